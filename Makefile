@@ -1,0 +1,50 @@
+PG_CONFIG ?= pg_config
+
+# These goals set the machine up and build in a folder of their own, so they work before
+# PostgreSQL is installed. docs/development.md describes them.
+SCRIPTED_GOALS = test demo bench lint format
+
+ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
+
+ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)etlantic.control)
+SOURCES := $(sort $(shell cd $(ROOT) && find src/ -name '*.c' ! -path 'src/client/*'))
+INSTALL_PARTS := $(sort $(wildcard $(ROOT)sql/install/*.sql))
+
+EXTENSION = etlantic
+MODULE_big = etlantic
+OBJS = $(SOURCES:src/%.c=build/obj/%.o)
+DATA_built = etlantic--$(EXTVERSION).sql
+PG_CPPFLAGS = -I$(ROOT)src
+PG_CFLAGS = -Wno-declaration-after-statement $(if $(WERROR),-Werror)
+SHLIB_LINK = -ljson-c -lyaml
+EXTRA_CLEAN = build results
+NO_INSTALLCHECK = 1
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# Objects that were compiled for another server are out of date.
+SERVER_STAMP := build/obj/server-$(firstword $(shell $(PG_CONFIG) | cksum))
+$(SERVER_STAMP):
+	@rm -rf $(@D) && mkdir -p $(@D) && touch $@
+
+build/obj/%.o: src/%.c $(SERVER_STAMP)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(OBJS:.o=.d)
+
+# The folders are prerequisites so that removing a file counts as a change.
+$(shlib): $(sort $(dir $(SOURCES)))
+$(DATA_built): $(INSTALL_PARTS) $(ROOT)sql/install
+	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(INSTALL_PARTS) > $@
+
+endif
+
+export PG_CONFIG WERROR
+.PHONY: $(SCRIPTED_GOALS)
+
+test:
+	@test/scripts/run-tests $(TESTS)

@@ -1,0 +1,54 @@
+# Servers and sample files for the TAP tests.
+package EtlanticTest;
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(slurp_file);
+
+our @EXPORT_OK = qw(new_node start_node shared_path);
+
+my $SETTINGS = dirname(__FILE__) . '/../scripts/server.conf';
+
+# A cluster that is not started yet: UTF8, C locale, superuser "postgres", ready to be a primary or
+# a publisher. Any arguments after the name are more lines for postgresql.conf.
+sub new_node
+{
+	my ($name, @settings) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name // 'main');
+
+	# Every client that the test starts from now on needs this.
+	$ENV{PGUSER} = 'postgres';    ## no critic (RequireLocalizedPunctuationVars)
+	$node->init(
+		allows_streaming => 'logical',
+		extra => [ '--username=postgres', '--encoding=UTF8', '--locale=C' ]);
+
+	# allows_streaming shrinks these two, to sizes that suit only tiny tests.
+	$node->append_conf('postgresql.conf', $_)
+	  for 'shared_buffers = 32MB', 'max_connections = 40', slurp_file($SETTINGS), @settings;
+	return $node;
+}
+
+# As new_node, and started. The test creates the extension itself.
+sub start_node
+{
+	my @arguments = @_;
+	my $node = new_node(@arguments);
+
+	$node->start;
+	return $node;
+}
+
+# The path of a public sample file or folder, or undef where it is absent.
+sub shared_path
+{
+	my ($relative) = @_;
+	my $root = $ENV{ETLANTIC_SHARED};
+
+	return defined $root && -e "$root/$relative" ? "$root/$relative" : undef;
+}
+
+1;

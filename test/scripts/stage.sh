@@ -1,0 +1,129 @@
+# shellcheck shell=bash
+# A private, temporary PostgreSQL installation that has the extension, and a user to run it.
+#
+# The server finds its libraries and extensions relative to its own executable. So a copy of that
+# executable, among links to everything else, is an installation that we may write to.
+# shellcheck source=test/scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+# The server refuses to run as root.
+test_user=nobody
+
+as_test_user() {
+	if ((EUID == 0)); then
+		setpriv --reuid="$test_user" --regid="$(id -g "$test_user")" --clear-groups \
+			env --chdir="$work" HOME="$work" TMPDIR="$work" USER="$test_user" \
+			LOGNAME="$test_user" "$@"
+	else
+		env --chdir="$work" HOME="$work" TMPDIR="$work" "$@"
+	fi
+}
+
+give_to_test_user() {
+	((EUID != 0)) || chown -R "$test_user:" "$@"
+}
+
+# Links the entries of a system folder into the stage. Those that the stage has are left out, and
+# so is any etlantic that the system has.
+link_missing() {
+	local folder=$1 entry missing=()
+	for entry in "$folder"/*; do
+		[[ -e $stage$entry || ${entry##*/} == etlantic* ]] || missing+=("$entry")
+	done
+	((${#missing[@]} == 0)) || ln -s -t "$stage$folder" "${missing[@]}"
+}
+
+stage_installation() {
+	local bindir sharedir program
+	bindir=$("$PG_CONFIG" --bindir)
+	sharedir=$("$PG_CONFIG" --sharedir)
+	as_test_user test -x "$bindir/postgres" ||
+		die "$bindir/postgres is missing, or an unprivileged user cannot run it"
+
+	# Install first: once there are links, a write could go through one.
+	"$scripts/build" install DESTDIR="$stage" >&2
+	mkdir -p "$stage$bindir"
+	cp "$bindir"/{postgres,initdb,pg_ctl,pg_config,pg_upgrade} "$stage$bindir"
+	for program in "$bindir"/{psql,pg*,*db,*user}; do
+		[[ -e $stage$program ]] || ln -s "$program" "$stage$program"
+	done
+	link_missing "$("$PG_CONFIG" --pkglibdir)"
+	link_missing "$sharedir/extension"
+	link_missing "$sharedir"
+	export PATH=$stage$bindir:$PATH
+}
+
+# The test user may be unable to read the checkout, and must not write to it.
+stage_checkout() {
+	mkdir "$work"
+	tar -C "$checkout" --anchored --exclude=./.git --exclude=./build --exclude=./results \
+		--exclude=./etlantic.so -c . | tar -C "$work" -x
+	chmod 700 "$work"
+	give_to_test_user "$work"
+}
+
+stage_shared_files() {
+	local shared=${ETLANTIC_SHARED:-$checkout/../shared}
+	unset ETLANTIC_SHARED
+	[[ -d $shared ]] || return 0
+	shared=$(realpath "$shared")
+	if ! as_test_user find "$shared" ! -readable -exec false {} + 2>/dev/null; then
+		cp -RL "$shared" "$stage/shared"
+		shared=$stage/shared
+		give_to_test_user "$shared"
+	fi
+	export ETLANTIC_SHARED=$shared
+}
+
+# Stops every server that still runs from this stage.
+stop_servers() {
+	local pid_file
+	while read -r pid_file; do
+		as_test_user pg_ctl stop --silent --mode=immediate -D "${pid_file%/*}" || true
+	done < <(find "$work" -name postmaster.pid)
+}
+
+remove_stage() {
+	[[ ! -d $work ]] || stop_servers
+	chmod -R u+w "$stage"
+	rm -rf "$stage"
+}
+
+# Sets $stage, and $work: a copy of the checkout, where the test user's commands run.
+create_stage() {
+	local name
+	# Nothing in the caller's environment may lead a client to another server.
+	for name in "${!PG@}"; do
+		[[ $name == PG_* ]] || unset "$name"
+	done
+	export PSQLRC=/dev/null
+	umask 022
+
+	# Not TMPDIR: it can be closed to the test user, or too long for a socket's name.
+	stage=$(mktemp -d "${ETLANTIC_TMPDIR:-/tmp}/etlantic.XXXXXX")
+	work=$stage/work
+	trap remove_stage EXIT
+	trap 'exit 130' INT
+	trap 'exit 143' TERM HUP
+	chmod 755 "$stage"
+
+	stage_checkout
+	stage_installation
+	stage_shared_files
+}
+
+# Starts a new server and points the PG* variables at it. Its log is $PGHOST/server.log.
+start_server() {
+	export PGHOST=$work/server PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+	export PGDATA=$PGHOST/data
+	rm -rf "$PGHOST"
+	as_test_user test/scripts/start-server "$PGHOST"
+}
+
+# Succeeds, and shows the evidence, if a process of that server crashed.
+report_crash() {
+	local signs='was terminated by (signal|exception)|PANIC:|^TRAP:'
+	grep -Eq "$signs" "$PGHOST/server.log" || return 1
+	echo "The server crashed. From its log:"
+	grep -E -m1 -B20 -A10 "$signs" "$PGHOST/server.log"
+}
