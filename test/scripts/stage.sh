@@ -33,9 +33,19 @@ link_missing() {
 	((${#missing[@]} == 0)) || ln -s -t "$stage$folder" "${missing[@]}"
 }
 
+# conda-forge's programs are not relocatable. Its installer writes their folders into long fields,
+# padded with zeros, so do the same to our copies.
+# usage: rewrite_folder FOLDER PROGRAM...
+rewrite_folder() {
+	STAGE=$stage FOLDER=$1 perl -0777 -pi -e '
+		my $padding = "\0" x length $ENV{STAGE};
+		s/\Q$ENV{FOLDER}\E\0$padding/$ENV{STAGE}$ENV{FOLDER}\0/g' "${@:2}"
+}
+
 stage_installation() {
-	local bindir sharedir program
+	local bindir pkglibdir sharedir program
 	bindir=$("$PG_CONFIG" --bindir)
+	pkglibdir=$("$PG_CONFIG" --pkglibdir)
 	sharedir=$("$PG_CONFIG" --sharedir)
 	as_test_user test -x "$bindir/postgres" ||
 		die "$bindir/postgres is missing, or an unprivileged user cannot run it"
@@ -44,10 +54,16 @@ stage_installation() {
 	"$scripts/build" install DESTDIR="$stage" >&2
 	mkdir -p "$stage$bindir"
 	cp "$bindir"/{postgres,initdb,pg_ctl,pg_config,pg_upgrade} "$stage$bindir"
+	if [[ $("$stage$bindir/pg_config" --sharedir) == "$sharedir" ]]; then
+		rewrite_folder "$sharedir" "$stage$bindir"/{postgres,pg_config}
+		rewrite_folder "$pkglibdir" "$stage$bindir"/{postgres,pg_config}
+	fi
+	[[ $("$stage$bindir/pg_config" --sharedir) != "$sharedir" ]] ||
+		die "cannot relocate the installation in $bindir"
 	for program in "$bindir"/{psql,pg*,*db,*user}; do
 		[[ -e $stage$program ]] || ln -s "$program" "$stage$program"
 	done
-	link_missing "$("$PG_CONFIG" --pkglibdir)"
+	link_missing "$pkglibdir"
 	link_missing "$sharedir/extension"
 	link_missing "$sharedir"
 	export PATH=$stage$bindir:$PATH
