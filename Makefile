@@ -47,4 +47,21 @@ export PG_CONFIG WERROR
 .PHONY: $(SCRIPTED_GOALS)
 
 test:
+	@test/scripts/install-packages build test
 	@test/scripts/run-tests $(TESTS)
+
+demo:
+	@test/scripts/install-packages build
+	@test/scripts/with-server psql --quiet --file=test/demo.sql
+
+bench:
+	@test/scripts/install-packages build bench
+	@test/scripts/run-benchmarks $(BENCH)
+
+lint:
+	@test/scripts/install-packages build lint
+	@test/scripts/lint $(FILES)
+
+format:
+	@test/scripts/install-packages lint
+	@test/scripts/lint --format $(FILES)

@@ -11,3 +11,17 @@ die() {
 	echo "${0##*/}: $*" >&2
 	exit 1
 }
+
+# The folder that holds the server's pg_regress and isolation tester.
+test_drivers() {
+	echo "$(dirname "$("$PG_CONFIG" --pgxs)")/../test"
+}
+
+# conda-forge's builds lack the TAP modules. Debian's can drive any version.
+tap_modules() {
+	local folder
+	for folder in "$(test_drivers)/perl" /usr/lib/postgresql/*/lib/pgxs/src/test/perl; do
+		[[ -f $folder/PostgreSQL/Test/Cluster.pm ]] && echo "$folder" && return
+	done
+	return 1
+}
