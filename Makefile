@@ -26,11 +26,11 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 # Objects that were compiled for another server are out of date.
-SERVER_STAMP := build/obj/server-$(firstword $(shell $(PG_CONFIG) | cksum))
-$(SERVER_STAMP):
-	@rm -rf $(@D) && mkdir -p $(@D) && touch $@
+build/pg_config.txt: check-server
+	@mkdir -p $(@D) && { $(PG_CONFIG) | cmp -s - $@ || $(PG_CONFIG) > $@; }
+.PHONY: check-server
 
-build/obj/%.o: src/%.c $(SERVER_STAMP)
+build/obj/%.o: src/%.c build/pg_config.txt
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
