@@ -1,0 +1,221 @@
+/* Integers, strings, sections and hashes of the stored forms. */
+#include "postgres.h"
+
+#include "common/cryptohash.h"
+#include "mb/pg_wchar.h"
+#include "model/bytes.h"
+#include "utils/builtins.h"
+
+#define HASH_PREFIX "v1:"
+#define MAX_VARINT_BYTES 10
+
+void
+etl_report_damage(const char *cause)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+			errmsg("invalid binary form of an etlantic value"), errdetail("%s", cause));
+}
+
+/* SQL_ASCII gives its bytes no meaning, so there is nothing to convert. */
+static inline bool
+needs_conversion(void)
+{
+	int encoding = GetDatabaseEncoding();
+
+	return encoding != PG_UTF8 && encoding != PG_SQL_ASCII;
+}
+
+const char *
+etl_to_utf8(const char *string)
+{
+	return needs_conversion() ? pg_server_to_any(string, (int) strlen(string), PG_UTF8) : string;
+}
+
+/* The string must be terminated; it comes back as it is where no conversion is due. */
+const char *
+etl_from_utf8(const char *string, size_t length)
+{
+	return needs_conversion() ? pg_any_to_server(string, (int) length, PG_UTF8) : string;
+}
+
+/* Seven bits to a byte, lowest first; the high bit says that more follow. */
+void
+etl_put_uint(StringInfo out, uint64 value)
+{
+	if (out->len + MAX_VARINT_BYTES >= out->maxlen)
+		enlargeStringInfo(out, MAX_VARINT_BYTES);
+	for (; value >= 0x80; value >>= 7)
+		out->data[out->len++] = (char) (value | 0x80);
+	out->data[out->len++] = (char) value;
+}
+
+uint64
+etl_get_uint(EtlBytes *in, uint64 max)
+{
+	uint64 value = 0;
+
+	for (int shift = 0; shift < 64 && in->length > 0; shift += 7)
+	{
+		uint8 byte = (uint8) *in->data++;
+
+		in->length--;
+		value |= (uint64) (byte & 0x7F) << shift;
+		if (byte < 0x80)
+		{
+			if (value > max)
+				etl_report_damage("A number is out of range.");
+			return value;
+		}
+	}
+	etl_report_damage("A number has no end.");
+}
+
+/* The sign goes into the lowest bit, so that small negative numbers stay short. */
+void
+etl_put_int(StringInfo out, int64 value)
+{
+	etl_put_uint(out, value < 0 ? ~((uint64) value << 1) : (uint64) value << 1);
+}
+
+int64
+etl_get_int(EtlBytes *in)
+{
+	uint64 folded = etl_get_uint(in, PG_UINT64_MAX);
+
+	return (int64) ((folded & 1) ? ~(folded >> 1) : folded >> 1);
+}
+
+/* Every item takes a byte at least, so a forged count cannot make us allocate much. */
+int
+etl_get_count(EtlBytes *in)
+{
+	uint64 count = etl_get_uint(in, PG_INT32_MAX);
+
+	if (count > in->length)
+		etl_report_damage("A count is larger than the data that follows it.");
+	return (int) count;
+}
+
+void
+etl_put_string(StringInfo out, const char *string)
+{
+	const char *utf8 = etl_to_utf8(string);
+
+	appendBinaryStringInfoNT(out, utf8, (int) strlen(utf8) + 1);
+}
+
+const char *
+etl_get_string(EtlBytes *in)
+{
+	const char *string = in->data;
+	const char *end = memchr(string, '\0', in->length);
+
+	if (end == NULL)
+		etl_report_damage("A string has no end.");
+	in->data = end + 1;
+	in->length -= end + 1 - string;
+	return etl_from_utf8(string, end - string);
+}
+
+void
+etl_put_optional_string(StringInfo out, const char *string)
+{
+	etl_put_uint(out, string != NULL);
+	if (string != NULL)
+		etl_put_string(out, string);
+}
+
+const char *
+etl_get_optional_string(EtlBytes *in)
+{
+	return etl_get_uint(in, 1) ? etl_get_string(in) : NULL;
+}
+
+void
+etl_put_strings(StringInfo out, const List *strings)
+{
+	ListCell *cell;
+
+	etl_put_uint(out, list_length(strings));
+	foreach(cell, strings)
+		etl_put_string(out, lfirst(cell));
+}
+
+List *
+etl_get_strings(EtlBytes *in)
+{
+	List *strings = NIL;
+
+	for (int left = etl_get_count(in); left > 0; left--)
+		strings = etl_append_text(strings, etl_get_string(in));
+	return strings;
+}
+
+void
+etl_put_section(StringInfo out, EtlBytes section)
+{
+	etl_put_uint(out, section.length);
+	if (section.length > 0)
+		appendBinaryStringInfoNT(out, section.data, (int) section.length);
+}
+
+EtlBytes
+etl_get_section(EtlBytes *in)
+{
+	size_t length = etl_get_count(in);
+	EtlBytes section = {in->data, length};
+
+	in->data += length;
+	in->length -= length;
+	return section;
+}
+
+void
+etl_get_end(const EtlBytes *in)
+{
+	if (in->length > 0)
+		etl_report_damage("Data follows the end of the value.");
+}
+
+EtlHash
+etl_hash(EtlBytes bytes)
+{
+	EtlHash hash;
+	pg_cryptohash_ctx *context = pg_cryptohash_create(PG_SHA256);
+
+	if (pg_cryptohash_init(context) < 0 ||
+		pg_cryptohash_update(context, (const uint8 *) bytes.data, bytes.length) < 0 ||
+		pg_cryptohash_final(context, hash.bytes, sizeof(hash.bytes)) < 0)
+		elog(ERROR, "could not compute SHA-256: %s", pg_cryptohash_error(context));
+	pg_cryptohash_free(context);
+	return hash;
+}
+
+char *
+etl_hex(const void *bytes, size_t length)
+{
+	char *text = palloc(length * 2 + 1);
+
+	text[hex_encode(bytes, length, text)] = '\0';
+	return text;
+}
+
+char *
+etl_hash_text(const EtlHash *hash)
+{
+	return psprintf(HASH_PREFIX "%s", etl_hex(hash->bytes, ETL_HASH_LENGTH));
+}
+
+bool
+etl_hash_from_text(const char *text, EtlHash *hash)
+{
+	const size_t ndigits = 2 * sizeof(hash->bytes);
+
+	if (strncmp(text, HASH_PREFIX, strlen(HASH_PREFIX)) != 0)
+		return false;
+	text += strlen(HASH_PREFIX);
+	if (strlen(text) != ndigits || strspn(text, "0123456789abcdef") != ndigits)
+		return false;
+	hex_decode(text, ndigits, (char *) hash->bytes);
+	return true;
+}

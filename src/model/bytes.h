@@ -1,0 +1,85 @@
+/*
+ * The primitives of every stored form: variable-length integers, strings and
+ * sections.  They do not depend on byte order or on the database's encoding,
+ * so the same value has the same bytes, and the same hash, on every server.
+ */
+#ifndef ETL_BYTES_H
+#define ETL_BYTES_H
+
+#include "compat.h"
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+#define ETL_HASH_LENGTH 32
+
+typedef struct EtlHash
+{
+	uint8 bytes[ETL_HASH_LENGTH];
+} EtlHash;
+
+/* A run of bytes that someone else owns.  Reading consumes it from the front. */
+typedef struct EtlBytes
+{
+	const char *data;
+	size_t length;
+} EtlBytes;
+
+extern void etl_put_uint(StringInfo out, uint64 value);
+extern void etl_put_int(StringInfo out, int64 value);
+extern void etl_put_string(StringInfo out, const char *string);
+extern void etl_put_optional_string(StringInfo out, const char *string);
+extern void etl_put_strings(StringInfo out, const List *strings);
+extern void etl_put_section(StringInfo out, EtlBytes section);
+
+/* Each of these checks its bounds.  Strings point into the input. */
+extern uint64 etl_get_uint(EtlBytes *in, uint64 max);
+extern int64 etl_get_int(EtlBytes *in);
+extern int etl_get_count(EtlBytes *in);
+extern const char *etl_get_string(EtlBytes *in);
+extern const char *etl_get_optional_string(EtlBytes *in);
+extern List *etl_get_strings(EtlBytes *in);
+extern EtlBytes etl_get_section(EtlBytes *in);
+extern void etl_get_end(const EtlBytes *in);
+extern void etl_report_damage(const char *cause) pg_attribute_noreturn();
+
+extern const char *etl_to_utf8(const char *string);
+extern const char *etl_from_utf8(const char *string, size_t length);
+
+extern EtlHash etl_hash(EtlBytes bytes);
+extern char *etl_hex(const void *bytes, size_t length);
+extern char *etl_hash_text(const EtlHash *hash);
+extern bool etl_hash_from_text(const char *text, EtlHash *hash);
+
+static inline EtlBytes
+etl_bytes_of(const StringInfoData *buffer)
+{
+	return (EtlBytes){buffer->data, buffer->len};
+}
+
+static inline EtlBytes
+etl_bytes_of_varlena(const struct varlena *value)
+{
+	return (EtlBytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+}
+
+static inline bool
+etl_hash_equal(const EtlHash *a, const EtlHash *b)
+{
+	return memcmp(a, b, sizeof(EtlHash)) == 0;
+}
+
+/* Equality of strings that may be NULL. */
+static inline bool
+etl_same_text(const char *a, const char *b)
+{
+	return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
+}
+
+/* lappend(), for the constant strings that the model's lists hold. */
+static inline List *
+etl_append_text(List *list, const char *string)
+{
+	return lappend(list, unconstify(char *, string));
+}
+
+#endif

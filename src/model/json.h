@@ -1,0 +1,108 @@
+/*
+ * Reading JSON through json-c, with errors that name the place; and writing it.
+ *
+ * A parsed document lives until the memory context that was current is reset,
+ * so an error leaks nothing.  Strings point into it.
+ */
+#ifndef ETL_JSON_H
+#define ETL_JSON_H
+
+/* PostgreSQL declares a function of this name, and json-c a type. */
+#define json_object etl_json_value
+#include <json-c/json.h>
+#undef json_object
+
+#include "model/bytes.h"
+#include "model/names.h"
+
+/* Each level of a schema takes up to four levels of JSON in the wordiest formats. */
+#define ETL_MAX_JSON_DEPTH 1000
+
+typedef struct etl_json_value EtlJsonValue;
+
+/* A value and the way to it.  It must not outlive its parent. */
+typedef struct EtlJson
+{
+	EtlJsonValue *value; /* NULL when absent or null */
+	const struct EtlJson *parent;
+	const char *key; /* in the parent; for the root, what the document is */
+	int index;		 /* in the parent if key is NULL; for the root, the SQLSTATE of errors */
+} EtlJson;
+
+/* "what" completes "invalid ..." in errors.  The bytes are UTF-8. */
+extern EtlJson etl_json_parse(EtlBytes utf8, const char *what, int sqlstate);
+
+/* The same, for text in the database's encoding, and for a jsonb. */
+extern EtlJson etl_json_parse_text(const char *text, const char *what, int sqlstate);
+extern EtlJson etl_json_parse_jsonb(Datum jsonb, const char *what, int sqlstate);
+
+/* Reads the value that starts at *offset, and moves past it and the white space after it. */
+extern EtlJson etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstate);
+
+/* Makes the current memory context own a tree that was built by other means. */
+extern EtlJson etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate);
+
+extern void etl_json_error(const EtlJson *at, const char *format, ...) pg_attribute_printf(2, 3)
+	pg_attribute_noreturn();
+extern char *etl_json_place(const EtlJson *at);
+
+static inline bool
+etl_json_is(const EtlJson *json, json_type type)
+{
+	return json_object_is_type(json->value, type);
+}
+
+/* An absent object has no members and an absent array no items; another type is an error. */
+extern EtlJson etl_json_member(const EtlJson *object, const char *key);
+extern EtlJson etl_json_require(const EtlJson *object, const char *key);
+extern int etl_json_length(const EtlJson *array);
+extern EtlJson etl_json_item(const EtlJson *array, int index);
+
+/* for (EtlJsonMembers m = etl_json_members(&object); etl_json_next(&m);) use(&m.member); */
+typedef struct EtlJsonMembers
+{
+	EtlJson member;
+	struct lh_entry *next;
+} EtlJsonMembers;
+
+extern EtlJsonMembers etl_json_members(const EtlJson *object);
+extern bool etl_json_next(EtlJsonMembers *members);
+
+/* The list of keys ends with NULL. */
+extern void etl_json_allow_keys(const EtlJson *object, const char *const *keys);
+
+/* A value that must have this type. */
+extern const char *etl_json_string(const EtlJson *json);
+extern int64 etl_json_int(const EtlJson *json, int64 min, int64 max);
+extern bool etl_json_bool(const EtlJson *json);
+extern int etl_json_word(const EtlJson *json, const EtlVocabulary *vocabulary);
+
+/* A member that may be absent, but for etl_json_need_string(). */
+extern const char *etl_json_get_string(const EtlJson *object, const char *key);
+extern const char *etl_json_need_string(const EtlJson *object, const char *key);
+extern int64 etl_json_get_int(const EtlJson *object, const char *key, int64 min, int64 max,
+							  int64 otherwise);
+extern bool etl_json_get_bool(const EtlJson *object, const char *key, bool otherwise);
+extern int etl_json_get_word(const EtlJson *object, const char *key,
+							 const EtlVocabulary *vocabulary, int otherwise);
+extern List *etl_json_get_strings(const EtlJson *object, const char *key);
+
+/* One word or an array of them, as a mask of their positions. */
+extern uint32 etl_json_get_mask(const EtlJson *object, const char *key,
+								const EtlVocabulary *vocabulary);
+
+/* A hash may be left out of a document, but one that is given must be right. */
+extern void etl_json_check_hash(const EtlJson *object, const char *key, const EtlHash *actual);
+
+/*
+ * Writing.  Each call adds the comma that is due; "key" is NULL inside an
+ * array.  A NULL string and an empty list write nothing.
+ */
+extern void etl_json_open(StringInfo out, const char *key, char bracket);
+extern void etl_json_put_raw(StringInfo out, const char *key, const char *json);
+extern void etl_json_put_string(StringInfo out, const char *key, const char *value);
+extern void etl_json_put_strings(StringInfo out, const char *key, const List *values);
+extern void etl_json_put_int(StringInfo out, const char *key, int64 value);
+extern void etl_json_put_bool(StringInfo out, const char *key, bool value);
+
+#endif

@@ -1,0 +1,224 @@
+/* Subject names, subject patterns and vocabularies. */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "model/bytes.h"
+#include "model/names.h"
+#include "utils/varlena.h"
+
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+
+/*
+ * Unlike quote_identifier(), this knows no keywords and no settings: a subject
+ * must be spelled the same on every server version and in every session.
+ */
+void
+etl_append_name_part(StringInfo out, const char *part)
+{
+	bool plain = part[0] != '\0' && (part[0] < '0' || part[0] > '9') &&
+				 part[strspn(part, LOWER_CASE DIGITS "_")] == '\0';
+
+	if (plain)
+	{
+		appendStringInfoString(out, part);
+		return;
+	}
+	appendStringInfoChar(out, '"');
+	for (const char *c = part; *c != '\0'; c++)
+	{
+		if (*c == '"')
+			appendStringInfoChar(out, '"');
+		appendStringInfoChar(out, *c);
+	}
+	appendStringInfoChar(out, '"');
+}
+
+char *
+etl_subject_name(const char *schema, const char *relation)
+{
+	StringInfoData out;
+	char *name;
+
+	initStringInfo(&out);
+	etl_append_name_part(&out, schema);
+	appendStringInfoChar(&out, '.');
+	etl_append_name_part(&out, relation);
+	name = pstrdup(out.data);
+	pfree(out.data);
+	return name;
+}
+
+bool
+etl_subject_is_uri(const char *subject)
+{
+	size_t scheme = strspn(subject, LOWER_CASE UPPER_CASE DIGITS "+.-");
+
+	return scheme > 0 && strncmp(subject + scheme, "://", 3) == 0;
+}
+
+static void reject_subject(const char *subject, const char *cause) pg_attribute_noreturn();
+
+static void
+reject_subject(const char *subject, const char *cause)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+			errmsg("invalid subject \"%.*s\"", pg_mbcliplen(subject, (int) strlen(subject), 200),
+				   subject),
+			errdetail("%s", cause),
+			errhint("Write a relation as schema.name, and anything else as a URI such as "
+					"kafka://orders."));
+}
+
+List *
+etl_subject_parts(const char *subject)
+{
+	List *parts = NIL;
+
+	if (!SplitIdentifierString(pstrdup(subject), '.', &parts) || parts == NIL)
+		reject_subject(subject, "It is not a valid name.");
+	if (list_length(parts) > 2)
+		reject_subject(subject, "It has more than two parts.");
+	return parts;
+}
+
+const char *
+etl_subject_canonical(const char *subject)
+{
+	List *parts;
+
+	if (strlen(subject) > ETL_MAX_SUBJECT_BYTES)
+		reject_subject(subject, "It is longer than " CppAsString2(ETL_MAX_SUBJECT_BYTES) " bytes.");
+	if (etl_subject_is_uri(subject))
+		return subject;
+	parts = etl_subject_parts(subject);
+	if (list_length(parts) != 2)
+		reject_subject(subject, "It names no schema.");
+	return etl_subject_name(linitial(parts), lsecond(parts));
+}
+
+const char *
+etl_subject_unquoted(const char *subject)
+{
+	bool quoted = false;
+	char *result;
+	char *out;
+
+	if (strchr(subject, '"') == NULL || etl_subject_is_uri(subject))
+		return subject;
+	result = out = palloc(strlen(subject) + 1);
+	for (const char *c = subject; *c != '\0'; c++)
+	{
+		if (*c != '"')
+			*out++ = *c;
+		else if (quoted && c[1] == '"')
+			*out++ = *c++;
+		else
+			quoted = !quoted;
+	}
+	*out = '\0';
+	return result;
+}
+
+/* Only the latest star ever needs another try, so no pattern takes exponential time. */
+bool
+etl_pattern_matches(const char *pattern, const char *unquoted)
+{
+	const char *after_star = NULL;
+	const char *retry_from = NULL;
+
+	while (*unquoted != '\0')
+	{
+		if (*pattern == '*')
+		{
+			after_star = ++pattern;
+			retry_from = unquoted;
+		}
+		else if (*pattern == *unquoted)
+		{
+			pattern++;
+			unquoted++;
+		}
+		else if (after_star != NULL)
+		{
+			pattern = after_star;
+			unquoted = ++retry_from;
+		}
+		else
+			return false;
+	}
+	return pattern[strspn(pattern, "*")] == '\0';
+}
+
+bool
+etl_any_pattern_matches(const List *patterns, const char *unquoted)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		if (etl_pattern_matches(lfirst(cell), unquoted))
+			return true;
+	}
+	return false;
+}
+
+int
+etl_word_index(const EtlVocabulary *vocabulary, const char *word)
+{
+	for (int i = 0; i < vocabulary->nwords; i++)
+	{
+		if (etl_same_text(vocabulary->words[i], word))
+			return i;
+	}
+	return -1;
+}
+
+int
+etl_word_require(const EtlVocabulary *vocabulary, const char *word)
+{
+	int index = etl_word_index(vocabulary, word);
+
+	if (index < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown %s \"%s\"", vocabulary->noun, word),
+				errhint("Use one of: %s.", etl_word_choices(vocabulary)));
+	return index;
+}
+
+char *
+etl_word_choices(const EtlVocabulary *vocabulary)
+{
+	return etl_join(etl_words_of_mask(vocabulary, PG_UINT32_MAX), ", ");
+}
+
+List *
+etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask)
+{
+	List *words = NIL;
+
+	Assert(vocabulary->nwords <= 32);
+	for (int i = 0; i < vocabulary->nwords; i++)
+	{
+		if ((mask & (1U << i)) && vocabulary->words[i] != NULL)
+			words = etl_append_text(words, vocabulary->words[i]);
+	}
+	return words;
+}
+
+char *
+etl_join(const List *strings, const char *separator)
+{
+	StringInfoData out;
+	ListCell *cell;
+
+	initStringInfo(&out);
+	foreach(cell, strings)
+	{
+		if (foreach_current_index(cell) > 0)
+			appendStringInfoString(&out, separator);
+		appendStringInfoString(&out, lfirst(cell));
+	}
+	return out.data;
+}

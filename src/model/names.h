@@ -1,0 +1,50 @@
+/* How subjects are spelled and matched, and the words of the public vocabulary. */
+#ifndef ETL_NAMES_H
+#define ETL_NAMES_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+/* A subject is an index key, so it has to fit a B-tree page with room to spare. */
+#define ETL_MAX_SUBJECT_BYTES 1024
+
+extern void etl_append_name_part(StringInfo out, const char *part);
+extern char *etl_subject_name(const char *schema, const char *relation);
+extern bool etl_subject_is_uri(const char *subject);
+
+/* The one or two parts of a local name, read as SQL would read them. */
+extern List *etl_subject_parts(const char *subject);
+
+/* The canonical spelling of a URI or of a schema-qualified name; an error for anything else. */
+extern const char *etl_subject_canonical(const char *subject);
+
+/* Patterns are matched against the unquoted name. */
+extern const char *etl_subject_unquoted(const char *subject);
+extern bool etl_pattern_matches(const char *pattern, const char *unquoted);
+extern bool etl_any_pattern_matches(const List *patterns, const char *unquoted);
+
+/* A closed set of words.  The position of a word is its enum value. */
+typedef struct EtlVocabulary
+{
+	const char *noun;
+	const char *const *words;
+	int nwords;
+} EtlVocabulary;
+
+#define ETL_VOCABULARY(noun, words)                                                                \
+	{                                                                                              \
+		(noun), (words), lengthof(words)                                                           \
+	}
+
+/* -1 for an unknown word. */
+extern int etl_word_index(const EtlVocabulary *vocabulary, const char *word);
+
+/* As above, but raises an error that lists the known words. */
+extern int etl_word_require(const EtlVocabulary *vocabulary, const char *word);
+extern char *etl_word_choices(const EtlVocabulary *vocabulary);
+
+/* The words whose bits are set. */
+extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask);
+extern char *etl_join(const List *strings, const char *separator);
+
+#endif
