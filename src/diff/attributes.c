@@ -1,0 +1,245 @@
+/* Changes to a field that keeps its place: type, nullability, default and the rest. */
+#include "postgres.h"
+
+#include "diff/lattice.h"
+#include "diff/state.h"
+
+EtlChange *
+etl_representation_change(const char *path, const char *before, const char *after, const char *note)
+{
+	EtlChange *change = etl_change_create(ETL_REPRESENTATION_CHANGED, path, before, after);
+
+	change->note = note;
+	return change;
+}
+
+static const char *
+path_of(const EtlField *field)
+{
+	return field->parent != NULL ? etl_field_path(field) : NULL;
+}
+
+/* Reports a change of this kind, or an informational one if a side cannot state the matter. */
+static EtlChange *
+report(EtlDiffState *state, bool stated, EtlChangeKind kind, const EtlField *field,
+	   const char *before, const char *after)
+{
+	EtlChange *change = etl_change_create(kind, path_of(field), before, after);
+
+	etl_diff_report(
+		state, stated ? change
+					  : etl_representation_change(change->path, before, after, ETL_UNSTATED_NOTE));
+	return change;
+}
+
+EtlChange *
+etl_type_change(const EtlField *before, const EtlField *after)
+{
+	static const EtlChangeKind kinds[] = {
+		[ETL_TYPES_UNSTATED] = ETL_REPRESENTATION_CHANGED,
+		[ETL_TYPES_WIDER] = ETL_TYPE_WIDENED,
+		[ETL_TYPES_NARROWER] = ETL_TYPE_NARROWED,
+		[ETL_TYPES_LABELS_ADDED] = ETL_ENUM_CHANGED,
+		[ETL_TYPES_LABELS_CHANGED] = ETL_ENUM_CHANGED,
+		[ETL_TYPES_DIFFERENT] = ETL_TYPE_CHANGED,
+		[ETL_TYPES_RESTRUCTURED] = ETL_NESTED_CHANGED,
+		[ETL_TYPES_UNKNOWN] = ETL_UNKNOWN_CHANGE,
+	};
+	EtlTypeRelation relation = etl_type_relation(&before->type, &after->type);
+	EtlChange *change;
+
+	if (relation == ETL_TYPES_SAME)
+		return NULL;
+	change = etl_change_create(kinds[relation], path_of(before), etl_type_text(&before->type),
+							   etl_type_text(&after->type));
+	if (relation == ETL_TYPES_UNSTATED)
+		change->note = ETL_UNSTATED_NOTE;
+	if (relation == ETL_TYPES_LABELS_CHANGED)
+	{
+		etl_change_set_impact(change, ETL_BREAKING);
+		change->breaks_writers = true;
+		change->breaks_readers =
+			etl_type_relation(&after->type, &before->type) != ETL_TYPES_LABELS_ADDED;
+	}
+	return change;
+}
+
+static const char *
+generation_text(const EtlField *field)
+{
+	const char *word = etl_generations.words[field->generation];
+
+	if (word == NULL || field->expression == NULL)
+		return word;
+	return psprintf("%s as %s", word, etl_expression_text(field->expression));
+}
+
+const char *
+etl_field_definition(const EtlField *field)
+{
+	const char *type = etl_type_text(&field->type);
+	const char *null = field->nullability == ETL_NOT_NULL ? " NOT NULL" : "";
+
+	if (field->generation != ETL_NOT_GENERATED)
+		return psprintf("%s%s, %s", type, null, generation_text(field));
+	if (field->expression != NULL)
+		return psprintf("%s%s DEFAULT %s", type, null, etl_expression_text(field->expression));
+	return psprintf("%s%s", type, null);
+}
+
+bool
+etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b)
+{
+	ListCell *x;
+	ListCell *y;
+
+	forboth(x, a->fields, y, b->fields)
+	{
+		if (etl_successor(match, lfirst(x)) != lfirst(y))
+			return false;
+	}
+	return list_length(a->fields) == list_length(b->fields);
+}
+
+bool
+etl_same_definition(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b)
+{
+	return match->basis != ETL_BY_NAME_ONLY && a->definition_id != 0 &&
+		   match->before->source_scope == match->after->source_scope &&
+		   a->definition_id == b->definition_id && etl_same_fields(match, a, b);
+}
+
+/* Whether two expressions of a field mean different things.  Either may be NULL. */
+static bool
+expression_changed(EtlDiffState *state, const EtlField *field, const EtlExpression *a,
+				   const EtlExpression *b)
+{
+	bool same_logic;
+
+	if (a == NULL || b == NULL)
+		return a != b;
+	same_logic = strcmp(a->logical, b->logical) == 0 && etl_same_fields(state->match, a, b);
+	if (!same_logic && !etl_same_definition(state->match, a, b))
+		return true;
+	if (strcmp(a->printed, b->printed) != 0)
+		state->echo = etl_representation_change(path_of(field), etl_expression_text(a),
+												etl_expression_text(b),
+												"The expression is written differently.");
+	return false;
+}
+
+static void
+diff_nullability(EtlDiffState *state, const EtlField *a, const EtlField *b)
+{
+	static const char *const words[] = {"nullable", "not null", "unstated"};
+	EtlChange *change;
+
+	if (a->nullability == b->nullability)
+		return;
+	change = report(state,
+					a->nullability != ETL_NULLABILITY_UNSTATED &&
+						b->nullability != ETL_NULLABILITY_UNSTATED,
+					ETL_NULLABILITY_CHANGED, a, words[a->nullability], words[b->nullability]);
+	change->breaks_readers = b->nullability == ETL_NULLABLE;
+	change->breaks_writers = b->nullability == ETL_NOT_NULL;
+}
+
+static const EtlExpression *
+generating_expression(const EtlField *field)
+{
+	return field->generation != ETL_NOT_GENERATED ? field->expression : NULL;
+}
+
+static bool
+refuses_values(const EtlField *field)
+{
+	return field->generation != ETL_NOT_GENERATED && field->generation != ETL_IDENTITY_BY_DEFAULT;
+}
+
+static void
+diff_default_and_generation(EtlDiffState *state, const EtlField *a, const EtlField *b)
+{
+	bool stated = etl_diff_states(state, ETL_FACET_DEFAULTS);
+	bool needs_value = b->nullability == ETL_NOT_NULL && b->expression == NULL &&
+					   b->generation == ETL_NOT_GENERATED;
+	EtlChange *change;
+
+	if (expression_changed(state, a, etl_field_default(a), etl_field_default(b)))
+	{
+		change =
+			report(state, stated, ETL_DEFAULT_CHANGED, a, etl_expression_text(etl_field_default(a)),
+				   etl_expression_text(etl_field_default(b)));
+		change->breaks_writers = needs_value;
+	}
+	if (a->generation != b->generation ||
+		expression_changed(state, a, generating_expression(a), generating_expression(b)))
+	{
+		change = report(state, stated, ETL_GENERATION_CHANGED, a, generation_text(a),
+						generation_text(b));
+		change->breaks_writers = needs_value || (refuses_values(b) && !refuses_values(a));
+		change->breaks_readers = generating_expression(a) != NULL;
+	}
+}
+
+static bool
+is_text(const EtlField *field)
+{
+	return field->type.kind == ETL_TYPE_STRING || field->type.kind == ETL_TYPE_CHAR;
+}
+
+static void
+diff_collation(EtlDiffState *state, const EtlField *a, const EtlField *b)
+{
+	bool stated = etl_diff_states(state, ETL_FACET_COLLATIONS);
+
+	/* A field that stops being text loses its collation for that reason alone. */
+	if (a->type.kind != b->type.kind && !(is_text(a) && is_text(b)))
+		return;
+	if (!etl_same_text(a->collation, b->collation))
+		report(state, stated, ETL_COLLATION_CHANGED, a, a->collation, b->collation);
+	if (!etl_same_text(a->encoding, b->encoding))
+	{
+		EtlChange *change =
+			report(state, stated, ETL_COLLATION_CHANGED, a, a->encoding, b->encoding);
+
+		change->note = "The character encoding changed.";
+		change->breaks_writers = b->encoding != NULL;
+	}
+}
+
+void
+etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b)
+{
+	diff_nullability(state, a, b);
+	diff_default_and_generation(state, a, b);
+	diff_collation(state, a, b);
+}
+
+static void
+diff_annotation(EtlDiffState *state, const EtlField *field, const char *what, const char *before,
+				const char *after)
+{
+	if (!etl_same_text(before, after))
+		etl_diff_report(state, etl_representation_change(path_of(field), before, after,
+														 psprintf("The %s changed.", what)));
+}
+
+/* Comments and backend details, of a field or of the root. */
+void
+etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b)
+{
+	diff_annotation(state, a, "comment", a->comment, b->comment);
+	for (int i = 0; i < list_length(a->details); i += 2)
+	{
+		const char *key = list_nth(a->details, i);
+
+		diff_annotation(state, a, key, list_nth(a->details, i + 1), etl_field_detail(b, key));
+	}
+	for (int i = 0; i < list_length(b->details); i += 2)
+	{
+		const char *key = list_nth(b->details, i);
+
+		if (etl_field_detail(a, key) == NULL)
+			diff_annotation(state, a, key, NULL, list_nth(b->details, i + 1));
+	}
+}

@@ -1,0 +1,181 @@
+/*
+ * The type lattice.  fits() is its one ordering: a type is widened when the old
+ * one fits the new one, and narrowed when the new one fits the old.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "diff/lattice.h"
+#include "model/bytes.h"
+
+/* The kind that has the same values without the fixed size, the sign or the doubt. */
+static EtlTypeKind
+general_kind(EtlTypeKind kind)
+{
+	switch (kind)
+	{
+		case ETL_TYPE_UINT:
+			return ETL_TYPE_INT;
+		case ETL_TYPE_CHAR:
+			return ETL_TYPE_STRING;
+		case ETL_TYPE_FIXED_BINARY:
+			return ETL_TYPE_BINARY;
+		case ETL_TYPE_FIXED_BITS:
+			return ETL_TYPE_BITS;
+		case ETL_TYPE_FIXED_LIST:
+			return ETL_TYPE_LIST;
+		default:
+			return kind;
+	}
+}
+
+static bool
+size_fits(int32 from, int32 to)
+{
+	return to == ETL_UNBOUNDED || (from >= 0 && from <= to);
+}
+
+/* The bits of a float's significand; 0 for a width that IEEE 754 does not have. */
+static int
+exact_bits(int32 width)
+{
+	return width == 16 ? 11 : width == 32 ? 24 : width == 64 ? 53 : width == 128 ? 113 : 0;
+}
+
+static bool
+decimal_fits(int32 whole_digits, int32 scale, const EtlType *to)
+{
+	return to->size == ETL_UNBOUNDED ||
+		   (to->size > 0 && to->scale >= scale && to->size - to->scale >= whole_digits);
+}
+
+static bool
+integer_fits(const EtlType *from, const EtlType *to)
+{
+	int magnitude_bits = from->size - (from->kind == ETL_TYPE_INT);
+
+	if (from->size == ETL_UNSTATED)
+		return to->kind == ETL_TYPE_DECIMAL && to->size == ETL_UNBOUNDED;
+	switch (to->kind)
+	{
+		case ETL_TYPE_INT:
+			return magnitude_bits < to->size;
+		case ETL_TYPE_UINT:
+			return from->kind == ETL_TYPE_UINT && magnitude_bits <= to->size;
+		case ETL_TYPE_FLOAT:
+			return magnitude_bits <= exact_bits(to->size);
+		case ETL_TYPE_DECIMAL:
+			return decimal_fits((int32) (magnitude_bits * log10(2.0)) + 1, 0, to);
+		default:
+			return false;
+	}
+}
+
+static bool
+fits(const EtlType *from, const EtlType *to)
+{
+	switch (from->kind)
+	{
+		case ETL_TYPE_NULL:
+			return true;
+		case ETL_TYPE_INT:
+		case ETL_TYPE_UINT:
+			return integer_fits(from, to);
+		case ETL_TYPE_DECIMAL:
+			/* Never an integer, however short: a decimal can be NaN. */
+			return to->kind == ETL_TYPE_DECIMAL &&
+				   (from->size > 0 ? decimal_fits(from->size - from->scale, from->scale, to)
+								   : to->size == ETL_UNBOUNDED);
+		case ETL_TYPE_DATE:
+			return to->kind == ETL_TYPE_TIMESTAMP || to->kind == ETL_TYPE_DATETIME;
+		case ETL_TYPE_INTERVAL:
+			return to->kind == ETL_TYPE_INTERVAL && size_fits(from->size, to->size) &&
+				   (to->name == NULL || etl_same_text(from->name, to->name));
+		case ETL_TYPE_FIXED_BINARY:
+		case ETL_TYPE_FIXED_BITS:
+		case ETL_TYPE_FIXED_LIST:
+			return to->kind == general_kind(from->kind) && size_fits(from->size, to->size);
+		case ETL_TYPE_CHAR:
+			/* Its padding means nothing, so it also fits a longer char. */
+			return general_kind(to->kind) == ETL_TYPE_STRING && size_fits(from->size, to->size);
+		case ETL_TYPE_FLOAT:
+		case ETL_TYPE_STRING:
+		case ETL_TYPE_BINARY:
+		case ETL_TYPE_BITS:
+		case ETL_TYPE_TIME:
+		case ETL_TYPE_TIMETZ:
+		case ETL_TYPE_TIMESTAMP:
+		case ETL_TYPE_TIMESTAMPTZ:
+		case ETL_TYPE_DATETIME:
+		case ETL_TYPE_LIST:
+			return to->kind == from->kind && size_fits(from->size, to->size);
+		default:
+			return false;
+	}
+}
+
+/* Labels are ordered, so the old ones must also keep their order. */
+static bool
+labels_only_added(const List *before, const List *after)
+{
+	int kept = 0;
+	ListCell *cell;
+
+	foreach(cell, after)
+	{
+		if (kept < list_length(before) && strcmp(list_nth(before, kept), lfirst(cell)) == 0)
+			kept++;
+	}
+	return kept == list_length(before);
+}
+
+bool
+etl_types_nest_alike(const EtlType *a, const EtlType *b)
+{
+	return etl_type_nesting(a) != ETL_SCALAR && general_kind(a->kind) == general_kind(b->kind);
+}
+
+/* Gives one type the benefit of the doubt: what it leaves open is taken from the other. */
+static EtlType
+assume_alike(const EtlType *type, const EtlType *other)
+{
+	EtlType assumed = *type;
+
+	if (type->kind == ETL_TYPE_DATETIME &&
+		(other->kind == ETL_TYPE_TIMESTAMP || other->kind == ETL_TYPE_TIMESTAMPTZ))
+		assumed.kind = other->kind;
+	if (type->size == ETL_UNSTATED && general_kind(assumed.kind) == general_kind(other->kind))
+		return *other;
+	return assumed;
+}
+
+EtlTypeRelation
+etl_type_relation(const EtlType *before, const EtlType *after)
+{
+	EtlType a;
+	EtlType b;
+
+	if (etl_type_equal(before, after))
+		return ETL_TYPES_SAME;
+	if (before->kind == ETL_TYPE_ANY || after->kind == ETL_TYPE_ANY)
+		return ETL_TYPES_UNSTATED;
+
+	a = assume_alike(before, after);
+	b = assume_alike(after, &a);
+	a = assume_alike(&a, &b);
+	if (etl_type_equal(&a, &b))
+		return ETL_TYPES_UNSTATED;
+	if (fits(&a, &b))
+		return ETL_TYPES_WIDER;
+	if (fits(&b, &a))
+		return ETL_TYPES_NARROWER;
+	if (a.kind == ETL_TYPE_ENUM && b.kind == ETL_TYPE_ENUM)
+		return labels_only_added(a.labels, b.labels) ? ETL_TYPES_LABELS_ADDED
+													 : ETL_TYPES_LABELS_CHANGED;
+	if (etl_type_nesting(&a) != ETL_SCALAR || etl_type_nesting(&b) != ETL_SCALAR)
+		return etl_types_nest_alike(&a, &b) ? ETL_TYPES_DIFFERENT : ETL_TYPES_RESTRUCTURED;
+	if (a.kind == b.kind && (a.kind == ETL_TYPE_OPAQUE || a.kind == ETL_TYPE_REFERENCE))
+		return ETL_TYPES_UNKNOWN;
+	return ETL_TYPES_DIFFERENT;
+}

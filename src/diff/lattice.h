@@ -1,0 +1,26 @@
+/* How two logical types relate.  Everything that judges a type change asks here. */
+#ifndef ETL_LATTICE_H
+#define ETL_LATTICE_H
+
+#include "model/type.h"
+
+typedef enum EtlTypeRelation
+{
+	ETL_TYPES_SAME,
+	ETL_TYPES_UNSTATED, /* they differ only in what one side does not state */
+	ETL_TYPES_WIDER,	/* every old value fits the new type exactly */
+	ETL_TYPES_NARROWER,
+	ETL_TYPES_LABELS_ADDED,
+	ETL_TYPES_LABELS_CHANGED,
+	ETL_TYPES_DIFFERENT,
+	ETL_TYPES_RESTRUCTURED, /* a scalar, list, map or struct became another of these */
+	ETL_TYPES_UNKNOWN
+} EtlTypeRelation;
+
+/* Compares the types themselves, and not the fields inside them. */
+extern EtlTypeRelation etl_type_relation(const EtlType *before, const EtlType *after);
+
+/* Whether the fields inside the two types correspond. */
+extern bool etl_types_nest_alike(const EtlType *a, const EtlType *b);
+
+#endif

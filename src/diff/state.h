@@ -1,0 +1,49 @@
+/* What the parts of the diff share.  Private to this folder. */
+#ifndef ETL_DIFF_STATE_H
+#define ETL_DIFF_STATE_H
+
+#include "diff/diff.h"
+
+typedef struct EtlDiffState
+{
+	EtlMatch *match;
+	List *changes;
+
+	/*
+	 * A difference that is usually the echo of another change, as a view's text
+	 * is of a renamed column.  It is reported only if nothing else is.
+	 */
+	EtlChange *echo;
+} EtlDiffState;
+
+static inline EtlChange *
+etl_diff_report(EtlDiffState *state, EtlChange *change)
+{
+	state->changes = lappend(state->changes, change);
+	return change;
+}
+
+static inline bool
+etl_diff_states(const EtlDiffState *state, EtlFacet facet)
+{
+	return ((state->match->before->unstated | state->match->after->unstated) & ETL_FACET(facet)) ==
+		   0;
+}
+
+#define ETL_UNSTATED_NOTE "One side does not state this."
+
+extern EtlChange *etl_representation_change(const char *path, const char *before, const char *after,
+											const char *note);
+
+/* Whether the new expression uses the successors of the fields that the old one used. */
+extern bool etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b);
+
+/* Whether it is the very same definition, in which only the names it mentions can differ. */
+extern bool etl_same_definition(const EtlMatch *match, const EtlExpression *a,
+								const EtlExpression *b);
+
+extern void etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b);
+extern void etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b);
+extern void etl_diff_constraints(EtlDiffState *state);
+
+#endif
