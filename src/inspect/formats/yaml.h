@@ -1,0 +1,32 @@
+/*
+ * YAML, read into the tree that JSON is read into, and written from it.
+ *
+ * Plain scalars become null, booleans and numbers where JSON has the same word
+ * or number, and strings otherwise: "on", "007" and "2024-01-31" are text.  An
+ * alias shares its anchor's value, so replace such a value instead of editing it.
+ */
+#ifndef ETL_YAML_H
+#define ETL_YAML_H
+
+#include "model/json.h"
+
+/* Reads one YAML or JSON document.  The arguments are those of etl_json_parse(). */
+extern EtlJson etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate);
+
+/* A scalar of any type as it was typed, such as 2024 or 1.10; NULL if it is absent. */
+extern const char *etl_yaml_text(const EtlJson *scalar);
+extern const char *etl_yaml_get_text(const EtlJson *object, const char *key);
+extern const char *etl_yaml_need_text(const EtlJson *object, const char *key);
+
+/* A list of scalars, or one alone, as texts.  Nulls are left out. */
+extern List *etl_yaml_get_texts(const EtlJson *object, const char *key);
+
+/* Members as people write them: yes, no, on and off are booleans, and either may be quoted. */
+extern bool etl_yaml_get_bool(const EtlJson *object, const char *key, bool otherwise);
+extern int32 etl_yaml_int(const EtlJson *scalar, int32 min, int32 otherwise);
+extern int32 etl_yaml_get_int(const EtlJson *object, const char *key, int32 min, int32 otherwise);
+
+/* Block-style YAML in the database's encoding, which YAML 1.1 and 1.2 read back the same. */
+extern const char *etl_yaml_write(EtlJsonValue *value);
+
+#endif
