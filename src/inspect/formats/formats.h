@@ -4,4 +4,11 @@
 
 #include "inspect/formats/reader.h"
 
+extern void etl_read_avro(EtlReading *reading);
+extern void etl_read_jsonschema(EtlReading *reading);
+extern void etl_read_spark(EtlReading *reading);
+extern void etl_read_delta(EtlReading *reading);
+extern void etl_read_iceberg(EtlReading *reading);
+extern void etl_read_debezium(EtlReading *reading);
+
 #endif

@@ -37,6 +37,12 @@ read_etlantic(EtlReading *reading)
 }
 
 static const Format formats[] = {
+	{"avro", etl_read_avro, true},
+	{"jsonschema", etl_read_jsonschema},
+	{"spark", etl_read_spark},
+	{"delta", etl_read_delta},
+	{"iceberg", etl_read_iceberg},
+	{"debezium", etl_read_debezium},
 	{"etlantic", read_etlantic},
 };
 
@@ -81,6 +87,15 @@ etl_schema_add_limitation(EtlParsedSchema *schema, const char *sentence)
 	schema->provenance.limitations = etl_append_text(schema->provenance.limitations, sentence);
 }
 
+void
+etl_reading_require_text(const EtlReading *reading)
+{
+	if (reading->document.length > (size_t) MAX_DOCUMENT_MB << 20)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("%s document is larger than %d MB", reading->format, MAX_DOCUMENT_MB));
+	pg_verify_mbstr(PG_UTF8, reading->document.data, (int) reading->document.length, false);
+}
+
 EtlJson
 etl_reading_json(const EtlReading *reading)
 {
@@ -109,12 +124,7 @@ etl_read_document(EtlBytes document, const char *format_name, const char *object
 	EtlReading reading = {format->name, document, object, every_table};
 
 	if (!format->may_be_binary)
-	{
-		if (document.length > (size_t) MAX_DOCUMENT_MB << 20)
-			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					errmsg("%s document is larger than %d MB", format->name, MAX_DOCUMENT_MB));
-		pg_verify_mbstr(PG_UTF8, document.data, (int) document.length, false);
-	}
+		etl_reading_require_text(&reading);
 	format->read(&reading);
 	if (!every_table && list_length(reading.schemas) != 1)
 		elog(ERROR, "%s reader gave %d schemas", format->name, list_length(reading.schemas));

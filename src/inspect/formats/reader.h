@@ -37,6 +37,9 @@ extern EtlParsedSchema *etl_reading_add_schema(EtlReading *reading, const char *
 /* Notes, once, something that the source could not tell. */
 extern void etl_schema_add_limitation(EtlParsedSchema *schema, const char *sentence);
 
+/* Checks the size and encoding of text, which a format that may be binary does for itself. */
+extern void etl_reading_require_text(const EtlReading *reading);
+
 /* The document as JSON. */
 extern EtlJson etl_reading_json(const EtlReading *reading);
 

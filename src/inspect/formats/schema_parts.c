@@ -1,0 +1,181 @@
+/* Types, labels, roots and limits, for the readers of schemas that are written in JSON. */
+#include "postgres.h"
+
+#include "inspect/formats/schema_parts.h"
+#include "miscadmin.h"
+
+#define MAX_ARGUMENT_DIGITS 9
+
+#define BASE_BUDGET ((int64) 48 << 20)
+#define BUDGET_PER_DOCUMENT_BYTE 8
+#define COST_OF_A_STEP 24
+
+bool
+etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type)
+{
+	for (; table->name != NULL; table++)
+	{
+		if (table->name[0] == name[0] && strcmp(table->name, name) == 0)
+		{
+			*type = etl_type_sized(table->kind, table->size);
+			return true;
+		}
+	}
+	return false;
+}
+
+int
+etl_type_arguments(const char *text, const char *word, int32 arguments[2])
+{
+	size_t length = strlen(word);
+	int count = 0;
+	char close;
+
+	if (strncmp(text, word, length) != 0 || (text[length] != '(' && text[length] != '['))
+		return 0;
+	text += length;
+	close = *text == '(' ? ')' : ']';
+	do
+	{
+		size_t sign;
+		size_t digits;
+
+		text += 1 + strspn(text + 1, " ");
+		sign = count == 1 && *text == '-';
+		digits = strspn(text + sign, "0123456789");
+		if (digits == 0 || digits > MAX_ARGUMENT_DIGITS)
+			return 0;
+		arguments[count++] = (int32) strtol(text, NULL, 10);
+		text += sign + digits;
+		text += strspn(text, " ");
+	} while (*text == ',' && count < 2);
+	return text[0] == close && text[1] == '\0' ? count : 0;
+}
+
+void
+etl_check_type(const EtlJson *at, const EtlType *type)
+{
+	if (etl_type_problem(type) != NULL)
+		etl_json_error(at, "the size of %s is out of range", etl_type_text(type));
+}
+
+EtlField *
+etl_add_stated_field(EtlShape *shape, EtlField *parent, const char *name, bool nullable)
+{
+	EtlField *field = etl_shape_add_field(shape, parent, name);
+
+	field->nullability = nullable ? ETL_NULLABLE : ETL_NOT_NULL;
+	return field;
+}
+
+static int
+compare_labels(const ListCell *a, const ListCell *b)
+{
+	CHECK_FOR_INTERRUPTS();
+	return strcmp(etl_to_utf8(lfirst(a)), etl_to_utf8(lfirst(b)));
+}
+
+List *
+etl_sorted_labels(List *labels)
+{
+	int kept = 0;
+	ListCell *cell;
+
+	list_sort(labels, compare_labels);
+	foreach(cell, labels)
+	{
+		if (kept == 0 || strcmp(list_nth(labels, kept - 1), lfirst(cell)) != 0)
+			lfirst(list_nth_cell(labels, kept++)) = lfirst(cell);
+	}
+	return list_truncate(labels, kept);
+}
+
+uint64
+etl_scope_of_table(const char *id)
+{
+	const char *utf8 = etl_to_utf8(id);
+	EtlHash hash = etl_hash((EtlBytes){utf8, strlen(utf8)});
+	uint64 scope = 0;
+
+	for (size_t i = 0; i < sizeof(scope); i++)
+		scope = scope << 8 | hash.bytes[i];
+	return scope | 1;
+}
+
+bool
+etl_json_says(const EtlJson *object, const char *key, const char *word)
+{
+	EtlJsonValue *member = NULL;
+
+	return json_object_object_get_ex(object->value, key, &member) &&
+		   json_object_is_type(member, json_type_string) &&
+		   strcmp(json_object_get_string(member), word) == 0;
+}
+
+EtlJson
+etl_json_embedded(const EtlJson *string, const char *what)
+{
+	return etl_json_parse_text(etl_json_string(string), what, ETL_BAD_DOCUMENT);
+}
+
+void
+etl_read_top(EtlParsedSchema *schema, EtlTopReader read, void *state, const EtlJson *json)
+{
+	EtlShape *shape = schema->shape;
+	EtlShape empty = *shape;
+
+	read(state, &shape->root, json);
+	if (shape->root.type.kind != ETL_TYPE_STRUCT)
+	{
+		*shape = empty;
+		read(state, etl_add_stated_field(shape, &shape->root, "value", false), json);
+	}
+	/* These describe a column, and a table has none of them. */
+	shape->root.nullability = empty.root.nullability;
+	shape->root.physical_type = NULL;
+	shape->root.expression = NULL;
+}
+
+EtlBudget
+etl_budget(const EtlReading *reading)
+{
+	return (EtlBudget){BASE_BUDGET + BUDGET_PER_DOCUMENT_BYTE * (int64) reading->document.length};
+}
+
+void
+etl_spend(EtlBudget *budget, const EtlJson *at, size_t bytes)
+{
+	budget->left -= COST_OF_A_STEP + (int64) bytes;
+	if (budget->left < 0)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("schema is too large once its references are written out"),
+				errdetail("The limit is passed at %s.", etl_json_place(at)),
+				errhint("Pass one of its definitions as \"object\"."));
+}
+
+static size_t
+length_of(const char *text)
+{
+	return text != NULL ? strlen(text) : 0;
+}
+
+static size_t
+length_of_all(const List *texts)
+{
+	size_t length = 0;
+	ListCell *cell;
+
+	foreach(cell, texts)
+		length += COST_OF_A_STEP + strlen(lfirst(cell));
+	return length;
+}
+
+void
+etl_spend_on_field(EtlBudget *budget, const EtlJson *at, const EtlField *field)
+{
+	etl_spend(budget, at,
+			  length_of(field->name) + length_of(field->comment) + length_of(field->physical_type) +
+				  length_of(field->type.name) + length_of_all(field->type.labels) +
+				  length_of_all(field->aliases) + length_of_all(field->details) +
+				  (field->expression != NULL ? strlen(field->expression->logical) : 0));
+}

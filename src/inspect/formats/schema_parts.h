@@ -1,0 +1,66 @@
+/* What the readers of schemas that are written in JSON have in common. */
+#ifndef ETL_SCHEMA_PARTS_H
+#define ETL_SCHEMA_PARTS_H
+
+#include "inspect/formats/reader.h"
+
+/* What follows the prefix, or NULL if the text does not start with it. */
+static inline const char *
+etl_after_prefix(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+/* A type's name in some format.  A table of these ends with a NULL name. */
+typedef struct EtlNamedType
+{
+	const char *name;
+	EtlTypeKind kind;
+	int32 size;
+} EtlNamedType;
+
+extern bool etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type);
+
+/* Reads "word(1)", "word[1]" or "word(1, 2)", and gives how many numbers there were, or 0. */
+extern int etl_type_arguments(const char *text, const char *word, int32 arguments[2]);
+
+/* Raises an error at this place unless the model has such a type. */
+extern void etl_check_type(const EtlJson *at, const EtlType *type);
+
+/* Adds a field that is nullable or NOT NULL. */
+extern EtlField *etl_add_stated_field(EtlShape *shape, EtlField *parent, const char *name,
+									  bool nullable);
+
+/* In an order that does not depend on the server, and without repeats. */
+extern List *etl_sorted_labels(List *labels);
+
+/* The scope of the field ids of the table that has this id. */
+extern uint64 etl_scope_of_table(const char *id);
+
+/* Whether a value is an object whose member is this string.  Never raises an error. */
+extern bool etl_json_says(const EtlJson *object, const char *key, const char *word);
+
+/* Parses the JSON that a string holds. */
+extern EtlJson etl_json_embedded(const EtlJson *string, const char *what);
+
+/* Has "read" fill the root; or, if that gives no struct, a single field named "value". */
+typedef void (*EtlTopReader)(void *state, EtlField *field, const EtlJson *json);
+extern void etl_read_top(EtlParsedSchema *schema, EtlTopReader read, void *state,
+						 const EtlJson *json);
+
+/*
+ * A definition is written out wherever it is used, so a small document can
+ * describe a huge schema.  A budget, roughly in bytes, bounds that work.
+ */
+typedef struct EtlBudget
+{
+	int64 left;
+} EtlBudget;
+
+extern EtlBudget etl_budget(const EtlReading *reading);
+extern void etl_spend(EtlBudget *budget, const EtlJson *at, size_t bytes);
+extern void etl_spend_on_field(EtlBudget *budget, const EtlJson *at, const EtlField *field);
+
+#endif
