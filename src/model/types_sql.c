@@ -135,11 +135,11 @@ compare_observations(FunctionCallInfo fcinfo)
 	return (order > 0) - (order < 0);
 }
 
-#define COMPARISON(name, operator)                                                                 \
+#define COMPARISON(name, relation)                                                                 \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
 	Datum name(PG_FUNCTION_ARGS)                                                                   \
 	{                                                                                              \
-		PG_RETURN_BOOL(compare_observations(fcinfo) operator0);                                    \
+		PG_RETURN_BOOL(compare_observations(fcinfo) relation 0);                                   \
 	}                                                                                              \
 	extern int no_such_variable
 
