@@ -10,5 +10,8 @@ extern void etl_read_spark(EtlReading *reading);
 extern void etl_read_delta(EtlReading *reading);
 extern void etl_read_iceberg(EtlReading *reading);
 extern void etl_read_debezium(EtlReading *reading);
+extern void etl_read_odcs(EtlReading *reading);
+extern void etl_read_dbt(EtlReading *reading);
+extern void etl_read_information_schema(EtlReading *reading);
 
 #endif

@@ -43,6 +43,9 @@ static const Format formats[] = {
 	{"delta", etl_read_delta},
 	{"iceberg", etl_read_iceberg},
 	{"debezium", etl_read_debezium},
+	{"odcs", etl_read_odcs},
+	{"dbt", etl_read_dbt},
+	{"information_schema", etl_read_information_schema},
 	{"etlantic", read_etlantic},
 };
 

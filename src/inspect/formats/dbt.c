@@ -1,0 +1,495 @@
+/* dbt's manifest, its catalog, and the YAML files in which people describe models. */
+#include "postgres.h"
+
+#include "inspect/formats/formats.h"
+#include "inspect/formats/sql_types.h"
+#include "inspect/formats/tables.h"
+#include "inspect/formats/yaml.h"
+
+typedef struct Resource
+{
+	EtlTableNames names;
+	EtlJson json;
+	EtlJson version; /* in a YAML file, the entry that overrides parts of the model */
+} Resource;
+
+typedef struct Builder
+{
+	EtlParsedSchema *schema;
+	EtlMembers members;
+	EtlDialect dialect;
+	bool is_catalog;
+	bool is_enforced;
+	EtlMap *columns; /* by the name that constraints use */
+} Builder;
+
+/* A copy that can be the parent of values that outlive the caller. */
+static EtlJson *
+lasting(EtlJson json)
+{
+	EtlJson *copy = palloc(sizeof(EtlJson));
+
+	*copy = json;
+	return copy;
+}
+
+static const char *
+either(const char *first, const char *second)
+{
+	return first != NULL && *first != '\0' ? first : second;
+}
+
+static Resource *
+make_node(EtlJson json, const char *id, const char *name)
+{
+	Resource *node = palloc0(sizeof(Resource));
+
+	node->json = json;
+	node->names.id = id;
+	node->names.name = name;
+	return node;
+}
+
+/* As in ref(), a model's bare name means its latest version. */
+static void
+name_version(Resource *node, const char *version, const char *latest)
+{
+	if (version == NULL)
+		return;
+	node->names.versioned_name = psprintf("%s.v%s", node->names.name, version);
+	if (latest != NULL && strcmp(version, latest) != 0)
+		node->names.name = NULL;
+}
+
+static Resource *
+manifest_node(const EtlJson *json)
+{
+	static const char *const kinds[] = {"model", "seed", "snapshot", "source"};
+	static const EtlVocabulary tables = ETL_VOCABULARY("resource type", kinds);
+	EtlJson config = etl_json_member(json, "config");
+	Resource *node;
+
+	if (etl_word_index(&tables, etl_json_need_string(json, "resource_type")) < 0)
+		return NULL;
+	node = make_node(*json, json->key, etl_yaml_need_text(json, "name"));
+
+	/* An ephemeral model is never a table.  relation_name cannot tell: it is null in others too. */
+	if (!etl_same_text(etl_yaml_get_text(&config, "materialized"), "ephemeral"))
+	{
+		node->names.namespace = etl_yaml_get_text(json, "schema");
+		node->names.relation =
+			either(etl_yaml_get_text(json, "alias"),
+				   either(etl_yaml_get_text(json, "identifier"), node->names.name));
+	}
+	if (etl_yaml_get_text(json, "source_name") != NULL)
+		node->names.versioned_name =
+			psprintf("%s.%s", etl_yaml_get_text(json, "source_name"), node->names.name);
+	name_version(node, etl_yaml_get_text(json, "version"),
+				 etl_yaml_get_text(json, "latest_version"));
+	return node;
+}
+
+/* An id is "model.package.name", with ".v2" for a version, or "source.package.source.name". */
+static Resource *
+catalog_node(const EtlJson *json)
+{
+	EtlJson metadata = etl_json_require(json, "metadata");
+	const char *dot = strchr(json->key, '.');
+	Resource *node;
+
+	dot = dot != NULL ? strchr(dot + 1, '.') : NULL;
+	node = make_node(*json, json->key, dot != NULL ? dot + 1 : NULL);
+	node->names.namespace = etl_yaml_get_text(&metadata, "schema");
+	node->names.relation = etl_yaml_need_text(&metadata, "name");
+	return node;
+}
+
+static List *
+artifact_nodes(const EtlJson *document, bool is_catalog)
+{
+	static const char *const sections[] = {"nodes", "sources"};
+	List *nodes = NIL;
+
+	for (size_t i = 0; i < lengthof(sections); i++)
+	{
+		const EtlJson *section = lasting(etl_json_member(document, sections[i]));
+
+		for (EtlJsonMembers m = etl_json_members(section); etl_json_next(&m);)
+		{
+			Resource *node = is_catalog ? catalog_node(&m.member) : manifest_node(&m.member);
+
+			if (node != NULL)
+				nodes = lappend(nodes, node);
+		}
+	}
+	return nodes;
+}
+
+static const char *
+configured_alias(const EtlJson *json)
+{
+	EtlJson config = etl_json_member(json, "config");
+
+	return etl_yaml_get_text(&config, "alias");
+}
+
+/* dbt compares versions as numbers where it can, and else as text. */
+static const char *
+latest_version(const EtlJson *model, const EtlJson *versions)
+{
+	const char *latest = NULL;
+
+	for (int i = 0; i < etl_json_length(versions); i++)
+	{
+		EtlJson entry = etl_json_item(versions, i);
+		const char *version = etl_yaml_need_text(&entry, "v");
+		double ahead = latest != NULL ? strtod(version, NULL) - strtod(latest, NULL) : 1;
+
+		if (latest == NULL || ahead > 0 || (ahead == 0 && strcmp(version, latest) > 0))
+			latest = version;
+	}
+	return either(etl_yaml_get_text(model, "latest_version"), latest);
+}
+
+/* The schema is left open: dbt derives it from the target, which the file does not name. */
+static List *
+add_described_model(List *nodes, const EtlJson *model)
+{
+	const EtlJson *versions = lasting(etl_json_member(model, "versions"));
+	const char *name = etl_yaml_need_text(model, "name");
+	const char *latest = latest_version(model, versions);
+
+	for (int i = 0; i < Max(etl_json_length(versions), 1); i++)
+	{
+		Resource *node = make_node(*model, name, name);
+
+		node->names.relation = either(configured_alias(model), name);
+		if (etl_json_length(versions) > 0)
+		{
+			const char *version;
+
+			node->version = etl_json_item(versions, i);
+			version = etl_yaml_need_text(&node->version, "v");
+			name_version(node, version, latest);
+			node->names.id = node->names.versioned_name;
+			node->names.relation =
+				either(configured_alias(&node->version),
+					   either(configured_alias(model), psprintf("%s_v%s", name, version)));
+		}
+		nodes = lappend(nodes, node);
+	}
+	return nodes;
+}
+
+static List *
+add_described_source(List *nodes, const EtlJson *source)
+{
+	const EtlJson *tables = lasting(etl_json_member(source, "tables"));
+	const char *source_name = etl_yaml_need_text(source, "name");
+	const char *schema = either(etl_yaml_get_text(source, "schema"), source_name);
+
+	for (int i = 0; i < etl_json_length(tables); i++)
+	{
+		EtlJson table = etl_json_item(tables, i);
+		const char *name = etl_yaml_need_text(&table, "name");
+		Resource *node = make_node(table, psprintf("%s.%s", source_name, name), name);
+
+		node->names.namespace = strstr(schema, "{{") == NULL ? schema : NULL;
+		node->names.relation = either(etl_yaml_get_text(&table, "identifier"), name);
+		nodes = lappend(nodes, node);
+	}
+	return nodes;
+}
+
+static List *
+described_nodes(const EtlJson *document)
+{
+	static const char *const sections[] = {"models", "seeds", "snapshots", "sources"};
+	List *nodes = NIL;
+
+	for (size_t i = 0; i < lengthof(sections); i++)
+	{
+		const EtlJson *section = lasting(etl_json_member(document, sections[i]));
+
+		for (int j = 0; j < etl_json_length(section); j++)
+		{
+			const EtlJson *entry = lasting(etl_json_item(section, j));
+
+			nodes = strcmp(sections[i], "sources") == 0 ? add_described_source(nodes, entry)
+														: add_described_model(nodes, entry);
+		}
+	}
+	if (nodes == NIL)
+		etl_json_error(document, "expected a manifest, a catalog, or a file that lists models");
+	return nodes;
+}
+
+static bool
+contract_is_enforced(const EtlJson *json, bool otherwise)
+{
+	EtlJson config = etl_json_member(json, "config");
+	EtlJson contract = etl_json_member(&config, "contract");
+
+	if (contract.value == NULL)
+		contract = etl_json_member(json, "contract");
+	return etl_yaml_get_bool(&contract, "enforced", otherwise);
+}
+
+/* Enforcing a contract creates the table, where the server folds the names that are not quoted. */
+static char *
+stored_name(const Builder *builder, const EtlJson *column, const char *name)
+{
+	char *stored = pstrdup(name);
+
+	if (!builder->is_enforced || etl_yaml_get_bool(column, "quote", false))
+		return stored;
+	for (char *c = stored; *c != '\0'; c++)
+	{
+		if (builder->dialect == ETL_POSTGRES)
+			*c = (char) pg_ascii_tolower(*c);
+		else if (builder->dialect == ETL_SNOWFLAKE)
+			*c = (char) pg_ascii_toupper(*c);
+	}
+	return stored;
+}
+
+/* The struct that holds the members of a field, made now if its type was left open. */
+static EtlField *
+struct_within(EtlField *field)
+{
+	while (field->type.kind == ETL_TYPE_LIST)
+		field = linitial(field->children);
+	if (field->type.kind == ETL_TYPE_ANY)
+		field->type = etl_type(ETL_TYPE_STRUCT);
+	return field->type.kind == ETL_TYPE_STRUCT ? field : NULL;
+}
+
+/* "address.zip" is a member where "address" is a struct, which BigQuery lets one leave out. */
+static EtlField *
+place_column(Builder *builder, const EtlJson *column, char *name)
+{
+	EtlField *parent = &builder->schema->shape->root;
+	EtlField *field;
+	char *dot;
+
+	while ((dot = strchr(name, '.')) != NULL)
+	{
+		char *outer_name = pnstrdup(name, dot - name);
+		EtlField *outer = etl_members_find(&builder->members, parent, outer_name);
+
+		if (outer == NULL && (builder->dialect == ETL_BIGQUERY || parent->parent != NULL))
+			outer = etl_members_add(&builder->members, parent, outer_name, column);
+		outer = outer != NULL ? struct_within(outer) : NULL;
+		if (outer == NULL)
+			break;
+		parent = outer;
+		name = dot + 1;
+	}
+
+	/* Its struct's type, or a member that was listed first, may have made it already. */
+	field = etl_members_find(&builder->members, parent, name);
+	if (field != NULL && (parent->parent != NULL || field->children != NIL))
+		return field;
+	return etl_members_add(&builder->members, parent, name, column);
+}
+
+static List *
+constrained_columns(Builder *builder, const EtlJson *constraint)
+{
+	List *fields = NIL;
+	ListCell *cell;
+
+	foreach(cell, etl_yaml_get_texts(constraint, "columns"))
+	{
+		EtlField *field = etl_map_get(builder->columns, lfirst(cell));
+
+		if (field == NULL)
+			field = etl_members_find(&builder->members, &builder->schema->shape->root,
+									 stored_name(builder, constraint, lfirst(cell)));
+		if (field == NULL)
+			etl_json_error(constraint, "column \"%s\" is not listed", (char *) lfirst(cell));
+		fields = lappend(fields, field);
+	}
+	return fields;
+}
+
+/* The constraints of a column, or of the model if "column" is NULL. */
+static void
+read_constraints(Builder *builder, const EtlJson *owner, EtlField *column)
+{
+	EtlJson constraints = etl_json_member(owner, "constraints");
+	EtlShape *shape = builder->schema->shape;
+	ListCell *cell;
+
+	for (int i = 0; builder->is_enforced && i < etl_json_length(&constraints); i++)
+	{
+		EtlJson constraint = etl_json_item(&constraints, i);
+		const char *type = etl_yaml_need_text(&constraint, "type");
+		const char *name = etl_yaml_get_text(&constraint, "name");
+		List *fields = column ? list_make1(column) : constrained_columns(builder, &constraint);
+
+		if (pg_strcasecmp(type, "not_null") == 0)
+		{
+			foreach(cell, fields)
+				((EtlField *) lfirst(cell))->nullability = ETL_NOT_NULL;
+		}
+		else if (pg_strcasecmp(type, "primary_key") == 0)
+		{
+			if (etl_shape_constraint(shape, ETL_PRIMARY_KEY) != NULL)
+				etl_json_error(&constraint, "a model has one primary key; list all of its "
+											"columns in one constraint of the model");
+			etl_state_primary_key(shape, name, fields);
+		}
+		else if (pg_strcasecmp(type, "unique") == 0 && fields != NIL)
+			etl_shape_add_key(shape, ETL_UNIQUE, name, fields);
+		else
+			etl_schema_add_limitation(
+				builder->schema, "Checks, foreign keys and custom constraints are not compared.");
+	}
+}
+
+static void
+read_column(Builder *builder, const EtlJson *column)
+{
+	const char *name = either(etl_yaml_get_text(column, "name"), column->key);
+	const char *type =
+		etl_comment_of(etl_yaml_get_text(column, builder->is_catalog ? "type" : "data_type"));
+	EtlField *field;
+
+	if (name == NULL)
+		etl_json_error(column, "\"name\" is missing");
+	field = place_column(builder, column, stored_name(builder, column, name));
+	*etl_map_slot(builder->columns, name) = field;
+	field->comment =
+		etl_comment_of(etl_yaml_get_text(column, builder->is_catalog ? "comment" : "description"));
+	if (type != NULL && field->type.kind == ETL_TYPE_ANY)
+		etl_sql_type_resolve(builder->schema->shape, field, type, builder->dialect,
+							 ETL_AS_PROMISED);
+	read_constraints(builder, column, field);
+}
+
+/* Artifacts keep columns in an object, and YAML files in a list. */
+static List *
+listed_columns(const EtlJson *owner)
+{
+	const EtlJson *columns = lasting(etl_json_member(owner, "columns"));
+	List *ranked = NIL;
+
+	if (etl_json_is(columns, json_type_object))
+	{
+		for (EtlJsonMembers m = etl_json_members(columns); etl_json_next(&m);)
+			ranked = etl_append_ranked(ranked, etl_yaml_get_int(&m.member, "index", 0, -1),
+									   lasting(m.member));
+	}
+	else
+	{
+		for (int i = 0; i < etl_json_length(columns); i++)
+			ranked = etl_append_ranked(ranked, i, lasting(etl_json_item(columns, i)));
+	}
+	return etl_in_rank_order(ranked);
+}
+
+static void
+mark_names(EtlMap *marks, const List *names)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+		*etl_map_slot(marks, lfirst(cell)) = lfirst(cell);
+}
+
+/* A version takes the model's columns, as far as "include" and "exclude" say, and then its own. */
+static List *
+columns_of(const Resource *node)
+{
+	EtlMap *included;
+	EtlMap *excluded;
+	bool includes_all = true;
+	List *columns = NIL;
+	List *own = NIL;
+	ListCell *cell;
+
+	if (node->version.value == NULL)
+		return listed_columns(&node->json);
+	included = etl_map_create(8);
+	excluded = etl_map_create(8);
+	foreach(cell, listed_columns(&node->version))
+	{
+		const char *name = etl_yaml_get_text(lfirst(cell), "name");
+		EtlJson include = etl_json_member(lfirst(cell), "include");
+
+		if (name != NULL)
+		{
+			own = lappend(own, lfirst(cell));
+			*etl_map_slot(excluded, name) = lfirst(cell);
+			continue;
+		}
+		includes_all = !etl_json_is(&include, json_type_array);
+		mark_names(included, etl_yaml_get_texts(lfirst(cell), "include"));
+		mark_names(excluded, etl_yaml_get_texts(lfirst(cell), "exclude"));
+	}
+	foreach(cell, listed_columns(&node->json))
+	{
+		const char *name = etl_yaml_need_text(lfirst(cell), "name");
+
+		if ((includes_all || etl_map_get(included, name)) && !etl_map_get(excluded, name))
+			columns = lappend(columns, lfirst(cell));
+	}
+	return list_concat(columns, own);
+}
+
+static void
+read_node(EtlReading *reading, const Resource *node, EtlDialect dialect, bool is_catalog)
+{
+	EtlParsedSchema *schema = etl_reading_add_table(reading, &node->names, ETL_ALL_FACETS);
+	EtlField *root = &schema->shape->root;
+	EtlJson metadata = etl_json_member(&node->json, "metadata");
+	Builder builder = {.schema = schema,
+					   .members = etl_members_of(schema->shape),
+					   .dialect = dialect,
+					   .is_catalog = is_catalog,
+					   .columns = etl_map_create(16)};
+	bool overrides = etl_json_member(&node->version, "constraints").value != NULL;
+	ListCell *cell;
+
+	builder.is_enforced =
+		contract_is_enforced(&node->version, contract_is_enforced(&node->json, false));
+	root->comment =
+		etl_comment_of(is_catalog ? etl_yaml_get_text(&metadata, "comment")
+								  : either(etl_yaml_get_text(&node->version, "description"),
+										   etl_yaml_get_text(&node->json, "description")));
+	foreach(cell, columns_of(node))
+		read_column(&builder, lfirst(cell));
+	read_constraints(&builder, overrides ? &node->version : &node->json, NULL);
+
+	if (is_catalog)
+		etl_schema_add_limitation(schema, "A dbt catalog states only names and types.");
+	else if (!builder.is_enforced)
+	{
+		etl_field_set_detail(root, ETL_DETAIL_PARTIAL, "true");
+		etl_schema_add_limitation(
+			schema, "Without an enforced contract, dbt lists only the documented columns.");
+	}
+	foreach(cell, schema->shape->fields)
+	{
+		if (((EtlField *) lfirst(cell))->type.kind == ETL_TYPE_ANY)
+			etl_schema_add_limitation(schema, ETL_UNTYPED_FIELDS);
+	}
+}
+
+void
+etl_read_dbt(EtlReading *reading)
+{
+	EtlJson document = etl_yaml_parse(reading->document, "dbt document", ETL_BAD_DOCUMENT);
+	EtlJson metadata = etl_json_member(&document, "metadata");
+	const char *layout = etl_yaml_get_text(&metadata, "dbt_schema_version");
+	EtlDialect dialect = etl_dialect_named(etl_yaml_get_text(&metadata, "adapter_type"));
+	bool is_catalog = layout != NULL && strstr(layout, "/catalog/") != NULL;
+	List *nodes = etl_json_member(&document, "nodes").value != NULL
+					  ? artifact_nodes(&document, is_catalog)
+					  : described_nodes(&document);
+	ListCell *cell;
+
+	foreach(cell, etl_choose_tables(reading, nodes))
+		read_node(reading, lfirst(cell), dialect, is_catalog);
+}

@@ -1,0 +1,478 @@
+/*
+ * The Open Data Contract Standard, 3.0 and 3.1.  Real contracts often fail the
+ * standard's JSON Schema, so only the keys that matter here are looked at.
+ */
+#include "postgres.h"
+
+#include "inspect/formats/formats.h"
+#include "inspect/formats/sql_types.h"
+#include "inspect/formats/tables.h"
+#include "inspect/formats/yaml.h"
+#include "miscadmin.h"
+
+typedef struct Server
+{
+	EtlDialect dialect;
+	const char *namespace;
+	bool is_in_doubt; /* equally likely servers name different namespaces */
+} Server;
+
+typedef struct Table
+{
+	EtlTableNames names;
+	EtlJson json;
+} Table;
+
+typedef struct Builder
+{
+	EtlParsedSchema *schema;
+	EtlMembers members;
+	EtlDialect dialect;
+	List *key;
+	List *partition_key;
+	List *unique;
+} Builder;
+
+static void read_property(Builder *builder, EtlField *field, const EtlJson *property);
+
+static bool
+is_word(const char *text, const char *word)
+{
+	return text != NULL && pg_strcasecmp(text, word) == 0;
+}
+
+static bool
+names_production(const EtlJson *server, const char *key)
+{
+	const char *name = etl_yaml_get_text(server, key);
+
+	return is_word(name, "prod") || is_word(name, "production");
+}
+
+/* Prefers PostgreSQL to other SQL servers, those to the rest, and production among equals. */
+static Server
+choose_server(const EtlJson *contract)
+{
+	EtlJson servers = etl_json_member(contract, "servers");
+	Server best = {ETL_ANY_DIALECT};
+	int best_rank = -1;
+
+	for (int i = 0; i < etl_json_length(&servers); i++)
+	{
+		EtlJson json = etl_json_item(&servers, i);
+		Server server = {etl_dialect_named(etl_yaml_get_text(&json, "type"))};
+		int rank = 4 * (server.dialect == ETL_POSTGRES) + 2 * (server.dialect != ETL_ANY_DIALECT) +
+				   (names_production(&json, "environment") || names_production(&json, "server"));
+
+		server.namespace = etl_yaml_get_text(&json, server.dialect == ETL_BIGQUERY ? "dataset"
+													: server.dialect == ETL_MYSQL  ? "database"
+																				   : "schema");
+		if (rank > best_rank)
+		{
+			best = server;
+			best_rank = rank;
+		}
+		else if (rank == best_rank)
+		{
+			best.is_in_doubt |= !etl_same_text(best.namespace, server.namespace);
+			if (best.dialect != server.dialect)
+				best.dialect = ETL_ANY_DIALECT;
+		}
+	}
+	if (best.is_in_doubt)
+		best.namespace = NULL;
+	return best;
+}
+
+static const char *
+stored_name(const EtlJson *element)
+{
+	const char *name = etl_yaml_get_text(element, "physicalName");
+
+	return name != NULL && *name != '\0' ? name : etl_yaml_need_text(element, "name");
+}
+
+static Table *
+describe_table(EtlJson json, const Server *server)
+{
+	Table *table = palloc0(sizeof(Table));
+	const char *name = etl_yaml_get_text(&json, "name");
+	const char *kind = etl_yaml_get_text(&json, "physicalType");
+	char *stored = pstrdup(stored_name(&json));
+	char *dot = strrchr(stored, '.');
+
+	table->json = json;
+	table->names = (EtlTableNames){.id = name != NULL ? name : pstrdup(stored),
+								   .name = pstrdup(stored),
+								   .namespace = server->namespace,
+								   .relation = stored};
+
+	/* "sales.orders" is a qualified table, but "orders.v1" may be a topic or a file. */
+	if (dot != NULL && dot > stored && dot[1] != '\0' &&
+		(kind == NULL || is_word(kind, "table") || is_word(kind, "view")))
+	{
+		table->names.relation = dot + 1;
+		*dot = '\0';
+		dot = strrchr(stored, '.');
+		table->names.namespace = dot != NULL ? dot + 1 : stored;
+	}
+	return table;
+}
+
+static void
+keep_quality_rules(EtlField *field, const EtlJson *element)
+{
+	EtlJson rules = etl_json_member(element, "quality");
+	const char *utf8;
+
+	if (!etl_json_is(&rules, json_type_array) || etl_json_length(&rules) == 0)
+		return;
+	utf8 = json_object_to_json_string_ext(rules.value,
+										  JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+	if (utf8 == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	etl_field_set_detail(field, "odcs.quality", pstrdup(etl_from_utf8(utf8, strlen(utf8))));
+}
+
+/* A rule that tolerates some invalid values promises no closed list. */
+static List *
+values_of_rule(const EtlJson *rule)
+{
+	static const char *const tolerances[] = {"mustBe", "mustBeLessOrEqualTo", "mustBeLessThan"};
+	EtlJson arguments = etl_json_member(rule, "arguments");
+	List *values = etl_yaml_get_texts(&arguments, "validValues");
+
+	if (values == NIL)
+		return etl_yaml_get_texts(rule, "validValues");
+	for (size_t i = 0; i < lengthof(tolerances); i++)
+	{
+		const char *limit = etl_yaml_get_text(rule, tolerances[i]);
+		bool below_one_row = strcmp(tolerances[i], "mustBeLessThan") == 0 &&
+							 !is_word(etl_yaml_get_text(rule, "unit"), "percent");
+
+		if (limit != NULL && strtod(limit, NULL) > below_one_row)
+			return NIL;
+	}
+	return values;
+}
+
+static List *
+without_repeats(const List *values)
+{
+	EtlMap *seen = etl_map_create(list_length(values));
+	List *distinct = NIL;
+	ListCell *cell;
+
+	foreach(cell, values)
+	{
+		void **slot = etl_map_slot(seen, lfirst(cell));
+
+		if (*slot == NULL)
+			distinct = lappend(distinct, lfirst(cell));
+		*slot = lfirst(cell);
+	}
+	return distinct;
+}
+
+/* The standard has quality rules for this; tools also write "enum" in three places. */
+static List *
+valid_values(const EtlJson *property, const EtlJson *options)
+{
+	EtlJson rules = etl_json_member(property, "quality");
+	EtlJson custom = etl_json_member(property, "customProperties");
+	List *values = etl_yaml_get_texts(property, "enum");
+
+	if (values == NIL)
+		values = etl_yaml_get_texts(options, "enum");
+	for (int i = 0; values == NIL && i < etl_json_length(&rules); i++)
+	{
+		EtlJson rule = etl_json_item(&rules, i);
+
+		values = values_of_rule(&rule);
+	}
+	for (int i = 0;
+		 values == NIL && etl_json_is(&custom, json_type_array) && i < etl_json_length(&custom);
+		 i++)
+	{
+		EtlJson entry = etl_json_item(&custom, i);
+		EtlJson value = etl_json_member(&entry, "value");
+
+		if (is_word(etl_yaml_get_text(&entry, "property"), "enum") &&
+			etl_json_is(&value, json_type_array))
+			values = etl_yaml_get_texts(&entry, "value");
+	}
+	return values != NIL ? without_repeats(values) : NIL;
+}
+
+/* "i32", "u8" or "f64". */
+static bool
+type_of_number_format(const char *format, EtlType *type)
+{
+	const char *word = format == NULL	? NULL
+					   : *format == 'i' ? "int"
+					   : *format == 'u' ? "uint"
+					   : *format == 'f' ? "float"
+										: NULL;
+
+	return word != NULL && isdigit((unsigned char) format[1]) &&
+		   etl_type_from_text(psprintf("%s%s", word, format + 1), type);
+}
+
+/* "number" and "object" give no type: either can be held in types of several kinds. */
+static EtlType
+type_of_logical_name(const char *name, const EtlJson *options)
+{
+	const char *format = etl_yaml_get_text(options, "format");
+	EtlType type;
+
+	if ((is_word(name, "integer") || is_word(name, "number")) &&
+		type_of_number_format(format, &type))
+		return type;
+	if (is_word(name, "integer"))
+		return etl_type_sized(ETL_TYPE_INT, ETL_UNSTATED);
+	if (is_word(name, "string"))
+		return is_word(format, "uuid") ? etl_type(ETL_TYPE_UUID)
+									   : etl_type_sized(ETL_TYPE_STRING, ETL_UNSTATED);
+
+	/* Version 3.0 has only "date", and tells a timestamp by its format. */
+	if (is_word(name, "timestamp") ||
+		(is_word(name, "date") && format != NULL &&
+		 (strpbrk(format, "Hh") != NULL || is_word(format, "date-time"))))
+		return etl_type_sized(ETL_TYPE_DATETIME, ETL_UNSTATED);
+	return etl_type(ETL_TYPE_ANY);
+}
+
+/* Options fill in only what the type's name left open. */
+static void
+apply_options(EtlField *field, const EtlJson *options)
+{
+	EtlType *type = &field->type;
+
+	if (type->kind == ETL_TYPE_STRING && type->size == ETL_UNSTATED)
+	{
+		type->size = etl_yaml_get_int(options, "maxLength", 0, ETL_UNSTATED);
+		if (type->size == PG_INT32_MAX)
+			type->size = ETL_UNBOUNDED;
+	}
+	if (etl_json_member(options, "timezone").value == NULL)
+		return;
+	if (type->kind == ETL_TYPE_DATETIME)
+		type->kind = etl_yaml_get_bool(options, "timezone", false) ? ETL_TYPE_TIMESTAMPTZ
+																   : ETL_TYPE_TIMESTAMP;
+	else if (type->kind == ETL_TYPE_TIME && field->physical_type == NULL &&
+			 etl_yaml_get_bool(options, "timezone", false))
+		type->kind = ETL_TYPE_TIMETZ;
+}
+
+static void
+read_named_type(Builder *builder, EtlField *field, const EtlJson *property, const EtlJson *options)
+{
+	const char *physical = field->physical_type;
+	const char *logical = etl_yaml_get_text(property, "logicalType");
+	EtlShape *shape = builder->schema->shape;
+
+	if (physical != NULL &&
+		etl_sql_type_resolve(shape, field, physical, builder->dialect, ETL_AS_PROMISED))
+		return;
+	etl_field_set_detail(field, "odcs.logical_type", logical);
+
+	/* A type of the user's own that holds strings may be an enum as well as text. */
+	if (logical != NULL && !(physical != NULL && is_word(logical, "string")))
+	{
+		field->type = type_of_logical_name(logical, options);
+		if (field->type.kind == ETL_TYPE_ANY && !is_word(logical, "number") &&
+			!is_word(logical, "object"))
+			etl_sql_type_resolve(shape, field, logical, builder->dialect, ETL_AS_PROMISED);
+		field->physical_type = physical;
+	}
+}
+
+static void
+read_properties(Builder *builder, EtlField *parent, const EtlJson *element)
+{
+	EtlJson properties = etl_json_member(element, "properties");
+	EtlJson options = etl_json_member(element, "logicalTypeOptions");
+	ListCell *cell;
+
+	for (int i = 0; i < etl_json_length(&properties); i++)
+	{
+		EtlJson property = etl_json_item(&properties, i);
+		const char *name = etl_yaml_get_text(&property, "name");
+		EtlField *field =
+			etl_members_add(&builder->members, parent, stored_name(&property), &property);
+
+		if (!etl_same_text(name, field->name))
+			etl_field_set_detail(field, "odcs.name", name);
+		read_property(builder, field, &property);
+	}
+	foreach(cell, etl_yaml_get_texts(&options, "required"))
+	{
+		EtlField *field = etl_members_find(&builder->members, parent, lfirst(cell));
+
+		if (field != NULL)
+			field->nullability = ETL_NOT_NULL;
+	}
+}
+
+/* An array's physical type may be all that names the type of its items, as "int4[]" does. */
+static const char *
+element_type_name(const char *array_type)
+{
+	size_t length = array_type != NULL ? strlen(array_type) : 0;
+
+	if (length > 2 && strcmp(array_type + length - 2, "[]") == 0)
+		return pnstrdup(array_type, length - 2);
+	if (length > strlen("array<>") && pg_strncasecmp(array_type, "array<", strlen("array<")) == 0)
+		return pnstrdup(array_type + strlen("array<"), length - strlen("array<>"));
+	return NULL;
+}
+
+static void
+read_type(Builder *builder, EtlField *field, const EtlJson *property)
+{
+	EtlJson options = etl_json_member(property, "logicalTypeOptions");
+	EtlJson properties = etl_json_member(property, "properties");
+	EtlJson items = etl_json_member(property, "items");
+	List *values = valid_values(property, &options);
+	const char *physical = etl_comment_of(etl_yaml_get_text(property, "physicalType"));
+	const char *logical = etl_yaml_get_text(property, "logicalType");
+	bool has_members = etl_json_length(&properties) > 0;
+
+	if (physical != NULL)
+		field->physical_type = physical;
+	if (items.value != NULL || (has_members && is_word(logical, "array")))
+	{
+		EtlField *element = etl_members_add(&builder->members, field, NULL, property);
+
+		field->type = etl_type(ETL_TYPE_LIST);
+		if (items.value != NULL)
+		{
+			element->physical_type = element_type_name(field->physical_type);
+			read_property(builder, element, &items);
+			return;
+		}
+		field = element;
+	}
+	if (has_members)
+	{
+		field->type = etl_type(ETL_TYPE_STRUCT);
+		read_properties(builder, field, property);
+		return;
+	}
+	read_named_type(builder, field, property, &options);
+	apply_options(field, &options);
+
+	if (values != NIL)
+	{
+		StringInfoData list;
+
+		initStringInfo(&list);
+		etl_json_put_strings(&list, NULL, values);
+		etl_field_set_detail(field, "odcs.valid_values", pstrdup(list.data));
+		pfree(list.data);
+		if (is_word(logical, "string")
+				? field->physical_type == NULL || field->type.kind == ETL_TYPE_ANY
+				: logical == NULL && field->type.kind == ETL_TYPE_ANY)
+			field->type = (EtlType){.kind = ETL_TYPE_ENUM, .size = ETL_UNBOUNDED, .labels = values};
+	}
+	if (field->type.kind == ETL_TYPE_ANY)
+		etl_schema_add_limitation(builder->schema, ETL_UNTYPED_FIELDS);
+}
+
+/* Contracts that began in version 2 still say isNullable, isUnique and isPrimaryKey. */
+static void
+read_property(Builder *builder, EtlField *field, const EtlJson *property)
+{
+	check_stack_depth();
+	field->comment = etl_comment_of(etl_yaml_get_text(property, "description"));
+	keep_quality_rules(field, property);
+
+	if (etl_yaml_get_bool(property, "primaryKey",
+						  etl_yaml_get_bool(property, "isPrimaryKey", false)))
+		builder->key = etl_append_ranked(
+			builder->key, etl_yaml_get_int(property, "primaryKeyPosition", -1, -1), field);
+	if (etl_yaml_get_bool(property, "partitioned", false))
+		builder->partition_key =
+			etl_append_ranked(builder->partition_key,
+							  etl_yaml_get_int(property, "partitionKeyPosition", -1, -1), field);
+	if (etl_yaml_get_bool(property, "unique", etl_yaml_get_bool(property, "isUnique", false)))
+		builder->unique = lappend(builder->unique, field);
+
+	read_type(builder, field, property);
+	if (etl_json_member(property, "required").value != NULL)
+		field->nullability =
+			etl_yaml_get_bool(property, "required", false) ? ETL_NOT_NULL : ETL_NULLABLE;
+	else if (etl_json_member(property, "isNullable").value != NULL)
+		field->nullability =
+			etl_yaml_get_bool(property, "isNullable", true) ? ETL_NULLABLE : ETL_NOT_NULL;
+}
+
+static void
+add_constraints(Builder *builder)
+{
+	EtlShape *shape = builder->schema->shape;
+	List *key = etl_in_rank_order(builder->key);
+	ListCell *cell;
+
+	etl_state_primary_key(shape, NULL, key);
+	foreach(cell, builder->unique)
+	{
+		/* The key already says so, and a table would have no second constraint for it. */
+		if (list_length(key) != 1 || linitial(key) != lfirst(cell))
+			etl_shape_add_key(shape, ETL_UNIQUE, NULL, list_make1(lfirst(cell)));
+	}
+	if (builder->partition_key != NIL)
+		etl_shape_add_key(shape, ETL_PARTITION_KEY, NULL,
+						  etl_in_rank_order(builder->partition_key));
+}
+
+static void
+check_standard(const EtlJson *contract)
+{
+	EtlJson api_version = etl_json_member(contract, "apiVersion");
+	const char *version = etl_yaml_text(&api_version);
+
+	if (version != NULL && strtol(version + (pg_ascii_tolower(*version) == 'v'), NULL, 10) != 3)
+		etl_json_error(&api_version, "version 3 of the standard is needed, not \"%s\"", version);
+	if (etl_json_member(contract, "dataContractSpecification").value != NULL)
+		etl_json_error(contract, "this is a Data Contract Specification; convert it to ODCS");
+}
+
+void
+etl_read_odcs(EtlReading *reading)
+{
+	EtlJson contract = etl_yaml_parse(reading->document, "odcs document", ETL_BAD_DOCUMENT);
+	const char *id = etl_yaml_get_text(&contract, "id");
+	const char *version = etl_yaml_get_text(&contract, "version");
+	EtlJson objects;
+	Server server;
+	List *tables = NIL;
+	ListCell *cell;
+
+	check_standard(&contract);
+	objects = etl_json_require(&contract, "schema");
+	server = choose_server(&contract);
+	for (int i = 0; i < etl_json_length(&objects); i++)
+		tables = lappend(tables, describe_table(etl_json_item(&objects, i), &server));
+
+	foreach(cell, etl_choose_tables(reading, tables))
+	{
+		Table *table = lfirst(cell);
+		EtlParsedSchema *schema = etl_reading_add_table(reading, &table->names, ETL_ALL_FACETS);
+		EtlField *root = &schema->shape->root;
+		Builder builder = {schema, etl_members_of(schema->shape), server.dialect};
+
+		/* Not in the shape, so that a new version of the same schema has the same digest. */
+		if (id != NULL || version != NULL)
+			schema->provenance.source_revision =
+				psprintf("%s@%s", id ? id : "", version ? version : "");
+		etl_schema_add_limitation(schema, "A contract states no defaults, collations or checks.");
+		if (server.is_in_doubt && schema->namespace == NULL)
+			etl_schema_add_limitation(schema, "The contract's servers name different schemas.");
+
+		root->comment = etl_comment_of(etl_yaml_get_text(&table->json, "description"));
+		keep_quality_rules(root, &table->json);
+		read_properties(&builder, root, &table->json);
+		add_constraints(&builder);
+	}
+}
