@@ -15,4 +15,18 @@
 #define pg_attribute_noreturn() __attribute__((noreturn))
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define etl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define etl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define etl_constraint_is_enforced(row) ((row)->conenforced)
+#define etl_constraint_has_period(row) ((row)->conperiod)
+#else
+#define etl_constraint_is_enforced(row) true
+#define etl_constraint_has_period(row) false
+#endif
+
 #endif
