@@ -9,6 +9,7 @@
 #ifndef ETL_CATALOG_H
 #define ETL_CATALOG_H
 
+#include "catalog/pg_class.h"
 #include "model/observation.h"
 #include "utils/snapshot.h"
 

@@ -180,7 +180,7 @@ inspect_kind(EtlInspection *inspection)
 			etl_field_set_detail(&shape->root, "postgresql.kind", "foreign table");
 			etl_field_set_detail(
 				&shape->root, "postgresql.server",
-				GetForeignServer(GetForeignServerIdByRelId(relation->relid))->servername);
+				GetForeignServer(GetForeignTable(relation->relid)->serverid)->servername);
 			break;
 		default:
 			break;

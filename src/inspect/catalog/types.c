@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
@@ -189,10 +190,10 @@ inspect_domain(EtlInspection *inspection, EtlField *field, HeapTuple tuple, Oid 
 	field->expression = NULL;
 	if (!no_default && field->depth == 1)
 	{
-		const char *text = TextDatumGetCString(tree);
+		const char *source = TextDatumGetCString(tree);
 
 		field->expression =
-			etl_inspect_default(inspection, text, etl_definition_id_of_tree(text), tuple);
+			etl_inspect_default(inspection, source, etl_definition_id_of_tree(source), tuple);
 	}
 }
 

@@ -46,7 +46,7 @@ etl_inspect_view_query(EtlInspection *inspection)
 {
 	HeapTuple rule = SearchSysCache2(RULERELNAME, ObjectIdGetDatum(inspection->relation->relid),
 									 CStringGetDatum(ViewSelectRuleName));
-	EtlText text = etl_text_begin(inspection);
+	EtlText body = etl_text_begin(inspection);
 	const char *tree;
 	const char *sql;
 	Query *query;
@@ -59,9 +59,9 @@ etl_inspect_view_query(EtlInspection *inspection)
 	name_outputs(query, inspection->shape->root.children);
 	etl_prepare_to_print(inspection, (Node *) query);
 	sql = pg_get_querydef(query, false);
-	etl_text_add(&text, sql + strspn(sql, " "));
+	etl_text_add(&body, sql + strspn(sql, " "));
 
 	inspection->shape->query = palloc(sizeof(EtlExpression));
-	*inspection->shape->query = etl_text_end(&text, etl_definition_id_of_tree(tree), rule);
+	*inspection->shape->query = etl_text_end(&body, etl_definition_id_of_tree(tree), rule);
 	ReleaseSysCache(rule);
 }
