@@ -36,7 +36,7 @@ add_columns(EtlText *text, Oid relid, const List *numbers)
 	ListCell *cell;
 
 	etl_text_add(text, "(");
-	foreach (cell, numbers)
+	foreach(cell, numbers)
 	{
 		AttrNumber attnum = (AttrNumber) lfirst_int(cell);
 
@@ -150,7 +150,8 @@ finish(EtlText *text, const EtlScan *scan, Form_pg_constraint row, EtlConstraint
 static void
 add_unvalidated_not_null(EtlText *text, const EtlScan *scan)
 {
-	AttrNumber attnum = (AttrNumber) linitial_int(attribute_numbers(scan, Anum_pg_constraint_conkey));
+	AttrNumber attnum =
+		(AttrNumber) linitial_int(attribute_numbers(scan, Anum_pg_constraint_conkey));
 
 	etl_text_add(text, "NOT NULL ");
 	etl_text_add_column(text, attnum);

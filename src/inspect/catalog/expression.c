@@ -42,7 +42,7 @@ placeholder(EtlText *text, EtlField *field)
 	if (field == NULL)
 		elog(ERROR, "expression of %s uses a column that it lacks",
 			 text->inspection->relation->subject);
-	foreach (cell, text->fields)
+	foreach(cell, text->fields)
 	{
 		if (lfirst(cell) == field)
 			return foreach_current_index(cell) + 1;
@@ -88,7 +88,7 @@ flatten(BoolExpr *expression)
 
 	if (expression->boolop == NOT_EXPR)
 		return (Node *) expression;
-	foreach (cell, expression->args)
+	foreach(cell, expression->args)
 	{
 		BoolExpr *inner = lfirst(cell);
 
@@ -117,7 +117,7 @@ cast_elements(ArrayCoerceExpr *cast)
 
 	if (!IsA(array, ArrayExpr) || array->multidims)
 		return (Node *) cast;
-	foreach (cell, array->elements)
+	foreach(cell, array->elements)
 		lfirst(cell) = put_element((Node *) cast->elemexpr, lfirst(cell));
 	array->array_typeid = cast->resulttype;
 	array->element_typeid = exprType((Node *) cast->elemexpr);

@@ -50,7 +50,7 @@ rebind_members(EtlField *parent, Oid relid, Snapshot before)
 		return;
 
 	members = etl_map_create(list_length(parent->children));
-	foreach (cell, parent->children)
+	foreach(cell, parent->children)
 		*etl_map_slot(members, ((EtlField *) lfirst(cell))->name) = lfirst(cell);
 	scan = etl_scan_begin(AttributeRelationId, AttributeRelidNumIndexId, before,
 						  (EtlOidKey){Anum_pg_attribute_attrelid, relid}, (EtlOidKey){0});
@@ -72,7 +72,7 @@ etl_rebind_fields(EtlShape *recorded, const EtlShape *live, Snapshot before)
 {
 	ListCell *cell;
 
-	foreach (cell, recorded->fields)
+	foreach(cell, recorded->fields)
 	{
 		EtlField *field = lfirst(cell);
 
@@ -80,7 +80,7 @@ etl_rebind_fields(EtlShape *recorded, const EtlShape *live, Snapshot before)
 		if (field->expression != NULL)
 			field->expression->definition_id = 0;
 	}
-	foreach (cell, recorded->constraints)
+	foreach(cell, recorded->constraints)
 		((EtlConstraint *) lfirst(cell))->body.definition_id = 0;
 	if (recorded->query != NULL)
 		recorded->query->definition_id = 0;
@@ -110,20 +110,20 @@ etl_rebind_expressions(EtlShape *recorded, const EtlShape *live)
 	EtlMap *definitions = etl_map_create(list_length(live->constraints));
 	ListCell *cell;
 
-	foreach (cell, live->root.children)
+	foreach(cell, live->root.children)
 		*etl_map_slot(definitions, psprintf("%u", ((EtlField *) lfirst(cell))->source_id)) =
 			((EtlField *) lfirst(cell))->expression;
-	foreach (cell, live->constraints)
+	foreach(cell, live->constraints)
 		*etl_map_slot(definitions, constraint_key(lfirst(cell))) =
 			&((EtlConstraint *) lfirst(cell))->body;
 
-	foreach (cell, recorded->root.children)
+	foreach(cell, recorded->root.children)
 	{
 		EtlField *field = lfirst(cell);
 
 		adopt_id(field->expression, etl_map_get(definitions, psprintf("%u", field->source_id)));
 	}
-	foreach (cell, recorded->constraints)
+	foreach(cell, recorded->constraints)
 		adopt_id(&((EtlConstraint *) lfirst(cell))->body,
 				 etl_map_get(definitions, constraint_key(lfirst(cell))));
 	adopt_id(recorded->query, live->query);

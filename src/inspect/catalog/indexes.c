@@ -54,8 +54,9 @@ print_operator_class(EtlText *text, Oid opclass)
 		elog(ERROR, "cache lookup failed for operator class %u", opclass);
 	row = (Form_pg_opclass) GETSTRUCT(tuple);
 	if (!row->opcdefault)
-		appendStringInfo(&text->printed, " %s",
-						 etl_printed_name(text->inspection, row->opcnamespace, NameStr(row->opcname)));
+		appendStringInfo(
+			&text->printed, " %s",
+			etl_printed_name(text->inspection, row->opcnamespace, NameStr(row->opcname)));
 	ReleaseSysCache(tuple);
 }
 
@@ -178,8 +179,9 @@ add_replica_identity(EtlInspection *inspection, Form_pg_index index)
 
 	etl_text_add(&text, "REPLICA IDENTITY ");
 	if (index == NULL)
-		etl_text_add(&text,
-					 inspection->relation->replica_identity == REPLICA_IDENTITY_FULL ? "FULL" : "NOTHING");
+		etl_text_add(&text, inspection->relation->replica_identity == REPLICA_IDENTITY_FULL
+								? "FULL"
+								: "NOTHING");
 	else
 	{
 		for (int i = 0; i < index->indnkeyatts; i++)
@@ -199,9 +201,9 @@ etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints)
 	const EtlRelation *relation = inspection->relation;
 	EtlScan scan =
 		etl_scan(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, relation->relid);
-	bool identity_due = relation->replica_identity != REPLICA_IDENTITY_DEFAULT &&
-						(relation->kind == RELKIND_RELATION ||
-						 relation->kind == RELKIND_PARTITIONED_TABLE);
+	bool identity_due =
+		relation->replica_identity != REPLICA_IDENTITY_DEFAULT &&
+		(relation->kind == RELKIND_RELATION || relation->kind == RELKIND_PARTITIONED_TABLE);
 	Form_pg_index index;
 
 	while ((index = etl_scan_next(&scan)) != NULL)
@@ -230,7 +232,8 @@ etl_inspect_partition_key(EtlInspection *inspection)
 	List *expressions;
 
 	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for the partition key of %s", inspection->relation->subject);
+		elog(ERROR, "cache lookup failed for the partition key of %s",
+			 inspection->relation->subject);
 	key = (Form_pg_partitioned_table) GETSTRUCT(tuple);
 	expressions = cached_tree(PARTRELID, tuple, Anum_pg_partitioned_table_partexprs);
 	etl_text_add(&text, key->partstrat == PARTITION_STRATEGY_RANGE	? "PARTITION BY RANGE "

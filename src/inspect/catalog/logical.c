@@ -47,7 +47,8 @@ cast_input(Node *node)
 		{
 			const FuncExpr *call = (FuncExpr *) node;
 
-			return call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST
+			return call->funcformat == COERCE_EXPLICIT_CAST ||
+						   call->funcformat == COERCE_IMPLICIT_CAST
 					   ? linitial(call->args)
 					   : NULL;
 		}
@@ -195,8 +196,9 @@ print_node(Node *node, void *context)
 	else if ((head = head_of(printer, node)) != NULL)
 		print_call(printer, node, head);
 	else
-		appendStringInfoString(out, etl_without_own_schema(
-										printer->inspection, deparse_expression(node, NIL, false, false)));
+		appendStringInfoString(out,
+							   etl_without_own_schema(printer->inspection,
+													  deparse_expression(node, NIL, false, false)));
 	return false;
 }
 

@@ -115,7 +115,7 @@ inspect_defaults(EtlInspection *inspection)
 	ListCell *cell;
 
 	/* A domain's default does not reach a column that is generated. */
-	foreach (cell, inspection->shape->root.children)
+	foreach(cell, inspection->shape->root.children)
 	{
 		if (((EtlField *) lfirst(cell))->generation != ETL_NOT_GENERATED)
 			((EtlField *) lfirst(cell))->expression = NULL;

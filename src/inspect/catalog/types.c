@@ -149,7 +149,7 @@ enum_labels(Oid type)
 	for (int i = 0; i < rows->n_members; i++)
 		labels = lappend(labels, GETSTRUCT(&rows->members[i]->tuple));
 	list_sort(labels, compare_labels);
-	foreach (cell, labels)
+	foreach(cell, labels)
 		lfirst(cell) = pstrdup(NameStr(((Form_pg_enum) lfirst(cell))->enumlabel));
 	ReleaseSysCacheList(rows);
 	return labels;
@@ -241,9 +241,10 @@ inspect_catalog_type(EtlInspection *inspection, EtlField *field, HeapTuple tuple
 											->physical_type);
 				break;
 			}
-			field->type = etl_type_named(
-				ETL_TYPE_OPAQUE, psprintf("%s%s", NameStr(type->typname), typmod_text(type, typmod)));
-			name = psprintf("%s%s", type->oid == CHAROID ? "\"char\"" : name, typmod_text(type, typmod));
+			field->type = etl_type_named(ETL_TYPE_OPAQUE, psprintf("%s%s", NameStr(type->typname),
+																   typmod_text(type, typmod)));
+			name = psprintf("%s%s", type->oid == CHAROID ? "\"char\"" : name,
+							typmod_text(type, typmod));
 	}
 	field->physical_type = name;
 }
@@ -307,7 +308,8 @@ etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 
 		if (attribute->attnum < 1 || attribute->attisdropped)
 			continue;
-		field = etl_shape_add_field(inspection->shape, parent, pstrdup(NameStr(attribute->attname)));
+		field =
+			etl_shape_add_field(inspection->shape, parent, pstrdup(NameStr(attribute->attname)));
 		field->source_container = field->depth > 1 ? relid : 0;
 		field->source_id = attribute->attnum;
 		inspect_type(inspection, field, attribute->atttypid, attribute->atttypmod,

@@ -20,7 +20,8 @@ name_arms(Node *operation, const Query *query, const List *columns)
 {
 	check_stack_depth();
 	if (IsA(operation, RangeTblRef))
-		name_outputs(rt_fetch(((RangeTblRef *) operation)->rtindex, query->rtable)->subquery, columns);
+		name_outputs(rt_fetch(((RangeTblRef *) operation)->rtindex, query->rtable)->subquery,
+					 columns);
 	else
 	{
 		name_arms(((SetOperationStmt *) operation)->larg, query, columns);
@@ -54,7 +55,8 @@ etl_inspect_view_query(EtlInspection *inspection)
 
 	if (!HeapTupleIsValid(rule))
 		elog(ERROR, "cache lookup failed for the query of %s", inspection->relation->subject);
-	tree = TextDatumGetCString(SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &isnull));
+	tree =
+		TextDatumGetCString(SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &isnull));
 	query = linitial_node(Query, stringToNode(tree));
 	name_outputs(query, inspection->shape->root.children);
 	etl_prepare_to_print(inspection, (Node *) query);
