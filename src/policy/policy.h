@@ -1,0 +1,141 @@
+/* Rules, and the decision that they give for a subject's changes. */
+#ifndef ETL_POLICY_H
+#define ETL_POLICY_H
+
+#include "datatype/timestamp.h"
+#include "model/change.h"
+
+/* Mildest first. */
+typedef enum EtlAction
+{
+	ETL_RECORD,
+	ETL_WARN,
+	ETL_NOTIFY,
+	ETL_ADAPT,
+	ETL_QUARANTINE,
+	ETL_REQUIRE_APPROVAL,
+	ETL_BLOCK_STEP,
+	ETL_BLOCK_RUN
+} EtlAction;
+
+/* How an observation came about. */
+typedef enum EtlMode
+{
+	ETL_MODE_BASELINE,
+	ETL_MODE_DDL,
+	ETL_MODE_MONITOR,
+	ETL_MODE_PREFLIGHT,
+	ETL_MODE_RUNTIME,
+	ETL_MODE_OUTPUT,
+	ETL_MODE_PRE_PUBLISH,
+	ETL_MODE_CI,
+	ETL_MODE_REGISTRY
+} EtlMode;
+
+/* What a change means for the subject's contract. */
+typedef enum EtlVerdict
+{
+	ETL_HOLDS,
+	ETL_VIOLATED,
+	ETL_UNVERIFIABLE,
+	ETL_NO_CONTRACT
+} EtlVerdict;
+
+/* What a change means for the consumer that it hurts most. */
+typedef enum EtlSeverity
+{
+	ETL_SEVERITY_NONE,
+	ETL_SEVERITY_LOW,
+	ETL_SEVERITY_MEDIUM,
+	ETL_SEVERITY_HIGH,
+	ETL_SEVERITY_CRITICAL
+} EtlSeverity;
+
+extern const EtlVocabulary etl_actions;
+extern const EtlVocabulary etl_modes;
+extern const EtlVocabulary etl_verdicts; /* without ETL_NO_CONTRACT */
+extern const EtlVocabulary etl_severities;
+
+/* One change, what is known of it, and what the policy makes of that. */
+typedef struct EtlFinding
+{
+	const EtlChange *change;
+
+	/* From contracts and adapters. */
+	EtlVerdict verdict;
+	const char *adapter; /* the registered view that absorbs the change, if any */
+
+	/* From lineage. */
+	EtlSeverity severity;
+	bool unknown_dependency; /* some consumer may be affected, and the evidence cannot tell */
+	List *consumers;		 /* the names of those that are affected, sorted */
+
+	/* From the capture: a removal that has a grace in every policy. */
+	bool fell_with_scratch;
+
+	/* From etl_policy_decide(). */
+	EtlAction action;
+	const char *rule;
+	const char *reason; /* why the action is not simply the rule's; else NULL */
+} EtlFinding;
+
+/* A subject's changes before a policy. */
+typedef struct EtlCase
+{
+	const char *subject; /* may be NULL */
+	EtlMode mode;
+	List *findings;
+	bool empty_graph; /* lineage knows of no consumer of the subject */
+} EtlCase;
+
+typedef struct EtlDecision
+{
+	EtlAction action;
+	const EtlFinding *cause; /* the first with that action; NULL if there are no findings */
+
+	/* For a removal that passes for now: microseconds, and what is due after them. */
+	int64 grace;
+	EtlAction deferred_action;
+} EtlDecision;
+
+typedef struct EtlPolicy
+{
+	const char *profile; /* NULL for a policy that is not stored */
+	int32 revision;		 /* 0 for a built-in one */
+	bool production;
+	bool separate_approver;
+	bool needs_lineage; /* for changes of any impact */
+	EtlAction default_action;
+	EtlAction on_unknown_dependency;
+	EtlAction on_empty_graph;
+	List *rules;
+} EtlPolicy;
+
+#define ETL_MAX_RULES 10000
+
+/* Raises an error that names the place and the cause.  Strings point into the document. */
+extern EtlPolicy *etl_policy_compile(const EtlJson *document);
+
+/* The JSON of a built-in profile; NULL for any other name. */
+extern const char *etl_policy_builtin(const char *profile);
+
+/* A case with one finding for each change, of which nothing more is known. */
+extern EtlCase *etl_case_create(const char *subject, EtlMode mode, const List *changes);
+extern EtlFinding *etl_case_add(EtlCase *matter, const EtlChange *change);
+
+/* Whether a change of this case may need its consumers to be decided or explained. */
+extern bool etl_case_needs_lineage(const EtlCase *matter, const EtlPolicy *policy);
+
+/* Fills in each finding's action and rule.  Pure. */
+extern EtlDecision etl_policy_decide(const EtlPolicy *policy, EtlCase *matter);
+
+/* One line for a person: the change, its verdict if it has one, and the finding's reason. */
+extern char *etl_finding_summary(const EtlFinding *finding);
+
+static inline bool
+etl_action_refuses(EtlAction action)
+{
+	return action >= ETL_REQUIRE_APPROVAL;
+}
+
+#endif
