@@ -21,6 +21,7 @@ typedef struct TypeNode
 
 typedef struct TypeParser
 {
+	const EtlField *field; /* for errors */
 	const char *at;
 	EtlDialect dialect;
 	EtlTypeReading reading;
@@ -163,7 +164,8 @@ make_node(TypeParser *parser, EtlType type, TypeNode *child)
 
 	if (++parser->nodes > ETL_MAX_FIELDS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("type has more than %d fields", ETL_MAX_FIELDS));
+				errmsg("type of %s has more than %d fields", etl_field_path(parser->field),
+					   ETL_MAX_FIELDS));
 	*node = (TypeNode){.type = type, .known = true, .children = child ? list_make1(child) : NIL};
 	return node;
 }
@@ -412,7 +414,8 @@ parse_type(TypeParser *parser, int depth)
 	check_stack_depth();
 	if (depth > ETL_MAX_DEPTH)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("type is nested more than %d levels deep", ETL_MAX_DEPTH));
+				errmsg("type of %s is nested more than %d levels deep",
+					   etl_field_path(parser->field), ETL_MAX_DEPTH));
 	node = parse_named_type(parser, depth);
 	while (!parser->failed && (accept_word(parser, " array ") || peek(parser) == '['))
 	{
@@ -464,7 +467,7 @@ bool
 etl_sql_type_resolve(EtlShape *shape, EtlField *field, const char *text, EtlDialect dialect,
 					 EtlTypeReading reading)
 {
-	TypeParser parser = {.at = text, .dialect = dialect, .reading = reading};
+	TypeParser parser = {.field = field, .at = text, .dialect = dialect, .reading = reading};
 	TypeNode *node = parse_type(&parser, 1);
 
 	if (parser.failed || peek(&parser) != '\0')
