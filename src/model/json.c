@@ -45,11 +45,9 @@ etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate)
 	return (EtlJson){.value = value, .key = what, .index = sqlstate};
 }
 
-static void report_syntax(EtlBytes text, size_t offset, const char *what, int sqlstate,
-						  const char *cause) pg_attribute_noreturn();
-
-static void
-report_syntax(EtlBytes text, size_t offset, const char *what, int sqlstate, const char *cause)
+void
+etl_json_syntax_error(EtlBytes text, size_t offset, const char *what, int sqlstate,
+					  const char *cause)
 {
 	size_t line = 1;
 	size_t column = 1;
@@ -93,10 +91,10 @@ etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstat
 		status = json_tokener_get_error(owner->tokener);
 	}
 	if (status == json_tokener_error_depth)
-		report_syntax(utf8, *offset, what, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-					  "nested more than " CppAsString2(ETL_MAX_JSON_DEPTH) " levels deep");
+		etl_json_syntax_error(utf8, *offset, what, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+							  "nested more than " CppAsString2(ETL_MAX_JSON_DEPTH) " levels deep");
 	if (status != json_tokener_success)
-		report_syntax(utf8, *offset, what, sqlstate, json_tokener_error_desc(status));
+		etl_json_syntax_error(utf8, *offset, what, sqlstate, json_tokener_error_desc(status));
 	json_tokener_free(owner->tokener);
 	owner->tokener = NULL;
 
@@ -112,7 +110,7 @@ etl_json_parse(EtlBytes utf8, const char *what, int sqlstate)
 	EtlJson json = etl_json_parse_next(utf8, &offset, what, sqlstate);
 
 	if (offset < utf8.length)
-		report_syntax(utf8, offset, what, sqlstate, "text follows the end of the document");
+		etl_json_syntax_error(utf8, offset, what, sqlstate, "text follows the end of the document");
 	return json;
 }
 

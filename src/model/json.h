@@ -44,6 +44,8 @@ extern EtlJson etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstat
 
 extern void etl_json_error(const EtlJson *at, const char *format, ...) pg_attribute_printf(2, 3)
 	pg_attribute_noreturn();
+extern void etl_json_syntax_error(EtlBytes text, size_t offset, const char *what, int sqlstate,
+								  const char *cause) pg_attribute_noreturn();
 extern char *etl_json_place(const EtlJson *at);
 
 static inline bool

@@ -3,14 +3,12 @@
 
 #include <math.h>
 
+#include "inspect/formats/avro_container.h"
 #include "inspect/formats/constants.h"
 #include "inspect/formats/formats.h"
 #include "inspect/formats/schema_parts.h"
 #include "miscadmin.h"
 #include "model/map.h"
-
-#define CONTAINER_MAGIC "Obj\x01"
-#define SCHEMA_KEY "avro.schema"
 
 /* A record, enum or fixed. */
 typedef struct Definition
@@ -29,6 +27,7 @@ typedef struct Avro
 	List *definitions;
 	const char *namespace; /* of the innermost definition */
 	EtlBudget budget;
+	const EtlJson *uncollected; /* the document, while only the types read so far are known */
 } Avro;
 
 static const EtlNamedType primitives[] = {{"null", ETL_TYPE_NULL, ETL_UNBOUNDED},
@@ -54,69 +53,6 @@ static const EtlNamedType on_long[] = {{"timestamp-millis", ETL_TYPE_TIMESTAMPTZ
 									   {NULL}};
 
 static void read_type(Avro *avro, EtlField *field, const EtlJson *json);
-
-static void report_header(EtlBytes file, const EtlBytes *rest, const char *cause)
-	pg_attribute_noreturn();
-
-static void
-report_header(EtlBytes file, const EtlBytes *rest, const char *cause)
-{
-	ereport(ERROR, errcode(ETL_BAD_DOCUMENT),
-			errmsg("invalid avro file at byte %zu: %s", file.length - rest->length, cause));
-}
-
-/* A zigzag integer, as the stored forms also write them. */
-static int64
-take_long(EtlBytes file, EtlBytes *rest)
-{
-	const size_t most_bytes = 10;
-
-	for (size_t i = 0; i < Min(rest->length, most_bytes); i++)
-	{
-		if (!IS_HIGHBIT_SET(rest->data[i]))
-			return etl_get_int(rest);
-	}
-	report_header(file, rest,
-				  rest->length < most_bytes ? "the header is cut short" : "a number is too long");
-}
-
-static EtlBytes
-take_bytes(EtlBytes file, EtlBytes *rest)
-{
-	int64 length = take_long(file, rest);
-	EtlBytes bytes = {rest->data, (size_t) length};
-
-	if (length < 0 || bytes.length > rest->length)
-		report_header(file, rest, length < 0 ? "a length is negative" : "the header is cut short");
-	rest->data += length;
-	rest->length -= length;
-	return bytes;
-}
-
-/* The header is a map, written as blocks of entries. */
-static EtlBytes
-schema_of_container(EtlBytes file)
-{
-	EtlBytes rest = {file.data + strlen(CONTAINER_MAGIC), file.length - strlen(CONTAINER_MAGIC)};
-	int64 count;
-
-	while ((count = take_long(file, &rest)) != 0)
-	{
-		/* A negative count is followed by the block's size. */
-		if (count < 0)
-			take_long(file, &rest);
-		for (; count != 0; count += count < 0 ? 1 : -1)
-		{
-			EtlBytes key = take_bytes(file, &rest);
-			EtlBytes value = take_bytes(file, &rest);
-
-			CHECK_FOR_INTERRUPTS();
-			if (key.length == strlen(SCHEMA_KEY) && memcmp(key.data, SCHEMA_KEY, key.length) == 0)
-				return value;
-		}
-	}
-	report_header(file, &rest, "the header has no \"" SCHEMA_KEY "\"");
-}
 
 static const char *
 qualify(const char *namespace, const char *name)
@@ -147,17 +83,21 @@ is_named(const char *type)
 	return is_record(type) || strcmp(type, "enum") == 0 || strcmp(type, "fixed") == 0;
 }
 
+/* Gives the same definition each time that it meets the same value. */
 static Definition *
 define(Avro *avro, const EtlJson *json, const char *enclosing)
 {
-	Definition *definition = palloc0(sizeof(Definition));
 	const char *full_name = declared_name(json, enclosing);
 	const char *dot = strrchr(full_name, '.');
 	void **slot = etl_map_slot(avro->by_full_name, full_name);
+	Definition *definition = *slot;
 
-	if (*slot != NULL)
-		etl_json_error(json, "type \"%s\" is defined twice", full_name);
 	etl_spend(&avro->budget, json, strlen(full_name));
+	if (definition != NULL && definition->value != json->value)
+		etl_json_error(json, "type \"%s\" is defined twice", full_name);
+	if (definition != NULL)
+		return definition;
+	definition = palloc(sizeof(Definition));
 	*definition = (Definition){dot != NULL ? dot + 1 : full_name,
 							   dot != NULL ? pnstrdup(full_name, dot - full_name) : "", full_name,
 							   json->value};
@@ -259,7 +199,7 @@ read_field(Avro *avro, EtlField *record, const EtlJson *json, EtlMap *names)
 	const char *name = etl_json_need_string(json, "name");
 	EtlField *field = etl_add_stated_field(avro->schema->shape, record, name, false);
 	EtlJson type = etl_json_require(json, "type");
-	void **slot = etl_map_slot(names, name);
+	void **slot = etl_map_slot(names, field->name);
 
 	if (*slot != NULL)
 		etl_json_error(json, "field \"%s\" stands twice", name);
@@ -321,10 +261,9 @@ read_definition(Avro *avro, EtlField *field, const EtlJson *json, Definition *de
 		read_record(avro, field, json, definition);
 	else if (strcmp(type, "enum") == 0)
 	{
-		/* Readers match symbols by name, so their order means nothing. */
 		etl_json_require(json, "symbols");
 		field->type = etl_type(ETL_TYPE_ENUM);
-		field->type.labels = etl_sorted_labels(etl_json_get_strings(json, "symbols"));
+		field->type.labels = etl_json_get_strings(json, "symbols");
 		etl_field_set_detail(field, "avro.enum_default", etl_json_get_string(json, "default"));
 	}
 	else
@@ -349,9 +288,16 @@ definition_of(Avro *avro, const EtlJson *json, const char *name)
 	if (etl_find_named_type(primitives, name, &primitive) ||
 		(is_object && (strcmp(name, "array") == 0 || strcmp(name, "map") == 0)))
 		return NULL;
-	definition = etl_map_get(avro->by_full_name, is_object && is_named(name)
-													 ? declared_name(json, avro->namespace)
-													 : qualify(avro->namespace, name));
+	if (is_object && is_named(name))
+		return define(avro, json, avro->namespace);
+	definition = etl_map_get(avro->by_full_name, qualify(avro->namespace, name));
+	if (definition == NULL && avro->uncollected != NULL)
+	{
+		/* The name may be used before it is defined. */
+		collect_definitions(avro, avro->uncollected, "");
+		avro->uncollected = NULL;
+		return definition_of(avro, json, name);
+	}
 	if (definition == NULL)
 		definition = etl_map_get(avro->by_full_name, name);
 	if (definition == NULL)
@@ -366,6 +312,24 @@ type_name(const EtlJson *json)
 		etl_json_error(json, "a union cannot hold another union");
 	return etl_json_is(json, json_type_object) ? etl_json_need_string(json, "type")
 											   : etl_json_string(json);
+}
+
+/* A union's members go by the simple names of their types, so a type's aliases are theirs too. */
+static List *
+former_names(const Definition *definition, const EtlJson *use)
+{
+	EtlJson json = {definition->value, use, definition->name};
+	List *names = etl_json_get_strings(&json, "aliases");
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		char *dot = strrchr(lfirst(cell), '.');
+
+		if (dot != NULL)
+			lfirst(cell) = dot + 1;
+	}
+	return names;
 }
 
 static void
@@ -390,6 +354,8 @@ read_branches(Avro *avro, EtlField *field, const EtlJson *json)
 			etl_json_error(&branch, "a union cannot hold \"%s\" twice", name);
 		member = etl_add_stated_field(avro->schema->shape, field, name, false);
 		*etl_map_slot(names, name) = member;
+		if (definition != NULL)
+			member->aliases = former_names(definition, &branch);
 		read_type(avro, member, &branch);
 		etl_spend_on_field(&avro->budget, &branch, member);
 	}
@@ -429,6 +395,7 @@ read_collection(Avro *avro, EtlField *field, const EtlJson *json, bool is_map)
 	EtlField *child;
 
 	field->type = etl_type(is_map ? ETL_TYPE_MAP : ETL_TYPE_LIST);
+	field->physical_type = is_map ? "map" : "array";
 	if (is_map)
 	{
 		child = etl_add_stated_field(avro->schema->shape, field, NULL, false);
@@ -444,6 +411,7 @@ static void
 read_type(Avro *avro, EtlField *field, const EtlJson *json)
 {
 	Definition *definition;
+	const char *name;
 
 	check_stack_depth();
 	if (etl_json_is(json, json_type_array))
@@ -451,15 +419,15 @@ read_type(Avro *avro, EtlField *field, const EtlJson *json)
 		read_union(avro, field, json);
 		return;
 	}
-	field->physical_type = type_name(json);
-	if (etl_find_named_type(primitives, field->physical_type, &field->type))
+	name = type_name(json);
+	if ((field->physical_type = etl_find_named_type(primitives, name, &field->type)) != NULL)
 	{
 		if (field->type.kind == ETL_TYPE_NULL)
 			field->nullability = ETL_NULLABLE;
 		if (etl_json_is(json, json_type_object))
 			read_logical_type(avro, field, json);
 	}
-	else if ((definition = definition_of(avro, json, field->physical_type)) != NULL)
+	else if ((definition = definition_of(avro, json, name)) != NULL)
 	{
 		EtlJson defined = {definition->value, json, definition->name};
 
@@ -467,7 +435,7 @@ read_type(Avro *avro, EtlField *field, const EtlJson *json)
 						definition);
 	}
 	else
-		read_collection(avro, field, json, strcmp(field->physical_type, "map") == 0);
+		read_collection(avro, field, json, strcmp(name, "map") == 0);
 }
 
 static void
@@ -512,11 +480,9 @@ etl_read_avro(EtlReading *reading)
 	bool is_protocol;
 	EtlJson json;
 
-	if (reading->document.length >= strlen(CONTAINER_MAGIC) &&
-		memcmp(reading->document.data, CONTAINER_MAGIC, strlen(CONTAINER_MAGIC)) == 0)
-		reading->document = schema_of_container(reading->document);
+	reading->document = etl_avro_schema_text(reading->document);
 	etl_reading_require_text(reading);
-	json = etl_reading_json(reading);
+	json = etl_reading_registered(reading);
 
 	is_protocol = json_object_object_get_ex(json.value, "protocol", NULL) &&
 				  !json_object_object_get_ex(json.value, "type", NULL);
@@ -527,8 +493,10 @@ etl_read_avro(EtlReading *reading)
 
 		collect_definitions(&avro, &types, namespace != NULL ? namespace : "");
 	}
-	else
+	else if (reading->object != NULL)
 		collect_definitions(&avro, &json, "");
+	else
+		avro.uncollected = &json;
 
 	if (is_protocol || reading->object != NULL)
 	{

@@ -1,17 +1,10 @@
-/* dbt's manifest, its catalog, and the YAML files in which people describe models. */
+/* The columns and constraints of dbt's models, seeds, snapshots and sources. */
 #include "postgres.h"
 
+#include "inspect/formats/dbt.h"
 #include "inspect/formats/formats.h"
-#include "inspect/formats/sql_types.h"
-#include "inspect/formats/tables.h"
+#include "inspect/formats/schema_parts.h"
 #include "inspect/formats/yaml.h"
-
-typedef struct Resource
-{
-	EtlTableNames names;
-	EtlJson json;
-	EtlJson version; /* in a YAML file, the entry that overrides parts of the model */
-} Resource;
 
 typedef struct Builder
 {
@@ -22,207 +15,6 @@ typedef struct Builder
 	bool is_enforced;
 	EtlMap *columns; /* by the name that constraints use */
 } Builder;
-
-/* A copy that can be the parent of values that outlive the caller. */
-static EtlJson *
-lasting(EtlJson json)
-{
-	EtlJson *copy = palloc(sizeof(EtlJson));
-
-	*copy = json;
-	return copy;
-}
-
-static const char *
-either(const char *first, const char *second)
-{
-	return first != NULL && *first != '\0' ? first : second;
-}
-
-static Resource *
-make_node(EtlJson json, const char *id, const char *name)
-{
-	Resource *node = palloc0(sizeof(Resource));
-
-	node->json = json;
-	node->names.id = id;
-	node->names.name = name;
-	return node;
-}
-
-/* As in ref(), a model's bare name means its latest version. */
-static void
-name_version(Resource *node, const char *version, const char *latest)
-{
-	if (version == NULL)
-		return;
-	node->names.versioned_name = psprintf("%s.v%s", node->names.name, version);
-	if (latest != NULL && strcmp(version, latest) != 0)
-		node->names.name = NULL;
-}
-
-static Resource *
-manifest_node(const EtlJson *json)
-{
-	static const char *const kinds[] = {"model", "seed", "snapshot", "source"};
-	static const EtlVocabulary tables = ETL_VOCABULARY("resource type", kinds);
-	EtlJson config = etl_json_member(json, "config");
-	Resource *node;
-
-	if (etl_word_index(&tables, etl_json_need_string(json, "resource_type")) < 0)
-		return NULL;
-	node = make_node(*json, json->key, etl_yaml_need_text(json, "name"));
-
-	/* An ephemeral model is never a table.  relation_name cannot tell: it is null in others too. */
-	if (!etl_same_text(etl_yaml_get_text(&config, "materialized"), "ephemeral"))
-	{
-		node->names.namespace = etl_yaml_get_text(json, "schema");
-		node->names.relation =
-			either(etl_yaml_get_text(json, "alias"),
-				   either(etl_yaml_get_text(json, "identifier"), node->names.name));
-	}
-	if (etl_yaml_get_text(json, "source_name") != NULL)
-		node->names.versioned_name =
-			psprintf("%s.%s", etl_yaml_get_text(json, "source_name"), node->names.name);
-	name_version(node, etl_yaml_get_text(json, "version"),
-				 etl_yaml_get_text(json, "latest_version"));
-	return node;
-}
-
-/* An id is "model.package.name", with ".v2" for a version, or "source.package.source.name". */
-static Resource *
-catalog_node(const EtlJson *json)
-{
-	EtlJson metadata = etl_json_require(json, "metadata");
-	const char *dot = strchr(json->key, '.');
-	Resource *node;
-
-	dot = dot != NULL ? strchr(dot + 1, '.') : NULL;
-	node = make_node(*json, json->key, dot != NULL ? dot + 1 : NULL);
-	node->names.namespace = etl_yaml_get_text(&metadata, "schema");
-	node->names.relation = etl_yaml_need_text(&metadata, "name");
-	return node;
-}
-
-static List *
-artifact_nodes(const EtlJson *document, bool is_catalog)
-{
-	static const char *const sections[] = {"nodes", "sources"};
-	List *nodes = NIL;
-
-	for (size_t i = 0; i < lengthof(sections); i++)
-	{
-		const EtlJson *section = lasting(etl_json_member(document, sections[i]));
-
-		for (EtlJsonMembers m = etl_json_members(section); etl_json_next(&m);)
-		{
-			Resource *node = is_catalog ? catalog_node(&m.member) : manifest_node(&m.member);
-
-			if (node != NULL)
-				nodes = lappend(nodes, node);
-		}
-	}
-	return nodes;
-}
-
-static const char *
-configured_alias(const EtlJson *json)
-{
-	EtlJson config = etl_json_member(json, "config");
-
-	return etl_yaml_get_text(&config, "alias");
-}
-
-/* dbt compares versions as numbers where it can, and else as text. */
-static const char *
-latest_version(const EtlJson *model, const EtlJson *versions)
-{
-	const char *latest = NULL;
-
-	for (int i = 0; i < etl_json_length(versions); i++)
-	{
-		EtlJson entry = etl_json_item(versions, i);
-		const char *version = etl_yaml_need_text(&entry, "v");
-		double ahead = latest != NULL ? strtod(version, NULL) - strtod(latest, NULL) : 1;
-
-		if (latest == NULL || ahead > 0 || (ahead == 0 && strcmp(version, latest) > 0))
-			latest = version;
-	}
-	return either(etl_yaml_get_text(model, "latest_version"), latest);
-}
-
-/* The schema is left open: dbt derives it from the target, which the file does not name. */
-static List *
-add_described_model(List *nodes, const EtlJson *model)
-{
-	const EtlJson *versions = lasting(etl_json_member(model, "versions"));
-	const char *name = etl_yaml_need_text(model, "name");
-	const char *latest = latest_version(model, versions);
-
-	for (int i = 0; i < Max(etl_json_length(versions), 1); i++)
-	{
-		Resource *node = make_node(*model, name, name);
-
-		node->names.relation = either(configured_alias(model), name);
-		if (etl_json_length(versions) > 0)
-		{
-			const char *version;
-
-			node->version = etl_json_item(versions, i);
-			version = etl_yaml_need_text(&node->version, "v");
-			name_version(node, version, latest);
-			node->names.id = node->names.versioned_name;
-			node->names.relation =
-				either(configured_alias(&node->version),
-					   either(configured_alias(model), psprintf("%s_v%s", name, version)));
-		}
-		nodes = lappend(nodes, node);
-	}
-	return nodes;
-}
-
-static List *
-add_described_source(List *nodes, const EtlJson *source)
-{
-	const EtlJson *tables = lasting(etl_json_member(source, "tables"));
-	const char *source_name = etl_yaml_need_text(source, "name");
-	const char *schema = either(etl_yaml_get_text(source, "schema"), source_name);
-
-	for (int i = 0; i < etl_json_length(tables); i++)
-	{
-		EtlJson table = etl_json_item(tables, i);
-		const char *name = etl_yaml_need_text(&table, "name");
-		Resource *node = make_node(table, psprintf("%s.%s", source_name, name), name);
-
-		node->names.namespace = strstr(schema, "{{") == NULL ? schema : NULL;
-		node->names.relation = either(etl_yaml_get_text(&table, "identifier"), name);
-		nodes = lappend(nodes, node);
-	}
-	return nodes;
-}
-
-static List *
-described_nodes(const EtlJson *document)
-{
-	static const char *const sections[] = {"models", "seeds", "snapshots", "sources"};
-	List *nodes = NIL;
-
-	for (size_t i = 0; i < lengthof(sections); i++)
-	{
-		const EtlJson *section = lasting(etl_json_member(document, sections[i]));
-
-		for (int j = 0; j < etl_json_length(section); j++)
-		{
-			const EtlJson *entry = lasting(etl_json_item(section, j));
-
-			nodes = strcmp(sections[i], "sources") == 0 ? add_described_source(nodes, entry)
-														: add_described_model(nodes, entry);
-		}
-	}
-	if (nodes == NIL)
-		etl_json_error(document, "expected a manifest, a catalog, or a file that lists models");
-	return nodes;
-}
 
 static bool
 contract_is_enforced(const EtlJson *json, bool otherwise)
@@ -351,7 +143,7 @@ read_constraints(Builder *builder, const EtlJson *owner, EtlField *column)
 static void
 read_column(Builder *builder, const EtlJson *column)
 {
-	const char *name = either(etl_yaml_get_text(column, "name"), column->key);
+	const char *name = etl_either(etl_yaml_get_text(column, "name"), column->key);
 	const char *type =
 		etl_comment_of(etl_yaml_get_text(column, builder->is_catalog ? "type" : "data_type"));
 	EtlField *field;
@@ -372,19 +164,19 @@ read_column(Builder *builder, const EtlJson *column)
 static List *
 listed_columns(const EtlJson *owner)
 {
-	const EtlJson *columns = lasting(etl_json_member(owner, "columns"));
+	const EtlJson *columns = etl_json_keep(etl_json_member(owner, "columns"));
 	List *ranked = NIL;
 
 	if (etl_json_is(columns, json_type_object))
 	{
 		for (EtlJsonMembers m = etl_json_members(columns); etl_json_next(&m);)
 			ranked = etl_append_ranked(ranked, etl_yaml_get_int(&m.member, "index", 0, -1),
-									   lasting(m.member));
+									   etl_json_keep(m.member));
 	}
 	else
 	{
 		for (int i = 0; i < etl_json_length(columns); i++)
-			ranked = etl_append_ranked(ranked, i, lasting(etl_json_item(columns, i)));
+			ranked = etl_append_ranked(ranked, i, etl_json_keep(etl_json_item(columns, i)));
 	}
 	return etl_in_rank_order(ranked);
 }
@@ -400,7 +192,7 @@ mark_names(EtlMap *marks, const List *names)
 
 /* A version takes the model's columns, as far as "include" and "exclude" say, and then its own. */
 static List *
-columns_of(const Resource *node)
+columns_of(const EtlDbtNode *node)
 {
 	EtlMap *included;
 	EtlMap *excluded;
@@ -439,8 +231,9 @@ columns_of(const Resource *node)
 }
 
 static void
-read_node(EtlReading *reading, const Resource *node, EtlDialect dialect, bool is_catalog)
+read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 {
+	bool is_catalog = node->is_catalog;
 	EtlParsedSchema *schema = etl_reading_add_table(reading, &node->names, ETL_ALL_FACETS);
 	EtlField *root = &schema->shape->root;
 	EtlJson metadata = etl_json_member(&node->json, "metadata");
@@ -456,8 +249,8 @@ read_node(EtlReading *reading, const Resource *node, EtlDialect dialect, bool is
 		contract_is_enforced(&node->version, contract_is_enforced(&node->json, false));
 	root->comment =
 		etl_comment_of(is_catalog ? etl_yaml_get_text(&metadata, "comment")
-								  : either(etl_yaml_get_text(&node->version, "description"),
-										   etl_yaml_get_text(&node->json, "description")));
+								  : etl_either(etl_yaml_get_text(&node->version, "description"),
+											   etl_yaml_get_text(&node->json, "description")));
 	foreach(cell, columns_of(node))
 		read_column(&builder, lfirst(cell));
 	read_constraints(&builder, overrides ? &node->version : &node->json, NULL);
@@ -480,16 +273,10 @@ read_node(EtlReading *reading, const Resource *node, EtlDialect dialect, bool is
 void
 etl_read_dbt(EtlReading *reading)
 {
-	EtlJson document = etl_yaml_parse(reading->document, "dbt document", ETL_BAD_DOCUMENT);
-	EtlJson metadata = etl_json_member(&document, "metadata");
-	const char *layout = etl_yaml_get_text(&metadata, "dbt_schema_version");
-	EtlDialect dialect = etl_dialect_named(etl_yaml_get_text(&metadata, "adapter_type"));
-	bool is_catalog = layout != NULL && strstr(layout, "/catalog/") != NULL;
-	List *nodes = etl_json_member(&document, "nodes").value != NULL
-					  ? artifact_nodes(&document, is_catalog)
-					  : described_nodes(&document);
+	EtlDialect dialect;
+	List *nodes = etl_dbt_nodes(reading, &dialect);
 	ListCell *cell;
 
 	foreach(cell, etl_choose_tables(reading, nodes))
-		read_node(reading, lfirst(cell), dialect, is_catalog);
+		read_node(reading, lfirst(cell), dialect);
 }

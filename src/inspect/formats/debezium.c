@@ -14,6 +14,9 @@
 /* The object that asks for the whole message, and not for the row in it. */
 #define ENVELOPE "envelope"
 
+/* Debezium's own have under ten; this spares a wide row a second pass. */
+#define MAX_ENVELOPE_FIELDS 100
+
 static const EtlNamedType base_types[] = {{"string", ETL_TYPE_STRING, ETL_UNBOUNDED},
 										  {"int64", ETL_TYPE_INT, 64},
 										  {"int32", ETL_TYPE_INT, 32},
@@ -206,10 +209,9 @@ read_children(EtlShape *shape, EtlField *field, const EtlJson *json)
 		for (int i = 0; i < etl_json_length(&fields); i++)
 		{
 			EtlJson item = etl_json_item(&fields, i);
+			const char *name = etl_json_need_string(&item, "field");
 
-			read_schema(shape,
-						etl_shape_add_field(shape, field, etl_json_need_string(&item, "field")),
-						&item);
+			read_schema(shape, etl_add_stated_field(shape, field, name, false), &item);
 		}
 	}
 }
@@ -223,8 +225,9 @@ read_schema(void *shape, EtlField *field, const EtlJson *json)
 	EtlJson value = etl_json_member(json, "default");
 
 	check_stack_depth();
-	field->physical_type = etl_json_need_string(json, "type");
-	if (!etl_find_named_type(base_types, field->physical_type, &field->type))
+	field->physical_type =
+		etl_find_named_type(base_types, etl_json_need_string(json, "type"), &field->type);
+	if (field->physical_type == NULL)
 		etl_json_error(json, "\"type\" is not one of Kafka Connect's types");
 	if (name != NULL)
 	{
@@ -298,7 +301,7 @@ find_row(const EtlJson *fields, EtlJson *row)
 	int others = 0;
 
 	row->value = NULL;
-	for (int i = 0; i < etl_json_length(fields); i++)
+	for (int i = 0; i < Min(etl_json_length(fields), MAX_ENVELOPE_FIELDS); i++)
 	{
 		EtlJson item = etl_json_item(fields, i);
 		const char *name = etl_json_need_string(&item, "field");

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "inspect/formats/formats.h"
+#include "inspect/formats/json_cursor.h"
 #include "inspect/formats/schema_parts.h"
 #include "inspect/formats/spark.h"
 #include "model/map.h"
@@ -143,13 +144,6 @@ read_constraints(EtlShape *shape, const EtlJson *metadata)
 				  etl_json_need_string(&configuration, lfirst(cell)));
 }
 
-static MemoryContext
-create_action_context(void)
-{
-	/* NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result) */
-	return AllocSetContextCreate(CurrentMemoryContext, "Delta action", ALLOCSET_SMALL_SIZES);
-}
-
 /*
  * The action that holds the wanted metaData, counted from 0, or else the last.
  * Only two actions are in memory at a time, however many files the log lists.
@@ -158,11 +152,11 @@ static EtlJson
 find_metadata_action(const EtlReading *reading, const char *wanted)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = create_action_context();
-	MemoryContext kept = create_action_context();
+	MemoryContext scratch = etl_cursor_context();
+	MemoryContext kept = etl_cursor_context();
 	EtlJson found = {0};
 	List *numbers = NIL;
-	size_t offset = 0;
+	EtlJsonCursor cursor = etl_cursor_open(reading->document, "delta log");
 
 	do
 	{
@@ -170,7 +164,7 @@ find_metadata_action(const EtlReading *reading, const char *wanted)
 
 		MemoryContextReset(scratch);
 		MemoryContextSwitchTo(scratch);
-		action = etl_json_parse_next(reading->document, &offset, "delta log", ETL_BAD_DOCUMENT);
+		action = etl_cursor_take(&cursor);
 		MemoryContextSwitchTo(caller);
 		if (etl_json_member(&action, "metaData").value == NULL)
 			continue;
@@ -183,7 +177,7 @@ find_metadata_action(const EtlReading *reading, const char *wanted)
 			scratch = free;
 			found = action;
 		}
-	} while (offset < reading->document.length);
+	} while (!etl_cursor_at_end(&cursor));
 	MemoryContextDelete(scratch);
 
 	if (numbers == NIL)

@@ -42,9 +42,9 @@ read_type_name(EtlField *field, const EtlJson *json)
 	const char *name = etl_json_string(json);
 	int32 arguments[2];
 
-	field->physical_type = name;
-	if (etl_find_named_type(plain_types, name, &field->type))
+	if ((field->physical_type = etl_find_named_type(plain_types, name, &field->type)) != NULL)
 		return;
+	field->physical_type = name;
 	if (etl_type_arguments(name, "decimal", arguments) == 2)
 	{
 		/* Writers differ over the blank, and one table may have several. */

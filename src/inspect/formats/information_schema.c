@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "inspect/formats/formats.h"
+#include "inspect/formats/json_cursor.h"
 #include "inspect/formats/sql_types.h"
 #include "inspect/formats/tables.h"
 #include "inspect/formats/yaml.h"
@@ -200,13 +201,17 @@ add_row(Document *document, EtlJsonValue *value)
 	EtlJson json = {.value = value, .parent = &document->root, .index = document->nrows++};
 	Table *table;
 
+	if (document->nrows > ETL_MAX_TREE_OBJECTS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg(WHAT " has more than %d rows", ETL_MAX_TREE_OBJECTS));
 	row->place = json;
 	row->place.value = NULL;
 	for (EtlJsonMembers m = etl_json_members(&json); etl_json_next(&m);)
 	{
 		for (Key key = 0; key < KEY_COUNT; key++)
 		{
-			if (pg_strcasecmp(m.member.key, keys[key]) == 0)
+			if (pg_ascii_tolower(*m.member.key) == *keys[key] &&
+				pg_strcasecmp(m.member.key, keys[key]) == 0)
 			{
 				read_cell(row, key, &m.member);
 				break;
@@ -222,29 +227,35 @@ add_row(Document *document, EtlJsonValue *value)
 		table->rows, row->values[ORDINAL_POSITION] ? row->numbers[ORDINAL_POSITION] : -1, row);
 }
 
-/* Each line's tree is freed before the next is read. */
+/* Each row's tree is freed before the next is read. */
+static void
+take_row(Document *document, EtlJsonCursor *cursor, MemoryContext scratch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	EtlJson json = etl_cursor_take(cursor);
+
+	MemoryContextSwitchTo(caller);
+	add_row(document, json.value);
+	MemoryContextReset(scratch);
+}
+
 static void
 read_rows(Document *document, EtlBytes text)
 {
-	MemoryContext line = AllocSetContextCreate(CurrentMemoryContext, WHAT, ALLOCSET_SMALL_SIZES);
-	size_t offset = 0;
+	MemoryContext scratch = etl_cursor_context();
+	EtlJsonCursor cursor = etl_cursor_open(text, WHAT);
 
 	do
 	{
-		MemoryContext outer = MemoryContextSwitchTo(line);
-		EtlJson json = etl_json_parse_next(text, &offset, WHAT, ETL_BAD_DOCUMENT);
-
-		MemoryContextSwitchTo(outer);
-		if (!etl_json_is(&json, json_type_array))
-			add_row(document, json.value);
+		if (!etl_cursor_enter(&cursor, '['))
+			take_row(document, &cursor, scratch);
 		else
 		{
-			for (int i = 0; i < etl_json_length(&json); i++)
-				add_row(document, etl_json_item(&json, i).value);
+			while (etl_cursor_next_item(&cursor))
+				take_row(document, &cursor, scratch);
 		}
-		MemoryContextReset(line);
-	} while (offset < text.length);
-	MemoryContextDelete(line);
+	} while (!etl_cursor_at_end(&cursor));
+	MemoryContextDelete(scratch);
 }
 
 /* Null is "no limit", but a column that was not selected says nothing. */

@@ -18,22 +18,6 @@ typedef struct Ancestor
 	const char *name;
 } Ancestor;
 
-typedef struct Property
-{
-	const char *name;
-	EtlRule *rule;
-	int declared; /* by how many of the rules that are being merged */
-	int required; /* likewise */
-} Property;
-
-typedef struct Properties
-{
-	List *in_order;
-	EtlMap *by_name;
-} Properties;
-
-typedef EtlRule *(*Projection)(EtlJsonSchema *reader, const EtlJson *schema);
-
 /* Generators use "date-time" and "time" with and without an offset. */
 static const EtlNamedType string_formats[] = {{"date-time", ETL_TYPE_DATETIME, ETL_UNSTATED},
 											  {"date", ETL_TYPE_DATE, ETL_UNBOUNDED},
@@ -59,155 +43,6 @@ static const char *const definition_homes[] = {"/$defs", "/definitions", "/compo
 
 static void build_field(EtlJsonSchema *reader, EtlField *field, EtlFacts *facts, const EtlJson *at,
 						const Ancestor *ancestor);
-
-static Property *
-find_property(Properties *properties, const char *name)
-{
-	void **slot = etl_map_slot(properties->by_name, name);
-
-	if (*slot == NULL)
-	{
-		Property *property = *slot = palloc0(sizeof(Property));
-
-		property->name = name;
-		properties->in_order = lappend(properties->in_order, property);
-	}
-	return *slot;
-}
-
-static Properties
-properties_of_schema(EtlJsonSchema *reader, const EtlJson *schema)
-{
-	EtlJsonMembers m = etl_json_members(etl_json_keep(etl_json_member(schema, "properties")));
-	EtlJson required = etl_json_member(schema, "required");
-	Properties properties = {
-		NIL, etl_map_create(m.next ? json_object_object_length(m.member.parent->value) : 0)};
-
-	while (etl_json_next(&m))
-	{
-		etl_spend(&reader->budget, &m.member, strlen(m.member.key));
-		find_property(&properties, m.member.key)->rule = etl_rule_of(&m.member);
-	}
-	for (int i = 0; i < etl_json_length(&required); i++)
-	{
-		EtlJson item = etl_json_item(&required, i);
-		const char *name = etl_json_string(&item);
-
-		etl_spend(&reader->budget, &item, strlen(name));
-		find_property(&properties, name)->required = 1;
-	}
-	return properties;
-}
-
-/* What only some alternatives declare is conditional, and what only some require is optional. */
-static Properties
-properties_of(EtlJsonSchema *reader, const EtlRule *rule)
-{
-	Properties merged = {0};
-	int needed;
-	ListCell *part;
-	ListCell *cell;
-
-	check_stack_depth();
-	if (rule == NULL)
-		return merged;
-	if (rule->kind == ETL_RULE_SCHEMA)
-		return properties_of_schema(reader, &rule->json);
-	merged.by_name = etl_map_create(8);
-	foreach(part, rule->parts)
-	{
-		List *declared = properties_of(reader, lfirst(part)).in_order;
-
-		foreach(cell, declared)
-		{
-			const Property *found = lfirst(cell);
-			Property *property = find_property(&merged, found->name);
-
-			etl_spend(&reader->budget, &rule->json, sizeof(Property));
-			property->required += found->required;
-			if (found->rule != NULL)
-				property->rule = property->declared++ == 0
-									 ? found->rule
-									 : etl_rule_combine(rule->kind, property->rule, found->rule);
-		}
-	}
-	needed =
-		rule->kind == ETL_RULE_ALL ? 1 : list_length(rule->parts) + (rule->kind != ETL_RULE_ANY);
-	foreach(cell, merged.in_order)
-	{
-		Property *property = lfirst(cell);
-
-		property->required = property->required >= needed;
-		if (property->declared < needed)
-			property->rule = etl_rule_maybe(property->rule);
-	}
-	return merged;
-}
-
-/* The rule for a part of a value, from the rule for the whole. */
-static EtlRule *
-project(EtlJsonSchema *reader, const EtlRule *rule, Projection part_of)
-{
-	EtlRule *projected;
-
-	check_stack_depth();
-	if (rule == NULL)
-		return NULL;
-	if (rule->kind == ETL_RULE_SCHEMA)
-		return part_of(reader, &rule->json);
-	projected = project(reader, linitial(rule->parts), part_of);
-	for (int i = 1; i < list_length(rule->parts); i++)
-		projected = etl_rule_combine(rule->kind, projected,
-									 project(reader, list_nth(rule->parts, i), part_of));
-	return rule->kind == ETL_RULE_MAYBE ? etl_rule_maybe(projected) : projected;
-}
-
-static EtlRule *
-add_choice(EtlRule *choices, const EtlJson *schema)
-{
-	return choices == NULL ? etl_rule_of(schema)
-						   : etl_rule_combine(ETL_RULE_ANY, choices, etl_rule_of(schema));
-}
-
-/* A tuple is read as a list whose elements have any of its types. */
-static EtlRule *
-elements_of(EtlJsonSchema *reader, const EtlJson *schema)
-{
-	EtlJson items = etl_json_member(schema, "items");
-	bool is_old_tuple = etl_json_is(&items, json_type_array);
-	EtlJson *tuple = etl_json_keep(is_old_tuple ? items : etl_json_member(schema, "prefixItems"));
-	EtlJson rest = is_old_tuple ? etl_json_member(schema, "additionalItems") : items;
-	EtlRule *choices = NULL;
-
-	for (int i = 0; i < etl_json_length(tuple); i++)
-	{
-		EtlJson item = etl_json_item(tuple, i);
-
-		choices = add_choice(choices, &item);
-	}
-	if (choices != NULL)
-		etl_schema_add_limitation(reader->schema, "The positions in a tuple are not kept.");
-	return rest.value != NULL ? add_choice(choices, &rest) : choices;
-}
-
-/* The values of the properties that have no fixed name. */
-static EtlRule *
-entries_of(EtlJsonSchema *reader, const EtlJson *schema)
-{
-	EtlJson *patterns = etl_json_keep(etl_json_member(schema, "patternProperties"));
-	EtlJson others = etl_json_member(schema, "additionalProperties");
-	EtlRule *choices = NULL;
-
-	for (EtlJsonMembers m = etl_json_members(patterns); etl_json_next(&m);)
-	{
-		etl_spend(&reader->budget, &m.member, 0);
-		choices = add_choice(choices, &m.member);
-	}
-	if (others.value == NULL ||
-		(etl_json_is(&others, json_type_boolean) && etl_json_bool(&others) && choices == NULL))
-		return choices;
-	return add_choice(choices, &others);
-}
 
 static List *
 collect_sources(const EtlRule *rule, List *sources)
@@ -271,7 +106,7 @@ static void
 build_array(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const EtlJson *at,
 			const Ancestor *self)
 {
-	EtlRule *rule = project(reader, facts->array, elements_of);
+	EtlRule *rule = etl_rule_elements(reader, facts->array);
 	EtlFacts element;
 
 	field->type = etl_type_sized(ETL_TYPE_LIST, facts->max_items);
@@ -285,14 +120,14 @@ static void
 build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const EtlJson *at,
 			 const Ancestor *self)
 {
-	List *properties = properties_of(reader, facts->object).in_order;
-	EtlRule *entries = project(reader, facts->object, entries_of);
+	List *properties = etl_rule_properties(reader, facts->object);
+	EtlRule *entries = etl_rule_entries(reader, facts->object);
 	bool has_declared = false;
 	EtlFacts child;
 	ListCell *cell;
 
 	foreach(cell, properties)
-		has_declared |= ((Property *) lfirst(cell))->rule != NULL;
+		has_declared |= ((EtlProperty *) lfirst(cell))->rule != NULL;
 	if (entries != NULL && !has_declared)
 		etl_gather_facts(reader, entries, &child);
 	if (entries != NULL && !has_declared && child.kinds != 0)
@@ -308,7 +143,7 @@ build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, cons
 	field->type = etl_type(properties != NIL || entries != NULL ? ETL_TYPE_STRUCT : ETL_TYPE_JSON);
 	foreach(cell, properties)
 	{
-		const Property *property = lfirst(cell);
+		const EtlProperty *property = lfirst(cell);
 
 		etl_gather_facts(reader, property->rule, &child);
 		if (child.kinds != 0 && (property->rule != NULL || property->required))
@@ -529,7 +364,7 @@ etl_read_jsonschema(EtlReading *reading)
 {
 	EtlJsonSchema reader = {.schema = etl_reading_add_schema(
 								reading, NULL, ETL_ALL_FACETS & ~ETL_FACET(ETL_FACET_DEFAULTS)),
-							.root = etl_reading_json(reading),
+							.root = etl_reading_registered(reading),
 							.targets = etl_map_create(8),
 							.budget = etl_budget(reading)};
 	const char *draft = etl_json_get_string(&reader.root, "$schema");

@@ -45,6 +45,14 @@ typedef struct EtlRule
 	EtlJson json; /* the schema, or that of the first part; its parents are never on the stack */
 } EtlRule;
 
+typedef struct EtlProperty
+{
+	const char *name;
+	EtlRule *rule;
+	int declared; /* by how many of the rules that are being merged */
+	int required; /* likewise */
+} EtlProperty;
+
 /* What is known of a value.  Each group counts only if the value can be of that kind. */
 typedef struct EtlFacts
 {
@@ -86,6 +94,7 @@ typedef struct EtlJsonSchema
 	EtlMap *targets;	   /* by reference */
 	EtlMap *identified;	   /* schemas by URI and by anchor; made when first needed */
 	bool has_unstated_size;
+	int depth; /* of the schemas whose facts are being gathered */
 	EtlBudget budget;
 } EtlJsonSchema;
 
@@ -97,18 +106,24 @@ typedef struct EtlRefTarget
 } EtlRefTarget;
 
 /* jsonschema_refs.c */
-extern EtlJson *etl_json_keep(EtlJson json);
 extern EtlRefTarget *etl_resolve_ref(EtlJsonSchema *reader, const EtlJson *ref);
 
 /* NULL if the pointer, such as "/$defs/a", leads nowhere. */
 extern const EtlJson *etl_follow_pointer(const EtlJson *from, const char *pointer);
 
-/* jsonschema_facts.c */
+/* jsonschema_rules.c */
 extern EtlRule *etl_rule_of(const EtlJson *json);
 extern EtlRule *etl_rule_maybe(EtlRule *rule);
 
 /* May change "first", which the caller must own. */
 extern EtlRule *etl_rule_combine(EtlRuleKind kind, EtlRule *first, EtlRule *second);
+
+/* From the rule for an object or array: its EtlProperty list, its items, its unnamed properties. */
+extern List *etl_rule_properties(EtlJsonSchema *reader, const EtlRule *rule);
+extern EtlRule *etl_rule_elements(EtlJsonSchema *reader, const EtlRule *rule);
+extern EtlRule *etl_rule_entries(EtlJsonSchema *reader, const EtlRule *rule);
+
+/* jsonschema_facts.c */
 extern void etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts);
 
 #endif

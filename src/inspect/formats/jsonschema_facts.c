@@ -81,43 +81,6 @@ static const EtlFacts no_facts = {.kinds = ETL_ANY_VALUE,
 
 static void gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts);
 
-EtlRule *
-etl_rule_of(const EtlJson *json)
-{
-	EtlRule *rule = palloc(sizeof(EtlRule));
-
-	*rule = (EtlRule){ETL_RULE_SCHEMA, NIL, *json};
-	return rule;
-}
-
-static EtlRule *
-wrap(EtlRuleKind kind, EtlRule *part, const EtlJson *place)
-{
-	EtlRule *rule = etl_rule_of(place);
-
-	rule->kind = kind;
-	rule->parts = list_make1(part);
-	return rule;
-}
-
-EtlRule *
-etl_rule_maybe(EtlRule *rule)
-{
-	return rule == NULL || rule->kind == ETL_RULE_MAYBE ? rule
-														: wrap(ETL_RULE_MAYBE, rule, &rule->json);
-}
-
-EtlRule *
-etl_rule_combine(EtlRuleKind kind, EtlRule *first, EtlRule *second)
-{
-	if (kind == ETL_RULE_ALL ? first == NULL || second == NULL : first == second)
-		return first != NULL ? first : second;
-	if (first == NULL || first->kind != kind)
-		first = wrap(kind, first, first != NULL ? &first->json : &second->json);
-	first->parts = lappend(first->parts, second);
-	return first;
-}
-
 static const char *
 first_of(const char *a, const char *b)
 {
@@ -503,9 +466,18 @@ gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 	}
 	if (!etl_json_is(json, json_type_object))
 		etl_json_error(json, "a schema must be an object or a boolean");
+	if (++reader->depth > ETL_MAX_JSON_DEPTH)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("references are nested more than %d levels deep", ETL_MAX_JSON_DEPTH),
+				errdetail("The limit is passed at %s.", etl_json_place(json)));
 	find_keywords(reader, json, &found);
 	read_assertions(reader, &found, facts);
 	read_applicators(reader, &found, facts);
+	reader->depth--;
+
+	/* Each schema around this one may copy its labels. */
+	if (facts->labels != NIL)
+		etl_spend(&reader->budget, json, sizeof(ListCell) * list_length(facts->labels));
 }
 
 void

@@ -5,16 +5,6 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-/* A copy that outlives the caller, so that it can be a parent. */
-EtlJson *
-etl_json_keep(EtlJson json)
-{
-	EtlJson *copy = palloc(sizeof(EtlJson));
-
-	*copy = json;
-	return copy;
-}
-
 /* Any object may be asked, so a member of another type is just not an id. */
 static const char *
 string_member(const EtlJson *json, const char *key)

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "inspect/formats/formats.h"
+#include "inspect/formats/json_cursor.h"
 #include "mb/pg_wchar.h"
 #include "model/call.h"
 #include "utils/builtins.h"
@@ -93,17 +94,24 @@ etl_schema_add_limitation(EtlParsedSchema *schema, const char *sentence)
 void
 etl_reading_require_text(const EtlReading *reading)
 {
+	size_t valid;
+
 	if (reading->document.length > (size_t) MAX_DOCUMENT_MB << 20)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("%s document is larger than %d MB", reading->format, MAX_DOCUMENT_MB));
-	pg_verify_mbstr(PG_UTF8, reading->document.data, (int) reading->document.length, false);
+	valid =
+		pg_encoding_verifymbstr(PG_UTF8, reading->document.data, (int) reading->document.length);
+	if (valid < reading->document.length)
+		etl_json_syntax_error(reading->document, valid, psprintf("%s document", reading->format),
+							  ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+							  "expected uncompressed text in UTF-8");
 }
 
 EtlJson
 etl_reading_json(const EtlReading *reading)
 {
-	return etl_json_parse(reading->document, psprintf("%s document", reading->format),
-						  ETL_BAD_DOCUMENT);
+	return etl_json_parse_bounded(reading->document, psprintf("%s document", reading->format),
+								  ETL_BAD_DOCUMENT);
 }
 
 void

@@ -1,6 +1,7 @@
 /* Types, labels, roots and limits, for the readers of schemas that are written in JSON. */
 #include "postgres.h"
 
+#include "inspect/formats/json_cursor.h"
 #include "inspect/formats/schema_parts.h"
 #include "miscadmin.h"
 
@@ -10,7 +11,7 @@
 #define BUDGET_PER_DOCUMENT_BYTE 8
 #define COST_OF_A_STEP 24
 
-bool
+const char *
 etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type)
 {
 	for (; table->name != NULL; table++)
@@ -18,10 +19,10 @@ etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type)
 		if (table->name[0] == name[0] && strcmp(table->name, name) == 0)
 		{
 			*type = etl_type_sized(table->kind, table->size);
-			return true;
+			return table->name;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 int
@@ -59,10 +60,14 @@ etl_check_type(const EtlJson *at, const EtlType *type)
 		etl_json_error(at, "the size of %s is out of range", etl_type_text(type));
 }
 
+/*
+ * Encoding and hashing go over the names twice more.  Scattered through a large
+ * tree, each would miss the processor's cache every time; copies lie together.
+ */
 EtlField *
 etl_add_stated_field(EtlShape *shape, EtlField *parent, const char *name, bool nullable)
 {
-	EtlField *field = etl_shape_add_field(shape, parent, name);
+	EtlField *field = etl_shape_add_field(shape, parent, name != NULL ? pstrdup(name) : NULL);
 
 	field->nullability = nullable ? ETL_NULLABLE : ETL_NOT_NULL;
 	return field;
@@ -112,10 +117,34 @@ etl_json_says(const EtlJson *object, const char *key, const char *word)
 		   strcmp(json_object_get_string(member), word) == 0;
 }
 
+EtlJson *
+etl_json_keep(EtlJson json)
+{
+	EtlJson *copy = palloc(sizeof(EtlJson));
+
+	*copy = json;
+	return copy;
+}
+
 EtlJson
 etl_json_embedded(const EtlJson *string, const char *what)
 {
-	return etl_json_parse_text(etl_json_string(string), what, ETL_BAD_DOCUMENT);
+	const char *utf8 = etl_to_utf8(etl_json_string(string));
+
+	return etl_json_parse_bounded((EtlBytes){utf8, strlen(utf8)}, what, ETL_BAD_DOCUMENT);
+}
+
+EtlJson
+etl_reading_registered(const EtlReading *reading)
+{
+	EtlJson json = etl_reading_json(reading);
+	EtlJson text = {.parent = &json, .key = "schema"};
+
+	json_object_object_get_ex(json.value, text.key, &text.value);
+	if (!etl_json_is(&text, json_type_string) ||
+		json_object_object_get_ex(json.value, "type", NULL))
+		return json;
+	return etl_json_embedded(&text, psprintf("%s schema in a registry's answer", reading->format));
 }
 
 void

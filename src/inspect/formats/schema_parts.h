@@ -21,7 +21,8 @@ typedef struct EtlNamedType
 	int32 size;
 } EtlNamedType;
 
-extern bool etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type);
+/* Sets the type, and gives the table's copy of its name; or gives NULL. */
+extern const char *etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type);
 
 /* Reads "word(1)", "word[1]" or "word(1, 2)", and gives how many numbers there were, or 0. */
 extern int etl_type_arguments(const char *text, const char *word, int32 arguments[2]);
@@ -42,8 +43,14 @@ extern uint64 etl_scope_of_table(const char *id);
 /* Whether a value is an object whose member is this string.  Never raises an error. */
 extern bool etl_json_says(const EtlJson *object, const char *key, const char *word);
 
+/* A copy that outlives the caller, so that it can be a parent. */
+extern EtlJson *etl_json_keep(EtlJson json);
+
 /* Parses the JSON that a string holds. */
 extern EtlJson etl_json_embedded(const EtlJson *string, const char *what);
+
+/* The document, or the schema in it if it is a schema registry's answer. */
+extern EtlJson etl_reading_registered(const EtlReading *reading);
 
 /* Has "read" fill the root; or, if that gives no struct, a single field named "value". */
 typedef void (*EtlTopReader)(void *state, EtlField *field, const EtlJson *json);

@@ -64,9 +64,9 @@ etl_spark_read_type_name(EtlField *field, const EtlJson *json)
 	const char *name = etl_json_string(json);
 	const char *rest;
 
-	field->physical_type = name;
-	if (etl_find_named_type(plain_types, name, &field->type))
+	if ((field->physical_type = etl_find_named_type(plain_types, name, &field->type)) != NULL)
 		return;
+	field->physical_type = pstrdup(name);
 	if ((rest = strstr(name, " collate ")) != NULL)
 	{
 		set_collation(field, etl_after_prefix(rest, " collate "));

@@ -57,6 +57,12 @@ matching_tables(const char *object, List *tables)
 	return matches;
 }
 
+bool
+etl_table_answers_to(EtlTableNames *names, const char *object)
+{
+	return matching_tables(object, list_make1(names)) != NIL;
+}
+
 List *
 etl_choose_tables(const EtlReading *reading, List *tables)
 {

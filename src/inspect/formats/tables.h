@@ -15,6 +15,9 @@ typedef struct EtlTableNames
 	const char *relation;
 } EtlTableNames;
 
+/* Whether the object names this table in any way, though it may name another more exactly. */
+extern bool etl_table_answers_to(EtlTableNames *names, const char *object);
+
 /* The tables that the reading asks for, of a list of structs that start with EtlTableNames. */
 extern List *etl_choose_tables(const EtlReading *reading, List *tables);
 extern EtlParsedSchema *etl_reading_add_table(EtlReading *reading, const EtlTableNames *names,

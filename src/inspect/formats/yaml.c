@@ -3,10 +3,10 @@
 
 #include <yaml.h>
 
+#include "inspect/formats/json_cursor.h"
 #include "inspect/formats/yaml.h"
 #include "miscadmin.h"
 #include "model/map.h"
-#include "utils/builtins.h"
 
 /* What aliases may add to a document, where a value weighs its text and a fixed amount. */
 #define MAX_EXPANSION_MB 64
@@ -35,6 +35,7 @@ typedef struct Loader
 	int sqlstate;
 	EtlMap *anchors;
 	size_t expansion;
+	size_t objects, values;
 
 	/* Every value has an owner at all times, so that an error leaks none. */
 	EtlJsonValue *kept;							/* anchored and merged values */
@@ -354,10 +355,14 @@ static Extent
 load_value(Loader *loader, int depth)
 {
 	yaml_event_type_t type = loader->event.type;
+	const char *problem =
+		etl_tree_problem(loader->objects += type == YAML_MAPPING_START_EVENT, ++loader->values);
 	Anchor *anchor;
 	Extent extent;
 
 	check_stack_depth();
+	if (problem != NULL)
+		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED, problem);
 	if (type == YAML_ALIAS_EVENT)
 		return load_alias(loader, depth);
 	anchor = begin_anchor(loader);
@@ -372,12 +377,9 @@ load_value(Loader *loader, int depth)
 	return extent;
 }
 
-/*
- * Whether the text opens as only JSON does in practice: with a quoted key.  It
- * then goes to json-c, as libyaml refuses the surrogate pairs that JSON writers emit.
- */
-static bool
-opens_as_json(EtlBytes utf8)
+/* Such text goes to json-c, as libyaml refuses the surrogate pairs that JSON writers emit. */
+bool
+etl_opens_as_json(EtlBytes utf8)
 {
 	bool in_object = false;
 
@@ -397,8 +399,8 @@ etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 	EtlJson root = {.key = what, .index = sqlstate};
 	Loader *loader;
 
-	if (opens_as_json(utf8))
-		return etl_json_parse(utf8, what, sqlstate);
+	if (etl_opens_as_json(utf8))
+		return etl_json_parse_bounded(utf8, what, sqlstate);
 
 	loader = palloc0(sizeof(Loader));
 	loader->what = what;
@@ -429,88 +431,4 @@ etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 	}
 	release_loader(loader);
 	return root;
-}
-
-const char *
-etl_yaml_text(const EtlJson *scalar)
-{
-	const char *spelling;
-
-	if (scalar->value == NULL)
-		return NULL;
-	if (!etl_json_is(scalar, json_type_boolean) && !etl_json_is(scalar, json_type_int) &&
-		!etl_json_is(scalar, json_type_double))
-		return etl_json_string(scalar);
-	spelling = json_object_get_userdata(scalar->value);
-	return pstrdup(spelling != NULL ? spelling : json_object_get_string(scalar->value));
-}
-
-const char *
-etl_yaml_get_text(const EtlJson *object, const char *key)
-{
-	EtlJson member = etl_json_member(object, key);
-
-	return etl_yaml_text(&member);
-}
-
-const char *
-etl_yaml_need_text(const EtlJson *object, const char *key)
-{
-	EtlJson member = etl_json_require(object, key);
-
-	return etl_yaml_text(&member);
-}
-
-List *
-etl_yaml_get_texts(const EtlJson *object, const char *key)
-{
-	EtlJson member = etl_json_member(object, key);
-	bool is_list = etl_json_is(&member, json_type_array);
-	List *texts = NIL;
-
-	for (int i = 0; i < (is_list ? etl_json_length(&member) : 1); i++)
-	{
-		EtlJson item = is_list ? etl_json_item(&member, i) : member;
-
-		if (item.value != NULL)
-			texts = etl_append_text(texts, etl_yaml_text(&item));
-	}
-	return texts;
-}
-
-bool
-etl_yaml_get_bool(const EtlJson *object, const char *key, bool otherwise)
-{
-	EtlJson member = etl_json_member(object, key);
-	bool value = otherwise;
-
-	if (member.value != NULL && !parse_bool(etl_yaml_text(&member), &value))
-		etl_json_error(&member, "expected true or false");
-	return value;
-}
-
-int32
-etl_yaml_int(const EtlJson *scalar, int32 min, int32 otherwise)
-{
-	const char *text = etl_yaml_text(scalar);
-	double value;
-	char *end;
-
-	if (text == NULL)
-		return otherwise;
-
-	/* A data frame writes 12.0 in a column that also holds nulls. */
-	value = strtod(text, &end);
-	if (end == text || *end != '\0' || !(value >= min) ||
-		(value < PG_INT32_MAX && value != (int32) value))
-		etl_json_error(scalar, "expected an integer of at least %d", min);
-	return (int32) Min(value, PG_INT32_MAX);
-}
-
-int32
-etl_yaml_get_int(const EtlJson *object, const char *key, int32 min, int32 otherwise)
-{
-	EtlJson member = etl_json_member(object, key);
-
-	return etl_yaml_int(&member, min, otherwise);
 }

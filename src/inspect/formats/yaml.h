@@ -13,6 +13,9 @@
 /* Reads one YAML or JSON document.  The arguments are those of etl_json_parse(). */
 extern EtlJson etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate);
 
+/* Whether the text opens as only JSON does in practice: with a quoted key. */
+extern bool etl_opens_as_json(EtlBytes utf8);
+
 /* A scalar of any type as it was typed, such as 2024 or 1.10; NULL if it is absent. */
 extern const char *etl_yaml_text(const EtlJson *scalar);
 extern const char *etl_yaml_get_text(const EtlJson *object, const char *key);

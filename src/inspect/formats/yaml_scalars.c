@@ -1,0 +1,89 @@
+/* Members of a YAML or JSON tree, read as leniently as people write them. */
+#include "postgres.h"
+
+#include "inspect/formats/yaml.h"
+#include "utils/builtins.h"
+
+const char *
+etl_yaml_text(const EtlJson *scalar)
+{
+	const char *spelling;
+
+	if (scalar->value == NULL)
+		return NULL;
+	if (!etl_json_is(scalar, json_type_boolean) && !etl_json_is(scalar, json_type_int) &&
+		!etl_json_is(scalar, json_type_double))
+		return etl_json_string(scalar);
+	spelling = json_object_get_userdata(scalar->value);
+	return pstrdup(spelling != NULL ? spelling : json_object_get_string(scalar->value));
+}
+
+const char *
+etl_yaml_get_text(const EtlJson *object, const char *key)
+{
+	EtlJson member = etl_json_member(object, key);
+
+	return etl_yaml_text(&member);
+}
+
+const char *
+etl_yaml_need_text(const EtlJson *object, const char *key)
+{
+	EtlJson member = etl_json_require(object, key);
+
+	return etl_yaml_text(&member);
+}
+
+List *
+etl_yaml_get_texts(const EtlJson *object, const char *key)
+{
+	EtlJson member = etl_json_member(object, key);
+	bool is_list = etl_json_is(&member, json_type_array);
+	List *texts = NIL;
+
+	for (int i = 0; i < (is_list ? etl_json_length(&member) : 1); i++)
+	{
+		EtlJson item = is_list ? etl_json_item(&member, i) : member;
+
+		if (item.value != NULL)
+			texts = etl_append_text(texts, etl_yaml_text(&item));
+	}
+	return texts;
+}
+
+bool
+etl_yaml_get_bool(const EtlJson *object, const char *key, bool otherwise)
+{
+	EtlJson member = etl_json_member(object, key);
+	bool value = otherwise;
+
+	if (member.value != NULL && !parse_bool(etl_yaml_text(&member), &value))
+		etl_json_error(&member, "expected true or false");
+	return value;
+}
+
+int32
+etl_yaml_int(const EtlJson *scalar, int32 min, int32 otherwise)
+{
+	const char *text = etl_yaml_text(scalar);
+	double value;
+	char *end;
+
+	if (text == NULL)
+		return otherwise;
+
+	/* A data frame writes 12.0 in a column that also holds nulls. */
+	value = strtod(text, &end);
+	if (end == text || *end != '\0' || !(value >= min) ||
+		(value < PG_INT32_MAX && value != (int32) value))
+		etl_json_error(scalar, "expected an integer of at least %d", min);
+	return (int32) Min(value, PG_INT32_MAX);
+}
+
+int32
+etl_yaml_get_int(const EtlJson *object, const char *key, int32 min, int32 otherwise)
+{
+	EtlJson member = etl_json_member(object, key);
+
+	return etl_yaml_int(&member, min, otherwise);
+}
