@@ -24,9 +24,11 @@
 #if PG_VERSION_NUM >= 180000
 #define etl_constraint_is_enforced(row) ((row)->conenforced)
 #define etl_constraint_has_period(row) ((row)->conperiod)
+#define etl_range_group_expressions(range) ((range)->groupexprs)
 #else
 #define etl_constraint_is_enforced(row) true
 #define etl_constraint_has_period(row) false
+#define etl_range_group_expressions(range) NIL
 #endif
 
 #endif

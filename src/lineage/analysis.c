@@ -1,0 +1,610 @@
+/*
+ * From a change and the evidence to the consumers that it reaches.
+ *
+ * An effect on a dataset spreads through each use of it, breadth first, to the
+ * dataset that the consumer writes.  Each field of a dataset is visited once, so
+ * cycles end, and the work is bounded by what is reached.  Effects that are
+ * certain spread before those that are not, so a consumer gets its worst verdict
+ * by the shortest route that has it.
+ */
+#include "postgres.h"
+
+#include "lineage/analysis.h"
+#include "miscadmin.h"
+
+/* Of a longer route, the two ends are shown. */
+#define MAX_SHOWN_HOPS 64
+
+typedef enum Extent
+{
+	SOME_FIELDS,
+	ALL_VALUES, /* its rows may change, or any of its fields */
+	AS_A_WHOLE	/* it is gone, or the change is to no field in particular */
+} Extent;
+
+/* Bits that weaken an effect, and that it passes on. */
+enum
+{
+	UNCERTAIN = 1 << 0,
+	SHIELDED = 1 << 1, /* a rename, past a consumer that follows it */
+	STRENGTHS = 1 << 2
+};
+
+/* A step of a route, and the subjects that one must be allowed to read to learn of it. */
+typedef struct Hop
+{
+	const char *name;
+	List *guards;
+} Hop;
+
+typedef struct Effect
+{
+	const char *dataset;
+	const char *label; /* what people call the dataset */
+	Extent extent;
+	List *fields;
+	int weakness;
+	int depth;
+	bool is_gone;
+	bool is_loosely_named;
+	const char *last_subject; /* on the route; evidence about a private dataset is about it */
+	const char *coarse_at;	  /* the first consumer on the route that had no column evidence */
+	const char *doubt_at;	  /* the first that may or may not be affected */
+	List *route;
+
+	/* The route as a result shows it. */
+	List *via;
+	List *guards;
+} Effect;
+
+typedef struct Consumer
+{
+	List *reaches;
+	EtlReach *whole; /* shown only if it says more than the others */
+} Consumer;
+
+typedef struct Analysis
+{
+	EtlGraph *graph;
+	const EtlFinding *finding;
+	const EtlChange *change;
+	List *queues[STRENGTHS];
+	EtlMap *seen;
+	EtlMap *by_name;
+	List *consumers;
+} Analysis;
+
+/* One use, under one effect. */
+typedef struct Contact
+{
+	Analysis *analysis;
+	const Effect *effect;
+	const EtlUse *use;
+	int weakness;
+} Contact;
+
+static bool
+is_rename(const EtlChange *change)
+{
+	return change->kind == ETL_FIELD_RENAMED || change->kind == ETL_SUBJECT_RENAMED;
+}
+
+/* Only one who takes whole rows, or the struct around the field, can notice it. */
+static bool
+is_additive(const EtlChange *change)
+{
+	return change->kind == ETL_FIELD_REORDERED ||
+		   (change->kind == ETL_FIELD_ADDED && !change->breaks_readers);
+}
+
+static bool
+is_imperceptible(const EtlChange *change)
+{
+	return change->kind == ETL_SUBJECT_ADDED || change->kind == ETL_REPRESENTATION_CHANGED;
+}
+
+static bool
+is_about_constraints(const EtlChange *change)
+{
+	return change->kind >= ETL_PARTITION_CHANGED && change->kind <= ETL_KEY_CHANGED;
+}
+
+static EtlSeverity
+severity_of(const EtlChange *change)
+{
+	bool is_destructive = (change->risks & ETL_RISK_DATA_DESTRUCTIVE) != 0;
+
+	if (is_imperceptible(change))
+		return ETL_SEVERITY_NONE;
+	if (change->impact == ETL_BREAKING)
+		return is_destructive ? ETL_SEVERITY_CRITICAL : ETL_SEVERITY_HIGH;
+	if (change->impact > ETL_COMPATIBLE && change->breaks_readers)
+		return is_destructive ? ETL_SEVERITY_HIGH : ETL_SEVERITY_MEDIUM;
+	return ETL_SEVERITY_LOW;
+}
+
+static bool
+is_own_constraint(const EtlUse *use)
+{
+	return use->is_part &&
+		   (strcmp(use->kind, "constraint") == 0 || strcmp(use->kind, "foreign_key") == 0);
+}
+
+/* The catalog is open to all; what was loaded is for those who may read its subject. */
+static List *
+guards_of(const Contact *contact)
+{
+	const EtlUse *use = contact->use;
+	const char *subject = contact->analysis->graph->subject;
+	List *guards = NIL;
+
+	if (use->source == NULL)
+		return NIL;
+	if (strcmp(contact->effect->last_subject, subject) != 0)
+		guards = etl_append_text(guards, contact->effect->last_subject);
+	if (use->writes != NULL && strcmp(use->kind, "dataset") == 0 &&
+		etl_dataset_is_subject(use->writes) && strcmp(use->writes, subject) != 0)
+		guards = etl_append_text(guards, use->writes);
+	return guards;
+}
+
+static const char *
+explain(const Contact *contact, const char *cause, EtlReachVerdict verdict)
+{
+	const Effect *effect = contact->effect;
+	List *sentences = etl_append_text(NIL, cause);
+
+	if (contact->use->note != NULL)
+		sentences = etl_append_text(sentences, contact->use->note);
+	if (verdict == ETL_UNAFFECTED)
+		return etl_join(sentences, " ");
+	if (contact->use->is_gone)
+		sentences = lappend(sentences, "This transaction drops it.");
+	if (effect->coarse_at != NULL)
+		sentences = lappend(sentences, psprintf("There is no column evidence for %s, so the whole "
+												"dataset counts.",
+												effect->coarse_at));
+	if (effect->doubt_at != NULL)
+		sentences =
+			lappend(sentences, psprintf("Whether %s is affected is not known.", effect->doubt_at));
+	if (contact->weakness & SHIELDED)
+		sentences = lappend(sentences, "PostgreSQL follows the rename, so it keeps working.");
+	return etl_join(sentences, " ");
+}
+
+static EtlReach *
+create_reach(const Contact *contact, bool is_reached, const char *cause)
+{
+	const EtlUse *use = contact->use;
+	const Effect *effect = contact->effect;
+	List *guards = guards_of(contact);
+	EtlReach *reach = palloc(sizeof(EtlReach));
+
+	*reach =
+		(EtlReach){.change = contact->analysis->change,
+				   .consumer = use->consumer,
+				   .kind = use->kind,
+				   .owner = use->owner,
+				   .source = use->source,
+				   .depth = effect->depth + 1,
+				   .via = effect->via,
+				   .guards = guards != NIL ? etl_sorted_set(list_concat(guards, effect->guards))
+										   : effect->guards};
+	if (is_reached)
+	{
+		reach->verdict = contact->weakness & UNCERTAIN ? ETL_MAYBE_AFFECTED : ETL_AFFECTED;
+		reach->severity = severity_of(reach->change);
+		if (contact->weakness & UNCERTAIN)
+			reach->severity = Min(reach->severity, ETL_SEVERITY_MEDIUM);
+		if ((contact->weakness & SHIELDED) || is_own_constraint(use))
+			reach->severity = Min(reach->severity, ETL_SEVERITY_LOW);
+	}
+	reach->reason = explain(contact, cause, reach->verdict);
+	return reach;
+}
+
+static Consumer *
+consumer_of(const Contact *contact)
+{
+	Analysis *analysis = contact->analysis;
+	void **slot = etl_map_slot(analysis->by_name,
+							   psprintf("%s %s", contact->use->kind, contact->use->consumer));
+
+	if (*slot == NULL)
+	{
+		*slot = palloc0(sizeof(Consumer));
+		analysis->consumers = lappend(analysis->consumers, *slot);
+	}
+	return *slot;
+}
+
+static bool
+says_more(const EtlReach *a, const EtlReach *b)
+{
+	return a->severity != b->severity ? a->severity > b->severity : a->verdict > b->verdict;
+}
+
+static EtlReach *
+report_whole(const Contact *contact, bool is_reached, const char *cause)
+{
+	Consumer *consumer = consumer_of(contact);
+	EtlReach *reach = create_reach(contact, is_reached, cause);
+
+	if (consumer->whole == NULL || says_more(reach, consumer->whole))
+		consumer->whole = reach;
+	return reach;
+}
+
+static bool
+first_time(Analysis *analysis, const char *key)
+{
+	void **slot = etl_map_slot(analysis->seen, key);
+	bool is_first = *slot == NULL;
+
+	*slot = analysis;
+	return is_first;
+}
+
+static void
+report_columns(const Contact *contact, const List *paths, const char *cause)
+{
+	Consumer *consumer = consumer_of(contact);
+	const EtlReach *model = create_reach(contact, true, cause);
+	ListCell *cell;
+
+	foreach(cell, paths)
+	{
+		const char *path = lfirst(cell);
+		EtlReach *reach;
+
+		if (path == NULL || !first_time(contact->analysis, psprintf("r %p %s", consumer, path)))
+			continue;
+		reach = palloc(sizeof(EtlReach));
+		*reach = *model;
+		reach->consumer_path = path;
+		consumer->reaches = lappend(consumer->reaches, reach);
+	}
+}
+
+static void
+enqueue(Analysis *analysis, const Effect *effect)
+{
+	Effect *copy = palloc(sizeof(Effect));
+
+	*copy = *effect;
+	if (etl_dataset_is_subject(copy->dataset))
+		copy->last_subject = copy->dataset;
+	analysis->queues[copy->weakness] = lappend(analysis->queues[copy->weakness], copy);
+}
+
+static List *
+extend_route(const List *route, const char *name, List *guards)
+{
+	static Hop gap = {"..."};
+	List *longer = list_copy(route);
+	Hop *hop = palloc(sizeof(Hop));
+
+	*hop = (Hop){name, guards};
+	if (list_length(longer) == MAX_SHOWN_HOPS)
+	{
+		longer = list_delete_nth_cell(longer, MAX_SHOWN_HOPS / 2);
+		lfirst(list_nth_cell(longer, MAX_SHOWN_HOPS / 2)) = &gap;
+	}
+	return lappend(longer, hop);
+}
+
+/* Passes the effect on to what the consumer writes. */
+static void
+spread(const Contact *contact, Extent extent, List *fields)
+{
+	const EtlUse *use = contact->use;
+	Effect next = *contact->effect;
+
+	if (use->writes == NULL)
+		return;
+	next.dataset = use->writes;
+	next.label = etl_dataset_is_subject(use->writes) ? use->writes : use->consumer;
+	next.extent = extent;
+	next.fields = fields;
+	next.weakness = contact->weakness;
+	next.depth++;
+	next.is_gone = use->is_gone;
+	next.is_loosely_named = use->source != NULL;
+	next.route = extend_route(next.route, use->consumer, guards_of(contact));
+	if (next.coarse_at == NULL && use->basis == ETL_BY_DATASET && extent != AS_A_WHOLE)
+		next.coarse_at = use->consumer;
+	if (next.doubt_at == NULL && (contact->weakness & UNCERTAIN))
+		next.doubt_at = use->consumer;
+	enqueue(contact->analysis, &next);
+}
+
+static void
+follow_symlink(const Contact *contact)
+{
+	Effect next = *contact->effect;
+
+	next.dataset = next.label = contact->use->writes;
+	next.is_loosely_named = true;
+	if (contact->use->basis == ETL_MAYBE_SYMLINK)
+	{
+		next.weakness |= UNCERTAIN;
+		next.doubt_at = next.doubt_at != NULL ? next.doubt_at : next.dataset;
+	}
+	enqueue(contact->analysis, &next);
+}
+
+static void
+reach_everything(const Contact *contact, const char *cause)
+{
+	bool is_whole = contact->effect->extent == AS_A_WHOLE;
+
+	if (is_whole || contact->use->columns == NIL)
+		report_whole(contact, true, cause);
+	else
+		report_columns(contact, contact->use->columns, cause);
+	spread(contact, is_whole ? AS_A_WHOLE : ALL_VALUES, NIL);
+}
+
+/* The affected field that a flow takes; NULL if there is none. */
+static const char *
+field_taken(const Contact *contact, const EtlFlow *flow)
+{
+	const Effect *effect = contact->effect;
+	const EtlChange *change = contact->analysis->change;
+	bool loosely = effect->is_loosely_named || contact->use->source != NULL;
+	ListCell *cell;
+
+	if (effect->extent == ALL_VALUES || strcmp(flow->field, ETL_EVERY) == 0)
+		return flow->field;
+	if (flow->field[0] == '\0')
+		return NULL;
+	foreach(cell, effect->fields)
+	{
+		if (etl_paths_overlap(flow->field, lfirst(cell), loosely))
+			return flow->field;
+	}
+
+	/* Once a rename has committed, the catalog knows only the new name. */
+	return effect->depth == 0 && change->kind == ETL_FIELD_RENAMED &&
+				   contact->use->follows_renames && etl_same_text(flow->field, change->after)
+			   ? flow->field
+			   : NULL;
+}
+
+static const char *
+describe(const Effect *effect, const char *field)
+{
+	if (field[0] == '\0')
+		return effect->label;
+	return strcmp(field, ETL_EVERY) == 0 ? psprintf("whole rows of %s", effect->label)
+										 : psprintf("%s of %s", field, effect->label);
+}
+
+/* Returns whether any flow takes an affected field. */
+static bool
+follow_flows(Contact *contact)
+{
+	const Effect *effect = contact->effect;
+	const EtlUse *use = contact->use;
+	const char *to_all = NULL;
+	const char *unused = NULL;
+	List *outputs = NIL;
+	List *taken = NIL;
+	ListCell *cell;
+	ListCell *field;
+
+	foreach(cell, use->flows)
+	{
+		const EtlFlow *flow = lfirst(cell);
+		const char *path = field_taken(contact, flow);
+
+		if (path == NULL)
+			continue;
+		if (flow->output[0] == '\0')
+		{
+			unused = path;
+			continue;
+		}
+
+		/* A whole row carries the names of its fields into the value. */
+		if (effect->depth == 0 && strcmp(path, ETL_EVERY) == 0)
+			contact->weakness &= ~SHIELDED;
+		if (strcmp(flow->output, ETL_EVERY) == 0)
+			to_all = to_all != NULL ? to_all : path;
+		else
+		{
+			outputs = etl_append_text(outputs, flow->output);
+			taken = etl_append_text(taken, path);
+		}
+	}
+
+	forboth(cell, outputs, field, taken)
+		report_columns(contact, list_make1(lfirst(cell)),
+					   psprintf("It reads %s.", describe(effect, lfirst(field))));
+	if (to_all != NULL)
+		reach_everything(contact,
+						 psprintf(use->columns != NIL ? "Its rows depend on %s." : "It reads %s.",
+								  describe(effect, to_all)));
+	else if (outputs != NIL)
+		spread(contact, SOME_FIELDS, etl_sorted_set(outputs));
+	else if (unused != NULL && contact->analysis->change->impact == ETL_BREAKING)
+		report_whole(contact, true,
+					 psprintf("Its query names %s, although no output depends on that.",
+							  describe(effect, unused)));
+	else
+		return false;
+	if (use->is_gone)
+		spread(contact, AS_A_WHOLE, NIL);
+	return true;
+}
+
+/* A view that is bound to a relation stays with it when another takes its name. */
+static bool
+is_left_behind(const Contact *contact)
+{
+	const EtlChange *change = contact->analysis->change;
+
+	return contact->effect->depth == 0 && (change->risks & ETL_RISK_SHADOW_CUTOVER) &&
+		   change->kind != ETL_KEY_CHANGED && contact->use->is_stranded;
+}
+
+static void
+meet(Contact *contact)
+{
+	const Effect *effect = contact->effect;
+	const EtlUse *use = contact->use;
+	const EtlChange *change = contact->analysis->change;
+	bool is_first = effect->depth == 0;
+	bool is_felt = !is_first || !is_imperceptible(change);
+
+	if (is_felt && effect->extent == AS_A_WHOLE && use->basis != ETL_OPAQUE)
+		reach_everything(contact, psprintf(effect->is_gone && !use->is_gone
+											   ? "It reads %s, which this transaction drops."
+											   : "It reads %s.",
+										   effect->label));
+	else if (is_felt && use->basis == ETL_BY_DATASET && !(is_first && is_additive(change)))
+		reach_everything(contact, psprintf("It reads %s. There is no column evidence, so the whole "
+										   "dataset counts.",
+										   effect->label));
+	else if (is_felt && effect->extent != AS_A_WHOLE && follow_flows(contact))
+		return;
+	else if (is_left_behind(contact))
+		reach_everything(contact,
+						 psprintf("It still reads the relation that was %s.", effect->label));
+	else if (use->basis == ETL_OPAQUE)
+	{
+		contact->weakness = effect->weakness | UNCERTAIN;
+		reach_everything(contact, psprintf("It may read %s.", effect->label));
+	}
+	else if (!use->is_part)
+		report_whole(contact, false,
+					 !is_felt || (is_first && is_additive(change))
+						 ? "The change alters nothing that it reads."
+						 : psprintf("It reads no affected field of %s.", effect->label));
+}
+
+static void
+apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
+{
+	Contact contact = {analysis, effect, use, effect->weakness};
+	const EtlChange *change = analysis->change;
+
+	CHECK_FOR_INTERRUPTS();
+	if (etl_use_is_symlink(use))
+	{
+		follow_symlink(&contact);
+		return;
+	}
+
+	/* A table's own parts share its fate, and a constraint is no consumer of itself. */
+	if (use->is_part && (effect->extent != SOME_FIELDS || is_about_constraints(change)))
+		return;
+	if (effect->depth == 0 && use->source == NULL &&
+		etl_same_text(use->consumer, analysis->finding->adapter))
+	{
+		report_whole(&contact, false, "It absorbs the change for those who read through it.")
+			->kind = "adapter";
+		return;
+	}
+	if (effect->depth == 0 && use->follows_renames && is_rename(change) && !use->is_gone)
+		contact.weakness |= SHIELDED;
+	meet(&contact);
+}
+
+/* Drops what has been visited.  Returns whether anything is left. */
+static bool
+claim(Analysis *analysis, Effect *effect)
+{
+	List *fields = NIL;
+	ListCell *cell;
+
+	if (effect->extent != SOME_FIELDS)
+		return first_time(analysis, psprintf("%d %s", effect->extent, effect->dataset));
+	foreach(cell, effect->fields)
+	{
+		if (first_time(analysis, psprintf("f %s %s", (char *) lfirst(cell), effect->dataset)))
+			fields = lappend(fields, lfirst(cell));
+	}
+	effect->fields = fields;
+	return fields != NIL;
+}
+
+static void
+apply(Analysis *analysis, Effect *effect)
+{
+	const List *uses;
+	ListCell *cell;
+
+	if (!claim(analysis, effect) ||
+		(uses = etl_graph_uses(analysis->graph, effect->dataset)) == NIL)
+		return;
+	effect->via = effect->guards = NIL;
+	foreach(cell, effect->route)
+	{
+		effect->via = etl_append_text(effect->via, ((Hop *) lfirst(cell))->name);
+		effect->guards = list_concat(effect->guards, ((Hop *) lfirst(cell))->guards);
+	}
+	effect->guards = etl_sorted_set(effect->guards);
+	foreach(cell, uses)
+		apply_to_use(analysis, effect, lfirst(cell));
+}
+
+static int
+compare_reaches(const ListCell *first, const ListCell *second)
+{
+	const EtlReach *a = lfirst(first);
+	const EtlReach *b = lfirst(second);
+	int order = a->depth - b->depth;
+
+	order = order != 0 ? order : strcmp(a->consumer, b->consumer);
+	order = order != 0 ? order : strcmp(a->kind, b->kind);
+	return order != 0 ? order
+					  : strcmp(a->consumer_path != NULL ? a->consumer_path : "",
+							   b->consumer_path != NULL ? b->consumer_path : "");
+}
+
+static List *
+collect_reaches(const Analysis *analysis)
+{
+	List *reaches = NIL;
+	ListCell *cell;
+
+	foreach(cell, analysis->consumers)
+	{
+		const Consumer *consumer = lfirst(cell);
+
+		/* Its first is its worst. */
+		if (consumer->whole != NULL &&
+			(consumer->reaches == NIL || says_more(consumer->whole, linitial(consumer->reaches))))
+			reaches = lappend(reaches, consumer->whole);
+		reaches = list_concat(reaches, consumer->reaches);
+	}
+	list_sort(reaches, compare_reaches);
+	return reaches;
+}
+
+List *
+etl_analyze(EtlGraph *graph, const EtlFinding *finding)
+{
+	const EtlChange *change = finding->change;
+	Analysis analysis = {graph, finding, change, .seen = etl_map_create(64),
+						 .by_name = etl_map_create(64)};
+	Effect origin = {.dataset = graph->subject,
+					 .label = graph->subject,
+					 .extent = AS_A_WHOLE,
+					 .route = extend_route(NIL, graph->subject, NIL)};
+
+	/* No flow has the path that stands for a new order of the top-level fields. */
+	if (change->path != NULL || is_additive(change))
+	{
+		origin.extent = SOME_FIELDS;
+		origin.fields = etl_append_text(NIL, change->path != NULL ? change->path : ETL_EVERY);
+	}
+	enqueue(&analysis, &origin);
+	for (int weakness = 0; weakness < STRENGTHS; weakness++)
+	{
+		for (int i = 0; i < list_length(analysis.queues[weakness]); i++)
+			apply(&analysis, list_nth(analysis.queues[weakness], i));
+	}
+	return collect_reaches(&analysis);
+}

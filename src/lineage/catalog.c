@@ -1,0 +1,193 @@
+/* Finds the objects that read a relation or a function, through indexes only. */
+#include "postgres.h"
+
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_publication.h"
+#include "catalog/pg_publication_namespace.h"
+#include "catalog/pg_type.h"
+#include "lineage/bodies.h"
+#include "lineage/catalog.h"
+#include "lineage/dependents.h"
+#include "miscadmin.h"
+
+typedef struct Search
+{
+	EtlTarget target;
+	EtlMap *found;
+	List *dependents;
+} Search;
+
+static EtlDependent *
+dependent_of(Search *search, Oid catalog, Oid oid, int column)
+{
+	void **slot = etl_map_slot(search->found, psprintf("%u %u %d", catalog, oid, column));
+
+	if (*slot == NULL)
+	{
+		EtlDependent *dependent = palloc(sizeof(EtlDependent));
+
+		*dependent = (EtlDependent){catalog, oid, column};
+		*slot = dependent;
+		search->dependents = lappend(search->dependents, dependent);
+	}
+	return *slot;
+}
+
+/* Types and operators read nothing themselves, but pass the dependency on. */
+static void
+collect_dependents(Search *search, Oid catalog, Oid oid, bool of_row_type)
+{
+	EtlScan scan = etl_scan_begin(
+		DependRelationId, DependReferenceIndexId, search->target.traced.snapshot,
+		(EtlOidKey){Anum_pg_depend_refclassid, catalog}, (EtlOidKey){Anum_pg_depend_refobjid, oid});
+	Form_pg_depend row;
+
+	check_stack_depth();
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		EtlDependent *dependent;
+
+		if (row->classid == TypeRelationId && catalog != ProcedureRelationId)
+			collect_dependents(search, TypeRelationId, row->objid, true);
+		else if (row->classid == OperatorRelationId && catalog == ProcedureRelationId)
+			collect_dependents(search, OperatorRelationId, row->objid, false);
+		else if (row->classid != RelationRelationId || of_row_type)
+		{
+			dependent = dependent_of(search, row->classid, row->objid, row->objsubid);
+			dependent->uses_row_type |= of_row_type;
+			if (row->refobjsubid > 0)
+				dependent->numbers = bms_add_member(dependent->numbers, row->refobjsubid);
+		}
+	}
+}
+
+static List *
+add_use(List *uses, EtlUse *use)
+{
+	return use != NULL ? lappend(uses, use) : uses;
+}
+
+static List *
+add_readers(List *uses, const EtlTarget *target, const char *schema, const char *name)
+{
+	const EtlTraced *traced = &target->traced;
+	Search search = {*target, etl_map_create(16)};
+	List *functions = etl_functions_mentioning(schema, name, traced->snapshot);
+	ListCell *cell;
+
+	if (OidIsValid(traced->relid))
+		collect_dependents(&search, RelationRelationId, traced->relid, false);
+	else
+		collect_dependents(&search, ProcedureRelationId, traced->function, false);
+	foreach(cell, functions)
+	{
+		if (lfirst_oid(cell) != traced->function)
+			dependent_of(&search, ProcedureRelationId, lfirst_oid(cell), 0)->in_text = true;
+	}
+	foreach(cell, search.dependents)
+		uses = add_use(uses, etl_dependent_use(target, lfirst(cell)));
+	return uses;
+}
+
+/* Publications of a whole schema or database have no row in pg_depend for the table. */
+static List *
+add_broad_publications(List *uses, const EtlTarget *target, const EtlRelation *table)
+{
+	Snapshot snapshot = target->traced.snapshot;
+	Form_pg_publication_namespace member;
+	Form_pg_publication publication;
+	EtlScan scan;
+
+	if ((table->kind != RELKIND_RELATION && table->kind != RELKIND_PARTITIONED_TABLE) ||
+		table->persistence != RELPERSISTENCE_PERMANENT)
+		return uses;
+	scan = etl_scan_begin(
+		PublicationNamespaceRelationId, PublicationNamespacePnnspidPnpubidIndexId, snapshot,
+		(EtlOidKey){Anum_pg_publication_namespace_pnnspid, table->namespace}, (EtlOidKey){0});
+	while ((member = etl_scan_next(&scan)) != NULL)
+		uses = add_use(uses, etl_publication_use(target, member->pnpubid));
+	if (target->is_child)
+		return uses;
+	scan =
+		etl_scan_begin(PublicationRelationId, InvalidOid, snapshot, (EtlOidKey){0}, (EtlOidKey){0});
+	while ((publication = etl_scan_next(&scan)) != NULL)
+	{
+		if (publication->puballtables)
+			uses = add_use(uses, etl_publication_use(target, publication->oid));
+	}
+	return uses;
+}
+
+static List *
+relatives(Oid relid, bool children, Snapshot snapshot)
+{
+	EtlScan scan = etl_scan_begin(
+		InheritsRelationId, children ? InheritsParentIndexId : InheritsRelidSeqnoIndexId, snapshot,
+		(EtlOidKey){children ? Anum_pg_inherits_inhparent : Anum_pg_inherits_inhrelid, relid},
+		(EtlOidKey){0});
+	Form_pg_inherits row;
+	List *relids = NIL;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+		relids = lappend_oid(relids, children ? row->inhrelid : row->inhparent);
+	return relids;
+}
+
+static List *
+add_relation_uses(List *uses, EtlTarget target, const EtlRelation *relation, bool with_heirs)
+{
+	Snapshot snapshot = target.traced.snapshot;
+	ListCell *cell;
+
+	check_stack_depth();
+	target.traced.relid = relation->relid;
+	target.traced.columns = etl_lookup_columns(relation->relid, snapshot);
+	uses =
+		add_readers(uses, &target, relation->schema, llast(etl_subject_parts(relation->subject)));
+	uses = add_broad_publications(uses, &target, relation);
+	if (relation->kind == RELKIND_VIEW || relation->kind == RELKIND_MATVIEW)
+		return uses;
+
+	if (!target.is_child && !relation->is_partition)
+	{
+		foreach(cell, relatives(relation->relid, false, snapshot))
+			uses = add_use(uses, etl_parent_use(&target, lfirst_oid(cell)));
+	}
+	if (!with_heirs && relation->kind != RELKIND_PARTITIONED_TABLE)
+		return uses;
+	target.is_child = true;
+	foreach(cell, relatives(relation->relid, true, snapshot))
+	{
+		const EtlRelation *child = etl_relation_describe(lfirst_oid(cell), snapshot);
+
+		if (child != NULL)
+			uses = add_relation_uses(uses, target, child, with_heirs);
+	}
+	return uses;
+}
+
+List *
+etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot)
+{
+	EtlTarget target = {dataset, {.snapshot = snapshot}};
+	const EtlRelation *relation;
+
+	if (dataset[0] == ETL_FUNCTION_KEY)
+	{
+		Form_pg_proc function;
+
+		target.traced.function = atooid(dataset + 1);
+		function = etl_lookup(ProcedureRelationId, target.traced.function, snapshot).form;
+		return function == NULL
+				   ? NIL
+				   : add_readers(NIL, &target, etl_lookup_schema(function->pronamespace, snapshot),
+								 NameStr(function->proname));
+	}
+	relation = etl_lookup_subject(dataset, snapshot);
+	return relation != NULL && etl_relation_kind_has_shape(relation->kind)
+			   ? add_relation_uses(NIL, target, relation, is_changed)
+			   : NIL;
+}

@@ -1,0 +1,347 @@
+/*
+ * OpenLineage's names for datasets.
+ *
+ * A server cannot know by what address others reach it.  So unless the user
+ * names its namespace, we take the one that has this server's own address, or
+ * else the only one that fits.  If several fit, each of them may be this one.
+ */
+#include "postgres.h"
+
+#include "lineage/datasets.h"
+#include "miscadmin.h"
+#include "utils/varlena.h"
+
+#define DEFAULT_PORT ":5432"
+
+/* Where the host starts; NULL if it is not a URI. */
+static const char *
+authority_of(const char *uri)
+{
+	return etl_subject_is_uri(uri) ? strstr(uri, "://") + 3 : NULL;
+}
+
+/* Azure writes "container@account" there, so only what has a password goes. */
+char *
+etl_without_credentials(const char *namespace)
+{
+	const char *authority = strstr(namespace, "://");
+	const char *host = NULL;
+
+	if (authority == NULL)
+		return pstrdup(namespace);
+	authority += 3;
+	for (const char *c = authority; *c != '\0' && *c != '/'; c++)
+		host = *c == '@' ? c + 1 : host;
+	if (host == NULL || memchr(authority, ':', host - authority) == NULL)
+		host = authority;
+	return psprintf("%.*s%.*s", (int) (authority - namespace), namespace, (int) strcspn(host, "?"),
+					host);
+}
+
+/* "kafka://host" and "orders" give kafka://host/orders; "file" and "/a" give file:///a. */
+static const char *
+uri_of(const char *namespace, const char *name)
+{
+	const char *colon = strchr(namespace, ':');
+	const char *slash = *name == '/' || namespace[strlen(namespace) - 1] == '/' ? "" : "/";
+	const char *uri;
+
+	if (etl_subject_is_uri(namespace))
+		uri = psprintf("%s%s%s", namespace, slash, name);
+	else if (colon != NULL)
+		uri =
+			psprintf("%.*s://%s%s%s", (int) (colon - namespace), namespace, colon + 1, slash, name);
+	else
+		uri = psprintf("%s://%s", namespace, name);
+	if (!etl_subject_is_uri(uri))
+		uri = psprintf("openlineage://%s%s%s", namespace, slash, name);
+	return etl_bounded_key(uri);
+}
+
+const char *
+etl_ownership_facet(const EtlJson *facets)
+{
+	EtlJson facet = etl_json_member(facets, "ownership");
+	EtlJson owners = etl_json_member(&facet, "owners");
+	EtlJson first;
+	const char *name;
+
+	if (etl_json_length(&owners) == 0)
+		return NULL;
+	first = etl_json_item(&owners, 0);
+	name = etl_json_get_string(&first, "name");
+	return name != NULL ? pstrdup(name) : NULL;
+}
+
+static void
+read_facets(EtlDatasets *datasets, EtlDataset *dataset, const EtlJson *facets)
+{
+	EtlJson origin = etl_json_member(facets, "dataSource");
+	EtlJson schema = etl_json_member(facets, "schema");
+	EtlJson fields = etl_json_member(&schema, "fields");
+	EtlJson symlinks = etl_json_member(facets, "symlinks");
+	EtlJson identifiers = etl_json_member(&symlinks, "identifiers");
+	const char *connection = etl_json_get_string(&origin, "uri");
+	const char *owner = etl_ownership_facet(facets);
+
+	if (connection != NULL)
+		dataset->connection = etl_without_credentials(connection);
+	if (owner != NULL)
+		dataset->owner = owner;
+	if (etl_json_length(&fields) > 0)
+	{
+		list_free_deep(dataset->columns);
+		dataset->columns = NIL;
+	}
+	for (int i = 0; i < etl_json_length(&fields); i++)
+	{
+		EtlJson field = etl_json_item(&fields, i);
+		const char *name = etl_json_get_string(&field, "name");
+
+		if (name != NULL)
+			dataset->columns = lappend(dataset->columns, etl_path_of_name(name));
+	}
+	for (int i = 0; i < etl_json_length(&identifiers); i++)
+	{
+		EtlJson identifier = etl_json_item(&identifiers, i);
+		EtlDataset *other = etl_dataset_read(datasets, &identifier);
+
+		if (other != NULL && other != dataset)
+			dataset->symlinks = list_append_unique_ptr(dataset->symlinks, other);
+	}
+}
+
+EtlDataset *
+etl_dataset_read(EtlDatasets *datasets, const EtlJson *json)
+{
+	const char *namespace = etl_json_get_string(json, "namespace");
+	const char *name = etl_json_get_string(json, "name");
+	EtlJson facets = etl_json_member(json, "facets");
+	EtlDataset *dataset;
+	const char *uri;
+
+	if (namespace == NULL || name == NULL || *namespace == '\0' || *name == '\0')
+	{
+		etl_evidence_warn(datasets->evidence, "unnamed_dataset",
+						  "A dataset at %s lacks its namespace or its name, and is left out.",
+						  etl_json_place(json));
+		return NULL;
+	}
+	namespace = etl_without_credentials(namespace);
+	uri = uri_of(namespace, name);
+	dataset = etl_map_get(datasets->by_uri, uri);
+	if (dataset == NULL)
+	{
+		dataset = palloc(sizeof(EtlDataset));
+		*dataset = (EtlDataset){namespace, pstrdup(name), uri, .key = uri};
+		*etl_map_slot(datasets->by_uri, uri) = dataset;
+		datasets->all = lappend(datasets->all, dataset);
+	}
+	check_stack_depth();
+	read_facets(datasets, dataset, &facets);
+	return dataset;
+}
+
+/* What follows "postgres://" and its synonyms; NULL for another kind of system. */
+static const char *
+postgres_authority(const char *uri)
+{
+	if (uri != NULL && pg_strncasecmp(uri, "jdbc:", 5) == 0)
+		uri += 5;
+	if (uri == NULL || pg_strncasecmp(uri, "postgres", 8) != 0 || (uri = authority_of(uri)) == NULL)
+		return NULL;
+	return strcspn(uri, "@") < strcspn(uri, "/") ? strchr(uri, '@') + 1 : uri;
+}
+
+/* One spelling for the ways to write a server: "host:port" for PostgreSQL. */
+static const char *
+server_of(const char *namespace)
+{
+	const char *authority = postgres_authority(namespace);
+	char *server;
+	const char *colon;
+
+	if (authority == NULL)
+		return namespace;
+	server = pnstrdup(authority, strcspn(authority, "/"));
+	for (char *c = server; *c != '\0'; c++)
+		*c = (char) pg_ascii_tolower(*c);
+	colon = strrchr(server, ':');
+	return colon == NULL || strchr(colon, ']') != NULL ? psprintf("%s" DEFAULT_PORT, server)
+													   : server;
+}
+
+static const char *
+database_in(const char *uri)
+{
+	const char *authority = postgres_authority(uri);
+	const char *slash = authority != NULL ? strchr(authority, '/') : NULL;
+
+	return slash != NULL && slash[1] != '\0' ? slash + 1 : NULL;
+}
+
+/* Producers print names as the catalog has them, mostly without quotes. */
+static List *
+parts_of(const EtlDataset *dataset)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	if (!SplitDirectoriesString(pstrdup(dataset->name), '.', &parts))
+		return NIL;
+	foreach(cell, parts)
+	{
+		if (*(char *) lfirst(cell) == '\0')
+			return NIL;
+	}
+	return list_length(parts) <= 3 ? parts : NIL;
+}
+
+/* The database that a dataset is said to be in; NULL if it is not said. */
+static const char *
+database_of(const EtlDataset *dataset, const List *parts)
+{
+	if (list_length(parts) == 3)
+		return linitial(parts);
+	return database_in(dataset->namespace) != NULL ? database_in(dataset->namespace)
+												   : database_in(dataset->connection);
+}
+
+static bool
+has_text(const List *strings, const char *wanted)
+{
+	ListCell *cell;
+
+	foreach(cell, strings)
+	{
+		if (pg_strcasecmp(lfirst(cell), wanted) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A namespace that the user gave may end in the name that the database goes by. */
+static bool
+may_be_here(const EtlEvidence *evidence, const EtlDataset *dataset)
+{
+	List *parts = parts_of(dataset);
+	const char *database = database_of(dataset, parts);
+	ListCell *cell;
+
+	if (parts == NIL)
+		return false;
+	foreach(cell, evidence->namespaces)
+	{
+		const char *ours = database_in(lfirst(cell));
+
+		if (strcmp(server_of(lfirst(cell)), server_of(dataset->namespace)) == 0 &&
+			(database == NULL || strcmp(database, ours != NULL ? ours : evidence->database) == 0 ||
+			 (postgres_authority(lfirst(cell)) == NULL && list_length(parts) < 3)))
+			return true;
+	}
+	return evidence->namespaces == NIL &&
+		   (postgres_authority(dataset->namespace) || postgres_authority(dataset->connection)) &&
+		   (database == NULL || strcmp(database, evidence->database) == 0);
+}
+
+static const char *
+local_key(const EtlDataset *dataset)
+{
+	List *parts = parts_of(dataset);
+	int count = list_length(parts);
+
+	return etl_local_key(count > 1 ? list_nth(parts, count - 2) : "public", llast(parts));
+}
+
+static void
+link_names(EtlEvidence *evidence, const char *a, const char *b, EtlBasis basis)
+{
+	if (strcmp(a, b) == 0)
+		return;
+	etl_evidence_add(evidence, &(EtlUse){.consumer = b, .kind = "dataset", .writes = b}, a)->basis =
+		basis;
+	etl_evidence_add(evidence, &(EtlUse){.consumer = a, .kind = "dataset", .writes = a}, b)->basis =
+		basis;
+}
+
+static void
+warn_of_choice(EtlEvidence *evidence, const List *servers)
+{
+	if (servers == NIL)
+		etl_evidence_warn(evidence, "no_local_dataset",
+						  "No dataset was recognized as one of database \"%s\". If some are, pass "
+						  "their namespace as \"namespace\".",
+						  evidence->database);
+	else if (evidence->namespaces == NIL && list_length(servers) == 1)
+		etl_evidence_warn(evidence, "namespace_assumed",
+						  "%s is taken to be this server. Pass \"namespace\" to say which is.",
+						  (const char *) linitial(servers));
+	else if (evidence->namespaces == NIL)
+		etl_evidence_warn(evidence, "ambiguous_namespace",
+						  "Any of %s may be this server, so their consumers count as unknown. Pass "
+						  "\"namespace\" to say which is.",
+						  etl_join(servers, ", "));
+}
+
+static void
+find_local(EtlDatasets *datasets)
+{
+	EtlEvidence *evidence = datasets->evidence;
+	List *candidates = NIL;
+	List *at_our_address = NIL;
+	List *servers = NIL;
+	bool is_certain = true;
+	ListCell *cell;
+
+	foreach(cell, datasets->all)
+	{
+		EtlDataset *dataset = lfirst(cell);
+
+		if (!may_be_here(evidence, dataset))
+			continue;
+		candidates = lappend(candidates, dataset);
+		servers = etl_append_text(servers, server_of(dataset->namespace));
+		if (evidence->namespaces == NIL && has_text(evidence->addresses, llast(servers)))
+			at_our_address = lappend(at_our_address, dataset);
+	}
+	if (at_our_address != NIL)
+		candidates = at_our_address;
+	else if (datasets->all != NIL)
+	{
+		servers = etl_sorted_set(servers);
+		is_certain = evidence->namespaces != NIL || list_length(servers) == 1;
+		warn_of_choice(evidence, servers);
+	}
+	foreach(cell, candidates)
+	{
+		EtlDataset *dataset = lfirst(cell);
+
+		if (is_certain)
+			dataset->key = local_key(dataset);
+		else
+			link_names(evidence, dataset->uri, local_key(dataset), ETL_MAYBE_SYMLINK);
+	}
+}
+
+void
+etl_datasets_resolve(EtlDatasets *datasets)
+{
+	ListCell *cell;
+	ListCell *link;
+
+	find_local(datasets);
+	foreach(cell, datasets->all)
+	{
+		EtlDataset *dataset = lfirst(cell);
+
+		dataset->label = dataset->key;
+		foreach(link, dataset->symlinks)
+		{
+			const EtlDataset *other = lfirst(link);
+
+			link_names(datasets->evidence, dataset->key, other->key, ETL_SYMLINK);
+			if (etl_subject_is_uri(dataset->label) && !etl_subject_is_uri(other->key))
+				dataset->label = other->key;
+		}
+	}
+}

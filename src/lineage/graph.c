@@ -1,0 +1,114 @@
+/* Uses, and the paths of the fields that they read. */
+#include "postgres.h"
+
+#include "lineage/graph.h"
+
+static const char *const basis_words[] = {"column", "dataset", "opaque", "symlink",
+										  "possible_symlink"};
+
+const EtlVocabulary etl_bases = ETL_VOCABULARY("basis", basis_words);
+
+void
+etl_use_add_flow(EtlUse *use, const char *field, const char *output)
+{
+	EtlFlow *flow = palloc(sizeof(EtlFlow));
+
+	*flow = (EtlFlow){field, output};
+	use->flows = lappend(use->flows, flow);
+}
+
+static int
+compare_optional(const char *a, const char *b)
+{
+	return strcmp(a != NULL ? a : "", b != NULL ? b : "");
+}
+
+static int
+compare_uses(const ListCell *first, const ListCell *second)
+{
+	const EtlUse *a = lfirst(first);
+	const EtlUse *b = lfirst(second);
+	int order = strcmp(a->consumer, b->consumer);
+
+	order = order != 0 ? order : compare_optional(a->source, b->source);
+	order = order != 0 ? order : strcmp(a->kind, b->kind);
+	order = order != 0 ? order : (int) a->basis - (int) b->basis;
+	return order != 0 ? order : compare_optional(a->note, b->note);
+}
+
+void
+etl_uses_sort(List *uses)
+{
+	list_sort(uses, compare_uses);
+}
+
+static int
+compare_strings(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+List *
+etl_sorted_set(List *strings)
+{
+	List *set = NIL;
+	ListCell *cell;
+
+	list_sort(strings, compare_strings);
+	foreach(cell, strings)
+	{
+		if (set == NIL || strcmp(llast(set), lfirst(cell)) != 0)
+			set = lappend(set, lfirst(cell));
+	}
+	return set;
+}
+
+char *
+etl_path_of_name(const char *name)
+{
+	StringInfoData out;
+	char *path;
+
+	initStringInfo(&out);
+	etl_append_name_part(&out, name);
+	path = pstrdup(out.data);
+	pfree(out.data);
+	return path;
+}
+
+static const char *
+skip_decoration(const char *path)
+{
+	for (;;)
+	{
+		if (*path == '"' || *path == '`')
+			path++;
+		else if (strncmp(path, "[]", 2) == 0 || strncmp(path, "{}", 2) == 0)
+			path += 2;
+		else
+			return path;
+	}
+}
+
+static bool
+ends_part(char c)
+{
+	return c == '\0' || c == '.' || c == '[' || c == '{';
+}
+
+bool
+etl_paths_overlap(const char *a, const char *b, bool loosely)
+{
+	for (;; a++, b++)
+	{
+		if (loosely)
+		{
+			a = skip_decoration(a);
+			b = skip_decoration(b);
+		}
+		if (*a == '\0' || *b == '\0')
+			return ends_part(*a) && ends_part(*b);
+		if (loosely ? pg_ascii_tolower(*a) != pg_ascii_tolower(*b) : *a != *b)
+			return false;
+	}
+}

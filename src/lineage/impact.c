@@ -1,0 +1,268 @@
+/* Joins the providers into one graph, and sums up what the analysis finds in it. */
+#include "postgres.h"
+
+#include "inspect/catalog/scan.h"
+#include "lineage/analysis.h"
+#include "lineage/catalog.h"
+#include "lineage/lookup.h"
+#include "model/call.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+static const char *const verdict_words[] = {"unaffected", "unknown", "affected"};
+
+const EtlVocabulary etl_reach_verdicts = ETL_VOCABULARY("verdict", verdict_words);
+
+/* A dbt model that is a view here has the view's column evidence, though dbt gave none. */
+static void
+borrow_columns(const List *loaded, const List *catalog)
+{
+	EtlMap *views = etl_map_create(list_length(catalog));
+	ListCell *cell;
+	ListCell *view;
+
+	foreach(cell, catalog)
+	{
+		EtlUse *use = lfirst(cell);
+
+		if (use->columns != NIL && use->basis == ETL_BY_COLUMN)
+			*etl_map_slot(views, use->writes) = lappend(etl_map_get(views, use->writes), use);
+	}
+	foreach(cell, loaded)
+	{
+		EtlUse *use = lfirst(cell);
+
+		if (use->basis != ETL_BY_DATASET || use->writes == NULL)
+			continue;
+		foreach(view, (List *) etl_map_get(views, use->writes))
+		{
+			use->basis = ETL_BY_COLUMN;
+			use->flows = list_concat(use->flows, ((EtlUse *) lfirst(view))->flows);
+			use->columns = ((EtlUse *) lfirst(view))->columns;
+		}
+	}
+}
+
+const List *
+etl_graph_uses(EtlGraph *graph, const char *dataset)
+{
+	List **uses = etl_map_get(graph->uses, dataset);
+	List *loaded;
+
+	if (uses != NULL)
+		return *uses;
+	uses = palloc(sizeof(List *));
+	*uses = etl_catalog_uses(dataset, strcmp(dataset, graph->subject) == 0, graph->catalog);
+	loaded = NIL;
+	if (loaded != NIL && *uses != NIL)
+		borrow_columns(loaded, *uses);
+	*uses = list_concat(*uses, loaded);
+	etl_uses_sort(*uses);
+	*etl_map_slot(graph->uses, dataset) = uses;
+	return *uses;
+}
+
+/* Under any of its names; its own constraints and the like do not count. */
+static bool
+has_consumers(EtlGraph *graph)
+{
+	List *names = etl_append_text(NIL, graph->subject);
+	EtlMap *seen = etl_map_create(8);
+	ListCell *cell;
+
+	for (int i = 0; i < list_length(names); i++)
+	{
+		foreach(cell, etl_graph_uses(graph, list_nth(names, i)))
+		{
+			EtlUse *use = lfirst(cell);
+
+			if (!etl_use_is_symlink(use) && !use->is_part)
+				return true;
+			if (etl_use_is_symlink(use) && etl_map_get(seen, use->writes) == NULL)
+			{
+				*etl_map_slot(seen, use->writes) = use;
+				names = etl_append_text(names, use->writes);
+			}
+		}
+	}
+	return false;
+}
+
+/* What touches the subject itself may also write to it, and so feels even a mild change. */
+static bool
+may_hurt(const EtlReach *reach)
+{
+	return reach->change->impact > ETL_COMPATIBLE &&
+		   (reach->severity > ETL_SEVERITY_LOW || reach->depth == 1);
+}
+
+static void
+sum_up(EtlFinding *finding, const List *reaches)
+{
+	List *consumers = NIL;
+	ListCell *cell;
+
+	finding->severity = ETL_SEVERITY_NONE;
+	finding->unknown_dependency = false;
+	foreach(cell, reaches)
+	{
+		const EtlReach *reach = lfirst(cell);
+
+		finding->severity = Max(finding->severity, reach->severity);
+		if (reach->verdict == ETL_AFFECTED)
+			consumers = etl_append_text(consumers, reach->consumer);
+		else if (reach->verdict == ETL_MAYBE_AFFECTED && may_hurt(reach))
+			finding->unknown_dependency = true;
+	}
+	finding->consumers = etl_sorted_set(consumers);
+}
+
+/* Results share their strings, and so do the copies. */
+static const char *
+copy_text(EtlMap *strings, const char *text)
+{
+	void **slot;
+
+	if (text == NULL)
+		return NULL;
+	slot = etl_map_slot(strings, text);
+	if (*slot == NULL)
+		*slot = pstrdup(text);
+	return *slot;
+}
+
+static List *
+copy_texts(EtlMap *strings, const List *texts)
+{
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach(cell, texts)
+		copies = etl_append_text(copies, copy_text(strings, lfirst(cell)));
+	return copies;
+}
+
+static List *
+copy_reaches(EtlMap *strings, const List *reaches)
+{
+	const EtlReach *previous = NULL;
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach(cell, reaches)
+	{
+		const EtlReach *reach = lfirst(cell);
+		EtlReach *copy = palloc(sizeof(EtlReach));
+
+		*copy = *reach;
+		copy->consumer = copy_text(strings, reach->consumer);
+		copy->kind = copy_text(strings, reach->kind);
+		copy->owner = copy_text(strings, reach->owner);
+		copy->source = copy_text(strings, reach->source);
+		copy->consumer_path = copy_text(strings, reach->consumer_path);
+		copy->reason = copy_text(strings, reach->reason);
+		copy->guards = copy_texts(strings, reach->guards);
+		copy->via = previous != NULL && previous->via == reach->via
+						? ((EtlReach *) llast(copies))->via
+						: copy_texts(strings, reach->via);
+		copies = lappend(copies, copy);
+		previous = reach;
+	}
+	return copies;
+}
+
+/* One transaction may drop thousands of subjects, so only the results outlive the call. */
+static EtlAssessment *
+assess(EtlCase *matter, Snapshot catalog)
+{
+	EtlAssessment *assessment = palloc0(sizeof(EtlAssessment));
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic lineage", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+	EtlGraph graph = {matter->subject, catalog, etl_map_create(64)};
+	EtlMap *strings = etl_map_create(64);
+	ListCell *cell;
+
+	assessment->subject = matter->subject;
+	matter->empty_graph = matter->subject == NULL || !has_consumers(&graph);
+	foreach(cell, matter->findings)
+	{
+		List *reaches = matter->subject != NULL ? etl_analyze(&graph, lfirst(cell)) : NIL;
+
+		MemoryContextSwitchTo(outer);
+		reaches = copy_reaches(strings, reaches);
+		sum_up(lfirst(cell), reaches);
+		assessment->reaches = list_concat(assessment->reaches, reaches);
+		MemoryContextSwitchTo(scratch);
+	}
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(scratch);
+	return assessment;
+}
+
+EtlAssessment *
+etl_lineage_assess(EtlCase *matter)
+{
+	Snapshot before = etl_snapshot_before_transaction();
+	EtlAssessment *assessment = assess(matter, before);
+
+	UnregisterSnapshot(before);
+	return assessment;
+}
+
+List *
+etl_lineage_impact(const EtlChangeSet *set)
+{
+	EtlCase matter = {set->subject};
+	Snapshot snapshot = etl_snapshot_before_transaction();
+	List *reaches;
+	ListCell *cell;
+
+	foreach(cell, set->changes)
+	{
+		EtlFinding *finding = palloc0(sizeof(EtlFinding));
+
+		finding->change = lfirst(cell);
+		matter.findings = lappend(matter.findings, finding);
+	}
+
+	/* A relation that this transaction created has no earlier consumers, only its present ones. */
+	if (set->subject != NULL && etl_lookup_subject(set->subject, snapshot) == NULL)
+	{
+		UnregisterSnapshot(snapshot);
+		snapshot = RegisterSnapshot(GetLatestSnapshot());
+	}
+	reaches = assess(&matter, snapshot)->reaches;
+	UnregisterSnapshot(snapshot);
+	return reaches;
+}
+
+PG_FUNCTION_INFO_V1(etl_schema_impact);
+Datum
+etl_schema_impact(PG_FUNCTION_ARGS)
+{
+	static const char *const severities[] = {"none", "low", "medium", "high", "critical"};
+	const EtlChangeSet *set = ETL_GETARG_CHANGE_SET(0);
+	EtlRows *rows = etl_rows_begin(fcinfo);
+	ListCell *cell;
+
+	foreach(cell, etl_lineage_impact(set))
+	{
+		const EtlReach *reach = lfirst(cell);
+
+		etl_rows_add_text(rows, reach->consumer);
+		etl_rows_add_text(rows, reach->kind);
+		etl_rows_add_text(rows, reach->change->path);
+		etl_rows_add_text(rows, reach->consumer_path);
+		etl_rows_add_int(rows, reach->depth);
+		etl_rows_add(rows, etl_text_array(reach->via), false);
+		etl_rows_add_text(rows, etl_reach_verdicts.words[reach->verdict]);
+		etl_rows_add_text(rows, severities[reach->severity]);
+		etl_rows_add_text(rows, reach->reason);
+		etl_rows_add_text(rows, etl_change_kinds.words[reach->change->kind]);
+		etl_rows_add_text(rows, reach->owner);
+		etl_rows_add_text(rows, reach->source);
+		etl_rows_emit(rows);
+	}
+	return (Datum) 0;
+}

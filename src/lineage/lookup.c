@@ -1,0 +1,193 @@
+/* The catalogs as a snapshot sees them. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_publication_rel.h"
+#include "catalog/pg_type.h"
+#include "lineage/graph.h"
+#include "lineage/lookup.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+
+#define OID_COLUMN 1 /* in every catalog that has one */
+#define SYSTEM_PREFIX "pg_catalog."
+
+/* The server's own table of catalogs lacks these two. */
+static Oid
+oid_index_of(Oid catalog)
+{
+	if (catalog == AttrDefaultRelationId)
+		return AttrDefaultOidIndexId;
+	return catalog == PublicationRelRelationId ? PublicationRelObjectIndexId
+											   : get_object_oid_index(catalog);
+}
+
+EtlCatalogRow
+etl_lookup(Oid catalog, Oid oid, Snapshot snapshot)
+{
+	EtlCatalogRow row = {.catalog = catalog};
+	EtlScan scan = etl_scan_begin(catalog, oid_index_of(catalog), snapshot,
+								  (EtlOidKey){OID_COLUMN, oid}, (EtlOidKey){0});
+
+	if (etl_scan_next(&scan) != NULL)
+	{
+		row.tuple = heap_copytuple(scan.tuple);
+		row.form = GETSTRUCT(row.tuple);
+		etl_scan_end(&scan);
+	}
+	return row;
+}
+
+Datum
+etl_lookup_datum(const EtlCatalogRow *row, AttrNumber column)
+{
+	EtlScan reader = {.catalog = table_open(row->catalog, AccessShareLock), .tuple = row->tuple};
+	Datum value = etl_scan_datum(&reader, column);
+
+	table_close(reader.catalog, AccessShareLock);
+	return value;
+}
+
+char *
+etl_lookup_text(const EtlCatalogRow *row, AttrNumber column)
+{
+	Datum value = etl_lookup_datum(row, column);
+
+	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
+}
+
+Node *
+etl_lookup_tree(const EtlCatalogRow *row, AttrNumber column)
+{
+	char *text = etl_lookup_text(row, column);
+
+	return text != NULL ? stringToNode(text) : NULL;
+}
+
+List *
+etl_lookup_numbers(const EtlCatalogRow *row, AttrNumber column)
+{
+	Datum value = etl_lookup_datum(row, column);
+	List *numbers = NIL;
+	Datum *items;
+	int count = 0;
+
+	if (value != (Datum) 0)
+		deconstruct_array(DatumGetArrayTypeP(value), INT2OID, sizeof(int16), true, TYPALIGN_SHORT,
+						  &items, NULL, &count);
+	for (int i = 0; i < count; i++)
+		numbers = lappend_int(numbers, DatumGetInt16(items[i]));
+	return numbers;
+}
+
+/* The OID of the row that has this name, in a schema if the catalog has a column for one. */
+static Oid
+find_by_name(Oid catalog, Oid index, const char *name, Oid namespace, Snapshot snapshot)
+{
+	EtlScan scan = {.catalog = table_open(catalog, AccessShareLock)};
+	ScanKeyData keys[2];
+	NameData padded;
+	Oid found = InvalidOid;
+
+	namestrcpy(&padded, name);
+	ScanKeyInit(&keys[0], get_object_attnum_name(catalog), BTEqualStrategyNumber, F_NAMEEQ,
+				NameGetDatum(&padded));
+	ScanKeyInit(&keys[1], get_object_attnum_namespace(catalog), BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(namespace));
+	scan.scan = systable_beginscan(scan.catalog, index, true, snapshot,
+								   OidIsValid(namespace) ? 2 : 1, keys);
+	while (etl_scan_next(&scan) != NULL)
+		found = DatumGetObjectId(etl_scan_datum(&scan, OID_COLUMN));
+	return found;
+}
+
+EtlRelation *
+etl_lookup_subject(const char *subject, Snapshot snapshot)
+{
+	List *parts;
+	Oid oid;
+
+	if (!etl_dataset_is_subject(subject) || etl_subject_is_uri(subject))
+		return NULL;
+	parts = etl_subject_parts(subject);
+	oid = find_by_name(NamespaceRelationId, NamespaceNameIndexId, linitial(parts), InvalidOid,
+					   snapshot);
+	if (OidIsValid(oid))
+		oid = find_by_name(RelationRelationId, ClassNameNspIndexId, llast(parts), oid, snapshot);
+	return OidIsValid(oid) ? etl_relation_describe(oid, snapshot) : NULL;
+}
+
+List *
+etl_lookup_columns(Oid relid, Snapshot snapshot)
+{
+	EtlScan scan = etl_scan_begin(AttributeRelationId, AttributeRelidNumIndexId, snapshot,
+								  (EtlOidKey){Anum_pg_attribute_attrelid, relid}, (EtlOidKey){0});
+	Form_pg_attribute attribute;
+	List *columns = NIL;
+
+	while ((attribute = etl_scan_next(&scan)) != NULL)
+	{
+		while (list_length(columns) < attribute->attnum)
+			columns = lappend(columns, NULL);
+		if (attribute->attnum > 0 && !attribute->attisdropped)
+			lfirst(list_nth_cell(columns, attribute->attnum - 1)) =
+				etl_path_of_name(NameStr(attribute->attname));
+	}
+	return columns;
+}
+
+const char *
+etl_column_path(const List *columns, int number)
+{
+	return number > 0 && number <= list_length(columns) ? list_nth(columns, number - 1) : NULL;
+}
+
+const char *
+etl_lookup_schema(Oid namespace, Snapshot snapshot)
+{
+	Form_pg_namespace row = etl_lookup(NamespaceRelationId, namespace, snapshot).form;
+
+	return row != NULL ? NameStr(row->nspname) : "?";
+}
+
+static const char *
+type_name(Oid type, Snapshot snapshot)
+{
+	Form_pg_type row;
+
+	if (type < FirstNormalObjectId)
+	{
+		const char *name = format_type_be_qualified(type);
+
+		return strncmp(name, SYSTEM_PREFIX, strlen(SYSTEM_PREFIX)) == 0
+				   ? name + strlen(SYSTEM_PREFIX)
+				   : name;
+	}
+	row = etl_lookup(TypeRelationId, type, snapshot).form;
+	if (row == NULL)
+		return "?";
+	if (IsTrueArrayType(row))
+		return psprintf("%s[]", type_name(row->typelem, snapshot));
+	return etl_subject_name(etl_lookup_schema(row->typnamespace, snapshot), NameStr(row->typname));
+}
+
+char *
+etl_lookup_signature(const EtlCatalogRow *function, Snapshot snapshot)
+{
+	Form_pg_proc row = function->form;
+	List *types = NIL;
+
+	for (int i = 0; i < row->pronargs; i++)
+		types = etl_append_text(types, type_name(row->proargtypes.values[i], snapshot));
+	return psprintf(
+		"%s(%s)",
+		etl_subject_name(etl_lookup_schema(row->pronamespace, snapshot), NameStr(row->proname)),
+		etl_join(types, ", "));
+}

@@ -1,0 +1,393 @@
+/*
+ * OpenLineage events: one, an array of them, or JSON Lines.
+ *
+ * The events of a run each tell a part of it, so they are gathered first.  A
+ * job is a consumer of its inputs, and so is each dataset that it writes.  What
+ * the runs of one job did is added up.
+ */
+#include "postgres.h"
+
+#include "lineage/datasets.h"
+#include "lineage/words.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+typedef struct Job
+{
+	const char *name;
+	const char *owner;
+	const char *sql;
+} Job;
+
+typedef struct Run
+{
+	Job *job;
+	List *inputs;
+	List *outputs;
+} Run;
+
+typedef struct Events
+{
+	EtlDatasets datasets;
+	EtlMap *known; /* jobs, runs and what they hold, by keys that start with a letter for each */
+	List *runs;
+	int count;
+	int understood;
+} Events;
+
+/* Whether the key is new. */
+static bool
+remember(Events *events, char *key, void *value)
+{
+	if (etl_map_get(events->known, key) != NULL)
+	{
+		pfree(key);
+		return false;
+	}
+	*etl_map_slot(events->known, key) = value;
+	return true;
+}
+
+static void *
+recall(Events *events, char *key)
+{
+	void *value = etl_map_get(events->known, key);
+
+	pfree(key);
+	return value;
+}
+
+/* Takes over the key. */
+static void *
+find_or_create(Events *events, char *key, size_t size)
+{
+	void *value = etl_map_get(events->known, key);
+
+	value = value != NULL ? value : palloc0(size);
+	remember(events, key, value);
+	return value;
+}
+
+/* Of the column lineage from one input to one output, which is kept as the flows of a use. */
+static char *
+transfer_key(const Job *job, const EtlDataset *input, const EtlDataset *output)
+{
+	return psprintf("t %p %p %p", job, input, output);
+}
+
+static void
+add_input(Events *events, Run *run, EtlDataset *input)
+{
+	if (input != NULL && remember(events, psprintf("i %p %p", run, input), input))
+		run->inputs = lappend(run->inputs, input);
+}
+
+/* A filter, a join, a grouping or a sort reaches every output, wherever it is listed. */
+static bool
+decides_rows(const EtlJson *input_field)
+{
+	EtlJson transformations = etl_json_member(input_field, "transformations");
+
+	for (int i = 0; i < etl_json_length(&transformations); i++)
+	{
+		EtlJson item = etl_json_item(&transformations, i);
+		const char *type = etl_json_get_string(&item, "type");
+		const char *subtype = etl_json_get_string(&item, "subtype");
+
+		if (type != NULL && pg_strcasecmp(type, "INDIRECT") == 0 &&
+			(subtype == NULL ||
+			 (pg_strcasecmp(subtype, "WINDOW") != 0 && pg_strcasecmp(subtype, "CONDITIONAL") != 0)))
+			return true;
+	}
+	return false;
+}
+
+static void
+read_input_fields(Events *events, Run *run, EtlDataset *output, const EtlJson *list,
+				  const char *column)
+{
+	for (int i = 0; i < etl_json_length(list); i++)
+	{
+		EtlJson item = etl_json_item(list, i);
+		EtlDataset *input = etl_dataset_read(&events->datasets, &item);
+		const char *name = etl_json_get_string(&item, "field");
+		const char *target = decides_rows(&item) ? ETL_EVERY : column;
+		const char *field;
+		EtlUse *transfer;
+
+		if (input == NULL)
+			continue;
+		if (name == NULL)
+			etl_evidence_warn(events->datasets.evidence, "unnamed_field",
+							  "Job %s reads a field of %s without naming it, so all of them count.",
+							  run->job->name, input->uri);
+		field = name == NULL || strcmp(name, ETL_EVERY) == 0 ? ETL_EVERY : etl_path_of_name(name);
+		add_input(events, run, input);
+		transfer = find_or_create(events, transfer_key(run->job, input, output), sizeof(EtlUse));
+		if (remember(events, psprintf("f %p %s %s", transfer, field, target), transfer))
+			etl_use_add_flow(transfer, field, target);
+	}
+}
+
+static void
+read_output(Events *events, Run *run, const EtlJson *json)
+{
+	EtlDataset *output = etl_dataset_read(&events->datasets, json);
+	EtlJson facets = etl_json_member(json, "facets");
+	EtlJson lineage = etl_json_member(&facets, "columnLineage");
+	EtlJson fields = etl_json_member(&lineage, "fields");
+	EtlJson whole = etl_json_member(&lineage, "dataset");
+
+	if (output == NULL)
+		return;
+	if (remember(events, psprintf("o %p %p", run, output), output))
+		run->outputs = lappend(run->outputs, output);
+	for (EtlJsonMembers m = etl_json_members(&fields); etl_json_next(&m);)
+	{
+		EtlJson inputs = etl_json_member(&m.member, "inputFields");
+
+		read_input_fields(events, run, output, &inputs, etl_path_of_name(m.member.key));
+		if (etl_json_length(&inputs) > 0)
+			remember(events, psprintf("c %p %p", run->job, output), output);
+	}
+	read_input_fields(events, run, output, &whole, ETL_EVERY);
+}
+
+static Run *
+read_run(Events *events, const EtlJson *event, const EtlJson *json, const char *name)
+{
+	EtlJson facets = etl_json_member(json, "facets");
+	EtlJson sql = etl_json_member(&facets, "sql");
+	EtlJson about_run = etl_json_member(event, "run");
+	const char *namespace = etl_json_get_string(json, "namespace");
+	const char *id = etl_json_get_string(&about_run, "runId");
+	const char *query = etl_json_get_string(&sql, "query");
+	const char *owner = etl_ownership_facet(&facets);
+	const char *full_name = namespace != NULL && *namespace != '\0'
+								? psprintf("%s/%s", etl_without_credentials(namespace), name)
+								: pstrdup(name);
+	Job *job = find_or_create(events, psprintf("j %s", full_name), sizeof(Job));
+	Run *run = find_or_create(events, psprintf("r %p %s", job, id ? id : ""), sizeof(Run));
+
+	job->name = full_name;
+	if (owner != NULL)
+		job->owner = owner;
+	if (query != NULL && !etl_same_text(query, job->sql))
+		job->sql = pstrdup(query);
+	if (run->job == NULL)
+		events->runs = lappend(events->runs, run);
+	run->job = job;
+	return run;
+}
+
+static void
+read_event(Events *events, const EtlJson *event)
+{
+	EtlJson job = etl_json_member(event, "job");
+	EtlJson dataset = etl_json_member(event, "dataset");
+	EtlJson inputs = etl_json_member(event, "inputs");
+	EtlJson outputs = etl_json_member(event, "outputs");
+	const char *name = etl_json_get_string(&job, "name");
+	Run *run;
+
+	events->count++;
+	events->understood += job.value != NULL || dataset.value != NULL || inputs.value != NULL ||
+						  etl_json_member(event, "eventTime").value != NULL ||
+						  etl_json_member(event, "eventType").value != NULL;
+	if (dataset.value != NULL)
+		etl_dataset_read(&events->datasets, &dataset);
+	if (name == NULL || *name == '\0')
+	{
+		if (dataset.value == NULL)
+			etl_evidence_warn(events->datasets.evidence, "unnamed_job",
+							  "Event %d names no job and no dataset, and is left out.",
+							  events->count);
+		return;
+	}
+	run = read_run(events, event, &job, name);
+	for (int i = 0; i < etl_json_length(&inputs); i++)
+	{
+		EtlJson input = etl_json_item(&inputs, i);
+
+		add_input(events, run, etl_dataset_read(&events->datasets, &input));
+	}
+	for (int i = 0; i < etl_json_length(&outputs); i++)
+	{
+		EtlJson output = etl_json_item(&outputs, i);
+
+		read_output(events, run, &output);
+	}
+}
+
+/* A log can be long, so each of its values is freed before the next is parsed. */
+static void
+read_events(Events *events, EtlBytes document)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic event", ALLOCSET_SMALL_SIZES);
+	size_t offset = 0;
+
+	do
+	{
+		MemoryContext outer = MemoryContextSwitchTo(memory);
+		EtlJson json =
+			etl_json_parse_next(document, &offset,
+								offset == 0 ? "openlineage document"
+											: psprintf("openlineage event %d", events->count + 1),
+								ETL_BAD_DOCUMENT);
+
+		MemoryContextSwitchTo(outer);
+		if (!etl_json_is(&json, json_type_array))
+			read_event(events, &json);
+		for (int i = 0; etl_json_is(&json, json_type_array) && i < etl_json_length(&json); i++)
+		{
+			EtlJson event = etl_json_item(&json, i);
+
+			read_event(events, &event);
+		}
+		if (events->count > 0 && events->understood == 0 && offset >= document.length)
+			etl_json_error(&json, "this is not an OpenLineage event");
+		MemoryContextReset(memory);
+	} while (offset < document.length);
+	MemoryContextDelete(memory);
+}
+
+/*
+ * Many producers list only what is selected.  A column that the job's SQL names
+ * and the lineage does not may be in a filter or a join.
+ */
+static void
+add_columns_of_sql(EtlUse *use, const Job *job, const EtlDataset *input)
+{
+	EtlMap *listed = etl_map_create(list_length(use->flows));
+	const char *sql = etl_without_comments(job->sql);
+	ListCell *cell;
+
+	foreach(cell, use->flows)
+		*etl_map_slot(listed, ((EtlFlow *) lfirst(cell))->field) = use;
+	foreach(cell, etl_words_as_paths(sql))
+	{
+		bool is_column = input->columns == NIL;
+		ListCell *column;
+
+		foreach(column, input->columns)
+			is_column |= etl_paths_overlap(lfirst(cell), lfirst(column), true);
+		if (is_column && etl_map_get(listed, lfirst(cell)) == NULL)
+			etl_use_add_flow(use, lfirst(cell), ETL_EVERY);
+	}
+}
+
+/* NULL if an earlier run of the job has added the same. */
+static EtlUse *
+add_output_use(Events *events, const Job *job, EtlDataset *input, EtlDataset *output)
+{
+	const EtlUse *transfer = recall(events, transfer_key(job, input, output));
+	EtlUse consumer = {.consumer = output->label,
+					   .kind = "dataset",
+					   .owner = output->owner != NULL ? output->owner : job->owner,
+					   .writes = output->key,
+					   .note = psprintf("Job %s writes it.", job->name),
+					   .columns = output->columns};
+	EtlUse *use;
+
+	if (!remember(events, psprintf("u %p %p %p", job, input, output), output))
+		return NULL;
+	use = etl_evidence_add(events->datasets.evidence, &consumer, input->key);
+	if (transfer == NULL)
+	{
+		etl_evidence_warn(events->datasets.evidence, "no_column_lineage",
+						  "Job %s has no column lineage from %s.", job->name, input->label);
+		return use;
+	}
+	use->basis = ETL_BY_COLUMN;
+	use->flows = list_copy(transfer->flows);
+	if (job->sql != NULL)
+		add_columns_of_sql(use, job, input);
+	etl_use_add_flow(use, ETL_NONE, ETL_EVERY);
+	return use;
+}
+
+/* A job reads what its outputs are made of, and anything if one of them does not say. */
+static void
+add_job_use(Events *events, const Job *job, EtlDataset *input, const EtlUse *output_use)
+{
+	char *key = psprintf("p %p %p", job, input);
+	EtlUse *use = etl_map_get(events->known, key);
+	ListCell *cell;
+
+	if (use == NULL)
+	{
+		use = etl_evidence_add(events->datasets.evidence,
+							   &(EtlUse){.consumer = job->name, .kind = "job", .owner = job->owner},
+							   input->key);
+		use->basis = ETL_BY_COLUMN;
+	}
+	remember(events, key, use);
+	if (output_use == NULL || output_use->basis == ETL_BY_DATASET)
+	{
+		use->basis = ETL_BY_DATASET;
+		use->flows = NIL;
+	}
+	if (use->basis == ETL_BY_DATASET)
+		return;
+	foreach(cell, output_use->flows)
+	{
+		const char *field = ((EtlFlow *) lfirst(cell))->field;
+
+		if (remember(events, psprintf("g %p %s", use, field), use))
+			etl_use_add_flow(use, field, ETL_EVERY);
+	}
+}
+
+/* An input that only another output's column lineage names does not feed this one. */
+static void
+add_uses(Events *events, const Run *run, EtlDataset *input)
+{
+	bool is_traced = false;
+	ListCell *cell;
+
+	foreach(cell, run->outputs)
+		is_traced |= recall(events, transfer_key(run->job, input, lfirst(cell))) != NULL;
+	foreach(cell, run->outputs)
+	{
+		EtlUse *use;
+
+		CHECK_FOR_INTERRUPTS();
+		if (is_traced && recall(events, transfer_key(run->job, input, lfirst(cell))) == NULL &&
+			recall(events, psprintf("c %p %p", run->job, lfirst(cell))) != NULL)
+			continue;
+		use = add_output_use(events, run->job, input, lfirst(cell));
+		if (use != NULL)
+			add_job_use(events, run->job, input, use);
+	}
+}
+
+void
+etl_lineage_read_openlineage(EtlEvidence *evidence)
+{
+	Events events = {{evidence, etl_map_create(64)}, etl_map_create(256)};
+	ListCell *cell;
+	ListCell *input;
+
+	read_events(&events, evidence->reading.document);
+	etl_datasets_resolve(&events.datasets);
+	foreach(cell, events.runs)
+	{
+		const Run *run = lfirst(cell);
+
+		foreach(input, run->inputs)
+			add_uses(&events, run, lfirst(input));
+	}
+
+	/* A run that failed early names no output, and takes nothing from what others have shown. */
+	foreach(cell, events.runs)
+	{
+		const Run *run = lfirst(cell);
+
+		foreach(input, run->inputs)
+		{
+			if (recall(&events, psprintf("p %p %p", run->job, lfirst(input))) == NULL)
+				add_job_use(&events, run->job, lfirst(input), NULL);
+		}
+	}
+}
