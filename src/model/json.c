@@ -11,6 +11,9 @@
 /* json-c cannot be interrupted, so it gets its input in pieces. */
 #define CHUNK_BYTES ((size_t) 1 << 20)
 
+/* Up to so many, going through the members is faster than hashing the key. */
+#define FEW_MEMBERS 8
+
 typedef struct Owner
 {
 	MemoryContextCallback callback;
@@ -199,11 +202,28 @@ EtlJson
 etl_json_member(const EtlJson *object, const char *key)
 {
 	EtlJson member = {.parent = object, .key = key};
+	const struct lh_table *table;
+	const char *utf8;
 
-	if (object->value != NULL)
+	if (object->value == NULL)
+		return member;
+	expect(object, json_type_object);
+	table = json_object_get_object(object->value);
+	utf8 = etl_to_utf8(key);
+	if (table->count > FEW_MEMBERS)
+		json_object_object_get_ex(object->value, utf8, &member.value);
+	else
 	{
-		expect(object, json_type_object);
-		json_object_object_get_ex(object->value, etl_to_utf8(key), &member.value);
+		for (struct lh_entry *entry = table->head; entry != NULL; entry = entry->next)
+		{
+			const char *name = lh_entry_k(entry);
+
+			if (*name == *utf8 && strcmp(name, utf8) == 0)
+			{
+				member.value = lh_entry_v(entry);
+				break;
+			}
+		}
 	}
 	return member;
 }

@@ -13,7 +13,7 @@ typedef struct Builder
 	EtlDialect dialect;
 	bool is_catalog;
 	bool is_enforced;
-	EtlMap *columns; /* by the name that constraints use */
+	EtlMap *columns; /* those that constraints call by another name than the stored one */
 } Builder;
 
 static bool
@@ -88,6 +88,7 @@ place_column(Builder *builder, const EtlJson *column, char *name)
 static List *
 constrained_columns(Builder *builder, const EtlJson *constraint)
 {
+	const EtlField *root = &builder->schema->shape->root;
 	List *fields = NIL;
 	ListCell *cell;
 
@@ -96,7 +97,9 @@ constrained_columns(Builder *builder, const EtlJson *constraint)
 		EtlField *field = etl_map_get(builder->columns, lfirst(cell));
 
 		if (field == NULL)
-			field = etl_members_find(&builder->members, &builder->schema->shape->root,
+			field = etl_members_find(&builder->members, root, lfirst(cell));
+		if (field == NULL)
+			field = etl_members_find(&builder->members, root,
 									 stored_name(builder, constraint, lfirst(cell)));
 		if (field == NULL)
 			etl_json_error(constraint, "column \"%s\" is not listed", (char *) lfirst(cell));
@@ -151,12 +154,12 @@ read_column(Builder *builder, const EtlJson *column)
 	if (name == NULL)
 		etl_json_error(column, "\"name\" is missing");
 	field = place_column(builder, column, stored_name(builder, column, name));
-	*etl_map_slot(builder->columns, name) = field;
+	if (strcmp(name, field->name) != 0 || field->depth > 1)
+		*etl_map_slot(builder->columns, name) = field;
 	field->comment =
 		etl_comment_of(etl_yaml_get_text(column, builder->is_catalog ? "comment" : "description"));
 	if (type != NULL && field->type.kind == ETL_TYPE_ANY)
-		etl_sql_type_resolve(builder->schema->shape, field, type, builder->dialect,
-							 ETL_AS_PROMISED);
+		etl_members_resolve_type(&builder->members, field, type, builder->dialect, ETL_AS_PROMISED);
 	read_constraints(builder, column, field);
 }
 

@@ -69,9 +69,9 @@ static const char *const keys[KEY_COUNT] = {"table_catalog",
 
 typedef struct Row
 {
-	EtlJson place;	/* for errors; it has no value */
-	uint32 present; /* the keys that the row has, null or not */
-	const char *values[KEY_COUNT];
+	EtlJson place;				   /* for errors; it has no value */
+	uint32 present;				   /* the keys that the row has, null or not */
+	const char *values[KEY_COUNT]; /* of a number, only whether there is one */
 	int32 numbers[KEY_COUNT];
 } Row;
 
@@ -86,6 +86,8 @@ typedef struct Document
 	EtlJson root;
 	EtlMap *by_name;
 	List *tables;
+	Table *last_table; /* rows mostly come table by table */
+	const Row *last_row;
 	int nrows;
 	EtlDialect dialect;
 } Document;
@@ -152,16 +154,27 @@ dialect_of(const Row *row)
 static void
 read_cell(Row *row, Key key, const EtlJson *cell)
 {
-	const char *text = etl_yaml_text(cell);
+	bool holds_number =
+		key == ORDINAL_POSITION || (key >= MAXIMUM_LENGTH && key <= DATETIME_PRECISION);
+	bool is_plain_number = holds_number && etl_json_is(cell, json_type_int);
+	const char *text = is_plain_number ? NULL : etl_yaml_text(cell);
 
 	row->present |= 1U << key;
 
 	/* Rows that have passed through CSV have empty text in place of null. */
-	if (text == NULL || (*text == '\0' && key != COLUMN_DEFAULT))
+	if (!is_plain_number && (text == NULL || (*text == '\0' && key != COLUMN_DEFAULT)))
 		return;
-	row->values[key] = pstrdup(text);
-	if (key == ORDINAL_POSITION || (key >= MAXIMUM_LENGTH && key <= DATETIME_PRECISION))
+	row->values[key] = holds_number ? "" : pstrdup(text);
+	if (holds_number)
 		row->numbers[key] = etl_yaml_int(cell, key == NUMERIC_SCALE ? -SCALE_SIGN_BIT : -1, 0);
+}
+
+static bool
+same_table(const Row *a, const Row *b)
+{
+	return etl_same_text(a->values[TABLE_NAME], b->values[TABLE_NAME]) &&
+		   etl_same_text(a->values[TABLE_SCHEMA], b->values[TABLE_SCHEMA]) &&
+		   etl_same_text(a->values[TABLE_CATALOG], b->values[TABLE_CATALOG]);
 }
 
 static Table *
@@ -171,6 +184,8 @@ table_of(Document *document, const Row *row)
 	char *id;
 	void **slot;
 
+	if (document->last_table != NULL && same_table(row, document->last_row))
+		return document->last_table;
 	for (Key key = TABLE_CATALOG; key <= TABLE_NAME; key++)
 	{
 		if (row->values[key] != NULL)
@@ -222,7 +237,8 @@ add_row(Document *document, EtlJsonValue *value)
 		etl_json_error(&json, "\"column_name\" is missing");
 	if (document->dialect == ETL_ANY_DIALECT)
 		document->dialect = dialect_of(row);
-	table = table_of(document, row);
+	table = document->last_table = table_of(document, row);
+	document->last_row = row;
 	table->rows = etl_append_ranked(
 		table->rows, row->values[ORDINAL_POSITION] ? row->numbers[ORDINAL_POSITION] : -1, row);
 }
@@ -309,7 +325,8 @@ apply_sizes(EtlType *type, const Row *row)
 }
 
 static void
-read_type(EtlParsedSchema *schema, EtlField *field, const Row *row, EtlDialect dialect)
+read_type(EtlParsedSchema *schema, EtlMembers *members, EtlField *field, const Row *row,
+		  EtlDialect dialect)
 {
 	const char *udt_name = row->values[UDT_NAME];
 	const char *name = row->values[COLUMN_TYPE] ? row->values[COLUMN_TYPE] : row->values[DATA_TYPE];
@@ -322,11 +339,10 @@ read_type(EtlParsedSchema *schema, EtlField *field, const Row *row, EtlDialect d
 	if (is_user_defined || name == NULL)
 		field->physical_type = name; /* an enum, a composite or a base type: the row does not say */
 	else if (row->values[COLUMN_TYPE] != NULL)
-		etl_sql_type_resolve(schema->shape, field, name, dialect, ETL_AS_DEFINED);
+		etl_members_resolve_type(members, field, name, dialect, ETL_AS_DEFINED);
 	else if (is_array && etl_same_text(udt_name, "_char"))
-		etl_sql_type_resolve(schema->shape, field, "\"char\"[]", dialect, ETL_AS_PROMISED);
-	else if (!etl_sql_type_resolve(schema->shape, field, name, dialect, ETL_AS_PROMISED) &&
-			 !is_array)
+		etl_members_resolve_type(members, field, "\"char\"[]", dialect, ETL_AS_PROMISED);
+	else if (!etl_members_resolve_type(members, field, name, dialect, ETL_AS_PROMISED) && !is_array)
 		field->type = etl_type_named(ETL_TYPE_OPAQUE, name);
 	apply_sizes(&field->type, row);
 
@@ -433,7 +449,7 @@ read_table(EtlReading *reading, const Table *table, EtlDialect dialect)
 			etl_members_add(&members, &shape->root, row->values[COLUMN_NAME], &row->place);
 		bool is_nullable;
 
-		read_type(schema, field, row, dialect);
+		read_type(schema, &members, field, row, dialect);
 		if (row->values[IS_NULLABLE] != NULL)
 		{
 			if (!parse_bool(row->values[IS_NULLABLE], &is_nullable))

@@ -126,7 +126,7 @@ build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, cons
 	EtlFacts child;
 	ListCell *cell;
 
-	foreach(cell, properties)
+	foreach(cell, entries != NULL ? properties : NIL)
 		has_declared |= ((EtlProperty *) lfirst(cell))->rule != NULL;
 	if (entries != NULL && !has_declared)
 		etl_gather_facts(reader, entries, &child);

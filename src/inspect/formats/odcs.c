@@ -269,10 +269,10 @@ read_named_type(Builder *builder, EtlField *field, const EtlJson *property, cons
 {
 	const char *physical = field->physical_type;
 	const char *logical = etl_yaml_get_text(property, "logicalType");
-	EtlShape *shape = builder->schema->shape;
+	EtlMembers *members = &builder->members;
 
 	if (physical != NULL &&
-		etl_sql_type_resolve(shape, field, physical, builder->dialect, ETL_AS_PROMISED))
+		etl_members_resolve_type(members, field, physical, builder->dialect, ETL_AS_PROMISED))
 		return;
 	etl_field_set_detail(field, "odcs.logical_type", logical);
 
@@ -282,7 +282,7 @@ read_named_type(Builder *builder, EtlField *field, const EtlJson *property, cons
 		field->type = type_of_logical_name(logical, options);
 		if (field->type.kind == ETL_TYPE_ANY && !is_word(logical, "number") &&
 			!is_word(logical, "object"))
-			etl_sql_type_resolve(shape, field, logical, builder->dialect, ETL_AS_PROMISED);
+			etl_members_resolve_type(members, field, logical, builder->dialect, ETL_AS_PROMISED);
 		field->physical_type = physical;
 	}
 }

@@ -14,6 +14,14 @@ typedef struct Ranked
 	void *thing;
 } Ranked;
 
+typedef struct Resolved
+{
+	const char *text;
+	EtlDialect dialect;
+	EtlTypeReading reading;
+	EtlType type;
+} Resolved;
+
 static const char *
 spelling(const EtlTableNames *names, int way)
 {
@@ -100,19 +108,34 @@ etl_reading_add_table(EtlReading *reading, const EtlTableNames *names, uint32 un
 EtlMembers
 etl_members_of(EtlShape *shape)
 {
-	return (EtlMembers){.shape = shape, .by_name = etl_map_create(16)};
+	return (EtlMembers){.shape = shape, .by_name = etl_map_create(16), .types = etl_map_create(16)};
 }
 
 static char *
 member_key(const EtlField *parent, const char *name)
 {
 	size_t length = strlen(name);
-	char *key = palloc(MAXINT8LEN + 1 + length + 1);
-	int digits = pg_ltoa(parent->index, key);
+	char number[MAXINT8LEN + 1];
+	int digits = pg_ltoa(parent->index, number);
+	char *key = palloc(digits + 1 + length + 1);
 
+	memcpy(key, number, digits);
 	key[digits] = ':';
 	memcpy(key + digits + 1, name, length + 1);
 	return key;
+}
+
+/* Catches up with the fields that were added by other means. */
+static void
+index_members(EtlMembers *members)
+{
+	while (members->indexed < list_length(members->shape->fields))
+	{
+		EtlField *field = list_nth(members->shape->fields, members->indexed++);
+
+		if (field->name != NULL)
+			*etl_map_slot(members->by_name, member_key(field->parent, field->name)) = field;
+	}
 }
 
 EtlField *
@@ -121,12 +144,7 @@ etl_members_find(EtlMembers *members, const EtlField *parent, const char *name)
 	char *key = member_key(parent, name);
 	EtlField *field;
 
-	while (members->indexed < list_length(members->shape->fields))
-	{
-		field = list_nth(members->shape->fields, members->indexed++);
-		if (field->name != NULL)
-			*etl_map_slot(members->by_name, member_key(field->parent, field->name)) = field;
-	}
+	index_members(members);
 	field = etl_map_get(members->by_name, key);
 	pfree(key);
 	return field;
@@ -137,11 +155,49 @@ etl_members_add(EtlMembers *members, EtlField *parent, const char *name, const E
 {
 	EtlField *field;
 
-	if (name != NULL && etl_members_find(members, parent, name) != NULL)
-		etl_json_error(place, "column \"%s\" stands twice", name);
-	field = etl_shape_add_field(members->shape, parent, name);
+	index_members(members);
+	field = etl_shape_add_field(members->shape, parent, NULL);
 	field->nullability = ETL_NULLABILITY_UNSTATED;
+	members->indexed++;
+	if (name != NULL)
+	{
+		char *key = member_key(parent, name);
+		void **slot = etl_map_slot(members->by_name, key);
+
+		if (*slot != NULL)
+			etl_json_error(place, "column \"%s\" stands twice", name);
+		*slot = field;
+		field->name = strchr(key, ':') + 1;
+	}
 	return field;
+}
+
+bool
+etl_members_resolve_type(EtlMembers *members, EtlField *field, const char *text, EtlDialect dialect,
+						 EtlTypeReading reading)
+{
+	const Resolved *earlier = etl_map_get(members->types, text);
+	EtlNullability nullability = field->nullability;
+	bool known;
+
+	if (earlier != NULL && earlier->dialect == dialect && earlier->reading == reading)
+	{
+		field->type = earlier->type;
+		field->physical_type = earlier->text;
+		return true;
+	}
+	known = etl_sql_type_resolve(members->shape, field, text, dialect, reading);
+
+	/* Only a type that changed nothing else about the field can be copied. */
+	if (known && field->children == NIL && nullability != ETL_NOT_NULL &&
+		field->nullability == nullability)
+	{
+		Resolved *resolved = palloc(sizeof(Resolved));
+
+		*resolved = (Resolved){text, dialect, reading, field->type};
+		*etl_map_slot(members->types, text) = resolved;
+	}
+	return known;
 }
 
 List *

@@ -3,6 +3,7 @@
 #define ETL_TABLES_H
 
 #include "inspect/formats/reader.h"
+#include "inspect/formats/sql_types.h"
 #include "model/map.h"
 
 /* The ways to name a table, from the most exact.  Any may be NULL. */
@@ -29,6 +30,7 @@ typedef struct EtlMembers
 	EtlShape *shape;
 	EtlMap *by_name;
 	int indexed;
+	EtlMap *types; /* by their text */
 } EtlMembers;
 
 extern EtlMembers etl_members_of(EtlShape *shape);
@@ -37,6 +39,10 @@ extern EtlField *etl_members_find(EtlMembers *members, const EtlField *parent, c
 /* Adds a field whose nullability is unstated.  A name that is taken is an error at "place". */
 extern EtlField *etl_members_add(EtlMembers *members, EtlField *parent, const char *name,
 								 const EtlJson *place);
+
+/* As etl_sql_type_resolve(), but a name that many columns share is parsed once. */
+extern bool etl_members_resolve_type(EtlMembers *members, EtlField *field, const char *text,
+									 EtlDialect dialect, EtlTypeReading reading);
 
 /* Things with a position that may be missing, such as a key's columns. */
 extern List *etl_append_ranked(List *ranked, int32 position, void *thing);

@@ -1,6 +1,8 @@
 /* Members of a YAML or JSON tree, read as leniently as people write them. */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "inspect/formats/yaml.h"
 #include "utils/builtins.h"
 
@@ -57,25 +59,39 @@ etl_yaml_get_bool(const EtlJson *object, const char *key, bool otherwise)
 	EtlJson member = etl_json_member(object, key);
 	bool value = otherwise;
 
+	if (etl_json_is(&member, json_type_boolean))
+		return etl_json_bool(&member);
 	if (member.value != NULL && !parse_bool(etl_yaml_text(&member), &value))
 		etl_json_error(&member, "expected true or false");
 	return value;
 }
 
-int32
-etl_yaml_int(const EtlJson *scalar, int32 min, int32 otherwise)
+/* NaN if it is none. */
+static double
+number_of(const EtlJson *scalar)
 {
-	const char *text = etl_yaml_text(scalar);
+	const char *text;
 	double value;
 	char *end;
 
-	if (text == NULL)
+	if (etl_json_is(scalar, json_type_int))
+		return json_object_get_double(scalar->value);
+	text = etl_yaml_text(scalar);
+	value = strtod(text, &end);
+	return end != text && *end == '\0' ? value : NAN;
+}
+
+int32
+etl_yaml_int(const EtlJson *scalar, int32 min, int32 otherwise)
+{
+	double value;
+
+	if (scalar->value == NULL)
 		return otherwise;
 
 	/* A data frame writes 12.0 in a column that also holds nulls. */
-	value = strtod(text, &end);
-	if (end == text || *end != '\0' || !(value >= min) ||
-		(value < PG_INT32_MAX && value != (int32) value))
+	value = number_of(scalar);
+	if (!(value >= min) || (value < PG_INT32_MAX && value != (int32) value))
 		etl_json_error(scalar, "expected an integer of at least %d", min);
 	return (int32) Min(value, PG_INT32_MAX);
 }
