@@ -84,3 +84,13 @@ SELECT dbt('models: [{name: m, config: {contract: {enforced: true}},
 SELECT dbt('models: [{name: m, config: {contract: {enforced: true}}, columns: [
     {name: a, constraints: [{type: primary_key}]}, {name: b, constraints: [{type: primary_key}]}]}]');
 SELECT dbt(left(:'manifest', 100));
+
+-- An artifact is read a member at a time, in whatever order its parts come.
+SELECT dbt(:'manifest'::jsonb::text, 'orders') = dbt(:'manifest', 'orders'),
+       dbt(U&'\FEFF' || replace(:'manifest', E'\n', E'\r\n'), 'orders') = dbt(:'manifest', 'orders');
+SELECT dbt('{"models": [{"name": "m", "columns": [{"name": "a"}]}], "vars": {"x": 1}}');
+SELECT dbt(:'manifest' || ' {}', 'orders');
+SELECT dbt('{"nodes": {} "sources": {}}');
+SELECT dbt('{"nodes": {"a" {}}}');
+SELECT dbt('{"nodes": {}, }');
+SELECT dbt('{"nodes": {}, "macros": {"m": [1}}}');

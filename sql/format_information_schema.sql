@@ -67,3 +67,5 @@ SELECT parse('[{"column_name": "a", "is_nullable": "perhaps"}]');
 SELECT parse('[{"column_name": "a", "ordinal_position": 1.5}]');
 SELECT parse('[{"column_name": "a", "data_type": "time", "datetime_precision": 40}]');
 SELECT parse(E'{"column_name": "a"}\n{"column_name": ');
+SELECT parse('[{"column_name": "a"},]');
+SELECT parse('[{"column_name": "a"}');
