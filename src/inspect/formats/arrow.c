@@ -150,13 +150,11 @@ read_fields(EtlArrowField *parent, const EtlJson *fields)
 	}
 }
 
-/* A whole file, or the schema alone, which is what Arrow's Java library prints. */
+/* A whole file, or the schema alone. */
 static void
 read_json(const EtlReading *reading, EtlParsedSchema *schema)
 {
-	EtlJson json = etl_reading_json(reading);
-	EtlJson inner = etl_json_member(&json, "schema");
-	EtlJson fields = etl_json_require(inner.value != NULL ? &inner : &json, "fields");
+	EtlJson fields = etl_json_require(etl_reading_json_schema(reading), "fields");
 	EtlArrowField *root = etl_arrow_root();
 
 	read_fields(root, &fields);

@@ -9,6 +9,7 @@
 #define PADDED_MAGIC_BYTES 8
 #define CONTINUATION "\xFF\xFF\xFF\xFF"
 #define LENGTH_BYTES 4
+#define SHORTEST_MESSAGE 16
 
 #define METADATA_V4 3
 #define HEADER_IS_SCHEMA 1
@@ -204,7 +205,7 @@ is_from_polars(const EtlRegion *document, const EtlFlatTable *schema)
 			return true;
 	}
 	return etl_bytes_start_with(document->bytes, FILE_MAGIC) &&
-		   etl_region_number(document, PADDED_MAGIC_BYTES, LENGTH_BYTES) == LENGTH_BYTES;
+		   etl_region_number(document, PADDED_MAGIC_BYTES, LENGTH_BYTES) < SHORTEST_MESSAGE;
 }
 
 /* The length that starts an old stream is a multiple of four and has a zero byte, unlike text. */

@@ -174,8 +174,8 @@ require_children(const EtlField *field, const EtlArrowField *arrow, int count)
 {
 	if (list_length(arrow->children) != count)
 		etl_field_error(WHAT, field,
-						psprintf("%s needs %d child fields, not %d", arrow->type->name, count,
-								 list_length(arrow->children)));
+						psprintf("it has %d children, and type %s takes %d",
+								 list_length(arrow->children), field->physical_type, count));
 }
 
 static bool
@@ -223,6 +223,7 @@ map_runs(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 {
 	const EtlArrowField *ends;
 
+	field->physical_type = arrow->type->name;
 	require_children(field, arrow, 2);
 	ends = linitial(arrow->children);
 	if (!is_kind(ends, ETL_ARROW_INT) || is_kind(lsecond(arrow->children), ETL_ARROW_RUN_END))

@@ -1,4 +1,4 @@
-/* What the readers of binary files have in common. */
+/* What the readers of data files have in common. */
 #ifndef ETL_BINARY_H
 #define ETL_BINARY_H
 
@@ -32,6 +32,9 @@ extern void etl_check_field_type(const char *what, const EtlField *field);
 
 /* Adds the only schema of a format that states nothing but fields, and has no objects. */
 extern EtlParsedSchema *etl_reading_add_only_schema(EtlReading *reading);
+
+/* The member "schema" of a JSON document that also holds rows; else the whole document. */
+extern const EtlJson *etl_reading_json_schema(const EtlReading *reading);
 
 static inline bool
 etl_bytes_start_with(EtlBytes bytes, const char *text)

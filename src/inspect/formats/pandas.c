@@ -196,9 +196,7 @@ void
 etl_read_pandas(EtlReading *reading)
 {
 	Pandas pandas = {etl_reading_add_only_schema(reading)};
-	EtlJson document = etl_reading_json(reading);
-	EtlJson inner = etl_json_member(&document, "schema");
-	const EtlJson *json = inner.value != NULL ? &inner : &document;
+	const EtlJson *json = etl_reading_json_schema(reading);
 	EtlJson fields = etl_json_require(json, "fields");
 	EtlJson key = etl_json_member(json, "primaryKey");
 
