@@ -89,6 +89,10 @@ SELECT rec('{"name": "a", "type": "bytes", "default": "\u0100"}');
 SELECT avro('[{"type": "fixed", "name": "t0", "size": 1}, ' || string_agg(format(
     '{"type": "record", "name": "t%s", "fields": [{"name": "a", "type": "t%2$s"}, {"name": "b", "type": "t%2$s"}]}',
     n, n - 1), ', ' ORDER BY n) || ']', 't60') FROM generate_series(1, 60) n;
+SELECT avro(format('[{"type": "fixed", "name": "f", "size": 1},
+                     {"type": "record", "name": "r", "namespace": "%s", "fields": [%s]}]', repeat('n', 100000),
+                   string_agg(format('{"name": "a%s", "type": "f"}', n), ', ')))
+FROM generate_series(1, 10000) n;
 
 -- What every format shares.
 \set VERBOSITY default

@@ -89,6 +89,7 @@ SELECT chain(100000, '@');
 SELECT chain(60, '{"anyOf": [@, @]}');
 SELECT chain(400, '{"anyOf": [{"const": "x"}, @]}',
              json_build_object('enum', ARRAY(SELECT generate_series(1, 50000)::text))::text);
+SELECT chain(60, '{"anyOf": [@, @]}', json_build_object('description', repeat('x', 1000000))::text);
 \set VERBOSITY terse
 SELECT chain(60, '{"properties": {"a": @, "b": @}}');
 SELECT chain(300, '{"items": @}');

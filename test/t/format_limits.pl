@@ -80,7 +80,7 @@ for my $case ([ '{},', 2_000_000, 'objects' ], [ '0,', 10_000_000, 'values' ])
 	cmp_ok($peak, '<', 200, 'before their tree is built');
 }
 
-# A run builds about 2 MB of trees, so a leak on any path would show many times over.
+# In a run, each format builds over 10 MB of trees for each outcome.
 my $runs = q{SELECT count(outcome(d, format)) FROM formats f, unnest(ARRAY[document(f, 300),
 	left(document(f, 300), -1), document(f, 300, '1')]) d,
 	generate_series(1, 60); SELECT megabytes('RssAnon');};

@@ -108,7 +108,7 @@ define(Avro *avro, const EtlJson *json, const char *enclosing)
 
 /* Finds the named types within a type, so that any one of them can be read alone. */
 static void
-collect_definitions(Avro *avro, const EtlJson *json, const char *namespace)
+collect_definitions(Avro *avro, const EtlJson *json, const char *enclosing)
 {
 	const char *type;
 	EtlJson inner;
@@ -117,13 +117,13 @@ collect_definitions(Avro *avro, const EtlJson *json, const char *namespace)
 	for (int i = 0; etl_json_is(json, json_type_array) && i < etl_json_length(json); i++)
 	{
 		inner = etl_json_item(json, i);
-		collect_definitions(avro, &inner, namespace);
+		collect_definitions(avro, &inner, enclosing);
 	}
 	if (!etl_json_is(json, json_type_object))
 		return;
 	type = etl_json_need_string(json, "type");
 	if (is_named(type))
-	namespace = define(avro, json, namespace)->namespace;
+		enclosing = define(avro, json, enclosing)->namespace;
 	if (is_record(type))
 	{
 		EtlJson fields = etl_json_require(json, "fields");
@@ -133,13 +133,13 @@ collect_definitions(Avro *avro, const EtlJson *json, const char *namespace)
 			EtlJson field = etl_json_item(&fields, i);
 
 			inner = etl_json_require(&field, "type");
-			collect_definitions(avro, &inner, namespace);
+			collect_definitions(avro, &inner, enclosing);
 		}
 	}
 	else if (strcmp(type, "array") == 0 || strcmp(type, "map") == 0)
 	{
 		inner = etl_json_require(json, *type == 'a' ? "items" : "values");
-		collect_definitions(avro, &inner, namespace);
+		collect_definitions(avro, &inner, enclosing);
 	}
 }
 
@@ -290,6 +290,7 @@ definition_of(Avro *avro, const EtlJson *json, const char *name)
 		return NULL;
 	if (is_object && is_named(name))
 		return define(avro, json, avro->namespace);
+	etl_spend(&avro->budget, json, strlen(avro->namespace));
 	definition = etl_map_get(avro->by_full_name, qualify(avro->namespace, name));
 	if (definition == NULL && avro->uncollected != NULL)
 	{

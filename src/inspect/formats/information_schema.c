@@ -225,7 +225,7 @@ add_row(Document *document, EtlJsonValue *value)
 	{
 		for (Key key = 0; key < KEY_COUNT; key++)
 		{
-			if (pg_ascii_tolower(*m.member.key) == *keys[key] &&
+			if (pg_ascii_tolower(*m.member.key) == (unsigned char) *keys[key] &&
 				pg_strcasecmp(m.member.key, keys[key]) == 0)
 			{
 				read_cell(row, key, &m.member);

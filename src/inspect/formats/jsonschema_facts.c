@@ -13,6 +13,9 @@
 
 #define NUMERIC_KINDS (ETL_VALUE(INTEGER) | ETL_VALUE(NUMBER))
 
+/* Text that is only passed over costs less than text that is kept. */
+#define BYTES_PER_STEP 16
+
 /* In the order of the words below, which is that of strcmp(). */
 typedef enum Keyword
 {
@@ -215,20 +218,24 @@ compare_keywords(const void *word, const void *entry)
 static void
 find_keywords(EtlJsonSchema *reader, const EtlJson *json, Keywords *found)
 {
+	size_t steps = 0;
+
 	found->schema = json;
 	found->present = 0;
-	etl_spend(&reader->budget, json, json_object_object_length(json->value));
 	for (EtlJsonMembers m = etl_json_members(json); etl_json_next(&m);)
 	{
 		const char *const *entry =
 			bsearch(m.member.key, keywords, NUM_KEYWORDS, sizeof(char *), compare_keywords);
 
+		steps += 1 + strlen(m.member.key) / BYTES_PER_STEP;
 		if (entry != NULL && (m.member.value != NULL || entry == &keywords[K_CONST]))
 		{
 			found->present |= BIT(entry - keywords);
 			found->values[entry - keywords] = m.member.value;
+			steps += json_object_get_string_len(m.member.value) / BYTES_PER_STEP;
 		}
 	}
+	etl_spend(&reader->budget, json, steps);
 	if (reader->ref_stands_alone && (found->present & BIT(K_REF)))
 		found->present &= BIT(K_REF) | BIT(K_DESCRIPTION) | BIT(K_DEFAULT) | BIT(K_NULLABLE);
 }
@@ -422,7 +429,7 @@ read_conditional(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 static void
 read_applicators(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 {
-	EtlJson json;
+	EtlJson json = {0};
 
 	if (get(found, K_REF, &json) || get(found, K_DYNAMIC_REF, &json) ||
 		get(found, K_RECURSIVE_REF, &json))

@@ -190,7 +190,7 @@ entries_of(EtlJsonSchema *reader, const EtlJson *schema)
 
 	for (EtlJsonMembers m = etl_json_members(patterns); etl_json_next(&m);)
 	{
-		etl_spend(&reader->budget, &m.member, 0);
+		etl_spend(&reader->budget, &m.member, strlen(m.member.key));
 		choices = add_choice(choices, &m.member);
 	}
 	if (others.value == NULL ||
