@@ -102,6 +102,7 @@ SELECT fields(iceberg(d)) FROM unnest(ARRAY['{"format-version": 1, "schema": ' |
 SELECT iceberg('{"format-version": 4}');
 SELECT iceberg(replace(:'table', '"current-schema-id": 5', '"current-schema-id": 6'));
 SELECT iceberg(replace(:'table', '"id": 7', '"id": 6'));
+SELECT iceberg(replace(:'table', '"price"', '"key"'));
 SELECT iceberg(replace(:'table', '"source-id": 1', '"source-id": 99'));
 SELECT iceberg(replace(:'table', '[1]', '[99]'));
 SELECT iceberg(replace(:'table', '"uuid"', '"guid"'));

@@ -363,5 +363,6 @@ etl_read_debezium(EtlReading *reading)
 						"\" as \"object\"."));
 	etl_read_top(schema, read_schema, schema->shape, &row);
 	read_table_name(schema, name);
+	etl_check_key_paths(schema->shape, &row);
 	etl_schema_add_limitation(schema, "The types are those of the message, not of the source.");
 }

@@ -208,6 +208,7 @@ etl_read_delta(EtlReading *reading)
 	etl_spark_read_schema(&delta.spark, &json);
 	read_partition_columns(shape, &metadata);
 	read_constraints(shape, &metadata);
+	etl_check_key_paths(shape, &json);
 	shape->root.comment = etl_json_get_string(&metadata, "description");
 	shape->source_scope = id != NULL ? etl_scope_of_table(id) : 0;
 	schema->relation = schema->name;

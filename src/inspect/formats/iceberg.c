@@ -351,5 +351,6 @@ etl_read_iceberg(EtlReading *reading)
 	by_id = fields_by_id(schema->shape, &json);
 	read_key(schema->shape, by_id, &json);
 	read_partition_spec(schema, by_id, table, json.value == current.value);
+	etl_check_key_paths(schema->shape, &json);
 	read_table_identity(schema, table);
 }

@@ -220,8 +220,6 @@ find_keywords(EtlJsonSchema *reader, const EtlJson *json, Keywords *found)
 {
 	size_t steps = 0;
 
-	found->schema = json;
-	found->present = 0;
 	for (EtlJsonMembers m = etl_json_members(json); etl_json_next(&m);)
 	{
 		const char *const *entry =
@@ -429,7 +427,7 @@ read_conditional(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 static void
 read_applicators(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 {
-	EtlJson json = {0};
+	EtlJson json;
 
 	if (get(found, K_REF, &json) || get(found, K_DYNAMIC_REF, &json) ||
 		get(found, K_RECURSIVE_REF, &json))
@@ -461,7 +459,7 @@ read_applicators(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 static void
 gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 {
-	Keywords found;
+	Keywords found = {.schema = json};
 
 	check_stack_depth();
 	*facts = no_facts;

@@ -3,6 +3,7 @@
 
 #include "inspect/formats/json_cursor.h"
 #include "inspect/formats/schema_parts.h"
+#include "inspect/formats/tables.h"
 #include "miscadmin.h"
 
 #define MAX_ARGUMENT_DIGITS 9
@@ -93,6 +94,21 @@ etl_sorted_labels(List *labels)
 			lfirst(list_nth_cell(labels, kept++)) = lfirst(cell);
 	}
 	return list_truncate(labels, kept);
+}
+
+void
+etl_check_key_paths(EtlShape *shape, const EtlJson *at)
+{
+	EtlMembers members = etl_members_of(shape);
+	ListCell *cell;
+
+	foreach(cell, shape->constraints != NIL ? shape->fields : NIL)
+	{
+		const EtlField *field = lfirst(cell);
+
+		if (field->name != NULL && etl_members_find(&members, field->parent, field->name) != field)
+			etl_json_error(at, "field %s stands twice", etl_field_path(field));
+	}
 }
 
 uint64

@@ -37,6 +37,9 @@ extern EtlField *etl_add_stated_field(EtlShape *shape, EtlField *parent, const c
 /* In an order that does not depend on the server, and without repeats. */
 extern List *etl_sorted_labels(List *labels);
 
+/* A key names its fields by path, so a shape that has one must not repeat a name. */
+extern void etl_check_key_paths(EtlShape *shape, const EtlJson *at);
+
 /* The scope of the field ids of the table that has this id. */
 extern uint64 etl_scope_of_table(const char *id);
 
