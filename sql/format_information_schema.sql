@@ -24,7 +24,7 @@ CREATE TABLE plain (
     price numeric(8,2) DEFAULT 1.50, paid boolean DEFAULT false);
 CREATE VIEW listing AS
     SELECT json_agg(c ORDER BY column_name DESC)::text AS array,
-           string_agg(to_json(c)::text, E'\r\n\r\n') AS lines
+           string_agg(to_json(c)::text, E'\r\n\r\n' ORDER BY table_name) AS lines
     FROM information_schema.columns c WHERE table_name IN ('wide', 'plain');
 
 SELECT fields(l.array, 'wide') FROM listing l;
