@@ -17,18 +17,24 @@
 
 #if PG_VERSION_NUM >= 170000
 #define etl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#define etl_index_insert_cleanup(index, info) index_insert_cleanup(index, info)
 #else
 #define etl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#define etl_index_insert_cleanup(index, info) ((void) 0)
 #endif
 
 #if PG_VERSION_NUM >= 180000
 #define etl_constraint_is_enforced(row) ((row)->conenforced)
 #define etl_constraint_has_period(row) ((row)->conperiod)
 #define etl_range_group_expressions(range) ((range)->groupexprs)
+#define etl_index_beginscan(table, index, snapshot, nkeys)                                         \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
 #else
 #define etl_constraint_is_enforced(row) true
 #define etl_constraint_has_period(row) false
 #define etl_range_group_expressions(range) NIL
+#define etl_index_beginscan(table, index, snapshot, nkeys)                                         \
+	index_beginscan(table, index, snapshot, nkeys, 0)
 #endif
 
 #endif

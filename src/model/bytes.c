@@ -171,6 +171,25 @@ etl_get_section(EtlBytes *in)
 }
 
 void
+etl_put_hash(StringInfo out, const EtlHash *hash)
+{
+	appendBinaryStringInfoNT(out, (const char *) hash->bytes, ETL_HASH_LENGTH);
+}
+
+EtlHash
+etl_get_hash(EtlBytes *in)
+{
+	EtlHash hash;
+
+	if (in->length < ETL_HASH_LENGTH)
+		etl_report_damage("A hash is cut short.");
+	memcpy(hash.bytes, in->data, ETL_HASH_LENGTH);
+	in->data += ETL_HASH_LENGTH;
+	in->length -= ETL_HASH_LENGTH;
+	return hash;
+}
+
+void
 etl_get_end(const EtlBytes *in)
 {
 	if (in->length > 0)

@@ -30,6 +30,7 @@ extern void etl_put_string(StringInfo out, const char *string);
 extern void etl_put_optional_string(StringInfo out, const char *string);
 extern void etl_put_strings(StringInfo out, const List *strings);
 extern void etl_put_section(StringInfo out, EtlBytes section);
+extern void etl_put_hash(StringInfo out, const EtlHash *hash);
 
 /* Each of these checks its bounds.  Strings point into the input. */
 extern uint64 etl_get_uint(EtlBytes *in, uint64 max);
@@ -39,6 +40,7 @@ extern const char *etl_get_string(EtlBytes *in);
 extern const char *etl_get_optional_string(EtlBytes *in);
 extern List *etl_get_strings(EtlBytes *in);
 extern EtlBytes etl_get_section(EtlBytes *in);
+extern EtlHash etl_get_hash(EtlBytes *in);
 extern void etl_get_end(const EtlBytes *in);
 extern void etl_report_damage(const char *cause) pg_attribute_noreturn();
 
@@ -66,6 +68,13 @@ static inline bool
 etl_hash_equal(const EtlHash *a, const EtlHash *b)
 {
 	return memcmp(a, b, sizeof(EtlHash)) == 0;
+}
+
+/* All zeros stand for the hash of something that does not exist. */
+static inline bool
+etl_hash_is_absent(const EtlHash *hash)
+{
+	return etl_hash_equal(hash, &(EtlHash){0});
 }
 
 /* Equality of strings that may be NULL. */

@@ -271,8 +271,8 @@ etl_change_set_fingerprint(const EtlChangeSet *set)
 
 	initStringInfo(&out);
 	etl_put_optional_string(&out, set->subject);
-	appendBinaryStringInfoNT(&out, (const char *) set->baseline.bytes, ETL_HASH_LENGTH);
-	appendBinaryStringInfoNT(&out, (const char *) set->candidate.bytes, ETL_HASH_LENGTH);
+	etl_put_hash(&out, &set->baseline);
+	etl_put_hash(&out, &set->candidate);
 	foreach(cell, set->changes)
 		etl_change_put_essence(&out, lfirst(cell));
 	return etl_hash(etl_bytes_of(&out));

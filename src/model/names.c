@@ -121,6 +121,22 @@ etl_subject_unquoted(const char *subject)
 	return result;
 }
 
+bool
+etl_pattern_can_match(const char *pattern)
+{
+	return strpbrk(pattern, "*.") != NULL || etl_subject_is_uri(pattern);
+}
+
+const char *
+etl_pattern_canonical(const char *pattern)
+{
+	if (!etl_pattern_can_match(pattern))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("pattern \"%s\" cannot match any subject", pattern),
+				errhint("Subjects have a schema: write sales.* or *.orders."));
+	return etl_subject_unquoted(pattern);
+}
+
 /* Only the latest star ever needs another try, so no pattern takes exponential time. */
 bool
 etl_pattern_matches(const char *pattern, const char *unquoted)

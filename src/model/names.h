@@ -20,6 +20,10 @@ extern const char *etl_subject_canonical(const char *subject);
 
 /* Patterns are matched against the unquoted name. */
 extern const char *etl_subject_unquoted(const char *subject);
+
+/* A pattern as it is stored.  Quotes are taken off, so a subject can serve as its own pattern. */
+extern const char *etl_pattern_canonical(const char *pattern);
+extern bool etl_pattern_can_match(const char *pattern);
 extern bool etl_pattern_matches(const char *pattern, const char *unquoted);
 extern bool etl_any_pattern_matches(const List *patterns, const char *unquoted);
 

@@ -83,8 +83,8 @@ etl_begin_stored_value(StringInfo out, const EtlHash *first, const EtlHash *seco
 	initStringInfo(out);
 	appendStringInfoSpaces(out, VARHDRSZ);
 	appendStringInfoChar(out, STORED_VERSION);
-	appendBinaryStringInfoNT(out, (const char *) first->bytes, ETL_HASH_LENGTH);
-	appendBinaryStringInfoNT(out, (const char *) second->bytes, ETL_HASH_LENGTH);
+	etl_put_hash(out, first);
+	etl_put_hash(out, second);
 }
 
 Datum

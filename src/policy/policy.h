@@ -91,7 +91,7 @@ typedef struct EtlCase
 typedef struct EtlDecision
 {
 	EtlAction action;
-	const EtlFinding *cause; /* the first with that action; NULL if there are no findings */
+	const EtlFinding *cause; /* the worst with that action; NULL if there are none */
 
 	/* For a removal that passes for now: microseconds, and what is due after them. */
 	int64 grace;
@@ -104,11 +104,11 @@ typedef struct EtlPolicy
 	int32 revision;		 /* 0 for a built-in one */
 	bool production;
 	bool separate_approver;
-	bool needs_lineage; /* for changes of any impact */
 	EtlAction default_action;
 	EtlAction on_unknown_dependency;
 	EtlAction on_empty_graph;
 	List *rules;
+	List *severity_rules; /* those of them that need lineage */
 } EtlPolicy;
 
 #define ETL_MAX_RULES 10000

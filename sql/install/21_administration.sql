@@ -1,0 +1,61 @@
+-- Settings, policies, grants and the audit trail.  In each log the latest row counts.
+
+CREATE TABLE etlantic.setting_log (
+    LIKE etlantic.evidence,
+    watching     boolean NOT NULL,
+    include      text[] NOT NULL,
+    exclude      text[] NOT NULL,
+    profile      text NOT NULL,
+    environment  text NOT NULL,
+    triggers     bigint NOT NULL, -- which event triggers were made
+    trigger_xmin bigint NOT NULL  -- changes when one of them is altered
+);
+CALL etlantic.adopt_table('setting_log', $$(SELECT etlantic.holds('read', '*'))$$);
+
+CREATE TABLE etlantic.policy_log (
+    LIKE etlantic.evidence,
+    profile  text COLLATE "C" NOT NULL,
+    revision integer NOT NULL,
+    policy   jsonb NOT NULL
+);
+CREATE UNIQUE INDEX policy_log_revision ON etlantic.policy_log (profile, revision);
+CALL etlantic.adopt_table('policy_log', $$(SELECT etlantic.holds('read', '*'))$$);
+
+CREATE TABLE etlantic.grant_log (
+    LIKE etlantic.evidence,
+    grantee  etlantic.role NOT NULL,
+    "right"  text NOT NULL,
+    subjects text NOT NULL,
+    granted  boolean NOT NULL
+);
+CALL etlantic.adopt_table('grant_log', $$
+    etlantic.acts_as(grantee) OR etlantic.holds('admin', subjects)
+    OR (SELECT etlantic.holds('read', '*'))$$);
+
+CREATE TABLE etlantic.audit_log (
+    LIKE etlantic.evidence,
+    event   text NOT NULL,
+    subject text COLLATE "C",
+    version integer,
+    request text,
+    detail  jsonb
+);
+CALL etlantic.adopt_table('audit_log', $$
+    (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
+    OR etlantic.readable(subject, version)$$);
+
+CREATE FUNCTION etl_grant(role text, "right" text, subjects text DEFAULT '*') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_grant IS 'Gives a role read, record, review or admin over some subjects';
+
+CREATE FUNCTION etl_revoke(role text, "right" text, subjects text DEFAULT '*') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_revoke IS 'Takes back what etl_grant gave within a pattern';
+
+CREATE FUNCTION etl_policy_set(profile text, policy jsonb) RETURNS integer
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_policy_set IS 'Stores the next revision of a profile''s policy';
+
+CREATE FUNCTION etl_policy(profile text DEFAULT NULL) RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
+COMMENT ON FUNCTION etl_policy IS 'The policy of a profile, or of the one in force';

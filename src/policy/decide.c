@@ -1,0 +1,181 @@
+/* For each change the first rule that matches, and for the case the strictest action. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "policy/rule.h"
+
+#define SCRATCH_GRACE USECS_PER_HOUR
+
+EtlFinding *
+etl_case_add(EtlCase *matter, const EtlChange *change)
+{
+	EtlFinding *finding = palloc(sizeof(EtlFinding));
+
+	*finding = (EtlFinding){.change = change, .verdict = ETL_NO_CONTRACT};
+	matter->findings = lappend(matter->findings, finding);
+	return finding;
+}
+
+EtlCase *
+etl_case_create(const char *subject, EtlMode mode, const List *changes)
+{
+	EtlCase *matter = palloc(sizeof(EtlCase));
+	ListCell *cell;
+
+	*matter = (EtlCase){.subject = subject, .mode = mode};
+	foreach(cell, changes)
+		etl_case_add(matter, lfirst(cell));
+	return matter;
+}
+
+static inline bool
+allows(uint32 mask, int word)
+{
+	return mask == 0 || (mask & (1U << word)) != 0;
+}
+
+static inline bool
+matches_but_for_severity(const EtlRule *rule, EtlMode mode, const char *unquoted,
+						 const EtlFinding *finding)
+{
+	const EtlChange *change = finding->change;
+
+	return allows(rule->kinds, change->kind) && allows(rule->impacts, change->impact) &&
+		   (rule->risks == 0 || (rule->risks & change->risks) != 0) && allows(rule->modes, mode) &&
+		   allows(rule->verdicts, finding->verdict) &&
+		   (rule->subjects == NIL || etl_any_pattern_matches(rule->subjects, unquoted));
+}
+
+/* A change set without a subject matches only the pattern "*". */
+static const char *
+unquoted_subject(const EtlCase *matter)
+{
+	return matter->subject != NULL ? etl_subject_unquoted(matter->subject) : "";
+}
+
+bool
+etl_case_needs_lineage(const EtlCase *matter, const EtlPolicy *policy)
+{
+	const char *unquoted = unquoted_subject(matter);
+	ListCell *cell;
+	ListCell *rule;
+
+	foreach(cell, matter->findings)
+	{
+		const EtlFinding *finding = lfirst(cell);
+
+		if (finding->change->impact > ETL_COMPATIBLE)
+			return true;
+		/* Of the milder changes, only one that a reader can notice has any severity. */
+		foreach(rule, finding->change->breaks_readers ? policy->severity_rules : NIL)
+		{
+			if (matches_but_for_severity(lfirst(rule), matter->mode, unquoted, finding))
+				return true;
+		}
+	}
+	return false;
+}
+
+static const EtlRule *
+first_match(const EtlPolicy *policy, EtlMode mode, const char *unquoted, const EtlFinding *finding)
+{
+	ListCell *cell;
+
+	foreach(cell, policy->rules)
+	{
+		const EtlRule *rule = lfirst(cell);
+
+		if (allows(rule->severities, finding->severity) &&
+			matches_but_for_severity(rule, mode, unquoted, finding))
+			return rule;
+	}
+	return NULL;
+}
+
+static void
+raise_to(EtlFinding *finding, EtlAction action, const char *reason)
+{
+	if (finding->action >= action)
+		return;
+	finding->action = action;
+	finding->reason = reason;
+}
+
+static void
+apply_floors(const EtlPolicy *policy, const EtlCase *matter, const EtlRule *rule,
+			 EtlFinding *finding)
+{
+	EtlImpact impact = finding->change->impact;
+
+	if (finding->action == ETL_ADAPT && finding->adapter == NULL && impact > ETL_COMPATIBLE)
+		raise_to(finding, ETL_REQUIRE_APPROVAL, "no registered adapter absorbs it");
+	if (policy->production && impact == ETL_UNKNOWN_IMPACT &&
+		(rule == NULL || (rule->impacts & (1U << ETL_UNKNOWN_IMPACT)) == 0))
+		raise_to(finding, ETL_REQUIRE_APPROVAL,
+				 "a production policy needs approval for an unknown impact");
+	if (impact <= ETL_COMPATIBLE)
+		return;
+	if (finding->unknown_dependency)
+		raise_to(finding, policy->on_unknown_dependency,
+				 "unknown_dependency: the evidence cannot tell whether a consumer is affected");
+	if (matter->empty_graph)
+		raise_to(finding, policy->on_empty_graph, "empty_graph: no consumer is known");
+}
+
+static int64
+grace_of(const EtlRule *rule, const EtlFinding *finding)
+{
+	int64 grace = rule != NULL ? rule->grace : 0;
+
+	if (finding->change->kind != ETL_SUBJECT_REMOVED || finding->action == ETL_RECORD)
+		return 0;
+	return finding->fell_with_scratch ? Max(grace, SCRATCH_GRACE) : grace;
+}
+
+EtlDecision
+etl_policy_decide(const EtlPolicy *policy, EtlCase *matter)
+{
+	const char *unquoted = unquoted_subject(matter);
+	EtlDecision decision = {.action = ETL_RECORD};
+	ListCell *cell;
+
+	foreach(cell, matter->findings)
+	{
+		EtlFinding *finding = lfirst(cell);
+		const EtlRule *rule = first_match(policy, matter->mode, unquoted, finding);
+		int64 grace;
+
+		CHECK_FOR_INTERRUPTS();
+		finding->action = rule != NULL ? rule->action : policy->default_action;
+		finding->rule = rule != NULL ? rule->name : "default";
+		finding->reason = NULL;
+		apply_floors(policy, matter, rule, finding);
+
+		grace = grace_of(rule, finding);
+		if (grace > 0)
+		{
+			decision.grace = grace;
+			decision.deferred_action = Max(decision.deferred_action, finding->action);
+			finding->reason = psprintf("within its grace; %s is due if it does not return",
+									   etl_actions.words[finding->action]);
+			finding->action = ETL_RECORD;
+		}
+		if (decision.cause == NULL || finding->action > decision.action ||
+			(finding->action == decision.action &&
+			 finding->change->impact > decision.cause->change->impact))
+		{
+			decision.action = finding->action;
+			decision.cause = finding;
+		}
+	}
+	return decision;
+}
+
+char *
+etl_finding_summary(const EtlFinding *finding)
+{
+	return psprintf("%s%s%s%s", etl_change_summary(finding->change),
+					finding->verdict == ETL_VIOLATED ? ", which violates the contract" : "",
+					finding->reason != NULL ? "; " : "",
+					finding->reason != NULL ? finding->reason : "");
+}

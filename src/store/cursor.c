@@ -1,0 +1,168 @@
+/* Scans of the extension's tables. */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "store/installation.h"
+#include "store/record.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+EtlCursor *
+etl_cursor(const char *relation)
+{
+	EtlCursor *cursor = palloc0(sizeof(EtlCursor));
+	Oid relid = etl_store_relation(relation);
+	Oid indexed = IndexGetRelation(relid, true);
+
+	cursor->record.table = table_open(OidIsValid(indexed) ? indexed : relid, AccessShareLock);
+	if (OidIsValid(indexed))
+		cursor->index = index_open(relid, AccessShareLock);
+	cursor->snapshot = SnapshotSelf;
+	cursor->slot = table_slot_create(cursor->record.table, NULL);
+	cursor->record.values = cursor->slot->tts_values;
+	cursor->record.nulls = cursor->slot->tts_isnull;
+	return cursor;
+}
+
+void
+etl_where(EtlCursor *cursor, StrategyNumber strategy, Oid type, Datum value)
+{
+	Relation index = cursor->index;
+	int column = cursor->nkeys;
+
+	if (index == NULL ||
+		column >= Min(IndexRelationGetNumberOfKeyAttributes(index), ETL_MAX_KEYS) ||
+		index->rd_opcintype[column] != type)
+		elog(ERROR, "index of \"%s\" is not as the etlantic library expects",
+			 RelationGetRelationName(cursor->record.table));
+	ScanKeyEntryInitialize(
+		&cursor->keys[cursor->nkeys++], 0, (AttrNumber) (column + 1), strategy, InvalidOid,
+		index->rd_indcollation[column],
+		get_opcode(get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy)),
+		value);
+}
+
+void
+etl_where_text(EtlCursor *cursor, const char *value)
+{
+	etl_where(cursor, BTEqualStrategyNumber, TEXTOID, CStringGetTextDatum(value));
+}
+
+void
+etl_where_hash(EtlCursor *cursor, const EtlHash *value)
+{
+	etl_where(cursor, BTEqualStrategyNumber, BYTEAOID,
+			  etl_bytea((EtlBytes){(const char *) value->bytes, ETL_HASH_LENGTH}));
+}
+
+void
+etl_where_number(EtlCursor *cursor, StrategyNumber strategy, int64 value)
+{
+	bool in_range = cursor->index != NULL &&
+					cursor->nkeys < IndexRelationGetNumberOfKeyAttributes(cursor->index);
+	Oid type = in_range ? cursor->index->rd_opcintype[cursor->nkeys] : InvalidOid;
+
+	if (type == INT4OID || type == OIDOID)
+		etl_where(cursor, strategy, type, Int32GetDatum((int32) value));
+	else
+		etl_where(cursor, strategy, type == TIMESTAMPTZOID ? type : INT8OID, Int64GetDatum(value));
+}
+
+static bool
+fetch(EtlCursor *cursor)
+{
+	ScanDirection direction = cursor->backward ? BackwardScanDirection : ForwardScanDirection;
+	Relation table = cursor->record.table;
+
+	if (cursor->index == NULL)
+	{
+		if (cursor->table_scan == NULL)
+			cursor->table_scan =
+				table_beginscan_strat(table, cursor->snapshot, 0, NULL, true, false);
+		return table_scan_getnextslot(cursor->table_scan, direction, cursor->slot);
+	}
+	if (cursor->index_scan == NULL)
+	{
+		cursor->index_scan =
+			etl_index_beginscan(table, cursor->index, cursor->snapshot, cursor->nkeys);
+		index_rescan(cursor->index_scan, cursor->keys, cursor->nkeys, NULL, 0);
+	}
+	return index_getnext_slot(cursor->index_scan, direction, cursor->slot);
+}
+
+EtlRecord *
+etl_cursor_next(EtlCursor *cursor)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (!fetch(cursor))
+	{
+		etl_cursor_close(cursor);
+		return NULL;
+	}
+	slot_getallattrs(cursor->slot);
+	cursor->record.next = 0;
+	return &cursor->record;
+}
+
+void
+etl_cursor_close(EtlCursor *cursor)
+{
+	ExecDropSingleTupleTableSlot(cursor->slot);
+	if (cursor->table_scan != NULL)
+		table_endscan(cursor->table_scan);
+	if (cursor->index_scan != NULL)
+		index_endscan(cursor->index_scan);
+	if (cursor->index != NULL)
+		index_close(cursor->index, AccessShareLock);
+	table_close(cursor->record.table, AccessShareLock);
+	pfree(cursor);
+}
+
+bool
+etl_cursor_finds(EtlCursor *cursor)
+{
+	bool found = fetch(cursor);
+
+	etl_cursor_close(cursor);
+	return found;
+}
+
+int64
+etl_cursor_count(EtlCursor *cursor)
+{
+	int64 count = 0;
+
+	for (; fetch(cursor); count++)
+		CHECK_FOR_INTERRUPTS();
+	etl_cursor_close(cursor);
+	return count;
+}
+
+void
+etl_delete_at(const char *table, ItemPointer place)
+{
+	Relation relation = table_open(etl_store_relation(table), RowExclusiveLock);
+	TM_FailureData failure;
+
+	/* A row of our own is not there to delete until the command that made it is over. */
+	CommandCounterIncrement();
+	heap_delete(relation, place, GetCurrentCommandId(true), InvalidSnapshot, false, &failure,
+				false);
+	table_close(relation, NoLock);
+}
+
+void
+etl_cursor_delete(EtlCursor *cursor)
+{
+	etl_delete_at(RelationGetRelationName(cursor->record.table), &cursor->slot->tts_tid);
+}

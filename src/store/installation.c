@@ -1,0 +1,170 @@
+/* The extension's tables in this database, and caches of what they hold. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
+#include "commands/extension.h"
+#include "inspect/catalog/scan.h"
+#include "store/installation.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+typedef struct Installation
+{
+	Oid namespace;
+	Oid owner;
+	List *tables;
+} Installation;
+
+static uint64 generation = 1;
+static EtlCache installation_cache;
+static uint32 schema_name_hash;
+
+static void
+on_relation_change(Datum argument, Oid relid)
+{
+	const Installation *installation = installation_cache.value;
+
+	/* While the list is out of date, any relation may be one of ours. */
+	if (!OidIsValid(relid) || installation_cache.generation != generation ||
+		(installation != NULL && list_member_oid(installation->tables, relid)))
+		generation++;
+}
+
+static void
+on_catalog_change(Datum argument, int cache, uint32 hash)
+{
+	if (cache != NAMESPACENAME || hash == 0 || hash == schema_name_hash)
+		generation++;
+}
+
+void
+etl_store_init(void)
+{
+	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(NAMESPACENAME, on_catalog_change, (Datum) 0);
+	CacheRegisterSyscacheCallback(EVENTTRIGGEROID, on_catalog_change, (Datum) 0);
+}
+
+void *
+etl_cached(EtlCache *cache, void *(*load)(void) )
+{
+	uint64 as_of = generation;
+	MemoryContext memory;
+	MemoryContext outer;
+	void *value;
+
+	if (cache->generation == as_of)
+		return cache->value;
+	memory = AllocSetContextCreate(CurrentMemoryContext, "etlantic cache", ALLOCSET_SMALL_SIZES);
+	outer = MemoryContextSwitchTo(memory);
+	value = load();
+	MemoryContextSwitchTo(outer);
+
+	if (cache->memory != NULL)
+		MemoryContextSetParent(cache->memory, TopTransactionContext);
+	MemoryContextSetParent(memory, CacheMemoryContext);
+	*cache = (EtlCache){.generation = as_of, .memory = memory, .value = value};
+	return value;
+}
+
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(get_rel_name(lfirst_oid(a)), get_rel_name(lfirst_oid(b)));
+}
+
+/* Only the extension's own schema counts: where it is absent, anyone could make one. */
+static void *
+load_installation(void)
+{
+	Oid extension = get_extension_oid("etlantic", true);
+	Installation *installation;
+	Form_pg_depend member;
+	Oid namespace;
+	EtlScan scan;
+
+	schema_name_hash = GetSysCacheHashValue1(NAMESPACENAME, CStringGetDatum(ETL_SCHEMA));
+	namespace = get_namespace_oid(ETL_SCHEMA, true);
+	if (!OidIsValid(extension) || !OidIsValid(namespace) ||
+		getExtensionOfObject(NamespaceRelationId, namespace) != extension)
+		return NULL;
+
+	installation = palloc0(sizeof(Installation));
+	installation->namespace = namespace;
+	installation->owner =
+		GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(namespace));
+	scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
+						  (EtlOidKey){Anum_pg_depend_refclassid, NamespaceRelationId},
+						  (EtlOidKey){Anum_pg_depend_refobjid, namespace});
+	while ((member = etl_scan_next(&scan)) != NULL)
+	{
+		if (member->classid == RelationRelationId &&
+			get_rel_relkind(member->objid) == RELKIND_RELATION)
+			installation->tables = lappend_oid(installation->tables, member->objid);
+	}
+	list_sort(installation->tables, compare_names);
+	return installation;
+}
+
+bool
+etl_installed(void)
+{
+	return etl_cached(&installation_cache, load_installation) != NULL;
+}
+
+static const Installation *
+require_installation(void)
+{
+	const Installation *installation = etl_cached(&installation_cache, load_installation);
+
+	if (installation == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension \"etlantic\" has no schema \"" ETL_SCHEMA "\" in this database"),
+				errhint("If the schema was renamed, give it its name back."));
+	return installation;
+}
+
+Oid
+etl_store_namespace(void)
+{
+	return require_installation()->namespace;
+}
+
+Oid
+etl_store_owner(void)
+{
+	return require_installation()->owner;
+}
+
+List *
+etl_store_tables(void)
+{
+	return require_installation()->tables;
+}
+
+Oid
+etl_store_relation(const char *name)
+{
+	Oid relid = get_relname_relid(name, etl_store_namespace());
+
+	if (!OidIsValid(relid))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation \"" ETL_SCHEMA ".%s\" does not exist", name),
+				errhint("Run ALTER EXTENSION etlantic UPDATE, or undo what renamed it."));
+	return relid;
+}
+
+void
+etl_store_changed(void)
+{
+	CacheInvalidateRelcacheByRelid(etl_store_relation("setting_log"));
+	CommandCounterIncrement();
+}

@@ -1,0 +1,197 @@
+/*
+ * The signing keys, and the type that hides them.
+ *
+ * Neither privileges nor row security stop pg_read_all_data with BYPASSRLS, a
+ * replication slot or a table sync.  All of those have to print the value, and
+ * only a superuser's ordinary session gets the secret from that.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "replication/walsender.h"
+#include "store/installation.h"
+#include "store/keys.h"
+#include "store/locks.h"
+#include "store/record.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#define REDACTED "redacted"
+
+typedef struct Key
+{
+	int32 id;
+	Datum secret; /* laid out as a bytea; empty after a dump by another role */
+} Key;
+
+static EtlCache key_cache;
+
+static void *
+load_keys(void)
+{
+	EtlCursor *cursor = etl_cursor("signing_keys_pkey");
+	EtlRecord *record;
+	List *keys = NIL;
+
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		Key *key = palloc(sizeof(Key));
+
+		key->id = (int32) etl_number_of(record, "key_id");
+		key->secret = etl_field_datum(record, "secret", etl_store_type("secret"));
+		keys = lappend(keys, key);
+	}
+	return keys;
+}
+
+static bool
+has_secret(const Key *key)
+{
+	return key->secret != (Datum) 0 && VARSIZE_ANY_EXHDR(DatumGetPointer(key->secret)) > 0;
+}
+
+static const Key *
+latest_key(void)
+{
+	const List *keys = etl_cached(&key_cache, load_keys);
+
+	return keys != NIL ? llast(keys) : NULL;
+}
+
+bool
+etl_key_is_usable(void)
+{
+	const Key *key = latest_key();
+
+	return key != NULL && has_secret(key);
+}
+
+int32
+etl_key_current(void)
+{
+	const Key *key = latest_key();
+
+	if (key == NULL || !has_secret(key))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this database has no key to sign evidence with"),
+				errhint("Have a superuser call etl_watch(), which creates one."));
+	return key->id;
+}
+
+/* Calling the C function keeps out whoever owns pgcrypto's SQL declarations. */
+static Datum
+hmac(const bytea *message, Datum secret)
+{
+	static PGFunction function;
+
+	if (function == NULL)
+		function = (PGFunction) load_external_function("$libdir/pgcrypto", "pg_hmac", true, NULL);
+	return DirectFunctionCall3(function, PointerGetDatum(message), secret,
+							   CStringGetTextDatum("sha256"));
+}
+
+bool
+etl_key_sign(int32 key_id, const bytea *message, EtlHash *signature)
+{
+	ListCell *cell;
+
+	foreach(cell, (List *) etl_cached(&key_cache, load_keys))
+	{
+		const Key *key = lfirst(cell);
+
+		if (key->id == key_id && has_secret(key))
+		{
+			memcpy(signature->bytes, VARDATA(DatumGetPointer(hmac(message, key->secret))),
+				   ETL_HASH_LENGTH);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A filtered dump has rows of keys that it does not list, whose ids must not be used again. */
+static int32
+highest_key_in_use(void)
+{
+	EtlCursor *cursor = etl_cursor("version_log");
+	const Key *key = latest_key();
+	int32 highest = key != NULL ? key->id : 0;
+	EtlRecord *record;
+
+	if (key != NULL)
+		etl_cursor_close(cursor);
+	while (key == NULL && (record = etl_cursor_next(cursor)) != NULL)
+	{
+		int32 id = (int32) etl_number_of(record, "key_id");
+
+		highest = Max(highest, id);
+	}
+	return highest;
+}
+
+int32
+etl_key_create(void)
+{
+	char secret[ETL_HASH_LENGTH];
+	EtlRecord *record;
+	int32 id;
+
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	id = highest_key_in_use() + 1;
+	if (!pg_strong_random(secret, sizeof(secret)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random key"));
+	record = etl_record_create("signing_keys");
+	etl_set_number(record, "key_id", id);
+	etl_set_number(record, "created_at", GetCurrentTimestamp());
+	etl_set_datum(record, "secret", etl_store_type("secret"),
+				  etl_bytea((EtlBytes){secret, sizeof(secret)}));
+	etl_record_insert(record);
+	etl_store_changed();
+	return id;
+}
+
+void
+etl_key_ensure(void)
+{
+	if (etl_key_is_usable())
+		return;
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	if (!etl_key_is_usable())
+		etl_key_create();
+}
+
+PG_FUNCTION_INFO_V1(etl_secret_in);
+Datum
+etl_secret_in(PG_FUNCTION_ARGS)
+{
+	const char *text = PG_GETARG_CSTRING(0);
+	EtlHash secret;
+
+	if (strcmp(text, REDACTED) == 0)
+		return etl_bytea((EtlBytes){"", 0});
+	/* Whoever could make values could compare them with the key, as parts of rows. */
+	if (!superuser())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("only a superuser can write a signing key"));
+	if (!etl_hash_from_text(text, &secret))
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("invalid input syntax for type %s", "etlantic.secret"));
+	return etl_bytea((EtlBytes){(const char *) secret.bytes, sizeof(secret.bytes)});
+}
+
+PG_FUNCTION_INFO_V1(etl_secret_out);
+Datum
+etl_secret_out(PG_FUNCTION_ARGS)
+{
+	EtlBytes bytes = etl_bytes_of_varlena(PG_GETARG_VARLENA_PP(0));
+	EtlHash secret;
+
+	if (bytes.length != sizeof(secret.bytes) || am_walsender || HistoricSnapshotActive() ||
+		!superuser() || !superuser_arg(GetOuterUserId()))
+		PG_RETURN_CSTRING(pstrdup(REDACTED));
+	memcpy(secret.bytes, bytes.data, sizeof(secret.bytes));
+	PG_RETURN_CSTRING(etl_hash_text(&secret));
+}

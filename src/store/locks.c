@@ -1,0 +1,88 @@
+/* The extension's locks: advisory ones, in a key space that SQL cannot name. */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "store/installation.h"
+#include "store/locks.h"
+#include "utils/inval.h"
+
+/* pg_advisory_lock() uses 1 and 2.  pg_locks shows this as objsubid. */
+#define KEY_SPACE 0x4554
+
+static LOCKTAG
+tag_of(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, kind, key, KEY_SPACE);
+	return tag;
+}
+
+bool
+etl_try_lock(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	return LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+/* A migration's lock_timeout is meant for users' tables, and not for another's commit. */
+static void
+wait_for(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+	int timeout = LockTimeout;
+
+	if (kind == ETL_LOCK_CAPTURE || kind == ETL_LOCK_NEXT_ID)
+		LockTimeout = 0;
+	PG_TRY();
+	{
+		LockAcquire(&tag, ExclusiveLock, false, false);
+	}
+	PG_FINALLY();
+	{
+		LockTimeout = timeout;
+	}
+	PG_END_TRY();
+}
+
+void
+etl_lock(EtlLockKind kind, uint32 key)
+{
+	if (!etl_try_lock(kind, key))
+		wait_for(kind, key);
+	AcceptInvalidationMessages();
+}
+
+void
+etl_unlock(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	LockRelease(&tag, ExclusiveLock, false);
+}
+
+void
+etl_lock_subject(const char *subject)
+{
+	etl_lock(ETL_LOCK_SUBJECT, hash_bytes((const unsigned char *) subject, (int) strlen(subject)));
+}
+
+void
+etl_lock_capture(void)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_store_tables())
+		LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
+	etl_lock(ETL_LOCK_CAPTURE, 0);
+}
+
+void
+etl_unlock_capture(void)
+{
+	etl_unlock(ETL_LOCK_CAPTURE, 0);
+}

@@ -1,0 +1,33 @@
+/*
+ * The extension's locks.  Each belongs to this database and, unless it is
+ * released, lasts until the transaction ends.
+ *
+ * The capture lock orders commits that change schemas.  It comes last, and its
+ * holder waits for nothing that a user's transaction can hold, so it takes part
+ * in no deadlock.
+ */
+#ifndef ETL_LOCKS_H
+#define ETL_LOCKS_H
+
+typedef enum EtlLockKind
+{
+	ETL_LOCK_CAPTURE,
+	ETL_LOCK_ADMINISTRATION, /* settings, policies, grants and keys */
+	ETL_LOCK_SUBJECT,		 /* one subject's outside observations, reviews or contracts */
+	ETL_LOCK_LANE,			 /* the right to extend one chain of each table */
+	ETL_LOCK_NEXT_ID,		 /* held only while one row is inserted */
+	ETL_LOCK_APPROVAL
+} EtlLockKind;
+
+/* Waits, and then accepts invalidations, so that caches show what the last holder committed. */
+extern void etl_lock(EtlLockKind kind, uint32 key);
+extern bool etl_try_lock(EtlLockKind kind, uint32 key);
+extern void etl_unlock(EtlLockKind kind, uint32 key);
+
+extern void etl_lock_subject(const char *subject);
+
+/* Locks all our tables, and then takes the capture lock. */
+extern void etl_lock_capture(void);
+extern void etl_unlock_capture(void);
+
+#endif

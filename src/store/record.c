@@ -1,0 +1,332 @@
+/* The columns of one row, and its insertion. */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_type.h"
+#include "model/call.h"
+#include "store/installation.h"
+#include "store/record.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/jsonb.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+static void report_layout(const EtlRecord *record, const char *column) pg_attribute_noreturn();
+
+static void
+report_layout(const EtlRecord *record, const char *column)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("column \"%s\" of table \"" ETL_SCHEMA ".%s\" is not as the library expects",
+				   column, RelationGetRelationName(record->table)),
+			errhint("Run ALTER EXTENSION etlantic UPDATE, or undo what changed the table."));
+}
+
+static Form_pg_attribute
+find_column(EtlRecord *record, const char *column)
+{
+	TupleDesc columns = RelationGetDescr(record->table);
+
+	for (int tried = 0; tried < columns->natts; tried++)
+	{
+		Form_pg_attribute attribute;
+
+		if (record->next >= columns->natts)
+			record->next = 0;
+		attribute = TupleDescAttr(columns, record->next++);
+		if (NameStr(attribute->attname)[0] == column[0] &&
+			strcmp(NameStr(attribute->attname), column) == 0)
+			return attribute;
+	}
+	report_layout(record, column);
+}
+
+static int
+position_of(EtlRecord *record, const char *column, Oid type)
+{
+	Form_pg_attribute attribute = find_column(record, column);
+
+	if (attribute->atttypid != type)
+		report_layout(record, column);
+	return attribute->attnum - 1;
+}
+
+Oid
+etl_store_type(const char *name)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(etl_store_namespace()));
+}
+
+EtlRecord *
+etl_record_create(const char *table)
+{
+	EtlRecord *record = palloc0(sizeof(EtlRecord));
+	int ncolumns;
+
+	record->table = table_open(etl_store_relation(table), RowExclusiveLock);
+	ncolumns = RelationGetNumberOfAttributes(record->table);
+	record->values = palloc0(sizeof(Datum) * ncolumns);
+	record->nulls = memset(palloc(ncolumns), true, ncolumns);
+	return record;
+}
+
+void
+etl_set_datum(EtlRecord *record, const char *column, Oid type, Datum value)
+{
+	int position = position_of(record, column, type);
+
+	record->values[position] = value;
+	record->nulls[position] = false;
+}
+
+void
+etl_set_text(EtlRecord *record, const char *column, const char *value)
+{
+	if (value != NULL)
+		etl_set_datum(record, column, TEXTOID, CStringGetTextDatum(value));
+}
+
+void
+etl_set_texts(EtlRecord *record, const char *column, const List *values)
+{
+	etl_set_datum(record, column, TEXTARRAYOID, etl_text_array(values));
+}
+
+void
+etl_set_jsonb(EtlRecord *record, const char *column, const char *json)
+{
+	if (json != NULL)
+		etl_set_datum(record, column, JSONBOID, etl_jsonb(json));
+}
+
+void
+etl_set_bytes(EtlRecord *record, const char *column, EtlBytes value)
+{
+	if (value.data != NULL)
+		etl_set_datum(record, column, BYTEAOID, etl_bytea(value));
+}
+
+/* All zeros stand for no hash. */
+void
+etl_set_hash(EtlRecord *record, const char *column, const EtlHash *value)
+{
+	if (value != NULL && !etl_hash_is_absent(value))
+		etl_set_bytes(record, column, (EtlBytes){(const char *) value->bytes, ETL_HASH_LENGTH});
+}
+
+void
+etl_set_role(EtlRecord *record, const char *column, const EtlRole *value)
+{
+	if (value != NULL)
+		etl_set_datum(record, column, etl_store_type("role"), etl_role_datum(value));
+}
+
+void
+etl_set_bool(EtlRecord *record, const char *column, bool value)
+{
+	etl_set_datum(record, column, BOOLOID, BoolGetDatum(value));
+}
+
+static Form_pg_attribute
+find_number(EtlRecord *record, const char *column)
+{
+	Form_pg_attribute attribute = find_column(record, column);
+	Oid type = attribute->atttypid;
+
+	if (type != INT4OID && type != OIDOID && type != INT8OID && type != TIMESTAMPTZOID &&
+		type != PG_LSNOID)
+		report_layout(record, column);
+	return attribute;
+}
+
+void
+etl_set_number(EtlRecord *record, const char *column, int64 value)
+{
+	Form_pg_attribute attribute = find_number(record, column);
+
+	record->values[attribute->attnum - 1] =
+		attribute->attlen == sizeof(int64) ? Int64GetDatum(value) : Int32GetDatum((int32) value);
+	record->nulls[attribute->attnum - 1] = false;
+}
+
+void
+etl_set_optional_number(EtlRecord *record, const char *column, int64 value)
+{
+	if (value != 0)
+		etl_set_number(record, column, value);
+}
+
+int64
+etl_number_of(EtlRecord *record, const char *column)
+{
+	Form_pg_attribute attribute = find_number(record, column);
+	Datum value = record->values[attribute->attnum - 1];
+
+	if (record->nulls[attribute->attnum - 1])
+		return 0;
+	if (attribute->attlen == sizeof(int64))
+		return DatumGetInt64(value);
+	return attribute->atttypid == OIDOID ? (int64) DatumGetObjectId(value) : DatumGetInt32(value);
+}
+
+bool
+etl_is_null(EtlRecord *record, const char *column)
+{
+	return record->nulls[find_column(record, column)->attnum - 1];
+}
+
+/* Not a copy: it points into the current row. */
+static Datum
+peek(EtlRecord *record, const char *column, Oid type)
+{
+	int position = position_of(record, column, type);
+
+	return record->nulls[position] ? (Datum) 0 : record->values[position];
+}
+
+/* For a type of variable length. */
+Datum
+etl_field_datum(EtlRecord *record, const char *column, Oid type)
+{
+	Datum value = peek(record, column, type);
+
+	return value != (Datum) 0 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value)) : value;
+}
+
+const char *
+etl_text_of(EtlRecord *record, const char *column)
+{
+	Datum value = peek(record, column, TEXTOID);
+
+	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
+}
+
+List *
+etl_texts_of(EtlRecord *record, const char *column)
+{
+	Datum value = peek(record, column, TEXTARRAYOID);
+
+	return value != (Datum) 0 ? etl_text_list(value) : NIL;
+}
+
+const char *
+etl_jsonb_of(EtlRecord *record, const char *column)
+{
+	Datum value = peek(record, column, JSONBOID);
+
+	return value != (Datum) 0 ? DatumGetCString(DirectFunctionCall1(jsonb_out, value)) : NULL;
+}
+
+EtlBytes
+etl_bytes_in(EtlRecord *record, const char *column)
+{
+	Datum value = etl_field_datum(record, column, BYTEAOID);
+
+	if (value == (Datum) 0)
+		return (EtlBytes){NULL, 0};
+	return etl_bytes_of_varlena((struct varlena *) DatumGetPointer(value));
+}
+
+/* A value of another length, which only tampering makes, counts as none. */
+EtlHash
+etl_hash_of(EtlRecord *record, const char *column)
+{
+	Datum value = peek(record, column, BYTEAOID);
+	EtlHash hash = {0};
+
+	if (value != (Datum) 0)
+	{
+		EtlBytes bytes = etl_bytes_of_varlena(PG_DETOAST_DATUM_PACKED(value));
+
+		if (bytes.length == ETL_HASH_LENGTH)
+			memcpy(hash.bytes, bytes.data, ETL_HASH_LENGTH);
+	}
+	return hash;
+}
+
+EtlRole
+etl_role_of(EtlRecord *record, const char *column)
+{
+	Datum value = peek(record, column, etl_store_type("role"));
+
+	return value != (Datum) 0 ? etl_role_from_datum(value) : (EtlRole){InvalidOid, ""};
+}
+
+bool
+etl_bool_of(EtlRecord *record, const char *column)
+{
+	return DatumGetBool(peek(record, column, BOOLOID));
+}
+
+int
+etl_word_of(EtlRecord *record, const char *column, const EtlVocabulary *vocabulary, int otherwise)
+{
+	const char *word = etl_text_of(record, column);
+
+	return word != NULL ? etl_word_require(vocabulary, word) : otherwise;
+}
+
+/* Our own indexes are on plain columns, with at most a boolean column as their condition. */
+static bool
+belongs_in(const EtlRecord *record, Relation index)
+{
+	List *condition = RelationGetIndexPredicate(index);
+	const Var *flag = condition != NIL ? linitial(condition) : NULL;
+
+	if (RelationGetIndexExpressions(index) != NIL || list_length(condition) > 1 ||
+		(flag != NULL && !IsA(flag, Var)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("etlantic cannot maintain index \"%s\", which has an expression",
+					   RelationGetRelationName(index)),
+				errhint("Drop the index."));
+	return flag == NULL ||
+		   (!record->nulls[flag->varattno - 1] && DatumGetBool(record->values[flag->varattno - 1]));
+}
+
+static void
+insert_into_index(const EtlRecord *record, Oid index_id, ItemPointer place)
+{
+	Relation index = index_open(index_id, RowExclusiveLock);
+	Form_pg_index definition = index->rd_index;
+
+	if (definition->indisready && belongs_in(record, index))
+	{
+		IndexInfo *info = BuildDummyIndexInfo(index);
+		Datum values[INDEX_MAX_KEYS];
+		bool nulls[INDEX_MAX_KEYS];
+
+		for (int i = 0; i < definition->indnatts; i++)
+		{
+			values[i] = record->values[definition->indkey.values[i] - 1];
+			nulls[i] = record->nulls[definition->indkey.values[i] - 1];
+		}
+		index_insert(index, values, nulls, place, record->table,
+					 definition->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, info);
+		etl_index_insert_cleanup(index, info);
+	}
+	index_close(index, RowExclusiveLock);
+}
+
+void
+etl_record_insert(EtlRecord *record)
+{
+	TupleDesc columns = RelationGetDescr(record->table);
+	HeapTuple tuple = heap_form_tuple(columns, record->values, record->nulls);
+	ListCell *cell;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		if (record->nulls[i] && TupleDescAttr(columns, i)->attnotnull)
+			report_layout(record, NameStr(TupleDescAttr(columns, i)->attname));
+	}
+	heap_insert(record->table, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
+	foreach(cell, RelationGetIndexList(record->table))
+		insert_into_index(record, lfirst_oid(cell), &tuple->t_self);
+	heap_freetuple(tuple);
+	table_close(record->table, NoLock);
+}

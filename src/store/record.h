@@ -1,0 +1,110 @@
+/*
+ * Rows of the extension's tables, read and written without SQL.
+ *
+ * This checks no privilege, fires no trigger and is never logically decoded.
+ * Columns go by name, and each access checks the column's type, so a table that
+ * is not as we expect gives an error and never a crash.
+ */
+#ifndef ETL_RECORD_H
+#define ETL_RECORD_H
+
+#include "access/genam.h"
+#include "datatype/timestamp.h"
+#include "executor/tuptable.h"
+#include "model/bytes.h"
+#include "model/names.h"
+#include "store/role.h"
+#include "utils/snapshot.h"
+
+typedef struct EtlRecord
+{
+	Relation table;
+	Datum *values;
+	bool *nulls;
+	int next; /* the column to try first: access in the table's order costs least */
+} EtlRecord;
+
+/* A new row, all null.  Inserting it closes it. */
+extern EtlRecord *etl_record_create(const char *table);
+
+/* For a table that is not signed; etl_evidence_append() is for the others. */
+extern void etl_record_insert(EtlRecord *record);
+
+/* A NULL pointer, or the number 0 for the "optional" ones, leaves the column null. */
+extern void etl_set_datum(EtlRecord *record, const char *column, Oid type, Datum value);
+extern void etl_set_text(EtlRecord *record, const char *column, const char *value);
+extern void etl_set_texts(EtlRecord *record, const char *column, const List *values);
+extern void etl_set_jsonb(EtlRecord *record, const char *column, const char *json);
+extern void etl_set_bytes(EtlRecord *record, const char *column, EtlBytes value);
+extern void etl_set_hash(EtlRecord *record, const char *column, const EtlHash *value);
+extern void etl_set_role(EtlRecord *record, const char *column, const EtlRole *value);
+extern void etl_set_bool(EtlRecord *record, const char *column, bool value);
+
+/* For integer, bigint, oid, timestamptz and pg_lsn. */
+extern void etl_set_number(EtlRecord *record, const char *column, int64 value);
+extern void etl_set_optional_number(EtlRecord *record, const char *column, int64 value);
+
+/* Each result is a copy.  A null gives NULL, NIL, zeros or false. */
+extern bool etl_is_null(EtlRecord *record, const char *column);
+extern Datum etl_field_datum(EtlRecord *record, const char *column, Oid type);
+extern const char *etl_text_of(EtlRecord *record, const char *column);
+extern List *etl_texts_of(EtlRecord *record, const char *column);
+extern const char *etl_jsonb_of(EtlRecord *record, const char *column);
+extern EtlBytes etl_bytes_in(EtlRecord *record, const char *column);
+extern EtlHash etl_hash_of(EtlRecord *record, const char *column);
+extern EtlRole etl_role_of(EtlRecord *record, const char *column);
+extern bool etl_bool_of(EtlRecord *record, const char *column);
+extern int64 etl_number_of(EtlRecord *record, const char *column);
+extern int etl_word_of(EtlRecord *record, const char *column, const EtlVocabulary *vocabulary,
+					   int otherwise);
+
+/* The OID of one of the types in the schema "etlantic". */
+extern Oid etl_store_type(const char *name);
+
+#define ETL_MAX_KEYS 3
+
+/*
+ * A scan.  Unless it is given another snapshot, it sees all that has committed
+ * and all of this transaction's own work, at any isolation level.
+ *
+ *		EtlCursor *cursor = etl_cursor("review_log_version");
+ *
+ *		etl_where_text(cursor, subject);
+ *		while ((record = etl_cursor_next(cursor)) != NULL)
+ */
+typedef struct EtlCursor
+{
+	EtlRecord record;
+	Snapshot snapshot;
+	bool backward;
+
+	Relation index; /* NULL for a scan of the whole table */
+	ScanKeyData keys[ETL_MAX_KEYS];
+	int nkeys;
+	TupleTableSlot *slot;
+	struct IndexScanDescData *index_scan;
+	struct TableScanDescData *table_scan;
+} EtlCursor;
+
+/* By the name of a B-tree index, in its order; or by the name of a table. */
+extern EtlCursor *etl_cursor(const char *relation);
+
+/* Each call constrains the index's next column. */
+extern void etl_where(EtlCursor *cursor, StrategyNumber strategy, Oid type, Datum value);
+extern void etl_where_text(EtlCursor *cursor, const char *value);
+extern void etl_where_hash(EtlCursor *cursor, const EtlHash *value);
+extern void etl_where_number(EtlCursor *cursor, StrategyNumber strategy, int64 value);
+
+/* Valid until the next call.  At the end it closes the cursor, and gives NULL. */
+extern EtlRecord *etl_cursor_next(EtlCursor *cursor);
+extern void etl_cursor_close(EtlCursor *cursor);
+
+/* Whether it has a row, and how many.  Each closes it. */
+extern bool etl_cursor_finds(EtlCursor *cursor);
+extern int64 etl_cursor_count(EtlCursor *cursor);
+
+/* Never waits: a row that another transaction is deleting is left to it. */
+extern void etl_cursor_delete(EtlCursor *cursor);
+extern void etl_delete_at(const char *table, ItemPointer place);
+
+#endif

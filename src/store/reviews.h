@@ -1,0 +1,50 @@
+/* Which of a subject's versions are open, and the reviews that change that. */
+#ifndef ETL_REVIEWS_H
+#define ETL_REVIEWS_H
+
+#include "store/versions.h"
+
+/* A version's state and action now. */
+typedef struct EtlStatus
+{
+	EtlState state;
+	EtlAction action;
+	bool grace_ended;
+} EtlStatus;
+
+typedef struct EtlStanding
+{
+	const EtlVersion *first_open;  /* NULL if none is open; the baseline is the one before it */
+	const EtlVersion *first_gated; /* NULL if the gate is open */
+} EtlStanding;
+
+typedef struct EtlReview
+{
+	EtlStatus status;
+	int32 confirmed_by;
+	const char *note;
+	const char *link;
+} EtlReview;
+
+static inline bool
+etl_status_closes_gate(EtlStatus status)
+{
+	return etl_state_is_open(status.state) && status.action >= ETL_QUARANTINE;
+}
+
+extern EtlStatus etl_version_status(const EtlVersion *version);
+
+/* Its cost does not grow with the history.  "head" may be NULL. */
+extern EtlStanding etl_standing(const EtlVersion *head);
+
+/* The number of the baseline; 0 if there is none. */
+extern int32 etl_baseline_of(const EtlVersion *head, const EtlStanding *standing);
+
+extern void etl_review_append(const EtlVersion *version, const EtlReview *review);
+
+/* Gives the review's state to each open version from "first" to "last", and counts them. */
+extern int etl_review_open_versions(const EtlVersion *first, int32 last, EtlReview review);
+
+extern void etl_audit_baseline(const char *subject, int32 from, int32 to, const char *cause);
+
+#endif

@@ -1,0 +1,47 @@
+/* Who may do what to which subjects.  A superuser may do everything. */
+#ifndef ETL_RIGHTS_H
+#define ETL_RIGHTS_H
+
+#include "fmgr.h"
+#include "model/names.h"
+
+typedef enum EtlRight
+{
+	ETL_RIGHT_READ,
+	ETL_RIGHT_RECORD,
+	ETL_RIGHT_REVIEW,
+	ETL_RIGHT_ADMIN
+} EtlRight;
+
+extern const EtlVocabulary etl_rights;
+
+/* The patterns over which grants give a role this right, or one that includes it. */
+extern List *etl_granted_patterns(Oid role, EtlRight right);
+
+/* For ETL_RIGHT_READ, owning the subject is enough. */
+extern bool etl_has_right(Oid role, EtlRight right, const char *subject);
+
+/* Whether one grant covers every name that a pattern can match. */
+extern bool etl_has_right_over(Oid role, EtlRight right, const char *pattern);
+
+/* Errors unless the current role has the right: for a subject, a whole pattern, or anything. */
+extern void etl_require_right(EtlRight right, const char *subject);
+extern void etl_require_right_over(EtlRight right, const char *pattern);
+extern void etl_require_some_right(EtlRight right);
+extern void etl_require_superuser(const char *function);
+
+/*
+ * What the current role may see of the history.  It remembers its answers, so
+ * keep one for no longer than a statement.
+ */
+typedef struct EtlHistoryReader EtlHistoryReader;
+
+extern EtlHistoryReader *etl_history_reader(void);
+
+/* One that a function keeps in fn_extra, for all its calls in a statement. */
+extern EtlHistoryReader *etl_reader_of_call(FunctionCallInfo fcinfo);
+
+/* Version 0 is the latest.  "owner" is the version's, or InvalidOid to look it up. */
+extern bool etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid owner);
+
+#endif

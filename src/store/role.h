@@ -1,0 +1,33 @@
+/* A role as evidence keeps it: the role itself, and the name that it had then. */
+#ifndef ETL_ROLE_H
+#define ETL_ROLE_H
+
+#include "fmgr.h"
+
+typedef struct EtlRole
+{
+	Oid oid; /* invalid, or of no role, once it is dropped */
+	const char *name;
+} EtlRole;
+
+/* Who did something: the login role, and the role in effect. */
+typedef struct EtlActor
+{
+	EtlRole login;
+	EtlRole role;
+	const char *application; /* may be NULL */
+} EtlActor;
+
+extern EtlRole etl_role(Oid oid);
+extern EtlActor etl_actor(Oid role_in_effect);
+
+/* Whether "user" has the privileges of the role, which still exists. */
+extern bool etl_role_includes(const EtlRole *role, Oid user);
+
+extern Datum etl_role_datum(const EtlRole *role);
+extern EtlRole etl_role_from_datum(Datum datum);
+
+/* The same, without copying the name. */
+extern Oid etl_role_oid_of_datum(Datum datum);
+
+#endif

@@ -1,0 +1,215 @@
+/*
+ * Verification, in constant memory.  What has to hold:
+ *
+ * - each row's signature is that of its columns and of the row before it;
+ * - a subject's versions are numbered from 1 without a gap;
+ * - each version's shape is stored, and has the digest that the version signs;
+ * - the index of each chain lists every row of its table.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "model/call.h"
+#include "store/rights.h"
+#include "store/seal.h"
+#include "store/signing.h"
+#include "store/versions.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+typedef struct Verifier
+{
+	EtlRows *problems; /* NULL when only sealing */
+	EtlSeal *seal;	   /* may be NULL */
+	MemoryContext scratch;
+
+	const char *table;
+	bool by_subject;
+	StringInfoData subject;
+	int64 position; /* the last row's version, or its lane */
+	EtlHash previous;
+} Verifier;
+
+static void
+report(Verifier *verifier, const char *code, EtlRecord *record, const char *detail)
+{
+	EtlRows *rows = verifier->problems;
+	bool is_version = record != NULL && verifier->by_subject;
+	int32 version = is_version ? (int32) etl_number_of(record, "version") : 0;
+
+	etl_rows_add_text(rows, code);
+	etl_rows_add_text(rows, verifier->table);
+	etl_rows_add(rows, Int64GetDatum(record ? etl_number_of(record, "id") : 0), record == NULL);
+	etl_rows_add_text(rows, is_version ? verifier->subject.data : NULL);
+	etl_rows_add(rows, Int32GetDatum(version), !is_version);
+	etl_rows_add_text(rows, detail);
+	etl_rows_emit(rows);
+}
+
+/* False if the row before this one is known to be missing. */
+static bool
+follow_subject(Verifier *verifier, EtlRecord *record)
+{
+	const char *subject = etl_text_of(record, "subject");
+	int64 version = etl_number_of(record, "version");
+	EtlHash digest = etl_hash_of(record, "digest");
+	bool follows;
+
+	if (!etl_same_text(subject, verifier->subject.data))
+	{
+		resetStringInfo(&verifier->subject);
+		appendStringInfoString(&verifier->subject, subject != NULL ? subject : "");
+		verifier->previous = (EtlHash){0};
+		verifier->position = 0;
+	}
+	follows = version == verifier->position + 1;
+	if (!follows)
+		report(verifier, "version_missing", record,
+			   psprintf("The version before it is " INT64_FORMAT ".", verifier->position));
+	if (!etl_hash_is_absent(&digest) && !etl_shape_is_stored(&digest))
+		report(verifier, "shape_missing", record, "No stored shape has its digest.");
+	verifier->position = version;
+	return follows;
+}
+
+static bool
+follow_lane(Verifier *verifier, EtlRecord *record)
+{
+	int64 lane = etl_number_of(record, "lane");
+
+	if (lane != verifier->position)
+		verifier->previous = (EtlHash){0};
+	verifier->position = lane;
+	return true;
+}
+
+static void
+verify_row(Verifier *verifier, EtlRecord *record)
+{
+	bool follows =
+		verifier->by_subject ? follow_subject(verifier, record) : follow_lane(verifier, record);
+	EtlHash stored = etl_hash_of(record, "signature");
+	EtlHash due;
+
+	if (!etl_evidence_signature(record, &verifier->previous, &due))
+		report(verifier, "unverifiable", record,
+			   psprintf("This database lacks key " INT64_FORMAT
+						", which only a superuser's dump has.",
+						etl_number_of(record, "key_id")));
+	else if (follows && !etl_hash_equal(&stored, &due))
+		report(verifier, "bad_signature", record,
+			   "The row was changed or forged, or the one before it was changed or removed.");
+	verifier->previous = stored;
+}
+
+static EtlCursor *
+open_as_of_statement(const char *relation)
+{
+	EtlCursor *cursor = etl_cursor(relation);
+
+	cursor->snapshot = GetActiveSnapshot();
+	return cursor;
+}
+
+static void
+walk_table(Verifier *verifier, const char *table)
+{
+	EtlCursor *cursor = open_as_of_statement(psprintf("%s_chain", table));
+	EtlRecord *record;
+	int64 nrows = 0;
+
+	verifier->table = table;
+	verifier->by_subject = strcmp(table, "version_log") == 0;
+	verifier->position = 0;
+	verifier->previous = (EtlHash){0};
+	if (verifier->seal != NULL)
+		etl_seal_enter(verifier->seal, table);
+	for (; (record = etl_cursor_next(cursor)) != NULL; nrows++)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
+
+		if (verifier->problems != NULL)
+			verify_row(verifier, record);
+		if (verifier->seal != NULL)
+			etl_seal_add(verifier->seal, record);
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(verifier->scratch);
+	}
+	if (verifier->problems != NULL && nrows != etl_cursor_count(open_as_of_statement(table)))
+		report(verifier, "index_incomplete", NULL, "The table has rows that its chain does not.");
+}
+
+static void
+verify_shapes(Verifier *verifier)
+{
+	EtlCursor *cursor = open_as_of_statement("shapes");
+	EtlRecord *record;
+
+	verifier->table = "shapes";
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
+		EtlHash digest = etl_hash_of(record, "digest");
+		EtlHash actual = etl_hash(etl_bytes_in(record, "content"));
+
+		if (!etl_hash_equal(&digest, &actual))
+			report(verifier, "bad_shape", NULL,
+				   psprintf("The shape stored as %s has another digest.", etl_hash_text(&digest)));
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(verifier->scratch);
+	}
+}
+
+static Verifier *
+create_verifier(EtlRows *problems, EtlSeal *seal)
+{
+	Verifier *verifier = palloc(sizeof(Verifier));
+
+	*verifier =
+		(Verifier){.problems = problems,
+				   .seal = seal,
+				   .scratch = AllocSetContextCreate(CurrentMemoryContext, "etlantic verification",
+													ALLOCSET_DEFAULT_SIZES)};
+	initStringInfo(&verifier->subject);
+	return verifier;
+}
+
+static void
+walk_evidence(Verifier *verifier)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_evidence_tables())
+		walk_table(verifier, lfirst(cell));
+}
+
+PG_FUNCTION_INFO_V1(etl_history_verify);
+Datum
+etl_history_verify(PG_FUNCTION_ARGS)
+{
+	const char *seal = etl_optional_text_arg(fcinfo, 0);
+	const char *mismatch;
+	Verifier *verifier;
+
+	etl_require_right_over(ETL_RIGHT_READ, "*");
+	verifier = create_verifier(etl_rows_begin(fcinfo), seal != NULL ? etl_seal_begin(seal) : NULL);
+	walk_evidence(verifier);
+	verify_shapes(verifier);
+	verifier->table = NULL;
+	if (seal != NULL && (mismatch = etl_seal_mismatch(verifier->seal)) != NULL)
+		report(verifier, "seal_broken", NULL, mismatch);
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(etl_history_seal);
+Datum
+etl_history_seal(PG_FUNCTION_ARGS)
+{
+	Verifier *verifier;
+
+	etl_require_right_over(ETL_RIGHT_READ, "*");
+	verifier = create_verifier(NULL, etl_seal_begin(NULL));
+	walk_evidence(verifier);
+	return CStringGetTextDatum(etl_seal_text(verifier->seal));
+}

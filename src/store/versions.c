@@ -1,0 +1,259 @@
+/* Reading and appending versions. */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "model/call.h"
+#include "store/signing.h"
+#include "store/versions.h"
+
+static const char *const state_words[] = {"observed", "reviewed",	  "acknowledged",
+										  "accepted", "incorporated", "resolved"};
+
+const EtlVocabulary etl_states = ETL_VOCABULARY("state", state_words);
+
+EtlVersion *
+etl_version_read(EtlRecord *record)
+{
+	EtlVersion *v = palloc(sizeof(EtlVersion));
+
+	v->id = etl_number_of(record, "id");
+	v->recorded_at = etl_number_of(record, "recorded_at");
+	v->signature = etl_hash_of(record, "signature");
+	v->actor.login = etl_role_of(record, "actor");
+	v->actor.role = etl_role_of(record, "actor_role");
+	v->subject = etl_text_of(record, "subject");
+	v->version = (int32) etl_number_of(record, "version");
+	v->lsn = etl_number_of(record, "lsn");
+	v->since = (int32) etl_number_of(record, "since");
+	v->open_from = (int32) etl_number_of(record, "open_from");
+	v->gated_from = (int32) etl_number_of(record, "gated_from");
+	v->policy_revision = (int32) etl_number_of(record, "policy_revision");
+	v->starts_tenure = etl_bool_of(record, "starts_tenure");
+	v->owner = etl_role_of(record, "owner");
+	v->actor.application = etl_text_of(record, "application");
+	v->mode = (EtlMode) etl_word_of(record, "mode", &etl_modes, ETL_MODE_DDL);
+	v->environment = etl_text_of(record, "environment");
+	v->context = etl_jsonb_of(record, "context");
+	v->link = etl_text_of(record, "link");
+	v->prior = etl_hash_of(record, "prior");
+	v->fingerprint = etl_hash_of(record, "fingerprint");
+	v->digest = etl_hash_of(record, "digest");
+	v->provenance = etl_bytes_in(record, "provenance");
+	v->identity = etl_bytes_in(record, "identity");
+	v->changes = etl_bytes_in(record, "changes");
+	v->impact = (EtlImpact) etl_word_of(record, "impact", &etl_impacts, ETL_NO_IMPACT);
+	v->state = (EtlState) etl_word_of(record, "state", &etl_states, ETL_OBSERVED);
+	v->action = (EtlAction) etl_word_of(record, "action", &etl_actions, ETL_RECORD);
+	v->profile = etl_text_of(record, "profile");
+	v->rule = etl_text_of(record, "rule");
+	v->reason = etl_text_of(record, "reason");
+	v->request = etl_text_of(record, "request");
+	v->approval = etl_number_of(record, "approval");
+	v->grace_until = etl_number_of(record, "grace_until");
+	v->deferred_action =
+		(EtlAction) etl_word_of(record, "deferred_action", &etl_actions, ETL_RECORD);
+	return v;
+}
+
+void
+etl_version_fill(EtlRecord *record, const EtlVersion *v)
+{
+	etl_set_number(record, "recorded_at", v->recorded_at);
+	etl_set_actor(record, &v->actor);
+	etl_set_text(record, "subject", v->subject);
+	etl_set_number(record, "version", v->version);
+	etl_set_number(record, "lsn", (int64) v->lsn);
+	etl_set_number(record, "since", v->since);
+	etl_set_optional_number(record, "open_from", v->open_from);
+	etl_set_optional_number(record, "gated_from", v->gated_from);
+	etl_set_number(record, "policy_revision", v->policy_revision);
+	etl_set_bool(record, "starts_tenure", v->starts_tenure);
+	etl_set_role(record, "owner", &v->owner);
+	etl_set_text(record, "application", v->actor.application);
+	etl_set_text(record, "mode", etl_modes.words[v->mode]);
+	etl_set_text(record, "environment", v->environment);
+	etl_set_jsonb(record, "context", v->context);
+	etl_set_text(record, "link", v->link);
+	etl_set_hash(record, "prior", &v->prior);
+	etl_set_hash(record, "fingerprint", &v->fingerprint);
+	etl_set_hash(record, "digest", &v->digest);
+	etl_set_bytes(record, "provenance", v->provenance);
+	etl_set_bytes(record, "identity", v->identity);
+	etl_set_bytes(record, "changes", v->changes);
+	etl_set_text(record, "impact", etl_impact_word(v->impact));
+	etl_set_text(record, "state", etl_states.words[v->state]);
+	etl_set_text(record, "action", etl_actions.words[v->action]);
+	etl_set_text(record, "profile", v->profile);
+	etl_set_text(record, "rule", v->rule);
+	etl_set_text(record, "reason", v->reason);
+	etl_set_text(record, "request", v->request);
+	etl_set_optional_number(record, "approval", v->approval);
+	etl_set_optional_number(record, "grace_until", v->grace_until);
+	if (v->grace_until != 0)
+		etl_set_text(record, "deferred_action", etl_actions.words[v->deferred_action]);
+}
+
+void
+etl_version_append(EtlVersion *version, const EtlVersion *head)
+{
+	EtlRecord *record = etl_record_create("version_log");
+	bool appears =
+		head == NULL || (!etl_version_is_present(head) && etl_version_is_present(version));
+
+	version->version = head != NULL ? head->version + 1 : 1;
+	version->since = appears ? version->version : head->since;
+	version->starts_tenure = appears || head->owner.oid != version->owner.oid;
+	etl_version_fill(record, version);
+	version->id = etl_evidence_append_after(record, head != NULL ? &head->signature : &(EtlHash){0},
+											&version->signature);
+}
+
+EtlCursor *
+etl_version_cursor(const char *subject, int32 first)
+{
+	EtlCursor *cursor = etl_cursor("version_log_chain");
+
+	etl_where_text(cursor, subject);
+	if (first > 1)
+		etl_where_number(cursor, BTGreaterEqualStrategyNumber, first);
+	return cursor;
+}
+
+static EtlVersion *
+first_of(EtlCursor *cursor)
+{
+	EtlRecord *record = etl_cursor_next(cursor);
+	EtlVersion *version;
+
+	if (record == NULL)
+		return NULL;
+	version = etl_version_read(record);
+	etl_cursor_close(cursor);
+	return version;
+}
+
+EtlVersion *
+etl_version_latest(const char *subject)
+{
+	EtlCursor *cursor = etl_version_cursor(subject, 1);
+
+	cursor->backward = true;
+	return first_of(cursor);
+}
+
+EtlVersion *
+etl_version_get(const char *subject, int32 version)
+{
+	EtlCursor *cursor = etl_version_cursor(subject, 1);
+
+	etl_where_number(cursor, BTEqualStrategyNumber, version);
+	return first_of(cursor);
+}
+
+/* A subject's times never go back, so bisection works. */
+EtlVersion *
+etl_version_at(const char *subject, TimestampTz time)
+{
+	EtlVersion *found = etl_version_latest(subject);
+	int32 low = 1;
+	int32 high;
+
+	if (found == NULL || found->recorded_at <= time)
+		return found;
+	high = found->version - 1;
+	found = NULL;
+	while (low <= high)
+	{
+		int32 middle = low + (high - low) / 2;
+		EtlVersion *version = etl_version_get(subject, middle);
+
+		if (version != NULL && version->recorded_at > time)
+			high = middle - 1;
+		else
+		{
+			found = version;
+			low = middle + 1;
+		}
+	}
+	return found;
+}
+
+List *
+etl_recorded_subjects(void)
+{
+	EtlCursor *cursor = etl_cursor("version_log_tenures");
+	List *subjects = NIL;
+	EtlRecord *record;
+
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const char *subject = etl_text_of(record, "subject");
+
+		if (subjects == NIL || strcmp(llast(subjects), subject) != 0)
+			subjects = etl_append_text(subjects, subject);
+	}
+	return subjects;
+}
+
+static EtlCursor *
+shape_cursor(const EtlHash *digest)
+{
+	EtlCursor *cursor = etl_cursor("shapes_digest");
+
+	etl_where_hash(cursor, digest);
+	return cursor;
+}
+
+bool
+etl_shape_is_stored(const EtlHash *digest)
+{
+	return etl_cursor_finds(shape_cursor(digest));
+}
+
+void
+etl_shape_store(const EtlObservation *observation)
+{
+	EtlRecord *record;
+
+	if (etl_shape_is_stored(&observation->digest))
+		return;
+	record = etl_record_create("shapes");
+	etl_set_hash(record, "digest", &observation->digest);
+	etl_set_bytes(record, "content", observation->content);
+	etl_record_insert(record);
+}
+
+EtlObservation *
+etl_version_observation(const EtlVersion *version)
+{
+	EtlObservation *observation;
+	EtlCursor *cursor;
+	EtlRecord *record;
+
+	if (!etl_version_is_present(version))
+		return NULL;
+	cursor = shape_cursor(&version->digest);
+	if ((record = etl_cursor_next(cursor)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("the shape of %s@%d is missing", version->subject, version->version),
+				errhint("Run etl_history_verify()."));
+	observation = palloc(sizeof(EtlObservation));
+	*observation = (EtlObservation){.subject = version->subject,
+									.fingerprint = version->fingerprint,
+									.digest = version->digest,
+									.provenance = version->provenance,
+									.identity = version->identity,
+									.content = etl_bytes_in(record, "content")};
+	etl_cursor_close(cursor);
+	return observation;
+}
+
+EtlChangeSet *
+etl_version_changes(const EtlVersion *version)
+{
+	EtlChangeSet *set = palloc(sizeof(EtlChangeSet));
+
+	*set = (EtlChangeSet){version->subject, version->prior, version->fingerprint,
+						  version->changes.data ? etl_changes_decode(version->changes) : NIL};
+	return set;
+}

@@ -1,0 +1,158 @@
+/*
+ * Row security: which versions a role sees.
+ *
+ * It sees what a grant covers, and the versions of what it owned at the time.
+ * Handing a table over makes no version, so the present owner also sees all of
+ * that table's history, back to when the name last appeared.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "inspect/catalog/catalog.h"
+#include "miscadmin.h"
+#include "model/map.h"
+#include "store/rights.h"
+#include "store/versions.h"
+#include "utils/builtins.h"
+
+#define NO_VERSION PG_INT32_MAX
+
+typedef struct Verdict
+{
+	const char *subject;
+	int32 readable_from; /* through a grant or present ownership */
+	bool owns_latest;
+	bool knows_latest;
+} Verdict;
+
+struct EtlHistoryReader
+{
+	MemoryContext memory;
+	Oid user;
+	TimestampTz statement;
+	List *patterns;
+	bool reads_all;
+	EtlMap *verdicts;
+	Verdict *last;
+	EtlRole last_owner;
+	bool includes_last_owner;
+};
+
+EtlHistoryReader *
+etl_history_reader(void)
+{
+	EtlHistoryReader *reader = palloc0(sizeof(EtlHistoryReader));
+
+	reader->memory = CurrentMemoryContext;
+	reader->user = GetUserId();
+	reader->statement = GetCurrentStatementStartTimestamp();
+	reader->patterns = etl_granted_patterns(reader->user, ETL_RIGHT_READ);
+	reader->reads_all = etl_any_pattern_matches(reader->patterns, "*");
+	reader->verdicts = etl_map_create(8);
+	return reader;
+}
+
+static bool
+includes(EtlHistoryReader *reader, Oid owner)
+{
+	if (owner != reader->last_owner.oid)
+	{
+		reader->last_owner.oid = owner;
+		reader->includes_last_owner = etl_role_includes(&reader->last_owner, reader->user);
+	}
+	return reader->includes_last_owner;
+}
+
+static int32
+first_readable(EtlHistoryReader *reader, const char *subject)
+{
+	const EtlRelation *relation;
+	const EtlVersion *head;
+
+	if (etl_any_pattern_matches(reader->patterns, etl_subject_unquoted(subject)))
+		return 0;
+	relation = etl_relation_describe(etl_relation_by_subject(subject), NULL);
+	if (relation == NULL || !etl_relation_kind_has_shape(relation->kind) ||
+		!includes(reader, relation->owner))
+		return NO_VERSION;
+	head = etl_version_latest(subject);
+	if (head == NULL)
+		return 1;
+	/* A relation that has not been recorded yet is not the one that the history ends with. */
+	return etl_version_is_present(head) ? head->since : head->version + 1;
+}
+
+static Verdict *
+verdict_for(EtlHistoryReader *reader, const char *subject)
+{
+	Verdict *verdict = reader->last;
+
+	if (verdict == NULL || strcmp(verdict->subject, subject) != 0)
+		verdict = etl_map_get(reader->verdicts, subject);
+	if (verdict == NULL)
+	{
+		int32 readable_from = first_readable(reader, subject);
+
+		verdict = MemoryContextAllocZero(reader->memory, sizeof(Verdict));
+		verdict->subject = MemoryContextStrdup(reader->memory, subject);
+		verdict->readable_from = readable_from;
+		*etl_map_slot(reader->verdicts, verdict->subject) = verdict;
+	}
+	return reader->last = verdict;
+}
+
+static bool
+owned(EtlHistoryReader *reader, const EtlVersion *version)
+{
+	return version != NULL && includes(reader, version->owner.oid);
+}
+
+bool
+etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid owner)
+{
+	Verdict *verdict;
+
+	if (reader->reads_all || (OidIsValid(owner) && includes(reader, owner)))
+		return true;
+	verdict = verdict_for(reader, subject);
+	if (version > 0)
+		return (version >= verdict->readable_from && verdict->readable_from != NO_VERSION) ||
+			   (!OidIsValid(owner) && owned(reader, etl_version_get(subject, version)));
+	if (verdict->readable_from != NO_VERSION)
+		return true;
+	if (!verdict->knows_latest)
+	{
+		verdict->owns_latest = owned(reader, etl_version_latest(subject));
+		verdict->knows_latest = true;
+	}
+	return verdict->owns_latest;
+}
+
+EtlHistoryReader *
+etl_reader_of_call(FunctionCallInfo fcinfo)
+{
+	EtlHistoryReader *reader = fcinfo->flinfo->fn_extra;
+
+	if (reader == NULL || reader->user != GetUserId() ||
+		reader->statement != GetCurrentStatementStartTimestamp())
+	{
+		MemoryContext outer = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+		fcinfo->flinfo->fn_extra = reader = etl_history_reader();
+		MemoryContextSwitchTo(outer);
+	}
+	return reader;
+}
+
+PG_FUNCTION_INFO_V1(etl_readable);
+Datum
+etl_readable(PG_FUNCTION_ARGS)
+{
+	EtlHistoryReader *reader = etl_reader_of_call(fcinfo);
+
+	if (PG_ARGISNULL(0) || reader->reads_all)
+		PG_RETURN_BOOL(!PG_ARGISNULL(0));
+	PG_RETURN_BOOL(etl_may_read(
+		reader, text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_ARGISNULL(1) ? 0 : PG_GETARG_INT32(1),
+		PG_ARGISNULL(2) ? InvalidOid : etl_role_oid_of_datum(PG_GETARG_DATUM(2))));
+}
