@@ -149,27 +149,24 @@ guards_of(const Contact *contact)
 }
 
 static const char *
-explain(const Contact *contact, const char *cause, EtlReachVerdict verdict)
+explain(const Contact *contact, const char *reason, EtlReachVerdict verdict)
 {
 	const Effect *effect = contact->effect;
-	List *sentences = etl_append_text(NIL, cause);
 
 	if (contact->use->note != NULL)
-		sentences = etl_append_text(sentences, contact->use->note);
+		reason = psprintf("%s %s", reason, contact->use->note);
 	if (verdict == ETL_UNAFFECTED)
-		return etl_join(sentences, " ");
+		return reason;
 	if (contact->use->is_gone)
-		sentences = lappend(sentences, "This transaction drops it.");
-	if (effect->coarse_at != NULL)
-		sentences = lappend(sentences, psprintf("There is no column evidence for %s, so the whole "
-												"dataset counts.",
-												effect->coarse_at));
+		reason = psprintf("%s This transaction drops it.", reason);
+	if (effect->coarse_at != NULL && contact->use->basis != ETL_BY_DATASET)
+		reason = psprintf("%s There is no column evidence for %s, so the whole dataset counts.",
+						  reason, effect->coarse_at);
 	if (effect->doubt_at != NULL)
-		sentences =
-			lappend(sentences, psprintf("Whether %s is affected is not known.", effect->doubt_at));
+		reason = psprintf("%s Whether %s is affected is not known.", reason, effect->doubt_at);
 	if (contact->weakness & SHIELDED)
-		sentences = lappend(sentences, "PostgreSQL follows the rename, so it keeps working.");
-	return etl_join(sentences, " ");
+		reason = psprintf("%s PostgreSQL follows the rename, so it keeps working.", reason);
+	return reason;
 }
 
 static EtlReach *

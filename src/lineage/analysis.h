@@ -10,6 +10,8 @@ typedef struct EtlGraph
 {
 	const char *subject;
 	Snapshot catalog;
+	Snapshot loaded;
+	MemoryContext memory;
 	EtlMap *uses;
 } EtlGraph;
 

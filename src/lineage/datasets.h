@@ -12,6 +12,7 @@ typedef struct EtlDataset
 	const char *connection; /* from the dataSource facet; may be NULL */
 	const char *owner;
 	List *columns; /* paths, from the latest schema facet */
+	List *traced;  /* the paths that column lineage names as outputs */
 	List *symlinks;
 
 	/* From etl_datasets_resolve(). */

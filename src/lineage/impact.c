@@ -4,14 +4,11 @@
 #include "inspect/catalog/scan.h"
 #include "lineage/analysis.h"
 #include "lineage/catalog.h"
+#include "lineage/loaded.h"
 #include "lineage/lookup.h"
-#include "model/call.h"
+#include "lineage/results.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-
-static const char *const verdict_words[] = {"unaffected", "unknown", "affected"};
-
-const EtlVocabulary etl_reach_verdicts = ETL_VOCABULARY("verdict", verdict_words);
 
 /* A dbt model that is a view here has the view's column evidence, though dbt gave none. */
 static void
@@ -47,18 +44,22 @@ const List *
 etl_graph_uses(EtlGraph *graph, const char *dataset)
 {
 	List **uses = etl_map_get(graph->uses, dataset);
+	MemoryContext outer;
 	List *loaded;
 
 	if (uses != NULL)
 		return *uses;
+	outer = MemoryContextSwitchTo(graph->memory);
+	dataset = pstrdup(dataset);
 	uses = palloc(sizeof(List *));
 	*uses = etl_catalog_uses(dataset, strcmp(dataset, graph->subject) == 0, graph->catalog);
-	loaded = NIL;
+	loaded = etl_loaded_uses(dataset, graph->loaded);
 	if (loaded != NIL && *uses != NIL)
 		borrow_columns(loaded, *uses);
 	*uses = list_concat(*uses, loaded);
 	etl_uses_sort(*uses);
 	*etl_map_slot(graph->uses, dataset) = uses;
+	MemoryContextSwitchTo(outer);
 	return *uses;
 }
 
@@ -97,7 +98,7 @@ may_hurt(const EtlReach *reach)
 }
 
 static void
-sum_up(EtlFinding *finding, const List *reaches)
+sum_up(EtlFinding *finding, const List *reaches, EtlHistoryReader *reader)
 {
 	List *consumers = NIL;
 	ListCell *cell;
@@ -108,9 +109,11 @@ sum_up(EtlFinding *finding, const List *reaches)
 	{
 		const EtlReach *reach = lfirst(cell);
 
-		finding->severity = Max(finding->severity, reach->severity);
 		if (reach->verdict == ETL_AFFECTED)
-			consumers = etl_append_text(consumers, reach->consumer);
+		{
+			finding->severity = Max(finding->severity, reach->severity);
+			consumers = etl_append_text(consumers, etl_reach_name(reach, reader));
+		}
 		else if (reach->verdict == ETL_MAYBE_AFFECTED && may_hurt(reach))
 			finding->unknown_dependency = true;
 	}
@@ -121,14 +124,16 @@ sum_up(EtlFinding *finding, const List *reaches)
 static const char *
 copy_text(EtlMap *strings, const char *text)
 {
-	void **slot;
+	char *copy;
 
 	if (text == NULL)
 		return NULL;
-	slot = etl_map_slot(strings, text);
-	if (*slot == NULL)
-		*slot = pstrdup(text);
-	return *slot;
+	if ((copy = etl_map_get(strings, text)) == NULL)
+	{
+		copy = pstrdup(text);
+		*etl_map_slot(strings, copy) = copy;
+	}
+	return copy;
 }
 
 static List *
@@ -176,27 +181,35 @@ static EtlAssessment *
 assess(EtlCase *matter, Snapshot catalog)
 {
 	EtlAssessment *assessment = palloc0(sizeof(EtlAssessment));
+	MemoryContext outer = CurrentMemoryContext;
+	EtlGraph graph = {matter->subject, catalog, RegisterSnapshot(GetLatestSnapshot()),
+					  AllocSetContextCreate(outer, "etlantic graph", ALLOCSET_DEFAULT_SIZES)};
 	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "etlantic lineage", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext outer = MemoryContextSwitchTo(scratch);
-	EtlGraph graph = {matter->subject, catalog, etl_map_create(64)};
-	EtlMap *strings = etl_map_create(64);
+		AllocSetContextCreate(graph.memory, "etlantic analysis", ALLOCSET_DEFAULT_SIZES);
+	EtlHistoryReader *reader;
+	EtlMap *strings;
 	ListCell *cell;
 
-	assessment->subject = matter->subject;
+	MemoryContextSwitchTo(graph.memory);
+	graph.uses = etl_map_create(64);
+	strings = etl_map_create(64);
+	reader = etl_history_reader();
 	matter->empty_graph = matter->subject == NULL || !has_consumers(&graph);
 	foreach(cell, matter->findings)
 	{
-		List *reaches = matter->subject != NULL ? etl_analyze(&graph, lfirst(cell)) : NIL;
+		List *reaches;
 
+		MemoryContextSwitchTo(scratch);
+		reaches = matter->subject != NULL ? etl_analyze(&graph, lfirst(cell)) : NIL;
 		MemoryContextSwitchTo(outer);
 		reaches = copy_reaches(strings, reaches);
-		sum_up(lfirst(cell), reaches);
+		sum_up(lfirst(cell), reaches, reader);
 		assessment->reaches = list_concat(assessment->reaches, reaches);
-		MemoryContextSwitchTo(scratch);
+		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(outer);
-	MemoryContextDelete(scratch);
+	MemoryContextDelete(graph.memory);
+	UnregisterSnapshot(graph.loaded);
 	return assessment;
 }
 
@@ -213,18 +226,9 @@ etl_lineage_assess(EtlCase *matter)
 List *
 etl_lineage_impact(const EtlChangeSet *set)
 {
-	EtlCase matter = {set->subject};
+	EtlCase *matter = etl_case_create(set->subject, ETL_MODE_CI, set->changes);
 	Snapshot snapshot = etl_snapshot_before_transaction();
 	List *reaches;
-	ListCell *cell;
-
-	foreach(cell, set->changes)
-	{
-		EtlFinding *finding = palloc0(sizeof(EtlFinding));
-
-		finding->change = lfirst(cell);
-		matter.findings = lappend(matter.findings, finding);
-	}
 
 	/* A relation that this transaction created has no earlier consumers, only its present ones. */
 	if (set->subject != NULL && etl_lookup_subject(set->subject, snapshot) == NULL)
@@ -232,37 +236,7 @@ etl_lineage_impact(const EtlChangeSet *set)
 		UnregisterSnapshot(snapshot);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());
 	}
-	reaches = assess(&matter, snapshot)->reaches;
+	reaches = assess(matter, snapshot)->reaches;
 	UnregisterSnapshot(snapshot);
-	return reaches;
-}
-
-PG_FUNCTION_INFO_V1(etl_schema_impact);
-Datum
-etl_schema_impact(PG_FUNCTION_ARGS)
-{
-	static const char *const severities[] = {"none", "low", "medium", "high", "critical"};
-	const EtlChangeSet *set = ETL_GETARG_CHANGE_SET(0);
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	ListCell *cell;
-
-	foreach(cell, etl_lineage_impact(set))
-	{
-		const EtlReach *reach = lfirst(cell);
-
-		etl_rows_add_text(rows, reach->consumer);
-		etl_rows_add_text(rows, reach->kind);
-		etl_rows_add_text(rows, reach->change->path);
-		etl_rows_add_text(rows, reach->consumer_path);
-		etl_rows_add_int(rows, reach->depth);
-		etl_rows_add(rows, etl_text_array(reach->via), false);
-		etl_rows_add_text(rows, etl_reach_verdicts.words[reach->verdict]);
-		etl_rows_add_text(rows, severities[reach->severity]);
-		etl_rows_add_text(rows, reach->reason);
-		etl_rows_add_text(rows, etl_change_kinds.words[reach->change->kind]);
-		etl_rows_add_text(rows, reach->owner);
-		etl_rows_add_text(rows, reach->source);
-		etl_rows_emit(rows);
-	}
-	return (Datum) 0;
+	return etl_reaches_visible(reaches);
 }

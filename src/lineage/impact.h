@@ -7,8 +7,7 @@
 #ifndef ETL_IMPACT_H
 #define ETL_IMPACT_H
 
-#include "policy/policy.h"
-#include "utils/snapshot.h"
+#include "store/versions.h"
 
 /* Mildest first. */
 typedef enum EtlReachVerdict
@@ -39,12 +38,17 @@ typedef struct EtlReach
 
 typedef struct EtlAssessment
 {
-	const char *subject;
 	List *reaches; /* by change, then depth, consumer and column */
 } EtlAssessment;
 
-/* Sets each finding's severity, unknown_dependency and consumers, and the case's empty_graph. */
+/*
+ * Sets each finding's severity, unknown_dependency and consumers, and the case's
+ * empty_graph.  A consumer that the current role may not see gets a pseudonym.
+ */
 extern EtlAssessment *etl_lineage_assess(EtlCase *matter);
+
+/* Signs and stores it with a version that has been appended.  It may be NULL. */
+extern void etl_assessment_store(const EtlAssessment *assessment, const EtlVersion *version);
 
 /*
  * The rows of etl_schema_impact() as a list of EtlReach, with those that the

@@ -145,8 +145,11 @@ read_output(Events *events, Run *run, const EtlJson *json)
 	for (EtlJsonMembers m = etl_json_members(&fields); etl_json_next(&m);)
 	{
 		EtlJson inputs = etl_json_member(&m.member, "inputFields");
+		char *column = etl_path_of_name(m.member.key);
 
-		read_input_fields(events, run, output, &inputs, etl_path_of_name(m.member.key));
+		if (remember(events, psprintf("l %p %s", output, column), output))
+			output->traced = lappend(output->traced, column);
+		read_input_fields(events, run, output, &inputs, column);
 		if (etl_json_length(&inputs) > 0)
 			remember(events, psprintf("c %p %p", run->job, output), output);
 	}
@@ -287,7 +290,7 @@ add_output_use(Events *events, const Job *job, EtlDataset *input, EtlDataset *ou
 					   .owner = output->owner != NULL ? output->owner : job->owner,
 					   .writes = output->key,
 					   .note = psprintf("Job %s writes it.", job->name),
-					   .columns = output->columns};
+					   .columns = output->columns != NIL ? output->columns : output->traced};
 	EtlUse *use;
 
 	if (!remember(events, psprintf("u %p %p %p", job, input, output), output))

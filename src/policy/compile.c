@@ -161,6 +161,7 @@ etl_policy_compile(const EtlJson *document)
 	policy->separate_approver = etl_json_get_bool(document, "separate_approver", false);
 	policy->default_action =
 		(EtlAction) etl_json_get_word(document, "default", &etl_actions, ETL_RECORD);
+	policy->judges_unknown = etl_json_member(document, "unknown_dependency").value != NULL;
 	policy->on_unknown_dependency = read_stance(document, "unknown_dependency");
 	policy->on_empty_graph = read_stance(document, "empty_graph");
 

@@ -79,13 +79,17 @@ etl_case_needs_lineage(const EtlCase *matter, const EtlPolicy *policy)
 static const EtlRule *
 first_match(const EtlPolicy *policy, EtlMode mode, const char *unquoted, const EtlFinding *finding)
 {
+	EtlSeverity severity = finding->severity;
 	ListCell *cell;
 
+	/* Unless the policy says what to do in doubt, doubt must not pass for "nobody reads it". */
+	if (finding->unknown_dependency && !policy->judges_unknown)
+		severity = Max(severity, ETL_SEVERITY_MEDIUM);
 	foreach(cell, policy->rules)
 	{
 		const EtlRule *rule = lfirst(cell);
 
-		if (allows(rule->severities, finding->severity) &&
+		if (allows(rule->severities, severity) &&
 			matches_but_for_severity(rule, mode, unquoted, finding))
 			return rule;
 	}

@@ -105,6 +105,7 @@ typedef struct EtlPolicy
 	bool production;
 	bool separate_approver;
 	EtlAction default_action;
+	bool judges_unknown; /* it has the key unknown_dependency */
 	EtlAction on_unknown_dependency;
 	EtlAction on_empty_graph;
 	List *rules;
