@@ -9,26 +9,11 @@
  */
 #include "postgres.h"
 
-#include "lineage/analysis.h"
+#include "lineage/report.h"
 #include "miscadmin.h"
 
 /* Of a longer route, the two ends are shown. */
 #define MAX_SHOWN_HOPS 64
-
-typedef enum Extent
-{
-	SOME_FIELDS,
-	ALL_VALUES, /* its rows may change, or any of its fields */
-	AS_A_WHOLE	/* it is gone, or the change is to no field in particular */
-} Extent;
-
-/* Bits that weaken an effect, and that it passes on. */
-enum
-{
-	UNCERTAIN = 1 << 0,
-	SHIELDED = 1 << 1, /* a rename, past a consumer that follows it */
-	STRENGTHS = 1 << 2
-};
 
 /* A step of a route, and the subjects that one must be allowed to read to learn of it. */
 typedef struct Hop
@@ -36,52 +21,6 @@ typedef struct Hop
 	const char *name;
 	List *guards;
 } Hop;
-
-typedef struct Effect
-{
-	const char *dataset;
-	const char *label; /* what people call the dataset */
-	Extent extent;
-	List *fields;
-	int weakness;
-	int depth;
-	bool is_gone;
-	bool is_loosely_named;
-	const char *last_subject; /* on the route; evidence about a private dataset is about it */
-	const char *coarse_at;	  /* the first consumer on the route that had no column evidence */
-	const char *doubt_at;	  /* the first that may or may not be affected */
-	List *route;
-
-	/* The route as a result shows it. */
-	List *via;
-	List *guards;
-} Effect;
-
-typedef struct Consumer
-{
-	List *reaches;
-	EtlReach *whole; /* shown only if it says more than the others */
-} Consumer;
-
-typedef struct Analysis
-{
-	EtlGraph *graph;
-	const EtlFinding *finding;
-	const EtlChange *change;
-	List *queues[STRENGTHS];
-	EtlMap *seen;
-	EtlMap *by_name;
-	List *consumers;
-} Analysis;
-
-/* One use, under one effect. */
-typedef struct Contact
-{
-	Analysis *analysis;
-	const Effect *effect;
-	const EtlUse *use;
-	int weakness;
-} Contact;
 
 static bool
 is_rename(const EtlChange *change)
@@ -98,169 +37,9 @@ is_additive(const EtlChange *change)
 }
 
 static bool
-is_imperceptible(const EtlChange *change)
-{
-	return change->kind == ETL_SUBJECT_ADDED || change->kind == ETL_REPRESENTATION_CHANGED;
-}
-
-static bool
 is_about_constraints(const EtlChange *change)
 {
 	return change->kind >= ETL_PARTITION_CHANGED && change->kind <= ETL_KEY_CHANGED;
-}
-
-static EtlSeverity
-severity_of(const EtlChange *change)
-{
-	bool is_destructive = (change->risks & ETL_RISK_DATA_DESTRUCTIVE) != 0;
-
-	if (is_imperceptible(change))
-		return ETL_SEVERITY_NONE;
-	if (change->impact == ETL_BREAKING)
-		return is_destructive ? ETL_SEVERITY_CRITICAL : ETL_SEVERITY_HIGH;
-	if (change->impact > ETL_COMPATIBLE && change->breaks_readers)
-		return is_destructive ? ETL_SEVERITY_HIGH : ETL_SEVERITY_MEDIUM;
-	return ETL_SEVERITY_LOW;
-}
-
-static bool
-is_own_constraint(const EtlUse *use)
-{
-	return use->is_part &&
-		   (strcmp(use->kind, "constraint") == 0 || strcmp(use->kind, "foreign_key") == 0);
-}
-
-/* The catalog is open to all; what was loaded is for those who may read its subject. */
-static List *
-guards_of(const Contact *contact)
-{
-	const EtlUse *use = contact->use;
-	const char *subject = contact->analysis->graph->subject;
-	List *guards = NIL;
-
-	if (use->source == NULL)
-		return NIL;
-	if (strcmp(contact->effect->last_subject, subject) != 0)
-		guards = etl_append_text(guards, contact->effect->last_subject);
-	if (use->writes != NULL && strcmp(use->kind, "dataset") == 0 &&
-		etl_dataset_is_subject(use->writes) && strcmp(use->writes, subject) != 0)
-		guards = etl_append_text(guards, use->writes);
-	return guards;
-}
-
-static const char *
-explain(const Contact *contact, const char *reason, EtlReachVerdict verdict)
-{
-	const Effect *effect = contact->effect;
-
-	if (contact->use->note != NULL)
-		reason = psprintf("%s %s", reason, contact->use->note);
-	if (verdict == ETL_UNAFFECTED)
-		return reason;
-	if (contact->use->is_gone)
-		reason = psprintf("%s This transaction drops it.", reason);
-	if (effect->coarse_at != NULL && contact->use->basis != ETL_BY_DATASET)
-		reason = psprintf("%s There is no column evidence for %s, so the whole dataset counts.",
-						  reason, effect->coarse_at);
-	if (effect->doubt_at != NULL)
-		reason = psprintf("%s Whether %s is affected is not known.", reason, effect->doubt_at);
-	if (contact->weakness & SHIELDED)
-		reason = psprintf("%s PostgreSQL follows the rename, so it keeps working.", reason);
-	return reason;
-}
-
-static EtlReach *
-create_reach(const Contact *contact, bool is_reached, const char *cause)
-{
-	const EtlUse *use = contact->use;
-	const Effect *effect = contact->effect;
-	List *guards = guards_of(contact);
-	EtlReach *reach = palloc(sizeof(EtlReach));
-
-	*reach =
-		(EtlReach){.change = contact->analysis->change,
-				   .consumer = use->consumer,
-				   .kind = use->kind,
-				   .owner = use->owner,
-				   .source = use->source,
-				   .depth = effect->depth + 1,
-				   .via = effect->via,
-				   .guards = guards != NIL ? etl_sorted_set(list_concat(guards, effect->guards))
-										   : effect->guards};
-	if (is_reached)
-	{
-		reach->verdict = contact->weakness & UNCERTAIN ? ETL_MAYBE_AFFECTED : ETL_AFFECTED;
-		reach->severity = severity_of(reach->change);
-		if (contact->weakness & UNCERTAIN)
-			reach->severity = Min(reach->severity, ETL_SEVERITY_MEDIUM);
-		if ((contact->weakness & SHIELDED) || is_own_constraint(use))
-			reach->severity = Min(reach->severity, ETL_SEVERITY_LOW);
-	}
-	reach->reason = explain(contact, cause, reach->verdict);
-	return reach;
-}
-
-static Consumer *
-consumer_of(const Contact *contact)
-{
-	Analysis *analysis = contact->analysis;
-	void **slot = etl_map_slot(analysis->by_name,
-							   psprintf("%s %s", contact->use->kind, contact->use->consumer));
-
-	if (*slot == NULL)
-	{
-		*slot = palloc0(sizeof(Consumer));
-		analysis->consumers = lappend(analysis->consumers, *slot);
-	}
-	return *slot;
-}
-
-static bool
-says_more(const EtlReach *a, const EtlReach *b)
-{
-	return a->severity != b->severity ? a->severity > b->severity : a->verdict > b->verdict;
-}
-
-static EtlReach *
-report_whole(const Contact *contact, bool is_reached, const char *cause)
-{
-	Consumer *consumer = consumer_of(contact);
-	EtlReach *reach = create_reach(contact, is_reached, cause);
-
-	if (consumer->whole == NULL || says_more(reach, consumer->whole))
-		consumer->whole = reach;
-	return reach;
-}
-
-static bool
-first_time(Analysis *analysis, const char *key)
-{
-	void **slot = etl_map_slot(analysis->seen, key);
-	bool is_first = *slot == NULL;
-
-	*slot = analysis;
-	return is_first;
-}
-
-static void
-report_columns(const Contact *contact, const List *paths, const char *cause)
-{
-	Consumer *consumer = consumer_of(contact);
-	const EtlReach *model = create_reach(contact, true, cause);
-	ListCell *cell;
-
-	foreach(cell, paths)
-	{
-		const char *path = lfirst(cell);
-		EtlReach *reach;
-
-		if (path == NULL || !first_time(contact->analysis, psprintf("r %p %s", consumer, path)))
-			continue;
-		reach = palloc(sizeof(EtlReach));
-		*reach = *model;
-		reach->consumer_path = path;
-		consumer->reaches = lappend(consumer->reaches, reach);
-	}
 }
 
 static void
@@ -307,7 +86,7 @@ spread(const Contact *contact, Extent extent, List *fields)
 	next.depth++;
 	next.is_gone = use->is_gone;
 	next.is_loosely_named = use->source != NULL;
-	next.route = extend_route(next.route, use->consumer, guards_of(contact));
+	next.route = extend_route(next.route, use->consumer, etl_contact_guards(contact));
 	if (next.coarse_at == NULL && use->basis == ETL_BY_DATASET && extent != AS_A_WHOLE)
 		next.coarse_at = use->consumer;
 	if (next.doubt_at == NULL && (contact->weakness & UNCERTAIN))
@@ -336,9 +115,9 @@ reach_everything(const Contact *contact, const char *cause)
 	bool is_whole = contact->effect->extent == AS_A_WHOLE;
 
 	if (is_whole || contact->use->columns == NIL)
-		report_whole(contact, true, cause);
+		etl_report_whole(contact, true, cause);
 	else
-		report_columns(contact, contact->use->columns, cause);
+		etl_report_columns(contact, contact->use->columns, cause);
 	spread(contact, is_whole ? AS_A_WHOLE : ALL_VALUES, NIL);
 }
 
@@ -416,8 +195,8 @@ follow_flows(Contact *contact)
 	}
 
 	forboth(cell, outputs, field, taken)
-		report_columns(contact, list_make1(lfirst(cell)),
-					   psprintf("It reads %s.", describe(effect, lfirst(field))));
+		etl_report_columns(contact, list_make1(lfirst(cell)),
+						   psprintf("It reads %s.", describe(effect, lfirst(field))));
 	if (to_all != NULL)
 		reach_everything(contact,
 						 psprintf(use->columns != NIL ? "Its rows depend on %s." : "It reads %s.",
@@ -425,9 +204,9 @@ follow_flows(Contact *contact)
 	else if (outputs != NIL)
 		spread(contact, SOME_FIELDS, etl_sorted_set(outputs));
 	else if (unused != NULL && contact->analysis->change->impact == ETL_BREAKING)
-		report_whole(contact, true,
-					 psprintf("Its query names %s, although no output depends on that.",
-							  describe(effect, unused)));
+		etl_report_whole(contact, true,
+						 psprintf("Its query names %s, although no output depends on that.",
+								  describe(effect, unused)));
 	else
 		return false;
 	if (use->is_gone)
@@ -452,7 +231,7 @@ meet(Contact *contact)
 	const EtlUse *use = contact->use;
 	const EtlChange *change = contact->analysis->change;
 	bool is_first = effect->depth == 0;
-	bool is_felt = !is_first || !is_imperceptible(change);
+	bool is_felt = !is_first || !etl_is_imperceptible(change);
 
 	if (is_felt && effect->extent == AS_A_WHOLE && use->basis != ETL_OPAQUE)
 		reach_everything(contact, psprintf(effect->is_gone && !use->is_gone
@@ -474,10 +253,10 @@ meet(Contact *contact)
 		reach_everything(contact, psprintf("It may read %s.", effect->label));
 	}
 	else if (!use->is_part)
-		report_whole(contact, false,
-					 !is_felt || (is_first && is_additive(change))
-						 ? "The change alters nothing that it reads."
-						 : psprintf("It reads no affected field of %s.", effect->label));
+		etl_report_whole(contact, false,
+						 !is_felt || (is_first && is_additive(change))
+							 ? "The change alters nothing that it reads."
+							 : psprintf("It reads no affected field of %s.", effect->label));
 }
 
 static void
@@ -499,7 +278,7 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 	if (effect->depth == 0 && use->source == NULL &&
 		etl_same_text(use->consumer, analysis->finding->adapter))
 	{
-		report_whole(&contact, false, "It absorbs the change for those who read through it.")
+		etl_report_whole(&contact, false, "It absorbs the change for those who read through it.")
 			->kind = "adapter";
 		return;
 	}
@@ -516,10 +295,10 @@ claim(Analysis *analysis, Effect *effect)
 	ListCell *cell;
 
 	if (effect->extent != SOME_FIELDS)
-		return first_time(analysis, psprintf("%d %s", effect->extent, effect->dataset));
+		return etl_first_time(analysis, psprintf("%d %s", effect->extent, effect->dataset));
 	foreach(cell, effect->fields)
 	{
-		if (first_time(analysis, psprintf("f %s %s", (char *) lfirst(cell), effect->dataset)))
+		if (etl_first_time(analysis, psprintf("f %s %s", (char *) lfirst(cell), effect->dataset)))
 			fields = lappend(fields, lfirst(cell));
 	}
 	effect->fields = fields;
@@ -546,40 +325,6 @@ apply(Analysis *analysis, Effect *effect)
 		apply_to_use(analysis, effect, lfirst(cell));
 }
 
-static int
-compare_reaches(const ListCell *first, const ListCell *second)
-{
-	const EtlReach *a = lfirst(first);
-	const EtlReach *b = lfirst(second);
-	int order = a->depth - b->depth;
-
-	order = order != 0 ? order : strcmp(a->consumer, b->consumer);
-	order = order != 0 ? order : strcmp(a->kind, b->kind);
-	return order != 0 ? order
-					  : strcmp(a->consumer_path != NULL ? a->consumer_path : "",
-							   b->consumer_path != NULL ? b->consumer_path : "");
-}
-
-static List *
-collect_reaches(const Analysis *analysis)
-{
-	List *reaches = NIL;
-	ListCell *cell;
-
-	foreach(cell, analysis->consumers)
-	{
-		const Consumer *consumer = lfirst(cell);
-
-		/* Its first is its worst. */
-		if (consumer->whole != NULL &&
-			(consumer->reaches == NIL || says_more(consumer->whole, linitial(consumer->reaches))))
-			reaches = lappend(reaches, consumer->whole);
-		reaches = list_concat(reaches, consumer->reaches);
-	}
-	list_sort(reaches, compare_reaches);
-	return reaches;
-}
-
 List *
 etl_analyze(EtlGraph *graph, const EtlFinding *finding)
 {
@@ -603,5 +348,5 @@ etl_analyze(EtlGraph *graph, const EtlFinding *finding)
 		for (int i = 0; i < list_length(analysis.queues[weakness]); i++)
 			apply(&analysis, list_nth(analysis.queues[weakness], i));
 	}
-	return collect_reaches(&analysis);
+	return etl_collect_reaches(&analysis);
 }
