@@ -1,0 +1,33 @@
+/*
+ * What contracts and adapters tell the rest of the extension.  These functions
+ * check no right, run no SQL and wait for no user's relation, so they are safe
+ * just before commit.
+ */
+#ifndef ETL_CONTRACT_H
+#define ETL_CONTRACT_H
+
+#include "policy/policy.h"
+
+/*
+ * Sets each finding's verdict and adapter.  A change that newly breaks a promise
+ * is replaced by a copy with the violation's impact, and a violation that no
+ * change explains gets a finding of its own.  NULL is an absent subject.
+ */
+extern void etl_contract_judge(EtlCase *matter, EtlObservation *before, EtlObservation *after);
+
+/* The schema that the contract in force promises; NULL if the subject has none. */
+extern EtlObservation *etl_contract_promise(const char *subject);
+
+typedef struct EtlQualityRule
+{
+	const char *name; /* unique among the subject's rules */
+	List *paths;	  /* the field that it stands on, and those that its text mentions */
+} EtlQualityRule;
+
+/*
+ * The quality rules of the subject's contract that name this field, or one
+ * around or inside it.  A NULL path gives all of them.
+ */
+extern List *etl_contract_quality_rules(const char *subject, const char *path);
+
+#endif
