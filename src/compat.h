@@ -18,9 +18,11 @@
 #if PG_VERSION_NUM >= 170000
 #define etl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
 #define etl_index_insert_cleanup(index, info) index_insert_cleanup(index, info)
+#define etl_event_triggers_fire() event_triggers
 #else
 #define etl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
 #define etl_index_insert_cleanup(index, info) ((void) 0)
+#define etl_event_triggers_fire() true
 #endif
 
 #if PG_VERSION_NUM >= 180000

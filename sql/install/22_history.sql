@@ -53,7 +53,6 @@ CREATE TABLE etlantic.review_log (
     version      integer NOT NULL,
     confirmed_by integer,          -- the version that returned to the baseline
     reopens      boolean NOT NULL,
-    grace_ended  boolean NOT NULL,
     state        text NOT NULL,
     action       text NOT NULL,
     note         text,

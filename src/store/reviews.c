@@ -23,7 +23,7 @@ etl_version_status(const EtlVersion *version)
 	etl_where_number(cursor, BTEqualStrategyNumber, version->version);
 	if ((record = etl_cursor_next(cursor)) == NULL)
 		return status;
-	status.grace_ended = etl_bool_of(record, "grace_ended");
+	status.reviewed = true;
 	status.state = (EtlState) etl_word_of(record, "state", &etl_states, ETL_OBSERVED);
 	status.action = (EtlAction) etl_word_of(record, "action", &etl_actions, ETL_RECORD);
 	etl_cursor_close(cursor);
@@ -118,7 +118,6 @@ etl_review_append(const EtlVersion *version, const EtlReview *review)
 	etl_set_number(record, "version", version->version);
 	etl_set_optional_number(record, "confirmed_by", review->confirmed_by);
 	etl_set_bool(record, "reopens", etl_state_is_open(review->status.state));
-	etl_set_bool(record, "grace_ended", review->status.grace_ended);
 	etl_set_text(record, "state", etl_states.words[review->status.state]);
 	etl_set_text(record, "action", etl_actions.words[review->status.action]);
 	etl_set_text(record, "note", review->note);

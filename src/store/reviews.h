@@ -9,7 +9,7 @@ typedef struct EtlStatus
 {
 	EtlState state;
 	EtlAction action;
-	bool grace_ended;
+	bool reviewed;
 } EtlStatus;
 
 typedef struct EtlStanding

@@ -47,6 +47,12 @@ etl_role_includes(const EtlRole *role, Oid user)
 	return has_privs_of_role(user, role->oid) && role_exists(role->oid);
 }
 
+bool
+etl_role_has_member(const EtlRole *role, Oid user)
+{
+	return is_member_of_role_nosuper(user, role->oid) && role_exists(role->oid);
+}
+
 Datum
 etl_role_datum(const EtlRole *role)
 {

@@ -24,6 +24,9 @@ extern EtlActor etl_actor(Oid role_in_effect);
 /* Whether "user" has the privileges of the role, which still exists. */
 extern bool etl_role_includes(const EtlRole *role, Oid user);
 
+/* Whether "user" is the role or belongs to it.  Being a superuser does not count. */
+extern bool etl_role_has_member(const EtlRole *role, Oid user);
+
 extern Datum etl_role_datum(const EtlRole *role);
 extern EtlRole etl_role_from_datum(Datum datum);
 

@@ -1,0 +1,175 @@
+/* etl_schema_gate(): what a pipeline asks before it reads a subject. */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "capture/commit.h"
+#include "capture/dry_run.h"
+#include "capture/reference.h"
+#include "capture/report.h"
+#include "capture/worker.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "model/errcodes.h"
+#include "store/rights.h"
+
+/* A version that closes a gate. */
+typedef struct Obstacle
+{
+	const EtlVersion *version;
+	EtlAction action;
+	bool is_recorded;
+} Obstacle;
+
+static void close_gate(const char *subject, const char *run, Obstacle obstacle) pg_attribute_noreturn();
+
+static void
+close_gate(const char *subject, const char *run, Obstacle obstacle)
+{
+	const EtlVersion *version = obstacle.version;
+	const char *reference = psprintf("%s@%d", version->subject, version->version);
+	bool readable = etl_has_right(GetUserId(), ETL_RIGHT_READ, version->subject);
+
+	ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+			strcmp(subject, version->subject) == 0
+				? errmsg("the gate of %s is closed", subject)
+				: errmsg("the gate of %s is closed for run \"%s\"", subject, run),
+			readable ? errdetail("Rule \"%s\" gave %s for version %d of %s", version->rule,
+								 etl_actions.words[obstacle.action], version->version,
+								 etl_notification_of("", etl_version_changes(version), obstacle.action).message)
+					 : 0,
+			readable ? errhint("Correct the source, or have a reviewer run SELECT etl_schema_acknowledge(%s);",
+							   etl_literal(reference))
+					 : 0);
+}
+
+static void
+check_run(const char *subject, const char *run)
+{
+	EtlCursor *cursor = etl_cursor("run_block_log_run");
+	EtlRecord *record;
+
+	etl_where_text(cursor, run);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const EtlVersion *version =
+			etl_version_get(etl_text_of(record, "subject"), (int32) etl_number_of(record, "version"));
+
+		if (version != NULL && etl_status_closes_gate(etl_version_status(version)))
+			close_gate(subject, run, (Obstacle){version, ETL_BLOCK_RUN});
+	}
+}
+
+static void
+consider(Obstacle *obstacle, const EtlVersion *version, EtlStatus status, bool is_recorded)
+{
+	if (etl_status_closes_gate(status) && (obstacle->version == NULL || status.action > obstacle->action))
+		*obstacle = (Obstacle){version, status.action, is_recorded};
+}
+
+static Obstacle
+recorded_obstacle(const EtlVersion *head)
+{
+	const EtlVersion *first = etl_standing(head).first_gated;
+	Obstacle obstacle = {NULL};
+	EtlCursor *cursor;
+	EtlRecord *record;
+
+	if (etl_grace_is_overdue(head))
+		consider(&obstacle, head, (EtlStatus){ETL_OBSERVED, head->deferred_action}, false);
+	if (first == NULL)
+		return obstacle;
+	cursor = etl_version_cursor(first->subject, first->version);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const EtlVersion *version = etl_version_read(record);
+
+		consider(&obstacle, version, etl_version_status(version), true);
+	}
+	return obstacle;
+}
+
+static void
+consider_unrecorded(Obstacle *obstacle, const char *subject, const EtlVersion *version)
+{
+	if (strcmp(version->subject, subject) == 0)
+		consider(obstacle, version, (EtlStatus){version->state, version->action}, false);
+}
+
+/* Adds what has happened to the subject and is not in its history yet.  True if anything has. */
+static bool
+look_ahead(Obstacle *obstacle, const char *subject)
+{
+	EtlPlan *plan = etl_dry_run(NIL, subject);
+	const EtlTarget *target = etl_plan_target(plan, subject);
+	ListCell *cell;
+
+	foreach(cell, plan->prepared)
+		consider_unrecorded(obstacle, subject, lfirst(cell));
+	foreach(cell, plan->drafts)
+	{
+		const EtlDraft *draft = lfirst(cell);
+
+		if (draft->cause != ETL_CAUSE_TRANSACTION)
+			consider_unrecorded(obstacle, subject, &draft->version);
+	}
+	if (obstacle->version == NULL && plan->policy->production && target != NULL &&
+		target->account.cause == ETL_CAUSE_MARKER && (target->busy || target->failure != NULL))
+		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED), errmsg("the gate of %s is closed", subject),
+				errdetail("It has a change that could not be inspected yet: %s.",
+						  target->busy ? "something that it uses is locked" : target->failure));
+	return plan->markers != NIL || plan->drafts != NIL || (target != NULL && target->overdue);
+}
+
+/* On a standby, replay can land between reading the history and the catalogs. */
+static bool
+can_look_ahead(void)
+{
+	return etl_settings()->watching &&
+		   (!RecoveryInProgress() || etl_cursor_finds(etl_cursor("markers")));
+}
+
+/* The error that follows undoes whatever this transaction would record. */
+static void
+keep_on_record(const char *subject, const char *run, Obstacle obstacle)
+{
+	EtlErrand errand = {.survey = subject};
+
+	if (run != NULL && obstacle.action == ETL_BLOCK_RUN)
+		errand = (EtlErrand){NIL, NIL, subject, run, subject, obstacle.version->version};
+	if (!obstacle.is_recorded || errand.run != NULL)
+		etl_run_errand(&errand);
+}
+
+PG_FUNCTION_INFO_V1(etl_schema_gate);
+Datum
+etl_schema_gate(PG_FUNCTION_ARGS)
+{
+	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
+	const char *run = etl_optional_text_arg(fcinfo, 1);
+	Obstacle obstacle = {NULL};
+	const EtlVersion *head;
+	bool has_news;
+
+	etl_require_right(ETL_RIGHT_READ, subject);
+	if (run != NULL)
+		check_run(subject, run);
+	head = etl_version_latest(subject);
+	obstacle = recorded_obstacle(head);
+	has_news = can_look_ahead() && look_ahead(&obstacle, subject);
+
+	/* A capture may have recorded it between the two looks. */
+	if (obstacle.version == NULL)
+		obstacle = recorded_obstacle(head = etl_version_latest(subject));
+	if (obstacle.version != NULL)
+	{
+		obstacle.is_recorded &= !has_news;
+		keep_on_record(subject, run, obstacle);
+		close_gate(subject, run, obstacle);
+	}
+	if (has_news && etl_can_record())
+		etl_survey_at_commit(etl_append_text(NIL, subject), false);
+	if (head == NULL && !OidIsValid(etl_relation_by_subject(subject)))
+		ereport(etl_subject_is_uri(subject) ? WARNING : ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("nothing is known of %s", subject));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,265 @@
+/* The object-access hook, and the notes that it takes. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "capture/notes.h"
+#include "catalog/index.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_index.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
+#include "inspect/catalog/catalog.h"
+#include "inspect/catalog/dependents.h"
+#include "miscadmin.h"
+#include "replication/logicalworker.h"
+#include "storage/ipc.h"
+#include "store/installation.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+typedef struct OpenStatement
+{
+	EtlStatement statement;
+	SubTransactionId subtransaction;
+	TimestampTz started;
+} OpenStatement;
+
+static object_access_hook_type previous_hook;
+
+/* Holds the next three, and is reset when they are no longer needed. */
+static MemoryContext memory;
+static List *open_statements;
+static EtlNote *notes;
+static int nnotes;
+static int capacity;
+
+static const EtlStatement *
+current_statement(void)
+{
+	return open_statements != NIL ? &((OpenStatement *) llast(open_statements))->statement : NULL;
+}
+
+void
+etl_statement_begin(const EtlStatement *statement)
+{
+	MemoryContext outer = MemoryContextSwitchTo(memory);
+	OpenStatement *open = palloc(sizeof(OpenStatement));
+	ListCell *cell;
+
+	*open = (OpenStatement){*statement, GetCurrentSubTransactionId(),
+							GetCurrentStatementStartTimestamp()};
+	open->statement.rewritten_columns = NIL;
+	foreach(cell, statement->rewritten_columns)
+		open->statement.rewritten_columns =
+			lappend(open->statement.rewritten_columns, pstrdup(lfirst(cell)));
+	open_statements = lappend(open_statements, open);
+	MemoryContextSwitchTo(outer);
+}
+
+static void
+pop_statement(void)
+{
+	pfree(llast(open_statements));
+	open_statements = list_delete_last(open_statements);
+}
+
+void
+etl_statement_end(const void *tree)
+{
+	if (open_statements != NIL && current_statement()->tree == tree)
+		pop_statement();
+}
+
+static bool
+repeats_last(const EtlNote *note)
+{
+	return nnotes > 0 && memcmp(&notes[nnotes - 1], note, sizeof(EtlNote)) == 0;
+}
+
+static void
+add_note(const EtlNote *facts)
+{
+	const EtlStatement *statement = current_statement();
+	EtlNote note;
+
+	memset(&note, 0, sizeof(note));
+	note.class = facts->class;
+	note.object = facts->object;
+	note.role = statement != NULL ? statement->role : GetUserId();
+	note.subtransaction = GetCurrentSubTransactionId();
+	note.rewritten = facts->rewritten;
+	note.refusable = statement != NULL && !statement->concurrent && !IsLogicalWorker();
+	note.renames = statement != NULL && statement->renames;
+	note.adds_column = facts->adds_column;
+	note.created = facts->created;
+	note.dropped = facts->dropped;
+	note.with_scratch = facts->dropped && statement != NULL && statement->drops_scratch;
+	note.detached = facts->detached;
+	if (!OidIsValid(note.object) || repeats_last(&note))
+		return;
+	if (nnotes == capacity)
+	{
+		Size size = sizeof(EtlNote) * Max(capacity * 2, 16);
+
+		notes = capacity > 0 ? repalloc(notes, size) : MemoryContextAlloc(memory, size);
+		capacity = Max(capacity * 2, 16);
+	}
+	memcpy(&notes[nnotes++], &note, sizeof(note));
+}
+
+void
+etl_note_relation(Oid relid)
+{
+	add_note(&(EtlNote){RelationRelationId, relid});
+}
+
+static void
+guard_history(Oid relid)
+{
+	const EtlStatement *statement = current_statement();
+
+	if (statement != NULL && statement->guards_history &&
+		list_member_oid(etl_store_tables(), relid))
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("this statement would drop etlantic's schema history"),
+				errdetail("It cascades to table " ETL_SCHEMA ".%s.", get_rel_name(relid)),
+				errhint("To discard the history, use DROP EXTENSION etlantic."));
+}
+
+/* A part is about to go, and only now can we ask what it is a part of. */
+static void
+on_drop(Oid class, Oid object, int column)
+{
+	ObjectAddress whole;
+
+	if (class == RelationRelationId)
+		guard_history(object);
+	if (class == TypeRelationId || class == RewriteRelationId)
+		return;
+	whole = etl_whole_of(class, object);
+	if (whole.classId == TypeRelationId)
+		add_note(&(EtlNote){whole.classId, whole.objectId});
+	else if (whole.classId == RelationRelationId &&
+			 get_rel_persistence(whole.objectId) != RELPERSISTENCE_TEMP)
+		add_note(&(EtlNote){whole.classId, whole.objectId,
+							.dropped = whole.objectId == object && column == 0 &&
+									   etl_relation_kind_has_shape(get_rel_relkind(object))});
+}
+
+/* The new rows are not visible yet.  For a default, the hook is given the relation. */
+static void
+on_create(Oid class, Oid object, int column)
+{
+	if (class == RelationRelationId)
+		add_note(&(EtlNote){class, object, .adds_column = column > 0, .created = column == 0});
+	else if (class == AttrDefaultRelationId)
+		etl_note_relation(object);
+	else if (class == ConstraintRelationId || class == RewriteRelationId)
+		add_note(&(EtlNote){class, object});
+}
+
+static AttrNumber
+rewritten_column(const EtlStatement *statement, Oid relid, int column)
+{
+	ListCell *cell;
+
+	foreach(cell, statement != NULL && column > 0 ? statement->rewritten_columns : NIL)
+	{
+		if (get_attnum(relid, lfirst(cell)) == column)
+			return (AttrNumber) column;
+	}
+	return InvalidAttrNumber;
+}
+
+static void
+on_alter(Oid class, Oid object, int column)
+{
+	const EtlStatement *statement = current_statement();
+
+	if (class == RelationRelationId)
+		add_note(&(EtlNote){class, object, .rewritten = rewritten_column(statement, object, column)});
+	else if (class == InheritsRelationId)
+		add_note(&(EtlNote){RelationRelationId, object, .detached = get_rel_relispartition(object)});
+	else if (class == IndexRelationId || class == ForeignTableRelationId)
+		etl_note_relation(object);
+	else if (class == TypeRelationId || class == ConstraintRelationId ||
+			 (statement != NULL && statement->renames))
+		add_note(&(EtlNote){class, object});
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *argument)
+{
+	if (previous_hook != NULL)
+		previous_hook(access, class, object, column, argument);
+
+	/* An exiting backend cannot recover from an error, and pg_upgrade restores no rows by SQL. */
+	if (proc_exit_inprogress || IsBinaryUpgrade)
+		return;
+	if (access == OAT_POST_CREATE)
+		on_create(class, object, column);
+	else if (access == OAT_POST_ALTER)
+		on_alter(class, object, column);
+	else if (access == OAT_DROP)
+		on_drop(class, object, column);
+}
+
+/* Ids rise, so all that a subtransaction and its children did is at the end. */
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (nnotes > 0 && notes[nnotes - 1].subtransaction >= id)
+		nnotes--;
+	while (open_statements != NIL && ((OpenStatement *) llast(open_statements))->subtransaction >= id)
+		pop_statement();
+}
+
+const EtlNote *
+etl_notes(int *count)
+{
+	*count = nnotes;
+	return notes;
+}
+
+void
+etl_notes_forget(void)
+{
+	nnotes = 0;
+}
+
+void
+etl_notes_end_transaction(bool committed)
+{
+	const OpenStatement *open = open_statements != NIL ? linitial(open_statements) : NULL;
+
+	if (committed && open != NULL && open->statement.concurrent &&
+		open->started == GetCurrentStatementStartTimestamp())
+	{
+		for (int i = 0; i < nnotes; i++)
+		{
+			notes[i].subtransaction = TopSubTransactionId;
+			notes[i].rewritten = InvalidAttrNumber;
+			notes[i].refusable = false;
+		}
+		return;
+	}
+	MemoryContextReset(memory);
+	open_statements = NIL;
+	notes = NULL;
+	nnotes = capacity = 0;
+}
+
+void
+etl_notes_init(void)
+{
+	memory = AllocSetContextCreate(TopMemoryContext, "etlantic notes", ALLOCSET_DEFAULT_SIZES);
+	previous_hook = object_access_hook;
+	object_access_hook = on_object_access;
+	RegisterSubXactCallback(on_subtransaction, NULL);
+}

@@ -1,0 +1,63 @@
+/*
+ * What the open transaction has touched.
+ *
+ * The object-access hook and the event triggers only take notes: they read
+ * little and write nothing.  What the notes mean is worked out at commit.
+ */
+#ifndef ETL_NOTES_H
+#define ETL_NOTES_H
+
+#include "inspect/catalog/dependents.h"
+
+typedef struct EtlNote
+{
+	Oid class;
+	Oid object;
+	Oid role; /* in effect when its statement began */
+	SubTransactionId subtransaction;
+
+	AttrNumber rewritten; /* a column whose values USING replaced */
+	bool refusable;		  /* not of a CONCURRENTLY command, which a late error leaves half done */
+	bool renames;		  /* what mentions the object may now read differently */
+	bool adds_column;
+	bool created;
+	bool dropped;
+	bool with_scratch; /* dropped by a statement that named only scratch relations */
+	bool detached;
+} EtlNote;
+
+static inline EtlReach
+etl_note_reach(const EtlNote *note)
+{
+	if (note->renames)
+		return ETL_REACH_MENTIONS;
+	return note->adds_column ? ETL_REACH_JOINS : ETL_REACH_CONTENTS;
+}
+
+/* A DDL statement that has started and not ended. */
+typedef struct EtlStatement
+{
+	const void *tree; /* only to compare */
+	Oid role;
+	bool concurrent;
+	bool renames;
+	bool drops_scratch;
+	bool guards_history;
+	List *rewritten_columns; /* names */
+} EtlStatement;
+
+extern void etl_notes_init(void);
+
+extern void etl_statement_begin(const EtlStatement *statement);
+extern void etl_statement_end(const void *tree);
+
+/* For what the object-access hook is not told. */
+extern void etl_note_relation(Oid relid);
+
+extern const EtlNote *etl_notes(int *count);
+extern void etl_notes_forget(void);
+
+/* Called when a transaction is over.  A CONCURRENTLY command's notes outlive its commits. */
+extern void etl_notes_end_transaction(bool committed);
+
+#endif

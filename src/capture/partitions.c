@@ -1,0 +1,85 @@
+/*
+ * A partition is no subject, even after it is detached.  The catalogs forget
+ * that it was one, so we keep its name, which also survives a restore.
+ */
+#include "postgres.h"
+
+#include "capture/plan.h"
+
+static EtlCursor *
+entries_for(const char *subject)
+{
+	EtlCursor *cursor = etl_cursor("former_partitions_subject");
+
+	etl_where_text(cursor, subject);
+	return cursor;
+}
+
+static bool
+is_listed(const char *subject)
+{
+	return etl_cursor_finds(entries_for(subject));
+}
+
+static void
+set_entry(EtlPlan *plan, const char *subject, bool listed)
+{
+	void **slot;
+
+	if (plan->partition_entries == NULL)
+		plan->partition_entries = etl_map_create(4);
+	slot = etl_map_slot(plan->partition_entries, subject);
+	if (*slot == NULL)
+	{
+		*slot = palloc0(sizeof(bool));
+		plan->partition_names = etl_append_text(plan->partition_names, subject);
+	}
+	*(bool *) *slot |= listed;
+}
+
+void
+etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlRelation *before,
+						  const EtlRelation *now)
+{
+	const EtlRelation *named = before != NULL ? before : now;
+	bool was_listed = named != NULL && is_listed(named->subject);
+	bool is_former = touch->detached || (before != NULL && was_listed);
+
+	if (was_listed)
+		set_entry(plan, named->subject, false);
+
+	/* One that takes the name of a subject is read as that subject. */
+	if (is_former && now != NULL && !now->is_partition &&
+		!etl_version_is_present(etl_version_latest(now->subject)))
+		set_entry(plan, now->subject, true);
+}
+
+bool
+etl_is_former_partition(const EtlPlan *plan, const char *subject)
+{
+	const bool *listed = plan->partition_entries ? etl_map_get(plan->partition_entries, subject) : NULL;
+
+	return listed != NULL ? *listed : is_listed(subject);
+}
+
+void
+etl_store_former_partitions(const EtlPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->partition_names)
+	{
+		const char *subject = lfirst(cell);
+		EtlCursor *cursor = entries_for(subject);
+
+		while (etl_cursor_next(cursor) != NULL)
+			etl_cursor_delete(cursor);
+		if (etl_is_former_partition(plan, subject))
+		{
+			EtlRecord *record = etl_record_create("former_partitions");
+
+			etl_set_text(record, "subject", subject);
+			etl_record_insert(record);
+		}
+	}
+}

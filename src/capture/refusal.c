@@ -1,0 +1,142 @@
+/* The error that refuses a transaction, and its record. */
+#include "postgres.h"
+
+#include "capture/clearance.h"
+#include "capture/report.h"
+#include "capture/worker.h"
+#include "model/errcodes.h"
+
+static List *
+blockers_of(const EtlFinding *finding, uint32 approved)
+{
+	List *blockers = NIL;
+	ListCell *cell;
+
+	if (finding->action > ETL_REQUIRE_APPROVAL)
+		return list_make1(psprintf("%s:%s", etl_actions.words[finding->action], finding->rule));
+	if (finding->change->risks == 0 && approved == 0)
+		return list_make1("approval_required");
+	foreach(cell, etl_words_of_mask(&etl_risks, finding->change->risks & ~approved))
+		blockers = lappend(blockers, psprintf("approval_required:%s", (char *) lfirst(cell)));
+	return blockers;
+}
+
+static List *
+distinct(const List *strings)
+{
+	EtlMap *seen = etl_map_create(list_length(strings));
+	List *firsts = NIL;
+	ListCell *cell;
+
+	foreach(cell, strings)
+	{
+		void **slot = etl_map_slot(seen, lfirst(cell));
+
+		if (*slot == NULL)
+			firsts = lappend(firsts, *slot = lfirst(cell));
+	}
+	return firsts;
+}
+
+static EtlRefusal *
+refusal_of(const EtlDraft *draft, const EtlRequest *request)
+{
+	const EtlVersion *version = &draft->version;
+	EtlRefusal *refusal = palloc(sizeof(EtlRefusal));
+	ListCell *cell;
+
+	*refusal = (EtlRefusal){.request = request->id,
+							.actor = version->actor,
+							.changes = *draft->changes,
+							.action = version->action,
+							.profile = version->profile,
+							.policy_revision = version->policy_revision,
+							.rule = version->rule};
+	refusal->changes.changes = NIL;
+	foreach(cell, etl_gated_findings(draft))
+	{
+		const EtlFinding *finding = lfirst(cell);
+
+		refusal->changes.changes = lappend(refusal->changes.changes, unconstify(EtlChange *, finding->change));
+		refusal->blockers = list_concat(refusal->blockers, blockers_of(finding, request->approved));
+		refusal->consumers = list_concat(refusal->consumers, finding->consumers);
+	}
+	refusal->blockers = distinct(refusal->blockers);
+	refusal->consumers = distinct(refusal->consumers);
+	return refusal;
+}
+
+static List *
+describe_changes(List *lines, const EtlDraft *draft)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_gated_findings(draft))
+	{
+		const EtlFinding *finding = lfirst(cell);
+
+		lines = lappend(lines, psprintf("%s: %s; rule \"%s\" gives %s", draft->version.subject,
+										etl_finding_summary(finding), finding->rule,
+										etl_actions.words[finding->action]));
+	}
+	return lines;
+}
+
+static char *
+describe(const EtlRequest *request, const List *refusals, const char *not_stored)
+{
+	List *changes = NIL;
+	List *consumers = NIL;
+	List *blockers = NIL;
+	List *parts;
+	ListCell *cell;
+
+	foreach(cell, request->drafts)
+		changes = describe_changes(changes, lfirst(cell));
+	foreach(cell, refusals)
+	{
+		consumers = list_concat(consumers, ((EtlRefusal *) lfirst(cell))->consumers);
+		blockers = list_concat(blockers, ((EtlRefusal *) lfirst(cell))->blockers);
+	}
+	parts = list_make1(etl_clip_lines(changes, "\n"));
+	if (consumers != NIL)
+		parts = lappend(parts, psprintf("Affected: %s.", etl_clip_lines(distinct(consumers), ", ")));
+	parts = lappend(parts, psprintf("Blockers: %s.", etl_clip_lines(distinct(blockers), ", ")));
+	if (request->remarks != NIL)
+		parts = lappend(parts, etl_clip_lines(request->remarks, "\n"));
+	if (not_stored != NULL)
+		parts = lappend(parts, psprintf("This refusal could not be stored in etlantic.refusals: %s.", not_stored));
+	return etl_join(parts, "\n");
+}
+
+void
+etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
+{
+	const char *subject = ((EtlDraft *) linitial(request->drafts))->version.subject;
+	int others = list_length(request->drafts) - 1;
+	EtlErrand errand = {NIL};
+	const char *detail;
+	ListCell *cell;
+
+	foreach(cell, request->drafts)
+	{
+		const EtlDraft *draft = lfirst(cell);
+		EtlNotification *news = palloc(sizeof(EtlNotification));
+
+		*news = etl_notification_of("schema_refused", draft->changes, draft->version.action);
+		news->request = request->id;
+		errand.refusals = lappend(errand.refusals, refusal_of(draft, request));
+		errand.notifications = lappend(errand.notifications, news);
+	}
+	detail = describe(request, errand.refusals, etl_run_errand(&errand));
+	ereport(ERROR, errcode(ERRCODE_ETL_REFUSED),
+			errmsg("policy \"%s\" refuses this change to %s%s (request %s)", policy->profile, subject,
+				   others > 0 ? psprintf(" and %d more", others) : "", request->id),
+			errdetail("%s", detail),
+			request->blocked
+				? errhint("No approval lifts a block. An admin can change the policy, or call "
+						  "etl_schema_approve_window().")
+				: errhint("%s with the review right can run SELECT etl_schema_approve('%s'); then "
+						  "run the transaction again.",
+						  policy->separate_approver ? "Someone else" : "Someone", request->id));
+}

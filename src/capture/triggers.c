@@ -1,0 +1,100 @@
+/* Creating the event triggers, and telling what state they are in. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "capture/triggers.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_event_trigger.h"
+#include "commands/event_trigger.h"
+#include "commands/trigger.h"
+#include "executor/spi.h"
+#include "inspect/catalog/catalog.h"
+#include "store/installation.h"
+#include "utils/syscache.h"
+
+static const struct
+{
+	const char *name;
+	const char *event;
+} triggers[] = {{"etlantic_start", "ddl_command_start"}, {"etlantic_end", "ddl_command_end"}};
+
+static EtlCache trigger_cache;
+
+static void *
+load_triggers(void)
+{
+	EtlTriggers *state = palloc(sizeof(EtlTriggers));
+
+	*state = (EtlTriggers){.exist = true, .enabled = true, .identity = etl_database_identity()};
+	for (size_t i = 0; i < lengthof(triggers); i++)
+	{
+		HeapTuple tuple = SearchSysCache1(EVENTTRIGGERNAME, CStringGetDatum(triggers[i].name));
+		Form_pg_event_trigger row;
+
+		if (!HeapTupleIsValid(tuple))
+		{
+			state->exist = state->enabled = false;
+			continue;
+		}
+		row = (Form_pg_event_trigger) GETSTRUCT(tuple);
+		state->enabled &= row->evtenabled == TRIGGER_FIRES_ALWAYS;
+		state->identity += (int64) row->oid << 24;
+		state->xmin += HeapTupleHeaderGetRawXmin(tuple->t_data);
+		ReleaseSysCache(tuple);
+	}
+	return state;
+}
+
+const EtlTriggers *
+etl_triggers(void)
+{
+	return etl_cached(&trigger_cache, load_triggers);
+}
+
+bool
+etl_capture_is_on(void)
+{
+	return etl_installed() && etl_triggers()->enabled && etl_event_triggers_fire() &&
+		   etl_settings()->watching;
+}
+
+/* A restore makes other triggers, whose rows we know nothing about. */
+bool
+etl_triggers_were_altered(const EtlSettings *settings)
+{
+	return settings->watching && etl_triggers()->identity == settings->triggers &&
+		   etl_triggers()->xmin != settings->trigger_xmin;
+}
+
+void
+etl_triggers_drop(void)
+{
+	for (size_t i = 0; i < lengthof(triggers); i++)
+	{
+		ObjectAddress trigger = {EventTriggerRelationId, get_event_trigger_oid(triggers[i].name, true)};
+
+		if (OidIsValid(trigger.objectId))
+			performDeletion(&trigger, DROP_RESTRICT, 0);
+	}
+	CommandCounterIncrement();
+}
+
+/* They do not belong to the extension, so a restore creates them last, after the history. */
+void
+etl_triggers_create(void)
+{
+	etl_triggers_drop();
+	SPI_connect();
+	for (size_t i = 0; i < lengthof(triggers); i++)
+	{
+		const char *sql = psprintf("CREATE EVENT TRIGGER %s ON %s EXECUTE FUNCTION " ETL_SCHEMA ".on_%s();"
+								   "ALTER EVENT TRIGGER %s ENABLE ALWAYS",
+								   triggers[i].name, triggers[i].event, triggers[i].event, triggers[i].name);
+
+		if (SPI_execute(sql, false, 0) != SPI_OK_UTILITY)
+			elog(ERROR, "could not create event trigger \"%s\"", triggers[i].name);
+	}
+	SPI_finish();
+	CommandCounterIncrement();
+}

@@ -1,0 +1,26 @@
+/* The two event triggers.  They load the library, and tell it where statements begin and end. */
+#ifndef ETL_TRIGGERS_H
+#define ETL_TRIGGERS_H
+
+#include "store/settings.h"
+
+typedef struct EtlTriggers
+{
+	bool exist;
+	bool enabled; /* both, in every session */
+	int64 identity;
+	int64 xmin;
+} EtlTriggers;
+
+extern const EtlTriggers *etl_triggers(void);
+
+/* Whether commits are being captured.  Safe where the extension is not installed. */
+extern bool etl_capture_is_on(void);
+
+/* Whether someone has altered the triggers since these settings were stored. */
+extern bool etl_triggers_were_altered(const EtlSettings *settings);
+
+extern void etl_triggers_create(void);
+extern void etl_triggers_drop(void);
+
+#endif

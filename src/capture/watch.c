@@ -1,0 +1,186 @@
+/* etl_watch(), etl_unwatch() and etl_status(). */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "capture/commit.h"
+#include "capture/dry_run.h"
+#include "capture/triggers.h"
+#include "capture/watch.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "model/errcodes.h"
+#include "store/keys.h"
+#include "store/locks.h"
+#include "store/rights.h"
+#include "store/signing.h"
+#include "utils/builtins.h"
+
+static List *
+patterns_arg(FunctionCallInfo fcinfo, int n, List *current)
+{
+	List *patterns = NIL;
+	ListCell *cell;
+
+	if (PG_ARGISNULL(n))
+		return current;
+	foreach(cell, etl_text_list(PG_GETARG_DATUM(n)))
+		patterns = etl_append_text(patterns, etl_pattern_canonical(lfirst(cell)));
+	return patterns;
+}
+
+static void
+store_settings(EtlSettings *settings, const char *event)
+{
+	StringInfoData detail;
+
+	settings->triggers = etl_triggers()->identity;
+	settings->trigger_xmin = etl_triggers()->xmin;
+	etl_settings_store(settings);
+
+	initStringInfo(&detail);
+	etl_json_open(&detail, NULL, '{');
+	etl_json_put_strings(&detail, "include", settings->include);
+	etl_json_put_strings(&detail, "exclude", settings->exclude);
+	etl_json_put_string(&detail, "profile", settings->profile);
+	etl_json_put_string(&detail, "environment", settings->environment);
+	appendStringInfoChar(&detail, '}');
+	etl_audit(event, NULL, 0, NULL, detail.data);
+}
+
+void
+etl_report_capture_gaps(void)
+{
+	bool is_off = !etl_triggers()->enabled;
+	EtlSettings settings = *etl_settings();
+
+	if (!settings.watching || (!is_off && !etl_triggers_were_altered(&settings)))
+		return;
+	ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
+			is_off ? errmsg("capture is switched off") : errmsg("capture has been switched off since the last check"),
+			errdetail("Changes made meanwhile were not judged by the policy, and have no author."),
+			is_off ? errhint("A superuser can switch it on with etl_watch().") : 0);
+
+	/* Storing the triggers' new state makes this one event for each time that they change. */
+	if (etl_can_record() && etl_try_lock(ETL_LOCK_ADMINISTRATION, 0) &&
+		(settings.triggers != etl_triggers()->identity || settings.trigger_xmin != etl_triggers()->xmin))
+	{
+		settings = *etl_settings();
+		store_settings(&settings, "capture_switched_off");
+	}
+}
+
+PG_FUNCTION_INFO_V1(etl_watch);
+Datum
+etl_watch(PG_FUNCTION_ARGS)
+{
+	EtlSettings settings;
+	bool was_on;
+
+	etl_require_superuser("etl_watch");
+	etl_prepare_to_write("etl_watch");
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	was_on = etl_capture_is_on();
+	settings = *etl_settings();
+	if (!settings.stored)
+		ereport(NOTICE, errmsg("pg_dump now needs a superuser, because the history has row security"),
+				errhint("Any other role can dump the rest with pg_dump --exclude-table-data='etlantic.*'."));
+	else if (settings.watching && (!was_on || etl_triggers_were_altered(&settings)))
+		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
+
+	settings.watching = true;
+	settings.include = patterns_arg(fcinfo, 0, settings.include);
+	settings.exclude = patterns_arg(fcinfo, 1, settings.exclude);
+	if (!PG_ARGISNULL(2))
+		settings.profile = etl_policy_load(etl_optional_text_arg(fcinfo, 2))->profile;
+	if (!PG_ARGISNULL(3))
+		settings.environment = etl_optional_text_arg(fcinfo, 3);
+	if (!etl_triggers()->enabled)
+		etl_triggers_create();
+	store_settings(&settings, "watch");
+
+	/* While capture is on, holding its lock until the caller commits would stall other commits. */
+	if (was_on)
+		etl_baseline_at_commit();
+	else
+		etl_baseline_now();
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_unwatch);
+Datum
+etl_unwatch(PG_FUNCTION_ARGS)
+{
+	EtlSettings settings;
+
+	etl_require_superuser("etl_unwatch");
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	settings = *etl_settings();
+	if (settings.watching)
+		etl_prepare_to_write("etl_unwatch");
+	etl_triggers_drop();
+	if (settings.watching)
+	{
+		settings.watching = false;
+		store_settings(&settings, "unwatch");
+	}
+	PG_RETURN_VOID();
+}
+
+static void
+add_item(EtlRows *rows, const char *item, bool ok, const char *detail)
+{
+	etl_rows_add_text(rows, item);
+	etl_rows_add_bool(rows, ok);
+	etl_rows_add_text(rows, detail);
+	etl_rows_emit(rows);
+}
+
+static const char *
+capture_problem(const EtlSettings *settings)
+{
+	if (!settings->watching)
+		return "not watching; call etl_watch()";
+	if (!etl_triggers()->exist)
+		return "switched off: an event trigger is missing; call etl_watch()";
+	if (!etl_capture_is_on())
+		return "switched off: an event trigger is disabled; call etl_watch()";
+	if (etl_triggers_were_altered(settings))
+		return "on, but it has been switched off; call etl_schema_monitor()";
+	return NULL;
+}
+
+static void
+add_markers(EtlRows *rows)
+{
+	int64 count = etl_cursor_count(etl_cursor("markers"));
+
+	add_item(rows, "markers", count == 0,
+			 count == 0 ? "nothing waits to be recorded"
+						: psprintf(INT64_FORMAT " waiting to be recorded; call etl_schema_monitor()", count));
+}
+
+PG_FUNCTION_INFO_V1(etl_capture_status);
+Datum
+etl_capture_status(PG_FUNCTION_ARGS)
+{
+	const EtlSettings *settings = etl_settings();
+	const EtlPolicy *policy = etl_policy_in_force();
+	const char *problem = capture_problem(settings);
+	EtlRows *rows = etl_rows_begin(fcinfo);
+
+	add_item(rows, "capture", problem == NULL, problem != NULL ? problem : "on");
+	add_item(rows, "key", etl_key_is_usable(),
+			 etl_key_is_usable() ? psprintf("signing with key %d", etl_key_current())
+								 : "there is none; call etl_watch()");
+	add_item(rows, "policy", true, psprintf("%s, revision %d", policy->profile, policy->revision));
+	add_item(rows, "environment", true, settings->environment);
+	if (etl_has_right_over(GetUserId(), ETL_RIGHT_READ, "*"))
+		add_item(rows, "subjects", true,
+				 psprintf("%s%s%s", etl_join(settings->include, ", "), settings->exclude != NIL ? ", but not " : "",
+						  etl_join(settings->exclude, ", ")));
+	add_markers(rows);
+	add_item(rows, "workers", max_worker_processes > 0,
+			 psprintf("max_worker_processes is %d; storing a refusal needs a free one", max_worker_processes));
+	return (Datum) 0;
+}

@@ -1,0 +1,179 @@
+/*
+ * A dynamic background worker that runs one errand in a transaction of its own.
+ *
+ * The deadlock detector does not know that the caller waits for the worker, so
+ * the wait is bounded.  A worker's exit says nothing: only its flag does.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "capture/commit.h"
+#include "capture/plan.h"
+#include "capture/worker.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "storage/dsm.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#define PATIENCE_MS 10000
+
+typedef struct Shared
+{
+	Oid database;
+	volatile bool committed;
+	Size length;
+	char errand[FLEXIBLE_ARRAY_MEMBER];
+} Shared;
+
+extern PGDLLEXPORT void etl_errand_main(Datum argument);
+
+static void
+encode(StringInfo out, const EtlErrand *errand)
+{
+	ListCell *cell;
+
+	etl_put_uint(out, list_length(errand->refusals));
+	foreach(cell, errand->refusals)
+		etl_refusal_encode(out, lfirst(cell));
+	etl_put_uint(out, list_length(errand->notifications));
+	foreach(cell, errand->notifications)
+		etl_notification_encode(out, lfirst(cell));
+	etl_put_optional_string(out, errand->survey);
+	etl_put_optional_string(out, errand->run);
+	etl_put_optional_string(out, errand->run_subject);
+	etl_put_uint(out, errand->run_version);
+}
+
+static void
+perform(EtlBytes in)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	const char *survey;
+	const char *run;
+	const char *run_subject;
+
+	for (int left = etl_get_count(&in); left > 0; left--)
+	{
+		EtlRefusal refusal = etl_refusal_decode(&in);
+
+		etl_refusal_store(&refusal, now);
+	}
+	for (int left = etl_get_count(&in); left > 0; left--)
+	{
+		EtlNotification notification = etl_notification_decode(&in);
+
+		etl_notify_at_commit(&notification);
+	}
+	survey = etl_get_optional_string(&in);
+	etl_survey_at_commit(survey != NULL ? etl_append_text(NIL, survey) : NIL, false);
+	run = etl_get_optional_string(&in);
+	run_subject = etl_get_optional_string(&in);
+	if (run != NULL)
+		etl_block_run(run, run_subject, (int32) etl_get_uint(&in, PG_INT32_MAX));
+}
+
+void
+etl_errand_main(Datum argument)
+{
+	dsm_segment *segment;
+	Shared *shared;
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	if ((segment = dsm_attach(DatumGetUInt32(argument))) == NULL)
+		proc_exit(0);
+	shared = dsm_segment_address(segment);
+	BackgroundWorkerInitializeConnectionByOid(shared->database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+
+	/* The database's own settings may say otherwise. */
+	SetConfigOption("synchronous_commit", "local", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_USERSET, PGC_S_OVERRIDE);
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	perform((EtlBytes){shared->errand, shared->length});
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	shared->committed = true;
+	proc_exit(0);
+}
+
+static bool
+wait_for_exit(BackgroundWorkerHandle *handle)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PATIENCE_MS);
+	pid_t pid;
+
+	while (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+	{
+		long remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
+		if (remaining <= 0)
+		{
+			TerminateBackgroundWorker(handle);
+			return false;
+		}
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, remaining, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
+static const char *
+dispatch(dsm_segment *segment)
+{
+	BackgroundWorker worker = {
+		.bgw_name = "etlantic errand",
+		.bgw_type = "etlantic errand",
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = "etlantic",
+		.bgw_function_name = "etl_errand_main",
+		.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment)),
+		.bgw_notify_pid = MyProcPid};
+	const Shared *shared = dsm_segment_address(segment);
+	BackgroundWorkerHandle *handle;
+	bool exited;
+
+	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+		return "no background worker is free (see max_worker_processes)";
+	exited = wait_for_exit(handle);
+	if (shared->committed)
+		return NULL;
+	return exited ? "the background worker failed (see the server's log)"
+				  : "the background worker did not finish in time";
+}
+
+const char *
+etl_run_errand(const EtlErrand *errand)
+{
+	StringInfoData out;
+	dsm_segment *segment;
+	const char *failure;
+	Shared *shared;
+
+	if (RecoveryInProgress())
+		return "this server is a standby";
+	initStringInfo(&out);
+	encode(&out, errand);
+	segment = dsm_create(offsetof(Shared, errand) + out.len, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+	if (segment == NULL)
+		return "no shared memory segment is free";
+	shared = dsm_segment_address(segment);
+	shared->database = MyDatabaseId;
+	shared->committed = false;
+	shared->length = out.len;
+	memcpy(shared->errand, out.data, out.len);
+	failure = dispatch(segment);
+	dsm_detach(segment);
+	return failure;
+}

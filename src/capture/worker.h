@@ -1,0 +1,26 @@
+/* Writing that has to last although the caller's transaction is about to fail. */
+#ifndef ETL_WORKER_H
+#define ETL_WORKER_H
+
+#include "store/approvals.h"
+
+/* Every errand also records what markers are waiting for. */
+typedef struct EtlErrand
+{
+	List *refusals;
+	List *notifications;
+	const char *survey; /* a subject to compare with its history */
+
+	/* A run, and the version that blocks it. */
+	const char *run;
+	const char *run_subject;
+	int32 run_version;
+} EtlErrand;
+
+/*
+ * Has a background worker do it, and waits a few seconds at most.  Gives NULL
+ * once it has committed, or the cause.  The caller must not have the capture lock.
+ */
+extern const char *etl_run_errand(const EtlErrand *errand);
+
+#endif
