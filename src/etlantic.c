@@ -1,6 +1,8 @@
 /* etlantic: signed schema history inside PostgreSQL. */
 #include "postgres.h"
 
+#include "capture/commit.h"
+#include "capture/notes.h"
 #include "fmgr.h"
 #include "store/installation.h"
 
@@ -12,4 +14,6 @@ void
 _PG_init(void)
 {
 	etl_store_init();
+	etl_notes_init();
+	etl_commit_init();
 }

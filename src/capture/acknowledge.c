@@ -44,7 +44,8 @@ etl_schema_acknowledge(PG_FUNCTION_ARGS)
 	etl_review_append(version, &review);
 
 	etl_audit("acknowledge", subject, version->version, version->request,
-			  etl_detail("state", etl_states.words[state], "note", review.note, "link", review.link, NULL));
+			  etl_detail("state", etl_states.words[state], "note", review.note, "link", review.link,
+						 NULL));
 	etl_audit_baseline(subject, baseline, current_baseline(subject), etl_states.words[state]);
 	PG_RETURN_INT32(count);
 }

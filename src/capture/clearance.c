@@ -207,8 +207,8 @@ approve(EtlRequest *request, const EtlPolicy *policy)
 
 		if (objection != NULL)
 		{
-			request->remarks = lappend(request->remarks,
-									   psprintf("Approval " INT64_FORMAT " %s.", approval->id, objection));
+			request->remarks = lappend(request->remarks, psprintf("Approval " INT64_FORMAT " %s.",
+																  approval->id, objection));
 			continue;
 		}
 		/* All of them are spent, or approving twice would let the change commit twice. */

@@ -49,7 +49,8 @@ etl_observe_in_history(EtlPlan *plan, const EtlRelation *relation, EtlObservatio
 	EtlShape *recorded = previous != NULL ? etl_observation_shape(previous) : NULL;
 
 	/* After a restore or a rebuild in the same shape, the recorded ids are another relation's. */
-	if (recorded != NULL && recorded->source_scope != shape->source_scope && kept_its_name(plan, relation))
+	if (recorded != NULL && recorded->source_scope != shape->source_scope &&
+		kept_its_name(plan, relation))
 		etl_rebind_fields(recorded, shape, etl_plan_before(plan));
 	if (recorded != NULL && recorded->source_scope == shape->source_scope && plan->renames)
 		etl_rebind_expressions(recorded, shape);
@@ -73,7 +74,8 @@ former_holder(const Comparison *c, EtlObservation *previous)
 	const EtlTouch *left = c->target->left;
 
 	return etl_relation_describe(
-		left != NULL ? left->relid : etl_relation_of_scope(etl_observation_shape(previous)->source_scope),
+		left != NULL ? left->relid
+					 : etl_relation_of_scope(etl_observation_shape(previous)->source_scope),
 		NULL);
 }
 
@@ -96,7 +98,8 @@ was_made_for_its_root(const Comparison *c, const EtlRelation *partition, const c
 
 /* The new name starts a history of its own, so an approver has to learn of lost values here. */
 static void
-add_losses(const Comparison *c, EtlChange *rename, const EtlRelation *moved, EtlObservation *previous)
+add_losses(const Comparison *c, EtlChange *rename, const EtlRelation *moved,
+		   EtlObservation *previous)
 {
 	EtlShape *recorded = etl_observation_shape(previous);
 	EtlShape *shape = etl_inspect_shape(moved, false);
@@ -155,7 +158,8 @@ arrival(Comparison *c)
 	EtlObservation *last = NULL;
 
 	c->observation = etl_observe_in_history(c->plan, c->relation, NULL, false);
-	if (touch != NULL && touch->old_subject != NULL && etl_plan_target(c->plan, touch->old_subject) != NULL)
+	if (touch != NULL && touch->old_subject != NULL &&
+		etl_plan_target(c->plan, touch->old_subject) != NULL)
 	{
 		c->link = touch->old_subject;
 		added->note = psprintf("It was renamed from %s.", c->link);
@@ -221,12 +225,13 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 	if (observation != NULL)
 	{
 		draft->observation = palloc(sizeof(EtlObservation));
-		*draft->observation = (EtlObservation){subject,
-											   version->fingerprint = observation->fingerprint,
-											   version->digest = observation->digest,
-											   version->provenance = copy_bytes(observation->provenance),
-											   version->identity = copy_bytes(observation->identity),
-											   copy_bytes(observation->content)};
+		*draft->observation =
+			(EtlObservation){subject,
+							 version->fingerprint = observation->fingerprint,
+							 version->digest = observation->digest,
+							 version->provenance = copy_bytes(observation->provenance),
+							 version->identity = copy_bytes(observation->identity),
+							 copy_bytes(observation->content)};
 	}
 	if (changes != NIL)
 	{
@@ -249,12 +254,14 @@ create_local_draft(const Comparison *c)
 	EtlCause cause = target->account.cause;
 	bool is_baseline = c->plan->baseline && cause == ETL_CAUSE_SURVEY && head == NULL;
 	EtlMode mode = cause != ETL_CAUSE_SURVEY ? ETL_MODE_DDL : ETL_MODE_MONITOR;
-	EtlDraft *draft = etl_draft_create(target->subject, head, c->observation, is_baseline ? NIL : c->changes,
-									   is_baseline ? ETL_MODE_BASELINE : mode, target->account.actor);
+	EtlDraft *draft =
+		etl_draft_create(target->subject, head, c->observation, is_baseline ? NIL : c->changes,
+						 is_baseline ? ETL_MODE_BASELINE : mode, target->account.actor);
 
 	draft->cause = cause;
 	draft->refusable = cause == ETL_CAUSE_TRANSACTION && c->plan->refusable;
-	draft->with_scratch = target->left != NULL && target->left->with_scratch && target->left->is_view;
+	draft->with_scratch =
+		target->left != NULL && target->left->with_scratch && target->left->is_view;
 	draft->version.approval = target->account.approval;
 	draft->version.link = c->link != NULL ? pstrdup(c->link) : NULL;
 	if (c->observation != NULL)
@@ -272,7 +279,8 @@ etl_draft_subject(EtlPlan *plan, EtlTarget *target)
 	EtlDraft *draft = NULL;
 
 	if (plan->scratch == NULL)
-		plan->scratch = AllocSetContextCreate(outer, "etlantic draft", 0, 32 * 1024, ALLOCSET_DEFAULT_MAXSIZE);
+		plan->scratch =
+			AllocSetContextCreate(outer, "etlantic draft", 0, 32 * 1024, ALLOCSET_DEFAULT_MAXSIZE);
 	MemoryContextSwitchTo(plan->scratch);
 	compare(&c);
 	MemoryContextSwitchTo(outer);

@@ -74,8 +74,9 @@ warn_of_undrafted(const EtlTarget *target)
 	if (target->busy || target->failure != NULL)
 		ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
 				errmsg("%s could not be inspected", target->subject),
-				errdetail("%s", target->busy ? "Another transaction has locked something that it uses."
-											 : target->failure));
+				errdetail("%s", target->busy
+									? "Another transaction has locked something that it uses."
+									: target->failure));
 }
 
 PG_FUNCTION_INFO_V1(etl_schema_pending);
@@ -105,9 +106,12 @@ etl_schema_pending(PG_FUNCTION_ARGS)
 			etl_rows_add_text(rows, draft->version.subject);
 			etl_rows_add_change(rows, finding->change);
 			etl_rows_add_text(rows, etl_actions.words[finding->action]);
-			etl_rows_add_text(rows, etl_action_refuses(finding->action) ? draft->version.request : NULL);
+			etl_rows_add_text(rows,
+							  etl_action_refuses(finding->action) ? draft->version.request : NULL);
 			etl_rows_add_text(rows, finding->rule);
-			etl_rows_add_text(rows, finding->verdict != ETL_NO_CONTRACT ? etl_verdicts.words[finding->verdict] : NULL);
+			etl_rows_add_text(rows, finding->verdict != ETL_NO_CONTRACT
+										? etl_verdicts.words[finding->verdict]
+										: NULL);
 			etl_rows_add(rows, etl_text_array(finding->consumers), false);
 			etl_rows_emit(rows);
 		}

@@ -20,7 +20,8 @@ typedef struct Obstacle
 	bool is_recorded;
 } Obstacle;
 
-static void close_gate(const char *subject, const char *run, Obstacle obstacle) pg_attribute_noreturn();
+static void close_gate(const char *subject, const char *run, Obstacle obstacle)
+	pg_attribute_noreturn();
 
 static void
 close_gate(const char *subject, const char *run, Obstacle obstacle)
@@ -29,17 +30,22 @@ close_gate(const char *subject, const char *run, Obstacle obstacle)
 	const char *reference = psprintf("%s@%d", version->subject, version->version);
 	bool readable = etl_has_right(GetUserId(), ETL_RIGHT_READ, version->subject);
 
-	ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
-			strcmp(subject, version->subject) == 0
-				? errmsg("the gate of %s is closed", subject)
-				: errmsg("the gate of %s is closed for run \"%s\"", subject, run),
-			readable ? errdetail("Rule \"%s\" gave %s for version %d of %s", version->rule,
-								 etl_actions.words[obstacle.action], version->version,
-								 etl_notification_of("", etl_version_changes(version), obstacle.action).message)
-					 : 0,
-			readable ? errhint("Correct the source, or have a reviewer run SELECT etl_schema_acknowledge(%s);",
-							   etl_literal(reference))
-					 : 0);
+	ereport(
+		ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+		strcmp(subject, version->subject) == 0
+			? errmsg("the gate of %s is closed", subject)
+			: errmsg("the gate of %s is closed for run \"%s\"", subject, run),
+		readable
+			? errdetail(
+				  "Rule \"%s\" gave %s for version %d of %s", version->rule,
+				  etl_actions.words[obstacle.action], version->version,
+				  etl_notification_of("", etl_version_changes(version), obstacle.action).message)
+			: 0,
+		readable
+			? errhint(
+				  "Correct the source, or have a reviewer run SELECT etl_schema_acknowledge(%s);",
+				  etl_literal(reference))
+			: 0);
 }
 
 static void
@@ -51,8 +57,8 @@ check_run(const char *subject, const char *run)
 	etl_where_text(cursor, run);
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
-		const EtlVersion *version =
-			etl_version_get(etl_text_of(record, "subject"), (int32) etl_number_of(record, "version"));
+		const EtlVersion *version = etl_version_get(etl_text_of(record, "subject"),
+													(int32) etl_number_of(record, "version"));
 
 		if (version != NULL && etl_status_closes_gate(etl_version_status(version)))
 			close_gate(subject, run, (Obstacle){version, ETL_BLOCK_RUN});
@@ -62,7 +68,8 @@ check_run(const char *subject, const char *run)
 static void
 consider(Obstacle *obstacle, const EtlVersion *version, EtlStatus status, bool is_recorded)
 {
-	if (etl_status_closes_gate(status) && (obstacle->version == NULL || status.action > obstacle->action))
+	if (etl_status_closes_gate(status) &&
+		(obstacle->version == NULL || status.action > obstacle->action))
 		*obstacle = (Obstacle){version, status.action, is_recorded};
 }
 
@@ -114,7 +121,8 @@ look_ahead(Obstacle *obstacle, const char *subject)
 	}
 	if (obstacle->version == NULL && plan->policy->production && target != NULL &&
 		target->account.cause == ETL_CAUSE_MARKER && (target->busy || target->failure != NULL))
-		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED), errmsg("the gate of %s is closed", subject),
+		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+				errmsg("the gate of %s is closed", subject),
 				errdetail("It has a change that could not be inspected yet: %s.",
 						  target->busy ? "something that it uses is locked" : target->failure));
 	return plan->markers != NIL || plan->drafts != NIL || (target != NULL && target->overdue);

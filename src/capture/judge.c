@@ -64,8 +64,8 @@ etl_judge(EtlDraft *draft, const EtlPolicy *policy)
 		pass_as_correction(draft);
 
 	version->action = decision->action;
-	version->state =
-		decision->action == ETL_RECORD || decision->action == ETL_ADAPT ? ETL_ACCEPTED : ETL_OBSERVED;
+	version->state = decision->action == ETL_RECORD || decision->action == ETL_ADAPT ? ETL_ACCEPTED
+																					 : ETL_OBSERVED;
 	version->profile = policy->profile;
 	version->policy_revision = policy->revision;
 	if (decision->cause != NULL)

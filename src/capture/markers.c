@@ -68,8 +68,10 @@ mark_undrafted(const EtlPlan *plan)
 		const EtlTarget *target = lfirst(cell);
 
 		/* What only a survey wanted is no work in hand: nothing says that it changed. */
-		if ((target->busy || target->failure != NULL) && (target->account.cause > ETL_CAUSE_SURVEY || plan->baseline))
-			mark_subject(target->subject, target->account.actor, target->account.approval, target->failure);
+		if ((target->busy || target->failure != NULL) &&
+			(target->account.cause > ETL_CAUSE_SURVEY || plan->baseline))
+			mark_subject(target->subject, target->account.actor, target->account.approval,
+						 target->failure);
 	}
 }
 
@@ -195,7 +197,8 @@ take_marker(EtlPlan *plan, EtlRecord *record, bool surveys_all)
 		etl_plan_add_subject(plan, subject, account_of(record));
 	else if (!etl_is_null(record, "object"))
 		etl_plan_add_object(plan, (Oid) etl_number_of(record, "class"),
-							(Oid) etl_number_of(record, "object"), ETL_REACH_MENTIONS, account_of(record));
+							(Oid) etl_number_of(record, "object"), ETL_REACH_MENTIONS,
+							account_of(record));
 	else if (notification.data != NULL && !plan->dry)
 	{
 		EtlNotification news = etl_notification_decode(&notification);

@@ -181,9 +181,11 @@ on_alter(Oid class, Oid object, int column)
 	const EtlStatement *statement = current_statement();
 
 	if (class == RelationRelationId)
-		add_note(&(EtlNote){class, object, .rewritten = rewritten_column(statement, object, column)});
+		add_note(
+			&(EtlNote){class, object, .rewritten = rewritten_column(statement, object, column)});
 	else if (class == InheritsRelationId)
-		add_note(&(EtlNote){RelationRelationId, object, .detached = get_rel_relispartition(object)});
+		add_note(
+			&(EtlNote){RelationRelationId, object, .detached = get_rel_relispartition(object)});
 	else if (class == IndexRelationId || class == ForeignTableRelationId)
 		etl_note_relation(object);
 	else if (class == TypeRelationId || class == ConstraintRelationId ||
@@ -216,7 +218,8 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 		return;
 	while (nnotes > 0 && notes[nnotes - 1].subtransaction >= id)
 		nnotes--;
-	while (open_statements != NIL && ((OpenStatement *) llast(open_statements))->subtransaction >= id)
+	while (open_statements != NIL &&
+		   ((OpenStatement *) llast(open_statements))->subtransaction >= id)
 		pop_statement();
 }
 

@@ -25,13 +25,15 @@ typedef struct Context
 static Context
 read_context(Datum jsonb)
 {
-	static const char *const keys[] = {"mode",	   "workspace",		  "pipeline", "plan",			"run",
-									   "artifact", "source_revision", "sampling", "classification", NULL};
+	static const char *const keys[] = {
+		"mode",		"workspace",	   "pipeline", "plan",			 "run",
+		"artifact", "source_revision", "sampling", "classification", NULL};
 	const char *text = DatumGetCString(DirectFunctionCall1(jsonb_out, jsonb));
 	EtlJson json = etl_json_parse_text(text, "context", ERRCODE_INVALID_PARAMETER_VALUE);
 	EtlJson mode = etl_json_member(&json, "mode");
 	EtlJson run = etl_json_member(&json, "run");
-	Context context = {strcmp(text, "{}") != 0 && json.value != NULL ? text : NULL, ETL_MODE_RUNTIME};
+	Context context = {strcmp(text, "{}") != 0 && json.value != NULL ? text : NULL,
+					   ETL_MODE_RUNTIME};
 
 	if (strlen(text) > MAX_CONTEXT_BYTES)
 		etl_json_error(&json, "is longer than %d bytes", MAX_CONTEXT_BYTES);
@@ -39,7 +41,8 @@ read_context(Datum jsonb)
 	if (mode.value != NULL)
 		context.mode = (EtlMode) etl_json_word(&mode, &etl_modes);
 	if (run.value != NULL)
-		context.run = etl_json_is(&run, json_type_int) ? json_object_get_string(run.value) : etl_json_string(&run);
+		context.run = etl_json_is(&run, json_type_int) ? json_object_get_string(run.value)
+													   : etl_json_string(&run);
 	if (context.run != NULL && strlen(context.run) > MAX_RUN_BYTES)
 		etl_json_error(&run, "is longer than %d bytes", MAX_RUN_BYTES);
 	return context;
@@ -101,7 +104,8 @@ block_run_if_due(const EtlVersion *head, const char *run)
 {
 	const EtlVersion *first = etl_standing(head).first_gated;
 
-	for (int32 number = first != NULL ? first->version : PG_INT32_MAX; number <= head->version; number++)
+	for (int32 number = first != NULL ? first->version : PG_INT32_MAX; number <= head->version;
+		 number++)
 	{
 		EtlStatus status = etl_version_status(etl_version_get(head->subject, number));
 

@@ -57,7 +57,8 @@ etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlRelatio
 bool
 etl_is_former_partition(const EtlPlan *plan, const char *subject)
 {
-	const bool *listed = plan->partition_entries ? etl_map_get(plan->partition_entries, subject) : NULL;
+	const bool *listed =
+		plan->partition_entries ? etl_map_get(plan->partition_entries, subject) : NULL;
 
 	return listed != NULL ? *listed : is_listed(subject);
 }

@@ -20,16 +20,17 @@ static void touch_relation(Oid relid, void *context);
 EtlPlan *
 etl_plan_create(bool dry)
 {
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(EtlTouch), .hcxt = CurrentMemoryContext};
+	HASHCTL control = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(EtlTouch), .hcxt = CurrentMemoryContext};
 	EtlPlan *plan = palloc(sizeof(EtlPlan));
 
-	*plan = (EtlPlan){
-		.settings = etl_settings(),
-		.policy = etl_policy_in_force(),
-		.dry = dry,
-		.touches = hash_create("etlantic touches", 8, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
-		.dependents = etl_dependents_begin(touch_relation, plan),
-		.by_subject = etl_map_create(4)};
+	*plan = (EtlPlan){.settings = etl_settings(),
+					  .policy = etl_policy_in_force(),
+					  .dry = dry,
+					  .touches = hash_create("etlantic touches", 8, &control,
+											 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+					  .dependents = etl_dependents_begin(touch_relation, plan),
+					  .by_subject = etl_map_create(4)};
 	return plan;
 }
 
@@ -68,7 +69,8 @@ etl_plan_add_subject(EtlPlan *plan, const char *subject, EtlAccount account)
 {
 	EtlTarget *target = etl_plan_target(plan, subject);
 
-	if (target == NULL && !etl_subject_is_uri(subject) && etl_name_is_watched(plan->settings, subject))
+	if (target == NULL && !etl_subject_is_uri(subject) &&
+		etl_name_is_watched(plan->settings, subject))
 	{
 		*etl_map_slot(plan->by_subject, subject) = target = palloc0(sizeof(EtlTarget));
 		target->subject = subject;
@@ -84,7 +86,8 @@ etl_plan_head(EtlPlan *plan, const char *subject)
 	EtlTarget *target = etl_plan_target(plan, subject);
 	const EtlVersion *head = etl_version_latest(subject);
 
-	if (target != NULL && target->prepared != NULL && (head == NULL || head->version < target->prepared->version))
+	if (target != NULL && target->prepared != NULL &&
+		(head == NULL || head->version < target->prepared->version))
 		return target->prepared;
 	return head;
 }
@@ -132,7 +135,8 @@ touch_relation(Oid relid, void *context)
 		return;
 	if (now != NULL)
 		etl_plan_add_subject(plan, now->subject, plan->account);
-	if (plan->account.cause != ETL_CAUSE_TRANSACTION || (now != NULL && !plan->renames && !touch->detached && !touch->created))
+	if (plan->account.cause != ETL_CAUSE_TRANSACTION ||
+		(now != NULL && !plan->renames && !touch->detached && !touch->created))
 		return;
 
 	before = etl_relation_describe(relid, etl_plan_before(plan));

@@ -41,7 +41,7 @@ typedef struct EtlTouch
 	const char *old_subject; /* before the transaction, if that was another */
 	Oid old_owner;
 	bool is_view;
-	List *rewritten;		 /* attribute numbers */
+	List *rewritten; /* attribute numbers */
 	bool with_scratch;
 	bool created;
 	bool detached;
@@ -53,7 +53,7 @@ typedef struct EtlTarget
 {
 	const char *subject;
 	EtlAccount account;
-	const EtlTouch *left; /* the relation that had this name before the transaction */
+	const EtlTouch *left;		/* the relation that had this name before the transaction */
 	const EtlVersion *prepared; /* the head, once prepared transactions' versions are chained */
 
 	bool overdue; /* its grace is over */
@@ -101,10 +101,10 @@ typedef struct EtlPlan
 	MemoryContext scratch;
 
 	/* Work that is done when the plan is carried out. */
-	List *markers;			  /* their places */
-	List *partition_names;	  /* those whose entry as a former partition changes */
+	List *markers;		   /* their places */
+	List *partition_names; /* those whose entry as a former partition changes */
 	EtlMap *partition_entries;
-	List *prepared;			  /* versions that a dry plan took as recorded */
+	List *prepared; /* versions that a dry plan took as recorded */
 } EtlPlan;
 
 /* plan.c */
@@ -134,8 +134,8 @@ extern Snapshot etl_plan_before(EtlPlan *plan);
 extern bool etl_notes_matter(void);
 
 /* partitions.c */
-extern void etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlRelation *before,
-									  const EtlRelation *now);
+extern void etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch,
+									  const EtlRelation *before, const EtlRelation *now);
 extern bool etl_is_former_partition(const EtlPlan *plan, const char *subject);
 extern void etl_store_former_partitions(const EtlPlan *plan);
 

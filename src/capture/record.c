@@ -50,8 +50,10 @@ etl_record_draft(EtlDraft *draft)
 
 	if (etl_returns_to_baseline(draft))
 		resolve_open_drift(draft);
-	version->open_from = first_or_own(draft->standing.first_open, etl_state_is_open(status.state), version);
-	version->gated_from = first_or_own(draft->standing.first_gated, etl_status_closes_gate(status), version);
+	version->open_from =
+		first_or_own(draft->standing.first_open, etl_state_is_open(status.state), version);
+	version->gated_from =
+		first_or_own(draft->standing.first_gated, etl_status_closes_gate(status), version);
 	etl_version_append(version, draft->head);
 	if (version->action >= ETL_NOTIFY)
 		announce("schema_drift", version, version->action);
@@ -112,7 +114,8 @@ etl_end_grace(const EtlVersion *head)
 	const char *note = "It did not return within its grace.";
 	EtlStanding standing = etl_standing(head);
 
-	etl_review_append(head, &(EtlReview){.status = {ETL_OBSERVED, head->deferred_action}, .note = note});
+	etl_review_append(head,
+					  &(EtlReview){.status = {ETL_OBSERVED, head->deferred_action}, .note = note});
 	if (standing.first_open == NULL)
 		etl_audit_baseline(head->subject, head->version, head->version - 1, "grace_ended");
 	if (head->deferred_action >= ETL_NOTIFY)

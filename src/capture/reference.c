@@ -63,8 +63,9 @@ parse_selector(EtlReference *reference, const char *text)
 	else if (digits == 4 && text[digits] == '-' && isdigit((unsigned char) text[digits + 1]))
 	{
 		reference->selector = ETL_AT_TIME;
-		reference->time = DatumGetTimestampTz(DirectFunctionCall3(
-			timestamptz_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+		reference->time = DatumGetTimestampTz(
+			DirectFunctionCall3(timestamptz_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
+								Int32GetDatum(-1)));
 	}
 	else
 		return false;
@@ -83,11 +84,12 @@ etl_reference_parse(const char *text)
 	if (at != NULL && !parse_selector(&reference, at + 1))
 	{
 		if (!etl_subject_is_uri(text))
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("invalid reference \"%s\"", text),
-					errhint("After \"@\" write a version number, a time such as 2027-01-31 12:00+00, "
-							"or one of: %s.",
-							etl_word_choices(&selectors)));
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid reference \"%s\"", text),
+				errhint("After \"@\" write a version number, a time such as 2027-01-31 12:00+00, "
+						"or one of: %s.",
+						etl_word_choices(&selectors)));
 		at = NULL;
 	}
 	reference.subject = etl_subject_resolve(at != NULL ? pnstrdup(text, at - text) : text);
@@ -113,9 +115,11 @@ select_version(const EtlReference *reference, EtlVersion *head)
 		case ETL_AT_CONTRACT:
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("\"%s\" names a contract, and not a version", reference->text));
+			break;
 		default:
-			return head;
+			break;
 	}
+	return head;
 }
 
 EtlVersion *
@@ -150,8 +154,8 @@ etl_observe_live(const char *subject)
 	relation = etl_relation_open(relid);
 	plan = etl_plan_create(true);
 	etl_plan_absorb_notes(plan);
-	observation =
-		etl_observe_in_history(plan, relation, etl_version_observation(etl_version_latest(subject)), true);
+	observation = etl_observe_in_history(
+		plan, relation, etl_version_observation(etl_version_latest(subject)), true);
 	etl_plan_end(plan);
 	UnlockRelationOid(relid, AccessShareLock);
 	return observation;
@@ -179,7 +183,8 @@ readable_version(const EtlReference *reference)
 EtlObservation *
 etl_reference_observation(const EtlReference *reference)
 {
-	if (reference->selector != ETL_AT_LIVE || !OidIsValid(etl_relation_by_subject(reference->subject)))
+	if (reference->selector != ETL_AT_LIVE ||
+		!OidIsValid(etl_relation_by_subject(reference->subject)))
 	{
 		const EtlVersion *version = readable_version(reference);
 

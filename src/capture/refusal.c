@@ -57,7 +57,8 @@ refusal_of(const EtlDraft *draft, const EtlRequest *request)
 	{
 		const EtlFinding *finding = lfirst(cell);
 
-		refusal->changes.changes = lappend(refusal->changes.changes, unconstify(EtlChange *, finding->change));
+		refusal->changes.changes =
+			lappend(refusal->changes.changes, unconstify(EtlChange *, finding->change));
 		refusal->blockers = list_concat(refusal->blockers, blockers_of(finding, request->approved));
 		refusal->consumers = list_concat(refusal->consumers, finding->consumers);
 	}
@@ -100,12 +101,15 @@ describe(const EtlRequest *request, const List *refusals, const char *not_stored
 	}
 	parts = list_make1(etl_clip_lines(changes, "\n"));
 	if (consumers != NIL)
-		parts = lappend(parts, psprintf("Affected: %s.", etl_clip_lines(distinct(consumers), ", ")));
+		parts =
+			lappend(parts, psprintf("Affected: %s.", etl_clip_lines(distinct(consumers), ", ")));
 	parts = lappend(parts, psprintf("Blockers: %s.", etl_clip_lines(distinct(blockers), ", ")));
 	if (request->remarks != NIL)
 		parts = lappend(parts, etl_clip_lines(request->remarks, "\n"));
 	if (not_stored != NULL)
-		parts = lappend(parts, psprintf("This refusal could not be stored in etlantic.refusals: %s.", not_stored));
+		parts =
+			lappend(parts, psprintf("This refusal could not be stored in etlantic.refusals: %s.",
+									not_stored));
 	return etl_join(parts, "\n");
 }
 
@@ -130,8 +134,8 @@ etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
 	}
 	detail = describe(request, errand.refusals, etl_run_errand(&errand));
 	ereport(ERROR, errcode(ERRCODE_ETL_REFUSED),
-			errmsg("policy \"%s\" refuses this change to %s%s (request %s)", policy->profile, subject,
-				   others > 0 ? psprintf(" and %d more", others) : "", request->id),
+			errmsg("policy \"%s\" refuses this change to %s%s (request %s)", policy->profile,
+				   subject, others > 0 ? psprintf(" and %d more", others) : "", request->id),
 			errdetail("%s", detail),
 			request->blocked
 				? errhint("No approval lifts a block. An admin can change the policy, or call "

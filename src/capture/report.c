@@ -28,6 +28,7 @@ etl_notification_of(const char *event, const EtlChangeSet *changes, EtlAction ac
 							 .subject = changes->subject,
 							 .action = etl_actions.words[action],
 							 .impact = etl_impact_word(etl_overall_impact_of(changes->changes)),
-							 .message = psprintf("%s: %s", changes->subject, etl_clip_lines(lines, "; ")),
+							 .message =
+								 psprintf("%s: %s", changes->subject, etl_clip_lines(lines, "; ")),
 							 .identity = etl_change_set_fingerprint(changes)};
 }

@@ -87,7 +87,8 @@ drops_only_scratch(const DropStmt *drop)
 static bool
 drops_etlantic(const DropStmt *drop)
 {
-	return drop->removeType == OBJECT_EXTENSION && list_member(drop->objects, makeString("etlantic"));
+	return drop->removeType == OBJECT_EXTENSION &&
+		   list_member(drop->objects, makeString("etlantic"));
 }
 
 static bool

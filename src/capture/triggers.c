@@ -72,7 +72,8 @@ etl_triggers_drop(void)
 {
 	for (size_t i = 0; i < lengthof(triggers); i++)
 	{
-		ObjectAddress trigger = {EventTriggerRelationId, get_event_trigger_oid(triggers[i].name, true)};
+		ObjectAddress trigger = {EventTriggerRelationId,
+								 get_event_trigger_oid(triggers[i].name, true)};
 
 		if (OidIsValid(trigger.objectId))
 			performDeletion(&trigger, DROP_RESTRICT, 0);
@@ -88,9 +89,10 @@ etl_triggers_create(void)
 	SPI_connect();
 	for (size_t i = 0; i < lengthof(triggers); i++)
 	{
-		const char *sql = psprintf("CREATE EVENT TRIGGER %s ON %s EXECUTE FUNCTION " ETL_SCHEMA ".on_%s();"
-								   "ALTER EVENT TRIGGER %s ENABLE ALWAYS",
-								   triggers[i].name, triggers[i].event, triggers[i].event, triggers[i].name);
+		const char *sql =
+			psprintf("CREATE EVENT TRIGGER %s ON %s EXECUTE FUNCTION " ETL_SCHEMA ".on_%s();"
+					 "ALTER EVENT TRIGGER %s ENABLE ALWAYS",
+					 triggers[i].name, triggers[i].event, triggers[i].event, triggers[i].name);
 
 		if (SPI_execute(sql, false, 0) != SPI_OK_UTILITY)
 			elog(ERROR, "could not create event trigger \"%s\"", triggers[i].name);

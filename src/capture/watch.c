@@ -57,13 +57,15 @@ etl_report_capture_gaps(void)
 	if (!settings.watching || (!is_off && !etl_triggers_were_altered(&settings)))
 		return;
 	ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
-			is_off ? errmsg("capture is switched off") : errmsg("capture has been switched off since the last check"),
+			is_off ? errmsg("capture is switched off")
+				   : errmsg("capture has been switched off since the last check"),
 			errdetail("Changes made meanwhile were not judged by the policy, and have no author."),
 			is_off ? errhint("A superuser can switch it on with etl_watch().") : 0);
 
 	/* Storing the triggers' new state makes this one event for each time that they change. */
 	if (etl_can_record() && etl_try_lock(ETL_LOCK_ADMINISTRATION, 0) &&
-		(settings.triggers != etl_triggers()->identity || settings.trigger_xmin != etl_triggers()->xmin))
+		(settings.triggers != etl_triggers()->identity ||
+		 settings.trigger_xmin != etl_triggers()->xmin))
 	{
 		settings = *etl_settings();
 		store_settings(&settings, "capture_switched_off");
@@ -83,8 +85,10 @@ etl_watch(PG_FUNCTION_ARGS)
 	was_on = etl_capture_is_on();
 	settings = *etl_settings();
 	if (!settings.stored)
-		ereport(NOTICE, errmsg("pg_dump now needs a superuser, because the history has row security"),
-				errhint("Any other role can dump the rest with pg_dump --exclude-table-data='etlantic.*'."));
+		ereport(
+			NOTICE, errmsg("pg_dump now needs a superuser, because the history has row security"),
+			errhint(
+				"Any other role can dump the rest with pg_dump --exclude-table-data='etlantic.*'."));
 	else if (settings.watching && (!was_on || etl_triggers_were_altered(&settings)))
 		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
 
@@ -155,9 +159,11 @@ add_markers(EtlRows *rows)
 {
 	int64 count = etl_cursor_count(etl_cursor("markers"));
 
-	add_item(rows, "markers", count == 0,
-			 count == 0 ? "nothing waits to be recorded"
-						: psprintf(INT64_FORMAT " waiting to be recorded; call etl_schema_monitor()", count));
+	add_item(
+		rows, "markers", count == 0,
+		count == 0
+			? "nothing waits to be recorded"
+			: psprintf(INT64_FORMAT " waiting to be recorded; call etl_schema_monitor()", count));
 }
 
 PG_FUNCTION_INFO_V1(etl_capture_status);
@@ -177,10 +183,12 @@ etl_capture_status(PG_FUNCTION_ARGS)
 	add_item(rows, "environment", true, settings->environment);
 	if (etl_has_right_over(GetUserId(), ETL_RIGHT_READ, "*"))
 		add_item(rows, "subjects", true,
-				 psprintf("%s%s%s", etl_join(settings->include, ", "), settings->exclude != NIL ? ", but not " : "",
+				 psprintf("%s%s%s", etl_join(settings->include, ", "),
+						  settings->exclude != NIL ? ", but not " : "",
 						  etl_join(settings->exclude, ", ")));
 	add_markers(rows);
 	add_item(rows, "workers", max_worker_processes > 0,
-			 psprintf("max_worker_processes is %d; storing a refusal needs a free one", max_worker_processes));
+			 psprintf("max_worker_processes is %d; storing a refusal needs a free one",
+					  max_worker_processes));
 	return (Datum) 0;
 }

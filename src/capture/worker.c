@@ -90,7 +90,8 @@ etl_errand_main(Datum argument)
 	if ((segment = dsm_attach(DatumGetUInt32(argument))) == NULL)
 		proc_exit(0);
 	shared = dsm_segment_address(segment);
-	BackgroundWorkerInitializeConnectionByOid(shared->database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+	BackgroundWorkerInitializeConnectionByOid(shared->database, InvalidOid,
+											  BGWORKER_BYPASS_ALLOWCONN);
 
 	/* The database's own settings may say otherwise. */
 	SetConfigOption("synchronous_commit", "local", PGC_USERSET, PGC_S_OVERRIDE);
@@ -120,7 +121,8 @@ wait_for_exit(BackgroundWorkerHandle *handle)
 			TerminateBackgroundWorker(handle);
 			return false;
 		}
-		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, remaining, PG_WAIT_EXTENSION);
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, remaining,
+				  PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -130,16 +132,16 @@ wait_for_exit(BackgroundWorkerHandle *handle)
 static const char *
 dispatch(dsm_segment *segment)
 {
-	BackgroundWorker worker = {
-		.bgw_name = "etlantic errand",
-		.bgw_type = "etlantic errand",
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = "etlantic",
-		.bgw_function_name = "etl_errand_main",
-		.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment)),
-		.bgw_notify_pid = MyProcPid};
+	BackgroundWorker worker = {.bgw_name = "etlantic errand",
+							   .bgw_type = "etlantic errand",
+							   .bgw_flags =
+								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "etlantic",
+							   .bgw_function_name = "etl_errand_main",
+							   .bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment)),
+							   .bgw_notify_pid = MyProcPid};
 	const Shared *shared = dsm_segment_address(segment);
 	BackgroundWorkerHandle *handle;
 	bool exited;

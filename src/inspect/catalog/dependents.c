@@ -109,7 +109,8 @@ etl_whole_of(Oid class, Oid object)
 EtlDependents *
 etl_dependents_begin(EtlRelationVisitor visit, void *context)
 {
-	HASHCTL control = {.keysize = sizeof(Key), .entrysize = sizeof(Seen), .hcxt = CurrentMemoryContext};
+	HASHCTL control = {
+		.keysize = sizeof(Key), .entrysize = sizeof(Seen), .hcxt = CurrentMemoryContext};
 	EtlDependents *walk = palloc(sizeof(EtlDependents));
 
 	*walk = (EtlDependents){
@@ -163,7 +164,8 @@ visit_dependents(EtlDependents *walk, Key key, EtlReach reach)
 
 			etl_dependents_visit(walk, class, object, renamed ? reach : ETL_REACH_CONTENTS);
 		}
-		else if (class == RewriteRelationId && is_new(walk, (Key){class, object}, ETL_REACH_CONTENTS))
+		else if (class == RewriteRelationId &&
+				 is_new(walk, (Key){class, object}, ETL_REACH_CONTENTS))
 		{
 			ObjectAddress view = whole_of_rule(object, true);
 
@@ -203,6 +205,7 @@ etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
 		visit_relation(walk, key.object, reach);
 
 	/* A view prints every column of a function that returns a row type. */
-	if (reach > ETL_REACH_CONTENTS || key.class == TypeRelationId || key.class == ProcedureRelationId)
+	if (reach > ETL_REACH_CONTENTS || key.class == TypeRelationId ||
+		key.class == ProcedureRelationId)
 		visit_dependents(walk, key, reach);
 }
