@@ -79,11 +79,12 @@ CALL etlantic.adopt_table('impact_log', $$
     OR (etlantic.readable(subject, version)
         AND NOT EXISTS (SELECT FROM unnest(guards) AS guard WHERE NOT etlantic.readable(guard)))$$);
 
+-- The join leaves out a prepared transaction's result if another version took its number.
 CREATE VIEW etlantic.impacts WITH (security_invoker) AS
 SELECT subject, version, recorded_at AS observed_at, result.*,
        array_position(ARRAY['none', 'low', 'medium', 'high', 'critical'], result.severity) - 1
            AS severity_rank
-FROM etlantic.impact_log,
+FROM etlantic.impact_log JOIN etlantic.version_log USING (subject, version, recorded_at),
      jsonb_to_recordset(results) AS result (
          consumer text, consumer_kind text, path text, consumer_path text, depth integer, via text[],
          verdict text, severity text, reason text, kind text, owner text, source text);

@@ -18,7 +18,8 @@ typedef struct EtlGraph
 /* Sorted, and read once. */
 extern const List *etl_graph_uses(EtlGraph *graph, const char *dataset);
 
-/* One or more EtlReach for each consumer that reads the subject, or something that is affected. */
+/* One or more EtlConsequence for each consumer that reads the subject, or something that is
+ * affected. */
 extern List *etl_analyze(EtlGraph *graph, const EtlFinding *finding);
 
 #endif

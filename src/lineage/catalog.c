@@ -15,7 +15,7 @@
 
 typedef struct Search
 {
-	EtlTarget target;
+	EtlReadObject target;
 	EtlMap *found;
 	List *dependents;
 } Search;
@@ -71,7 +71,7 @@ add_use(List *uses, EtlUse *use)
 }
 
 static List *
-add_readers(List *uses, const EtlTarget *target, const char *schema, const char *name)
+add_readers(List *uses, const EtlReadObject *target, const char *schema, const char *name)
 {
 	const EtlTraced *traced = &target->traced;
 	Search search = {*target, etl_map_create(16)};
@@ -94,7 +94,7 @@ add_readers(List *uses, const EtlTarget *target, const char *schema, const char 
 
 /* Publications of a whole schema or database have no row in pg_depend for the table. */
 static List *
-add_broad_publications(List *uses, const EtlTarget *target, const EtlRelation *table)
+add_broad_publications(List *uses, const EtlReadObject *target, const EtlRelation *table)
 {
 	Snapshot snapshot = target->traced.snapshot;
 	Form_pg_publication_namespace member;
@@ -137,7 +137,7 @@ relatives(Oid relid, bool children, Snapshot snapshot)
 }
 
 static List *
-add_relation_uses(List *uses, EtlTarget target, const EtlRelation *relation, bool with_heirs)
+add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation, bool with_heirs)
 {
 	Snapshot snapshot = target.traced.snapshot;
 	ListCell *cell;
@@ -172,7 +172,7 @@ add_relation_uses(List *uses, EtlTarget target, const EtlRelation *relation, boo
 List *
 etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot)
 {
-	EtlTarget target = {dataset, {.snapshot = snapshot}};
+	EtlReadObject target = {dataset, {.snapshot = snapshot}};
 	const EtlRelation *relation;
 
 	if (dataset[0] == ETL_FUNCTION_KEY)

@@ -18,14 +18,14 @@
 /* One dependent, with its catalog row. */
 typedef struct Reader
 {
-	const EtlTarget *target;
+	const EtlReadObject *target;
 	const EtlDependent *dependent;
 	EtlCatalogRow row;
 	Snapshot snapshot;
 } Reader;
 
 static EtlUse *
-create_use(const EtlTarget *target, const char *kind, const char *consumer, Oid owner)
+create_use(const EtlReadObject *target, const char *kind, const char *consumer, Oid owner)
 {
 	EtlUse *use = palloc(sizeof(EtlUse));
 
@@ -332,7 +332,7 @@ trigger_use(const Reader *reader)
 
 /* A subscriber matches tables and columns by name. */
 static EtlUse *
-create_publication_use(const EtlTarget *target, Oid oid)
+create_publication_use(const EtlReadObject *target, Oid oid)
 {
 	Form_pg_publication publication =
 		etl_lookup(PublicationRelationId, oid, target->traced.snapshot).form;
@@ -344,7 +344,7 @@ create_publication_use(const EtlTarget *target, Oid oid)
 }
 
 EtlUse *
-etl_publication_use(const EtlTarget *target, Oid publication)
+etl_publication_use(const EtlReadObject *target, Oid publication)
 {
 	EtlUse *use = create_publication_use(target, publication);
 
@@ -366,7 +366,7 @@ published_table_use(const Reader *reader)
 }
 
 static EtlUse *
-create_table_use(const EtlTarget *target, Oid relid, const char *note)
+create_table_use(const EtlReadObject *target, Oid relid, const char *note)
 {
 	const EtlRelation *table = lasting_relation(relid, target->traced.snapshot);
 	EtlUse *use;
@@ -395,7 +395,7 @@ row_type_use(const Reader *reader)
 }
 
 EtlUse *
-etl_parent_use(const EtlTarget *target, Oid parent)
+etl_parent_use(const EtlReadObject *target, Oid parent)
 {
 	EtlUse *use = create_table_use(target, parent, "Its rows include those of its heirs.");
 	ListCell *cell;
@@ -412,7 +412,7 @@ etl_parent_use(const EtlTarget *target, Oid parent)
 }
 
 EtlUse *
-etl_dependent_use(const EtlTarget *target, const EtlDependent *dependent)
+etl_dependent_use(const EtlReadObject *target, const EtlDependent *dependent)
 {
 	static const struct
 	{

@@ -6,12 +6,12 @@
 #include "lineage/trace.h"
 
 /* The relation or function that is read. */
-typedef struct EtlTarget
+typedef struct EtlReadObject
 {
 	const char *dataset;
 	EtlTraced traced;
 	bool is_child; /* a partition or an heir, which stands in for the dataset */
-} EtlTarget;
+} EtlReadObject;
 
 /* An object that depends on it. */
 typedef struct EtlDependent
@@ -25,12 +25,12 @@ typedef struct EtlDependent
 } EtlDependent;
 
 /* NULL for an object that is no consumer. */
-extern EtlUse *etl_dependent_use(const EtlTarget *target, const EtlDependent *dependent);
+extern EtlUse *etl_dependent_use(const EtlReadObject *target, const EtlDependent *dependent);
 
 /* Of a publication that takes every column. */
-extern EtlUse *etl_publication_use(const EtlTarget *target, Oid publication);
+extern EtlUse *etl_publication_use(const EtlReadObject *target, Oid publication);
 
 /* Of a table whose readers also get the target's rows. */
-extern EtlUse *etl_parent_use(const EtlTarget *target, Oid parent);
+extern EtlUse *etl_parent_use(const EtlReadObject *target, Oid parent);
 
 #endif

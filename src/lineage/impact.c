@@ -91,7 +91,7 @@ has_consumers(EtlGraph *graph)
 
 /* What touches the subject itself may also write to it, and so feels even a mild change. */
 static bool
-may_hurt(const EtlReach *reach)
+may_hurt(const EtlConsequence *reach)
 {
 	return reach->change->impact > ETL_COMPATIBLE &&
 		   (reach->severity > ETL_SEVERITY_LOW || reach->depth == 1);
@@ -107,7 +107,7 @@ sum_up(EtlFinding *finding, const List *reaches, EtlHistoryReader *reader)
 	finding->unknown_dependency = false;
 	foreach(cell, reaches)
 	{
-		const EtlReach *reach = lfirst(cell);
+		const EtlConsequence *reach = lfirst(cell);
 
 		if (reach->verdict == ETL_AFFECTED)
 		{
@@ -150,14 +150,14 @@ copy_texts(EtlMap *strings, const List *texts)
 static List *
 copy_reaches(EtlMap *strings, const List *reaches)
 {
-	const EtlReach *previous = NULL;
+	const EtlConsequence *previous = NULL;
 	List *copies = NIL;
 	ListCell *cell;
 
 	foreach(cell, reaches)
 	{
-		const EtlReach *reach = lfirst(cell);
-		EtlReach *copy = palloc(sizeof(EtlReach));
+		const EtlConsequence *reach = lfirst(cell);
+		EtlConsequence *copy = palloc(sizeof(EtlConsequence));
 
 		*copy = *reach;
 		copy->consumer = copy_text(strings, reach->consumer);
@@ -168,7 +168,7 @@ copy_reaches(EtlMap *strings, const List *reaches)
 		copy->reason = copy_text(strings, reach->reason);
 		copy->guards = copy_texts(strings, reach->guards);
 		copy->via = previous != NULL && previous->via == reach->via
-						? ((EtlReach *) llast(copies))->via
+						? ((EtlConsequence *) llast(copies))->via
 						: copy_texts(strings, reach->via);
 		copies = lappend(copies, copy);
 		previous = reach;

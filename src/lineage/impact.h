@@ -20,7 +20,7 @@ typedef enum EtlReachVerdict
 extern const EtlVocabulary etl_reach_verdicts;
 
 /* What one change means for one consumer, or for one of its columns. */
-typedef struct EtlReach
+typedef struct EtlConsequence
 {
 	const EtlChange *change;
 	const char *consumer;
@@ -34,7 +34,7 @@ typedef struct EtlReach
 	EtlSeverity severity;
 	const char *reason;
 	List *guards; /* the subjects, other than the changed one, that its reader needs a right to */
-} EtlReach;
+} EtlConsequence;
 
 typedef struct EtlAssessment
 {
@@ -51,7 +51,7 @@ extern EtlAssessment *etl_lineage_assess(EtlCase *matter);
 extern void etl_assessment_store(const EtlAssessment *assessment, const EtlVersion *version);
 
 /*
- * The rows of etl_schema_impact() as a list of EtlReach, with those that the
+ * The rows of etl_schema_impact() as a list of EtlConsequence, with those that the
  * current role may not see reduced to one for each change.  The caller checks
  * the right to read the subject itself.
  */

@@ -6,7 +6,7 @@
 typedef struct Consumer
 {
 	List *reaches;
-	EtlReach *whole; /* shown only if it says more than the others */
+	EtlConsequence *whole; /* shown only if it says more than the others */
 } Consumer;
 
 bool
@@ -74,24 +74,24 @@ explain(const Contact *contact, const char *reason, EtlReachVerdict verdict)
 	return reason;
 }
 
-static EtlReach *
+static EtlConsequence *
 create_reach(const Contact *contact, bool is_reached, const char *cause)
 {
 	const EtlUse *use = contact->use;
 	const Effect *effect = contact->effect;
 	List *guards = etl_contact_guards(contact);
-	EtlReach *reach = palloc(sizeof(EtlReach));
+	EtlConsequence *reach = palloc(sizeof(EtlConsequence));
 
-	*reach =
-		(EtlReach){.change = contact->analysis->change,
-				   .consumer = use->consumer,
-				   .kind = use->kind,
-				   .owner = use->owner,
-				   .source = use->source,
-				   .depth = effect->depth + 1,
-				   .via = effect->via,
-				   .guards = guards != NIL ? etl_sorted_set(list_concat(guards, effect->guards))
-										   : effect->guards};
+	*reach = (EtlConsequence){.change = contact->analysis->change,
+							  .consumer = use->consumer,
+							  .kind = use->kind,
+							  .owner = use->owner,
+							  .source = use->source,
+							  .depth = effect->depth + 1,
+							  .via = effect->via,
+							  .guards = guards != NIL
+											? etl_sorted_set(list_concat(guards, effect->guards))
+											: effect->guards};
 	if (is_reached)
 	{
 		reach->verdict = contact->weakness & UNCERTAIN ? ETL_MAYBE_AFFECTED : ETL_AFFECTED;
@@ -121,16 +121,16 @@ consumer_of(const Contact *contact)
 }
 
 static bool
-says_more(const EtlReach *a, const EtlReach *b)
+says_more(const EtlConsequence *a, const EtlConsequence *b)
 {
 	return a->severity != b->severity ? a->severity > b->severity : a->verdict > b->verdict;
 }
 
-EtlReach *
+EtlConsequence *
 etl_report_whole(const Contact *contact, bool is_reached, const char *cause)
 {
 	Consumer *consumer = consumer_of(contact);
-	EtlReach *reach = create_reach(contact, is_reached, cause);
+	EtlConsequence *reach = create_reach(contact, is_reached, cause);
 
 	if (consumer->whole == NULL || says_more(reach, consumer->whole))
 		consumer->whole = reach;
@@ -151,17 +151,17 @@ void
 etl_report_columns(const Contact *contact, const List *paths, const char *cause)
 {
 	Consumer *consumer = consumer_of(contact);
-	const EtlReach *model = create_reach(contact, true, cause);
+	const EtlConsequence *model = create_reach(contact, true, cause);
 	ListCell *cell;
 
 	foreach(cell, paths)
 	{
 		const char *path = lfirst(cell);
-		EtlReach *reach;
+		EtlConsequence *reach;
 
 		if (path == NULL || !etl_first_time(contact->analysis, psprintf("r %p %s", consumer, path)))
 			continue;
-		reach = palloc(sizeof(EtlReach));
+		reach = palloc(sizeof(EtlConsequence));
 		*reach = *model;
 		reach->consumer_path = path;
 		consumer->reaches = lappend(consumer->reaches, reach);
@@ -171,8 +171,8 @@ etl_report_columns(const Contact *contact, const List *paths, const char *cause)
 static int
 compare_reaches(const ListCell *first, const ListCell *second)
 {
-	const EtlReach *a = lfirst(first);
-	const EtlReach *b = lfirst(second);
+	const EtlConsequence *a = lfirst(first);
+	const EtlConsequence *b = lfirst(second);
 	int order = a->depth - b->depth;
 
 	order = order != 0 ? order : strcmp(a->consumer, b->consumer);

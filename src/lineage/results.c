@@ -20,7 +20,7 @@ static const char *const verdict_words[] = {"unaffected", "unknown", "affected"}
 const EtlVocabulary etl_reach_verdicts = ETL_VOCABULARY("verdict", verdict_words);
 
 static bool
-is_visible(const EtlReach *reach, EtlHistoryReader *reader)
+is_visible(const EtlConsequence *reach, EtlHistoryReader *reader)
 {
 	ListCell *cell;
 
@@ -34,7 +34,7 @@ is_visible(const EtlReach *reach, EtlHistoryReader *reader)
 
 /* An approval has to tell a new consumer from those it knew.  The key keeps names from guesses. */
 const char *
-etl_reach_name(const EtlReach *reach, EtlHistoryReader *reader)
+etl_reach_name(const EtlConsequence *reach, EtlHistoryReader *reader)
 {
 	const char *message;
 	EtlHash hash;
@@ -54,13 +54,13 @@ List *
 etl_reaches_visible(const List *reaches)
 {
 	EtlHistoryReader *reader = etl_history_reader();
-	EtlReach *hidden = NULL;
+	EtlConsequence *hidden = NULL;
 	List *visible = NIL;
 	ListCell *cell;
 
 	foreach(cell, reaches)
 	{
-		EtlReach *reach = lfirst(cell);
+		EtlConsequence *reach = lfirst(cell);
 
 		if (is_visible(reach, reader))
 			visible = lappend(visible, reach);
@@ -68,8 +68,9 @@ etl_reaches_visible(const List *reaches)
 		{
 			if (hidden == NULL || hidden->change != reach->change)
 			{
-				hidden = palloc(sizeof(EtlReach));
-				*hidden = (EtlReach){reach->change,
+				hidden = palloc(sizeof(EtlConsequence));
+				*hidden =
+					(EtlConsequence){reach->change,
 									 HIDDEN,
 									 "hidden",
 									 .depth = reach->depth,
@@ -100,7 +101,7 @@ etl_schema_impact(PG_FUNCTION_ARGS)
 	etl_require_right(ETL_RIGHT_READ, set->subject);
 	foreach(cell, etl_lineage_impact(set))
 	{
-		const EtlReach *reach = lfirst(cell);
+		const EtlConsequence *reach = lfirst(cell);
 
 		etl_rows_add_text(rows, reach->consumer);
 		etl_rows_add_text(rows, reach->kind);
@@ -120,7 +121,7 @@ etl_schema_impact(PG_FUNCTION_ARGS)
 }
 
 static void
-put_reach(StringInfo out, const EtlReach *reach)
+put_reach(StringInfo out, const EtlConsequence *reach)
 {
 	etl_json_open(out, NULL, '{');
 	etl_json_put_string(out, "kind", etl_change_kinds.words[reach->change->kind]);
@@ -141,7 +142,7 @@ put_reach(StringInfo out, const EtlReach *reach)
 static void
 store_row(const List *reaches, const EtlVersion *version)
 {
-	const List *guards = ((EtlReach *) linitial(reaches))->guards;
+	const List *guards = ((EtlConsequence *) linitial(reaches))->guards;
 	EtlRecord *record = etl_record_create("impact_log");
 	StringInfoData results;
 	ListCell *cell;
@@ -177,7 +178,7 @@ group_by_guards(const List *reaches)
 		List **group;
 
 		resetStringInfo(&key);
-		etl_json_put_strings(&key, NULL, ((EtlReach *) lfirst(cell))->guards);
+		etl_json_put_strings(&key, NULL, ((EtlConsequence *) lfirst(cell))->guards);
 		group = etl_map_get(open, key.data);
 		if (group == NULL || list_length(*group) == MAX_RESULTS_IN_ROW)
 		{

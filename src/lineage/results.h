@@ -6,7 +6,7 @@
 #include "store/rights.h"
 
 /* The consumer's name, or a lasting pseudonym if the reader may not see it. */
-extern const char *etl_reach_name(const EtlReach *reach, EtlHistoryReader *reader);
+extern const char *etl_reach_name(const EtlConsequence *reach, EtlHistoryReader *reader);
 
 /* Those that the current role may see, and for each change the worst of the others, unnamed. */
 extern List *etl_reaches_visible(const List *reaches);
