@@ -114,8 +114,12 @@ sum_up(EtlFinding *finding, const List *reaches, EtlHistoryReader *reader)
 			finding->severity = Max(finding->severity, reach->severity);
 			consumers = etl_append_text(consumers, etl_reach_name(reach, reader));
 		}
-		else if (reach->verdict == ETL_MAYBE_AFFECTED && may_hurt(reach))
+		else if (reach->verdict == ETL_MAYBE_AFFECTED && may_hurt(reach) &&
+				 !finding->unknown_dependency)
+		{
 			finding->unknown_dependency = true;
+			finding->unknown_consumer = etl_reach_name(reach, reader);
+		}
 	}
 	finding->consumers = etl_sorted_set(consumers);
 }

@@ -121,7 +121,8 @@ apply_floors(const EtlPolicy *policy, const EtlCase *matter, const EtlRule *rule
 		return;
 	if (finding->unknown_dependency)
 		raise_to(finding, policy->on_unknown_dependency,
-				 "unknown_dependency: the evidence cannot tell whether a consumer is affected");
+				 psprintf("unknown_dependency: the evidence cannot tell whether %s is affected",
+						  finding->unknown_consumer));
 	if (matter->empty_graph)
 		raise_to(finding, policy->on_empty_graph, "empty_graph: no consumer is known");
 }

@@ -67,8 +67,9 @@ typedef struct EtlFinding
 
 	/* From lineage. */
 	EtlSeverity severity;
-	bool unknown_dependency; /* some consumer may be affected, and the evidence cannot tell */
-	List *consumers;		 /* the names of those that are affected, sorted */
+	bool unknown_dependency;	  /* some consumer may be affected, and the evidence cannot tell */
+	const char *unknown_consumer; /* the first of those */
+	List *consumers;			  /* the names of those that are affected, sorted */
 
 	/* From the capture: a removal that has a grace in every policy. */
 	bool fell_with_scratch;

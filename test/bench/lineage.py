@@ -46,7 +46,8 @@ def run():
                  rounds.median(large) / rounds.median(small), "x", at_most=2)
 
     plain, deploy = Plain(), PglDdlDeploy()
-    others = {"pgl_ddl_deploy": deploy, f"etlantic with {LARGE:,} consumers": large}
+    others = {"pgl_ddl_deploy": deploy, "etlantic with no lineage": Etlantic(),
+              f"etlantic with {LARGE:,} consumers": large}
     rounds = yield from compare("ADD COLUMN", add_column, plain, others, seconds=10)
-    yield Figure("ADD COLUMN: etlantic's cost with that graph over pgl_ddl_deploy's",
+    yield Figure("ADD COLUMN: with that graph, its cost over pgl_ddl_deploy's",
                  rounds.added(large, plain) / rounds.added(deploy, plain), "x", at_most=0.5)

@@ -87,7 +87,7 @@ is(query('SELECT count(*) FROM etlantic.impact_log'), 1, 'a compatible change, o
 # Doubt.
 refused('ALTER TABLE stock DROP COLUMN a', qr/"read"/, 'by default, an unknown consumer is not nobody');
 set_policy('"unknown_dependency": "block", "empty_graph": "block",');
-refused('ALTER TABLE stock DROP COLUMN a', qr/unknown_dependency/, 'unknown_dependency: block');
+refused('ALTER TABLE stock DROP COLUMN a', qr/unknown_dependency.*count_stock/, 'unknown_dependency: block');
 refused('ALTER TABLE lonely DROP COLUMN b', qr/empty_graph/, 'empty_graph: block');
 passes('ALTER TABLE stock ADD COLUMN d int; ALTER TABLE lonely ADD COLUMN d int', 'neither stops a compatible change');
 set_policy('"unknown_dependency": "warn", "empty_graph": "warn",');
