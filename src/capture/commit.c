@@ -219,7 +219,7 @@ attempt(void *argument)
 	EtlPlan *plan;
 
 	if (!capture->preparing)
-		etl_lock_capture();
+		etl_lock_capture(capture->careful || capture->baseline);
 	plan = capture->plan = etl_plan_create(capture->preparing);
 	plan->careful = capture->careful;
 	if (plan->settings->watching)

@@ -8,6 +8,11 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+/* Kept between transactions, and enough for a usual table. */
+#define SCRATCH_BYTES ((Size) 64 * 1024)
+
+static MemoryContext scratch;
+
 typedef struct Comparison
 {
 	EtlPlan *plan;
@@ -196,12 +201,6 @@ compare(Comparison *c)
 	}
 }
 
-static EtlBytes
-copy_bytes(EtlBytes bytes)
-{
-	return (EtlBytes){memcpy(palloc(bytes.length), bytes.data, bytes.length), bytes.length};
-}
-
 /* It keeps compact copies, so that a transaction can draft a great many. */
 EtlDraft *
 etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *observation,
@@ -229,9 +228,9 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 			(EtlObservation){subject,
 							 version->fingerprint = observation->fingerprint,
 							 version->digest = observation->digest,
-							 version->provenance = copy_bytes(observation->provenance),
-							 version->identity = copy_bytes(observation->identity),
-							 copy_bytes(observation->content)};
+							 version->provenance = etl_bytes_copy(observation->provenance),
+							 version->identity = etl_bytes_copy(observation->identity),
+							 etl_bytes_copy(observation->content)};
 	}
 	if (changes != NIL)
 	{
@@ -239,7 +238,7 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 
 		initStringInfo(&encoded);
 		etl_changes_encode(&encoded, changes);
-		version->changes = copy_bytes(etl_bytes_of(&encoded));
+		version->changes = etl_bytes_copy(etl_bytes_of(&encoded));
 		pfree(encoded.data);
 	}
 	draft->changes = etl_version_changes(version);
@@ -278,16 +277,17 @@ etl_draft_subject(EtlPlan *plan, EtlTarget *target)
 	Comparison c = {.plan = plan, .target = target, .head = etl_plan_head(plan, target->subject)};
 	EtlDraft *draft = NULL;
 
-	if (plan->scratch == NULL)
-		plan->scratch =
-			AllocSetContextCreate(outer, "etlantic draft", 0, 32 * 1024, ALLOCSET_DEFAULT_MAXSIZE);
-	MemoryContextSwitchTo(plan->scratch);
+	if (scratch == NULL)
+		scratch = AllocSetContextCreate(TopMemoryContext, "etlantic draft", SCRATCH_BYTES,
+										SCRATCH_BYTES, ALLOCSET_DEFAULT_MAXSIZE);
+	MemoryContextReset(scratch);
+	MemoryContextSwitchTo(scratch);
 	compare(&c);
 	MemoryContextSwitchTo(outer);
 	if (c.changes != NIL)
 		draft = create_local_draft(&c);
 	else
 		target->overdue = etl_grace_is_overdue(c.head);
-	MemoryContextReset(plan->scratch);
+	MemoryContextReset(scratch);
 	return draft;
 }

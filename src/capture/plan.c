@@ -270,7 +270,7 @@ draft_target(void *argument)
 	bool locks = drafting->plan->dry && !RecoveryInProgress();
 
 	if (locks)
-		etl_lock_capture();
+		etl_lock_capture(drafting->plan->careful);
 	drafting->draft = etl_draft_subject(drafting->plan, drafting->target);
 	if (drafting->draft != NULL)
 		etl_judge(drafting->draft, drafting->plan->policy);

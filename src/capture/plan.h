@@ -98,7 +98,6 @@ typedef struct EtlPlan
 	List *targets;
 	List *drafts;
 	Snapshot before;
-	MemoryContext scratch;
 
 	/* Work that is done when the plan is carried out. */
 	List *markers;		   /* their places */

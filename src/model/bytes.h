@@ -64,6 +64,12 @@ etl_bytes_of_varlena(const struct varlena *value)
 	return (EtlBytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 
+static inline EtlBytes
+etl_bytes_copy(EtlBytes bytes)
+{
+	return (EtlBytes){memcpy(palloc(bytes.length), bytes.data, bytes.length), bytes.length};
+}
+
 static inline bool
 etl_hash_equal(const EtlHash *a, const EtlHash *b)
 {

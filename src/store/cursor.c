@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "model/call.h"
 #include "store/installation.h"
+#include "store/locks.h"
 #include "store/record.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -23,10 +24,15 @@ etl_cursor(const char *relation)
 	EtlCursor *cursor = palloc0(sizeof(EtlCursor));
 	Oid relid = etl_store_relation(relation);
 	Oid indexed = IndexGetRelation(relid, true);
+	Oid table = OidIsValid(indexed) ? indexed : relid;
 
-	cursor->record.table = table_open(OidIsValid(indexed) ? indexed : relid, AccessShareLock);
-	if (OidIsValid(indexed))
-		cursor->index = index_open(relid, AccessShareLock);
+	etl_lock_own_relation(table, table, AccessShareLock);
+	cursor->record.table = table_open(table, NoLock);
+	if (relid != table)
+	{
+		etl_lock_own_relation(relid, table, AccessShareLock);
+		cursor->index = index_open(relid, NoLock);
+	}
 	cursor->snapshot = SnapshotSelf;
 	cursor->slot = table_slot_create(cursor->record.table, NULL);
 	cursor->record.values = cursor->slot->tts_values;
@@ -151,7 +157,7 @@ etl_cursor_count(EtlCursor *cursor)
 void
 etl_delete_at(const char *table, ItemPointer place)
 {
-	Relation relation = table_open(etl_store_relation(table), RowExclusiveLock);
+	Relation relation = etl_record_create(table)->table;
 	TM_FailureData failure;
 
 	/* A row of our own is not there to delete until the command that made it is over. */

@@ -8,6 +8,7 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "inspect/catalog/scan.h"
 #include "store/installation.h"
@@ -20,6 +21,7 @@ typedef struct Installation
 {
 	Oid namespace;
 	Oid owner;
+	Oid role_type;
 	List *tables;
 } Installation;
 
@@ -81,6 +83,13 @@ compare_names(const ListCell *a, const ListCell *b)
 	return strcmp(get_rel_name(lfirst_oid(a)), get_rel_name(lfirst_oid(b)));
 }
 
+static Oid
+find_type(const char *name, Oid namespace)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(namespace));
+}
+
 /* Only the extension's own schema counts: where it is absent, anyone could make one. */
 static void *
 load_installation(void)
@@ -101,6 +110,7 @@ load_installation(void)
 	installation->namespace = namespace;
 	installation->owner =
 		GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(namespace));
+	installation->role_type = find_type("role", namespace);
 	scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
 						  (EtlOidKey){Anum_pg_depend_refclassid, NamespaceRelationId},
 						  (EtlOidKey){Anum_pg_depend_refobjid, namespace});
@@ -142,6 +152,15 @@ Oid
 etl_store_owner(void)
 {
 	return require_installation()->owner;
+}
+
+Oid
+etl_store_type(const char *name)
+{
+	const Installation *installation = require_installation();
+
+	return strcmp(name, "role") == 0 ? installation->role_type
+									 : find_type(name, installation->namespace);
 }
 
 List *

@@ -19,6 +19,8 @@ extern Oid etl_store_owner(void);
 /* A table or index of that schema; an error if it is missing. */
 extern Oid etl_store_relation(const char *name);
 
+extern Oid etl_store_type(const char *name);
+
 /* The OIDs of its tables, in the order of their names. */
 extern List *etl_store_tables(void);
 

@@ -3,6 +3,8 @@
 
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "compat.h"
+#include "model/errcodes.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "store/installation.h"
@@ -72,11 +74,27 @@ etl_lock_subject(const char *subject)
 }
 
 void
-etl_lock_capture(void)
+etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
+{
+	LOCKTAG capture = tag_of(ETL_LOCK_CAPTURE, 0);
+	LOCKTAG writing;
+
+	if (ConditionalLockRelationOid(relid, mode))
+		return;
+	SET_LOCKTAG_RELATION(writing, MyDatabaseId, table);
+	if (etl_lock_held_by_me(&capture, ExclusiveLock) &&
+		!etl_lock_held_by_me(&writing, RowExclusiveLock))
+		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
+				errmsg("another transaction has locked a table of etlantic"));
+	LockRelationOid(relid, mode);
+}
+
+void
+etl_lock_capture(bool patient)
 {
 	ListCell *cell;
 
-	foreach(cell, etl_store_tables())
+	foreach(cell, patient ? etl_store_tables() : NIL)
 		LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
 	etl_lock(ETL_LOCK_CAPTURE, 0);
 }

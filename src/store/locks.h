@@ -9,6 +9,8 @@
 #ifndef ETL_LOCKS_H
 #define ETL_LOCKS_H
 
+#include "storage/lockdefs.h"
+
 typedef enum EtlLockKind
 {
 	ETL_LOCK_CAPTURE,
@@ -26,8 +28,14 @@ extern void etl_unlock(EtlLockKind kind, uint32 key);
 
 extern void etl_lock_subject(const char *subject);
 
-/* Locks all our tables, and then takes the capture lock. */
-extern void etl_lock_capture(void);
+/*
+ * Locks one of our tables or indexes.  Under the capture lock it raises
+ * ERRCODE_ETL_BUSY rather than wait for maintenance such as VACUUM FULL.
+ */
+extern void etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode);
+
+/* A "patient" caller first waits for all our tables, and so never gets that error. */
+extern void etl_lock_capture(bool patient);
 extern void etl_unlock_capture(void);
 
 #endif

@@ -8,12 +8,12 @@
 #include "catalog/pg_type.h"
 #include "model/call.h"
 #include "store/installation.h"
+#include "store/locks.h"
 #include "store/record.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/jsonb.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
 
 static void report_layout(const EtlRecord *record, const char *column) pg_attribute_noreturn();
 
@@ -55,20 +55,15 @@ position_of(EtlRecord *record, const char *column, Oid type)
 	return attribute->attnum - 1;
 }
 
-Oid
-etl_store_type(const char *name)
-{
-	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
-						   ObjectIdGetDatum(etl_store_namespace()));
-}
-
 EtlRecord *
 etl_record_create(const char *table)
 {
 	EtlRecord *record = palloc0(sizeof(EtlRecord));
+	Oid relid = etl_store_relation(table);
 	int ncolumns;
 
-	record->table = table_open(etl_store_relation(table), RowExclusiveLock);
+	etl_lock_own_relation(relid, relid, RowExclusiveLock);
+	record->table = table_open(relid, NoLock);
 	ncolumns = RelationGetNumberOfAttributes(record->table);
 	record->values = palloc0(sizeof(Datum) * ncolumns);
 	record->nulls = memset(palloc(ncolumns), true, ncolumns);

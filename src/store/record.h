@@ -13,6 +13,7 @@
 #include "executor/tuptable.h"
 #include "model/bytes.h"
 #include "model/names.h"
+#include "store/installation.h"
 #include "store/role.h"
 #include "utils/snapshot.h"
 
@@ -57,9 +58,6 @@ extern bool etl_bool_of(EtlRecord *record, const char *column);
 extern int64 etl_number_of(EtlRecord *record, const char *column);
 extern int etl_word_of(EtlRecord *record, const char *column, const EtlVocabulary *vocabulary,
 					   int otherwise);
-
-/* The OID of one of the types in the schema "etlantic". */
-extern Oid etl_store_type(const char *name);
 
 #define ETL_MAX_KEYS 3
 

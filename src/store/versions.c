@@ -195,6 +195,14 @@ etl_recorded_subjects(void)
 	return subjects;
 }
 
+/* A migration's next statement usually starts from the shape that its last one stored. */
+static struct
+{
+	EtlHash digest;
+	size_t length;
+	char content[4096];
+} last_stored;
+
 static EtlCursor *
 shape_cursor(const EtlHash *digest)
 {
@@ -215,6 +223,12 @@ etl_shape_store(const EtlObservation *observation)
 {
 	EtlRecord *record;
 
+	if (observation->content.length <= sizeof(last_stored.content))
+	{
+		last_stored.digest = observation->digest;
+		last_stored.length = observation->content.length;
+		memcpy(last_stored.content, observation->content.data, last_stored.length);
+	}
 	if (etl_shape_is_stored(&observation->digest))
 		return;
 	record = etl_record_create("shapes");
@@ -223,28 +237,39 @@ etl_shape_store(const EtlObservation *observation)
 	etl_record_insert(record);
 }
 
-EtlObservation *
-etl_version_observation(const EtlVersion *version)
+static EtlBytes
+shape_of(const EtlVersion *version)
 {
-	EtlObservation *observation;
 	EtlCursor *cursor;
 	EtlRecord *record;
+	EtlBytes content;
 
-	if (!etl_version_is_present(version))
-		return NULL;
+	if (etl_hash_equal(&version->digest, &last_stored.digest))
+		return etl_bytes_copy((EtlBytes){last_stored.content, last_stored.length});
 	cursor = shape_cursor(&version->digest);
 	if ((record = etl_cursor_next(cursor)) == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("the shape of %s@%d is missing", version->subject, version->version),
 				errhint("Run etl_history_verify()."));
+	content = etl_bytes_in(record, "content");
+	etl_cursor_close(cursor);
+	return content;
+}
+
+EtlObservation *
+etl_version_observation(const EtlVersion *version)
+{
+	EtlObservation *observation;
+
+	if (!etl_version_is_present(version))
+		return NULL;
 	observation = palloc(sizeof(EtlObservation));
 	*observation = (EtlObservation){.subject = version->subject,
 									.fingerprint = version->fingerprint,
 									.digest = version->digest,
 									.provenance = version->provenance,
 									.identity = version->identity,
-									.content = etl_bytes_in(record, "content")};
-	etl_cursor_close(cursor);
+									.content = shape_of(version)};
 	return observation;
 }
 

@@ -178,24 +178,6 @@ etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition)
 	return expression;
 }
 
-EtlExpression *
-etl_inspect_default(EtlInspection *inspection, const char *tree, uint64 definition_id,
-					HeapTuple definition)
-{
-	Node *node = stringToNode(tree);
-	Node *bare = strip_implicit_coercions(node);
-	EtlExpression *expression;
-	EtlText text;
-
-	if (IsA(bare, Const) && ((Const *) bare)->constisnull)
-		return NULL;
-	text = etl_text_begin(inspection);
-	etl_text_add_node(&text, node);
-	expression = palloc(sizeof(EtlExpression));
-	*expression = etl_text_end(&text, definition_id, definition);
-	return expression;
-}
-
 /* 52 bits, which a JSON reader that has only doubles keeps exactly. */
 uint64
 etl_definition_id_of_tree(const char *tree)

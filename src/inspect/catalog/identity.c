@@ -52,13 +52,12 @@ rebind_members(EtlField *parent, Oid relid, Snapshot before)
 	members = etl_map_create(list_length(parent->children));
 	foreach(cell, parent->children)
 		*etl_map_slot(members, ((EtlField *) lfirst(cell))->name) = lfirst(cell);
-	scan = etl_scan_begin(AttributeRelationId, AttributeRelidNumIndexId, before,
-						  (EtlOidKey){Anum_pg_attribute_attrelid, relid}, (EtlOidKey){0});
+	scan = etl_scan_attributes(relid, before);
 	while ((attribute = etl_scan_next(&scan)) != NULL)
 	{
 		EtlField *field = etl_map_get(members, NameStr(attribute->attname));
 
-		if (field == NULL || attribute->attnum < 1)
+		if (field == NULL)
 			continue;
 		field->source_container = field->depth > 1 ? relid : 0;
 		field->source_id = attribute->attnum;

@@ -99,8 +99,7 @@ lock_type(const EtlInspection *inspection, Oid type)
 		return;
 	check_stack_depth();
 	lock_relation(inspection, relid);
-	scan =
-		etl_scan(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, relid);
+	scan = etl_scan_attributes(relid, NULL);
 	while ((attribute = etl_scan_next(&scan)) != NULL)
 		lock_type(inspection, attribute->atttypid);
 }

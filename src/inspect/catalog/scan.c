@@ -25,6 +25,21 @@ etl_scan_begin(Oid catalog, Oid index, Snapshot snapshot, EtlOidKey first, EtlOi
 	return scan;
 }
 
+EtlScan
+etl_scan_attributes(Oid relid, Snapshot snapshot)
+{
+	EtlScan scan = {.catalog = table_open(AttributeRelationId, AccessShareLock)};
+	ScanKeyData keys[2];
+
+	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTGreaterStrategyNumber, F_INT2GT,
+				Int16GetDatum(0));
+	scan.scan = systable_beginscan(scan.catalog, AttributeRelidNumIndexId, true, snapshot,
+								   lengthof(keys), keys);
+	return scan;
+}
+
 void *
 etl_scan_next(EtlScan *scan)
 {

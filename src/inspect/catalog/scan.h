@@ -22,6 +22,9 @@ typedef struct EtlOidKey
 extern EtlScan etl_scan_begin(Oid catalog, Oid index, Snapshot snapshot, EtlOidKey first,
 							  EtlOidKey second);
 
+/* A relation's attributes, without the system's. */
+extern EtlScan etl_scan_attributes(Oid relid, Snapshot snapshot);
+
 /* The next row's fixed part.  At the end it closes the scan, and gives NULL. */
 extern void *etl_scan_next(EtlScan *scan);
 extern void etl_scan_end(EtlScan *scan);

@@ -298,15 +298,14 @@ inspect_column_rules(EtlInspection *inspection, EtlField *field, Form_pg_attribu
 void
 etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 {
-	EtlScan scan =
-		etl_scan(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, relid);
+	EtlScan scan = etl_scan_attributes(relid, NULL);
 	Form_pg_attribute attribute;
 
 	while ((attribute = etl_scan_next(&scan)) != NULL)
 	{
 		EtlField *field;
 
-		if (attribute->attnum < 1 || attribute->attisdropped)
+		if (attribute->attisdropped)
 			continue;
 		field =
 			etl_shape_add_field(inspection->shape, parent, pstrdup(NameStr(attribute->attname)));
