@@ -182,6 +182,18 @@ arrival(Comparison *c)
 	return lcons(added, etl_diff(last, c->observation)->changes);
 }
 
+/* A subject that this transaction only altered is one still, which saves asking. */
+static bool
+stays_a_subject(const Comparison *c)
+{
+	const EtlTouch *touch =
+		c->relation != NULL ? etl_plan_touch(c->plan, c->relation->relid) : NULL;
+
+	return touch != NULL && !touch->created && !c->plan->renames && !c->relation->is_partition &&
+		   c->target->account.cause == ETL_CAUSE_TRANSACTION && etl_version_is_present(c->head) &&
+		   etl_relation_kind_has_shape(c->relation->kind);
+}
+
 static void
 compare(Comparison *c)
 {
@@ -189,7 +201,7 @@ compare(Comparison *c)
 	EtlObservation *previous;
 
 	c->relation = etl_relation_describe(etl_relation_by_subject(c->target->subject), NULL);
-	if (!is_subject(c->plan, c->relation, c->head))
+	if (!stays_a_subject(c) && !is_subject(c->plan, c->relation, c->head))
 		c->changes = was_present ? list_make1(departure(c)) : NIL;
 	else if (!was_present)
 		c->changes = arrival(c);

@@ -13,13 +13,23 @@
 #include "capture/notes.h"
 #include "miscadmin.h"
 #include "store/signing.h"
+#include "utils/inval.h"
 #include "utils/timestamp.h"
+
+static EtlCache presence_cache;
+
+static void *
+find_any_marker(void)
+{
+	return etl_cursor_finds(etl_cursor("markers")) ? &presence_cache : NULL;
+}
 
 static EtlRecord *
 begin_marker(const EtlActor *actor)
 {
 	EtlRecord *record = etl_record_create("markers");
 
+	CacheInvalidateRelcache(record->table);
 	etl_set_number(record, "recorded_at", GetCurrentTimestamp());
 	etl_set_actor(record, actor);
 	etl_set_text(record, "application", actor->application);
@@ -82,6 +92,8 @@ etl_update_markers(const EtlPlan *plan)
 
 	foreach(cell, plan->markers)
 		etl_delete_at("markers", lfirst(cell));
+	if (plan->markers != NIL)
+		etl_store_changed();
 	mark_undrafted(plan);
 }
 
@@ -211,10 +223,14 @@ take_marker(EtlPlan *plan, EtlRecord *record, bool surveys_all)
 void
 etl_plan_add_markers(EtlPlan *plan, bool surveys_all)
 {
-	EtlCursor *cursor = etl_cursor("markers");
+	EtlCursor *cursor;
 	EtlRecord *record;
 	ListCell *cell;
 
+	AcceptInvalidationMessages();
+	if (etl_cached(&presence_cache, find_any_marker) == NULL)
+		return;
+	cursor = etl_cursor("markers");
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
 		ItemPointer place;

@@ -136,6 +136,7 @@ etl_on_ddl_command_start(PG_FUNCTION_ARGS)
 			break;
 		case T_RenameStmt:
 		case T_AlterObjectSchemaStmt:
+		case T_AlterExtensionContentsStmt:
 			statement.renames = true;
 			break;
 		case T_AlterEnumStmt:

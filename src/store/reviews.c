@@ -41,18 +41,21 @@ is_open(const EtlVersion *version, bool and_gated)
 static const EtlVersion *
 first_open_from(const EtlVersion *head, int32 from, bool and_gated)
 {
+	const EtlVersion *version;
 	EtlCursor *cursor;
 	EtlRecord *record;
 
 	if (from == 0)
 		return NULL;
-	if (from == head->version)
-		return is_open(head, and_gated) ? head : NULL;
-	cursor = etl_version_cursor(head->subject, from);
+
+	/* It is usually still open, and finding one row costs less than starting a range. */
+	version = from == head->version ? head : etl_version_get(head->subject, from);
+	if (version != NULL && is_open(version, and_gated))
+		return version;
+	cursor = etl_version_cursor(head->subject, from + 1);
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
-		const EtlVersion *version = etl_version_read(record);
-
+		version = etl_version_read(record);
 		if (is_open(version, and_gated))
 		{
 			etl_cursor_close(cursor);

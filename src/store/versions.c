@@ -2,9 +2,12 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "common/hashfn.h"
 #include "model/call.h"
 #include "store/signing.h"
 #include "store/versions.h"
+
+#define SHORT_HISTORY 16
 
 static const char *const state_words[] = {"observed", "reviewed",	  "acknowledged",
 										  "accepted", "incorporated", "resolved"};
@@ -132,13 +135,31 @@ first_of(EtlCursor *cursor)
 	return version;
 }
 
-EtlVersion *
-etl_version_latest(const char *subject)
+static EtlVersion *
+last_from(const char *subject, int32 first)
 {
-	EtlCursor *cursor = etl_version_cursor(subject, 1);
+	EtlCursor *cursor = etl_version_cursor(subject, first);
 
 	cursor->backward = true;
 	return first_of(cursor);
+}
+
+/*
+ * An index scan tests every entry of a page that matches.  Starting at the number
+ * that we saw last makes that one or two, and a wrong guess only costs a retry.
+ */
+EtlVersion *
+etl_version_latest(const char *subject)
+{
+	static int32 guesses[256];
+	int32 *guess = &guesses[hash_bytes((const unsigned char *) subject, (int) strlen(subject)) %
+							lengthof(guesses)];
+	EtlVersion *head = last_from(subject, *guess);
+
+	if (head == NULL && *guess > 1)
+		head = last_from(subject, 1);
+	*guess = head != NULL && head->version > SHORT_HISTORY ? head->version : 1;
+	return head;
 }
 
 EtlVersion *
