@@ -2,7 +2,8 @@ PG_CONFIG ?= pg_config
 
 # These goals set the machine up and build in a folder of their own, so they work before
 # PostgreSQL is installed. docs/development.md describes them.
-SCRIPTED_GOALS = test demo bench lint format
+SCRIPTED_GOALS = test demo bench lint format soak upstream neighbours pg-upgrade \
+	dist deb check-packages
 
 ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
 
@@ -14,6 +15,7 @@ INSTALL_PARTS := $(sort $(wildcard $(ROOT)sql/install/*.sql))
 EXTENSION = etlantic
 MODULE_big = etlantic
 OBJS = $(SOURCES:src/%.c=build/obj/%.o)
+DATA = $(wildcard sql/updates/*.sql)
 DATA_built = etlantic--$(EXTVERSION).sql
 PG_CPPFLAGS = -I$(ROOT)src
 PG_CFLAGS = -Wno-declaration-after-statement $(if $(WERROR),-Werror)
@@ -49,6 +51,33 @@ export PG_CONFIG WERROR
 test:
 	@test/scripts/install-packages build test
 	@test/scripts/run-tests $(TESTS)
+
+soak:
+	@test/scripts/install-packages build test
+	@ETLANTIC_SOAK=1 TEST_TIMEOUT=3600 test/scripts/run-tests faults volume
+
+upstream:
+	@test/scripts/install-packages build upstream
+	@test/scripts/run-upstream
+
+neighbours:
+	@test/scripts/install-packages build test neighbours
+	@test/scripts/run-tests neighbours
+
+pg-upgrade:
+	@test/scripts/install-packages build test
+	@test/scripts/run-pg-upgrade $(TO)
+
+dist:
+	@test/scripts/package dist
+
+deb:
+	@test/scripts/install-packages build deb
+	@test/scripts/package deb
+
+check-packages:
+	@test/scripts/install-packages build deb
+	@test/scripts/check-packages
 
 demo:
 	@test/scripts/install-packages build

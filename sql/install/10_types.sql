@@ -65,16 +65,16 @@ CREATE OPERATOR <> (
     COMMUTATOR = <>, NEGATOR = =, RESTRICT = neqsel, JOIN = neqjoinsel);
 CREATE OPERATOR < (
     LEFTARG = schema_observation, RIGHTARG = schema_observation, FUNCTION = etlantic.observation_lt,
-    COMMUTATOR = >, NEGATOR = >=);
+    COMMUTATOR = >, NEGATOR = >=, RESTRICT = scalarltsel, JOIN = scalarltjoinsel);
 CREATE OPERATOR <= (
     LEFTARG = schema_observation, RIGHTARG = schema_observation, FUNCTION = etlantic.observation_le,
-    COMMUTATOR = >=, NEGATOR = >);
+    COMMUTATOR = >=, NEGATOR = >, RESTRICT = scalarlesel, JOIN = scalarlejoinsel);
 CREATE OPERATOR > (
     LEFTARG = schema_observation, RIGHTARG = schema_observation, FUNCTION = etlantic.observation_gt,
-    COMMUTATOR = <, NEGATOR = <=);
+    COMMUTATOR = <, NEGATOR = <=, RESTRICT = scalargtsel, JOIN = scalargtjoinsel);
 CREATE OPERATOR >= (
     LEFTARG = schema_observation, RIGHTARG = schema_observation, FUNCTION = etlantic.observation_ge,
-    COMMUTATOR = <=, NEGATOR = <);
+    COMMUTATOR = <=, NEGATOR = <, RESTRICT = scalargesel, JOIN = scalargejoinsel);
 CREATE OPERATOR CLASS schema_observation_ops DEFAULT FOR TYPE schema_observation USING btree AS
     OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
     FUNCTION 1 etlantic.observation_cmp(schema_observation, schema_observation);

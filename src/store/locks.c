@@ -1,4 +1,4 @@
-/* The extension's locks: advisory ones, in a key space that SQL cannot name. */
+/* The extension's locks.  pg_locks shows them as "userlock", which SQL cannot take. */
 #include "postgres.h"
 
 #include "common/hashfn.h"
@@ -11,7 +11,7 @@
 #include "store/locks.h"
 #include "utils/inval.h"
 
-/* pg_advisory_lock() uses 1 and 2.  pg_locks shows this as objsubid. */
+/* Keeps other extensions' locks apart from ours.  pg_locks shows it as objsubid. */
 #define KEY_SPACE 0x4554
 
 static LOCKTAG
@@ -20,6 +20,7 @@ tag_of(EtlLockKind kind, uint32 key)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, kind, key, KEY_SPACE);
+	tag.locktag_type = LOCKTAG_USERLOCK;
 	return tag;
 }
 
