@@ -88,7 +88,12 @@ pool_mode = transaction
 default_pool_size = 2
 INI
 my $pool = IPC::Run::start([ $pgbouncer, '--quiet', $config ]);
-END { $pool->kill_kill if $pool }
+
+END
+{
+	local $? = $?;
+	$pool->kill_kill if $pool;
+}
 my $pooled = "host=$host port=$pool_port dbname=postgres";
 sleep 1 while !-e "$host/.s.PGSQL.$pool_port" && $pool->pumpable;
 
@@ -104,4 +109,6 @@ is(sql('SELECT * FROM etlantic.drift'), '', 'no drift is open');
 is(sql('SELECT * FROM etl_schema_monitor()'), '', 'nothing was missed');
 is(sql('SELECT * FROM etl_history_verify()'), '', 'the history verifies');
 
+$pool->kill_kill;
+undef $pool;
 done_testing();

@@ -195,6 +195,31 @@ add_replica_identity(EtlInspection *inspection, Form_pg_index index)
 							 etl_text_end(&text, 0, NULL));
 }
 
+/* pg_repack builds a copy of an index under the name "index_<OID>", swaps the files and drops it.
+ */
+static bool
+is_repack_copy(Form_pg_index index)
+{
+	const char *const prefix = "index_";
+	const char *name = get_rel_name(index->indexrelid);
+	Form_pg_index original;
+	HeapTuple tuple;
+	bool is_copy;
+
+	if (name == NULL || strncmp(name, prefix, strlen(prefix)) != 0)
+		return false;
+	tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(atooid(name + strlen(prefix))));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	original = (Form_pg_index) GETSTRUCT(tuple);
+	is_copy =
+		original->indrelid == index->indrelid && original->indexrelid != index->indexrelid &&
+		original->indisunique == index->indisunique && original->indnatts == index->indnatts &&
+		memcmp(original->indkey.values, index->indkey.values, sizeof(int16) * index->indnatts) == 0;
+	ReleaseSysCache(tuple);
+	return is_copy;
+}
+
 void
 etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints)
 {
@@ -210,7 +235,7 @@ etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints)
 	{
 		if (!index->indisvalid)
 			continue;
-		if (!list_member_oid(of_constraints, index->indexrelid))
+		if (!list_member_oid(of_constraints, index->indexrelid) && !is_repack_copy(index))
 			add_plain_index(inspection, scan.tuple);
 		if (identity_due && index->indisreplident &&
 			relation->replica_identity == REPLICA_IDENTITY_INDEX)
