@@ -33,13 +33,17 @@ class Server:
         self.log = self.folder / "server.log"
         subprocess.run(["test/scripts/start-server", self.folder, *QUIET_SETTINGS, *settings],
                        check=True)
-        self.connection = psycopg2.connect(host=str(self.folder), port=5432, user="postgres",
-                                           options="-c client_min_messages=error")
-        self.connection.autocommit = True
+        self.connection = self.connect()
         self.cursor = self.connection.cursor()
-        # See alternate().
-        os.sched_setaffinity(self.connection.get_backend_pid(), {max(CPUS)})
         Server.running.append(self)
+
+    def connect(self):
+        connection = psycopg2.connect(host=str(self.folder), port=5432, user="postgres",
+                                      options="-c client_min_messages=error")
+        connection.autocommit = True
+        # See alternate().
+        os.sched_setaffinity(connection.get_backend_pid(), {max(CPUS)})
+        return connection
 
     def execute(self, *statements):
         for statement in statements:
