@@ -15,6 +15,16 @@
 #define pg_attribute_noreturn() __attribute__((noreturn))
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define etl_parse_type(text, type, typmod) parseTypeString(text, type, typmod, NULL)
+#define etl_schema_aclcheck(oid, role, mode) object_aclcheck(NamespaceRelationId, oid, role, mode)
+#define etl_type_ownercheck(oid, role) object_ownercheck(TypeRelationId, oid, role)
+#else
+#define etl_parse_type(text, type, typmod) parseTypeString(text, type, typmod, false)
+#define etl_schema_aclcheck(oid, role, mode) pg_namespace_aclcheck(oid, role, mode)
+#define etl_type_ownercheck(oid, role) pg_type_ownercheck(oid, role)
+#endif
+
 #if PG_VERSION_NUM >= 170000
 #define etl_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
 #define etl_index_insert_cleanup(index, info) index_insert_cleanup(index, info)

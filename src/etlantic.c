@@ -4,6 +4,7 @@
 #include "capture/commit.h"
 #include "capture/notes.h"
 #include "fmgr.h"
+#include "sink/sync.h"
 #include "store/installation.h"
 
 PG_MODULE_MAGIC;
@@ -16,4 +17,5 @@ _PG_init(void)
 	etl_store_init();
 	etl_notes_init();
 	etl_commit_init();
+	etl_sink_worker_init();
 }

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/clearance.h"
+#include "sink/clearance.h"
 #include "store/approvals.h"
 #include "store/rights.h"
 #include "utils/timestamp.h"
@@ -223,6 +224,14 @@ approve(EtlRequest *request, const EtlPolicy *policy)
 	return true;
 }
 
+static bool
+is_sink_decision(const EtlDraft *draft, const EtlPolicy *policy)
+{
+	return draft->decision.action == ETL_REQUIRE_APPROVAL && draft->head != NULL &&
+		   etl_sink_decided(draft->version.subject, &draft->head->digest, &draft->version.digest,
+							policy);
+}
+
 /* NULL if all the drafts pass. */
 static EtlRequest *
 clear_together(const List *drafts, const List *windows, const EtlPolicy *policy)
@@ -238,6 +247,11 @@ clear_together(const List *drafts, const List *windows, const EtlPolicy *policy)
 
 		if (window != NULL || draft->version.approval != 0)
 			accept(draft, window != NULL ? window->id : draft->version.approval);
+		else if (is_sink_decision(draft, policy))
+		{
+			accept(draft, 0);
+			draft->version.reason = "a reviewer decided the sink's proposal";
+		}
 		else
 			request->drafts = lappend(request->drafts, draft);
 	}

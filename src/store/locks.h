@@ -18,7 +18,8 @@ typedef enum EtlLockKind
 	ETL_LOCK_SUBJECT,		 /* one subject's outside observations, reviews or contracts */
 	ETL_LOCK_LANE,			 /* the right to extend one chain of each table */
 	ETL_LOCK_NEXT_ID,		 /* held only while one row is inserted */
-	ETL_LOCK_APPROVAL
+	ETL_LOCK_APPROVAL,
+	ETL_LOCK_SINK
 } EtlLockKind;
 
 /* Waits, and then accepts invalidations, so that caches show what the last holder committed. */

@@ -9,7 +9,8 @@
 #include "store/signing.h"
 #include "utils/fmgrprotos.h"
 
-static const char *const scratch_patterns[] = {"*__dbt_tmp", "*__dbt_backup", "repack.*"};
+static const char *const scratch_patterns[] = {"*__dbt_tmp", "*__dbt_backup", "repack.*",
+											   "*__etl_shadow"};
 
 static EtlCache settings_cache;
 static EtlCache policy_cache;

@@ -47,6 +47,9 @@ extern bool etl_relation_is_users(const EtlRelation *relation);
 extern EtlShape *etl_inspect_shape(const EtlRelation *relation, bool may_wait);
 extern EtlObservation *etl_observe_relation(const EtlRelation *relation, EtlShape *shape);
 
+/* Makes values print and read alike in every session, until the current GUC nest level ends. */
+extern void etl_pin_printing_settings(void);
+
 /* Locks the relation for reading and describes it; an error if it is gone or has no shape. */
 extern EtlRelation *etl_relation_open(Oid relid);
 

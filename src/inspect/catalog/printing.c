@@ -39,12 +39,9 @@ etl_printing_begin(EtlInspection *inspection)
 	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "etlantic inspection");
 }
 
-static void
-pin_settings(EtlInspection *inspection)
+void
+etl_pin_printing_settings(void)
 {
-	if (inspection->guc_level != 0)
-		return;
-	inspection->guc_level = NewGUCNestLevel();
 	for (size_t i = 0; i < lengthof(pinned_settings); i++)
 	{
 		const char *name = pinned_settings[i].name;
@@ -53,6 +50,15 @@ pin_settings(EtlInspection *inspection)
 			set_config_option(name, pinned_settings[i].value, PGC_USERSET, PGC_S_SESSION,
 							  GUC_ACTION_SAVE, true, 0, false);
 	}
+}
+
+static void
+pin_settings(EtlInspection *inspection)
+{
+	if (inspection->guc_level != 0)
+		return;
+	inspection->guc_level = NewGUCNestLevel();
+	etl_pin_printing_settings();
 }
 
 /* Releases the locks, or a transaction that touches many views would run out of them. */

@@ -1,0 +1,340 @@
+/* From logical types to PostgreSQL's. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "capture/isolate.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "diff/lattice.h"
+#include "parser/parse_type.h"
+#include "sink/column_type.h"
+#include "sink/naming.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/syscache.h"
+
+#define MAX_SECOND_DIGITS 6
+#define MODIFIER_CHARACTERS "0123456789, ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+
+static EtlColumnType
+native(EtlType type, const char *sql)
+{
+	return (EtlColumnType){.element = type, .sql = sql};
+}
+
+static EtlColumnType
+as_text(void)
+{
+	return (EtlColumnType){.element = etl_type(ETL_TYPE_STRING), .converted = true, .sql = "text"};
+}
+
+static EtlColumnType
+as_json(void)
+{
+	return (EtlColumnType){.element = etl_type(ETL_TYPE_JSON), .converted = true, .sql = "jsonb"};
+}
+
+static EtlColumnType
+decimal(int32 precision, int32 scale)
+{
+	if (precision < 1 || precision > NUMERIC_MAX_PRECISION || abs(scale) > NUMERIC_MAX_SCALE)
+		return native(etl_type(ETL_TYPE_DECIMAL), "numeric");
+	return native(etl_type_decimal(precision, scale), psprintf("numeric(%d,%d)", precision, scale));
+}
+
+static EtlColumnType
+integer(const EtlType *type)
+{
+	int bits = type->size > 0 ? type->size : 64;
+	int magnitude = bits - (type->kind == ETL_TYPE_INT);
+
+	if (magnitude < 16)
+		return native(etl_type_sized(ETL_TYPE_INT, 16), "smallint");
+	if (magnitude < 32)
+		return native(etl_type_sized(ETL_TYPE_INT, 32), "integer");
+	if (magnitude < 64)
+		return native(etl_type_sized(ETL_TYPE_INT, 64), "bigint");
+	return decimal((int32) (magnitude * log10(2.0)) + 1, 0);
+}
+
+static EtlColumnType
+floating(int32 bits)
+{
+	if (bits > 64)
+		return decimal(ETL_UNBOUNDED, 0);
+	return bits > 0 && bits <= 32 ? native(etl_type_sized(ETL_TYPE_FLOAT, 32), "real")
+								  : native(etl_type_sized(ETL_TYPE_FLOAT, 64), "double precision");
+}
+
+static EtlColumnType
+limited(const EtlType *type, const char *name, EtlTypeKind unlimited, const char *unlimited_name)
+{
+	if (type->size < 1 || type->size > MaxAttrSize)
+		return native(etl_type(unlimited), unlimited_name);
+	return native(etl_type_sized(type->kind, type->size), psprintf("%s(%d)", name, type->size));
+}
+
+static EtlColumnType
+timed(EtlTypeKind kind, int32 digits, const char *name)
+{
+	if (digits < 0 || digits >= MAX_SECOND_DIGITS)
+		return native(etl_type_sized(kind, MAX_SECOND_DIGITS), name);
+	return native(etl_type_sized(kind, digits), psprintf("%s(%d)", name, digits));
+}
+
+/* Only a superuser can make a base type.  NULL unless the name is of exactly one. */
+static const char *
+base_type_named(const char *name)
+{
+	CatCList *types = SearchSysCacheList1(TYPENAMENSP, CStringGetDatum(name));
+	Oid found = InvalidOid;
+	int count = 0;
+
+	for (int i = 0; i < types->n_members; i++)
+	{
+		Form_pg_type type = (Form_pg_type) GETSTRUCT(&types->members[i]->tuple);
+
+		if (type->typtype == TYPTYPE_BASE && type->typisdefined && !IsTrueArrayType(type))
+		{
+			found = type->oid;
+			count++;
+		}
+	}
+	ReleaseSysCacheList(types);
+	return count == 1 ? format_type_be_qualified(found) : NULL;
+}
+
+/* An outside schema can call a type anything, so only a name from the catalog reaches SQL. */
+static EtlColumnType
+opaque(const EtlType *type)
+{
+	size_t length = strcspn(type->name, "(");
+	const char *modifier = type->name + length;
+	const char *name = length < NAMEDATALEN ? base_type_named(pnstrdup(type->name, length)) : NULL;
+
+	if (name == NULL ||
+		(*modifier != '\0' &&
+		 strcmp(modifier + 1 + strspn(modifier + 1, MODIFIER_CHARACTERS), ")") != 0))
+		return as_text();
+	return native(*type, psprintf("%s%s", name, modifier));
+}
+
+static EtlColumnType
+range(const EtlField *field)
+{
+	const char *name = field->physical_type;
+	Oid type = name != NULL && strlen(name) < NAMEDATALEN
+				   ? GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+									 ObjectIdGetDatum(PG_CATALOG_NAMESPACE))
+				   : InvalidOid;
+
+	if (!type_is_range(type) && !type_is_multirange(type))
+		return as_text();
+	return native(etl_type_named(ETL_TYPE_OPAQUE, name), name);
+}
+
+static EtlColumnType
+enumeration(const EtlType *type)
+{
+	ListCell *cell;
+
+	foreach(cell, type->labels)
+	{
+		if (strlen(lfirst(cell)) >= NAMEDATALEN)
+			return as_text();
+	}
+	return native(*type, NULL);
+}
+
+static EtlColumnType
+list_of(const EtlField *element, bool enums_as_text)
+{
+	EtlTypeKind kind = element->type.kind;
+	EtlColumnType type;
+
+	if (kind == ETL_TYPE_LIST || kind == ETL_TYPE_FIXED_LIST)
+		return as_json();
+	type = etl_column_type(element, enums_as_text);
+	if (type.converted && type.element.kind == ETL_TYPE_JSON)
+		return type;
+	type.is_array = true;
+	type.sql = type.sql != NULL ? psprintf("%s[]", type.sql) : NULL;
+	return type;
+}
+
+EtlColumnType
+etl_column_type(const EtlField *field, bool enums_as_text)
+{
+	const EtlType *type = &field->type;
+
+	switch (type->kind)
+	{
+		case ETL_TYPE_ANY:
+		case ETL_TYPE_NULL:
+			return as_text();
+		case ETL_TYPE_BOOLEAN:
+			return native(*type, "boolean");
+		case ETL_TYPE_INT:
+		case ETL_TYPE_UINT:
+			return integer(type);
+		case ETL_TYPE_FLOAT:
+			return floating(type->size);
+		case ETL_TYPE_DECIMAL:
+			return decimal(type->size, type->scale);
+		case ETL_TYPE_STRING:
+			return limited(type, "varchar", ETL_TYPE_STRING, "text");
+		case ETL_TYPE_CHAR:
+			return limited(type, "char", ETL_TYPE_CHAR, "bpchar");
+		case ETL_TYPE_BINARY:
+		case ETL_TYPE_FIXED_BINARY:
+			return native(etl_type(ETL_TYPE_BINARY), "bytea");
+		case ETL_TYPE_BITS:
+			return limited(type, "varbit", ETL_TYPE_BITS, "varbit");
+		case ETL_TYPE_FIXED_BITS:
+			return limited(type, "bit", ETL_TYPE_BITS, "varbit");
+		case ETL_TYPE_DATE:
+			return native(*type, "date");
+		case ETL_TYPE_TIME:
+			return timed(type->kind, type->size, "time");
+		case ETL_TYPE_TIMETZ:
+			return timed(type->kind, type->size, "timetz");
+		case ETL_TYPE_TIMESTAMP:
+			return timed(type->kind, type->size, "timestamp");
+		case ETL_TYPE_TIMESTAMPTZ:
+		case ETL_TYPE_DATETIME: /* a timestamp would silently drop an offset */
+			return timed(ETL_TYPE_TIMESTAMPTZ, type->size, "timestamptz");
+		case ETL_TYPE_INTERVAL:
+			return timed(type->kind, type->size, "interval");
+		case ETL_TYPE_UUID:
+			return native(*type, "uuid");
+		case ETL_TYPE_JSON:
+			return native(*type, etl_same_text(field->physical_type, "json") ? "json" : "jsonb");
+		case ETL_TYPE_ENUM:
+			return enums_as_text ? as_text() : enumeration(type);
+		case ETL_TYPE_OPAQUE:
+			return opaque(type);
+		case ETL_TYPE_RANGE:
+		case ETL_TYPE_MULTIRANGE:
+			return range(field);
+		case ETL_TYPE_LIST:
+		case ETL_TYPE_FIXED_LIST:
+			return list_of(linitial(field->children), enums_as_text);
+		case ETL_TYPE_REFERENCE:
+		case ETL_TYPE_MAP:
+		case ETL_TYPE_STRUCT:
+		case ETL_TYPE_UNION:
+			break;
+	}
+	return as_json();
+}
+
+bool
+etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b)
+{
+	return a->is_array == b->is_array && etl_type_equal(&a->element, &b->element);
+}
+
+static bool
+has_labels(const List *labels, const List *wanted)
+{
+	EtlMap *known = etl_map_create(list_length(labels));
+	ListCell *cell;
+
+	foreach(cell, labels)
+		*etl_map_slot(known, lfirst(cell)) = lfirst(cell);
+	foreach(cell, wanted)
+	{
+		if (etl_map_get(known, lfirst(cell)) == NULL)
+			return false;
+	}
+	return true;
+}
+
+bool
+etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values)
+{
+	EtlTypeRelation relation;
+
+	if (column->element.kind == ETL_TYPE_STRING && column->element.size == ETL_UNBOUNDED &&
+		(values->is_array || !column->is_array))
+		return true;
+	if (column->is_array != values->is_array)
+		return false;
+	if (etl_column_type_is_enum(column) && etl_column_type_is_enum(values))
+		return has_labels(column->element.labels, values->element.labels);
+	relation = etl_type_relation(&values->element, &column->element);
+	return relation == ETL_TYPES_SAME || relation == ETL_TYPES_WIDER;
+}
+
+/* The logical text drops casts, so ('now'::text)::date is told by its printed one. */
+const char *
+etl_constant_value(const EtlExpression *expression)
+{
+	const char *text = expression != NULL ? expression->logical : "";
+	StringInfoData value;
+
+	if (text[0] != '\'' || expression->printed[0] == '(')
+		return NULL;
+	initStringInfo(&value);
+	for (text++; *text != '\0'; text++)
+	{
+		if (*text == '\'' && *++text != '\'')
+			return *text == '\0' ? value.data : NULL;
+		appendStringInfoChar(&value, *text);
+	}
+	return NULL;
+}
+
+typedef struct Trial
+{
+	const char *type;
+	const char *value;
+} Trial;
+
+static void
+read_value(void *argument)
+{
+	const Trial *trial = argument;
+	Oid type;
+	Oid input;
+	Oid parameter;
+	int32 typmod;
+
+	etl_parse_type(trial->type, &type, &typmod);
+	getTypeInputInfo(type, &input, &parameter);
+	OidInputFunctionCall(input, unconstify(char *, trial->value), parameter, typmod);
+}
+
+const char *
+etl_column_constant(const EtlColumnType *type, const char *value)
+{
+	bool accepted;
+
+	if (value == NULL)
+		return NULL;
+	if (type->is_array && strcmp(value, "[]") == 0)
+		value = "{}";
+	if (!etl_column_type_is_enum(type))
+		accepted = etl_isolate(read_value, &(Trial){type->sql, value}) == NULL;
+	else if (type->is_array)
+		accepted = strcmp(value, "{}") == 0;
+	else
+		accepted = etl_lists_name(type->element.labels, value);
+	return accepted ? etl_literal(value) : NULL;
+}
+
+Oid
+etl_column_type_oid(const EtlColumnType *type)
+{
+	Oid oid = InvalidOid;
+	int32 typmod;
+
+	if (!etl_column_type_is_enum(type))
+		etl_parse_type(type->sql, &oid, &typmod);
+	return oid;
+}

@@ -1,0 +1,42 @@
+/*
+ * The PostgreSQL type in which a sink keeps a field.
+ *
+ * It is a built-in type, an extension's base type, or an enum of the sink's
+ * own.  So a sink depends on nothing that the source's owner can drop or
+ * redefine, and writing to it runs none of that role's code.
+ */
+#ifndef ETL_SINK_COLUMN_TYPE_H
+#define ETL_SINK_COLUMN_TYPE_H
+
+#include "model/shape.h"
+
+typedef struct EtlColumnType
+{
+	EtlType element; /* what the type holds exactly; of an array, what each element does */
+	bool is_array;
+	bool converted;	 /* to text or JSON, for want of a type that has the same values */
+	const char *sql; /* NULL for an enum */
+} EtlColumnType;
+
+extern EtlColumnType etl_column_type(const EtlField *field, bool enums_as_text);
+
+static inline bool
+etl_column_type_is_enum(const EtlColumnType *type)
+{
+	return type->sql == NULL;
+}
+
+extern bool etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b);
+
+/* Whether every value of "values" can be stored exactly in a column of type "column". */
+extern bool etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values);
+
+/* The value of an expression that is a plain constant; else NULL. */
+extern const char *etl_constant_value(const EtlExpression *expression);
+
+/* The value as an SQL constant, or NULL if the type does not accept it. */
+extern const char *etl_column_constant(const EtlColumnType *type, const char *value);
+
+extern Oid etl_column_type_oid(const EtlColumnType *type);
+
+#endif

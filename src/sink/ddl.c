@@ -1,0 +1,483 @@
+/*
+ * From a step to statements.
+ *
+ * The source's changes say which columns to look at, and whether a person is
+ * needed.  What to run comes from comparing each column with the table as it
+ * is, which may differ from the source's old schema: through a rejected change,
+ * a kept column or its owner's own DDL.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "diff/lattice.h"
+#include "parser/parse_coerce.h"
+#include "sink/naming.h"
+#include "sink/writer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+static char *formatted(const char *format, va_list arguments) pg_attribute_printf(1, 0);
+
+static char *
+formatted(const char *format, va_list arguments)
+{
+	StringInfoData out;
+	int needed = 0;
+
+	initStringInfo(&out);
+	do
+	{
+		va_list copy;
+
+		enlargeStringInfo(&out, needed);
+		va_copy(copy, arguments);
+		needed = appendStringInfoVA(&out, format, copy);
+		va_end(copy);
+	} while (needed != 0);
+	return out.data;
+}
+
+void
+etl_write(EtlWriter *writer, EtlPhase phase, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	writer->phases[phase] = lappend(writer->phases[phase], formatted(format, arguments));
+	va_end(arguments);
+}
+
+/* The first doubt is the one that is shown. */
+void
+etl_doubt(EtlWriter *writer, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (writer->result.doubt == NULL)
+		writer->result.doubt = formatted(format, arguments);
+	va_end(arguments);
+}
+
+/* Most steps never need it, and so never wait for the source's lock. */
+const EtlSource *
+etl_writer_source(EtlWriter *writer)
+{
+	if (!writer->source_opened)
+		writer->source = etl_source_open(writer->sink->subject, writer->step->after->source);
+	writer->source_opened = true;
+	return writer->source;
+}
+
+const EtlField *
+etl_live_column(EtlWriter *writer, const EtlField *column)
+{
+	return etl_source_column(etl_writer_source(writer), etl_origin(writer->step->after, column));
+}
+
+static EtlWriter
+begin_writing(const EtlSink *sink, const EtlStep *step)
+{
+	const char *name = etl_sink_working_table(sink);
+	const char *schema = linitial(etl_subject_parts(name));
+
+	return (EtlWriter){.sink = sink,
+					   .step = step,
+					   .schema = schema,
+					   .namespace = get_namespace_oid(schema, false),
+					   .table_sql = etl_table_sql(name),
+					   .result.kept = list_copy(sink->kept)};
+}
+
+static const char *
+key_sql(const List *key)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, key)
+		names = etl_append_text(names, quote_identifier(((EtlField *) lfirst(cell))->name));
+	return psprintf("PRIMARY KEY (%s)", etl_join(names, ", "));
+}
+
+EtlSinkDdl
+etl_ddl_create(const EtlSink *sink, const EtlStep *step)
+{
+	EtlWriter writer = begin_writing(sink, step);
+	List *parts = NIL;
+	ListCell *cell;
+
+	foreach(cell, step->after->shape->root.children)
+		parts = etl_append_text(parts, etl_column_definition(&writer, lfirst(cell)));
+	if (step->after->key != NIL)
+		parts = etl_append_text(parts, key_sql(step->after->key));
+	writer.result.statements =
+		lappend(writer.phases[ETL_PHASE_TYPES],
+				psprintf("CREATE TABLE %s (%s)", writer.table_sql, etl_join(parts, ", ")));
+	return writer.result;
+}
+
+bool
+etl_key_changes(const EtlStep *step, const EtlMatch *match)
+{
+	ListCell *cell;
+
+	foreach(cell, step->before->key)
+	{
+		const EtlField *column = etl_successor(match, lfirst(cell));
+
+		if (column == NULL || !list_member_ptr(step->after->key, column) ||
+			etl_field_replaced(match, lfirst(cell), column))
+			return true;
+	}
+	return list_length(step->before->key) != list_length(step->after->key);
+}
+
+bool
+etl_has_source_key(const EtlTable *table, const EtlStep *step)
+{
+	const List *key = etl_shape_key(table->shape);
+	ListCell *cell;
+
+	foreach(cell, step->before->key)
+	{
+		if (!list_member_ptr(
+				key, etl_field_child(&table->shape->root, ((EtlField *) lfirst(cell))->name)))
+			return false;
+	}
+	return list_length(key) == list_length(step->before->key);
+}
+
+static void
+write_new_key(EtlWriter *writer)
+{
+	const EtlConstraint *key = etl_shape_constraint(writer->table->shape, ETL_PRIMARY_KEY);
+
+	/* A key of the owner's own choosing stays. */
+	if (key != NULL && !etl_has_source_key(writer->table, writer->step))
+		return;
+	if (key != NULL)
+		etl_write(writer, ETL_PHASE_RELEASE, "DROP CONSTRAINT %s", quote_identifier(key->name));
+	if (writer->step->after->key != NIL)
+		etl_write(writer, ETL_PHASE_FINISH, "ADD %s", key_sql(writer->step->after->key));
+}
+
+/* For a column that nothing will fill any more.  */
+static void
+retire(EtlWriter *writer, const EtlField *present, bool drop)
+{
+	const char *name = quote_identifier(present->name);
+
+	if (etl_is_computed(present))
+		etl_write(writer, ETL_PHASE_RELEASE, "ALTER COLUMN %s DROP EXPRESSION", name);
+	writer->result.kept = etl_without_name(writer->result.kept, present->name);
+	if (drop)
+	{
+		etl_write(writer, ETL_PHASE_RETIRE, "DROP COLUMN %s", name);
+		*etl_map_slot(writer->columns, present->name) = NULL;
+		return;
+	}
+	if (present->nullability == ETL_NOT_NULL)
+		etl_write(writer, ETL_PHASE_RETIRE, "ALTER COLUMN %s DROP NOT NULL", name);
+	if (etl_field_default(present) != NULL)
+		etl_write(writer, ETL_PHASE_RETIRE, "ALTER COLUMN %s DROP DEFAULT", name);
+	writer->result.kept = etl_append_text(writer->result.kept, present->name);
+}
+
+static void
+write_rename(EtlWriter *writer, const EtlField *present, const char *name)
+{
+	etl_write(writer, ETL_PHASE_RENAME, "ALTER TABLE %s RENAME COLUMN %s TO %s", writer->table_sql,
+			  quote_identifier(present->name), quote_identifier(name));
+	*etl_map_slot(writer->columns, present->name) = NULL;
+	*etl_map_slot(writer->columns, name) = unconstify(EtlField *, present);
+	*etl_map_slot(writer->names, name) = unconstify(EtlField *, present);
+}
+
+/* Frees a name for other values.  The old ones stay, under the last version that had them. */
+static void
+set_aside(EtlWriter *writer, const EtlField *present, bool is_ours)
+{
+	bool drop = is_ours && writer->alteration != ETL_KEEP_COLUMNS;
+	const char *name;
+
+	etl_doubt(writer, "the sink's column %s holds other values than the source's",
+			  quote_identifier(present->name));
+	if (is_ours)
+		retire(writer, present, drop);
+	if (drop)
+		return;
+	name = etl_derive_name(present->name, psprintf("_v%d", writer->step->from_version),
+						   etl_column_name_is_taken, writer->names);
+	write_rename(writer, present, name);
+	if (is_ours)
+		writer->result.kept =
+			etl_append_text(etl_without_name(writer->result.kept, present->name), name);
+}
+
+/* An assignment cast raises an error where an explicit one would cut a string short. */
+static const char *
+conversion(const EtlWriter *writer, const EtlField *present, const EtlColumnType *type,
+		   const char *type_sql, const char *name)
+{
+	Oid from = get_atttype(writer->table->relation->relid, (AttrNumber) present->source_id);
+	Oid to = etl_column_type_oid(type);
+
+	if (writer->alteration == ETL_RESHAPE_EMPTY)
+		return " USING NULL";
+	if (OidIsValid(to) && can_coerce_type(1, &from, &to, COERCION_ASSIGNMENT))
+		return "";
+	if (type->element.kind == ETL_TYPE_JSON && type->converted)
+		return psprintf(" USING to_jsonb(%s)", name);
+	if (OidIsValid(to) && can_coerce_type(1, &from, &to, COERCION_EXPLICIT))
+		return psprintf(" USING %s::%s", name, type_sql);
+	return psprintf(" USING %s::text::%s", name, type_sql);
+}
+
+/* Gives whether it changes the column's type. */
+static bool
+write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const EtlField *present)
+{
+	const char *name = quote_identifier(column->name);
+	EtlColumnType wanted = etl_wanted_type(writer, column);
+	EtlColumnType has = etl_column_type(present, false);
+	EtlColumnType had = old != NULL ? etl_wanted_type(writer, old) : wanted;
+	EtlTypeRelation change =
+		old != NULL ? etl_type_relation(&old->type, &column->type) : ETL_TYPES_SAME;
+	bool holds = etl_column_type_holds(&has, &wanted);
+	bool in_step = old != NULL && etl_column_types_equal(&has, &had);
+	const char *type_sql;
+
+	if (etl_column_type_is_enum(&has) && etl_column_type_is_enum(&wanted) &&
+		has.is_array == wanted.is_array)
+	{
+		if (!holds)
+			etl_write_labels(writer, old, column, present);
+		return false;
+	}
+
+	/* A column that was already wider than the source's is so by someone's choice. */
+	if (etl_column_types_equal(&has, &wanted) ||
+		(holds && (!in_step || change == ETL_TYPES_UNSTATED)))
+		return false;
+
+	type_sql = etl_type_sql(writer, column, &wanted);
+	if (etl_field_default(present) != NULL)
+		etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP DEFAULT", name);
+	etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s TYPE %s%s", name, type_sql,
+			  etl_is_computed(present) && etl_is_computed(column)
+				  ? ""
+				  : conversion(writer, present, &wanted, type_sql, name));
+	if ((in_step && change == ETL_TYPES_WIDER) ||
+		(has.is_array == wanted.is_array &&
+		 etl_type_relation(&has.element, &wanted.element) == ETL_TYPES_WIDER))
+		return true;
+	etl_doubt(writer, "the sink's column %s is of type %s, and the source's needs %s", name,
+			  present->physical_type, type_sql);
+
+	/* The source's own cast may have depended on a setting, such as the time zone. */
+	if (change != ETL_TYPES_NARROWER && writer->alteration != ETL_RESHAPE_EMPTY &&
+		!etl_is_computed(present) && !list_member_ptr(writer->step->after->key, column))
+		etl_write_backfill(writer, column, type_sql);
+	return true;
+}
+
+/* The shape's text has the table's schema taken off its names. */
+static const char *
+own_default_sql(const EtlWriter *writer, const EtlField *present)
+{
+	List *texts = etl_query_texts(
+		"SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef "
+		"WHERE adrelid = $1::regclass AND adnum = $2::smallint",
+		list_make2(unconstify(char *, writer->table_sql), psprintf("%u", present->source_id)));
+
+	return texts != NIL ? linitial(texts) : "NULL";
+}
+
+static void
+write_default(EtlWriter *writer, const EtlField *old, const EtlField *column,
+			  const EtlField *present, bool retyped)
+{
+	const char *name = quote_identifier(column->name);
+	const EtlExpression *own = etl_field_default(present);
+	const char *had = old != NULL ? etl_constant_value(etl_field_default(old)) : NULL;
+	bool changed =
+		old != NULL && !etl_same_text(had, etl_constant_value(etl_field_default(column)));
+	EtlColumnType type = etl_wanted_type(writer, column);
+	const char *constant;
+
+	if (present->generation != ETL_NOT_GENERATED || (!changed && !retyped))
+		return;
+
+	/* A default that did not come from the source is the owner's. */
+	if (own != NULL && (had == NULL || etl_constant_value(own) == NULL))
+	{
+		if (retyped)
+			etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name,
+					  own_default_sql(writer, present));
+		return;
+	}
+
+	/* A label that is added to an enum cannot be used before it commits. */
+	if (!retyped && etl_column_type_is_enum(&type))
+	{
+		type = etl_column_type(present, false);
+		type.element.labels = list_concat_copy(type.element.labels, writer->renamed_labels);
+	}
+	if ((constant = etl_default_sql(&type, column)) != NULL)
+		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name, constant);
+	else if (own != NULL && !retyped)
+		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
+}
+
+/* NOT NULL is only ever lifted: the sink may keep rows that the source has mended or deleted. */
+static void
+alter_column(EtlWriter *writer, const EtlField *old, const EtlField *column,
+			 const EtlField *present)
+{
+	const char *name = quote_identifier(column->name);
+
+	if (etl_is_computed(present) && old != NULL && etl_is_computed(old) && !etl_is_computed(column))
+		etl_write(writer, ETL_PHASE_RELEASE, "ALTER COLUMN %s DROP EXPRESSION",
+				  quote_identifier(present->name));
+	write_default(writer, old, column, present, write_type(writer, old, column, present));
+	if (present->nullability == ETL_NOT_NULL && column->nullability == ETL_NULLABLE &&
+		!list_member_ptr(writer->step->after->key, column) &&
+		(old != NULL ? old->nullability != ETL_NULLABLE
+					 : !list_member_ptr(etl_shape_key(writer->table->shape), present)))
+		etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP NOT NULL", name);
+}
+
+static bool
+has_other_values(const EtlWriter *writer, const EtlField *old, const EtlField *column,
+				 const EtlField *present)
+{
+	bool recomputed = etl_is_computed(old) && etl_is_computed(column) && old->expression != NULL &&
+					  column->expression != NULL &&
+					  strcmp(old->expression->logical, column->expression->logical) != 0;
+
+	/* An empty column can stay, and keep its indexes and grants. */
+	if (writer->alteration == ETL_RESHAPE_EMPTY && !etl_is_computed(present) &&
+		!etl_is_computed(column))
+		return false;
+	return recomputed || etl_field_replaced(writer->match, old, column);
+}
+
+static void
+follow_column(EtlWriter *writer, const EtlField *column)
+{
+	const EtlField *old = writer->match != NULL ? etl_predecessor(writer->match, column) : NULL;
+	const EtlField *present = old != NULL ? etl_map_get(writer->columns, old->name) : NULL;
+	const EtlField *namesake = etl_map_get(writer->columns, column->name);
+	bool namesake_is_kept = etl_lists_name(writer->result.kept, column->name);
+
+	if (present != NULL && has_other_values(writer, old, column, present))
+	{
+		set_aside(writer, present, true);
+		present = NULL;
+		namesake = etl_map_get(writer->columns, column->name);
+	}
+	if (namesake != NULL && namesake != present && (present != NULL || namesake_is_kept))
+	{
+		set_aside(writer, namesake, namesake_is_kept);
+		namesake = NULL;
+	}
+	if (present != NULL && namesake == NULL)
+		write_rename(writer, present, column->name);
+
+	/* A namesake that is left was added or renamed by the owner, ahead of the source. */
+	if (present != NULL || namesake != NULL)
+		alter_column(writer, old, column, present != NULL ? present : namesake);
+	else
+		etl_write_addition(writer, column);
+}
+
+static void
+retire_removed_columns(EtlWriter *writer)
+{
+	ListCell *cell;
+
+	foreach(cell, writer->alteration == ETL_RESHAPE_EMPTY ? writer->sink->kept : NIL)
+	{
+		const EtlField *present = etl_map_get(writer->columns, lfirst(cell));
+
+		if (present != NULL)
+			retire(writer, present, true);
+	}
+	foreach(cell, writer->match != NULL ? writer->step->before->shape->root.children : NIL)
+	{
+		const EtlField *old = lfirst(cell);
+		const EtlField *present = etl_map_get(writer->columns, old->name);
+
+		if (present != NULL && etl_successor(writer->match, old) == NULL)
+			retire(writer, present, writer->alteration != ETL_KEEP_COLUMNS);
+	}
+}
+
+static List *
+statements_of(EtlWriter *writer)
+{
+	List *statements = NIL;
+
+	for (int phase = 0; phase < ETL_PHASES; phase++)
+	{
+		const List *parts = writer->phases[phase];
+
+		if (parts == NIL)
+			continue;
+		if (phase == ETL_PHASE_TYPES || phase == ETL_PHASE_RENAME)
+			statements = list_concat(statements, parts);
+		else if (phase == ETL_PHASE_BACKFILL)
+			statements = etl_append_text(statements, etl_backfill_statement(writer));
+		else
+			statements = lappend(statements, psprintf("ALTER TABLE %s %s", writer->table_sql,
+													  etl_join(parts, ", ")));
+	}
+	return statements;
+}
+
+static void
+index_columns(EtlMap *map, const EtlShape *shape)
+{
+	ListCell *cell;
+
+	foreach(cell, shape->root.children)
+		*etl_map_slot(map, ((EtlField *) lfirst(cell))->name) = lfirst(cell);
+}
+
+EtlSinkDdl
+etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
+			  EtlAlteration alteration)
+{
+	EtlWriter writer = begin_writing(sink, step);
+	const EtlChange *unsafe = etl_unsafe_change(step->changes);
+	ListCell *cell;
+
+	if (unsafe != NULL)
+		etl_doubt(&writer, "%s", etl_change_summary(unsafe));
+	if (step->after == NULL)
+		return writer.result;
+	writer.table = table;
+	writer.alteration = alteration;
+	writer.match = step->before ? etl_match_shapes(step->before->shape, step->after->shape) : NULL;
+	writer.columns = etl_map_create(list_length(table->shape->root.children));
+	writer.names = etl_map_create(list_length(table->shape->root.children));
+	index_columns(writer.columns, table->shape);
+	index_columns(writer.names, table->shape);
+	index_columns(writer.names, step->after->shape);
+
+	if (writer.match != NULL && etl_key_changes(step, writer.match) &&
+		alteration != ETL_RESHAPE_EMPTY)
+	{
+		writer.result.doubt = "the primary key changed, so the rows have to be loaded again";
+		writer.result.needs_resync = true;
+		return writer.result;
+	}
+	retire_removed_columns(&writer);
+	foreach(cell, step->after->shape->root.children)
+		follow_column(&writer, lfirst(cell));
+	if (writer.match != NULL && etl_key_changes(step, writer.match))
+		write_new_key(&writer);
+	writer.result.statements = statements_of(&writer);
+	return writer.result;
+}

@@ -1,0 +1,36 @@
+/* The statements that take a sink's table through a step. */
+#ifndef ETL_SINK_DDL_H
+#define ETL_SINK_DDL_H
+
+#include "diff/match.h"
+#include "sink/owner.h"
+#include "sink/step.h"
+
+typedef enum EtlAlteration
+{
+	ETL_KEEP_COLUMNS, /* what the source has dropped stays, nullable */
+	ETL_DROP_COLUMNS,
+	ETL_RESHAPE_EMPTY /* a new shadow table: there are no rows to care for */
+} EtlAlteration;
+
+typedef struct EtlSinkDdl
+{
+	List *statements;
+	List *kept;		   /* EtlSink.kept, after them */
+	const char *doubt; /* why a person has to decide; NULL if it is safe */
+	bool needs_resync; /* then there are no statements */
+	bool reads_source;
+} EtlSinkDdl;
+
+/* Both only read.  Call them as the table's owner. */
+extern EtlSinkDdl etl_ddl_create(const EtlSink *sink, const EtlStep *step);
+extern EtlSinkDdl etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
+								EtlAlteration alteration);
+
+/* Whether the key has other columns after the step, or other values in them. */
+extern bool etl_key_changes(const EtlStep *step, const EtlMatch *match);
+
+/* Whether the table's primary key is the one that it had from the source. */
+extern bool etl_has_source_key(const EtlTable *table, const EtlStep *step);
+
+#endif

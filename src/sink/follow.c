@@ -1,0 +1,267 @@
+/* Following a subject one version at a time: applying what is safe, and proposing the rest. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "capture/commit.h"
+#include "capture/isolate.h"
+#include "capture/report.h"
+#include "miscadmin.h"
+#include "model/errcodes.h"
+#include "sink/follow.h"
+#include "sink/resync.h"
+#include "sink/source.h"
+
+typedef struct Attempt
+{
+	EtlSink sink; /* a copy, which a failure discards */
+	const EtlStep *step;
+	bool may_run;
+	EtlSinkDdl ddl;
+	bool ran;
+} Attempt;
+
+void
+etl_require_read_committed(const char *what)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("%s needs the isolation level READ COMMITTED", what),
+				errdetail("At a higher level it would miss what has committed since the "
+						  "transaction began."));
+}
+
+EtlHash
+etl_sink_run(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
+{
+	const EtlObservation *after;
+
+	if (ddl->reads_source)
+		etl_require_read_committed("a backfill");
+	etl_table_execute(table, ddl->statements);
+	sink->kept = ddl->kept;
+	after = etl_table_open(table->relation->subject)->observation;
+	if (etl_hash_equal(&sink->built, &table->observation->fingerprint))
+		sink->built = after->fingerprint;
+	return after->digest;
+}
+
+/* The mark is read first, so that it is never newer than the version. */
+void
+etl_sink_settle(EtlSink *sink, const EtlStep *step, const EtlSinkDecision *decision)
+{
+	int64 storage = etl_source_storage(sink->subject);
+
+	etl_take_step(sink, step);
+	if (etl_version_latest(sink->subject)->version == sink->version)
+		sink->storage = storage;
+	etl_sink_store(sink, decision);
+}
+
+static void
+attempt_step(void *argument)
+{
+	Attempt *attempt = argument;
+	EtlSink *sink = &attempt->sink;
+	EtlImpersonation impersonation = etl_become_owner(sink);
+	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
+	EtlSinkDdl *ddl = &attempt->ddl;
+
+	*ddl = etl_ddl_alter(sink, attempt->step, table, ETL_KEEP_COLUMNS);
+	if (ddl->doubt == NULL && ddl->statements != NIL && !sink->options.auto_apply)
+		ddl->doubt = "auto_apply is off";
+	if (ddl->doubt == NULL && attempt->may_run)
+	{
+		etl_sink_run(sink, table, ddl);
+		attempt->ran = true;
+	}
+	etl_unbecome(impersonation);
+}
+
+static void
+announce(const char *event, const EtlStep *step, const EtlProposal *proposal)
+{
+	EtlChangeSet changes = {.subject = proposal->subject, .changes = step->changes};
+	EtlNotification news = etl_notification_of(event, &changes, ETL_NOTIFY);
+	const char *identity = psprintf("%s " INT64_FORMAT, event, proposal->id);
+
+	news.version = step->to->version;
+	news.action = NULL;
+	news.identity = etl_hash((EtlBytes){identity, strlen(identity)});
+	news.message = psprintf("sink %s, proposal " INT64_FORMAT ": %s%s%s", proposal->sink,
+							proposal->id, news.message, proposal->error ? "; it failed: " : "",
+							proposal->error ? proposal->error : "");
+	etl_notify_at_commit(&news);
+}
+
+/* The detail of any other error could quote a row. */
+static const char *
+describe_error(const ErrorData *error)
+{
+	bool names_objects = error->sqlerrcode == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST ||
+						 error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED ||
+						 error->sqlerrcode == ERRCODE_ETL_REFUSED;
+
+	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
+		return psprintf("a value does not fit its column (SQLSTATE %s)",
+						unpack_sql_state(error->sqlerrcode));
+	return names_objects && error->detail != NULL
+			   ? psprintf("%s (%s)", error->message, error->detail)
+			   : error->message;
+}
+
+/* The pending proposal if it is for this step, or else a new one. */
+static EtlProposal *
+proposal_for(EtlSink *sink, const EtlStep *step)
+{
+	EtlProposal *proposal = sink->pending != 0 ? etl_proposal_find(sink->pending) : NULL;
+
+	if (proposal != NULL && proposal->to_version == step->to->version)
+		return proposal;
+	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+	proposal = palloc(sizeof(EtlProposal));
+	*proposal = (EtlProposal){.sink = sink->name,
+							  .subject = sink->subject,
+							  .from_version = step->from_version,
+							  .to_version = step->to->version,
+							  .before = step->before,
+							  .after = step->after,
+							  .changes = step->changes};
+	return proposal;
+}
+
+/* It writes only what is news, because every sync comes here while the sink is paused. */
+static void
+pause_at(EtlSink *sink, const EtlStep *step, EtlProposal *proposal, const EtlSinkDdl *ddl,
+		 const ErrorData *error)
+{
+	EtlProposal stored = *proposal;
+
+	/* A lock that is busy now says nothing new about a proposal that waits for a person. */
+	if (error != NULL && stored.id != 0 && stored.error == NULL && !stored.refused &&
+		error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE && ddl->statements == NIL)
+		return;
+	proposal->needs_resync = ddl->needs_resync;
+	if (error == NULL || ddl->statements != NIL)
+		proposal->ddl = etl_script(ddl->statements);
+	if (error != NULL || !stored.refused)
+		proposal->error = error != NULL ? describe_error(error) : NULL;
+	proposal->refused |= error != NULL && error->sqlerrcode == ERRCODE_ETL_REFUSED;
+	proposal->reason = ddl->doubt != NULL  ? ddl->doubt
+					   : proposal->refused ? "the policy refused the sink's own change"
+										   : "the change could not be applied";
+	if (stored.id != 0 && etl_same_text(stored.ddl, proposal->ddl) &&
+		etl_same_text(stored.error, proposal->error) &&
+		etl_same_text(stored.reason, proposal->reason))
+		return;
+	etl_proposal_store(proposal);
+	if (stored.id != 0)
+		return;
+	sink->pending = proposal->id;
+	etl_sink_store(sink, NULL);
+	announce("schema_pending_review", step, proposal);
+}
+
+static void
+begin_resync(void *sink)
+{
+	etl_resync_begin(sink);
+}
+
+static void
+resync_by_itself(EtlSink *sink, EtlProposal *proposal)
+{
+	EtlSink copy = *sink;
+	const ErrorData *error = etl_isolate(begin_resync, &copy);
+
+	if (error == NULL)
+		*sink = copy;
+	else
+		ereport(WARNING, errcode(error->sqlerrcode),
+				errmsg("could not start the resync of sink %s", proposal->sink),
+				errdetail("%s", describe_error(error)));
+}
+
+static EtlStep *
+next_step(const EtlSink *sink)
+{
+	return etl_next_step(sink, etl_followable_version(etl_version_latest(sink->subject)));
+}
+
+/* Nothing to run, and nothing more than a note: a renamed type, say, or another order. */
+static bool
+is_trivial(const EtlStep *step, const EtlSinkDdl *ddl)
+{
+	return ddl->statements == NIL && etl_overall_impact_of(step->changes) <= ETL_INFORMATIONAL;
+}
+
+bool
+etl_sink_advance(EtlSink *sink)
+{
+	const EtlStep *step = next_step(sink);
+	const ErrorData *error;
+	EtlProposal *proposal;
+	Attempt attempt;
+
+	if (step == NULL)
+		return false;
+	proposal = proposal_for(sink, step);
+	attempt = (Attempt){.sink = *sink, .step = step, .may_run = !proposal->refused};
+	error = step->changes != NIL ? etl_isolate(attempt_step, &attempt) : NULL;
+	if (step->changes != NIL && (error != NULL || !attempt.ran))
+	{
+		pause_at(sink, step, proposal, &attempt.ddl, error);
+		if (proposal->needs_resync && sink->options.auto_resync)
+			resync_by_itself(sink, proposal);
+		return false;
+	}
+	*sink = attempt.sink;
+	if (proposal->id != 0 || !is_trivial(step, &attempt.ddl))
+	{
+		proposal->status = ETL_PROPOSAL_AUTO_APPLIED;
+		proposal->ddl = etl_script(attempt.ddl.statements);
+		proposal->reason = proposal->error = NULL;
+		etl_proposal_store(proposal);
+		announce("schema_auto_applied", step, proposal);
+	}
+	etl_sink_settle(sink, step, NULL);
+	return true;
+}
+
+void
+etl_sink_advance_all(EtlSink *sink)
+{
+	while (etl_sink_advance(sink))
+		CHECK_FOR_INTERRUPTS();
+}
+
+void
+etl_sink_fail(EtlSink *sink, const ErrorData *error)
+{
+	Attempt attempt = {.sink = *sink, .step = next_step(sink)};
+
+	if (attempt.step == NULL)
+		return;
+	etl_isolate(attempt_step, &attempt);
+	pause_at(sink, attempt.step, proposal_for(sink, attempt.step), &attempt.ddl, error);
+}
+
+bool
+etl_sink_has_work(const EtlSink *sink, bool retry)
+{
+	const EtlVersion *head = etl_version_latest(sink->subject);
+	const EtlProposal *proposal;
+
+	if (head == NULL || head->version <= sink->version)
+		return false;
+	if (sink->pending == 0 || retry || (proposal = etl_proposal_find(sink->pending)) == NULL)
+		return true;
+	return etl_pending_step(sink, proposal) == NULL;
+}
+
+EtlStep *
+etl_pending_step(const EtlSink *sink, const EtlProposal *proposal)
+{
+	EtlStep *step = next_step(sink);
+
+	return step != NULL && step->to->version == proposal->to_version ? step : NULL;
+}

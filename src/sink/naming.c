@@ -1,0 +1,80 @@
+/* Names that a sink derives. */
+#include "postgres.h"
+
+#include "catalog/heap.h"
+#include "mb/pg_wchar.h"
+#include "model/bytes.h"
+#include "model/names.h"
+#include "sink/naming.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#define HASH_BYTES 4
+
+const char *
+etl_derive_name(const char *stem, const char *suffix, EtlNameIsTaken is_taken, void *context)
+{
+	const char *name = psprintf("%s%s", stem, suffix);
+	int room = NAMEDATALEN - 1 - (int) strlen(suffix) - (1 + 2 * HASH_BYTES);
+	int kept = pg_mbcliplen(stem, (int) strlen(stem), room);
+
+	for (int attempt = 0; name[0] == '\0' || strlen(name) >= NAMEDATALEN || is_taken(name, context);
+		 attempt++)
+	{
+		const char *seed = psprintf("%d %s", attempt, etl_to_utf8(stem));
+		EtlHash hash = etl_hash((EtlBytes){seed, strlen(seed)});
+
+		name = psprintf("%.*s_%s%s", kept, stem, etl_hex(hash.bytes, HASH_BYTES), suffix);
+	}
+	return name;
+}
+
+bool
+etl_column_name_is_taken(const char *name, void *columns)
+{
+	return etl_map_get(columns, name) != NULL || SystemAttributeByName(name) != NULL;
+}
+
+bool
+etl_object_name_is_taken(const char *name, void *namespace)
+{
+	return OidIsValid(get_relname_relid(name, *(Oid *) namespace)) ||
+		   SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name),
+								 ObjectIdGetDatum(*(Oid *) namespace));
+}
+
+const char *
+etl_table_sql(const char *subject)
+{
+	List *parts = etl_subject_parts(subject);
+
+	return quote_qualified_identifier(linitial(parts), llast(parts));
+}
+
+bool
+etl_lists_name(const List *names, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (strcmp(lfirst(cell), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+List *
+etl_without_name(const List *names, const char *name)
+{
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (strcmp(lfirst(cell), name) != 0)
+			others = lappend(others, lfirst(cell));
+	}
+	return others;
+}

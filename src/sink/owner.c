@@ -1,0 +1,202 @@
+/* Running a sink's DDL. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_type.h"
+#include "commands/comment.h"
+#include "executor/spi.h"
+#include "inspect/catalog/scan.h"
+#include "miscadmin.h"
+#include "sink/owner.h"
+#include "sink/source.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+static void
+pin(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+EtlImpersonation
+etl_become(Oid owner, const EtlSinkOptions *options)
+{
+	EtlImpersonation outer;
+
+	GetUserIdAndSecContext(&outer.outer_user, &outer.outer_context);
+	SetUserIdAndSecContext(owner, outer.outer_context | SECURITY_LOCAL_USERID_CHANGE |
+									  SECURITY_RESTRICTED_OPERATION);
+	outer.guc_level = NewGUCNestLevel();
+	etl_pin_printing_settings();
+	pin("lock_timeout", psprintf("%d", options->lock_timeout));
+
+	/* So that a policy gives an error, and never a partial backfill. */
+	pin("row_security", "off");
+	pin("array_nulls", "on");
+	return outer;
+}
+
+void
+etl_unbecome(EtlImpersonation impersonation)
+{
+	AtEOXact_GUC(false, impersonation.guc_level);
+	SetUserIdAndSecContext(impersonation.outer_user, impersonation.outer_context);
+}
+
+static const EtlRelation *
+describe_table(const char *name)
+{
+	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(name), NULL);
+
+	if (table == NULL ||
+		(table->kind != RELKIND_RELATION && table->kind != RELKIND_PARTITIONED_TABLE))
+		return NULL;
+	return table;
+}
+
+const char *
+etl_sink_table_problem(const EtlSink *sink)
+{
+	const EtlRelation *table = describe_table(sink->name);
+
+	if (table == NULL)
+		return psprintf("table %s does not exist", sink->name);
+	if (etl_scope_of_relation(table->relid) != sink->relation && table->owner != sink->owner.oid)
+		return psprintf("another role's table has taken the name %s", sink->name);
+	if (sink->shadow != NULL && describe_table(sink->shadow) == NULL)
+		return psprintf("shadow table %s does not exist", sink->shadow);
+	return NULL;
+}
+
+EtlImpersonation
+etl_become_owner(EtlSink *sink)
+{
+	const EtlRelation *table = describe_table(sink->name);
+	const char *problem = etl_sink_table_problem(sink);
+
+	if (problem != NULL || table == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s", problem != NULL ? problem : "the sink's table was just replaced"));
+	sink->relation = etl_scope_of_relation(table->relid);
+	sink->owner = etl_role(table->owner);
+	return etl_become(table->owner, &sink->options);
+}
+
+static void
+require_ownership(const EtlRelation *relation, const char *name)
+{
+	if (relation == NULL || strcmp(relation->subject, name) != 0)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("%s is not a table", name));
+	if (!has_privs_of_role(GetUserId(), relation->owner))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, name);
+}
+
+/* A stronger lock would wait for the job, or for a vacuum, even where no DDL turns out to be due.
+ */
+EtlTable *
+etl_table_open(const char *name)
+{
+	EtlTable *table = palloc(sizeof(EtlTable));
+	const EtlRelation *relation = describe_table(name);
+
+	require_ownership(relation, name);
+	table->relation = etl_relation_open(relation->relid);
+	require_ownership(table->relation, name);
+	table->observation =
+		etl_observe_relation(table->relation, etl_inspect_shape(table->relation, true));
+	table->shape = etl_observation_shape(table->observation);
+	return table;
+}
+
+List *
+etl_query_texts(const char *query, const List *parameters)
+{
+	MemoryContext outer = CurrentMemoryContext;
+	int count = list_length(parameters);
+	Datum *values = palloc(sizeof(Datum) * count);
+	Oid *types = palloc(sizeof(Oid) * count);
+	List *texts = NIL;
+	int result;
+
+	for (int i = 0; i < count; i++)
+	{
+		values[i] = CStringGetTextDatum(list_nth(parameters, i));
+		types[i] = TEXTOID;
+	}
+	SPI_connect();
+	result = SPI_execute_with_args(query, count, types, values, NULL, false, 0);
+	if (result < 0)
+		elog(ERROR, "could not run a sink's statement: %s", SPI_result_code_string(result));
+	MemoryContextSwitchTo(outer);
+	for (uint64 row = 0; SPI_tuptable != NULL && row < SPI_processed; row++)
+		texts = lappend(texts, SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, 1));
+	SPI_finish();
+	return texts;
+}
+
+void
+etl_execute(const List *statements)
+{
+	ListCell *cell;
+
+	foreach(cell, statements)
+		etl_query_texts(lfirst(cell), NIL);
+	CommandCounterIncrement();
+}
+
+static List *
+own_enums(const EtlTable *table)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	foreach(cell, table->shape->root.children)
+	{
+		Oid type = etl_element_type_of(table->relation->relid, ((EtlField *) lfirst(cell))->name);
+
+		if (type_is_enum(type) && etl_type_ownercheck(type, GetUserId()) &&
+			etl_same_text(GetComment(type, TypeRelationId, 0), ETL_SINK_TYPE_COMMENT))
+			types = list_append_unique_oid(types, type);
+	}
+	return types;
+}
+
+static bool
+is_used(Oid type)
+{
+	EtlScan scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
+								  (EtlOidKey){Anum_pg_depend_refclassid, TypeRelationId},
+								  (EtlOidKey){Anum_pg_depend_refobjid, type});
+	Form_pg_depend dependency;
+	bool used = false;
+
+	while ((dependency = etl_scan_next(&scan)) != NULL)
+		used |= dependency->deptype != 'i';
+	return used;
+}
+
+void
+etl_table_execute(const EtlTable *table, const List *statements)
+{
+	List *enums = own_enums(table);
+	ListCell *cell;
+
+	etl_execute(statements);
+	foreach(cell, enums)
+	{
+		Oid type = lfirst_oid(cell);
+
+		if (!is_used(type) && !is_used(get_array_type(type)))
+			etl_execute(list_make1(psprintf("DROP TYPE %s", format_type_be_qualified(type))));
+	}
+}
+
+const char *
+etl_script(const List *statements)
+{
+	return statements != NIL ? psprintf("%s;", etl_join(statements, ";\n")) : NULL;
+}

@@ -1,0 +1,224 @@
+/*
+ * The shadow table starts as a copy of the sink's definition, and then takes
+ * the source's changes.  So it keeps what the owner added: columns, indexes,
+ * grants, policies and triggers.  sql/install/71_sink_swap.sql lists those that
+ * LIKE does not copy.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_publication.h"
+#include "sink/follow.h"
+#include "sink/naming.h"
+#include "sink/resync.h"
+#include "store/signing.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+static List *
+statements_from(const char *function, const char *table, const char *other)
+{
+	return etl_query_texts(psprintf("SELECT * FROM etlantic.%s($1::regclass, $2)", function),
+						   list_make2(unconstify(char *, etl_table_sql(table)),
+									  unconstify(char *, etl_table_sql(other))));
+}
+
+/* Gives the shadow what the sink has, unless it was given just that before. */
+static List *
+copy_belongings(EtlSink *sink)
+{
+	List *statements = statements_from("sink_belongings", sink->name, sink->shadow);
+	const char *script = etl_to_utf8(etl_join(statements, ";"));
+	EtlHash hash = etl_hash((EtlBytes){script, strlen(script)});
+
+	if (etl_hash_equal(&hash, &sink->belongings))
+		return NIL;
+	sink->belongings = hash;
+	statements = list_concat(statements_from("sink_strip", sink->shadow, sink->shadow), statements);
+	etl_execute(statements);
+	return statements;
+}
+
+static const char *
+scratch_name(const EtlTable *table)
+{
+	Oid namespace = table->relation->namespace;
+
+	return etl_derive_name(llast(etl_subject_parts(table->relation->subject)), ETL_SHADOW_SUFFIX,
+						   etl_object_name_is_taken, &namespace);
+}
+
+static void
+require_swappable(const EtlTable *table)
+{
+	Oid relid = table->relation->relid;
+
+	if (table->relation->kind == RELKIND_PARTITIONED_TABLE || has_superclass(relid) ||
+		find_inheritance_children(relid, NoLock) != NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot resync sink %s, which has partitions, children or a parent",
+					   table->relation->subject),
+				errhint("Remove the sink with etl_sink_remove(), rebuild the table, and add it "
+						"again."));
+
+	/* Its subscribers would get none of the new rows. */
+	if (GetRelationPublications(relid) != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot resync sink %s, which is in a publication", table->relation->subject),
+			errhint("Take it out of the publication, and add it again after the swap."));
+}
+
+void
+etl_drop_table(const char *name)
+{
+	if (OidIsValid(etl_relation_by_subject(name)))
+		etl_table_execute(etl_table_open(name),
+						  list_make1(psprintf("DROP TABLE %s", etl_table_sql(name))));
+}
+
+/* A second resync starts from the sink's table again, which is still at the first one's version. */
+static void
+abandon_resync(EtlSink *sink)
+{
+	EtlActor sponsor = sink->sponsor;
+
+	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+	*sink = *etl_sink_before_resync(sink->name);
+	sink->sponsor = sponsor;
+}
+
+void
+etl_resync_begin(EtlSink *sink)
+{
+	const EtlVersion *head = etl_version_latest(sink->subject);
+	const EtlVersion *target = etl_version_get(sink->subject, etl_followable_version(head));
+	const char *earlier = sink->shadow;
+	EtlImpersonation impersonation;
+	EtlProposal *proposal;
+	const EtlTable *table;
+	List *statements;
+	EtlSinkDdl ddl;
+	EtlStep *step;
+
+	etl_require_read_committed("a resync");
+	if (!etl_version_is_present(target) || target->version != head->version)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot resync sink %s", sink->name),
+				etl_version_is_present(head)
+					? errdetail("The gate of %s is closed.", sink->subject)
+					: errdetail("Its subject, %s, does not exist.", sink->subject));
+	if (earlier != NULL)
+		abandon_resync(sink);
+	step = etl_step_to(sink, target);
+
+	impersonation = etl_become_owner(sink);
+	if (earlier != NULL)
+		etl_drop_table(earlier);
+	table = etl_table_open(sink->name);
+	require_swappable(table);
+	sink->shadow = etl_subject_name(table->relation->schema, scratch_name(table));
+	sink->belongings = (EtlHash){0};
+	statements = list_make1(
+		psprintf("CREATE %sTABLE %s (LIKE %s INCLUDING ALL)",
+				 table->relation->persistence == RELPERSISTENCE_UNLOGGED ? "UNLOGGED " : "",
+				 etl_table_sql(sink->shadow), etl_table_sql(sink->name)));
+	etl_execute(statements);
+	statements = list_concat(statements, copy_belongings(sink));
+
+	table = etl_table_open(sink->shadow);
+	sink->built = table->observation->fingerprint;
+	ddl = etl_ddl_alter(sink, step, table, ETL_RESHAPE_EMPTY);
+	etl_sink_run(sink, table, &ddl);
+	etl_unbecome(impersonation);
+
+	proposal = etl_proposal_find(sink->resync = sink->pending);
+	proposal->reason = psprintf("shadow table %s waits to be filled and swapped in", sink->shadow);
+	proposal->error = NULL;
+	proposal->ddl = etl_script(list_concat(statements, ddl.statements));
+	etl_proposal_store(proposal);
+	etl_sink_settle(sink, step, NULL);
+	etl_audit("sink_resync_started", sink->subject, target->version, NULL,
+			  etl_detail("sink", sink->name, "proposal", psprintf(INT64_FORMAT, proposal->id),
+						 "shadow", sink->shadow, NULL));
+}
+
+/* Without SQL, because row security can be forced on the owner. */
+static bool
+has_rows(const EtlTable *table)
+{
+	Relation relation = table_open(table->relation->relid, NoLock);
+	TableScanDesc scan = table_beginscan_strat(relation, SnapshotSelf, 0, NULL, true, false);
+	TupleTableSlot *slot = table_slot_create(relation, NULL);
+	bool found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
+
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	table_close(relation, NoLock);
+	return found;
+}
+
+static void
+rename_table(const char *table, const char *name)
+{
+	etl_execute(list_make1(
+		psprintf("ALTER TABLE %s RENAME TO %s", etl_table_sql(table), quote_identifier(name))));
+}
+
+/* Views follow a renamed table, so they are read before the renames and defined again after. */
+static void
+exchange(const EtlSink *sink, const EtlTable *old)
+{
+	List *rebinding = statements_from("sink_dependents", sink->name, sink->shadow);
+	List *naming = statements_from("sink_index_names", sink->name, sink->shadow);
+	const char *aside = scratch_name(old);
+
+	rename_table(sink->name, aside);
+	rename_table(sink->shadow, llast(etl_subject_parts(sink->name)));
+	etl_execute(rebinding);
+	etl_drop_table(etl_subject_name(old->relation->schema, aside));
+	etl_execute(naming);
+}
+
+void
+etl_resync_swap(EtlSink *sink, bool allow_empty)
+{
+	EtlImpersonation impersonation;
+	EtlSinkDecision decision;
+	const EtlTable *old;
+	const EtlTable *shadow;
+	const EtlTable *table;
+	bool as_built;
+
+	etl_require_read_committed("a swap");
+	impersonation = etl_become_owner(sink);
+	etl_execute(list_make1(
+		psprintf("LOCK TABLE %s, %s", etl_table_sql(sink->shadow), etl_table_sql(sink->name))));
+	old = etl_table_open(sink->name);
+	require_swappable(old);
+	shadow = etl_table_open(sink->shadow);
+	as_built = etl_hash_equal(&shadow->observation->fingerprint, &sink->built);
+
+	if (!allow_empty && !has_rows(shadow) && has_rows(old))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("shadow table %s is empty, and sink %s is not", sink->shadow, sink->name),
+				errhint("Fill it first, or pass allow_empty => true."));
+	copy_belongings(sink);
+	exchange(sink, old);
+	table = etl_table_open(sink->name);
+	etl_unbecome(impersonation);
+
+	decision = (EtlSinkDecision){old->observation->digest, table->observation->digest,
+								 etl_proposal_find(sink->resync)->to_version, sink->sponsor};
+	etl_proposal_close(sink->resync, ETL_PROPOSAL_RESYNCED);
+	etl_audit(
+		"sink_resynced", sink->subject, sink->version, NULL,
+		etl_detail("sink", sink->name, "proposal", psprintf(INT64_FORMAT, sink->resync), NULL));
+	sink->relation = etl_scope_of_relation(table->relation->relid);
+	sink->shadow = NULL;
+	sink->resync = 0;
+	sink->built = sink->belongings = (EtlHash){0};
+	etl_sink_store(sink, as_built ? &decision : NULL);
+}

@@ -1,0 +1,19 @@
+/* Rebuilding a sink in a shadow table, while its readers see the old one. */
+#ifndef ETL_SINK_RESYNC_H
+#define ETL_SINK_RESYNC_H
+
+#include "sink/sink.h"
+
+/*
+ * Makes an empty shadow table in the subject's latest shape, in place of any
+ * earlier one, and stores the sink.  The caller has the sink's lock.
+ */
+extern void etl_resync_begin(EtlSink *sink);
+
+/* Puts the shadow table in the sink's place, drops the old table, and stores the sink. */
+extern void etl_resync_swap(EtlSink *sink, bool allow_empty);
+
+/* As the current role. */
+extern void etl_drop_table(const char *name);
+
+#endif

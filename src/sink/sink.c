@@ -1,0 +1,305 @@
+/* Reading and writing sinks and their proposals. */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "sink/clearance.h"
+#include "sink/naming.h"
+#include "sink/sink.h"
+#include "store/locks.h"
+#include "store/rights.h"
+#include "store/signing.h"
+#include "utils/builtins.h"
+
+static const char *const status_words[] = {"pending",  "auto_applied", "applied",
+										   "rejected", "resynced",	   "superseded"};
+
+const EtlVocabulary etl_proposal_statuses = ETL_VOCABULARY("status", status_words);
+
+static EtlCursor *
+newest_first(const char *index, const char *name)
+{
+	EtlCursor *cursor = etl_cursor(index);
+
+	cursor->backward = true;
+	etl_where_text(cursor, name);
+	return cursor;
+}
+
+static EtlSink *
+latest_state(const char *name, bool without_shadow)
+{
+	EtlCursor *cursor = newest_first("sink_log_sink", name);
+	EtlRecord *record;
+	EtlSink *sink;
+
+	do
+		record = etl_cursor_next(cursor);
+	while (record != NULL && without_shadow && !etl_is_null(record, "shadow"));
+	if (record == NULL)
+		return NULL;
+	sink = palloc(sizeof(EtlSink));
+	sink->name = etl_text_of(record, "sink");
+	sink->subject = etl_text_of(record, "subject");
+	sink->options = etl_sink_options_parse(etl_jsonb_of(record, "options"));
+	sink->removed = etl_bool_of(record, "removed");
+	sink->relation = etl_number_of(record, "relation");
+	sink->owner = etl_role_of(record, "owner");
+	sink->version = (int32) etl_number_of(record, "version");
+	sink->shape_version = (int32) etl_number_of(record, "shape_version");
+	sink->storage = etl_number_of(record, "storage");
+	sink->kept = etl_texts_of(record, "kept");
+	sink->pending = etl_number_of(record, "pending");
+	sink->shadow = etl_text_of(record, "shadow");
+	sink->resync = etl_number_of(record, "resync");
+	sink->sponsor = (EtlActor){etl_role_of(record, "sponsor"), etl_role_of(record, "sponsor_role")};
+	sink->built = etl_hash_of(record, "built");
+	sink->belongings = etl_hash_of(record, "belongings");
+	etl_cursor_close(cursor);
+	return sink->removed ? NULL : sink;
+}
+
+EtlSink *
+etl_sink_find(const char *name)
+{
+	return latest_state(name, false);
+}
+
+EtlSink *
+etl_sink_require(const char *name)
+{
+	EtlSink *sink = etl_sink_find(name);
+
+	if (sink == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s is not a sink", name),
+				errhint("The view etlantic.sinks lists them."));
+	return sink;
+}
+
+EtlSink *
+etl_sink_before_resync(const char *name)
+{
+	EtlSink *sink = latest_state(name, true);
+
+	if (sink == NULL)
+		etl_report_damage("A sink has a shadow table and no earlier state.");
+	return sink;
+}
+
+EtlSink *
+etl_sink_of_shadow(const char *shadow)
+{
+	ListCell *cell;
+
+	foreach(cell, strstr(shadow, ETL_SHADOW_SUFFIX) != NULL ? etl_sink_names() : NIL)
+	{
+		EtlSink *sink = etl_sink_find(lfirst(cell));
+
+		if (sink != NULL && etl_same_text(sink->shadow, shadow))
+			return sink;
+	}
+	return NULL;
+}
+
+/* One look-up for each sink, however long its log is. */
+List *
+etl_sink_names(void)
+{
+	const char *name = NULL;
+	List *names = NIL;
+
+	for (;;)
+	{
+		EtlCursor *cursor = etl_cursor("sink_log_sink");
+		EtlRecord *record;
+
+		cursor->backward = true;
+		if (name != NULL)
+			etl_where(cursor, BTLessStrategyNumber, TEXTOID, CStringGetTextDatum(name));
+		if ((record = etl_cursor_next(cursor)) == NULL)
+			break;
+		name = etl_text_of(record, "sink");
+		if (!etl_bool_of(record, "removed"))
+			names = lcons(unconstify(char *, name), names);
+		etl_cursor_close(cursor);
+	}
+	return names;
+}
+
+void
+etl_sink_lock(const char *name)
+{
+	etl_lock(ETL_LOCK_SINK, hash_bytes((const unsigned char *) name, (int) strlen(name)));
+}
+
+void
+etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision)
+{
+	EtlRecord *record = etl_record_create("sink_log");
+
+	etl_set_text(record, "sink", sink->name);
+	etl_set_text(record, "subject", sink->subject);
+	etl_set_jsonb(record, "options", etl_sink_options_json(&sink->options));
+	etl_set_bool(record, "removed", sink->removed);
+	etl_set_number(record, "relation", (int64) sink->relation);
+	etl_set_role(record, "owner", &sink->owner);
+	etl_set_number(record, "version", sink->version);
+	etl_set_number(record, "shape_version", sink->shape_version);
+	etl_set_optional_number(record, "storage", sink->storage);
+	etl_set_texts(record, "kept", sink->kept);
+	etl_set_optional_number(record, "pending", sink->pending);
+	etl_set_text(record, "shadow", sink->shadow);
+	etl_set_optional_number(record, "resync", sink->resync);
+	etl_set_role(record, "sponsor", &sink->sponsor.login);
+	etl_set_role(record, "sponsor_role", &sink->sponsor.role);
+	etl_set_hash(record, "built", &sink->built);
+	etl_set_hash(record, "belongings", &sink->belongings);
+	if (decision != NULL)
+	{
+		etl_set_hash(record, "decided_from", &decision->before);
+		etl_set_hash(record, "decided_to", &decision->after);
+		etl_set_number(record, "decided_version", decision->version);
+		etl_set_role(record, "decider", &decision->decider.login);
+		etl_set_role(record, "decider_role", &decision->decider.role);
+	}
+	etl_evidence_append(record);
+}
+
+static bool
+is_of_this_transaction(const EtlCursor *cursor)
+{
+	return TransactionIdIsCurrentTransactionId(
+		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(cursor->slot, false, NULL)->t_data));
+}
+
+static bool
+decider_may_approve(EtlRecord *row, const char *sink, const EtlPolicy *policy)
+{
+	const EtlVersion *cause =
+		etl_version_get(etl_text_of(row, "subject"), (int32) etl_number_of(row, "decided_version"));
+
+	if (!etl_has_right(etl_role_of(row, "decider_role").oid, ETL_RIGHT_REVIEW, sink))
+		return false;
+	return !policy->separate_approver ||
+		   (cause != NULL && cause->actor.login.oid != etl_role_of(row, "decider").oid);
+}
+
+bool
+etl_sink_decided(const char *sink, const EtlHash *before, const EtlHash *after,
+				 const EtlPolicy *policy)
+{
+	EtlCursor *cursor = newest_first("sink_log_sink", sink);
+	EtlHash reached = *after;
+	EtlRecord *record;
+
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		EtlHash from = etl_hash_of(record, "decided_from");
+		EtlHash to = etl_hash_of(record, "decided_to");
+
+		if (!is_of_this_transaction(cursor))
+			break;
+		if (!etl_hash_is_absent(&to) && etl_hash_equal(&to, &reached) &&
+			decider_may_approve(record, sink, policy))
+			reached = from;
+	}
+	if (record != NULL)
+		etl_cursor_close(cursor);
+	return !etl_hash_equal(before, after) && etl_hash_equal(&reached, before);
+}
+
+static EtlProposal *
+read_proposal(EtlCursor *cursor, int64 id)
+{
+	EtlRecord *record = etl_cursor_next(cursor);
+	EtlProposal *proposal;
+	int64 first;
+
+	if (record == NULL)
+		return NULL;
+	proposal = palloc0(sizeof(EtlProposal));
+	proposal->id = id;
+	first = etl_number_of(record, "proposal");
+	proposal->sink = etl_text_of(record, "sink");
+	proposal->subject = etl_text_of(record, "subject");
+	proposal->from_version = (int32) etl_number_of(record, "from_version");
+	proposal->to_version = (int32) etl_number_of(record, "to_version");
+	proposal->status = (EtlProposalStatus) etl_word_of(record, "status", &etl_proposal_statuses, 0);
+	proposal->needs_resync = etl_bool_of(record, "needs_resync");
+	proposal->refused = etl_bool_of(record, "refused");
+	proposal->reason = etl_text_of(record, "reason");
+	proposal->error = etl_text_of(record, "error");
+	proposal->ddl = etl_text_of(record, "ddl");
+	etl_cursor_close(cursor);
+	return first == 0 || first == id ? proposal : NULL;
+}
+
+/* A proposal's id is that of its first row.  Later rows name it. */
+EtlProposal *
+etl_proposal_find(int64 id)
+{
+	static const char *const indexes[] = {"sink_proposal_log_proposal", "sink_proposal_log_pkey"};
+	EtlProposal *proposal = NULL;
+
+	for (size_t i = 0; i < lengthof(indexes) && proposal == NULL; i++)
+	{
+		EtlCursor *cursor = etl_cursor(indexes[i]);
+
+		cursor->backward = true;
+		etl_where_number(cursor, BTEqualStrategyNumber, id);
+		proposal = read_proposal(cursor, id);
+	}
+	return proposal;
+}
+
+static void
+set_schema(EtlRecord *record, const char *column, const EtlProjection *projection)
+{
+	if (projection != NULL)
+		etl_set_jsonb(record, column, etl_observation_json(projection->observation));
+}
+
+void
+etl_proposal_store(EtlProposal *proposal)
+{
+	EtlRecord *record = etl_record_create("sink_proposal_log");
+	int64 id;
+
+	etl_set_optional_number(record, "proposal", proposal->id);
+	etl_set_text(record, "sink", proposal->sink);
+	etl_set_text(record, "subject", proposal->subject);
+	etl_set_number(record, "from_version", proposal->from_version);
+	etl_set_number(record, "to_version", proposal->to_version);
+	etl_set_text(record, "status", status_words[proposal->status]);
+	etl_set_bool(record, "needs_resync", proposal->needs_resync);
+	etl_set_bool(record, "refused", proposal->refused);
+	etl_set_text(record, "reason", proposal->reason);
+	etl_set_text(record, "error", proposal->error);
+	etl_set_text(record, "ddl", proposal->ddl);
+	if (proposal->id == 0)
+	{
+		StringInfoData changes;
+
+		initStringInfo(&changes);
+		etl_changes_encode(&changes, proposal->changes);
+		etl_set_bytes(record, "changes", etl_bytes_of(&changes));
+		set_schema(record, "old_schema", proposal->before);
+		set_schema(record, "new_schema", proposal->after);
+	}
+	id = etl_evidence_append(record);
+	if (proposal->id == 0)
+		proposal->id = id;
+}
+
+void
+etl_proposal_close(int64 id, EtlProposalStatus status)
+{
+	EtlProposal *proposal = id != 0 ? etl_proposal_find(id) : NULL;
+
+	if (proposal == NULL)
+		return;
+	proposal->status = status;
+	etl_proposal_store(proposal);
+}

@@ -1,0 +1,223 @@
+/*
+ * Reading a local subject for a sink.
+ *
+ * This runs as the sink's owner, who may have more rights than the subject's.
+ * So it must call nothing that the subject's owner wrote: no view's query, no
+ * policy and no cast.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "capture/reference.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "inspect/catalog/scan.h"
+#include "miscadmin.h"
+#include "sink/source.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+EtlSource *
+etl_source_open(const char *subject, const EtlShape *recorded)
+{
+	Oid relid = etl_relation_by_subject(subject);
+	const EtlRelation *relation;
+	EtlObservation *live;
+	EtlSource *source;
+
+	if (!OidIsValid(relid) || !etl_relation_kind_has_shape(get_rel_relkind(relid)))
+		return NULL;
+	relation = etl_relation_open(relid);
+
+	/* Another table may have taken the name while we waited. */
+	if (strcmp(relation->subject, subject) != 0)
+		return etl_source_open(subject, recorded);
+	if ((live = etl_observe_live(subject)) == NULL)
+		return NULL;
+	source = palloc(sizeof(EtlSource));
+	source->relation = relation;
+	source->shape = etl_observation_shape(live);
+	source->match = etl_match_shapes(recorded, source->shape);
+	source->trusted = has_privs_of_role(relation->owner, GetUserId()) &&
+					  (superuser_arg(relation->owner) || !superuser());
+	return source;
+}
+
+const EtlField *
+etl_source_column(const EtlSource *source, const EtlField *recorded)
+{
+	const EtlField *column = source != NULL ? etl_successor(source->match, recorded) : NULL;
+
+	return column != NULL && !etl_field_replaced(source->match, recorded, column) ? column : NULL;
+}
+
+static const char *
+missing_value_of(Oid relid, const char *column)
+{
+	HeapTuple tuple = SearchSysCacheAttName(relid, column);
+	const char *text = NULL;
+	Form_pg_attribute attribute;
+	bool isnull;
+	Datum value;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
+	value = SysCacheGetAttr(ATTNAME, tuple, Anum_pg_attribute_attmissingval, &isnull);
+	if (attribute->atthasmissing && !isnull)
+	{
+		int first = 1;
+		bool is_varlena;
+		Oid output;
+
+		value = array_get_element(value, 1, &first, -1, attribute->attlen, attribute->attbyval,
+								  attribute->attalign, &isnull);
+		getTypeOutputInfo(attribute->atttypid, &output, &is_varlena);
+		text = isnull ? NULL : OidOutputFunctionCall(output, value);
+	}
+	ReleaseSysCache(tuple);
+	return text;
+}
+
+/* Partitions and children each keep a value of their own, so only a lone table's will do. */
+bool
+etl_source_has_missing_value(const EtlSource *source, const EtlField *column, const char **value)
+{
+	List *tables = find_all_inheritors(source->relation->relid, NoLock, NULL);
+	ListCell *cell;
+
+	*value = NULL;
+	foreach(cell, tables)
+	{
+		const char *text = missing_value_of(lfirst_oid(cell), column->name);
+
+		if (text != NULL)
+		{
+			*value = list_length(tables) == 1 ? text : NULL;
+			return true;
+		}
+	}
+	return false;
+}
+
+int64
+etl_source_storage(const char *subject)
+{
+	Oid relid = etl_relation_by_subject(subject);
+	char kind = OidIsValid(relid) ? get_rel_relkind(relid) : '\0';
+	uint64 mark = etl_database_identity();
+	ListCell *cell;
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		return 0;
+	foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+		mark = hash_combine64(mark, GetSysCacheOid1(RELOID, Anum_pg_class_relfilenode,
+													ObjectIdGetDatum(lfirst_oid(cell))));
+	return (int64) mark;
+}
+
+Oid
+etl_element_type_of(Oid relid, const char *column)
+{
+	Oid type = getBaseType(get_atttype(relid, get_attnum(relid, column)));
+	Oid element = get_element_type(type);
+
+	return OidIsValid(element) ? getBaseType(element) : type;
+}
+
+static bool
+becomes_json(const EtlField *column)
+{
+	EtlColumnType type = etl_column_type(column, false);
+
+	return type.converted && type.element.kind == ETL_TYPE_JSON;
+}
+
+static bool
+stores_all_rows(const EtlRelation *relation)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(relation->relid, NoLock, NULL))
+	{
+		char kind = get_rel_relkind(lfirst_oid(cell));
+
+		if (kind == RELKIND_VIEW || kind == RELKIND_FOREIGN_TABLE)
+			return false;
+	}
+	return true;
+}
+
+const char *
+etl_source_obstacle(const EtlSource *source, const EtlField *column)
+{
+	const EtlRelation *relation = source->relation;
+	Oid role = GetUserId();
+
+	if (etl_schema_aclcheck(relation->namespace, role, ACL_USAGE) != ACLCHECK_OK ||
+		(pg_class_aclcheck(relation->relid, role, ACL_SELECT) != ACLCHECK_OK &&
+		 pg_attribute_aclcheck(relation->relid, get_attnum(relation->relid, column->name), role,
+							   ACL_SELECT) != ACLCHECK_OK))
+		return "the sink's owner may not read the source";
+	if (check_enable_rls(relation->relid, InvalidOid, true) == RLS_ENABLED)
+		return "row security filters the source for the sink's owner";
+
+	/* to_jsonb() looks for casts. */
+	if (!source->trusted && (!stores_all_rows(relation) || becomes_json(column)))
+		return "reading the source could run another role's code";
+	return NULL;
+}
+
+/* concat() uses the type's output function, where a cast to text could be anyone's. */
+const char *
+etl_source_value(const EtlSource *source, const EtlField *column, const char *type_sql)
+{
+	Oid type = etl_element_type_of(source->relation->relid, column->name);
+	const char *value = psprintf("s.%s", quote_identifier(column->name));
+
+	if (becomes_json(column))
+		return psprintf("to_jsonb(%s)", value);
+	if (type < FirstNormalObjectId || get_typtype(type) == TYPTYPE_BASE)
+		return value;
+	return psprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END::%s", value, value, type_sql);
+}
+
+/* Nothing is recorded as depending on a built-in object. */
+bool
+etl_source_expression_is_builtin(const EtlSource *source, const EtlField *column)
+{
+	Oid relid = source->relation->relid;
+	Oid definition = GetAttrDefaultOid(relid, get_attnum(relid, column->name));
+	bool builtin = OidIsValid(definition);
+	Form_pg_depend dependency;
+	EtlScan scan;
+
+	scan = etl_scan_begin(DependRelationId, DependDependerIndexId, NULL,
+						  (EtlOidKey){Anum_pg_depend_classid, AttrDefaultRelationId},
+						  (EtlOidKey){Anum_pg_depend_objid, definition});
+	while ((dependency = etl_scan_next(&scan)) != NULL)
+		builtin &= dependency->refclassid == RelationRelationId && dependency->refobjid == relid &&
+				   dependency->refobjsubid > 0;
+	return builtin;
+}
+
+bool
+etl_source_uses_type(const EtlSource *source, Oid type)
+{
+	ListCell *cell;
+
+	foreach(cell, source != NULL ? source->shape->root.children : NIL)
+	{
+		if (etl_element_type_of(source->relation->relid, ((EtlField *) lfirst(cell))->name) == type)
+			return true;
+	}
+	return false;
+}

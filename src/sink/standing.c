@@ -1,0 +1,311 @@
+/*
+ * A sink's status, its gate and its columns.
+ *
+ * They are worked out from the subject's history, and not from what the last
+ * sync stored, so they are right from the moment that a change commits.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "capture/dry_run.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "model/errcodes.h"
+#include "sink/follow.h"
+#include "sink/standing.h"
+#include "storage/lmgr.h"
+#include "store/reviews.h"
+#include "store/rights.h"
+#include "utils/acl.h"
+#include "utils/pg_lsn.h"
+
+typedef enum Status
+{
+	LIVE,
+	BEHIND, /* by changes that look safe */
+	PAUSED,
+	RESYNCING
+} Status;
+
+static const char *const status_words[] = {"live", "behind", "paused", "resyncing"};
+
+typedef struct Standing
+{
+	Status status;
+	const char *reason;
+	const char *hint;
+} Standing;
+
+#define SYNC_HINT "CALL etl_sink_sync();"
+
+static const char *
+cause_of(const EtlProposal *proposal)
+{
+	return proposal->error != NULL ? psprintf("%s: %s", proposal->reason, proposal->error)
+								   : proposal->reason;
+}
+
+static Standing
+proposal_standing(const EtlProposal *proposal)
+{
+	const char *id = psprintf(INT64_FORMAT, proposal->id);
+
+	return (Standing){
+		PAUSED, psprintf("proposal %s is pending: %s", id, cause_of(proposal)),
+		proposal->needs_resync
+			? psprintf("A reviewer can run SELECT etl_sink_resync(%s);", id)
+			: psprintf("A reviewer can run etl_sink_apply(%s), etl_sink_reject(%s) or "
+					   "etl_sink_resync(%s).",
+					   id, id, id)};
+}
+
+static Standing
+outstanding_versions(const EtlSink *sink, int32 limit)
+{
+	Standing standing = {LIVE};
+	EtlSink ahead = *sink;
+	const EtlStep *step;
+
+	while ((step = etl_next_step(&ahead, limit)) != NULL)
+	{
+		const EtlChange *unsafe = etl_unsafe_change(step->changes);
+
+		if (unsafe != NULL)
+			return (Standing){PAUSED,
+							  psprintf("version %d of %s needs a decision: %s", step->to->version,
+									   sink->subject, etl_change_summary(unsafe)),
+							  "To get its proposal, " SYNC_HINT};
+		if (standing.status == LIVE && step->changes != NIL)
+			standing = (Standing){
+				BEHIND,
+				psprintf("version %d of %s is not applied yet", step->to->version, sink->subject),
+				"To apply it, " SYNC_HINT};
+		etl_take_step(&ahead, step);
+	}
+	return standing;
+}
+
+/* Of the table that follows the subject: the shadow, if there is one. */
+static Standing
+working_standing(const EtlSink *sink)
+{
+	const EtlVersion *head = etl_version_latest(sink->subject);
+	const EtlProposal *proposal = sink->pending != 0 ? etl_proposal_find(sink->pending) : NULL;
+	const char *problem = etl_sink_table_problem(sink);
+
+	if (problem != NULL)
+		return (Standing){PAUSED, problem,
+						  sink->shadow != NULL
+							  ? "Start the resync again, or remove the sink."
+							  : "Remove the sink with etl_sink_remove(), and add it again."};
+	if (head == NULL || etl_standing(head).first_gated != NULL)
+		return (Standing){PAUSED, psprintf("the gate of %s is closed", sink->subject),
+						  "Correct the source, or have a reviewer run etl_schema_acknowledge()."};
+	if (proposal != NULL && etl_pending_step(sink, proposal) != NULL)
+		return proposal_standing(proposal);
+	return outstanding_versions(sink, head->version);
+}
+
+static Standing
+sink_standing(const EtlSink *sink)
+{
+	Standing standing = working_standing(sink);
+
+	if (sink->shadow == NULL || standing.status == PAUSED)
+		return standing;
+	return (Standing){RESYNCING, psprintf("it is being rebuilt in %s", sink->shadow),
+					  psprintf("Fill that table, and then run SELECT etl_sink_swap(%s);",
+							   etl_literal(sink->name))};
+}
+
+/* This transaction's own DDL, and what the capture has missed or could not look at yet. */
+static Standing
+unrecorded_standing(const EtlSink *sink)
+{
+	const EtlChange *change = NULL;
+	ListCell *cell;
+	ListCell *item;
+
+	if (etl_subject_is_uri(sink->subject))
+		return (Standing){LIVE};
+	if (!etl_settings()->watching || !etl_name_is_watched(etl_settings(), sink->subject))
+		return (Standing){PAUSED, psprintf("%s is not being watched", sink->subject),
+						  "Have a superuser call etl_watch()."};
+
+	/* On a standby, replay can land between reading the history and the catalogs. */
+	foreach(cell, RecoveryInProgress() ? NIL : etl_dry_run(NIL, sink->subject)->drafts)
+	{
+		const EtlDraft *draft = lfirst(cell);
+
+		if (strcmp(draft->version.subject, sink->subject) != 0)
+			continue;
+		foreach(item, etl_changes_ahead(sink, draft->observation))
+		{
+			if (change == NULL || ((EtlChange *) lfirst(item))->impact > change->impact)
+				change = lfirst(item);
+		}
+	}
+	if (change == NULL || change->impact == ETL_INFORMATIONAL)
+		return (Standing){LIVE};
+	return (Standing){PAUSED,
+					  psprintf("%s has a change that is not recorded yet: %s", sink->subject,
+							   etl_change_summary(change)),
+					  "If this transaction made it, commit first. Else run etl_schema_monitor()."};
+}
+
+/* Having made another table of the sink's name is not enough. */
+static bool
+may_read(const EtlSink *sink)
+{
+	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(sink->name), NULL);
+	bool is_same_table = table != NULL && etl_scope_of_relation(table->relid) == sink->relation;
+
+	return etl_has_right(GetUserId(), ETL_RIGHT_READ, sink->subject) ||
+		   etl_has_right_over(GetUserId(), ETL_RIGHT_READ, etl_subject_unquoted(sink->name)) ||
+		   (is_same_table ? has_privs_of_role(GetUserId(), table->owner)
+						  : etl_role_includes(&sink->owner, GetUserId()));
+}
+
+bool
+etl_sink_may_load(const EtlSink *sink)
+{
+	Oid relid = etl_relation_by_subject(sink->name);
+	bool is_missing = false;
+
+	return may_read(sink) ||
+		   (OidIsValid(relid) &&
+			pg_class_aclcheck_ext(relid, GetUserId(), ACL_INSERT, &is_missing) == ACLCHECK_OK);
+}
+
+/* The lock is taken only if there is work, so that jobs do not wait for each other. */
+static EtlSink *
+catch_up(EtlSink *sink, Standing standing)
+{
+	const char *name = sink->name;
+
+	if (!etl_can_record() || standing.status == LIVE)
+		return sink;
+	etl_sink_lock(name);
+	if ((sink = etl_sink_find(name)) != NULL)
+		etl_sink_advance_all(sink);
+	return sink;
+}
+
+/* So that its columns stay as the gate found them, until the job's transaction ends. */
+static EtlSink *
+hold_subject(EtlSink *sink)
+{
+	Oid relid = etl_relation_by_subject(sink->subject);
+	bool is_missing = false;
+
+	if (!OidIsValid(relid) ||
+		pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &is_missing) != ACLCHECK_OK)
+		return sink;
+	LockRelationOid(relid, AccessShareLock);
+	return etl_sink_require(sink->name);
+}
+
+bool
+etl_sink_gate(const char *name)
+{
+	EtlSink *sink = etl_sink_find(name);
+	Standing standing;
+	int64 pending;
+
+	if ((sink == NULL && (sink = etl_sink_of_shadow(name)) == NULL) || !etl_sink_may_load(sink))
+		return false;
+	sink = hold_subject(sink);
+	pending = sink->pending;
+	standing = working_standing(sink);
+
+	/* The error would undo all work, but trying again may get past a failure. */
+	if (standing.status != PAUSED || (pending != 0 && etl_proposal_find(pending)->error != NULL))
+	{
+		bool had_shadow = sink->shadow != NULL;
+
+		if ((sink = catch_up(sink, standing)) == NULL)
+			return false;
+		standing = working_standing(sink);
+		if (sink->pending != pending && sink->pending != 0)
+			standing = (Standing){PAUSED, cause_of(etl_proposal_find(sink->pending)),
+								  "To get its proposal, " SYNC_HINT};
+		else if (sink->shadow != NULL && !had_shadow)
+			standing = (Standing){PAUSED, "it has to be resynced", "To start that, " SYNC_HINT};
+	}
+	if (standing.status == LIVE && strcmp(name, sink->name) == 0)
+		standing = sink_standing(sink);
+	if (standing.status == LIVE)
+		standing = unrecorded_standing(sink);
+	if (standing.status != LIVE)
+		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+				errmsg("sink %s is %s", sink->name, status_words[standing.status]),
+				may_read(sink) ? errdetail("Cause: %s.", standing.reason) : 0,
+				errhint("%s", standing.hint));
+	return true;
+}
+
+static EtlSink *
+readable_sink(FunctionCallInfo fcinfo)
+{
+	EtlSink *sink = etl_sink_find(etl_text_arg(fcinfo, 0, "sink"));
+
+	return sink != NULL && may_read(sink) ? sink : NULL;
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_readable);
+Datum
+etl_sink_readable(PG_FUNCTION_ARGS)
+{
+	const EtlSink *sink = readable_sink(fcinfo);
+
+	PG_RETURN_BOOL(sink != NULL && strcmp(sink->subject, etl_text_arg(fcinfo, 1, "subject")) == 0);
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_standing);
+Datum
+etl_sink_standing(PG_FUNCTION_ARGS)
+{
+	const EtlSink *sink = readable_sink(fcinfo);
+	EtlRows *row = etl_row_begin(fcinfo);
+	const EtlVersion *followed;
+	const EtlVersion *head;
+	Standing standing;
+
+	if (sink == NULL)
+		PG_RETURN_NULL();
+	standing = sink_standing(sink);
+	followed = etl_version_get(sink->subject, sink->version);
+	head = etl_version_latest(sink->subject);
+	etl_rows_add_text(row, status_words[standing.status]);
+	etl_rows_add_text(row, standing.reason);
+	etl_rows_add(row, LSNGetDatum(followed != NULL ? followed->lsn : 0), followed == NULL);
+	etl_rows_add(row, Int32GetDatum(head != NULL ? head->version : 0), head == NULL);
+	return etl_row_datum(row);
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_mapping);
+Datum
+etl_sink_mapping(PG_FUNCTION_ARGS)
+{
+	const EtlSink *sink = readable_sink(fcinfo);
+	EtlRows *rows = etl_rows_begin(fcinfo);
+	const EtlProjection *projection =
+		sink != NULL ? etl_project(etl_version_observation(
+									   etl_version_get(sink->subject, sink->shape_version)),
+								   &sink->options)
+					 : NULL;
+	ListCell *cell;
+
+	foreach(cell, projection != NULL ? projection->shape->root.children : NIL)
+	{
+		const EtlField *column = lfirst(cell);
+
+		etl_rows_add_int(rows, column->position);
+		etl_rows_add_text(rows, etl_origin(projection, column)->name);
+		etl_rows_add_text(rows, column->name);
+		etl_rows_add(rows, ObjectIdGetDatum(etl_relation_by_subject(etl_sink_working_table(sink))),
+					 false);
+		etl_rows_emit(rows);
+	}
+	return (Datum) 0;
+}

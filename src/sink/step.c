@@ -1,0 +1,125 @@
+/* A subject's versions, as one sink sees them. */
+#include "postgres.h"
+
+#include "diff/diff.h"
+#include "sink/step.h"
+#include "store/reviews.h"
+
+int32
+etl_followable_version(const EtlVersion *head)
+{
+	const EtlVersion *gated = etl_standing(head).first_gated;
+
+	if (gated != NULL)
+		return gated->version - 1;
+	return head != NULL ? head->version : 0;
+}
+
+static const EtlVersion *
+require_version(const char *subject, int32 number)
+{
+	const EtlVersion *version = etl_version_get(subject, number);
+
+	if (version == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("version %d of %s is missing", number, subject),
+				errhint("Run etl_history_verify()."));
+	return version;
+}
+
+static EtlObservation *
+followed_schema(const EtlSink *sink)
+{
+	return etl_version_observation(require_version(sink->subject, sink->shape_version));
+}
+
+static List *
+changes_between(const EtlProjection *before, const EtlProjection *after)
+{
+	if (after == NULL)
+		return etl_diff(before->observation, NULL)->changes;
+	return etl_diff_shapes(before->shape, after->shape);
+}
+
+static void
+compare(EtlStep *step, const EtlSink *sink, EtlObservation *schema)
+{
+	step->before = etl_project(followed_schema(sink), &sink->options);
+	step->after = etl_project(schema, &step->options);
+	step->changes = changes_between(step->before, step->after);
+}
+
+/* Each version is visited, because an alias tells of a rename only in the one that makes it. */
+EtlStep *
+etl_step_to(const EtlSink *sink, const EtlVersion *to)
+{
+	EtlStep *step = palloc(sizeof(EtlStep));
+	EtlObservation *last = followed_schema(sink);
+
+	*step = (EtlStep){.to = to, .from_version = sink->shape_version, .options = sink->options};
+	for (int32 n = sink->version + 1; n <= to->version && step->options.exclude != NIL; n++)
+	{
+		EtlObservation *next = etl_version_observation(require_version(sink->subject, n));
+
+		if (next == NULL)
+			continue;
+		etl_sink_carry_exclusions(&step->options, etl_observation_shape(last),
+								  etl_observation_shape(next));
+		last = next;
+	}
+	compare(step, sink, etl_version_observation(to));
+	if (step->after == NULL && to->changes.data != NULL)
+		step->changes = etl_version_changes(to)->changes;
+	return step;
+}
+
+EtlStep *
+etl_next_step(const EtlSink *sink, int32 limit)
+{
+	for (int32 number = sink->version + 1; number <= limit; number++)
+	{
+		const EtlVersion *version = require_version(sink->subject, number);
+
+		if (etl_version_is_present(version) || number == limit)
+			return etl_step_to(sink, version);
+	}
+	return NULL;
+}
+
+List *
+etl_changes_ahead(const EtlSink *sink, EtlObservation *schema)
+{
+	EtlStep step = {.options = sink->options};
+
+	if (schema != NULL)
+		etl_sink_carry_exclusions(&step.options, etl_observation_shape(followed_schema(sink)),
+								  etl_observation_shape(schema));
+	compare(&step, sink, schema);
+	return step.changes;
+}
+
+void
+etl_take_step(EtlSink *sink, const EtlStep *step)
+{
+	sink->options = step->options;
+	sink->version = step->to->version;
+	if (step->after != NULL)
+		sink->shape_version = step->to->version;
+	sink->pending = 0;
+}
+
+const EtlChange *
+etl_unsafe_change(const List *changes)
+{
+	ListCell *cell;
+
+	foreach(cell, changes)
+	{
+		const EtlChange *change = lfirst(cell);
+
+		if (change->impact >= ETL_UNKNOWN_IMPACT || change->kind == ETL_FIELD_REPLACED ||
+			change->kind == ETL_KEY_CHANGED)
+			return change;
+	}
+	return NULL;
+}

@@ -1,0 +1,167 @@
+/*
+ * CALL etl_sink_sync().
+ *
+ * Each version of each sink gets a transaction of its own where it can.  So no
+ * table stays locked while another is waited for, and if the policy refuses a
+ * sink's DDL at commit, only that sink pauses.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "capture/commit.h"
+#include "capture/isolate.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "nodes/parsenodes.h"
+#include "sink/follow.h"
+#include "sink/standing.h"
+#include "sink/sync.h"
+#include "store/settings.h"
+#include "store/signing.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+typedef struct Turn
+{
+	const char *name;
+	bool retry;
+	const ErrorData *failure; /* of the last turn's commit */
+	bool worked;
+	bool go_on;
+} Turn;
+
+/* A job that has passed the gate can hold the lock for as long as it runs. */
+static void
+lock_in_time(const EtlSink *sink)
+{
+	int level = NewGUCNestLevel();
+
+	set_config_option("lock_timeout", psprintf("%d", sink->options.lock_timeout), PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	etl_sink_lock(sink->name);
+	AtEOXact_GUC(false, level);
+}
+
+static void
+take_turn(void *argument)
+{
+	Turn *turn = argument;
+	EtlSink *sink = etl_sink_find(turn->name);
+
+	if (sink == NULL || !etl_sink_may_load(sink) || !etl_sink_has_work(sink, turn->retry))
+		return;
+	etl_prepare_to_write("etl_sink_sync");
+	lock_in_time(sink);
+	if ((sink = etl_sink_find(turn->name)) == NULL)
+		return;
+	turn->worked = true;
+	if (turn->failure != NULL)
+		etl_sink_fail(sink, turn->failure);
+	else
+		turn->go_on = etl_sink_advance(sink);
+}
+
+/* Gives NULL, or the error that undid the transaction. */
+static const ErrorData *
+try_to_commit(void (*commit)(void))
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		commit();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		if (geterrcode() == ERRCODE_QUERY_CANCELED)
+			PG_RE_THROW();
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(memory);
+
+	/* No snapshot has been taken yet, and a backfill must not use an old one. */
+	XactIsoLevel = XACT_READ_COMMITTED;
+	return error;
+}
+
+static void
+sync_sink(const char *name, void (*commit)(void), bool retry)
+{
+	const ErrorData *failure = NULL;
+	Turn turn;
+
+	do
+	{
+		const ErrorData *error;
+
+		CHECK_FOR_INTERRUPTS();
+		turn = (Turn){name, retry, failure};
+		PushActiveSnapshot(GetTransactionSnapshot());
+		error = etl_isolate(take_turn, &turn);
+		PopActiveSnapshot();
+		failure = error == NULL && turn.worked && commit != NULL ? try_to_commit(commit) : NULL;
+		if (error == NULL && turn.failure != NULL)
+			error = failure;
+		if (error != NULL)
+		{
+			ereport(WARNING, errcode(error->sqlerrcode), errmsg("could not sync sink %s", name),
+					errdetail("%s", error->message));
+			return;
+		}
+	} while (turn.go_on || failure != NULL);
+}
+
+bool
+etl_sync_sinks(void (*commit)(void), bool retry)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic sink", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = CurrentMemoryContext;
+	List *names;
+	ListCell *cell;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	names = etl_sink_names();
+
+	/* A subject that was busy when it changed has only a marker so far. */
+	if (names != NIL && etl_settings()->watching && etl_cursor_finds(etl_cursor("markers")))
+		etl_survey_at_commit(NIL, false);
+	PopActiveSnapshot();
+	if (names != NIL && commit != NULL)
+	{
+		const ErrorData *error = try_to_commit(commit);
+
+		if (error != NULL)
+			ReThrowError(unconstify(ErrorData *, error));
+	}
+	foreach(cell, names)
+	{
+		MemoryContextSwitchTo(scratch);
+		sync_sink(lfirst(cell), commit, retry);
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+	return names != NIL;
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_sync);
+Datum
+etl_sink_sync(PG_FUNCTION_ARGS)
+{
+	bool may_commit = fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
+					  !castNode(CallContext, fcinfo->context)->atomic && !IsSubTransaction();
+
+	PreventCommandDuringRecovery("etl_sink_sync()");
+	PreventCommandIfReadOnly("etl_sink_sync()");
+	SPI_connect_ext(may_commit ? SPI_OPT_NONATOMIC : 0);
+	etl_sync_sinks(may_commit ? SPI_commit : NULL, true);
+	SPI_finish();
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,229 @@
+/*
+ * The background worker that syncs sinks when the library is preloaded.
+ *
+ * A launcher visits the databases in turn, each with a short-lived worker, so
+ * it needs two worker slots however many there are, and never stands in the way
+ * of DROP DATABASE.  Most rounds skip the databases that had no sinks, and the
+ * sinks that are paused.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "sink/sync.h"
+#include "storage/dsm.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "store/installation.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#define ROUNDS_IN_CYCLE 12
+#define RESTART_SECONDS 10
+
+/* What the launcher and its worker tell each other. */
+typedef struct Visit
+{
+	Oid database;
+	bool thorough;
+	bool has_sinks;
+} Visit;
+
+static int naptime = 5000;
+
+extern PGDLLEXPORT void etl_sink_launcher_main(Datum argument);
+extern PGDLLEXPORT void etl_sink_worker_main(Datum argument);
+
+static BackgroundWorker
+describe_worker(const char *name, const char *function)
+{
+	BackgroundWorker worker = {.bgw_flags =
+								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "etlantic"};
+
+	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
+	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
+	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+	return worker;
+}
+
+void
+etl_sink_worker_init(void)
+{
+	BackgroundWorker launcher = describe_worker("etlantic sink launcher", "etl_sink_launcher_main");
+
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+	DefineCustomIntVariable("etlantic.sink_naptime", "Time between two syncs of all sinks.",
+							"Zero turns the background sync off.", &naptime, naptime, 0, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	launcher.bgw_restart_time = RESTART_SECONDS;
+	if (!IsBinaryUpgrade)
+		RegisterBackgroundWorker(&launcher);
+}
+
+static void
+commit_and_begin(void)
+{
+	PG_TRY();
+	{
+		CommitTransactionCommand();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(TopMemoryContext);
+		error = CopyErrorData();
+		FlushErrorState();
+		AbortCurrentTransaction();
+		StartTransactionCommand();
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	StartTransactionCommand();
+}
+
+void
+etl_sink_worker_main(Datum argument)
+{
+	dsm_segment *segment;
+	Visit *visit;
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	if ((segment = dsm_attach(DatumGetUInt32(argument))) == NULL)
+		proc_exit(0);
+	visit = dsm_segment_address(segment);
+	BackgroundWorkerInitializeConnectionByOid(visit->database, InvalidOid, 0);
+
+	/* The database's owner can set these. */
+	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
+	StartTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	visit->has_sinks = etl_installed(); /* in case of an error */
+	visit->has_sinks = visit->has_sinks && etl_sync_sinks(commit_and_begin, visit->thorough);
+	CommitTransactionCommand();
+	proc_exit(0);
+}
+
+/* A copy of a template cannot be made while anyone is connected to it. */
+static List *
+list_databases(void)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	List *databases = NIL;
+	Form_pg_database database;
+	TableScanDesc scan;
+	Relation catalog;
+	HeapTuple tuple;
+
+	StartTransactionCommand();
+	GetTransactionSnapshot();
+	MemoryContextSwitchTo(memory);
+	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	scan = table_beginscan_catalog(catalog, 0, NULL);
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		database = (Form_pg_database) GETSTRUCT(tuple);
+		if (database->datallowconn && !database->datistemplate &&
+			!database_is_invalid_form(database))
+			databases = lappend_oid(databases, database->oid);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(memory);
+	return databases;
+}
+
+/* Gives whether to visit it in the next round too. */
+static bool
+visit_database(dsm_segment *segment, Oid database, bool thorough)
+{
+	BackgroundWorker worker = describe_worker("etlantic sink worker", "etl_sink_worker_main");
+	Visit *visit = dsm_segment_address(segment);
+	BackgroundWorkerHandle *handle;
+
+	*visit = (Visit){database, thorough};
+	worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
+	worker.bgw_notify_pid = MyProcPid;
+	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+	{
+		ereport(thorough ? WARNING : DEBUG1, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no background worker is free to sync etlantic's sinks"),
+				errhint("Raise max_worker_processes."));
+		return true;
+	}
+	if (WaitForBackgroundWorkerShutdown(handle) == BGWH_POSTMASTER_DIED)
+		proc_exit(1);
+	pfree(handle);
+	return visit->has_sinks;
+}
+
+/* A worker's exit sets the latch too, so the time is measured. */
+static void
+nap(void)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	for (;;)
+	{
+		long left;
+
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		left = naptime - TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+		if (naptime > 0 && left <= 0)
+			return;
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (naptime > 0 ? WL_TIMEOUT : 0),
+				  naptime > 0 ? left : -1, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+	}
+}
+
+void
+etl_sink_launcher_main(Datum argument)
+{
+	List *active = NIL;
+	dsm_segment *segment;
+
+	pqsignal(SIGTERM, die);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	MemoryContextSwitchTo(TopMemoryContext);
+	segment = dsm_create(sizeof(Visit), 0);
+	for (int round = 0;; round = (round + 1) % ROUNDS_IN_CYCLE)
+	{
+		List *databases = naptime > 0 ? list_databases() : NIL;
+		List *again = NIL;
+		ListCell *cell;
+
+		foreach(cell, databases)
+		{
+			if ((round == 0 || list_member_oid(active, lfirst_oid(cell))) &&
+				visit_database(segment, lfirst_oid(cell), round == 0))
+				again = lappend_oid(again, lfirst_oid(cell));
+		}
+		list_free(databases);
+		list_free(active);
+		active = again;
+		nap();
+	}
+}

@@ -1,0 +1,91 @@
+/* What the files that write a sink's DDL share. */
+#ifndef ETL_SINK_WRITER_H
+#define ETL_SINK_WRITER_H
+
+#include "sink/ddl.h"
+#include "sink/source.h"
+
+/* In the order in which they run. */
+typedef enum EtlPhase
+{
+	ETL_PHASE_TYPES,   /* statements */
+	ETL_PHASE_RELEASE, /* clauses of one ALTER TABLE, as in each phase that says no more */
+	ETL_PHASE_RETIRE,
+	ETL_PHASE_RENAME, /* statements */
+	ETL_PHASE_ALTER,
+	ETL_PHASE_ADD,
+	ETL_PHASE_FINISH,
+	ETL_PHASE_BACKFILL /* assignments of one UPDATE */
+} EtlPhase;
+
+#define ETL_PHASES (ETL_PHASE_BACKFILL + 1)
+
+typedef struct EtlWriter
+{
+	const EtlSink *sink;
+	const EtlStep *step;
+	const EtlTable *table; /* NULL while it is being created */
+	EtlAlteration alteration;
+	const EtlMatch *match; /* NULL for a new sink */
+	const char *schema;
+	Oid namespace;
+	const char *table_sql;
+
+	EtlMap *columns; /* the table's, by the names that they will have */
+	EtlMap *names;	 /* every column name that is or will be in use */
+	List *new_types;
+	List *renamed_labels; /* their new names */
+	bool source_opened;
+	EtlSource *source;
+
+	List *phases[ETL_PHASES];
+	EtlSinkDdl result;
+} EtlWriter;
+
+extern void etl_write(EtlWriter *writer, EtlPhase phase, const char *format, ...)
+	pg_attribute_printf(3, 4);
+extern void etl_doubt(EtlWriter *writer, const char *format, ...) pg_attribute_printf(2, 3);
+
+/* The subject, and a column of it, as they are now.  Either may be NULL. */
+extern const EtlSource *etl_writer_source(EtlWriter *writer);
+extern const EtlField *etl_live_column(EtlWriter *writer, const EtlField *column);
+
+static inline bool
+etl_is_computed(const EtlField *column)
+{
+	return column->generation == ETL_GENERATED_STORED ||
+		   column->generation == ETL_GENERATED_VIRTUAL;
+}
+
+/* columns.c */
+extern EtlColumnType etl_wanted_type(const EtlWriter *writer, const EtlField *column);
+extern const char *etl_default_sql(const EtlColumnType *type, const EtlField *column);
+
+/* For an enum, it also writes the statements that make the type. */
+extern const char *etl_type_sql(EtlWriter *writer, const EtlField *column,
+								const EtlColumnType *type);
+extern void etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
+							 const EtlField *present);
+
+/* For a table without rows. */
+extern const char *etl_column_definition(EtlWriter *writer, const EtlField *column);
+extern void etl_write_addition(EtlWriter *writer, const EtlField *column);
+
+/* old_rows.c */
+
+/* What the rows that are older than a new column get: a constant, a backfill or neither. */
+typedef struct EtlOldRows
+{
+	const char *constant;
+	bool backfilled;
+} EtlOldRows;
+
+extern EtlOldRows etl_fill_old_rows(EtlWriter *writer, const EtlField *column,
+									const EtlColumnType *type, const char *type_sql);
+
+/* Has the column copied from the source by key.  Gives NULL, or why it cannot be. */
+extern const char *etl_write_backfill(EtlWriter *writer, const EtlField *column,
+									  const char *type_sql);
+extern const char *etl_backfill_statement(EtlWriter *writer);
+
+#endif
