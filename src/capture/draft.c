@@ -84,12 +84,25 @@ former_holder(const Comparison *c, EtlObservation *previous)
 		NULL);
 }
 
+/* get_partition_ancestors() would stop at one whose DETACH CONCURRENTLY was interrupted. */
+static const EtlRelation *
+root_of(const EtlRelation *relation)
+{
+	while (relation->is_partition)
+	{
+		Oid parent = get_partition_parent(relation->relid, true);
+
+		if ((relation = etl_relation_describe(parent, NULL)) == NULL)
+			elog(ERROR, "cache lookup failed for relation %u", parent);
+	}
+	return relation;
+}
+
 /* Tools fill a new table and then attach it.  Nobody has come to read from it by its own name. */
 static bool
 was_made_for_its_root(const Comparison *c, const EtlRelation *partition, const char **root_name)
 {
-	const EtlRelation *root =
-		etl_relation_describe(llast_oid(get_partition_ancestors(partition->relid)), NULL);
+	const EtlRelation *root = root_of(partition);
 	const EtlVersion *root_head = etl_plan_head(c->plan, root->subject);
 	const EtlVersion *root_start;
 	const EtlVersion *start = etl_version_get(c->head->subject, c->head->since);
@@ -194,6 +207,29 @@ stays_a_subject(const Comparison *c)
 		   etl_relation_kind_has_shape(c->relation->kind);
 }
 
+/*
+ * dbt renames a table to a scratch name just before it drops it.  The views over
+ * it read differently for that moment, which would be news twice in every run.
+ */
+static bool
+only_follows_scratch(const Comparison *c)
+{
+	const EtlExpression *query = c->observation->shape->query;
+	ListCell *cell;
+
+	if (query == NULL || !query->predates_transaction || list_length(c->changes) != 1 ||
+		((EtlChange *) linitial(c->changes))->kind != ETL_DEFINITION_CHANGED)
+		return false;
+	foreach(cell, etl_relations_in_query(c->relation->relid))
+	{
+		const EtlRelation *read = etl_relation_describe(lfirst_oid(cell), NULL);
+
+		if (read != NULL && etl_name_is_scratch(etl_subject_unquoted(read->subject)))
+			return true;
+	}
+	return false;
+}
+
 static void
 compare(Comparison *c)
 {
@@ -210,6 +246,8 @@ compare(Comparison *c)
 		previous = etl_version_observation(c->head);
 		c->observation = etl_observe_in_history(c->plan, c->relation, previous, false);
 		c->changes = etl_diff(previous, c->observation)->changes;
+		if (only_follows_scratch(c))
+			c->changes = NIL;
 	}
 }
 

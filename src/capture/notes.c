@@ -94,7 +94,7 @@ add_note(const EtlNote *facts)
 	note.rewritten = facts->rewritten;
 	note.refusable = statement != NULL && !statement->concurrent && !IsLogicalWorker();
 	note.renames = statement != NULL && statement->renames;
-	note.adds_column = facts->adds_column;
+	note.changes_columns = facts->changes_columns;
 	note.created = facts->created;
 	note.dropped = facts->dropped;
 	note.with_scratch = facts->dropped && statement != NULL && statement->drops_scratch;
@@ -145,7 +145,7 @@ on_drop(Oid class, Oid object, int column)
 		add_note(&(EtlNote){whole.classId, whole.objectId});
 	else if (whole.classId == RelationRelationId &&
 			 get_rel_persistence(whole.objectId) != RELPERSISTENCE_TEMP)
-		add_note(&(EtlNote){whole.classId, whole.objectId,
+		add_note(&(EtlNote){whole.classId, whole.objectId, .changes_columns = column > 0,
 							.dropped = whole.objectId == object && column == 0 &&
 									   etl_relation_kind_has_shape(get_rel_relkind(object))});
 }
@@ -155,7 +155,7 @@ static void
 on_create(Oid class, Oid object, int column)
 {
 	if (class == RelationRelationId)
-		add_note(&(EtlNote){class, object, .adds_column = column > 0, .created = column == 0});
+		add_note(&(EtlNote){class, object, .changes_columns = column > 0, .created = column == 0});
 	else if (class == AttrDefaultRelationId)
 		etl_note_relation(object);
 	else if (class == ConstraintRelationId || class == RewriteRelationId)

@@ -19,7 +19,7 @@ typedef struct EtlNote
 	AttrNumber rewritten; /* a column whose values USING replaced */
 	bool refusable;		  /* not of a CONCURRENTLY command, which a late error leaves half done */
 	bool renames;		  /* what mentions the object may now read differently */
-	bool adds_column;
+	bool changes_columns; /* one was added or dropped */
 	bool created;
 	bool dropped;
 	bool with_scratch; /* dropped by a statement that named only scratch relations */
@@ -31,7 +31,7 @@ etl_note_reach(const EtlNote *note)
 {
 	if (note->renames)
 		return ETL_REACH_MENTIONS;
-	return note->adds_column ? ETL_REACH_JOINS : ETL_REACH_CONTENTS;
+	return note->changes_columns ? ETL_REACH_JOINS : ETL_REACH_CONTENTS;
 }
 
 /* A DDL statement that has started and not ended. */

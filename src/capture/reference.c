@@ -46,6 +46,15 @@ etl_subject_resolve(const char *name)
 	return candidates != NIL ? linitial(candidates) : etl_subject_canonical(name);
 }
 
+/* After a local name a time may be in any DateStyle; in a URI, that could be a host and a port. */
+static bool
+is_time(const char *text, bool in_uri)
+{
+	if (strspn(text, DIGITS) == 4 && text[4] == '-' && isdigit((unsigned char) text[5]))
+		return true;
+	return !in_uri && strchr(text, ':') != NULL;
+}
+
 /* False if the text is no selector. */
 static bool
 parse_selector(EtlReference *reference, const char *text)
@@ -60,7 +69,7 @@ parse_selector(EtlReference *reference, const char *text)
 		reference->selector = ETL_AT_VERSION;
 		reference->version = pg_strtoint32(text);
 	}
-	else if (digits == 4 && text[digits] == '-' && isdigit((unsigned char) text[digits + 1]))
+	else if (is_time(text, etl_subject_is_uri(reference->text)))
 	{
 		reference->selector = ETL_AT_TIME;
 		reference->time = DatumGetTimestampTz(

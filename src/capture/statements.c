@@ -4,11 +4,14 @@
 #include "capture/notes.h"
 #include "capture/triggers.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
 #include "inspect/catalog/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "store/installation.h"
+#include "utils/syscache.h"
 
 static Node *
 statement_of(FunctionCallInfo fcinfo)
@@ -19,14 +22,31 @@ statement_of(FunctionCallInfo fcinfo)
 	return ((EventTriggerData *) fcinfo->context)->parsetree;
 }
 
+/* The operand of x::t, x COLLATE c or t(x); NULL for anything else. */
+static const Node *
+cast_operand(const Node *expression)
+{
+	const FuncCall *call = (const FuncCall *) expression;
+
+	if (IsA(expression, TypeCast))
+		return ((TypeCast *) expression)->arg;
+	if (IsA(expression, CollateClause))
+		return ((CollateClause *) expression)->arg;
+	if (IsA(expression, FuncCall) && list_length(call->args) == 1 &&
+		OidIsValid(GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
+								   CStringGetDatum(strVal(llast(call->funcname))),
+								   ObjectIdGetDatum(PG_CATALOG_NAMESPACE))))
+		return linitial(call->args);
+	return NULL;
+}
+
 static bool
 only_casts(const Node *expression, const char *column)
 {
 	const Node *last;
 
-	while (IsA(expression, TypeCast) || IsA(expression, CollateClause))
-		expression = IsA(expression, TypeCast) ? ((TypeCast *) expression)->arg
-											   : ((CollateClause *) expression)->arg;
+	while (cast_operand(expression) != NULL)
+		expression = cast_operand(expression);
 	if (!IsA(expression, ColumnRef))
 		return false;
 	last = llast(((ColumnRef *) expression)->fields);
@@ -167,6 +187,8 @@ etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 
 	if (IsA(tree, AlterTableStmt))
 		etl_note_relation(RangeVarGetRelid(((AlterTableStmt *) tree)->relation, NoLock, true));
+	else if (IsA(tree, ReindexStmt) && ((ReindexStmt *) tree)->relation != NULL)
+		etl_note_relation(RangeVarGetRelid(((ReindexStmt *) tree)->relation, NoLock, true));
 	else if (IsA(tree, CommentStmt))
 		note_target(((CommentStmt *) tree)->objtype, ((CommentStmt *) tree)->object);
 	else if (IsA(tree, AlterExtensionContentsStmt))

@@ -101,12 +101,18 @@ etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpressi
 	return list_length(a->fields) == list_length(b->fields);
 }
 
+static bool
+same_source(const EtlMatch *match)
+{
+	return match->basis != ETL_BY_NAME_ONLY &&
+		   match->before->source_scope == match->after->source_scope;
+}
+
 bool
 etl_same_definition(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b)
 {
-	return match->basis != ETL_BY_NAME_ONLY && a->definition_id != 0 &&
-		   match->before->source_scope == match->after->source_scope &&
-		   a->definition_id == b->definition_id && etl_same_fields(match, a, b);
+	return same_source(match) && a->definition_id != 0 && a->definition_id == b->definition_id &&
+		   etl_same_fields(match, a, b);
 }
 
 /* Whether two expressions of a field mean different things.  Either may be NULL. */
@@ -181,6 +187,15 @@ diff_default_and_generation(EtlDiffState *state, const EtlField *a, const EtlFie
 	}
 }
 
+static void
+diff_annotation(EtlDiffState *state, const EtlField *field, const char *what, const char *before,
+				const char *after)
+{
+	if (!etl_same_text(before, after))
+		etl_diff_report(state, etl_representation_change(path_of(field), before, after,
+														 psprintf("The %s changed.", what)));
+}
+
 static bool
 is_text(const EtlField *field)
 {
@@ -193,9 +208,12 @@ diff_collation(EtlDiffState *state, const EtlField *a, const EtlField *b)
 	bool stated = etl_diff_states(state, ETL_FACET_COLLATIONS);
 
 	/* A field that stops being text loses its collation for that reason alone. */
-	if (a->type.kind != b->type.kind && !(is_text(a) && is_text(b)))
+	if ((a->type.kind != b->type.kind || !etl_same_text(a->type.name, b->type.name)) &&
+		!(is_text(a) && is_text(b)))
 		return;
-	if (!etl_same_text(a->collation, b->collation))
+	if (same_source(state->match) && a->collation_id != 0 && a->collation_id == b->collation_id)
+		diff_annotation(state, a, "collation's name", a->collation, b->collation);
+	else if (!etl_same_text(a->collation, b->collation))
 		report(state, stated, ETL_COLLATION_CHANGED, a, a->collation, b->collation);
 	if (!etl_same_text(a->encoding, b->encoding))
 	{
@@ -213,15 +231,6 @@ etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b)
 	diff_nullability(state, a, b);
 	diff_default_and_generation(state, a, b);
 	diff_collation(state, a, b);
-}
-
-static void
-diff_annotation(EtlDiffState *state, const EtlField *field, const char *what, const char *before,
-				const char *after)
-{
-	if (!etl_same_text(before, after))
-		etl_diff_report(state, etl_representation_change(path_of(field), before, after,
-														 psprintf("The %s changed.", what)));
 }
 
 /* Comments and backend details, of a field or of the root. */

@@ -253,6 +253,15 @@ comes_with_new_field(const EtlMatch *match, const EtlConstraint *constraint)
 		   etl_predecessor(match, linitial(constraint->body.fields)) == NULL;
 }
 
+/* Validating it makes the field NOT NULL, which is the one change to report. */
+static bool
+became_not_null(const EtlMatch *match, const EtlConstraint *constraint)
+{
+	return strcmp(constraint->body.logical, "NOT NULL $1 NOT VALID") == 0 &&
+		   constraint->body.fields != NIL &&
+		   etl_successor(match, linitial(constraint->body.fields))->nullability == ETL_NOT_NULL;
+}
+
 static void
 report_unpaired(EtlDiffState *state, const Side *old, const Side *new)
 {
@@ -264,11 +273,14 @@ report_unpaired(EtlDiffState *state, const Side *old, const Side *new)
 
 		if (entry->paired)
 			continue;
-		if (strchr(entry->fields, '-') == NULL)
+		if (strchr(entry->fields, '-') != NULL)
+		{
+			if (entry->constraint->kind == ETL_PRIMARY_KEY)
+				note_lost_key(state, entry->constraint);
+		}
+		else if (!became_not_null(state->match, entry->constraint))
 			report_difference(state, entry->constraint, NULL,
 							  etl_map_get(new->rules, entry->rule) ? repeated : NULL);
-		else if (entry->constraint->kind == ETL_PRIMARY_KEY)
-			note_lost_key(state, entry->constraint);
 	}
 	for (int i = 0; i < new->count; i++)
 	{

@@ -72,6 +72,46 @@ integer_fits(const EtlType *from, const EtlType *to)
 	}
 }
 
+/* The largest and the smallest unit of an interval, as places in this list. */
+static const char *const interval_units[] = {"year", "month", "day", "hour", "minute", "second"};
+
+#define SECONDS ((int) lengthof(interval_units) - 1)
+
+typedef struct Units
+{
+	int first;
+	int last;
+} Units;
+
+static Units
+units_of(const EtlType *type)
+{
+	Units units = {SECONDS + 1, -1};
+
+	for (int i = 0; i <= SECONDS; i++)
+	{
+		if (type->name == NULL || strstr(type->name, interval_units[i]) != NULL)
+			units = (Units){Min(units.first, i), i};
+	}
+	return units;
+}
+
+static bool
+interval_fits(const EtlType *from, const EtlType *to)
+{
+	Units a = units_of(from);
+	Units b = units_of(to);
+
+	if (a.last < 0 || b.last < 0)
+		return size_fits(from->size, to->size) &&
+			   (to->name == NULL || etl_same_text(from->name, to->name));
+	if (a.first < b.first || a.last > b.last)
+		return false;
+	if (a.last == SECONDS || (a.first == b.first && a.last == b.last))
+		return size_fits(from->size, to->size);
+	return true;
+}
+
 static bool
 fits(const EtlType *from, const EtlType *to)
 {
@@ -90,8 +130,7 @@ fits(const EtlType *from, const EtlType *to)
 		case ETL_TYPE_DATE:
 			return to->kind == ETL_TYPE_TIMESTAMP || to->kind == ETL_TYPE_DATETIME;
 		case ETL_TYPE_INTERVAL:
-			return to->kind == ETL_TYPE_INTERVAL && size_fits(from->size, to->size) &&
-				   (to->name == NULL || etl_same_text(from->name, to->name));
+			return to->kind == ETL_TYPE_INTERVAL && interval_fits(from, to);
 		case ETL_TYPE_FIXED_BINARY:
 		case ETL_TYPE_FIXED_BITS:
 		case ETL_TYPE_FIXED_LIST:

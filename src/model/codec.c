@@ -45,7 +45,8 @@ enum
 	OWN_SOURCE_ID = 1 << 1,
 	OWN_HISTORY_ID = 1 << 2,
 	OWN_REWRITES = 1 << 3,
-	ALL_IDS = (1 << 4) - 1
+	OWN_COLLATION = 1 << 4,
+	ALL_IDS = (1 << 5) - 1
 };
 
 static uint32
@@ -214,7 +215,8 @@ encode_ids(StringInfo out, const EtlShape *shape)
 		uint32 own = (field->source_container != expected.source_container ? OWN_CONTAINER : 0) |
 					 (field->source_id != expected.source_id ? OWN_SOURCE_ID : 0) |
 					 (field->history_id != expected.history_id ? OWN_HISTORY_ID : 0) |
-					 (field->rewrites != 0 ? OWN_REWRITES : 0);
+					 (field->rewrites != 0 ? OWN_REWRITES : 0) |
+					 (field->collation_id != 0 ? OWN_COLLATION : 0);
 
 		etl_put_uint(out, own);
 		if (own & OWN_CONTAINER)
@@ -225,6 +227,8 @@ encode_ids(StringInfo out, const EtlShape *shape)
 			etl_put_uint(out, field->history_id);
 		if (own & OWN_REWRITES)
 			etl_put_uint(out, field->rewrites);
+		if (own & OWN_COLLATION)
+			etl_put_uint(out, field->collation_id);
 	}
 }
 
@@ -252,6 +256,7 @@ decode_ids(EtlBytes *in, EtlShape *shape)
 		field->source_id = decode_id(in, own & OWN_SOURCE_ID, expected.source_id);
 		field->history_id = decode_id(in, own & OWN_HISTORY_ID, expected.history_id);
 		field->rewrites = decode_id(in, own & OWN_REWRITES, 0);
+		field->collation_id = decode_id(in, own & OWN_COLLATION, 0);
 	}
 }
 

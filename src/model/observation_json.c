@@ -88,6 +88,7 @@ write_field(StringInfo out, const EtlField *field)
 	write_id(out, "id", field->source_id);
 	write_id(out, "history_id", field->history_id);
 	write_id(out, "rewrites", field->rewrites);
+	write_id(out, "collation_id", field->collation_id);
 	write_contents(out, field);
 	appendStringInfoChar(out, '}');
 }
@@ -222,9 +223,9 @@ static void
 read_field(Reader *reader, const EtlJson *json, EtlField *parent)
 {
 	static const char *const keys[] = {
-		"name",		 "type",	 "physical_type", "nullable",  "generation", "expression",
-		"collation", "encoding", "aliases",		  "container", "id",		 "history_id",
-		"rewrites",	 "comment",	 "details",		  "fields",	   NULL};
+		"name",		 "type",	 "physical_type", "nullable",  "generation",   "expression",
+		"collation", "encoding", "aliases",		  "container", "id",		   "history_id",
+		"rewrites",	 "comment",	 "details",		  "fields",	   "collation_id", NULL};
 	EtlJson nullable = etl_json_member(json, "nullable");
 	const char *type = etl_json_need_string(json, "type");
 	EtlField *field;
@@ -246,6 +247,7 @@ read_field(Reader *reader, const EtlJson *json, EtlField *parent)
 	field->source_id = read_id(json, "id");
 	field->history_id = read_id(json, "history_id");
 	field->rewrites = read_id(json, "rewrites");
+	field->collation_id = read_id(json, "collation_id");
 	read_contents(reader, json, field);
 }
 

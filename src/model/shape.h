@@ -101,7 +101,8 @@ typedef struct EtlField
 	uint32 source_container;
 	uint32 source_id;
 	uint32 history_id;
-	uint32 rewrites; /* how often its values were replaced in place */
+	uint32 rewrites;	 /* how often its values were replaced in place */
+	uint32 collation_id; /* of a collation that can be renamed */
 
 	struct EtlField *parent;
 	int position; /* among its siblings, from 1 */

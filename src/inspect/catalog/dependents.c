@@ -14,6 +14,7 @@
 #include "inspect/catalog/dependents.h"
 #include "inspect/catalog/scan.h"
 #include "miscadmin.h"
+#include "rewrite/rewriteSupport.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -55,6 +56,19 @@ whole_of_constraint(Oid constraint)
 	return whole;
 }
 
+/* FROM t AS x (a) is printed with a name for each column that t has now. */
+static bool
+has_column_aliases(const char *tree)
+{
+	while ((tree = strstr(tree, ":alias {ALIAS ")) != NULL &&
+		   (tree = strstr(tree, " :colnames ")) != NULL)
+	{
+		if (tree[strlen(" :colnames ")] == '(')
+			return true;
+	}
+	return false;
+}
+
 /*
  * A join with USING or an alias is printed with new column names when any two
  * that it can see are alike, even ones that the view does not use.  In the tree,
@@ -63,7 +77,8 @@ whole_of_constraint(Oid constraint)
 static bool
 prints_all_column_names(const char *tree)
 {
-	return strstr(tree, ":usingClause (") != NULL || strstr(tree, "} :rtindex ") != NULL;
+	return strstr(tree, ":usingClause (") != NULL || strstr(tree, "} :rtindex ") != NULL ||
+		   has_column_aliases(tree);
 }
 
 static ObjectAddress
@@ -104,6 +119,24 @@ etl_whole_of(Oid class, Oid object)
 		default:
 			return (ObjectAddress){class, object};
 	}
+}
+
+List *
+etl_relations_in_query(Oid view)
+{
+	EtlScan scan = etl_scan_begin(
+		DependRelationId, DependDependerIndexId, NULL,
+		(EtlOidKey){Anum_pg_depend_classid, RewriteRelationId},
+		(EtlOidKey){Anum_pg_depend_objid, get_rewrite_oid(view, ViewSelectRuleName, true)});
+	List *relations = NIL;
+	Form_pg_depend row;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		if (row->refclassid == RelationRelationId && row->refobjid != view)
+			relations = lappend_oid(relations, row->refobjid);
+	}
+	return relations;
 }
 
 EtlDependents *

@@ -11,6 +11,9 @@
  */
 extern ObjectAddress etl_whole_of(Oid class, Oid object);
 
+/* The relations that a view's query names, some more than once. */
+extern List *etl_relations_in_query(Oid view);
+
 typedef enum EtlReach
 {
 	ETL_REACH_CONTENTS, /* what holds values of its type */

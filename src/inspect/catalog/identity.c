@@ -35,6 +35,14 @@ etl_relation_of_scope(uint64 scope)
 	return scope >> 32 == etl_database_identity() ? (Oid) scope : InvalidOid;
 }
 
+static EtlField *
+innermost_element(EtlField *field)
+{
+	while (etl_type_nesting(&field->type) == ETL_HAS_ELEMENT && field->children != NIL)
+		field = linitial(field->children);
+	return field;
+}
+
 static void
 rebind_members(EtlField *parent, Oid relid, Snapshot before)
 {
@@ -44,8 +52,7 @@ rebind_members(EtlField *parent, Oid relid, Snapshot before)
 	EtlScan scan;
 
 	check_stack_depth();
-	while (etl_type_nesting(&parent->type) == ETL_HAS_ELEMENT && parent->children != NIL)
-		parent = linitial(parent->children);
+	parent = innermost_element(parent);
 	if (parent->type.kind != ETL_TYPE_STRUCT || !OidIsValid(relid))
 		return;
 
@@ -61,6 +68,7 @@ rebind_members(EtlField *parent, Oid relid, Snapshot before)
 			continue;
 		field->source_container = field->depth > 1 ? relid : 0;
 		field->source_id = attribute->attnum;
+		innermost_element(field)->collation_id = etl_collation_id(attribute->attcollation);
 		if (field->children != NIL)
 			rebind_members(field, etl_members_relation(attribute->atttypid), before);
 	}
@@ -75,7 +83,7 @@ etl_rebind_fields(EtlShape *recorded, const EtlShape *live, Snapshot before)
 	{
 		EtlField *field = lfirst(cell);
 
-		field->source_container = field->source_id = 0;
+		field->source_container = field->source_id = field->collation_id = 0;
 		if (field->expression != NULL)
 			field->expression->definition_id = 0;
 	}

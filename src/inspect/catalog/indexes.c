@@ -69,7 +69,7 @@ add_collation(EtlText *text, AttrNumber attnum, Oid collation)
 
 	if (!OidIsValid(collation) || collation == DEFAULT_COLLATION_OID)
 		return;
-	name = get_collation_name(collation);
+	name = etl_collation_name(text->inspection, collation);
 	if (column != NULL && (column->children != NIL || etl_same_text(column->collation, name)))
 		return;
 	name = psprintf(" COLLATE %s", etl_printed_name(text->inspection, PG_CATALOG_NAMESPACE, name));

@@ -2,6 +2,7 @@
 #ifndef ETL_INSPECTION_H
 #define ETL_INSPECTION_H
 
+#include "access/transam.h"
 #include "inspect/catalog/catalog.h"
 #include "inspect/catalog/scan.h"
 #include "nodes/primnodes.h"
@@ -40,6 +41,9 @@ extern const char *etl_printed_name(const EtlInspection *inspection, Oid namespa
 /* A name as the fingerprint has it: also bare in "public", which tenants share. */
 extern const char *etl_logical_name(const EtlInspection *inspection, Oid namespace,
 									const char *name);
+
+/* Unquoted, as other sources give it, and with its schema where a logical name has one. */
+extern const char *etl_collation_name(const EtlInspection *inspection, Oid collation);
 extern const char *etl_without_own_schema(const EtlInspection *inspection, const char *sql);
 
 /* expression.c */
@@ -73,6 +77,13 @@ extern void etl_text_add_index(EtlText *text, HeapTuple index, EtlConstraintKind
 extern void etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints);
 extern void etl_inspect_partition_key(EtlInspection *inspection);
 extern void etl_inspect_view_query(EtlInspection *inspection);
+
+/* Users do not rename the collations that come with the server. */
+static inline uint32
+etl_collation_id(Oid collation)
+{
+	return collation >= FirstNormalObjectId ? collation : 0;
+}
 
 static inline EtlField *
 etl_column(const EtlInspection *inspection, int attnum)

@@ -58,6 +58,21 @@ cast_input(Node *node)
 }
 
 static bool
+is_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+/* The casts that the server adds when it meets a wider column, and that change no value. */
+static bool
+keeps_value(Oid from, Oid to)
+{
+	if (is_integer(from))
+		return to == NUMERICOID || (is_integer(to) && get_typlen(to) > get_typlen(from));
+	return from == BPCHAROID && (to == TEXTOID || to == VARCHAROID);
+}
+
+static bool
 cast_matters(const Printer *printer, Node *cast, Node *input)
 {
 	Oid from = exprType(input);
@@ -70,8 +85,10 @@ cast_matters(const Printer *printer, Node *cast, Node *input)
 		core = cast_input(core);
 	if (IsA(core, Const))
 		return false;
-	return !printer->in_comparison || exprTypmod(cast) >= 0 ||
-		   !can_coerce_type(1, &from, &to, COERCION_IMPLICIT);
+	if (exprTypmod(cast) >= 0)
+		return true;
+	return !keeps_value(getBaseType(from), to) &&
+		   !(printer->in_comparison && can_coerce_type(1, &from, &to, COERCION_IMPLICIT));
 }
 
 static const char *
@@ -95,6 +112,15 @@ constant_text(const Printer *printer, const Const *constant)
 	return etl_literal(OidOutputFunctionCall(output, constant->constvalue));
 }
 
+/* Without the casts of its operands, only this tells 1 / 2 from 1::numeric / 2. */
+static const char *
+operator_word(const OpExpr *call)
+{
+	const char *name = get_opname(call->opno);
+
+	return is_integer(call->opresulttype) && etl_same_text(name, "/") ? "quotient" : name;
+}
+
 /* NULL for a node whose meaning lies in more than a word and its arguments. */
 static const char *
 head_of(const Printer *printer, Node *node)
@@ -109,7 +135,7 @@ head_of(const Printer *printer, Node *node)
 									get_func_namespace(((FuncExpr *) node)->funcid),
 									get_func_name(((FuncExpr *) node)->funcid));
 		case T_OpExpr:
-			return get_opname(((OpExpr *) node)->opno);
+			return operator_word((OpExpr *) node);
 		case T_ScalarArrayOpExpr:
 			return psprintf("%s %s", get_opname(((ScalarArrayOpExpr *) node)->opno),
 							((ScalarArrayOpExpr *) node)->useOr ? "any" : "all");
@@ -123,7 +149,8 @@ head_of(const Printer *printer, Node *node)
 			return ((MinMaxExpr *) node)->op == IS_GREATEST ? "greatest" : "least";
 		case T_CollateExpr:
 			return psprintf("collate %s",
-							etl_literal(get_collation_name(((CollateExpr *) node)->collOid)));
+							etl_literal(etl_collation_name(printer->inspection,
+														   ((CollateExpr *) node)->collOid)));
 		case T_DistinctExpr:
 			return "is distinct";
 		case T_NullIfExpr:

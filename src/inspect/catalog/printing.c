@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "catalog/pg_namespace.h"
 #include "inspect/catalog/inspection.h"
 #include "miscadmin.h"
@@ -14,6 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 static const struct
 {
@@ -174,12 +176,36 @@ etl_printed_name(const EtlInspection *inspection, Oid namespace, const char *nam
 	return name_in_schema(foreign_schema(inspection, namespace), name);
 }
 
-const char *
-etl_logical_name(const EtlInspection *inspection, Oid namespace, const char *name)
+static const char *
+unshared_schema(const EtlInspection *inspection, Oid namespace)
 {
 	const char *schema = foreign_schema(inspection, namespace);
 
-	return name_in_schema(etl_same_text(schema, "public") ? NULL : schema, name);
+	return etl_same_text(schema, "public") ? NULL : schema;
+}
+
+const char *
+etl_logical_name(const EtlInspection *inspection, Oid namespace, const char *name)
+{
+	return name_in_schema(unshared_schema(inspection, namespace), name);
+}
+
+const char *
+etl_collation_name(const EtlInspection *inspection, Oid collation)
+{
+	HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
+	Form_pg_collation row;
+	const char *schema;
+	const char *name;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	row = (Form_pg_collation) GETSTRUCT(tuple);
+	schema = unshared_schema(inspection, row->collnamespace);
+	name = schema != NULL ? etl_subject_name(schema, NameStr(row->collname))
+						  : pstrdup(NameStr(row->collname));
+	ReleaseSysCache(tuple);
+	return name;
 }
 
 static bool

@@ -267,7 +267,10 @@ inspect_type(EtlInspection *inspection, EtlField *field, Oid type, int32 typmod,
 		ReleaseSysCache(tuple);
 	}
 	if (field->children == NIL && OidIsValid(collation) && collation != DEFAULT_COLLATION_OID)
-		field->collation = get_collation_name(collation);
+	{
+		field->collation = etl_collation_name(inspection, collation);
+		field->collation_id = etl_collation_id(collation);
+	}
 }
 
 static void
