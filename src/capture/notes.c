@@ -20,6 +20,7 @@
 #include "store/installation.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 typedef struct OpenStatement
 {
@@ -150,10 +151,24 @@ on_drop(Oid class, Oid object, int column)
 									   etl_relation_kind_has_shape(get_rel_relkind(object))});
 }
 
+/* Asks the relation cache, which has a new relation before the catalogs show it. */
+static bool
+is_temporary(Oid relid)
+{
+	Relation relation = RelationIdGetRelation(relid);
+	bool temporary = relation != NULL && RelationUsesLocalBuffers(relation);
+
+	if (relation != NULL)
+		RelationClose(relation);
+	return temporary;
+}
+
 /* The new rows are not visible yet.  For a default, the hook is given the relation. */
 static void
 on_create(Oid class, Oid object, int column)
 {
+	if ((class == RelationRelationId || class == AttrDefaultRelationId) && is_temporary(object))
+		return;
 	if (class == RelationRelationId)
 		add_note(&(EtlNote){class, object, .changes_columns = column > 0, .created = column == 0});
 	else if (class == AttrDefaultRelationId)

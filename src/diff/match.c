@@ -132,26 +132,42 @@ pair_by_alias(EtlMatch *match, const EtlField *a, const EtlField *b)
 	}
 }
 
+static bool
+same_child(const EtlField *a, int i, const EtlField *b, int j, bool by_id)
+{
+	const EtlField *old;
+	const EtlField *field;
+
+	if (i >= list_length(a->children) || j >= list_length(b->children))
+		return false;
+	old = list_nth(a->children, i);
+	field = list_nth(b->children, j);
+	return by_id && old->name != NULL ? old->source_id == field->source_id
+									  : etl_same_text(old->name, field->name);
+}
+
 /*
- * Most children keep their place, and need no hash table.  Elements, keys and
- * values have nothing but their place.
+ * Most children keep their order around one that came, went or was renamed, and
+ * need no hash table.  Elements, keys and values have nothing but their place.
  */
 static void
 pair_in_step(EtlMatch *match, const EtlField *a, const EtlField *b, bool by_id)
 {
-	ListCell *x;
-	ListCell *y;
-
-	forboth(x, a->children, y, b->children)
+	for (int i = 0, j = 0;; i++, j++)
 	{
-		const EtlField *old = lfirst(x);
-		const EtlField *field = lfirst(y);
-		bool same = by_id && old->name != NULL ? old->source_id == field->source_id
-											   : etl_same_text(old->name, field->name);
-
-		if (!same || etl_successor(match, old) != NULL || etl_predecessor(match, field) != NULL)
-			break;
-		pair(match, old, field);
+		if (!same_child(a, i, b, j, by_id))
+		{
+			if (same_child(a, i + 1, b, j, by_id))
+				i++;
+			else if (same_child(a, i, b, j + 1, by_id))
+				j++;
+			else if (!same_child(a, ++i, b, ++j, by_id))
+				return;
+		}
+		if (etl_successor(match, list_nth(a->children, i)) != NULL ||
+			etl_predecessor(match, list_nth(b->children, j)) != NULL)
+			return;
+		pair(match, list_nth(a->children, i), list_nth(b->children, j));
 	}
 }
 
