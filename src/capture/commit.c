@@ -17,6 +17,7 @@
 #include "capture/triggers.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
+#include "storage/lmgr.h"
 #include "store/approvals.h"
 #include "store/installation.h"
 #include "store/locks.h"
@@ -143,6 +144,9 @@ store(const Capture *capture)
 	ListCell *cell;
 	ListCell *approval;
 
+	/* Keeps etl_history_prune() from dropping a shape that we find stored. */
+	if (capture->preparing)
+		LockRelationOid(etl_store_relation("prepared_versions"), RowExclusiveLock);
 	foreach(cell, plan->drafts)
 	{
 		EtlDraft *draft = lfirst(cell);

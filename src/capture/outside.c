@@ -107,7 +107,9 @@ block_run_if_due(const EtlVersion *head, const char *run)
 	for (int32 number = first != NULL ? first->version : PG_INT32_MAX; number <= head->version;
 		 number++)
 	{
-		EtlStatus status = etl_version_status(etl_version_get(head->subject, number));
+		const EtlVersion *version = etl_version_get(head->subject, number);
+		EtlStatus status =
+			version != NULL ? etl_version_status(version) : (EtlStatus){ETL_RESOLVED};
 
 		if (etl_status_closes_gate(status) && status.action == ETL_BLOCK_RUN)
 			etl_block_run(run, head->subject, number);

@@ -10,6 +10,9 @@
 #define ERRCODE_ETL_GATE_CLOSED MAKE_SQLSTATE('Y', 'E', '0', '0', '2')
 #define ERRCODE_ETL_CAPTURE_FAILED MAKE_SQLSTATE('Y', 'E', '0', '0', '3')
 #define ERRCODE_ETL_BUSY MAKE_SQLSTATE('Y', 'E', '0', '0', '4')
+#define ERRCODE_ETL_FORGED MAKE_SQLSTATE('Y', 'E', '0', '2', '1')
+#define ERRCODE_ETL_FORKED MAKE_SQLSTATE('Y', 'E', '0', '2', '2')
+#define ERRCODE_ETL_GAP MAKE_SQLSTATE('Y', 'E', '0', '2', '3')
 
 /* Warnings belong to class 01. */
 #define ERRCODE_ETL_WARNING_DRIFT MAKE_SQLSTATE('0', '1', 'Y', '0', '1')

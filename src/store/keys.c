@@ -93,6 +93,17 @@ hmac(const bytea *message, Datum secret)
 							   CStringGetTextDatum("sha256"));
 }
 
+EtlHash
+etl_hmac(EtlBytes message, Datum secret)
+{
+	EtlHash signature;
+
+	memcpy(signature.bytes,
+		   VARDATA(DatumGetPointer(hmac(DatumGetByteaP(etl_bytea(message)), secret))),
+		   ETL_HASH_LENGTH);
+	return signature;
+}
+
 bool
 etl_key_sign(int32 key_id, const bytea *message, EtlHash *signature)
 {

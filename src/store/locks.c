@@ -78,12 +78,14 @@ void
 etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
 {
 	LOCKTAG capture = tag_of(ETL_LOCK_CAPTURE, 0);
+	LOCKTAG feed = tag_of(ETL_LOCK_FEED, 0);
 	LOCKTAG writing;
 
 	if (ConditionalLockRelationOid(relid, mode))
 		return;
 	SET_LOCKTAG_RELATION(writing, MyDatabaseId, table);
-	if (etl_lock_held_by_me(&capture, ExclusiveLock) &&
+	if ((etl_lock_held_by_me(&capture, ExclusiveLock) ||
+		 etl_lock_held_by_me(&feed, ExclusiveLock)) &&
 		!etl_lock_held_by_me(&writing, RowExclusiveLock))
 		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
 				errmsg("another transaction has locked a table of etlantic"));

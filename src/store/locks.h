@@ -19,7 +19,10 @@ typedef enum EtlLockKind
 	ETL_LOCK_LANE,			 /* the right to extend one chain of each table */
 	ETL_LOCK_NEXT_ID,		 /* held only while one row is inserted */
 	ETL_LOCK_APPROVAL,
-	ETL_LOCK_SINK
+	ETL_LOCK_SINK,
+	ETL_LOCK_ORIGIN, /* one origin's imported history */
+	ETL_LOCK_FEED,	 /* after the capture lock, and by the same rule */
+	ETL_LOCK_PRUNING
 } EtlLockKind;
 
 /* Waits, and then accepts invalidations, so that caches show what the last holder committed. */

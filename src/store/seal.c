@@ -124,12 +124,9 @@ etl_seal_enter(EtlSeal *seal, const char *table)
 }
 
 void
-etl_seal_add(EtlSeal *seal, EtlRecord *record)
+etl_seal_add(EtlSeal *seal, int64 id, int64 lane, EtlHash signature)
 {
 	Bounds *bounds = seal->current;
-	int64 id = etl_number_of(record, "id");
-	int64 lane = etl_number_of(record, "lane");
-	EtlHash signature = etl_hash_of(record, "signature");
 
 	if (bounds == NULL || lane < 0 || lane > MAX_LANES)
 		return;

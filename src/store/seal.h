@@ -15,7 +15,7 @@ extern EtlSeal *etl_seal_begin(const char *text);
 
 /* Tables must come in the order of their names, and rows in the order of their chains. */
 extern void etl_seal_enter(EtlSeal *seal, const char *table);
-extern void etl_seal_add(EtlSeal *seal, EtlRecord *record);
+extern void etl_seal_add(EtlSeal *seal, int64 id, int64 lane, EtlHash signature);
 
 extern char *etl_seal_text(EtlSeal *seal);
 

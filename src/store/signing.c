@@ -24,6 +24,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+bool etl_wrote_evidence;
+
 static void
 put_array(StringInfo out, Datum value)
 {
@@ -162,6 +164,7 @@ append(EtlRecord *record, int32 lane, const EtlHash *previous, EtlHash *signatur
 	etl_set_hash(record, "signature", signature);
 	etl_record_insert(record);
 	etl_unlock(ETL_LOCK_NEXT_ID, table);
+	etl_wrote_evidence = true;
 	return id;
 }
 

@@ -26,6 +26,9 @@ extern int64 etl_evidence_append(EtlRecord *record);
 extern int64 etl_evidence_append_after(EtlRecord *record, const EtlHash *previous,
 									   EtlHash *signature);
 
+/* Set by both, and cleared by the feed when the transaction ends. */
+extern bool etl_wrote_evidence;
+
 extern void etl_set_actor(EtlRecord *record, const EtlActor *actor);
 
 /* What a row's signature has to be.  False if this database lacks its key. */

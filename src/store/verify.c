@@ -2,14 +2,16 @@
  * Verification, in constant memory.  What has to hold:
  *
  * - each row's signature is that of its columns and of the row before it;
- * - a subject's versions are numbered from 1 without a gap;
+ * - a subject's versions are numbered from 1, and checkpoints fill any gap;
  * - each version's shape is stored, and has the digest that the version signs;
  * - the index of each chain lists every row of its table.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "exchange/imported.h"
 #include "model/call.h"
+#include "store/checkpoints.h"
 #include "store/rights.h"
 #include "store/seal.h"
 #include "store/signing.h"
@@ -29,6 +31,8 @@ typedef struct Verifier
 	StringInfoData subject;
 	int64 position; /* the last row's version, or its lane */
 	EtlHash previous;
+	bool has_checkpoints;
+	List *pruned; /* the remnants just before this row */
 } Verifier;
 
 static void
@@ -47,6 +51,24 @@ report(Verifier *verifier, const char *code, EtlRecord *record, const char *deta
 	etl_rows_emit(rows);
 }
 
+static EtlCursor *
+open_as_of_statement(const char *relation)
+{
+	EtlCursor *cursor = etl_cursor(relation);
+
+	cursor->snapshot = GetActiveSnapshot();
+	return cursor;
+}
+
+static bool
+has_shape(const EtlHash *digest)
+{
+	EtlCursor *cursor = open_as_of_statement("shapes_digest");
+
+	etl_where_hash(cursor, digest);
+	return etl_cursor_finds(cursor);
+}
+
 /* False if the row before this one is known to be missing. */
 static bool
 follow_subject(Verifier *verifier, EtlRecord *record)
@@ -63,11 +85,14 @@ follow_subject(Verifier *verifier, EtlRecord *record)
 		verifier->previous = (EtlHash){0};
 		verifier->position = 0;
 	}
+	verifier->position += list_length(verifier->pruned);
+	if (verifier->pruned != NIL)
+		verifier->previous = ((EtlRemnant *) llast(verifier->pruned))->signature;
 	follows = version == verifier->position + 1;
 	if (!follows)
 		report(verifier, "version_missing", record,
 			   psprintf("The version before it is " INT64_FORMAT ".", verifier->position));
-	if (!etl_hash_is_absent(&digest) && !etl_shape_is_stored(&digest))
+	if (!etl_hash_is_absent(&digest) && !has_shape(&digest))
 		report(verifier, "shape_missing", record, "No stored shape has its digest.");
 	verifier->position = version;
 	return follows;
@@ -103,13 +128,21 @@ verify_row(Verifier *verifier, EtlRecord *record)
 	verifier->previous = stored;
 }
 
-static EtlCursor *
-open_as_of_statement(const char *relation)
+/* A seal from before the pruning still holds. */
+static void
+recall_pruned(Verifier *verifier, EtlRecord *record)
 {
-	EtlCursor *cursor = etl_cursor(relation);
+	ListCell *cell;
 
-	cursor->snapshot = GetActiveSnapshot();
-	return cursor;
+	verifier->pruned =
+		etl_remnants_through(etl_text_of(record, "subject"),
+							 (int32) etl_number_of(record, "version") - 1, GetActiveSnapshot());
+	foreach(cell, verifier->seal != NULL ? verifier->pruned : NIL)
+	{
+		const EtlRemnant *remnant = lfirst(cell);
+
+		etl_seal_add(verifier->seal, remnant->id, remnant->lane, remnant->signature);
+	}
 }
 
 static void
@@ -129,10 +162,13 @@ walk_table(Verifier *verifier, const char *table)
 	{
 		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
 
+		if (verifier->by_subject && verifier->has_checkpoints)
+			recall_pruned(verifier, record);
 		if (verifier->problems != NULL)
 			verify_row(verifier, record);
 		if (verifier->seal != NULL)
-			etl_seal_add(verifier->seal, record);
+			etl_seal_add(verifier->seal, etl_number_of(record, "id"), etl_number_of(record, "lane"),
+						 etl_hash_of(record, "signature"));
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(verifier->scratch);
 	}
@@ -169,6 +205,7 @@ create_verifier(EtlRows *problems, EtlSeal *seal)
 	*verifier =
 		(Verifier){.problems = problems,
 				   .seal = seal,
+				   .has_checkpoints = etl_cursor_finds(open_as_of_statement("checkpoint_log")),
 				   .scratch = AllocSetContextCreate(CurrentMemoryContext, "etlantic verification",
 													ALLOCSET_DEFAULT_SIZES)};
 	initStringInfo(&verifier->subject);
@@ -196,6 +233,7 @@ etl_history_verify(PG_FUNCTION_ARGS)
 	verifier = create_verifier(etl_rows_begin(fcinfo), seal != NULL ? etl_seal_begin(seal) : NULL);
 	walk_evidence(verifier);
 	verify_shapes(verifier);
+	etl_imported_verify(verifier->problems);
 	verifier->table = NULL;
 	if (seal != NULL && (mismatch = etl_seal_mismatch(verifier->seal)) != NULL)
 		report(verifier, "seal_broken", NULL, mismatch);

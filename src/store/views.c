@@ -159,6 +159,7 @@ etl_field_history(PG_FUNCTION_ARGS)
 	MemoryContext outer = CurrentMemoryContext;
 	MemoryContext turns[2];
 	List *current = NIL;
+	int32 expected = 0;
 	EtlRecord *record;
 	ListCell *cell;
 
@@ -174,6 +175,10 @@ etl_field_history(PG_FUNCTION_ARGS)
 		/* To a reader who may not see it, a version is one in which the subject is absent. */
 		if (!etl_may_read(reader, subject, version->version, version->owner.oid))
 			version->digest = (EtlHash){0};
+		/* After pruned versions, we cannot tell which of them brought a definition. */
+		if (version->version != ++expected)
+			version->actor.login.name = NULL;
+		expected = version->version;
 		current = advance(rows, current, version);
 		MemoryContextSwitchTo(outer);
 	}
