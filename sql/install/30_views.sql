@@ -28,8 +28,10 @@ CREATE FUNCTION etlantic.field_history(subject text)
 -- Versions with their latest review.  The monitor does not know who made what it finds.
 CREATE VIEW etlantic.versions WITH (security_invoker) AS
 SELECT v.id, v.subject, v.version, v.recorded_at AS observed_at, v.lsn,
-       CASE WHEN v.mode <> 'monitor' THEN etlantic.role_name(v.actor) END AS actor,
-       CASE WHEN v.mode <> 'monitor' THEN etlantic.role_name(v.actor_role) END AS actor_role,
+       CASE WHEN v.mode <> 'monitor' OR v.context IS NOT NULL
+            THEN etlantic.role_name(v.actor) END AS actor,
+       CASE WHEN v.mode <> 'monitor' OR v.context IS NOT NULL
+            THEN etlantic.role_name(v.actor_role) END AS actor_role,
        v.application, v.mode, v.environment,
        etlantic.hash_text(v.fingerprint) AS fingerprint, etlantic.hash_text(v.digest) AS digest,
        v.impact, etlantic.impact_rank(v.impact) AS impact_rank,
@@ -83,13 +85,21 @@ FROM (SELECT DISTINCT subject FROM etlantic.version_log WHERE starts_tenure) s,
      etlantic.field_history(s.subject) f;
 COMMENT ON VIEW etlantic.fields IS 'One row for each definition that a field has had';
 
+-- Whether it was given in this database and, unless it is a window, under the policy in force.
+CREATE FUNCTION etlantic.approval_applies(request text, database bigint, profile text,
+                                          revision integer) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_approval_applies' LANGUAGE c STABLE STRICT;
+
 CREATE VIEW etlantic.approvals WITH (security_invoker) AS
 SELECT a.id, nullif(a.request, '') AS request, a.recorded_at AS approved_at,
        etlantic.role_name(a.actor) AS actor, etlantic.role_name(a.actor_role) AS actor_role,
        a.risks, a.expires_at, a.profile, a.policy_revision, a.consumers,
        etlantic.role_name(a.grantee) AS window_role, a.subjects AS window_subjects, a.note,
        CASE WHEN u.revoked THEN 'revoked' WHEN NOT u.revoked THEN 'used'
-            WHEN a.expires_at <= clock_timestamp() THEN 'expired' ELSE 'unused' END AS status,
+            WHEN a.expires_at <= clock_timestamp() THEN 'expired'
+            WHEN NOT etlantic.approval_applies(a.request, a.database, a.profile, a.policy_revision)
+                THEN 'void'
+            WHEN a.request = '' THEN 'open' ELSE 'unused' END AS status,
        CASE WHEN NOT u.revoked THEN u.recorded_at END AS used_at
 FROM etlantic.approval_log a LEFT JOIN etlantic.approval_use_log u ON u.approval = a.id;
 COMMENT ON VIEW etlantic.approvals IS 'Approvals and emergency windows';

@@ -3,6 +3,7 @@
 
 #include "capture/clearance.h"
 #include "sink/clearance.h"
+#include "lineage/results.h"
 #include "store/approvals.h"
 #include "store/rights.h"
 #include "utils/timestamp.h"
@@ -120,19 +121,51 @@ lists(const List *names, const char *name)
 	return false;
 }
 
+/* One that the refusal which the approver saw did not list. */
+static const char *
+unlisted_consumer(const EtlApproval *approval, const EtlFinding *finding)
+{
+	ListCell *cell;
+
+	foreach(cell, finding->consumers)
+	{
+		if (!lists(approval->consumers, lfirst(cell)))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* A dry run leaves no list, so one whose evidence is younger than the approval. */
+static const char *
+younger_consumer(const EtlApproval *approval, const EtlFinding *finding,
+				 const EtlAssessment *assessment)
+{
+	ListCell *cell;
+
+	foreach(cell, assessment != NULL ? assessment->reaches : NIL)
+	{
+		const EtlConsequence *reach = lfirst(cell);
+
+		if (reach->change == finding->change && reach->verdict == ETL_AFFECTED &&
+			reach->written > approval->written)
+			return etl_reach_name(reach, etl_history_reader());
+	}
+	return NULL;
+}
+
 static const char *
 new_consumer(const EtlApproval *approval, const EtlDraft *draft)
 {
-	ListCell *finding;
-	ListCell *consumer;
+	ListCell *cell;
 
-	foreach(finding, approval->knows_consumers ? etl_gated_findings(draft) : NIL)
+	foreach(cell, etl_gated_findings(draft))
 	{
-		foreach(consumer, ((EtlFinding *) lfirst(finding))->consumers)
-		{
-			if (!lists(approval->consumers, lfirst(consumer)))
-				return lfirst(consumer);
-		}
+		const char *consumer = approval->knows_consumers
+								   ? unlisted_consumer(approval, lfirst(cell))
+								   : younger_consumer(approval, lfirst(cell), draft->assessment);
+
+		if (consumer != NULL)
+			return consumer;
 	}
 	return NULL;
 }
@@ -149,7 +182,8 @@ objection_for_draft(const EtlApproval *approval, const EtlDraft *draft, const Et
 	if (policy->separate_approver && approval->approver.login.oid == version->actor.login.oid)
 		return "is your own, and the policy wants another person's";
 	if ((consumer = new_consumer(approval, draft)) != NULL)
-		return psprintf("is void, because %s is newly affected", consumer);
+		return psprintf("is void, because %s is newly affected%s", consumer,
+						approval->knows_consumers ? "" : ", or was defined anew");
 	return NULL;
 }
 
@@ -157,13 +191,14 @@ objection_for_draft(const EtlApproval *approval, const EtlDraft *draft, const Et
 static const char *
 objection_to(const EtlApproval *approval, const EtlRequest *request, const EtlPolicy *policy)
 {
+	EtlApprovalFate fate = etl_approval_fate(approval->id);
 	const char *objection;
 	ListCell *cell;
 
 	if (!approval->of_this_database)
 		return "was given in another database";
-	if (etl_approval_is_spent(approval->id))
-		return "has been used or revoked";
+	if (fate != ETL_UNUSED)
+		return fate == ETL_USED ? "has been used" : "was revoked";
 	if (approval->expires_at <= GetCurrentTimestamp())
 		return "has expired";
 	if (!approval->of_this_policy)
@@ -216,8 +251,16 @@ approve(EtlRequest *request, const EtlPolicy *policy)
 		claimed = lappend(claimed, approval);
 		request->approved |= approval->risks;
 	}
-	if (claimed == NIL || (needed & ~request->approved) != 0)
+	if (claimed == NIL)
 		return false;
+	if ((needed & ~request->approved) != 0)
+	{
+		request->remarks = lappend(
+			request->remarks,
+			psprintf("It is approved, but not for: %s.",
+					 etl_join(etl_words_of_mask(&etl_risks, needed & ~request->approved), ", ")));
+		return false;
+	}
 	foreach(cell, request->drafts)
 		accept(lfirst(cell), ((EtlApproval *) linitial(claimed))->id);
 	((EtlDraft *) linitial(request->drafts))->approvals = claimed;

@@ -98,6 +98,23 @@ root_of(const EtlRelation *relation)
 	return relation;
 }
 
+static bool
+have_same_fields(const EtlVersion *a, const EtlVersion *b)
+{
+	ListCell *cell;
+
+	if (!etl_version_is_present(a))
+		return false;
+	foreach(cell, etl_diff(etl_version_observation(a), etl_version_observation(b))->changes)
+	{
+		EtlChangeKind kind = ((EtlChange *) lfirst(cell))->kind;
+
+		if (kind == ETL_FIELD_ADDED || kind == ETL_FIELD_REMOVED)
+			return false;
+	}
+	return true;
+}
+
 /* Tools fill a new table and then attach it.  Nobody has come to read from it by its own name. */
 static bool
 was_made_for_its_root(const Comparison *c, const EtlRelation *partition, const char **root_name)
@@ -111,7 +128,8 @@ was_made_for_its_root(const Comparison *c, const EtlRelation *partition, const c
 	if (!etl_version_is_present(root_head) || start == NULL || start->mode == ETL_MODE_BASELINE)
 		return false;
 	root_start = etl_version_get(root->subject, root_head->since);
-	return root_start != NULL && root_start->id < start->id;
+	return root_start != NULL && root_start->id < start->id &&
+		   have_same_fields(etl_version_at(root->subject, start->recorded_at), start);
 }
 
 /* The new name starts a history of its own, so an approver has to learn of lost values here. */
@@ -249,6 +267,9 @@ compare(Comparison *c)
 		if (only_follows_scratch(c))
 			c->changes = NIL;
 	}
+	if (c->changes != NIL && c->observation != NULL &&
+		c->target->account.cause == ETL_CAUSE_TRANSACTION)
+		c->changes = list_concat(c->changes, etl_temporary_dependence(c->relation->relid));
 }
 
 /* It keeps compact copies, so that a transaction can draft a great many. */

@@ -1,6 +1,7 @@
 /* etl_schema_gate(): what a pipeline asks before it reads a subject. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "capture/commit.h"
 #include "capture/dry_run.h"
@@ -19,7 +20,49 @@ typedef struct Obstacle
 	const EtlVersion *version;
 	EtlAction action;
 	bool is_recorded;
+	const char *failure; /* why a worker could not store it, or the block of its run */
 } Obstacle;
+
+static bool
+is_uncommitted(const EtlVersion *version)
+{
+	EtlCursor *cursor = etl_version_cursor(version->subject, version->version);
+	bool is_ours;
+
+	if (etl_cursor_next(cursor) == NULL)
+		return false;
+	is_ours = TransactionIdIsCurrentTransactionId(etl_cursor_xmin(cursor));
+	etl_cursor_close(cursor);
+	return is_ours;
+}
+
+static char *
+explain(Obstacle obstacle)
+{
+	const EtlVersion *version = obstacle.version;
+
+	return psprintf("Rule \"%s\" gave %s for version %d of %s%s%s", version->rule,
+					etl_actions.words[obstacle.action], version->version,
+					etl_notification_of("", etl_version_changes(version), obstacle.action).message,
+					version->grace_until != 0 ? "\nIt did not return within its grace." : "",
+					obstacle.failure != NULL
+						? psprintf("\nThis could not be stored: %s.", obstacle.failure)
+						: "");
+}
+
+static char *
+advise(Obstacle obstacle)
+{
+	const EtlVersion *version = obstacle.version;
+
+	if (obstacle.is_recorded && is_uncommitted(version))
+		return "This transaction recorded that version, and loses it with this error. Commit "
+			   "etl_schema_record() before asking the gate.";
+	return psprintf(
+		"Correct the source, or have a reviewer run %sSELECT etl_schema_acknowledge(%s);",
+		obstacle.is_recorded ? "" : "SELECT etl_schema_monitor(); and then ",
+		etl_literal(psprintf("%s@%d", version->subject, version->version)));
+}
 
 static void close_gate(const char *subject, const char *run, Obstacle obstacle)
 	pg_attribute_noreturn();
@@ -27,26 +70,16 @@ static void close_gate(const char *subject, const char *run, Obstacle obstacle)
 static void
 close_gate(const char *subject, const char *run, Obstacle obstacle)
 {
-	const EtlVersion *version = obstacle.version;
-	const char *reference = psprintf("%s@%d", version->subject, version->version);
-	bool readable = etl_has_right(GetUserId(), ETL_RIGHT_READ, version->subject);
+	bool readable = etl_has_right(GetUserId(), ETL_RIGHT_READ, obstacle.version->subject);
+	const char *detail =
+		readable ? explain(obstacle) : "Drift in a subject that you may not read blocks the run.";
+	const char *hint = readable ? advise(obstacle) : "A reviewer finds it in etlantic.drift.";
 
-	ereport(
-		ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
-		strcmp(subject, version->subject) == 0
-			? errmsg("the gate of %s is closed", subject)
-			: errmsg("the gate of %s is closed for run \"%s\"", subject, run),
-		readable
-			? errdetail(
-				  "Rule \"%s\" gave %s for version %d of %s", version->rule,
-				  etl_actions.words[obstacle.action], version->version,
-				  etl_notification_of("", etl_version_changes(version), obstacle.action).message)
-			: 0,
-		readable
-			? errhint(
-				  "Correct the source, or have a reviewer run SELECT etl_schema_acknowledge(%s);",
-				  etl_literal(reference))
-			: 0);
+	ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+			strcmp(subject, obstacle.version->subject) == 0
+				? errmsg("the gate of %s is closed", subject)
+				: errmsg("the gate of %s is closed for run \"%s\"", subject, run),
+			errdetail("%s", detail), errhint("%s", hint));
 }
 
 static void
@@ -62,7 +95,7 @@ check_run(const char *subject, const char *run)
 													(int32) etl_number_of(record, "version"));
 
 		if (version != NULL && etl_status_closes_gate(etl_version_status(version)))
-			close_gate(subject, run, (Obstacle){version, ETL_BLOCK_RUN});
+			close_gate(subject, run, (Obstacle){version, ETL_BLOCK_RUN, true});
 	}
 }
 
@@ -137,16 +170,33 @@ can_look_ahead(void)
 		   (!RecoveryInProgress() || etl_cursor_finds(etl_cursor("markers")));
 }
 
-/* The error that follows undoes whatever this transaction would record. */
-static void
-keep_on_record(const char *subject, const char *run, Obstacle obstacle)
+static Obstacle
+find_obstacle(const char *subject, bool *has_news)
 {
-	EtlErrand errand = {.survey = subject};
+	Obstacle obstacle = recorded_obstacle(etl_version_latest(subject));
 
-	if (run != NULL && obstacle.action == ETL_BLOCK_RUN)
-		errand = (EtlErrand){NIL, NIL, subject, run, subject, obstacle.version->version};
-	if (!obstacle.is_recorded || errand.run != NULL)
-		etl_run_errand(&errand);
+	*has_news = can_look_ahead() && look_ahead(&obstacle, subject);
+
+	/* A capture may have recorded it between the two looks. */
+	return obstacle.version != NULL ? obstacle : recorded_obstacle(etl_version_latest(subject));
+}
+
+/*
+ * The error undoes whatever this transaction would record, so a worker records it.  That
+ * can also clear the way, by a correction, an approval or a window; so we look again.
+ */
+static Obstacle
+settle(const char *subject, const char *run, bool *has_news)
+{
+	Obstacle obstacle = find_obstacle(subject, has_news);
+
+	if (obstacle.version != NULL && (*has_news || !obstacle.is_recorded) &&
+		(obstacle.failure = etl_run_errand(&(EtlErrand){.survey = subject})) == NULL)
+		obstacle = find_obstacle(subject, has_news);
+	if (obstacle.version != NULL && obstacle.action == ETL_BLOCK_RUN && run != NULL)
+		obstacle.failure = etl_run_errand(&(EtlErrand){
+			.run = run, .run_subject = subject, .run_version = obstacle.version->version});
+	return obstacle;
 }
 
 PG_FUNCTION_INFO_V1(etl_schema_gate);
@@ -155,30 +205,19 @@ etl_schema_gate(PG_FUNCTION_ARGS)
 {
 	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
 	const char *run = etl_optional_text_arg(fcinfo, 1);
-	Obstacle obstacle = {NULL};
-	const EtlVersion *head;
+	Obstacle obstacle;
 	bool has_news;
 
 	if (!etl_sink_gate(subject))
 		etl_require_right(ETL_RIGHT_READ, subject);
 	if (run != NULL)
 		check_run(subject, run);
-	head = etl_version_latest(subject);
-	obstacle = recorded_obstacle(head);
-	has_news = can_look_ahead() && look_ahead(&obstacle, subject);
-
-	/* A capture may have recorded it between the two looks. */
-	if (obstacle.version == NULL)
-		obstacle = recorded_obstacle(head = etl_version_latest(subject));
+	obstacle = settle(subject, run, &has_news);
 	if (obstacle.version != NULL)
-	{
-		obstacle.is_recorded &= !has_news;
-		keep_on_record(subject, run, obstacle);
 		close_gate(subject, run, obstacle);
-	}
 	if (has_news && etl_can_record())
 		etl_survey_at_commit(etl_append_text(NIL, subject), false);
-	if (head == NULL && !OidIsValid(etl_relation_by_subject(subject)))
+	if (!OidIsValid(etl_relation_by_subject(subject)) && etl_version_latest(subject) == NULL)
 		ereport(etl_subject_is_uri(subject) ? WARNING : ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("nothing is known of %s", subject));
 	PG_RETURN_VOID();

@@ -3,18 +3,71 @@
 
 #include "capture/plan.h"
 
+/* A subject that came back in another shape has drifted from its last one, not from absence. */
+static EtlHash
+fingerprint_to_restore(const EtlVersion *first_open)
+{
+	const EtlVersion *removal = etl_hash_is_absent(&first_open->prior)
+									? etl_version_get(first_open->subject, first_open->version - 1)
+									: NULL;
+
+	return removal != NULL && !etl_hash_equal(&removal->prior, &first_open->fingerprint)
+			   ? removal->prior
+			   : first_open->prior;
+}
+
+static bool
+any_since(const EtlVersion *first, bool (*test)(const EtlVersion *version))
+{
+	EtlCursor *cursor = etl_version_cursor(first->subject, first->version);
+	EtlRecord *record;
+
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		if (test(etl_version_read(record)))
+		{
+			etl_cursor_close(cursor);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Such as a field with other values: no later fingerprint can show that it was undone. */
+static bool
+is_invisible_drift(const EtlVersion *version)
+{
+	return version->impact > ETL_COMPATIBLE &&
+		   etl_hash_equal(&version->prior, &version->fingerprint) &&
+		   etl_state_is_open(etl_version_status(version).state);
+}
+
+static bool
+was_approved(const EtlVersion *version)
+{
+	return version->approval != 0;
+}
+
+/* A removal in its grace is half of a rebuild, and corrects nothing. */
 bool
 etl_returns_to_baseline(const EtlDraft *draft)
 {
 	const EtlVersion *first_open = draft->standing.first_open;
+	const EtlVersion *version = &draft->version;
+	EtlHash wanted;
 
-	return first_open != NULL && etl_hash_equal(&first_open->prior, &draft->version.fingerprint) &&
-		   !etl_hash_equal(&draft->version.prior, &draft->version.fingerprint);
+	if (first_open == NULL || draft->decision.grace > 0 || version->grace_until != 0 ||
+		etl_hash_equal(&version->prior, &version->fingerprint))
+		return false;
+	wanted = fingerprint_to_restore(first_open);
+	return etl_hash_equal(&wanted, &version->fingerprint) &&
+		   !any_since(first_open, is_invisible_drift);
 }
 
 /*
- * Undoing open drift is no new drift.  But it is judged as usual if it breaks
- * the contract, or if it destroys values that the policy can still save.
+ * Undoing open drift is no new drift.  But it is judged as usual if it breaks the
+ * contract, destroys values that the policy can still save, or also undoes a change
+ * that was approved.
  */
 static bool
 is_correction(const EtlDraft *draft)
@@ -32,7 +85,7 @@ is_correction(const EtlDraft *draft)
 			 (finding->change->risks & ETL_RISK_DATA_DESTRUCTIVE)))
 			return false;
 	}
-	return true;
+	return !any_since(draft->standing.first_open, was_approved);
 }
 
 static void

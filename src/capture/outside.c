@@ -73,17 +73,31 @@ without_history(const char *subject, EtlObservation *given)
 	return etl_observe(subject, shape, &provenance);
 }
 
-static const EtlVersion *
-record(const char *subject, const EtlVersion *head, EtlObservation *observation, Context context)
+static List *
+changes_since(const EtlVersion *head, EtlObservation *observation)
 {
-	const EtlPolicy *policy = etl_policy_in_force();
-	List *changes = etl_diff(etl_version_observation(head), observation)->changes;
+	return etl_diff(etl_version_observation(head), observation)->changes;
+}
+
+static const EtlVersion *
+record(const char *subject, EtlObservation *observation, Context context)
+{
+	const EtlVersion *head = etl_version_latest(subject);
 	EtlActor actor = etl_actor(GetUserId());
+	const EtlPolicy *policy;
 	EtlDraft *draft;
+	List *changes;
 	ListCell *cell;
 
-	if (changes == NIL)
+	/* Loads that only confirm the shape may run long, and must not queue behind each other. */
+	if (head != NULL && etl_hash_equal(&head->digest, &observation->digest) &&
+		changes_since(head, observation) == NIL)
 		return head;
+	etl_lock_subject(subject);
+	head = etl_version_latest(subject);
+	if ((changes = changes_since(head, observation)) == NIL)
+		return head;
+	policy = etl_policy_in_force();
 	draft = etl_draft_create(subject, head, observation, changes, context.mode, &actor);
 	draft->version.context = context.json;
 
@@ -131,8 +145,7 @@ etl_schema_record(PG_FUNCTION_ARGS)
 	etl_require_right(ETL_RIGHT_RECORD, subject);
 	etl_prepare_to_write("etl_schema_record");
 	observation = without_history(subject, ETL_GETARG_OBSERVATION(1));
-	etl_lock_subject(subject);
-	version = record(subject, etl_version_latest(subject), observation, context);
+	version = record(subject, observation, context);
 	if (context.run != NULL)
 		block_run_if_due(version, context.run);
 

@@ -148,6 +148,9 @@ extern EtlDraft *etl_draft_create(const char *subject, const EtlVersion *head,
 								  EtlObservation *observation, const List *changes, EtlMode mode,
 								  const EtlActor *actor);
 
+/* temporary.c.  An unknown change if the relation will lose a part when this session ends. */
+extern List *etl_temporary_dependence(Oid relid);
+
 /* evidence.c */
 extern void etl_gather_evidence(EtlDraft *draft, const EtlPolicy *policy);
 extern void etl_store_evidence(const EtlDraft *draft);

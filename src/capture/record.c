@@ -39,6 +39,10 @@ announce(const char *event, const EtlVersion *version, EtlAction action)
 
 	news.version = version->version;
 	news.request = version->request;
+
+	/* "It was refused" must not silence "it happened all the same". */
+	if (etl_action_refuses(action) && version->approval == 0)
+		news.identity = etl_hash((EtlBytes){(const char *) news.identity.bytes, sizeof(EtlHash)});
 	etl_notify_at_commit(&news);
 }
 
@@ -103,9 +107,15 @@ etl_warn_of_drift(const List *drafts)
 bool
 etl_grace_is_overdue(const EtlVersion *head)
 {
-	/* Any review, such as an acknowledgement of the drop, has settled it. */
-	return head != NULL && head->grace_until != 0 && head->grace_until <= GetCurrentTimestamp() &&
-		   !etl_version_status(head).reviewed;
+	EtlStatus status;
+
+	if (head == NULL || head->grace_until == 0 || head->grace_until > GetCurrentTimestamp())
+		return false;
+
+	/* An acknowledgement of the drop settles it.  A review that leaves it open does not. */
+	status = etl_version_status(head);
+	return !status.reviewed ||
+		   (etl_state_is_open(status.state) && status.action != head->deferred_action);
 }
 
 void
@@ -126,8 +136,20 @@ etl_end_grace(const EtlVersion *head)
 void
 etl_block_run(const char *run, const char *subject, int32 version)
 {
-	EtlRecord *record = etl_record_create("run_block_log");
+	EtlCursor *earlier = etl_cursor("run_block_log_run");
+	EtlRecord *record;
 
+	etl_where_text(earlier, run);
+	while ((record = etl_cursor_next(earlier)) != NULL)
+	{
+		if (etl_number_of(record, "version") == version &&
+			strcmp(etl_text_of(record, "subject"), subject) == 0)
+		{
+			etl_cursor_close(earlier);
+			return;
+		}
+	}
+	record = etl_record_create("run_block_log");
 	etl_set_text(record, "run", run);
 	etl_set_text(record, "subject", subject);
 	etl_set_number(record, "version", version);

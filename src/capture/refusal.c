@@ -79,6 +79,10 @@ describe_changes(List *lines, const EtlDraft *draft)
 		lines = lappend(lines, psprintf("%s: %s; rule \"%s\" gives %s", draft->version.subject,
 										etl_finding_summary(finding), finding->rule,
 										etl_actions.words[finding->action]));
+
+		/* A change to a whole subject says little without its note: a rename can be a removal. */
+		if (finding->change->path == NULL && finding->change->note != NULL)
+			lines = lappend(lines, psprintf("  %s", finding->change->note));
 	}
 	return lines;
 }

@@ -24,6 +24,10 @@
 
 #define PATIENCE_MS 10000
 
+/* Workers come and go in milliseconds, but the caller may hold locks while it waits for one. */
+#define SLOT_PATIENCE_MS 500
+#define SLOT_POLL_MS 10
+
 typedef struct Shared
 {
 	Oid database;
@@ -97,6 +101,7 @@ etl_errand_main(Datum argument)
 	SetConfigOption("synchronous_commit", "local", PGC_USERSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("lock_timeout", "0", PGC_USERSET, PGC_S_OVERRIDE);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	perform((EtlBytes){shared->errand, shared->length});
@@ -104,6 +109,15 @@ etl_errand_main(Datum argument)
 	CommitTransactionCommand();
 	shared->committed = true;
 	proc_exit(0);
+}
+
+static void
+doze(long milliseconds)
+{
+	WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+			  PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
 }
 
 static bool
@@ -121,10 +135,7 @@ wait_for_exit(BackgroundWorkerHandle *handle)
 			TerminateBackgroundWorker(handle);
 			return false;
 		}
-		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, remaining,
-				  PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		doze(remaining);
 	}
 	return true;
 }
@@ -146,8 +157,12 @@ dispatch(dsm_segment *segment)
 	BackgroundWorkerHandle *handle;
 	bool exited;
 
-	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
-		return "no background worker is free (see max_worker_processes)";
+	for (int waited = 0; !RegisterDynamicBackgroundWorker(&worker, &handle); waited += SLOT_POLL_MS)
+	{
+		if (waited >= SLOT_PATIENCE_MS || max_worker_processes == 0)
+			return "no background worker is free (see max_worker_processes)";
+		doze(SLOT_POLL_MS);
+	}
 	exited = wait_for_exit(handle);
 	if (shared->committed)
 		return NULL;

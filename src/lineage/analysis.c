@@ -84,6 +84,7 @@ spread(const Contact *contact, Extent extent, List *fields)
 	next.fields = fields;
 	next.weakness = contact->weakness;
 	next.depth++;
+	next.written = Max(next.written, use->written);
 	next.is_gone = use->is_gone;
 	next.is_loosely_named = use->source != NULL;
 	next.route = extend_route(next.route, use->consumer, etl_contact_guards(contact));
@@ -101,6 +102,7 @@ follow_symlink(const Contact *contact)
 
 	next.dataset = next.label = contact->use->writes;
 	next.is_loosely_named = true;
+	next.written = Max(next.written, contact->use->written);
 	if (contact->use->basis == ETL_MAYBE_SYMLINK)
 	{
 		next.weakness |= UNCERTAIN;

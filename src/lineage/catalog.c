@@ -70,6 +70,15 @@ add_use(List *uses, EtlUse *use)
 	return use != NULL ? lappend(uses, use) : uses;
 }
 
+/* For a use that the scan's current row brings about. */
+static EtlUse *
+dated(EtlUse *use, const EtlScan *scan)
+{
+	if (use != NULL)
+		use->written = etl_write_order(HeapTupleHeaderGetRawXmin(scan->tuple->t_data));
+	return use;
+}
+
 static List *
 add_readers(List *uses, const EtlReadObject *target, const char *schema, const char *name)
 {
@@ -108,7 +117,7 @@ add_broad_publications(List *uses, const EtlReadObject *target, const EtlRelatio
 		PublicationNamespaceRelationId, PublicationNamespacePnnspidPnpubidIndexId, snapshot,
 		(EtlOidKey){Anum_pg_publication_namespace_pnnspid, table->namespace}, (EtlOidKey){0});
 	while ((member = etl_scan_next(&scan)) != NULL)
-		uses = add_use(uses, etl_publication_use(target, member->pnpubid));
+		uses = add_use(uses, dated(etl_publication_use(target, member->pnpubid), &scan));
 	if (target->is_child)
 		return uses;
 	scan =
@@ -116,7 +125,7 @@ add_broad_publications(List *uses, const EtlReadObject *target, const EtlRelatio
 	while ((publication = etl_scan_next(&scan)) != NULL)
 	{
 		if (publication->puballtables)
-			uses = add_use(uses, etl_publication_use(target, publication->oid));
+			uses = add_use(uses, dated(etl_publication_use(target, publication->oid), &scan));
 	}
 	return uses;
 }

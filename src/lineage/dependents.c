@@ -429,13 +429,17 @@ etl_dependent_use(const EtlReadObject *target, const EtlDependent *dependent)
 		{RelationRelationId, row_type_use},
 	};
 	Reader reader = {target, dependent, .snapshot = target->traced.snapshot};
+	EtlUse *use;
 
 	for (size_t i = 0; i < lengthof(kinds); i++)
 	{
 		if (kinds[i].catalog != dependent->catalog)
 			continue;
 		reader.row = etl_lookup(dependent->catalog, dependent->oid, reader.snapshot);
-		return reader.row.form != NULL ? kinds[i].describe(&reader) : NULL;
+		if (reader.row.form == NULL || (use = kinds[i].describe(&reader)) == NULL)
+			return NULL;
+		use->written = etl_write_order(HeapTupleHeaderGetRawXmin(reader.row.tuple->t_data));
+		return use;
 	}
 	return NULL;
 }

@@ -48,7 +48,8 @@ typedef struct EtlUse
 	const char *note;	/* a sentence that explains the evidence; may be NULL */
 	EtlBasis basis;
 	List *flows;
-	List *columns; /* every output, where they are known */
+	List *columns;	/* every output, where they are known */
+	uint64 written; /* etl_write_order() of the row that says so */
 
 	/* Only the catalog knows these. */
 	bool follows_renames; /* it is bound to the relation and its columns, not to their names */

@@ -33,7 +33,8 @@ typedef struct EtlConsequence
 	EtlReachVerdict verdict;
 	EtlSeverity severity;
 	const char *reason;
-	List *guards; /* the subjects, other than the changed one, that its reader needs a right to */
+	List *guards;	/* the subjects, other than the changed one, that its reader needs a right to */
+	uint64 written; /* etl_write_order() of the newest evidence on its route */
 } EtlConsequence;
 
 typedef struct EtlAssessment

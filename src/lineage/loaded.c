@@ -58,7 +58,10 @@ etl_loaded_uses(const char *dataset, Snapshot snapshot)
 	cursor->snapshot = snapshot;
 	etl_where_text(cursor, dataset);
 	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
 		uses = lappend(uses, read_use(record, dataset));
+		((EtlUse *) llast(uses))->written = etl_write_order(etl_cursor_xmin(cursor));
+	}
 	return uses;
 }
 

@@ -92,6 +92,7 @@ create_reach(const Contact *contact, bool is_reached, const char *cause)
 							  .guards = guards != NIL
 											? etl_sorted_set(list_concat(guards, effect->guards))
 											: effect->guards};
+	reach->written = Max(effect->written, use->written);
 	if (is_reached)
 	{
 		reach->verdict = contact->weakness & UNCERTAIN ? ETL_MAYBE_AFFECTED : ETL_AFFECTED;

@@ -33,6 +33,7 @@ typedef struct Effect
 	const char *coarse_at;	  /* the first consumer on the route that had no column evidence */
 	const char *doubt_at;	  /* the first that may or may not be affected */
 	List *route;
+	uint64 written; /* of the newest evidence on the route */
 
 	/* The route as a result shows it. */
 	List *via;

@@ -1,9 +1,9 @@
 /* Giving, finding and spending approvals. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/stratnum.h"
 #include "inspect/catalog/catalog.h"
+#include "inspect/catalog/scan.h"
 #include "miscadmin.h"
 #include "model/call.h"
 #include "store/approvals.h"
@@ -30,10 +30,26 @@ mask_of_risks(const List *words)
 	return mask;
 }
 
+static bool
+is_in_force(const char *profile, int64 revision)
+{
+	const EtlPolicy *policy = etl_policy_in_force();
+
+	return etl_same_text(profile, policy->profile) && revision == policy->revision;
+}
+
+PG_FUNCTION_INFO_V1(etl_approval_applies);
+Datum
+etl_approval_applies(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(PG_GETARG_INT64(1) == etl_database_identity() &&
+				   (strcmp(etl_text_arg(fcinfo, 0, "request"), WINDOW) == 0 ||
+					is_in_force(etl_text_arg(fcinfo, 2, "profile"), PG_GETARG_INT32(3))));
+}
+
 static EtlApproval *
 read_approval(EtlCursor *cursor)
 {
-	const EtlPolicy *policy = etl_policy_in_force();
 	EtlApproval *approval = palloc(sizeof(EtlApproval));
 	EtlRecord *record = &cursor->record;
 
@@ -42,16 +58,15 @@ read_approval(EtlCursor *cursor)
 		(EtlActor){etl_role_of(record, "actor"), etl_role_of(record, "actor_role")};
 	approval->expires_at = etl_number_of(record, "expires_at");
 	approval->of_this_database = etl_number_of(record, "database") == etl_database_identity();
-	approval->of_this_policy = etl_same_text(etl_text_of(record, "profile"), policy->profile) &&
-							   etl_number_of(record, "policy_revision") == policy->revision;
+	approval->of_this_policy =
+		is_in_force(etl_text_of(record, "profile"), etl_number_of(record, "policy_revision"));
 	approval->risks =
 		etl_is_null(record, "risks") ? ETL_ALL_RISKS : mask_of_risks(etl_texts_of(record, "risks"));
 	approval->knows_consumers = !etl_is_null(record, "consumers");
 	approval->consumers = etl_texts_of(record, "consumers");
 	approval->grantee = etl_role_of(record, "grantee");
 	approval->subjects = etl_text_of(record, "subjects");
-	approval->xmin =
-		HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(cursor->slot, false, NULL)->t_data);
+	approval->written = etl_write_order(etl_cursor_xmin(cursor));
 	return approval;
 }
 
@@ -85,25 +100,31 @@ etl_open_windows(void)
 	{
 		const EtlApproval *window = lfirst(cell);
 
-		if (!window->of_this_database || etl_approval_is_spent(window->id))
+		if (!window->of_this_database || etl_approval_fate(window->id) != ETL_UNUSED)
 			windows = foreach_delete_current(windows, cell);
 	}
 	return windows;
 }
 
-bool
-etl_approval_is_spent(int64 id)
+EtlApprovalFate
+etl_approval_fate(int64 id)
 {
 	EtlCursor *cursor = etl_cursor("approval_use_log_approval");
+	EtlRecord *record;
+	bool revoked;
 
 	etl_where_number(cursor, BTEqualStrategyNumber, id);
-	return etl_cursor_finds(cursor);
+	if ((record = etl_cursor_next(cursor)) == NULL)
+		return ETL_UNUSED;
+	revoked = etl_bool_of(record, "revoked");
+	etl_cursor_close(cursor);
+	return revoked ? ETL_REVOKED : ETL_USED;
 }
 
 bool
 etl_approval_claim(int64 id)
 {
-	return etl_try_lock(ETL_LOCK_APPROVAL, (uint32) id) && !etl_approval_is_spent(id);
+	return etl_try_lock(ETL_LOCK_APPROVAL, (uint32) id) && etl_approval_fate(id) == ETL_UNUSED;
 }
 
 static void
@@ -169,16 +190,13 @@ request_arg(FunctionCallInfo fcinfo)
 	return asc_tolower(start, length);
 }
 
-/* What is known of the request now.  Commit checks all of it again, as it has to for a dry run's.
- */
+/* Early word for the approver.  A commit checks it all again, as it must for a dry run's id. */
 static void
 check_refused_subject(const EtlRefusal *refusal)
 {
-	const EtlPolicy *policy = etl_policy_in_force();
-
 	etl_require_right(ETL_RIGHT_REVIEW, refusal->changes.subject);
-	if (refusal->action > ETL_REQUIRE_APPROVAL && policy->revision == refusal->policy_revision &&
-		etl_same_text(policy->profile, refusal->profile))
+	if (refusal->action > ETL_REQUIRE_APPROVAL &&
+		is_in_force(refusal->profile, refusal->policy_revision))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("request %s cannot be approved", refusal->request),
 				errdetail("Rule \"%s\" gives %s for %s.", refusal->rule,
@@ -278,7 +296,7 @@ etl_schema_approval_revoke(PG_FUNCTION_ARGS)
 
 	etl_prepare_to_write("etl_schema_approval_revoke");
 	etl_lock(ETL_LOCK_APPROVAL, (uint32) id);
-	if (etl_approval_is_spent(id))
+	if (etl_approval_fate(id) != ETL_UNUSED)
 		PG_RETURN_BOOL(false);
 	spend(id, true);
 	etl_audit("approval_revoked", NULL, 0, NULL,

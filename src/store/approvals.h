@@ -17,7 +17,7 @@ typedef struct EtlApproval
 	uint32 risks;
 	bool knows_consumers;
 	List *consumers;
-	TransactionId xmin;
+	uint64 written; /* see etl_write_order() */
 
 	/* A window's. */
 	EtlRole grantee;
@@ -30,8 +30,14 @@ extern List *etl_approvals_of(const char *request);
 /* The windows that are open now, in this database. */
 extern List *etl_open_windows(void);
 
-/* Used by a commit, or revoked. */
-extern bool etl_approval_is_spent(int64 id);
+typedef enum EtlApprovalFate
+{
+	ETL_UNUSED,
+	ETL_USED,
+	ETL_REVOKED
+} EtlApprovalFate;
+
+extern EtlApprovalFate etl_approval_fate(int64 id);
 
 /* Reserves it for this transaction.  False if it is spent, or another transaction has it. */
 extern bool etl_approval_claim(int64 id);

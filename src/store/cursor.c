@@ -172,3 +172,9 @@ etl_cursor_delete(EtlCursor *cursor)
 {
 	etl_delete_at(RelationGetRelationName(cursor->record.table), &cursor->slot->tts_tid);
 }
+
+TransactionId
+etl_cursor_xmin(EtlCursor *cursor)
+{
+	return HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(cursor->slot, false, NULL)->t_data);
+}

@@ -97,6 +97,9 @@ extern void etl_where_number(EtlCursor *cursor, StrategyNumber strategy, int64 v
 extern EtlRecord *etl_cursor_next(EtlCursor *cursor);
 extern void etl_cursor_close(EtlCursor *cursor);
 
+/* The transaction that wrote the current row. */
+extern TransactionId etl_cursor_xmin(EtlCursor *cursor);
+
 /* Whether it has a row, and how many.  Each closes it. */
 extern bool etl_cursor_finds(EtlCursor *cursor);
 extern int64 etl_cursor_count(EtlCursor *cursor);

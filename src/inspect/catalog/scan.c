@@ -3,6 +3,7 @@
 
 #include "access/stratnum.h"
 #include "access/table.h"
+#include "access/transam.h"
 #include "inspect/catalog/scan.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -83,4 +84,14 @@ etl_snapshot_before_transaction(void)
 
 	snapshot->curcid = FirstCommandId;
 	return snapshot;
+}
+
+/* An id can only be placed by its distance from the next one. */
+uint64
+etl_write_order(TransactionId xmin)
+{
+	uint64 next = U64FromFullTransactionId(ReadNextFullTransactionId());
+	uint32 age = (uint32) next - xmin;
+
+	return TransactionIdIsNormal(xmin) && age <= next ? next - age : 0;
 }

@@ -45,4 +45,7 @@ etl_scan(Oid catalog, Oid index, AttrNumber column, Oid value)
  */
 extern Snapshot etl_snapshot_before_transaction(void);
 
+/* A number that is higher for a row that a later transaction wrote; 0 for a very old one. */
+extern uint64 etl_write_order(TransactionId xmin);
+
 #endif
