@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "exchange/imported.h"
 #include "model/call.h"
+#include "storage/bufmgr.h"
 #include "store/checkpoints.h"
 #include "store/rights.h"
 #include "store/seal.h"
@@ -18,7 +19,11 @@
 #include "store/versions.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
+
+#define MAX_KNOWN_SHAPES ((uint64) 4 * 1024 * 1024)
+#define KNOWN_SHAPES_PER_PAGE 256
 
 typedef struct Verifier
 {
@@ -31,6 +36,11 @@ typedef struct Verifier
 	StringInfoData subject;
 	int64 position; /* the last row's version, or its lane */
 	EtlHash previous;
+
+	/* The first bytes of stored shapes' digests.  One that a collision pushed out is looked up. */
+	uint64 *known_shapes;
+	uint32 nknown;
+
 	bool has_checkpoints;
 	List *pruned; /* the remnants just before this row */
 } Verifier;
@@ -60,11 +70,23 @@ open_as_of_statement(const char *relation)
 	return cursor;
 }
 
-static bool
-has_shape(const EtlHash *digest)
+static uint64
+first_bytes(const EtlHash *digest)
 {
-	EtlCursor *cursor = open_as_of_statement("shapes_digest");
+	uint64 bytes;
 
+	memcpy(&bytes, digest->bytes, sizeof(bytes));
+	return bytes;
+}
+
+static bool
+has_shape(const Verifier *verifier, const EtlHash *digest)
+{
+	EtlCursor *cursor;
+
+	if (verifier->known_shapes[first_bytes(digest) % verifier->nknown] == first_bytes(digest))
+		return true;
+	cursor = open_as_of_statement("shapes_digest");
 	etl_where_hash(cursor, digest);
 	return etl_cursor_finds(cursor);
 }
@@ -92,7 +114,7 @@ follow_subject(Verifier *verifier, EtlRecord *record)
 	if (!follows)
 		report(verifier, "version_missing", record,
 			   psprintf("The version before it is " INT64_FORMAT ".", verifier->position));
-	if (!etl_hash_is_absent(&digest) && !has_shape(&digest))
+	if (!etl_hash_is_absent(&digest) && !has_shape(verifier, &digest))
 		report(verifier, "shape_missing", record, "No stored shape has its digest.");
 	verifier->position = version;
 	return follows;
@@ -183,12 +205,17 @@ verify_shapes(Verifier *verifier)
 	EtlRecord *record;
 
 	verifier->table = "shapes";
+	verifier->nknown =
+		Min((uint64) RelationGetNumberOfBlocks(cursor->record.table) * KNOWN_SHAPES_PER_PAGE + 1,
+			MAX_KNOWN_SHAPES);
+	verifier->known_shapes = palloc0(sizeof(uint64) * verifier->nknown);
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
 		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
 		EtlHash digest = etl_hash_of(record, "digest");
 		EtlHash actual = etl_hash(etl_bytes_in(record, "content"));
 
+		verifier->known_shapes[first_bytes(&digest) % verifier->nknown] = first_bytes(&digest);
 		if (!etl_hash_equal(&digest, &actual))
 			report(verifier, "bad_shape", NULL,
 				   psprintf("The shape stored as %s has another digest.", etl_hash_text(&digest)));
@@ -231,8 +258,8 @@ etl_history_verify(PG_FUNCTION_ARGS)
 
 	etl_require_right_over(ETL_RIGHT_READ, "*");
 	verifier = create_verifier(etl_rows_begin(fcinfo), seal != NULL ? etl_seal_begin(seal) : NULL);
-	walk_evidence(verifier);
 	verify_shapes(verifier);
+	walk_evidence(verifier);
 	etl_imported_verify(verifier->problems);
 	verifier->table = NULL;
 	if (seal != NULL && (mismatch = etl_seal_mismatch(verifier->seal)) != NULL)
