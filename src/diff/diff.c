@@ -9,8 +9,8 @@
 static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b,
 					   bool within_replaced);
 
-static EtlChange *
-field_added(const EtlField *field)
+EtlChange *
+etl_field_addition(const EtlField *field)
 {
 	EtlChange *change = etl_change_create(ETL_FIELD_ADDED, etl_field_path(field), NULL,
 										  etl_field_definition(field));
@@ -67,7 +67,7 @@ diff_membership(EtlDiffState *state, const EtlField *a, const EtlField *b)
 												 etl_field_definition(lfirst(cell)), NULL))
 			->note = note;
 	foreach(cell, added)
-		etl_diff_report(state, field_added(lfirst(cell)))->note = note;
+		etl_diff_report(state, etl_field_addition(lfirst(cell)))->note = note;
 }
 
 /* A field that stayed under its parent and is still itself; only these have an order to keep. */

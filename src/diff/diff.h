@@ -17,6 +17,8 @@ extern List *etl_diff_shapes(const EtlShape *before, const EtlShape *after);
 /* The change from one field's type to another's; NULL if they are the same. */
 extern EtlChange *etl_type_change(const EtlField *before, const EtlField *after);
 
+extern EtlChange *etl_field_addition(const EtlField *field);
+
 /* "int32 NOT NULL DEFAULT 0" */
 extern const char *etl_field_definition(const EtlField *field);
 

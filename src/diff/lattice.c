@@ -8,6 +8,7 @@
 
 #include "diff/lattice.h"
 #include "model/bytes.h"
+#include "model/map.h"
 
 /* The kind that has the same values without the fixed size, the sign or the doubt. */
 static EtlTypeKind
@@ -154,7 +155,7 @@ fits(const EtlType *from, const EtlType *to)
 	}
 }
 
-/* Labels are ordered, so the old ones must also keep their order. */
+/* Where labels are ordered, the old ones must also keep their order. */
 static bool
 labels_only_added(const List *before, const List *after)
 {
@@ -167,6 +168,35 @@ labels_only_added(const List *before, const List *after)
 			kept++;
 	}
 	return kept == list_length(before);
+}
+
+List *
+etl_labels_outside(const List *labels, const List *allowed)
+{
+	EtlMap *known = etl_map_create(list_length(allowed));
+	List *outside = NIL;
+	ListCell *cell;
+
+	foreach(cell, allowed)
+		*etl_map_slot(known, lfirst(cell)) = lfirst(cell);
+	foreach(cell, labels)
+	{
+		if (etl_map_get(known, lfirst(cell)) == NULL)
+			outside = lappend(outside, lfirst(cell));
+	}
+	return outside;
+}
+
+static EtlTypeRelation
+enum_relation(const EtlType *before, const EtlType *after)
+{
+	bool is_ordered = before->size != ETL_UNSTATED && after->size != ETL_UNSTATED;
+
+	if (is_ordered ? !labels_only_added(before->labels, after->labels)
+				   : etl_labels_outside(before->labels, after->labels) != NIL)
+		return ETL_TYPES_LABELS_CHANGED;
+	return list_length(before->labels) < list_length(after->labels) ? ETL_TYPES_LABELS_ADDED
+																	: ETL_TYPES_UNSTATED;
 }
 
 bool
@@ -199,6 +229,8 @@ etl_type_relation(const EtlType *before, const EtlType *after)
 		return ETL_TYPES_SAME;
 	if (before->kind == ETL_TYPE_ANY || after->kind == ETL_TYPE_ANY)
 		return ETL_TYPES_UNSTATED;
+	if (before->kind == ETL_TYPE_ENUM && after->kind == ETL_TYPE_ENUM)
+		return enum_relation(before, after);
 
 	a = assume_alike(before, after);
 	b = assume_alike(after, &a);
@@ -209,9 +241,6 @@ etl_type_relation(const EtlType *before, const EtlType *after)
 		return ETL_TYPES_WIDER;
 	if (fits(&b, &a))
 		return ETL_TYPES_NARROWER;
-	if (a.kind == ETL_TYPE_ENUM && b.kind == ETL_TYPE_ENUM)
-		return labels_only_added(a.labels, b.labels) ? ETL_TYPES_LABELS_ADDED
-													 : ETL_TYPES_LABELS_CHANGED;
 	if (etl_type_nesting(&a) != ETL_SCALAR || etl_type_nesting(&b) != ETL_SCALAR)
 		return etl_types_nest_alike(&a, &b) ? ETL_TYPES_DIFFERENT : ETL_TYPES_RESTRUCTURED;
 	if (a.kind == b.kind && (a.kind == ETL_TYPE_OPAQUE || a.kind == ETL_TYPE_REFERENCE))

@@ -1,6 +1,7 @@
 /* The rules and the spelling of logical types. */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "model/bytes.h"
 #include "model/type.h"
 
@@ -10,6 +11,7 @@ typedef enum SizeStyle
 	WIDTH,	  /* int32 */
 	LENGTH,	  /* string(40) */
 	DIGITS,	  /* timestamp(6) */
+	ORDER,	  /* enum('a', 'b') in any order */
 	PRECISION /* decimal(12,2) */
 } SizeStyle;
 
@@ -28,6 +30,7 @@ typedef struct KindInfo
 	EtlNesting nesting;
 } KindInfo;
 
+#define NO_ORDER ") in any order"
 #define MAX_SECOND_DIGITS 12
 #define MAX_DECIMAL_DIGITS 1000000
 
@@ -54,7 +57,7 @@ static const KindInfo kinds[ETL_LAST_TYPE_KIND + 1] = {
 	[ETL_TYPE_INTERVAL] = {"interval", DIGITS, OPTIONAL_NAME},
 	[ETL_TYPE_UUID] = {"uuid"},
 	[ETL_TYPE_JSON] = {"json"},
-	[ETL_TYPE_ENUM] = {"enum"},
+	[ETL_TYPE_ENUM] = {"enum", ORDER},
 	[ETL_TYPE_OPAQUE] = {"opaque", NO_SIZE, REQUIRED_NAME},
 	[ETL_TYPE_REFERENCE] = {"reference", NO_SIZE, REQUIRED_NAME},
 	[ETL_TYPE_LIST] = {"list", LENGTH, NO_NAME, ETL_HAS_ELEMENT},
@@ -96,6 +99,8 @@ size_is_valid(SizeStyle style, int32 size)
 	{
 		case NO_SIZE:
 			return size == ETL_UNBOUNDED;
+		case ORDER:
+			return size == ETL_UNBOUNDED || size == ETL_UNSTATED;
 		case WIDTH:
 			return size == ETL_UNSTATED || (size >= 8 && size <= 256 && size % 8 == 0);
 		case LENGTH:
@@ -155,7 +160,7 @@ enum_text(const EtlType *type)
 	foreach(cell, type->labels)
 		appendStringInfo(&out, "%s%s", foreach_current_index(cell) > 0 ? ", " : "",
 						 etl_literal(lfirst(cell)));
-	appendStringInfoChar(&out, ')');
+	appendStringInfoString(&out, type->size == ETL_UNSTATED ? NO_ORDER : ")");
 	return out.data;
 }
 
@@ -236,7 +241,10 @@ etl_type_from_text(const char *text, EtlType *type)
 			continue;
 		*type = etl_type(kind);
 		if (kind == ETL_TYPE_ENUM)
+		{
 			type->labels = read_labels(rest);
+			type->size = pg_str_endswith(rest, NO_ORDER) ? ETL_UNSTATED : ETL_UNBOUNDED;
+		}
 		else if (kinds[kind].name != REQUIRED_NAME)
 			read_size_and_name(rest, type);
 		else if (strlen(rest) >= 2)

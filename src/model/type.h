@@ -29,7 +29,7 @@ typedef enum EtlTypeKind
 	ETL_TYPE_INTERVAL, /* name: the units that it is limited to, if any */
 	ETL_TYPE_UUID,
 	ETL_TYPE_JSON,
-	ETL_TYPE_ENUM,		/* labels, in their order */
+	ETL_TYPE_ENUM,		/* labels; size: unstated if they have no order, and are sorted */
 	ETL_TYPE_OPAQUE,	/* name: all that we know of it */
 	ETL_TYPE_REFERENCE, /* name: the enclosing type that recurs here */
 	ETL_TYPE_LIST,		/* one child; size: most elements */

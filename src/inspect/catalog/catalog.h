@@ -45,6 +45,9 @@ extern bool etl_relation_is_users(const EtlRelation *relation);
  * raises ERRCODE_ETL_BUSY.
  */
 extern EtlShape *etl_inspect_shape(const EtlRelation *relation, bool may_wait);
+
+/* Only the names and types of its fields, for which a view's tables need not be free. */
+extern EtlShape *etl_inspect_fields(const EtlRelation *relation);
 extern EtlObservation *etl_observe_relation(const EtlRelation *relation, EtlShape *shape);
 
 /* Makes values print and read alike in every session, until the current GUC nest level ends. */

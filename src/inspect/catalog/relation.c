@@ -228,6 +228,17 @@ etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 	return inspection.shape;
 }
 
+EtlShape *
+etl_inspect_fields(const EtlRelation *relation)
+{
+	EtlInspection inspection = {.relation = relation, .shape = etl_shape_create()};
+
+	etl_printing_begin(&inspection);
+	etl_inspect_attributes(&inspection, relation->relid, &inspection.shape->root);
+	etl_printing_end(&inspection);
+	return inspection.shape;
+}
+
 EtlObservation *
 etl_observe_relation(const EtlRelation *relation, EtlShape *shape)
 {

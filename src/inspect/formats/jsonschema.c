@@ -184,7 +184,7 @@ build_string(EtlField *field, EtlFacts *facts)
 {
 	if (facts->has_labels)
 	{
-		field->type = etl_type(ETL_TYPE_ENUM);
+		field->type = etl_type_sized(ETL_TYPE_ENUM, ETL_UNSTATED);
 		field->type.labels = etl_sorted_labels(facts->labels);
 	}
 	else if (facts->string_format == NULL ||

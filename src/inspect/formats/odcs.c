@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "inspect/formats/formats.h"
+#include "inspect/formats/odcs.h"
+#include "inspect/formats/schema_parts.h"
 #include "inspect/formats/sql_types.h"
 #include "inspect/formats/tables.h"
 #include "inspect/formats/yaml.h"
@@ -21,6 +23,7 @@ typedef struct Table
 {
 	EtlTableNames names;
 	EtlJson json;
+	const char *uri;
 } Table;
 
 typedef struct Builder
@@ -28,6 +31,7 @@ typedef struct Builder
 	EtlParsedSchema *schema;
 	EtlMembers members;
 	EtlDialect dialect;
+	bool has_only_date; /* and no timestamp or time, as in version 3.0 */
 	List *key;
 	List *partition_key;
 	List *unique;
@@ -92,6 +96,29 @@ stored_name(const EtlJson *element)
 	return name != NULL && *name != '\0' ? name : etl_yaml_need_text(element, "name");
 }
 
+EtlJson
+etl_odcs_custom_property(const EtlJson *element, const char *name)
+{
+	EtlJson custom = etl_json_member(element, "customProperties");
+
+	for (int i = 0; etl_json_is(&custom, json_type_array) && i < etl_json_length(&custom); i++)
+	{
+		EtlJson entry = etl_json_item(&custom, i);
+
+		if (is_word(etl_yaml_get_text(&entry, "property"), name))
+			return (EtlJson){etl_json_member(&entry, "value").value, element, name};
+	}
+	return (EtlJson){NULL, element, name};
+}
+
+static const char *
+custom_text(const EtlJson *element, const char *name)
+{
+	EtlJson value = etl_odcs_custom_property(element, name);
+
+	return etl_yaml_text(&value);
+}
+
 static Table *
 describe_table(EtlJson json, const Server *server)
 {
@@ -100,6 +127,7 @@ describe_table(EtlJson json, const Server *server)
 	const char *kind = etl_yaml_get_text(&json, "physicalType");
 	char *stored = pstrdup(stored_name(&json));
 	char *dot = strrchr(stored, '.');
+	const char *subject = custom_text(&json, ETL_ODCS_SUBJECT);
 
 	table->json = json;
 	table->names = (EtlTableNames){.id = name != NULL ? name : pstrdup(stored),
@@ -107,9 +135,18 @@ describe_table(EtlJson json, const Server *server)
 								   .namespace = server->namespace,
 								   .relation = stored};
 
+	if (subject != NULL && etl_subject_is_uri(subject))
+		table->uri = subject;
+	else if (subject != NULL)
+	{
+		List *parts = etl_subject_parts(etl_subject_canonical(subject));
+
+		table->names.namespace = linitial(parts);
+		table->names.relation = lsecond(parts);
+	}
 	/* "sales.orders" is a qualified table, but "orders.v1" may be a topic or a file. */
-	if (dot != NULL && dot > stored && dot[1] != '\0' &&
-		(kind == NULL || is_word(kind, "table") || is_word(kind, "view")))
+	else if (dot != NULL && dot > stored && dot[1] != '\0' &&
+			 (kind == NULL || is_word(kind, "table") || is_word(kind, "view")))
 	{
 		table->names.relation = dot + 1;
 		*dot = '\0';
@@ -131,7 +168,7 @@ keep_quality_rules(EtlField *field, const EtlJson *element)
 										  JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
 	if (utf8 == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	etl_field_set_detail(field, "odcs.quality", pstrdup(etl_from_utf8(utf8, strlen(utf8))));
+	etl_field_set_detail(field, ETL_ODCS_QUALITY, pstrdup(etl_from_utf8(utf8, strlen(utf8))));
 }
 
 /* A rule that tolerates some invalid values promises no closed list. */
@@ -179,7 +216,7 @@ static List *
 valid_values(const EtlJson *property, const EtlJson *options)
 {
 	EtlJson rules = etl_json_member(property, "quality");
-	EtlJson custom = etl_json_member(property, "customProperties");
+	EtlJson custom = etl_odcs_custom_property(property, "enum");
 	List *values = etl_yaml_get_texts(property, "enum");
 
 	if (values == NIL)
@@ -190,16 +227,15 @@ valid_values(const EtlJson *property, const EtlJson *options)
 
 		values = values_of_rule(&rule);
 	}
-	for (int i = 0;
-		 values == NIL && etl_json_is(&custom, json_type_array) && i < etl_json_length(&custom);
-		 i++)
+	if (values == NIL && etl_json_is(&custom, json_type_array))
 	{
-		EtlJson entry = etl_json_item(&custom, i);
-		EtlJson value = etl_json_member(&entry, "value");
+		for (int i = 0; i < etl_json_length(&custom); i++)
+		{
+			EtlJson item = etl_json_item(&custom, i);
 
-		if (is_word(etl_yaml_get_text(&entry, "property"), "enum") &&
-			etl_json_is(&value, json_type_array))
-			values = etl_yaml_get_texts(&entry, "value");
+			if (item.value != NULL)
+				values = etl_append_text(values, etl_yaml_text(&item));
+		}
 	}
 	return values != NIL ? without_repeats(values) : NIL;
 }
@@ -264,6 +300,18 @@ apply_options(EtlField *field, const EtlJson *options)
 		type->kind = ETL_TYPE_TIMETZ;
 }
 
+/* An export's word for a size that SQL cannot spell, such as none at all.  It never overrules. */
+static void
+apply_exact_size(EtlField *field, const EtlJson *property)
+{
+	const char *text = custom_text(property, ETL_ODCS_EXACT_TYPE);
+	EtlType exact;
+
+	if (text != NULL && field->type.size == ETL_UNSTATED && field->type.kind != ETL_TYPE_ENUM &&
+		etl_type_from_text(text, &exact) && exact.kind == field->type.kind)
+		field->type = exact;
+}
+
 static void
 read_named_type(Builder *builder, EtlField *field, const EtlJson *property, const EtlJson *options)
 {
@@ -274,7 +322,9 @@ read_named_type(Builder *builder, EtlField *field, const EtlJson *property, cons
 	if (physical != NULL &&
 		etl_members_resolve_type(members, field, physical, builder->dialect, ETL_AS_PROMISED))
 		return;
-	etl_field_set_detail(field, "odcs.logical_type", logical);
+	etl_field_set_detail(field, ETL_ODCS_LOGICAL_TYPE,
+						 builder->has_only_date && is_word(logical, "date") ? ETL_ODCS_ANY_DATE
+																			: logical);
 
 	/* A type of the user's own that holds strings may be an enum as well as text. */
 	if (logical != NULL && !(physical != NULL && is_word(logical, "string")))
@@ -302,7 +352,7 @@ read_properties(Builder *builder, EtlField *parent, const EtlJson *element)
 			etl_members_add(&builder->members, parent, stored_name(&property), &property);
 
 		if (!etl_same_text(name, field->name))
-			etl_field_set_detail(field, "odcs.name", name);
+			etl_field_set_detail(field, ETL_ODCS_NAME, name);
 		read_property(builder, field, &property);
 	}
 	foreach(cell, etl_yaml_get_texts(&options, "required"))
@@ -361,6 +411,7 @@ read_type(Builder *builder, EtlField *field, const EtlJson *property)
 	}
 	read_named_type(builder, field, property, &options);
 	apply_options(field, &options);
+	apply_exact_size(field, property);
 
 	if (values != NIL)
 	{
@@ -368,12 +419,13 @@ read_type(Builder *builder, EtlField *field, const EtlJson *property)
 
 		initStringInfo(&list);
 		etl_json_put_strings(&list, NULL, values);
-		etl_field_set_detail(field, "odcs.valid_values", pstrdup(list.data));
+		etl_field_set_detail(field, ETL_ODCS_VALID_VALUES, pstrdup(list.data));
 		pfree(list.data);
 		if (is_word(logical, "string")
 				? field->physical_type == NULL || field->type.kind == ETL_TYPE_ANY
 				: logical == NULL && field->type.kind == ETL_TYPE_ANY)
-			field->type = (EtlType){.kind = ETL_TYPE_ENUM, .size = ETL_UNBOUNDED, .labels = values};
+			field->type = (EtlType){
+				.kind = ETL_TYPE_ENUM, .size = ETL_UNSTATED, .labels = etl_sorted_labels(values)};
 	}
 	if (field->type.kind == ETL_TYPE_ANY)
 		etl_schema_add_limitation(builder->schema, ETL_UNTYPED_FIELDS);
@@ -444,6 +496,8 @@ etl_read_odcs(EtlReading *reading)
 	EtlJson contract = etl_yaml_parse(reading->document, "odcs document", ETL_BAD_DOCUMENT);
 	const char *id = etl_yaml_get_text(&contract, "id");
 	const char *version = etl_yaml_get_text(&contract, "version");
+	const char *standard = etl_yaml_get_text(&contract, "apiVersion");
+	bool is_3_0 = standard != NULL && strstr(standard, "3.0") != NULL;
 	EtlJson objects;
 	Server server;
 	List *tables = NIL;
@@ -460,7 +514,7 @@ etl_read_odcs(EtlReading *reading)
 		Table *table = lfirst(cell);
 		EtlParsedSchema *schema = etl_reading_add_table(reading, &table->names, ETL_ALL_FACETS);
 		EtlField *root = &schema->shape->root;
-		Builder builder = {schema, etl_members_of(schema->shape), server.dialect};
+		Builder builder = {schema, etl_members_of(schema->shape), server.dialect, is_3_0};
 
 		/* Not in the shape, so that a new version of the same schema has the same digest. */
 		if (id != NULL || version != NULL)
@@ -471,6 +525,7 @@ etl_read_odcs(EtlReading *reading)
 			etl_schema_add_limitation(schema, "The contract's servers name different schemas.");
 
 		root->comment = etl_comment_of(etl_yaml_get_text(&table->json, "description"));
+		etl_field_set_detail(root, ETL_ODCS_URI, table->uri);
 		keep_quality_rules(root, &table->json);
 		read_properties(&builder, root, &table->json);
 		add_constraints(&builder);
