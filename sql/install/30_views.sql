@@ -19,6 +19,9 @@ CREATE FUNCTION etlantic.standing(subject text, version integer,
                                   OUT state text, OUT baseline integer, OUT gate_open boolean)
     AS 'MODULE_PATHNAME', 'etl_subject_standing' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
+CREATE FUNCTION etlantic.contract_status(subject text) RETURNS text
+    AS 'MODULE_PATHNAME', 'etl_contract_status' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
 CREATE FUNCTION etlantic.field_history(subject text)
     RETURNS TABLE (path text, logical_type text, nullable boolean, default_value text,
                    valid_from timestamptz, valid_to timestamptz, changed_by text,
@@ -60,7 +63,7 @@ COMMENT ON VIEW etlantic.changes IS 'One row for each recorded change';
 
 CREATE VIEW etlantic.subjects WITH (security_invoker) AS
 SELECT s.subject, v.version, v.fingerprint, v.present, t.state,
-       NULL::text AS contract_status,
+       etlantic.contract_status(s.subject) AS contract_status,
        t.baseline, t.gate_open, v.observed_at, v.owner
 FROM (SELECT DISTINCT subject FROM etlantic.version_log WHERE starts_tenure) s,
      LATERAL (SELECT * FROM etlantic.versions WHERE subject = s.subject

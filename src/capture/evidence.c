@@ -2,7 +2,41 @@
 #include "postgres.h"
 
 #include "capture/plan.h"
+#include "contract/contract.h"
 #include "lineage/impact.h"
+
+/* A subject that returns is held against its last known shape. */
+static EtlObservation *
+shape_before(const EtlVersion *head)
+{
+	return etl_version_observation(head == NULL || etl_version_is_present(head)
+									   ? head
+									   : etl_version_get(head->subject, head->version - 1));
+}
+
+/* The history shows what the policy saw, so a violation keeps its impact and its note. */
+static void
+judge_by_contract(EtlDraft *draft)
+{
+	StringInfoData encoded;
+	List *changes = NIL;
+	ListCell *cell;
+
+	/* etl_policy_evaluate() has only the changes. */
+	if (draft->version.version == 0)
+	{
+		etl_contract_judge_changes(draft->matter, draft->changes);
+		return;
+	}
+	etl_contract_judge(draft->matter, shape_before(draft->head), draft->observation);
+	foreach(cell, draft->matter->findings)
+		changes = lappend(changes, unconstify(EtlChange *, ((EtlFinding *) lfirst(cell))->change));
+	initStringInfo(&encoded);
+	etl_changes_encode(&encoded, changes);
+	draft->changes->changes = changes;
+	draft->version.changes = etl_bytes_of(&encoded);
+	draft->version.impact = etl_overall_impact_of(changes);
+}
 
 /* Runs under the capture lock, so nothing here may wait or run a user's code. */
 void
@@ -10,6 +44,8 @@ etl_gather_evidence(EtlDraft *draft, const EtlPolicy *policy)
 {
 	ListCell *cell;
 
+	if (draft->matter->findings != NIL && etl_contract_concerns(draft->matter->subject))
+		judge_by_contract(draft);
 	foreach(cell, draft->matter->findings)
 		((EtlFinding *) lfirst(cell))->fell_with_scratch = draft->with_scratch;
 	if (etl_case_needs_lineage(draft->matter, policy))

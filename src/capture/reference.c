@@ -4,6 +4,7 @@
 #include "capture/plan.h"
 #include "capture/reference.h"
 #include "catalog/namespace.h"
+#include "contract/contract.h"
 #include "diff/diff.h"
 #include "miscadmin.h"
 #include "model/call.h"
@@ -189,9 +190,23 @@ readable_version(const EtlReference *reference)
 	return version;
 }
 
+static EtlObservation *
+promised_schema(const char *subject)
+{
+	EtlObservation *promise;
+
+	etl_require_right(ETL_RIGHT_READ, subject);
+	if ((promise = etl_contract_promise(subject)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s has no contract", subject),
+				errhint("The view etlantic.contracts lists what has."));
+	return promise;
+}
+
 EtlObservation *
 etl_reference_observation(const EtlReference *reference)
 {
+	if (reference->selector == ETL_AT_CONTRACT)
+		return promised_schema(reference->subject);
 	if (reference->selector != ETL_AT_LIVE ||
 		!OidIsValid(etl_relation_by_subject(reference->subject)))
 	{

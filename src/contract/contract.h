@@ -8,12 +8,18 @@
 
 #include "policy/policy.h"
 
+/* Whether the subject has ever had a contract or an adapter.  Costs least where none has. */
+extern bool etl_contract_concerns(const char *subject);
+
 /*
  * Sets each finding's verdict and adapter.  A change that newly breaks a promise
  * is replaced by a copy with the violation's impact, and a violation that no
  * change explains gets a finding of its own.  NULL is an absent subject.
  */
 extern void etl_contract_judge(EtlCase *matter, EtlObservation *before, EtlObservation *after);
+
+/* The same where the shapes are not at hand.  It reads only versions that the role may see. */
+extern void etl_contract_judge_changes(EtlCase *matter, const EtlChangeSet *set);
 
 /* The schema that the contract in force promises; NULL if the subject has none. */
 extern EtlObservation *etl_contract_promise(const char *subject);
@@ -29,5 +35,6 @@ typedef struct EtlQualityRule
  * around or inside it.  A NULL path gives all of them.
  */
 extern List *etl_contract_quality_rules(const char *subject, const char *path);
+extern bool etl_rule_names_path(const EtlQualityRule *rule, const char *path);
 
 #endif

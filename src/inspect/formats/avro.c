@@ -220,7 +220,8 @@ read_field(Avro *avro, EtlField *record, const EtlJson *json, EtlMap *names)
 				avro->schema, "A logical type on a field, and not on its type, has no effect.");
 	}
 	/* Elsewhere a missing value is a null; an Avro reader has to ask for that. */
-	if (field->nullability == ETL_NULLABLE && !json_object_object_get_ex(json->value, "default", NULL))
+	if (field->nullability == ETL_NULLABLE &&
+		!json_object_object_get_ex(json->value, "default", NULL))
 		etl_field_set_detail(field, "avro.default", "none");
 	etl_spend_on_field(&avro->budget, json, field);
 }

@@ -1,0 +1,391 @@
+/*
+ * SQL for a view that presents a table in an older shape.  No text of a contract
+ * is pasted in: names are quoted, and types are spelled here or looked up.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "contract/writing.h"
+#include "inspect/formats/odcs.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+typedef struct Writer
+{
+	const EtlMatch *match;
+	const char *schema;
+	Oid namespace;
+	const char *table; /* as SQL */
+	const char *view;  /* its bare name */
+	bool *differs;	   /* by older field: its type, or something inside it */
+	const char **types;
+	StringInfoData statements;
+	List *tests; /* rows of VALUES: a problem, and whether a row of the table has it */
+	List *notes;
+} Writer;
+
+static const char *restore(Writer *writer, const EtlField *old, const char *source);
+
+static Oid
+type_in(Oid namespace, const char *name)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(namespace));
+}
+
+/* A view has a row type too, so one test serves for both. */
+static const char *
+free_name(Writer *writer, const char *stem, const char *label)
+{
+	for (int attempt = 1;; attempt++)
+	{
+		char *name =
+			makeObjectName(stem, NULL, attempt == 1 ? label : psprintf("%s_%d", label, attempt));
+
+		if (!OidIsValid(type_in(writer->namespace, name)) &&
+			!OidIsValid(get_relname_relid(name, writer->namespace)))
+			return name;
+	}
+}
+
+/* A type of the catalog, by the name that the inspector or a contract gave it; or NULL. */
+static const char *
+existing_type(const Writer *writer, const char *physical)
+{
+	char *name = pstrdup(physical != NULL ? physical : "");
+	char *open = strrchr(name, '(');
+	const char *modifier = "";
+	List *parts;
+	Oid type;
+
+	if (open != NULL && strcmp(open +
+								   strspn(open + 1, "0123456789, abcdefghijklmnopqrstuvwxyz"
+													"ABCDEFGHIJKLMNOPQRSTUVWXYZ") +
+								   1,
+							   ")") == 0)
+	{
+		modifier = pstrdup(open);
+		*open = '\0';
+	}
+	if (!SplitIdentifierString(name, '.', &parts) || parts == NIL || list_length(parts) > 2)
+		return NULL;
+	type = type_in(list_length(parts) == 2 ? get_namespace_oid(linitial(parts), true)
+										   : writer->namespace,
+				   llast(parts));
+	if (!OidIsValid(type))
+		type = type_in(PG_CATALOG_NAMESPACE, llast(parts));
+	return OidIsValid(type) ? psprintf("%s%s", format_type_be_qualified(type), modifier) : NULL;
+}
+
+static const char *type_of(Writer *writer, const EtlField *old);
+
+/* The old enum or composite type was altered or dropped, so the adapter gets its own. */
+static const char *
+create_type(Writer *writer, const EtlField *old)
+{
+	List *parts = NIL;
+	const char *name;
+	ListCell *cell;
+
+	foreach(cell, old->type.labels)
+		parts = lappend(parts, quote_literal_cstr(lfirst(cell)));
+	foreach(cell, old->children)
+		parts =
+			lappend(parts, psprintf("%s %s", quote_identifier(((EtlField *) lfirst(cell))->name),
+									type_of(writer, lfirst(cell))));
+	name = quote_qualified_identifier(
+		writer->schema, free_name(writer, writer->view, psprintf("type%d", old->index + 1)));
+	appendStringInfo(&writer->statements, "CREATE TYPE %s AS %s(%s);\n", name,
+					 old->type.kind == ETL_TYPE_ENUM ? "ENUM " : "", etl_join(parts, ", "));
+	return name;
+}
+
+static const char *
+choose_type(Writer *writer, const EtlField *old)
+{
+	const char *family = etl_field_detail(old, ETL_ODCS_LOGICAL_TYPE);
+	const char *name = etl_postgresql_type(&old->type);
+
+	if (old->type.kind == ETL_TYPE_JSON && etl_same_text(old->physical_type, "json"))
+		return "json";
+	if (name != NULL)
+		return name;
+	if (old->type.kind == ETL_TYPE_ENUM || old->type.kind == ETL_TYPE_STRUCT)
+		return create_type(writer, old);
+	if (old->type.kind == ETL_TYPE_LIST)
+		return psprintf("%s[]", type_of(writer, linitial(old->children)));
+	if ((name = existing_type(writer, old->physical_type)) != NULL)
+		return name;
+	if (etl_same_text(family, "number") || etl_same_text(family, "object"))
+		return *family == 'n' ? "numeric" : "jsonb";
+	if (old->type.kind != ETL_TYPE_ANY)
+		writer->notes =
+			lappend(writer->notes,
+					psprintf("This database has no type for %s: it is text.", etl_field_path(old)));
+	return "text";
+}
+
+static const char *
+type_of(Writer *writer, const EtlField *old)
+{
+	check_stack_depth();
+	if (writer->types[old->index] == NULL)
+		writer->types[old->index] = choose_type(writer, old);
+	return writer->types[old->index];
+}
+
+/* A field's default if it is a constant; any other would give a new value at each read. */
+static const char *
+constant_default(const EtlField *old)
+{
+	const EtlExpression *expression = etl_field_default(old);
+	EtlType parsed;
+
+	if (expression == NULL ||
+		!etl_type_from_text(psprintf("enum(%s)", expression->logical), &parsed) ||
+		list_length(parsed.labels) != 1)
+		return NULL;
+	return quote_literal_cstr(linitial(parsed.labels));
+}
+
+static const char *
+stand_in(Writer *writer, const EtlField *old, const char *cause)
+{
+	const char *constant = constant_default(old);
+
+	writer->notes =
+		lappend(writer->notes, psprintf("%s %s: the view gives %s.", etl_field_path(old), cause,
+										constant ? "its old default" : "NULL"));
+	return psprintf("%s::%s", constant != NULL ? constant : "NULL", type_of(writer, old));
+}
+
+static bool
+is_moment(const EtlType *type)
+{
+	return type->kind == ETL_TYPE_DATE ||
+		   (type->kind >= ETL_TYPE_TIMESTAMP && type->kind <= ETL_TYPE_DATETIME);
+}
+
+/* Whether PostgreSQL has casts and comparisons between the two. */
+static bool
+are_akin(const EtlType *a, const EtlType *b)
+{
+	return (etl_type_is_number(a) && etl_type_is_number(b)) || (is_moment(a) && is_moment(b)) ||
+		   (etl_type_is_text(a) && etl_type_is_text(b)) ||
+		   (a->kind == b->kind && a->kind >= ETL_TYPE_BITS && a->kind <= ETL_TYPE_INTERVAL);
+}
+
+/* What to append to a value, or to an array of them, to give it the old type. */
+static const char *
+cast_of(Writer *writer, const EtlField *old, const EtlField *now, const char *brackets)
+{
+	const char *step = "text";
+
+	if (are_akin(&old->type, &now->type) || etl_type_is_text(&old->type) ||
+		etl_type_is_text(&now->type))
+		step = NULL;
+	else if ((old->type.kind == ETL_TYPE_BOOLEAN && etl_type_is_number(&now->type)) ||
+			 (now->type.kind == ETL_TYPE_BOOLEAN && etl_type_is_number(&old->type)))
+		step = "integer";
+	return psprintf("%s::%s%s", step != NULL ? psprintf("::%s%s", step, brackets) : "",
+					type_of(writer, old), brackets);
+}
+
+static const char *
+restore_struct(Writer *writer, const EtlField *old, const char *source)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, old->children)
+	{
+		const EtlField *now = etl_successor(writer->match, lfirst(cell));
+
+		members = etl_append_text(
+			members,
+			restore(writer, lfirst(cell),
+					now ? psprintf("(%s).%s", source, quote_identifier(now->name)) : NULL));
+
+		/* A member that has not changed is still of a type that the new struct does not use. */
+		if (now != NULL && !writer->differs[((EtlField *) lfirst(cell))->index] &&
+			etl_postgresql_type(&now->type) == NULL)
+			llast(members) =
+				psprintf("%s::text::%s", (char *) llast(members), type_of(writer, lfirst(cell)));
+	}
+	return psprintf("CASE WHEN %s IS DISTINCT FROM NULL THEN ROW(%s)::%s END", source,
+					etl_join(members, ", "), type_of(writer, old));
+}
+
+static const char *
+restore_list(Writer *writer, const EtlField *old, const EtlField *now, const char *source)
+{
+	const EtlField *element = linitial(old->children);
+	const char *index = psprintf("i%d", old->depth);
+
+	if (element->children == NIL)
+		return psprintf("%s%s", source, cast_of(writer, element, linitial(now->children), "[]"));
+	return psprintf("CASE WHEN %s IS NOT NULL THEN ARRAY(SELECT %s FROM generate_subscripts(%s, 1) "
+					"AS %s (n) ORDER BY %s.n) END",
+					source, restore(writer, element, psprintf("(%s)[%s.n]", source, index)), source,
+					index, index);
+}
+
+/* An expression for the old field.  "source" reads its successor, if it has one. */
+static const char *
+restore(Writer *writer, const EtlField *old, const char *source)
+{
+	const EtlField *now = etl_successor(writer->match, old);
+	EtlTypeKind kind = old->type.kind;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (now == NULL)
+		return stand_in(writer, old, "is gone");
+	if (!writer->differs[old->index])
+		return source;
+	if (kind == ETL_TYPE_STRUCT && now->type.kind == kind)
+		return restore_struct(writer, old, source);
+	if (kind == ETL_TYPE_LIST && now->type.kind == kind)
+		return restore_list(writer, old, now, source);
+	if (kind == ETL_TYPE_JSON && !etl_type_is_text(&now->type))
+		return psprintf("to_jsonb(%s)::%s", source, type_of(writer, old));
+	if (now->type.kind == ETL_TYPE_JSON && kind == ETL_TYPE_STRUCT)
+		return psprintf("jsonb_populate_record(NULL::%s, %s::jsonb)", type_of(writer, old), source);
+	if (now->type.kind == ETL_TYPE_JSON && old->children == NIL)
+		return psprintf("(%s #>> '{}')::%s", source, type_of(writer, old));
+	if ((kind == ETL_TYPE_LIST || kind == ETL_TYPE_STRUCT) && !etl_type_is_text(&now->type))
+		return stand_in(writer, old, "has another structure");
+	if (kind == ETL_TYPE_ENUM)
+		writer->notes =
+			lappend(writer->notes, psprintf("Reading %s fails at a value that the old enum lacks.",
+											etl_field_path(old)));
+	return psprintf("%s%s", source, cast_of(writer, old, now, ""));
+}
+
+static void
+add_test(Writer *writer, const EtlField *old, const char *problem, const char *condition)
+{
+	writer->tests = lappend(
+		writer->tests,
+		psprintf("(%s, %s)", quote_literal_cstr(psprintf("%s %s", etl_field_path(old), problem)),
+				 condition));
+}
+
+/* An explicit cast rounds and truncates in silence.  One that fails makes the test fail too. */
+static void
+test_cast(Writer *writer, const EtlField *old, const char *source, const char *value)
+{
+	const EtlField *now = etl_successor(writer->match, old);
+
+	add_test(writer, old, "has values that its old type does not keep.",
+			 are_akin(&old->type, &now->type) ? psprintf("%s IS DISTINCT FROM %s", value, source)
+			 : etl_type_is_text(&now->type) && old->children == NIL
+				 ? psprintf("(%s)::text IS DISTINCT FROM %s::text", value, source)
+				 : psprintf("(%s)::text IS NULL AND %s::text IS NOT NULL", value, source));
+}
+
+static const char *
+write_column(Writer *writer, const EtlField *old)
+{
+	const EtlField *now = etl_successor(writer->match, old);
+	const char *source = now != NULL ? psprintf("t.%s", quote_identifier(now->name)) : NULL;
+	const char *value = restore(writer, old, source);
+
+	if (now != NULL && value != source)
+		test_cast(writer, old, source, value);
+	if (now != NULL && etl_field_replaced(writer->match, old, now))
+		writer->notes = lappend(
+			writer->notes, psprintf("%s holds other values than it did.", etl_field_path(old)));
+	if (old->nullability == ETL_NOT_NULL && (now == NULL || now->nullability != ETL_NOT_NULL))
+	{
+		const char *constant = constant_default(old);
+
+		/* Without the cast, coalesce() would lose a length or a scale. */
+		if (constant != NULL && now != NULL)
+			value = psprintf("coalesce(%s, %s)%s", value, constant,
+							 etl_postgresql_type(&old->type) != NULL && old->type.size >= 0
+								 ? psprintf("::%s", type_of(writer, old))
+								 : "");
+		else if (constant == NULL)
+			add_test(writer, old, "was required, and has nulls.",
+					 psprintf("(%s) IS NOT DISTINCT FROM NULL", value));
+	}
+	return value == source && strcmp(old->name, now->name) == 0
+			   ? value
+			   : psprintf("%s AS %s", value, quote_identifier(old->name));
+}
+
+static bool *
+find_differences(const EtlComparison *comparison)
+{
+	bool *differs = palloc0(list_length(comparison->match->before->fields));
+	ListCell *cell;
+
+	foreach(cell, comparison->deviations)
+	{
+		const EtlDeviation *deviation = lfirst(cell);
+		const EtlField *field = deviation->promised;
+
+		if (!etl_breaks_form(deviation) && deviation->change->kind != ETL_FIELD_ADDED)
+			continue;
+		if (deviation->aspect == ETL_OF_PRESENCE)
+			field = field->parent;
+		/* A view cannot narrow a check's list of values. */
+		else if (deviation->aspect == ETL_OF_LABELS && field->type.kind != ETL_TYPE_ENUM)
+			continue;
+		for (; field->parent != NULL; field = field->parent)
+			differs[field->index] = true;
+	}
+	return differs;
+}
+
+/* It reads the table once, however many columns it tests. */
+static const char *
+write_test(const Writer *writer, const char *reference, const char *view)
+{
+	const char *shape = psprintf("SELECT problem FROM etlantic.adapter_gaps(%s, %s)",
+								 quote_literal_cstr(reference), quote_literal_cstr(view));
+
+	if (writer->tests == NIL)
+		return psprintf("%s;", shape);
+	return psprintf("%s\nUNION\nSELECT test.problem FROM %s t, LATERAL (VALUES\n    %s\n"
+					") test (problem, found) WHERE test.found\nORDER BY 1;",
+					shape, writer->table, etl_join(writer->tests, ",\n    "));
+}
+
+EtlAdapterSql
+etl_adapter_sql(const char *subject, int32 version, const EtlComparison *comparison)
+{
+	const EtlShape *older = comparison->match->before;
+	List *parts = etl_subject_parts(subject);
+	Writer writer = {.match = comparison->match,
+					 .schema = linitial(parts),
+					 .namespace = get_namespace_oid(linitial(parts), false),
+					 .table = quote_qualified_identifier(linitial(parts), llast(parts)),
+					 .differs = find_differences(comparison),
+					 .types = palloc0(sizeof(char *) * list_length(older->fields))};
+	const char *label = version > 0 ? psprintf("%d", version) : "contract";
+	const char *view;
+	List *columns = NIL;
+	ListCell *cell;
+
+	writer.view = free_name(&writer, llast(parts), psprintf("%s%s", version > 0 ? "v" : "", label));
+	view = quote_qualified_identifier(writer.schema, writer.view);
+	initStringInfo(&writer.statements);
+	foreach(cell, older->root.children)
+		columns = etl_append_text(columns, write_column(&writer, lfirst(cell)));
+
+	/* With its owner's rights, the view would get past the table's row security. */
+	appendStringInfo(&writer.statements,
+					 "CREATE VIEW %s WITH (security_invoker) AS\nSELECT %s\nFROM %s t;", view,
+					 etl_join(columns, ",\n       "), writer.table);
+	return (EtlAdapterSql){view, writer.statements.data,
+						   write_test(&writer, psprintf("%s@%s", subject, label), view),
+						   writer.notes};
+}

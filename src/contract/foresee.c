@@ -1,0 +1,113 @@
+/*
+ * Verdicts for a change set alone, as etl_policy_evaluate() gets it.  It holds no
+ * shapes, so they are found in the history by fingerprint, or else made up.
+ */
+#include "postgres.h"
+
+#include "contract/adapters.h"
+#include "contract/contract.h"
+#include "contract/registry.h"
+#include "diff/lattice.h"
+#include "model/map.h"
+
+static EtlObservation *
+recorded_with(const char *subject, const EtlHash *fingerprint)
+{
+	int32 latest = etl_latest_number(subject);
+	const int32 likely[] = {latest, latest - 1, etl_baseline_number(subject)};
+
+	for (size_t i = 0; i < lengthof(likely); i++)
+	{
+		EtlObservation *recorded = etl_visible_version(subject, likely[i]);
+
+		if (recorded != NULL && etl_hash_equal(&recorded->fingerprint, fingerprint))
+			return recorded;
+	}
+	return NULL;
+}
+
+static void
+change_type(EtlField *field, const char *text)
+{
+	EtlType type;
+
+	if (text == NULL || !etl_type_from_text(text, &type))
+		return;
+	if (!etl_types_nest_alike(&field->type, &type))
+		field->children = NIL;
+	field->type = type;
+	field->physical_type = NULL;
+	field->details = NIL;
+}
+
+static void
+drop_constraint(EtlShape *shape, const char *text)
+{
+	ListCell *cell;
+
+	foreach(cell, shape->constraints)
+	{
+		if (etl_same_text(etl_expression_text(&((EtlConstraint *) lfirst(cell))->body), text))
+			shape->constraints = foreach_delete_current(shape->constraints, cell);
+	}
+}
+
+/* Only what can break a promise is carried out. */
+static void
+apply(EtlShape *shape, EtlField *field, const EtlChange *change)
+{
+	EtlChangeKind kind = change->kind;
+
+	if (kind >= ETL_CONSTRAINT_REMOVED && kind <= ETL_KEY_CHANGED)
+		drop_constraint(shape, change->before);
+	else if (field == NULL)
+		return;
+	else if (kind >= ETL_FIELD_REMOVED && kind <= ETL_FIELD_MOVED)
+		field->parent->children = list_delete_ptr(field->parent->children, field);
+	else if (etl_kind_is_adaptable(kind))
+		change_type(field, change->after);
+	else if (kind == ETL_NULLABILITY_CHANGED)
+		field->nullability = change->breaks_readers ? ETL_NULLABLE : ETL_NOT_NULL;
+}
+
+static EtlObservation *
+after_changes(const EtlObservation *before, const List *changes)
+{
+	EtlObservation *after = etl_without_identity(before);
+	EtlShape *shape = etl_observation_shape(after);
+	EtlMap *fields = etl_map_create(list_length(shape->fields));
+	ListCell *cell;
+
+	foreach(cell, shape->fields)
+		*etl_map_slot(fields, etl_field_path(lfirst(cell))) = lfirst(cell);
+	foreach(cell, changes)
+	{
+		const EtlChange *change = lfirst(cell);
+
+		apply(shape, change->path != NULL ? etl_map_get(fields, change->path) : NULL, change);
+	}
+	return after;
+}
+
+void
+etl_contract_judge_changes(EtlCase *matter, const EtlChangeSet *set)
+{
+	EtlObservation *before = recorded_with(set->subject, &set->baseline);
+	EtlObservation *after = recorded_with(set->subject, &set->candidate);
+	EtlObservation *promise = etl_contract_promise(set->subject);
+	ListCell *cell;
+
+	if (before == NULL && !etl_hash_is_absent(&set->baseline))
+		before = promise;
+	if (after == NULL && !etl_hash_is_absent(&set->candidate))
+	{
+		if (before == NULL)
+		{
+			foreach(cell, promise != NULL ? matter->findings : NIL)
+				((EtlFinding *) lfirst(cell))->verdict = ETL_UNVERIFIABLE;
+			return;
+		}
+		after = after_changes(before, set->changes);
+	}
+	etl_contract_judge(matter, before, after);
+}

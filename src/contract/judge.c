@@ -1,0 +1,247 @@
+/*
+ * Verdicts for a policy.  The subject is held against its contract before and
+ * after, and each violation that is new is laid to the change that caused it.
+ */
+#include "postgres.h"
+
+#include "contract/adapters.h"
+#include "contract/contract.h"
+#include "contract/registry.h"
+#include "diff/lattice.h"
+#include "diff/state.h"
+#include "miscadmin.h"
+#include "model/map.h"
+
+typedef struct Judge
+{
+	EtlCase *matter;
+	EtlMap *findings;	/* by path, before and after a rename; "" for none */
+	EtlMap *by_removal; /* those that take a constraint away, by its text */
+	EtlComparison *before;
+	EtlMap *old; /* its deviations that do not hold */
+} Judge;
+
+static const char *
+key_of(EtlAspect aspect, const EtlField *promised, const EtlConstraint *constraint)
+{
+	return psprintf("%d %p", aspect, constraint != NULL ? (void *) constraint : (void *) promised);
+}
+
+static void
+file_under(EtlMap *map, const char *key, EtlFinding *finding)
+{
+	void **slot = etl_map_slot(map, key != NULL ? key : "");
+
+	*slot = lappend(*slot, finding);
+}
+
+static bool
+is_new_path(EtlChangeKind kind)
+{
+	return kind == ETL_FIELD_RENAMED || kind == ETL_FIELD_MOVED;
+}
+
+static bool
+concerns_constraint(EtlChangeKind kind)
+{
+	return kind >= ETL_CONSTRAINT_ADDED && kind <= ETL_KEY_CHANGED;
+}
+
+static Judge
+begin_judging(EtlCase *matter, EtlComparison *before)
+{
+	Judge judge = {matter, etl_map_create(list_length(matter->findings)), etl_map_create(8), before,
+				   etl_map_create(8)};
+	ListCell *cell;
+
+	foreach(cell, matter->findings)
+	{
+		EtlFinding *finding = lfirst(cell);
+		const EtlChange *change = finding->change;
+
+		finding->verdict = ETL_HOLDS;
+		file_under(judge.findings, change->path, finding);
+		if (is_new_path(change->kind))
+			file_under(judge.findings, change->after, finding);
+		if (concerns_constraint(change->kind) || change->kind == ETL_REPRESENTATION_CHANGED)
+			file_under(judge.by_removal, change->before, finding);
+	}
+	foreach(cell, before->deviations)
+	{
+		EtlDeviation *old = lfirst(cell);
+
+		if (old->verdict != ETL_HOLDS)
+			*etl_map_slot(judge.old, key_of(old->aspect, old->promised, old->constraint)) = old;
+	}
+	return judge;
+}
+
+static bool
+was_missing(const Judge *judge, const EtlField *promised)
+{
+	for (; promised != NULL; promised = promised->parent)
+	{
+		const EtlDeviation *old = etl_map_get(judge->old, key_of(ETL_OF_PRESENCE, promised, NULL));
+
+		if (old != NULL && old->verdict == ETL_VIOLATED)
+			return true;
+	}
+	return false;
+}
+
+/* Whether a wrong type stayed, or moved towards the promised one without reaching it. */
+static bool
+type_is_no_worse(const EtlDeviation *old, const EtlDeviation *now)
+{
+	EtlTypeRelation step = etl_type_relation(&old->actual->type, &now->actual->type);
+
+	return step <= ETL_TYPES_UNSTATED ||
+		   (step <= ETL_TYPES_NARROWER &&
+			step == etl_type_relation(&now->actual->type, &now->promised->type));
+}
+
+static bool
+was_already_broken(const Judge *judge, const EtlDeviation *now)
+{
+	const EtlDeviation *old =
+		etl_map_get(judge->old, key_of(now->aspect, now->promised, now->constraint));
+	ListCell *cell;
+
+	/* A promised field may arrive in steps: added, filled, and only then constrained. */
+	if (now->aspect == ETL_OF_NULLS && was_missing(judge, now->promised))
+		return true;
+	foreach(cell, now->constraint != NULL ? now->constraint->body.fields : NIL)
+	{
+		if (was_missing(judge, lfirst(cell)))
+			return true;
+	}
+	if (old == NULL || old->verdict != ETL_VIOLATED)
+		return false;
+	if (now->aspect == ETL_OF_TYPE)
+		return type_is_no_worse(old, now);
+	return etl_labels_outside(now->labels, old->labels) == NIL;
+}
+
+static bool
+explains(const EtlChange *change, const EtlDeviation *deviation)
+{
+	EtlChangeKind kind = change->kind;
+	bool arrives = kind == ETL_FIELD_ADDED || kind == ETL_FIELD_REPLACED;
+	bool changes_type =
+		(kind >= ETL_TYPE_WIDENED && kind <= ETL_ENUM_CHANGED) || kind == ETL_UNKNOWN_CHANGE;
+
+	/* Comments are representation too; these are changes in what a source can state. */
+	bool loses_sight =
+		kind == ETL_REPRESENTATION_CHANGED && etl_same_text(change->note, ETL_UNSTATED_NOTE);
+
+	switch (deviation->aspect)
+	{
+		case ETL_OF_SUBJECT:
+			return kind == ETL_SUBJECT_REMOVED || kind == ETL_SUBJECT_RENAMED;
+		case ETL_OF_PRESENCE:
+			return kind == ETL_FIELD_REMOVED || is_new_path(kind);
+		case ETL_OF_TYPE:
+			return changes_type || arrives || is_new_path(kind) || loses_sight;
+		case ETL_OF_LABELS:
+			return changes_type || arrives || is_new_path(kind) ||
+				   (concerns_constraint(kind) &&
+					strstr(change->before ? change->before : change->after, "CHECK") != NULL);
+		case ETL_OF_NULLS:
+			return kind == ETL_NULLABILITY_CHANGED || arrives || loses_sight;
+		default:
+			return true;
+	}
+}
+
+static List *
+suspects_of(const Judge *judge, const EtlDeviation *deviation)
+{
+	const EtlConstraint *keeper;
+
+	if (deviation->constraint == NULL)
+		return etl_map_get(judge->findings, deviation->promised == NULL ? ""
+											: deviation->aspect == ETL_OF_PRESENCE
+												? deviation->change->path
+												: etl_field_path(deviation->actual));
+	keeper = judge->before->match ? etl_keeper_of(judge->before, deviation->constraint) : NULL;
+	return keeper != NULL ? etl_map_get(judge->by_removal, etl_expression_text(&keeper->body))
+						  : NIL;
+}
+
+static void
+blame(EtlFinding *finding, const EtlChange *violation)
+{
+	EtlChange *change = palloc(sizeof(EtlChange));
+
+	*change = *finding->change;
+	etl_change_set_impact(change, Max(change->impact, violation->impact));
+	if (change->note == NULL)
+		change->note = violation->note;
+	else if (strstr(change->note, violation->note) == NULL)
+		change->note = psprintf("%s %s", change->note, violation->note);
+	finding->change = change;
+	finding->verdict = ETL_VIOLATED;
+}
+
+static void
+attribute(Judge *judge, const EtlDeviation *deviation)
+{
+	bool is_explained = false;
+	ListCell *cell;
+
+	foreach(cell, suspects_of(judge, deviation))
+	{
+		EtlFinding *finding = lfirst(cell);
+
+		if (!explains(finding->change, deviation))
+			continue;
+		is_explained = true;
+		if (deviation->verdict == ETL_VIOLATED)
+			blame(finding, deviation->change);
+		else if (finding->verdict == ETL_HOLDS)
+			finding->verdict = ETL_UNVERIFIABLE;
+	}
+	if (!is_explained && deviation->verdict == ETL_VIOLATED)
+		etl_case_add(judge->matter, deviation->change)->verdict = ETL_VIOLATED;
+}
+
+static void
+judge_promises(EtlCase *matter, EtlObservation *promise, EtlObservation *before,
+			   EtlObservation *after)
+{
+	const EtlComparison *now = etl_compare(promise, after);
+	EtlVerdict overall = etl_comparison_verdict(now);
+	Judge judge = begin_judging(matter, etl_compare(promise, before));
+	ListCell *cell;
+
+	foreach(cell, matter->findings)
+	{
+		EtlFinding *finding = lfirst(cell);
+
+		if (finding->change->kind == ETL_SUBJECT_ADDED && overall == ETL_UNVERIFIABLE)
+			finding->verdict = overall;
+	}
+
+	/* What etl_watch() finds was there before it. */
+	foreach(cell, matter->mode != ETL_MODE_BASELINE ? now->deviations : NIL)
+	{
+		const EtlDeviation *deviation = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (deviation->verdict == ETL_UNVERIFIABLE ||
+			(deviation->verdict == ETL_VIOLATED && !was_already_broken(&judge, deviation)))
+			attribute(&judge, deviation);
+	}
+}
+
+void
+etl_contract_judge(EtlCase *matter, EtlObservation *before, EtlObservation *after)
+{
+	EtlObservation *promise;
+
+	if (matter->subject == NULL || matter->findings == NIL)
+		return;
+	if ((promise = etl_contract_promise(matter->subject)) != NULL)
+		judge_promises(matter, promise, before, after);
+	etl_adapters_absorb(matter, before);
+}

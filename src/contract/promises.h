@@ -1,0 +1,89 @@
+/* A schema held against what a contract states.  Pure. */
+#ifndef ETL_PROMISES_H
+#define ETL_PROMISES_H
+
+#include "diff/match.h"
+#include "policy/policy.h"
+
+/* Which promise a deviation is about. */
+typedef enum EtlAspect
+{
+	ETL_OF_SUBJECT,
+	ETL_OF_PRESENCE,
+	ETL_OF_TYPE,
+	ETL_OF_LABELS,
+	ETL_OF_NULLS,
+	ETL_OF_CONSTRAINT,
+	ETL_OF_NOTHING /* drift that no promise covers */
+} EtlAspect;
+
+typedef struct EtlDeviation
+{
+	EtlChange *change; /* from the contract to the schema */
+	EtlVerdict verdict;
+	EtlAspect aspect;
+	const EtlField *promised;
+	const EtlField *actual; /* for a promise that cannot be seen, the field that hides it */
+	const EtlConstraint *constraint;
+	List *labels; /* those outside the promised list */
+} EtlDeviation;
+
+typedef struct EtlComparison
+{
+	EtlMatch *match; /* NULL if the subject is absent */
+	List *deviations;
+	bool promises_sql; /* the contract's physical types are SQL's */
+	bool is_postgresql;
+	List **constraints; /* of the actual schema, by the index of their first field */
+} EtlComparison;
+
+/* A NULL "actual" is an absent subject. */
+extern EtlComparison *etl_compare(EtlObservation *contract, EtlObservation *actual);
+
+/* The worst verdict: violated, then unverifiable, then holds. */
+extern EtlVerdict etl_comparison_verdict(const EtlComparison *comparison);
+
+/* The actual constraint that keeps a promised key or uniqueness; NULL if none does. */
+extern const EtlConstraint *etl_keeper_of(const EtlComparison *comparison,
+										  const EtlConstraint *promised);
+
+extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *actual);
+
+/* The only values that an actual field can hold, by its enum or by a check; NIL if unknown. */
+extern List *etl_closed_values(const EtlComparison *comparison, const EtlField *field);
+
+/* The values that a contract lists for a field; NIL if it lists none. */
+extern List *etl_promised_values(const EtlField *field);
+
+/* promised_types.c: what a field's own type, apart from labels and members, makes of a promise. */
+typedef enum EtlTypeVerdict
+{
+	ETL_TYPE_KEPT,
+	ETL_TYPE_UNSEEN,
+	ETL_TYPE_HIDES_MEMBERS,
+	ETL_TYPE_BROKEN
+} EtlTypeVerdict;
+
+extern EtlTypeVerdict etl_judge_type(const EtlField *promised, const EtlField *actual,
+									 bool promises_sql);
+
+static inline bool
+etl_type_is_number(const EtlType *type)
+{
+	return type->kind >= ETL_TYPE_INT && type->kind <= ETL_TYPE_DECIMAL;
+}
+
+static inline bool
+etl_type_is_text(const EtlType *type)
+{
+	return type->kind == ETL_TYPE_STRING || type->kind == ETL_TYPE_CHAR;
+}
+
+/* A promised field that is missing, or has another name, type or set of labels. */
+static inline bool
+etl_breaks_form(const EtlDeviation *deviation)
+{
+	return deviation->verdict == ETL_VIOLATED && deviation->aspect <= ETL_OF_LABELS;
+}
+
+#endif

@@ -1,0 +1,156 @@
+/* Which fields a contract's quality rules name.  The rules are never run. */
+#include "postgres.h"
+
+#include "contract/contract.h"
+#include "inspect/formats/odcs.h"
+#include "inspect/formats/reader.h"
+#include "lineage/words.h"
+#include "miscadmin.h"
+#include "model/map.h"
+
+/* Top-level fields by the path of their stored name, and of their name in the contract. */
+static EtlMap *
+index_columns(const EtlShape *shape)
+{
+	EtlMap *columns = etl_map_create(list_length(shape->root.children));
+	ListCell *cell;
+
+	foreach(cell, shape->root.children)
+	{
+		const char *name = etl_field_detail(lfirst(cell), ETL_ODCS_NAME);
+		char *path = etl_field_path(lfirst(cell));
+		StringInfoData alias;
+
+		*etl_map_slot(columns, path) = path;
+		if (name == NULL)
+			continue;
+		initStringInfo(&alias);
+		etl_append_name_part(&alias, name);
+		*etl_map_slot(columns, alias.data) = path;
+	}
+	return columns;
+}
+
+/* Authors write rules freely, and a commit must not fail on one that has an odd form. */
+static EtlJson
+member_of_type(const EtlJson *object, const char *key, json_type type)
+{
+	EtlJson member = {NULL, object, key};
+
+	if (etl_json_is(object, json_type_object))
+		member = etl_json_member(object, key);
+	if (!etl_json_is(&member, type))
+		member.value = NULL;
+	return member;
+}
+
+static const char *
+text_of(EtlJson json)
+{
+	const char *utf8 = json.value != NULL ? json_object_get_string(json.value) : NULL;
+
+	return utf8 != NULL ? etl_from_utf8(utf8, strlen(utf8)) : NULL;
+}
+
+/* A query, a tool's own code and a library rule's arguments can name fields; prose does not. */
+static List *
+add_mentions(List *paths, const EtlJson *rule, EtlMap *columns)
+{
+	EtlJson arguments = member_of_type(rule, "arguments", json_type_object);
+	EtlJson properties = member_of_type(&arguments, "properties", json_type_array);
+	const char *query = text_of(member_of_type(rule, "query", json_type_string));
+	const char *code = etl_json_is(rule, json_type_object)
+						   ? text_of(etl_json_member(rule, "implementation"))
+						   : NULL;
+	List *words = list_concat(query != NULL ? etl_words_as_paths(etl_without_comments(query)) : NIL,
+							  code != NULL ? etl_words_as_paths(code) : NIL);
+	ListCell *cell;
+
+	for (int i = 0; i < etl_json_length(&properties); i++)
+	{
+		const char *name = text_of(etl_json_item(&properties, i));
+		StringInfoData word;
+
+		initStringInfo(&word);
+		etl_append_name_part(&word, name != NULL ? name : "");
+		words = lappend(words, word.data);
+	}
+	foreach(cell, words)
+	{
+		char *path = etl_map_get(columns, lfirst(cell));
+
+		if (path != NULL)
+			paths = list_append_unique_ptr(paths, path);
+	}
+	return paths;
+}
+
+static bool
+encloses(const char *outer, const char *inner)
+{
+	size_t length = strlen(outer);
+
+	return strncmp(outer, inner, length) == 0 && strchr(".[{", inner[length]) != NULL;
+}
+
+bool
+etl_rule_names_path(const EtlQualityRule *rule, const char *path)
+{
+	ListCell *cell;
+
+	foreach(cell, rule->paths)
+	{
+		if (encloses(lfirst(cell), path) || encloses(path, lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+static EtlQualityRule *
+read_rule(const EtlJson *json, const EtlField *field, EtlMap *columns)
+{
+	static const char *const titles[] = {"name", "id", "metric", "rule", "type"};
+	EtlQualityRule *rule = palloc0(sizeof(EtlQualityRule));
+	char *path = field->parent != NULL ? etl_field_path(field) : NULL;
+	const char *title = NULL;
+
+	for (size_t i = 0; i < lengthof(titles) && title == NULL; i++)
+		title = text_of(member_of_type(json, titles[i], json_type_string));
+	rule->name = psprintf("%s (rule %d of %s)", title != NULL ? title : "quality", json->index + 1,
+						  path != NULL ? path : "the table");
+	if (path != NULL)
+		rule->paths = list_make1(field->depth == 1 ? etl_map_get(columns, path) : path);
+	rule->paths = add_mentions(rule->paths, json, columns);
+	return rule;
+}
+
+List *
+etl_contract_quality_rules(const char *subject, const char *path)
+{
+	EtlObservation *promise = etl_contract_promise(subject);
+	EtlShape *shape = promise != NULL ? etl_observation_shape(promise) : NULL;
+	EtlMap *columns = NULL;
+	List *rules = NIL;
+	ListCell *cell;
+
+	foreach(cell, shape != NULL ? lcons(&shape->root, list_copy(shape->fields)) : NIL)
+	{
+		const char *text = etl_field_detail(lfirst(cell), ETL_ODCS_QUALITY);
+		EtlJson listed;
+
+		CHECK_FOR_INTERRUPTS();
+		if (text == NULL)
+			continue;
+		columns = columns != NULL ? columns : index_columns(shape);
+		listed = etl_json_parse_text(text, "quality rule", ETL_BAD_DOCUMENT);
+		for (int i = 0; i < etl_json_length(&listed); i++)
+		{
+			EtlJson json = etl_json_item(&listed, i);
+			EtlQualityRule *rule = read_rule(&json, lfirst(cell), columns);
+
+			if (path == NULL || etl_rule_names_path(rule, path))
+				rules = lappend(rules, rule);
+		}
+	}
+	return rules;
+}

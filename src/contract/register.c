@@ -1,0 +1,235 @@
+/* etl_contract_register(): binds each schema of a document to a subject. */
+#include "postgres.h"
+
+#include "capture/reference.h"
+#include "common/hashfn.h"
+#include "contract/registry.h"
+#include "inspect/formats/odcs.h"
+#include "inspect/formats/tables.h"
+#include "inspect/formats/yaml.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "store/installation.h"
+#include "store/locks.h"
+#include "store/rights.h"
+#include "store/signing.h"
+#include "utils/formatting.h"
+
+#define LOCK_BUCKETS 64
+
+/* Of a dbt project, the models that enforce a contract; failing those, what has columns. */
+static List *
+dbt_promises(const List *schemas)
+{
+	List *enforced = NIL;
+	List *documented = NIL;
+	ListCell *cell;
+
+	foreach(cell, schemas)
+	{
+		EtlParsedSchema *schema = lfirst(cell);
+
+		if (schema->relation == NULL || schema->shape->fields == NIL)
+			continue;
+		documented = lappend(documented, schema);
+		if (etl_field_detail(&schema->shape->root, ETL_DETAIL_PARTIAL) == NULL)
+			enforced = lappend(enforced, schema);
+	}
+	return enforced != NIL ? enforced : documented;
+}
+
+static const char *
+table_name(const EtlParsedSchema *schema)
+{
+	const char *dot = schema->name != NULL ? strrchr(schema->name, '.') : NULL;
+	const char *name = schema->relation != NULL ? schema->relation
+					   : dot != NULL			? dot + 1
+												: schema->name;
+
+	if (name == NULL || *name == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the contract does not name its subject"),
+				errhint("Pass subject => 'schema.table', or a URI."));
+	return name;
+}
+
+/* "place" is the caller's schema, which overrules the document's, or a URI. */
+static const char *
+subject_of(const EtlParsedSchema *schema, const char *place, bool is_alone)
+{
+	const char *uri = etl_field_detail(&schema->shape->root, ETL_ODCS_URI);
+	StringInfoData name;
+
+	if (place != NULL && etl_subject_is_uri(place))
+	{
+		bool is_prefix = place[strlen(place) - 1] == '/';
+
+		return is_alone && !is_prefix
+				   ? place
+				   : psprintf("%s%s%s", place, is_prefix ? "" : "/", table_name(schema));
+	}
+	if (place != NULL)
+		return etl_subject_name(*place == '"' ? linitial(etl_subject_parts(place)) : place,
+								table_name(schema));
+	if (uri != NULL || (schema->name != NULL && etl_subject_is_uri(schema->name) &&
+						strcmp(schema->provenance.inspector, "jsonschema") != 0))
+		return uri != NULL ? uri : schema->name;
+	if (schema->namespace != NULL)
+		return etl_subject_name(schema->namespace, table_name(schema));
+	initStringInfo(&name);
+	etl_append_name_part(&name, table_name(schema));
+	return name.data;
+}
+
+/* What an ODCS document says of itself. */
+static void
+read_heading(EtlContract *contract, EtlBytes document)
+{
+	EtlJson json = etl_yaml_parse(document, "odcs document", ETL_BAD_DOCUMENT);
+	const char *status = etl_yaml_get_text(&json, "status");
+
+	contract->version = etl_yaml_get_text(&json, "version");
+	contract->retired = status != NULL && pg_strcasecmp(status, "retired") == 0;
+}
+
+static List *
+bind_schemas(EtlContract common, const List *schemas, const char *place, const char *subject)
+{
+	EtlMap *bound = etl_map_create(list_length(schemas));
+	List *contracts = NIL;
+	ListCell *cell;
+
+	foreach(cell, schemas)
+	{
+		EtlParsedSchema *schema = lfirst(cell);
+		EtlContract *contract = palloc(sizeof(EtlContract));
+		void **slot;
+
+		CHECK_FOR_INTERRUPTS();
+		*contract = common;
+		contract->object = schema->name;
+		contract->subject = etl_subject_resolve(
+			subject != NULL ? subject : subject_of(schema, place, list_length(schemas) == 1));
+		etl_require_right(ETL_RIGHT_ADMIN, contract->subject);
+		slot = etl_map_slot(bound, contract->subject);
+		if (*slot != NULL)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("the contract has two schemas for %s", contract->subject),
+					errhint("Pick one with the argument \"object\"."));
+		*slot = contract;
+		contract->promise = etl_without_identity(
+			etl_observe(contract->subject, schema->shape, &schema->provenance));
+		contracts = lappend(contracts, contract);
+	}
+	return contracts;
+}
+
+static bool
+repeats(const EtlContract *contract, const EtlContract *latest)
+{
+	return latest != NULL && etl_hash_equal(&latest->document_hash, &contract->document_hash) &&
+		   etl_hash_equal(&latest->promise->digest, &contract->promise->digest);
+}
+
+static List *
+subjects_of(const List *contracts)
+{
+	List *subjects = NIL;
+	ListCell *cell;
+
+	foreach(cell, contracts)
+		subjects = etl_append_text(subjects, ((EtlContract *) lfirst(cell))->subject);
+	return subjects;
+}
+
+/* Subjects share a few locks, as a manifest may have more models than the server has locks. */
+static void
+lock_subjects(const List *contracts)
+{
+	bool is_needed[LOCK_BUCKETS] = {0};
+	ListCell *cell;
+
+	foreach(cell, subjects_of(contracts))
+		is_needed[hash_bytes(lfirst(cell), (int) strlen(lfirst(cell))) % LOCK_BUCKETS] = true;
+	for (uint32 bucket = 0; bucket < LOCK_BUCKETS; bucket++)
+	{
+		if (is_needed[bucket])
+			etl_lock(ETL_LOCK_SUBJECT, bucket);
+	}
+}
+
+static void
+store_revisions(const List *contracts, EtlBytes document, bool is_whole)
+{
+	int64 stored = 0;
+	ListCell *cell;
+
+	lock_subjects(contracts);
+	foreach(cell, contracts)
+	{
+		EtlContract *contract = lfirst(cell);
+		const EtlContract *latest = etl_contract_latest(contract->subject);
+
+		if (repeats(contract, latest))
+			continue;
+		if (stored == 0)
+			stored = etl_document_append(document, is_whole ? subjects_of(contracts) : NIL);
+		contract->document = stored;
+		contract->revision = latest != NULL ? latest->revision + 1 : 1;
+		etl_contract_append(contract);
+		etl_audit(contract->retired ? "contract_retired" : "contract_registered", contract->subject,
+				  0, NULL,
+				  etl_detail("revision", psprintf("%d", contract->revision), "format",
+							 contract->format, "version", contract->version, NULL));
+	}
+	if (stored != 0)
+		etl_store_changed();
+}
+
+PG_FUNCTION_INFO_V1(etl_contract_register);
+Datum
+etl_contract_register(PG_FUNCTION_ARGS)
+{
+	const char *format = etl_text_arg(fcinfo, 1, "format");
+	const char *place = etl_optional_text_arg(fcinfo, 2);
+	const char *subject = etl_optional_text_arg(fcinfo, 3);
+	const char *object = etl_optional_text_arg(fcinfo, 4);
+	EtlContract common = {.format = asc_tolower(format, strlen(format))};
+	EtlRows *rows = etl_rows_begin(fcinfo);
+	EtlBytes document;
+	List *schemas;
+	List *contracts;
+	bool is_whole = object == NULL;
+	ListCell *cell;
+
+	etl_require_arg(fcinfo, 0, "document");
+	etl_require_some_right(ETL_RIGHT_ADMIN);
+	if (subject != NULL && place != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("pass \"schema\" or \"subject\", not both"));
+	document = etl_document_of_text(PG_GETARG_TEXT_PP(0));
+	common.document_hash = etl_hash(document);
+	schemas = etl_read_document(document, format, object, subject == NULL && object == NULL);
+	if (strcmp(common.format, "odcs") == 0)
+		read_heading(&common, document);
+	else if (strcmp(common.format, "dbt") == 0)
+	{
+		/* A project's files tell of more than its contracts. */
+		is_whole = false;
+		if (subject == NULL && object == NULL)
+			schemas = dbt_promises(schemas);
+	}
+	if (schemas == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s document promises no schema", common.format));
+
+	contracts = bind_schemas(common, schemas, place, subject);
+	etl_prepare_to_write("etl_contract_register");
+	store_revisions(contracts, document, is_whole);
+	foreach(cell, subjects_of(contracts))
+	{
+		etl_rows_add_text(rows, lfirst(cell));
+		etl_rows_emit(rows);
+	}
+	return (Datum) 0;
+}

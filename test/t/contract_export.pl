@@ -1,0 +1,131 @@
+# An exported contract is valid ODCS and holds against its own schema, whatever the types and names.
+use strict;
+use warnings;
+
+use EtlanticTest qw(start_node shared_path);
+use IPC::Run qw(run timeout);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+my $node = start_node('main');
+$node->safe_psql('postgres', <<'SQL');
+CREATE EXTENSION etlantic CASCADE;
+CREATE TYPE mood AS ENUM ('yes', 'null', '1.10', '- x', 'it''s', '');
+CREATE TYPE nothing AS ENUM ();
+CREATE TYPE public.path AS ENUM ('a');
+CREATE TYPE hollow AS ();
+CREATE TYPE floats AS RANGE (subtype = float8);
+CREATE DOMAIN number AS text NOT NULL;
+CREATE DOMAIN address AS inet;
+CREATE DOMAIN numbers AS int[];
+CREATE TYPE nest AS (m mood[], n number, "a: b" numeric);
+CREATE TABLE own (a mood, b nothing, c public.path, d hollow, e floats, f floats_multirange, g number,
+    h address, i numbers[], j nest, k nest[], l public.path[], m numeric(5,-2), n char(3), o bit(3),
+    p varbit(4), q interval day to second(2), r interval year, s timestamptz(0), t time(3),
+    u varchar(9) CHECK (u IN ('x', 'y')), v serial UNIQUE, w int, x int, PRIMARY KEY (x, w));
+DO $$ BEGIN EXECUTE (
+    SELECT format('CREATE TABLE builtin (%s)', string_agg(format('%I pg_catalog.%1$I', typname), ', '))
+    FROM pg_type t WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm')
+        AND NOT EXISTS (SELECT FROM pg_type WHERE oid = t.typelem AND typtype IN ('c', 'p')));
+END $$;
+CREATE SCHEMA "a.b";
+CREATE TABLE "a.b"."c.""d" ("on" int, "1.10" int, "# x" int, "é: [" int, U&"two\000Alines" int, " " int);
+COMMENT ON COLUMN "a.b"."c.""d"."on" IS E'a: |\n  b\n';
+CREATE TABLE "Parted" (a int, b date) PARTITION BY RANGE (b, (a + 1));
+CREATE TABLE empty ();
+CREATE VIEW seen AS SELECT * FROM own;
+CREATE MATERIALIZED VIEW kept AS SELECT v FROM own;
+CREATE UNIQUE INDEX ON kept (v);
+SELECT etl_watch();
+SQL
+
+sub literal
+{
+	my ($text) = @_;
+	return "convert_from('\\x" . unpack('H*', $text) . "', 'UTF8')";
+}
+
+my $samples = shared_path('samples');
+for my $format ($samples ? qw(avro jsonschema spark debezium) : ())
+{
+	for my $file (glob "$samples/$format/*")
+	{
+		# Some need an object, and are left to their readers' tests.
+		my ($name) = $file =~ m{([^/]+)$}x;
+		$node->psql('postgres',
+			"SELECT etl_schema_record('file://$format/$name', etl_schema_parse(@{[ literal(slurp_file($file)) ]}, '$format'))"
+		);
+	}
+}
+
+is( $node->safe_psql('postgres', <<'SQL'), '', 'each export binds its own subject');
+SELECT subject FROM etlantic.subjects
+WHERE subject <> ALL (ARRAY(SELECT etl_contract_register(etl_contract_export(subject))))
+SQL
+is( $node->safe_psql('postgres', <<'SQL'), '', 'and holds against it, with nothing left over');
+SELECT subject, c.* FROM etlantic.subjects, etl_schema_check(subject) c WHERE basis = 'contract'
+SQL
+is( $node->safe_psql('postgres', <<'SQL'), 'm|n|numeric|q|s|u', 'it keeps every size');
+SET client_min_messages = error;
+ALTER TABLE builtin ALTER "numeric" TYPE numeric(9);
+DROP VIEW seen;
+ALTER TABLE own ALTER m TYPE numeric, ALTER n TYPE char(4), ALTER q TYPE interval,
+    ALTER s TYPE timestamptz, ALTER u TYPE text;
+SELECT string_agg(path, '|' ORDER BY path) FROM unnest('{own,builtin}'::text[]) s, etl_schema_check(s)
+WHERE verdict = 'violated'
+SQL
+
+SKIP:
+{
+	skip 'no samples', 3 if !$samples;
+
+	# Each real contract meets a table that has other columns.
+	for my $file (glob "$samples/odcs/*.yaml")
+	{
+		$node->safe_psql('postgres',
+			"SELECT etl_contract_register(@{[ literal(slurp_file($file)) ]}, schema => 'real')");
+	}
+	is($node->safe_psql('postgres', <<'SQL'), 't|0', 'the next text of a real contract is not violated');
+SET client_min_messages = error;
+CREATE SCHEMA real;
+CREATE TEMP TABLE outcome (status text);
+DO $$
+DECLARE
+    name text;
+    proposal jsonb;
+BEGIN
+    FOR name IN SELECT DISTINCT subject FROM etlantic.contracts WHERE subject LIKE 'real.%' LOOP
+        EXECUTE format('CREATE TABLE %s (id uuid, field_one int[], name jsonb, modifieddate date)', name);
+        proposal := etl_schema_propose(name);
+        EXECUTE proposal #>> '{adapter,sql}';
+        EXECUTE proposal #>> '{adapter,register}';
+        PERFORM etl_contract_register(proposal #>> '{contract,text}', schema => 'real');
+        INSERT INTO outcome SELECT etl_schema_propose(name) #>> '{contract,status}';
+    END LOOP;
+END $$;
+SELECT count(*) > 50, count(*) FILTER (WHERE status = 'violated') FROM outcome
+SQL
+
+	# The validator's time grows exponentially with a contract's depth.
+	my $documents = $node->safe_psql('postgres', <<'SQL');
+SELECT json_agg(document) FROM etlantic.contracts
+WHERE subject NOT LIKE 'real.%' AND (subject NOT LIKE 'file:%' OR (
+    SELECT max(depth) <= 2 AND count(*) < 30 FROM etl_schema_fields(etl_schema(subject || '@contract'))))
+    AND subject <> 'public.seen'
+SQL
+	my $validate = <<'PYTHON';
+import json, sys, jsonschema, yaml
+validator = jsonschema.Draft201909Validator(json.load(open(sys.argv[1])))
+for document in json.load(sys.stdin):
+    for error in validator.iter_errors(yaml.safe_load(document)):
+        print(error.json_path, error.message)
+PYTHON
+	my $errors;
+	ok( run(
+			[ '/usr/bin/python3', '-c', $validate, "$samples/odcs-json-schema/odcs-json-schema-v3.1.0.json" ],
+			\$documents, \$errors, timeout(60)),
+		'the validator runs');
+	is($errors, '', 'each export passes the ODCS JSON Schema');
+}
+
+done_testing();
