@@ -114,7 +114,8 @@ BEGIN
     EXECUTE (SELECT format('CREATE TABLE matrix (%s)', string_agg(format('%I %s', a || ' to ' || b, a), ', '))
              FROM unnest(types) a, unnest(types) b);
     COMMIT;
-    EXECUTE (SELECT 'ALTER TABLE matrix ' || string_agg(format('ALTER %I TYPE %s USING NULL', a || ' to ' || b, b), ', ')
+    DROP TABLE matrix;
+    EXECUTE (SELECT format('CREATE TABLE matrix (%s)', string_agg(format('%I %s', a || ' to ' || b, b), ', '))
              FROM unnest(types) a, unnest(types) b);
     COMMIT;
     adapter := etl_schema_propose('matrix') -> 'adapter';
