@@ -277,13 +277,8 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 	/* A table's own parts share its fate, and a constraint is no consumer of itself. */
 	if (use->is_part && (effect->extent != SOME_FIELDS || is_about_constraints(change)))
 		return;
-	if (effect->depth == 0 && use->source == NULL &&
-		etl_same_text(use->consumer, analysis->finding->adapter))
-	{
-		etl_report_whole(&contact, false, "It absorbs the change for those who read through it.")
-			->kind = "adapter";
+	if (use->source == NULL && etl_same_text(use->consumer, analysis->finding->adapter))
 		return;
-	}
 	if (effect->depth == 0 && use->follows_renames && is_rename(change) && !use->is_gone)
 		contact.weakness |= SHIELDED;
 	meet(&contact);
@@ -327,6 +322,17 @@ apply(Analysis *analysis, Effect *effect)
 		apply_to_use(analysis, effect, lfirst(cell));
 }
 
+/* It may be new in this transaction, and so not in the graph. */
+static void
+report_adapter(Analysis *analysis, Effect origin)
+{
+	EtlUse use = {origin.dataset, analysis->finding->adapter, "adapter"};
+
+	origin.via = etl_append_text(NIL, origin.dataset);
+	etl_report_whole(&(Contact){analysis, &origin, &use}, false,
+					 "It absorbs the change for those who read through it.");
+}
+
 List *
 etl_analyze(EtlGraph *graph, const EtlFinding *finding)
 {
@@ -344,6 +350,8 @@ etl_analyze(EtlGraph *graph, const EtlFinding *finding)
 		origin.extent = SOME_FIELDS;
 		origin.fields = etl_append_text(NIL, change->path != NULL ? change->path : ETL_EVERY);
 	}
+	if (finding->adapter != NULL)
+		report_adapter(&analysis, origin);
 	enqueue(&analysis, &origin);
 	for (int weakness = 0; weakness < STRENGTHS; weakness++)
 	{

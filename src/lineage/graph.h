@@ -51,7 +51,7 @@ typedef struct EtlUse
 	List *columns;	/* every output, where they are known */
 	uint64 written; /* etl_write_order() of the row that says so */
 
-	/* Only the catalog knows these. */
+	/* Loaded evidence never sets these. */
 	bool follows_renames; /* it is bound to the relation and its columns, not to their names */
 	bool is_part;		  /* it belongs to the dataset, as a constraint does */
 	bool is_gone;		  /* this transaction dropped it */

@@ -1,6 +1,7 @@
 /* Joins the providers into one graph, and sums up what the analysis finds in it. */
 #include "postgres.h"
 
+#include "contract/contract.h"
 #include "inspect/catalog/scan.h"
 #include "lineage/analysis.h"
 #include "lineage/catalog.h"
@@ -40,6 +41,30 @@ borrow_columns(const List *loaded, const List *catalog)
 	}
 }
 
+/* Like its constraints, a subject's quality rules count only where they name a changed field. */
+static List *
+quality_rules(const char *dataset)
+{
+	List *uses = NIL;
+	ListCell *cell;
+	ListCell *path;
+
+	if (!etl_dataset_is_subject(dataset) || !etl_contract_concerns(dataset))
+		return NIL;
+	foreach(cell, etl_contract_quality_rules(dataset, NULL))
+	{
+		const EtlQualityRule *rule = lfirst(cell);
+		EtlUse *use = palloc(sizeof(EtlUse));
+
+		*use = (EtlUse){dataset, psprintf("%s on %s", rule->name, dataset), "quality_rule",
+						.source = "contract", .is_part = true};
+		foreach(path, rule->paths)
+			etl_use_add_flow(use, lfirst(path), ETL_EVERY);
+		uses = lappend(uses, use);
+	}
+	return uses;
+}
+
 const List *
 etl_graph_uses(EtlGraph *graph, const char *dataset)
 {
@@ -56,7 +81,7 @@ etl_graph_uses(EtlGraph *graph, const char *dataset)
 	loaded = etl_loaded_uses(dataset, graph->loaded);
 	if (loaded != NIL && *uses != NIL)
 		borrow_columns(loaded, *uses);
-	*uses = list_concat(*uses, loaded);
+	*uses = list_concat(list_concat(*uses, loaded), quality_rules(dataset));
 	etl_uses_sort(*uses);
 	*etl_map_slot(graph->uses, dataset) = uses;
 	MemoryContextSwitchTo(outer);
@@ -233,6 +258,9 @@ etl_lineage_impact(const EtlChangeSet *set)
 	EtlCase *matter = etl_case_create(set->subject, ETL_MODE_CI, set->changes);
 	Snapshot snapshot = etl_snapshot_before_transaction();
 	List *reaches;
+
+	if (set->subject != NULL && etl_contract_concerns(set->subject))
+		etl_contract_judge_changes(matter, set);
 
 	/* A relation that this transaction created has no earlier consumers, only its present ones. */
 	if (set->subject != NULL && etl_lookup_subject(set->subject, snapshot) == NULL)

@@ -127,7 +127,7 @@ says_more(const EtlConsequence *a, const EtlConsequence *b)
 	return a->severity != b->severity ? a->severity > b->severity : a->verdict > b->verdict;
 }
 
-EtlConsequence *
+void
 etl_report_whole(const Contact *contact, bool is_reached, const char *cause)
 {
 	Consumer *consumer = consumer_of(contact);
@@ -135,7 +135,6 @@ etl_report_whole(const Contact *contact, bool is_reached, const char *cause)
 
 	if (consumer->whole == NULL || says_more(reach, consumer->whole))
 		consumer->whole = reach;
-	return reach;
 }
 
 bool

@@ -70,7 +70,7 @@ extern bool etl_is_imperceptible(const EtlChange *change);
 extern List *etl_contact_guards(const Contact *contact);
 
 /* Results for the consumer as a whole, and for those of its columns that have none yet. */
-extern EtlConsequence *etl_report_whole(const Contact *contact, bool is_reached, const char *cause);
+extern void etl_report_whole(const Contact *contact, bool is_reached, const char *cause);
 extern void etl_report_columns(const Contact *contact, const List *paths, const char *cause);
 
 /* All results, in order. */
