@@ -116,8 +116,30 @@ CREATE VIEW reads_reads_g AS SELECT g FROM reads_g;
 SET SESSION AUTHORIZATION dev;
 ALTER TABLE orders RENAME g TO gg;
 
--- Bad arguments.
+-- The approval of a table's rename lets nothing else ride along.
+CREATE TABLE old_name (a int, b int);
+ALTER TABLE old_name RENAME TO new_name;
+SET SESSION AUTHORIZATION reviewer;
+SELECT etl_schema_approve(last_request());
+SET SESSION AUTHORIZATION dev;
+ALTER TABLE old_name RENAME TO new_name \; ALTER TABLE new_name RENAME a TO x;
+ALTER TABLE old_name RENAME TO new_name \; ALTER TABLE new_name ADD COLUMN c int;
+
+-- Nor does an approval lift a quarantine beside it.
 RESET SESSION AUTHORIZATION;
+CALL enforce('{"rules": [{"name": "renames", "kind": "field_renamed", "action": "quarantine"},
+                         {"impact": "breaking", "action": "require_approval"}]}');
+CALL rehearse('ALTER TABLE new_name DROP COLUMN c');
+ALTER TABLE new_name DROP COLUMN c \; ALTER TABLE new_name RENAME a TO x;
+SELECT etl_schema_gate('new_name');
+
+-- A worker could not store this refusal, so nothing waits for one.
+BEGIN;
+SELECT etl_unwatch(), etl_watch();
+ALTER TABLE new_name DROP COLUMN b;
+COMMIT;
+
+-- Bad arguments.
 \set VERBOSITY terse
 SELECT etl_schema_approve('abc');
 SELECT etl_schema_approve(NULL);

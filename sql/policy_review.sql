@@ -164,6 +164,12 @@ SELECT action FROM etl_schema_record('s3://output', avro('b:int'), '{"mode": "pr
 SELECT action FROM etl_schema_record('s3://output', avro('b:int'), '{"mode": "pre_publish", "run": "r2"}');
 SELECT gate('s3://ci', 'r1'), gate('s3://ci', 'r2'), (SELECT count(*) FROM etlantic.run_block_log);
 
+-- A whole registry in one transaction does not fill the lock table.
+BEGIN;
+SELECT count(etl_schema_record('registry://' || n, shape)) FROM avro('a:int') AS shape, generate_series(1, 1500) AS n;
+SELECT count(*) < 1100 FROM pg_locks WHERE pid = pg_backend_pid();
+ROLLBACK;
+
 SELECT etl_schema_record('orders', avro('a:int'));
 SELECT etl_schema_record('s3://x', NULL);
 SELECT etl_schema_record('s3://x', avro('a:int'), '{"password": "x"}');

@@ -39,7 +39,15 @@ request_id(const List *drafts)
 		etl_put_string(&out, ((EtlDraft *) lfirst(cell))->version.subject);
 		etl_put_uint(&out, list_length(gated));
 		foreach(finding, gated)
-			etl_change_put_essence(&out, ((EtlFinding *) lfirst(finding))->change);
+		{
+			const EtlChange *change = ((EtlFinding *) lfirst(finding))->change;
+
+			etl_change_put_essence(&out, change);
+
+			/* Only its note tells what else happened to a table that was renamed. */
+			if (change->kind == ETL_SUBJECT_RENAMED)
+				etl_put_optional_string(&out, change->note);
+		}
 	}
 	hash = etl_hash(etl_bytes_of(&out));
 	pfree(out.data);
@@ -85,8 +93,15 @@ accept(EtlDraft *draft, int64 approval)
 	draft->version.state = ETL_ACCEPTED;
 	foreach(cell, draft->matter->findings)
 	{
-		if (((EtlFinding *) lfirst(cell))->action == ETL_QUARANTINE)
-			draft->version.state = ETL_OBSERVED;
+		const EtlFinding *finding = lfirst(cell);
+
+		if (finding->action != ETL_QUARANTINE)
+			continue;
+		draft->version.state = ETL_OBSERVED;
+		draft->version.action = finding->action;
+		draft->version.rule = finding->rule;
+		draft->version.reason = finding->reason;
+		return;
 	}
 }
 

@@ -132,7 +132,7 @@ was_made_for_its_root(const Comparison *c, const EtlRelation *partition, const c
 		   have_same_fields(etl_version_at(root->subject, start->recorded_at), start);
 }
 
-/* The new name starts a history of its own, so an approver has to learn of lost values here. */
+/* The new name starts a history of its own, so an approver has to learn here what else broke. */
 static void
 add_losses(const Comparison *c, EtlChange *rename, const EtlRelation *moved,
 		   EtlObservation *previous)
@@ -140,6 +140,8 @@ add_losses(const Comparison *c, EtlChange *rename, const EtlRelation *moved,
 	EtlShape *recorded = etl_observation_shape(previous);
 	EtlShape *shape = etl_inspect_shape(moved, false);
 	List *lost = NIL;
+	List *broken = NIL;
+	List *notes = NIL;
 	ListCell *cell;
 
 	if (recorded->source_scope != shape->source_scope)
@@ -148,13 +150,20 @@ add_losses(const Comparison *c, EtlChange *rename, const EtlRelation *moved,
 	etl_continue_history(recorded, shape);
 	foreach(cell, etl_diff_shapes(recorded, shape))
 	{
-		if (((EtlChange *) lfirst(cell))->risks & ETL_RISK_DATA_DESTRUCTIVE)
-			lost = lappend(lost, etl_change_summary(lfirst(cell)));
+		const EtlChange *change = lfirst(cell);
+
+		if (change->risks & ETL_RISK_DATA_DESTRUCTIVE)
+			lost = lappend(lost, etl_change_summary(change));
+		else if (change->impact >= ETL_UNKNOWN_IMPACT)
+			broken = lappend(broken, etl_change_summary(change));
+		rename->risks |= change->risks;
 	}
-	if (lost == NIL)
-		return;
-	rename->risks |= ETL_RISK_DATA_DESTRUCTIVE;
-	rename->note = psprintf("It also lost values: %s.", etl_join(lost, "; "));
+	if (lost != NIL)
+		notes = lappend(notes, psprintf("It also lost values: %s.", etl_join(lost, "; ")));
+	if (broken != NIL)
+		notes = lappend(notes, psprintf("It also changed: %s.", etl_join(broken, "; ")));
+	if (notes != NIL)
+		rename->note = etl_join(notes, " ");
 }
 
 static EtlChange *

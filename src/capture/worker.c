@@ -17,6 +17,7 @@
 #include "storage/dsm.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
+#include "store/locks.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
@@ -180,6 +181,8 @@ etl_run_errand(const EtlErrand *errand)
 
 	if (RecoveryInProgress())
 		return "this server is a standby";
+	if (etl_has_capture_lock())
+		return "this transaction holds the history's lock, as after etl_watch()";
 	initStringInfo(&out);
 	encode(&out, errand);
 	segment = dsm_create(offsetof(Shared, errand) + out.len, DSM_CREATE_NULL_IF_MAXSEGMENTS);

@@ -19,7 +19,7 @@ typedef struct EtlErrand
 
 /*
  * Has a background worker do it, and waits a few seconds at most.  Gives NULL
- * once it has committed, or the cause.  The caller must not have the capture lock.
+ * once it has committed, or the cause.  It fails under the capture lock.
  */
 extern const char *etl_run_errand(const EtlErrand *errand);
 

@@ -14,6 +14,9 @@
 /* Keeps other extensions' locks apart from ours.  pg_locks shows it as objsubid. */
 #define KEY_SPACE 0x4554
 
+/* A transaction that needs more takes one lock on all subjects, or it could fill the lock table. */
+#define MAX_SUBJECT_LOCKS 1000
+
 static LOCKTAG
 tag_of(EtlLockKind kind, uint32 key)
 {
@@ -71,21 +74,37 @@ etl_unlock(EtlLockKind kind, uint32 key)
 void
 etl_lock_subject(const char *subject)
 {
-	etl_lock(ETL_LOCK_SUBJECT, hash_bytes((const unsigned char *) subject, (int) strlen(subject)));
+	static int count;
+	uint32 key = hash_bytes((const unsigned char *) subject, (int) strlen(subject));
+	LOCKTAG all = tag_of(ETL_LOCK_ALL_SUBJECTS, 0);
+	LOCKTAG own = tag_of(ETL_LOCK_SUBJECT, key);
+
+	if (LockAcquire(&all, RowShareLock, false, false) == LOCKACQUIRE_OK)
+		count = 0;
+	if (etl_lock_held_by_me(&own, ExclusiveLock) || ++count <= MAX_SUBJECT_LOCKS)
+		etl_lock(ETL_LOCK_SUBJECT, key);
+	else
+		etl_lock(ETL_LOCK_ALL_SUBJECTS, 0);
+}
+
+bool
+etl_has_capture_lock(void)
+{
+	LOCKTAG capture = tag_of(ETL_LOCK_CAPTURE, 0);
+
+	return etl_lock_held_by_me(&capture, ExclusiveLock);
 }
 
 void
 etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
 {
-	LOCKTAG capture = tag_of(ETL_LOCK_CAPTURE, 0);
 	LOCKTAG feed = tag_of(ETL_LOCK_FEED, 0);
 	LOCKTAG writing;
 
 	if (ConditionalLockRelationOid(relid, mode))
 		return;
 	SET_LOCKTAG_RELATION(writing, MyDatabaseId, table);
-	if ((etl_lock_held_by_me(&capture, ExclusiveLock) ||
-		 etl_lock_held_by_me(&feed, ExclusiveLock)) &&
+	if ((etl_has_capture_lock() || etl_lock_held_by_me(&feed, ExclusiveLock)) &&
 		!etl_lock_held_by_me(&writing, RowExclusiveLock))
 		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
 				errmsg("another transaction has locked a table of etlantic"));

@@ -18,6 +18,7 @@ typedef enum EtlLockKind
 	ETL_LOCK_SUBJECT,		 /* one subject's outside observations, reviews or contracts */
 	ETL_LOCK_LANE,			 /* the right to extend one chain of each table */
 	ETL_LOCK_NEXT_ID,		 /* held only while one row is inserted */
+	ETL_LOCK_ALL_SUBJECTS,	 /* shared by all who lock a subject */
 	ETL_LOCK_APPROVAL,
 	ETL_LOCK_SINK,
 	ETL_LOCK_ORIGIN, /* one origin's imported history */
@@ -41,5 +42,6 @@ extern void etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode);
 /* A "patient" caller first waits for all our tables, and so never gets that error. */
 extern void etl_lock_capture(bool patient);
 extern void etl_unlock_capture(void);
+extern bool etl_has_capture_lock(void);
 
 #endif
