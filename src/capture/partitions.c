@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
+#include "access/xact.h"
 #include "capture/plan.h"
 
 static EtlCursor *
@@ -19,6 +21,20 @@ static bool
 is_listed(const char *subject)
 {
 	return etl_cursor_finds(entries_for(subject));
+}
+
+/* A restore in one transaction brings a table together with its entry, which is then not stale. */
+static bool
+was_listed_before(const char *subject)
+{
+	EtlCursor *cursor = entries_for(subject);
+	bool found = false;
+	bool isnull;
+
+	while (etl_cursor_next(cursor) != NULL)
+		found |= !TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+			slot_getsysattr(cursor->slot, MinTransactionIdAttributeNumber, &isnull)));
+	return found;
 }
 
 static void
@@ -42,7 +58,7 @@ etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlRelatio
 						  const EtlRelation *now)
 {
 	const EtlRelation *named = before != NULL ? before : now;
-	bool was_listed = named != NULL && is_listed(named->subject);
+	bool was_listed = named != NULL && was_listed_before(named->subject);
 	bool is_former = touch->detached || (before != NULL && was_listed);
 
 	if (was_listed)

@@ -125,6 +125,16 @@ cast_elements(ArrayCoerceExpr *cast)
 }
 
 static Node *
+as_restored(Node *node)
+{
+	if (IsA(node, BoolExpr))
+		return flatten((BoolExpr *) node);
+	if (IsA(node, ArrayCoerceExpr))
+		return cast_elements((ArrayCoerceExpr *) node);
+	return node;
+}
+
+static Node *
 normalize(Node *node, void *context)
 {
 	EtlText *text = context;
@@ -142,12 +152,23 @@ normalize(Node *node, void *context)
 	if (IsA(node, CoerceToDomainValue))
 		return parameter_for(text, text->domain_value, node);
 
-	node = expression_tree_mutator(node, normalize, context);
-	if (IsA(node, BoolExpr))
-		return flatten((BoolExpr *) node);
-	if (IsA(node, ArrayCoerceExpr))
-		return cast_elements((ArrayCoerceExpr *) node);
-	return node;
+	return as_restored(expression_tree_mutator(node, normalize, context));
+}
+
+static Node *
+normalize_in_query(Node *node, void *context)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, normalize_in_query, context, 0);
+	return as_restored(expression_tree_mutator(node, normalize_in_query, context));
+}
+
+Query *
+etl_query_as_restored(Query *query)
+{
+	return (Query *) normalize_in_query((Node *) query, NULL);
 }
 
 void

@@ -53,6 +53,9 @@ extern void etl_text_add_column(EtlText *text, AttrNumber attnum);
 extern void etl_text_add_node(EtlText *text, Node *node);
 extern EtlExpression etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition);
 
+/* A copy that prints the same before and after a dump and restore. */
+extern struct Query *etl_query_as_restored(struct Query *query);
+
 /* defaults.c.  NULL for a default that is just NULL. */
 extern EtlExpression *etl_inspect_default(EtlInspection *inspection, const char *tree,
 										  uint64 definition_id, HeapTuple definition);

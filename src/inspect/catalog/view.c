@@ -60,7 +60,7 @@ etl_inspect_view_query(EtlInspection *inspection)
 	query = linitial_node(Query, stringToNode(tree));
 	name_outputs(query, inspection->shape->root.children);
 	etl_prepare_to_print(inspection, (Node *) query);
-	sql = pg_get_querydef(query, false);
+	sql = pg_get_querydef(etl_query_as_restored(query), false);
 	etl_text_add(&body, sql + strspn(sql, " "));
 
 	inspection->shape->query = palloc(sizeof(EtlExpression));
