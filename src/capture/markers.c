@@ -160,9 +160,21 @@ take_prepared_versions(const EtlPlan *plan)
 	return versions;
 }
 
+static void
+follow_renames(EtlPlan *plan, const EtlVersion *head, EtlAccount account)
+{
+	while (head != NULL && !etl_version_is_present(head) && head->link != NULL &&
+		   etl_plan_target(plan, head->link) == NULL &&
+		   etl_name_is_watched(plan->settings, head->link))
+	{
+		etl_plan_add_subject(plan, head->link, account);
+		head = etl_plan_head(plan, head->link);
+	}
+}
+
 /*
  * If another version came between, these changes are not relative to the head.
- * The subject's marker then has it compared afresh.
+ * The subject's marker then has it compared afresh, under each name that it has had since.
  */
 static void
 chain_prepared_version(EtlPlan *plan, EtlVersion *version)
@@ -172,7 +184,10 @@ chain_prepared_version(EtlPlan *plan, EtlVersion *version)
 	EtlDraft draft = {.version = *version, .head = head};
 
 	if (version->version != (head != NULL ? head->version + 1 : 1))
+	{
+		follow_renames(plan, head, (EtlAccount){ETL_CAUSE_MARKER, &version->actor});
 		return;
+	}
 	if (target != NULL)
 		target->account.approval = 0;
 	plan->prepared = lappend(plan->prepared, version);
@@ -225,6 +240,7 @@ etl_plan_add_markers(EtlPlan *plan, bool surveys_all)
 {
 	EtlCursor *cursor;
 	EtlRecord *record;
+	bool wants_survey = false;
 	ListCell *cell;
 
 	AcceptInvalidationMessages();
@@ -240,7 +256,12 @@ etl_plan_add_markers(EtlPlan *plan, bool surveys_all)
 		place = palloc(sizeof(ItemPointerData));
 		*place = cursor->slot->tts_tid;
 		plan->markers = lappend(plan->markers, place);
+		wants_survey |= etl_is_null(record, "subject") && !etl_is_null(record, "failure");
 	}
+
+	/* The failure may be later than the monitor's own look at everything. */
+	if (wants_survey)
+		etl_plan_add_all(plan, list_make1("*"));
 	foreach(cell, plan->markers != NIL ? take_prepared_versions(plan) : NIL)
 		chain_prepared_version(plan, lfirst(cell));
 }

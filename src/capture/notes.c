@@ -1,6 +1,7 @@
 /* The object-access hook, and the notes that it takes. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "capture/notes.h"
 #include "catalog/index.h"
@@ -21,6 +22,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 typedef struct OpenStatement
 {
@@ -131,6 +133,25 @@ guard_history(Oid relid)
 				errhint("To discard the history, use DROP EXTENSION etlantic."));
 }
 
+/*
+ * Rewriting a table drops the copy that it was built in.  VACUUM FULL of a catalog must not
+ * count as a drop: it would wait for the capture lock, whose holder may need that catalog.
+ */
+static bool
+could_be_subject(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Form_pg_class row;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	row = (Form_pg_class) GETSTRUCT(tuple);
+	result = etl_relation_kind_has_shape(row->relkind) && !OidIsValid(row->relrewrite);
+	ReleaseSysCache(tuple);
+	return result;
+}
+
 /* A part is about to go, and only now can we ask what it is a part of. */
 static void
 on_drop(Oid class, Oid object, int column)
@@ -148,7 +169,7 @@ on_drop(Oid class, Oid object, int column)
 			 get_rel_persistence(whole.objectId) != RELPERSISTENCE_TEMP)
 		add_note(&(EtlNote){whole.classId, whole.objectId, .changes_columns = column > 0,
 							.dropped = whole.objectId == object && column == 0 &&
-									   etl_relation_kind_has_shape(get_rel_relkind(object))});
+									   could_be_subject(object)});
 }
 
 /* Asks the relation cache, which has a new relation before the catalogs show it. */

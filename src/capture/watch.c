@@ -15,6 +15,7 @@
 #include "store/rights.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 
 static List *
 patterns_arg(FunctionCallInfo fcinfo, int n, List *current)
@@ -30,14 +31,19 @@ patterns_arg(FunctionCallInfo fcinfo, int n, List *current)
 }
 
 static void
-store_settings(EtlSettings *settings, const char *event)
+store_with_triggers(EtlSettings settings)
+{
+	settings.triggers = etl_triggers()->identity;
+	settings.trigger_xmin = etl_triggers()->xmin;
+	etl_settings_store(&settings);
+}
+
+static void
+store_settings(const EtlSettings *settings, const char *event)
 {
 	StringInfoData detail;
 
-	settings->triggers = etl_triggers()->identity;
-	settings->trigger_xmin = etl_triggers()->xmin;
-	etl_settings_store(settings);
-
+	store_with_triggers(*settings);
 	initStringInfo(&detail);
 	etl_json_open(&detail, NULL, '{');
 	etl_json_put_strings(&detail, "include", settings->include);
@@ -48,28 +54,45 @@ store_settings(EtlSettings *settings, const char *event)
 	etl_audit(event, NULL, 0, NULL, detail.data);
 }
 
+static bool
+has_gap(const EtlSettings *settings)
+{
+	return settings->watching && (!etl_triggers()->enabled || etl_triggers_were_altered(settings));
+}
+
+static bool
+triggers_are_news(const EtlSettings *settings)
+{
+	return settings->watching && (settings->triggers != etl_triggers()->identity ||
+								  settings->trigger_xmin != etl_triggers()->xmin);
+}
+
 void
 etl_report_capture_gaps(void)
 {
 	bool is_off = !etl_triggers()->enabled;
-	EtlSettings settings = *etl_settings();
 
-	if (!settings.watching || (!is_off && !etl_triggers_were_altered(&settings)))
-		return;
-	ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
+	if (has_gap(etl_settings()))
+		ereport(
+			WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
 			is_off ? errmsg("capture is switched off")
 				   : errmsg("capture has been switched off since the last check"),
 			errdetail("Changes made meanwhile were not judged by the policy, and have no author."),
 			is_off ? errhint("A superuser can switch it on with etl_watch().") : 0);
 
-	/* Storing the triggers' new state makes this one event for each time that they change. */
-	if (etl_can_record() && etl_try_lock(ETL_LOCK_ADMINISTRATION, 0) &&
-		(settings.triggers != etl_triggers()->identity ||
-		 settings.trigger_xmin != etl_triggers()->xmin))
-	{
-		settings = *etl_settings();
-		store_settings(&settings, "capture_switched_off");
-	}
+	/*
+	 * Storing the triggers' state makes this one event for each time that they
+	 * change.  After a restore, it is what lets us notice the next time.
+	 */
+	if (!triggers_are_news(etl_settings()) || !etl_can_record() || !etl_key_is_usable() ||
+		!etl_try_lock(ETL_LOCK_ADMINISTRATION, 0))
+		return;
+	AcceptInvalidationMessages();
+	if (!triggers_are_news(etl_settings()))
+		return;
+	if (has_gap(etl_settings()))
+		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
+	store_with_triggers(*etl_settings());
 }
 
 PG_FUNCTION_INFO_V1(etl_watch);

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "inspect/catalog/catalog.h"
 #include "miscadmin.h"
 #include "compat.h"
 #include "model/errcodes.h"
@@ -111,13 +112,43 @@ etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
 	LockRelationOid(relid, mode);
 }
 
+static bool
+try_table(Oid table)
+{
+	if (!etl_relation_is_locked_by_me(table))
+		return ConditionalLockRelationOid(table, RowExclusiveLock);
+	LockRelationOid(table, RowExclusiveLock);
+	return true;
+}
+
+/* It waits with none of them in hand, because whoever has one may want the others next. */
+static void
+lock_all_tables(void)
+{
+	const List *tables = etl_store_tables();
+	int held = 0;
+
+	while (held < list_length(tables))
+	{
+		Oid table = list_nth_oid(tables, held);
+
+		if (try_table(table))
+		{
+			held++;
+			continue;
+		}
+		while (held > 0)
+			UnlockRelationOid(list_nth_oid(tables, --held), RowExclusiveLock);
+		LockRelationOid(table, RowExclusiveLock);
+		UnlockRelationOid(table, RowExclusiveLock);
+	}
+}
+
 void
 etl_lock_capture(bool patient)
 {
-	ListCell *cell;
-
-	foreach(cell, patient ? etl_store_tables() : NIL)
-		LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
+	if (patient)
+		lock_all_tables();
 	etl_lock(ETL_LOCK_CAPTURE, 0);
 }
 

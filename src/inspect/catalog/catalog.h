@@ -53,6 +53,9 @@ extern EtlObservation *etl_observe_relation(const EtlRelation *relation, EtlShap
 /* Makes values print and read alike in every session, until the current GUC nest level ends. */
 extern void etl_pin_printing_settings(void);
 
+/* Holding any lock puts us ahead of the queue, but a conditional request does not know that. */
+extern bool etl_relation_is_locked_by_me(Oid relid);
+
 /* Locks the relation for reading and describes it; an error if it is gone or has no shape. */
 extern EtlRelation *etl_relation_open(Oid relid);
 

@@ -78,19 +78,24 @@ etl_printing_end(EtlInspection *inspection)
 		AtEOXact_GUC(true, inspection->guc_level);
 }
 
-static void
-lock_relation(const EtlInspection *inspection, Oid relid)
+bool
+etl_relation_is_locked_by_me(Oid relid)
 {
 	LOCKTAG tag;
 
-	/* Holding any lock puts us ahead of the queue, but a conditional request does not know that. */
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
 	for (LOCKMODE mode = AccessShareLock; mode <= AccessExclusiveLock; mode++)
 	{
 		if (etl_lock_held_by_me(&tag, mode))
-			return;
+			return true;
 	}
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+	return false;
+}
+
+static void
+lock_relation(const EtlInspection *inspection, Oid relid)
+{
+	if (!etl_relation_is_locked_by_me(relid) && !ConditionalLockRelationOid(relid, AccessShareLock))
 		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
 				errmsg("another transaction has locked \"%s\"", get_rel_name(relid)));
 }
