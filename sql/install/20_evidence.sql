@@ -6,8 +6,13 @@ CREATE FUNCTION etlantic.role_in(cstring) RETURNS etlantic.role
     AS 'MODULE_PATHNAME', 'etl_role_in' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION etlantic.role_out(etlantic.role) RETURNS cstring
     AS 'MODULE_PATHNAME', 'etl_role_out' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION etlantic.role_recv(internal) RETURNS etlantic.role
+    AS 'MODULE_PATHNAME', 'etl_role_recv' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION etlantic.role_send(etlantic.role) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'etl_role_send' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 CREATE TYPE etlantic.role (
     INPUT = etlantic.role_in, OUTPUT = etlantic.role_out,
+    RECEIVE = etlantic.role_recv, SEND = etlantic.role_send,
     INTERNALLENGTH = VARIABLE, STORAGE = main);
 CREATE FUNCTION etlantic.role_name(etlantic.role) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_role_name' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
@@ -15,14 +20,19 @@ CREATE FUNCTION etlantic.role_name(etlantic.role) RETURNS text
 CREATE FUNCTION etlantic.role_oid(etlantic.role) RETURNS oid
     AS 'MODULE_PATHNAME', 'etl_role_oid' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
--- Only a superuser can write or print one.  It has no operators, casts or binary form.
+-- Only a superuser can write or print one.  It has no operators or casts.
 CREATE TYPE etlantic.secret;
 CREATE FUNCTION etlantic.secret_in(cstring) RETURNS etlantic.secret
     AS 'MODULE_PATHNAME', 'etl_secret_in' LANGUAGE c STABLE STRICT;
 CREATE FUNCTION etlantic.secret_out(etlantic.secret) RETURNS cstring
     AS 'MODULE_PATHNAME', 'etl_secret_out' LANGUAGE c STABLE STRICT;
+CREATE FUNCTION etlantic.secret_recv(internal) RETURNS etlantic.secret
+    AS 'MODULE_PATHNAME', 'etl_secret_recv' LANGUAGE c STABLE STRICT;
+CREATE FUNCTION etlantic.secret_send(etlantic.secret) RETURNS bytea
+    AS 'MODULE_PATHNAME', 'etl_secret_send' LANGUAGE c STABLE STRICT;
 CREATE TYPE etlantic.secret (
     INPUT = etlantic.secret_in, OUTPUT = etlantic.secret_out,
+    RECEIVE = etlantic.secret_recv, SEND = etlantic.secret_send,
     INTERNALLENGTH = VARIABLE, STORAGE = plain);
 
 -- The first columns of every signed table.  etl_evidence_append() fills them.
@@ -40,6 +50,9 @@ CREATE TYPE etlantic.evidence AS (
 CREATE FUNCTION etlantic.readable(subject text, version integer DEFAULT NULL,
                                   owner etlantic.role DEFAULT NULL) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_readable' LANGUAGE c STABLE PARALLEL SAFE COST 5;
+-- The same for a row that may have no version: it belongs to whoever had the name at its time.
+CREATE FUNCTION etlantic.readable_at(subject text, version integer, at timestamptz) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_readable_at' LANGUAGE c STABLE PARALLEL SAFE COST 20;
 -- Whether a grant gives the current role this right over a subject, or over a whole pattern.
 CREATE FUNCTION etlantic.holds("right" text, subjects text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_holds' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 5;

@@ -41,8 +41,8 @@ CREATE TABLE etlantic.audit_log (
     detail  jsonb
 );
 CALL etlantic.adopt_table('audit_log', $$
-    (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
-    OR etlantic.readable(subject, version)$$);
+    (SELECT etlantic.holds('read', '*')) OR (subject IS NULL AND etlantic.acts_as(actor_role))
+    OR etlantic.readable_at(subject, version, recorded_at)$$);
 
 CREATE FUNCTION etl_grant(role text, "right" text, subjects text DEFAULT '*') RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;

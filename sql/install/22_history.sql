@@ -105,7 +105,8 @@ CREATE TABLE etlantic.refusal_log (
     consumers       text[] NOT NULL
 );
 CREATE INDEX refusal_log_request ON etlantic.refusal_log (request, id);
-CALL etlantic.adopt_table('refusal_log', 'etlantic.readable(subject) OR etlantic.acts_as(actor_role)');
+CALL etlantic.adopt_table('refusal_log', $$
+    etlantic.acts_as(actor_role) OR etlantic.readable_at(subject, NULL, recorded_at)$$);
 
 CALL etlantic.adopt_table('approval_log', $$
     (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
@@ -139,7 +140,7 @@ CREATE TABLE etlantic.notification_log (
     once            bytea NOT NULL
 );
 CREATE INDEX notification_log_once ON etlantic.notification_log (once);
-CALL etlantic.adopt_table('notification_log', 'etlantic.readable(subject, version)');
+CALL etlantic.adopt_table('notification_log', 'etlantic.readable_at(subject, version, recorded_at)');
 
 -- The rest is work in hand, and not evidence.
 

@@ -21,6 +21,7 @@
 #include "store/approvals.h"
 #include "store/installation.h"
 #include "store/locks.h"
+#include "store/rights.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -166,6 +167,13 @@ store(const Capture *capture)
 		etl_update_markers(plan);
 }
 
+/* Whoever commits next does what others left, and may have no right to hear of it. */
+static bool
+may_hear_of(const char *subject, EtlCause cause)
+{
+	return cause != ETL_CAUSE_MARKER || etl_has_right(GetUserId(), ETL_RIGHT_READ, subject);
+}
+
 static void
 end_graces(const EtlPlan *plan)
 {
@@ -176,7 +184,8 @@ end_graces(const EtlPlan *plan)
 		const EtlTarget *target = lfirst(cell);
 		const EtlVersion *head;
 
-		if (target->overdue && etl_grace_is_overdue(head = etl_version_latest(target->subject)))
+		if (target->overdue && may_hear_of(target->subject, target->account.cause) &&
+			etl_grace_is_overdue(head = etl_version_latest(target->subject)))
 			etl_end_grace(head);
 	}
 }
@@ -285,12 +294,34 @@ warn_of_failures(const EtlPlan *plan)
 	{
 		const EtlTarget *target = lfirst(cell);
 
-		if (target->failure != NULL)
+		if (target->failure != NULL && may_hear_of(target->subject, target->account.cause))
 			ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
 					errmsg("etlantic could not record %s", target->subject),
 					errdetail("%s", target->failure),
 					errhint("etl_schema_monitor() records it once the cause is mended."));
 	}
+}
+
+static void
+warn_of_drift(const EtlPlan *plan)
+{
+	List *told = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->drafts)
+	{
+		EtlDraft *draft = lfirst(cell);
+
+		if (!etl_state_is_open(draft->version.state))
+			continue;
+		if (may_hear_of(draft->version.subject, draft->cause))
+			told = lappend(told, draft);
+		else
+			ereport(LOG_SERVER_ONLY, errcode(ERRCODE_ETL_WARNING_DRIFT),
+					errmsg("schema drift in %s, version %d", draft->version.subject,
+						   draft->version.version));
+	}
+	etl_warn_of_drift(told);
 }
 
 static void
@@ -311,7 +342,7 @@ run(Capture *capture)
 		return;
 	}
 	warn_of_failures(capture->plan);
-	etl_warn_of_drift(capture->plan->drafts);
+	warn_of_drift(capture->plan);
 }
 
 void

@@ -14,7 +14,7 @@
 #include "store/installation.h"
 #include "store/keys.h"
 #include "store/locks.h"
-#include "store/record.h"
+#include "store/signing.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -127,18 +127,23 @@ etl_key_sign(int32 key_id, const bytea *message, EtlHash *signature)
 static int32
 highest_key_in_use(void)
 {
-	EtlCursor *cursor = etl_cursor("version_log");
 	const Key *key = latest_key();
-	int32 highest = key != NULL ? key->id : 0;
-	EtlRecord *record;
+	int32 highest = 0;
+	ListCell *cell;
 
 	if (key != NULL)
-		etl_cursor_close(cursor);
-	while (key == NULL && (record = etl_cursor_next(cursor)) != NULL)
+		return key->id;
+	foreach(cell, etl_evidence_tables())
 	{
-		int32 id = (int32) etl_number_of(record, "key_id");
+		EtlCursor *cursor = etl_cursor(lfirst(cell));
+		EtlRecord *record;
 
-		highest = Max(highest, id);
+		while ((record = etl_cursor_next(cursor)) != NULL)
+		{
+			int32 id = (int32) etl_number_of(record, "key_id");
+
+			highest = Max(highest, id);
+		}
 	}
 	return highest;
 }

@@ -36,7 +36,11 @@ put_array(StringInfo out, Datum value)
 
 	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls, &count);
 	etl_put_uint(out, ARR_NDIM(array));
-	etl_put_uint(out, count);
+	for (int i = 0; i < ARR_NDIM(array); i++)
+	{
+		etl_put_int(out, ARR_LBOUND(array)[i]);
+		etl_put_uint(out, ARR_DIMS(array)[i]);
+	}
 	for (int i = 0; i < count; i++)
 		etl_put_optional_string(out, nulls[i] ? NULL : TextDatumGetCString(items[i]));
 }

@@ -14,7 +14,9 @@
 #include "store/rights.h"
 #include "store/versions.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
+#define BY_GRANT 0
 #define NO_VERSION PG_INT32_MAX
 
 typedef struct Verdict
@@ -70,7 +72,7 @@ first_readable(EtlHistoryReader *reader, const char *subject)
 	const EtlVersion *head;
 
 	if (etl_any_pattern_matches(reader->patterns, etl_subject_unquoted(subject)))
-		return 0;
+		return BY_GRANT;
 	relation = etl_relation_describe(etl_relation_by_subject(subject), NULL);
 	if (relation == NULL || !etl_relation_kind_has_shape(relation->kind) ||
 		!includes(reader, relation->owner))
@@ -155,4 +157,31 @@ etl_readable(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(etl_may_read(
 		reader, text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_ARGISNULL(1) ? 0 : PG_GETARG_INT32(1),
 		PG_ARGISNULL(2) ? InvalidOid : etl_role_oid_of_datum(PG_GETARG_DATUM(2))));
+}
+
+/* A name passes from owner to owner, and what was refused or announced under it does not. */
+static bool
+may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time)
+{
+	const EtlVersion *then = etl_version_at(subject, time);
+
+	if (etl_version_is_present(then))
+		return etl_may_read(reader, subject, then->version, then->owner.oid);
+	return verdict_for(reader, subject)->readable_from == BY_GRANT;
+}
+
+PG_FUNCTION_INFO_V1(etl_readable_at);
+Datum
+etl_readable_at(PG_FUNCTION_ARGS)
+{
+	EtlHistoryReader *reader = etl_reader_of_call(fcinfo);
+	const char *subject;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
+		PG_RETURN_BOOL(false);
+	if (reader->reads_all)
+		PG_RETURN_BOOL(true);
+	subject = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	PG_RETURN_BOOL(PG_ARGISNULL(1) ? may_read_at(reader, subject, PG_GETARG_TIMESTAMPTZ(2))
+								   : etl_may_read(reader, subject, PG_GETARG_INT32(1), InvalidOid));
 }
