@@ -9,7 +9,7 @@ use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-our @EXPORT_OK = qw(new_node start_node shared_path);
+our @EXPORT_OK = qw(new_node start_node shared_path watched_database problems error_of);
 
 my $SETTINGS = dirname(__FILE__) . '/../scripts/server.conf';
 
@@ -49,6 +49,39 @@ sub shared_path
 	my $root = $ENV{ETLANTIC_SHARED};
 
 	return defined $root && -e "$root/$relative" ? "$root/$relative" : undef;
+}
+
+# Creates a database with the extension, runs some SQL in it, starts watching, and gives its name.
+sub watched_database
+{
+	my ($node, $name, $setup) = @_;
+
+	$node->safe_psql('postgres', "CREATE DATABASE $name");
+	$node->safe_psql($name, $_) for 'CREATE EXTENSION etlantic CASCADE', $setup, 'SELECT etl_watch()';
+	return $name;
+}
+
+# A line for each marker, missed change and problem in the evidence. It records nothing.
+sub problems
+{
+	my ($node, $database) = @_;
+
+	return $node->safe_psql(
+		$database, q{
+		BEGIN READ ONLY;
+		SELECT 'marked', subject, failure FROM etlantic.markers;
+		SELECT 'missed', subject, kind, path FROM etl_schema_monitor();
+		SELECT code, evidence, subject, version FROM etl_history_verify()});
+}
+
+# What some SQL writes to standard error, warnings included, when a role runs it.
+sub error_of
+{
+	my ($node, $database, $sql, $role) = @_;
+	my (undef, undef, $errors) =
+	  $node->psql($database, $sql, extra_params => [ '-U', $role // 'postgres' ]);
+
+	return $errors;
 }
 
 1;

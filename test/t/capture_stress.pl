@@ -1,0 +1,171 @@
+# Capture under load and at its limits: random concurrent DDL, few lock slots, and the ways in
+# which a transaction can end.
+use strict;
+use warnings;
+
+use EtlanticTest qw(start_node watched_database problems);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = start_node('main', 'max_locks_per_transaction = 10', 'max_connections = 12',
+	'max_worker_processes = 2', 'max_wal_senders = 0', 'max_prepared_transactions = 6',
+	'autovacuum = off', 'deadlock_timeout = 100ms');
+my $db;
+
+sub sql { my ($text) = @_; return $node->safe_psql($db, $text) }
+
+sub changes_of
+{
+	my ($subject) = @_;
+	return sql(
+		qq{SELECT string_agg(concat_ws(' ', version, kind, path), ', ' ORDER BY version, path)
+		   FROM etlantic.changes WHERE subject = 'public.$subject'});
+}
+
+# Runs pgbench, which picks one of the scripts for each transaction.
+sub run_clients
+{
+	my ($name, $clients, $transactions, @scripts) = @_;
+	my @files = map { $node->basedir . "/$db$_.sql" } 0 .. $#scripts;
+
+	append_to_file($files[$_], "$scripts[$_]\n") for 0 .. $#scripts;
+	local $ENV{PGOPTIONS} = '-c client_min_messages=error';
+	return $node->command_checks_all(
+		[ 'pgbench', '-n', '--random-seed=7', "-c$clients", "-t$transactions", (map { "-f$_" } @files), $db ],
+		0, [qr/number of failed transactions: 0 /], [qr/\A.*random seed.*\n\z/], $name);
+}
+
+$db = watched_database(
+	$node, 'endings', q{
+	CREATE TABLE t (id serial);
+	CREATE UNIQUE INDEX t_id ON t (id);
+	CREATE TABLE u (id int PRIMARY KEY, parent int REFERENCES u DEFERRABLE INITIALLY DEFERRED);
+	CREATE TABLE p ();
+	CREATE PROCEDURE steps() LANGUAGE plpgsql AS $$
+	DECLARE i int;
+	BEGIN
+		ALTER TABLE p ADD a int; COMMIT;
+		ALTER TABLE p ADD lost int; ROLLBACK;
+		FOR i IN SELECT 1 LOOP ALTER TABLE p ADD b int; COMMIT AND CHAIN; END LOOP;
+		BEGIN
+			ALTER TABLE p ADD lost int;
+			ALTER TABLE p ADD a int;
+		EXCEPTION WHEN duplicate_column THEN
+			ALTER TABLE p ADD c int;
+		END;
+	END $$});
+
+sql(q{BEGIN; ALTER TABLE u ADD a int; SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE u RENAME a TO b;
+	  SAVEPOINT s; ALTER TABLE u ADD lost int; ROLLBACK TO s; SAVEPOINT open; ALTER TABLE u ADD c int;
+	  SET TRANSACTION READ ONLY; COMMIT});
+is(changes_of('u'), '2 field_added b, 2 field_added c',
+	'SET CONSTRAINTS and savepoints leave one net version');
+$node->psql($db, 'BEGIN; ALTER TABLE u ADD lost int; INSERT INTO u VALUES (1, 2); COMMIT');
+is(changes_of('u'), '2 field_added b, 2 field_added c', 'a commit that fails records nothing');
+
+sql('CALL steps()');
+is(changes_of('p'), '2 field_added a, 3 field_added b, 4 field_added c',
+	'a procedure gives a version for each commit, and none for what its handler undid');
+
+is(sql(q{SELECT setval('t_id_seq', 41) \g /dev/null
+		 INSERT INTO t DEFAULT VALUES; ALTER TABLE t ADD a int; SELECT lastval()}),
+	42, 'lastval() is untouched');
+sql(q{LOAD 'etlantic'; VACUUM FULL t; CLUSTER t USING t_id; TRUNCATE t; REINDEX TABLE CONCURRENTLY t;
+	  VACUUM FULL etlantic.version_log; REINDEX SCHEMA etlantic});
+is(changes_of('t'), '2 field_added a', 'maintenance is no change');
+
+# The first etl_watch() keeps the capture lock until it commits, and a gate needs that lock.
+{
+	my $holder = $node->background_psql($db);
+	my $waiter = $node->background_psql($db);
+
+	$waiter->query_safe(q{SET lock_timeout = '1ms'});
+	$holder->query_safe('BEGIN; SELECT etl_unwatch(); SELECT etl_watch()');
+	$waiter->query_until(qr/sent/, "\\echo sent\nALTER TABLE t ADD b int;\n");
+	ok( $node->poll_query_until(
+			$db, q{SELECT count(*) = 1 FROM pg_locks
+				   WHERE NOT granted AND waitstart < now() - interval '50 ms'}),
+		'lock_timeout does not end the wait for another commit');
+	$holder->query_safe('COMMIT');
+	is($waiter->query_safe('SHOW lock_timeout'), '1ms', 'and keeps its value');
+	is(changes_of('t'), '2 field_added a, 3 field_added b', 'the waiting commit is recorded');
+	$_->quit for $holder, $waiter;
+}
+is(problems($node, $db), '', 'nothing is amiss after these endings');
+
+# Defaults and views are printed, which takes locks.
+my $many = 1500;
+$db = watched_database(
+	$node, 'many', qq{
+	CREATE TYPE mood AS ENUM ('sad');
+	SELECT format('CREATE TABLE t%s (m mood CHECK (m <> ''sad''))', n),
+		format('CREATE VIEW v%1\$s AS SELECT m FROM t%1\$s', n)
+	FROM generate_series(1, $many) n \\gexec});
+my (undef, undef, $errors) = $node->psql($db,
+	qq{DO \$\$ BEGIN FOR n IN 1..$many LOOP EXECUTE format('LOCK t%s, v%1\$s', n); END LOOP; END \$\$});
+like($errors, qr/out of shared memory/, 'the server cannot lock all the tables at once');
+sql(q{ALTER TYPE mood ADD VALUE 'glad'});
+is(sql(q{SELECT count(*) FROM etlantic.history WHERE version = 2 AND mode = 'ddl'}),
+	2 * $many, 'yet one ALTER TYPE records each of them');
+is(problems($node, $db), '', 'and leaves nothing behind');
+
+# Statements may fail on each other, which attempt() hides.  Commits may not.
+$db = watched_database(
+	$node, 'random', q{
+	CREATE SCHEMA s0;
+	CREATE TYPE mood AS ENUM ('sad');
+	CREATE DOMAIN amount AS int;
+	CREATE TYPE pair AS (a int);
+	CREATE FUNCTION attempt(kind int, t int, c int) RETURNS void LANGUAGE plpgsql
+	SET lock_timeout = '20ms' AS $$
+	BEGIN
+		EXECUTE format((ARRAY[
+			'CREATE TABLE %1$s.t%2$s (id int CHECK (id > 0), m mood, a amount, p pair)',
+			'CREATE TABLE %1$s.t%2$s (id int, m mood[] DEFAULT ''{sad}'')',
+			'CREATE VIEW v%3$s AS SELECT id, m FROM %1$s.t%2$s',
+			'ALTER TABLE %1$s.t%2$s ADD c%3$s int DEFAULT 1 + 1',
+			'ALTER TABLE %1$s.t%2$s DROP c%3$s',
+			'ALTER TABLE %1$s.t%2$s ALTER c%3$s TYPE bigint',
+			'ALTER TABLE %1$s.t%2$s RENAME c%3$s TO c%2$s',
+			'ALTER TABLE %1$s.t%2$s RENAME TO t%3$s',
+			'CREATE UNIQUE INDEX ON %1$s.t%2$s (id)',
+			'COMMENT ON TABLE %1$s.t%2$s IS ''%3$s''',
+			'DROP TABLE %1$s.t%2$s CASCADE',
+			'LOCK %1$s.t%2$s',
+			'ALTER TYPE mood ADD VALUE ''l%2$s%3$s''',
+			'ALTER TYPE mood RENAME VALUE ''l%2$s%2$s'' TO ''r%2$s%3$s''',
+			'ALTER TYPE pair ADD ATTRIBUTE a%3$s int',
+			'ALTER DOMAIN amount SET DEFAULT %3$s',
+			'ALTER SCHEMA %1$s RENAME TO s%3$s'])[kind],
+			(SELECT nspname FROM pg_namespace WHERE nspname ~ '^s\d'), t, c);
+	EXCEPTION WHEN OTHERS THEN
+		IF SQLSTATE LIKE 'YE%' THEN RAISE; END IF;
+	END $$});
+my $work = join "\n", map {
+	"\\set k random(1, 17)\n\\set t random(1, 5)\n\\set c random(1, 5)\nSELECT attempt(:k, :t, :c);"
+} 1 .. 2;
+my $log = -s $node->logfile;
+run_clients(
+	'random DDL fails no commit', 6, 120,
+	"BEGIN;\n$work\nCOMMIT;",
+	"BEGIN ISOLATION LEVEL REPEATABLE READ;\n$work\nCOMMIT;",
+	"BEGIN;\n$work\nROLLBACK;",
+	"BEGIN;\n$work\nPREPARE TRANSACTION 'p:client_id';\nCOMMIT PREPARED 'p:client_id';");
+ok(!$node->log_contains(qr/could not record|deadlock/, $log), 'no capture failed or deadlocked');
+sql('CREATE TABLE last ()');
+cmp_ok(sql('SELECT count(*) FROM etlantic.history'), '>', 100, 'much was recorded');
+is(problems($node, $db), '', 'the monitor finds nothing, and the history verifies');
+
+# VACUUM FULL commits while it has a catalog locked, which a capture in progress may be waiting for.
+$db = 'endings';
+{
+	my $holder = $node->background_psql($db);
+
+	$holder->query_safe('BEGIN; SELECT etl_unwatch(); SELECT etl_watch()');
+	is( scalar $node->psql(
+			$db, q{LOAD 'etlantic'; VACUUM FULL pg_description}, timeout => 10, timed_out => \my $late),
+		0, 'rewriting a catalog does not ask for the capture lock');
+	$holder->quit;
+}
+
+done_testing();
