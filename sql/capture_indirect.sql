@@ -111,9 +111,31 @@ CREATE COLLATION away.bytewise (provider = icu, locale = 'und');
 ALTER TABLE part DROP terms, ALTER name TYPE text COLLATE away.bytewise;
 :news
 
+-- A rename hides no other change of its transaction.
+CREATE DOMAIN small AS int DEFAULT 1 CONSTRAINT ok CHECK (VALUE < 5);
+CREATE DOMAIN large AS int DEFAULT 7 CONSTRAINT ok CHECK (VALUE > 5);
+CREATE TABLE box (a small, b large DEFAULT 9, n int);
+CREATE UNIQUE INDEX above ON box (n) WHERE n > 0;
+CREATE UNIQUE INDEX below ON box (n) WHERE n < 0;
+:given
+BEGIN;
+ALTER TABLE box ALTER a TYPE large, ALTER b DROP DEFAULT;
+DROP INDEX above;
+ALTER INDEX below RENAME TO above;
+COMMIT;
+:news
+-- And it is still only a rename after a rebuild in the same shape.
+BEGIN; DROP TABLE box; CREATE TABLE box (a small DEFAULT away.halve(2) CHECK (away.halve(a) > 0)); COMMIT;
+BEGIN; DROP TABLE box; CREATE TABLE box (a small DEFAULT away.halve(2) CHECK (away.halve(a) > 0)); COMMIT;
+:given
+ALTER FUNCTION away.halve RENAME TO split;
+:news
+DROP TABLE box;
+:given
+
 -- Cascades.
 DROP SEQUENCE part_numbers CASCADE;
-DROP FUNCTION away.halve CASCADE;
+DROP FUNCTION away.split CASCADE;
 DROP COLLATION away.bytewise CASCADE;
 ALTER TABLE firm DROP CONSTRAINT maker_pkey CASCADE;
 :news

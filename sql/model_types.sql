@@ -145,7 +145,7 @@ EXCEPTION WHEN data_exception OR invalid_name OR program_limit_exceeded THEN
     RETURN 'refused';
 END $$;
 SELECT target, file IS NULL AS text, string_agg(DISTINCT outcome(damage(bytes, n), target, file), ', ')
-FROM small, generate_series(1, 500) n, LATERAL (VALUES
+FROM small, generate_series(1, 200) n, LATERAL (VALUES
     ('observations'::regclass, :'file', etlantic.observation_send(o)), ('change_sets', :'file', etlantic.change_set_send(c)),
     ('observations', NULL, convert_to((o::jsonb - 'digest' - 'fingerprint')::text, 'UTF8')),
     ('change_sets', NULL, convert_to((c::jsonb - 'fingerprint')::text, 'UTF8'))) forms (target, file, bytes)

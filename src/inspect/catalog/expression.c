@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/heap.h"
 #include "catalog/pg_type.h"
 #include "inspect/catalog/inspection.h"
@@ -191,9 +190,9 @@ etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition)
 								.fields = text->fields,
 								.definition_id = definition_id};
 
-	expression.predates_transaction =
-		definition != NULL &&
-		!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(definition->t_data));
+	expression.predates_transaction = definition != NULL &&
+									  !text->inspection->in_altered_attribute &&
+									  !etl_written_by_us(definition);
 	pfree(text->logical.data);
 	pfree(text->printed.data);
 	return expression;

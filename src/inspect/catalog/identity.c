@@ -103,11 +103,15 @@ adopt_id(EtlExpression *recorded, const EtlExpression *live)
 		recorded->definition_id = live->definition_id;
 }
 
-/* A column's default goes by its attribute number, and a constraint by its kind and name. */
+/* A default goes by its attribute number, a constraint by its name, a domain's also by its field.
+ */
 static const char *
 constraint_key(const EtlConstraint *constraint)
 {
-	return psprintf("%d %d %s", constraint->kind, constraint->of_type,
+	const List *fields = constraint->of_type ? constraint->body.fields : NIL;
+
+	return psprintf("%d %s %s", constraint->kind,
+					fields != NIL ? etl_field_path(linitial(fields)) : "",
 					constraint->name ? constraint->name : "");
 }
 

@@ -162,10 +162,16 @@ add_plain_index(EtlInspection *inspection, HeapTuple tuple)
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(tuple);
 	EtlConstraintKind kind = index->indisunique ? ETL_UNIQUE : ETL_INDEX;
 	EtlText text = etl_text_begin(inspection);
+	HeapTuple named = SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
 	EtlExpression body;
 
+	if (!HeapTupleIsValid(named))
+		elog(ERROR, "cache lookup failed for index %u", index->indexrelid);
 	etl_text_add_index(&text, tuple, kind, NULL);
-	body = etl_text_end(&text, index->indexrelid, tuple);
+
+	/* Only its row in pg_class shows that it has just taken the name of another. */
+	body = etl_text_end(&text, index->indexrelid, named);
+	ReleaseSysCache(named);
 	if (kind == ETL_INDEX)
 		body.logical = body.printed;
 	etl_shape_add_constraint(inspection->shape, kind, get_rel_name(index->indexrelid), body);

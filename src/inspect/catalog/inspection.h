@@ -3,6 +3,7 @@
 #define ETL_INSPECTION_H
 
 #include "access/transam.h"
+#include "access/xact.h"
 #include "inspect/catalog/catalog.h"
 #include "inspect/catalog/scan.h"
 #include "nodes/primnodes.h"
@@ -14,6 +15,9 @@ typedef struct EtlInspection
 	EtlShape *shape;
 	List *columns; /* fields by attribute number - 1; NULL where one was dropped */
 	bool may_wait;
+
+	/* Within an attribute that this transaction altered, an old domain may be new to the field. */
+	bool in_altered_attribute;
 
 	int guc_level; /* 0 until the first expression is printed */
 	ResourceOwner outer_owner;
@@ -80,6 +84,12 @@ extern void etl_text_add_index(EtlText *text, HeapTuple index, EtlConstraintKind
 extern void etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints);
 extern void etl_inspect_partition_key(EtlInspection *inspection);
 extern void etl_inspect_view_query(EtlInspection *inspection);
+
+static inline bool
+etl_written_by_us(HeapTuple row)
+{
+	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+}
 
 /* Users do not rename the collations that come with the server. */
 static inline uint32

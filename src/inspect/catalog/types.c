@@ -302,6 +302,7 @@ void
 etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 {
 	EtlScan scan = etl_scan_attributes(relid, NULL);
+	bool parent_altered = inspection->in_altered_attribute;
 	Form_pg_attribute attribute;
 
 	while ((attribute = etl_scan_next(&scan)) != NULL)
@@ -314,11 +315,13 @@ etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 			etl_shape_add_field(inspection->shape, parent, pstrdup(NameStr(attribute->attname)));
 		field->source_container = field->depth > 1 ? relid : 0;
 		field->source_id = attribute->attnum;
+		inspection->in_altered_attribute = parent_altered || etl_written_by_us(scan.tuple);
 		inspect_type(inspection, field, attribute->atttypid, attribute->atttypmod,
 					 attribute->attcollation);
 		if (field->depth == 1)
 			inspect_column_rules(inspection, field, attribute);
 	}
+	inspection->in_altered_attribute = parent_altered;
 }
 
 Oid
