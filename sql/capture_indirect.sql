@@ -130,6 +130,14 @@ BEGIN; DROP TABLE box; CREATE TABLE box (a small DEFAULT away.halve(2) CHECK (aw
 :given
 ALTER FUNCTION away.halve RENAME TO split;
 :news
+-- Nor does it hide one that was made while capture was off.
+ALTER EVENT TRIGGER etlantic_start DISABLE;
+ALTER TABLE box ALTER a SET DEFAULT 3;
+BEGIN;
+ALTER EVENT TRIGGER etlantic_start ENABLE ALWAYS;
+ALTER DOMAIN large RENAME TO huge;
+SELECT subject, kind, before, after FROM etl_schema_monitor();
+COMMIT;
 DROP TABLE box;
 :given
 

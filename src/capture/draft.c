@@ -46,6 +46,19 @@ count_rewrites(EtlShape *shape, const EtlTouch *touch)
 	}
 }
 
+/*
+ * Whether an old definition that reads differently can be put down to this
+ * transaction's renames, and not to a change that is yet to be recorded.
+ */
+static bool
+renames_explain(EtlPlan *plan, const EtlRelation *relation)
+{
+	const EtlTarget *target = plan->renames ? etl_plan_target(plan, relation->subject) : NULL;
+
+	return plan->renames && plan->markers == NIL &&
+		   (target == NULL || target->account.cause == ETL_CAUSE_TRANSACTION);
+}
+
 EtlObservation *
 etl_observe_in_history(EtlPlan *plan, const EtlRelation *relation, EtlObservation *previous,
 					   bool may_wait)
@@ -57,7 +70,8 @@ etl_observe_in_history(EtlPlan *plan, const EtlRelation *relation, EtlObservatio
 	if (recorded != NULL && recorded->source_scope != shape->source_scope &&
 		kept_its_name(plan, relation))
 		etl_rebind_fields(recorded, shape, etl_plan_before(plan));
-	if (recorded != NULL && recorded->source_scope == shape->source_scope && plan->renames)
+	if (recorded != NULL && recorded->source_scope == shape->source_scope &&
+		renames_explain(plan, relation))
 		etl_rebind_expressions(recorded, shape);
 	count_rewrites(shape, etl_plan_touch(plan, relation->relid));
 	etl_continue_history(recorded, shape);

@@ -113,7 +113,9 @@ diff_children(EtlDiffState *state, const EtlField *a, const EtlField *b, bool wi
 		const EtlField *old = lfirst(cell);
 		const EtlField *field = etl_successor(match, old);
 
-		if (field != NULL && field->parent == b)
+		if (field == NULL)
+			continue;
+		if (field->parent == b)
 			type_changed |= diff_field(state, old, field, within_replaced);
 		if (stayed(match, old, field))
 		{

@@ -135,20 +135,22 @@ compare_observations(FunctionCallInfo fcinfo)
 	return (order > 0) - (order < 0);
 }
 
-#define COMPARISON(name, relation)                                                                 \
+#define COMPARISON(name, holds)                                                                    \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
 	Datum name(PG_FUNCTION_ARGS)                                                                   \
 	{                                                                                              \
-		PG_RETURN_BOOL(compare_observations(fcinfo) relation 0);                                   \
+		int order = compare_observations(fcinfo);                                                  \
+                                                                                                   \
+		PG_RETURN_BOOL(holds);                                                                     \
 	}                                                                                              \
 	extern int no_such_variable
 
-COMPARISON(etl_observation_eq, ==);
-COMPARISON(etl_observation_ne, !=);
-COMPARISON(etl_observation_lt, <);
-COMPARISON(etl_observation_le, <=);
-COMPARISON(etl_observation_gt, >);
-COMPARISON(etl_observation_ge, >=);
+COMPARISON(etl_observation_eq, order == 0);
+COMPARISON(etl_observation_ne, order != 0);
+COMPARISON(etl_observation_lt, order < 0);
+COMPARISON(etl_observation_le, order <= 0);
+COMPARISON(etl_observation_gt, order > 0);
+COMPARISON(etl_observation_ge, order >= 0);
 
 PG_FUNCTION_INFO_V1(etl_observation_cmp);
 Datum

@@ -14,21 +14,24 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-static Datum
-cached_column(int cache, HeapTuple tuple, AttrNumber column)
+static const void *
+index_vector(HeapTuple tuple, AttrNumber column)
 {
 	bool isnull;
-	Datum value = SysCacheGetAttr(cache, tuple, column, &isnull);
+	Datum value = SysCacheGetAttr(INDEXRELID, tuple, column, &isnull);
 
-	return isnull ? (Datum) 0 : value;
+	if (isnull)
+		elog(ERROR, "column %d of pg_index is null", column);
+	return DatumGetPointer(value);
 }
 
 static void *
 cached_tree(int cache, HeapTuple tuple, AttrNumber column)
 {
-	Datum value = cached_column(cache, tuple, column);
+	bool isnull;
+	Datum value = SysCacheGetAttr(cache, tuple, column, &isnull);
 
-	return value != (Datum) 0 ? stringToNode(TextDatumGetCString(value)) : NULL;
+	return isnull ? NULL : stringToNode(TextDatumGetCString(value));
 }
 
 /* Attribute number 0 stands for the next of the key's expressions. */
@@ -40,6 +43,8 @@ add_key_part(EtlText *text, AttrNumber attnum, List **expressions)
 		etl_text_add_column(text, attnum);
 		return;
 	}
+	if (*expressions == NIL)
+		elog(ERROR, "a key of %s has too few expressions", text->inspection->relation->subject);
 	etl_text_add_node(text, linitial(*expressions));
 	*expressions = list_delete_first(*expressions);
 }
@@ -123,12 +128,9 @@ etl_text_add_index(EtlText *text, HeapTuple tuple, EtlConstraintKind kind, const
 										[ETL_EXCLUSION] = "EXCLUDE ",
 										[ETL_INDEX] = "INDEX "};
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(tuple);
-	const oidvector *collations =
-		(oidvector *) DatumGetPointer(cached_column(INDEXRELID, tuple, Anum_pg_index_indcollation));
-	const oidvector *classes =
-		(oidvector *) DatumGetPointer(cached_column(INDEXRELID, tuple, Anum_pg_index_indclass));
-	const int2vector *options =
-		(int2vector *) DatumGetPointer(cached_column(INDEXRELID, tuple, Anum_pg_index_indoption));
+	const oidvector *collations = index_vector(tuple, Anum_pg_index_indcollation);
+	const oidvector *classes = index_vector(tuple, Anum_pg_index_indclass);
+	const int2vector *options = index_vector(tuple, Anum_pg_index_indoption);
 	List *expressions = cached_tree(INDEXRELID, tuple, Anum_pg_index_indexprs);
 	Node *predicate = cached_tree(INDEXRELID, tuple, Anum_pg_index_indpred);
 

@@ -79,7 +79,7 @@ extern Oid etl_members_relation(Oid type);
 /* constraints.c, indexes.c and view.c */
 extern void etl_inspect_constraints(EtlInspection *inspection);
 extern void etl_inspect_domain_checks(EtlInspection *inspection, Oid domain, EtlField *field);
-extern void etl_text_add_index(EtlText *text, HeapTuple index, EtlConstraintKind kind,
+extern void etl_text_add_index(EtlText *text, HeapTuple tuple, EtlConstraintKind kind,
 							   const Oid *operators);
 extern void etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints);
 extern void etl_inspect_partition_key(EtlInspection *inspection);
