@@ -101,11 +101,10 @@ put_valid_values(StringInfo out, const List *values)
 	appendStringInfoString(out, "}]");
 }
 
-/* Its place in the shape's one constraint of this kind, from 1; or 0. */
+/* Its place in a key, which may be NULL, from 1; or 0. */
 static int
-position_in(const EtlShape *shape, EtlConstraintKind kind, const EtlField *field)
+position_in(const EtlConstraint *constraint, const EtlField *field)
 {
-	const EtlConstraint *constraint = etl_shape_constraint(shape, kind);
 	ListCell *cell;
 
 	foreach(cell, constraint != NULL ? constraint->body.fields : NIL)
@@ -126,16 +125,14 @@ put_position(StringInfo out, const char *flag, const char *key, int position)
 }
 
 void
-etl_odcs_put_key(StringInfo out, const EtlShape *shape, const EtlField *field)
+etl_odcs_put_key(StringInfo out, const EtlComparison *comparison, const EtlField *field)
 {
-	put_position(out, "primaryKey", "primaryKeyPosition",
-				 position_in(shape, ETL_PRIMARY_KEY, field));
+	put_position(out, "primaryKey", "primaryKeyPosition", position_in(comparison->key, field));
 }
 
 static void
 put_members(StringInfo out, const EtlComparison *comparison, const EtlField *parent)
 {
-	const EtlShape *shape = comparison->match->after;
 	ListCell *cell;
 
 	etl_json_open(out, "properties", '[');
@@ -145,9 +142,9 @@ put_members(StringInfo out, const EtlComparison *comparison, const EtlField *par
 		etl_odcs_put_property(out, comparison, lfirst(cell));
 		if (parent->parent == NULL)
 		{
-			etl_odcs_put_key(out, shape, lfirst(cell));
+			etl_odcs_put_key(out, comparison, lfirst(cell));
 			put_position(out, "partitioned", "partitionKeyPosition",
-						 position_in(shape, ETL_PARTITION_KEY, lfirst(cell)));
+						 position_in(comparison->partitioning, lfirst(cell)));
 		}
 		appendStringInfoChar(out, '}');
 	}
@@ -186,7 +183,7 @@ etl_odcs_put_type(StringInfo out, const EtlComparison *comparison, const EtlFiel
 void
 etl_odcs_put_property(StringInfo out, const EtlComparison *comparison, const EtlField *field)
 {
-	const EtlConstraint *key = etl_shape_constraint(comparison->match->after, ETL_PRIMARY_KEY);
+	const EtlConstraint *key = comparison->key;
 
 	etl_json_put_string(out, "name", field->name);
 	etl_json_put_string(out, "description", field->comment);

@@ -396,8 +396,9 @@ compare_constraint(EtlComparison *comparison, const EtlConstraint *promised)
 	const List *fields = promised->body.fields;
 	bool is_key = promised->kind == ETL_PRIMARY_KEY;
 	bool is_partitioning = promised->kind == ETL_PARTITION_KEY;
-	const EtlConstraint *other =
-		is_key || is_partitioning ? etl_shape_constraint(shape, promised->kind) : NULL;
+	const EtlConstraint *other = is_key			   ? comparison->key
+								 : is_partitioning ? comparison->partitioning
+												   : NULL;
 	EtlFacet facet = is_key			   ? ETL_FACET_KEY
 					 : is_partitioning ? ETL_FACET_PARTITIONING
 									   : ETL_FACET_CONSTRAINTS;
@@ -476,6 +477,8 @@ etl_compare(EtlObservation *contract, EtlObservation *actual)
 	comparison->promises_sql = names_sql_types(etl_observation_provenance(contract).inspector);
 	comparison->is_postgresql =
 		strcmp(etl_observation_provenance(actual).inspector, "postgresql") == 0;
+	comparison->key = etl_shape_constraint(shape, ETL_PRIMARY_KEY);
+	comparison->partitioning = etl_shape_constraint(shape, ETL_PARTITION_KEY);
 	comparison->constraints = index_constraints(shape);
 	compare_members(comparison, &promised->root, &shape->root);
 	foreach(cell, promised->constraints)

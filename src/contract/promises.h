@@ -34,6 +34,8 @@ typedef struct EtlComparison
 	List *deviations;
 	bool promises_sql; /* the contract's physical types are SQL's */
 	bool is_postgresql;
+	const EtlConstraint *key; /* the actual schema's, as is the next; either may be NULL */
+	const EtlConstraint *partitioning;
 	List **constraints; /* of the actual schema, by the index of their first field */
 } EtlComparison;
 

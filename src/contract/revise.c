@@ -195,7 +195,7 @@ set_key(const Editor *editor, EtlJsonValue *json, const EtlField *actual)
 		return;
 	members = begin_object();
 	FORGET(json, "primaryKey", "isPrimaryKey", "primaryKeyPosition");
-	etl_odcs_put_key(members, editor->comparison->match->after, actual);
+	etl_odcs_put_key(members, editor->comparison, actual);
 	merge(json, members);
 }
 

@@ -15,7 +15,8 @@ extern void etl_odcs_put_type(StringInfo out, const EtlComparison *comparison,
 							  const EtlField *field);
 extern void etl_odcs_put_property(StringInfo out, const EtlComparison *comparison,
 								  const EtlField *field);
-extern void etl_odcs_put_key(StringInfo out, const EtlShape *shape, const EtlField *field);
+extern void etl_odcs_put_key(StringInfo out, const EtlComparison *comparison,
+							 const EtlField *field);
 extern const char *etl_odcs_export(const char *subject, EtlObservation *schema,
 								   const char *version);
 

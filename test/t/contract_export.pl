@@ -75,6 +75,21 @@ SELECT string_agg(path, '|' ORDER BY path) FROM unnest('{own,builtin}'::text[]) 
 WHERE verdict = 'violated'
 SQL
 
+my $state = 'SELECT subject, revision, status, document FROM etlantic.contracts ORDER BY 1, 2';
+my $dump = $node->basedir . '/dump.sql';
+$node->safe_psql('postgres', 'CREATE DATABASE restored');
+$node->command_ok([ 'pg_dump', '--file', $dump, 'postgres' ], 'the contracts are dumped');
+$node->safe_psql('restored', slurp_file($dump));
+is($node->safe_psql('restored', $state), $node->safe_psql('postgres', $state), 'and restored');
+is($node->safe_psql('restored', 'SELECT * FROM etl_history_verify()'), '', 'and verify');
+
+my @examples = slurp_file('docs/contracts.md') =~ m{^```sql\n(.*?)^```}gmsx;
+$node->safe_psql('postgres', 'CREATE DATABASE manual');
+like(
+	$node->safe_psql('manual', join "\n", 'CREATE EXTENSION etlantic CASCADE;', @examples),
+	qr/public[.]orders_v1[|]public[.]orders\@1[|]t[|]$/x,
+	"the manual's examples run");
+
 SKIP:
 {
 	skip 'no samples', 3 if !$samples;
