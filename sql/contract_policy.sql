@@ -81,6 +81,16 @@ ALTER TABLE orders DROP payload, ADD payload jsonb;
 TABLE pending;
 ROLLBACK;
 
+-- A check can keep a list of values, or break it.
+CREATE TABLE sides (side text CONSTRAINT known CHECK (side IN ('buy', 'sell')));
+SELECT etl_contract_register('{schema: [{name: sides, properties: [{name: side, enum: [buy, sell]}]}]}');
+BEGIN;
+ALTER TABLE sides DROP CONSTRAINT known;
+TABLE pending;
+ALTER TABLE sides ADD CONSTRAINT known CHECK (side IN ('buy', 'sell', 'hold'));
+TABLE pending;
+ROLLBACK;
+
 -- A revision in the same transaction makes the change a kept promise.
 BEGIN;
 SELECT etl_contract_register('{schema: [{name: future, properties: [{name: id, physicalType: text}]}]}');

@@ -101,6 +101,13 @@ SELECT etl_contract_register(etl_schema_propose('"odd ""one"') #>> '{contract,te
 SELECT count(*) FROM etl_schema_check('"odd ""one"') WHERE basis = 'contract';
 SELECT path FROM etl_schema_fields(etl_schema('"odd ""one"@contract')) WHERE NOT nullable;
 
+-- Where only a type's name tells of its members, the next text spells them out.
+CREATE TABLE named (a place, b place);
+SELECT etl_contract_register('{schema: [{name: named, properties: [{name: a, physicalType: "struct<>"},
+    {name: b, physicalType: "struct<postcode: text>"}]}]}');
+SELECT etl_contract_register(etl_schema_propose('named') #>> '{contract,text}');
+SELECT count(*) FROM etl_schema_check('named') WHERE basis = 'contract';
+
 -- Whatever type a column had and has, the adapter can be created and shows the old one.
 SET jit = off;
 CREATE TYPE pair AS (x state, y int[]);

@@ -123,6 +123,12 @@ was_already_broken(const Judge *judge, const EtlDeviation *now)
 }
 
 static bool
+is_check(const char *text)
+{
+	return text != NULL && strstr(text, "CHECK") != NULL;
+}
+
+static bool
 explains(const EtlChange *change, const EtlDeviation *deviation)
 {
 	EtlChangeKind kind = change->kind;
@@ -145,7 +151,7 @@ explains(const EtlChange *change, const EtlDeviation *deviation)
 		case ETL_OF_LABELS:
 			return changes_type || arrives || is_new_path(kind) ||
 				   (concerns_constraint(kind) &&
-					strstr(change->before ? change->before : change->after, "CHECK") != NULL);
+					(is_check(change->before) || is_check(change->after)));
 		case ETL_OF_NULLS:
 			return kind == ETL_NULLABILITY_CHANGED || arrives || loses_sight;
 		default:

@@ -49,7 +49,7 @@ extern EtlVerdict etl_comparison_verdict(const EtlComparison *comparison);
 extern const EtlConstraint *etl_keeper_of(const EtlComparison *comparison,
 										  const EtlConstraint *promised);
 
-extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *actual);
+extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *field);
 
 /* The only values that an actual field can hold, by its enum or by a check; NIL if unknown. */
 extern List *etl_closed_values(const EtlComparison *comparison, const EtlField *field);

@@ -32,7 +32,7 @@ extern void etl_contract_append(const EtlContract *contract);
 extern EtlComparison *etl_contract_compare(const EtlContract *contract, EtlObservation *actual);
 
 /* A version's shape, or NULL if it has none or the current role may not see it. */
-extern EtlObservation *etl_visible_version(const char *subject, int32 version);
+extern EtlObservation *etl_visible_version(const char *subject, int32 number);
 extern int32 etl_latest_number(const char *subject);
 extern int32 etl_baseline_number(const char *subject);
 

@@ -259,8 +259,11 @@ static bool
 revise_inside(const Editor *editor, EtlJsonValue *json, const EtlField *promised)
 {
 	EtlJsonValue *items = member(json, "items", json_type_object);
-	const EtlField *element = linitial(promised->children);
+	const EtlField *element;
 
+	if (promised->children == NIL)
+		return false;
+	element = linitial(promised->children);
 	if (items != NULL)
 	{
 		revise_property(editor, items, element);

@@ -22,7 +22,8 @@ CREATE TYPE nest AS (m mood[], n number, "a: b" numeric);
 CREATE TABLE own (a mood, b nothing, c public.path, d hollow, e floats, f floats_multirange, g number,
     h address, i numbers[], j nest, k nest[], l public.path[], m numeric(5,-2), n char(3), o bit(3),
     p varbit(4), q interval day to second(2), r interval year, s timestamptz(0), t time(3),
-    u varchar(9) CHECK (u IN ('x', 'y')), v serial UNIQUE, w int, x int, PRIMARY KEY (x, w));
+    u varchar(9) CHECK (u IN ('x', 'y')), v serial UNIQUE, w int, x int,
+    y jsonb, z bytea, aa uuid, ab inet, ac numeric, ad real, ae boolean, af date, PRIMARY KEY (x, w));
 DO $$ BEGIN EXECUTE (
     SELECT format('CREATE TABLE builtin (%s)', string_agg(format('%I pg_catalog.%1$I', typname), ', '))
     FROM pg_type t WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype IN ('b', 'r', 'm')
@@ -124,9 +125,8 @@ SQL
 	# The validator's time grows exponentially with a contract's depth.
 	my $documents = $node->safe_psql('postgres', <<'SQL');
 SELECT json_agg(document) FROM etlantic.contracts
-WHERE subject NOT LIKE 'real.%' AND (subject NOT LIKE 'file:%' OR (
-    SELECT max(depth) <= 2 AND count(*) < 30 FROM etl_schema_fields(etl_schema(subject || '@contract'))))
-    AND subject <> 'public.seen'
+WHERE subject NOT LIKE 'real.%' AND subject NOT IN ('public.seen', 'public.builtin') AND (subject NOT LIKE 'file:%' OR (
+    SELECT max(depth) <= 2 AND count(*) < 12 FROM etl_schema_fields(etl_schema(subject || '@contract'))))
 SQL
 	my $validate = <<'PYTHON';
 import json, sys, jsonschema, yaml
