@@ -10,6 +10,8 @@ ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
 ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)etlantic.control)
 SOURCES := $(sort $(shell cd $(ROOT) && find src/ -name '*.c' ! -path 'src/client/*'))
+CLIENT_SOURCES := $(sort $(shell cd $(ROOT) && find src/client -name '*.c'))
+CLIENT_OBJS := $(CLIENT_SOURCES:src/%.c=build/obj/%.o)
 INSTALL_PARTS := $(sort $(wildcard $(ROOT)sql/install/*.sql))
 
 EXTENSION = etlantic
@@ -42,6 +44,23 @@ build/obj/%.o: src/%.c build/pg_config.txt
 $(shlib): $(sort $(dir $(SOURCES)))
 $(DATA_built): $(INSTALL_PARTS) $(ROOT)sql/install
 	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(INSTALL_PARTS) > $@
+
+# The command.  Debian keeps PostgreSQL's frontend libraries in pkglibdir, and others in libdir.
+$(CLIENT_OBJS): override CPPFLAGS += -I$(includedir) -I$(includedir)/internal
+build/etlantic: $(CLIENT_OBJS) $(ROOT)src/client
+	$(CC) $(CFLAGS) $(CLIENT_OBJS) $(LDFLAGS) $(LDFLAGS_EX) -L$(pkglibdir) \
+		-lpgfeutils -lpgcommon -lpgport $(libpq) -ljson-c -lm -o $@
+-include $(CLIENT_OBJS:.o=.d)
+
+all: build/etlantic
+install: install-client
+uninstall: uninstall-client
+install-client: build/etlantic
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(bindir)/etlantic'
+uninstall-client:
+	rm -f '$(DESTDIR)$(bindir)/etlantic'
+.PHONY: install-client uninstall-client
 
 endif
 

@@ -5,8 +5,7 @@
 #include "fmgr.h"
 #include "model/json.h"
 #include "model/shape.h"
-
-#define ETL_VERSION "0.1.0"
+#include "model/version.h"
 
 typedef enum EtlConfidence
 {

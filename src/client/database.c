@@ -1,0 +1,344 @@
+/* Connections and queries. */
+#include "postgres_fe.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "client/database.h"
+#include "common/string.h"
+#include "fe_utils/string_utils.h"
+
+#define EXTENSION_MARK "@ext@"
+#define POLL_MS 200
+#define POLLS_PER_SECOND (1000 / POLL_MS)
+#define MAX_JSON_DEPTH 2000
+
+PGconn *database;
+volatile sig_atomic_t interrupted;
+bool notices_are_muted;
+int warnings_received;
+
+static char *extension_schema;
+
+json_object *
+parse_json(const char *text, size_t length)
+{
+	json_tokener *tokener = json_tokener_new_ex(MAX_JSON_DEPTH);
+	json_object *value = json_tokener_parse_ex(tokener, text, (int) length + 1);
+
+	json_tokener_free(tokener);
+	return value;
+}
+
+const char *
+json_text(json_object *value)
+{
+	return json_object_to_json_string_ext(value,
+										  JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+void
+append_hex(PQExpBuffer out, const char *bytes, size_t length)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	if (!enlargePQExpBuffer(out, length * 2))
+		fail("out of memory");
+	for (size_t i = 0; i < length; i++)
+	{
+		out->data[out->len++] = digits[(unsigned char) bytes[i] >> 4];
+		out->data[out->len++] = digits[bytes[i] & 15];
+	}
+	out->data[out->len] = '\0';
+}
+
+static void
+complain_by_line(const char *level, const char *message)
+{
+	for (const char *line = message; line != NULL && *line != '\0'; level = "detail")
+	{
+		size_t length = strcspn(line, "\n");
+
+		complain(level, "%.*s", (int) length, line);
+		line += length + strspn(line + length, "\n\t");
+	}
+}
+
+/* It leaves out the statement's text, which may hold a password. */
+static void
+report_fields(const char *level, const PGresult *result, const char *place)
+{
+	const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
+
+	complain(level, "%s%s%s [%s]", place != NULL ? place : "", place != NULL ? ": " : "",
+			 PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY),
+			 PQresultErrorField(result, PG_DIAG_SQLSTATE));
+	complain_by_line("detail", PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL));
+	if (context != NULL && strncmp(context, "file \"", 6) == 0)
+		complain("detail", "In %.*s.", (int) strcspn(context, "\n"), context);
+	complain_by_line("hint", PQresultErrorField(result, PG_DIAG_MESSAGE_HINT));
+}
+
+void
+report_result(PGconn *connection, const PGresult *result, const char *place)
+{
+	if (PQresultErrorField(result, PG_DIAG_SQLSTATE) != NULL)
+		report_fields("error", result, place);
+	else
+		complain_by_line("error", PQerrorMessage(connection));
+}
+
+static void
+receive_notice(void *argument, const PGresult *result)
+{
+	if (!same_text(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING"))
+		return;
+	warnings_received++;
+	if (!notices_are_muted)
+		report_fields("warning", result, NULL);
+}
+
+/*
+ * libpq quotes what it cannot parse, and takes the rest of a password that holds
+ * "@" or "/" for a host or database, which it then names in an error.
+ */
+static bool
+is_safe_to_quote(const char *conninfo)
+{
+	const char *scheme_end = strstr(conninfo, "://");
+	PQconninfoOption *parsed;
+
+	if (scheme_end == NULL && strchr(conninfo, '=') == NULL)
+		return strchr(conninfo, ':') == NULL || strchr(conninfo, '@') == NULL;
+	if ((parsed = PQconninfoParse(conninfo, NULL)) == NULL)
+		return false;
+	PQconninfoFree(parsed);
+	if (scheme_end != NULL && strncmp(conninfo, "postgres", 8) == 0)
+	{
+		const char *rest = scheme_end + 3;
+
+		rest += strcspn(rest, "@/");
+		rest += *rest != '\0';
+		return rest[strcspn(rest, "@?")] != '@';
+	}
+	return true;
+}
+
+static void
+note_interrupt(int signal_number)
+{
+	interrupted = true;
+}
+
+PGconn *
+open_connection(const char *conninfo, const char *what, bool is_main)
+{
+	static char *passwords[2];
+	const char *const keys[] = {
+		"host", "port", "user", "password", "dbname", "client_encoding", "fallback_application_name",
+		NULL};
+	PGconn *connection;
+
+	if (conninfo != NULL && !is_safe_to_quote(conninfo))
+	{
+		complain("error", "%s is no valid connection string or URI", what);
+		complain("hint", "In a URI, write \"@\" as %%40, \"/\" as %%2F and \"%%\" as %%25.");
+		exit(EXIT_ERROR);
+	}
+	for (;;)
+	{
+		const char *const values[] = {is_main ? options.host : NULL,
+									  is_main ? options.port : NULL,
+									  is_main ? options.username : NULL,
+									  passwords[is_main],
+									  conninfo,
+									  "UTF8",
+									  "etlantic",
+									  NULL};
+
+		connection = PQconnectdbParams(keys, values, true);
+		if (PQstatus(connection) == CONNECTION_OK || !PQconnectionNeedsPassword(connection) ||
+			passwords[is_main] != NULL || options.no_password || !isatty(STDIN_FILENO))
+			break;
+		PQfinish(connection);
+		passwords[is_main] = simple_prompt(is_main ? "Password: " : "Source's password: ", false);
+	}
+	if (PQstatus(connection) != CONNECTION_OK)
+	{
+		complain_by_line("error", PQerrorMessage(connection));
+		PQfinish(connection);
+		return NULL;
+	}
+	PQsetNoticeReceiver(connection, receive_notice, NULL);
+	return connection;
+}
+
+bool
+connect_database(void)
+{
+	struct sigaction action = {.sa_handler = note_interrupt};
+	json_object *schema;
+
+	PQfinish(database);
+	if ((database = open_connection(options.dbname, "--dbname", true)) == NULL)
+		return false;
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+
+	/* Compiling these short queries would take longer than running them. */
+	if (!try_query(&schema,
+				   "SELECT (SELECT pg_catalog.to_json(extnamespace::pg_catalog.regnamespace)"
+				   " FROM pg_catalog.pg_extension WHERE extname = 'etlantic'),"
+				   " pg_catalog.set_config('jit', 'off', false)",
+				   NO_PARAMS))
+		return false;
+	if (schema == NULL)
+	{
+		complain("error", "database \"%s\" does not have the extension", PQdb(database));
+		complain("hint", "Have a superuser run CREATE EXTENSION etlantic CASCADE.");
+		exit(EXIT_ERROR);
+	}
+	pg_free(extension_schema);
+	extension_schema = pg_strdup(json_object_get_string(schema));
+	json_object_put(schema);
+	return true;
+}
+
+/* Left alone, the server would go on, and keep its locks, until it next wrote to us. */
+static void
+cancel_and_exit(PGconn *connection)
+{
+	PGcancel *cancel = PQgetCancel(connection);
+	char reason[256];
+
+	if (cancel != NULL)
+		PQcancel(cancel, reason, sizeof(reason));
+	PQfreeCancel(cancel);
+	if (options.every != NULL)
+		exit(EXIT_CLEAR);
+	fail("interrupted");
+}
+
+PGresult *
+await_result(PGconn *connection)
+{
+	PGresult *last = NULL;
+
+	for (;;)
+	{
+		struct pollfd socket = {PQsocket(connection), POLLIN};
+		PGresult *next;
+
+		for (int polls = 0; PQisBusy(connection);)
+		{
+			if (interrupted)
+				cancel_and_exit(connection);
+			if (poll(&socket, 1, POLL_MS) == 0 && ++polls % POLLS_PER_SECOND == 0)
+				progress("waiting for the server, %d s", polls / POLLS_PER_SECOND);
+			if (!PQconsumeInput(connection))
+				break;
+		}
+		if ((next = PQgetResult(connection)) == NULL)
+			return last;
+		if (last != NULL && !succeeded(last))
+		{
+			PQclear(next);
+			continue;
+		}
+		PQclear(last);
+		last = next;
+		if (PQresultStatus(last) == PGRES_COPY_IN || PQresultStatus(last) == PGRES_COPY_OUT)
+			return last;
+	}
+}
+
+/* The extended protocol runs one statement, or none. */
+PGresult *
+send_statement(PGconn *connection, const char *sql, int nparams, const char *const *params)
+{
+	if (interrupted)
+		cancel_and_exit(connection);
+	if (!PQsendQueryParams(connection, sql, nparams, NULL, params, NULL, NULL, 0))
+		return NULL;
+	return await_result(connection);
+}
+
+bool
+succeeded(const PGresult *result)
+{
+	return PQresultStatus(result) != PGRES_FATAL_ERROR &&
+		   PQresultStatus(result) != PGRES_BAD_RESPONSE;
+}
+
+bool
+try_query_on(PGconn *connection, json_object **value, const char *sql, int nparams,
+			 const char *const *params)
+{
+	PQExpBufferData text;
+	const char *mark;
+	PGresult *result;
+	bool ok;
+
+	initPQExpBuffer(&text);
+	for (; (mark = strstr(sql, EXTENSION_MARK)) != NULL; sql = mark + strlen(EXTENSION_MARK))
+		appendPQExpBuffer(&text, "%.*s%s", (int) (mark - sql), sql, extension_schema);
+	appendPQExpBufferStr(&text, sql);
+	result = send_statement(connection, text.data, nparams, params);
+	termPQExpBuffer(&text);
+
+	if (value != NULL)
+		*value = NULL;
+	if (!(ok = succeeded(result)))
+		report_result(connection, result, NULL);
+	else if (value != NULL && PQntuples(result) > 0 && !PQgetisnull(result, 0, 0) &&
+			 (*value = parse_json(PQgetvalue(result, 0, 0), PQgetlength(result, 0, 0))) == NULL)
+		fail("could not read the server's answer as JSON");
+	PQclear(result);
+	return ok;
+}
+
+json_object *
+query(const char *sql, int nparams, const char *const *params)
+{
+	json_object *value;
+
+	if (!try_query(&value, sql, nparams, params))
+		exit(EXIT_ERROR);
+	return value;
+}
+
+void
+execute(const char *sql, int nparams, const char *const *params)
+{
+	if (!try_query(NULL, sql, nparams, params))
+		exit(EXIT_ERROR);
+}
+
+static const char *
+array_literal(int count, const char *const *texts)
+{
+	PQExpBufferData array;
+
+	initPQExpBuffer(&array);
+	appendPQExpBufferChar(&array, '{');
+	for (int i = 0; i < count; i++)
+		appendPGArray(&array, texts[i]);
+	appendPQExpBufferChar(&array, '}');
+	return array.data;
+}
+
+const char *
+array_of(const char *text)
+{
+	return array_literal(1, &text);
+}
+
+const char *
+subjects_parameter(void)
+{
+	static const char *array;
+
+	if (array == NULL && options.noperands > 0)
+		array = array_literal(options.noperands, (const char *const *) options.operands);
+	return or_else(array, "{*}");
+}

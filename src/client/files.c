@@ -1,0 +1,171 @@
+/* Reading and writing files. */
+#include "postgres_fe.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "client/files.h"
+
+/* In hexadecimal, more would not fit a message to the server. */
+#define MAX_FILE_MB 500
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+PQExpBuffer
+read_file(const char *path)
+{
+	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, PG_BINARY_R);
+	PQExpBuffer contents = createPQExpBuffer();
+	char block[BLCKSZ];
+	size_t length;
+
+	if (file == NULL)
+		fail("could not open \"%s\": %m", path);
+	while ((length = fread(block, 1, sizeof(block), file)) > 0)
+	{
+		appendBinaryPQExpBuffer(contents, block, length);
+		if (PQExpBufferBroken(contents))
+			fail("out of memory");
+		if (contents->len > (size_t) MAX_FILE_MB << 20)
+			fail("\"%s\" is larger than %d MB", path, MAX_FILE_MB);
+	}
+	if (ferror(file))
+		fail("could not read \"%s\": %m", path);
+	if (file != stdin)
+		fclose(file);
+	return contents;
+}
+
+char *
+read_text_file(const char *path)
+{
+	PQExpBuffer contents = read_file(path);
+	size_t mark = strlen(BYTE_ORDER_MARK);
+	char *text;
+
+	if (strlen(contents->data) != contents->len)
+		fail("\"%s\" holds a zero byte; save it as UTF-8", path);
+	text = pg_strdup(contents->data +
+					 (strncmp(contents->data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0));
+	destroyPQExpBuffer(contents);
+	return text;
+}
+
+void
+replace_file(const char *path, const char *text)
+{
+	char *draft = psprintf("%s.%d.tmp", path, (int) getpid());
+	int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL, 0666);
+	FILE *file = descriptor >= 0 ? fdopen(descriptor, PG_BINARY_W) : NULL;
+
+	if (file == NULL || fputs(text, file) < 0 || fclose(file) != 0 || rename(draft, path) != 0)
+	{
+		complain("error", "could not write \"%s\": %m", path);
+		unlink(draft);
+		exit(EXIT_ERROR);
+	}
+	free(draft);
+}
+
+char *
+path_in(const char *folder, const char *name)
+{
+	size_t length = strlen(folder);
+
+	return psprintf("%s%s%s", folder, length > 0 && folder[length - 1] == '/' ? "" : "/", name);
+}
+
+static int
+is_json_file(const struct dirent *entry)
+{
+	const char *suffix = strrchr(entry->d_name, '.');
+
+	return entry->d_name[0] != '.' && suffix != NULL && pg_strcasecmp(suffix, ".json") == 0;
+}
+
+char **
+json_files_in(const char *folder)
+{
+	struct dirent **entries;
+	int count = scandir(folder, &entries, is_json_file, alphasort);
+	char **paths;
+
+	if (count < 0)
+		fail("could not read the folder \"%s\": %m", folder);
+	paths = pg_malloc0((count + 1) * sizeof(char *));
+	for (int i = 0; i < count; i++)
+	{
+		paths[i] = path_in(folder, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return paths;
+}
+
+/* Whether the word here is a key, or the value of a key such as "name" or "physicalName". */
+static bool
+is_definition(const char *text, const char *word, size_t length)
+{
+	const char *after = word + length;
+	const char *before = word;
+
+	if (is_word_character(*after) || (word > text && is_word_character(word[-1])))
+		return false;
+	if (after[0] == '"' && after[1 + strspn(after + 1, " ")] == ':')
+		return after[1 + strspn(after + 1, " :")] == '{';
+	while (before > text && strchr(" \t\"':", before[-1]) != NULL)
+		before--;
+	return before - text >= 4 && memchr(before, ':', word - before) != NULL &&
+		   pg_strncasecmp(before - 4, "name", 4) == 0;
+}
+
+/* Moves on to the definition of each part of a dotted name, in turn, as far as there is one. */
+static const char *
+follow_name(const char *text, const char *place, const char *name)
+{
+	PQExpBuffer part = createPQExpBuffer();
+
+	while (*name != '\0')
+	{
+		bool quoted = false;
+
+		resetPQExpBuffer(part);
+		for (; *name != '\0' && (quoted || strchr(".[]{}", *name) == NULL); name++)
+		{
+			if (*name != '"' || (quoted && name[1] == '"' && name++))
+				appendPQExpBufferChar(part, *name);
+			else
+				quoted = !quoted;
+		}
+		name += strspn(name, ".[]{}");
+		for (const char *at = place; part->len > 0 && (at = strstr(at + 1, part->data)) != NULL;)
+		{
+			if (is_definition(text, at, part->len))
+			{
+				place = at;
+				break;
+			}
+		}
+	}
+	destroyPQExpBuffer(part);
+	return place;
+}
+
+void
+locate_change(json_object *change, const char *path, const char *text)
+{
+	const char *subject = text_of(change, "subject");
+	const char *place = text;
+	int line = 1;
+
+	put_text(change, "file", path);
+	if (*text == '\0')
+		return;
+	if (subject != NULL && strstr(text, "\"subject\":") == NULL && strchr(subject, '.') != NULL)
+		place = follow_name(text, place, strchr(subject, '.') + 1);
+	if (text_of(change, "path") != NULL)
+		place = follow_name(text, place, text_of(change, "path"));
+	for (; text < place; text++)
+		line += *text == '\n';
+	put(change, "line", json_object_new_int(line));
+}

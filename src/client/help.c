@@ -1,0 +1,147 @@
+/* The commands, and what --help says of them. */
+#include "postgres_fe.h"
+
+#include <limits.h>
+
+#include "client/client.h"
+
+#define ANY INT_MAX
+
+#define SCHEMA_HELP                                                                                \
+	"A SCHEMA is a reference (orders, orders@3, orders@previous, kafka://orders) or a\n"           \
+	"file, written [FORMAT:]PATH[#OBJECT]. Most formats are told from the contents.\n"
+
+const Command commands[] = {
+	{"schema", "inspect", run_inspect, 0, ANY, " all out ", "show a schema, or write all to files",
+	 "SCHEMA\n"
+	 "  etlantic schema inspect --all [--out DIR] [PATTERN...]\n\n" SCHEMA_HELP "\n"
+	 "  --all      every subject, or those that match a pattern\n"
+	 "  --out DIR  write one file for each, and remove the files of subjects that are gone\n\n"
+	 "Examples:\n"
+	 "  etlantic schema inspect orders@previous\n"
+	 "  etlantic schema inspect avro:events.json\n"
+	 "  etlantic schema inspect --all --out schema/\n"},
+	{"schema", "check", run_check, 0, ANY,
+	 " migration lock-timeout allow-untried against contract schema ",
+	 "find drift, or try a migration",
+	 "[SUBJECT...]\n\n"
+	 "Compares subjects with their contracts and baselines. A subject may be a pattern.\n\n"
+	 "  --migration FILE    try this SQL instead, and roll it back; - is standard input\n"
+	 "  --lock-timeout TIME how long it may wait for each lock (default 5s)\n"
+	 "  --allow-untried     pass although changes may hide in statements that were not tried\n"
+	 "  --against DIR       compare with the files that inspect --all --out wrote\n"
+	 "  --contract FILE     compare with this contract, without storing it\n"
+	 "  --schema NAME       the schema of the contract's tables, if it names none\n\n"
+	 "Examples:\n"
+	 "  etlantic schema check 'sales.*' --fail-on conditionally_compatible\n"
+	 "  etlantic schema check --migration 042_orders.sql --format sarif\n"
+	 "  etlantic schema check --against schema/\n"},
+	{"schema", "diff", run_diff, 2, 2, "", "classify the changes between two schemas",
+	 "SCHEMA SCHEMA\n\n" SCHEMA_HELP "\n"
+	 "Examples:\n"
+	 "  etlantic schema diff orders@baseline orders\n"
+	 "  etlantic schema diff contract.yaml#orders export.parquet\n"},
+	{"schema", "impact", run_impact, 2, 2, "", "list the consumers that those changes reach",
+	 "SCHEMA SCHEMA\n\n" SCHEMA_HELP "\n"
+	 "Examples:\n"
+	 "  etlantic schema impact orders schema/public.orders.json\n"},
+	{"schema", "history", run_history, 0, ANY, " limit ", "list versions, or write the HTML report",
+	 "[SUBJECT...]\n\n"
+	 "  --limit N  the latest N versions (default 100); in HTML, of each subject (default 20)\n\n"
+	 "Examples:\n"
+	 "  etlantic schema history orders --limit 5\n"
+	 "  etlantic schema history --format html > report.html\n"},
+	{"schema", "acknowledge", run_acknowledge, 1, 1, " state note link ",
+	 "set the state of a version's drift",
+	 "REFERENCE\n\n"
+	 "  --state STATE  reviewed, acknowledged (default), accepted, incorporated or resolved\n"
+	 "  --note TEXT    why\n"
+	 "  --link URL     a ticket or a pull request\n\n"
+	 "Examples:\n"
+	 "  etlantic schema acknowledge orders@4 --note 'Finance has moved to net_total.'\n"},
+	{"schema", "propose", run_propose, 1, 1, "", "draft the next contract and an adapter view",
+	 "SUBJECT\n\n"
+	 "Examples:\n"
+	 "  etlantic schema propose orders --format markdown\n"},
+	{"schema", "approve", run_approve, 1, 1, " risks expires note ",
+	 "let a refused change commit once",
+	 "REQUEST\n\n"
+	 "  --risks LIST        only these risks, separated by commas (default all)\n"
+	 "  --expires INTERVAL  default 24 hours\n"
+	 "  --note TEXT         why\n\n"
+	 "Examples:\n"
+	 "  etlantic schema approve 5f0c1d2e3a4b6978 --expires '2 hours'\n"},
+	{"schema", "monitor", run_monitor, 0, ANY, " every exec cursor source source-name ",
+	 "reconcile, sync sinks and deliver notifications",
+	 "[--source URI [PATTERN...]]\n\n"
+	 "  --every INTERVAL   go on until interrupted, and outlast lost connections\n"
+	 "  --exec COMMAND     give each notification to a shell command, as JSON on its input\n"
+	 "  --cursor FILE      keep the last delivered id here, and start after it\n"
+	 "  --source URI       also record the tables of a server that has no extension\n"
+	 "  --source-name URI  what its subjects start with (default postgresql://HOST:PORT/DB)\n\n"
+	 "Examples:\n"
+	 "  etlantic schema monitor --every 1min --cursor last-id --exec ./page-on-call\n"
+	 "  etlantic schema monitor --source service=billing --source-name rds://billing\n"},
+	{NULL, "status", run_status, 0, 0, "", "say whether capture works",
+	 "\n\nExamples:\n  etlantic status -d postgresql://ci@db.example.com/shop\n"},
+	{NULL, "verify", run_verify, 0, 0, " seal ", "check the signatures of the history",
+	 "\n\n"
+	 "  --seal TEXT  also check that all that this seal pinned is still there\n\n"
+	 "Examples:\n"
+	 "  etlantic verify --seal \"$(cat yesterday.seal)\"\n"},
+	{NULL, "seal", run_seal, 0, 0, "", "print a text that pins the history so far",
+	 "\n\nExamples:\n  etlantic seal > today.seal\n"},
+	{"sink", "list", run_sink_list, 0, 0, "", "show sinks, and the proposals that wait",
+	 "\n\nExamples:\n  etlantic sink list --format json\n"},
+	{"sink", "sync", run_sink_sync, 0, 0, "", "apply safe changes, and propose the others",
+	 "\n\nExamples:\n  etlantic sink sync\n"},
+	{"sink", "apply", run_sink_apply, 1, 1, " drop-columns ", "run a proposal's DDL",
+	 "ID\n\n"
+	 "  --drop-columns  also drop the columns that the source lost\n\n"
+	 "Examples:\n  etlantic sink apply 7\n"},
+	{"sink", "reject", run_sink_reject, 1, 1, "", "keep the sink in its old shape",
+	 "ID\n\nExamples:\n  etlantic sink reject 7\n"},
+	{"sink", "resync", run_sink_resync, 1, 1, "", "rebuild the sink in a shadow table",
+	 "ID\n\nExamples:\n  etlantic sink resync 7\n"},
+	{NULL},
+};
+
+static const char *
+full_name(const Command *command)
+{
+	return command->group != NULL ? psprintf("%s %s", command->group, command->name)
+								  : command->name;
+}
+
+static void
+print_overview(void)
+{
+	printf("etlantic checks, explains and reviews schema changes in PostgreSQL.\n\n"
+		   "Usage:\n  etlantic COMMAND [OPTION...]\n\nCommands:\n");
+	for (const Command *command = commands; command->name != NULL; command++)
+		printf("  %-19s %s\n", full_name(command), command->summary);
+	printf("\nExamples:\n"
+		   "  etlantic schema check --migration 042_orders.sql\n"
+		   "  etlantic schema diff orders@previous orders\n"
+		   "  etlantic schema history --format html > report.html\n"
+		   "  etlantic schema monitor --help\n");
+}
+
+void
+print_help(const Command *command)
+{
+	if (command == NULL)
+		print_overview();
+	else
+		printf("%s: %s.\n\nUsage:\n  etlantic %s%s%s", command->name, command->summary,
+			   full_name(command), command->help[0] != '\n' ? " " : "", command->help);
+	printf("\nOptions of every command:\n"
+		   "  -f, --format FORMAT  text (default), json, markdown, sarif or html\n"
+		   "  --fail-on IMPACT     informational, compatible, conditionally_compatible,\n"
+		   "                       unknown, breaking (default) or never\n"
+		   "  -d, --dbname DB      a name, connection string or URI; PG* variables, service\n"
+		   "                       files and password files work as they do for psql\n"
+		   "  -h, --host HOST   -p, --port PORT   -U, --username NAME   -w, --no-password\n"
+		   "  -V, --version     --help\n\n"
+		   "Exit status: 0 clear, 1 refused or drift at --fail-on or above, 2 error.\n");
+}

@@ -1,0 +1,239 @@
+/* check --migration: what a file would change, which line does it, and what the policy says. */
+#include "postgres_fe.h"
+
+#include "client/database.h"
+#include "client/files.h"
+#include "client/findings.h"
+#include "client/page.h"
+#include "client/trial.h"
+#include "portability/instr_time.h"
+
+#define PENDING ROWS("SELECT * FROM @ext@.etl_schema_pending()")
+
+/*
+ * Each look at the pending changes costs as much as all of them.  After this
+ * many seconds, looks may take only as long as the rest of the run.
+ */
+#define FREE_LOOKING_SECONDS 1.0
+
+/* Blames each change on the statement after which it was first seen. */
+typedef struct Blame
+{
+	json_object *changes; /* as last seen, each with its line */
+	json_object *lines;	  /* by a change's key */
+	json_object *unseen;  /* the statements since then, each with its line and text */
+	double started;
+	double looking;
+} Blame;
+
+static double
+now(void)
+{
+	instr_time time;
+
+	INSTR_TIME_SET_CURRENT(time);
+	return INSTR_TIME_GET_DOUBLE(time);
+}
+
+/* Whether the text has the last part of a dotted name, as a whole word. */
+static bool
+mentions(const char *text, const char *name)
+{
+	const char *part = strrchr(name, '.') != NULL ? strrchr(name, '.') + 1 : name;
+	char *word = pnstrdup(part + (*part == '"'), strcspn(part + (*part == '"'), "\"[{"));
+	size_t length = strlen(word);
+	const char *at = text;
+
+	while (length > 0 && (at = strcasestr(at, word)) != NULL &&
+		   (is_word_character(at[length]) || (at > text && is_word_character(at[-1]))))
+		at++;
+	free(word);
+	return at != NULL;
+}
+
+/* Among several statements, the last that names the most of the change. */
+static json_object *
+likeliest_line(json_object *statements, json_object *change)
+{
+	json_object *line = NULL;
+	int best = 0;
+
+	foreach_item(statement, statements)
+	{
+		const char *text = text_of(statement, "text");
+		int score = length_of(statements) > 1 && mentions(text, text_of(change, "subject"));
+
+		score += score > 0 && mentions(text, or_else(text_of(change, "path"), ""));
+		if (score >= best)
+		{
+			best = score;
+			line = member(statement, "line");
+		}
+	}
+	return line;
+}
+
+static void
+look(Blame *blame)
+{
+	json_object *lines = json_object_new_object();
+	double started = now();
+
+	json_object_put(blame->changes);
+	blame->changes = query(PENDING, NO_PARAMS);
+	foreach_item(change, blame->changes)
+	{
+		char *key = psprintf("%s\n%s\n%s\n%s\n%s", text_of(change, "subject"),
+							 text_of(change, "kind"), or_else(text_of(change, "path"), ""),
+							 or_else(text_of(change, "before"), ""),
+							 or_else(text_of(change, "after"), ""));
+		json_object *line = member(blame->lines, key);
+
+		if (line == NULL)
+			line = likeliest_line(blame->unseen, change);
+		put(lines, key, json_object_get(line));
+		put(change, "line", json_object_get(line));
+		free(key);
+	}
+	json_object_put(blame->lines);
+	json_object_put(blame->unseen);
+	blame->lines = lines;
+	blame->unseen = json_object_new_array();
+	blame->looking += now() - started;
+}
+
+static void
+note_statement(Blame *blame, const Statement *statement)
+{
+	json_object *note = add_object(blame->unseen);
+
+	put(note, "line", json_object_new_int(statement->line));
+	put_text(note, "text", statement->text);
+	if (blame->looking < Max(FREE_LOOKING_SECONDS, (now() - blame->started) / 2))
+		look(blame);
+}
+
+static json_object *
+try_migration(int *commits)
+{
+	Trial trial = trial_begin(read_text_file(options.migration));
+	Blame blame = {.started = now()};
+	json_object *result = json_object_new_object();
+	json_object *clearance;
+	Statement statement;
+
+	/* This first look fails early where the database is not watched. */
+	look(&blame);
+	notices_are_muted = true;
+	while (trial_next(&trial, &statement))
+	{
+		progress("trying line %d", statement.line);
+		if (trial_run(&trial, &statement))
+			note_statement(&blame, &statement);
+		free(statement.text);
+	}
+	trial_finish();
+	notices_are_muted = false;
+	if (length_of(blame.unseen) == 0)
+		put(add_object(blame.unseen), "line", json_object_new_int(trial.script.line_number));
+	warnings_received = 0;
+	look(&blame);
+	if (warnings_received > 0)
+		fail("the dry run could not see every change; nothing was committed");
+	clearance = query(ROW("SELECT * FROM etlantic.pending_clearance()"), NO_PARAMS);
+	execute("ROLLBACK", NO_PARAMS);
+
+	put_text(result, "file", options.migration);
+	put_text(result, "request", NULL);
+	foreach_item(change, blame.changes)
+	{
+		if (text_of(change, "request") != NULL)
+			put_text(result, "request", text_of(change, "request"));
+	}
+	json_object_object_foreach(clearance, key, value)
+		put(result, key, json_object_get(value));
+	put(result, "changes", blame.changes);
+	put(result, "untried", trial.untried);
+	*commits = trial.commits;
+	return result;
+}
+
+/* A change that the policy gates fails until it is approved, whatever --fail-on says. */
+static json_object *
+findings_of(json_object *result)
+{
+	json_object *findings = NULL;
+
+	json_object_deep_copy(member(result, "changes"), &findings, NULL);
+	foreach_item(change, findings)
+	{
+		if (text_of(change, "request") != NULL)
+			put(change, "fails", json_object_new_boolean(is_true(result, "refused")));
+	}
+	return findings;
+}
+
+static void
+page_verdict(json_object *result, int commits)
+{
+	static const Column columns[] = {
+		{"line"}, {"statement", STYLE_NAME, "not tried"}, {"reason"}, {NULL}};
+	const char *request = text_of(result, "request");
+
+	page_table(member(result, "untried"), columns);
+	if (is_true(result, "blocked"))
+		page_line("The policy blocks request %s, and no approval lifts a block.", request);
+	else if (is_true(result, "refused"))
+		page_line("The policy would refuse request %s. To let it commit: etlantic schema approve %s",
+				  request, request);
+	else if (request != NULL)
+		page_line("Request %s is approved.", request);
+	foreach_item(remark, member(result, "remarks"))
+		page_line("%s", json_object_get_string(remark));
+	if (request != NULL && commits > 1)
+		page_line("The file has %d transactions, and was tried as one. If the gated changes lie in "
+				  "several, each has a request of its own.",
+				  commits);
+	page_line("Nothing was committed.");
+}
+
+int
+check_migration(void)
+{
+	json_object *result;
+	json_object *findings;
+	int hiding = 0;
+	int commits;
+
+	if (options.noperands > 0)
+		fail("--migration takes one file and no subject; join several with cat, and give \"-\"");
+	result = try_migration(&commits);
+	findings = findings_of(result);
+	foreach_item(untried, member(result, "untried"))
+	{
+		bool hides = is_true(untried, "may_hide_changes") && !options.allow_untried;
+
+		hiding += hides;
+		if (options.format == FORMAT_SARIF)
+			put(add_problem(findings, "statement_not_tried", NULL,
+							psprintf("%s was not tried: %s.", text_of(untried, "statement"),
+									 text_of(untried, "reason")),
+							hides),
+				"line", json_object_get(member(untried, "line")));
+	}
+	foreach_item(finding, strcmp(options.migration, "-") != 0 ? findings : NULL)
+		put_text(finding, "file", options.migration);
+	if (page_begin("Migration check", result, findings))
+	{
+		page_changes(findings);
+		page_verdict(result, commits);
+		page_end();
+	}
+	if (hiding > 0)
+	{
+		complain("error", "statements that were not tried may change a schema: %d", hiding);
+		complain("hint", "Review them, then pass --allow-untried.");
+		return EXIT_ERROR;
+	}
+	return is_true(result, "refused") ? EXIT_DRIFT : status_of(findings);
+}

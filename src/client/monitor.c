@@ -1,0 +1,202 @@
+/* monitor: reconcile, sync sinks and deliver notifications, once or for ever. */
+#include "postgres_fe.h"
+
+#include <poll.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "client/database.h"
+#include "client/escape.h"
+#include "client/files.h"
+#include "client/findings.h"
+#include "client/page.h"
+
+#define MAX_NAP_MS 500
+#define MAX_ID_DIGITS 18
+
+/* The last notification that was delivered. */
+static char cursor[MAX_ID_DIGITS + 2];
+
+static void
+move_cursor(const char *id)
+{
+	strlcpy(cursor, id, sizeof(cursor));
+	if (options.cursor != NULL)
+		replace_file(options.cursor, cursor);
+}
+
+static void
+start_cursor(void)
+{
+	char *text;
+	size_t digits;
+
+	if (options.cursor == NULL || access(options.cursor, F_OK) != 0)
+	{
+		move_cursor(
+			json_text(query("SELECT coalesce(max(id), 0) FROM etlantic.notifications", NO_PARAMS)));
+		return;
+	}
+	text = read_text_file(options.cursor);
+	digits = strspn(text, "0123456789");
+	if (digits == 0 || digits > MAX_ID_DIGITS || text[digits + strspn(text + digits, " \r\n")])
+		fail("\"%s\" must hold a notification's id, or 0", options.cursor);
+	strlcpy(cursor, text, digits + 1);
+	free(text);
+}
+
+/* The command is the user's own, and the notification reaches it only as input. */
+static bool
+hand_over(json_object *notification)
+{
+	struct sigaction ignore = {.sa_handler = SIG_IGN};
+	struct sigaction usual;
+	PQExpBufferData line;
+	FILE *pipe;
+	int status;
+
+	flush_output();
+	if ((pipe = popen(options.exec, "w")) == NULL) /* NOLINT(cert-env33-c) */
+		fail("could not start the command of --exec: %m");
+	initPQExpBuffer(&line);
+	append_json(&line, json_text(notification));
+	sigaction(SIGPIPE, &ignore, &usual);
+	fprintf(pipe, "%s\n", line.data);
+	status = pclose(pipe);
+	sigaction(SIGPIPE, &usual, NULL);
+	termPQExpBuffer(&line);
+	if (status != 0)
+	{
+		char *reason = wait_result_to_str(status);
+
+		complain("error", "notification %s was not delivered: %s", text_of(notification, "id"),
+				 reason);
+		free(reason);
+	}
+	return status == 0;
+}
+
+static void
+print_round(json_object *result)
+{
+	static const Column columns[] = {{"id", STYLE_PROSE, "notification"},
+									 {"notified_at", STYLE_PROSE, "time"},
+									 {"event"},
+									 {"action", STYLE_WORD},
+									 {"request"},
+									 {"message"},
+									 {NULL}};
+	json_object *changes = member(result, "changes");
+
+	if (!page_begin("Monitor", result, changes))
+		return;
+	if (length_of(changes) > 0 || options.every == NULL)
+		page_changes(changes);
+	if (options.exec == NULL)
+		page_table(member(result, "notifications"), columns);
+	page_end();
+}
+
+/* Each part runs even if one before it failed. */
+static bool
+reconcile(json_object *changes)
+{
+	json_object *found;
+	bool ok = try_query(&found, ROWS("SELECT * FROM @ext@.etl_schema_monitor()"), NO_PARAMS);
+
+	foreach_item(change, found)
+		add_shared(changes, change);
+	json_object_put(found);
+	if (options.source != NULL)
+		ok &= observe_source(changes);
+	return try_query(NULL, "CALL @ext@.etl_sink_sync()", NO_PARAMS) && ok;
+}
+
+/* A notification that the command refuses holds back those after it, until the next round. */
+static int
+run_round(bool reconciles)
+{
+	json_object *result = json_object_new_object();
+	json_object *changes = put(result, "changes", json_object_new_array());
+	json_object *news = NULL;
+	bool ok = !reconciles || reconcile(changes);
+	int status;
+
+	if (options.format != FORMAT_JSON)
+		ok &= add_consumers(changes);
+	ok &= try_query(&news, ROWS("SELECT * FROM etlantic.notifications WHERE id > $1 ORDER BY id"),
+					PARAMS(cursor));
+	put(result, "notifications", news != NULL ? news : json_object_new_array());
+	if (length_of(changes) > 0 || (options.exec == NULL && length_of(news) > 0) ||
+		(options.every == NULL && ok))
+		print_round(result);
+	for (size_t i = 0; i < length_of(news) && !interrupted; i++)
+	{
+		if (options.exec != NULL && !hand_over(item_at(news, i)))
+		{
+			ok = false;
+			break;
+		}
+		move_cursor(text_of(item_at(news, i), "id"));
+	}
+	status = ok ? status_of(changes) : EXIT_ERROR;
+	json_object_put(result);
+	return status;
+}
+
+static double
+milliseconds(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double) time.tv_sec * 1e3 + (double) time.tv_nsec / 1e6;
+}
+
+/* Notifications do not wait for the next round. */
+static void
+listen_until(double deadline)
+{
+	while (!interrupted && milliseconds() < deadline)
+	{
+		struct pollfd socket = {PQsocket(database), POLLIN};
+		bool is_woken = false;
+
+		for (PGnotify *signal; (signal = PQnotifies(database)) != NULL; PQfreemem(signal))
+			is_woken = true;
+		if (is_woken)
+			run_round(false);
+		else if (poll(&socket, 1, (int) Min(Max(deadline - milliseconds(), 1), MAX_NAP_MS)) > 0)
+			PQconsumeInput(database);
+	}
+}
+
+int
+run_monitor(void)
+{
+	double period;
+
+	if (options.source == NULL && (options.noperands > 0 || options.source_name != NULL))
+		fail("patterns and --source-name need --source");
+	if (options.every != NULL && options.format == FORMAT_HTML)
+		fail("--every writes a stream, which cannot be HTML");
+	start_cursor();
+	if (options.every == NULL)
+		return run_round(true);
+
+	period = json_object_get_double(
+		query("SELECT extract(epoch FROM $1::interval) * 1000", PARAMS(options.every)));
+	if (period < 10)
+		fail("--every must be at least 10 milliseconds");
+	while (!interrupted)
+	{
+		if (PQstatus(database) == CONNECTION_OK || connect_database())
+		{
+			/* A standby refuses this, and is only polled. */
+			PQclear(send_statement(database, "LISTEN etlantic", NO_PARAMS));
+			run_round(true);
+		}
+		listen_until(milliseconds() + period);
+	}
+	return EXIT_CLEAR;
+}

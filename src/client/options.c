@@ -1,0 +1,183 @@
+/* The command line.  Its errors never repeat a value that could hold a password. */
+#include "postgres_fe.h"
+
+#include "client/findings.h"
+#include "getopt_long.h"
+
+#define COMMON_OPTIONS " dbname host port username no-password format fail-on help version "
+#define FIRST_LONG_ONLY 256
+
+Options options;
+
+static const struct
+{
+	const char *name;
+	const char **value;
+	int argument;
+	char letter;
+} known[] = {
+	{"dbname", &options.dbname, required_argument, 'd'},
+	{"host", &options.host, required_argument, 'h'},
+	{"port", &options.port, required_argument, 'p'},
+	{"username", &options.username, required_argument, 'U'},
+	{"no-password", &options.no_password, no_argument, 'w'},
+	{"format", &options.format_name, required_argument, 'f'},
+	{"fail-on", &options.fail_on_name, required_argument},
+	{"help", &options.help, no_argument},
+	{"version", &options.version, no_argument, 'V'},
+	{"all", &options.all, no_argument},
+	{"out", &options.out, required_argument},
+	{"against", &options.against, required_argument},
+	{"migration", &options.migration, required_argument},
+	{"contract", &options.contract, required_argument},
+	{"schema", &options.schema, required_argument},
+	{"lock-timeout", &options.lock_timeout, required_argument},
+	{"allow-untried", &options.allow_untried, no_argument},
+	{"limit", &options.limit, required_argument},
+	{"state", &options.state, required_argument},
+	{"note", &options.note, required_argument},
+	{"link", &options.link, required_argument},
+	{"risks", &options.risks, required_argument},
+	{"expires", &options.expires, required_argument},
+	{"seal", &options.seal, required_argument},
+	{"drop-columns", &options.drop_columns, no_argument},
+	{"every", &options.every, required_argument},
+	{"exec", &options.exec, required_argument},
+	{"cursor", &options.cursor, required_argument},
+	{"source", &options.source, required_argument},
+	{"source-name", &options.source_name, required_argument},
+};
+
+static int
+option_code(size_t index)
+{
+	return known[index].letter != '\0' ? known[index].letter : FIRST_LONG_ONLY + (int) index;
+}
+
+static void
+reject_option(int code, const char *argument)
+{
+	if (code == ':')
+		fail("option %s needs a value", argument);
+	if (optopt > 0 && optopt < FIRST_LONG_ONLY)
+		fail("unknown option -%c; try --help", optopt);
+	fail("unknown option %.*s; try --help", (int) strcspn(argument, "="), argument);
+}
+
+static void
+read_options(int argc, char **argv)
+{
+	struct option table[lengthof(known) + 1] = {{0}};
+	int code;
+
+	for (size_t i = 0; i < lengthof(known); i++)
+		table[i] = (struct option){known[i].name, known[i].argument, NULL, option_code(i)};
+	opterr = 0;
+	while ((code = getopt_long(argc, argv, ":d:h:p:U:wf:V", table, NULL)) != -1)
+	{
+		size_t i = 0;
+
+		while (i < lengthof(known) && option_code(i) != code)
+			i++;
+		if (i < lengthof(known) && *known[i].value != NULL)
+			fail("option --%s is given twice", known[i].name);
+		if (i < lengthof(known))
+			*known[i].value = optarg != NULL ? optarg : "";
+		else if (strcmp(argv[optind - 1], "-?") == 0)
+			options.help = "";
+		else
+			reject_option(code, argv[optind - 1]);
+	}
+	options.operands = argv + optind;
+	options.noperands = argc - optind;
+}
+
+static void
+read_choices(void)
+{
+	static const char *const formats[] = {"text", "json", "markdown", "sarif", "html"};
+	const char *fail_on = options.fail_on_name != NULL ? options.fail_on_name : "breaking";
+
+	while (options.format_name != NULL &&
+		   pg_strcasecmp(options.format_name, formats[options.format]) != 0)
+	{
+		if (++options.format == lengthof(formats))
+			fail("--format must be text, json, markdown, sarif or html");
+	}
+	options.fail_on = pg_strcasecmp(fail_on, "never") == 0 ? INT_MAX : impact_rank(fail_on);
+	if (options.fail_on == 0)
+		fail("--fail-on must be informational, compatible, conditionally_compatible, unknown, "
+			 "breaking or never");
+}
+
+/* Such a value would reach the server's log, its history or an error message. */
+static void
+refuse_password(const char *text, const char *what)
+{
+	const char *scheme_end = strstr(text, "://");
+	const char *user = scheme_end != NULL ? scheme_end + 3 : "";
+	const char *colon = user + strcspn(user, ":/@");
+
+	if (strstr(text, "password=") != NULL || (*colon == ':' && colon[strcspn(colon, "/@")] == '@'))
+		fail("%s holds a password; give a connection with --dbname or --source", what);
+}
+
+/* The group "schema" may be left out, and may stand before a command that has none. */
+static const Command *
+take_command(void)
+{
+	char **words = options.operands;
+	bool grouped = options.noperands > 0 &&
+				   (strcmp(words[0], "schema") == 0 || strcmp(words[0], "sink") == 0);
+	bool is_sink = grouped && strcmp(words[0], "sink") == 0;
+
+	if (options.noperands <= grouped)
+		return NULL;
+	for (const Command *command = commands; command->name != NULL; command++)
+	{
+		if (same_text(command->group, "sink") != is_sink ||
+			strcmp(command->name, words[grouped]) != 0)
+			continue;
+		options.operands += grouped + 1;
+		options.noperands -= grouped + 1;
+		return command;
+	}
+	fail("unknown command \"%s\"; try --help", words[grouped]);
+}
+
+static void
+check_usage(const Command *command)
+{
+	for (size_t i = 0; i < lengthof(known); i++)
+	{
+		char word[NAMEDATALEN];
+
+		snprintf(word, sizeof(word), " %s ", known[i].name);
+		if (*known[i].value != NULL && !strstr(COMMON_OPTIONS, word) &&
+			!strstr(command->options, word))
+			fail("%s does not take --%s; try %s --help", command->name, known[i].name,
+				 command->name);
+	}
+	if (options.noperands < command->min_operands || options.noperands > command->max_operands)
+		fail("too %s arguments; try %s --help",
+			 options.noperands < command->min_operands ? "few" : "many", command->name);
+}
+
+const Command *
+parse_arguments(int argc, char **argv)
+{
+	const Command *command;
+
+	read_options(argc, argv);
+	read_choices();
+	for (int i = 0; i < options.noperands; i++)
+		refuse_password(options.operands[i], "an argument");
+	if (options.source_name != NULL)
+		refuse_password(options.source_name, "--source-name");
+	if (options.host != NULL)
+		refuse_password(options.host, "--host");
+	command = take_command();
+	if (command != NULL && !options.help)
+		check_usage(command);
+	return command;
+}

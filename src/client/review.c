@@ -1,0 +1,186 @@
+/* A reviewer's commands: decisions on drift and sinks, and the health of the history. */
+#include "postgres_fe.h"
+
+#include "client/database.h"
+#include "client/findings.h"
+#include "client/page.h"
+
+#define PROPOSAL ROW("SELECT * FROM etlantic.sink_proposals WHERE id = $1")
+
+static int
+report_line(const char *title, json_object *result, const char *line)
+{
+	if (page_begin(title, result, NULL))
+	{
+		page_line("%s", line);
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
+int
+run_acknowledge(void)
+{
+	const char *state = or_else(options.state, "acknowledged");
+	json_object *result =
+		query(ROW("SELECT @ext@.etl_schema_acknowledge($1, $2, $3, $4) AS versions"),
+			  PARAMS(options.operands[0], state, options.note, options.link));
+
+	return report_line("Review", result,
+					   psprintf("Versions of %s that became %s: %s.", options.operands[0], state,
+								text_of(result, "versions")));
+}
+
+int
+run_approve(void)
+{
+	json_object *id = query("SELECT @ext@.etl_schema_approve($1,"
+							" pg_catalog.regexp_split_to_array($2::text, ' *, *'), $3, $4)",
+							PARAMS(options.operands[0], options.risks,
+								   or_else(options.expires, "24 hours"), options.note));
+	json_object *approval =
+		query(ROW("SELECT * FROM etlantic.approvals WHERE id = $1"), PARAMS(json_text(id)));
+
+	return report_line("Approval", approval,
+					   psprintf("Approval %s lets request %s commit once, until %s.", json_text(id),
+								text_of(approval, "request"), text_of(approval, "expires_at")));
+}
+
+int
+run_seal(void)
+{
+	json_object *result = query(ROW("SELECT @ext@.etl_history_seal() AS seal"), NO_PARAMS);
+
+	if (page_begin("Seal", result, NULL))
+	{
+		page_code("text", text_of(result, "seal"));
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
+int
+run_verify(void)
+{
+	static const Column columns[] = {{"code"},	  {"evidence"}, {"id"}, {"subject", STYLE_NAME},
+									 {"version"}, {"detail"},	{NULL}};
+	json_object *rows =
+		query(ROWS("SELECT * FROM @ext@.etl_history_verify($1)"), PARAMS(options.seal));
+	json_object *problems = json_object_new_array();
+
+	foreach_item(row, rows)
+		add_problem(problems, text_of(row, "code"), text_of(row, "subject"), text_of(row, "detail"),
+					true);
+	if (page_begin("Verification", rows, problems))
+	{
+		page_table(rows, columns);
+		if (length_of(rows) == 0)
+			page_line("The history is sound.");
+		page_end();
+	}
+	return status_of(problems);
+}
+
+int
+run_status(void)
+{
+	static const Column columns[] = {{"item"}, {"ok", STYLE_WORD}, {"detail"}, {NULL}};
+	json_object *rows = query(ROWS("SELECT * FROM @ext@.etl_status()"), NO_PARAMS);
+	json_object *problems = json_object_new_array();
+
+	foreach_item(row, rows)
+	{
+		if (!is_true(row, "ok"))
+			add_problem(problems, "status_not_ok", NULL,
+						psprintf("%s: %s", text_of(row, "item"), text_of(row, "detail")), true);
+	}
+	if (page_begin("Status", rows, problems))
+	{
+		page_table(rows, columns);
+		page_end();
+	}
+	return status_of(problems);
+}
+
+static void
+page_proposal(json_object *proposal)
+{
+	page_line("Proposal %s for %s: %s. %s", text_of(proposal, "id"), text_of(proposal, "sink"),
+			  text_of(proposal, "status"), or_else(text_of(proposal, "reason"), ""));
+	if (text_of(proposal, "ddl") != NULL)
+		page_code("sql", text_of(proposal, "ddl"));
+}
+
+int
+run_sink_list(void)
+{
+	static const Column columns[] = {{"sink", STYLE_NAME}, {"subject", STYLE_NAME},
+									 {"status", STYLE_WORD}, {"position"},
+									 {"proposal"}, {"shadow", STYLE_NAME}, {NULL}};
+	json_object *result = json_object_new_object();
+	json_object *sinks = put(
+		result, "sinks", query(ROWS("SELECT * FROM etlantic.sinks ORDER BY sink"), NO_PARAMS));
+	json_object *pending = put(
+		result, "proposals",
+		query(ROWS("SELECT * FROM etlantic.sink_proposals WHERE status = 'pending' ORDER BY id"),
+			  NO_PARAMS));
+	json_object *problems = json_object_new_array();
+
+	foreach_item(proposal, pending)
+		add_problem(problems, "sink_pending", text_of(proposal, "sink"),
+					psprintf("Proposal %s waits for a decision.", text_of(proposal, "id")), false);
+	if (page_begin("Sinks", result, problems))
+	{
+		page_table(sinks, columns);
+		if (length_of(sinks) == 0)
+			page_line("No sinks.");
+		foreach_item(proposal, pending)
+			page_proposal(proposal);
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
+int
+run_sink_sync(void)
+{
+	execute("CALL @ext@.etl_sink_sync()", NO_PARAMS);
+	return run_sink_list();
+}
+
+static int
+report_decision(const char *shadow)
+{
+	json_object *proposal = query(PROPOSAL, PARAMS(options.operands[0]));
+
+	if (page_begin("Sink decision", proposal, NULL))
+	{
+		page_proposal(proposal);
+		if (shadow != NULL)
+			page_line("The shadow table is %s.", shadow);
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
+int
+run_sink_apply(void)
+{
+	execute("SELECT @ext@.etl_sink_apply($1, $2)",
+			PARAMS(options.operands[0], options.drop_columns ? "true" : "false"));
+	return report_decision(NULL);
+}
+
+int
+run_sink_reject(void)
+{
+	execute("SELECT @ext@.etl_sink_reject($1)", PARAMS(options.operands[0]));
+	return report_decision(NULL);
+}
+
+int
+run_sink_resync(void)
+{
+	return report_decision(json_object_get_string(
+		query("SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
+}

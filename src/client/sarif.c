@@ -1,0 +1,184 @@
+/* Findings as SARIF 2.1.0.  A rule's id is the kind of change, or a problem's code. */
+#include "postgres_fe.h"
+
+#include "client/escape.h"
+#include "client/findings.h"
+
+static json_object *
+put_object(json_object *parent, const char *key)
+{
+	return put(parent, key, json_object_new_object());
+}
+
+/* In a SARIF message, braces mark a placeholder and "[text](target)" a link. */
+static void
+put_message(json_object *parent, const char *key, const char *text)
+{
+	PQExpBufferData shown;
+	PQExpBufferData message;
+	bool could_link = strstr(text, "](") != NULL;
+
+	initPQExpBuffer(&shown);
+	initPQExpBuffer(&message);
+	append_visible(&shown, text);
+	for (const char *c = shown.data; *c != '\0'; c++)
+	{
+		if (*c == '{' || *c == '}')
+			appendPQExpBufferChar(&message, *c);
+		else if (could_link && strchr("[]\\", *c) != NULL)
+			appendPQExpBufferChar(&message, '\\');
+		appendPQExpBufferChar(&message, *c);
+	}
+	put_text(put_object(parent, key), "text", message.data);
+	termPQExpBuffer(&shown);
+	termPQExpBuffer(&message);
+}
+
+static void
+append_member(PQExpBuffer out, const char *prefix, json_object *finding, const char *key)
+{
+	if (text_of(finding, key) != NULL)
+		appendPQExpBuffer(out, "%s%s", out->len > 0 ? prefix : "", text_of(finding, key));
+}
+
+static void
+describe(PQExpBuffer out, json_object *finding)
+{
+	append_member(out, "", finding, "subject");
+	if (text_of(finding, "message") != NULL)
+	{
+		append_member(out, ": ", finding, "message");
+		return;
+	}
+	append_member(out, ": ", finding, "kind");
+	append_member(out, " at ", finding, "path");
+	append_member(out, ", was ", finding, "before");
+	append_member(out, ", now ", finding, "after");
+	append_member(out, ". Impact: ", finding, "impact");
+	append_member(out, ". Contract: ", finding, "verdict");
+	append_member(out, ". Policy: ", finding, "action");
+	append_member(out, ", request ", finding, "request");
+	appendPQExpBufferChar(out, '.');
+	append_member(out, " ", finding, "note");
+	append_member(out, " ", finding, "remediation");
+}
+
+/* Code scanning wants a place in a file even for a consumer, so those get the finding's. */
+static json_object *
+add_location(json_object *locations, json_object *finding, const char *name)
+{
+	json_object *location = add_object(locations);
+
+	if (text_of(finding, "file") != NULL)
+	{
+		json_object *physical = put_object(location, "physicalLocation");
+		PQExpBufferData uri;
+
+		initPQExpBuffer(&uri);
+		append_uri(&uri, text_of(finding, "file"));
+		put_text(put_object(physical, "artifactLocation"), "uri", uri.data);
+		put(put_object(physical, "region"), "startLine",
+			json_object_new_int(Max(json_object_get_int(member(finding, "line")), 1)));
+		termPQExpBuffer(&uri);
+	}
+	if (name != NULL)
+		put_text(add_object(put(location, "logicalLocations", json_object_new_array())),
+				 "fullyQualifiedName", name);
+	return location;
+}
+
+static void
+put_locations(json_object *result, json_object *finding)
+{
+	json_object *related = json_object_new_array();
+	PQExpBufferData name;
+
+	initPQExpBuffer(&name);
+	append_member(&name, "", finding, "subject");
+	append_member(&name, ".", finding, "path");
+	if (name.len > 0 || text_of(finding, "file") != NULL)
+		add_location(put(result, "locations", json_object_new_array()), finding,
+					 name.len > 0 ? name.data : NULL);
+	append_member(&name, ":", finding, "kind");
+	append_member(&name, ":", finding, "basis");
+	if (text_of(finding, "subject") != NULL)
+		put_text(put_object(result, "partialFingerprints"), "etlantic/v1", name.data);
+	foreach_item(consumer, member(finding, "consumers"))
+	{
+		json_object *location = add_location(related, finding, json_object_get_string(consumer));
+
+		put(location, "id", json_object_new_int64((int64) length_of(related)));
+		printfPQExpBuffer(&name, "Reaches %s", json_object_get_string(consumer));
+		put_message(location, "message", name.data);
+	}
+	put(result, "relatedLocations", related);
+	termPQExpBuffer(&name);
+}
+
+static const char *
+level_of(json_object *finding)
+{
+	const char *impact = text_of(finding, "impact");
+
+	if (finding_fails(finding))
+		return "error";
+	return impact == NULL || impact_rank(impact) > impact_rank("compatible") ? "warning" : "note";
+}
+
+static int
+rule_index(json_object *rules, json_object *finding)
+{
+	const char *id = text_of(finding, "kind");
+	json_object *rule;
+	char *words;
+
+	for (size_t i = 0; i < length_of(rules); i++)
+	{
+		if (has_text(item_at(rules, i), "id", id))
+			return (int) i;
+	}
+	rule = add_object(rules);
+	put_text(rule, "id", id);
+	words = pg_strdup(id);
+	for (char *c = words; *c != '\0'; c++)
+		*c = *c == '_' ? ' ' : c == words ? (char) pg_ascii_toupper(*c) : *c;
+	put_message(rule, "shortDescription", words);
+	if (text_of(finding, "remediation") != NULL)
+		put_message(rule, "help", text_of(finding, "remediation"));
+	free(words);
+	return (int) length_of(rules) - 1;
+}
+
+json_object *
+sarif_log(json_object *findings)
+{
+	json_object *log = json_object_new_object();
+	json_object *run;
+	json_object *driver;
+	json_object *rules;
+	json_object *results;
+
+	put_text(log, "version", "2.1.0");
+	run = add_object(put(log, "runs", json_object_new_array()));
+	driver = put_object(put_object(run, "tool"), "driver");
+	put_text(driver, "name", "etlantic");
+	put_text(driver, "version", ETL_VERSION);
+	rules = put(driver, "rules", json_object_new_array());
+	results = put(run, "results", json_object_new_array());
+	foreach_item(finding, findings)
+	{
+		json_object *result = add_object(results);
+		PQExpBufferData message;
+
+		put_text(result, "ruleId", text_of(finding, "kind"));
+		put(result, "ruleIndex", json_object_new_int(rule_index(rules, finding)));
+		put_text(result, "level", level_of(finding));
+		initPQExpBuffer(&message);
+		describe(&message, finding);
+		put_message(result, "message", message.data);
+		termPQExpBuffer(&message);
+		put_locations(result, finding);
+		put(result, "properties", json_object_get(finding));
+	}
+	return log;
+}

@@ -1,0 +1,341 @@
+/* The commands that only read: inspect, diff, impact, check, history and propose. */
+#include "postgres_fe.h"
+
+#include "client/database.h"
+#include "client/files.h"
+#include "client/findings.h"
+#include "client/page.h"
+
+#define CHECK_EACH(subjects)                                                                       \
+	ROWS("SELECT s.subject, c.* FROM (" subjects ") s (subject),"                                  \
+		 " @ext@.etl_schema_check(s.subject) c")
+
+/* A contract may bind a subject that does not exist yet. */
+#define KNOWN_SUBJECTS                                                                             \
+	"SELECT subject FROM (SELECT subject FROM etlantic.subjects"                                   \
+	" UNION SELECT subject FROM etlantic.contracts WHERE in_force) k"                              \
+	" WHERE etlantic.matches(subject, (SELECT etlantic.patterns($1))) ORDER BY 1"
+
+static void
+page_observation(json_object *observation)
+{
+	static const Column fields[] = {{"path", STYLE_NAME, "field"},
+									{"logical_type", STYLE_NAME, "type"},
+									{"physical_type", STYLE_NAME, "stored as"},
+									{"nullable"},
+									{"default_value", STYLE_NAME, "default"},
+									{NULL}};
+	static const Column constraints[] = {
+		{"kind", STYLE_PROSE, "constraint"}, {"name", STYLE_NAME}, {"on", STYLE_NAME}, {NULL}};
+
+	if (text_of(observation, "subject") != NULL)
+		page_heading(text_of(observation, "subject"));
+	page_table(query(ROWS("SELECT * FROM @ext@.etl_schema_fields($1)"),
+					 PARAMS(json_text(observation))),
+			   fields);
+	foreach_item(constraint, member(observation, "constraints"))
+	{
+		json_object *expression = member(constraint, "expression");
+		const char *text = text_of(expression, "text");
+
+		put(constraint, "on", json_object_get(member(expression, text && *text ? "text" : "fields")));
+	}
+	page_table(member(observation, "constraints"), constraints);
+	page_line("Fingerprint: %s", text_of(observation, "fingerprint"));
+	foreach_item(limitation, member(member(observation, "provenance"), "limitations"))
+		page_line("Limitation: %s", json_object_get_string(limitation));
+}
+
+int
+run_inspect(void)
+{
+	json_object *result;
+
+	if (options.out != NULL && !options.all)
+		fail("--out needs --all");
+	if (options.out != NULL)
+		return write_snapshot();
+	if (options.all)
+		result = query("SELECT coalesce(pg_catalog.json_agg(observation::text::json"
+					   " ORDER BY subject COLLATE \"C\"), '[]')"
+					   " FROM etlantic.present_schemas(etlantic.patterns($1))",
+					   PARAMS(subjects_parameter()));
+	else if (options.noperands != 1)
+		fail("inspect takes one schema, or --all; try inspect --help");
+	else
+	{
+		Operand operand = read_operand(options.operands[0]);
+
+		result = observe_operand(&operand);
+	}
+	if (!page_begin("Schema", result, NULL))
+		return EXIT_CLEAR;
+	if (!options.all)
+		page_observation(result);
+	else if (length_of(result) == 0)
+		page_line("No subjects.");
+	foreach_item(observation, result)
+		page_observation(observation);
+	page_end();
+	return EXIT_CLEAR;
+}
+
+/* Gives the change set of the two operands, and its rows. */
+static json_object *
+compare_operands(json_object **changes)
+{
+	Operand baseline = read_operand(options.operands[0]);
+	Operand candidate = read_operand(options.operands[1]);
+	const Operand *file = candidate.reference == NULL ? &candidate : &baseline;
+	json_object *set;
+
+	if (baseline.reference != NULL && candidate.reference != NULL)
+		set = query("SELECT @ext@.etl_schema_diff($1::text, $2::text)",
+					PARAMS(baseline.reference, candidate.reference));
+	else
+		set = query("SELECT @ext@.etl_schema_diff($1::@ext@.schema_observation,"
+					" $2::@ext@.schema_observation)",
+					PARAMS(json_text(observe_operand(&baseline)),
+						   json_text(observe_operand(&candidate))));
+	*changes = query(ROWS("SELECT $2::text AS subject, * FROM @ext@.etl_changes($1)"),
+					 PARAMS(json_text(set), text_of(set, "subject")));
+	foreach_item(change, options.format == FORMAT_SARIF && file->path != NULL ? *changes : NULL)
+		locate_change(change, file->path, file->contents->data);
+	return set;
+}
+
+int
+run_diff(void)
+{
+	json_object *changes;
+
+	compare_operands(&changes);
+	return report_changes("Schema changes", changes, changes);
+}
+
+/* A breaking change that reaches nobody passes here. */
+int
+run_impact(void)
+{
+	static const Column columns[] = {{"severity", STYLE_WORD},
+									 {"verdict", STYLE_WORD},
+									 {"consumer", STYLE_NAME},
+									 {"consumer_path", STYLE_NAME, "its field"},
+									 {"consumer_kind", STYLE_PROSE, "kind"},
+									 {"owner", STYLE_NAME},
+									 {"kind", STYLE_WORD, "change"},
+									 {"path", STYLE_NAME, "field"},
+									 {"reason"},
+									 {NULL}};
+	json_object *changes;
+	json_object *set = compare_operands(&changes);
+	json_object *reaching = json_object_new_array();
+	json_object *rows =
+		query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1)"), PARAMS(json_text(set)));
+
+	if (!add_consumers(changes))
+		return EXIT_ERROR;
+	foreach_item(change, changes)
+	{
+		if (member(change, "consumers") != NULL)
+			add_shared(reaching, change);
+	}
+	if (page_begin("Impact", rows, reaching))
+	{
+		if (text_of(set, "subject") != NULL)
+			page_heading(text_of(set, "subject"));
+		page_table(rows, columns);
+		page_line("Changes that reach a known consumer: %zu of %zu.", length_of(reaching),
+				  length_of(changes));
+		page_end();
+	}
+	return status_of(reaching);
+}
+
+/* What changed since the previous version may long be accepted, so only JSON has it. */
+static json_object *
+open_drift(json_object *rows, bool of_contract_only)
+{
+	json_object *drift = json_object_new_array();
+
+	foreach_item(row, rows)
+	{
+		if (has_text(row, "basis", "contract") ||
+			(!of_contract_only && has_text(row, "basis", "baseline")))
+			add_shared(drift, row);
+	}
+	return drift;
+}
+
+/* The server compares only with a registered contract, so this one is, for a moment. */
+static int
+check_contract(void)
+{
+	Operand file = read_file_operand(options.contract);
+	json_object *drift;
+
+	execute("BEGIN", NO_PARAMS);
+	execute("SELECT etlantic.forbid_commit()", NO_PARAMS);
+	if (options.noperands > 1)
+		fail("--contract takes at most one subject");
+	drift = open_drift(
+		query(CHECK_EACH("SELECT pg_catalog.unnest(pg_catalog.array_agg(subject))"
+						 " FROM @ext@.etl_contract_register($1, $2, $3, $4, $5)"),
+			  PARAMS(file.contents->data, file.format, options.schema,
+					 options.noperands > 0 ? options.operands[0] : NULL, file.object)),
+		true);
+	execute("ROLLBACK", NO_PARAMS);
+	foreach_item(change, drift)
+		locate_change(change, file.path, file.contents->data);
+	return report_changes("Contract check", drift, drift);
+}
+
+int
+run_check(void)
+{
+	json_object *rows;
+
+	if ((options.migration != NULL) + (options.against != NULL) + (options.contract != NULL) > 1)
+		fail("give only one of --migration, --against and --contract");
+	if (options.migration == NULL && (options.lock_timeout != NULL || options.allow_untried))
+		fail("--lock-timeout and --allow-untried need --migration");
+	if (options.contract == NULL && options.schema != NULL)
+		fail("--schema needs --contract");
+	if (options.migration != NULL)
+		return check_migration();
+	if (options.against != NULL)
+		return check_snapshot();
+	if (options.contract != NULL)
+		return check_contract();
+
+	/* Checking nothing must not read as a pass. */
+	for (int i = 0; i < Max(options.noperands, 1); i++)
+	{
+		const char *name = options.noperands > 0 ? options.operands[i] : "*";
+
+		if (!json_object_get_boolean(
+				query("SELECT pg_catalog.to_json(EXISTS (" KNOWN_SUBJECTS "))", PARAMS(array_of(name)))))
+			fail("no subject that you may read matches \"%s\"", name);
+	}
+	rows = query(CHECK_EACH(KNOWN_SUBJECTS), PARAMS(subjects_parameter()));
+	return report_changes("Schema check", rows, open_drift(rows, false));
+}
+
+/* One row for each change, or for a version that has none. */
+static json_object *
+flatten_history(json_object *versions)
+{
+	json_object *rows = json_object_new_array();
+
+	foreach_item(version, versions)
+	{
+		json_object *changes = member(version, "changes");
+
+		for (size_t i = 0; i < Max(length_of(changes), 1); i++)
+		{
+			json_object *row = add_object(rows);
+			char *time = pnstrdup(text_of(version, "observed_at"), strlen("2027-01-31T12:00:00"));
+
+			*strchr(time, 'T') = ' ';
+			put_text(row, "time", time);
+			free(time);
+			for (int side = 0; side < 1 + (i < length_of(changes)); side++)
+			{
+				json_object_object_foreach(side == 0 ? version : item_at(changes, i), key, value)
+					put(row, key, json_object_get(value));
+			}
+			json_object_object_del(row, "changes");
+			put(row, "fails", json_object_new_boolean(false));
+		}
+	}
+	return rows;
+}
+
+int
+run_history(void)
+{
+	static const Column columns[] = {{"time"},
+									 {"subject", STYLE_NAME},
+									 {"version"},
+									 {"actor", STYLE_NAME},
+									 {"impact", STYLE_WORD},
+									 {"kind", STYLE_WORD, "change"},
+									 {"path", STYLE_NAME, "field"},
+									 {"before", STYLE_NAME},
+									 {"after", STYLE_NAME},
+									 {"action", STYLE_WORD},
+									 {"state", STYLE_WORD},
+									 {NULL}};
+	json_object *versions;
+	json_object *rows;
+	json_object *changes = json_object_new_array();
+
+	if (options.format == FORMAT_HTML)
+	{
+		json_object *page = query("SELECT pg_catalog.to_json(@ext@.etl_history_report($1, $2))",
+								  PARAMS(subjects_parameter(), or_else(options.limit, "20")));
+
+		progress_clear();
+		fputs(json_object_get_string(page), stdout);
+		return EXIT_CLEAR;
+	}
+	versions = query(ROWS("SELECT * FROM @ext@.etl_schema_history($1, $2)"),
+					 PARAMS(subjects_parameter(), or_else(options.limit, "100")));
+	rows = flatten_history(versions);
+	foreach_item(row, rows)
+	{
+		if (member(row, "kind") != NULL)
+			add_shared(changes, row);
+	}
+	if (page_begin("Schema history", versions, changes))
+	{
+		page_table(rows, columns);
+		if (length_of(rows) == 0)
+			page_line("No history.");
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
+static void
+page_document(const char *caption, const char *language, const char *text)
+{
+	if (text == NULL)
+		return;
+	page_line("%s", caption);
+	page_code(language, text);
+}
+
+int
+run_propose(void)
+{
+	static const Column consumers[] = {{"severity", STYLE_WORD},	  {"verdict", STYLE_WORD},
+									   {"consumer", STYLE_NAME},	  {"owner", STYLE_NAME},
+									   {"path", STYLE_NAME, "field"}, {NULL}};
+	static const Column approvals[] = {
+		{"right", STYLE_PROSE, "needs the right"}, {"owner", STYLE_NAME, "ask"}, {"reason"}, {NULL}};
+	json_object *proposal = query("SELECT @ext@.etl_schema_propose($1)", PARAMS(options.operands[0]));
+	json_object *changes = member(proposal, "changes");
+	json_object *adapter = member(proposal, "adapter");
+
+	foreach_item(change, options.format != FORMAT_JSON ? changes : NULL)
+	{
+		put_text(change, "subject", text_of(proposal, "subject"));
+		put(change, "fails", json_object_new_boolean(false));
+	}
+	if (options.format == FORMAT_SARIF && !add_consumers(changes))
+		return EXIT_ERROR;
+	if (!page_begin("Proposal", proposal, changes))
+		return EXIT_CLEAR;
+	page_changes(changes);
+	page_table(member(proposal, "consumers"), consumers);
+	page_table(member(proposal, "approvals"), approvals);
+	page_document("The next contract:", "yaml", text_of(member(proposal, "contract"), "text"));
+	page_document("An adapter that keeps the older shape:", "sql", text_of(adapter, "sql"));
+	page_document("Its test:", "sql", text_of(adapter, "test"));
+	page_document("To register it:", "sql", text_of(adapter, "register"));
+	foreach_item(note, member(proposal, "notes"))
+		page_line("Note: %s", json_object_get_string(note));
+	page_end();
+	return EXIT_CLEAR;
+}

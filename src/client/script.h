@@ -1,0 +1,33 @@
+/* A file of SQL, cut into statements by psql's lexer. */
+#ifndef ETL_CLIENT_SCRIPT_H
+#define ETL_CLIENT_SCRIPT_H
+
+#include "client/client.h"
+#include "fe_utils/psqlscan.h"
+
+typedef struct Script
+{
+	PsqlScanState lexer;
+	PQExpBuffer buffer;
+	const char *rest; /* the lines that the lexer has not seen */
+	char *line;		  /* the one that it is in, or NULL */
+	int line_number;
+} Script;
+
+typedef struct Statement
+{
+	char *text;
+	int line;
+	bool is_meta; /* a backslash command of psql */
+
+	/* Its first words in upper case, each followed by a space; or the backslash command's name. */
+	char words[128];
+} Statement;
+
+extern Script script_open(const char *text);
+extern bool script_next(Script *script, bool standard_strings, Statement *statement);
+
+/* Takes the lines of data that follow COPY FROM STDIN. */
+extern const char *script_copy_data(Script *script, size_t *length);
+
+#endif

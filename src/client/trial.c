@@ -1,0 +1,232 @@
+/*
+ * Running a migration's statements in a transaction that cannot commit.
+ *
+ * The words of a statement only decide how it is imitated.  Safety does not
+ * rest on them: the server is told before each statement to refuse a commit,
+ * each is sent alone, and the run stops if the transaction ever ends.
+ */
+#include "postgres_fe.h"
+
+#include "client/database.h"
+#include "client/trial.h"
+
+#define DEFAULT_LOCK_TIMEOUT "5s"
+#define COPY_BLOCK_BYTES 65536
+
+/* A list of beginnings, each in the form of a statement's words. */
+#define STARTS(statement, ...) starts_with_any((statement)->words, PARAMS(__VA_ARGS__))
+
+static bool
+starts_with_any(const char *words, size_t count, const char *const *beginnings)
+{
+	for (size_t i = 0; i < count; i++)
+	{
+		if (strncmp(words, beginnings[i], strlen(beginnings[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The file may have changed the timeout, as each dump does. */
+static void
+guard(void)
+{
+	if (PQtransactionStatus(database) != PQTRANS_INTRANS)
+		fail("the migration ended the dry run's transaction; nothing was committed");
+	execute("SELECT etlantic.forbid_commit(), pg_catalog.set_config('lock_timeout', $1, true)",
+			PARAMS(or_else(options.lock_timeout, DEFAULT_LOCK_TIMEOUT)));
+}
+
+Trial
+trial_begin(const char *text)
+{
+	execute("BEGIN", NO_PARAMS);
+	guard();
+	return (Trial){script_open(text), json_object_new_array()};
+}
+
+bool
+trial_next(Trial *trial, Statement *statement)
+{
+	return script_next(&trial->script,
+					   same_text(PQparameterStatus(database, "standard_conforming_strings"), "on"),
+					   statement);
+}
+
+static void
+pass_over(Trial *trial, const Statement *statement, const char *reason, bool may_hide_changes)
+{
+	json_object *row = add_object(trial->untried);
+	const char *end = statement->words;
+
+	for (int words = 0; words < 3 && *end != '\0'; words++)
+		end = strchr(end, ' ') + 1;
+	put(row, "line", json_object_new_int(statement->line));
+	put(row, "statement",
+		json_object_new_string_len(statement->words, Max((int) (end - statement->words) - 1, 0)));
+	put_text(row, "reason", reason);
+	put(row, "may_hide_changes", json_object_new_boolean(may_hide_changes));
+}
+
+static void
+fail_at(const Statement *statement, const PGresult *result)
+{
+	const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
+	int characters = position != NULL ? (int) strtol(position, NULL, 10) : 0;
+	int line = statement->line;
+
+	for (const char *c = statement->text; *c != '\0' && characters > 1; c++)
+	{
+		characters -= (*c & 0xc0) != 0x80;
+		line += *c == '\n';
+	}
+	report_result(database, result, psprintf("%s:%d", options.migration, line));
+	if (same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), "55P03"))
+		complain("hint", "Try again when the table is idle, or raise --lock-timeout.");
+	exit(EXIT_ERROR);
+}
+
+static bool
+is_savepoint_command(const Statement *statement)
+{
+	return STARTS(statement, "SAVEPOINT ", "RELEASE ", "ROLLBACK TO ", "ROLLBACK WORK TO ",
+				  "ROLLBACK TRANSACTION TO ");
+}
+
+/* The file's own transactions become savepoints.  False for any other statement. */
+static bool
+imitate_transaction(Trial *trial, const Statement *statement)
+{
+	bool commits = STARTS(statement, "COMMIT ", "END ", "PREPARE TRANSACTION ");
+	bool begins = STARTS(statement, "BEGIN ", "START TRANSACTION ");
+
+	if (!commits && !begins && !STARTS(statement, "ROLLBACK ", "ABORT "))
+		return false;
+	if (!begins && trial->in_block)
+	{
+		if (!commits)
+			execute("ROLLBACK TO etlantic_block", NO_PARAMS);
+		execute("RELEASE etlantic_block", NO_PARAMS);
+		trial->in_block = false;
+		begins = strstr(statement->words, " AND CHAIN ") != NULL;
+	}
+	if (begins && !trial->in_block)
+	{
+		execute("SAVEPOINT etlantic_block", NO_PARAMS);
+		trial->in_block = true;
+	}
+	trial->commits += commits;
+	return true;
+}
+
+/* No rollback undoes these, and none changes a schema. */
+static bool
+outlasts_rollback(const Statement *statement)
+{
+	if (STARTS(statement, "COPY "))
+		return strstr(statement->words, " TO ") != NULL ||
+			   strcasestr(statement->text, "stdin") == NULL;
+	return STARTS(statement, "SELECT SETVAL ", "SELECT PG_CATALOG.SETVAL ", "COMMIT PREPARED ",
+				  "ROLLBACK PREPARED ");
+}
+
+static PGresult *
+finish_copy(Trial *trial, PGresult *start)
+{
+	if (PQresultStatus(start) == PGRES_COPY_IN)
+	{
+		size_t length;
+		const char *data = script_copy_data(&trial->script, &length);
+
+		for (size_t sent = 0; sent < length; sent += COPY_BLOCK_BYTES)
+			PQputCopyData(database, data + sent, (int) Min(length - sent, COPY_BLOCK_BYTES));
+		PQputCopyEnd(database, NULL);
+	}
+	else if (PQresultStatus(start) == PGRES_COPY_OUT)
+	{
+		for (char *row; PQgetCopyData(database, &row, false) > 0;)
+			PQfreemem(row);
+	}
+	else
+		return start;
+	PQclear(start);
+	return await_result(database);
+}
+
+/* Errors that come of trying it inside one transaction, and say nothing against the statement. */
+static bool
+excuse(Trial *trial, const Statement *statement, const PGresult *result)
+{
+	const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+	if (same_text(state, "25001"))
+		pass_over(trial, statement, "it cannot run inside a transaction",
+				  STARTS(statement, "DO ", "CALL ", "DROP INDEX ", "CREATE UNIQUE ", "ALTER TABLE "));
+	else if (same_text(state, "2D000"))
+		pass_over(trial, statement, "it commits or rolls back by itself", true);
+	else if (same_text(state, "55P04"))
+		pass_over(trial, statement, "it uses an enum label that is not committed yet",
+				  !STARTS(statement, "INSERT ", "UPDATE ", "DELETE "));
+	else
+		return false;
+	return true;
+}
+
+static bool
+send_to_server(Trial *trial, const Statement *statement)
+{
+	/* Releasing a savepoint of ours would take the file's with it. */
+	bool wrapped = !is_savepoint_command(statement);
+	PGresult *result;
+	bool ran;
+
+	if (wrapped)
+		execute("SAVEPOINT etlantic_statement", NO_PARAMS);
+	result = finish_copy(trial, send_statement(database, statement->text, NO_PARAMS));
+	ran = succeeded(result);
+	if (!ran && (!wrapped || PQtransactionStatus(database) != PQTRANS_INERROR ||
+				 !excuse(trial, statement, result)))
+		fail_at(statement, result);
+	PQclear(result);
+	if (!ran)
+		execute("ROLLBACK TO etlantic_statement", NO_PARAMS);
+	if (wrapped)
+		execute("RELEASE etlantic_statement", NO_PARAMS);
+	guard();
+	return ran;
+}
+
+bool
+trial_run(Trial *trial, const Statement *statement)
+{
+	if (statement->is_meta)
+	{
+		if (!STARTS(statement, "\\echo ", "\\qecho ", "\\warn ", "\\timing ", "\\pset ", "\\set ",
+					"\\restrict ", "\\unrestrict "))
+			pass_over(trial, statement, "only psql can run it", true);
+		return false;
+	}
+	if (outlasts_rollback(statement))
+	{
+		pass_over(trial, statement, "it acts outside the transaction", false);
+		return false;
+	}
+
+	/* It would come too late in our transaction, and concerns no schema. */
+	if (STARTS(statement, "SET TRANSACTION "))
+		return false;
+	if (!is_savepoint_command(statement) && imitate_transaction(trial, statement))
+	{
+		guard();
+		return true;
+	}
+	return send_to_server(trial, statement);
+}
+
+void
+trial_finish(void)
+{
+	execute("SET CONSTRAINTS ALL IMMEDIATE", NO_PARAMS);
+	execute("SET LOCAL client_encoding = 'UTF8'", NO_PARAMS);
+	execute("SET LOCAL client_min_messages = warning", NO_PARAMS);
+}

@@ -1,0 +1,26 @@
+/* Running a migration's statements in a transaction that cannot commit. */
+#ifndef ETL_CLIENT_TRIAL_H
+#define ETL_CLIENT_TRIAL_H
+
+#include "client/script.h"
+#include "client/values.h"
+
+typedef struct Trial
+{
+	Script script;
+	json_object *untried; /* each has a line, statement, reason and may_hide_changes */
+	bool in_block;		  /* between the file's own BEGIN and its end */
+	int commits;		  /* those of the file's that were passed over */
+} Trial;
+
+/* These exit after an error, which rolls everything back. */
+extern Trial trial_begin(const char *text);
+extern bool trial_next(Trial *trial, Statement *statement);
+
+/* False if it was not run. */
+extern bool trial_run(Trial *trial, const Statement *statement);
+
+/* Does the checks that a commit would, and leaves the transaction open. */
+extern void trial_finish(void);
+
+#endif
