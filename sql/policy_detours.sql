@@ -56,6 +56,9 @@ ALTER TABLE orders RENAME TO orders__dbt_backup;
 DROP TABLE orders__dbt_backup CASCADE;
 COMMIT;
 DROP DOMAIN amount CASCADE;
+CREATE EXTENSION tcn;
+ALTER EXTENSION tcn ADD TABLE orders;
+DROP EXTENSION tcn;
 SET client_min_messages = error;
 DROP OWNED BY dev CASCADE;
 SET client_min_messages = warning;
@@ -101,7 +104,12 @@ COMMIT;
 CREATE TEMP TABLE staged (id serial, n int);
 CREATE TABLE copied AS TABLE staged;
 ALTER TABLE copied ADD COLUMN more amount;
+-- Functions are not watched, so one that comes to use a temporary object only closes the gate.
+CREATE FUNCTION same(int) RETURNS int RETURN $1;
+CREATE VIEW doomed AS SELECT same(1);
+CREATE OR REPLACE FUNCTION same(int) RETURNS int RETURN pg_temp.same($1);
 DISCARD TEMP;
+SELECT gate('doomed');
 
 SELECT string_agg(path || ' ' || physical_type, ', ') FROM etl_schema_fields(etl_schema('orders'));
 SELECT story('public.orders'), story('public.totals'), story('public.copied');
