@@ -46,7 +46,7 @@ CALL etlantic.adopt_table('audit_log', $$
 
 CREATE FUNCTION etl_grant(role text, "right" text, subjects text DEFAULT '*') RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION etl_grant IS 'Gives a role read, record, review or admin over some subjects';
+COMMENT ON FUNCTION etl_grant IS 'Gives a role a right over some subjects';
 
 CREATE FUNCTION etl_revoke(role text, "right" text, subjects text DEFAULT '*') RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;

@@ -68,21 +68,20 @@ COMMENT ON VIEW etlantic.hub_subjects IS 'The latest version of each subject of 
 -- Without a condition on "reference" it compares every pair of origins.
 CREATE VIEW etlantic.hub_differences WITH (security_invoker) AS
 SELECT k.origin AS reference, d.*
-FROM etlantic.origin_keys k, LATERAL (
+FROM etlantic.origins k, LATERAL (
     WITH latest AS MATERIALIZED (
         SELECT origin, subject, version, fingerprint FROM etlantic.hub_subjects WHERE present),
     expected AS (
         SELECT o.origin, r.subject, r.version, r.fingerprint
-        FROM latest r, etlantic.origin_keys o
-        WHERE r.origin = k.origin AND NOT o.own)
+        FROM latest r, etlantic.origins o
+        WHERE r.origin = k.origin)
     SELECT origin, subject,
            CASE WHEN e.version IS NULL THEN 'extra' WHEN l.version IS NULL THEN 'missing'
                 ELSE 'different' END AS difference,
            e.version AS reference_version, l.version, e.fingerprint AS reference_fingerprint,
            l.fingerprint
     FROM expected e FULL JOIN latest l USING (origin, subject)
-    WHERE e.fingerprint IS DISTINCT FROM l.fingerprint) d
-WHERE NOT k.own;
+    WHERE e.fingerprint IS DISTINCT FROM l.fingerprint) d;
 COMMENT ON VIEW etlantic.hub_differences IS
     'The subjects in which an origin differs from the origin "reference"';
 

@@ -20,9 +20,11 @@ typedef struct Grant
 	bool granted;
 } Grant;
 
-static const char *const right_words[] = {"read", "record", "review", "admin"};
+static const char *const right_words[] = {"read", "record", "review", "admin", "redacted"};
 
 const EtlVocabulary etl_rights = ETL_VOCABULARY("right", right_words);
+
+bool etl_output_is_masked;
 
 static EtlCache grant_cache;
 
@@ -66,7 +68,9 @@ etl_granted_patterns(Oid role, EtlRight right)
 	{
 		const Grant *grant = lfirst(cell);
 
-		if ((grant->right == right || grant->right == ETL_RIGHT_ADMIN || right == ETL_RIGHT_READ) &&
+		if ((grant->right == right || grant->right == ETL_RIGHT_ADMIN ||
+			 (right == ETL_RIGHT_READ &&
+			  (grant->right != ETL_RIGHT_REDACTED || etl_output_is_masked))) &&
 			etl_role_includes(&grant->grantee, role))
 			patterns = lappend(patterns, pstrdup(grant->subjects));
 	}
@@ -89,11 +93,33 @@ etl_has_right(Oid role, EtlRight right, const char *subject)
 		   etl_may_read(etl_history_reader(), subject, 0, InvalidOid);
 }
 
+static bool
+reads_masked(Oid role)
+{
+	ListCell *cell;
+
+	foreach(cell, (List *) etl_cached(&grant_cache, load_grants))
+	{
+		const Grant *grant = lfirst(cell);
+
+		if (grant->right == ETL_RIGHT_REDACTED && etl_role_includes(&grant->grantee, role))
+			return true;
+	}
+	return false;
+}
+
 static void deny(EtlRight right, const char *what, const char *pattern) pg_attribute_noreturn();
 
 static void
 deny(EtlRight right, const char *what, const char *pattern)
 {
+	/* The caller may have given only an id, and the name may be classified. */
+	if (reads_masked(GetUserId()))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied: this needs the right \"%s\"", right_words[right]),
+			errhint(
+				"The right \"redacted\" allows only the views and functions of the schema etlantic_redacted."));
 	ereport(
 		ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 		errmsg("permission denied: this needs the right \"%s\" on %s", right_words[right], what),

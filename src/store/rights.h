@@ -10,8 +10,12 @@ typedef enum EtlRight
 	ETL_RIGHT_READ,
 	ETL_RIGHT_RECORD,
 	ETL_RIGHT_REVIEW,
-	ETL_RIGHT_ADMIN
+	ETL_RIGHT_ADMIN,
+	ETL_RIGHT_REDACTED
 } EtlRight;
+
+/* Only while this is set, by src/exchange/redacted.c, does "redacted" include "read". */
+extern bool etl_output_is_masked;
 
 extern const EtlVocabulary etl_rights;
 

@@ -31,6 +31,7 @@ struct EtlHistoryReader
 {
 	MemoryContext memory;
 	Oid user;
+	bool masked;
 	TimestampTz statement;
 	List *patterns;
 	bool reads_all;
@@ -47,6 +48,7 @@ etl_history_reader(void)
 
 	reader->memory = CurrentMemoryContext;
 	reader->user = GetUserId();
+	reader->masked = etl_output_is_masked;
 	reader->statement = GetCurrentStatementStartTimestamp();
 	reader->patterns = etl_granted_patterns(reader->user, ETL_RIGHT_READ);
 	reader->reads_all = etl_any_pattern_matches(reader->patterns, "*");
@@ -135,7 +137,7 @@ etl_reader_of_call(FunctionCallInfo fcinfo)
 {
 	EtlHistoryReader *reader = fcinfo->flinfo->fn_extra;
 
-	if (reader == NULL || reader->user != GetUserId() ||
+	if (reader == NULL || reader->user != GetUserId() || reader->masked != etl_output_is_masked ||
 		reader->statement != GetCurrentStatementStartTimestamp())
 	{
 		MemoryContext outer = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);

@@ -102,6 +102,33 @@ query('production', 'ALTER TABLE items ADD size int');
 $hub->start;
 caught_up('production', 'the hub survives its restart');
 
+# Writers that commit and roll back side by side, some of them serializable.
+$production->pgbench(
+	'--no-vacuum --client=4 --transactions=25 production',
+	0,
+	[qr{processed: 100/100}],
+	[qr/^$/],
+	'concurrent writers',
+	{
+		'hub_ddl' => q{
+			BEGIN ISOLATION LEVEL SERIALIZABLE;
+			SET LOCAL client_min_messages = error;
+			CREATE TABLE IF NOT EXISTS t:client_id (a int);
+			\set n random(1, 1000000000)
+			ALTER TABLE t:client_id ADD c:n int;
+			COMMIT;},
+		'hub_outside' => q{
+			BEGIN;
+			SELECT etl_schema_record('kafka://' || md5(random()::text), etl_schema_inspect('items'));
+			\if random(0, 2) = 0
+			ROLLBACK;
+			\else
+			COMMIT;
+			\endif}
+	});
+query('production', 'SELECT etl_feed_sync()');
+caught_up('production', 'none of their rows is missed');
+
 # Ids are not in the order of commits.
 query(
 	'production', q{BEGIN; SELECT etl_schema_acknowledge('orders', note => 'slow');

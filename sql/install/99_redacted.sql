@@ -1,0 +1,69 @@
+-- The schema etlantic_redacted.  This file comes last, so that it mirrors every view.
+
+CREATE SCHEMA etlantic_redacted;
+COMMENT ON SCHEMA etlantic_redacted IS 'The views of etlantic, with what is classified masked';
+GRANT USAGE ON SCHEMA etlantic_redacted TO PUBLIC;
+
+-- The masked rows of a view; or, given references, of the function etlantic.unmasked_<source>.
+CREATE FUNCTION etlantic.redacted(source text, "references" text[] DEFAULT '{}') RETURNS SETOF jsonb
+    AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
+
+DO $$
+DECLARE
+    mirror record;
+BEGIN
+    FOR mirror IN
+        SELECT relname, obj_description(c.oid, 'pg_class') AS comment,
+               string_agg(format('%I %s', attname, atttypid::regtype), ', ' ORDER BY attnum) AS columns
+        FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+        WHERE relnamespace = 'etlantic'::regnamespace AND relkind = 'v' AND atttypid <> 'bytea'::regtype
+        GROUP BY c.oid, relname ORDER BY relname
+    LOOP
+        EXECUTE format($sql$
+            CREATE VIEW etlantic_redacted.%1$I WITH (security_invoker) AS
+            SELECT masked.* FROM etlantic.redacted(%1$L) AS r, jsonb_to_record(r) AS masked (%2$s);
+            COMMENT ON VIEW etlantic_redacted.%1$I IS %3$L;
+            GRANT SELECT ON etlantic_redacted.%1$I TO PUBLIC;
+        $sql$, mirror.relname, mirror.columns, coalesce(mirror.comment, 'A masked view'));
+    END LOOP;
+
+    -- Pseudonyms compare as well, and this way a condition on "reference" still saves the work.
+    EXECUTE 'CREATE OR REPLACE VIEW etlantic_redacted.hub_differences WITH (security_invoker) AS '
+        || replace(pg_get_viewdef('etlantic.hub_differences'), 'etlantic.', 'etlantic_redacted.');
+
+    -- Every argument is a reference.  A masked schema is no valid schema_observation, so it is jsonb.
+    FOR mirror IN
+        SELECT name, call, scalar, obj_description(p.oid, 'pg_proc') AS comment,
+               array_to_string(arguments, ', ') AS arguments,
+               array_to_string(arguments, ' text, ') || ' text' AS parameters,
+               (SELECT string_agg(format('%I %s', a.name, CASE WHEN a.type = 'drift_impact'::regtype THEN 'text'
+                                                         ELSE a.type::regtype END),
+                                  ', ' ORDER BY a.position)
+                FROM unnest(proargnames, proallargtypes, proargmodes)
+                     WITH ORDINALITY a (name, type, mode, position)
+                WHERE a.mode = 't') AS columns
+        FROM (VALUES
+            ('etl_schema', '{reference}'::text[], 'etl_schema($1[1])::jsonb', 'jsonb'),
+            ('etl_changes', '{baseline,candidate}', 'etl_changes(etl_schema_diff($1[1], $1[2]))', NULL),
+            ('etl_schema_impact', '{baseline,candidate}',
+             'etl_schema_impact(etl_schema_diff($1[1], $1[2]))', NULL)
+        ) f (name, arguments, call, scalar)
+        JOIN pg_proc p ON proname = name
+         AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'etlantic')
+    LOOP
+        EXECUTE format(
+            'CREATE FUNCTION etlantic.%I(text[]) RETURNS SETOF jsonb LANGUAGE sql '
+            'BEGIN ATOMIC SELECT to_jsonb(t.*) FROM %s t; END',
+            'unmasked_' || mirror.name,
+            CASE WHEN mirror.scalar IS NULL THEN mirror.call
+                 ELSE format('(SELECT %s AS result)', mirror.call) END);
+        EXECUTE format(
+            'CREATE FUNCTION etlantic_redacted.%1$I(%2$s) RETURNS %3$s LANGUAGE sql STABLE STRICT '
+            'BEGIN ATOMIC SELECT masked.* FROM etlantic.redacted(%1$L, ARRAY[%4$s]) AS r, '
+            'jsonb_to_record(r) AS masked (%5$s); END',
+            mirror.name, mirror.parameters, coalesce(mirror.scalar, format('TABLE (%s)', mirror.columns)),
+            mirror.arguments, coalesce('result ' || mirror.scalar, mirror.columns));
+        EXECUTE format('COMMENT ON FUNCTION etlantic_redacted.%I IS %L', mirror.name, mirror.comment);
+    END LOOP;
+END
+$$;

@@ -1,0 +1,375 @@
+/* Masking.  mask.h has the rule. */
+#include "postgres.h"
+
+#include "common/string.h"
+#include "exchange/mask.h"
+#include "lineage/impact.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "sink/sink.h"
+#include "store/keys.h"
+#include "store/versions.h"
+
+#define PSEUDONYM_BYTES 6
+#define HEX_DIGITS "0123456789abcdef"
+
+/* A classification, as patterns that find a mention anywhere in a folded text. */
+typedef struct Rule
+{
+	const char *subjects;
+	const char *relations; /* the part after the schema; NULL if that is only a star */
+	const char *fields;
+} Rule;
+
+struct EtlMask
+{
+	List *rules;
+};
+
+typedef struct Masking
+{
+	const EtlMask *mask;
+	List *rules;		 /* those that concern this row */
+	const char *subject; /* a name has another pseudonym in each */
+	StringInfoData out;
+} Masking;
+
+/* What a key's value is.  Keys that are not listed hold free text. */
+typedef enum Content
+{
+	FREE_TEXT,
+	LABEL, /* shown unless it is itself a mention */
+	SUBJECT,
+	FIELD,
+	TYPE,
+	UNKNOWN_KEY
+} Content;
+
+/* Each word has a blank on both sides. */
+static const char *const keys_of_content[] = {
+	[FREE_TEXT] = " after before candidate changes comment constraints contract default detail"
+				  " expression fields id logical note nullable physical_type provenance query"
+				  " reason remediation text breaks_readers breaks_writers version ",
+	[LABEL] = " action actor actor_role approved_by basis changed_by code confidence decided_by"
+			  " deferred_action difference direction environment event evidence format generation"
+			  " impact kind mode origin profile reference risks severity state status verdict ",
+	[SUBJECT] = " subject sink adapter ",
+	[FIELD] = " path name consumer_path source_column sink_column ",
+	[TYPE] = " type logical_type "};
+
+static const EtlVocabulary *const vocabularies[] = {
+	&etl_change_kinds,	   &etl_impacts,	 &etl_risks,		  &etl_confidences,
+	&etl_actions,		   &etl_modes,		 &etl_states,		  &etl_verdicts,
+	&etl_severities,	   &etl_generations, &etl_reach_verdicts, &etl_constraint_kinds,
+	&etl_proposal_statuses};
+
+static Content
+content_of(const char *key)
+{
+	const char *word = psprintf(" %s ", key);
+
+	for (int i = 0; i < UNKNOWN_KEY && strchr(key, ' ') == NULL; i++)
+	{
+		if (strstr(keys_of_content[i], word) != NULL)
+			return (Content) i;
+	}
+	return UNKNOWN_KEY;
+}
+
+/* However a name was quoted or escaped, it folds to the same text. */
+static char *
+fold(const char *text)
+{
+	char *folded = palloc(strlen(text) + 1);
+	char *end = folded;
+
+	for (; *text != '\0'; text++)
+	{
+		if (strchr("\"'`\\", *text) == NULL)
+			*end++ = (char) pg_ascii_tolower((unsigned char) *text);
+	}
+	*end = '\0';
+	return folded;
+}
+
+static const char *
+anywhere(const char *pattern)
+{
+	return psprintf("*%s*", fold(pattern));
+}
+
+EtlMask *
+etl_mask_create(void)
+{
+	EtlMask *mask = palloc0(sizeof(EtlMask));
+	ListCell *cell;
+
+	foreach(cell, etl_classifications())
+	{
+		const EtlClassification *classification = lfirst(cell);
+		const char *subjects = classification->subjects;
+		const char *last = strrchr(subjects, etl_subject_is_uri(subjects) ? '/' : '.');
+		Rule *rule = palloc0(sizeof(Rule));
+
+		rule->subjects = anywhere(subjects);
+		if (last != NULL && last[1 + strspn(last + 1, "*")] != '\0')
+			rule->relations = anywhere(last + 1);
+		if (classification->fields != NULL)
+			rule->fields = anywhere(classification->fields);
+		mask->rules = lappend(mask->rules, rule);
+	}
+	return mask;
+}
+
+static bool
+names_subject(const Rule *rule, const char *folded)
+{
+	return etl_pattern_matches(rule->subjects, folded) ||
+		   (rule->relations != NULL && etl_pattern_matches(rule->relations, folded));
+}
+
+static bool
+mentions(const List *rules, const char *text, bool fields_count)
+{
+	const char *folded = fold(text);
+	ListCell *cell;
+
+	foreach(cell, rules)
+	{
+		const Rule *rule = lfirst(cell);
+
+		if (rule->fields == NULL ? names_subject(rule, folded)
+								 : fields_count && etl_pattern_matches(rule->fields, folded))
+			return true;
+	}
+	return false;
+}
+
+/* Keyed, so that nobody can confirm a guess. */
+static const char *
+keyed_digits(const char *text, size_t nbytes)
+{
+	StringInfoData message;
+	EtlHash hash;
+
+	initStringInfo(&message);
+	etl_put_string(&message, "pseudonym");
+	etl_put_string(&message, text);
+	if (!etl_key_sign(etl_key_current(), DatumGetByteaP(etl_bytea(etl_bytes_of(&message))), &hash))
+		elog(ERROR, "the signing key vanished");
+	return etl_hex(hash.bytes, nbytes);
+}
+
+static const char *
+field_pseudonym(const Masking *masking, const char *name)
+{
+	return psprintf("redacted_%s",
+					keyed_digits(psprintf("%s %s", masking->subject, name), PSEUDONYM_BYTES));
+}
+
+const char *
+etl_mask_subject(const EtlMask *mask, const char *subject)
+{
+	if (!mentions(mask->rules, subject, false))
+		return subject;
+	return psprintf("redacted://%s", keyed_digits(subject, PSEUDONYM_BYTES));
+}
+
+/* Our own words and the clock say nothing, even if a short pattern happens to match them. */
+static bool
+is_harmless(const char *key, const char *value)
+{
+	if (pg_str_endswith(key, "_at") || strncmp(key, "valid_", strlen("valid_")) == 0 ||
+		strcmp(key, "lsn") == 0 || strcmp(key, "position") == 0)
+		return value[strspn(value, "0123456789ABCDEFT:+-./ ")] == '\0' ||
+			   pg_str_endswith(value, "infinity");
+	for (size_t i = 0; i < lengthof(vocabularies) && content_of(key) == LABEL; i++)
+	{
+		if (etl_word_index(vocabularies[i], value) >= 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_hash(const char *value)
+{
+	const char *digits = value + (strncmp(value, "v1:", 3) == 0 ? 3 : 0);
+
+	return strlen(digits) == (size_t) ETL_HASH_LENGTH * 2 &&
+		   digits[strspn(digits, HEX_DIGITS)] == '\0';
+}
+
+static bool
+is_nameless_type(const char *text)
+{
+	EtlType type;
+
+	return etl_type_from_text(text, &type) && type.name == NULL && type.labels == NIL;
+}
+
+static const char *
+masked_string(const Masking *masking, const char *key, Content content, const char *value,
+			  bool sensitive)
+{
+	if (masking->mask->rules == NIL || is_harmless(key, value))
+		return value;
+	if (is_hash(value))
+		return psprintf("redacted:%s", keyed_digits(value, ETL_HASH_LENGTH / 2));
+
+	/* Bytes can hold anything, and one contract's document can tell of many subjects. */
+	if (strncmp(value, "\\x", 2) == 0 || strcmp(key, "document") == 0)
+		return ETL_WITHHELD;
+	if (!sensitive)
+		return value;
+	if (content == SUBJECT)
+		return etl_mask_subject(masking->mask, value);
+	if (content == FIELD)
+		return field_pseudonym(masking, value);
+	if (content == LABEL ? !mentions(masking->rules, value, true)
+						 : content == TYPE && is_nameless_type(value))
+		return value;
+	return ETL_WITHHELD;
+}
+
+/* An object inside it is judged by itself. */
+static bool
+value_mentions(const Masking *masking, const char *key, const EtlJson *value)
+{
+	check_stack_depth();
+	if (etl_json_is(value, json_type_string))
+	{
+		const char *text = etl_json_string(value);
+
+		return !is_harmless(key, text) && !is_hash(text) &&
+			   mentions(masking->rules, text, content_of(key) != SUBJECT);
+	}
+	for (int i = 0; etl_json_is(value, json_type_array) && i < etl_json_length(value); i++)
+	{
+		EtlJson item = etl_json_item(value, i);
+
+		if (value_mentions(masking, key, &item))
+			return true;
+	}
+	return false;
+}
+
+/* The keys of the row itself are the names of its columns. */
+static bool
+object_mentions(const Masking *masking, const EtlJson *object)
+{
+	for (EtlJsonMembers m = etl_json_members(object); etl_json_next(&m);)
+	{
+		const char *key = m.member.key;
+
+		if (value_mentions(masking, key, &m.member) ||
+			(object->parent != NULL && content_of(key) == UNKNOWN_KEY &&
+			 mentions(masking->rules, key, true)))
+			return true;
+	}
+	return false;
+}
+
+static Content
+content_in(const EtlJson *object, const char *key)
+{
+	EtlJson kind = etl_json_member(object, "kind");
+
+	if ((strcmp(key, "before") == 0 || strcmp(key, "after") == 0) &&
+		etl_json_is(&kind, json_type_string) &&
+		strncmp(etl_json_string(&kind), "type_", strlen("type_")) == 0)
+		return TYPE;
+	return content_of(key);
+}
+
+static void put_object(Masking *masking, const char *label, const EtlJson *object, bool sensitive);
+
+/* "label" is the key to write, and NULL inside an array. */
+static void
+put_value(Masking *masking, const char *label, const EtlJson *value, const EtlJson *member,
+		  bool sensitive)
+{
+	StringInfo out = &masking->out;
+	bool is_column = member->parent->parent == NULL;
+
+	check_stack_depth();
+	if (etl_json_is(value, json_type_object))
+		put_object(masking, label, value, sensitive);
+	else if (etl_json_is(value, json_type_array))
+	{
+		etl_json_open(out, label, '[');
+		for (int i = 0; i < etl_json_length(value); i++)
+		{
+			EtlJson item = etl_json_item(value, i);
+
+			put_value(masking, NULL, &item, member, sensitive);
+		}
+		appendStringInfoChar(out, ']');
+	}
+	else if (etl_json_is(value, json_type_string))
+		etl_json_put_string(out, label,
+							masked_string(masking, member->key,
+										  content_in(member->parent, member->key),
+										  etl_json_string(value), sensitive));
+	else if (sensitive && !is_column && value->value != NULL &&
+			 !etl_json_is(value, json_type_boolean))
+		etl_json_put_string(out, label, ETL_WITHHELD);
+	else
+		etl_json_put_raw(out, label, json_object_to_json_string(value->value));
+}
+
+static void
+put_object(Masking *masking, const char *label, const EtlJson *object, bool sensitive)
+{
+	sensitive = sensitive || object_mentions(masking, object);
+	etl_json_open(&masking->out, label, '{');
+	for (EtlJsonMembers m = etl_json_members(object); etl_json_next(&m);)
+	{
+		const char *key = m.member.key;
+
+		if (sensitive && object->parent != NULL && content_of(key) == UNKNOWN_KEY)
+			key = field_pseudonym(masking, key);
+		put_value(masking, key, &m.member, &m.member, sensitive);
+	}
+	appendStringInfoChar(&masking->out, '}');
+}
+
+/* A rule for fields concerns a row that names one of its subjects, or has no subject at all. */
+static List *
+rules_for(const EtlMask *mask, const char *text, bool has_subject)
+{
+	const char *folded = fold(text);
+	List *rules = NIL;
+	ListCell *cell;
+
+	foreach(cell, mask->rules)
+	{
+		Rule *rule = lfirst(cell);
+
+		if (rule->fields == NULL || !has_subject || names_subject(rule, folded))
+			rules = lappend(rules, rule);
+	}
+	return rules;
+}
+
+char *
+etl_mask_row(const EtlMask *mask, const char *row, const List *about)
+{
+	EtlJson json = etl_json_parse_text(row, "row", ERRCODE_DATA_EXCEPTION);
+	const char *subject = etl_json_get_string(&json, "subject");
+	const char *subjects = psprintf("%s %s", subject != NULL ? subject : "", etl_join(about, " "));
+	Masking masking = {.mask = mask,
+					   .rules = rules_for(mask, psprintf("%s %s", subjects, row),
+										  subject != NULL || about != NIL)};
+
+	masking.subject = about != NIL ? linitial(about) : subject != NULL ? subject : "";
+	initStringInfo(&masking.out);
+	put_object(&masking, NULL, &json, about != NIL && mentions(masking.rules, subjects, false));
+	return masking.out.data;
+}
+
+bool
+etl_mask_withholds(const EtlMask *mask, const char *text, const List *about)
+{
+	return mentions(mask->rules, text, true) || mentions(mask->rules, etl_join(about, " "), false);
+}

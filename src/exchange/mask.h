@@ -1,0 +1,38 @@
+/*
+ * Masking, on rows as JSON.
+ *
+ * An object is sensitive if one of its own strings or keys mentions something
+ * classified, or if its parent is sensitive.  In a sensitive object everything
+ * is withheld but what is known to be harmless, so a column that a later release
+ * adds is withheld too.
+ */
+#ifndef ETL_MASK_H
+#define ETL_MASK_H
+
+#include "model/json.h"
+
+#define ETL_WITHHELD "[redacted]"
+
+typedef struct EtlClassification
+{
+	const char *subjects;
+	const char *fields; /* NULL for the whole subject */
+} EtlClassification;
+
+/* classify.c.  Those that are in force. */
+extern List *etl_classifications(void);
+
+typedef struct EtlMask EtlMask;
+
+extern EtlMask *etl_mask_create(void);
+
+/* "about" lists the subjects that the row tells of, whether or not it names them. */
+extern char *etl_mask_row(const EtlMask *mask, const char *row, const List *about);
+
+/* Whether a message has to be withheld.  Reads no table. */
+extern bool etl_mask_withholds(const EtlMask *mask, const char *text, const List *about);
+
+/* The subject's own name, or its pseudonym. */
+extern const char *etl_mask_subject(const EtlMask *mask, const char *subject);
+
+#endif

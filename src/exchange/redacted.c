@@ -1,0 +1,179 @@
+/*
+ * The one door for roles that have the right "redacted".  Everywhere else that
+ * right gives nothing.  Here it counts as "read" while one of our own queries
+ * runs, and each row and error is masked before the caller, or any condition
+ * that the caller wrote, gets to see it.
+ */
+#include "postgres.h"
+
+#include "capture/reference.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "exchange/mask.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "model/call.h"
+#include "store/rights.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#define PSEUDONYM_PREFIX "redacted://"
+#define ROWS_PER_FETCH 100
+
+typedef struct Reading
+{
+	const EtlMask *mask;
+	const char *query;
+	List *references;
+	List *subjects;
+	EtlRows *rows;
+} Reading;
+
+static const char *
+subject_behind(const EtlMask *mask, const char *name)
+{
+	ListCell *cell;
+
+	/* Else a right guess of the name would show whose pseudonym it is. */
+	if (strncmp(name, PSEUDONYM_PREFIX, strlen(PSEUDONYM_PREFIX)) != 0)
+	{
+		if (etl_mask_subject(mask, name) != name)
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("permission denied: that name is classified"),
+					errhint("Use a pseudonym from the view etlantic_redacted.subjects."));
+		return name;
+	}
+	foreach(cell, etl_recorded_subjects())
+	{
+		if (strcmp(etl_mask_subject(mask, lfirst(cell)), name) == 0)
+			return lfirst(cell);
+	}
+	return name;
+}
+
+/* Resolved with the caller's search path, which the query does not have. */
+static void
+add_reference(Reading *reading, const char *text)
+{
+	EtlReference reference = etl_reference_parse(text);
+	const char *subject = subject_behind(reading->mask, reference.subject);
+	const char *selector = reference.selector == ETL_AT_LIVE ? "" : strrchr(text, '@');
+
+	reading->subjects = etl_append_text(reading->subjects, subject);
+	reading->references = lappend(reading->references, psprintf("%s%s", subject, selector));
+}
+
+/* Only a superuser can add a view or function to our schema. */
+static const char *
+query_for(const char *source, bool has_references)
+{
+	if (has_references)
+		return psprintf("SELECT t::text FROM " ETL_SCHEMA ".%s($1) t",
+						quote_identifier(psprintf("unmasked_%s", source)));
+	if (get_rel_relkind(get_relname_relid(source, etl_store_namespace())) != RELKIND_VIEW)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("schema " ETL_SCHEMA " has no view \"%s\"", source));
+	return psprintf("SELECT to_jsonb(t.*)::text FROM " ETL_SCHEMA ".%s t",
+					quote_identifier(source));
+}
+
+static void
+pin(const char *setting, const char *value)
+{
+	set_config_option(setting, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+/* A cursor starts no parallel worker, which would not know that the right counts. */
+static void
+read_masked(const Reading *reading)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic masking", ALLOCSET_DEFAULT_SIZES);
+	Datum argument = etl_text_array(reading->references);
+	Oid type = TEXTARRAYOID;
+	int level = NewGUCNestLevel();
+	Portal cursor;
+
+	pin("search_path", "pg_catalog, pg_temp");
+	pin("client_min_messages", "error");
+	pin("bytea_output", "hex");
+	if (SPI_connect() != SPI_OK_CONNECT)
+		elog(ERROR, "SPI_connect failed");
+	cursor = SPI_cursor_open_with_args(NULL, reading->query, 1, &type, &argument, NULL, true, 0);
+	for (SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH); SPI_processed > 0;
+		 SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH))
+	{
+		for (uint64 i = 0; i < SPI_processed; i++)
+		{
+			MemoryContext outer = MemoryContextSwitchTo(scratch);
+			const char *row = SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1);
+
+			etl_rows_add_text(reading->rows, etl_mask_row(reading->mask, row, reading->subjects));
+			etl_rows_emit(reading->rows);
+			MemoryContextSwitchTo(outer);
+			MemoryContextReset(scratch);
+		}
+		SPI_freetuptable(SPI_tuptable);
+	}
+	SPI_cursor_close(cursor);
+	SPI_finish();
+	AtEOXact_GUC(true, level);
+	MemoryContextDelete(scratch);
+}
+
+static const char *
+or_empty(const char *text)
+{
+	return text != NULL ? text : "";
+}
+
+/* A new error, because the old one's context can quote a row. */
+static void
+raise_masked(const Reading *reading, const ErrorData *error)
+{
+	const char *text = psprintf("%s %s %s", or_empty(error->message), or_empty(error->detail),
+								or_empty(error->hint));
+
+	if (etl_mask_withholds(reading->mask, text, reading->subjects))
+		ereport(ERROR, errcode(error->sqlerrcode),
+				errmsg("error %s, whose message tells of something classified",
+					   unpack_sql_state(error->sqlerrcode)));
+	ereport(ERROR, errcode(error->sqlerrcode), errmsg("%s", or_empty(error->message)),
+			error->detail != NULL ? errdetail("%s", error->detail) : 0,
+			error->hint != NULL ? errhint("%s", error->hint) : 0);
+}
+
+PG_FUNCTION_INFO_V1(etl_redacted);
+Datum
+etl_redacted(PG_FUNCTION_ARGS)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	List *references = etl_text_list(PG_GETARG_DATUM(1));
+	Reading reading = {.mask = etl_mask_create(),
+					   .query = query_for(etl_text_arg(fcinfo, 0, "source"), references != NIL),
+					   .rows = etl_rows_begin(fcinfo)};
+	ErrorData *volatile error = NULL;
+	ListCell *cell;
+
+	foreach(cell, references)
+		add_reference(&reading, lfirst(cell));
+	etl_output_is_masked = true;
+	PG_TRY();
+	{
+		read_masked(&reading);
+	}
+	PG_CATCH();
+	{
+		etl_output_is_masked = false;
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	etl_output_is_masked = false;
+	if (error != NULL)
+		raise_masked(&reading, error);
+	return (Datum) 0;
+}
