@@ -46,7 +46,10 @@ BEGIN
             ('etl_schema', '{reference}'::text[], 'etl_schema($1[1])::jsonb', 'jsonb'),
             ('etl_changes', '{baseline,candidate}', 'etl_changes(etl_schema_diff($1[1], $1[2]))', NULL),
             ('etl_schema_impact', '{baseline,candidate}',
-             'etl_schema_impact(etl_schema_diff($1[1], $1[2]))', NULL)
+             'etl_schema_impact(etl_schema_diff($1[1], $1[2]))', NULL),
+            ('etl_schema_check', '{subject}', 'etl_schema_check($1[1])', NULL),
+            ('etl_schema_propose', '{subject}', 'etl_schema_propose($1[1])', 'jsonb'),
+            ('etl_contract_export', '{reference}', 'etl_contract_export($1[1])', 'text')
         ) f (name, arguments, call, scalar)
         JOIN pg_proc p ON proname = name
          AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'etlantic')

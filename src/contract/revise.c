@@ -420,7 +420,7 @@ etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison, co
 	revise_members(&editor, json_object_array_get_idx(objects, position),
 				   &comparison->match->before->root);
 	set_text(tree, "version", version);
-	if (length_of(objects) > 1 && !may_read_all(subjects))
+	if (length_of(objects) > 1 && (etl_output_is_masked || !may_read_all(subjects)))
 	{
 		for (int i = length_of(objects) - 1; i >= 0; i--)
 		{

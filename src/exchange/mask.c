@@ -49,10 +49,12 @@ typedef enum Content
 static const char *const keys_of_content[] = {
 	[FREE_TEXT] = " after before candidate changes comment constraints contract default detail"
 				  " expression fields id logical note nullable physical_type provenance query"
-				  " reason remediation text breaks_readers breaks_writers version ",
+				  " reason remediation text breaks_readers breaks_writers version"
+				  " approvals consumer consumers depth notes owner register sql test via ",
 	[LABEL] = " action actor actor_role approved_by basis changed_by code confidence decided_by"
 			  " deferred_action difference direction environment event evidence format generation"
-			  " impact kind mode origin profile reference risks severity state status verdict ",
+			  " impact kind mode origin profile reference risks severity state status verdict"
+			  " bump consumer_kind contract_status next_version right ",
 	[SUBJECT] = " subject sink adapter ",
 	[FIELD] = " path name consumer_path source_column sink_column ",
 	[TYPE] = " type logical_type "};
@@ -76,7 +78,7 @@ content_of(const char *key)
 	return UNKNOWN_KEY;
 }
 
-/* However a name was quoted or escaped, it folds to the same text. */
+/* However a name was quoted, escaped or wrapped, it folds to the same text. */
 static char *
 fold(const char *text)
 {
@@ -85,7 +87,12 @@ fold(const char *text)
 
 	for (; *text != '\0'; text++)
 	{
-		if (strchr("\"'`\\", *text) == NULL)
+		if (strchr(" \t\r\n", *text) != NULL)
+		{
+			if (end == folded || end[-1] != ' ')
+				*end++ = ' ';
+		}
+		else if (strchr("\"'`\\", *text) == NULL)
 			*end++ = (char) pg_ascii_tolower((unsigned char) *text);
 	}
 	*end = '\0';
@@ -254,6 +261,14 @@ value_mentions(const Masking *masking, const char *key, const EtlJson *value)
 	return false;
 }
 
+/* Such as a sink's renames, whose keys are names even where they look like ours. */
+static bool
+has_unknown_layout(const EtlJson *object)
+{
+	return object->parent != NULL && object->parent->parent != NULL && object->key != NULL &&
+		   content_of(object->key) == UNKNOWN_KEY;
+}
+
 /* The keys of the row itself are the names of its columns. */
 static bool
 object_mentions(const Masking *masking, const EtlJson *object)
@@ -263,7 +278,8 @@ object_mentions(const Masking *masking, const EtlJson *object)
 		const char *key = m.member.key;
 
 		if (value_mentions(masking, key, &m.member) ||
-			(object->parent != NULL && content_of(key) == UNKNOWN_KEY &&
+			(object->parent != NULL &&
+			 (content_of(key) == UNKNOWN_KEY || has_unknown_layout(object)) &&
 			 mentions(masking->rules, key, true)))
 			return true;
 	}
@@ -322,6 +338,11 @@ static void
 put_object(Masking *masking, const char *label, const EtlJson *object, bool sensitive)
 {
 	sensitive = sensitive || object_mentions(masking, object);
+	if (sensitive && has_unknown_layout(object))
+	{
+		etl_json_put_string(&masking->out, label, ETL_WITHHELD);
+		return;
+	}
 	etl_json_open(&masking->out, label, '{');
 	for (EtlJsonMembers m = etl_json_members(object); etl_json_next(&m);)
 	{

@@ -38,7 +38,7 @@ CREATE ROLE reader;
 CREATE SCHEMA secret_hr;
 CREATE TYPE secret_hr.secret_kind AS ENUM ('secret_a');
 CREATE TABLE secret_hr.secret_pay (
-	secret_id int PRIMARY KEY, "Secret ""x""" text DEFAULT 'secret_b', secret_c secret_hr.secret_kind,
+	secret_id int PRIMARY KEY, status int, "Secret ""x""" text DEFAULT 'secret_b', secret_c secret_hr.secret_kind,
 	secret_d numeric(10,2) CHECK (secret_d <> 42));
 COMMENT ON COLUMN secret_hr.secret_pay.secret_d IS 'secret comment';
 CREATE TABLE people (
@@ -52,10 +52,30 @@ SELECT etl_watch();
 SELECT etl_classify('secret_hr.*'), etl_classify('public.people', 'SECRET_ssn*'),
 	etl_classify('kafka://secret_topic');
 SELECT etl_grant('assistant', 'redacted'), etl_grant('reader', 'read');
-SELECT etl_sink_add('secret_hr.secret_pay', 'secret_hr.secret_copy', '{"rename": {"secret_d": "secret_g"}}');
+SELECT etl_sink_add('secret_hr.secret_pay', 'secret_hr.secret_copy', '{"rename": {"status": "secret_g"}}');
 SELECT etl_lineage_load('{"consumers": [{"name": "board", "kind": "dashboard", "owner": "finance", "reads": [
 	{"subject": "secret_hr.secret_pay", "fields": ["secret_c"]},
 	{"subject": "public.people", "fields": ["secret_ssn", "town"]}]}]}', 'manual', 'boards');
+SELECT etl_contract_register($$
+apiVersion: v3.1.0
+kind: DataContract
+id: shop
+version: 1.0.0
+schema:
+  - name: secret_pay
+    physicalName: secret_hr.secret_pay
+    properties:
+      - {name: secret_c, description: a secret meaning}
+  - name: people
+    physicalName: public.people
+    quality: [{name: known, type: sql, query: "SELECT count(*) FROM people WHERE secret_ssn = 'secret_l'", mustBe: 0}]
+    properties:
+      - {name: secret_ssn, physicalType: varchar(20), description: a secret meaning}
+  - name: items
+    physicalName: public.items
+    properties:
+      - {name: id, physicalType: integer}
+$$);
 SELECT etl_policy_set('watchful', '{"default": "notify", "rules": [
 	{"name": "keep", "subject": "secret_hr.*", "kind": "subject_removed", "action": "require_approval"}]}');
 SELECT etl_watch(profile => 'watchful');
@@ -129,7 +149,7 @@ for my $function (@functions)
 {
 	my $calls = q{};
 
-	for my $name ('public.people', 'public.summary', 'public.moved', $pay)
+	for my $name ('public.people', 'public.summary', 'public.items', 'public.moved', $pay)
 	{
 		for my $pair ([ $name, $name ], [ "$name\@1", $name ], [ "$name\@99", "$name\@1" ])
 		{
@@ -153,6 +173,11 @@ is(masked("SELECT kind FROM etl_changes('$pay\@1', '$pay') ORDER BY 1"),
 is(masked(q{SELECT path, after FROM etl_changes('items@1', 'items')}),
 	seen_by('reader', q{SELECT path, after FROM etl_changes(etl_schema_diff('items@1', 'items'))}),
 	'what is not classified is not changed');
+like(masked(q{SELECT etl_schema_propose('items') #>> '{contract,text}'}),
+	qr/name: name\b/, 'it can propose');
+is(masked(q{SELECT kind, verdict FROM etl_schema_check('people') WHERE basis = 'contract' ORDER BY 1, 2}),
+	seen_by('reader', q{SELECT kind, verdict FROM etl_schema_check('people') WHERE basis = 'contract' ORDER BY 1, 2}),
+	'and check');
 like(
 	masked(q{SELECT jsonb_path_query_array(etl_schema('people'), '$.fields.name')}),
 	qr/^\["id", "town", "redacted_[0-9a-f]{12}", "pay"\]$/,
