@@ -6,6 +6,7 @@
 #include "inspect/catalog/catalog.h"
 #include "inspect/catalog/scan.h"
 #include "model/call.h"
+#include "store/rights.h"
 #include "store/settings.h"
 
 PG_FUNCTION_INFO_V1(etl_patterns);
@@ -44,6 +45,7 @@ etl_watched_relations(PG_FUNCTION_ARGS)
 	Form_pg_class row;
 	ListCell *cell;
 
+	etl_require_clearance(NULL);
 	while ((row = etl_scan_next(&scan)) != NULL)
 	{
 		if (row->oid >= FirstNormalObjectId && etl_relation_kind_has_shape(row->relkind) &&

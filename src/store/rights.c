@@ -150,6 +150,17 @@ etl_require_some_right(EtlRight right)
 }
 
 void
+etl_require_clearance(const char *subject)
+{
+	if (!reads_masked(GetUserId()))
+		return;
+	if (subject != NULL)
+		etl_require_right(ETL_RIGHT_READ, subject);
+	else
+		etl_require_right_over(ETL_RIGHT_READ, "*");
+}
+
+void
 etl_require_superuser(const char *function)
 {
 	if (!superuser())

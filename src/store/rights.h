@@ -32,6 +32,9 @@ extern bool etl_has_right_over(Oid role, EtlRight right, const char *pattern);
 extern void etl_require_right(EtlRight right, const char *subject);
 extern void etl_require_right_over(EtlRight right, const char *pattern);
 extern void etl_require_some_right(EtlRight right);
+
+/* For what needs no right, but is not for a masked reader: a subject, or with NULL all of them. */
+extern void etl_require_clearance(const char *subject);
 extern void etl_require_superuser(const char *function);
 
 /*

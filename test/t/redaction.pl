@@ -129,18 +129,22 @@ is( query(
 	q{},
 	'every view has a mirror');
 
-# Each function that takes only text and numbers, called about each subject.  The others have
-# defaults, or take a value that the caller would have to have already.
+# Each function, called about each subject.  Left out are those that take a value which the caller
+# would have to have already, and the sinks' plain queries of pg_catalog.
 my @functions = split /\n/, query(<<'SQL');
-SELECT format('SELECT * FROM %s.%I(%s);', pronamespace::regnamespace, proname,
+SELECT replace(format('SELECT * FROM %s.%I(%s);', pronamespace::regnamespace, proname,
 	(SELECT string_agg(CASE WHEN type = 'text'::regtype THEN '@' || n WHEN type = 'text[]'::regtype
-		THEN 'ARRAY[@1, @2]' ELSE '1' END, ', ' ORDER BY n)
-	 FROM unnest(proargtypes::oid[]) WITH ORDINALITY a (type, n) WHERE n <= pronargs - pronargdefaults))
+		THEN 'ARRAY[@1, @2]' WHEN type = 'regclass'::regtype THEN '''people'''
+		WHEN type = 'change_set'::regtype THEN $$jsonb_build_object('subject', @1, 'changes',
+			'[{"kind": "subject_removed"}]'::jsonb)::change_set$$ ELSE '1' END, ', ' ORDER BY n)
+	 FROM unnest(proargtypes::oid[]) WITH ORDINALITY a (type, n) WHERE n <= pronargs - pronargdefaults)),
+	E'\n', ' ')
 FROM pg_proc p JOIN pg_depend d ON (classid, objid, deptype) = ('pg_proc'::regclass, p.oid, 'e')
 WHERE refobjid = (SELECT oid FROM pg_extension WHERE extname = 'etlantic') AND prokind = 'f'
 	AND prorettype::regtype::text NOT LIKE '%trigger'
 	AND (proargtypes::oid[])[:pronargs - pronargdefaults - 1]
-		<@ '{text,text[],integer,bigint}'::regtype[]::oid[]
+		<@ '{text,text[],integer,bigint,regclass,change_set}'::regtype[]::oid[]
+	AND proname NOT IN ('sink_strip', 'sink_belongings', 'sink_dependents', 'sink_index_names')
 ORDER BY 1
 SQL
 my $pay = masked(q{SELECT subject FROM sinks});

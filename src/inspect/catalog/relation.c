@@ -10,6 +10,7 @@
 #include "foreign/foreign.h"
 #include "inspect/catalog/inspection.h"
 #include "storage/lmgr.h"
+#include "store/rights.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -272,6 +273,8 @@ etl_schema_inspect(PG_FUNCTION_ARGS)
 {
 	EtlRelation *relation = etl_relation_open(PG_GETARG_OID(0));
 	EtlObservation *observation = etl_observe_relation(relation, etl_inspect_shape(relation, true));
+
+	etl_require_clearance(relation->subject);
 
 	/* So that one query can inspect more tables than the server has locks for. */
 	UnlockRelationOid(relation->relid, AccessShareLock);
