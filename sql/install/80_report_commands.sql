@@ -6,6 +6,10 @@ CREATE FUNCTION etlantic.patterns(subjects text[]) RETURNS text[]
 CREATE FUNCTION etlantic.matches(subject text, patterns text[]) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_matches' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
+CREATE FUNCTION etlantic.constraints(observation schema_observation)
+    RETURNS TABLE (kind text, name text, definition text)
+    AS 'MODULE_PATHNAME', 'etl_constraints' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
 -- The relations that etl_watch() covers, or would by default.
 CREATE FUNCTION etlantic.watched_relations() RETURNS TABLE (subject text, relation regclass)
     AS 'MODULE_PATHNAME', 'etl_watched_relations' LANGUAGE c STABLE;

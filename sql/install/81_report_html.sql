@@ -43,8 +43,8 @@ CREATE FUNCTION etlantic.report_changes(name text, number integer) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT '<ul>' || string_agg(format('<li><b class="%s">%s</b> %s %s</li>',
-               etlantic.html_tone(impact), replace(kind, '_', ' '), etlantic.html_code(path),
-               '<span class="soft">'
+               etlantic.html_tone(impact), replace(kind, '_', ' '),
+               etlantic.html_code(nullif(path, before)), '<span class="soft">'
                || nullif(concat_ws(' &rarr; ', etlantic.html(before, 60), etlantic.html(after, 60)), '')
                || '</span>'), '')
            || '</ul>' || etlantic.html_more(max(total), count(*), 'Changes')
@@ -210,11 +210,12 @@ body { margin: 0 }
   border-radius: 10px; background: var(--card) }
 .etlantic .columns { display: flex; flex-wrap: wrap; gap: 0 32px }
 .etlantic .columns > div { flex: 5 1 420px; min-width: 0; overflow-x: auto }
-.etlantic .columns > div:first-child { flex: 1 1 280px }
+.etlantic .columns > div:first-child { flex: 2 1 320px }
 .etlantic table { width: 100%; border-collapse: collapse; overflow-wrap: break-word }
 .etlantic th, .etlantic td { padding: 4px 8px; border-bottom: 1px solid var(--line); text-align: left;
   vertical-align: top }
 .etlantic tr:first-child th { color: var(--soft); font-size: 12px }
+.etlantic .decisions td:nth-child(4) { min-width: 7em }
 .etlantic .changed { background: #e8a70026 }
 .etlantic .violated { background: #e5484d1f }
 .etlantic .bad { --tone: var(--bad) } .etlantic .doubtful { --tone: var(--doubtful) }

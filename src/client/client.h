@@ -72,7 +72,8 @@ extern int run_sink_list(void), run_sink_sync(void), run_sink_apply(void);
 extern int run_sink_reject(void), run_sink_resync(void);
 extern int check_migration(void), check_snapshot(void), write_snapshot(void);
 
-/* source.c.  Adds the changes that it records; false after an error that it has reported. */
+/* These give false after an error that they have reported. */
+extern bool sync_sinks(void);
 extern bool observe_source(json_object *changes);
 
 #endif

@@ -9,6 +9,7 @@
 #include "fe_utils/string_utils.h"
 
 #define EXTENSION_MARK "@ext@"
+#define DRIFT_WARNING "01Y01"
 #define POLL_MS 200
 #define POLLS_PER_SECOND (1000 / POLL_MS)
 #define MAX_JSON_DEPTH 2000
@@ -16,7 +17,7 @@
 PGconn *database;
 volatile sig_atomic_t interrupted;
 bool notices_are_muted;
-int warnings_received;
+int doubts;
 
 static char *extension_schema;
 
@@ -93,7 +94,7 @@ receive_notice(void *argument, const PGresult *result)
 {
 	if (!same_text(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING"))
 		return;
-	warnings_received++;
+	doubts += !same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), DRIFT_WARNING);
 	if (!notices_are_muted)
 		report_fields("warning", result, NULL);
 }
@@ -134,9 +135,18 @@ PGconn *
 open_connection(const char *conninfo, const char *what, bool is_main)
 {
 	static char *passwords[2];
-	const char *const keys[] = {
-		"host", "port", "user", "password", "dbname", "client_encoding", "fallback_application_name",
-		NULL};
+	const char *const keys[] = {"host",
+								"port",
+								"user",
+								"password",
+								"connect_timeout",
+								"dbname",
+								"client_encoding",
+								"fallback_application_name",
+								NULL};
+
+	/* A server that does not answer must not stall a monitor. */
+	const char *timeout = options.every && !getenv("PGCONNECT_TIMEOUT") ? "30" : NULL;
 	PGconn *connection;
 
 	if (conninfo != NULL && !is_safe_to_quote(conninfo))
@@ -151,6 +161,7 @@ open_connection(const char *conninfo, const char *what, bool is_main)
 									  is_main ? options.port : NULL,
 									  is_main ? options.username : NULL,
 									  passwords[is_main],
+									  timeout,
 									  conninfo,
 									  "UTF8",
 									  "etlantic",

@@ -23,7 +23,9 @@ extern PGconn *database;
 
 extern volatile sig_atomic_t interrupted;
 extern bool notices_are_muted;
-extern int warnings_received;
+
+/* Counts the warnings that say that the server left something undone. */
+extern int doubts;
 
 /* These report a failure, and give NULL or false.  "what" names the option in errors. */
 extern PGconn *open_connection(const char *conninfo, const char *what, bool is_main);

@@ -70,7 +70,7 @@ const Command commands[] = {
 	 "  --expires INTERVAL  default 24 hours\n"
 	 "  --note TEXT         why\n\n"
 	 "Examples:\n"
-	 "  etlantic schema approve 5f0c1d2e3a4b6978 --expires '2 hours'\n"},
+	 "  etlantic schema approve 660b3256d407bc2c9cc9db2102c2a506 --expires '2 hours'\n"},
 	{"schema", "monitor", run_monitor, 0, ANY, " every exec cursor source source-name ",
 	 "reconcile, sync sinks and deliver notifications",
 	 "[--source URI [PATTERN...]]\n\n"

@@ -61,8 +61,9 @@ complain(const char *level, const char *format, ...)
 	append_visible(&line, message);
 	progress_clear();
 	fflush(stdout);
-	fprintf(stderr, wants_colour(stderr) ? "etlantic: \033[1m%s:\033[0m %s\n" : "etlantic: %s: %s\n",
-			level, line.data);
+	fprintf(stderr,
+			wants_colour(stderr) ? "etlantic: \033[1m%s:\033[0m %s\n" : "etlantic: %s: %s\n", level,
+			line.data);
 	termPQExpBuffer(&line);
 }
 

@@ -83,10 +83,10 @@ look(Blame *blame)
 	blame->changes = query(PENDING, NO_PARAMS);
 	foreach_item(change, blame->changes)
 	{
-		char *key = psprintf("%s\n%s\n%s\n%s\n%s", text_of(change, "subject"),
-							 text_of(change, "kind"), or_else(text_of(change, "path"), ""),
-							 or_else(text_of(change, "before"), ""),
-							 or_else(text_of(change, "after"), ""));
+		char *key =
+			psprintf("%s\n%s\n%s\n%s\n%s", text_of(change, "subject"), text_of(change, "kind"),
+					 or_else(text_of(change, "path"), ""), or_else(text_of(change, "before"), ""),
+					 or_else(text_of(change, "after"), ""));
 		json_object *line = member(blame->lines, key);
 
 		if (line == NULL)
@@ -136,9 +136,9 @@ try_migration(int *commits)
 	notices_are_muted = false;
 	if (length_of(blame.unseen) == 0)
 		put(add_object(blame.unseen), "line", json_object_new_int(trial.script.line_number));
-	warnings_received = 0;
+	doubts = 0;
 	look(&blame);
-	if (warnings_received > 0)
+	if (doubts > 0)
 		fail("the dry run could not see every change; nothing was committed");
 	clearance = query(ROW("SELECT * FROM etlantic.pending_clearance()"), NO_PARAMS);
 	execute("ROLLBACK", NO_PARAMS);
@@ -184,8 +184,9 @@ page_verdict(json_object *result, int commits)
 	if (is_true(result, "blocked"))
 		page_line("The policy blocks request %s, and no approval lifts a block.", request);
 	else if (is_true(result, "refused"))
-		page_line("The policy would refuse request %s. To let it commit: etlantic schema approve %s",
-				  request, request);
+		page_line(
+			"The policy would refuse request %s. To let it commit: etlantic schema approve %s",
+			request, request);
 	else if (request != NULL)
 		page_line("Request %s is approved.", request);
 	foreach_item(remark, member(result, "remarks"))

@@ -12,6 +12,7 @@
 #include "client/page.h"
 
 #define MAX_NAP_MS 500
+#define RECONNECT_MS 5000
 #define MAX_ID_DIGITS 18
 
 /* The last notification that was delivered. */
@@ -109,7 +110,9 @@ reconcile(json_object *changes)
 	json_object_put(found);
 	if (options.source != NULL)
 		ok &= observe_source(changes);
-	return try_query(NULL, "CALL @ext@.etl_sink_sync()", NO_PARAMS) && ok;
+	if (!same_text(PQparameterStatus(database, "in_hot_standby"), "on"))
+		ok &= sync_sinks();
+	return ok;
 }
 
 /* A notification that the command refuses holds back those after it, until the next round. */
@@ -162,6 +165,8 @@ listen_until(double deadline)
 		struct pollfd socket = {PQsocket(database), POLLIN};
 		bool is_woken = false;
 
+		if (PQstatus(database) != CONNECTION_OK)
+			deadline = Min(deadline, milliseconds() + RECONNECT_MS);
 		for (PGnotify *signal; (signal = PQnotifies(database)) != NULL; PQfreemem(signal))
 			is_woken = true;
 		if (is_woken)

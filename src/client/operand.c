@@ -22,10 +22,10 @@ typedef struct Sign
 static const Sign magics[] = {
 	{"parquet", "PAR1"}, {"arrow", "ARROW1"}, {"arrow", "\xff\xff\xff\xff"}, {"avro", "Obj\1"}};
 
-static const Sign suffixes[] = {{"avro", ".avsc"},		 {"avro", ".avpr"},		{"avro", ".avro"},
-								{"parquet", ".parquet"}, {"arrow", ".arrow"},	{"arrow", ".arrows"},
-								{"arrow", ".feather"},	 {"arrow", ".ipc"},		{"odcs", ".yaml"},
-								{"odcs", ".yml"},		 {NULL, ".json"},		{NULL, ".jsonl"}};
+static const Sign suffixes[] = {{"avro", ".avsc"},		 {"avro", ".avpr"},	  {"avro", ".avro"},
+								{"parquet", ".parquet"}, {"arrow", ".arrow"}, {"arrow", ".arrows"},
+								{"arrow", ".feather"},	 {"arrow", ".ipc"},	  {"odcs", ".yaml"},
+								{"odcs", ".yml"},		 {NULL, ".json"},	  {NULL, ".jsonl"}};
 
 /* A member of a JSON document; the first that it has decides. */
 static const Sign keys[] = {{"odcs", "apiVersion"},

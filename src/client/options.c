@@ -127,8 +127,8 @@ static const Command *
 take_command(void)
 {
 	char **words = options.operands;
-	bool grouped = options.noperands > 0 &&
-				   (strcmp(words[0], "schema") == 0 || strcmp(words[0], "sink") == 0);
+	bool grouped =
+		options.noperands > 0 && (strcmp(words[0], "schema") == 0 || strcmp(words[0], "sink") == 0);
 	bool is_sink = grouped && strcmp(words[0], "sink") == 0;
 
 	if (options.noperands <= grouped)

@@ -172,7 +172,8 @@ page_heading(const char *name)
 	if (options.format == FORMAT_TEXT)
 		append_coloured(text.data, BOLD);
 	else
-		appendPQExpBuffer(&out, options.format == FORMAT_HTML ? "<h2>%s</h2>" : "### %s", text.data);
+		appendPQExpBuffer(&out, options.format == FORMAT_HTML ? "<h2>%s</h2>" : "### %s",
+						  text.data);
 	appendPQExpBufferChar(&out, '\n');
 	termPQExpBuffer(&text);
 }
@@ -338,7 +339,7 @@ write_row(const Table *table, json_object *row)
 	}
 	while (options.format == FORMAT_TEXT && out.len > 0 && out.data[out.len - 1] == ' ')
 		out.len--;
-	appendPQExpBufferStr(&out, options.format == FORMAT_HTML		 ? "</tr>\n"
+	appendPQExpBufferStr(&out, options.format == FORMAT_HTML	   ? "</tr>\n"
 							   : options.format == FORMAT_MARKDOWN ? "|\n"
 																   : "\n");
 }

@@ -114,12 +114,16 @@ page_proposal(json_object *proposal)
 int
 run_sink_list(void)
 {
-	static const Column columns[] = {{"sink", STYLE_NAME}, {"subject", STYLE_NAME},
-									 {"status", STYLE_WORD}, {"position"},
-									 {"proposal"}, {"shadow", STYLE_NAME}, {NULL}};
+	static const Column columns[] = {{"sink", STYLE_NAME},
+									 {"subject", STYLE_NAME},
+									 {"status", STYLE_WORD},
+									 {"position"},
+									 {"proposal"},
+									 {"shadow", STYLE_NAME},
+									 {NULL}};
 	json_object *result = json_object_new_object();
-	json_object *sinks = put(
-		result, "sinks", query(ROWS("SELECT * FROM etlantic.sinks ORDER BY sink"), NO_PARAMS));
+	json_object *sinks =
+		put(result, "sinks", query(ROWS("SELECT * FROM etlantic.sinks ORDER BY sink"), NO_PARAMS));
 	json_object *pending = put(
 		result, "proposals",
 		query(ROWS("SELECT * FROM etlantic.sink_proposals WHERE status = 'pending' ORDER BY id"),
@@ -141,11 +145,18 @@ run_sink_list(void)
 	return EXIT_CLEAR;
 }
 
+/* The procedure goes on past a sink that fails, and only warns of it. */
+bool
+sync_sinks(void)
+{
+	doubts = 0;
+	return try_query(NULL, "CALL @ext@.etl_sink_sync()", NO_PARAMS) && doubts == 0;
+}
+
 int
 run_sink_sync(void)
 {
-	execute("CALL @ext@.etl_sink_sync()", NO_PARAMS);
-	return run_sink_list();
+	return sync_sinks() ? run_sink_list() : EXIT_ERROR;
 }
 
 static int
@@ -181,6 +192,6 @@ run_sink_reject(void)
 int
 run_sink_resync(void)
 {
-	return report_decision(json_object_get_string(
-		query("SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
+	return report_decision(json_object_get_string(query(
+		"SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
 }

@@ -25,22 +25,19 @@ page_observation(json_object *observation)
 									{"nullable"},
 									{"default_value", STYLE_NAME, "default"},
 									{NULL}};
-	static const Column constraints[] = {
-		{"kind", STYLE_PROSE, "constraint"}, {"name", STYLE_NAME}, {"on", STYLE_NAME}, {NULL}};
+	static const Column constraints[] = {{"kind", STYLE_PROSE, "constraint"},
+										 {"name", STYLE_NAME},
+										 {"definition", STYLE_NAME},
+										 {NULL}};
 
 	if (text_of(observation, "subject") != NULL)
 		page_heading(text_of(observation, "subject"));
-	page_table(query(ROWS("SELECT * FROM @ext@.etl_schema_fields($1)"),
-					 PARAMS(json_text(observation))),
-			   fields);
-	foreach_item(constraint, member(observation, "constraints"))
-	{
-		json_object *expression = member(constraint, "expression");
-		const char *text = text_of(expression, "text");
-
-		put(constraint, "on", json_object_get(member(expression, text && *text ? "text" : "fields")));
-	}
-	page_table(member(observation, "constraints"), constraints);
+	page_table(
+		query(ROWS("SELECT * FROM @ext@.etl_schema_fields($1)"), PARAMS(json_text(observation))),
+		fields);
+	page_table(
+		query(ROWS("SELECT * FROM etlantic.constraints($1)"), PARAMS(json_text(observation))),
+		constraints);
 	page_line("Fingerprint: %s", text_of(observation, "fingerprint"));
 	foreach_item(limitation, member(member(observation, "provenance"), "limitations"))
 		page_line("Limitation: %s", json_object_get_string(limitation));
@@ -93,10 +90,10 @@ compare_operands(json_object **changes)
 		set = query("SELECT @ext@.etl_schema_diff($1::text, $2::text)",
 					PARAMS(baseline.reference, candidate.reference));
 	else
-		set = query("SELECT @ext@.etl_schema_diff($1::@ext@.schema_observation,"
-					" $2::@ext@.schema_observation)",
-					PARAMS(json_text(observe_operand(&baseline)),
-						   json_text(observe_operand(&candidate))));
+		set = query(
+			"SELECT @ext@.etl_schema_diff($1::@ext@.schema_observation,"
+			" $2::@ext@.schema_observation)",
+			PARAMS(json_text(observe_operand(&baseline)), json_text(observe_operand(&candidate))));
 	*changes = query(ROWS("SELECT $2::text AS subject, * FROM @ext@.etl_changes($1)"),
 					 PARAMS(json_text(set), text_of(set, "subject")));
 	foreach_item(change, options.format == FORMAT_SARIF && file->path != NULL ? *changes : NULL)
@@ -178,12 +175,12 @@ check_contract(void)
 	execute("SELECT etlantic.forbid_commit()", NO_PARAMS);
 	if (options.noperands > 1)
 		fail("--contract takes at most one subject");
-	drift = open_drift(
-		query(CHECK_EACH("SELECT pg_catalog.unnest(pg_catalog.array_agg(subject))"
-						 " FROM @ext@.etl_contract_register($1, $2, $3, $4, $5)"),
-			  PARAMS(file.contents->data, file.format, options.schema,
-					 options.noperands > 0 ? options.operands[0] : NULL, file.object)),
-		true);
+	drift =
+		open_drift(query(CHECK_EACH("SELECT pg_catalog.unnest(pg_catalog.array_agg(subject))"
+									" FROM @ext@.etl_contract_register($1, $2, $3, $4, $5)"),
+						 PARAMS(file.contents->data, file.format, options.schema,
+								options.noperands > 0 ? options.operands[0] : NULL, file.object)),
+				   true);
 	execute("ROLLBACK", NO_PARAMS);
 	foreach_item(change, drift)
 		locate_change(change, file.path, file.contents->data);
@@ -213,8 +210,8 @@ run_check(void)
 	{
 		const char *name = options.noperands > 0 ? options.operands[i] : "*";
 
-		if (!json_object_get_boolean(
-				query("SELECT pg_catalog.to_json(EXISTS (" KNOWN_SUBJECTS "))", PARAMS(array_of(name)))))
+		if (!json_object_get_boolean(query("SELECT pg_catalog.to_json(EXISTS (" KNOWN_SUBJECTS "))",
+										   PARAMS(array_of(name)))))
 			fail("no subject that you may read matches \"%s\"", name);
 	}
 	rows = query(CHECK_EACH(KNOWN_SUBJECTS), PARAMS(subjects_parameter()));
@@ -312,9 +309,12 @@ run_propose(void)
 	static const Column consumers[] = {{"severity", STYLE_WORD},	  {"verdict", STYLE_WORD},
 									   {"consumer", STYLE_NAME},	  {"owner", STYLE_NAME},
 									   {"path", STYLE_NAME, "field"}, {NULL}};
-	static const Column approvals[] = {
-		{"right", STYLE_PROSE, "needs the right"}, {"owner", STYLE_NAME, "ask"}, {"reason"}, {NULL}};
-	json_object *proposal = query("SELECT @ext@.etl_schema_propose($1)", PARAMS(options.operands[0]));
+	static const Column approvals[] = {{"right", STYLE_PROSE, "needs the right"},
+									   {"owner", STYLE_NAME, "ask"},
+									   {"reason"},
+									   {NULL}};
+	json_object *proposal =
+		query("SELECT @ext@.etl_schema_propose($1)", PARAMS(options.operands[0]));
 	json_object *changes = member(proposal, "changes");
 	json_object *adapter = member(proposal, "adapter");
 

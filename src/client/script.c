@@ -44,7 +44,8 @@ read_words(Statement *statement, const char *text)
 
 	for (int count = 0; count < MAX_WORDS && isalpha((unsigned char) *text) && out < end; count++)
 	{
-		for (; (isalnum((unsigned char) *text) || *text == '_' || *text == '.') && out < end; text++)
+		for (; (isalnum((unsigned char) *text) || *text == '_' || *text == '.') && out < end;
+			 text++)
 			*out++ = (char) pg_ascii_toupper(*text);
 		*out++ = ' ';
 		text = skip_space_and_comments(text);
@@ -62,8 +63,8 @@ take_statement(Script *script, Statement *statement)
 
 	if (!is_empty)
 	{
-		*statement = (Statement){pg_strdup(*start ? start : script->buffer->data),
-								 script->line_number};
+		*statement =
+			(Statement){pg_strdup(*start ? start : script->buffer->data), script->line_number};
 		for (const char *c = statement->text; *c != '\0'; c++)
 			statement->line -= *c == '\n';
 		read_words(statement, start);
@@ -81,7 +82,8 @@ take_meta_command(Script *script, Statement *statement)
 	if (*name != '\\')
 		name = strrchr(name, '\\');
 	*statement = (Statement){pg_strdup(""), script->line_number, true};
-	snprintf(statement->words, sizeof(statement->words), "%.*s ", (int) strcspn(name, SPACES), name);
+	snprintf(statement->words, sizeof(statement->words), "%.*s ", (int) strcspn(name, SPACES),
+			 name);
 	if (name[1] == 'g')
 	{
 		resetPQExpBuffer(script->buffer);

@@ -17,11 +17,12 @@ is_ours(const char *path)
 	PQExpBuffer text = read_file(path);
 	size_t mark = strspn(text->data, "\xef\xbb\xbf");
 	json_object *document = parse_json(text->data + mark, text->len - mark);
-	bool ours = text_of(document, "subject") != NULL && member(document, "fields") != NULL &&
-				json_object_get_boolean(query(
-					"SELECT pg_catalog.to_json(etlantic.snapshot_file($1) = $2"
-					" AND etlantic.matches($1, etlantic.patterns($3)))",
-					PARAMS(text_of(document, "subject"), strrchr(path, '/') + 1, subjects_parameter())));
+	bool ours =
+		text_of(document, "subject") != NULL && member(document, "fields") != NULL &&
+		json_object_get_boolean(query(
+			"SELECT pg_catalog.to_json(etlantic.snapshot_file($1) = $2"
+			" AND etlantic.matches($1, etlantic.patterns($3)))",
+			PARAMS(text_of(document, "subject"), strrchr(path, '/') + 1, subjects_parameter())));
 
 	json_object_put(document);
 	destroyPQExpBuffer(text);

@@ -12,19 +12,20 @@
  * information_schema hides the columns that a role has no privilege on, and that
  * must not look like their removal.  So the catalog counts them.
  */
-#define SOURCE_TABLES                                                                              \
-	"WITH shown AS MATERIALIZED (SELECT table_schema, table_name, count(*) AS count,"              \
-	"   json_agg(c ORDER BY ordinal_position)::text AS columns FROM information_schema.columns c"  \
-	"  WHERE table_schema NOT IN ('pg_catalog', 'information_schema') GROUP BY 1, 2)"              \
-	" SELECT " PART("n.nspname") " || '.' || " PART("r.relname") " AS name, s.columns,"            \
-	"  coalesce(s.count, 0) < (SELECT count(*) FROM pg_attribute"                                  \
-	"    WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped) AS hidden"                    \
-	" FROM pg_class r JOIN pg_namespace n ON n.oid = r.relnamespace"                               \
-	"  LEFT JOIN shown s ON s.table_schema = n.nspname AND s.table_name = r.relname"               \
-	" WHERE r.relkind IN ('r', 'p', 'v', 'f') AND NOT r.relispartition"                            \
-	"  AND r.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')"      \
-	"  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"                 \
-	"    AND objid = r.oid AND deptype = 'e') ORDER BY 1"
+#define SOURCE_TABLES                                                                                          \
+	"WITH shown AS MATERIALIZED (SELECT table_schema, table_name, count(*) AS count,"                          \
+	"   json_agg(c ORDER BY ordinal_position)::text AS columns FROM information_schema.columns c"              \
+	"  WHERE table_schema NOT IN ('pg_catalog', 'information_schema') GROUP BY 1, 2)"                          \
+	" SELECT " PART("n.nspname") " || '.' || " PART(                                                           \
+		"r.relname") " AS name, s.columns,"                                                                    \
+					 "  coalesce(s.count, 0) < (SELECT count(*) FROM pg_attribute"                             \
+					 "    WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped) AS hidden"               \
+					 " FROM pg_class r JOIN pg_namespace n ON n.oid = r.relnamespace"                          \
+					 "  LEFT JOIN shown s ON s.table_schema = n.nspname AND s.table_name = r.relname"          \
+					 " WHERE r.relkind IN ('r', 'p', 'v', 'f') AND NOT r.relispartition"                       \
+					 "  AND r.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')" \
+					 "  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"            \
+					 "    AND objid = r.oid AND deptype = 'e') ORDER BY 1"
 
 /* Those that the source has, and those that it had; $3 is the start of their subjects. */
 #define CHOSEN_NAMES                                                                               \

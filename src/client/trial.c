@@ -119,13 +119,24 @@ imitate_transaction(Trial *trial, const Statement *statement)
 	return true;
 }
 
+static bool
+reads_standard_input(const char *text)
+{
+	while ((text = strcasestr(text, "from")) != NULL)
+	{
+		text += strlen("from");
+		if (pg_strncasecmp(text + strspn(text, " \t\r\n"), "stdin", strlen("stdin")) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* No rollback undoes these, and none changes a schema. */
 static bool
 outlasts_rollback(const Statement *statement)
 {
 	if (STARTS(statement, "COPY "))
-		return strstr(statement->words, " TO ") != NULL ||
-			   strcasestr(statement->text, "stdin") == NULL;
+		return !reads_standard_input(statement->text);
 	return STARTS(statement, "SELECT SETVAL ", "SELECT PG_CATALOG.SETVAL ", "COMMIT PREPARED ",
 				  "ROLLBACK PREPARED ");
 }
@@ -160,8 +171,9 @@ excuse(Trial *trial, const Statement *statement, const PGresult *result)
 	const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
 	if (same_text(state, "25001"))
-		pass_over(trial, statement, "it cannot run inside a transaction",
-				  STARTS(statement, "DO ", "CALL ", "DROP INDEX ", "CREATE UNIQUE ", "ALTER TABLE "));
+		pass_over(
+			trial, statement, "it cannot run inside a transaction",
+			STARTS(statement, "DO ", "CALL ", "DROP INDEX ", "CREATE UNIQUE ", "ALTER TABLE "));
 	else if (same_text(state, "2D000"))
 		pass_over(trial, statement, "it commits or rolls back by itself", true);
 	else if (same_text(state, "55P04"))

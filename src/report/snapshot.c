@@ -23,8 +23,9 @@
 static bool
 is_left_out(const char *key, bool keeps_source_ids)
 {
-	static const char *const always[] = {"fingerprint", "digest",	"provenance",	  "history_scope",
-										 "history_id",	"rewrites", "last_history_id"};
+	static const char *const always[] = {"fingerprint",	   "digest",	 "provenance",
+										 "history_scope",  "history_id", "rewrites",
+										 "last_history_id"};
 	static const char *const ids[] = {"scope", "container", "id"};
 
 	return etl_word_index(&(EtlVocabulary) ETL_VOCABULARY("key", always), key) >= 0 ||

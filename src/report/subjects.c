@@ -31,8 +31,9 @@ PG_FUNCTION_INFO_V1(etl_matches);
 Datum
 etl_matches(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(etl_any_pattern_matches(
-		etl_text_list(PG_GETARG_DATUM(1)), etl_subject_unquoted(etl_text_arg(fcinfo, 0, "subject"))));
+	PG_RETURN_BOOL(
+		etl_any_pattern_matches(etl_text_list(PG_GETARG_DATUM(1)),
+								etl_subject_unquoted(etl_text_arg(fcinfo, 0, "subject"))));
 }
 
 PG_FUNCTION_INFO_V1(etl_watched_relations);

@@ -6,6 +6,7 @@ use warnings;
 
 use EtlanticTest qw(shared_path start_node);
 use Exporter qw(import);
+use File::Spec;
 use IPC::Run ();
 use JSON::PP qw(decode_json);
 use PostgreSQL::Test::Utils ();
@@ -15,7 +16,7 @@ our @EXPORT_OK = qw(watched_node etlantic etlantic_json sql sql_rows write_file 
 our @FORMATS = qw(text json markdown sarif html);
 
 my $node;
-my $folder = PostgreSQL::Test::Utils::tempdir;
+my $folder = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir());
 my @sarif_files;
 
 # Starts the server that the other functions use. The extension is not on its search path.

@@ -3,8 +3,10 @@ use strict;
 use warnings;
 
 use EtlanticCommand qw(watched_node etlantic etlantic_json sql write_file check_sarif @FORMATS);
+use File::Basename qw(dirname);
 use IPC::Run ();
 use JSON::PP qw(decode_json);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $node = watched_node(<<'SQL');
@@ -129,6 +131,20 @@ my (undef, undef, $err) =
 like($err, qr/lock timeout/, 'the lock timeout outlasts the file\'s own');
 sql(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
 $holder->finish;
+
+# The first step of the CI recipe, on a branch that adds two files.
+my ($step) = slurp_file('docs/cli.md') =~ /run: \|\n((?: {10}.*\n)+)/;
+my $repository = dirname(write_file('breaking.sql', $breaking));
+IPC::Run::run([ 'bash', '-eo', 'pipefail', '-c', <<"SHELL" ], \undef, '>&', \my $output);
+cd '$repository' && git init -q -b main && mkdir migrations
+commit() { git add migrations && git -c user.name=a -c user.email=a\@example.com commit -qm "\$1"; }
+echo 'not SQL' > migrations/0.sql && commit old && git checkout -qb change
+printf 'SELECT 1 -- no semicolon' > 'migrations/1 a.sql' && cp breaking.sql migrations/2.sql && commit new
+BASE=main GITHUB_STEP_SUMMARY=summary
+$step
+SHELL
+is($? >> 8, 1, 'the CI recipe fails a refused migration') or diag $output;
+like(slurp_file("$repository/summary"), qr/approve $request/, 'and its summary has the request');
 
 is((etlantic('schema', 'approve', $request, '--risks=direct_rename'))[0], 0, 'a partial approval');
 is((etlantic(migration($breaking)))[0], 1, 'is not enough');

@@ -1,0 +1,135 @@
+# The HTML report and the dashboard queries; and odd names, in every format and file name.
+use strict;
+use warnings;
+
+use EtlanticCommand qw(watched_node etlantic etlantic_json sql write_file check_sarif @FORMATS);
+use Encode qw(decode_utf8);
+use File::Basename qw(dirname);
+use IPC::Run ();
+use JSON::PP qw(decode_json);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+my $node = watched_node('');
+sql(slurp_file('test/report/scene.sql'));
+
+my %first_rows = (
+	'Open drift, worst first' => qr/^public\.orders\|total\|type_narrowed\|breaking\|deploy\|/,
+	'Changes each week, by impact' => qr/^[\d-]+\|breaking\|\d/,
+	'The least stable subjects' => qr/^public\.orders\|3\|2$/m,
+	'Contract coverage' => qr/^no contract\|1\nviolated\|1$/,
+	'Whose consumers open drift affects' => qr/^analytics\|1\|public\.orders$/m,
+	'Time to close drift' => qr/^breaking\|1\|00:/,
+	'Refusals, and what became of them' => qr/^public\.customers\|deploy\|keep-data\|ana\|used\|/,
+	'What a field has been' => qr/^decimal\(10,2\)\|.*\ndecimal\(8,2\)\|t\|deploy\|/);
+my %queries = slurp_file('docs/dashboards.md') =~ /^### (.*)\n\n```sql\n([^`]*)```/mg;
+sql(q{CREATE ROLE metabase; CREATE ROLE stranger; GRANT USAGE ON SCHEMA "Ext" TO PUBLIC;
+	SELECT etl_grant('metabase', 'read')});
+is_deeply([ sort keys %queries ], [ sort keys %first_rows ], 'each documented query is tested');
+like(sql("SET ROLE metabase; $queries{$_}"), $first_rows{$_}, $_) for sort keys %queries;
+
+my (undef, $report) = etlantic(qw(schema history --format html));
+my $same_minute = sub { return shift =~ s/as of <time>.*?<\/time>|\n\z//gr };
+is($same_minute->($report), $same_minute->(sql('SELECT etl_history_report()')), 'the page is SQL\'s');
+like(sql('SET ROLE metabase; SELECT etl_history_report()'), qr/board_report/, 'a reader gets it');
+unlike(sql('SET ROLE stranger; SELECT etl_history_report()'), qr/orders/, 'and a stranger nothing');
+
+my @names = (
+	'<script>alert(1)</script>', '"><img src=x onerror=alert(1)>',
+	"a|b\\|`c` **d** [e](f) \@g", '../../up/"it\'s"', "red\e[31m\xc2\x9b\xe2\x80\xae\nline", 'Orders');
+my @quoted = map { '"' . s/"/""/gr . '"' } @names;
+my $odd = $quoted[0];
+sql(q{SELECT etl_watch(profile => 'development')});
+sql("CREATE TABLE $_ (id int, " . join(', ', map { "$_ text" } @quoted) . ')') for @quoted;
+sql("CREATE VIEW " . s/^"/"v/r . " AS SELECT $_ FROM $odd") for @quoted;
+
+my $folder = dirname(write_file('marker', '')) . '/odd <dir>';
+etlantic(qw(inspect --all --out), $folder);
+opendir my $listing, $folder or die "$folder: $!";
+my %files = map { (lc, 1) } grep { !/^\.\.?$/ } readdir $listing;
+is(keys %files, 2 + 2 * @names, 'each subject has a file of its own, in any letter case');
+is_deeply([ grep { !/^\w[\w.-]*\.json\z/ } keys %files ], [], 'with a plain name');
+is((etlantic(qw(check --fail-on informational --against), $folder))[0], 0, 'and reads back');
+
+my $drop = "ALTER TABLE $odd " . join(', ', map { "DROP $_ CASCADE" } @quoted);
+my $migration = write_file('a b#<i>.sql', $drop);
+my $control = qr/[\x00-\x09\x0b-\x1f]|\xc2\x9b|\xe2\x80\xae/;
+
+sub stays_text
+{
+	my @arguments = @_;
+
+	for my $format (@FORMATS)
+	{
+		my (undef, $out, $err) = etlantic(@arguments, "--format=$format");
+
+		like($out, qr/alert/, "$arguments[0] as $format has the names") unless $format eq 'sarif';
+		unlike($out . $err, $control, "$arguments[0] as $format has no control character");
+		if ($format eq 'markdown')
+		{
+			IPC::Run::run([qw(cmark-gfm --unsafe -e table -e autolink)], \(my $text = $out), \$out);
+			unlike($out, qr/<a |<strong>d/, 'no link or emphasis');
+		}
+		unlike($out, qr/<script|<img/, 'no markup') if $format =~ /markdown|html/;
+	}
+	return;
+}
+
+stays_text(qw(check --migration), $migration);
+stays_text('inspect', "public.$odd\@latest");
+stays_text('impact', $odd, 'customers');
+sql($drop);
+stays_text(@$_)
+  for [qw(check --against), $folder], ['history'], [ 'propose', $odd ];
+is_deeply(
+	[ sort map { $_->{path} } @{ etlantic_json('diff', "$odd\@1", $odd) } ],
+	[ sort map { decode_utf8($_) } @quoted ],
+	'JSON keeps the names exactly');
+unlike((etlantic('diff', $quoted[4] . '@9', 'orders'))[2], $control, 'an error is safe too');
+
+SKIP:
+{
+	skip 'the browser runs once, with the system\'s server', 1
+	  if `pg_config --bindir` !~ m{/usr/lib/postgresql/};
+	my $page = write_file('report.html', (etlantic(qw(history --format html)))[1]);
+
+	# The report forbids scripts, so a page around it takes the measurements.
+	my $probe = write_file('probe.html', slurp_file('test/report/probe.html'));
+	IPC::Run::run(
+		[
+			qw(chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync),
+			qw(--disable-background-networking --disable-component-update),
+			$> == 0 ? '--no-sandbox' : (),
+			'--allow-file-access-from-files', "--user-data-dir=$page.profile", '--dump-dom',
+			"file://$probe"
+		],
+		\undef, \my $dom, \my $messages, IPC::Run::timeout(120));
+	my ($seen) = $dom =~ m{<pre id="seen">(.+?)</pre>}s or diag $messages;
+
+	is_deeply(
+		decode_json($seen),
+		{
+			sections => 2 + 2 * @names,
+			foreignElements => 0,
+			brokenLinks => 0,
+			overflows => [ 0, 0 ],
+			hasOddHeading => 1,
+			versions => 4,
+			total => 'total|decimal(10,2) violated|decimal(10,2)|decimal(8,2)',
+			boxes => 6,
+			edges => 5,
+			overlappingBoxes => 0,
+			spillingLabels => 0,
+			reviewer => 'ana'
+		},
+		'the browser draws the report');
+}
+
+sql(q{CREATE TABLE wide (); DO $$ BEGIN FOR n IN 1..100 LOOP
+	EXECUTE format('ALTER TABLE wide ADD c%s int', n); COMMIT; END LOOP; END $$});
+my $bounded = sql(q{SELECT etl_history_report('{wide}')});
+like($bounded, qr/Earlier versions not shown: 82.*c100.*Fields not shown: 40/s, 'lists are limited');
+like(sql(q{SELECT etl_history_report(sections => 2)}), qr/subjects not shown: 13/, 'and so are subjects');
+
+check_sarif();
+done_testing();
