@@ -27,7 +27,7 @@ typedef struct Options
 	const char *dbname, *host, *port, *username, *no_password;
 	const char *format_name, *fail_on_name, *help, *version;
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;
-	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns;
+	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;
 	const char *every, *exec, *cursor, *source, *source_name;
 
 	Format format;
@@ -69,7 +69,7 @@ extern int run_inspect(void), run_diff(void), run_impact(void), run_check(void);
 extern int run_history(void), run_acknowledge(void), run_propose(void), run_approve(void);
 extern int run_verify(void), run_seal(void), run_status(void), run_monitor(void);
 extern int run_sink_list(void), run_sink_sync(void), run_sink_apply(void);
-extern int run_sink_reject(void), run_sink_resync(void);
+extern int run_sink_reject(void), run_sink_resync(void), run_sink_swap(void);
 extern int check_migration(void), check_snapshot(void), write_snapshot(void);
 
 /* These give false after an error that they have reported. */

@@ -103,6 +103,10 @@ const Command commands[] = {
 	 "ID\n\nExamples:\n  etlantic sink reject 7\n"},
 	{"sink", "resync", run_sink_resync, 1, 1, "", "rebuild the sink in a shadow table",
 	 "ID\n\nExamples:\n  etlantic sink resync 7\n"},
+	{"sink", "swap", run_sink_swap, 1, 1, " allow-empty ", "put a filled shadow table in place",
+	 "SINK\n\n"
+	 "  --allow-empty  even if the shadow table has no rows\n\n"
+	 "Examples:\n  etlantic sink swap dw.orders\n"},
 	{NULL},
 };
 

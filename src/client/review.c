@@ -195,3 +195,17 @@ run_sink_resync(void)
 	return report_decision(json_object_get_string(query(
 		"SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
 }
+
+int
+run_sink_swap(void)
+{
+	json_object *sink;
+
+	execute("SELECT @ext@.etl_sink_swap($1, $2)",
+			PARAMS(options.operands[0], options.allow_empty ? "true" : "false"));
+	sink = query(ROW("SELECT * FROM etlantic.sinks"
+					 " WHERE etlantic.matches(sink, etlantic.patterns($1))"),
+				 PARAMS(subjects_parameter()));
+	return report_line("Sink swap", sink,
+					   psprintf("%s is %s.", options.operands[0], text_of(sink, "status")));
+}

@@ -171,8 +171,21 @@ for my $verb (qw(apply reject resync))
 		etlantic_json('sink', $verb, $id),
 		sql_rows("SELECT * FROM etlantic.sink_proposals WHERE id = $id")->[0], "sink $verb");
 }
+is_deeply(
+	etlantic_json(qw(sink swap public.cc --allow-empty)),
+	sql_rows(q{SELECT * FROM etlantic.sinks WHERE sink = 'public.cc'})->[0], 'sink swap');
 is(sql(q{SELECT string_agg(status, ' ' ORDER BY id) FROM etlantic.sink_proposals}),
 	'applied rejected resynced', 'each decision took effect');
+
+for my $format (grep { $_ ne 'json' } @FORMATS)
+{
+	sql("ALTER TABLE source ADD $format int; CALL etl_sink_sync(); ALTER TABLE source DROP $format");
+	my %ids = map { ($_->{sink} => $_->{id}) } @{ etlantic_json(qw(sink sync))->{proposals} };
+
+	is((etlantic('sink', @$_, "--format=$format"))[0], 0, "sink $_->[0] as $format")
+	  for [ 'apply', $ids{'public.aa'}, '--drop-columns' ], [ 'reject', $ids{'public.bb'} ],
+	  [ 'resync', $ids{'public.cc'} ], [qw(swap public.cc --allow-empty)];
+}
 
 for my $case (
 	[ qr/unknown command/, 'nonsense' ],

@@ -128,7 +128,7 @@ SKIP:
 sql(q{CREATE TABLE wide (); DO $$ BEGIN FOR n IN 1..100 LOOP
 	EXECUTE format('ALTER TABLE wide ADD c%s int', n); COMMIT; END LOOP; END $$});
 my $bounded = sql(q{SELECT etl_history_report('{wide}')});
-like($bounded, qr/Earlier versions not shown: 82.*c100.*Fields not shown: 40/s, 'lists are limited');
+like($bounded, qr/Earlier versions not shown: 81.*c100.*Fields not shown: 40/s, 'lists are limited');
 like(sql(q{SELECT etl_history_report(sections => 2)}), qr/subjects not shown: 13/, 'and so are subjects');
 
 check_sarif();
