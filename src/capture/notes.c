@@ -40,6 +40,10 @@ static EtlNote *notes;
 static int nnotes;
 static int capacity;
 
+/* How many of the notes a baseline has covered, unless its subtransaction is rolled back. */
+static int nforgotten;
+static SubTransactionId forgotten_in;
+
 static const EtlStatement *
 current_statement(void)
 {
@@ -80,7 +84,7 @@ etl_statement_end(const void *tree)
 static bool
 repeats_last(const EtlNote *note)
 {
-	return nnotes > 0 && memcmp(&notes[nnotes - 1], note, sizeof(EtlNote)) == 0;
+	return nnotes > nforgotten && memcmp(&notes[nnotes - 1], note, sizeof(EtlNote)) == 0;
 }
 
 static void
@@ -254,6 +258,8 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 		return;
 	while (nnotes > 0 && notes[nnotes - 1].subtransaction >= id)
 		nnotes--;
+	if (forgotten_in >= id)
+		nforgotten = 0;
 	while (open_statements != NIL &&
 		   ((OpenStatement *) llast(open_statements))->subtransaction >= id)
 		pop_statement();
@@ -262,14 +268,15 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 const EtlNote *
 etl_notes(int *count)
 {
-	*count = nnotes;
-	return notes;
+	*count = nnotes - nforgotten;
+	return *count > 0 ? notes + nforgotten : NULL;
 }
 
 void
 etl_notes_forget(void)
 {
-	nnotes = 0;
+	nforgotten = nnotes;
+	forgotten_in = GetCurrentSubTransactionId();
 }
 
 void
@@ -291,7 +298,7 @@ etl_notes_end_transaction(bool committed)
 	MemoryContextReset(memory);
 	open_statements = NIL;
 	notes = NULL;
-	nnotes = capacity = 0;
+	nnotes = nforgotten = capacity = 0;
 }
 
 void

@@ -7,7 +7,7 @@ use EtlanticTest qw(start_node watched_database problems);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('main', 'max_locks_per_transaction = 10', 'max_connections = 12',
+my $node = start_node('main', 'max_locks_per_transaction = 48', 'max_connections = 12',
 	'max_worker_processes = 2', 'max_wal_senders = 0', 'max_prepared_transactions = 6',
 	'autovacuum = off', 'deadlock_timeout = 100ms');
 my $db;
@@ -63,6 +63,9 @@ is(changes_of('u'), '2 field_added b, 2 field_added c',
 $node->psql($db, 'BEGIN; ALTER TABLE u ADD lost int; INSERT INTO u VALUES (1, 2); COMMIT');
 is(changes_of('u'), '2 field_added b, 2 field_added c', 'a commit that fails records nothing');
 
+sql('BEGIN; CREATE TABLE kept (); SAVEPOINT s; SELECT etl_unwatch(), etl_watch(); ROLLBACK TO s; COMMIT');
+is(changes_of('kept'), '1 subject_added', 'a baseline that is rolled back hides nothing');
+
 sql('CALL steps()');
 is(changes_of('p'), '2 field_added a, 3 field_added b, 4 field_added c',
 	'a procedure gives a version for each commit, and none for what its handler undid');
@@ -74,7 +77,7 @@ sql(q{LOAD 'etlantic'; VACUUM FULL t; CLUSTER t USING t_id; TRUNCATE t; REINDEX 
 	  VACUUM FULL etlantic.version_log; REINDEX SCHEMA etlantic});
 is(changes_of('t'), '2 field_added a', 'maintenance is no change');
 
-# The first etl_watch() keeps the capture lock until it commits, and a gate needs that lock.
+# Starting to watch keeps the capture lock until the caller commits.
 {
 	my $holder = $node->background_psql($db);
 	my $waiter = $node->background_psql($db);
@@ -108,6 +111,46 @@ sql(q{ALTER TYPE mood ADD VALUE 'glad'});
 is(sql(q{SELECT count(*) FROM etlantic.history WHERE version = 2 AND mode = 'ddl'}),
 	2 * $many, 'yet one ALTER TYPE records each of them');
 is(problems($node, $db), '', 'and leaves nothing behind');
+
+# An open DROP SCHEMA has locked every table, index, sequence and type in it.
+$db = watched_database(
+	$node, 'locked', q{
+	CREATE TYPE mood AS ENUM ('sad', 'glad');
+	CREATE FOREIGN DATA WRAPPER wrapper;
+	CREATE SERVER remote FOREIGN DATA WRAPPER wrapper;
+	CREATE SCHEMA s;
+	SET search_path = s, public;
+	CREATE TYPE pair AS (a int, m mood);
+	CREATE TYPE span AS RANGE (subtype = mood);
+	CREATE DOMAIN good AS pair CHECK ((VALUE).a > 0) DEFAULT (1, 'glad')::pair;
+	CREATE TABLE typed OF pair;
+	CREATE TABLE keyed (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, m mood);
+	CREATE TABLE child (n serial, twice int GENERATED ALWAYS AS (n * 2) STORED) INHERITS (keyed);
+	CREATE TABLE refers (id int REFERENCES keyed, m mood, row keyed, rows keyed[]);
+	CREATE TABLE ranged (s span, g good, EXCLUDE USING gist (s WITH &&));
+	CREATE TABLE indexed (id int NOT NULL, m mood);
+	CREATE UNIQUE INDEX ON indexed ((id + 1)) WHERE m = 'glad';
+	CREATE TABLE defaulted (k keyed DEFAULT '(1,glad)', p pair[] DEFAULT '{"(1,glad)"}');
+	CREATE TABLE parted (id int, m mood) PARTITION BY LIST ((id % 2));
+	CREATE TABLE part PARTITION OF parted FOR VALUES IN (0);
+	CREATE FOREIGN TABLE far (m mood) SERVER remote;
+	CREATE FUNCTION all_keyed() RETURNS SETOF keyed BEGIN ATOMIC SELECT * FROM keyed; END;
+	CREATE MATERIALIZED VIEW stored AS SELECT (row).m, (rows[1]).id FROM refers;
+	CREATE VIEW public.called AS SELECT * FROM all_keyed();
+	CREATE VIEW public.joined AS SELECT k.m, k FROM keyed k JOIN indexed USING (id) GROUP BY k.id, 2});
+{
+	my $holder = $node->background_psql($db);
+
+	$holder->query_safe('SET client_min_messages = error; BEGIN; DROP SCHEMA s CASCADE');
+	for my $call (q{ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'}, 'SELECT etl_schema_monitor()',
+		q{SELECT etl_schema_gate('s.stored')}, 'SELECT etl_watch()', 'TABLE etlantic.subjects')
+	{
+		is(scalar $node->psql($db, $call, timeout => 20, timed_out => \my $late), 0, "no wait in $call");
+	}
+	$holder->quit;
+}
+sql('CREATE TABLE last ()');
+is(problems($node, $db), '', 'the next capture records what was busy');
 
 # Statements may fail on each other, which attempt() hides.  Commits may not.
 $db = watched_database(
