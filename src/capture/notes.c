@@ -84,6 +84,7 @@ etl_statement_end(const void *tree)
 static bool
 repeats_last(const EtlNote *note)
 {
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): add_note() zeroes the padding */
 	return nnotes > nforgotten && memcmp(&notes[nnotes - 1], note, sizeof(EtlNote)) == 0;
 }
 
