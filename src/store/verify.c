@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "exchange/imported.h"
 #include "model/call.h"
+#include "model/map.h"
 #include "storage/bufmgr.h"
 #include "store/checkpoints.h"
 #include "store/rights.h"
@@ -42,7 +43,8 @@ typedef struct Verifier
 	uint32 nknown;
 
 	bool has_checkpoints;
-	List *pruned; /* the remnants just before this row */
+	EtlMap *bad_checkpoints; /* by subject; their table comes before that of the versions */
+	List *pruned;			 /* the remnants just before this row */
 } Verifier;
 
 static void
@@ -131,6 +133,16 @@ follow_lane(Verifier *verifier, EtlRecord *record)
 	return true;
 }
 
+/* What such a checkpoint says may not even be readable. */
+static void
+distrust_checkpoint(Verifier *verifier, EtlRecord *record)
+{
+	char *subject =
+		MemoryContextStrdup(GetMemoryChunkContext(verifier), etl_text_of(record, "subject"));
+
+	*etl_map_slot(verifier->bad_checkpoints, subject) = subject;
+}
+
 static void
 verify_row(Verifier *verifier, EtlRecord *record)
 {
@@ -145,8 +157,12 @@ verify_row(Verifier *verifier, EtlRecord *record)
 						", which only a superuser's dump has.",
 						etl_number_of(record, "key_id")));
 	else if (follows && !etl_hash_equal(&stored, &due))
+	{
 		report(verifier, "bad_signature", record,
 			   "The row was changed or forged, or the one before it was changed or removed.");
+		if (strcmp(verifier->table, "checkpoint_log") == 0)
+			distrust_checkpoint(verifier, record);
+	}
 	verifier->previous = stored;
 }
 
@@ -154,11 +170,14 @@ verify_row(Verifier *verifier, EtlRecord *record)
 static void
 recall_pruned(Verifier *verifier, EtlRecord *record)
 {
+	const char *subject = etl_text_of(record, "subject");
 	ListCell *cell;
 
-	verifier->pruned =
-		etl_remnants_through(etl_text_of(record, "subject"),
-							 (int32) etl_number_of(record, "version") - 1, GetActiveSnapshot());
+	verifier->pruned = NIL;
+	if (etl_map_get(verifier->bad_checkpoints, subject) != NULL)
+		return;
+	verifier->pruned = etl_remnants_through(subject, (int32) etl_number_of(record, "version") - 1,
+											GetActiveSnapshot());
 	foreach(cell, verifier->seal != NULL ? verifier->pruned : NIL)
 	{
 		const EtlRemnant *remnant = lfirst(cell);
@@ -233,6 +252,7 @@ create_verifier(EtlRows *problems, EtlSeal *seal)
 		(Verifier){.problems = problems,
 				   .seal = seal,
 				   .has_checkpoints = etl_cursor_finds(open_as_of_statement("checkpoint_log")),
+				   .bad_checkpoints = etl_map_create(4),
 				   .scratch = AllocSetContextCreate(CurrentMemoryContext, "etlantic verification",
 													ALLOCSET_DEFAULT_SIZES)};
 	initStringInfo(&verifier->subject);

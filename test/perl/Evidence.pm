@@ -14,6 +14,7 @@ sub fill_evidence
 {
 	my ($node, $database, $role) = @_;
 	my $table = "$role.${role}_orders";
+	my $items = "$role.${role}_items";
 	my $drop = "ALTER TABLE $table DROP ${role}_total";
 	my $schema = '{"type": "record", "name": "r", "fields": [{"name": "%s", "type": "int"}]}';
 	my $record = qq{SELECT etl_schema_record('kafka://$role', etl_schema_parse('$schema', 'avro'),
@@ -44,6 +45,19 @@ sub fill_evidence
 		ALTER TABLE $role.${role}_events DETACH PARTITION $role.${role}_monday;}
 		  . sprintf($record, "${role}_a")
 		  . sprintf($record, "${role}_b"));
+	$node->safe_psql(
+		$database, qq{
+		SET SESSION AUTHORIZATION $role;
+		SET client_min_messages = error;
+		CREATE TABLE $items (${role}_sku int NOT NULL);
+		SELECT format('ALTER TABLE $items ADD ${role}_%s int', n) FROM generate_series(1, 3) n \\gexec
+		SELECT etl_history_prune('0', '$items');
+		SELECT etl_contract_register('@{[ sprintf $schema, "${role}_sku" ]}', 'avro', subject => '$items');
+		SELECT etl_sink_add('$items', '${items}_copy');
+		CREATE VIEW ${items}_before AS TABLE $items;
+		SELECT etl_adapter_register('$items', '${items}_before');
+		ALTER TABLE $items ADD ${role}_4 int;
+		CALL etl_sink_sync()});
 	error_of($node, $database, $drop, $role);
 	$node->safe_psql(
 		$database, qq{

@@ -91,12 +91,15 @@ for my $role ('bob', 'nobody', 'reads_tables')
 {
 	is_deeply([ heard($role, $rows, qr/alice/) ], [], "$role sees nothing of hers in any");
 }
-for my $argument ('alice.alice_orders', 'alice.alice_orders@1', 'alice.alice_orders@previous', 'kafka://alice', $request)
+for my $argument ('alice.alice_orders', 'alice.alice_orders@1', 'alice.alice_items',
+	'alice.alice_items@contract', 'alice.alice_items_copy', 'kafka://alice', '*', $request)
 {
-	my $calls = "SELECT * FROM all_calls('$argument')";
-	my $secret = qr/alice_(?!orders\b)|alice knows|for alice/;
+	my $calls = "BEGIN; SELECT * FROM all_calls('$argument'); ROLLBACK";
 
-	ok(heard('alice', $calls, $secret), "functions tell alice of $argument") if $argument ne $request;
+	# The names of live relations are no secret: anyone can read the catalogs.
+	my $secret = qr/alice_(total|old|a|b|board|run|sku)\b|alice knows|for alice/;
+
+	ok(heard('alice', $calls, $secret), "functions tell alice of $argument") if $argument =~ /alice/;
 	is_deeply([ heard($_, $calls, $secret) ], [], "and tell $_ nothing of $argument") for 'bob', 'nobody';
 }
 
