@@ -17,6 +17,7 @@ sub fill_evidence
 	my $items = "$role.${role}_items";
 	my $drop = "ALTER TABLE $table DROP ${role}_total";
 	my $schema = '{"type": "record", "name": "r", "fields": [{"name": "%s", "type": "int"}]}';
+	my $contract = sprintf($schema, "${role}_sku") =~ s/"type": "int"/"doc": "$role knows", "type": "int"/r;
 	my $record = qq{SELECT etl_schema_record('kafka://$role', etl_schema_parse('$schema', 'avro'),
 		'{"run": "${role}_run"}');};
 
@@ -52,7 +53,7 @@ sub fill_evidence
 		CREATE TABLE $items (${role}_sku int NOT NULL);
 		SELECT format('ALTER TABLE $items ADD ${role}_%s int', n) FROM generate_series(1, 3) n \\gexec
 		SELECT etl_history_prune('0', '$items');
-		SELECT etl_contract_register('@{[ sprintf $schema, "${role}_sku" ]}', 'avro', subject => '$items');
+		SELECT etl_contract_register('$contract', 'avro', subject => '$items');
 		SELECT etl_sink_add('$items', '${items}_copy');
 		CREATE VIEW ${items}_before AS TABLE $items;
 		SELECT etl_adapter_register('$items', '${items}_before');

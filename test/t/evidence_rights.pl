@@ -96,8 +96,8 @@ for my $argument ('alice.alice_orders', 'alice.alice_orders@1', 'alice.alice_ite
 {
 	my $calls = "BEGIN; SELECT * FROM all_calls('$argument'); ROLLBACK";
 
-	# The names of live relations are no secret: anyone can read the catalogs.
-	my $secret = qr/alice_(total|old|a|b|board|run|sku)\b|alice knows|for alice/;
+	# Live schemas are no secret: anyone can read the catalogs.
+	my $secret = qr/alice_(total|old|a|b|board|run)\b|alice knows|for alice/;
 
 	ok(heard('alice', $calls, $secret), "functions tell alice of $argument") if $argument =~ /alice/;
 	is_deeply([ heard($_, $calls, $secret) ], [], "and tell $_ nothing of $argument") for 'bob', 'nobody';
