@@ -248,6 +248,9 @@ value_mentions(const Masking *masking, const char *key, const EtlJson *value)
 	{
 		const char *text = etl_json_string(value);
 
+		/* What was cut from a text may be the name that shows whose fields the rest tells of. */
+		if (masking->mask->rules != NIL && strstr(text, "...") != NULL)
+			return true;
 		return !is_harmless(key, text) && !is_hash(text) &&
 			   mentions(masking->rules, text, content_of(key) != SUBJECT);
 	}
@@ -392,5 +395,6 @@ etl_mask_row(const EtlMask *mask, const char *row, const List *about)
 bool
 etl_mask_withholds(const EtlMask *mask, const char *text, const List *about)
 {
-	return mentions(mask->rules, text, true) || mentions(mask->rules, etl_join(about, " "), false);
+	return (mask->rules != NIL && strstr(text, "...") != NULL) ||
+		   mentions(mask->rules, text, true) || mentions(mask->rules, etl_join(about, " "), false);
 }

@@ -88,6 +88,8 @@ ALTER TABLE people ALTER secret_ssn TYPE varchar(10), ALTER secret_ssn SET DEFAU
 CREATE VIEW summary AS SELECT secret_ssn AS code FROM people;
 COMMENT ON COLUMN people.secret_ssn IS 'another secret';
 ALTER TABLE people RENAME secret_ssn TO secret_ssn2;
+CREATE VIEW wages AS SELECT p.secret_d AS amount FROM secret_hr.secret_pay p;
+CREATE OR REPLACE VIEW wages AS SELECT p.secret_d AS amount FROM secret_hr.secret_pay p LIMIT 1;
 ALTER TABLE items ADD name text DEFAULT 'none';
 CREATE TABLE moved (a int);
 ALTER TABLE moved SET SCHEMA secret_hr;
