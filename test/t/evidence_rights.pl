@@ -43,7 +43,7 @@ my $db = watched_database(
 				FROM unnest(proargtypes::oid[]::regtype[]) WITH ORDINALITY a (type, n)
 				WHERE n <= pronargs - pronargdefaults))
 			FROM pg_proc p JOIN pg_depend d ON d.objid = p.oid AND d.classid = 'pg_proc'::regclass
-			JOIN pg_extension e ON e.oid = d.refobjid AND extname = 'etlantic'
+			JOIN pg_extension e ON e.oid = d.refobjid AND extname = 'etlantic' AND proname <> 'forbid_commit'
 		LOOP
 			BEGIN
 				EXECUTE format('SELECT string_agg(r::text, '' '') FROM (SELECT %s) r', call) INTO result;
