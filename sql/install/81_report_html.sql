@@ -2,15 +2,17 @@
 -- list.  All text from the database passes through etlantic.html().
 
 CREATE FUNCTION etlantic.html(value text, characters integer DEFAULT 200) RETURNS text
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    LANGUAGE sql STABLE PARALLEL SAFE
     RETURN regexp_replace(
         replace(replace(replace(replace(translate(left(value, characters), E'\n\t', '  '),
             '&', '&amp;'), '<', '&lt;'), '>', '&gt;'), '"', '&quot;') COLLATE "C",
-        E'[\\x01-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069]', '&#xfffd;', 'g')
+        CASE getdatabaseencoding()
+            WHEN 'UTF8' THEN E'[\\x01-\\x1f\\x7f-\\x9f\\u2028-\\u202e\\u2066-\\u2069]'
+            ELSE E'[\\x01-\\x1f\\x7f]' END, '&#xfffd;', 'g')
         || CASE WHEN length(value) > characters THEN '&hellip;' ELSE '' END;
 
 CREATE FUNCTION etlantic.html_code(value text) RETURNS text
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    LANGUAGE sql STABLE PARALLEL SAFE
     RETURN '<code>' || etlantic.html(value) || '</code>';
 
 -- The class that gives one of our words its colour.
@@ -26,7 +28,7 @@ CREATE FUNCTION etlantic.html_tone(word text) RETURNS text
         ELSE 'plain' END;
 
 CREATE FUNCTION etlantic.html_badge(word text, prefix text DEFAULT '') RETURNS text
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    LANGUAGE sql STABLE PARALLEL SAFE
     RETURN '<span class="badge ' || etlantic.html_tone(word) || '">'
         || etlantic.html(prefix || replace(word, '_', ' ')) || '</span>';
 

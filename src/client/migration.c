@@ -191,9 +191,9 @@ page_verdict(json_object *result, int commits)
 		page_line("Request %s is approved.", request);
 	foreach_item(remark, member(result, "remarks"))
 		page_line("%s", json_object_get_string(remark));
-	if (request != NULL && commits > 1)
-		page_line("The file has %d transactions, and was tried as one. If the gated changes lie in "
-				  "several, each has a request of its own.",
+	if (commits > 1)
+		page_line("The file has %d transactions, and was tried as one. The server judges each by "
+				  "itself, so it may decide otherwise.",
 				  commits);
 	page_line("Nothing was committed.");
 }

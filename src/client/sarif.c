@@ -158,6 +158,7 @@ sarif_log(json_object *findings)
 	json_object *rules;
 	json_object *results;
 
+	put_text(log, "$schema", "https://json.schemastore.org/sarif-2.1.0.json");
 	put_text(log, "version", "2.1.0");
 	run = add_object(put(log, "runs", json_object_new_array()));
 	driver = put_object(put_object(run, "tool"), "driver");

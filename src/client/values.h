@@ -60,8 +60,8 @@ item_at(json_object *array, size_t index)
 
 /* The items must not be null. */
 #define foreach_item(item, array)                                                                  \
-	for (json_object *item##_all = (array), *item = item##_all; item != NULL; item = NULL)         \
-		for (size_t item##_index = 0; (item = item_at(item##_all, item##_index)) != NULL;          \
+	for (json_object *item##_all = (array), *(item) = item##_all; (item) != NULL; (item) = NULL)   \
+		for (size_t item##_index = 0; ((item) = item_at(item##_all, item##_index)) != NULL;        \
 			 item##_index++)
 
 /* Gives the value, which the object now owns. */

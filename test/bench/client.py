@@ -7,9 +7,9 @@ from harness import Figure, Server, alternate, expect
 
 TABLES = 1_000
 CHANGED = 10
-COLUMNS = ("id bigint PRIMARY KEY, name text NOT NULL, total numeric(10,2) DEFAULT 0, code varchar(20),"
-           " created timestamptz DEFAULT now(), day date, flag boolean, amount integer, note text,"
-           " extra jsonb")
+COLUMNS = ("id bigint PRIMARY KEY, name text NOT NULL, total numeric(10,2) DEFAULT 0, day date,"
+           " code varchar(20), created timestamptz DEFAULT now(), flag boolean, amount integer,"
+           " note text, extra jsonb")
 
 
 def run():
@@ -29,7 +29,8 @@ def run():
         path.write_text("\n".join(line for line in lines if not line.startswith("\\")))
 
     def etlantic():
-        return len(json.loads(output_of("etlantic", "check", database, "--against", folder, "-fjson")))
+        changes = output_of("etlantic", "check", database, "--against", folder, "--format=json")
+        return len(json.loads(changes))
 
     def apgdiff():
         dump(new)

@@ -117,6 +117,9 @@ is_deeply(
 	'statements that cannot be tried are named');
 is((etlantic(@untried, '--format=sarif'))[0], 0, 'and can be allowed');
 
+like((etlantic(migration("BEGIN; $leak; COMMIT; BEGIN; DROP TABLE leak; COMMIT")))[1],
+	qr/has 2 transactions/, 'several transactions are pointed out');
+
 my @widening = migration("SELECT 1;\nALTER TYPE mood ADD VALUE 'sad';\nSELECT 2;");
 is(etlantic_json(@widening)->{changes}[0]{line}, 2, 'a change through a type has its line');
 is((etlantic(@widening))[0], 0, 'a conditional change passes');

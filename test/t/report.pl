@@ -80,7 +80,8 @@ stays_text('inspect', "public.$odd\@latest");
 stays_text('impact', $odd, 'customers');
 sql($drop);
 stays_text(@$_)
-  for [qw(check --against), $folder], ['history'], [ 'propose', $odd ];
+  for [qw(check --against), $folder], ['check'], ['history'], [ 'propose', $odd ],
+  [ 'diff', "$odd\@1", $odd ];
 is_deeply(
 	[ sort map { $_->{path} } @{ etlantic_json('diff', "$odd\@1", $odd) } ],
 	[ sort map { decode_utf8($_) } @quoted ],
