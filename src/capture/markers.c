@@ -11,6 +11,7 @@
 #include "capture/commit.h"
 #include "capture/markers.h"
 #include "capture/notes.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "store/signing.h"
 #include "utils/inval.h"
@@ -160,23 +161,30 @@ take_prepared_versions(const EtlPlan *plan)
 	return versions;
 }
 
+/*
+ * Renaming a schema locks none of its tables.  So while a transaction is
+ * prepared, others can record names that it never saw and that its commit ends.
+ */
 static void
-follow_renames(EtlPlan *plan, const EtlVersion *head, EtlAccount account)
+add_vanished_subjects(EtlPlan *plan, EtlAccount account)
 {
-	while (head != NULL && !etl_version_is_present(head) && head->link != NULL &&
-		   etl_plan_target(plan, head->link) == NULL &&
-		   etl_name_is_watched(plan->settings, head->link))
+	ListCell *cell;
+
+	foreach(cell, etl_recorded_subjects())
 	{
-		etl_plan_add_subject(plan, head->link, account);
-		head = etl_plan_head(plan, head->link);
+		const char *subject = lfirst(cell);
+
+		if (!OidIsValid(etl_relation_by_subject(subject)) &&
+			etl_version_is_present(etl_version_latest(subject)))
+			etl_plan_add_subject(plan, subject, account);
 	}
 }
 
 /*
  * If another version came between, these changes are not relative to the head.
- * The subject's marker then has it compared afresh, under each name that it has had since.
+ * The subject's marker then has it compared afresh.
  */
-static void
+static bool
 chain_prepared_version(EtlPlan *plan, EtlVersion *version)
 {
 	const EtlVersion *head = etl_plan_head(plan, version->subject);
@@ -184,10 +192,7 @@ chain_prepared_version(EtlPlan *plan, EtlVersion *version)
 	EtlDraft draft = {.version = *version, .head = head};
 
 	if (version->version != (head != NULL ? head->version + 1 : 1))
-	{
-		follow_renames(plan, head, (EtlAccount){ETL_CAUSE_MARKER, &version->actor});
-		return;
-	}
+		return false;
 	if (target != NULL)
 		target->account.approval = 0;
 	plan->prepared = lappend(plan->prepared, version);
@@ -198,6 +203,35 @@ chain_prepared_version(EtlPlan *plan, EtlVersion *version)
 	}
 	else if (target != NULL)
 		target->prepared = version;
+	return true;
+}
+
+/* Gives the author of one that was overtaken, if any was. */
+static const EtlActor *
+chain_prepared_versions(EtlPlan *plan, const List *versions)
+{
+	EtlMap *overtaken = etl_map_create(4);
+	const EtlActor *author = NULL;
+	ListCell *cell;
+
+	foreach(cell, versions)
+	{
+		EtlVersion *version = lfirst(cell);
+		const EtlVersion *head = etl_version_latest(version->subject);
+
+		if (head != NULL && head->version >= version->version)
+			*etl_map_slot(overtaken, version->subject) = version;
+	}
+	foreach(cell, versions)
+	{
+		EtlVersion *version = lfirst(cell);
+
+		/* Half of a rename could record a name that no relation ever had. */
+		if ((version->link != NULL && etl_map_get(overtaken, version->link) != NULL) ||
+			!chain_prepared_version(plan, version))
+			author = &version->actor;
+	}
+	return author;
 }
 
 static EtlAccount
@@ -240,8 +274,9 @@ etl_plan_add_markers(EtlPlan *plan, bool surveys_all)
 {
 	EtlCursor *cursor;
 	EtlRecord *record;
+	const EtlActor *overtaken = NULL;
+	const EtlActor *author;
 	bool wants_survey = false;
-	ListCell *cell;
 
 	AcceptInvalidationMessages();
 	if (etl_cached(&presence_cache, find_any_marker) == NULL)
@@ -257,11 +292,16 @@ etl_plan_add_markers(EtlPlan *plan, bool surveys_all)
 		*place = cursor->slot->tts_tid;
 		plan->markers = lappend(plan->markers, place);
 		wants_survey |= etl_is_null(record, "subject") && !etl_is_null(record, "failure");
+		if (etl_number_of(record, "class") == NamespaceRelationId)
+			overtaken = account_of(record).actor;
 	}
 
 	/* The failure may be later than the monitor's own look at everything. */
 	if (wants_survey)
 		etl_plan_add_all(plan, list_make1("*"));
-	foreach(cell, plan->markers != NIL ? take_prepared_versions(plan) : NIL)
-		chain_prepared_version(plan, lfirst(cell));
+	if (plan->markers != NIL &&
+		(author = chain_prepared_versions(plan, take_prepared_versions(plan))) != NULL)
+		overtaken = author;
+	if (overtaken != NULL)
+		add_vanished_subjects(plan, (EtlAccount){ETL_CAUSE_MARKER, overtaken});
 }

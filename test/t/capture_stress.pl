@@ -7,7 +7,7 @@ use EtlanticTest qw(start_node watched_database problems);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('main', 'max_locks_per_transaction = 48', 'max_connections = 12',
+my $node = start_node('main', 'max_locks_per_transaction = 40', 'max_connections = 12',
 	'max_worker_processes = 2', 'max_wal_senders = 0', 'max_prepared_transactions = 6',
 	'autovacuum = off', 'deadlock_timeout = 100ms');
 my $db;
@@ -97,7 +97,7 @@ is(changes_of('t'), '2 field_added a', 'maintenance is no change');
 is(problems($node, $db), '', 'nothing is amiss after these endings');
 
 # Defaults and views are printed, which takes locks.
-my $many = 1500;
+my $many = 2500;
 $db = watched_database(
 	$node, 'many', qq{
 	CREATE TYPE mood AS ENUM ('sad');
