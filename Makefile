@@ -3,7 +3,7 @@ PG_CONFIG ?= pg_config
 # These goals set the machine up and build in a folder of their own, so they work before
 # PostgreSQL is installed. docs/development.md describes them.
 SCRIPTED_GOALS = test demo bench lint format soak upstream neighbours pg-upgrade \
-	dist deb check-packages
+	sanitize fuzz dist deb check-packages
 
 ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
 
@@ -21,7 +21,7 @@ DATA = $(wildcard sql/updates/*.sql)
 DATA_built = etlantic--$(EXTVERSION).sql
 PG_CPPFLAGS = -I$(ROOT)src
 PG_CFLAGS = -Wno-declaration-after-statement $(if $(WERROR),-Werror)
-SHLIB_LINK = -ljson-c -lyaml
+SHLIB_LINK = -ljson-c -lyaml $(EXTRA_LINK)
 EXTRA_CLEAN = build results
 NO_INSTALLCHECK = 1
 override with_llvm = no
@@ -74,6 +74,14 @@ test:
 soak:
 	@test/scripts/install-packages build test
 	@ETLANTIC_SOAK=1 TEST_TIMEOUT=3600 test/scripts/run-tests faults volume
+
+sanitize:
+	@test/scripts/install-packages build test sanitize
+	@ETLANTIC_BUILD=sanitize test/scripts/run-tests $(TESTS)
+
+fuzz:
+	@test/scripts/install-packages build sanitize
+	@test/scripts/run-fuzzers $(TARGETS)
 
 upstream:
 	@test/scripts/install-packages build upstream

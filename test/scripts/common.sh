@@ -17,6 +17,11 @@ test_drivers() {
 	echo "$(dirname "$("$PG_CONFIG" --pgxs)")/../test"
 }
 
+# usage: clang_runtime NAME SUFFIX
+clang_runtime() {
+	clang --print-file-name="libclang_rt.$1-$(uname -m)$2"
+}
+
 # conda-forge's builds lack the TAP modules. Debian's can drive any version.
 tap_modules() {
 	local folder

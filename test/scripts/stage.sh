@@ -42,6 +42,19 @@ rewrite_folder() {
 		s/\Q$ENV{FOLDER}\E\0$padding/$ENV{STAGE}$ENV{FOLDER}\0/g' "${@:2}"
 }
 
+# The sanitizers' runtime has to be in the server from its start.
+preload_sanitizers() {
+	clang -shared -fPIC -Wl,-z,initfirst -o "$stage/early.so" "$checkout/test/fuzz/early.c"
+	mv "$1" "$1.real"
+	cat >"$1" <<-SCRIPT
+		#!/bin/sh
+		export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
+		export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+		LD_PRELOAD=$(clang_runtime asan .so):$stage/early.so exec "$1.real" "\$@"
+	SCRIPT
+	chmod 755 "$1"
+}
+
 stage_installation() {
 	local bindir pkglibdir sharedir program
 	bindir=$("$PG_CONFIG" --bindir)
@@ -63,6 +76,7 @@ stage_installation() {
 	for program in "$bindir"/{psql,pg*,*db,*user}; do
 		[[ -e $stage$program ]] || ln -s "$program" "$stage$program"
 	done
+	[[ -z ${ETLANTIC_BUILD:-} ]] || preload_sanitizers "$stage$bindir/postgres"
 	link_missing "$pkglibdir"
 	link_missing "$sharedir/extension"
 	link_missing "$sharedir"

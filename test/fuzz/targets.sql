@@ -1,0 +1,42 @@
+-- What "make fuzz" tries: a query for each target, its seeds, and its folder of public samples.
+SET client_min_messages = error;
+CREATE EXTENSION etlantic CASCADE;
+\ir ../fixtures/life.sql
+
+CREATE FUNCTION fuzz(query text, options text[]) RETURNS integer AS 'etlantic', 'etl_fuzz' LANGUAGE c;
+CREATE FUNCTION receive(bytea, anyelement) RETURNS anyelement AS 'etlantic', 'etl_fuzz_receive' LANGUAGE c;
+CREATE FUNCTION utf8(bytea) RETURNS text LANGUAGE sql STABLE RETURN convert_from($1, 'UTF8');
+
+-- Whatever is accepted has to print, and to compare with something else.
+CREATE TABLE known AS SELECT etl_schema('customers') AS schema, etl_recorded_changes('customers') AS changes;
+CREATE FUNCTION use(o schema_observation) RETURNS text LANGUAGE sql STABLE
+    RETURN (SELECT concat(o, etl_schema_diff(o, schema), (SELECT count(*) FROM etl_schema_fields(o))) FROM known);
+CREATE FUNCTION use(c change_set) RETURNS text LANGUAGE sql STABLE
+    RETURN concat(c, etl_policy_evaluate(c), (SELECT count(*) FROM etl_schema_impact(c)));
+
+CREATE TABLE targets (name text, query text, samples text);
+INSERT INTO targets
+SELECT format, format('SELECT use(etl_schema_parse($1, %L))', format), coalesce(samples, format)
+FROM (VALUES ('avro', NULL), ('jsonschema', NULL), ('spark', NULL), ('delta', NULL), ('iceberg', NULL),
+             ('arrow', 'arrow-ipc'), ('parquet', NULL), ('pandas', 'equivalent'), ('polars', 'equivalent'),
+             ('debezium', NULL), ('odcs', NULL), ('dbt', NULL), ('information_schema', NULL)) f (format, samples);
+INSERT INTO targets VALUES
+    ('observation_text', 'SELECT use(utf8($1)::schema_observation)'),
+    ('observation_binary', 'SELECT use(receive($1, NULL::schema_observation))'),
+    ('change_set_text', 'SELECT use(utf8($1)::change_set)'),
+    ('change_set_binary', 'SELECT use(receive($1, NULL::change_set))'),
+    ('reference', 'SELECT etl_schema(utf8($1))'),
+    ('policy', 'SELECT etl_policy_evaluate(changes, utf8($1)::jsonb) FROM known');
+
+CREATE VIEW seeds (name, input) AS
+    SELECT 'observation_text', convert_to((etl_schema(subject)::jsonb - 'digest' - 'fingerprint')::text, 'UTF8')
+    FROM etlantic.subjects
+    UNION ALL SELECT 'observation_binary', etlantic.observation_send(etl_schema(subject)) FROM etlantic.subjects
+    UNION ALL SELECT 'change_set_text', convert_to((changes::jsonb - 'fingerprint')::text, 'UTF8') FROM known
+    UNION ALL SELECT 'change_set_binary', etlantic.change_set_send(changes) FROM known
+    UNION ALL SELECT 'reference', unnest('{orders@1,\"a@b\".c@baseline,kafka://clicks@2027-01-31 12:00+00}'::bytea[])
+    UNION ALL SELECT 'policy', convert_to(etl_policy()::text, 'UTF8')
+    UNION ALL SELECT 'policy', '{"rules": [{"subject": ["a.*"], "severity": "low", "action": "warn", "grace": "1 h"}]}'
+    UNION ALL SELECT 'polars', '{"a": "List(Struct({''b'': Decimal(precision=9, scale=2)}))"}'
+    UNION ALL SELECT 'information_schema', convert_to(json_agg(c)::text, 'UTF8')
+              FROM information_schema.columns c WHERE table_name = 'orders';
