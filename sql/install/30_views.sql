@@ -47,6 +47,7 @@ SELECT v.id, v.subject, v.version, v.recorded_at AS observed_at, v.lsn,
        v.digest IS NOT NULL AS present, etlantic.role_name(v.owner) AS owner, v.link, v.context,
        v.changes
 FROM etlantic.version_log v;
+COMMENT ON VIEW etlantic.versions IS 'What history and changes are made from; prefer those';
 
 CREATE VIEW etlantic.history WITH (security_invoker) AS
 SELECT subject, version, observed_at, lsn, actor, actor_role, application, mode, environment,
