@@ -10,24 +10,24 @@ use Test::More;
 my $node = start_node('manual');
 my @pages = ('README.md', glob 'docs/*.md');
 
-# These need other servers or files, and have tests of their own.
-my %tested_elsewhere = map { ("docs/$_.md" => 1) } qw(ELSEWHERE);
+# An example that needs another server or a user's file is not run here.
+my $NEEDS_MORE = qr/CREATE SUBSCRIPTION|etl_sink_subscribe|pg_read_binary_file|host=/;
 
 for my $page (@pages)
 {
 	my $text = slurp_file($page);
-	my @examples = $text =~ /^```sql\n(.*?)^```/msg;
+	my @examples = grep { !/$NEEDS_MORE/ } $text =~ /^```sql\n(.*?)^```/msg;
 	my $database = basename($page, '.md');
 
 	is(join(' ', grep { !-e dirname($page) . "/$_" } $text =~ /\]\(([\w\/.-]+)(?:#[\w-]+)?\)/g),
 		'', "the links of $page lead somewhere");
-	next if !@examples || $tested_elsewhere{$page};
+	next if !@examples;
 
 	$node->safe_psql('postgres', qq{CREATE DATABASE "$database"});
 	$node->safe_psql($database, 'CREATE EXTENSION etlantic CASCADE') if "@examples" !~ /CREATE EXTENSION/;
 	my (undef, undef, $messages) = $node->psql($database, join("\n", @examples), on_error_stop => 0);
-	is(join("\n", grep { index($text, $_) < 0 } $messages =~ /(ERROR: .*)/g),
-		'', "$page raises only the errors that it shows");
+	is_deeply([ $messages =~ /ERROR: +(.*)/g ], [ $text =~ /(?:^|-- )ERROR: +(.*)/mg ],
+		"$page raises the errors that it shows, and no others") or diag($messages);
 }
 
 $node->safe_psql('postgres', 'CREATE EXTENSION etlantic CASCADE');

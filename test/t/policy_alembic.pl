@@ -1,4 +1,4 @@
-# A real Alembic migration is refused, approved, and then succeeds.  The manual's examples run.
+# A real Alembic migration is refused, approved, and then succeeds.
 use strict;
 use warnings;
 
@@ -66,16 +66,5 @@ $node->safe_psql('postgres', $call, extra_params => [ '-U', 'reviewer' ]);
 ok($succeeded, 'after the call that the error gave, it succeeds') or diag($output);
 is( query(q{SELECT version_num, actor, approved_by FROM alembic_version, etlantic.decisions WHERE approval IS NOT NULL}),
 	'two|dev|reviewer', 'and the decision names both people');
-
-for my $page ([ 'policy', 'refuses this change', 'the gate of public.orders is closed' ], [ 'outside', 'the gate of kafka://orders is closed' ])
-{
-	my ($name, @expected) = @$page;
-	my $examples = join "\n", 'CREATE EXTENSION etlantic CASCADE;', slurp_file("docs/$name.md") =~ /^```sql\n(.*?)^```/msg;
-
-	query("CREATE DATABASE $name");
-	my (undef, undef, $messages) = $node->psql($name, $examples, on_error_stop => 0);
-	my $errors = join '.*\n.*', map { quotemeta } @expected;
-	like(join("\n", $messages =~ /ERROR: (.*)/g), qr/\A.*$errors.*\z/, "docs/$name.md raises only the errors that it shows");
-}
 
 done_testing();
