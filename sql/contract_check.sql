@@ -76,6 +76,7 @@ SELECT etl_schema('loose@contract');
 SELECT etl_contract_register(:two);
 SELECT etl_contract_register(:two, schema => 'Tenant 1');
 SELECT etl_contract_register(:two, schema => 'kafka://');
+SELECT etl_contract_register(:two, schema => '');
 SELECT etl_contract_register(:two, subject => 'x.y', object => 'a');
 SELECT etl_contract_register(:two, subject => 'x.y');
 SELECT etl_contract_register('{schema: [{name: a}, {name: b, physicalName: a}]}');

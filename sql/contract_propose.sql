@@ -137,6 +137,15 @@ CREATE TABLE plain (a int);
 SELECT etl_schema_propose('plain') -> 'changes';
 ALTER TABLE plain RENAME a TO b;
 SELECT p ->> 'basis', p #>> '{changes,0,kind}', p #>> '{adapter,sql}' FROM etl_schema_propose('plain') p;
+
+-- A registered adapter counts: no second one is proposed, and "adapt" needs no approval.
+BEGIN;
+SELECT etl_policy_set('adapting', '{"default": "adapt"}'), etl_watch(profile => 'adapting');
+SELECT p ->> 'action', p ? 'adapter' FROM etl_schema_propose('plain') p;
+CREATE VIEW plain_before AS SELECT b AS a FROM plain;
+SELECT etl_adapter_register('plain', 'plain_before');
+SELECT p ->> 'action', p ? 'adapter', p -> 'notes' FROM etl_schema_propose('plain') p;
+ROLLBACK;
 DROP TABLE plain;
 SELECT p #>> '{changes,0,kind}', p ? 'adapter' FROM etl_schema_propose('plain') p;
 SELECT etl_contract_export('plain@latest');

@@ -202,6 +202,18 @@ CREATE VIEW of_parent AS SELECT a FROM parent;
 :brief(dropping('parent', 'a'));
 :brief(changes('heir', 'ALTER TABLE heir ALTER a SET NOT NULL'));
 
+-- So do loaded readers of a partition.  Losing an unread column with its parent hurts nobody.
+SELECT * FROM etl_lineage_load('consumers: [{name: export, reads: [{subject: public.part, fields: [b]}]}]', 'manual', 'jobs');
+SELECT consumer, verdict, severity FROM etl_schema_impact(dropping('parted', 'b'));
+SELECT path, consumer, verdict, severity
+FROM etl_schema_impact(changes('heir', 'ALTER TABLE parent DROP a CASCADE, DROP b'));
+
+-- The tag of a dollar quote is no name, but what it quotes may be.
+CREATE TABLE query (a int);
+CREATE FUNCTION tagged() RETURNS void LANGUAGE plpgsql AS 'BEGIN EXECUTE $query$SELECT 1$query$; END';
+CREATE FUNCTION quoted() RETURNS void LANGUAGE plpgsql AS 'BEGIN EXECUTE $q$TABLE query$q$; END';
+SELECT consumer, verdict FROM etl_schema_impact(dropping('query', 'a'));
+
 -- Views can form a cycle.
 CREATE TABLE ring (a int, b int);
 CREATE VIEW ring1 AS SELECT a FROM ring;

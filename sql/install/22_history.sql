@@ -102,11 +102,24 @@ CREATE TABLE etlantic.refusal_log (
     fingerprint     bytea,
     changes         bytea NOT NULL,
     blockers        text[] NOT NULL,
-    consumers       text[] NOT NULL
+    consumers       text[] NOT NULL -- with a pseudonym for each that takes further rights to see
 );
 CREATE INDEX refusal_log_request ON etlantic.refusal_log (request, id);
 CALL etlantic.adopt_table('refusal_log', $$
     etlantic.acts_as(actor_role) OR etlantic.readable_at(subject, NULL, recorded_at)$$);
+
+-- The names behind a refusal's pseudonyms, for those who may also read these other subjects.
+CREATE TABLE etlantic.refusal_name_log (
+    LIKE etlantic.evidence,
+    refusal   bigint NOT NULL,
+    guards    text[] NOT NULL,
+    consumers text[] NOT NULL
+);
+CREATE INDEX refusal_name_log_refusal ON etlantic.refusal_name_log (refusal);
+CALL etlantic.adopt_table('refusal_name_log', $$
+    (SELECT etlantic.holds('read', '*'))
+    OR (refusal IN (SELECT id FROM etlantic.refusal_log)
+        AND (SELECT bool_and(etlantic.readable(guard)) FROM unnest(guards) AS guard))$$);
 
 CALL etlantic.adopt_table('approval_log', $$
     (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)

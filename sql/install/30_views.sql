@@ -134,7 +134,9 @@ SELECT r.id, r.request, r.subject, r.recorded_at AS refused_at,
        r.application, r.environment, r.action, r.rule, r.profile, r.policy_revision, r.impact,
        etlantic.impact_rank(r.impact) AS impact_rank,
        etlantic.hash_text(r.prior) AS baseline_fingerprint,
-       etlantic.hash_text(r.fingerprint) AS fingerprint, r.blockers, r.consumers,
+       etlantic.hash_text(r.fingerprint) AS fingerprint, r.blockers,
+       coalesce((SELECT n.consumers FROM etlantic.refusal_name_log n WHERE n.refusal = r.id),
+                r.consumers) AS consumers,
        (SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(c) - 'impact_rank'))
         FROM etlantic.stored_changes(r.changes) c) AS changes
 FROM etlantic.refusal_log r;

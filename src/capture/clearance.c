@@ -123,64 +123,30 @@ window_for(const EtlDraft *draft, const List *windows)
 	return NULL;
 }
 
-static bool
-lists(const List *names, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (strcmp(lfirst(cell), name) == 0)
-			return true;
-	}
-	return false;
-}
-
-/* One that the refusal which the approver saw did not list. */
-static const char *
-unlisted_consumer(const EtlApproval *approval, const EtlFinding *finding)
-{
-	ListCell *cell;
-
-	foreach(cell, finding->consumers)
-	{
-		if (!lists(approval->consumers, lfirst(cell)))
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
-/* A dry run leaves no list, so one whose evidence is younger than the approval. */
-static const char *
-younger_consumer(const EtlApproval *approval, const EtlFinding *finding,
-				 const EtlAssessment *assessment)
-{
-	ListCell *cell;
-
-	foreach(cell, assessment != NULL ? assessment->reaches : NIL)
-	{
-		const EtlConsequence *reach = lfirst(cell);
-
-		if (reach->change == finding->change && reach->verdict == ETL_AFFECTED &&
-			reach->written > approval->written)
-			return etl_reach_name(reach, etl_history_reader());
-	}
-	return NULL;
-}
-
+/*
+ * One that the refusal which the approver saw did not list.  A dry run leaves no
+ * list, so after one it is a consumer whose evidence is younger than the approval.
+ */
 static const char *
 new_consumer(const EtlApproval *approval, const EtlDraft *draft)
 {
+	EtlMap *listed = etl_map_create(list_length(approval->consumers));
 	ListCell *cell;
+	ListCell *item;
 
+	foreach(cell, approval->consumers)
+		*etl_map_slot(listed, lfirst(cell)) = lfirst(cell);
 	foreach(cell, etl_gated_findings(draft))
 	{
-		const char *consumer = approval->knows_consumers
-								   ? unlisted_consumer(approval, lfirst(cell))
-								   : younger_consumer(approval, lfirst(cell), draft->assessment);
+		foreach(item, ((EtlFinding *) lfirst(cell))->affected)
+		{
+			const EtlConsequence *reach = lfirst(item);
 
-		if (consumer != NULL)
-			return consumer;
+			if (approval->knows_consumers
+					? etl_map_get(listed, etl_reach_stored_name(reach)) == NULL
+					: reach->written > approval->written)
+				return etl_reach_name(reach, etl_history_reader());
+		}
 	}
 	return NULL;
 }

@@ -4,6 +4,8 @@
 #include "capture/clearance.h"
 #include "capture/report.h"
 #include "capture/worker.h"
+#include "lineage/results.h"
+#include "lineage/graph.h"
 #include "model/errcodes.h"
 
 static List *
@@ -38,6 +40,21 @@ distinct(const List *strings)
 	return firsts;
 }
 
+static void
+add_consumers(EtlRefusal *refusal, const EtlFinding *finding)
+{
+	ListCell *cell;
+
+	foreach(cell, finding->affected)
+	{
+		const EtlConsequence *reach = lfirst(cell);
+
+		refusal->consumers = etl_append_text(refusal->consumers, etl_reach_stored_name(reach));
+		refusal->names = etl_append_text(refusal->names, reach->consumer);
+		refusal->guards = list_concat(refusal->guards, reach->guards);
+	}
+}
+
 static EtlRefusal *
 refusal_of(const EtlDraft *draft, const EtlRequest *request)
 {
@@ -60,10 +77,12 @@ refusal_of(const EtlDraft *draft, const EtlRequest *request)
 		refusal->changes.changes =
 			lappend(refusal->changes.changes, unconstify(EtlChange *, finding->change));
 		refusal->blockers = list_concat(refusal->blockers, blockers_of(finding, request->approved));
-		refusal->consumers = list_concat(refusal->consumers, finding->consumers);
+		add_consumers(refusal, finding);
 	}
 	refusal->blockers = distinct(refusal->blockers);
-	refusal->consumers = distinct(refusal->consumers);
+	refusal->consumers = etl_sorted_set(refusal->consumers);
+	refusal->names = etl_sorted_set(refusal->names);
+	refusal->guards = etl_sorted_set(refusal->guards);
 	return refusal;
 }
 
@@ -97,12 +116,15 @@ describe(const EtlRequest *request, const List *refusals, const char *not_stored
 	ListCell *cell;
 
 	foreach(cell, request->drafts)
-		changes = describe_changes(changes, lfirst(cell));
-	foreach(cell, refusals)
 	{
-		consumers = list_concat(consumers, ((EtlRefusal *) lfirst(cell))->consumers);
-		blockers = list_concat(blockers, ((EtlRefusal *) lfirst(cell))->blockers);
+		ListCell *finding;
+
+		changes = describe_changes(changes, lfirst(cell));
+		foreach(finding, etl_gated_findings(lfirst(cell)))
+			consumers = list_concat(consumers, ((EtlFinding *) lfirst(finding))->consumers);
 	}
+	foreach(cell, refusals)
+		blockers = list_concat(blockers, ((EtlRefusal *) lfirst(cell))->blockers);
 	parts = list_make1(etl_clip_lines(changes, "\n"));
 	if (consumers != NIL)
 		parts =

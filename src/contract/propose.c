@@ -353,16 +353,43 @@ put_approvals(Proposal *proposal, Bump bump, const List *owners)
 	appendStringInfoChar(out, ']');
 }
 
+/* A registered adapter that absorbs every change that a view can; or NULL. */
+static const char *
+sufficient_adapter(const EtlCase *matter)
+{
+	const char *adapter = NULL;
+	ListCell *cell;
+
+	foreach(cell, matter->findings)
+	{
+		const EtlFinding *finding = lfirst(cell);
+
+		if (!etl_kind_is_adaptable(finding->change->kind))
+			continue;
+		if (finding->adapter == NULL || (adapter != NULL && strcmp(adapter, finding->adapter) != 0))
+			return NULL;
+		adapter = finding->adapter;
+	}
+	return adapter;
+}
+
 static void
 put_adapter(Proposal *proposal)
 {
 	StringInfo out = &proposal->out;
 	bool is_contract = proposal->older_version == 0;
+	const char *registered = sufficient_adapter(proposal->matter);
 	EtlAdapterSql sql;
 
 	if (proposal->live == NULL || proposal->older == NULL ||
 		!(is_contract || etl_needs_adapter(proposal->older, proposal->live)))
 		return;
+	if (registered != NULL)
+	{
+		note(proposal,
+			 psprintf("No adapter is proposed, as %s presents the older shape.", registered));
+		return;
+	}
 	if (etl_subject_is_uri(proposal->subject))
 	{
 		note(proposal, "No adapter is proposed, as the subject is outside this database.");
@@ -402,6 +429,7 @@ etl_schema_propose(PG_FUNCTION_ARGS)
 	if (proposal.older == NULL)
 		choose_older_version(&proposal);
 	proposal.matter = gather_changes(&proposal);
+	etl_adapters_absorb(proposal.matter, proposal.older);
 
 	initStringInfo(out);
 	etl_json_open(out, NULL, '{');

@@ -207,6 +207,10 @@ etl_contract_register(PG_FUNCTION_ARGS)
 	if (subject != NULL && place != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("pass \"schema\" or \"subject\", not both"));
+	if (place != NULL && *place == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("argument \"schema\" must not be empty"),
+				errhint("Pass NULL for the schema that the document names."));
 	document = etl_document_of_text(PG_GETARG_TEXT_PP(0));
 	common.document_hash = etl_hash(document);
 	schemas = etl_read_document(document, format, object, subject == NULL && object == NULL);

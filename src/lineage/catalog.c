@@ -146,7 +146,8 @@ relatives(Oid relid, bool children, Snapshot snapshot)
 }
 
 static List *
-add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation, bool with_heirs)
+add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation, bool with_heirs,
+				  List **names)
 {
 	Snapshot snapshot = target.traced.snapshot;
 	ListCell *cell;
@@ -172,14 +173,17 @@ add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation,
 	{
 		const EtlRelation *child = etl_relation_describe(lfirst_oid(cell), snapshot);
 
-		if (child != NULL)
-			uses = add_relation_uses(uses, target, child, with_heirs);
+		if (child == NULL)
+			continue;
+		if (child->is_partition)
+			*names = etl_append_text(*names, child->subject);
+		uses = add_relation_uses(uses, target, child, with_heirs, names);
 	}
 	return uses;
 }
 
 List *
-etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot)
+etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot, List **names)
 {
 	EtlReadObject target = {dataset, {.snapshot = snapshot}};
 	const EtlRelation *relation;
@@ -197,6 +201,6 @@ etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot)
 	}
 	relation = etl_lookup_subject(dataset, snapshot);
 	return relation != NULL && etl_relation_kind_has_shape(relation->kind)
-			   ? add_relation_uses(NIL, target, relation, is_changed)
+			   ? add_relation_uses(NIL, target, relation, is_changed, names)
 			   : NIL;
 }

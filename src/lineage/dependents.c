@@ -402,6 +402,7 @@ etl_parent_use(const EtlReadObject *target, Oid parent)
 
 	if (use == NULL)
 		return NULL;
+	use->is_parent = true;
 	foreach(cell, etl_lookup_columns(parent, target->traced.snapshot))
 	{
 		if (lfirst(cell) != NULL)

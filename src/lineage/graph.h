@@ -54,6 +54,7 @@ typedef struct EtlUse
 	/* Loaded evidence never sets these. */
 	bool follows_renames; /* it is bound to the relation and its columns, not to their names */
 	bool is_part;		  /* it belongs to the dataset, as a constraint does */
+	bool is_parent;		  /* the dataset inherits from it */
 	bool is_gone;		  /* this transaction dropped it */
 	bool is_stranded;	  /* it stays with a relation whose name another has taken */
 } EtlUse;

@@ -70,15 +70,19 @@ etl_graph_uses(EtlGraph *graph, const char *dataset)
 {
 	List **uses = etl_map_get(graph->uses, dataset);
 	MemoryContext outer;
-	List *loaded;
+	List *loaded = NIL;
+	List *names;
+	ListCell *cell;
 
 	if (uses != NULL)
 		return *uses;
 	outer = MemoryContextSwitchTo(graph->memory);
 	dataset = pstrdup(dataset);
 	uses = palloc(sizeof(List *));
-	*uses = etl_catalog_uses(dataset, strcmp(dataset, graph->subject) == 0, graph->catalog);
-	loaded = etl_loaded_uses(dataset, graph->loaded);
+	names = etl_append_text(NIL, dataset);
+	*uses = etl_catalog_uses(dataset, strcmp(dataset, graph->subject) == 0, graph->catalog, &names);
+	foreach(cell, names)
+		loaded = list_concat(loaded, etl_loaded_uses(lfirst(cell), graph->loaded));
 	if (loaded != NIL && *uses != NIL)
 		borrow_columns(loaded, *uses);
 	*uses = list_concat(list_concat(*uses, loaded), quality_rules(dataset));
@@ -130,6 +134,7 @@ sum_up(EtlFinding *finding, const List *reaches, EtlHistoryReader *reader)
 
 	finding->severity = ETL_SEVERITY_NONE;
 	finding->unknown_dependency = false;
+	finding->affected = NIL;
 	foreach(cell, reaches)
 	{
 		const EtlConsequence *reach = lfirst(cell);
@@ -138,12 +143,13 @@ sum_up(EtlFinding *finding, const List *reaches, EtlHistoryReader *reader)
 		{
 			finding->severity = Max(finding->severity, reach->severity);
 			consumers = etl_append_text(consumers, etl_reach_name(reach, reader));
+			finding->affected = lappend(finding->affected, lfirst(cell));
 		}
 		else if (reach->verdict == ETL_MAYBE_AFFECTED && may_hurt(reach) &&
 				 !finding->unknown_dependency)
 		{
 			finding->unknown_dependency = true;
-			finding->unknown_consumer = etl_reach_name(reach, reader);
+			finding->unknown_consumer = etl_reach_stored_name(reach);
 		}
 	}
 	finding->consumers = etl_sorted_set(consumers);

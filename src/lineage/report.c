@@ -36,6 +36,13 @@ is_own_constraint(const EtlUse *use)
 		   (strcmp(use->kind, "constraint") == 0 || strcmp(use->kind, "foreign_key") == 0);
 }
 
+/* An inherited column is changed through the parent, so only the parent's readers can be hurt. */
+static bool
+is_changed_with_heir(const Contact *contact)
+{
+	return contact->use->is_parent && contact->effect->extent == SOME_FIELDS;
+}
+
 List *
 etl_contact_guards(const Contact *contact)
 {
@@ -99,7 +106,8 @@ create_reach(const Contact *contact, bool is_reached, const char *cause)
 		reach->severity = severity_of(reach->change);
 		if (contact->weakness & UNCERTAIN)
 			reach->severity = Min(reach->severity, ETL_SEVERITY_MEDIUM);
-		if ((contact->weakness & SHIELDED) || is_own_constraint(use))
+		if ((contact->weakness & SHIELDED) || is_own_constraint(use) ||
+			is_changed_with_heir(contact))
 			reach->severity = Min(reach->severity, ETL_SEVERITY_LOW);
 	}
 	reach->reason = explain(contact, cause, reach->verdict);

@@ -34,12 +34,12 @@ is_visible(const EtlConsequence *reach, EtlHistoryReader *reader)
 
 /* An approval has to tell a new consumer from those it knew.  The key keeps names from guesses. */
 const char *
-etl_reach_name(const EtlConsequence *reach, EtlHistoryReader *reader)
+etl_reach_stored_name(const EtlConsequence *reach)
 {
 	const char *message;
 	EtlHash hash;
 
-	if (is_visible(reach, reader))
+	if (reach->guards == NIL)
 		return reach->consumer;
 	message =
 		psprintf("pseudonym of %s in %s", reach->consumer, reach->source ? reach->source : "");
@@ -48,6 +48,12 @@ etl_reach_name(const EtlConsequence *reach, EtlHistoryReader *reader)
 					  DatumGetByteaP(etl_bytea((EtlBytes){message, strlen(message)})), &hash))
 		return HIDDEN;
 	return psprintf("(hidden %s)", etl_hex(hash.bytes, PSEUDONYM_BYTES));
+}
+
+const char *
+etl_reach_name(const EtlConsequence *reach, EtlHistoryReader *reader)
+{
+	return is_visible(reach, reader) ? reach->consumer : etl_reach_stored_name(reach);
 }
 
 List *

@@ -58,18 +58,24 @@ skip_quotes(char *open, bool has_escapes)
 	return *c != '\0' ? c + 1 : c;
 }
 
+/* It blanks the tags, which name nothing. */
 static char *
 skip_dollar_quotes(char *open)
 {
 	char *end = open + 1;
 	char *close;
+	size_t length;
 
 	while (is_word_byte(*end))
 		end++;
 	if (*end != '$' || isdigit((unsigned char) open[1]))
 		return end;
-	close = strstr(end + 1, pnstrdup(open, end + 1 - open));
-	return close != NULL ? close + (end + 1 - open) : end + strlen(end);
+	length = end + 1 - open;
+	if ((close = strstr(end + 1, pnstrdup(open, length))) == NULL)
+		return end + strlen(end);
+	memset(open, ' ', length);
+	memset(close, ' ', length);
+	return close + length;
 }
 
 static char *

@@ -70,6 +70,7 @@ typedef struct EtlFinding
 	bool unknown_dependency;	  /* some consumer may be affected, and the evidence cannot tell */
 	const char *unknown_consumer; /* the first of those */
 	List *consumers;			  /* the names of those that are affected, sorted */
+	List *affected;				  /* their EtlConsequences, whatever the current role may see */
 
 	/* From the capture: a removal that has a grace in every policy. */
 	bool fell_with_scratch;

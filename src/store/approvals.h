@@ -54,7 +54,9 @@ typedef struct EtlRefusal
 	int32 policy_revision;
 	const char *rule;
 	List *blockers;
-	List *consumers;
+	List *consumers; /* as every reader of the subject may see them */
+	List *names;	 /* the same without pseudonyms, for those who may read the guards too */
+	List *guards;
 } EtlRefusal;
 
 extern void etl_refusal_encode(StringInfo out, const EtlRefusal *refusal);

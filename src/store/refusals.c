@@ -36,6 +36,8 @@ etl_refusal_encode(StringInfo out, const EtlRefusal *refusal)
 	etl_put_string(out, refusal->rule);
 	etl_put_strings(out, refusal->blockers);
 	etl_put_strings(out, refusal->consumers);
+	etl_put_strings(out, refusal->names);
+	etl_put_strings(out, refusal->guards);
 }
 
 EtlRefusal
@@ -54,7 +56,22 @@ etl_refusal_decode(EtlBytes *in)
 	refusal.rule = etl_get_string(in);
 	refusal.blockers = etl_get_strings(in);
 	refusal.consumers = etl_get_strings(in);
+	refusal.names = etl_get_strings(in);
+	refusal.guards = etl_get_strings(in);
 	return refusal;
+}
+
+static void
+store_names(const EtlRefusal *refusal, int64 id, TimestampTz time)
+{
+	EtlRecord *record = etl_record_create("refusal_name_log");
+
+	etl_set_number(record, "recorded_at", time);
+	etl_set_actor(record, &refusal->actor);
+	etl_set_number(record, "refusal", id);
+	etl_set_texts(record, "guards", refusal->guards);
+	etl_set_texts(record, "consumers", refusal->names);
+	etl_evidence_append(record);
 }
 
 /* The rows of one refusal share their time. */
@@ -63,6 +80,7 @@ etl_refusal_store(const EtlRefusal *refusal, TimestampTz time)
 {
 	EtlRecord *record = etl_record_create("refusal_log");
 	StringInfoData changes;
+	int64 id;
 
 	initStringInfo(&changes);
 	etl_changes_encode(&changes, refusal->changes.changes);
@@ -83,7 +101,9 @@ etl_refusal_store(const EtlRefusal *refusal, TimestampTz time)
 	etl_set_bytes(record, "changes", etl_bytes_of(&changes));
 	etl_set_texts(record, "blockers", refusal->blockers);
 	etl_set_texts(record, "consumers", refusal->consumers);
-	etl_evidence_append(record);
+	id = etl_evidence_append(record);
+	if (refusal->guards != NIL)
+		store_names(refusal, id, time);
 }
 
 static EtlRefusal *

@@ -159,8 +159,16 @@ load('secret', '{name: campaign, reads: [public.mailing]}');
 my $by_app = 'SET ROLE app; ALTER TABLE app.users RENAME email TO address';
 unlike(attempt($by_app), qr/campaign/, 'a refusal does not name what its role may not see');
 $request = refused($by_app, qr/[(]hidden [0-9a-f]+[)]/, 'but counts it');
+
+my $LATEST = 'SELECT consumers FROM etlantic.refusals ORDER BY id DESC LIMIT 1';
+is(query($LATEST), '{campaign,public.mailing}', 'a reviewer who may see it gets its name');
+refused('ALTER TABLE app.users RENAME email TO address', qr/campaign/, 'and so does a superuser who is refused');
 query("SELECT etl_schema_approve('$request')");
-passes($by_app, 'and an approval covers it');
+like(query("SET ROLE app; $LATEST"), qr/^[{]"[(]hidden \w+[)]",public[.]mailing[}]$/, 'whose refusal tells the owner no more');
+unlike(
+	query(join q{;}, 'SET ROLE app', map { "TABLE etlantic.$_" } qw(refusal_log refusal_name_log approval_log)),
+	qr/campaign/, 'nor do the tables behind it, or its approval');
+passes($by_app, 'an approval covers it, whichever role was refused');
 is(query('SET ROLE app; SELECT subject, consumer FROM etlantic.impacts'), 'app.users|public.mailing', 'an owner sees its own impacts');
 is(query('SET ROLE stranger; SELECT count(*) FROM etlantic.impacts'), 0, 'and a stranger none');
 is(query(q{SELECT count(*) FROM etlantic.impacts WHERE consumer = 'campaign'}), 1, 'although all is stored');
