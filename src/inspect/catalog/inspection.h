@@ -15,6 +15,7 @@ typedef struct EtlInspection
 	EtlShape *shape;
 	List *columns; /* fields by attribute number - 1; NULL where one was dropped */
 	bool may_wait;
+	bool has_defaults; /* or generated columns */
 
 	/* Within an attribute that this transaction altered, an old domain may be new to the field. */
 	bool in_altered_attribute;

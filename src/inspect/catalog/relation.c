@@ -220,7 +220,8 @@ etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 	etl_printing_begin(&inspection);
 	inspection.shape->source_scope = etl_scope_of_relation(relation->relid);
 	etl_inspect_attributes(&inspection, relation->relid, &inspection.shape->root);
-	inspect_defaults(&inspection);
+	if (inspection.has_defaults)
+		inspect_defaults(&inspection);
 	inspect_comments(&inspection);
 	etl_inspect_constraints(&inspection);
 	inspect_kind(&inspection);

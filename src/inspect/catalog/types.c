@@ -283,6 +283,7 @@ inspect_column_rules(EtlInspection *inspection, EtlField *field, Form_pg_attribu
 	else if (attribute->attnotnull)
 		field->nullability = ETL_NOT_NULL;
 
+	inspection->has_defaults |= attribute->atthasdef || attribute->attidentity != '\0';
 	if (attribute->attidentity != '\0')
 		field->generation = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS
 								? ETL_IDENTITY_ALWAYS
