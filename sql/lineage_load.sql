@@ -210,6 +210,16 @@ SELECT consumer FROM impact('openlineage://shop_db/public.orders', 'note');
 SELECT * FROM etl_lineage_load(replace(:'servers', 'main:5432', 'localhost:' || current_setting('port')), 'openlineage', 'events');
 :jobs;
 
+-- Each query of a job counts, and not only its last.
+SELECT code FROM etl_lineage_load((SELECT jsonb_agg(jsonb_set(
+    event('two_queries', ARRAY[:'orders'::jsonb], ARRAY[dataset('s3://lake', 'ids', jsonb_build_object(
+        'columnLineage', jsonb_build_object('fields', jsonb_build_object('id', jsonb_build_object(
+            'inputFields', ARRAY[:'orders'::jsonb || '{"field": "id"}'])))))])::jsonb,
+    '{job,facets}', jsonb_build_object('sql', jsonb_build_object('query', query))))::text
+    FROM unnest(ARRAY['SELECT id FROM orders WHERE note IS NULL', 'SELECT id FROM orders']) query),
+    'openlineage', 'events');
+:jobs;
+
 -- A dataset event can link a name that another source uses.
 SELECT code FROM etl_lineage_load(jsonb_build_object('dataset', dataset('kafka', 'orders', jsonb_build_object(
     'symlinks', jsonb_build_object('identifiers', ARRAY[:'orders'::jsonb]))))::text, 'openlineage', 'events');

@@ -16,7 +16,8 @@ typedef struct Job
 {
 	const char *name;
 	const char *owner;
-	const char *sql;
+	const char *sql; /* the latest query */
+	List *words;	 /* of all its queries, as paths */
 } Job;
 
 typedef struct Run
@@ -156,6 +157,22 @@ read_output(Events *events, Run *run, const EtlJson *json)
 	read_input_fields(events, run, output, &whole, ETL_EVERY);
 }
 
+/* A job may run several queries.  Events repeat the same one, which is read once. */
+static void
+read_query(Events *events, Job *job, const char *query)
+{
+	ListCell *cell;
+
+	if (query == NULL || etl_same_text(query, job->sql))
+		return;
+	job->sql = pstrdup(query);
+	foreach(cell, etl_words_as_paths(etl_without_comments(query)))
+	{
+		if (remember(events, psprintf("w %p %s", job, (char *) lfirst(cell)), job))
+			job->words = lappend(job->words, lfirst(cell));
+	}
+}
+
 static Run *
 read_run(Events *events, const EtlJson *event, const EtlJson *json, const char *name)
 {
@@ -175,8 +192,7 @@ read_run(Events *events, const EtlJson *event, const EtlJson *json, const char *
 	job->name = full_name;
 	if (owner != NULL)
 		job->owner = owner;
-	if (query != NULL && !etl_same_text(query, job->sql))
-		job->sql = pstrdup(query);
+	read_query(events, job, query);
 	if (run->job == NULL)
 		events->runs = lappend(events->runs, run);
 	run->job = job;
@@ -263,12 +279,11 @@ static void
 add_columns_of_sql(EtlUse *use, const Job *job, const EtlDataset *input)
 {
 	EtlMap *listed = etl_map_create(list_length(use->flows));
-	const char *sql = etl_without_comments(job->sql);
 	ListCell *cell;
 
 	foreach(cell, use->flows)
 		*etl_map_slot(listed, ((EtlFlow *) lfirst(cell))->field) = use;
-	foreach(cell, etl_words_as_paths(sql))
+	foreach(cell, job->words)
 	{
 		bool is_column = input->columns == NIL;
 		ListCell *column;
