@@ -132,6 +132,19 @@ BEGIN
 END $$;
 SELECT kind, path FROM etl_changes(etl_schema_diff('matrix@1', 'matrix_v1')) WHERE impact > 'informational';
 
+-- A column whose name another has taken is read where its values are.
+CREATE TABLE moved (a int, b int, c text);
+INSERT INTO moved VALUES (1, 2, 'old');
+BEGIN;
+ALTER TABLE moved RENAME a TO spare;
+ALTER TABLE moved RENAME b TO a;
+ALTER TABLE moved RENAME spare TO b;
+ALTER TABLE moved RENAME c TO c_old;
+ALTER TABLE moved ADD c int;
+COMMIT;
+SELECT etl_schema_propose('moved') #>> '{adapter,sql}' \gexec
+TABLE moved_v1;
+
 -- Without a contract, the baseline is the basis.
 CREATE TABLE plain (a int);
 SELECT etl_schema_propose('plain') -> 'changes';

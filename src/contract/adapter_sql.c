@@ -290,12 +290,33 @@ test_cast(Writer *writer, const EtlField *old, const char *source, const char *v
 				 : psprintf("(%s)::text IS NULL AND %s::text IS NOT NULL", value, source));
 }
 
+/* If another column has taken its name, the one that still has its values and type; or NULL. */
+static const EtlField *
+displaced_column(const EtlMatch *match, const EtlField *old)
+{
+	const EtlField *namesake = etl_successor(match, old);
+	ListCell *cell;
+
+	if (namesake == NULL || old->children != NIL || !etl_field_replaced(match, old, namesake))
+		return NULL;
+	foreach(cell, match->after->root.children)
+	{
+		const EtlField *now = lfirst(cell);
+
+		if (etl_ids_comparable(match, old, now) && !etl_field_replaced(match, old, now) &&
+			etl_type_equal(&old->type, &now->type))
+			return now;
+	}
+	return NULL;
+}
+
 static const char *
 write_column(Writer *writer, const EtlField *old)
 {
-	const EtlField *now = etl_successor(writer->match, old);
+	const EtlField *displaced = displaced_column(writer->match, old);
+	const EtlField *now = displaced != NULL ? displaced : etl_successor(writer->match, old);
 	const char *source = now != NULL ? psprintf("t.%s", quote_identifier(now->name)) : NULL;
-	const char *value = restore(writer, old, source);
+	const char *value = displaced != NULL ? source : restore(writer, old, source);
 
 	if (now != NULL && value != source)
 		test_cast(writer, old, source, value);
