@@ -105,6 +105,15 @@ raise_to(EtlFinding *finding, EtlAction action, const char *reason)
 	finding->reason = reason;
 }
 
+/* Here it is a key of the policy that decides, whatever rule matched. */
+static void
+raise_by_key(EtlFinding *finding, const char *key, EtlAction action, const char *reason)
+{
+	if (finding->action < action)
+		finding->rule = key;
+	raise_to(finding, action, psprintf("%s: %s", key, reason));
+}
+
 static void
 apply_floors(const EtlPolicy *policy, const EtlCase *matter, const EtlRule *rule,
 			 EtlFinding *finding)
@@ -120,11 +129,11 @@ apply_floors(const EtlPolicy *policy, const EtlCase *matter, const EtlRule *rule
 	if (impact <= ETL_COMPATIBLE)
 		return;
 	if (finding->unknown_dependency)
-		raise_to(finding, policy->on_unknown_dependency,
-				 psprintf("unknown_dependency: the evidence cannot tell whether %s is affected",
-						  finding->unknown_consumer));
+		raise_by_key(
+			finding, "unknown_dependency", policy->on_unknown_dependency,
+			psprintf("the evidence cannot tell whether %s is affected", finding->unknown_consumer));
 	if (matter->empty_graph)
-		raise_to(finding, policy->on_empty_graph, "empty_graph: no consumer is known");
+		raise_by_key(finding, "empty_graph", policy->on_empty_graph, "no consumer is known");
 }
 
 static int64

@@ -1,4 +1,4 @@
--- The schema etlantic_redacted.  This file comes last, so that it mirrors every view.
+-- The schema etlantic_redacted.  This file comes after every view that it mirrors.
 
 CREATE SCHEMA etlantic_redacted;
 COMMENT ON SCHEMA etlantic_redacted IS 'The views of etlantic, with what is classified masked';
@@ -28,8 +28,10 @@ BEGIN
     END LOOP;
 
     -- Pseudonyms compare as well, and this way a condition on "reference" still saves the work.
-    EXECUTE 'CREATE OR REPLACE VIEW etlantic_redacted.hub_differences WITH (security_invoker) AS '
-        || replace(pg_get_viewdef('etlantic.hub_differences'), 'etlantic.', 'etlantic_redacted.');
+    EXECUTE format('SET LOCAL search_path = etlantic_redacted, pg_temp; '
+                   'CREATE OR REPLACE VIEW hub_differences WITH (security_invoker) AS %s '
+                   'SET LOCAL search_path = etlantic, pg_temp',
+                   pg_get_viewdef('etlantic.hub_differences'));
 
     -- Every argument is a reference.  A masked schema is no valid schema_observation, so it is jsonb.
     FOR mirror IN
@@ -51,8 +53,7 @@ BEGIN
             ('etl_schema_propose', '{subject}', 'etl_schema_propose($1[1])', 'jsonb'),
             ('etl_contract_export', '{reference}', 'etl_contract_export($1[1])', 'text')
         ) f (name, arguments, call, scalar)
-        JOIN pg_proc p ON proname = name
-         AND pronamespace = (SELECT extnamespace FROM pg_extension WHERE extname = 'etlantic')
+        JOIN pg_proc p ON proname = name AND pronamespace = 'etlantic'::regnamespace
     LOOP
         EXECUTE format(
             'CREATE FUNCTION etlantic.%I(text[]) RETURNS SETOF jsonb LANGUAGE sql '
