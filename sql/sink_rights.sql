@@ -128,6 +128,7 @@ SELECT FROM etl_watch(profile => 'production');
 SELECT FROM etl_schema_approve_window('app', 'public.*', '1 hour');
 SET SESSION AUTHORIZATION app;
 ALTER TABLE a DROP x;
+ALTER TABLE a ADD queued int;
 SET SESSION AUTHORIZATION reviewer;
 CALL etl_sink_sync();
 \set VERBOSITY sqlstate

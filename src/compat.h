@@ -49,4 +49,18 @@
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define etl_walrcv_connect(info, name, error) walrcv_connect(info, true, true, false, name, error)
+#define etl_subscribe_relation(subscription, relid)                                                \
+	AddSubscriptionRelState(subscription, relid, SUBREL_STATE_READY, InvalidXLogRecPtr, false)
+#else
+#if PG_VERSION_NUM >= 160000
+#define etl_walrcv_connect(info, name, error) walrcv_connect(info, true, false, name, error)
+#else
+#define etl_walrcv_connect(info, name, error) walrcv_connect(info, true, name, error)
+#endif
+#define etl_subscribe_relation(subscription, relid)                                                \
+	AddSubscriptionRelState(subscription, relid, SUBREL_STATE_READY, InvalidXLogRecPtr)
+#endif
+
 #endif

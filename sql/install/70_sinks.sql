@@ -28,7 +28,15 @@ CREATE TABLE etlantic.sink_log (
     decided_to      bytea,
     decided_version integer,
     decider         etlantic.role,
-    decider_role    etlantic.role
+    decider_role    etlantic.role,
+    feed            text, -- this and the rest are its EtlReplica
+    stream          text,
+    phase           text,
+    schema          bytea,
+    position        pg_lsn,
+    verdicts        text[],
+    note            text,
+    expected_rows   bigint
 );
 CREATE INDEX sink_log_sink ON etlantic.sink_log (sink, id);
 CALL etlantic.adopt_table('sink_log', $$
@@ -56,6 +64,28 @@ CREATE INDEX sink_proposal_log_proposal ON etlantic.sink_proposal_log (proposal,
 CALL etlantic.adopt_table('sink_proposal_log', $$
     etlantic.readable(subject, to_version) OR etlantic.sink_readable(sink, subject)$$);
 
+-- An EtlFeed and an EtlStream of src/sink/replication/feed.h.  These two are not evidence.
+CREATE TABLE etlantic.sink_feeds (
+    name        text NOT NULL,
+    publication text NOT NULL,
+    options     jsonb NOT NULL,
+    database    bigint NOT NULL,
+    error       text
+);
+CALL etlantic.adopt_table('sink_feeds', $$(SELECT etlantic.holds('read', '*'))$$);
+
+CREATE TABLE etlantic.sink_streams (
+    name      text NOT NULL,
+    feed      text NOT NULL,
+    state     text NOT NULL,
+    start     pg_lsn NOT NULL,
+    barrier   bigint NOT NULL,
+    active    boolean NOT NULL,
+    retained  bigint NOT NULL,
+    allowance bigint NOT NULL
+);
+CALL etlantic.adopt_table('sink_streams', 'name IN (SELECT stream FROM etlantic.sink_log)');
+
 CREATE FUNCTION etlantic.sink_standing(sink text, OUT status text, OUT reason text,
                                        OUT "position" pg_lsn, OUT source_version integer)
     AS 'MODULE_PATHNAME', 'etl_sink_standing' LANGUAGE c STABLE STRICT;
@@ -66,10 +96,21 @@ CREATE FUNCTION etlantic.sink_mapping(sink text)
 
 CREATE VIEW etlantic.sinks WITH (security_invoker) AS
 SELECT s.subject, s.sink, t.status, t.position, s.version, t.source_version, t.reason,
-       coalesce(s.pending, s.resync) AS proposal, s.shadow, s.kept AS kept_columns, s.options
-FROM (SELECT DISTINCT ON (sink) * FROM etlantic.sink_log ORDER BY sink, id DESC) s,
-     etlantic.sink_standing(s.sink) t
-WHERE NOT s.removed AND t.status IS NOT NULL;
+       coalesce(s.pending, s.resync) AS proposal, s.shadow, s.kept AS kept_columns, s.options,
+       s.feed AS subscription, s.stream AS slot, m.retained AS retained_wal,
+       m.allowance - m.retained AS wal_left,
+       (SELECT max(tuples_processed) FROM pg_stat_progress_copy p
+        JOIN pg_class c ON c.oid = p.relid AND p.datname = current_database()
+        WHERE s.phase = 'wanted' AND p.command = 'COPY FROM'
+          AND ARRAY[c.relnamespace::regnamespace::text, quote_ident(c.relname)]
+              = ARRAY(SELECT quote_ident(unnest(parse_ident(coalesce(s.shadow, s.sink))))))
+           AS rows_copied,
+       s.expected_rows AS rows_expected
+FROM (SELECT DISTINCT ON (sink) * FROM etlantic.sink_log ORDER BY sink, id DESC) s
+     CROSS JOIN etlantic.sink_standing(s.sink) t
+     LEFT JOIN etlantic.sink_streams m ON m.name = s.stream
+WHERE NOT s.removed AND t.status IS NOT NULL
+ORDER BY s.sink;
 COMMENT ON VIEW etlantic.sinks IS 'One row for each sink, as it stands now';
 
 CREATE VIEW etlantic.sink_columns WITH (security_invoker) AS

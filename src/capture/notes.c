@@ -29,6 +29,7 @@ typedef struct OpenStatement
 	EtlStatement statement;
 	SubTransactionId subtransaction;
 	TimestampTz started;
+	int first_note;
 } OpenStatement;
 
 static object_access_hook_type previous_hook;
@@ -58,7 +59,7 @@ etl_statement_begin(const EtlStatement *statement)
 	ListCell *cell;
 
 	*open = (OpenStatement){*statement, GetCurrentSubTransactionId(),
-							GetCurrentStatementStartTimestamp()};
+							GetCurrentStatementStartTimestamp(), nnotes};
 	open->statement.rewritten_columns = NIL;
 	foreach(cell, statement->rewritten_columns)
 		open->statement.rewritten_columns =
@@ -74,11 +75,16 @@ pop_statement(void)
 	open_statements = list_delete_last(open_statements);
 }
 
-void
+int
 etl_statement_end(const void *tree)
 {
-	if (open_statements != NIL && current_statement()->tree == tree)
-		pop_statement();
+	int first_note;
+
+	if (open_statements == NIL || current_statement()->tree != tree)
+		return 0;
+	first_note = ((OpenStatement *) llast(open_statements))->first_note;
+	pop_statement();
+	return first_note;
 }
 
 static bool

@@ -49,7 +49,9 @@ typedef struct EtlStatement
 extern void etl_notes_init(void);
 
 extern void etl_statement_begin(const EtlStatement *statement);
-extern void etl_statement_end(const void *tree);
+
+/* Gives the number of notes that there were when it began. */
+extern int etl_statement_end(const void *tree);
 
 /* For what the object-access hook is not told. */
 extern void etl_note_relation(Oid relid);

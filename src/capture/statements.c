@@ -10,6 +10,7 @@
 #include "inspect/catalog/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "sink/replication/publish.h"
 #include "store/installation.h"
 #include "utils/syscache.h"
 
@@ -194,6 +195,6 @@ etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 	else if (IsA(tree, AlterExtensionContentsStmt))
 		note_target(((AlterExtensionContentsStmt *) tree)->objtype,
 					((AlterExtensionContentsStmt *) tree)->object);
-	etl_statement_end(tree);
+	etl_announce_statement(etl_statement_end(tree));
 	PG_RETURN_NULL();
 }

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "model/call.h"
 #include "model/errcodes.h"
+#include "sink/replication/subscribe.h"
 #include "store/keys.h"
 #include "store/locks.h"
 #include "store/rights.h"
@@ -213,5 +214,6 @@ etl_capture_status(PG_FUNCTION_ARGS)
 	add_item(rows, "workers", max_worker_processes > 0,
 			 psprintf("max_worker_processes is %d; storing a refusal needs a free one",
 					  max_worker_processes));
+	etl_add_replication_status(rows);
 	return (Datum) 0;
 }

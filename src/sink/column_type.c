@@ -233,6 +233,15 @@ etl_column_type(const EtlField *field, bool enums_as_text)
 	return as_json();
 }
 
+EtlColumnType
+etl_sink_type(const EtlField *field, const EtlSinkOptions *options)
+{
+	EtlColumnType type = etl_column_type(field, options->enums_as_text);
+
+	return options->replicated && type.converted && type.element.kind == ETL_TYPE_JSON ? as_text()
+																					   : type;
+}
+
 bool
 etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b)
 {

@@ -8,7 +8,7 @@
 #ifndef ETL_SINK_COLUMN_TYPE_H
 #define ETL_SINK_COLUMN_TYPE_H
 
-#include "model/shape.h"
+#include "sink/options.h"
 
 typedef struct EtlColumnType
 {
@@ -19,6 +19,16 @@ typedef struct EtlColumnType
 } EtlColumnType;
 
 extern EtlColumnType etl_column_type(const EtlField *field, bool enums_as_text);
+
+/* The same, as a sink with these options keeps it. */
+extern EtlColumnType etl_sink_type(const EtlField *field, const EtlSinkOptions *options);
+
+static inline bool
+etl_is_computed(const EtlField *column)
+{
+	return column->generation == ETL_GENERATED_STORED ||
+		   column->generation == ETL_GENERATED_VIRTUAL;
+}
 
 static inline bool
 etl_column_type_is_enum(const EtlColumnType *type)

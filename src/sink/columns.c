@@ -9,7 +9,7 @@
 EtlColumnType
 etl_wanted_type(const EtlWriter *writer, const EtlField *column)
 {
-	return etl_column_type(column, writer->step->options.enums_as_text);
+	return etl_sink_type(column, &writer->step->options);
 }
 
 /* Any other default is code, which would run with the rights of whoever loads the sink. */
@@ -115,28 +115,25 @@ quoted_name(const EtlField *field, void *context)
 	return quote_identifier(field->name);
 }
 
-/* NULL unless the sink can compute the same values with built-in functions alone. */
+static bool
+source_computes_alike(EtlWriter *writer, const EtlField *column)
+{
+	const EtlField *live = etl_live_column(writer, column);
+
+	return live != NULL && etl_is_computed(live) && live->expression != NULL &&
+		   strcmp(live->expression->printed, column->expression->printed) == 0 &&
+		   etl_can_compute(writer->source->relation->relid, live,
+						   writer->step->options.enums_as_text);
+}
+
+/* NULL unless the sink can compute the same values.  A source announces only such columns. */
 static const char *
 computation(EtlWriter *writer, const EtlField *column)
 {
-	const EtlField *live;
-	ListCell *cell;
-
 	if (!etl_is_computed(column) || column->expression == NULL ||
-		writer->step->options.load_generated || (live = etl_live_column(writer, column)) == NULL)
+		writer->step->options.load_generated ||
+		(writer->step->announced == NULL && !source_computes_alike(writer, column)))
 		return NULL;
-	if (!etl_is_computed(live) || live->expression == NULL ||
-		strcmp(live->expression->printed, column->expression->printed) != 0 ||
-		strstr(column->expression->printed, "'tableoid'") != NULL ||
-		!etl_source_expression_is_builtin(writer->source, live))
-		return NULL;
-	foreach(cell, lappend(list_copy(column->expression->fields), unconstify(EtlField *, column)))
-	{
-		EtlColumnType type = etl_wanted_type(writer, lfirst(cell));
-
-		if (type.converted || etl_column_type_is_enum(&type))
-			return NULL;
-	}
 	return psprintf(" GENERATED ALWAYS AS (%s) STORED",
 					etl_expression_render(column->expression, quoted_name, NULL));
 }

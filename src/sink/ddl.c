@@ -63,7 +63,7 @@ etl_doubt(EtlWriter *writer, const char *format, ...)
 const EtlSource *
 etl_writer_source(EtlWriter *writer)
 {
-	if (!writer->source_opened)
+	if (!writer->source_opened && writer->step->announced == NULL)
 		writer->source = etl_source_open(writer->sink->subject, writer->step->after->source);
 	writer->source_opened = true;
 	return writer->source;
@@ -153,8 +153,9 @@ write_new_key(EtlWriter *writer)
 {
 	const EtlConstraint *key = etl_shape_constraint(writer->table->shape, ETL_PRIMARY_KEY);
 
-	/* A key of the owner's own choosing stays. */
-	if (key != NULL && !etl_has_source_key(writer->table, writer->step))
+	/* A key of the owner's own choosing stays, unless replication has to find rows by it. */
+	if (key != NULL && writer->step->announced == NULL &&
+		!etl_has_source_key(writer->table, writer->step))
 		return;
 	if (key != NULL)
 		etl_write(writer, ETL_PHASE_RELEASE, "DROP CONSTRAINT %s", quote_identifier(key->name));
@@ -198,12 +199,13 @@ write_rename(EtlWriter *writer, const EtlField *present, const char *name)
 static void
 set_aside(EtlWriter *writer, const EtlField *present, bool is_ours)
 {
-	bool drop = is_ours && writer->alteration != ETL_KEEP_COLUMNS;
+	bool drop = writer->alteration == ETL_RESHAPE_EMPTY ||
+				(is_ours && writer->alteration == ETL_DROP_COLUMNS);
 	const char *name;
 
 	etl_doubt(writer, "the sink's column %s holds other values than the source's",
 			  quote_identifier(present->name));
-	if (is_ours)
+	if (is_ours || drop)
 		retire(writer, present, drop);
 	if (drop)
 		return;
@@ -360,7 +362,19 @@ has_other_values(const EtlWriter *writer, const EtlField *old, const EtlField *c
 	if (writer->alteration == ETL_RESHAPE_EMPTY && !etl_is_computed(present) &&
 		!etl_is_computed(column))
 		return false;
-	return recomputed || etl_field_replaced(writer->match, old, column);
+	return recomputed || (etl_is_computed(column) && !etl_is_computed(old)) ||
+		   etl_field_replaced(writer->match, old, column);
+}
+
+/* Replication sends neither generated values, nor a new column's value in old rows. */
+static bool
+would_stay_wrong(const EtlWriter *writer, const EtlField *column, const EtlField *namesake)
+{
+	const EtlAnnouncement *announced = writer->step->announced;
+
+	return announced != NULL && (etl_is_computed(column) || etl_is_computed(namesake) ||
+								 (writer->alteration != ETL_RESHAPE_EMPTY &&
+								  etl_lists_name(announced->defaulted, column->name)));
 }
 
 static void
@@ -377,7 +391,8 @@ follow_column(EtlWriter *writer, const EtlField *column)
 		present = NULL;
 		namesake = etl_map_get(writer->columns, column->name);
 	}
-	if (namesake != NULL && namesake != present && (present != NULL || namesake_is_kept))
+	if (namesake != NULL && namesake != present &&
+		(present != NULL || namesake_is_kept || would_stay_wrong(writer, column, namesake)))
 	{
 		set_aside(writer, namesake, namesake_is_kept);
 		namesake = NULL;
@@ -476,7 +491,8 @@ etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
 	retire_removed_columns(&writer);
 	foreach(cell, step->after->shape->root.children)
 		follow_column(&writer, lfirst(cell));
-	if (writer.match != NULL && etl_key_changes(step, writer.match))
+	if (alteration == ETL_RESHAPE_EMPTY &&
+		(step->announced != NULL || etl_key_changes(step, writer.match)))
 		write_new_key(&writer);
 	writer.result.statements = statements_of(&writer);
 	return writer.result;

@@ -7,6 +7,7 @@
 #include "sink/follow.h"
 #include "sink/naming.h"
 #include "sink/rejection.h"
+#include "sink/replication/replica.h"
 #include "sink/resync.h"
 #include "sink/standing.h"
 #include "store/rights.h"
@@ -89,11 +90,9 @@ conclude(const Case *matter, EtlProposalStatus status, const EtlStep *step,
 	etl_sink_advance_all(matter->sink);
 }
 
-PG_FUNCTION_INFO_V1(etl_sink_apply);
-Datum
-etl_sink_apply(PG_FUNCTION_ARGS)
+static void
+apply(Case matter, bool drop_columns)
 {
-	Case matter = open_case(fcinfo, "etl_sink_apply");
 	const EtlStep *step = step_of(&matter);
 	EtlSinkDecision decision = {.version = step->to->version, .decider = etl_actor(GetUserId())};
 	EtlSink *sink = matter.sink;
@@ -101,7 +100,6 @@ etl_sink_apply(PG_FUNCTION_ARGS)
 	const EtlTable *table;
 	EtlSinkDdl ddl;
 
-	etl_require_arg(fcinfo, 1, "drop_columns");
 	impersonation = etl_become_owner(sink);
 	table = etl_table_open(etl_sink_working_table(sink));
 	ddl = etl_ddl_alter(sink, step, table, ETL_KEEP_COLUMNS);
@@ -114,7 +112,7 @@ etl_sink_apply(PG_FUNCTION_ARGS)
 	/* What runs is what the person was shown. */
 	if (!etl_same_text(etl_script(ddl.statements), matter.proposal->ddl))
 		report_out_of_date(&matter, "The sink or its source has changed, and so has the DDL.");
-	if (PG_GETARG_BOOL(1))
+	if (drop_columns)
 		ddl = etl_ddl_alter(sink, step, table, ETL_DROP_COLUMNS);
 	decision.before = table->observation->digest;
 	decision.after = etl_sink_run(sink, table, &ddl);
@@ -122,14 +120,26 @@ etl_sink_apply(PG_FUNCTION_ARGS)
 
 	matter.proposal->ddl = etl_script(ddl.statements);
 	conclude(&matter, ETL_PROPOSAL_APPLIED, step, sink->shadow == NULL ? &decision : NULL);
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_apply);
+Datum
+etl_sink_apply(PG_FUNCTION_ARGS)
+{
+	Case matter = open_case(fcinfo, "etl_sink_apply");
+
+	etl_require_arg(fcinfo, 1, "drop_columns");
+	if (matter.sink->replica.feed != NULL)
+		etl_replica_decide(matter.sink, matter.proposal,
+						   PG_GETARG_BOOL(1) ? ETL_APPLY_DROPPING : ETL_APPLY);
+	else
+		apply(matter, PG_GETARG_BOOL(1));
 	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(etl_sink_reject);
-Datum
-etl_sink_reject(PG_FUNCTION_ARGS)
+static void
+reject(Case matter)
 {
-	Case matter = open_case(fcinfo, "etl_sink_reject");
 	EtlStep *step = step_of(&matter);
 	EtlImpersonation impersonation = etl_become_owner(matter.sink);
 	const char *obstacle =
@@ -144,6 +154,18 @@ etl_sink_reject(PG_FUNCTION_ARGS)
 								  : "Apply the proposal, or resync the sink."));
 	etl_unbecome(impersonation);
 	conclude(&matter, ETL_PROPOSAL_REJECTED, step, NULL);
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_reject);
+Datum
+etl_sink_reject(PG_FUNCTION_ARGS)
+{
+	Case matter = open_case(fcinfo, "etl_sink_reject");
+
+	if (matter.sink->replica.feed != NULL)
+		etl_replica_decide(matter.sink, matter.proposal, ETL_REJECT);
+	else
+		reject(matter);
 	PG_RETURN_VOID();
 }
 
@@ -153,6 +175,11 @@ etl_sink_resync(PG_FUNCTION_ARGS)
 {
 	Case matter = open_case(fcinfo, "etl_sink_resync");
 
+	if (matter.sink->replica.feed != NULL)
+	{
+		etl_replica_resync(matter.sink, matter.proposal);
+		PG_RETURN_NULL();
+	}
 	matter.sink->sponsor = etl_actor(GetUserId());
 	etl_resync_begin(matter.sink);
 	PG_RETURN_TEXT_P(cstring_to_text(etl_table_sql(matter.sink->shadow)));
@@ -185,7 +212,7 @@ etl_sink_swap(PG_FUNCTION_ARGS)
 	etl_prepare_to_write("etl_sink_swap");
 	etl_sink_lock(name);
 	sink = etl_sink_require(name);
-	if (sink->shadow == NULL)
+	if (sink->shadow == NULL || sink->replica.feed != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("sink %s has no shadow table", name),
 				errhint("etl_sink_resync() makes one."));

@@ -18,6 +18,7 @@ typedef struct Attempt
 	bool may_run;
 	EtlSinkDdl ddl;
 	bool ran;
+	EtlSinkDecision effect;
 } Attempt;
 
 void
@@ -71,22 +72,26 @@ attempt_step(void *argument)
 		ddl->doubt = "auto_apply is off";
 	if (ddl->doubt == NULL && attempt->may_run)
 	{
-		etl_sink_run(sink, table, ddl);
+		attempt->effect.before = table->observation->digest;
+		attempt->effect.after = etl_sink_run(sink, table, ddl);
 		attempt->ran = true;
 	}
 	etl_unbecome(impersonation);
 }
 
-static void
-announce(const char *event, const EtlStep *step, const EtlProposal *proposal)
+void
+etl_notify_of_proposal(const char *event, const EtlProposal *proposal, int32 version)
 {
-	EtlChangeSet changes = {.subject = proposal->subject, .changes = step->changes};
+	EtlChangeSet changes = {.subject = proposal->subject, .changes = proposal->changes};
 	EtlNotification news = etl_notification_of(event, &changes, ETL_NOTIFY);
-	const char *identity = psprintf("%s " INT64_FORMAT, event, proposal->id);
+	const char *identity = psprintf("%s " INT64_FORMAT " %s", event, proposal->id,
+									proposal->reason != NULL ? proposal->reason : "");
 
-	news.version = step->to->version;
+	news.version = version;
 	news.action = NULL;
 	news.identity = etl_hash((EtlBytes){identity, strlen(identity)});
+	if (proposal->changes == NIL)
+		news.message = proposal->reason != NULL ? proposal->reason : "applied";
 	news.message = psprintf("sink %s, proposal " INT64_FORMAT ": %s%s%s", proposal->sink,
 							proposal->id, news.message, proposal->error ? "; it failed: " : "",
 							proposal->error ? proposal->error : "");
@@ -94,8 +99,8 @@ announce(const char *event, const EtlStep *step, const EtlProposal *proposal)
 }
 
 /* The detail of any other error could quote a row. */
-static const char *
-describe_error(const ErrorData *error)
+const char *
+etl_describe_error(const ErrorData *error)
 {
 	bool names_objects = error->sqlerrcode == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST ||
 						 error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED ||
@@ -116,7 +121,10 @@ proposal_for(EtlSink *sink, const EtlStep *step)
 	EtlProposal *proposal = sink->pending != 0 ? etl_proposal_find(sink->pending) : NULL;
 
 	if (proposal != NULL && proposal->to_version == step->to->version)
+	{
+		proposal->changes = step->changes;
 		return proposal;
+	}
 	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	proposal = palloc(sizeof(EtlProposal));
 	*proposal = (EtlProposal){.sink = sink->name,
@@ -144,11 +152,11 @@ pause_at(EtlSink *sink, const EtlStep *step, EtlProposal *proposal, const EtlSin
 	if (error == NULL || ddl->statements != NIL)
 		proposal->ddl = etl_script(ddl->statements);
 	if (error != NULL || !stored.refused)
-		proposal->error = error != NULL ? describe_error(error) : NULL;
+		proposal->error = error != NULL ? etl_describe_error(error) : NULL;
 	proposal->refused |= error != NULL && error->sqlerrcode == ERRCODE_ETL_REFUSED;
 	proposal->reason = ddl->doubt != NULL  ? ddl->doubt
 					   : proposal->refused ? "the policy refused the sink's own change"
-										   : "the change could not be applied";
+										   : ETL_REASON_FAILED;
 	if (stored.id != 0 && etl_same_text(stored.ddl, proposal->ddl) &&
 		etl_same_text(stored.error, proposal->error) &&
 		etl_same_text(stored.reason, proposal->reason))
@@ -158,7 +166,7 @@ pause_at(EtlSink *sink, const EtlStep *step, EtlProposal *proposal, const EtlSin
 		return;
 	sink->pending = proposal->id;
 	etl_sink_store(sink, NULL);
-	announce("schema_pending_review", step, proposal);
+	etl_notify_of_proposal("schema_pending_review", proposal, step->to->version);
 }
 
 static void
@@ -178,7 +186,7 @@ resync_by_itself(EtlSink *sink, EtlProposal *proposal)
 	else
 		ereport(WARNING, errcode(error->sqlerrcode),
 				errmsg("could not start the resync of sink %s", proposal->sink),
-				errdetail("%s", describe_error(error)));
+				errdetail("%s", etl_describe_error(error)));
 }
 
 static EtlStep *
@@ -187,9 +195,8 @@ next_step(const EtlSink *sink)
 	return etl_next_step(sink, etl_followable_version(etl_version_latest(sink->subject)));
 }
 
-/* Nothing to run, and nothing more than a note: a renamed type, say, or another order. */
-static bool
-is_trivial(const EtlStep *step, const EtlSinkDdl *ddl)
+bool
+etl_step_is_trivial(const EtlStep *step, const EtlSinkDdl *ddl)
 {
 	return ddl->statements == NIL && etl_overall_impact_of(step->changes) <= ETL_INFORMATIONAL;
 }
@@ -215,15 +222,15 @@ etl_sink_advance(EtlSink *sink)
 		return false;
 	}
 	*sink = attempt.sink;
-	if (proposal->id != 0 || !is_trivial(step, &attempt.ddl))
+	if (proposal->id != 0 || !etl_step_is_trivial(step, &attempt.ddl))
 	{
 		proposal->status = ETL_PROPOSAL_AUTO_APPLIED;
 		proposal->ddl = etl_script(attempt.ddl.statements);
 		proposal->reason = proposal->error = NULL;
 		etl_proposal_store(proposal);
-		announce("schema_auto_applied", step, proposal);
+		etl_notify_of_proposal("schema_auto_applied", proposal, step->to->version);
 	}
-	etl_sink_settle(sink, step, NULL);
+	etl_sink_settle(sink, step, attempt.ran && sink->shadow == NULL ? &attempt.effect : NULL);
 	return true;
 }
 
@@ -251,7 +258,7 @@ etl_sink_has_work(const EtlSink *sink, bool retry)
 	const EtlVersion *head = etl_version_latest(sink->subject);
 	const EtlProposal *proposal;
 
-	if (head == NULL || head->version <= sink->version)
+	if (sink->replica.feed != NULL || head == NULL || head->version <= sink->version)
 		return false;
 	if (sink->pending == 0 || retry || (proposal = etl_proposal_find(sink->pending)) == NULL)
 		return true;

@@ -4,6 +4,17 @@
 
 #include "sink/ddl.h"
 
+/* The reason of a proposal that only its DDL's failure keeps pending. */
+#define ETL_REASON_FAILED "the change could not be applied"
+
+extern const char *etl_describe_error(const ErrorData *error);
+
+/* Nothing to run, and nothing more than a note: a renamed type, say, or another order. */
+extern bool etl_step_is_trivial(const EtlStep *step, const EtlSinkDdl *ddl);
+
+/* "version" is the one in this database's history that it is about, or 0. */
+extern void etl_notify_of_proposal(const char *event, const EtlProposal *proposal, int32 version);
+
 /* Whether it has versions to look at.  "retry" counts a proposal that waits, too. */
 extern bool etl_sink_has_work(const EtlSink *sink, bool retry);
 

@@ -75,7 +75,8 @@ require_new_sink(const char *name, const char *subject)
 		if (strcmp(upstream, name) == 0)
 			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 					errmsg("sink %s would follow itself", name));
-		sink = etl_sink_find(upstream);
+		if ((sink = etl_sink_find(upstream)) != NULL && sink->replica.feed != NULL)
+			break;
 	}
 }
 
@@ -177,17 +178,11 @@ etl_sink_remove(PG_FUNCTION_ARGS)
 	etl_prepare_to_write("etl_sink_remove");
 	etl_sink_lock(name);
 	sink = etl_sink_require(name);
-	if (sink->shadow != NULL && etl_sink_table_problem(sink) == NULL)
-	{
-		EtlImpersonation impersonation = etl_become_owner(sink);
-
-		etl_drop_table(sink->shadow);
-		etl_unbecome(impersonation);
-	}
-	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
-	etl_proposal_close(sink->resync, ETL_PROPOSAL_SUPERSEDED);
-	sink->removed = true;
-	etl_sink_store(sink, NULL);
-	etl_audit("sink_removed", sink->subject, 0, NULL, etl_detail("sink", name, NULL));
+	if (sink->replica.feed != NULL && sink->replica.phase != ETL_REPLICA_STRANDED &&
+		sink->resync == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("sink %s belongs to subscription \"%s\"", name, sink->replica.feed),
+				errhint("Stop publishing the table first, or call etl_sink_unsubscribe()."));
+	etl_sink_retire(sink);
 	PG_RETURN_VOID();
 }

@@ -110,6 +110,21 @@ declared_constant(const EtlWriter *writer, const EtlField *column, const EtlColu
 	return etl_column_constant(type, etl_constant_value(etl_expression(initial, initial)));
 }
 
+static EtlOldRows
+announced_value(const EtlWriter *writer, const EtlField *column)
+{
+	const EtlAnnouncement *announced = writer->step->announced;
+	ListCell *name;
+	ListCell *value;
+
+	forboth(name, announced->defaulted, value, announced->values)
+	{
+		if (strcmp(lfirst(name), etl_origin(writer->step->after, column)->name) == 0)
+			return (EtlOldRows){etl_literal(lfirst(value))};
+	}
+	return (EtlOldRows){NULL};
+}
+
 EtlOldRows
 etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
 				  const char *type_sql)
@@ -120,6 +135,8 @@ etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType
 				  (origin->expression != NULL && etl_constant_value(origin->expression) == NULL);
 	const char *obstacle;
 
+	if (writer->step->announced != NULL)
+		return announced_value(writer, column);
 	if (live != NULL && is_new_in_source(writer, column))
 	{
 		const char *value;

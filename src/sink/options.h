@@ -15,6 +15,7 @@ typedef struct EtlSinkOptions
 	bool enums_as_text;
 	bool load_generated;
 	int lock_timeout; /* milliseconds */
+	bool replicated;  /* values arrive as the source prints them; never stored */
 } EtlSinkOptions;
 
 extern EtlSinkOptions etl_sink_options_parse(const char *json);

@@ -3,7 +3,7 @@
 
 #include "sink/naming.h"
 #include "sink/rejection.h"
-#include "sink/writer.h"
+#include "sink/column_type.h"
 #include "utils/builtins.h"
 
 static const char *
@@ -44,7 +44,7 @@ column_obstacle(const EtlStep *step, const EtlField *old, const EtlField *column
 				const EtlField *present)
 {
 	const char *name = quote_identifier(old->name);
-	EtlColumnType wanted = etl_column_type(column, step->options.enums_as_text);
+	EtlColumnType wanted = etl_sink_type(column, &step->options);
 	EtlColumnType has;
 
 	if (present == NULL)
@@ -57,7 +57,8 @@ column_obstacle(const EtlStep *step, const EtlField *old, const EtlField *column
 		old->nullability != ETL_NULLABLE)
 		return psprintf("Column %s is NOT NULL, and the source's no longer is.", name);
 	if (etl_is_computed(present) && etl_is_computed(old) &&
-		(!etl_is_computed(column) || strcmp(old->expression->logical, column->expression->logical)))
+		(!etl_is_computed(column) ||
+		 strcmp(old->expression->logical, column->expression->logical) != 0))
 		return psprintf("Column %s is computed in a way that the source's no longer is.", name);
 	return NULL;
 }

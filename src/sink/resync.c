@@ -90,30 +90,16 @@ abandon_resync(EtlSink *sink)
 	sink->sponsor = sponsor;
 }
 
-void
-etl_resync_begin(EtlSink *sink)
+List *
+etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 {
-	const EtlVersion *head = etl_version_latest(sink->subject);
-	const EtlVersion *target = etl_version_get(sink->subject, etl_followable_version(head));
-	const char *earlier = sink->shadow;
 	EtlImpersonation impersonation;
-	EtlProposal *proposal;
 	const EtlTable *table;
 	List *statements;
 	EtlSinkDdl ddl;
-	EtlStep *step;
 
-	etl_require_read_committed("a resync");
-	if (!etl_version_is_present(target) || target->version != head->version)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot resync sink %s", sink->name),
-				etl_version_is_present(head)
-					? errdetail("The gate of %s is closed.", sink->subject)
-					: errdetail("Its subject, %s, does not exist.", sink->subject));
-	if (earlier != NULL)
-		abandon_resync(sink);
-	step = etl_step_to(sink, target);
-
+	sink->shadow = NULL;
+	sink->kept = list_copy(sink->kept);
 	impersonation = etl_become_owner(sink);
 	if (earlier != NULL)
 		etl_drop_table(earlier);
@@ -133,11 +119,36 @@ etl_resync_begin(EtlSink *sink)
 	ddl = etl_ddl_alter(sink, step, table, ETL_RESHAPE_EMPTY);
 	etl_sink_run(sink, table, &ddl);
 	etl_unbecome(impersonation);
+	return list_concat(statements, ddl.statements);
+}
+
+void
+etl_resync_begin(EtlSink *sink)
+{
+	const EtlVersion *head = etl_version_latest(sink->subject);
+	const EtlVersion *target = etl_version_get(sink->subject, etl_followable_version(head));
+	const char *earlier = sink->shadow;
+	EtlProposal *proposal;
+	List *statements;
+	EtlStep *step;
+
+	etl_require_read_committed("a resync");
+	if (!etl_version_is_present(target) || target->version != head->version)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot resync sink %s", sink->name),
+				etl_version_is_present(head)
+					? errdetail("The gate of %s is closed.", sink->subject)
+					: errdetail("Its subject, %s, does not exist.", sink->subject));
+	if (earlier != NULL)
+		abandon_resync(sink);
+	step = etl_step_to(sink, target);
+
+	statements = etl_shadow_build(sink, step, earlier);
 
 	proposal = etl_proposal_find(sink->resync = sink->pending);
 	proposal->reason = psprintf("shadow table %s waits to be filled and swapped in", sink->shadow);
 	proposal->error = NULL;
-	proposal->ddl = etl_script(list_concat(statements, ddl.statements));
+	proposal->ddl = etl_script(statements);
 	etl_proposal_store(proposal);
 	etl_sink_settle(sink, step, NULL);
 	etl_audit("sink_resync_started", sink->subject, target->version, NULL,
@@ -146,10 +157,10 @@ etl_resync_begin(EtlSink *sink)
 }
 
 /* Without SQL, because row security can be forced on the owner. */
-static bool
-has_rows(const EtlTable *table)
+bool
+etl_has_rows(Oid relid)
 {
-	Relation relation = table_open(table->relation->relid, NoLock);
+	Relation relation = table_open(relid, NoLock);
 	TableScanDesc scan = table_beginscan_strat(relation, SnapshotSelf, 0, NULL, true, false);
 	TupleTableSlot *slot = table_slot_create(relation, NULL);
 	bool found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
@@ -201,7 +212,8 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	shadow = etl_table_open(sink->shadow);
 	as_built = etl_hash_equal(&shadow->observation->fingerprint, &sink->built);
 
-	if (!allow_empty && !has_rows(shadow) && has_rows(old))
+	if (!allow_empty && !etl_has_rows(shadow->relation->relid) &&
+		etl_has_rows(old->relation->relid))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("shadow table %s is empty, and sink %s is not", sink->shadow, sink->name),
 				errhint("Fill it first, or pass allow_empty => true."));
@@ -210,15 +222,34 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	table = etl_table_open(sink->name);
 	etl_unbecome(impersonation);
 
-	decision = (EtlSinkDecision){old->observation->digest, table->observation->digest,
-								 etl_proposal_find(sink->resync)->to_version, sink->sponsor};
+	decision = (EtlSinkDecision){
+		old->observation->digest, table->observation->digest,
+		sink->replica.feed == NULL ? etl_proposal_find(sink->resync)->to_version : 0,
+		sink->sponsor};
 	etl_proposal_close(sink->resync, ETL_PROPOSAL_RESYNCED);
 	etl_audit(
-		"sink_resynced", sink->subject, sink->version, NULL,
+		"sink_resynced", sink->subject, 0, NULL,
 		etl_detail("sink", sink->name, "proposal", psprintf(INT64_FORMAT, sink->resync), NULL));
 	sink->relation = etl_scope_of_relation(table->relation->relid);
 	sink->shadow = NULL;
 	sink->resync = 0;
 	sink->built = sink->belongings = (EtlHash){0};
 	etl_sink_store(sink, as_built ? &decision : NULL);
+}
+
+void
+etl_sink_retire(EtlSink *sink)
+{
+	if (sink->shadow != NULL && etl_sink_table_problem(sink) == NULL)
+	{
+		EtlImpersonation impersonation = etl_become_owner(sink);
+
+		etl_drop_table(sink->shadow);
+		etl_unbecome(impersonation);
+	}
+	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+	etl_proposal_close(sink->resync, ETL_PROPOSAL_SUPERSEDED);
+	sink->removed = true;
+	etl_sink_store(sink, NULL);
+	etl_audit("sink_removed", sink->subject, 0, NULL, etl_detail("sink", sink->name, NULL));
 }

@@ -2,7 +2,7 @@
 #ifndef ETL_SINK_RESYNC_H
 #define ETL_SINK_RESYNC_H
 
-#include "sink/sink.h"
+#include "sink/step.h"
 
 /*
  * Makes an empty shadow table in the subject's latest shape, in place of any
@@ -12,6 +12,15 @@ extern void etl_resync_begin(EtlSink *sink);
 
 /* Puts the shadow table in the sink's place, drops the old table, and stores the sink. */
 extern void etl_resync_swap(EtlSink *sink, bool allow_empty);
+
+/* The table alone, after dropping the "earlier" one unless that is NULL.  Gives the DDL. */
+extern List *etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier);
+
+/* Removes the sink, and drops its shadow table. */
+extern void etl_sink_retire(EtlSink *sink);
+
+/* The caller has locked it. */
+extern bool etl_has_rows(Oid relid);
 
 /* As the current role. */
 extern void etl_drop_table(const char *name);

@@ -18,6 +18,9 @@ static const char *const status_words[] = {"pending",  "auto_applied", "applied"
 
 const EtlVocabulary etl_proposal_statuses = ETL_VOCABULARY("status", status_words);
 
+static const char *const phase_words[] = {"wanted", "flowing", "held", "stranded"};
+static const EtlVocabulary phases = ETL_VOCABULARY("phase", phase_words);
+
 static EtlCursor *
 newest_first(const char *index, const char *name)
 {
@@ -26,6 +29,35 @@ newest_first(const char *index, const char *name)
 	cursor->backward = true;
 	etl_where_text(cursor, name);
 	return cursor;
+}
+
+static EtlReplica
+read_replica(EtlRecord *record)
+{
+	EtlBytes schema = etl_bytes_in(record, "schema");
+
+	return (EtlReplica){etl_text_of(record, "feed"),
+						etl_text_of(record, "stream"),
+						(EtlReplicaPhase) etl_word_of(record, "phase", &phases, 0),
+						schema.data != NULL ? etl_observation_from_bytes(schema) : NULL,
+						etl_number_of(record, "position"),
+						etl_texts_of(record, "verdicts"),
+						etl_text_of(record, "note"),
+						etl_number_of(record, "expected_rows")};
+}
+
+static void
+set_replica(EtlRecord *record, const EtlReplica *replica)
+{
+	etl_set_text(record, "feed", replica->feed);
+	etl_set_text(record, "stream", replica->stream);
+	etl_set_text(record, "phase", phase_words[replica->phase]);
+	if (replica->schema != NULL)
+		etl_set_datum(record, "schema", BYTEAOID, etl_observation_datum(replica->schema));
+	etl_set_optional_number(record, "position", (int64) replica->position);
+	etl_set_texts(record, "verdicts", replica->verdicts);
+	etl_set_text(record, "note", replica->note);
+	etl_set_optional_number(record, "expected_rows", replica->expected_rows);
 }
 
 static EtlSink *
@@ -57,6 +89,7 @@ latest_state(const char *name, bool without_shadow)
 	sink->sponsor = (EtlActor){etl_role_of(record, "sponsor"), etl_role_of(record, "sponsor_role")};
 	sink->built = etl_hash_of(record, "built");
 	sink->belongings = etl_hash_of(record, "belongings");
+	sink->replica = read_replica(record);
 	etl_cursor_close(cursor);
 	return sink->removed ? NULL : sink;
 }
@@ -156,11 +189,16 @@ etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision)
 	etl_set_role(record, "sponsor_role", &sink->sponsor.role);
 	etl_set_hash(record, "built", &sink->built);
 	etl_set_hash(record, "belongings", &sink->belongings);
+	if (sink->replica.feed != NULL)
+		set_replica(record, &sink->replica);
 	if (decision != NULL)
 	{
 		etl_set_hash(record, "decided_from", &decision->before);
 		etl_set_hash(record, "decided_to", &decision->after);
 		etl_set_number(record, "decided_version", decision->version);
+	}
+	if (decision != NULL && decision->decider.role.name != NULL)
+	{
 		etl_set_role(record, "decider", &decision->decider.login);
 		etl_set_role(record, "decider_role", &decision->decider.role);
 	}
@@ -182,7 +220,7 @@ decider_may_approve(EtlRecord *row, const char *sink, const EtlPolicy *policy)
 
 	if (!etl_has_right(etl_role_of(row, "decider_role").oid, ETL_RIGHT_REVIEW, sink))
 		return false;
-	return !policy->separate_approver ||
+	return !policy->separate_approver || !etl_is_null(row, "feed") ||
 		   (cause != NULL && cause->actor.login.oid != etl_role_of(row, "decider").oid);
 }
 
@@ -192,6 +230,7 @@ etl_sink_decided(const char *sink, const EtlHash *before, const EtlHash *after,
 {
 	EtlCursor *cursor = newest_first("sink_log_sink", sink);
 	EtlHash reached = *after;
+	bool decided = false;
 	EtlRecord *record;
 
 	while ((record = etl_cursor_next(cursor)) != NULL)
@@ -201,13 +240,16 @@ etl_sink_decided(const char *sink, const EtlHash *before, const EtlHash *after,
 
 		if (!is_of_this_transaction(cursor))
 			break;
-		if (!etl_hash_is_absent(&to) && etl_hash_equal(&to, &reached) &&
-			decider_may_approve(record, sink, policy))
-			reached = from;
+		if (etl_hash_is_absent(&to) || !etl_hash_equal(&to, &reached))
+			continue;
+		if (!etl_is_null(record, "decider") && !decider_may_approve(record, sink, policy))
+			break;
+		decided |= !etl_is_null(record, "decider");
+		reached = from;
 	}
 	if (record != NULL)
 		etl_cursor_close(cursor);
-	return !etl_hash_equal(before, after) && etl_hash_equal(&reached, before);
+	return decided && etl_hash_equal(&reached, before);
 }
 
 static EtlProposal *

@@ -5,6 +5,27 @@
 #include "sink/projection.h"
 #include "store/versions.h"
 
+typedef enum EtlReplicaPhase
+{
+	ETL_REPLICA_WANTED, /* waits for a backfill */
+	ETL_REPLICA_FLOWING,
+	ETL_REPLICA_HELD,	 /* a slot keeps its rows */
+	ETL_REPLICA_STRANDED /* nothing does */
+} EtlReplicaPhase;
+
+/* What only a sink that replication loads has.  Its versions are the source's announcements. */
+typedef struct EtlReplica
+{
+	const char *feed; /* NULL for any other sink */
+	const char *stream;
+	EtlReplicaPhase phase;
+	EtlObservation *schema; /* as of the sink's version */
+	XLogRecPtr position;
+	List *verdicts;
+	const char *note; /* if held, why it cannot be rejected; if wanted, what it waits for */
+	int64 expected_rows;
+} EtlReplica;
+
 typedef struct EtlSink
 {
 	const char *name;
@@ -28,14 +49,16 @@ typedef struct EtlSink
 	EtlActor sponsor;	/* who asked for it; with auto_resync, who added the sink */
 	EtlHash built;		/* the shadow's fingerprint, as we made it */
 	EtlHash belongings; /* what the shadow was given of the sink's grants, policies and so on */
+
+	EtlReplica replica;
 } EtlSink;
 
-/* What a person's decision did to the sink's table, as digests. */
+/* What a step did to the sink's table, as digests.  One that applied by itself has no decider. */
 typedef struct EtlSinkDecision
 {
 	EtlHash before;
 	EtlHash after;
-	int32 version; /* of the subject */
+	int32 version; /* of the subject; 0 if another server has that */
 	EtlActor decider;
 } EtlSinkDecision;
 

@@ -59,8 +59,8 @@ etl_source_column(const EtlSource *source, const EtlField *recorded)
 	return column != NULL && !etl_field_replaced(source->match, recorded, column) ? column : NULL;
 }
 
-static const char *
-missing_value_of(Oid relid, const char *column)
+const char *
+etl_missing_value(Oid relid, const char *column)
 {
 	HeapTuple tuple = SearchSysCacheAttName(relid, column);
 	const char *text = NULL;
@@ -97,7 +97,7 @@ etl_source_has_missing_value(const EtlSource *source, const EtlField *column, co
 	*value = NULL;
 	foreach(cell, tables)
 	{
-		const char *text = missing_value_of(lfirst_oid(cell), column->name);
+		const char *text = etl_missing_value(lfirst_oid(cell), column->name);
 
 		if (text != NULL)
 		{
@@ -191,10 +191,9 @@ etl_source_value(const EtlSource *source, const EtlField *column, const char *ty
 }
 
 /* Nothing is recorded as depending on a built-in object. */
-bool
-etl_source_expression_is_builtin(const EtlSource *source, const EtlField *column)
+static bool
+expression_is_builtin(Oid relid, const EtlField *column)
 {
-	Oid relid = source->relation->relid;
 	Oid definition = GetAttrDefaultOid(relid, get_attnum(relid, column->name));
 	bool builtin = OidIsValid(definition);
 	Form_pg_depend dependency;
@@ -207,6 +206,23 @@ etl_source_expression_is_builtin(const EtlSource *source, const EtlField *column
 		builtin &= dependency->refclassid == RelationRelationId && dependency->refobjid == relid &&
 				   dependency->refobjsubid > 0;
 	return builtin;
+}
+
+bool
+etl_can_compute(Oid relid, const EtlField *column, bool enums_as_text)
+{
+	ListCell *cell;
+
+	if (column->expression == NULL || strstr(column->expression->printed, "'tableoid'") != NULL)
+		return false;
+	foreach(cell, lappend(list_copy(column->expression->fields), unconstify(EtlField *, column)))
+	{
+		EtlColumnType type = etl_column_type(lfirst(cell), enums_as_text);
+
+		if (type.converted || etl_column_type_is_enum(&type))
+			return false;
+	}
+	return expression_is_builtin(relid, column);
 }
 
 bool

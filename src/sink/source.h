@@ -37,8 +37,12 @@ extern const char *etl_source_obstacle(const EtlSource *source, const EtlField *
 extern const char *etl_source_value(const EtlSource *source, const EtlField *column,
 									const char *type_sql);
 
-/* Whether a generated column's expression uses only what is built into the server. */
-extern bool etl_source_expression_is_builtin(const EtlSource *source, const EtlField *column);
+/* Whether a generated column uses only built-in functions, and types that a sink keeps as they are.
+ */
+extern bool etl_can_compute(Oid relid, const EtlField *column, bool enums_as_text);
+
+/* What a table's rows that are older than the column hold, as text; NULL if not one known value. */
+extern const char *etl_missing_value(Oid relid, const char *column);
 
 extern bool etl_source_uses_type(const EtlSource *source, Oid type);
 

@@ -12,6 +12,7 @@
 #include "model/call.h"
 #include "model/errcodes.h"
 #include "sink/follow.h"
+#include "sink/replication/feed.h"
 #include "sink/standing.h"
 #include "storage/lmgr.h"
 #include "store/reviews.h"
@@ -24,10 +25,11 @@ typedef enum Status
 	LIVE,
 	BEHIND, /* by changes that look safe */
 	PAUSED,
-	RESYNCING
+	RESYNCING,
+	BACKFILLING
 } Status;
 
-static const char *const status_words[] = {"live", "behind", "paused", "resyncing"};
+static const char *const status_words[] = {"live", "behind", "paused", "resyncing", "backfilling"};
 
 typedef struct Standing
 {
@@ -106,11 +108,42 @@ working_standing(const EtlSink *sink)
 	return outstanding_versions(sink, head->version);
 }
 
+/* This one is only as fresh as the stream, and the last look at the source. */
+static Standing
+replica_standing(const EtlSink *sink)
+{
+	const EtlReplica *replica = &sink->replica;
+	const EtlFeed *feed = etl_feed_find(replica->feed);
+	const EtlStream *stream = etl_stream_find(replica->stream);
+	const char *hint = "See etl_status(), and " SYNC_HINT;
+
+	if (sink->pending != 0)
+		return proposal_standing(etl_proposal_find(sink->pending));
+	if (replica->phase == ETL_REPLICA_WANTED && replica->note != NULL)
+		return (Standing){PAUSED, psprintf("the source cannot publish it: %s", replica->note),
+						  "Correct the source's table."};
+	if (replica->phase == ETL_REPLICA_WANTED)
+		return (Standing){sink->resync != 0 ? RESYNCING : BACKFILLING,
+						  "its rows are being copied, or are about to be", hint};
+	if (feed == NULL || feed->error != NULL)
+		return (Standing){BEHIND, "the last look at the source failed", hint};
+	if (replica->verdicts != NIL || stream == NULL || stream->state == ETL_STREAM_COPYING ||
+		stream->state == ETL_STREAM_HELD)
+		return (Standing){BEHIND, "its stream is about to start", hint};
+	if (stream->state == ETL_STREAM_STARTING ||
+		(stream->state == ETL_STREAM_FLOWING && !stream->active))
+		return (Standing){BEHIND, "its stream is not being read", hint};
+	return (Standing){LIVE};
+}
+
 static Standing
 sink_standing(const EtlSink *sink)
 {
-	Standing standing = working_standing(sink);
+	Standing standing;
 
+	if (sink->replica.feed != NULL)
+		return replica_standing(sink);
+	standing = working_standing(sink);
 	if (sink->shadow == NULL || standing.status == PAUSED)
 		return standing;
 	return (Standing){RESYNCING, psprintf("it is being rebuilt in %s", sink->shadow),
@@ -186,8 +219,7 @@ catch_up(EtlSink *sink, Standing standing)
 	if (!etl_can_record() || standing.status == LIVE)
 		return sink;
 	etl_sink_lock(name);
-	if ((sink = etl_sink_find(name)) != NULL)
-		etl_sink_advance_all(sink);
+	etl_sink_advance_all(sink = etl_sink_require(name));
 	return sink;
 }
 
@@ -205,26 +237,17 @@ hold_subject(EtlSink *sink)
 	return etl_sink_require(sink->name);
 }
 
-bool
-etl_sink_gate(const char *name)
+static Standing
+job_standing(EtlSink *sink, const char *name)
 {
-	EtlSink *sink = etl_sink_find(name);
-	Standing standing;
-	int64 pending;
+	int64 pending = sink->pending;
+	bool had_shadow = sink->shadow != NULL;
+	Standing standing = working_standing(sink);
 
-	if ((sink == NULL && (sink = etl_sink_of_shadow(name)) == NULL) || !etl_sink_may_load(sink))
-		return false;
-	sink = hold_subject(sink);
-	pending = sink->pending;
-	standing = working_standing(sink);
-
-	/* The error would undo all work, but trying again may get past a failure. */
+	/* The gate's error would undo all work, but trying again may get past a failure. */
 	if (standing.status != PAUSED || (pending != 0 && etl_proposal_find(pending)->error != NULL))
 	{
-		bool had_shadow = sink->shadow != NULL;
-
-		if ((sink = catch_up(sink, standing)) == NULL)
-			return false;
+		sink = catch_up(sink, standing);
 		standing = working_standing(sink);
 		if (sink->pending != pending && sink->pending != 0)
 			standing = (Standing){PAUSED, cause_of(etl_proposal_find(sink->pending)),
@@ -234,8 +257,19 @@ etl_sink_gate(const char *name)
 	}
 	if (standing.status == LIVE && strcmp(name, sink->name) == 0)
 		standing = sink_standing(sink);
-	if (standing.status == LIVE)
-		standing = unrecorded_standing(sink);
+	return standing.status == LIVE ? unrecorded_standing(sink) : standing;
+}
+
+bool
+etl_sink_gate(const char *name)
+{
+	EtlSink *sink = etl_sink_find(name);
+	Standing standing;
+
+	if ((sink == NULL && (sink = etl_sink_of_shadow(name)) == NULL) || !etl_sink_may_load(sink))
+		return false;
+	standing = sink->replica.feed != NULL ? replica_standing(sink)
+										  : job_standing(hold_subject(sink), name);
 	if (standing.status != LIVE)
 		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
 				errmsg("sink %s is %s", sink->name, status_words[standing.status]),
@@ -268,17 +302,19 @@ etl_sink_standing(PG_FUNCTION_ARGS)
 	const EtlSink *sink = readable_sink(fcinfo);
 	EtlRows *row = etl_row_begin(fcinfo);
 	const EtlVersion *followed;
+	XLogRecPtr position;
 	const EtlVersion *head;
 	Standing standing;
 
 	if (sink == NULL)
 		PG_RETURN_NULL();
 	standing = sink_standing(sink);
-	followed = etl_version_get(sink->subject, sink->version);
-	head = etl_version_latest(sink->subject);
+	followed = sink->replica.feed == NULL ? etl_version_get(sink->subject, sink->version) : NULL;
+	head = followed != NULL ? etl_version_latest(sink->subject) : NULL;
+	position = followed != NULL ? followed->lsn : sink->replica.position;
 	etl_rows_add_text(row, status_words[standing.status]);
 	etl_rows_add_text(row, standing.reason);
-	etl_rows_add(row, LSNGetDatum(followed != NULL ? followed->lsn : 0), followed == NULL);
+	etl_rows_add(row, LSNGetDatum(position), position == InvalidXLogRecPtr);
 	etl_rows_add(row, Int32GetDatum(head != NULL ? head->version : 0), head == NULL);
 	return etl_row_datum(row);
 }
@@ -290,10 +326,7 @@ etl_sink_mapping(PG_FUNCTION_ARGS)
 	const EtlSink *sink = readable_sink(fcinfo);
 	EtlRows *rows = etl_rows_begin(fcinfo);
 	const EtlProjection *projection =
-		sink != NULL ? etl_project(etl_version_observation(
-									   etl_version_get(sink->subject, sink->shape_version)),
-								   &sink->options)
-					 : NULL;
+		sink != NULL ? etl_project(etl_followed_schema(sink), &sink->options) : NULL;
 	ListCell *cell;
 
 	foreach(cell, projection != NULL ? projection->shape->root.children : NIL)

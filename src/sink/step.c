@@ -27,9 +27,11 @@ require_version(const char *subject, int32 number)
 	return version;
 }
 
-static EtlObservation *
-followed_schema(const EtlSink *sink)
+EtlObservation *
+etl_followed_schema(const EtlSink *sink)
 {
+	if (sink->replica.feed != NULL)
+		return sink->replica.schema;
 	return etl_version_observation(require_version(sink->subject, sink->shape_version));
 }
 
@@ -44,7 +46,7 @@ changes_between(const EtlProjection *before, const EtlProjection *after)
 static void
 compare(EtlStep *step, const EtlSink *sink, EtlObservation *schema)
 {
-	step->before = etl_project(followed_schema(sink), &sink->options);
+	step->before = etl_project(etl_followed_schema(sink), &sink->options);
 	step->after = etl_project(schema, &step->options);
 	step->changes = changes_between(step->before, step->after);
 }
@@ -54,7 +56,7 @@ EtlStep *
 etl_step_to(const EtlSink *sink, const EtlVersion *to)
 {
 	EtlStep *step = palloc(sizeof(EtlStep));
-	EtlObservation *last = followed_schema(sink);
+	EtlObservation *last = etl_followed_schema(sink);
 
 	*step = (EtlStep){.to = to, .from_version = sink->shape_version, .options = sink->options};
 	for (int32 n = sink->version + 1; n <= to->version && step->options.exclude != NIL; n++)
@@ -92,7 +94,7 @@ etl_changes_ahead(const EtlSink *sink, EtlObservation *schema)
 	EtlStep step = {.options = sink->options};
 
 	if (schema != NULL)
-		etl_sink_carry_exclusions(&step.options, etl_observation_shape(followed_schema(sink)),
+		etl_sink_carry_exclusions(&step.options, etl_observation_shape(etl_followed_schema(sink)),
 								  etl_observation_shape(schema));
 	compare(&step, sink, schema);
 	return step.changes;

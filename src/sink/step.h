@@ -7,12 +7,16 @@
 typedef struct EtlStep
 {
 	const EtlVersion *to;
+	const struct EtlAnnouncement *announced; /* in its place, over replication */
 	int32 from_version;
 	EtlSinkOptions options; /* as they are at "to" */
 	EtlProjection *before;	/* NULL for a new sink */
 	EtlProjection *after;	/* NULL if the subject is absent */
 	List *changes;			/* NIL if nothing concerns the sink */
 } EtlStep;
+
+/* The subject's schema, as the sink has last followed it. */
+extern EtlObservation *etl_followed_schema(const EtlSink *sink);
 
 /* The latest version that the subject's own gate lets through. */
 extern int32 etl_followable_version(const EtlVersion *head);

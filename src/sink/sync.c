@@ -14,8 +14,10 @@
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "sink/follow.h"
+#include "sink/replication/publish.h"
 #include "sink/standing.h"
 #include "sink/sync.h"
+#include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
 #include "tcop/utility.h"
@@ -31,6 +33,16 @@ typedef struct Turn
 	bool worked;
 	bool go_on;
 } Turn;
+
+typedef struct Stock
+{
+	List *names;
+	List *feeds;
+	bool publishes;
+} Stock;
+
+/* Of the sync in progress. */
+static void (*commit_function)(void);
 
 /* A job that has passed the gate can hold the lock for as long as it runs. */
 static void
@@ -65,14 +77,16 @@ take_turn(void *argument)
 
 /* Gives NULL, or the error that undid the transaction. */
 static const ErrorData *
-try_to_commit(void (*commit)(void))
+try_to_commit(void)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
+	if (commit_function == NULL)
+		return NULL;
 	PG_TRY();
 	{
-		commit();
+		commit_function();
 	}
 	PG_CATCH();
 	{
@@ -90,8 +104,35 @@ try_to_commit(void (*commit)(void))
 	return error;
 }
 
+static const ErrorData *
+try_to_work(void (*work)(void *argument), void *argument)
+{
+	const ErrorData *volatile error = NULL;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	PG_TRY();
+	{
+		error = etl_isolate(work, argument);
+	}
+	PG_FINALLY();
+	{
+		PopActiveSnapshot();
+	}
+	PG_END_TRY();
+	return error;
+}
+
+static const ErrorData *
+transact(void (*work)(void *argument), void *argument)
+{
+	const ErrorData *error = try_to_work(work, argument);
+	const ErrorData *failure = try_to_commit();
+
+	return error != NULL ? error : failure;
+}
+
 static void
-sync_sink(const char *name, void (*commit)(void), bool retry)
+sync_sink(const char *name, bool retry)
 {
 	const ErrorData *failure = NULL;
 	Turn turn;
@@ -102,10 +143,8 @@ sync_sink(const char *name, void (*commit)(void), bool retry)
 
 		CHECK_FOR_INTERRUPTS();
 		turn = (Turn){name, retry, failure};
-		PushActiveSnapshot(GetTransactionSnapshot());
-		error = etl_isolate(take_turn, &turn);
-		PopActiveSnapshot();
-		failure = error == NULL && turn.worked && commit != NULL ? try_to_commit(commit) : NULL;
+		error = try_to_work(take_turn, &turn);
+		failure = error == NULL && turn.worked ? try_to_commit() : NULL;
 		if (error == NULL && turn.failure != NULL)
 			error = failure;
 		if (error != NULL)
@@ -117,38 +156,48 @@ sync_sink(const char *name, void (*commit)(void), bool retry)
 	} while (turn.go_on || failure != NULL);
 }
 
-bool
-etl_sync_sinks(void (*commit)(void), bool retry)
+static void
+take_stock(void *argument)
+{
+	Stock *stock = argument;
+
+	stock->publishes = etl_tend_publications();
+	stock->names = etl_sink_names();
+	stock->feeds = etl_granted_patterns(GetUserId(), ETL_RIGHT_READ) != NIL ? etl_feeds() : NIL;
+
+	/* A subject that was busy when it changed has only a marker so far. */
+	if (stock->names != NIL && etl_settings()->watching && etl_cursor_finds(etl_cursor("markers")))
+		etl_survey_at_commit(NIL, false);
+}
+
+void
+etl_sync_sinks(EtlSync *sync)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic sink", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = CurrentMemoryContext;
-	List *names;
+	Stock stock = {NIL};
+	const ErrorData *error;
 	ListCell *cell;
 
-	PushActiveSnapshot(GetTransactionSnapshot());
-	names = etl_sink_names();
-
-	/* A subject that was busy when it changed has only a marker so far. */
-	if (names != NIL && etl_settings()->watching && etl_cursor_finds(etl_cursor("markers")))
-		etl_survey_at_commit(NIL, false);
-	PopActiveSnapshot();
-	if (names != NIL && commit != NULL)
+	commit_function = sync->commit;
+	if ((error = transact(take_stock, &stock)) != NULL)
+		ReThrowError(unconstify(ErrorData *, error));
+	sync->has_sinks = stock.publishes || stock.names != NIL || stock.feeds != NIL;
+	sync->feeds.transact = transact;
+	MemoryContextSwitchTo(scratch);
+	if (sync->commit != NULL)
+		etl_sync_feeds(stock.feeds, &sync->feeds);
+	else if (stock.feeds != NIL)
+		ereport(WARNING, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("subscriptions cannot be synced inside a transaction block"));
+	foreach(cell, stock.names)
 	{
-		const ErrorData *error = try_to_commit(commit);
-
-		if (error != NULL)
-			ReThrowError(unconstify(ErrorData *, error));
-	}
-	foreach(cell, names)
-	{
-		MemoryContextSwitchTo(scratch);
-		sync_sink(lfirst(cell), commit, retry);
-		MemoryContextSwitchTo(outer);
 		MemoryContextReset(scratch);
+		sync_sink(lfirst(cell), sync->feeds.thorough);
 	}
+	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(scratch);
-	return names != NIL;
 }
 
 PG_FUNCTION_INFO_V1(etl_sink_sync);
@@ -157,11 +206,14 @@ etl_sink_sync(PG_FUNCTION_ARGS)
 {
 	bool may_commit = fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
 					  !castNode(CallContext, fcinfo->context)->atomic && !IsSubTransaction();
+	EtlSync sync = {may_commit ? SPI_commit : NULL, {.thorough = true, .may_backfill = true}};
 
 	PreventCommandDuringRecovery("etl_sink_sync()");
 	PreventCommandIfReadOnly("etl_sink_sync()");
 	SPI_connect_ext(may_commit ? SPI_OPT_NONATOMIC : 0);
-	etl_sync_sinks(may_commit ? SPI_commit : NULL, true);
+	etl_sync_sinks(&sync);
 	SPI_finish();
+	if (sync.feeds.is_unsettled && !etl_sink_worker_runs())
+		etl_start_sink_helper();
 	PG_RETURN_VOID();
 }

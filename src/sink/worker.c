@@ -20,6 +20,7 @@
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "store/installation.h"
+#include "store/locks.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -27,6 +28,7 @@
 #include "utils/timestamp.h"
 
 #define ROUNDS_IN_CYCLE 12
+#define HELPER_NAP_MS 2000
 #define RESTART_SECONDS 10
 
 /* What the launcher and its worker tell each other. */
@@ -38,9 +40,11 @@ typedef struct Visit
 } Visit;
 
 static int naptime = 5000;
+static bool preloaded;
 
 extern PGDLLEXPORT void etl_sink_launcher_main(Datum argument);
 extern PGDLLEXPORT void etl_sink_worker_main(Datum argument);
+extern PGDLLEXPORT void etl_sink_helper_main(Datum argument);
 
 static BackgroundWorker
 describe_worker(const char *name, const char *function)
@@ -64,6 +68,7 @@ etl_sink_worker_init(void)
 
 	if (!process_shared_preload_libraries_in_progress)
 		return;
+	preloaded = true;
 	DefineCustomIntVariable("etlantic.sink_naptime", "Time between two syncs of all sinks.",
 							"Zero turns the background sync off.", &naptime, naptime, 0, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
@@ -94,9 +99,36 @@ commit_and_begin(void)
 	StartTransactionCommand();
 }
 
+static void
+connect_to(Oid database)
+{
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+
+	/* The database's owner can set these. */
+	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
+}
+
+static void
+sync_database(EtlSync *sync)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(TopMemoryContext, "etlantic sync", ALLOCSET_DEFAULT_SIZES);
+
+	sync->commit = commit_and_begin;
+	StartTransactionCommand();
+	MemoryContextSwitchTo(memory);
+	if (etl_installed())
+		etl_sync_sinks(sync);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContextDelete(memory);
+}
+
 void
 etl_sink_worker_main(Datum argument)
 {
+	EtlSync sync = {NULL};
 	dsm_segment *segment;
 	Visit *visit;
 
@@ -105,16 +137,54 @@ etl_sink_worker_main(Datum argument)
 	if ((segment = dsm_attach(DatumGetUInt32(argument))) == NULL)
 		proc_exit(0);
 	visit = dsm_segment_address(segment);
-	BackgroundWorkerInitializeConnectionByOid(visit->database, InvalidOid, 0);
+	connect_to(visit->database);
+	sync.feeds.thorough = visit->thorough;
+	visit->has_sinks = true; /* in case of an error */
+	sync_database(&sync);
+	visit->has_sinks = sync.has_sinks;
+	if (sync.feeds.wants_backfill)
+		etl_start_sink_helper();
+	proc_exit(0);
+}
 
-	/* The database's owner can set these. */
-	SetConfigOption("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
-	StartTransactionCommand();
-	MemoryContextSwitchTo(TopMemoryContext);
-	visit->has_sinks = etl_installed(); /* in case of an error */
-	visit->has_sinks = visit->has_sinks && etl_sync_sinks(commit_and_begin, visit->thorough);
-	CommitTransactionCommand();
+bool
+etl_sink_worker_runs(void)
+{
+	return preloaded && naptime > 0;
+}
+
+void
+etl_start_sink_helper(void)
+{
+	BackgroundWorker worker = describe_worker("etlantic sink helper", "etl_sink_helper_main");
+
+	worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
+	RegisterDynamicBackgroundWorker(&worker, NULL);
+}
+
+/* Only one lingers, and that one starts others for backfills, so that it is never long away. */
+void
+etl_sink_helper_main(Datum argument)
+{
+	EtlSync sync = {.feeds.may_backfill = true};
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	connect_to(DatumGetObjectId(argument));
+	sync_database(&sync);
+	if (etl_sink_worker_runs() || !etl_try_session_lock(ETL_LOCK_HELPER, 0))
+		proc_exit(0);
+	for (int round = 1; sync.feeds.is_unsettled; round++)
+	{
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, HELPER_NAP_MS,
+				  PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		sync = (EtlSync){.feeds.thorough = round % ROUNDS_IN_CYCLE == 0};
+		sync_database(&sync);
+		if (sync.feeds.wants_backfill)
+			etl_start_sink_helper();
+	}
 	proc_exit(0);
 }
 

@@ -3,6 +3,7 @@
 #define ETL_SINK_WRITER_H
 
 #include "sink/ddl.h"
+#include "sink/replication/announcement.h"
 #include "sink/source.h"
 
 /* In the order in which they run. */
@@ -49,13 +50,6 @@ extern void etl_doubt(EtlWriter *writer, const char *format, ...) pg_attribute_p
 /* The subject, and a column of it, as they are now.  Either may be NULL. */
 extern const EtlSource *etl_writer_source(EtlWriter *writer);
 extern const EtlField *etl_live_column(EtlWriter *writer, const EtlField *column);
-
-static inline bool
-etl_is_computed(const EtlField *column)
-{
-	return column->generation == ETL_GENERATED_STORED ||
-		   column->generation == ETL_GENERATED_VIRTUAL;
-}
 
 /* columns.c */
 extern EtlColumnType etl_wanted_type(const EtlWriter *writer, const EtlField *column);

@@ -36,6 +36,22 @@ etl_try_lock(EtlLockKind kind, uint32 key)
 	return LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
+bool
+etl_try_session_lock(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	return LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void
+etl_session_unlock(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	LockRelease(&tag, ExclusiveLock, true);
+}
+
 /* A migration's lock_timeout is meant for users' tables, and not for another's commit. */
 static void
 wait_for(EtlLockKind kind, uint32 key)

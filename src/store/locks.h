@@ -20,6 +20,9 @@ typedef enum EtlLockKind
 	ETL_LOCK_NEXT_ID,		 /* held only while one row is inserted */
 	ETL_LOCK_ALL_SUBJECTS,	 /* shared by all who lock a subject */
 	ETL_LOCK_APPROVAL,
+	ETL_LOCK_STREAMS,
+	ETL_LOCK_BACKFILL,
+	ETL_LOCK_HELPER,
 	ETL_LOCK_SINK,
 	ETL_LOCK_ORIGIN, /* one origin's imported history */
 	ETL_LOCK_FEED,	 /* after the capture lock, and by the same rule */
@@ -30,6 +33,10 @@ typedef enum EtlLockKind
 extern void etl_lock(EtlLockKind kind, uint32 key);
 extern bool etl_try_lock(EtlLockKind kind, uint32 key);
 extern void etl_unlock(EtlLockKind kind, uint32 key);
+
+/* These outlast transactions, and errors too. */
+extern bool etl_try_session_lock(EtlLockKind kind, uint32 key);
+extern void etl_session_unlock(EtlLockKind kind, uint32 key);
 
 extern void etl_lock_subject(const char *subject);
 

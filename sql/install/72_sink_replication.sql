@@ -1,0 +1,147 @@
+-- Sinks that logical replication loads.  None of these tables is evidence.
+
+-- At a source.
+
+CREATE TABLE etlantic.sink_publications (
+    name    text COLLATE "C" NOT NULL,
+    include text[] NOT NULL,
+    exclude text[] NOT NULL,
+    max_wal bigint NOT NULL
+);
+CREATE INDEX sink_publications_name ON etlantic.sink_publications (name);
+
+-- Each table's latest announcement.  The catalogs show everyone as much.
+CREATE TABLE etlantic.published_tables (
+    publication text COLLATE "C" NOT NULL,
+    subject     text COLLATE "C" NOT NULL,
+    relation    oid,
+    number      integer NOT NULL,
+    missed      integer NOT NULL, -- the last number that no statement announced
+    obstacle    text,
+    content     bytea NOT NULL
+);
+CREATE INDEX published_tables_subject ON etlantic.published_tables (publication, subject);
+CREATE INDEX published_tables_relation ON etlantic.published_tables (relation);
+CALL etlantic.adopt_table('sink_publications', 'true');
+CALL etlantic.adopt_table('published_tables', 'true');
+
+-- A destination reads these with row security off, so that it never copies part of a table.
+ALTER TABLE etlantic.sink_publications DISABLE ROW LEVEL SECURITY;
+ALTER TABLE etlantic.published_tables DISABLE ROW LEVEL SECURITY;
+
+-- Always empty: its rows exist only in the stream.
+CREATE TABLE etlantic.announcements (
+    publication text COLLATE "C" NOT NULL,
+    barrier     bigint,
+    content     bytea
+);
+CREATE FUNCTION etlantic.receive_announcement() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'etl_receive_announcement' LANGUAGE c;
+CREATE TRIGGER receive BEFORE INSERT ON etlantic.announcements
+    FOR EACH ROW EXECUTE FUNCTION etlantic.receive_announcement();
+ALTER TABLE etlantic.announcements ENABLE ALWAYS TRIGGER receive, REPLICA IDENTITY NOTHING;
+
+CREATE FUNCTION etlantic.publication_survey(name text) RETURNS void
+    AS 'MODULE_PATHNAME', 'etl_publication_survey' LANGUAGE c STRICT;
+CREATE FUNCTION etlantic.publication_barrier(name text, barrier bigint) RETURNS void
+    AS 'MODULE_PATHNAME', 'etl_publication_barrier' LANGUAGE c STRICT;
+CREATE FUNCTION etlantic.publication_number(name text, subject text) RETURNS integer
+    AS 'MODULE_PATHNAME', 'etl_publication_number' LANGUAGE c STRICT;
+
+-- The slots of a publication's destinations, with their sizes in bytes.
+CREATE FUNCTION etlantic.sink_slots(name text)
+    RETURNS TABLE (slot_name text, active boolean, retained bigint, lag bigint, allowance bigint,
+                   lost boolean)
+    LANGUAGE sql STRICT
+BEGIN ATOMIC
+    SELECT s.slot_name, s.active,
+           coalesce(pg_current_wal_lsn() - s.restart_lsn, 0)::bigint,
+           coalesce(pg_current_wal_lsn() - s.confirmed_flush_lsn, 0)::bigint,
+           least((SELECT max_wal FROM etlantic.sink_publications p WHERE p.name = sink_slots.name),
+                 (SELECT nullif(setting::bigint, -1) * 1024 * 1024 FROM pg_settings g
+                  WHERE g.name = 'max_slot_wal_keep_size')),
+           s.wal_status IS NOT DISTINCT FROM 'lost'
+    FROM pg_replication_slots s
+    WHERE s.database = current_database() AND s.slot_name ~ ('^etl_' || name || '_[0-9a-f]{18}$');
+END;
+
+-- A slot that is being read is catching up.  Any other is dropped, whoever left it.
+CREATE FUNCTION etlantic.drop_overdue_slots() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    slot record;
+BEGIN
+    FOR slot IN SELECT s.* FROM etlantic.sink_publications p, etlantic.sink_slots(p.name) s
+                WHERE NOT s.active AND (s.lost OR s.retained > s.allowance)
+    LOOP
+        PERFORM pg_drop_replication_slot(slot.slot_name);
+        RAISE LOG 'etlantic dropped slot %, which kept % of WAL', slot.slot_name,
+            pg_size_pretty(slot.retained);
+    END LOOP;
+EXCEPTION WHEN object_in_use OR undefined_object THEN
+    RETURN;
+END
+$$;
+
+CREATE FUNCTION etlantic.drop_slots(name text, prefix text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    -- A sender outlives its subscription by a moment.
+    FOR attempt IN 1 .. 100 LOOP
+        EXIT WHEN NOT EXISTS (SELECT FROM etlantic.sink_slots(name)
+                              WHERE starts_with(slot_name, prefix) AND active);
+        PERFORM pg_sleep(0.05);
+    END LOOP;
+    PERFORM pg_drop_replication_slot(slot_name) FROM etlantic.sink_slots(name)
+    WHERE starts_with(slot_name, prefix);
+END
+$$;
+
+CREATE FUNCTION etl_sink_publish(name text, include text[], options jsonb DEFAULT '{}') RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_publish IS 'Offers tables, with their schema changes, to destinations';
+
+CREATE FUNCTION etl_sink_unpublish(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_unpublish IS 'Drops a publication of sinks, and any slots that are left';
+
+-- At a destination.
+
+CREATE FUNCTION etl_sink_subscribe(name text, conninfo text, options jsonb DEFAULT '{}')
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_subscribe IS 'Makes a sink of each table that a source publishes';
+
+CREATE FUNCTION etl_sink_unsubscribe(name text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_unsubscribe IS
+    'Drops a subscription of sinks, and its slots; the tables and rows stay';
+
+-- Rows of etl_status().
+CREATE FUNCTION etlantic.replication_status(has_worker boolean)
+    RETURNS TABLE (item text, ok boolean, detail text)
+    LANGUAGE sql
+BEGIN ATOMIC
+    SELECT 'wal_level', current_setting('wal_level') = 'logical',
+           format('It is %s; publishing needs logical.', current_setting('wal_level'))
+    WHERE EXISTS (SELECT FROM etlantic.sink_publications)
+    UNION ALL
+    SELECT 'replication_slots', free > 0, format('%s are free; each paused table needs one.', free)
+    FROM (SELECT current_setting('max_replication_slots')::int - count(*)
+          FROM pg_replication_slots) s (free)
+    WHERE EXISTS (SELECT FROM etlantic.sink_publications)
+    UNION ALL
+    SELECT 'sink_worker', has_worker,
+           CASE WHEN has_worker THEN 'It syncs the sinks.'
+                ELSE 'None runs: preload etlantic, or CALL etl_sink_sync() every minute.' END
+    WHERE EXISTS (SELECT FROM etlantic.sink_feeds)
+    UNION ALL
+    SELECT 'subscription ' || name, error IS NULL, coalesce(error, 'The source answers.')
+    FROM etlantic.sink_feeds
+    UNION ALL
+    SELECT 'apply_worker ' || s.name, w.pid IS NOT NULL,
+           CASE WHEN w.pid IS NOT NULL THEN 'It runs.'
+                ELSE 'None runs: see the log, and max_logical_replication_workers.' END
+    FROM etlantic.sink_streams s LEFT JOIN pg_stat_subscription w ON w.subname = s.name
+    WHERE s.state = 'flowing' AND s.feed IN (SELECT name FROM etlantic.sink_feeds);
+END;

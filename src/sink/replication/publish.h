@@ -1,0 +1,14 @@
+/* The source's side of replication. */
+#ifndef ETL_REPLICATION_PUBLISH_H
+#define ETL_REPLICATION_PUBLISH_H
+
+/*
+ * Announces what the DDL statement that just ended did to published tables.
+ * "first_note" is the number of notes that the transaction had when it began.
+ */
+extern void etl_announce_statement(int first_note);
+
+/* Drops idle slots that keep too much WAL.  Gives whether anything is published. */
+extern bool etl_tend_publications(void);
+
+#endif
