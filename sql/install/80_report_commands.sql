@@ -6,6 +6,16 @@ CREATE FUNCTION etlantic.patterns(subjects text[]) RETURNS text[]
 CREATE FUNCTION etlantic.matches(subject text, patterns text[]) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_matches' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
+-- The masked rows of a view, and of the function etlantic.unmasked_<source>("references", most).
+CREATE FUNCTION etlantic.redacted(source text) RETURNS SETOF jsonb
+    AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
+CREATE FUNCTION etlantic.redacted(source text, "references" text[], most integer DEFAULT 0)
+    RETURNS SETOF jsonb AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
+
+-- Whether "redacted" is the only right that the caller was granted.
+CREATE FUNCTION etlantic.reads_masked() RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_reads_masked' LANGUAGE c STABLE;
+
 CREATE FUNCTION etlantic.constraints(observation schema_observation)
     RETURNS TABLE (kind text, name text, definition text)
     AS 'MODULE_PATHNAME', 'etl_constraints' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
@@ -76,20 +86,39 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION etl_schema_compare IS 'The changes since etl_schema_snapshot gave these files';
 
+-- Patterns are matched after masking, so that none can confirm a guess.
 CREATE FUNCTION etl_schema_history(subjects text[] DEFAULT '{*}', versions integer DEFAULT 100)
     RETURNS TABLE (subject text, version integer, observed_at timestamptz, actor text, mode text,
                    environment text, fingerprint text, impact text, action text, state text,
                    changes json)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
+    WITH latest AS (
+        (SELECT * FROM etlantic.history a
+         WHERE NOT etlantic.reads_masked()
+           AND etlantic.matches(a.subject, (SELECT etlantic.patterns(subjects)))
+         ORDER BY a.id DESC LIMIT versions)
+        UNION ALL
+        (SELECT a.* FROM etlantic.redacted('history') r, jsonb_populate_record(NULL::etlantic.history, r) a
+         WHERE etlantic.reads_masked()
+           AND etlantic.matches(a.subject, (SELECT etlantic.patterns(subjects)))
+         ORDER BY a.id DESC LIMIT versions)),
+    changed AS (
+        SELECT c.* FROM latest h,
+             LATERAL (SELECT * FROM etlantic.changes a
+                      WHERE a.subject = h.subject AND a.version = h.version OFFSET 0) c
+        WHERE NOT etlantic.reads_masked()
+        UNION ALL
+        SELECT c.* FROM etlantic.redacted('changes') r, jsonb_populate_record(NULL::etlantic.changes, r) c
+        WHERE etlantic.reads_masked()
+          AND (c.subject, c.version) IN (SELECT h.subject, h.version FROM latest h))
     SELECT h.subject, h.version, h.observed_at, h.actor, h.mode, h.environment, h.fingerprint,
-           h.impact, h.action, h.state,
-           (SELECT coalesce(json_agg(r), '[]')
-            FROM (SELECT c.kind, c.path, c.before, c.after, c.impact, c.risks, c.note
-                  FROM etlantic.changes c WHERE c.subject = h.subject AND c.version = h.version) r)
-    FROM (SELECT * FROM etlantic.history a
-          WHERE etlantic.matches(a.subject, (SELECT etlantic.patterns(subjects)))
-          ORDER BY a.id DESC LIMIT versions) h
+           h.impact, h.action, h.state, coalesce(l.list, '[]')
+    FROM latest h LEFT JOIN (
+        SELECT c.subject, c.version, json_agg(r ORDER BY c.place) AS list
+        FROM (SELECT *, row_number() OVER () AS place FROM changed) c,
+             LATERAL (SELECT c.kind, c.path, c.before, c.after, c.impact, c.risks, c.note) r
+        GROUP BY 1, 2) l ON (l.subject, l.version) = (h.subject, h.version)
     ORDER BY h.id DESC;
 END;
 COMMENT ON FUNCTION etl_schema_history IS 'The latest versions with their changes, newest first';

@@ -4,9 +4,16 @@ CREATE SCHEMA etlantic_redacted;
 COMMENT ON SCHEMA etlantic_redacted IS 'The views of etlantic, with what is classified masked';
 GRANT USAGE ON SCHEMA etlantic_redacted TO PUBLIC;
 
--- The masked rows of a view; or, given references, of the function etlantic.unmasked_<source>.
-CREATE FUNCTION etlantic.redacted(source text, "references" text[] DEFAULT '{}') RETURNS SETOF jsonb
-    AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
+-- For the command: each consumer that the changes between two references reach, by the change's
+-- place.  The path is there so that the consumers of a classified field are masked.
+CREATE FUNCTION etlantic.unmasked_reach(text[], integer) RETURNS SETOF jsonb
+    LANGUAGE sql
+BEGIN ATOMIC
+    SELECT jsonb_build_object('item', o.item, 'path', l.changes -> o.item -> 'path', 'consumer', consumer)
+    FROM (SELECT jsonb_agg(to_jsonb(c) || jsonb_build_object('subject', d::jsonb -> 'subject')) AS changes
+          FROM etl_schema_diff($1[1], $1[2]) d, etl_changes(d) c) l,
+         etlantic.consumers_of(l.changes) o, unnest(o.consumers) consumer;
+END;
 
 DO $$
 DECLARE
@@ -56,7 +63,7 @@ BEGIN
         JOIN pg_proc p ON proname = name AND pronamespace = 'etlantic'::regnamespace
     LOOP
         EXECUTE format(
-            'CREATE FUNCTION etlantic.%I(text[]) RETURNS SETOF jsonb LANGUAGE sql '
+            'CREATE FUNCTION etlantic.%I(text[], integer) RETURNS SETOF jsonb LANGUAGE sql '
             'BEGIN ATOMIC SELECT to_jsonb(t.*) FROM %s t; END',
             'unmasked_' || mirror.name,
             CASE WHEN mirror.scalar IS NULL THEN mirror.call

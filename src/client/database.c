@@ -325,6 +325,13 @@ execute(const char *sql, int nparams, const char *const *params)
 		exit(EXIT_ERROR);
 }
 
+bool
+reads_masked(void)
+{
+	return json_object_get_boolean(
+		query("SELECT pg_catalog.to_json(etlantic.reads_masked())", NO_PARAMS));
+}
+
 static const char *
 array_literal(int count, const char *const *texts)
 {

@@ -21,6 +21,9 @@
 /* The database that has the extension. */
 extern PGconn *database;
 
+/* Whether the role's only right is "redacted". */
+extern bool reads_masked(void);
+
 extern volatile sig_atomic_t interrupted;
 extern bool notices_are_muted;
 

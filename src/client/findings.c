@@ -51,6 +51,19 @@ add_problem(json_object *findings, const char *kind, const char *subject, const 
 	return finding;
 }
 
+void
+put_consumers(json_object *changes, json_object *rows)
+{
+	foreach_item(row, rows)
+	{
+		json_object *change = item_at(changes, json_object_get_int(member(row, "item")));
+
+		if (change != NULL)
+			put(change, "consumers", json_object_get(member(row, "consumers")));
+	}
+	json_object_put(rows);
+}
+
 bool
 add_consumers(json_object *changes)
 {
@@ -61,10 +74,7 @@ add_consumers(json_object *changes)
 	if (!try_query(&rows, ROWS("SELECT * FROM etlantic.consumers_of($1)"),
 				   PARAMS(json_text(changes))))
 		return false;
-	foreach_item(row, rows)
-		put(item_at(changes, json_object_get_int(member(row, "item"))), "consumers",
-			json_object_get(member(row, "consumers")));
-	json_object_put(rows);
+	put_consumers(changes, rows);
 	return true;
 }
 

@@ -23,6 +23,9 @@ extern json_object *add_problem(json_object *findings, const char *kind, const c
 /* Asks the server whom each change affects.  False after an error that it has reported. */
 extern bool add_consumers(json_object *changes);
 
+/* The same from rows of "item", a change's place, and "consumers".  Frees the rows. */
+extern void put_consumers(json_object *changes, json_object *rows);
+
 /* The table of changes, with what to do about them, and a line that counts them. */
 extern void page_changes(json_object *changes);
 

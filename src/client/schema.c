@@ -6,15 +6,18 @@
 #include "client/findings.h"
 #include "client/page.h"
 
-#define CHECK_EACH(subjects)                                                                       \
-	ROWS("SELECT s.subject, c.* FROM (" subjects ") s (subject),"                                  \
-		 " @ext@.etl_schema_check(s.subject) c")
+#define MASKED "etlantic_redacted"
+
+#define CHECK_EACH(functions, subjects)                                                            \
+	ROWS("SELECT s.subject, c.* FROM (" subjects ") s (subject), " functions                       \
+		 ".etl_schema_check(s.subject) c")
 
 /* A contract may bind a subject that does not exist yet. */
-#define KNOWN_SUBJECTS                                                                             \
-	"SELECT subject FROM (SELECT subject FROM etlantic.subjects"                                   \
-	" UNION SELECT subject FROM etlantic.contracts WHERE in_force) k"                              \
+#define KNOWN_SUBJECTS(views)                                                                      \
+	"SELECT subject FROM (SELECT subject FROM " views ".subjects"                                  \
+	" UNION SELECT subject FROM " views ".contracts WHERE in_force) k"                             \
 	" WHERE etlantic.matches(subject, (SELECT etlantic.patterns($1))) ORDER BY 1"
+#define ANY_SUBJECT(views) "SELECT pg_catalog.to_json(EXISTS (" KNOWN_SUBJECTS(views) "))"
 
 static void
 page_observation(json_object *observation)
@@ -77,16 +80,41 @@ run_inspect(void)
 	return EXIT_CLEAR;
 }
 
-/* Gives the change set of the two operands, and its rows. */
-static json_object *
-compare_operands(json_object **changes)
+/* A masked change set cannot be handed back to the server, so each query takes the references. */
+static void
+compare_masked(const char *baseline, const char *candidate, json_object **changes,
+			   json_object **impacts)
+{
+	*changes = query(ROWS("SELECT (SELECT coalesce(" MASKED ".etl_schema($1), " MASKED
+						  ".etl_schema($2)) ->> 'subject') AS subject, *"
+						  " FROM " MASKED ".etl_changes($1, $2)"),
+					 PARAMS(baseline, candidate));
+	if (impacts != NULL)
+		*impacts = query(ROWS("SELECT * FROM " MASKED ".etl_schema_impact($1, $2)"),
+						 PARAMS(baseline, candidate));
+	if (impacts != NULL || options.format != FORMAT_JSON)
+		put_consumers(*changes,
+					  query(ROWS("SELECT r -> 'item' AS item,"
+								 " pg_catalog.jsonb_agg(DISTINCT r -> 'consumer') AS consumers"
+								 " FROM etlantic.redacted('reach', ARRAY[$1, $2]) r GROUP BY 1"),
+							PARAMS(baseline, candidate)));
+}
+
+/* Gives the changes between the two operands and, if they are wanted, their impacts. */
+static void
+compare_operands(json_object **changes, json_object **impacts)
 {
 	Operand baseline = read_operand(options.operands[0]);
 	Operand candidate = read_operand(options.operands[1]);
 	const Operand *file = candidate.reference == NULL ? &candidate : &baseline;
 	json_object *set;
 
-	if (baseline.reference != NULL && candidate.reference != NULL)
+	if (file->reference != NULL && reads_masked())
+	{
+		compare_masked(baseline.reference, candidate.reference, changes, impacts);
+		return;
+	}
+	if (file->reference != NULL)
 		set = query("SELECT @ext@.etl_schema_diff($1::text, $2::text)",
 					PARAMS(baseline.reference, candidate.reference));
 	else
@@ -98,7 +126,8 @@ compare_operands(json_object **changes)
 					 PARAMS(json_text(set), text_of(set, "subject")));
 	foreach_item(change, options.format == FORMAT_SARIF && file->path != NULL ? *changes : NULL)
 		locate_change(change, file->path, file->contents->data);
-	return set;
+	if (impacts != NULL)
+		*impacts = query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1)"), PARAMS(json_text(set)));
 }
 
 int
@@ -106,7 +135,7 @@ run_diff(void)
 {
 	json_object *changes;
 
-	compare_operands(&changes);
+	compare_operands(&changes, NULL);
 	return report_changes("Schema changes", changes, changes);
 }
 
@@ -125,11 +154,10 @@ run_impact(void)
 									 {"reason"},
 									 {NULL}};
 	json_object *changes;
-	json_object *set = compare_operands(&changes);
+	json_object *rows;
 	json_object *reaching = json_object_new_array();
-	json_object *rows =
-		query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1)"), PARAMS(json_text(set)));
 
+	compare_operands(&changes, &rows);
 	if (!add_consumers(changes))
 		return EXIT_ERROR;
 	foreach_item(change, changes)
@@ -139,8 +167,8 @@ run_impact(void)
 	}
 	if (page_begin("Impact", rows, reaching))
 	{
-		if (text_of(set, "subject") != NULL)
-			page_heading(text_of(set, "subject"));
+		if (text_of(item_at(changes, 0), "subject") != NULL)
+			page_heading(text_of(item_at(changes, 0), "subject"));
 		page_table(rows, columns);
 		page_line("Changes that reach a known consumer: %zu of %zu.", length_of(reaching),
 				  length_of(changes));
@@ -175,12 +203,12 @@ check_contract(void)
 	execute("SELECT etlantic.forbid_commit()", NO_PARAMS);
 	if (options.noperands > 1)
 		fail("--contract takes at most one subject");
-	drift =
-		open_drift(query(CHECK_EACH("SELECT pg_catalog.unnest(pg_catalog.array_agg(subject))"
-									" FROM @ext@.etl_contract_register($1, $2, $3, $4, $5)"),
-						 PARAMS(file.contents->data, file.format, options.schema,
-								options.noperands > 0 ? options.operands[0] : NULL, file.object)),
-				   true);
+	drift = open_drift(
+		query(CHECK_EACH("@ext@", "SELECT pg_catalog.unnest(pg_catalog.array_agg(subject))"
+								  " FROM @ext@.etl_contract_register($1, $2, $3, $4, $5)"),
+			  PARAMS(file.contents->data, file.format, options.schema,
+					 options.noperands > 0 ? options.operands[0] : NULL, file.object)),
+		true);
 	execute("ROLLBACK", NO_PARAMS);
 	foreach_item(change, drift)
 		locate_change(change, file.path, file.contents->data);
@@ -191,6 +219,7 @@ int
 run_check(void)
 {
 	json_object *rows;
+	bool masked;
 
 	if ((options.migration != NULL) + (options.against != NULL) + (options.contract != NULL) > 1)
 		fail("give only one of --migration, --against and --contract");
@@ -205,16 +234,20 @@ run_check(void)
 	if (options.contract != NULL)
 		return check_contract();
 
+	masked = reads_masked();
+
 	/* Checking nothing must not read as a pass. */
 	for (int i = 0; i < Max(options.noperands, 1); i++)
 	{
 		const char *name = options.noperands > 0 ? options.operands[i] : "*";
 
-		if (!json_object_get_boolean(query("SELECT pg_catalog.to_json(EXISTS (" KNOWN_SUBJECTS "))",
+		if (!json_object_get_boolean(query(masked ? ANY_SUBJECT(MASKED) : ANY_SUBJECT("etlantic"),
 										   PARAMS(array_of(name)))))
 			fail("no subject that you may read matches \"%s\"", name);
 	}
-	rows = query(CHECK_EACH(KNOWN_SUBJECTS), PARAMS(subjects_parameter()));
+	rows = query(masked ? CHECK_EACH(MASKED, KNOWN_SUBJECTS(MASKED))
+						: CHECK_EACH("@ext@", KNOWN_SUBJECTS("etlantic")),
+				 PARAMS(subjects_parameter()));
 	return report_changes("Schema check", rows, open_drift(rows, false));
 }
 
@@ -313,8 +346,9 @@ run_propose(void)
 									   {"owner", STYLE_NAME, "ask"},
 									   {"reason"},
 									   {NULL}};
-	json_object *proposal =
-		query("SELECT @ext@.etl_schema_propose($1)", PARAMS(options.operands[0]));
+	json_object *proposal = query(reads_masked() ? "SELECT " MASKED ".etl_schema_propose($1)"
+												 : "SELECT @ext@.etl_schema_propose($1)",
+								  PARAMS(options.operands[0]));
 	json_object *changes = member(proposal, "changes");
 	json_object *adapter = member(proposal, "adapter");
 

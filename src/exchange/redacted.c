@@ -28,6 +28,7 @@ typedef struct Reading
 	const char *query;
 	List *references;
 	List *subjects;
+	int32 most;
 	EtlRows *rows;
 } Reading;
 
@@ -67,10 +68,10 @@ add_reference(Reading *reading, const char *text)
 
 /* Only a superuser can add a view or function to our schema. */
 static const char *
-query_for(const char *source, bool has_references)
+query_for(const char *source, bool is_function)
 {
-	if (has_references)
-		return psprintf("SELECT t::text FROM " ETL_SCHEMA ".%s($1) t",
+	if (is_function)
+		return psprintf("SELECT t::text FROM " ETL_SCHEMA ".%s($1, $2) t",
 						quote_identifier(psprintf("unmasked_%s", source)));
 	if (get_rel_relkind(get_relname_relid(source, etl_store_namespace())) != RELKIND_VIEW)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -91,8 +92,8 @@ read_masked(const Reading *reading)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic masking", ALLOCSET_DEFAULT_SIZES);
-	Datum argument = etl_text_array(reading->references);
-	Oid type = TEXTARRAYOID;
+	Datum arguments[] = {etl_text_array(reading->references), Int32GetDatum(reading->most)};
+	Oid types[] = {TEXTARRAYOID, INT4OID};
 	int level = NewGUCNestLevel();
 	Portal cursor;
 
@@ -101,7 +102,7 @@ read_masked(const Reading *reading)
 	pin("bytea_output", "hex");
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
-	cursor = SPI_cursor_open_with_args(NULL, reading->query, 1, &type, &argument, NULL, true, 0);
+	cursor = SPI_cursor_open_with_args(NULL, reading->query, 2, types, arguments, NULL, true, 0);
 	for (SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH); SPI_processed > 0;
 		 SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH))
 	{
@@ -145,14 +146,24 @@ raise_masked(const Reading *reading, const ErrorData *error)
 			error->hint != NULL ? errhint("%s", error->hint) : 0);
 }
 
+PG_FUNCTION_INFO_V1(etl_reads_masked);
+Datum
+etl_reads_masked(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(etl_granted_patterns(GetUserId(), ETL_RIGHT_READ) == NIL &&
+				   etl_granted_patterns(GetUserId(), ETL_RIGHT_REDACTED) != NIL);
+}
+
 PG_FUNCTION_INFO_V1(etl_redacted);
 Datum
 etl_redacted(PG_FUNCTION_ARGS)
 {
 	MemoryContext memory = CurrentMemoryContext;
-	List *references = etl_text_list(PG_GETARG_DATUM(1));
+	bool is_function = PG_NARGS() > 1;
+	List *references = is_function ? etl_text_list(PG_GETARG_DATUM(1)) : NIL;
 	Reading reading = {.mask = etl_mask_create(),
-					   .query = query_for(etl_text_arg(fcinfo, 0, "source"), references != NIL),
+					   .query = query_for(etl_text_arg(fcinfo, 0, "source"), is_function),
+					   .most = is_function ? PG_GETARG_INT32(2) : 0,
 					   .rows = etl_rows_begin(fcinfo)};
 	ErrorData *volatile error = NULL;
 	ListCell *cell;

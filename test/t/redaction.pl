@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use EtlanticCommand qw(etlantic check_sarif @FORMATS);
 use EtlanticTest qw(start_node);
 use Test::More;
 
@@ -204,6 +205,52 @@ is( masked(
 	  =~ s/psql.*//sr,
 	"0\n0",
 	'the right counts only inside a masked query');
+
+my ($report, $clear_report) = map { seen_by($_, 'SELECT etl_history_report()') } qw(assistant reader);
+like($report, qr/<h2>\Q$pay\E /, 'the report has a classified subject under its pseudonym');
+like($report, qr/= 'York'/, 'what is not classified');
+like($report, qr{<code>string[(]10[)] = \[redacted\]</code>}, 'and the type of a classified field');
+is(scalar(() = $report =~ /$_/g), scalar(() = $clear_report =~ /$_/g), "the masked report has every $_")
+  for qw(<section <li <tr <rect <path);
+my $outline = 'SELECT version, impact, state, json_array_length(changes) FROM etl_schema_history()';
+is(seen_by('assistant', $outline), seen_by('reader', $outline), 'the masked history has every version');
+is(seen_by('assistant', "SELECT max(version) FROM etl_schema_history('{$pay}')"),
+	query(q{SELECT version FROM etlantic.subjects WHERE subject = 'secret_hr.secret_pay'}),
+	'a pseudonym picks its subject');
+is( seen_by(
+		'assistant', q{SELECT count(*), etl_history_report('{secret*}') ~ '<section'
+		FROM etl_schema_history('{secret*}')}),
+	'0|f',
+	'no pattern confirms a guess');
+
+sub command_as
+{
+	my ($role, @arguments) = @_;
+	local $ENV{PGOPTIONS} = "-c role=$role";
+
+	return etlantic(@arguments, '-d', $node->connstr('postgres'));
+}
+
+for my $command (
+	['history'], ['check'],
+	(map { ([ $_, 'people@1', 'people' ], [ $_, "$pay\@1", $pay ]) } qw(diff impact)),
+	(map { [ 'propose', $_ ] } 'people', 'items', $pay))
+{
+	my ($expected) = command_as('reader', map { s/\Q$pay\E/secret_hr.secret_pay/r } @$command);
+
+	for my $format (@FORMATS)
+	{
+		my ($status, $out, $err) = command_as('assistant', @$command, "--format=$format");
+
+		is("$status $err", "$expected ", "@$command ends as it does with clearance, as $format");
+		unlike($out, qr/$LEAK|\A\z/, 'and shows nothing classified');
+	}
+}
+check_sarif();
+like((command_as('assistant', @$_))[1], qr/type_narrowed +redacted_/, "$_->[0] shows a masked change")
+  for ['history'], [qw(diff people@1 people@3)];
+unlike(join(q{ }, command_as('assistant', split)), $LEAK, "$_ shows nothing classified")
+  for 'inspect people', 'inspect --all', 'status', 'verify', 'sink list', 'acknowledge people', 'monitor';
 
 like(seen_by('assistant', "SELECT $_"), qr/permission denied/, "it cannot call $_")
   for q{etl_schema_acknowledge('people')}, "etl_schema_approve('$request')",

@@ -1,5 +1,4 @@
--- The HTML report.  It reads the views with the caller's rights, has no script, and limits every
--- list.  All text from the database passes through etlantic.html().
+-- The HTML report, which has no script.  All text from the database passes through etlantic.html().
 
 CREATE FUNCTION etlantic.html(value text, characters integer DEFAULT 200) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
@@ -41,143 +40,97 @@ CREATE FUNCTION etlantic.html_more(total bigint, shown bigint, what text) RETURN
     RETURN CASE WHEN total > shown
                 THEN format('<p class="more">%s not shown: %s</p>', what, total - shown) ELSE '' END;
 
-CREATE FUNCTION etlantic.report_changes(name text, number integer) RETURNS text
+CREATE FUNCTION etlantic.report_timeline(facts jsonb, latest integer) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT '<ul>' || string_agg(format('<li><b class="%s">%s</b> %s %s</li>',
-               etlantic.html_tone(impact), replace(kind, '_', ' '),
-               etlantic.html_code(nullif(path, before)), '<span class="soft">'
-               || nullif(concat_ws(' &rarr; ', etlantic.html(before, 60), etlantic.html(after, 60)), '')
-               || '</span>'), '')
-           || '</ul>' || etlantic.html_more(max(total), count(*), 'Changes')
-    FROM (SELECT *, count(*) OVER () AS total FROM etlantic.changes
-          WHERE subject = name AND version = number ORDER BY impact_rank DESC, path LIMIT 10) c;
-END;
-
-CREATE FUNCTION etlantic.report_timeline(name text, latest integer, versions integer) RETURNS text
-    LANGUAGE sql STABLE
-BEGIN ATOMIC
+    WITH lists AS (
+        SELECT version, '<ul>' || string_agg(format('<li><b class="%s">%s</b> %s %s</li>',
+                   etlantic.html_tone(impact), etlantic.html(replace(kind, '_', ' ')),
+                   etlantic.html_code(nullif(path, before)), '<span class="soft">'
+                   || nullif(concat_ws(' &rarr; ', etlantic.html(before, 60), etlantic.html(after, 60)), '')
+                   || '</span>'), '' ORDER BY impact_rank DESC, path)
+               || '</ul>' || etlantic.html_more(max(total), count(*), 'Changes') AS list
+        FROM jsonb_to_recordset(facts) c (is_change boolean, version integer, kind text, path text,
+                                          before text, after text, impact text, impact_rank integer,
+                                          total bigint)
+        WHERE is_change GROUP BY version)
     SELECT '<h3>Timeline</h3><ol class="timeline">'
            || string_agg(format('<li class="%s"><b>Version %s</b> %s <div class="soft">%s %s</div>%s</li>',
                   etlantic.html_tone(impact), version, etlantic.html_badge(state),
                   etlantic.html_time(observed_at),
-                  coalesce('by ' || etlantic.html(actor), 'found by the monitor'),
-                  etlantic.report_changes(name, version)), E'\n' ORDER BY version DESC)
+                  coalesce('by ' || etlantic.html(actor), 'found by the monitor'), list),
+                  E'\n' ORDER BY version DESC)
            || '</ol>' || etlantic.html_more(latest, count(*), 'Earlier versions')
-    FROM (SELECT * FROM etlantic.history WHERE subject = name ORDER BY version DESC LIMIT versions) h;
+    FROM jsonb_to_recordset(facts) h (is_version boolean, version integer, state text,
+                                      observed_at timestamptz, actor text, impact text)
+         LEFT JOIN lists USING (version)
+    WHERE is_version;
 END;
 
-CREATE FUNCTION etlantic.report_definitions(observation schema_observation)
-    RETURNS TABLE (path text, place bigint, definition text)
-    LANGUAGE sql STABLE STRICT
-BEGIN ATOMIC
-    SELECT DISTINCT ON (f.path) f.path, f.ordinality,
-           concat_ws(' ', f.logical_type, CASE WHEN NOT f.nullable THEN 'not null' END,
-                     '= ' || f.default_value)
-    FROM etl_schema_fields(observation) WITH ORDINALITY f ORDER BY f.path, f.ordinality;
-END;
+CREATE FUNCTION etlantic.report_definition(field jsonb) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN CASE WHEN field IS NULL THEN '&ndash;' ELSE etlantic.html_code(concat_ws(
+        ' ', field ->> 'logical_type', CASE WHEN field -> 'nullable' = 'false' THEN 'not null' END,
+        '= ' || (field ->> 'default'))) END;
 
--- Where a table is too wide, the fields that differ are the ones to stay.
-CREATE FUNCTION etlantic.report_fields(name text, latest integer, has_contract boolean) RETURNS text
-    LANGUAGE sql
+CREATE FUNCTION etlantic.report_fields(facts jsonb, latest integer, has_contract boolean) RETURNS text
+    LANGUAGE sql STABLE
 BEGIN ATOMIC
-    WITH earlier AS (SELECT version FROM etlantic.history WHERE subject = name AND version = latest - 1),
-    broken AS (SELECT c.path FROM etl_schema_check(name) c
-               WHERE has_contract AND c.verdict = 'violated'),
-    fields AS (
-        SELECT path, d.definition AS declared, p.definition AS previous, o.definition AS observed,
-               coalesce(o.place, p.place, d.place) AS place, count(*) OVER () AS total,
-               path IN (SELECT b.path FROM broken b WHERE b.path IS NOT NULL) AS violated,
-               EXISTS (SELECT FROM earlier) AND p.definition IS DISTINCT FROM o.definition AS changed
-        FROM etlantic.report_definitions(etl_schema(name || '@' || latest)) o
-             FULL JOIN etlantic.report_definitions(
-                 etl_schema(name || '@' || (SELECT version FROM earlier))) p USING (path)
-             FULL JOIN etlantic.report_definitions(
-                 etl_schema(CASE WHEN has_contract THEN name || '@contract' END)) d USING (path)
-        ORDER BY violated DESC, changed DESC, place LIMIT 60)
     SELECT format('<h3>Fields</h3><table class="fields"><tr><th>Field</th><th>Declared%s</th>'
                   '<th>Previous%s</th><th>Observed (version %s)</th></tr>',
                   CASE WHEN NOT has_contract THEN ' (no contract)' END,
-                  ' (version ' || (SELECT version FROM earlier) || ')', latest)
+                  ' (version ' || max(earlier) || ')', latest)
            || string_agg(format(
                   '<tr><th>%s</th><td class="%s">%s%s</td><td>%s</td><td class="%s">%s</td></tr>',
                   etlantic.html_code(path), CASE WHEN violated THEN 'violated' END,
-                  coalesce(etlantic.html_code(declared), '&ndash;'),
+                  etlantic.report_definition(declared),
                   CASE WHEN violated THEN ' <small class="bad">violated</small>' END,
-                  coalesce(etlantic.html_code(previous), '&ndash;'),
-                  CASE WHEN changed THEN 'changed' END,
-                  coalesce(etlantic.html_code(observed), '&ndash;')), E'\n' ORDER BY place, path)
+                  etlantic.report_definition(previous), CASE WHEN changed THEN 'changed' END,
+                  etlantic.report_definition(observed)), E'\n' ORDER BY place, path)
            || '</table>' || etlantic.html_more(max(total), count(*), 'Fields')
-    FROM fields;
+    FROM jsonb_to_recordset(facts) f (is_field boolean, path text, declared jsonb, previous jsonb,
+                                      observed jsonb, place bigint, total bigint, violated boolean,
+                                      changed boolean, earlier integer)
+    WHERE is_field;
 END;
 
--- A column for each step away from the subject.  Nearer consumers come first, so that each box
--- that is drawn can have the one that leads to it.
-CREATE FUNCTION etlantic.report_graph(name text) RETURNS text
+CREATE FUNCTION etlantic.report_graph(facts jsonb, name text) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
-    WITH newest AS (
-        SELECT version FROM etlantic.impacts WHERE subject = name AND verdict <> 'unaffected'
-        ORDER BY version DESC LIMIT 1),
-    worst AS (
-        SELECT DISTINCT ON (consumer) consumer, consumer_kind, owner, verdict, severity,
-               severity_rank, reason, depth, via[cardinality(via)] AS parent
-        FROM etlantic.impacts
-        WHERE subject = name AND version = (SELECT version FROM newest) AND consumer <> name
-        ORDER BY consumer, severity_rank DESC, depth),
-    shown AS (SELECT * FROM worst WHERE depth <= 4
-              ORDER BY severity_rank = 0, depth, severity_rank DESC, consumer LIMIT 24),
-    boxes AS (
-        SELECT consumer, parent, severity, reason,
-               concat_ws(', ', CASE WHEN verdict = 'affected' THEN severity ELSE verdict END,
-                         replace(consumer_kind, '_', ' '), owner) AS caption,
-               dense_rank() OVER (ORDER BY depth) * 240 AS x,
-               row_number() OVER (PARTITION BY depth ORDER BY parent, severity_rank DESC, consumer)
-                   * 58 - 58 AS y
-        FROM shown
-        UNION ALL
-        SELECT name, NULL, NULL, NULL, 'changed in version ' || version, 0, 0 FROM newest)
     SELECT '<h3>Impact</h3><svg role="img" aria-label="The consumers that the change reached" '
-           || format('viewBox="-2 -2 %s %s" width="%1$s">', max(b.x) + 204, max(b.y) + 50)
-           || coalesce(string_agg('<path d="M' || p.x + 200 || ' ' || p.y + 23
-                                  || format('C%s %s %s %s %s %4$s"/>', p.x + 224, p.y + 23, b.x - 24,
-                                            b.y + 23, b.x), ''), '')
+           || format('viewBox="-2 -2 %s %s" width="%1$s">', max(x) + 204, max(y) + 50)
+           || coalesce(string_agg('<path d="M' || from_x + 200 || ' ' || from_y + 23
+                                  || format('C%s %s %s %s %s %4$s"/>', from_x + 224, from_y + 23, x - 24,
+                                            y + 23, x), ''), '')
            || string_agg(format('<g class="%s" transform="translate(%s %s)"><title>%s</title>'
                                 '<rect width="200" height="46" rx="6"/><text x="10" y="19">%s</text>'
                                 '<text class="caption" x="10" y="36">%s</text></g>',
-                                etlantic.html_tone(b.severity), b.x, b.y,
-                                etlantic.html(concat_ws(': ', b.consumer, b.reason), 400),
-                                etlantic.html(b.consumer, 23), etlantic.html(b.caption, 30)), E'\n')
-           || '</svg>' || etlantic.html_more((SELECT count(*) FROM worst), count(*) - 1, 'Consumers')
-    FROM boxes b LEFT JOIN boxes p ON p.consumer = b.parent AND p.x < b.x;
+                                etlantic.html_tone(severity), x, y,
+                                etlantic.html(concat_ws(': ', coalesce(consumer, name), reason), 400),
+                                etlantic.html(coalesce(consumer, name), 23), etlantic.html(caption, 30)),
+                         E'\n')
+           || '</svg>' || etlantic.html_more(max(total), count(*) - 1, 'Consumers')
+    FROM jsonb_to_recordset(facts) b (is_box boolean, version integer, consumer text, consumer_kind text,
+                                      owner text, verdict text, severity text, reason text, x integer,
+                                      y integer, from_x integer, from_y integer, total bigint),
+         LATERAL (SELECT CASE WHEN consumer IS NULL THEN 'changed in version ' || version
+                         ELSE concat_ws(', ', CASE WHEN verdict = 'affected' THEN severity ELSE verdict END,
+                                        replace(consumer_kind, '_', ' '), owner) END) c (caption)
+    WHERE is_box;
 END;
 
-CREATE FUNCTION etlantic.report_decisions(name text, events integer) RETURNS text
+CREATE FUNCTION etlantic.report_decisions(facts jsonb) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT '<h3>Decisions</h3><table class="decisions"><tr><th>When</th><th>Version</th>'
            '<th>Decision</th><th>By</th><th>Why</th></tr>'
            || string_agg(format('<tr><td>%s</td><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>',
-                  etlantic.html_time(at), version, etlantic.html_badge(decision), etlantic.html(who),
-                  etlantic.html(why, 300)), E'\n' ORDER BY at DESC)
+                  etlantic.html_time(decided_at), version, etlantic.html_badge(action),
+                  etlantic.html(actor), etlantic.html(reason, 300)), E'\n' ORDER BY decided_at DESC)
            || '</table>' || etlantic.html_more(max(total), count(*), 'Earlier decisions')
-    FROM (SELECT *, count(*) OVER () AS total
-          FROM (SELECT decided_at, version, action, 'policy ' || profile,
-                       concat_ws(': ', 'rule ' || rule, reason)
-                FROM etlantic.decisions WHERE subject = name AND action <> 'record'
-                UNION ALL
-                SELECT a.approved_at, d.version, 'approved', a.actor,
-                       concat_ws(': ', coalesce('request ' || a.request, 'a window'), a.note)
-                FROM etlantic.decisions d JOIN etlantic.approvals a ON a.id = d.approval
-                WHERE d.subject = name
-                UNION ALL
-                SELECT reviewed_at, version, state, actor, concat_ws(' ', note, link)
-                FROM etlantic.reviews WHERE subject = name
-                UNION ALL
-                SELECT refused_at, NULL, 'refused', 'policy ' || profile,
-                       format('rule %s: request %s by %s', rule, request, actor)
-                FROM etlantic.refusals WHERE subject = name) e (at, version, decision, who, why)
-          ORDER BY at DESC LIMIT events) latest;
+    FROM jsonb_to_recordset(facts) d (is_decision boolean, decided_at timestamptz, version integer,
+                                      action text, actor text, reason text, total bigint)
+    WHERE is_decision;
 END;
 
 CREATE FUNCTION etlantic.report_head() RETURNS text
@@ -244,13 +197,12 @@ CREATE FUNCTION etl_history_report(subjects text[] DEFAULT '{*}', versions integ
     LANGUAGE sql STRICT SET jit = off
 BEGIN ATOMIC
     WITH matching AS MATERIALIZED (
-        SELECT s.*, s.state IN ('observed', 'reviewed') AS is_open,
-               CASE WHEN s.state IN ('observed', 'reviewed') THEN
-                   (SELECT c.impact FROM etlantic.history c
-                    WHERE c.subject = s.subject AND c.version > coalesce(s.baseline, 0)
-                      AND c.state IN ('observed', 'reviewed')
-                    ORDER BY c.impact_rank DESC NULLS LAST LIMIT 1) END AS drift
-        FROM etlantic.subjects s
+        SELECT s.*, s.state IN ('observed', 'reviewed') AS is_open, r ->> 'impact' AS drift
+        FROM (SELECT * FROM etlantic.redacted('report_subjects', '{}') WHERE etlantic.reads_masked()
+              UNION ALL
+              SELECT * FROM etlantic.unmasked_report_subjects('{}', 0)
+              WHERE NOT etlantic.reads_masked()) a (r),
+             jsonb_populate_record(NULL::etlantic.subjects, r) s
         WHERE etlantic.matches(s.subject, (SELECT etlantic.patterns(subjects)))),
     shown AS (
         SELECT *, row_number() OVER (
@@ -281,11 +233,17 @@ BEGIN ATOMIC
                          etlantic.html_badge(contract_status, 'contract '),
                          etlantic.html_badge(CASE WHEN NOT gate_open THEN 'gate_closed' END),
                          etlantic.html_badge(CASE WHEN NOT present THEN 'removed' END)),
-               etlantic.report_timeline(subject, version, versions),
-               etlantic.report_fields(subject, version, contract_status IS NOT NULL),
-               etlantic.report_graph(subject), etlantic.report_decisions(subject, versions)),
+               etlantic.report_timeline(facts, version),
+               etlantic.report_fields(facts, version, contract_status IS NOT NULL),
+               etlantic.report_graph(facts, subject), etlantic.report_decisions(facts)),
                E'\n' ORDER BY n), '')
         || E'</main></body></html>\n'
-    FROM shown;
+    FROM shown, LATERAL (
+        SELECT jsonb_agg(r)
+        FROM (SELECT * FROM etlantic.redacted('report_section', ARRAY[subject || '@' || version], versions)
+              WHERE etlantic.reads_masked()
+              UNION ALL
+              SELECT * FROM etlantic.unmasked_report_section(ARRAY[subject || '@' || version], versions)
+              WHERE NOT etlantic.reads_masked()) a (r)) f (facts);
 END;
 COMMENT ON FUNCTION etl_history_report IS 'The history as one self-contained HTML page';
