@@ -9,7 +9,6 @@
 
 /* In hexadecimal, more would not fit a message to the server. */
 #define MAX_FILE_MB 500
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 PQExpBuffer
 read_file(const char *path)

@@ -4,6 +4,8 @@
 
 #include "client/values.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* The path "-" is standard input. */
 extern PQExpBuffer read_file(const char *path);
 
@@ -21,6 +23,8 @@ extern char *path_in(const char *folder, const char *name);
 extern void locate_change(json_object *change, const char *path, const char *text);
 
 /* operand.c */
+#define NO_SCHEMA "\"%s\" names no schema: the subject is absent there"
+
 typedef struct Operand
 {
 	const char *reference; /* NULL for a file */

@@ -1,6 +1,7 @@
 /* A file of SQL, cut into statements by psql's lexer. */
 #include "postgres_fe.h"
 
+#include "client/files.h"
 #include "client/script.h"
 #include "mb/pg_wchar.h"
 
@@ -73,15 +74,38 @@ take_statement(Script *script, Statement *statement)
 	return !is_empty;
 }
 
+/* Only a backslash outside quotes ends a command's arguments. */
+static bool
+has_unquoted_backslash(const char *text)
+{
+	for (char quote = '\0'; *text != '\0'; text++)
+	{
+		if (quote == '\0' && *text == '\\')
+			return true;
+		if (quote == '\0' && strchr("'\"`", *text) != NULL)
+			quote = *text;
+		else if (*text == quote)
+			quote = '\0';
+		else if (quote == '\'' && *text == '\\' && text[1] != '\0')
+			text++;
+	}
+	return false;
+}
+
 /* Of the commands that stand inside a statement, those that start with "g" end it. */
 static void
 take_meta_command(Script *script, Statement *statement)
 {
 	const char *name = script->line + strspn(script->line, SPACES);
 
-	if (*name != '\\')
-		name = strrchr(name, '\\');
 	*statement = (Statement){pg_strdup(""), script->line_number, true};
+	if (*name == '\\')
+		statement->has_more = has_unquoted_backslash(name + 1);
+	else
+	{
+		name = strrchr(name, '\\');
+		statement->has_more = name != strchr(script->line, '\\');
+	}
 	snprintf(statement->words, sizeof(statement->words), "%.*s ", (int) strcspn(name, SPACES),
 			 name);
 	if (name[1] == 'g')
@@ -111,8 +135,13 @@ script_next(Script *script, bool standard_strings, Statement *statement)
 
 		if (script->line == NULL)
 		{
-			const char *start = script->rest;
+			const char *start;
 
+			/* Files that were joined have a mark each. */
+			if (!psql_scan_in_quote(script->lexer) &&
+				strncmp(script->rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+				script->rest += strlen(BYTE_ORDER_MARK);
+			start = script->rest;
 			script->line = pnstrdup(start, take_line(script));
 			if (script->buffer->len > 0)
 				appendPQExpBufferChar(script->buffer, '\n');
@@ -137,6 +166,42 @@ script_next(Script *script, bool standard_strings, Statement *statement)
 			return true;
 	}
 	return script->buffer->len > 0 && take_statement(script, statement);
+}
+
+/* Past a word, a quoted name or one other character, and the space after it. */
+static const char *
+skip_token(const char *text)
+{
+	const char *end = text;
+
+	if (*text == '"' && strchr(text + 1, '"') != NULL)
+		end = strchr(text + 1, '"') + 1;
+	else
+	{
+		while (is_word_character(*end) || *end == '.' || *end == '$')
+			end++;
+	}
+	return skip_space_and_comments(end + (end == text && *text != '\0'));
+}
+
+static bool
+is_keyword(const char *text, const char *keyword)
+{
+	return pg_strncasecmp(text, keyword, strlen(keyword)) == 0 &&
+		   !is_word_character(text[strlen(keyword)]) && text[strlen(keyword)] != '$';
+}
+
+/* COPY (query) only writes.  After a table's name and columns comes FROM or TO. */
+bool
+copies_standard_input(const Statement *statement)
+{
+	const char *text = skip_token(statement->text);
+
+	if (*text == '(')
+		return false;
+	while (*text != '\0' && !is_keyword(text, "from") && !is_keyword(text, "to"))
+		text = skip_token(text);
+	return is_keyword(text, "from") && is_keyword(skip_token(text), "stdin");
 }
 
 const char *

@@ -18,7 +18,8 @@ typedef struct Statement
 {
 	char *text;
 	int line;
-	bool is_meta; /* a backslash command of psql */
+	bool is_meta;  /* a backslash command of psql */
+	bool has_more; /* such a command whose line may go on with another, or with SQL */
 
 	/* Its first words in upper case, each followed by a space; or the backslash command's name. */
 	char words[128];
@@ -26,6 +27,8 @@ typedef struct Statement
 
 extern Script script_open(const char *text);
 extern bool script_next(Script *script, bool standard_strings, Statement *statement);
+
+extern bool copies_standard_input(const Statement *statement);
 
 /* Takes the lines of data that follow COPY FROM STDIN. */
 extern const char *script_copy_data(Script *script, size_t *length);

@@ -94,6 +94,22 @@ write_snapshot(void)
 	return EXIT_CLEAR;
 }
 
+/* Checking nothing must not read as a pass.  A subject that only the files have is a change. */
+static void
+require_matches(json_object *changes)
+{
+	for (int i = 0; i < options.noperands; i++)
+	{
+		if (!json_object_get_boolean(query(
+				"SELECT pg_catalog.to_json(EXISTS (SELECT FROM pg_catalog.json_array_elements($2) c"
+				" WHERE etlantic.matches(c ->> 'subject', (SELECT etlantic.patterns($1))))"
+				" OR EXISTS (SELECT FROM etlantic.present_schemas(etlantic.patterns($1))))",
+				PARAMS(array_of(options.operands[i]), json_text(changes)))))
+			fail("no subject in the database or in \"%s\" matches \"%s\"", options.against,
+				 options.operands[i]);
+	}
+}
+
 int
 check_snapshot(void)
 {
@@ -118,6 +134,7 @@ check_snapshot(void)
 	appendPQExpBufferChar(documents, '}');
 	changes = query(ROWS("SELECT * FROM @ext@.etl_schema_compare($1, $2, $3)"),
 					PARAMS(files->data, documents->data, subjects_parameter()));
+	require_matches(changes);
 	foreach_item(change, options.format == FORMAT_SARIF ? changes : NULL)
 	{
 		const char *path = text_of(change, "file");

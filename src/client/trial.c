@@ -13,6 +13,11 @@
 #define DEFAULT_LOCK_TIMEOUT "5s"
 #define COPY_BLOCK_BYTES 65536
 
+#define SETTINGS                                                                                   \
+	"SELECT pg_catalog.jsonb_object_agg(name, pg_catalog.current_setting(name, true))"             \
+	" FROM (SELECT name FROM pg_catalog.pg_settings WHERE context IN ('user', 'superuser')"        \
+	" UNION ALL VALUES ('role'), ('session_authorization')) s"
+
 /* A list of beginnings, each in the form of a statement's words. */
 #define STARTS(statement, ...) starts_with_any((statement)->words, PARAMS(__VA_ARGS__))
 
@@ -42,7 +47,7 @@ trial_begin(const char *text)
 {
 	execute("BEGIN", NO_PARAMS);
 	guard();
-	return (Trial){script_open(text), json_object_new_array()};
+	return (Trial){script_open(text), json_object_new_array(), json_object_new_array()};
 }
 
 bool
@@ -93,6 +98,23 @@ is_savepoint_command(const Statement *statement)
 				  "ROLLBACK TRANSACTION TO ");
 }
 
+/* Undoes the block's SET LOCAL, which would outlast a savepoint, unless a SET came after it. */
+static void
+end_local_settings(Trial *trial, bool commits)
+{
+	for (size_t i = length_of(trial->locals); i > 0; i--)
+	{
+		json_object *local = item_at(trial->locals, i - 1);
+
+		if (commits)
+			execute(
+				"SELECT pg_catalog.set_config($1, $2, true)"
+				" WHERE pg_catalog.current_setting($1) = $3",
+				PARAMS(text_of(local, "name"), text_of(local, "before"), text_of(local, "after")));
+		json_object_array_del_idx(trial->locals, i - 1, 1);
+	}
+}
+
 /* The file's own transactions become savepoints.  False for any other statement. */
 static bool
 imitate_transaction(Trial *trial, const Statement *statement)
@@ -107,6 +129,7 @@ imitate_transaction(Trial *trial, const Statement *statement)
 		if (!commits)
 			execute("ROLLBACK TO etlantic_block", NO_PARAMS);
 		execute("RELEASE etlantic_block", NO_PARAMS);
+		end_local_settings(trial, commits);
 		trial->in_block = false;
 		begins = strstr(statement->words, " AND CHAIN ") != NULL;
 	}
@@ -119,24 +142,12 @@ imitate_transaction(Trial *trial, const Statement *statement)
 	return true;
 }
 
-static bool
-reads_standard_input(const char *text)
-{
-	while ((text = strcasestr(text, "from")) != NULL)
-	{
-		text += strlen("from");
-		if (pg_strncasecmp(text + strspn(text, " \t\r\n"), "stdin", strlen("stdin")) == 0)
-			return true;
-	}
-	return false;
-}
-
 /* No rollback undoes these, and none changes a schema. */
 static bool
 outlasts_rollback(const Statement *statement)
 {
 	if (STARTS(statement, "COPY "))
-		return !reads_standard_input(statement->text);
+		return !copies_standard_input(statement);
 	return STARTS(statement, "SELECT SETVAL ", "SELECT PG_CATALOG.SETVAL ", "COMMIT PREPARED ",
 				  "ROLLBACK PREPARED ");
 }
@@ -208,13 +219,36 @@ send_to_server(Trial *trial, const Statement *statement)
 	return ran;
 }
 
+static bool
+set_locally(Trial *trial, const Statement *statement)
+{
+	json_object *before = query(SETTINGS, NO_PARAMS);
+	bool ran = send_to_server(trial, statement);
+	json_object *after = query(SETTINGS, NO_PARAMS);
+
+	json_object_object_foreach(before, name, value)
+	{
+		if (!has_text(after, name, json_object_get_string(value)))
+		{
+			json_object *local = add_object(trial->locals);
+
+			put_text(local, "name", name);
+			put(local, "before", json_object_get(value));
+			put_text(local, "after", text_of(after, name));
+		}
+	}
+	json_object_put(before);
+	json_object_put(after);
+	return ran;
+}
+
 bool
 trial_run(Trial *trial, const Statement *statement)
 {
 	if (statement->is_meta)
 	{
-		if (!STARTS(statement, "\\echo ", "\\qecho ", "\\warn ", "\\timing ", "\\pset ", "\\set ",
-					"\\restrict ", "\\unrestrict "))
+		if (statement->has_more || !STARTS(statement, "\\echo ", "\\qecho ", "\\warn ", "\\timing ",
+										   "\\pset ", "\\set ", "\\restrict ", "\\unrestrict "))
 			pass_over(trial, statement, "only psql can run it", true);
 		return false;
 	}
@@ -232,6 +266,8 @@ trial_run(Trial *trial, const Statement *statement)
 		guard();
 		return true;
 	}
+	if (trial->in_block && STARTS(statement, "SET LOCAL "))
+		return set_locally(trial, statement);
 	return send_to_server(trial, statement);
 }
 

@@ -9,6 +9,7 @@ typedef struct Trial
 {
 	Script script;
 	json_object *untried; /* each has a line, statement, reason and may_hide_changes */
+	json_object *locals;  /* what SET LOCAL did in this block: name, before and after */
 	bool in_block;		  /* between the file's own BEGIN and its end */
 	int commits;		  /* those of the file's that were passed over */
 } Trial;

@@ -135,6 +135,8 @@ is_deeply(
 	[ map { "$_->{subject} $_->{kind}" } @{ etlantic_json(qw(check --against), $folder) } ],
 	[ 'public.fresh subject_added', 'public.orders field_removed', 'public.quiet subject_removed' ],
 	'a snapshot shows subjects that came and went');
+is((etlantic(qw(check --against), $folder, $_->[0]))[0], $_->[1], "the status for only $_->[0]")
+  for [ 'quiet', 1 ], [ 'parts', 0 ], [ 'misspelt.*', 2 ];
 etlantic(qw(inspect --all orders --out), $folder);
 ok(-e "$folder/public.quiet.json", 'a file outside the patterns stays');
 write_file('schema/package.json', '{"name": "mine"}');
