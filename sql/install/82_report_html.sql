@@ -200,7 +200,7 @@ BEGIN ATOMIC
         SELECT s.*, s.state IN ('observed', 'reviewed') AS is_open, r ->> 'impact' AS drift
         FROM (SELECT * FROM etlantic.redacted('report_subjects', '{}') WHERE etlantic.reads_masked()
               UNION ALL
-              SELECT * FROM etlantic.unmasked_report_subjects('{}', 0)
+              SELECT * FROM etlantic.subject_facts(etlantic.patterns(subjects))
               WHERE NOT etlantic.reads_masked()) a (r),
              jsonb_populate_record(NULL::etlantic.subjects, r) s
         WHERE etlantic.matches(s.subject, (SELECT etlantic.patterns(subjects)))),

@@ -15,6 +15,19 @@ BEGIN ATOMIC
          etlantic.consumers_of(l.changes) o, unnest(o.consumers) consumer;
 END;
 
+-- For the command's inspect.
+CREATE FUNCTION etlantic.unmasked_schema_fields(text[], integer) RETURNS SETOF jsonb
+    LANGUAGE sql
+BEGIN ATOMIC
+    SELECT to_jsonb(f) FROM etl_schema_fields(etl_schema($1[1])) f;
+END;
+
+CREATE FUNCTION etlantic.unmasked_constraints(text[], integer) RETURNS SETOF jsonb
+    LANGUAGE sql
+BEGIN ATOMIC
+    SELECT to_jsonb(c) FROM etlantic.constraints(etl_schema($1[1])) c;
+END;
+
 DO $$
 DECLARE
     mirror record;

@@ -21,7 +21,8 @@
 /* The database that has the extension. */
 extern PGconn *database;
 
-/* Whether the role's only right is "redacted". */
+/* Whether the role's only right is "redacted", and the schema that it then reads. */
+#define MASKED "etlantic_redacted"
 extern bool reads_masked(void);
 
 extern volatile sig_atomic_t interrupted;

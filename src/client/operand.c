@@ -236,7 +236,7 @@ observe_operand(const Operand *operand)
 	{
 		observation = query("SELECT @ext@.etl_schema($1)", PARAMS(operand->reference));
 		if (observation == NULL)
-			fail("\"%s\" names no schema: the subject is absent there", operand->reference);
+			fail(NO_SCHEMA, operand->reference);
 		return observation;
 	}
 	document = createPQExpBuffer();

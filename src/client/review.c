@@ -6,6 +6,9 @@
 #include "client/page.h"
 
 #define PROPOSAL ROW("SELECT * FROM etlantic.sink_proposals WHERE id = $1")
+#define SINKS(views) ROWS("SELECT * FROM " views ".sinks ORDER BY sink")
+#define PENDING(views)                                                                             \
+	ROWS("SELECT * FROM " views ".sink_proposals WHERE status = 'pending' ORDER BY id")
 
 static int
 report_line(const char *title, json_object *result, const char *line)
@@ -122,12 +125,11 @@ run_sink_list(void)
 									 {"shadow", STYLE_NAME},
 									 {NULL}};
 	json_object *result = json_object_new_object();
+	bool masked = reads_masked();
 	json_object *sinks =
-		put(result, "sinks", query(ROWS("SELECT * FROM etlantic.sinks ORDER BY sink"), NO_PARAMS));
-	json_object *pending = put(
-		result, "proposals",
-		query(ROWS("SELECT * FROM etlantic.sink_proposals WHERE status = 'pending' ORDER BY id"),
-			  NO_PARAMS));
+		put(result, "sinks", query(masked ? SINKS(MASKED) : SINKS("etlantic"), NO_PARAMS));
+	json_object *pending =
+		put(result, "proposals", query(masked ? PENDING(MASKED) : PENDING("etlantic"), NO_PARAMS));
 	json_object *problems = json_object_new_array();
 
 	foreach_item(proposal, pending)

@@ -6,8 +6,6 @@
 #include "client/findings.h"
 #include "client/page.h"
 
-#define MASKED "etlantic_redacted"
-
 #define CHECK_EACH(functions, subjects)                                                            \
 	ROWS("SELECT s.subject, c.* FROM (" subjects ") s (subject), " functions                       \
 		 ".etl_schema_check(s.subject) c")
@@ -19,8 +17,19 @@
 	" WHERE etlantic.matches(subject, (SELECT etlantic.patterns($1))) ORDER BY 1"
 #define ANY_SUBJECT(views) "SELECT pg_catalog.to_json(EXISTS (" KNOWN_SUBJECTS(views) "))"
 
+/* A masked schema cannot be handed back to the server, so it is read again by its reference. */
+static json_object *
+parts_of(const char *source, const char *sql, json_object *observation, const char *masked)
+{
+	if (masked == NULL)
+		return query(sql, PARAMS(json_text(observation)));
+	return query(
+		"SELECT coalesce(pg_catalog.json_agg(r), '[]') FROM etlantic.redacted($1, ARRAY[$2]) r",
+		PARAMS(source, masked));
+}
+
 static void
-page_observation(json_object *observation)
+page_observation(json_object *observation, const char *masked)
 {
 	static const Column fields[] = {{"path", STYLE_NAME, "field"},
 									{"logical_type", STYLE_NAME, "type"},
@@ -35,12 +44,12 @@ page_observation(json_object *observation)
 
 	if (text_of(observation, "subject") != NULL)
 		page_heading(text_of(observation, "subject"));
-	page_table(
-		query(ROWS("SELECT * FROM @ext@.etl_schema_fields($1)"), PARAMS(json_text(observation))),
-		fields);
-	page_table(
-		query(ROWS("SELECT * FROM etlantic.constraints($1)"), PARAMS(json_text(observation))),
-		constraints);
+	page_table(parts_of("schema_fields", ROWS("SELECT * FROM @ext@.etl_schema_fields($1)"),
+						observation, masked),
+			   fields);
+	page_table(parts_of("constraints", ROWS("SELECT * FROM etlantic.constraints($1)"), observation,
+						masked),
+			   constraints);
 	page_line("Fingerprint: %s", text_of(observation, "fingerprint"));
 	foreach_item(limitation, member(member(observation, "provenance"), "limitations"))
 		page_line("Limitation: %s", json_object_get_string(limitation));
@@ -49,6 +58,7 @@ page_observation(json_object *observation)
 int
 run_inspect(void)
 {
+	const char *masked = NULL;
 	json_object *result;
 
 	if (options.out != NULL && !options.all)
@@ -66,16 +76,20 @@ run_inspect(void)
 	{
 		Operand operand = read_operand(options.operands[0]);
 
-		result = observe_operand(&operand);
+		masked = reads_masked() ? operand.reference : NULL;
+		result = masked != NULL ? query("SELECT " MASKED ".etl_schema($1)", PARAMS(masked))
+								: observe_operand(&operand);
+		if (result == NULL)
+			fail(NO_SCHEMA, masked);
 	}
 	if (!page_begin("Schema", result, NULL))
 		return EXIT_CLEAR;
 	if (!options.all)
-		page_observation(result);
+		page_observation(result, masked);
 	else if (length_of(result) == 0)
 		page_line("No subjects.");
 	foreach_item(observation, result)
-		page_observation(observation);
+		page_observation(observation, NULL);
 	page_end();
 	return EXIT_CLEAR;
 }

@@ -232,9 +232,9 @@ sub command_as
 }
 
 for my $command (
-	['history'], ['check'],
+	['history'], ['check'], [qw(sink list)],
 	(map { ([ $_, 'people@1', 'people' ], [ $_, "$pay\@1", $pay ]) } qw(diff impact)),
-	(map { [ 'propose', $_ ] } 'people', 'items', $pay))
+	(map { ([ 'inspect', $_ ], [ 'propose', $_ ]) } 'people', 'items', $pay))
 {
 	my ($expected) = command_as('reader', map { s/\Q$pay\E/secret_hr.secret_pay/r } @$command);
 
@@ -247,10 +247,11 @@ for my $command (
 	}
 }
 check_sarif();
+like((command_as(qw(assistant sink list)))[1], qr/\Q$pay/, 'sink list shows a masked sink');
 like((command_as('assistant', @$_))[1], qr/type_narrowed +redacted_/, "$_->[0] shows a masked change")
   for ['history'], [qw(diff people@1 people@3)];
 unlike(join(q{ }, command_as('assistant', split)), $LEAK, "$_ shows nothing classified")
-  for 'inspect people', 'inspect --all', 'status', 'verify', 'sink list', 'acknowledge people', 'monitor';
+  for 'inspect --all', 'status', 'verify', 'acknowledge people', 'monitor';
 
 like(seen_by('assistant', "SELECT $_"), qr/permission denied/, "it cannot call $_")
   for q{etl_schema_acknowledge('people')}, "etl_schema_approve('$request')",
