@@ -47,12 +47,14 @@ preload_sanitizers() {
 	clang -shared -fPIC -Wl,-z,initfirst -o "$stage/early.so" "$checkout/test/fuzz/early.c"
 	mv "$1" "$1.real"
 	cat >"$1" <<-SCRIPT
-		#!/bin/sh
-		export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
-		export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
-		LD_PRELOAD=$(clang_runtime asan .so):$stage/early.so exec "$1.real" "\$@"
+		#!/bin/bash
+		LD_PRELOAD=$(clang_runtime asan .so):$stage/early.so exec -a "$1" "$1.real" "\$@"
 	SCRIPT
 	chmod 755 "$1"
+
+	# Neither the server nor the command frees what it still has at exit.
+	export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
+	export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 }
 
 stage_installation() {
