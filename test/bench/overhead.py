@@ -46,11 +46,12 @@ def run():
     plain, preloaded = Plain(), Preloaded()
     for side in plain, preloaded:
         pgbench(side, "--initialize", "--quiet")
-    for title, workload, limit in (("pgbench", transaction, 2), ("temporary table", temporary_table, 5)):
+    for title, workload, limit in (("pgbench", transaction, 2),
+                                   ("temporary table", temporary_table, 5)):
         rounds = alternate([plain, preloaded], workload, seconds=10)
         yield Figure(f"{title}: plain PostgreSQL", rounds.median(plain), "us")
         yield Figure(f"{title}: added by etlantic",
-                     100 * rounds.added(preloaded, plain) / rounds.median(plain), "%", at_most=limit)
+                     100 * rounds.added(preloaded, plain) / rounds.median(plain), "%", limit)
 
     plain, deploy, etlantic = Plain(), PglDdlDeploy(), Etlantic()
     rounds = alternate([plain, deploy, etlantic], first_ddl, seconds=10)

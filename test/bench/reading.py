@@ -46,12 +46,14 @@ def monitor():
 
 def diff():
     side = Etlantic()
-    side.execute("CREATE TABLE pairs (n int, a schema_observation, b schema_observation, x jsonb, y jsonb)")
+    side.execute("""CREATE TABLE pairs (n int, a schema_observation, b schema_observation,
+                                        x jsonb, y jsonb)""")
     for n in 200, 1500:
         types = ("integer", "text", "numeric(12,2)", "timestamptz", "varchar(40)")
         columns = ", ".join(f"column_{i} {types[i % len(types)]}" for i in range(n))
         side.execute(f"CREATE TABLE wide_{n} ({columns})",
-                     f"ALTER TABLE wide_{n} DROP column_7, ADD extra date, ALTER column_100 TYPE bigint",
+                     f"""ALTER TABLE wide_{n}
+                         DROP column_7, ADD extra date, ALTER column_100 TYPE bigint""",
                      f"""INSERT INTO pairs SELECT {n}, a, b,
                              (SELECT jsonb_agg(f) FROM etl_schema_fields(a) f),
                              (SELECT jsonb_agg(f) FROM etl_schema_fields(b) f)
@@ -63,8 +65,9 @@ def diff():
     repeated = "FROM (SELECT * FROM pairs, generate_series(1, 100) WHERE n = {} OFFSET 0) p"
     ours = "SELECT count(etl_schema_diff(a, b)) " + repeated
     expect("changes", side.value(f"SELECT ({join}) FROM pairs WHERE n = 200"), 3)
+    theirs = f"SELECT sum(({join})) " + repeated
     yield from ratio("100 diffs of 200 fields", query(side, ours.format(200)),
-                     ("a join in jsonb", query(side, f"SELECT sum(({join})) {repeated.format(200)}")), 0.05)
+                     ("a join in jsonb", query(side, theirs.format(200))), 0.05)
     yield from ratio("100 diffs of 1,500 fields", query(side, ours.format(1500)),
                      ("200 fields", query(side, ours.format(200))), 9)
     side.stop()
@@ -77,9 +80,11 @@ def with_history(versions):
     for n in range(versions // VERSIONS_EACH):
         side.execute(f"CREATE TABLE t{n} (id bigint, phase phase, label text, value_{n} numeric);"
                      f"ALTER TABLE t{n} OWNER TO tenant_{n % 2}")
-    side.execute(*(f"ALTER TYPE phase RENAME VALUE 'p{n}' TO 'p{n + 1}'" for n in range(1, VERSIONS_EACH)),
-                 "VACUUM ANALYZE", "CHECKPOINT")
-    expect("versions", side.value("SELECT count(*) FROM etlantic.history WHERE owner <> 'postgres'"), versions)
+    for n in range(1, VERSIONS_EACH):
+        side.execute(f"ALTER TYPE phase RENAME VALUE 'p{n}' TO 'p{n + 1}'")
+    side.execute("VACUUM ANALYZE", "CHECKPOINT")
+    recorded = side.value("SELECT count(*) FROM etlantic.history WHERE owner <> 'postgres'")
+    expect("versions", recorded, versions)
     return side
 
 
@@ -97,7 +102,8 @@ def history():
     # The key of the baseline is as long as ours, and its message is the row as text.
     hmac = "SELECT count(hmac(v::text, repeat('k', 32), 'sha256')) FROM etlantic.version_log v"
     long.execute("SET max_parallel_workers_per_gather = 0")
-    yield from ratio(f"verifying {LONG:,} versions", query(long, "SELECT * FROM etl_history_verify()"),
+    yield from ratio(f"verifying {LONG:,} versions",
+                     query(long, "SELECT * FROM etl_history_verify()"),
                      ("hmac() in SQL", query(long, hmac)), 1, at_least=2)
 
     plain = Plain()
