@@ -35,7 +35,7 @@ open_case(FunctionCallInfo fcinfo, const char *function)
 				errmsg("proposal " INT64_FORMAT " does not exist", id),
 				errhint("The view etlantic.sink_proposals lists them."));
 	if (!etl_has_right(GetUserId(), ETL_RIGHT_REVIEW, proposal->subject))
-		etl_require_right(ETL_RIGHT_REVIEW, proposal->sink);
+		etl_require_right_discreetly(ETL_RIGHT_REVIEW, proposal->sink);
 	etl_prepare_to_write(function);
 	etl_sink_lock(proposal->sink);
 	proposal = etl_proposal_find(id);

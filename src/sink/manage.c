@@ -174,7 +174,7 @@ etl_sink_remove(PG_FUNCTION_ARGS)
 	EtlSink *sink = etl_sink_require(name);
 
 	if (!etl_has_right(GetUserId(), ETL_RIGHT_ADMIN, name))
-		etl_require_right(ETL_RIGHT_ADMIN, sink->subject);
+		etl_require_right_discreetly(ETL_RIGHT_ADMIN, sink->subject);
 	etl_prepare_to_write("etl_sink_remove");
 	etl_sink_lock(name);
 	sink = etl_sink_require(name);

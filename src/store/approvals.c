@@ -194,7 +194,7 @@ request_arg(FunctionCallInfo fcinfo)
 static void
 check_refused_subject(const EtlRefusal *refusal)
 {
-	etl_require_right(ETL_RIGHT_REVIEW, refusal->changes.subject);
+	etl_require_right_discreetly(ETL_RIGHT_REVIEW, refusal->changes.subject);
 	if (refusal->action > ETL_REQUIRE_APPROVAL &&
 		is_in_force(refusal->profile, refusal->policy_revision))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -136,6 +136,18 @@ etl_require_right(EtlRight right, const char *subject)
 }
 
 void
+etl_require_right_discreetly(EtlRight right, const char *subject)
+{
+	if (!etl_has_right(GetUserId(), ETL_RIGHT_READ, subject))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"permission denied: this needs the right \"%s\" on a subject that you may not see",
+				right_words[right]));
+	etl_require_right(right, subject);
+}
+
+void
 etl_require_right_over(EtlRight right, const char *pattern)
 {
 	if (!etl_has_right_over(GetUserId(), right, pattern))

@@ -37,6 +37,9 @@ extern void etl_require_some_right(EtlRight right);
 extern void etl_require_clearance(const char *subject);
 extern void etl_require_superuser(const char *function);
 
+/* For a subject that the caller did not name: the error names it only to one who may read it. */
+extern void etl_require_right_discreetly(EtlRight right, const char *subject);
+
 /*
  * What the current role may see of the history.  It remembers its answers, so
  * keep one for no longer than a statement.
