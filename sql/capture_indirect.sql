@@ -107,7 +107,7 @@ ALTER TABLE maker RENAME TO firm;
 ALTER SCHEMA far RENAME TO away;
 :news
 -- Another collation of the same name is another collation.
-CREATE COLLATION away.bytewise (provider = icu, locale = 'und');
+CREATE COLLATION away.bytewise (locale = 'POSIX');
 ALTER TABLE part DROP terms, ALTER name TYPE text COLLATE away.bytewise;
 :news
 
