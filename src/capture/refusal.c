@@ -23,23 +23,6 @@ blockers_of(const EtlFinding *finding, uint32 approved)
 	return blockers;
 }
 
-static List *
-distinct(const List *strings)
-{
-	EtlMap *seen = etl_map_create(list_length(strings));
-	List *firsts = NIL;
-	ListCell *cell;
-
-	foreach(cell, strings)
-	{
-		void **slot = etl_map_slot(seen, lfirst(cell));
-
-		if (*slot == NULL)
-			firsts = lappend(firsts, *slot = lfirst(cell));
-	}
-	return firsts;
-}
-
 static void
 add_consumers(EtlRefusal *refusal, const EtlFinding *finding)
 {
@@ -79,7 +62,7 @@ refusal_of(const EtlDraft *draft, const EtlRequest *request)
 		refusal->blockers = list_concat(refusal->blockers, blockers_of(finding, request->approved));
 		add_consumers(refusal, finding);
 	}
-	refusal->blockers = distinct(refusal->blockers);
+	refusal->blockers = etl_distinct(refusal->blockers);
 	refusal->consumers = etl_sorted_set(refusal->consumers);
 	refusal->names = etl_sorted_set(refusal->names);
 	refusal->guards = etl_sorted_set(refusal->guards);
@@ -127,9 +110,9 @@ describe(const EtlRequest *request, const List *refusals, const char *not_stored
 		blockers = list_concat(blockers, ((EtlRefusal *) lfirst(cell))->blockers);
 	parts = list_make1(etl_clip_lines(changes, "\n"));
 	if (consumers != NIL)
-		parts =
-			lappend(parts, psprintf("Affected: %s.", etl_clip_lines(distinct(consumers), ", ")));
-	parts = lappend(parts, psprintf("Blockers: %s.", etl_clip_lines(distinct(blockers), ", ")));
+		parts = lappend(parts,
+						psprintf("Affected: %s.", etl_clip_lines(etl_distinct(consumers), ", ")));
+	parts = lappend(parts, psprintf("Blockers: %s.", etl_clip_lines(etl_distinct(blockers), ", ")));
 	if (request->remarks != NIL)
 		parts = lappend(parts, etl_clip_lines(request->remarks, "\n"));
 	if (not_stored != NULL)

@@ -3,6 +3,7 @@
 
 #include "mb/pg_wchar.h"
 #include "model/bytes.h"
+#include "model/map.h"
 #include "model/names.h"
 #include "utils/varlena.h"
 
@@ -237,4 +238,21 @@ etl_join(const List *strings, const char *separator)
 		appendStringInfoString(&out, lfirst(cell));
 	}
 	return out.data;
+}
+
+List *
+etl_distinct(const List *strings)
+{
+	EtlMap *seen = etl_map_create(list_length(strings));
+	List *firsts = NIL;
+	ListCell *cell;
+
+	foreach(cell, strings)
+	{
+		void **slot = etl_map_slot(seen, lfirst(cell));
+
+		if (*slot == NULL)
+			firsts = lappend(firsts, *slot = lfirst(cell));
+	}
+	return firsts;
 }

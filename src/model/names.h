@@ -51,4 +51,7 @@ extern char *etl_word_choices(const EtlVocabulary *vocabulary);
 extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask);
 extern char *etl_join(const List *strings, const char *separator);
 
+/* The first of each string, in order. */
+extern List *etl_distinct(const List *strings);
+
 #endif

@@ -193,24 +193,6 @@ values_of_rule(const EtlJson *rule)
 	return values;
 }
 
-static List *
-without_repeats(const List *values)
-{
-	EtlMap *seen = etl_map_create(list_length(values));
-	List *distinct = NIL;
-	ListCell *cell;
-
-	foreach(cell, values)
-	{
-		void **slot = etl_map_slot(seen, lfirst(cell));
-
-		if (*slot == NULL)
-			distinct = lappend(distinct, lfirst(cell));
-		*slot = lfirst(cell);
-	}
-	return distinct;
-}
-
 /* The standard has quality rules for this; tools also write "enum" in three places. */
 static List *
 valid_values(const EtlJson *property, const EtlJson *options)
@@ -237,7 +219,7 @@ valid_values(const EtlJson *property, const EtlJson *options)
 				values = etl_append_text(values, etl_yaml_text(&item));
 		}
 	}
-	return values != NIL ? without_repeats(values) : NIL;
+	return values != NIL ? etl_distinct(values) : NIL;
 }
 
 /* "i32", "u8" or "f64". */
