@@ -1,5 +1,4 @@
-/* Runs libFuzzer inside a server, on a query that takes one bytea.  Linked in by "make fuzz" only.
- */
+/* Runs libFuzzer inside a server, on a query that takes one bytea.  Only "make fuzz" links it. */
 #include "postgres.h"
 
 #include "capture/isolate.h"
@@ -21,8 +20,9 @@ execute(void *input)
 {
 	Datum argument = PointerGetDatum(input);
 
-	SPI_execute_plan(query, &argument, NULL, true, 0);
-	SPI_freetuptable(SPI_tuptable);
+	SPI_execute_plan(query, &argument, NULL, false, 0);
+	ereport(ERROR, errcode(ERRCODE_RAISE_EXCEPTION),
+			errmsg("undone, so that each input meets the same database"));
 }
 
 /* The input has an allocation of its own, so the sanitizer sees a read past its end. */

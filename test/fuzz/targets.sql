@@ -13,30 +13,44 @@ CREATE FUNCTION use(o schema_observation) RETURNS text LANGUAGE sql STABLE
     RETURN (SELECT concat(o, etl_schema_diff(o, schema), (SELECT count(*) FROM etl_schema_fields(o))) FROM known);
 CREATE FUNCTION use(c change_set) RETURNS text LANGUAGE sql STABLE
     RETURN concat(c, etl_policy_evaluate(c), (SELECT count(*) FROM etl_schema_impact(c)));
+CREATE FUNCTION load(document text, format text) RETURNS text LANGUAGE sql
+BEGIN ATOMIC
+    SELECT count(*) FROM etl_lineage_load(document, format, 'fuzz');
+    SELECT use(changes) FROM known;
+END;
+SELECT etl_origin_add(etl_origin_create('fuzz'));
 
 CREATE TABLE targets (name text, query text, samples text);
 INSERT INTO targets
 SELECT format, format('SELECT use(etl_schema_parse($1, %L))', format), coalesce(samples, format)
 FROM (VALUES ('avro', NULL), ('jsonschema', NULL), ('spark', NULL), ('delta', NULL), ('iceberg', NULL),
              ('arrow', 'arrow-ipc'), ('parquet', NULL), ('pandas', 'equivalent'), ('polars', 'equivalent'),
-             ('debezium', NULL), ('odcs', NULL), ('dbt', NULL), ('information_schema', NULL)) f (format, samples);
+             ('debezium', NULL), ('odcs', NULL), ('dbt', NULL), ('information_schema', NULL),
+             ('etlantic', NULL)) f (format, samples);
 INSERT INTO targets VALUES
     ('observation_text', 'SELECT use(utf8($1)::schema_observation)'),
     ('observation_binary', 'SELECT use(receive($1, NULL::schema_observation))'),
     ('change_set_text', 'SELECT use(utf8($1)::change_set)'),
     ('change_set_binary', 'SELECT use(receive($1, NULL::change_set))'),
     ('reference', 'SELECT etl_schema(utf8($1))'),
-    ('policy', 'SELECT etl_policy_evaluate(changes, utf8($1)::jsonb) FROM known');
+    ('policy', 'SELECT etl_policy_evaluate(changes, utf8($1)::jsonb) FROM known'),
+    ('bundle', 'SELECT etl_history_import($1)');
+INSERT INTO targets
+SELECT 'lineage_' || format, format('SELECT load(utf8($1), %L)', format), format
+FROM unnest('{dbt,openlineage,manual}'::text[]) format;
 
 CREATE VIEW seeds (name, input) AS
-    SELECT 'observation_text', convert_to((etl_schema(subject)::jsonb - 'digest' - 'fingerprint')::text, 'UTF8')
-    FROM etlantic.subjects
+    SELECT name, convert_to((etl_schema(subject)::jsonb - 'digest' - 'fingerprint')::text, 'UTF8')
+    FROM etlantic.subjects, unnest('{observation_text,etlantic}'::text[]) name
     UNION ALL SELECT 'observation_binary', etlantic.observation_send(etl_schema(subject)) FROM etlantic.subjects
     UNION ALL SELECT 'change_set_text', convert_to((changes::jsonb - 'fingerprint')::text, 'UTF8') FROM known
     UNION ALL SELECT 'change_set_binary', etlantic.change_set_send(changes) FROM known
     UNION ALL SELECT 'reference', unnest('{orders@1,\"a@b\".c@baseline,kafka://clicks@2027-01-31 12:00+00}'::bytea[])
     UNION ALL SELECT 'policy', convert_to(etl_policy()::text, 'UTF8')
     UNION ALL SELECT 'policy', '{"rules": [{"subject": ["a.*"], "severity": "low", "action": "warn", "grace": "1 h"}]}'
+    UNION ALL SELECT 'bundle', bundle FROM etl_history_export()
+    UNION ALL SELECT 'lineage_manual', '{"consumers": [{"name": "revenue", "kind": "dashboard", "owner": "finance",
+                                         "reads": [{"subject": "public.customers", "fields": ["fax"]}]}]}'
     UNION ALL SELECT 'polars', '{"a": "List(Struct({''b'': Decimal(precision=9, scale=2)}))"}'
     UNION ALL SELECT 'information_schema', convert_to(json_agg(c)::text, 'UTF8')
               FROM information_schema.columns c WHERE table_name = 'orders';
