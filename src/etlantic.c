@@ -2,9 +2,12 @@
 #include "postgres.h"
 
 #include "capture/commit.h"
+#include "capture/hooks.h"
 #include "capture/notes.h"
 #include "exchange/feed.h"
 #include "fmgr.h"
+#include "sink/clearance.h"
+#include "sink/replication/publish.h"
 #include "sink/sync.h"
 #include "store/installation.h"
 
@@ -15,6 +18,8 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	etl_statement_end_hook = etl_announce_statement;
+	etl_was_decided_hook = etl_sink_decided;
 	etl_store_init();
 	etl_notes_init();
 	etl_feed_init();

@@ -2,11 +2,13 @@
 #include "postgres.h"
 
 #include "capture/clearance.h"
-#include "sink/clearance.h"
+#include "capture/hooks.h"
 #include "lineage/results.h"
 #include "store/approvals.h"
 #include "store/rights.h"
 #include "utils/timestamp.h"
+
+EtlWasDecidedHook etl_was_decided_hook;
 
 List *
 etl_gated_findings(const EtlDraft *draft)
@@ -252,8 +254,8 @@ static bool
 is_sink_decision(const EtlDraft *draft, const EtlPolicy *policy)
 {
 	return draft->decision.action == ETL_REQUIRE_APPROVAL && draft->head != NULL &&
-		   etl_sink_decided(draft->version.subject, &draft->head->digest, &draft->version.digest,
-							policy);
+		   etl_was_decided_hook(draft->version.subject, &draft->head->digest,
+								&draft->version.digest, policy);
 }
 
 /* NULL if all the drafts pass. */

@@ -1,17 +1,16 @@
-/* etl_schema_gate(): what a pipeline asks before it reads a subject. */
+/* The gate: what a pipeline asks before it reads a subject. */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "capture/commit.h"
 #include "capture/dry_run.h"
-#include "capture/reference.h"
+#include "capture/gate.h"
 #include "capture/report.h"
 #include "capture/worker.h"
 #include "miscadmin.h"
 #include "model/call.h"
 #include "model/errcodes.h"
-#include "sink/standing.h"
 #include "store/rights.h"
 
 /* A version that closes a gate. */
@@ -199,17 +198,12 @@ settle(const char *subject, const char *run, bool *has_news)
 	return obstacle;
 }
 
-PG_FUNCTION_INFO_V1(etl_schema_gate);
-Datum
-etl_schema_gate(PG_FUNCTION_ARGS)
+void
+etl_pass_gate(const char *subject, const char *run)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
-	const char *run = etl_optional_text_arg(fcinfo, 1);
 	Obstacle obstacle;
 	bool has_news;
 
-	if (!etl_sink_gate(subject))
-		etl_require_right(ETL_RIGHT_READ, subject);
 	if (run != NULL)
 		check_run(subject, run);
 	obstacle = settle(subject, run, &has_news);
@@ -220,5 +214,4 @@ etl_schema_gate(PG_FUNCTION_ARGS)
 	if (!OidIsValid(etl_relation_by_subject(subject)) && etl_version_latest(subject) == NULL)
 		ereport(etl_subject_is_uri(subject) ? WARNING : ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("nothing is known of %s", subject));
-	PG_RETURN_VOID();
 }

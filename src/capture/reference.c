@@ -228,6 +228,20 @@ observation_arg(FunctionCallInfo fcinfo, int n, const char **subject)
 	return etl_reference_observation(&reference);
 }
 
+PG_FUNCTION_INFO_V1(etl_schema_inspect);
+Datum
+etl_schema_inspect(PG_FUNCTION_ARGS)
+{
+	EtlRelation *relation = etl_relation_open(PG_GETARG_OID(0));
+	EtlObservation *observation = etl_observe_relation(relation, etl_inspect_shape(relation, true));
+
+	etl_require_clearance(relation->subject);
+
+	/* So that one query can inspect more tables than the server has locks for. */
+	UnlockRelationOid(relation->relid, AccessShareLock);
+	return etl_observation_datum(observation);
+}
+
 PG_FUNCTION_INFO_V1(etl_schema);
 Datum
 etl_schema(PG_FUNCTION_ARGS)

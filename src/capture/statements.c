@@ -1,6 +1,7 @@
 /* What the event triggers read from a statement: only what the catalogs will not tell. */
 #include "postgres.h"
 
+#include "capture/hooks.h"
 #include "capture/notes.h"
 #include "capture/triggers.h"
 #include "catalog/namespace.h"
@@ -10,9 +11,10 @@
 #include "inspect/catalog/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "sink/replication/publish.h"
 #include "store/installation.h"
 #include "utils/syscache.h"
+
+EtlStatementEndHook etl_statement_end_hook;
 
 static Node *
 statement_of(FunctionCallInfo fcinfo)
@@ -195,6 +197,6 @@ etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 	else if (IsA(tree, AlterExtensionContentsStmt))
 		note_target(((AlterExtensionContentsStmt *) tree)->objtype,
 					((AlterExtensionContentsStmt *) tree)->object);
-	etl_announce_statement(etl_statement_end(tree));
+	etl_statement_end_hook(etl_statement_end(tree));
 	PG_RETURN_NULL();
 }

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "capture/reference.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
 #include "contract/adapters.h"
@@ -14,32 +13,19 @@
 #include "inspect/catalog/catalog.h"
 #include "inspect/catalog/scan.h"
 #include "miscadmin.h"
-#include "model/call.h"
 #include "model/map.h"
 #include "rewrite/rewriteSupport.h"
-#include "store/installation.h"
-#include "store/rights.h"
-#include "store/signing.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #define MAX_GAPS_IN_ERROR 10
 
-typedef struct Adapter
+EtlAdapter *
+etl_adapter_create(const char *name, const char *presents, int32 since, EtlObservation *older)
 {
-	const char *name;
-	const char *presents; /* a reference */
-	int32 since;		  /* the subject's latest version when it was registered */
-	EtlObservation *older;
-} Adapter;
+	EtlAdapter *adapter = palloc(sizeof(EtlAdapter));
 
-static Adapter *
-make_adapter(const char *name, const char *presents, int32 since, EtlObservation *older)
-{
-	Adapter *adapter = palloc(sizeof(Adapter));
-
-	*adapter = (Adapter){name, presents, since, older};
+	*adapter = (EtlAdapter){name, presents, since, older};
 	return adapter;
 }
 
@@ -60,23 +46,23 @@ adapters_of(const char *subject)
 		void **slot = etl_map_slot(seen != NULL ? seen : (seen = etl_map_create(8)), name);
 
 		if (*slot == NULL && !etl_is_null(record, "shape"))
-			adapters = lappend(
-				adapters, make_adapter(name, etl_text_of(record, "presents"),
-									   (int32) etl_number_of(record, "since"),
-									   etl_observation_from_bytes(etl_bytes_in(record, "shape"))));
+			adapters = lappend(adapters, etl_adapter_create(name, etl_text_of(record, "presents"),
+															(int32) etl_number_of(record, "since"),
+															etl_observation_from_bytes(
+																etl_bytes_in(record, "shape"))));
 		*slot = unconstify(char *, name);
 	}
 	return adapters;
 }
 
-static Adapter *
-adapter_named(const char *subject, const char *name)
+EtlAdapter *
+etl_adapter_named(const char *subject, const char *name)
 {
 	ListCell *cell;
 
 	foreach(cell, adapters_of(subject))
 	{
-		if (strcmp(((Adapter *) lfirst(cell))->name, name) == 0)
+		if (strcmp(((EtlAdapter *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	}
 	return NULL;
@@ -111,9 +97,8 @@ reads(Oid view, Oid relid)
 	return view != relid && list_member_oid(reached, relid);
 }
 
-/* Why a relation, which may be NULL, is no adapter whatever its shape; NULL if it can be one. */
-static const char *
-unfitness(const EtlRelation *view, const char *subject)
+const char *
+etl_adapter_unfitness(const EtlRelation *view, const char *subject)
 {
 	Oid relid = etl_relation_by_subject(subject);
 
@@ -126,8 +111,8 @@ unfitness(const EtlRelation *view, const char *subject)
 	return NULL;
 }
 
-static EtlObservation *
-observe_view(const EtlRelation *view)
+EtlObservation *
+etl_observe_adapter(const EtlRelation *view)
 {
 	EtlShape *shape = etl_inspect_fields(view);
 
@@ -135,9 +120,8 @@ observe_view(const EtlRelation *view)
 	return etl_observe_relation(view, shape);
 }
 
-/* The fields of the older shape that the view lacks or has with another type, as deviations. */
-static List *
-gaps_in(EtlObservation *view, EtlObservation *older)
+List *
+etl_gaps_in(EtlObservation *view, EtlObservation *older)
 {
 	List *gaps = NIL;
 	ListCell *cell;
@@ -150,8 +134,8 @@ gaps_in(EtlObservation *view, EtlObservation *older)
 	return gaps;
 }
 
-static char *
-gap_text(const EtlDeviation *gap)
+char *
+etl_gap_text(const EtlDeviation *gap)
 {
 	const EtlChange *change = gap->change;
 
@@ -160,30 +144,29 @@ gap_text(const EtlDeviation *gap)
 			   : psprintf("%s is %s, not %s.", change->path, change->after, change->before);
 }
 
-static const char *
-gaps_text(const List *gaps)
+const char *
+etl_gaps_text(const List *gaps)
 {
 	List *lines = NIL;
 
 	for (int i = 0; i < Min(list_length(gaps), MAX_GAPS_IN_ERROR); i++)
-		lines = lappend(lines, gap_text(list_nth(gaps, i)));
+		lines = lappend(lines, etl_gap_text(list_nth(gaps, i)));
 	return etl_join(lines, " ");
 }
 
-/* Why it does not present its shape now; or NULL, and then "view" is what it shows. */
-static const char *
-problem_of(const Adapter *adapter, const char *subject, EtlObservation **view)
+const char *
+etl_adapter_fault(const EtlAdapter *adapter, const char *subject, EtlObservation **view)
 {
 	const EtlRelation *relation =
 		etl_relation_describe(etl_relation_by_subject(adapter->name), NULL);
-	const char *problem = unfitness(relation, subject);
+	const char *problem = etl_adapter_unfitness(relation, subject);
 	List *gaps;
 
 	if (problem != NULL)
 		return problem;
-	*view = observe_view(relation);
-	gaps = gaps_in(*view, adapter->older);
-	return gaps != NIL ? gaps_text(gaps) : NULL;
+	*view = etl_observe_adapter(relation);
+	gaps = etl_gaps_in(*view, adapter->older);
+	return gaps != NIL ? etl_gaps_text(gaps) : NULL;
 }
 
 /* The paths, and "" for the whole, at and below which the view is as the subject was. */
@@ -193,7 +176,7 @@ presented_paths(EtlObservation *view, EtlObservation *before)
 	const EtlShape *shape = etl_observation_shape(before);
 	EtlMap *paths = etl_map_create(list_length(shape->fields));
 	bool *differs = palloc0(list_length(shape->fields));
-	List *gaps = gaps_in(view, before);
+	List *gaps = etl_gaps_in(view, before);
 	const EtlMatch *match = etl_match_shapes(shape, etl_observation_shape(view));
 	ListCell *cell;
 
@@ -233,14 +216,14 @@ etl_adapters_absorb(EtlCase *matter, EtlObservation *before)
 		return;
 	foreach(cell, adapters_of(matter->subject))
 	{
-		const Adapter *adapter = lfirst(cell);
+		const EtlAdapter *adapter = lfirst(cell);
 		EtlObservation *view;
 		EtlMap *paths;
 
 		/* Nothing ties a view to an outside source, so it vouches for the next version only. */
 		if ((etl_subject_is_uri(matter->subject) &&
 			 adapter->since != etl_latest_number(matter->subject)) ||
-			problem_of(adapter, matter->subject, &view) != NULL)
+			etl_adapter_fault(adapter, matter->subject, &view) != NULL)
 			continue;
 		paths = presented_paths(view, before);
 		foreach(item, matter->findings)
@@ -264,166 +247,4 @@ etl_needs_adapter(EtlObservation *older, EtlObservation *newer)
 			return true;
 	}
 	return false;
-}
-
-/* The shapes that consumers may still expect, the likeliest first, as adapters without a name. */
-static List *
-older_shapes(const char *subject)
-{
-	int32 latest = etl_latest_number(subject);
-	int32 baseline = etl_baseline_number(subject);
-	EtlObservation *live = etl_observe_live(subject);
-	EtlObservation *recorded = etl_visible_version(subject, latest);
-	EtlObservation *previous = etl_visible_version(subject, latest - 1);
-	EtlObservation *accepted = etl_visible_version(subject, baseline);
-	const struct
-	{
-		int32 version;
-		EtlObservation *shape;
-	} candidates[] = {
-		{baseline, accepted},
-		{latest, accepted == NULL || etl_needs_adapter(recorded, live) ||
-						 !etl_needs_adapter(accepted, recorded)
-					 ? recorded
-					 : NULL},
-		{latest - 1, recorded == NULL || etl_needs_adapter(previous, recorded) ? previous : NULL},
-		{0, etl_contract_promise(subject)},
-	};
-	List *shapes = NIL;
-
-	for (size_t i = 0; i < lengthof(candidates); i++)
-	{
-		if (candidates[i].shape != NULL)
-			shapes =
-				lappend(shapes, make_adapter(NULL,
-											 candidates[i].version > 0
-												 ? psprintf("%s@%d", subject, candidates[i].version)
-												 : psprintf("%s@contract", subject),
-											 latest, etl_without_identity(candidates[i].shape)));
-	}
-	return shapes;
-}
-
-static Adapter *
-choose_shape(const char *subject, const EtlRelation *relation)
-{
-	List *shapes = older_shapes(subject);
-	EtlObservation *view = observe_view(relation);
-	const Adapter *likeliest;
-	ListCell *cell;
-
-	if (shapes == NIL)
-		etl_reject_unknown_subject(subject);
-	foreach(cell, shapes)
-	{
-		if (gaps_in(view, ((Adapter *) lfirst(cell))->older) == NIL)
-			return lfirst(cell);
-	}
-	likeliest = linitial(shapes);
-	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("%s does not present %s", relation->subject, likeliest->presents),
-			errdetail("%s", gaps_text(gaps_in(view, likeliest->older))),
-			errhint("etl_schema_propose() writes a view that does."));
-}
-
-static void
-store_adapter(const char *subject, const Adapter *adapter)
-{
-	EtlRecord *record = etl_record_create("adapter_log");
-
-	etl_set_text(record, "subject", subject);
-	etl_set_text(record, "adapter", adapter->name);
-	etl_set_number(record, "since", adapter->since);
-	etl_set_text(record, "presents", adapter->presents);
-	if (adapter->older != NULL)
-		etl_set_bytes(
-			record, "shape",
-			etl_bytes_of_varlena((void *) DatumGetPointer(etl_observation_datum(adapter->older))));
-	etl_evidence_append(record);
-	etl_store_changed();
-	etl_audit(adapter->older != NULL ? "adapter_registered" : "adapter_removed", subject, 0, NULL,
-			  etl_detail("adapter", adapter->name, "presents", adapter->presents, NULL));
-}
-
-static const char *
-begin_change(FunctionCallInfo fcinfo, const char *function)
-{
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
-
-	etl_require_arg(fcinfo, 1, "adapter");
-	etl_require_right(ETL_RIGHT_ADMIN, subject);
-	etl_prepare_to_write(function);
-	return subject;
-}
-
-PG_FUNCTION_INFO_V1(etl_adapter_register);
-Datum
-etl_adapter_register(PG_FUNCTION_ARGS)
-{
-	const char *subject = begin_change(fcinfo, "etl_adapter_register");
-	const EtlRelation *relation = etl_relation_open(PG_GETARG_OID(1));
-	const char *problem = unfitness(relation, subject);
-	const Adapter *known;
-	Adapter *adapter;
-
-	if (problem != NULL)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("%s cannot be an adapter for %s", relation->subject, subject),
-				errdetail("%s", problem));
-	adapter = choose_shape(subject, relation);
-	adapter->name = relation->subject;
-	known = adapter_named(subject, adapter->name);
-	if (known == NULL || known->since != adapter->since ||
-		!etl_hash_equal(&known->older->digest, &adapter->older->digest))
-		store_adapter(subject, adapter);
-	PG_RETURN_TEXT_P(cstring_to_text(adapter->presents));
-}
-
-PG_FUNCTION_INFO_V1(etl_adapter_remove);
-Datum
-etl_adapter_remove(PG_FUNCTION_ARGS)
-{
-	const char *subject = begin_change(fcinfo, "etl_adapter_remove");
-	const char *name = etl_subject_resolve(etl_text_arg(fcinfo, 1, "adapter"));
-
-	if (adapter_named(subject, name) == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("%s is not an adapter for %s", name, subject));
-	store_adapter(subject, make_adapter(name, NULL, etl_latest_number(subject), NULL));
-	PG_RETURN_VOID();
-}
-
-PG_FUNCTION_INFO_V1(etl_adapter_problem);
-Datum
-etl_adapter_problem(PG_FUNCTION_ARGS)
-{
-	const char *subject = etl_subject_canonical(etl_text_arg(fcinfo, 0, "subject"));
-	const Adapter *adapter = adapter_named(subject, etl_text_arg(fcinfo, 1, "adapter"));
-	EtlObservation *view;
-	const char *problem;
-
-	if (adapter == NULL || !etl_has_right(GetUserId(), ETL_RIGHT_READ, subject) ||
-		(problem = problem_of(adapter, subject, &view)) == NULL)
-		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text(problem));
-}
-
-PG_FUNCTION_INFO_V1(etl_adapter_gaps);
-Datum
-etl_adapter_gaps(PG_FUNCTION_ARGS)
-{
-	EtlReference reference = etl_reference_parse(etl_text_arg(fcinfo, 0, "reference"));
-	EtlObservation *older = etl_reference_observation(&reference);
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	ListCell *cell;
-
-	if (older == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("\"%s\" names no schema", reference.text));
-	foreach(cell, gaps_in(observe_view(etl_relation_open(PG_GETARG_OID(1))), older))
-	{
-		etl_rows_add_text(rows, gap_text(lfirst(cell)));
-		etl_rows_emit(rows);
-	}
-	return (Datum) 0;
 }

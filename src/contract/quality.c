@@ -4,9 +4,9 @@
 #include "contract/contract.h"
 #include "inspect/formats/odcs.h"
 #include "inspect/formats/reader.h"
-#include "lineage/words.h"
 #include "miscadmin.h"
 #include "model/map.h"
+#include "model/words.h"
 
 /* Top-level fields by the path of their stored name, and of their name in the contract. */
 static EtlMap *

@@ -3,7 +3,7 @@
 
 #include "inspect/formats/yaml.h"
 #include "lineage/evidence.h"
-#include "lineage/words.h"
+#include "model/words.h"
 #include "utils/varlena.h"
 
 #define OLDEST_VERSION 7

@@ -42,40 +42,6 @@ etl_uses_sort(List *uses)
 	list_sort(uses, compare_uses);
 }
 
-static int
-compare_strings(const ListCell *a, const ListCell *b)
-{
-	return strcmp(lfirst(a), lfirst(b));
-}
-
-List *
-etl_sorted_set(List *strings)
-{
-	List *set = NIL;
-	ListCell *cell;
-
-	list_sort(strings, compare_strings);
-	foreach(cell, strings)
-	{
-		if (set == NIL || strcmp(llast(set), lfirst(cell)) != 0)
-			set = lappend(set, lfirst(cell));
-	}
-	return set;
-}
-
-char *
-etl_path_of_name(const char *name)
-{
-	StringInfoData out;
-	char *path;
-
-	initStringInfo(&out);
-	etl_append_name_part(&out, name);
-	path = pstrdup(out.data);
-	pfree(out.data);
-	return path;
-}
-
 static const char *
 skip_decoration(const char *path)
 {

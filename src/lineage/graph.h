@@ -64,9 +64,6 @@ extern void etl_use_add_flow(EtlUse *use, const char *field, const char *output)
 /* Orders a list of uses in the same way on every server. */
 extern void etl_uses_sort(List *uses);
 
-/* Sorts a list of strings, and returns it without repeats. */
-extern List *etl_sorted_set(List *strings);
-
 static inline bool
 etl_dataset_is_subject(const char *dataset)
 {
@@ -78,9 +75,6 @@ etl_use_is_symlink(const EtlUse *use)
 {
 	return use->basis == ETL_SYMLINK || use->basis == ETL_MAYBE_SYMLINK;
 }
-
-/* The path of a top-level field. */
-extern char *etl_path_of_name(const char *name);
 
 /*
  * Whether two paths are the same, or one lies inside the other.  Other tools

@@ -8,8 +8,8 @@
 #include "postgres.h"
 
 #include "lineage/datasets.h"
-#include "lineage/words.h"
 #include "miscadmin.h"
+#include "model/words.h"
 #include "utils/memutils.h"
 
 typedef struct Job

@@ -54,4 +54,10 @@ extern char *etl_join(const List *strings, const char *separator);
 /* The first of each string, in order. */
 extern List *etl_distinct(const List *strings);
 
+/* Sorts a list of strings, and returns it without repeats. */
+extern List *etl_sorted_set(List *strings);
+
+/* The path of a top-level field. */
+extern char *etl_path_of_name(const char *name);
+
 #endif

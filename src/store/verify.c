@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "exchange/imported.h"
 #include "model/call.h"
 #include "model/map.h"
 #include "storage/bufmgr.h"
@@ -17,6 +16,7 @@
 #include "store/rights.h"
 #include "store/seal.h"
 #include "store/signing.h"
+#include "store/verify.h"
 #include "store/versions.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -268,23 +268,17 @@ walk_evidence(Verifier *verifier)
 		walk_table(verifier, lfirst(cell));
 }
 
-PG_FUNCTION_INFO_V1(etl_history_verify);
-Datum
-etl_history_verify(PG_FUNCTION_ARGS)
+void
+etl_evidence_verify(EtlRows *problems, const char *seal)
 {
-	const char *seal = etl_optional_text_arg(fcinfo, 0);
+	Verifier *verifier = create_verifier(problems, seal != NULL ? etl_seal_begin(seal) : NULL);
 	const char *mismatch;
-	Verifier *verifier;
 
-	etl_require_right_over(ETL_RIGHT_READ, "*");
-	verifier = create_verifier(etl_rows_begin(fcinfo), seal != NULL ? etl_seal_begin(seal) : NULL);
 	verify_shapes(verifier);
 	walk_evidence(verifier);
-	etl_imported_verify(verifier->problems);
 	verifier->table = NULL;
 	if (seal != NULL && (mismatch = etl_seal_mismatch(verifier->seal)) != NULL)
 		report(verifier, "seal_broken", NULL, mismatch);
-	return (Datum) 0;
 }
 
 PG_FUNCTION_INFO_V1(etl_history_seal);

@@ -10,7 +10,6 @@
 #include "foreign/foreign.h"
 #include "inspect/catalog/inspection.h"
 #include "storage/lmgr.h"
-#include "store/rights.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -266,18 +265,4 @@ etl_relation_open(Oid relid)
 				errmsg("%s is not a table, view, materialized view or foreign table",
 					   relation->subject));
 	return relation;
-}
-
-PG_FUNCTION_INFO_V1(etl_schema_inspect);
-Datum
-etl_schema_inspect(PG_FUNCTION_ARGS)
-{
-	EtlRelation *relation = etl_relation_open(PG_GETARG_OID(0));
-	EtlObservation *observation = etl_observe_relation(relation, etl_inspect_shape(relation, true));
-
-	etl_require_clearance(relation->subject);
-
-	/* So that one query can inspect more tables than the server has locks for. */
-	UnlockRelationOid(relation->relid, AccessShareLock);
-	return etl_observation_datum(observation);
 }

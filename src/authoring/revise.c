@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "contract/writing.h"
+#include "authoring/writing.h"
 #include "inspect/formats/odcs.h"
 #include "inspect/formats/reader.h"
 #include "inspect/formats/yaml.h"

@@ -1,7 +1,7 @@
 /* From logical types back to names in SQL. */
 #include "postgres.h"
 
-#include "contract/writing.h"
+#include "authoring/writing.h"
 #include "diff/lattice.h"
 #include "inspect/formats/sql_types.h"
 #include "miscadmin.h"

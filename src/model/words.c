@@ -1,9 +1,9 @@
 /* The names that a piece of code mentions.  In doubt, a name counts as mentioned. */
 #include "postgres.h"
 
-#include "lineage/graph.h"
-#include "lineage/words.h"
 #include "miscadmin.h"
+#include "model/names.h"
+#include "model/words.h"
 
 static bool
 is_word_byte(char c)

@@ -1,8 +1,8 @@
 /* A schema as an ODCS 3.1 contract. */
 #include "postgres.h"
 
+#include "authoring/writing.h"
 #include "capture/reference.h"
-#include "contract/writing.h"
 #include "inspect/formats/odcs.h"
 #include "inspect/formats/reader.h"
 #include "inspect/formats/yaml.h"

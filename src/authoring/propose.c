@@ -1,10 +1,10 @@
 /* etl_schema_propose(): what a person could do about a subject's drift.  It writes nothing. */
 #include "postgres.h"
 
+#include "authoring/writing.h"
 #include "capture/reference.h"
 #include "contract/adapters.h"
 #include "contract/contract.h"
-#include "contract/writing.h"
 #include "diff/diff.h"
 #include "inspect/formats/schema_parts.h"
 #include "lineage/impact.h"

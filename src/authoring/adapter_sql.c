@@ -4,11 +4,11 @@
  */
 #include "postgres.h"
 
+#include "authoring/writing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
-#include "contract/writing.h"
 #include "inspect/formats/odcs.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"

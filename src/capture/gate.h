@@ -1,0 +1,8 @@
+/* The gate of a subject. */
+#ifndef ETL_GATE_H
+#define ETL_GATE_H
+
+/* Raises while it is closed.  "run" may be NULL.  The caller checks the right to ask. */
+extern void etl_pass_gate(const char *subject, const char *run);
+
+#endif
