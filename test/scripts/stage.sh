@@ -116,7 +116,9 @@ stop_servers() {
 }
 
 remove_stage() {
-	[[ ! -d $work ]] || stop_servers
+	for work in "$stage"/work*; do
+		stop_servers
+	done
 	chmod -R u+w "$stage"
 	rm -rf "$stage"
 }

@@ -69,7 +69,9 @@ $node->command_ok([ 'pg_repack', '--dbname=postgres', '--table=stock', @$_ ], "p
   for [], ['--only-indexes'];
 is(changes_of('public.stock'), 'subject_added', 'a repack is no drift');
 
-sql(q{SELECT cron.schedule('widen', '* * * * *', 'ALTER TABLE stock ADD IF NOT EXISTS seen date')});
+# Any other schedule would wait for the next minute.
+sql(q{SELECT cron.schedule('widen', '@reboot', 'ALTER TABLE stock ADD IF NOT EXISTS seen date')});
+$node->restart;
 ok( $node->poll_query_until(
 		'postgres', q{SELECT count(*) = 1 FROM etlantic.changes WHERE path = 'seen'}),
 	'a pg_cron job is captured');
