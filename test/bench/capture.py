@@ -5,7 +5,7 @@ import statistics
 from harness import Figure, Server, alternate, expect
 
 FEW_TABLES = 10
-MANY_TABLES = 10_000
+MANY_TABLES = 50_000
 POLICY_RULES = 200
 
 COLUMNS = """
@@ -88,7 +88,9 @@ class Etlantic(Plain):
         self.watch()
 
     def watch(self):
-        self.execute("SELECT etl_watch()")
+        # The window is for the drops that put tables back, outside the timing.
+        self.execute("SELECT etl_watch(profile => 'production')",
+                     "SELECT etl_schema_approve_window('postgres', '*', '2 hours')")
 
     def check(self):
         recorded = self.value(
@@ -204,6 +206,6 @@ def policy():
     rounds = alternate([without, ruled], add_column, seconds=8)
     without.check()
     ruled.check()
-    yield Figure("captured ADD COLUMN: no policy", rounds.median(without), "us")
+    yield Figure("captured ADD COLUMN: the production profile", rounds.median(without), "us")
     yield Figure(f"captured ADD COLUMN: added by a policy of {POLICY_RULES} rules",
                  100 * rounds.added(ruled, without) / rounds.median(without), "%", at_most=10)
