@@ -14,14 +14,18 @@ CLIENT_SOURCES := $(sort $(shell cd $(ROOT) && find src/client -name '*.c'))
 CLIENT_OBJS := $(CLIENT_SOURCES:src/%.c=build/obj/%.o)
 INSTALL_PARTS := $(sort $(wildcard $(ROOT)sql/install/*.sql))
 
+# For flags that make the library call its own functions directly, which also loads it faster.
+on_linux = $(if $(filter linux,$(PORTNAME)),$(1))
+
 EXTENSION = etlantic
 MODULE_big = etlantic
 OBJS = $(SOURCES:src/%.c=build/obj/%.o)
 DATA = $(wildcard sql/updates/*.sql)
 DATA_built = etlantic--$(EXTVERSION).sql
 PG_CPPFLAGS = -I$(ROOT)src
-PG_CFLAGS = -Wno-declaration-after-statement $(if $(WERROR),-Werror)
-SHLIB_LINK = -ljson-c -lyaml $(EXTRA_LINK)
+PG_CFLAGS = -Wno-declaration-after-statement $(if $(WERROR),-Werror) \
+	$(call on_linux,-fno-plt -fno-semantic-interposition)
+SHLIB_LINK = -ljson-c -lyaml -lcrypto $(call on_linux,-Xlinker -Bsymbolic) $(EXTRA_LINK)
 EXTRA_CLEAN = build results
 NO_INSTALLCHECK = 1
 override with_llvm = no

@@ -271,13 +271,25 @@ only_follows_scratch(const Comparison *c)
 	return false;
 }
 
+/* After DDL, a search by name would have to read the catalog again. */
+static const EtlRelation *
+holder_of(const EtlTarget *target)
+{
+	const EtlRelation *known =
+		OidIsValid(target->holder) ? etl_relation_describe(target->holder, NULL) : NULL;
+
+	if (known != NULL && strcmp(known->subject, target->subject) == 0)
+		return known;
+	return etl_relation_describe(etl_relation_by_subject(target->subject), NULL);
+}
+
 static void
 compare(Comparison *c)
 {
 	bool was_present = etl_version_is_present(c->head);
 	EtlObservation *previous;
 
-	c->relation = etl_relation_describe(etl_relation_by_subject(c->target->subject), NULL);
+	c->relation = holder_of(c->target);
 	if (!stays_a_subject(c) && !is_subject(c->plan, c->relation, c->head))
 		c->changes = was_present ? list_make1(departure(c)) : NIL;
 	else if (!was_present)

@@ -11,8 +11,8 @@
 #include "model/errcodes.h"
 #include "store/installation.h"
 #include "store/locks.h"
-#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 static void touch_relation(Oid relid, void *context);
@@ -20,15 +20,12 @@ static void touch_relation(Oid relid, void *context);
 EtlPlan *
 etl_plan_create(bool dry)
 {
-	HASHCTL control = {
-		.keysize = sizeof(Oid), .entrysize = sizeof(EtlTouch), .hcxt = CurrentMemoryContext};
 	EtlPlan *plan = palloc(sizeof(EtlPlan));
 
 	*plan = (EtlPlan){.settings = etl_settings(),
 					  .policy = etl_policy_in_force(),
 					  .dry = dry,
-					  .touches = hash_create("etlantic touches", 8, &control,
-											 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+					  .touches = etl_id_map_create(),
 					  .dependents = etl_dependents_begin(touch_relation, plan),
 					  .by_subject = etl_map_create(4)};
 	return plan;
@@ -64,7 +61,7 @@ etl_plan_target(EtlPlan *plan, const char *subject)
 	return etl_map_get(plan->by_subject, subject);
 }
 
-void
+EtlTarget *
 etl_plan_add_subject(EtlPlan *plan, const char *subject, EtlAccount account)
 {
 	EtlTarget *target = etl_plan_target(plan, subject);
@@ -78,6 +75,7 @@ etl_plan_add_subject(EtlPlan *plan, const char *subject, EtlAccount account)
 	}
 	if (target != NULL && account.cause >= target->account.cause)
 		target->account = account;
+	return target;
 }
 
 const EtlVersion *
@@ -95,18 +93,20 @@ etl_plan_head(EtlPlan *plan, const char *subject)
 const EtlTouch *
 etl_plan_touch(const EtlPlan *plan, Oid relid)
 {
-	return hash_search(plan->touches, &relid, HASH_FIND, NULL);
+	return etl_id_map_get(plan->touches, relid);
 }
 
 static EtlTouch *
 enter_touch(EtlPlan *plan, Oid relid)
 {
-	bool found;
-	EtlTouch *touch = hash_search(plan->touches, &relid, HASH_ENTER, &found);
+	void **slot = etl_id_map_slot(plan->touches, relid);
 
-	if (!found)
-		*touch = (EtlTouch){.relid = relid};
-	return touch;
+	if (*slot == NULL)
+	{
+		*slot = MemoryContextAllocZero(GetMemoryChunkContext(plan), sizeof(EtlTouch));
+		((EtlTouch *) *slot)->relid = relid;
+	}
+	return *slot;
 }
 
 static bool
@@ -133,8 +133,8 @@ touch_relation(Oid relid, void *context)
 	now = etl_relation_describe(relid, NULL);
 	if (now != NULL && !can_be_subject(now))
 		return;
-	if (now != NULL)
-		etl_plan_add_subject(plan, now->subject, plan->account);
+	if (now != NULL && (target = etl_plan_add_subject(plan, now->subject, plan->account)) != NULL)
+		target->holder = relid;
 	if (plan->account.cause != ETL_CAUSE_TRANSACTION ||
 		(now != NULL && !plan->renames && !touch->detached && !touch->created))
 		return;
@@ -148,8 +148,7 @@ touch_relation(Oid relid, void *context)
 	touch->old_subject = before->subject;
 	touch->old_owner = before->owner;
 	touch->is_view = before->kind == RELKIND_VIEW || before->kind == RELKIND_MATVIEW;
-	etl_plan_add_subject(plan, before->subject, plan->account);
-	if ((target = etl_plan_target(plan, before->subject)) != NULL)
+	if ((target = etl_plan_add_subject(plan, before->subject, plan->account)) != NULL)
 		target->left = touch;
 }
 

@@ -53,7 +53,8 @@ typedef struct EtlTarget
 {
 	const char *subject;
 	EtlAccount account;
-	const EtlTouch *left;		/* the relation that had this name before the transaction */
+	Oid holder;			  /* the relation that had this name when it was collected, if known */
+	const EtlTouch *left; /* the relation that had this name before the transaction */
 	const EtlVersion *prepared; /* the head, once prepared transactions' versions are chained */
 
 	bool overdue; /* its grace is over */
@@ -91,7 +92,7 @@ typedef struct EtlPlan
 	bool refusable;
 	bool renames;
 
-	struct HTAB *touches;
+	EtlIdMap *touches;
 	EtlDependents *dependents;
 	EtlAccount account; /* of what is being collected */
 	EtlMap *by_subject;
@@ -108,7 +109,9 @@ typedef struct EtlPlan
 
 /* plan.c */
 extern EtlPlan *etl_plan_create(bool dry);
-extern void etl_plan_add_subject(EtlPlan *plan, const char *subject, EtlAccount account);
+
+/* NULL if the name is not watched. */
+extern EtlTarget *etl_plan_add_subject(EtlPlan *plan, const char *subject, EtlAccount account);
 extern void etl_plan_add_object(EtlPlan *plan, Oid class, Oid object, EtlReach reach,
 								EtlAccount account);
 extern void etl_plan_add_notes(EtlPlan *plan);

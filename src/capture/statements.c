@@ -181,6 +181,22 @@ note_target(ObjectType type, Node *object)
 		etl_note_relation(relation_named(list_delete_last(list_copy((List *) object))));
 }
 
+/* These name the table to the hook whenever they change it. */
+static bool
+only_alters_columns(const AlterTableStmt *alter)
+{
+	ListCell *cell;
+
+	foreach(cell, alter->cmds)
+	{
+		AlterTableType command = ((AlterTableCmd *) lfirst(cell))->subtype;
+
+		if (command != AT_AddColumn && command != AT_DropColumn && command != AT_AlterColumnType)
+			return false;
+	}
+	return true;
+}
+
 /* These have subcommands that call no hook.  The statement still holds its lock on the name. */
 PG_FUNCTION_INFO_V1(etl_on_ddl_command_end);
 Datum
@@ -188,7 +204,7 @@ etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 {
 	Node *tree = statement_of(fcinfo);
 
-	if (IsA(tree, AlterTableStmt))
+	if (IsA(tree, AlterTableStmt) && !only_alters_columns((AlterTableStmt *) tree))
 		etl_note_relation(RangeVarGetRelid(((AlterTableStmt *) tree)->relation, NoLock, true));
 	else if (IsA(tree, ReindexStmt) && ((ReindexStmt *) tree)->relation != NULL)
 		etl_note_relation(RangeVarGetRelid(((ReindexStmt *) tree)->relation, NoLock, true));

@@ -1,7 +1,8 @@
 /* Integers, strings, sections and hashes of the stored forms. */
 #include "postgres.h"
 
-#include "common/cryptohash.h"
+#include <openssl/evp.h>
+
 #include "mb/pg_wchar.h"
 #include "model/bytes.h"
 #include "utils/builtins.h"
@@ -40,7 +41,7 @@ etl_from_utf8(const char *string, size_t length)
 
 /* Seven bits to a byte, lowest first; the high bit says that more follow. */
 void
-etl_put_uint(StringInfo out, uint64 value)
+etl_put_long_uint(StringInfo out, uint64 value)
 {
 	if (out->len + MAX_VARINT_BYTES >= out->maxlen)
 		enlargeStringInfo(out, MAX_VARINT_BYTES);
@@ -50,7 +51,7 @@ etl_put_uint(StringInfo out, uint64 value)
 }
 
 uint64
-etl_get_uint(EtlBytes *in, uint64 max)
+etl_get_long_uint(EtlBytes *in, uint64 max)
 {
 	uint64 value = 0;
 
@@ -96,12 +97,34 @@ etl_get_count(EtlBytes *in)
 	return (int) count;
 }
 
+static inline void
+put_bytes(StringInfo out, const void *data, size_t length)
+{
+	if (out->len + length >= (size_t) out->maxlen)
+		enlargeStringInfo(out, (int) length);
+	memcpy(out->data + out->len, data, length);
+	out->len += (int) length;
+}
+
 void
 etl_put_string(StringInfo out, const char *string)
 {
 	const char *utf8 = etl_to_utf8(string);
 
-	appendBinaryStringInfoNT(out, utf8, (int) strlen(utf8) + 1);
+	put_bytes(out, utf8, strlen(utf8) + 1);
+}
+
+/* The same bytes, from a value that has no terminator. */
+void
+etl_put_text(StringInfo out, EtlBytes text)
+{
+	if (needs_conversion())
+		etl_put_string(out, pnstrdup(text.data, text.length));
+	else
+	{
+		put_bytes(out, text.data, text.length);
+		put_bytes(out, "", 1);
+	}
 }
 
 const char *
@@ -156,7 +179,7 @@ etl_put_section(StringInfo out, EtlBytes section)
 {
 	etl_put_uint(out, section.length);
 	if (section.length > 0)
-		appendBinaryStringInfoNT(out, section.data, (int) section.length);
+		put_bytes(out, section.data, section.length);
 }
 
 EtlBytes
@@ -173,7 +196,7 @@ etl_get_section(EtlBytes *in)
 void
 etl_put_hash(StringInfo out, const EtlHash *hash)
 {
-	appendBinaryStringInfoNT(out, (const char *) hash->bytes, ETL_HASH_LENGTH);
+	put_bytes(out, hash->bytes, ETL_HASH_LENGTH);
 }
 
 EtlHash
@@ -196,17 +219,24 @@ etl_get_end(const EtlBytes *in)
 		etl_report_damage("Data follows the end of the value.");
 }
 
+/*
+ * pg_cryptohash has OpenSSL look the algorithm up on each use, which takes longer
+ * than hashing a usual shape.  A server that has pgcrypto has OpenSSL.
+ */
 EtlHash
 etl_hash(EtlBytes bytes)
 {
+	static EVP_MD_CTX *context;
+	static bool has_algorithm;
 	EtlHash hash;
-	pg_cryptohash_ctx *context = pg_cryptohash_create(PG_SHA256);
 
-	if (pg_cryptohash_init(context) < 0 ||
-		pg_cryptohash_update(context, (const uint8 *) bytes.data, bytes.length) < 0 ||
-		pg_cryptohash_final(context, hash.bytes, sizeof(hash.bytes)) < 0)
-		elog(ERROR, "could not compute SHA-256: %s", pg_cryptohash_error(context));
-	pg_cryptohash_free(context);
+	if (context == NULL)
+		context = EVP_MD_CTX_new();
+	has_algorithm = context != NULL &&
+					EVP_DigestInit_ex(context, has_algorithm ? NULL : EVP_sha256(), NULL) == 1;
+	if (!has_algorithm || EVP_DigestUpdate(context, bytes.data, bytes.length) != 1 ||
+		EVP_DigestFinal_ex(context, hash.bytes, NULL) != 1)
+		elog(ERROR, "could not compute SHA-256");
 	return hash;
 }
 

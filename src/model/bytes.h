@@ -24,16 +24,17 @@ typedef struct EtlBytes
 	size_t length;
 } EtlBytes;
 
-extern void etl_put_uint(StringInfo out, uint64 value);
+extern void etl_put_long_uint(StringInfo out, uint64 value);
 extern void etl_put_int(StringInfo out, int64 value);
 extern void etl_put_string(StringInfo out, const char *string);
+extern void etl_put_text(StringInfo out, EtlBytes text);
 extern void etl_put_optional_string(StringInfo out, const char *string);
 extern void etl_put_strings(StringInfo out, const List *strings);
 extern void etl_put_section(StringInfo out, EtlBytes section);
 extern void etl_put_hash(StringInfo out, const EtlHash *hash);
 
 /* Each of these checks its bounds.  Strings point into the input. */
-extern uint64 etl_get_uint(EtlBytes *in, uint64 max);
+extern uint64 etl_get_long_uint(EtlBytes *in, uint64 max);
 extern int64 etl_get_int(EtlBytes *in);
 extern int etl_get_count(EtlBytes *in);
 extern const char *etl_get_string(EtlBytes *in);
@@ -51,6 +52,25 @@ extern EtlHash etl_hash(EtlBytes bytes);
 extern char *etl_hex(const void *bytes, size_t length);
 extern char *etl_hash_text(const EtlHash *hash);
 extern bool etl_hash_from_text(const char *text, EtlHash *hash);
+
+/* Most numbers take one byte, and no call. */
+static inline void
+etl_put_uint(StringInfo out, uint64 value)
+{
+	if (value < 0x80 && out->len + 1 < out->maxlen)
+		out->data[out->len++] = (char) value;
+	else
+		etl_put_long_uint(out, value);
+}
+
+static inline uint64
+etl_get_uint(EtlBytes *in, uint64 max)
+{
+	if (in->length == 0 || (uint8) *in->data > Min(max, 0x7F))
+		return etl_get_long_uint(in, max);
+	in->length--;
+	return (uint8) *in->data++;
+}
 
 static inline EtlBytes
 etl_bytes_of(const StringInfoData *buffer)

@@ -114,7 +114,6 @@ decode_field(EtlBytes *in, EtlShape *shape, EtlField *field)
 {
 	uint32 parts;
 
-	check_stack_depth();
 	field->type.kind = (EtlTypeKind) etl_get_uint(in, ETL_LAST_TYPE_KIND);
 	parts = (uint32) etl_get_uint(in, ALL_PARTS);
 	if (parts & HAS_NAME)
@@ -145,7 +144,10 @@ decode_field(EtlBytes *in, EtlShape *shape, EtlField *field)
 		field->details = etl_get_strings(in);
 	if (list_length(field->details) % 2 != 0)
 		etl_report_damage("A detail has no value.");
-	for (int left = parts & HAS_CHILDREN ? etl_get_count(in) : 0; left > 0; left--)
+	if (!(parts & HAS_CHILDREN))
+		return;
+	check_stack_depth();
+	for (int left = etl_get_count(in); left > 0; left--)
 		decode_field(in, shape, etl_shape_add_field(shape, field, NULL));
 }
 
@@ -185,19 +187,26 @@ decode_expression(EtlBytes *in, EtlBytes *identity, const EtlShape *shape)
 	return expression;
 }
 
+typedef struct Ids
+{
+	uint32 source_container;
+	uint32 source_id;
+	uint32 history_id;
+} Ids;
+
 /* The ids that a field has if it simply follows the one before it. */
-static EtlField
+static inline Ids
 expected_ids(const EtlShape *shape, const EtlField *field)
 {
 	const EtlField *before =
 		field->position > 1 ? list_nth(field->parent->children, field->position - 2) : NULL;
 
 	if (before == NULL)
-		return (EtlField){.source_id = shape->source_scope != 0,
-						  .history_id = shape->history_scope != 0};
-	return (EtlField){.source_container = before->source_container,
-					  .source_id = before->source_id + (before->source_id != 0),
-					  .history_id = before->history_id + (before->history_id != 0)};
+		return (Ids){.source_id = shape->source_scope != 0,
+					 .history_id = shape->history_scope != 0};
+	return (Ids){.source_container = before->source_container,
+				 .source_id = before->source_id + (before->source_id != 0),
+				 .history_id = before->history_id + (before->history_id != 0)};
 }
 
 static void
@@ -211,7 +220,7 @@ encode_ids(StringInfo out, const EtlShape *shape)
 	foreach(cell, shape->fields)
 	{
 		const EtlField *field = lfirst(cell);
-		EtlField expected = expected_ids(shape, field);
+		Ids expected = expected_ids(shape, field);
 		uint32 own = (field->source_container != expected.source_container ? OWN_CONTAINER : 0) |
 					 (field->source_id != expected.source_id ? OWN_SOURCE_ID : 0) |
 					 (field->history_id != expected.history_id ? OWN_HISTORY_ID : 0) |
@@ -249,7 +258,7 @@ decode_ids(EtlBytes *in, EtlShape *shape)
 	foreach(cell, shape->fields)
 	{
 		EtlField *field = lfirst(cell);
-		EtlField expected = expected_ids(shape, field);
+		Ids expected = expected_ids(shape, field);
 		uint32 own = (uint32) etl_get_uint(in, ALL_IDS);
 
 		field->source_container = decode_id(in, own & OWN_CONTAINER, expected.source_container);

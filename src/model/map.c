@@ -1,4 +1,4 @@
-/* A string-keyed instance of PostgreSQL's simplehash. */
+/* Instances of PostgreSQL's simplehash, keyed by strings and by numbers. */
 #include "postgres.h"
 
 #include "common/hashfn.h"
@@ -44,6 +44,49 @@ etl_map_slot(EtlMap *map, const char *key)
 {
 	bool found;
 	Slot *slot = etl_slots_insert(map, key, &found);
+
+	if (!found)
+		slot->value = NULL;
+	return &slot->value;
+}
+
+typedef struct IdSlot
+{
+	uint64 key;
+	void *value;
+	char status;
+} IdSlot;
+
+#define SH_PREFIX etl_id_slots
+#define SH_ELEMENT_TYPE IdSlot
+#define SH_KEY_TYPE uint64
+#define SH_KEY key
+#define SH_HASH_KEY(table, key) murmurhash32((uint32) (key) ^ murmurhash32((uint32) ((key) >> 32)))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+EtlIdMap *
+etl_id_map_create(void)
+{
+	return etl_id_slots_create(CurrentMemoryContext, 4, NULL);
+}
+
+void *
+etl_id_map_get(EtlIdMap *map, uint64 key)
+{
+	IdSlot *slot = etl_id_slots_lookup(map, key);
+
+	return slot != NULL ? slot->value : NULL;
+}
+
+void **
+etl_id_map_slot(EtlIdMap *map, uint64 key)
+{
+	bool found;
+	IdSlot *slot = etl_id_slots_insert(map, key, &found);
 
 	if (!found)
 		slot->value = NULL;

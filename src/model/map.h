@@ -15,4 +15,17 @@ extern void *etl_map_get(EtlMap *map, const char *key);
  */
 extern void **etl_map_slot(EtlMap *map, const char *key);
 
+/* The same, with numbers for keys. */
+typedef struct etl_id_slots_hash EtlIdMap;
+
+extern EtlIdMap *etl_id_map_create(void);
+extern void *etl_id_map_get(EtlIdMap *map, uint64 key);
+extern void **etl_id_map_slot(EtlIdMap *map, uint64 key);
+
+static inline uint64
+etl_id_pair(uint32 first, uint32 second)
+{
+	return (uint64) first << 32 | second;
+}
+
 #endif

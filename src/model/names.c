@@ -7,9 +7,17 @@
 #include "model/names.h"
 #include "utils/varlena.h"
 
-#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
-#define UPPER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DIGITS "0123456789"
+static inline bool
+is_lower_case(char c)
+{
+	return c >= 'a' && c <= 'z';
+}
+
+static inline bool
+is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
 
 /*
  * Unlike quote_identifier(), this knows no keywords and no settings: a subject
@@ -18,12 +26,13 @@
 void
 etl_append_name_part(StringInfo out, const char *part)
 {
-	bool plain = part[0] != '\0' && (part[0] < '0' || part[0] > '9') &&
-				 part[strspn(part, LOWER_CASE DIGITS "_")] == '\0';
+	const char *end = part;
 
-	if (plain)
+	while (is_lower_case(*end) || *end == '_' || (is_digit(*end) && end > part))
+		end++;
+	if (*end == '\0' && end > part)
 	{
-		appendStringInfoString(out, part);
+		appendBinaryStringInfo(out, part, (int) (end - part));
 		return;
 	}
 	appendStringInfoChar(out, '"');
@@ -54,9 +63,12 @@ etl_subject_name(const char *schema, const char *relation)
 bool
 etl_subject_is_uri(const char *subject)
 {
-	size_t scheme = strspn(subject, LOWER_CASE UPPER_CASE DIGITS "+.-");
+	const char *end = subject;
 
-	return scheme > 0 && strncmp(subject + scheme, "://", 3) == 0;
+	while (is_lower_case(*end) || (*end >= 'A' && *end <= 'Z') || is_digit(*end) || *end == '+' ||
+		   *end == '.' || *end == '-')
+		end++;
+	return end > subject && end[0] == ':' && end[1] == '/' && end[2] == '/';
 }
 
 static void reject_subject(const char *subject, const char *cause) pg_attribute_noreturn();

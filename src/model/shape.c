@@ -27,10 +27,27 @@ etl_shape_create(void)
 	return shape;
 }
 
+/* One by one, rounding would waste a third.  A memory context recycles blocks of these sizes. */
+static EtlField *
+allocate_field(EtlShape *shape)
+{
+	if (shape->nspare == 0)
+	{
+		Size bytes = list_length(shape->fields) < 24 ? 2048 : 8192;
+
+		shape->spare = palloc(bytes);
+		shape->nspare = (int) (bytes / sizeof(EtlField));
+	}
+	shape->nspare--;
+	return shape->spare++;
+}
+
 /* Every inspector adds its fields here, so these limits bound them all. */
 EtlField *
 etl_shape_add_field(EtlShape *shape, EtlField *parent, const char *name)
 {
+	/* Copying this is quicker than the code that compilers make to clear a field. */
+	static const EtlField blank = {.type = {ETL_TYPE_ANY, ETL_UNBOUNDED}};
 	EtlField *field;
 
 	CHECK_FOR_INTERRUPTS();
@@ -44,15 +61,15 @@ etl_shape_add_field(EtlShape *shape, EtlField *parent, const char *name)
 				parent->parent ? errdetail("The limit is passed at %s.", etl_field_path(parent))
 							   : 0);
 
-	field = palloc0(sizeof(EtlField));
+	field = allocate_field(shape);
+	*field = blank;
 	field->name = name;
-	field->type = etl_type(ETL_TYPE_ANY);
 	field->parent = parent;
+	field->position = list_length(parent->children) + 1;
 	field->depth = parent->depth + 1;
 	field->index = list_length(shape->fields);
 	shape->fields = lappend(shape->fields, field);
 	parent->children = lappend(parent->children, field);
-	field->position = list_length(parent->children);
 	return field;
 }
 

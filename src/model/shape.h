@@ -134,6 +134,9 @@ typedef struct EtlShape
 	uint64 source_scope;
 	uint64 history_scope;
 	uint32 last_history_id;
+
+	EtlField *spare; /* allocated, and not yet added */
+	int nspare;
 } EtlShape;
 
 /* Building.  Strings are not copied.  A new field is nullable and has no stated type. */

@@ -6,7 +6,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/index.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "model/call.h"
@@ -22,9 +21,9 @@ EtlCursor *
 etl_cursor(const char *relation)
 {
 	EtlCursor *cursor = palloc0(sizeof(EtlCursor));
-	Oid relid = etl_store_relation(relation);
-	Oid indexed = IndexGetRelation(relid, true);
-	Oid table = OidIsValid(indexed) ? indexed : relid;
+	const EtlStoreRelation *source = cursor->source = etl_store_lookup(relation);
+	Oid relid = source->relid;
+	Oid table = source->table;
 
 	etl_lock_own_relation(table, table, AccessShareLock);
 	cursor->record.table = table_open(table, NoLock);
@@ -45,17 +44,19 @@ etl_where(EtlCursor *cursor, StrategyNumber strategy, Oid type, Datum value)
 {
 	Relation index = cursor->index;
 	int column = cursor->nkeys;
+	RegProcedure *function;
 
 	if (index == NULL ||
 		column >= Min(IndexRelationGetNumberOfKeyAttributes(index), ETL_MAX_KEYS) ||
 		index->rd_opcintype[column] != type)
 		elog(ERROR, "index of \"%s\" is not as the etlantic library expects",
 			 RelationGetRelationName(cursor->record.table));
-	ScanKeyEntryInitialize(
-		&cursor->keys[cursor->nkeys++], 0, (AttrNumber) (column + 1), strategy, InvalidOid,
-		index->rd_indcollation[column],
-		get_opcode(get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy)),
-		value);
+	function = &cursor->source->operators[column][strategy];
+	if (!OidIsValid(*function))
+		*function = get_opcode(
+			get_opfamily_member(index->rd_opfamily[column], type, type, (int16) strategy));
+	ScanKeyEntryInitialize(&cursor->keys[cursor->nkeys++], 0, (AttrNumber) (column + 1), strategy,
+						   InvalidOid, index->rd_indcollation[column], *function, value);
 }
 
 void

@@ -3,6 +3,7 @@
 
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
@@ -11,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "inspect/catalog/scan.h"
+#include "model/map.h"
 #include "store/installation.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -23,6 +25,7 @@ typedef struct Installation
 	Oid owner;
 	Oid role_type;
 	List *tables;
+	EtlMap *relations; /* those that were asked for, by name */
 } Installation;
 
 static uint64 generation = 1;
@@ -108,6 +111,7 @@ load_installation(void)
 
 	installation = palloc0(sizeof(Installation));
 	installation->namespace = namespace;
+	installation->relations = etl_map_create(16);
 	installation->owner =
 		GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(namespace));
 	installation->role_type = find_type("role", namespace);
@@ -169,16 +173,35 @@ etl_store_tables(void)
 	return require_installation()->tables;
 }
 
-Oid
-etl_store_relation(const char *name)
+/* Replacing an index invalidates its table, and so all that we remember here. */
+EtlStoreRelation *
+etl_store_lookup(const char *name)
 {
-	Oid relid = get_relname_relid(name, etl_store_namespace());
+	const Installation *installation = require_installation();
+	EtlStoreRelation *relation = etl_map_get(installation->relations, name);
+	MemoryContext memory;
+	Oid relid;
+	Oid indexed;
 
+	if (relation != NULL)
+		return relation;
+	relid = get_relname_relid(name, installation->namespace);
 	if (!OidIsValid(relid))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation \"" ETL_SCHEMA ".%s\" does not exist", name),
 				errhint("Run ALTER EXTENSION etlantic UPDATE, or undo what renamed it."));
-	return relid;
+	indexed = IndexGetRelation(relid, true);
+	memory = GetMemoryChunkContext(installation->relations);
+	relation = MemoryContextAlloc(memory, sizeof(EtlStoreRelation));
+	*relation = (EtlStoreRelation){relid, OidIsValid(indexed) ? indexed : relid};
+	*etl_map_slot(installation->relations, MemoryContextStrdup(memory, name)) = relation;
+	return relation;
+}
+
+Oid
+etl_store_relation(const char *name)
+{
+	return etl_store_lookup(name)->relid;
 }
 
 void

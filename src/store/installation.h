@@ -2,6 +2,7 @@
 #ifndef ETL_INSTALLATION_H
 #define ETL_INSTALLATION_H
 
+#include "access/stratnum.h"
 #include "nodes/pg_list.h"
 
 #define ETL_SCHEMA "etlantic"
@@ -16,7 +17,19 @@ extern bool etl_installed(void);
 extern Oid etl_store_namespace(void);
 extern Oid etl_store_owner(void);
 
+#define ETL_MAX_KEYS 3
+
+typedef struct EtlStoreRelation
+{
+	Oid relid;
+	Oid table; /* the same, unless it is an index */
+
+	/* By column and strategy.  Cursors fill these in as they need them. */
+	RegProcedure operators[ETL_MAX_KEYS][BTMaxStrategyNumber + 1];
+} EtlStoreRelation;
+
 /* A table or index of that schema; an error if it is missing. */
+extern EtlStoreRelation *etl_store_lookup(const char *name);
 extern Oid etl_store_relation(const char *name);
 
 extern Oid etl_store_type(const char *name);

@@ -59,8 +59,6 @@ extern int64 etl_number_of(EtlRecord *record, const char *column);
 extern int etl_word_of(EtlRecord *record, const char *column, const EtlVocabulary *vocabulary,
 					   int otherwise);
 
-#define ETL_MAX_KEYS 3
-
 /*
  * A scan.  Unless it is given another snapshot, it sees all that has committed
  * and all of this transaction's own work, at any isolation level.
@@ -76,6 +74,7 @@ typedef struct EtlCursor
 	Snapshot snapshot;
 	bool backward;
 
+	EtlStoreRelation *source;
 	Relation index; /* NULL for a scan of the whole table */
 	ScanKeyData keys[ETL_MAX_KEYS];
 	int nkeys;

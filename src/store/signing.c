@@ -49,7 +49,7 @@ static void
 put_value(StringInfo out, Form_pg_attribute column, Datum value, Oid role_type)
 {
 	if (column->atttypid == TEXTOID)
-		etl_put_string(out, TextDatumGetCString(value));
+		etl_put_text(out, etl_bytes_of_varlena(PG_DETOAST_DATUM_PACKED(value)));
 	else if (column->atttypid == role_type)
 		etl_put_string(out, etl_role_from_datum(value).name);
 	else if (column->atttypid == TEXTARRAYOID)
@@ -84,7 +84,7 @@ etl_evidence_signature(EtlRecord *record, const EtlHash *previous, EtlHash *sign
 		Form_pg_attribute column = TupleDescAttr(columns, i);
 
 		if (record->nulls[i] || column->attisdropped ||
-			strcmp(NameStr(column->attname), "signature") == 0)
+			(column->atttypid == BYTEAOID && strcmp(NameStr(column->attname), "signature") == 0))
 			continue;
 		etl_put_string(&message, NameStr(column->attname));
 		put_value(&message, column, record->values[i], role_type);

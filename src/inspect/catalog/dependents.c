@@ -14,8 +14,8 @@
 #include "inspect/catalog/dependents.h"
 #include "inspect/catalog/scan.h"
 #include "miscadmin.h"
+#include "model/map.h"
 #include "rewrite/rewriteSupport.h"
-#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -25,17 +25,11 @@ typedef struct Key
 	Oid object;
 } Key;
 
-typedef struct Seen
-{
-	Key key;
-	EtlReach reach;
-} Seen;
-
 struct EtlDependents
 {
 	EtlRelationVisitor visit;
 	void *context;
-	HTAB *seen;
+	EtlIdMap *seen; /* how far each object was followed */
 };
 
 static ObjectAddress
@@ -142,25 +136,21 @@ etl_relations_in_query(Oid view)
 EtlDependents *
 etl_dependents_begin(EtlRelationVisitor visit, void *context)
 {
-	HASHCTL control = {
-		.keysize = sizeof(Key), .entrysize = sizeof(Seen), .hcxt = CurrentMemoryContext};
 	EtlDependents *walk = palloc(sizeof(EtlDependents));
 
-	*walk = (EtlDependents){
-		visit, context,
-		hash_create("etlantic dependents", 8, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+	*walk = (EtlDependents){visit, context, etl_id_map_create()};
 	return walk;
 }
 
 static bool
 is_new(EtlDependents *walk, Key key, EtlReach reach)
 {
-	bool found;
-	Seen *seen = hash_search(walk->seen, &key, HASH_ENTER, &found);
+	static EtlReach reaches[] = {ETL_REACH_CONTENTS, ETL_REACH_JOINS, ETL_REACH_MENTIONS};
+	void **seen = etl_id_map_slot(walk->seen, etl_id_pair(key.class, key.object));
 
-	if (found && seen->reach >= reach)
+	if (*seen != NULL && *(EtlReach *) *seen >= reach)
 		return false;
-	seen->reach = reach;
+	*seen = &reaches[reach];
 	return true;
 }
 

@@ -15,6 +15,9 @@
 
 #define DEFAULT_SECOND_DIGITS 6
 
+/* The longest is "timestamp(2147483647) without time zone". */
+#define MAX_BUILTIN_NAME 64
+
 typedef enum Modifier
 {
 	NO_MODIFIER,
@@ -84,50 +87,60 @@ interval_modifier(int32 typmod)
 	return DatumGetCString(DirectFunctionCall1(intervaltypmodout, Int32GetDatum(typmod)));
 }
 
-/* Sets the type, and returns the typmod as SQL writes it. */
-static const char *
-apply_modifier(EtlType *type, Modifier modifier, int32 typmod)
+/* Sets the type, and writes the typmod as SQL does.  Returns the end of that. */
+static char *
+apply_modifier(EtlType *type, Modifier modifier, int32 typmod, char *out)
 {
-	const char *text;
-
-	switch (modifier)
+	if (modifier == INTERVAL_UNITS)
 	{
-		case PRECISION_AND_SCALE:
-			/* The scale is an 11-bit signed number. */
-			type->size = ((typmod - VARHDRSZ) >> 16) & 0xFFFF;
-			type->scale = (((typmod - VARHDRSZ) & 0x7FF) ^ 1024) - 1024;
-			return psprintf("(%d,%d)", type->size, type->scale);
-		case INTERVAL_UNITS:
-			text = interval_modifier(typmod);
-			if (INTERVAL_PRECISION(typmod) != INTERVAL_FULL_PRECISION)
-				type->size = INTERVAL_PRECISION(typmod);
-			if (text[0] == ' ')
-				type->name = pnstrdup(text + 1, strcspn(text + 1, "("));
-			return text;
-		default:
-			type->size = modifier == CHARACTERS ? typmod - VARHDRSZ : typmod;
-			return psprintf("(%d)", type->size);
+		const char *text = interval_modifier(typmod);
+
+		if (INTERVAL_PRECISION(typmod) != INTERVAL_FULL_PRECISION)
+			type->size = INTERVAL_PRECISION(typmod);
+		if (text[0] == ' ')
+			type->name = pnstrdup(text + 1, strcspn(text + 1, "("));
+		return stpcpy(out, text);
 	}
+	type->size = modifier == CHARACTERS ? typmod - VARHDRSZ : typmod;
+	if (modifier == PRECISION_AND_SCALE)
+	{
+		/* The scale is an 11-bit signed number. */
+		type->size = ((typmod - VARHDRSZ) >> 16) & 0xFFFF;
+		type->scale = (((typmod - VARHDRSZ) & 0x7FF) ^ 1024) - 1024;
+	}
+	*out++ = '(';
+	out += pg_ltoa(type->size, out);
+	if (modifier == PRECISION_AND_SCALE)
+	{
+		*out++ = ',';
+		out += pg_ltoa(type->scale, out);
+	}
+	return stpcpy(out, ")");
 }
 
 /* Spelled here and not by format_type(), whose text depends on the session's settings. */
 static void
 inspect_builtin(EtlField *field, const BuiltinType *builtin, int32 typmod)
 {
-	const char *modifier = "";
+	bool modified = typmod >= 0 && builtin->modifier != NO_MODIFIER;
+	char *end;
 
 	field->type = etl_type_sized(builtin->kind, builtin->size);
-	if (typmod >= 0 && builtin->modifier != NO_MODIFIER)
-		modifier = apply_modifier(&field->type, builtin->modifier, typmod);
 
 	/* Without a length, the SQL names of these two would mean a length of 1. */
 	if (typmod < 0 && (builtin->oid == BPCHAROID || builtin->oid == BITOID))
 		field->physical_type = builtin->oid == BITOID ? "\"bit\"" : "bpchar";
-	else if (modifier[0] == '\0' && builtin->suffix == NULL)
+	else if (!modified && builtin->suffix == NULL)
 		field->physical_type = builtin->name;
 	else
-		field->physical_type =
-			psprintf("%s%s%s", builtin->name, modifier, builtin->suffix ? builtin->suffix : "");
+	{
+		field->physical_type = end = palloc(MAX_BUILTIN_NAME);
+		end = stpcpy(end, builtin->name);
+		if (modified)
+			end = apply_modifier(&field->type, builtin->modifier, typmod, end);
+		if (builtin->suffix != NULL)
+			stpcpy(end, builtin->suffix);
+	}
 }
 
 static int
