@@ -1,138 +1,13 @@
-/* JSON input and output. */
+/* Going through a JSON tree, with errors that name the place. */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "model/json.h"
-#include "utils/json.h"
-#include "utils/jsonb.h"
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
-/* json-c cannot be interrupted, so it gets its input in pieces. */
-#define CHUNK_BYTES ((size_t) 1 << 20)
 
 /* Up to so many, going through the members is faster than hashing the key. */
 #define FEW_MEMBERS 8
 
-typedef struct Owner
-{
-	MemoryContextCallback callback;
-	json_tokener *tokener;
-	EtlJsonValue *value;
-} Owner;
-
-static void
-release(void *argument)
-{
-	Owner *owner = argument;
-
-	if (owner->tokener != NULL)
-		json_tokener_free(owner->tokener);
-	json_object_put(owner->value);
-}
-
-static Owner *
-create_owner(void)
-{
-	Owner *owner = palloc0(sizeof(Owner));
-
-	owner->callback = (MemoryContextCallback){.func = release, .arg = owner};
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &owner->callback);
-	return owner;
-}
-
-EtlJson
-etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate)
-{
-	create_owner()->value = value;
-	return (EtlJson){.value = value, .key = what, .index = sqlstate};
-}
-
-void
-etl_json_syntax_error(EtlBytes text, size_t offset, const char *what, int sqlstate,
-					  const char *cause)
-{
-	size_t line = 1;
-	size_t column = 1;
-
-	for (size_t i = 0; i < Min(offset, text.length); i++)
-	{
-		line += text.data[i] == '\n';
-		column = text.data[i] == '\n' ? 1 : column + 1;
-	}
-	ereport(ERROR, errcode(sqlstate),
-			errmsg("invalid %s at line %zu, column %zu: %s", what, line, column, cause));
-}
-
-EtlJson
-etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstate)
-{
-	const size_t mark_length = strlen(BYTE_ORDER_MARK);
-	Owner *owner = create_owner();
-	enum json_tokener_error status = json_tokener_continue;
-
-	if (*offset == 0 && utf8.length >= mark_length &&
-		memcmp(utf8.data, BYTE_ORDER_MARK, mark_length) == 0)
-		*offset = mark_length;
-	owner->tokener = json_tokener_new_ex(ETL_MAX_JSON_DEPTH);
-	if (owner->tokener == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	json_tokener_set_flags(owner->tokener, JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
-
-	while (status == json_tokener_continue && *offset < utf8.length)
-	{
-		CHECK_FOR_INTERRUPTS();
-		owner->value = json_tokener_parse_ex(owner->tokener, utf8.data + *offset,
-											 (int) Min(utf8.length - *offset, CHUNK_BYTES));
-		status = json_tokener_get_error(owner->tokener);
-		*offset += json_tokener_get_parse_end(owner->tokener);
-	}
-	if (status == json_tokener_continue)
-	{
-		/* Only a terminator tells json-c that a bare number or word has ended. */
-		owner->value = json_tokener_parse_ex(owner->tokener, "", 1);
-		status = json_tokener_get_error(owner->tokener);
-	}
-	if (status == json_tokener_error_depth)
-		etl_json_syntax_error(utf8, *offset, what, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-							  "nested more than " CppAsString2(ETL_MAX_JSON_DEPTH) " levels deep");
-	if (status != json_tokener_success)
-		etl_json_syntax_error(utf8, *offset, what, sqlstate, json_tokener_error_desc(status));
-	json_tokener_free(owner->tokener);
-	owner->tokener = NULL;
-
-	while (*offset < utf8.length && isspace((unsigned char) utf8.data[*offset]))
-		(*offset)++;
-	return (EtlJson){.value = owner->value, .key = what, .index = sqlstate};
-}
-
-EtlJson
-etl_json_parse(EtlBytes utf8, const char *what, int sqlstate)
-{
-	size_t offset = 0;
-	EtlJson json = etl_json_parse_next(utf8, &offset, what, sqlstate);
-
-	if (offset < utf8.length)
-		etl_json_syntax_error(utf8, offset, what, sqlstate, "text follows the end of the document");
-	return json;
-}
-
-EtlJson
-etl_json_parse_text(const char *text, const char *what, int sqlstate)
-{
-	const char *utf8 = etl_to_utf8(text);
-
-	return etl_json_parse((EtlBytes){utf8, strlen(utf8)}, what, sqlstate);
-}
-
-EtlJson
-etl_json_parse_jsonb(Datum jsonb, const char *what, int sqlstate)
-{
-	Jsonb *value = DatumGetJsonbP(jsonb);
-
-	return etl_json_parse_text(JsonbToCString(NULL, &value->root, (int) VARSIZE(value)), what,
-							   sqlstate);
-}
+#define PREFETCH_DISTANCE 8
 
 static void
 append_place(StringInfo out, const EtlJson *at)
@@ -198,34 +73,49 @@ expect(const EtlJson *json, json_type type)
 					   nouns[json_object_get_type(json->value)]);
 }
 
-EtlJson
-etl_json_member(const EtlJson *object, const char *key)
+/* NULL if the object is absent. */
+static inline const struct lh_table *
+table_of(const EtlJson *object)
 {
-	EtlJson member = {.parent = object, .key = key};
-	const struct lh_table *table;
-	const char *utf8;
+	const struct lh_table *table = json_object_get_object(object->value);
 
-	if (object->value == NULL)
-		return member;
-	expect(object, json_type_object);
-	table = json_object_get_object(object->value);
-	utf8 = etl_to_utf8(key);
+	if (table == NULL && object->value != NULL)
+		expect(object, json_type_object);
+	return table;
+}
+
+EtlJsonValue *
+etl_json_find(const EtlJson *object, const char *key)
+{
+	const struct lh_table *table = table_of(object);
+	const char *utf8 = etl_to_utf8(key);
+	EtlJsonValue *value = NULL;
+
+	if (table == NULL)
+		return NULL;
 	if (table->count > FEW_MEMBERS)
-		json_object_object_get_ex(object->value, utf8, &member.value);
-	else
 	{
-		for (struct lh_entry *entry = table->head; entry != NULL; entry = entry->next)
-		{
-			const char *name = lh_entry_k(entry);
-
-			if (*name == *utf8 && strcmp(name, utf8) == 0)
-			{
-				member.value = lh_entry_v(entry);
-				break;
-			}
-		}
+		json_object_object_get_ex(object->value, utf8, &value);
+		return value;
 	}
-	return member;
+	for (struct lh_entry *entry = table->head; entry != NULL; entry = entry->next)
+	{
+		const char *name = lh_entry_k(entry);
+
+		if (*name == *utf8 && strcmp(name, utf8) == 0)
+			return lh_entry_v(entry);
+	}
+	return NULL;
+}
+
+void
+etl_json_note_keys(EtlJson *object)
+{
+	const struct lh_table *table = table_of(object);
+
+	object->lacks = PG_UINT32_MAX;
+	for (struct lh_entry *entry = table ? table->head : NULL; entry != NULL; entry = entry->next)
+		object->lacks &= ~etl_json_key_bit(lh_entry_k(entry));
 }
 
 EtlJson
@@ -247,11 +137,42 @@ etl_json_length(const EtlJson *array)
 	return (int) json_object_array_length(array->value);
 }
 
+/*
+ * A large tree lies all over the heap, and an object's keys are three pointers
+ * away from it.  So each of those is fetched some items before it is needed.
+ */
+static void
+prefetch_items(const struct array_list *items, size_t index)
+{
+	const struct lh_table *table;
+
+	__builtin_prefetch(items->array[index + PREFETCH_DISTANCE]);
+	__builtin_prefetch(json_object_get_object(items->array[index + 6]));
+	if ((table = json_object_get_object(items->array[index + 4])) != NULL)
+	{
+		for (size_t at = 0; at < 16 * sizeof(struct lh_entry); at += 64)
+			__builtin_prefetch((char *) table->table + at);
+	}
+	if ((table = json_object_get_object(items->array[index + 2])) != NULL)
+	{
+		for (struct lh_entry *entry = table->head; entry != NULL; entry = entry->next)
+		{
+			__builtin_prefetch(lh_entry_k(entry));
+			__builtin_prefetch(lh_entry_v(entry));
+		}
+	}
+}
+
 EtlJson
 etl_json_item(const EtlJson *array, int index)
 {
+	const struct array_list *items = json_object_get_array(array->value);
+
 	CHECK_FOR_INTERRUPTS();
-	expect(array, json_type_array);
+	if (items == NULL)
+		expect(array, json_type_array);
+	else if ((size_t) index + PREFETCH_DISTANCE < items->length && items->length > 1000)
+		prefetch_items(items, index);
 	return (EtlJson){
 		.value = json_object_array_get_idx(array->value, index), .parent = array, .index = index};
 }
@@ -259,14 +180,9 @@ etl_json_item(const EtlJson *array, int index)
 EtlJsonMembers
 etl_json_members(const EtlJson *object)
 {
-	EtlJsonMembers members = {.member = {.parent = object}};
+	const struct lh_table *table = table_of(object);
 
-	if (object->value != NULL)
-	{
-		expect(object, json_type_object);
-		members.next = json_object_get_object(object->value)->head;
-	}
-	return members;
+	return (EtlJsonMembers){{.parent = object}, table != NULL ? table->head : NULL};
 }
 
 bool
@@ -313,6 +229,16 @@ etl_json_string(const EtlJson *json)
 	if (strlen(utf8) != length)
 		etl_json_error(json, "a string cannot hold the character U+0000");
 	return etl_from_utf8(utf8, length);
+}
+
+char *
+etl_json_text(const EtlJson *json)
+{
+	const char *utf8 = json_object_to_json_string_ext(
+		json->value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	etl_check_allocated(utf8 != NULL);
+	return pstrdup(etl_from_utf8(utf8, strlen(utf8)));
 }
 
 int64
@@ -428,65 +354,4 @@ etl_json_check_hash(const EtlJson *object, const char *key, const EtlHash *actua
 	if (claimed != NULL && strcmp(claimed, etl_hash_text(actual)) != 0)
 		etl_json_error(object, "\"%s\" does not match the content; leave it out of an edited copy",
 					   key);
-}
-
-static void
-begin_value(StringInfo out, const char *key)
-{
-	if (out->len > 0 && out->data[out->len - 1] != '{' && out->data[out->len - 1] != '[')
-		appendStringInfoChar(out, ',');
-	if (key != NULL)
-	{
-		escape_json(out, key);
-		appendStringInfoChar(out, ':');
-	}
-}
-
-void
-etl_json_open(StringInfo out, const char *key, char bracket)
-{
-	begin_value(out, key);
-	appendStringInfoChar(out, bracket);
-}
-
-void
-etl_json_put_raw(StringInfo out, const char *key, const char *json)
-{
-	begin_value(out, key);
-	appendStringInfoString(out, json);
-}
-
-void
-etl_json_put_string(StringInfo out, const char *key, const char *value)
-{
-	if (value == NULL)
-		return;
-	begin_value(out, key);
-	escape_json(out, value);
-}
-
-void
-etl_json_put_strings(StringInfo out, const char *key, const List *values)
-{
-	ListCell *cell;
-
-	if (values == NIL)
-		return;
-	etl_json_open(out, key, '[');
-	foreach(cell, values)
-		etl_json_put_string(out, NULL, lfirst(cell));
-	appendStringInfoChar(out, ']');
-}
-
-void
-etl_json_put_int(StringInfo out, const char *key, int64 value)
-{
-	begin_value(out, key);
-	appendStringInfo(out, INT64_FORMAT, value);
-}
-
-void
-etl_json_put_bool(StringInfo out, const char *key, bool value)
-{
-	etl_json_put_raw(out, key, value ? "true" : "false");
 }

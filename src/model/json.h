@@ -27,6 +27,7 @@ typedef struct EtlJson
 	const struct EtlJson *parent;
 	const char *key; /* in the parent; for the root, what the document is */
 	int index;		 /* in the parent if key is NULL; for the root, the SQLSTATE of errors */
+	uint32 lacks;	 /* see etl_json_note_keys() */
 } EtlJson;
 
 /* "what" completes "invalid ..." in errors.  The bytes are UTF-8. */
@@ -39,8 +40,19 @@ extern EtlJson etl_json_parse_jsonb(Datum jsonb, const char *what, int sqlstate)
 /* Reads the value that starts at *offset, and moves past it and the white space after it. */
 extern EtlJson etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstate);
 
+/* 0 if the text starts with none. */
+extern size_t etl_byte_order_mark_length(EtlBytes utf8);
+
 /* Makes the current memory context own a tree that was built by other means. */
 extern EtlJson etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate);
+
+/* For the libraries that allocate their own memory. */
+static inline void
+etl_check_allocated(bool allocated)
+{
+	if (!allocated)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+}
 
 extern void etl_json_error(const EtlJson *at, const char *format, ...) pg_attribute_printf(2, 3)
 	pg_attribute_noreturn();
@@ -54,8 +66,30 @@ etl_json_is(const EtlJson *json, json_type type)
 	return json_object_is_type(json->value, type);
 }
 
+/*
+ * Notes which keys an object cannot have, so that asking for many optional ones
+ * is cheap.  Those must be ASCII, and the object must gain no member afterwards.
+ */
+extern void etl_json_note_keys(EtlJson *object);
+
+static inline uint32
+etl_json_key_bit(const char *key)
+{
+	return 1U << ((uint8) key[0] + 3 * strlen(key)) % 32;
+}
+
 /* An absent object has no members and an absent array no items; another type is an error. */
-extern EtlJson etl_json_member(const EtlJson *object, const char *key);
+extern EtlJsonValue *etl_json_find(const EtlJson *object, const char *key);
+
+static inline EtlJson
+etl_json_member(const EtlJson *object, const char *key)
+{
+	bool is_absent =
+		object->value == NULL || (object->lacks != 0 && (object->lacks & etl_json_key_bit(key)));
+
+	return (EtlJson){is_absent ? NULL : etl_json_find(object, key), object, key};
+}
+
 extern EtlJson etl_json_require(const EtlJson *object, const char *key);
 extern int etl_json_length(const EtlJson *array);
 extern EtlJson etl_json_item(const EtlJson *array, int index);
@@ -78,6 +112,9 @@ extern const char *etl_json_string(const EtlJson *json);
 extern int64 etl_json_int(const EtlJson *json, int64 min, int64 max);
 extern bool etl_json_bool(const EtlJson *json);
 extern int etl_json_word(const EtlJson *json, const EtlVocabulary *vocabulary);
+
+/* Any value, written as compact JSON. */
+extern char *etl_json_text(const EtlJson *json);
 
 /* A member that may be absent, but for etl_json_need_string(). */
 extern const char *etl_json_get_string(const EtlJson *object, const char *key);

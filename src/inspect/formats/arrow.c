@@ -3,6 +3,7 @@
 
 #include "inspect/formats/arrow.h"
 #include "inspect/formats/formats.h"
+#include "inspect/formats/parquet.h"
 
 /* Each word stands at the number that Schema.fbs gives it. */
 static const char *const kind_words[] = {NULL,
@@ -178,5 +179,7 @@ etl_read_arrow(EtlReading *reading)
 				errmsg("invalid arrow document: it is no IPC file, IPC stream or JSON object"),
 				etl_bytes_start_with(reading->document, "FEA1")
 					? errhint("This is version 1 of Feather. Write the file as version 2.")
+				: etl_parquet_is_file(reading->document)
+					? errhint("This is a Parquet file. Read it with the format \"parquet\".")
 					: errhint("Pass a binary file as bytea, and name the format that it has."));
 }

@@ -99,6 +99,7 @@ extern const EtlNamedType etl_arrow_extensions[];
 #define ETL_UNKNOWN_EXTENSION "An unknown or invalid extension type is read as its storage type."
 
 /* Reads an IPC file, the tail of one, or the head of a stream. */
+extern bool etl_arrow_is_file(EtlBytes document);
 extern bool etl_arrow_is_ipc(EtlBytes document);
 extern void etl_arrow_read_ipc(EtlParsedSchema *schema, EtlBytes document, const char *what);
 

@@ -208,12 +208,17 @@ is_from_polars(const EtlRegion *document, const EtlFlatTable *schema)
 		   etl_region_number(document, PADDED_MAGIC_BYTES, LENGTH_BYTES) < SHORTEST_MESSAGE;
 }
 
+bool
+etl_arrow_is_file(EtlBytes document)
+{
+	return etl_bytes_end_with(document, FILE_MAGIC) || etl_bytes_start_with(document, FILE_MAGIC);
+}
+
 /* The length that starts an old stream is a multiple of four and has a zero byte, unlike text. */
 bool
 etl_arrow_is_ipc(EtlBytes document)
 {
-	return etl_bytes_end_with(document, FILE_MAGIC) || etl_bytes_start_with(document, FILE_MAGIC) ||
-		   etl_bytes_start_with(document, CONTINUATION) ||
+	return etl_arrow_is_file(document) || etl_bytes_start_with(document, CONTINUATION) ||
 		   (document.length >= LENGTH_BYTES && document.data[0] % 4 == 0 &&
 			document.data[LENGTH_BYTES - 1] == '\0');
 }

@@ -2,7 +2,9 @@
 #include "postgres.h"
 
 #include "inspect/formats/arrow.h"
+#include "inspect/formats/json_cursor.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #define WHAT "Arrow schema"
 
@@ -285,14 +287,24 @@ can_store(const EtlType *storage, const EtlType *type)
 static const char *
 opaque_name(const EtlArrowField *arrow)
 {
+	MemoryContext scratch, caller;
 	EtlJson metadata;
+	const char *name;
 
 	if (arrow->extension_metadata.what == NULL)
 		return arrow->opaque_name != NULL ? arrow->opaque_name : arrow->extension;
+
+	/* Any number of fields can share one text, so its tree must not be kept for each. */
+	scratch = etl_cursor_context();
+	caller = MemoryContextSwitchTo(scratch);
+	etl_region_require_text(&arrow->extension_metadata);
 	metadata =
-		etl_json_parse_text(etl_region_text(&arrow->extension_metadata),
-							psprintf("metadata of field \"%s\"", arrow->name), ETL_BAD_DOCUMENT);
-	return etl_json_need_string(&metadata, "type_name");
+		etl_json_parse_bounded(arrow->extension_metadata.bytes,
+							   psprintf("metadata of field \"%s\"", arrow->name), ETL_BAD_DOCUMENT);
+	name = MemoryContextStrdup(caller, etl_json_need_string(&metadata, "type_name"));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return name;
 }
 
 static void
@@ -337,7 +349,7 @@ etl_arrow_map_type(EtlParsedSchema *schema, EtlField *field, const EtlArrowField
 
 	if (arrow->extension != NULL)
 		field->physical_type = arrow->type != NULL
-								   ? psprintf("%s (%s)", field->physical_type, arrow->extension)
+								   ? etl_annotated(field->physical_type, arrow->extension)
 								   : arrow->extension;
 	if (arrow->index_type != NULL)
 		field->physical_type =

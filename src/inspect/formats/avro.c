@@ -1,9 +1,7 @@
 /* Avro schemas and protocols, and the header of an object container file. */
 #include "postgres.h"
 
-#include <math.h>
-
-#include "inspect/formats/avro_container.h"
+#include "inspect/formats/avro.h"
 #include "inspect/formats/constants.h"
 #include "inspect/formats/formats.h"
 #include "inspect/formats/schema_parts.h"
@@ -39,18 +37,6 @@ static const EtlNamedType primitives[] = {{"null", ETL_TYPE_NULL, ETL_UNBOUNDED}
 										  {"float", ETL_TYPE_FLOAT, 32},
 										  {"bytes", ETL_TYPE_BINARY, ETL_UNBOUNDED},
 										  {NULL}};
-
-static const EtlNamedType on_int[] = {
-	{"date", ETL_TYPE_DATE, ETL_UNBOUNDED}, {"time-millis", ETL_TYPE_TIME, 3}, {NULL}};
-
-static const EtlNamedType on_long[] = {{"timestamp-millis", ETL_TYPE_TIMESTAMPTZ, 3},
-									   {"timestamp-micros", ETL_TYPE_TIMESTAMPTZ, 6},
-									   {"timestamp-nanos", ETL_TYPE_TIMESTAMPTZ, 9},
-									   {"local-timestamp-millis", ETL_TYPE_TIMESTAMP, 3},
-									   {"local-timestamp-micros", ETL_TYPE_TIMESTAMP, 6},
-									   {"local-timestamp-nanos", ETL_TYPE_TIMESTAMP, 9},
-									   {"time-micros", ETL_TYPE_TIME, 6},
-									   {NULL}};
 
 static void read_type(Avro *avro, EtlField *field, const EtlJson *json);
 
@@ -143,56 +129,6 @@ collect_definitions(Avro *avro, const EtlJson *json, const char *enclosing)
 	}
 }
 
-static bool
-read_decimal(const EtlJson *json, EtlType *type)
-{
-	EtlJson precision = etl_json_member(json, "precision");
-	EtlJson scale = etl_json_member(json, "scale");
-	EtlType decimal =
-		etl_type_decimal(json_object_get_int(precision.value), json_object_get_int(scale.value));
-
-	if (decimal.size < 1 || decimal.scale < 0 || decimal.scale > decimal.size ||
-		(type->kind == ETL_TYPE_FIXED_BINARY && decimal.size > (8.0 * type->size - 1) * log10(2.0)))
-		return false;
-	etl_check_type(json, &decimal);
-	*type = decimal;
-	return true;
-}
-
-/* Replaces the type, unless the logical type is unknown or does not suit it. */
-static bool
-apply_logical_type(const EtlJson *json, const char *logical, EtlType *type)
-{
-	int fixed_size = type->kind == ETL_TYPE_FIXED_BINARY ? type->size : -1;
-
-	if (type->kind == ETL_TYPE_INT)
-		return etl_find_named_type(type->size == 32 ? on_int : on_long, logical, type);
-	if (strcmp(logical, "decimal") == 0 && (type->kind == ETL_TYPE_BINARY || fixed_size >= 0))
-		return read_decimal(json, type);
-	if (strcmp(logical, "big-decimal") == 0 && type->kind == ETL_TYPE_BINARY)
-		*type = etl_type(ETL_TYPE_DECIMAL);
-	else if (strcmp(logical, "uuid") == 0 && (type->kind == ETL_TYPE_STRING || fixed_size == 16))
-		*type = etl_type(ETL_TYPE_UUID);
-	else if (strcmp(logical, "duration") == 0 && fixed_size == 12)
-		*type = etl_type_sized(ETL_TYPE_INTERVAL, 3);
-	else
-		return false;
-	return true;
-}
-
-static void
-read_logical_type(Avro *avro, EtlField *field, const EtlJson *json)
-{
-	const char *logical = etl_json_get_string(json, "logicalType");
-
-	if (logical == NULL)
-		return;
-	if (!apply_logical_type(json, logical, &field->type))
-		etl_schema_add_limitation(avro->schema,
-								  "An unknown or invalid logical type is read as its base type.");
-	field->physical_type = psprintf("%s (%s)", field->physical_type, logical);
-}
-
 static void
 read_field(Avro *avro, EtlField *record, const EtlJson *json, EtlMap *names)
 {
@@ -277,7 +213,7 @@ read_definition(Avro *avro, EtlField *field, const EtlJson *json, Definition *de
 		field->type =
 			etl_type_sized(ETL_TYPE_FIXED_BINARY, (int32) etl_json_int(&size, 0, PG_INT32_MAX));
 		field->physical_type = psprintf("fixed[%d] %s", field->type.size, definition->full_name);
-		read_logical_type(avro, field, json);
+		etl_avro_read_logical_type(avro->schema, field, json);
 	}
 }
 
@@ -430,7 +366,7 @@ read_type(Avro *avro, EtlField *field, const EtlJson *json)
 		if (field->type.kind == ETL_TYPE_NULL)
 			field->nullability = ETL_NULLABLE;
 		if (etl_json_is(json, json_type_object))
-			read_logical_type(avro, field, json);
+			etl_avro_read_logical_type(avro->schema, field, json);
 	}
 	else if ((definition = definition_of(avro, json, name)) != NULL)
 	{

@@ -1,7 +1,7 @@
 /* The header of an Avro object container file.  The blocks of rows after it are never read. */
 #include "postgres.h"
 
-#include "inspect/formats/avro_container.h"
+#include "inspect/formats/avro.h"
 #include "inspect/formats/reader.h"
 #include "miscadmin.h"
 

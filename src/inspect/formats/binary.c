@@ -47,6 +47,13 @@ etl_region_number(const EtlRegion *region, int64 offset, int width)
 	return number;
 }
 
+void
+etl_region_require_text(const EtlRegion *region)
+{
+	if (!pg_verify_mbstr(PG_UTF8, region->bytes.data, (int) region->bytes.length, true))
+		etl_region_error(region, 0, "a string is not UTF-8, or holds the character U+0000");
+}
+
 const char *
 etl_region_text(const EtlRegion *region)
 {
@@ -54,8 +61,7 @@ etl_region_text(const EtlRegion *region)
 
 	if (text.length == 0)
 		return "";
-	if (!pg_verify_mbstr(PG_UTF8, text.data, (int) text.length, true))
-		etl_region_error(region, 0, "a string is not UTF-8, or holds the character U+0000");
+	etl_region_require_text(region);
 	return etl_from_utf8(pnstrdup(text.data, text.length), text.length);
 }
 

@@ -19,7 +19,8 @@ extern void etl_region_error(const EtlRegion *region, size_t offset, const char 
 extern EtlRegion etl_region_part(const EtlRegion *region, int64 offset, int64 length);
 extern uint32 etl_region_number(const EtlRegion *region, int64 offset, int width);
 
-/* A copy in the database's encoding; an error unless the whole region is UTF-8 text. */
+/* An error unless the whole region is UTF-8 text.  The copy is in the database's encoding. */
+extern void etl_region_require_text(const EtlRegion *region);
 extern const char *etl_region_text(const EtlRegion *region);
 
 /* The footer of a file that ends with the footer, its length in four bytes, and "magic". */

@@ -195,17 +195,6 @@ etl_constant_of_text(const char *value, const EtlType *type)
 	return etl_constant(has_time(type) ? tidy_time(value) : value, !is_number);
 }
 
-static const char *
-json_text(const EtlJson *value)
-{
-	const char *text = json_object_to_json_string_ext(
-		value->value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
-
-	if (text == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	return pstrdup(etl_from_utf8(text, strlen(text)));
-}
-
 EtlExpression *
 etl_constant_of_json(const EtlJson *value, const EtlType *type, EtlByteSpelling spelling)
 {
@@ -223,14 +212,14 @@ etl_constant_of_json(const EtlJson *value, const EtlType *type, EtlByteSpelling 
 			if ((has_date(type) || has_time(type)) &&
 				(text = time_of_count(json_object_get_int64(value->value), type)) != NULL)
 				return etl_constant(text, true);
-			return etl_constant(json_text(value), false);
+			return etl_constant(etl_json_text(value), false);
 		case json_type_double:
 			text = type->kind == ETL_TYPE_DECIMAL && type->size > 0
-					   ? json_text(value)
+					   ? etl_json_text(value)
 					   : double_to_shortest_decimal(json_object_get_double(value->value));
 			return etl_constant(text, isalpha((unsigned char) text[text[0] == '-']));
 		default:
-			text = json_text(value);
+			text = etl_json_text(value);
 			return etl_constant(
 				type->kind == ETL_TYPE_LIST && strcmp(text, "[]") == 0 ? "{}" : text, true);
 	}

@@ -240,8 +240,9 @@ read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 	EtlParsedSchema *schema = etl_reading_add_table(reading, &node->names, ETL_ALL_FACETS);
 	EtlField *root = &schema->shape->root;
 	EtlJson metadata = etl_json_member(&node->json, "metadata");
+	List *columns = columns_of(node);
 	Builder builder = {.schema = schema,
-					   .members = etl_members_of(schema->shape),
+					   .members = etl_members_of(schema->shape, list_length(columns)),
 					   .dialect = dialect,
 					   .is_catalog = is_catalog,
 					   .columns = etl_map_create(16)};
@@ -254,7 +255,7 @@ read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 		etl_comment_of(is_catalog ? etl_yaml_get_text(&metadata, "comment")
 								  : etl_either(etl_yaml_get_text(&node->version, "description"),
 											   etl_yaml_get_text(&node->json, "description")));
-	foreach(cell, columns_of(node))
+	foreach(cell, columns)
 		read_column(&builder, lfirst(cell));
 	read_constraints(&builder, overrides ? &node->version : &node->json, NULL);
 

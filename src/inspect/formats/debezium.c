@@ -232,7 +232,7 @@ read_schema(void *shape, EtlField *field, const EtlJson *json)
 	if (name != NULL)
 	{
 		read_logical_type(name, &field->type);
-		field->physical_type = psprintf("%s (%s)", field->physical_type, name);
+		field->physical_type = etl_annotated(field->physical_type, name);
 	}
 	field->nullability = etl_json_get_bool(json, "optional", false) ? ETL_NULLABLE : ETL_NOT_NULL;
 	field->comment = etl_json_get_string(json, "doc");

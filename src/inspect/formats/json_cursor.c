@@ -6,7 +6,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define BLOCK_BYTES 128
 
 /* Zero at the end of the text, which holds none. */
 static char
@@ -50,17 +50,51 @@ end_of_string(EtlBytes text, size_t at)
 	return at;
 }
 
+/*
+ * Whether the whole text is within the limits, even if the marks in its strings
+ * count.  Compilers make vector code of a block, and few texts need more than this.
+ */
+static bool
+is_plainly_small(EtlBytes text)
+{
+	size_t objects = BLOCK_BYTES;
+	size_t others = 0;
+
+	/* Nothing takes less room than "{}" or "0,". */
+	if (text.length <= (size_t) 2 * ETL_MAX_TREE_OBJECTS)
+		return true;
+	for (size_t at = 0; at + BLOCK_BYTES <= text.length; at += BLOCK_BYTES)
+	{
+		const char *block = text.data + at;
+		uint8 braces = 0;
+		uint8 marks = 0;
+
+		for (int i = 0; i < BLOCK_BYTES; i++)
+		{
+			braces += block[i] == '{';
+			marks += (block[i] == '[') + (block[i] == ',');
+		}
+		objects += braces;
+		others += marks;
+		if (etl_tree_problem(objects, objects + others) != NULL)
+			return false;
+	}
+	return true;
+}
+
 /* Counts what the next value holds.  Whether it is valid is left to json-c. */
 static void
-check_size(const EtlJsonCursor *cursor)
+check_size(EtlJsonCursor *cursor)
 {
 	const EtlBytes text = cursor->text;
 	size_t objects = 0;
 	size_t values = 0;
 	int depth = 0;
 
-	/* Nothing takes less room than "{}" or "0,". */
-	if (text.length - cursor->offset <= (size_t) 2 * ETL_MAX_TREE_OBJECTS)
+	if (!cursor->is_measured)
+		cursor->is_small = is_plainly_small(text);
+	cursor->is_measured = true;
+	if (cursor->is_small)
 		return;
 	for (size_t at = cursor->offset; at < text.length; at++)
 	{
@@ -88,10 +122,9 @@ check_size(const EtlJsonCursor *cursor)
 EtlJsonCursor
 etl_cursor_open(EtlBytes utf8, const char *what)
 {
-	const size_t mark = strlen(BYTE_ORDER_MARK);
 	EtlJsonCursor cursor = {utf8, what};
 
-	advance(&cursor, utf8.length >= mark && !memcmp(utf8.data, BYTE_ORDER_MARK, mark) ? mark : 0);
+	advance(&cursor, etl_byte_order_mark_length(utf8));
 	return cursor;
 }
 

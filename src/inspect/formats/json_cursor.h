@@ -18,6 +18,8 @@ typedef struct EtlJsonCursor
 	const char *what; /* as for etl_json_parse() */
 	size_t offset;
 	bool just_entered;
+	bool is_measured;
+	bool is_small; /* no value of the text can pass the limits */
 } EtlJsonCursor;
 
 extern EtlJsonCursor etl_cursor_open(EtlBytes utf8, const char *what);

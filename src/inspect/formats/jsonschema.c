@@ -231,7 +231,7 @@ build_kind(EtlJsonSchema *reader, EtlField *field, EtlValueKind kind, EtlFacts *
 	}
 	if (field->type.size == ETL_NO_LIMIT)
 		field->type.size = ETL_UNBOUNDED;
-	field->physical_type = format != NULL ? psprintf("%s (%s)", etl_value_kinds.words[kind], format)
+	field->physical_type = format != NULL ? etl_annotated(etl_value_kinds.words[kind], format)
 										  : etl_value_kinds.words[kind];
 }
 

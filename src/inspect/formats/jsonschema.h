@@ -22,6 +22,7 @@ typedef enum EtlValueKind
 } EtlValueKind;
 
 #define ETL_VALUE(kind) (1U << ETL_VALUE_##kind)
+#define ETL_NUMERIC_VALUES (ETL_VALUE(INTEGER) | ETL_VALUE(NUMBER))
 #define ETL_ANY_VALUE ((ETL_VALUE(OBJECT) << 1) - 1)
 
 /* For a length or a number of items. */
@@ -85,6 +86,12 @@ etl_likely_kinds(const EtlFacts *facts)
 	return facts->kinds == ETL_ANY_VALUE && facts->implied != 0 ? facts->implied : facts->kinds;
 }
 
+static inline const char *
+etl_first_of(const char *a, const char *b)
+{
+	return a != NULL ? a : b;
+}
+
 typedef struct EtlJsonSchema
 {
 	EtlParsedSchema *schema;
@@ -122,6 +129,11 @@ extern EtlRule *etl_rule_combine(EtlRuleKind kind, EtlRule *first, EtlRule *seco
 extern List *etl_rule_properties(EtlJsonSchema *reader, const EtlRule *rule);
 extern EtlRule *etl_rule_elements(EtlJsonSchema *reader, const EtlRule *rule);
 extern EtlRule *etl_rule_entries(EtlJsonSchema *reader, const EtlRule *rule);
+
+/* jsonschema_merge.c; each leaves the result in "a" */
+extern void etl_facts_meet(EtlFacts *a, const EtlFacts *b);
+extern void etl_facts_join(EtlFacts *a, const EtlFacts *b);
+extern void etl_facts_allow_for(EtlFacts *a, const EtlFacts *b);
 
 /* jsonschema_facts.c */
 extern void etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts);

@@ -1,17 +1,10 @@
-/*
- * Summing up the schemas that apply to one value.
- *
- * Alternatives are merged kind by kind, never multiplied out, so the work is
- * proportional to the number of schemas that are visited.
- */
+/* Summing up the schemas that apply to one value. */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "inspect/formats/jsonschema.h"
 #include "miscadmin.h"
-
-#define NUMERIC_KINDS (ETL_VALUE(INTEGER) | ETL_VALUE(NUMBER))
 
 /* Text that is only passed over costs less than text that is kept. */
 #define BYTES_PER_STEP 16
@@ -83,128 +76,6 @@ static const EtlFacts no_facts = {.kinds = ETL_ANY_VALUE,
 								  .max_items = ETL_NO_LIMIT};
 
 static void gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts);
-
-static const char *
-first_of(const char *a, const char *b)
-{
-	return a != NULL ? a : b;
-}
-
-static void
-inherit_annotations(EtlFacts *a, const EtlFacts *b)
-{
-	a->description = first_of(a->description, b->description);
-	a->definition = first_of(a->definition, b->definition);
-	a->remote = first_of(a->remote, b->remote);
-}
-
-static List *
-common_labels(const List *a, const List *b)
-{
-	EtlMap *in_a = etl_map_create(list_length(a));
-	List *common = NIL;
-	ListCell *cell;
-
-	foreach(cell, a)
-		*etl_map_slot(in_a, lfirst(cell)) = lfirst(cell);
-	foreach(cell, b)
-	{
-		if (etl_map_get(in_a, lfirst(cell)) != NULL)
-			common = lappend(common, lfirst(cell));
-	}
-	return common;
-}
-
-/* What holds only under a condition can add optional children, but cannot narrow a value. */
-static void
-allow_for(EtlFacts *a, const EtlFacts *b)
-{
-	a->object = etl_rule_combine(ETL_RULE_ALL, a->object, etl_rule_maybe(b->object));
-	a->array = etl_rule_combine(ETL_RULE_ALL, a->array, etl_rule_maybe(b->array));
-}
-
-static void
-join_numbers(EtlFacts *a, const EtlFacts *b, bool take)
-{
-	a->number_format =
-		take || etl_same_text(a->number_format, b->number_format) ? b->number_format : NULL;
-	a->minimum = take ? b->minimum : Min(a->minimum, b->minimum);
-	a->maximum = take ? b->maximum : Max(a->maximum, b->maximum);
-}
-
-static void
-join_strings(EtlFacts *a, const EtlFacts *b, bool take)
-{
-	a->string_format =
-		take || etl_same_text(a->string_format, b->string_format) ? b->string_format : NULL;
-	a->has_labels = (take || a->has_labels) && b->has_labels;
-	a->labels = take ? b->labels : list_concat(a->labels, b->labels);
-	a->max_length = take ? b->max_length : Max(a->max_length, b->max_length);
-}
-
-/* One of the two holds.  Of each kind of value, only a side that allows it has a say. */
-static void
-join(EtlFacts *a, const EtlFacts *b)
-{
-	uint32 only_b = b->kinds & ~a->kinds;
-
-	if (b->kinds & NUMERIC_KINDS)
-		join_numbers(a, b, !(a->kinds & NUMERIC_KINDS));
-	if (b->kinds & ETL_VALUE(STRING))
-		join_strings(a, b, only_b & ETL_VALUE(STRING));
-	if (b->kinds & ETL_VALUE(ARRAY))
-	{
-		bool take = only_b & ETL_VALUE(ARRAY);
-
-		a->array = take ? b->array : etl_rule_combine(ETL_RULE_ANY, a->array, b->array);
-		a->max_items = take ? b->max_items : Max(a->max_items, b->max_items);
-	}
-	if (b->kinds & ETL_VALUE(OBJECT))
-		a->object = only_b & ETL_VALUE(OBJECT)
-						? b->object
-						: etl_rule_combine(ETL_RULE_ANY, a->object, b->object);
-	a->implied = etl_likely_kinds(a) | etl_likely_kinds(b);
-	a->implied = a->implied == ETL_ANY_VALUE ? 0 : a->implied;
-	a->kinds |= b->kinds;
-	a->is_conditional |= b->is_conditional;
-	inherit_annotations(a, b);
-}
-
-/* Both hold. */
-static void
-meet(EtlFacts *a, const EtlFacts *b)
-{
-	if (a->is_conditional && b->is_conditional)
-		join(a, b);
-	else if (b->is_conditional)
-		allow_for(a, b);
-	else if (a->is_conditional)
-	{
-		EtlFacts conditional = *a;
-
-		*a = *b;
-		allow_for(a, &conditional);
-	}
-	else
-	{
-		a->kinds &= b->kinds;
-		a->implied |= b->implied;
-		a->number_format = first_of(a->number_format, b->number_format);
-		a->minimum = Max(a->minimum, b->minimum);
-		a->maximum = Min(a->maximum, b->maximum);
-		a->string_format = first_of(a->string_format, b->string_format);
-		if (b->has_labels)
-			a->labels = a->has_labels ? common_labels(a->labels, b->labels) : b->labels;
-		a->has_labels |= b->has_labels;
-		a->max_length = Min(a->max_length, b->max_length);
-		a->max_items = Min(a->max_items, b->max_items);
-		a->array = etl_rule_combine(ETL_RULE_ALL, a->array, b->array);
-		a->object = etl_rule_combine(ETL_RULE_ALL, a->object, b->object);
-		if (a->default_value.value == NULL)
-			a->default_value = b->default_value;
-		inherit_annotations(a, b);
-	}
-}
 
 static int
 compare_keywords(const void *word, const void *entry)
@@ -293,9 +164,9 @@ static void
 allow_value(EtlJsonSchema *reader, const EtlJson *value, EtlFacts *facts)
 {
 	static const uint32 kinds[] = {
-		[json_type_null] = ETL_VALUE(NULL),		[json_type_boolean] = ETL_VALUE(BOOLEAN),
-		[json_type_double] = NUMERIC_KINDS,		[json_type_int] = ETL_VALUE(INTEGER),
-		[json_type_object] = ETL_VALUE(OBJECT), [json_type_array] = ETL_VALUE(ARRAY),
+		[json_type_null] = ETL_VALUE(NULL),		 [json_type_boolean] = ETL_VALUE(BOOLEAN),
+		[json_type_double] = ETL_NUMERIC_VALUES, [json_type_int] = ETL_VALUE(INTEGER),
+		[json_type_object] = ETL_VALUE(OBJECT),	 [json_type_array] = ETL_VALUE(ARRAY),
 		[json_type_string] = ETL_VALUE(STRING)};
 
 	etl_spend(&reader->budget, value, json_object_get_string_len(value->value));
@@ -333,7 +204,7 @@ read_kinds(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 
 		if (etl_json_is(&json, json_type_array))
 			etl_spend(&reader->budget, &json, etl_json_length(&json));
-		facts->kinds &= kinds & ETL_VALUE(NUMBER) ? kinds | NUMERIC_KINDS : kinds;
+		facts->kinds &= kinds & ETL_VALUE(NUMBER) ? kinds | ETL_NUMERIC_VALUES : kinds;
 	}
 }
 
@@ -375,7 +246,7 @@ follow_ref(EtlJsonSchema *reader, const EtlJson *ref, EtlFacts *facts)
 
 	if (target->json == NULL)
 	{
-		facts->remote = first_of(facts->remote, etl_json_string(ref));
+		facts->remote = etl_first_of(facts->remote, etl_json_string(ref));
 		etl_schema_add_limitation(reader->schema, "References to other documents are not read.");
 		return;
 	}
@@ -385,8 +256,8 @@ follow_ref(EtlJsonSchema *reader, const EtlJson *ref, EtlFacts *facts)
 	target->is_open = true;
 	gather_schema(reader, target->json, &referred);
 	target->is_open = false;
-	facts->definition = first_of(facts->definition, target->name);
-	meet(facts, &referred);
+	facts->definition = etl_first_of(facts->definition, target->name);
+	etl_facts_meet(facts, &referred);
 }
 
 static void
@@ -402,9 +273,9 @@ read_list(EtlJsonSchema *reader, const EtlJson *list, bool needs_all, EtlFacts *
 
 		gather_schema(reader, etl_json_keep(etl_json_item(list, i)), i == 0 ? &together : &part);
 		if (i > 0)
-			(needs_all ? meet : join)(&together, &part);
+			(needs_all ? etl_facts_meet : etl_facts_join)(&together, &part);
 	}
-	meet(facts, &together);
+	etl_facts_meet(facts, &together);
 }
 
 static void
@@ -419,7 +290,7 @@ read_conditional(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 		return;
 	}
 	gather_schema(reader, etl_json_keep(*json), &conditional);
-	allow_for(facts, &conditional);
+	etl_facts_allow_for(facts, &conditional);
 	etl_schema_add_limitation(reader->schema,
 							  "Conditions are not weighed: what they add is read as optional.");
 }
@@ -502,7 +373,7 @@ etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts)
 			EtlFacts part;
 
 			etl_gather_facts(reader, list_nth(rule->parts, i), &part);
-			(rule->kind == ETL_RULE_ALL ? meet : join)(facts, &part);
+			(rule->kind == ETL_RULE_ALL ? etl_facts_meet : etl_facts_join)(facts, &part);
 		}
 	}
 }

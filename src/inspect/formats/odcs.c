@@ -12,20 +12,6 @@
 #include "inspect/formats/yaml.h"
 #include "miscadmin.h"
 
-typedef struct Server
-{
-	EtlDialect dialect;
-	const char *namespace;
-	bool is_in_doubt; /* equally likely servers name different namespaces */
-} Server;
-
-typedef struct Table
-{
-	EtlTableNames names;
-	EtlJson json;
-	const char *uri;
-} Table;
-
 typedef struct Builder
 {
 	EtlParsedSchema *schema;
@@ -39,136 +25,13 @@ typedef struct Builder
 
 static void read_property(Builder *builder, EtlField *field, const EtlJson *property);
 
-static bool
-is_word(const char *text, const char *word)
-{
-	return text != NULL && pg_strcasecmp(text, word) == 0;
-}
-
-static bool
-names_production(const EtlJson *server, const char *key)
-{
-	const char *name = etl_yaml_get_text(server, key);
-
-	return is_word(name, "prod") || is_word(name, "production");
-}
-
-/* Prefers PostgreSQL to other SQL servers, those to the rest, and production among equals. */
-static Server
-choose_server(const EtlJson *contract)
-{
-	EtlJson servers = etl_json_member(contract, "servers");
-	Server best = {ETL_ANY_DIALECT};
-	int best_rank = -1;
-
-	for (int i = 0; i < etl_json_length(&servers); i++)
-	{
-		EtlJson json = etl_json_item(&servers, i);
-		Server server = {etl_dialect_named(etl_yaml_get_text(&json, "type"))};
-		int rank = 4 * (server.dialect == ETL_POSTGRES) + 2 * (server.dialect != ETL_ANY_DIALECT) +
-				   (names_production(&json, "environment") || names_production(&json, "server"));
-
-		server.namespace = etl_yaml_get_text(&json, server.dialect == ETL_BIGQUERY ? "dataset"
-													: server.dialect == ETL_MYSQL  ? "database"
-																				   : "schema");
-		if (rank > best_rank)
-		{
-			best = server;
-			best_rank = rank;
-		}
-		else if (rank == best_rank)
-		{
-			best.is_in_doubt |= !etl_same_text(best.namespace, server.namespace);
-			if (best.dialect != server.dialect)
-				best.dialect = ETL_ANY_DIALECT;
-		}
-	}
-	if (best.is_in_doubt)
-		best.namespace = NULL;
-	return best;
-}
-
-static const char *
-stored_name(const EtlJson *element)
-{
-	const char *name = etl_yaml_get_text(element, "physicalName");
-
-	return name != NULL && *name != '\0' ? name : etl_yaml_need_text(element, "name");
-}
-
-EtlJson
-etl_odcs_custom_property(const EtlJson *element, const char *name)
-{
-	EtlJson custom = etl_json_member(element, "customProperties");
-
-	for (int i = 0; etl_json_is(&custom, json_type_array) && i < etl_json_length(&custom); i++)
-	{
-		EtlJson entry = etl_json_item(&custom, i);
-
-		if (is_word(etl_yaml_get_text(&entry, "property"), name))
-			return (EtlJson){etl_json_member(&entry, "value").value, element, name};
-	}
-	return (EtlJson){NULL, element, name};
-}
-
-static const char *
-custom_text(const EtlJson *element, const char *name)
-{
-	EtlJson value = etl_odcs_custom_property(element, name);
-
-	return etl_yaml_text(&value);
-}
-
-static Table *
-describe_table(EtlJson json, const Server *server)
-{
-	Table *table = palloc0(sizeof(Table));
-	const char *name = etl_yaml_get_text(&json, "name");
-	const char *kind = etl_yaml_get_text(&json, "physicalType");
-	char *stored = pstrdup(stored_name(&json));
-	char *dot = strrchr(stored, '.');
-	const char *subject = custom_text(&json, ETL_ODCS_SUBJECT);
-
-	table->json = json;
-	table->names = (EtlTableNames){.id = name != NULL ? name : pstrdup(stored),
-								   .name = pstrdup(stored),
-								   .namespace = server->namespace,
-								   .relation = stored};
-
-	if (subject != NULL && etl_subject_is_uri(subject))
-		table->uri = subject;
-	else if (subject != NULL)
-	{
-		List *parts = etl_subject_parts(etl_subject_canonical(subject));
-
-		table->names.namespace = linitial(parts);
-		table->names.relation = lsecond(parts);
-	}
-	/* "sales.orders" is a qualified table, but "orders.v1" may be a topic or a file. */
-	else if (dot != NULL && dot > stored && dot[1] != '\0' &&
-			 (kind == NULL || is_word(kind, "table") || is_word(kind, "view")))
-	{
-		table->names.relation = dot + 1;
-		*dot = '\0';
-		dot = strrchr(stored, '.');
-		table->names.namespace = dot != NULL ? dot + 1 : stored;
-	}
-	return table;
-}
-
 static void
 keep_quality_rules(EtlField *field, const EtlJson *element)
 {
 	EtlJson rules = etl_json_member(element, "quality");
-	const char *utf8;
 
-	if (!etl_json_is(&rules, json_type_array) || etl_json_length(&rules) == 0)
-		return;
-	utf8 = json_object_to_json_string_ext(rules.value,
-										  JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
-	if (utf8 == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	etl_field_set_detail(field, ETL_ODCS_QUALITY, pstrdup(etl_from_utf8(utf8, strlen(utf8))));
+	if (etl_json_is(&rules, json_type_array) && etl_json_length(&rules) > 0)
+		etl_field_set_detail(field, ETL_ODCS_QUALITY, etl_json_text(&rules));
 }
 
 /* A rule that tolerates some invalid values promises no closed list. */
@@ -185,7 +48,7 @@ values_of_rule(const EtlJson *rule)
 	{
 		const char *limit = etl_yaml_get_text(rule, tolerances[i]);
 		bool below_one_row = strcmp(tolerances[i], "mustBeLessThan") == 0 &&
-							 !is_word(etl_yaml_get_text(rule, "unit"), "percent");
+							 !etl_is_word(etl_yaml_get_text(rule, "unit"), "percent");
 
 		if (limit != NULL && strtod(limit, NULL) > below_one_row)
 			return NIL;
@@ -210,15 +73,7 @@ valid_values(const EtlJson *property, const EtlJson *options)
 		values = values_of_rule(&rule);
 	}
 	if (values == NIL && etl_json_is(&custom, json_type_array))
-	{
-		for (int i = 0; i < etl_json_length(&custom); i++)
-		{
-			EtlJson item = etl_json_item(&custom, i);
-
-			if (item.value != NULL)
-				values = etl_append_text(values, etl_yaml_text(&item));
-		}
-	}
+		values = etl_yaml_texts(&custom);
 	return values != NIL ? etl_distinct(values) : NIL;
 }
 
@@ -243,19 +98,19 @@ type_of_logical_name(const char *name, const EtlJson *options)
 	const char *format = etl_yaml_get_text(options, "format");
 	EtlType type;
 
-	if ((is_word(name, "integer") || is_word(name, "number")) &&
+	if ((etl_is_word(name, "integer") || etl_is_word(name, "number")) &&
 		type_of_number_format(format, &type))
 		return type;
-	if (is_word(name, "integer"))
+	if (etl_is_word(name, "integer"))
 		return etl_type_sized(ETL_TYPE_INT, ETL_UNSTATED);
-	if (is_word(name, "string"))
-		return is_word(format, "uuid") ? etl_type(ETL_TYPE_UUID)
-									   : etl_type_sized(ETL_TYPE_STRING, ETL_UNSTATED);
+	if (etl_is_word(name, "string"))
+		return etl_is_word(format, "uuid") ? etl_type(ETL_TYPE_UUID)
+										   : etl_type_sized(ETL_TYPE_STRING, ETL_UNSTATED);
 
 	/* Version 3.0 has only "date", and tells a timestamp by its format. */
-	if (is_word(name, "timestamp") ||
-		(is_word(name, "date") && format != NULL &&
-		 (strpbrk(format, "Hh") != NULL || is_word(format, "date-time"))))
+	if (etl_is_word(name, "timestamp") ||
+		(etl_is_word(name, "date") && format != NULL &&
+		 (strpbrk(format, "Hh") != NULL || etl_is_word(format, "date-time"))))
 		return etl_type_sized(ETL_TYPE_DATETIME, ETL_UNSTATED);
 	return etl_type(ETL_TYPE_ANY);
 }
@@ -286,7 +141,7 @@ apply_options(EtlField *field, const EtlJson *options)
 static void
 apply_exact_size(EtlField *field, const EtlJson *property)
 {
-	const char *text = custom_text(property, ETL_ODCS_EXACT_TYPE);
+	const char *text = etl_odcs_custom_text(property, ETL_ODCS_EXACT_TYPE);
 	EtlType exact;
 
 	if (text != NULL && field->type.size == ETL_UNSTATED && field->type.kind != ETL_TYPE_ENUM &&
@@ -305,15 +160,15 @@ read_named_type(Builder *builder, EtlField *field, const EtlJson *property, cons
 		etl_members_resolve_type(members, field, physical, builder->dialect, ETL_AS_PROMISED))
 		return;
 	etl_field_set_detail(field, ETL_ODCS_LOGICAL_TYPE,
-						 builder->has_only_date && is_word(logical, "date") ? ETL_ODCS_ANY_DATE
-																			: logical);
+						 builder->has_only_date && etl_is_word(logical, "date") ? ETL_ODCS_ANY_DATE
+																				: logical);
 
 	/* A type of the user's own that holds strings may be an enum as well as text. */
-	if (logical != NULL && !(physical != NULL && is_word(logical, "string")))
+	if (logical != NULL && !(physical != NULL && etl_is_word(logical, "string")))
 	{
 		field->type = type_of_logical_name(logical, options);
-		if (field->type.kind == ETL_TYPE_ANY && !is_word(logical, "number") &&
-			!is_word(logical, "object"))
+		if (field->type.kind == ETL_TYPE_ANY && !etl_is_word(logical, "number") &&
+			!etl_is_word(logical, "object"))
 			etl_members_resolve_type(members, field, logical, builder->dialect, ETL_AS_PROMISED);
 		field->physical_type = physical;
 	}
@@ -329,10 +184,13 @@ read_properties(Builder *builder, EtlField *parent, const EtlJson *element)
 	for (int i = 0; i < etl_json_length(&properties); i++)
 	{
 		EtlJson property = etl_json_item(&properties, i);
-		const char *name = etl_yaml_get_text(&property, "name");
-		EtlField *field =
-			etl_members_add(&builder->members, parent, stored_name(&property), &property);
+		const char *name;
+		EtlField *field;
 
+		etl_json_note_keys(&property);
+		name = etl_yaml_get_text(&property, "name");
+		field =
+			etl_members_add(&builder->members, parent, etl_odcs_stored_name(&property), &property);
 		if (!etl_same_text(name, field->name))
 			etl_field_set_detail(field, ETL_ODCS_NAME, name);
 		read_property(builder, field, &property);
@@ -372,7 +230,7 @@ read_type(Builder *builder, EtlField *field, const EtlJson *property)
 
 	if (physical != NULL)
 		field->physical_type = physical;
-	if (items.value != NULL || (has_members && is_word(logical, "array")))
+	if (items.value != NULL || (has_members && etl_is_word(logical, "array")))
 	{
 		EtlField *element = etl_members_add(&builder->members, field, NULL, property);
 
@@ -403,7 +261,7 @@ read_type(Builder *builder, EtlField *field, const EtlJson *property)
 		etl_json_put_strings(&list, NULL, values);
 		etl_field_set_detail(field, ETL_ODCS_VALID_VALUES, pstrdup(list.data));
 		pfree(list.data);
-		if (is_word(logical, "string")
+		if (etl_is_word(logical, "string")
 				? field->physical_type == NULL || field->type.kind == ETL_TYPE_ANY
 				: logical == NULL && field->type.kind == ETL_TYPE_ANY)
 			field->type = (EtlType){
@@ -417,6 +275,9 @@ read_type(Builder *builder, EtlField *field, const EtlJson *property)
 static void
 read_property(Builder *builder, EtlField *field, const EtlJson *property)
 {
+	EtlJson required = etl_json_member(property, "required");
+	EtlJson nullable = etl_json_member(property, "isNullable");
+
 	check_stack_depth();
 	field->comment = etl_comment_of(etl_yaml_get_text(property, "description"));
 	keep_quality_rules(field, property);
@@ -433,12 +294,10 @@ read_property(Builder *builder, EtlField *field, const EtlJson *property)
 		builder->unique = lappend(builder->unique, field);
 
 	read_type(builder, field, property);
-	if (etl_json_member(property, "required").value != NULL)
-		field->nullability =
-			etl_yaml_get_bool(property, "required", false) ? ETL_NOT_NULL : ETL_NULLABLE;
-	else if (etl_json_member(property, "isNullable").value != NULL)
-		field->nullability =
-			etl_yaml_get_bool(property, "isNullable", true) ? ETL_NULLABLE : ETL_NOT_NULL;
+	if (required.value != NULL)
+		field->nullability = etl_yaml_bool(&required) ? ETL_NOT_NULL : ETL_NULLABLE;
+	else if (nullable.value != NULL)
+		field->nullability = etl_yaml_bool(&nullable) ? ETL_NULLABLE : ETL_NOT_NULL;
 }
 
 static void
@@ -460,18 +319,6 @@ add_constraints(Builder *builder)
 						  etl_in_rank_order(builder->partition_key));
 }
 
-static void
-check_standard(const EtlJson *contract)
-{
-	EtlJson api_version = etl_json_member(contract, "apiVersion");
-	const char *version = etl_yaml_text(&api_version);
-
-	if (version != NULL && strtol(version + (pg_ascii_tolower(*version) == 'v'), NULL, 10) != 3)
-		etl_json_error(&api_version, "version 3 of the standard is needed, not \"%s\"", version);
-	if (etl_json_member(contract, "dataContractSpecification").value != NULL)
-		etl_json_error(contract, "this is a Data Contract Specification; convert it to ODCS");
-}
-
 void
 etl_read_odcs(EtlReading *reading)
 {
@@ -480,30 +327,23 @@ etl_read_odcs(EtlReading *reading)
 	const char *version = etl_yaml_get_text(&contract, "version");
 	const char *standard = etl_yaml_get_text(&contract, "apiVersion");
 	bool is_3_0 = standard != NULL && strstr(standard, "3.0") != NULL;
-	EtlJson objects;
-	Server server;
-	List *tables = NIL;
 	ListCell *cell;
 
-	check_standard(&contract);
-	objects = etl_json_require(&contract, "schema");
-	server = choose_server(&contract);
-	for (int i = 0; i < etl_json_length(&objects); i++)
-		tables = lappend(tables, describe_table(etl_json_item(&objects, i), &server));
-
-	foreach(cell, etl_choose_tables(reading, tables))
+	foreach(cell, etl_choose_tables(reading, etl_odcs_tables(&contract)))
 	{
-		Table *table = lfirst(cell);
+		const EtlOdcsTable *table = lfirst(cell);
 		EtlParsedSchema *schema = etl_reading_add_table(reading, &table->names, ETL_ALL_FACETS);
 		EtlField *root = &schema->shape->root;
-		Builder builder = {schema, etl_members_of(schema->shape), server.dialect, is_3_0};
+		EtlJson properties = etl_json_member(&table->json, "properties");
+		Builder builder = {schema, etl_members_of(schema->shape, etl_json_length(&properties)),
+						   table->dialect, is_3_0};
 
 		/* Not in the shape, so that a new version of the same schema has the same digest. */
 		if (id != NULL || version != NULL)
 			schema->provenance.source_revision =
 				psprintf("%s@%s", id ? id : "", version ? version : "");
 		etl_schema_add_limitation(schema, "A contract states no defaults, collations or checks.");
-		if (server.is_in_doubt && schema->namespace == NULL)
+		if (table->servers_disagree && schema->namespace == NULL)
 			etl_schema_add_limitation(schema, "The contract's servers name different schemas.");
 
 		root->comment = etl_comment_of(etl_yaml_get_text(&table->json, "description"));

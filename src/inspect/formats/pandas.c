@@ -39,15 +39,8 @@ static const EtlNamedType extension_dtypes[] = {{"str", ETL_TYPE_STRING, ETL_UNB
 static const char *
 read_label(const EtlJson *label)
 {
-	const char *utf8;
-
-	if (label->value == NULL || etl_json_is(label, json_type_string))
-		return etl_json_string(label);
-	utf8 = json_object_to_json_string_ext(label->value,
-										  JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
-	if (utf8 == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	return etl_from_utf8(pstrdup(utf8), strlen(utf8));
+	return label->value == NULL || etl_json_is(label, json_type_string) ? etl_json_string(label)
+																		: etl_json_text(label);
 }
 
 static bool
@@ -197,9 +190,12 @@ etl_read_pandas(EtlReading *reading)
 {
 	Pandas pandas = {etl_reading_add_only_schema(reading)};
 	const EtlJson *json = etl_reading_json_schema(reading);
-	EtlJson fields = etl_json_require(json, "fields");
-	EtlJson key = etl_json_member(json, "primaryKey");
+	EtlJson fields, key;
 
+	if (!json_object_object_get_ex(json->value, "fields", NULL))
+		etl_json_error(json, "\"fields\" is missing; write the frame with orient=\"table\"");
+	fields = etl_json_require(json, "fields");
+	key = etl_json_member(json, "primaryKey");
 	etl_schema_add_limitation(pandas.schema, "pandas does not state whether a column can be null.");
 	for (int i = 0; i < etl_json_length(&fields); i++)
 	{
@@ -208,6 +204,7 @@ etl_read_pandas(EtlReading *reading)
 		read_field(&pandas, &field);
 	}
 	settle_objects(&pandas);
-	if (key.value != NULL)
+	/* build_table_schema() writes its argument "primary_key" as it is. */
+	if (key.value != NULL && !etl_json_is(&key, json_type_boolean))
 		read_primary_key(pandas.schema->shape, &key);
 }

@@ -138,12 +138,13 @@ stands_for(const EtlType *stored, const EtlType *arrow)
 		case ETL_TYPE_UUID:
 			return stored->kind == ETL_TYPE_FIXED_BINARY && stored->size == 16;
 		case ETL_TYPE_ENUM:
-		case ETL_TYPE_JSON:
 			return stored->kind == ETL_TYPE_STRING;
+		case ETL_TYPE_JSON:
+			return stored->kind == ETL_TYPE_STRING || stored->kind == ETL_TYPE_STRUCT;
 		case ETL_TYPE_FIXED_LIST:
 			return stored->kind == ETL_TYPE_LIST;
 		case ETL_TYPE_OPAQUE:
-			return etl_type_nesting(stored) == ETL_SCALAR && stored->kind != ETL_TYPE_OPAQUE;
+			return stored->kind != ETL_TYPE_OPAQUE;
 		default:
 			return false;
 	}
@@ -169,11 +170,35 @@ restore_arrow_types(EtlField *parent, const EtlField *arrow_parent)
 			continue;
 		if (restored)
 			field->type = arrow->type;
+		if (restored && etl_type_nesting(&field->type) == ETL_SCALAR)
+			field->children = NIL;
 		if (restored || (arrow->type.kind == ETL_TYPE_TIMESTAMPTZ &&
 						 strstr(arrow->physical_type, "tz=UTC]") == NULL))
 			field->physical_type = psprintf("%s as %s", field->physical_type, arrow->physical_type);
 		restore_arrow_types(field, arrow);
 	}
+}
+
+/* What a variant or an opaque type is made of is no part of the schema. */
+static void
+drop_hidden_fields(EtlShape *shape)
+{
+	int kept = 0;
+	ListCell *cell;
+
+	foreach(cell, shape->fields)
+	{
+		EtlField *field = lfirst(cell);
+
+		if (field->parent->children == NIL)
+			field->children = NIL;
+		else
+		{
+			field->index = kept++;
+			lfirst(list_nth_cell(shape->fields, field->index)) = field;
+		}
+	}
+	shape->fields = list_truncate(shape->fields, kept);
 }
 
 static void
@@ -188,6 +213,7 @@ apply_arrow_schema(EtlShape *shape, const EtlRegion *base64)
 		etl_region_error(base64, 0, "the value of \"ARROW:schema\" is not base64");
 	etl_arrow_read_ipc(&arrow, (EtlBytes){message, length}, "\"ARROW:schema\" of a parquet file");
 	restore_arrow_types(&shape->root, &arrow.shape->root);
+	drop_hidden_fields(shape);
 }
 
 void
@@ -205,5 +231,9 @@ etl_parquet_read_file(EtlParsedSchema *schema, EtlBytes file)
 void
 etl_read_parquet(EtlReading *reading)
 {
+	if (etl_arrow_is_file(reading->document) && !etl_parquet_is_file(reading->document))
+		ereport(ERROR, errcode(ETL_BAD_DOCUMENT),
+				errmsg("invalid " ETL_PARQUET_FILE ": it is an Arrow IPC file"),
+				errhint("Read it with the format \"arrow\"."));
 	etl_parquet_read_file(etl_reading_add_only_schema(reading), reading->document);
 }

@@ -292,7 +292,9 @@ etl_parquet_read_footer(EtlBytes file)
 
 	for (EtlThriftValue f = etl_thrift_struct(&metadata); etl_thrift_next_field(&f);)
 	{
-		if (f.id == FILE_SCHEMA)
+		if (f.id == FILE_SCHEMA && footer.root != NULL)
+			etl_thrift_error(&thrift, "the footer has a second schema");
+		else if (f.id == FILE_SCHEMA)
 			footer.root = read_schema(&f);
 		else if (f.id == FILE_CREATED_BY)
 			footer.created_by = etl_thrift_bytes(&f).bytes;

@@ -89,6 +89,31 @@ spatial_name(const EtlParquetAnnotation *annotation)
 	return strcmp(crs, default_crs) != 0 ? psprintf("%s(%s)", name, crs) : name;
 }
 
+/* Whether the format allows a type of this size on the column's physical type. */
+static bool
+fits(const EtlType *type, const EtlParquetNode *node)
+{
+	bool is_int64 = node->type == ETL_PARQUET_INT64;
+
+	switch (type->kind)
+	{
+		case ETL_TYPE_INT:
+			return is_int64 ? type->size == 64
+							: type->size == 8 || type->size == 16 || type->size == 32;
+		case ETL_TYPE_TIME:
+			return is_int64 == (type->size > 3);
+		case ETL_TYPE_DECIMAL:
+			if (node->type == ETL_PARQUET_BYTES)
+				return true;
+			return type->size <= etl_digits_in_bytes(node->type == ETL_PARQUET_FIXED_BYTES
+														 ? node->length
+													 : is_int64 ? 8
+																: 4);
+		default:
+			return true;
+	}
+}
+
 /* Replaces the type, unless the annotation is unknown or does not suit it. */
 static bool
 apply_annotation(const EtlParquetNode *node, EtlType *result)
@@ -105,7 +130,7 @@ apply_annotation(const EtlParquetNode *node, EtlType *result)
 	{
 		type.size = annotation->size;
 		type.scale = annotation->scale;
-		if (type.size <= 0 || etl_type_problem(&type) != NULL)
+		if (type.size <= 0 || etl_type_problem(&type) != NULL || !fits(&type, node))
 			return false;
 	}
 	if (type.kind == ETL_TYPE_INT && !annotation->flag)
@@ -141,6 +166,5 @@ etl_parquet_map_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetN
 								  "An unknown or invalid logical type is read as its base type.");
 	else if (node->annotation.kind == ETL_PARQUET_ENUM)
 		etl_schema_add_limitation(schema, "An ENUM states no labels, and is read as a string.");
-	field->physical_type =
-		psprintf("%s (%s)", field->physical_type, annotation_text(&node->annotation));
+	field->physical_type = etl_annotated(field->physical_type, annotation_text(&node->annotation));
 }

@@ -6,6 +6,7 @@
 #include "inspect/formats/parquet.h"
 #include "inspect/formats/polars.h"
 #include "miscadmin.h"
+#include "model/map.h"
 
 #define MAX_NUMBER_DIGITS 9
 
@@ -209,7 +210,7 @@ read_extension(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 		read_dtype(schema, field, storage);
 		etl_schema_add_limitation(schema, ETL_UNKNOWN_EXTENSION);
 	}
-	field->physical_type = psprintf("%s (%s)", storage->text, name);
+	field->physical_type = etl_annotated(storage->text, name);
 }
 
 static void
@@ -234,27 +235,45 @@ read_dtype(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 		read_arguments(field, dtype);
 }
 
-/* What str(frame.schema) gives. */
+/* What str(frame.schema) gives, which in older versions is a dict. */
 static void
 read_printed_schema(EtlParsedSchema *schema, EtlBytes utf8)
 {
 	EtlRegion region = {"polars document", utf8};
 	EtlReprSource source = {etl_region_text(&region)};
-	const EtlRepr *call = etl_repr_parse(&source);
+	const EtlRepr *value = etl_repr_parse(&source);
 
-	if (call->items != NIL)
-		read_members(schema, &schema->shape->root, linitial(call->items));
+	if (value->items != NIL)
+		read_members(schema, &schema->shape->root,
+					 value->kind == ETL_REPR_WORD ? linitial(value->items) : value);
 }
 
+/* A dtype that many columns share is parsed once. */
 static void
 read_dtype_strings(EtlParsedSchema *schema, const EtlJson *json)
 {
+	EtlShape *shape = schema->shape;
+	EtlMap *scalars = etl_map_create(16);
+
 	for (EtlJsonMembers m = etl_json_members(json); etl_json_next(&m);)
 	{
-		EtlReprSource source = {etl_json_string(&m.member), &m.member};
+		EtlField *field = etl_shape_add_field(shape, &shape->root, m.member.key);
+		EtlReprSource source = {.place = &m.member};
+		const EtlField *earlier;
 
-		read_dtype(schema, etl_shape_add_field(schema->shape, &schema->shape->root, m.member.key),
-				   etl_repr_parse(&source));
+		if (!etl_json_is(&m.member, json_type_string))
+			etl_json_error(&m.member, "expected a dtype as a string; rows and a serialized "
+									  "LazyFrame cannot be read");
+		source.text = etl_json_string(&m.member);
+		if ((earlier = etl_map_get(scalars, source.text)) != NULL)
+		{
+			field->type = earlier->type;
+			field->physical_type = earlier->physical_type;
+			continue;
+		}
+		read_dtype(schema, field, etl_repr_parse(&source));
+		if (field->children == NIL)
+			*etl_map_slot(scalars, source.text) = field;
 	}
 }
 
@@ -269,6 +288,8 @@ read_serialized_frame(EtlParsedSchema *schema, const EtlJson *json)
 	{
 		EtlJson byte = etl_json_item(json, i);
 
+		if (!etl_json_is(&byte, json_type_int))
+			etl_json_error(&byte, "expected a byte of a serialized frame; rows cannot be read");
 		stream[i] = (char) etl_json_int(&byte, 0, PG_UINT8_MAX);
 	}
 	etl_arrow_read_ipc(schema, (EtlBytes){stream, length}, "serialized polars frame");
@@ -278,8 +299,8 @@ static void
 read_text(const EtlReading *reading, EtlParsedSchema *schema)
 {
 	EtlBytes text = etl_skip_preamble(reading->document);
-	bool is_printed =
-		etl_bytes_start_with(text, "Schema(") || etl_bytes_start_with(text, "OrderedDict(");
+	bool is_printed = etl_bytes_start_with(text, "{'") || etl_bytes_start_with(text, "Schema(") ||
+					  etl_bytes_start_with(text, "OrderedDict(");
 	EtlJson json;
 
 	if (!is_printed && !etl_bytes_start_with(text, "{") && !etl_bytes_start_with(text, "["))

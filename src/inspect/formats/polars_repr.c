@@ -7,12 +7,14 @@
 #include "miscadmin.h"
 
 #define BLANKS " \t\r\n"
+#define MAX_VALUES (10 * ETL_MAX_FIELDS)
 
 typedef struct Parser
 {
 	const EtlReprSource *source;
 	const char *at;
 	int depth;
+	size_t values;
 } Parser;
 
 static EtlRepr *parse_value(Parser *parser);
@@ -97,9 +99,16 @@ static const char *
 parse_string(Parser *parser)
 {
 	char quote = *parser->at++;
+	size_t plain = strcspn(parser->at, quote == '"' ? "\"\\" : "'\\");
 	StringInfoData out;
 	const char *value;
 
+	if (parser->at[plain] == quote)
+	{
+		value = pnstrdup(parser->at, plain);
+		parser->at += plain + 1;
+		return value;
+	}
 	initStringInfo(&out);
 	while (*parser->at != quote)
 	{
@@ -178,6 +187,9 @@ parse_value(Parser *parser)
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
+	if (++parser->values > MAX_VALUES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("polars schema has more than %d types, names and arguments", MAX_VALUES));
 	*value = (EtlRepr){.text = "", .source = parser->source, .start = parser->at};
 	if (first == '\'' || first == '"')
 	{

@@ -1,6 +1,8 @@
 /* Types, labels, roots and limits, for the readers of schemas that are written in JSON. */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "inspect/formats/json_cursor.h"
 #include "inspect/formats/schema_parts.h"
 #include "inspect/formats/tables.h"
@@ -11,6 +13,16 @@
 #define BASE_BUDGET ((int64) 48 << 20)
 #define BUDGET_PER_DOCUMENT_BYTE 8
 #define COST_OF_A_STEP 24
+
+/* psprintf() takes several times as long, and 128 bytes at least. */
+const char *
+etl_annotated(const char *type, const char *note)
+{
+	char *text = palloc(strlen(type) + strlen(note) + sizeof(" ()"));
+
+	stpcpy(stpcpy(stpcpy(stpcpy(text, type), " ("), note), ")");
+	return text;
+}
 
 const char *
 etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type)
@@ -52,6 +64,12 @@ etl_type_arguments(const char *text, const char *word, int32 arguments[2])
 		text += strspn(text, " ");
 	} while (*text == ',' && count < 2);
 	return text[0] == close && text[1] == '\0' ? count : 0;
+}
+
+double
+etl_digits_in_bytes(int32 bytes)
+{
+	return (8.0 * bytes - 1) * log10(2.0);
 }
 
 void
@@ -99,7 +117,7 @@ etl_sorted_labels(List *labels)
 void
 etl_check_key_paths(EtlShape *shape, const EtlJson *at)
 {
-	EtlMembers members = etl_members_of(shape);
+	EtlMembers members = etl_members_of(shape, 0);
 	ListCell *cell;
 
 	foreach(cell, shape->constraints != NIL ? shape->fields : NIL)

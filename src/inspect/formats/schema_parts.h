@@ -13,6 +13,16 @@ etl_after_prefix(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+/* In any letter case.  The text may be NULL. */
+static inline bool
+etl_is_word(const char *text, const char *word)
+{
+	return text != NULL && pg_strcasecmp(text, word) == 0;
+}
+
+/* "type (note)", as a physical type is spelled with its annotation. */
+extern const char *etl_annotated(const char *type, const char *note);
+
 /* A type's name in some format.  A table of these ends with a NULL name. */
 typedef struct EtlNamedType
 {
@@ -26,6 +36,9 @@ extern const char *etl_find_named_type(const EtlNamedType *table, const char *na
 
 /* Reads "word(1)", "word[1]" or "word(1, 2)", and gives how many numbers there were, or 0. */
 extern int etl_type_arguments(const char *text, const char *word, int32 arguments[2]);
+
+/* The most digits of a decimal that is stored in two's complement. */
+extern double etl_digits_in_bytes(int32 bytes);
 
 /* Raises an error at this place unless the model has such a type. */
 extern void etl_check_type(const EtlJson *at, const EtlType *type);

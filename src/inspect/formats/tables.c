@@ -106,9 +106,11 @@ etl_reading_add_table(EtlReading *reading, const EtlTableNames *names, uint32 un
 }
 
 EtlMembers
-etl_members_of(EtlShape *shape)
+etl_members_of(EtlShape *shape, int expected)
 {
-	return (EtlMembers){.shape = shape, .by_name = etl_map_create(16), .types = etl_map_create(16)};
+	return (EtlMembers){.shape = shape,
+						.by_name = etl_map_create(Min(expected, ETL_MAX_FIELDS)),
+						.types = etl_map_create(16)};
 }
 
 static char *

@@ -33,7 +33,7 @@ typedef struct EtlMembers
 	EtlMap *types; /* by their text */
 } EtlMembers;
 
-extern EtlMembers etl_members_of(EtlShape *shape);
+extern EtlMembers etl_members_of(EtlShape *shape, int expected);
 extern EtlField *etl_members_find(EtlMembers *members, const EtlField *parent, const char *name);
 
 /* Adds a field whose nullability is unstated.  A name that is taken is an error at "place". */

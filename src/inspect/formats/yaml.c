@@ -3,14 +3,24 @@
 
 #include <yaml.h>
 
+#include "inspect/formats/binary.h"
 #include "inspect/formats/json_cursor.h"
 #include "inspect/formats/yaml.h"
 #include "miscadmin.h"
 #include "model/map.h"
 
-/* What aliases may add to a document, where a value weighs its text and a fixed amount. */
+/* What aliases and merges may add to a document, where a value weighs its text and a fixed amount.
+ */
 #define MAX_EXPANSION_MB 64
 #define VALUE_WEIGHT 16
+#define MERGED_KEY_WEIGHT 64
+
+/* For each token, libyaml goes over every bracket that is open. */
+#define DEEP_BRACKETS 100
+#define MAX_DEEP_VALUES 10000
+
+/* It compares each %TAG with all the others, and copies one into every tag that uses it. */
+#define MAX_TAG_DIRECTIVE_BYTES 1000
 
 /* How large a value would be with its aliases written out. */
 typedef struct Extent
@@ -35,7 +45,7 @@ typedef struct Loader
 	int sqlstate;
 	EtlMap *anchors;
 	size_t expansion;
-	size_t objects, values;
+	size_t objects, values, deep_values;
 
 	/* Every value has an owner at all times, so that an error leaks none. */
 	EtlJsonValue *kept;							/* anchored and merged values */
@@ -52,13 +62,6 @@ reject(const Loader *loader, yaml_mark_t mark, int sqlstate, const char *cause)
 	ereport(ERROR, errcode(sqlstate),
 			errmsg("invalid %s at line %zu, column %zu: %s", loader->what, mark.line + 1,
 				   mark.column + 1, cause));
-}
-
-static void
-check_memory(bool allocated)
-{
-	if (!allocated)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 }
 
 /* Safe to call twice. */
@@ -105,7 +108,7 @@ advance(Loader *loader)
 	yaml_event_delete(&loader->event);
 	if (yaml_parser_parse(&loader->parser, &loader->event))
 		return loader->event.type;
-	check_memory(parser->error != YAML_MEMORY_ERROR);
+	etl_check_allocated(parser->error != YAML_MEMORY_ERROR);
 	reject(loader, problem_mark(parser), loader->sqlstate,
 		   parser->context == NULL ? parser->problem
 								   : psprintf("%s %s that starts at line %zu", parser->problem,
@@ -183,7 +186,7 @@ load_scalar(Loader *loader, int depth)
 	{
 		loader->open[depth] =
 			is_text ? json_object_new_string_len(text, length) : typed_scalar(text, length);
-		check_memory(loader->open[depth] != NULL);
+		etl_check_allocated(loader->open[depth] != NULL);
 	}
 	return (Extent){.weight = VALUE_WEIGHT + (size_t) length};
 }
@@ -194,6 +197,15 @@ check_depth(const Loader *loader, int depth)
 	if (depth > ETL_MAX_JSON_DEPTH)
 		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
 			   psprintf("nested more than %d levels deep", ETL_MAX_JSON_DEPTH));
+}
+
+static void
+expand(Loader *loader, yaml_mark_t mark, size_t weight, const char *means)
+{
+	loader->expansion += weight;
+	if (loader->expansion > (size_t) MAX_EXPANSION_MB << 20)
+		reject(loader, mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			   psprintf("%s expand to more than %d MB", means, MAX_EXPANSION_MB));
 }
 
 static Extent
@@ -208,10 +220,7 @@ load_alias(Loader *loader, int depth)
 									   : "alias *%s is inside the value that it names",
 						shown(name)));
 	check_depth(loader, depth + anchor->extent.height);
-	loader->expansion += anchor->extent.weight;
-	if (loader->expansion > (size_t) MAX_EXPANSION_MB << 20)
-		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-			   psprintf("aliases expand to more than %d MB", MAX_EXPANSION_MB));
+	expand(loader, loader->event.start_mark, anchor->extent.weight, "aliases");
 	loader->open[depth] = json_object_get(anchor->value);
 	return anchor->extent;
 }
@@ -229,7 +238,7 @@ load_child(Loader *loader, int depth, Extent *extent)
 static void
 move_to_array(Loader *loader, int depth, EtlJsonValue *array)
 {
-	check_memory(json_object_array_add(array, loader->open[depth]) == 0);
+	etl_check_allocated(json_object_array_add(array, loader->open[depth]) == 0);
 	loader->open[depth] = NULL;
 }
 
@@ -240,7 +249,7 @@ load_sequence(Loader *loader, int depth)
 
 	check_depth(loader, depth + 1);
 	loader->open[depth] = json_object_new_array_ext(4);
-	check_memory(loader->open[depth] != NULL);
+	etl_check_allocated(loader->open[depth] != NULL);
 	while (advance(loader) != YAML_SEQUENCE_END_EVENT)
 	{
 		load_child(loader, depth, &extent);
@@ -263,9 +272,12 @@ merge(Loader *loader, yaml_mark_t mark, EtlJsonValue *target, EtlJsonValue *sour
 			reject(loader, mark, loader->sqlstate, "<< takes a mapping or a list of mappings");
 		for (struct lh_entry *at = json_object_get_object(source)->head; at != NULL; at = at->next)
 		{
+			CHECK_FOR_INTERRUPTS();
+			expand(loader, mark, MERGED_KEY_WEIGHT + strlen(lh_entry_k(at)), "merge keys");
 			if (json_object_object_get_ex(target, lh_entry_k(at), NULL))
 				continue;
-			check_memory(json_object_object_add(target, lh_entry_k(at), lh_entry_v(at)) == 0);
+			etl_check_allocated(json_object_object_add(target, lh_entry_k(at), lh_entry_v(at)) ==
+								0);
 			json_object_get(lh_entry_v(at));
 		}
 	}
@@ -307,7 +319,7 @@ load_mapping(Loader *loader, int depth)
 
 	check_depth(loader, depth + 1);
 	mapping = loader->open[depth] = json_object_new_object();
-	check_memory(mapping != NULL);
+	etl_check_allocated(mapping != NULL);
 	while (advance(loader) != YAML_MAPPING_END_EVENT)
 	{
 		yaml_mark_t mark = loader->event.start_mark;
@@ -322,8 +334,9 @@ load_mapping(Loader *loader, int depth)
 		load_child(loader, depth, &extent);
 		if (merges)
 			merged = lappend(merged, loader->open[depth + 1]);
-		check_memory((merges ? json_object_array_add(loader->kept, loader->open[depth + 1])
-							 : json_object_object_add(mapping, key, loader->open[depth + 1])) == 0);
+		etl_check_allocated(
+			(merges ? json_object_array_add(loader->kept, loader->open[depth + 1])
+					: json_object_object_add(mapping, key, loader->open[depth + 1])) == 0);
 		loader->open[depth + 1] = NULL;
 		pfree(key);
 	}
@@ -363,6 +376,10 @@ load_value(Loader *loader, int depth)
 	check_stack_depth();
 	if (problem != NULL)
 		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED, problem);
+	if (loader->parser.flow_level > DEEP_BRACKETS && ++loader->deep_values > MAX_DEEP_VALUES)
+		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			   psprintf("more than %d values are nested more than %d brackets deep",
+						MAX_DEEP_VALUES, DEEP_BRACKETS));
 	if (type == YAML_ALIAS_EVENT)
 		return load_alias(loader, depth);
 	anchor = begin_anchor(loader);
@@ -371,10 +388,31 @@ load_value(Loader *loader, int depth)
 												 : load_mapping(loader, depth);
 	if (anchor != NULL)
 	{
-		check_memory(json_object_array_add(loader->kept, loader->open[depth]) == 0);
+		etl_check_allocated(json_object_array_add(loader->kept, loader->open[depth]) == 0);
 		*anchor = (Anchor){json_object_get(loader->open[depth]), extent, true};
 	}
 	return extent;
+}
+
+/* A directive starts a line.  Unicode's line breaks and byte order mark end in a high byte. */
+static void
+check_tag_directives(EtlBytes utf8, const char *what)
+{
+	const char *end = utf8.data + utf8.length;
+	size_t bytes = 0;
+
+	for (const char *at = utf8.data; at < end && (at = memchr(at, '%', end - at)) != NULL; at++)
+	{
+		if (!etl_bytes_start_with((EtlBytes){at, end - at}, "%TAG") ||
+			(at > utf8.data && at[-1] != '\n' && at[-1] != '\r' && !IS_HIGHBIT_SET(at[-1])))
+			continue;
+		for (const char *c = at; c < end && *c != '\n' && *c != '\r'; c++)
+			bytes++;
+		if (bytes > MAX_TAG_DIRECTIVE_BYTES)
+			etl_json_syntax_error(
+				utf8, at - utf8.data, what, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+				psprintf("%%TAG directives take more than %d bytes", MAX_TAG_DIRECTIVE_BYTES));
+	}
 }
 
 /* Such text goes to json-c, as libyaml refuses the surrogate pairs that JSON writers emit. */
@@ -402,6 +440,7 @@ etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 	if (etl_opens_as_json(utf8))
 		return etl_json_parse_bounded(utf8, what, sqlstate);
 
+	check_tag_directives(utf8, what);
 	loader = palloc0(sizeof(Loader));
 	loader->what = what;
 	loader->sqlstate = sqlstate;
@@ -409,7 +448,7 @@ etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 	loader->callback = (MemoryContextCallback){.func = release_loader, .arg = loader};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &loader->callback);
 	loader->kept = json_object_new_array();
-	check_memory(loader->kept != NULL && yaml_parser_initialize(&loader->parser));
+	etl_check_allocated(loader->kept != NULL && yaml_parser_initialize(&loader->parser));
 	yaml_parser_set_input_string(&loader->parser, (const unsigned char *) utf8.data, utf8.length);
 
 	/* A stray "---" makes an empty document, which does not count. */

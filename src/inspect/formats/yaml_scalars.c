@@ -9,23 +9,15 @@
 const char *
 etl_yaml_text(const EtlJson *scalar)
 {
+	json_type type = json_object_get_type(scalar->value);
 	const char *spelling;
 
-	if (scalar->value == NULL)
+	if (type == json_type_null)
 		return NULL;
-	if (!etl_json_is(scalar, json_type_boolean) && !etl_json_is(scalar, json_type_int) &&
-		!etl_json_is(scalar, json_type_double))
+	if (type != json_type_boolean && type != json_type_int && type != json_type_double)
 		return etl_json_string(scalar);
 	spelling = json_object_get_userdata(scalar->value);
 	return pstrdup(spelling != NULL ? spelling : json_object_get_string(scalar->value));
-}
-
-const char *
-etl_yaml_get_text(const EtlJson *object, const char *key)
-{
-	EtlJson member = etl_json_member(object, key);
-
-	return etl_yaml_text(&member);
 }
 
 const char *
@@ -40,12 +32,19 @@ List *
 etl_yaml_get_texts(const EtlJson *object, const char *key)
 {
 	EtlJson member = etl_json_member(object, key);
-	bool is_list = etl_json_is(&member, json_type_array);
+
+	return member.value != NULL ? etl_yaml_texts(&member) : NIL;
+}
+
+List *
+etl_yaml_texts(const EtlJson *json)
+{
+	bool is_list = etl_json_is(json, json_type_array);
 	List *texts = NIL;
 
-	for (int i = 0; i < (is_list ? etl_json_length(&member) : 1); i++)
+	for (int i = 0; i < (is_list ? etl_json_length(json) : 1); i++)
 	{
-		EtlJson item = is_list ? etl_json_item(&member, i) : member;
+		EtlJson item = is_list ? etl_json_item(json, i) : *json;
 
 		if (item.value != NULL)
 			texts = etl_append_text(texts, etl_yaml_text(&item));
@@ -54,15 +53,14 @@ etl_yaml_get_texts(const EtlJson *object, const char *key)
 }
 
 bool
-etl_yaml_get_bool(const EtlJson *object, const char *key, bool otherwise)
+etl_yaml_bool(const EtlJson *scalar)
 {
-	EtlJson member = etl_json_member(object, key);
-	bool value = otherwise;
+	bool value;
 
-	if (etl_json_is(&member, json_type_boolean))
-		return etl_json_bool(&member);
-	if (member.value != NULL && !parse_bool(etl_yaml_text(&member), &value))
-		etl_json_error(&member, "expected true or false");
+	if (etl_json_is(scalar, json_type_boolean))
+		return json_object_get_boolean(scalar->value);
+	if (scalar->value == NULL || !parse_bool(etl_yaml_text(scalar), &value))
+		etl_json_error(scalar, "expected true or false");
 	return value;
 }
 

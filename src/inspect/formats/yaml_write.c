@@ -112,8 +112,7 @@ etl_yaml_write(EtlJsonValue *value)
 	initStringInfo(&writer->out);
 	writer->callback = (MemoryContextCallback){.func = release_writer, .arg = writer};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &writer->callback);
-	if (!yaml_emitter_initialize(&writer->emitter))
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	etl_check_allocated(yaml_emitter_initialize(&writer->emitter));
 	yaml_emitter_set_output(&writer->emitter, append_output, &writer->out);
 	yaml_emitter_set_unicode(&writer->emitter, true);
 	yaml_emitter_set_width(&writer->emitter, -1);
