@@ -1,149 +1,103 @@
-"""Reading the JSON formats, against json-c's bare parse of the same text."""
+"""Reading outside formats, against a library's bare parse."""
 import ctypes
 import ctypes.util
-import json
 import statistics
 import time
 
-from harness import Figure, Server, alternate, expect
+from harness import Figure, Server, alternate, documents, expect
 
 FIELDS = 50_000
-SECONDS = 3
-SQL_TYPES = ["bigint", "text", "double precision", "boolean", "numeric(12,2)", "timestamptz"]
+USUAL_FIELDS = 20
+USUAL_CALLS = 200
+ROUNDS = {"seconds": 0, "warm_up": 1, "at_least": 7}
+ROOM_FOR_A_STRUCT = 1024
+FORMAT_OF = {"odcs_yaml": "odcs", "avro_container": "avro"}
 
 json_c = ctypes.CDLL(ctypes.util.find_library("json-c"))
 json_c.json_tokener_parse.argtypes = [ctypes.c_char_p]
 json_c.json_tokener_parse.restype = ctypes.c_void_p
 json_c.json_object_put.argtypes = [ctypes.c_void_p]
+libyaml = ctypes.CDLL(ctypes.util.find_library("yaml"))
 
 
-def compact(document):
-    return json.dumps(document, separators=(",", ":"))
+def parse_json(text):
+    """Builds json-c's tree and frees it, as a reader also must."""
+    expect("json-c frees a tree", json_c.json_object_put(json_c.json_tokener_parse(text)), 1)
 
 
-def columns(count, types):
-    """Number, name, type and nullability, with names that are not in alphabetical order."""
-    for n in range(count):
-        yield n + 1, f"column_{n * 7919 % count}", types[n % len(types)], n % 3 != 0
+def parse_yaml(text):
+    parser, tree = (ctypes.create_string_buffer(ROOM_FOR_A_STRUCT) for _ in range(2))
+    libyaml.yaml_parser_initialize(parser)
+    libyaml.yaml_parser_set_input_string(parser, text, ctypes.c_size_t(len(text)))
+    expect("libyaml loads a tree", libyaml.yaml_parser_load(parser, tree), 1)
+    libyaml.yaml_document_delete(tree)
+    libyaml.yaml_parser_delete(parser)
 
 
-def avro(count):
-    types = ["long", "string", "double", "boolean",
-             {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2},
-             {"type": "long", "logicalType": "timestamp-micros"}]
-    return [compact({"type": "record", "name": "wide", "fields": [
-        {"name": name, "type": ["null", kind], "default": None} if nullable
-        else {"name": name, "type": kind}
-        for _, name, kind, nullable in columns(count, types)]})]
-
-
-def jsonschema(count):
-    types = [{"type": "integer"}, {"type": "string"}, {"type": "number"}, {"type": "boolean"},
-             {"type": "string", "maxLength": 40}, {"type": "string", "format": "date-time"}]
-    return [compact({
-        "type": "object",
-        "properties": {name: {**kind, "type": [kind["type"], "null"]} if nullable else kind
-                       for _, name, kind, nullable in columns(count, types)},
-        "required": [name for _, name, _, nullable in columns(count, types) if not nullable]})]
-
-
-def spark(count, metadata=lambda number, name: {}):
-    types = ["long", "string", "double", "boolean", "decimal(12,2)", "timestamp"]
-    return [compact({"type": "struct", "fields": [
-        {"name": name, "type": kind, "nullable": nullable, "metadata": metadata(number, name)}
-        for number, name, kind, nullable in columns(count, types)]})]
-
-
-def delta(count):
-    """The log, and the JSON text that it holds in a string."""
-    schema, = spark(count, lambda number, name: {"delta.columnMapping.id": number,
-                                                 "delta.columnMapping.physicalName": name})
-    return [compact({"metaData": {"id": "wide", "schemaString": schema}}), schema]
-
-
-def iceberg(count):
-    types = ["long", "string", "double", "boolean", "decimal(12, 2)", "timestamptz"]
-    return [compact({"format-version": 2, "table-uuid": "wide", "current-schema-id": 0, "schemas": [
-        {"type": "struct", "schema-id": 0, "fields": [
-            {"id": number, "name": name, "required": not nullable, "type": kind}
-            for number, name, kind, nullable in columns(count, types)]}]})]
-
-
-def debezium(count):
-    """A flat row: an envelope would double json-c's work, and not ours."""
-    types = [{"type": "int64"}, {"type": "string"}, {"type": "double"}, {"type": "boolean"},
-             {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal",
-              "parameters": {"scale": "2", "connect.decimal.precision": "12"}},
-             {"type": "int64", "name": "io.debezium.time.MicroTimestamp"}]
-    return [compact({"payload": None, "schema": {"type": "struct", "fields": [
-        {**kind, "optional": nullable, "field": name}
-        for _, name, kind, nullable in columns(count, types)]}})]
-
-
-def odcs(count):
-    return [compact({"apiVersion": "v3.1.0", "schema": [{"name": "wide", "properties": [
-        {"name": name, "physicalType": kind, "required": not nullable}
-        for _, name, kind, nullable in columns(count, SQL_TYPES)]}]})]
-
-
-def dbt(count):
-    return [compact({"metadata": {"adapter_type": "postgres"}, "nodes": {"model.shop.wide": {
-        "resource_type": "model", "name": "wide", "contract": {"enforced": True}, "columns": {
-            name: {"name": name, "description": "", "meta": {}, "data_type": kind,
-                   "constraints": [] if nullable else [{"type": "not_null"}], "tags": []}
-            for _, name, kind, nullable in columns(count, SQL_TYPES)}}}})]
-
-
-def information_schema(count):
-    return [compact([
-        {"table_schema": "public", "table_name": "wide", "column_name": name,
-         "ordinal_position": number, "column_default": None,
-         "is_nullable": "YES" if nullable else "NO", "data_type": kind.split("(")[0],
-         "character_maximum_length": None, "numeric_precision": 12, "numeric_scale": 2}
-        for number, name, kind, nullable in columns(count, SQL_TYPES)])]
-
-
-def bare_parse(texts):
-    """Microseconds to build json-c's trees and free them, as a reader also must."""
+def time_bare(parse, texts):
     started = time.perf_counter_ns()
     for text in texts:
-        expect("json-c frees a tree", json_c.json_object_put(json_c.json_tokener_parse(text)), 1)
+        parse(text)
     return (time.perf_counter_ns() - started) / 1000
+
+
+def written(write, count):
+    return [part.encode() if isinstance(part, str) else part for part in write(count)]
 
 
 def ratio(rounds, side, baseline):
     return statistics.median(a / b for a, b in zip(rounds.results[side], rounds.results[baseline]))
 
 
-def measure(write):
+def measure(server, write, baseline="json-c's bare parse", parse=parse_json, twin=None, target=1.5):
+    """The baseline parses the document itself, or its twin in another format."""
     name = write.__name__
-    server = Server()
-    server.execute("CREATE EXTENSION etlantic CASCADE",
-                   "CREATE TABLE documents (fields integer, body text)",
-                   "ALTER TABLE documents ALTER body SET STORAGE external")
-    parsed = f"etl_schema_parse(body, '{name}')"
-    small, large = ([text.encode() for text in write(count)] for count in (FIELDS // 10, FIELDS))
-    for count, texts in (FIELDS // 10, small), (FIELDS, large):
-        server.cursor.execute("INSERT INTO documents VALUES (%s, %s)", (count, texts[0].decode()))
+    parsed = f"etl_schema_parse(body, '{FORMAT_OF.get(name, name)}')"
+    texts = {count: written(write, count) for count in (USUAL_FIELDS, FIELDS // 10, FIELDS)}
+    server.execute("TRUNCATE documents")
+    for count, parts in texts.items():
+        server.cursor.execute("INSERT INTO documents VALUES (%s, %s)", (count, parts[0]))
         expect("fields read", server.value(f"SELECT count(*) FROM documents, etl_schema_fields("
                                            f"{parsed}) WHERE fields = {count}"), count)
-    query = f"SELECT etl_schema_fingerprint({parsed}) FROM documents WHERE fields = "
-    sides = {"large": lambda: server.time(f"{query}{FIELDS}"),
-             "small": lambda: server.time(f"{query}{FIELDS // 10}"),
-             "bare": lambda: bare_parse(large),
-             "bare small": lambda: bare_parse(small)}
-    # The allocator tidies up after one run during the next, so each side follows itself.
-    rounds = alternate(list(sides), lambda side: [sides[side]() for _ in range(2)][-1], SECONDS)
-    server.stop()
+    server.execute(f"INSERT INTO documents SELECT documents.* FROM documents, "
+                   f"generate_series(2, {USUAL_CALLS}) WHERE fields = {USUAL_FIELDS}")
 
-    yield Figure(f"{name}: {FIELDS:,} fields", rounds.median("large") / 1000, "ms")
-    yield Figure(f"{name}: against json-c's bare parse", ratio(rounds, "large", "bare"), "times",
-                 at_most=1.5)
-    yield Figure(f"{name}: against a tenth of the fields", ratio(rounds, "large", "small"), "times",
-                 at_most=12)
-    yield Figure(f"{name}: the same for json-c alone", ratio(rounds, "bare", "bare small"), "times")
+    # An allocator tidies up after one run during the next, so each size has its own backend.
+    cursors = {count: server.connect().cursor() for count in texts}
+    bare = written(twin, FIELDS) if twin else texts[FIELDS]
+
+    def time_side(side):
+        if side == "bare":
+            return time_bare(parse, bare)
+        started = time.perf_counter_ns()
+        cursors[side].execute(f"SELECT count(etl_schema_fingerprint({parsed})) FROM documents "
+                              f"WHERE fields = {side}")
+        return (time.perf_counter_ns() - started) / 1000
+
+    rounds = alternate([*texts, "bare"], time_side, **ROUNDS)
+    for cursor in cursors.values():
+        cursor.connection.close()
+
+    yield Figure(f"{name}: {USUAL_FIELDS} fields", rounds.median(USUAL_FIELDS) / USUAL_CALLS, "us")
+    yield Figure(f"{name}: {FIELDS:,} fields", rounds.median(FIELDS) / 1000, "ms")
+    yield Figure(f"{name}: against {baseline}", ratio(rounds, FIELDS, "bare"), "times",
+                 at_most=target)
+    yield Figure(f"{name}: against a tenth of the fields", ratio(rounds, FIELDS, FIELDS // 10),
+                 "times", at_most=12)
 
 
 def run():
-    for write in avro, jsonschema, spark, delta, iceberg, debezium, odcs, dbt, information_schema:
-        yield from measure(write)
+    server = Server()
+    server.execute("CREATE EXTENSION etlantic CASCADE",
+                   "CREATE TABLE documents (fields integer, body bytea)",
+                   "ALTER TABLE documents ALTER body SET STORAGE external")
+    for write in (documents.avro, documents.jsonschema, documents.spark, documents.delta,
+                  documents.iceberg, documents.debezium, documents.odcs, documents.dbt,
+                  documents.information_schema, documents.pandas, documents.polars):
+        yield from measure(server, write)
+    yield from measure(server, documents.odcs_yaml, "libyaml's bare load", parse_yaml, target=None)
+    yield from measure(server, documents.avro_container, "json-c on its schema",
+                       twin=documents.avro)
+    for write in documents.arrow, documents.parquet:
+        yield from measure(server, write, "json-c on the same fields from Spark",
+                           twin=documents.spark, target=None)
