@@ -190,6 +190,25 @@ SELECT * FROM etl_lineage_load(event('old', ARRAY[:'orders'::jsonb, dataset('pos
 SELECT field, columns, verdict FROM unnest('{total, status, note}'::text[]) field, impact('public.orders', field) WHERE kind = 'dataset';
 SELECT consumer, reason FROM etl_schema_impact(change('public.customers', 'field_removed', 'name'));
 
+-- A job that writes a partition reaches the readers of the tables above it, and not of those beside it.
+CREATE TABLE sales (year int, month int, amount int, remark text) PARTITION BY LIST (year);
+CREATE TABLE sales_27 PARTITION OF sales FOR VALUES IN (2027) PARTITION BY LIST (month);
+CREATE TABLE sales_27_1 PARTITION OF sales_27 FOR VALUES IN (1);
+CREATE TABLE sales_26 PARTITION OF sales FOR VALUES IN (2026);
+CREATE VIEW all_amounts AS SELECT amount FROM sales;
+CREATE VIEW all_remarks AS SELECT remark FROM sales;
+CREATE VIEW amounts_27 AS SELECT amount FROM sales_27;
+CREATE VIEW amounts_26 AS SELECT amount FROM sales_26;
+SELECT dataset('s3://lake', 'till') AS till \gset
+SELECT * FROM etl_lineage_load(jsonb_build_array(
+    event('fill', ARRAY[:'till'::jsonb], ARRAY[dataset('postgres://main:5432', 'DB.public.sales_27_1', jsonb_build_object(
+        'columnLineage', jsonb_build_object('fields', jsonb_build_object(
+            'amount', jsonb_build_object('inputFields', ARRAY[field(:'till', 'paid')])))))]),
+    event('read_all', ARRAY[dataset('postgres://main:5432', 'DB.public.sales')]),
+    event('read_26', ARRAY[dataset('postgres://main:5432', 'DB.public.sales_26')]))::text,
+    'openlineage', 'events', 'postgres://main');
+SELECT consumer, kind, columns, depth, verdict FROM impact('s3://lake/till', 'paid');
+
 -- A namespace keeps servers apart, and so does the database in a name.
 SELECT jsonb_build_array(
     event('here', ARRAY[:'orders'::jsonb]),

@@ -87,6 +87,7 @@ spread(const Contact *contact, Extent extent, List *fields)
 	next.written = Max(next.written, use->written);
 	next.is_gone = use->is_gone;
 	next.is_loosely_named = use->source != NULL;
+	next.is_from_child = use->is_parent;
 	next.route = extend_route(next.route, use->consumer, etl_contact_guards(contact));
 	if (next.coarse_at == NULL && use->basis == ETL_BY_DATASET && extent != AS_A_WHOLE)
 		next.coarse_at = use->consumer;
@@ -102,6 +103,7 @@ follow_symlink(const Contact *contact)
 
 	next.dataset = next.label = contact->use->writes;
 	next.is_loosely_named = true;
+	next.is_from_child = false;
 	next.written = Max(next.written, contact->use->written);
 	if (contact->use->basis == ETL_MAYBE_SYMLINK)
 	{
@@ -268,6 +270,8 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 	const EtlChange *change = analysis->change;
 
 	CHECK_FOR_INTERRUPTS();
+	if (effect->is_from_child && use->reads_child)
+		return;
 	if (etl_use_is_symlink(use))
 	{
 		follow_symlink(&contact);
@@ -288,14 +292,15 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 static bool
 claim(Analysis *analysis, Effect *effect)
 {
+	const char *key = psprintf("%d %d %s", effect->extent, effect->is_from_child, effect->dataset);
 	List *fields = NIL;
 	ListCell *cell;
 
 	if (effect->extent != SOME_FIELDS)
-		return etl_first_time(analysis, psprintf("%d %s", effect->extent, effect->dataset));
+		return etl_first_time(analysis, key);
 	foreach(cell, effect->fields)
 	{
-		if (etl_first_time(analysis, psprintf("f %s %s", (char *) lfirst(cell), effect->dataset)))
+		if (etl_first_time(analysis, psprintf("f %s %s", (char *) lfirst(cell), key)))
 			fields = lappend(fields, lfirst(cell));
 	}
 	effect->fields = fields;

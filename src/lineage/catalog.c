@@ -161,7 +161,7 @@ add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation,
 	if (relation->kind == RELKIND_VIEW || relation->kind == RELKIND_MATVIEW)
 		return uses;
 
-	if (!target.is_child && !relation->is_partition)
+	if (!target.is_child)
 	{
 		foreach(cell, relatives(relation->relid, false, snapshot))
 			uses = add_use(uses, etl_parent_use(&target, lfirst_oid(cell)));

@@ -33,6 +33,7 @@ create_use(const EtlReadObject *target, const char *kind, const char *consumer, 
 					.consumer = consumer,
 					.kind = kind,
 					.owner = GetUserNameFromId(owner, true),
+					.reads_child = target->is_child,
 					.follows_renames = true};
 	return use;
 }
@@ -366,17 +367,21 @@ published_table_use(const Reader *reader)
 }
 
 static EtlUse *
-create_table_use(const EtlReadObject *target, Oid relid, const char *note)
+create_table_use(const EtlReadObject *target, Oid relid, bool is_parent)
 {
 	const EtlRelation *table = lasting_relation(relid, target->traced.snapshot);
 	EtlUse *use;
 
-	if (table == NULL || table->is_partition || !etl_relation_kind_has_shape(table->kind) ||
-		table->kind == RELKIND_VIEW || table->kind == RELKIND_MATVIEW)
+	if (table == NULL || (table->is_partition && !is_parent) ||
+		!etl_relation_kind_has_shape(table->kind) || table->kind == RELKIND_VIEW ||
+		table->kind == RELKIND_MATVIEW)
 		return NULL;
 	use = create_use(target, "table", table->subject, table->owner);
 	use->writes = table->subject;
-	use->note = note;
+	use->is_parent = is_parent;
+	use->note = !is_parent								   ? "It has a column of that row type."
+				: table->kind == RELKIND_PARTITIONED_TABLE ? "Its rows are those of its partitions."
+														   : "Its rows include those of its heirs.";
 	return use;
 }
 
@@ -385,9 +390,8 @@ row_type_use(const Reader *reader)
 {
 	const char *column = etl_column_path(
 		etl_lookup_columns(reader->dependent->oid, reader->snapshot), reader->dependent->column);
-	EtlUse *use = column == NULL ? NULL
-								 : create_table_use(reader->target, reader->dependent->oid,
-													"It has a column of that row type.");
+	EtlUse *use =
+		column == NULL ? NULL : create_table_use(reader->target, reader->dependent->oid, false);
 
 	if (use != NULL)
 		etl_use_add_flow(use, ETL_EVERY, column);
@@ -397,12 +401,11 @@ row_type_use(const Reader *reader)
 EtlUse *
 etl_parent_use(const EtlReadObject *target, Oid parent)
 {
-	EtlUse *use = create_table_use(target, parent, "Its rows include those of its heirs.");
+	EtlUse *use = create_table_use(target, parent, true);
 	ListCell *cell;
 
 	if (use == NULL)
 		return NULL;
-	use->is_parent = true;
 	foreach(cell, etl_lookup_columns(parent, target->traced.snapshot))
 	{
 		if (lfirst(cell) != NULL)

@@ -48,13 +48,14 @@ typedef struct EtlUse
 	const char *note;	/* a sentence that explains the evidence; may be NULL */
 	EtlBasis basis;
 	List *flows;
-	List *columns;	/* every output, where they are known */
-	uint64 written; /* etl_write_order() of the row that says so */
+	List *columns;	  /* every output, where they are known */
+	uint64 written;	  /* etl_write_order() of the row that says so */
+	bool reads_child; /* and not the dataset itself: one of its partitions or heirs */
 
 	/* Loaded evidence never sets these. */
 	bool follows_renames; /* it is bound to the relation and its columns, not to their names */
 	bool is_part;		  /* it belongs to the dataset, as a constraint does */
-	bool is_parent;		  /* the dataset inherits from it */
+	bool is_parent;		  /* the dataset inherits from it, or is its partition */
 	bool is_gone;		  /* this transaction dropped it */
 	bool is_stranded;	  /* it stays with a relation whose name another has taken */
 } EtlUse;

@@ -82,7 +82,8 @@ etl_graph_uses(EtlGraph *graph, const char *dataset)
 	names = etl_append_text(NIL, dataset);
 	*uses = etl_catalog_uses(dataset, strcmp(dataset, graph->subject) == 0, graph->catalog, &names);
 	foreach(cell, names)
-		loaded = list_concat(loaded, etl_loaded_uses(lfirst(cell), graph->loaded));
+		loaded = list_concat(
+			loaded, etl_loaded_uses(lfirst(cell), cell != list_head(names), graph->loaded));
 	if (loaded != NIL && *uses != NIL)
 		borrow_columns(loaded, *uses);
 	*uses = list_concat(list_concat(*uses, loaded), quality_rules(dataset));

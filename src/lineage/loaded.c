@@ -49,7 +49,7 @@ read_use(EtlRecord *record, const char *dataset)
 }
 
 List *
-etl_loaded_uses(const char *dataset, Snapshot snapshot)
+etl_loaded_uses(const char *dataset, bool is_child, Snapshot snapshot)
 {
 	EtlCursor *cursor = etl_cursor("lineage_uses_dataset");
 	EtlRecord *record;
@@ -59,8 +59,11 @@ etl_loaded_uses(const char *dataset, Snapshot snapshot)
 	etl_where_text(cursor, dataset);
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
-		uses = lappend(uses, read_use(record, dataset));
-		((EtlUse *) llast(uses))->written = etl_write_order(etl_cursor_xmin(cursor));
+		EtlUse *use = read_use(record, dataset);
+
+		use->written = etl_write_order(etl_cursor_xmin(cursor));
+		use->reads_child = is_child;
+		uses = lappend(uses, use);
 	}
 	return uses;
 }

@@ -6,6 +6,6 @@
 #include "utils/snapshot.h"
 
 /* An MVCC snapshot, so that a source that is being replaced is seen whole, old or new. */
-extern List *etl_loaded_uses(const char *dataset, Snapshot snapshot);
+extern List *etl_loaded_uses(const char *dataset, bool is_child, Snapshot snapshot);
 
 #endif

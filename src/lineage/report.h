@@ -29,6 +29,7 @@ typedef struct Effect
 	int depth;
 	bool is_gone;
 	bool is_loosely_named;
+	bool is_from_child;		  /* so it leaves the other partitions and heirs alone */
 	const char *last_subject; /* on the route; evidence about a private dataset is about it */
 	const char *coarse_at;	  /* the first consumer on the route that had no column evidence */
 	const char *doubt_at;	  /* the first that may or may not be affected */
