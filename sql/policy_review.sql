@@ -128,14 +128,30 @@ SELECT * FROM standing WHERE subject = 'staging.frame';
 SELECT format('CREATE TABLE staging.lost%s (n int)', n), format('DROP TABLE staging.lost%s', n)
 FROM generate_series(1, 4) AS n \gexec
 SELECT etl_schema_acknowledge('staging.lost3', 'reviewed'), etl_schema_acknowledge('staging.lost4');
+-- The views show that a grace is over before anything has acted on it, and the same afterwards.
+CREATE TEMP VIEW lost AS
+SELECT subject, state, baseline, gate_open, story(subject),
+       (SELECT action FROM etlantic.drift d WHERE d.subject = s.subject) AS drift
+FROM etlantic.subjects s WHERE subject LIKE 'staging.lost%';
+CREATE TEMP TABLE overdue AS TABLE lost;
+TABLE overdue ORDER BY 1;
 \set VERBOSITY default
 SELECT etl_schema_gate('staging.lost1');
 SELECT subject, kind FROM etl_schema_monitor();
 SELECT count(*) FROM etl_schema_monitor();
 SELECT * FROM standing WHERE subject LIKE 'staging.lost%' ORDER BY 1;
+TABLE overdue EXCEPT TABLE lost;
 SELECT event, subject, action FROM etlantic.notifications WHERE subject LIKE 'staging.lost%' ORDER BY id;
 CREATE TABLE staging.lost1 (n int);
 SELECT * FROM standing WHERE subject = 'staging.lost1';
+-- A sink pauses for the same reason.  A late return that nothing has acted on leaves no drift.
+CREATE TABLE staging.lost5 (n int);
+SELECT etl_sink_add('staging.lost5', 'public.copy5');
+DROP TABLE staging.lost5;
+SELECT status, reason FROM etlantic.sinks;
+CREATE TABLE staging.lost5 (n int);
+SELECT *, (SELECT status FROM etlantic.sinks) FROM standing WHERE subject = 'staging.lost5';
+SELECT etl_sink_remove('public.copy5');
 
 -- Outside subjects.  Nothing can be refused, so the gate closes; a retry gets the same answer.
 SELECT * FROM etl_schema_record('kafka://orders', avro('id:int', 'total:int'));

@@ -19,6 +19,10 @@ CREATE FUNCTION etlantic.standing(subject text, version integer,
                                   OUT state text, OUT baseline integer, OUT gate_open boolean)
     AS 'MODULE_PATHNAME', 'etl_subject_standing' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
+-- Whether it is a removal whose grace is over, which the monitor or the gate has yet to act on.
+CREATE FUNCTION etlantic.overdue(subject text, version integer) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_overdue' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
 CREATE FUNCTION etlantic.contract_status(subject text) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_contract_status' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
@@ -38,12 +42,15 @@ SELECT v.id, v.subject, v.version, v.recorded_at AS observed_at, v.lsn,
        v.application, v.mode, v.environment,
        etlantic.hash_text(v.fingerprint) AS fingerprint, etlantic.hash_text(v.digest) AS digest,
        v.impact, etlantic.impact_rank(v.impact) AS impact_rank,
-       coalesce((SELECT r.action FROM etlantic.review_log r
-                 WHERE r.subject = v.subject AND r.version = v.version AND v.grace_until IS NOT NULL
-                 ORDER BY r.id DESC LIMIT 1), v.action) AS action,
-       coalesce((SELECT r.state FROM etlantic.review_log r
-                 WHERE r.subject = v.subject AND r.version = v.version
-                 ORDER BY r.id DESC LIMIT 1), v.state) AS state,
+       CASE WHEN v.grace_until IS NULL THEN v.action
+            WHEN etlantic.overdue(v.subject, v.version) THEN v.deferred_action
+            ELSE coalesce((SELECT r.action FROM etlantic.review_log r
+                           WHERE r.subject = v.subject AND r.version = v.version
+                           ORDER BY r.id DESC LIMIT 1), v.action) END AS action,
+       CASE WHEN v.grace_until IS NOT NULL AND etlantic.overdue(v.subject, v.version) THEN 'observed'
+            ELSE coalesce((SELECT r.state FROM etlantic.review_log r
+                           WHERE r.subject = v.subject AND r.version = v.version
+                           ORDER BY r.id DESC LIMIT 1), v.state) END AS state,
        v.digest IS NOT NULL AS present, etlantic.role_name(v.owner) AS owner, v.link, v.context,
        v.changes
 FROM etlantic.version_log v;

@@ -114,8 +114,6 @@ recorded_obstacle(const EtlVersion *head)
 	EtlCursor *cursor;
 	EtlRecord *record;
 
-	if (etl_grace_is_overdue(head))
-		consider(&obstacle, head, (EtlStatus){ETL_OBSERVED, head->deferred_action}, false);
 	if (first == NULL)
 		return obstacle;
 	cursor = etl_version_cursor(first->subject, first->version);
@@ -123,7 +121,7 @@ recorded_obstacle(const EtlVersion *head)
 	{
 		const EtlVersion *version = etl_version_read(record);
 
-		consider(&obstacle, version, etl_version_status(version), true);
+		consider(&obstacle, version, etl_status_due(version), !etl_grace_is_overdue(version));
 	}
 	return obstacle;
 }

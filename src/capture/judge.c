@@ -109,7 +109,7 @@ etl_judge(EtlDraft *draft, const EtlPolicy *policy)
 	EtlVersion *version = &draft->version;
 	const EtlDecision *decision = &draft->decision;
 
-	draft->standing = etl_standing(draft->head);
+	draft->standing = etl_recorded_standing(draft->head);
 	draft->matter = etl_case_create(version->subject, version->mode, draft->changes->changes);
 	etl_gather_evidence(draft, policy);
 	draft->decision = etl_policy_decide(policy, draft->matter);

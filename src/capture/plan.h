@@ -168,8 +168,7 @@ extern void etl_record_draft(EtlDraft *draft);
 /* Warns of drafts that stay open. */
 extern void etl_warn_of_drift(const List *drafts);
 
-/* Whether it is a removal whose grace is over, and has not been acted on. */
-extern bool etl_grace_is_overdue(const EtlVersion *head);
+/* Applies the deferred action of an overdue removal. */
 extern void etl_end_grace(const EtlVersion *head);
 
 extern void etl_block_run(const char *run, const char *subject, int32 version);

@@ -104,25 +104,11 @@ etl_warn_of_drift(const List *drafts)
 				errhint("See the view etlantic.drift."));
 }
 
-bool
-etl_grace_is_overdue(const EtlVersion *head)
-{
-	EtlStatus status;
-
-	if (head == NULL || head->grace_until == 0 || head->grace_until > GetCurrentTimestamp())
-		return false;
-
-	/* An acknowledgement of the drop settles it.  A review that leaves it open does not. */
-	status = etl_version_status(head);
-	return !status.reviewed ||
-		   (etl_state_is_open(status.state) && status.action != head->deferred_action);
-}
-
 void
 etl_end_grace(const EtlVersion *head)
 {
 	const char *note = "It did not return within its grace.";
-	EtlStanding standing = etl_standing(head);
+	EtlStanding standing = etl_recorded_standing(head);
 
 	etl_review_append(head,
 					  &(EtlReview){.status = {ETL_OBSERVED, head->deferred_action}, .note = note});

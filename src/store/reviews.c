@@ -10,6 +10,7 @@
 #include "store/reviews.h"
 #include "store/signing.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 EtlStatus
 etl_version_status(const EtlVersion *version)
@@ -28,6 +29,29 @@ etl_version_status(const EtlVersion *version)
 	status.action = (EtlAction) etl_word_of(record, "action", &etl_actions, ETL_RECORD);
 	etl_cursor_close(cursor);
 	return status;
+}
+
+bool
+etl_grace_is_overdue(const EtlVersion *version)
+{
+	EtlStatus status;
+
+	if (version == NULL || version->grace_until == 0 ||
+		version->grace_until > GetCurrentTimestamp() ||
+		etl_cursor_finds(etl_version_cursor(version->subject, version->version + 1)))
+		return false;
+
+	/* An acknowledgement of the drop settles it.  A review that leaves it open does not. */
+	status = etl_version_status(version);
+	return !status.reviewed ||
+		   (etl_state_is_open(status.state) && status.action != version->deferred_action);
+}
+
+EtlStatus
+etl_status_due(const EtlVersion *version)
+{
+	return etl_grace_is_overdue(version) ? (EtlStatus){ETL_OBSERVED, version->deferred_action}
+										 : etl_version_status(version);
 }
 
 static bool
@@ -73,7 +97,7 @@ consider(const EtlVersion **first, const EtlVersion *version)
 }
 
 EtlStanding
-etl_standing(const EtlVersion *head)
+etl_recorded_standing(const EtlVersion *head)
 {
 	EtlStanding standing = {NULL};
 	EtlCursor *cursor;
@@ -99,6 +123,20 @@ etl_standing(const EtlVersion *head)
 			consider(&standing.first_open, version);
 		if (etl_status_closes_gate(status))
 			consider(&standing.first_gated, version);
+	}
+	return standing;
+}
+
+EtlStanding
+etl_standing(const EtlVersion *head)
+{
+	EtlStanding standing = etl_recorded_standing(head);
+
+	if (etl_grace_is_overdue(head))
+	{
+		consider(&standing.first_open, head);
+		if (etl_status_closes_gate(etl_status_due(head)))
+			consider(&standing.first_gated, head);
 	}
 	return standing;
 }

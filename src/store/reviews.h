@@ -34,8 +34,18 @@ etl_status_closes_gate(EtlStatus status)
 
 extern EtlStatus etl_version_status(const EtlVersion *version);
 
-/* Its cost does not grow with the history.  "head" may be NULL. */
+/* Whether it is a removal whose grace is over, which is yet to be acted on.  May be given NULL. */
+extern bool etl_grace_is_overdue(const EtlVersion *version);
+
+/* The status, as it will be once an overdue grace is ended. */
+extern EtlStatus etl_status_due(const EtlVersion *version);
+
+/*
+ * Readers take the first, which counts an overdue grace, and writers the second.
+ * The cost does not grow with the history.  "head" may be NULL.
+ */
 extern EtlStanding etl_standing(const EtlVersion *head);
+extern EtlStanding etl_recorded_standing(const EtlVersion *head);
 
 /* The number of the baseline; 0 if there is none. */
 extern int32 etl_baseline_of(const EtlVersion *head, const EtlStanding *standing);

@@ -41,29 +41,46 @@ etl_stored_changes(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* The one that the arguments name; NULL if there is none for this role. */
+static const EtlVersion *
+readable_version(FunctionCallInfo fcinfo)
+{
+	const char *subject = etl_text_arg(fcinfo, 0, "subject");
+	const EtlVersion *version = etl_version_get(subject, PG_GETARG_INT32(1));
+
+	return version != NULL && etl_may_read(etl_reader_of_call(fcinfo), subject, version->version,
+										   version->owner.oid)
+			   ? version
+			   : NULL;
+}
+
 PG_FUNCTION_INFO_V1(etl_subject_standing);
 Datum
 etl_subject_standing(PG_FUNCTION_ARGS)
 {
-	const char *subject = etl_text_arg(fcinfo, 0, "subject");
-	const EtlVersion *head = etl_version_get(subject, PG_GETARG_INT32(1));
+	const EtlVersion *head = readable_version(fcinfo);
 	EtlStanding standing;
 	EtlRows *row;
 	int32 baseline;
 
-	if (head == NULL ||
-		!etl_may_read(etl_reader_of_call(fcinfo), subject, head->version, head->owner.oid))
+	if (head == NULL)
 		PG_RETURN_NULL();
 	standing = etl_standing(head);
 	baseline = etl_baseline_of(head, &standing);
 	row = etl_row_begin(fcinfo);
 	etl_rows_add_text(
 		row,
-		etl_states
-			.words[etl_version_status(standing.first_open ? standing.first_open : head).state]);
+		etl_states.words[etl_status_due(standing.first_open ? standing.first_open : head).state]);
 	etl_rows_add(row, Int32GetDatum(baseline), baseline == 0);
 	etl_rows_add_bool(row, standing.first_gated == NULL);
 	return etl_row_datum(row);
+}
+
+PG_FUNCTION_INFO_V1(etl_overdue);
+Datum
+etl_overdue(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(etl_grace_is_overdue(readable_version(fcinfo)));
 }
 
 /* One definition of a field, from the version that brought it. */
