@@ -5,6 +5,10 @@
 #include "diff/state.h"
 #include "miscadmin.h"
 #include "model/call.h"
+#include "model/codec.h"
+
+/* Bytes of a shape's content.  A smaller one is quicker to compare whole, if it is decoded. */
+#define WORTH_ABRIDGING 1024
 
 static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b,
 					   bool within_replaced);
@@ -243,10 +247,44 @@ etl_diff_shapes(const EtlShape *before, const EtlShape *after)
 	return state.changes;
 }
 
+static bool
+reorders_the_top(const List *changes)
+{
+	ListCell *cell;
+
+	foreach(cell, changes)
+	{
+		const EtlChange *change = lfirst(cell);
+
+		if (change->kind == ETL_FIELD_REORDERED && change->path == NULL)
+			return true;
+	}
+	return false;
+}
+
+/* Also gives the shapes that it compared. */
+static List *
+diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape *shapes[2])
+{
+	if (baseline->content.length >= WORTH_ABRIDGING)
+	{
+		List *changes;
+
+		etl_shapes_decode_abridged(baseline, candidate, shapes);
+		changes = etl_diff_shapes(shapes[0], shapes[1]);
+		if (!reorders_the_top(changes))
+			return changes;
+	}
+	shapes[0] = etl_observation_shape(baseline);
+	shapes[1] = etl_observation_shape(candidate);
+	return etl_diff_shapes(shapes[0], shapes[1]);
+}
+
 EtlChangeSet *
 etl_diff(EtlObservation *baseline, EtlObservation *candidate)
 {
 	EtlChangeSet *set = palloc0(sizeof(EtlChangeSet));
+	EtlShape *shapes[2];
 
 	if (candidate != NULL)
 	{
@@ -266,13 +304,12 @@ etl_diff(EtlObservation *baseline, EtlObservation *candidate)
 		return set;
 	}
 
-	set->changes =
-		etl_diff_shapes(etl_observation_shape(baseline), etl_observation_shape(candidate));
+	set->changes = diff_observations(baseline, candidate, shapes);
 	if (set->changes == NIL && !etl_hash_equal(&baseline->digest, &candidate->digest))
 		set->changes = list_make1(etl_representation_change(
 			NULL, NULL, NULL, "The schemas differ only in how the source describes them."));
 	if (etl_same_text(baseline->subject, candidate->subject))
-		flag_cutover(baseline->shape, candidate->shape, set->changes);
+		flag_cutover(shapes[0], shapes[1], set->changes);
 	return set;
 }
 

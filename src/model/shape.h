@@ -108,6 +108,7 @@ typedef struct EtlField
 	int position; /* among its siblings, from 1 */
 	int depth;	  /* 1 at the top */
 	int index;	  /* in EtlShape.fields */
+	int number;	  /* what the stored form calls it; only the encoder knows */
 } EtlField;
 
 typedef struct EtlConstraint
