@@ -2,7 +2,6 @@
 
 CREATE SCHEMA etlantic;
 COMMENT ON SCHEMA etlantic IS 'Schema history and the evidence around it';
-GRANT USAGE ON SCHEMA etlantic TO PUBLIC;
 
 -- Others may be able to create functions and operators in the extension's schema, and one that
 -- fits better than a built-in one would be called in its place.  So everything is made here, out of

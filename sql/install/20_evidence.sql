@@ -78,7 +78,6 @@ BEGIN
     EXECUTE format($sql$
         ALTER TABLE etlantic.%1$I ENABLE ROW LEVEL SECURITY, REPLICA IDENTITY NOTHING;
         CREATE POLICY visible ON etlantic.%1$I FOR SELECT USING (%2$s);
-        GRANT SELECT ON etlantic.%1$I TO PUBLIC;
         CREATE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON etlantic.%1$I
             EXECUTE FUNCTION etlantic.guard_table();
         CREATE TRIGGER discard_replicated BEFORE INSERT ON etlantic.%1$I
@@ -89,7 +88,6 @@ BEGIN
     PERFORM pg_extension_config_dump(format('etlantic.%I', name), '');
 END
 $$;
-REVOKE ALL ON PROCEDURE etlantic.adopt_table FROM PUBLIC;
 
 CREATE TABLE etlantic.signing_keys (
     key_id     integer PRIMARY KEY,

@@ -174,8 +174,3 @@ FROM (SELECT DISTINCT ON (1, 2, 3) etlantic.role_oid(grantee) AS grantee, "right
       FROM etlantic.grant_log ORDER BY 1, 2, 3, id DESC) latest
 WHERE granted AND grantee IS NOT NULL;
 COMMENT ON VIEW etlantic.grants IS 'The grants that are in force';
-
-GRANT SELECT ON etlantic.versions, etlantic.history, etlantic.changes, etlantic.subjects,
-    etlantic.drift, etlantic.fields, etlantic.approvals, etlantic.decisions, etlantic.reviews,
-    etlantic.refusals, etlantic.notifications, etlantic.audit, etlantic.policies, etlantic.grants
-    TO PUBLIC;

@@ -66,8 +66,6 @@ FROM (SELECT DISTINCT ON (subject, adapter) subject, adapter, presents, recorded
 WHERE presents IS NOT NULL;
 COMMENT ON VIEW etlantic.adapters IS 'The registered adapters, and whether each still works';
 
-GRANT SELECT ON etlantic.contracts, etlantic.adapters TO PUBLIC;
-
 CREATE FUNCTION etl_contract_register(document text, format text DEFAULT 'odcs',
                                       schema text DEFAULT NULL, subject text DEFAULT NULL,
                                       object text DEFAULT NULL)

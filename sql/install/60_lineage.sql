@@ -48,8 +48,6 @@ SELECT dataset AS subject, consumer, kind AS consumer_kind, owner, source, basis
 FROM etlantic.lineage_uses;
 COMMENT ON VIEW etlantic.lineage IS 'One row for each loaded dependency';
 
-GRANT SELECT ON etlantic.lineage_sources, etlantic.lineage TO PUBLIC;
-
 CREATE FUNCTION etl_lineage_load(document text, format text, source text,
                                  namespace text DEFAULT NULL)
     RETURNS TABLE (code text, warning text)
@@ -89,4 +87,3 @@ FROM etlantic.impact_log JOIN etlantic.version_log USING (subject, version, reco
          consumer text, consumer_kind text, path text, consumer_path text, depth integer, via text[],
          verdict text, severity text, reason text, kind text, owner text, source text);
 COMMENT ON VIEW etlantic.impacts IS 'The impact of each change, as it was when it was decided';
-GRANT SELECT ON etlantic.impacts TO PUBLIC;

@@ -137,8 +137,6 @@ FROM etlantic.sink_proposal_log p,
 WHERE p.proposal IS NULL;
 COMMENT ON VIEW etlantic.sink_proposals IS 'One row for each source change that concerns a sink';
 
-GRANT SELECT ON etlantic.sinks, etlantic.sink_columns, etlantic.sink_proposals TO PUBLIC;
-
 CREATE FUNCTION etl_sink_add(subject text, sink text, options jsonb DEFAULT '{}') RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_sink_add IS

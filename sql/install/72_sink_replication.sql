@@ -40,7 +40,6 @@ CREATE FUNCTION etlantic.receive_announcement() RETURNS trigger
 CREATE TRIGGER receive BEFORE INSERT ON etlantic.announcements
     FOR EACH ROW EXECUTE FUNCTION etlantic.receive_announcement();
 ALTER TABLE etlantic.announcements ENABLE ALWAYS TRIGGER receive, REPLICA IDENTITY NOTHING;
-GRANT SELECT ON etlantic.announcements TO PUBLIC;
 
 CREATE FUNCTION etlantic.publication_survey(name text) RETURNS void
     AS 'MODULE_PATHNAME', 'etl_publication_survey' LANGUAGE c STRICT;

@@ -84,7 +84,3 @@ FROM etlantic.origins k, LATERAL (
     WHERE e.fingerprint IS DISTINCT FROM l.fingerprint) d;
 COMMENT ON VIEW etlantic.hub_differences IS
     'The subjects in which an origin differs from the origin "reference"';
-
-GRANT SELECT ON etlantic.origins, etlantic.hub_evidence, etlantic.hub_versions, etlantic.hub_history,
-    etlantic.hub_changes, etlantic.hub_drift, etlantic.hub_subjects, etlantic.hub_differences
-    TO PUBLIC;

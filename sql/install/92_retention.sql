@@ -16,7 +16,6 @@ SELECT subject, first_version, last_version, recorded_at AS pruned_at,
        etlantic.role_name(actor) AS actor, etlantic.role_name(actor_role) AS actor_role
 FROM etlantic.checkpoint_log;
 COMMENT ON VIEW etlantic.checkpoints IS 'One row for each run of pruned versions';
-GRANT SELECT ON etlantic.checkpoints TO PUBLIC;
 
 CREATE FUNCTION etl_history_prune(older_than interval, subjects text DEFAULT '*',
                                   dry_run boolean DEFAULT false)

@@ -14,7 +14,6 @@ FROM (SELECT DISTINCT ON (subjects, fields) subjects, fields, classified, record
       FROM etlantic.classification_log ORDER BY subjects, fields, id DESC) latest
 WHERE classified;
 COMMENT ON VIEW etlantic.classifications IS 'The classifications that are in force';
-GRANT SELECT ON etlantic.classifications TO PUBLIC;
 
 CREATE FUNCTION etl_classify(subjects text, fields text DEFAULT NULL) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;

@@ -2,7 +2,6 @@
 
 CREATE SCHEMA etlantic_redacted;
 COMMENT ON SCHEMA etlantic_redacted IS 'The views of etlantic, with what is classified masked';
-GRANT USAGE ON SCHEMA etlantic_redacted TO PUBLIC;
 
 -- For the command: each consumer that the changes between two references reach, by the change's
 -- place.  The path is there so that the consumers of a classified field are masked.
@@ -43,7 +42,6 @@ BEGIN
             CREATE VIEW etlantic_redacted.%1$I WITH (security_invoker) AS
             SELECT masked.* FROM etlantic.redacted(%1$L) AS r, jsonb_to_record(r) AS masked (%2$s);
             COMMENT ON VIEW etlantic_redacted.%1$I IS %3$L;
-            GRANT SELECT ON etlantic_redacted.%1$I TO PUBLIC;
         $sql$, mirror.relname, mirror.columns, coalesce(mirror.comment, 'A masked view'));
     END LOOP;
 

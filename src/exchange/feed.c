@@ -19,6 +19,7 @@
 #include "model/call.h"
 #include "model/errcodes.h"
 #include "store/locks.h"
+#include "store/publication.h"
 #include "store/rights.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
@@ -234,6 +235,7 @@ etl_feed_start(PG_FUNCTION_ARGS)
 	else
 		execute("CREATE PUBLICATION " PUBLICATION " FOR TABLE " ETL_SCHEMA
 				".feed WITH (publish = 'insert')");
+	etl_publication_adopt(PUBLICATION);
 	etl_audit("feed_started", NULL, 0, NULL, NULL);
 	feed_at_commit(NULL);
 	PG_RETURN_VOID();

@@ -4,22 +4,36 @@ package EtlanticMove;
 use strict;
 use warnings;
 
+use Evidence qw(fill_evidence);
 use Exporter qw(import);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 our @EXPORT_OK = qw(live_a_life survived_ok);
 
-my $HISTORY = q{SET TimeZone = 'UTC';
-	SELECT subject, version, observed_at, fingerprint, digest, state FROM etlantic.history ORDER BY 1, 2;
-	SELECT subject, version, kind, path, before, after FROM etlantic.changes ORDER BY 1, 2, 3, 4};
+# Between them, these read every stored form.
+my $HISTORY = q{SET TimeZone = 'UTC'; SET DateStyle = ISO;
+	SELECT subject, version, observed_at, actor, fingerprint, digest, state FROM etlantic.history ORDER BY 1, 2;
+	SELECT subject, version, kind, path, before, after, impact, risks FROM etlantic.changes ORDER BY 1, 2, 3, 4;
+	SELECT subject, path, logical_type, nullable, from_version FROM etlantic.fields ORDER BY 1, 2, 5;
+	SELECT subject, request, changes -> 0 ->> 'path' FROM etlantic.refusals ORDER BY id;
+	SELECT subject, status, etl_schema_digest(etl_schema(subject || '@contract')) FROM etlantic.contracts;
+	SELECT subject, consumer, verdict FROM etlantic.impacts ORDER BY 1, 2, 3;
+	SELECT subject, first_version, last_version FROM etlantic.checkpoints ORDER BY 1, 2;
+	SELECT subject, adapter, ok FROM etlantic.adapters;
+	SELECT subject, sink, status FROM etlantic.sinks};
 
 # Fills a database that has the extension. Gives what survived_ok needs.
 sub live_a_life
 {
 	my ($node, $database) = @_;
 
-	$node->safe_psql($database, 'DROP ROLE IF EXISTS auditor; ' . slurp_file('test/fixtures/life.sql'));
+	$node->safe_psql($database, 'SET client_min_messages = error; DROP ROLE IF EXISTS alice, auditor');
+	fill_evidence($node, $database, 'alice');
+	$node->safe_psql($database, slurp_file('test/fixtures/life.sql'));
+
+	# Debian's build keeps an option of its own here, which other builds refuse to restore.
+	$node->safe_psql($database, 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL');
 	return {
 		history => $node->safe_psql($database, $HISTORY),
 		seal => $node->safe_psql($database, 'SELECT etl_history_seal()')
@@ -32,14 +46,22 @@ sub survived_ok
 	my $sql = sub { $node->safe_psql($database, shift) };
 
 	is($sql->($HISTORY), $life->{history}, "$name: the history is the same");
-	is($sql->("SELECT * FROM etl_history_verify('$life->{seal}')"), '', "$name: it verifies");
 	is($sql->(q{SELECT * FROM etl_schema_monitor() WHERE impact > 'informational'}),
 		'', "$name: there is no drift");
+	is( $sql->(
+			'SELECT subject FROM etlantic.subjects
+			 WHERE fingerprint IS DISTINCT FROM etl_schema_fingerprint(etl_schema(subject))'),
+		'', "$name: this server gives the same fingerprints");
 	is($sql->('SET ROLE auditor; SELECT count(*) FROM etlantic.subjects'), 3, "$name: grants hold");
 	is( $sql->(
 			'BEGIN; ALTER TABLE customers RENAME tier TO rank;
 			 SELECT kind, action FROM etl_schema_pending(); ROLLBACK'),
 		'field_renamed|require_approval', "$name: a rename is seen, and the policy holds");
+	is( $sql->(
+			q{ALTER TABLE alice.alice_items ADD moved int; CALL etl_sink_sync();
+			  SELECT count(moved) FROM alice.alice_items_copy}),
+		0, "$name: a change is recorded, and a sink follows");
+	is($sql->("SELECT * FROM etl_history_verify('$life->{seal}')"), '', "$name: old and new rows verify");
 	return;
 }
 

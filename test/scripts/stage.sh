@@ -67,6 +67,7 @@ stage_installation() {
 
 	# Install first: once there are links, a write could go through one.
 	"$scripts/build" install DESTDIR="$stage" >&2
+	cp "$checkout"/test/fixtures/etlantic--*.sql "$stage$sharedir/extension"
 	mkdir -p "$stage$bindir"
 	cp "$bindir"/{postgres,initdb,pg_ctl,pg_config,pg_upgrade} "$stage$bindir"
 	if [[ $("$stage$bindir/pg_config" --sharedir) == "$sharedir" ]]; then

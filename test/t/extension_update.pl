@@ -1,9 +1,11 @@
-# A fresh database, a restored one, and one updated from each older release all match.
+# A fresh database, a restored one, and one updated from each older release all match. A dump of
+# each release, in test/fixtures/, pins every stored form: it must still restore and verify.
 use strict;
 use warnings;
 
 use EtlanticMove qw(live_a_life survived_ok);
 use EtlanticTest qw(start_node);
+use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
 use Test::More;
 
 my $node = start_node('update');
@@ -36,28 +38,79 @@ sub create_database
 	return;
 }
 
-create_database('fresh', '');
-my $expected = $node->safe_psql('fresh', $members);
-my $life = live_a_life($node, 'fresh');
+# A dump that any supported server restores, with what survived_ok needs in comments at its top.
+sub portable_dump
+{
+	my ($database, $life) = @_;
+	my ($dump) = run_command([ 'pg_dump', $node->connstr($database) ]);
 
-my $dump = $node->basedir . '/fresh.dump';
-create_database('restored');
-$node->command_ok([ qw(pg_dump --format=custom --dbname=fresh --file), $dump ], 'dump');
-$node->command_ok([ qw(pg_restore --exit-on-error --dbname=restored), $dump ], 'restore');
+	$dump =~ s/^(?:--.*|\\(?:un)?restrict .*|SET \w+_timeout .*|)\n//mg;
+	return join '', (map { "-- $_\n" } $life->{seal}, split /\n/, $life->{history}), $dump, "\n";
+}
+
+sub restored_ok
+{
+	my ($dump, $name) = @_;
+	my ($seal, @history) = $dump =~ /^-- (.*)/mg;
+
+	create_database('restored');
+	my ($status, undef, $messages) = $node->psql('restored', $dump);
+	is($messages, '', "$name: it restores");
+	survived_ok($node, 'restored', { seal => $seal, history => join "\n", @history }, $name) if !$status;
+	return;
+}
+
+sub drop_database
+{
+	my ($name) = @_;
+	return $node->safe_psql('postgres', qq{DROP DATABASE "$name" WITH (FORCE)});
+}
+
+create_database('fresh', '');
+my $current = $node->safe_psql('fresh', q{SELECT extversion FROM pg_extension WHERE extname = 'etlantic'});
+my $expected = $node->safe_psql('fresh', $members);
+my $dump = portable_dump('fresh', live_a_life($node, 'fresh'));
+drop_database('fresh');
+
+restored_ok($dump, 'a new dump');
 is($node->safe_psql('restored', $members), $expected, 'a restored extension is as a fresh one');
-survived_ok($node, 'restored', $life, 'after a restore');
-$node->safe_psql('postgres', "DROP DATABASE $_") for qw(fresh restored);
+drop_database('restored');
+
+my $pin = "test/fixtures/dump-$current.sql";
+ok(-e $pin, 'this version has its dump');
+for my $file (glob 'test/fixtures/dump-*.sql')
+{
+	restored_ok(slurp_file($file), $file);
+	drop_database('restored');
+}
+if (!Test::More->builder->is_passing)
+{
+	append_to_file("$PostgreSQL::Test::Utils::log_path/dump.sql", $dump);
+	diag("While $current is not released, its forms may change: cp results/t/extension_update/dump.sql $pin");
+}
 
 my @older = split /\n/, $node->safe_psql(
-	'postgres', q{SELECT version FROM pg_available_extension_versions JOIN pg_available_extensions USING (name)
-	WHERE name = 'etlantic' AND version <> default_version});
-for my $version (@older)
+	'postgres', qq{SELECT version FROM pg_available_extension_versions
+	WHERE name = 'etlantic' AND version NOT IN ('$current', 'rehearsal')});
+for my $update ((map { [ $_, $current ] } @older), [ '0.1.0', 'rehearsal' ])
 {
-	create_database($version, "VERSION '$version'");
-	$life = live_a_life($node, $version);
-	$node->safe_psql($version, 'ALTER EXTENSION etlantic UPDATE');
-	is($node->safe_psql($version, $members), $expected, "an update from $version is as a fresh one");
-	survived_ok($node, $version, $life, "after an update from $version");
+	my ($from, $to) = @$update;
+
+	create_database('updated', "VERSION '$from'");
+	my $life = live_a_life($node, 'updated');
+	my $earlier = $node->background_psql('updated');
+	$earlier->query_safe(q{COMMENT ON TABLE orders IS NULL; SELECT count(*) FROM etl_history_verify()});
+
+	$node->safe_psql('updated', "ALTER EXTENSION etlantic UPDATE TO '$to'");
+	is($node->safe_psql('updated', $members), $expected, "an update from $from is as a fresh one")
+	  if $to eq $current;
+	survived_ok($node, 'updated', $life, "after an update from $from to $to");
+	is( $earlier->query_safe(
+			q{ALTER TABLE orders ADD later int;
+			  SELECT count(*) FROM etlantic.changes WHERE path = 'later' AND NOT EXISTS (SELECT FROM etl_history_verify())}),
+		1, 'a connection from before the update goes on capturing');
+	$earlier->quit;
+	drop_database('updated');
 }
 
 done_testing();

@@ -17,9 +17,6 @@ $old->init(extra => [ '--username=postgres', '--encoding=UTF8', '--locale=C', '-
 $old->start;
 $old->safe_psql('postgres', 'CREATE EXTENSION etlantic CASCADE');
 my $life = live_a_life($old, 'postgres');
-
-# Debian's build keeps an option of its own here, which other builds refuse to restore.
-$old->safe_psql('postgres', 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL');
 $old->stop;
 
 run_command([ 'pg_checksums', '--enable', '--no-sync', $new->data_dir ]);

@@ -23,6 +23,7 @@
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "store/installation.h"
+#include "store/publication.h"
 #include "store/settings.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -178,6 +179,7 @@ etl_publish_only(const char *publication, const char *table, const char *actions
 	etl_run_unannounced(
 		psprintf("ALTER PUBLICATION %s SET (publish = '%s')", publication, actions));
 	etl_run_unannounced(psprintf("ALTER PUBLICATION %s SET TABLE ONLY %s", publication, table));
+	etl_publication_adopt(publication);
 }
 
 /* A publication is never dropped while it may be decoded, which would be an error. */

@@ -12,6 +12,7 @@
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
+#include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
@@ -146,6 +147,7 @@ publication_arg(FunctionCallInfo fcinfo)
 	if (!superuser() && !has_rolreplication(GetUserId()))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied: this needs a role with REPLICATION"));
+	PreventCommandDuringRecovery(psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid)));
 	return etl_publication_require(etl_text_arg(fcinfo, 0, "name"));
 }
 
