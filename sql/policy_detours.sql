@@ -81,9 +81,23 @@ ALTER TABLE scratch.root ATTACH PARTITION orders DEFAULT;
 ALTER TABLE scratch.root DROP COLUMN total;
 ALTER TABLE scratch.root DETACH PARTITION orders;
 COMMIT;
--- A table that was made for its root may join it.
+-- Nor does it help to make the root first.
 CREATE TABLE newer_root_1 (LIKE newer_root);
 ALTER TABLE newer_root ATTACH PARTITION newer_root_1 FOR VALUES FROM (0) TO (10);
+-- A table that never was a subject may join a root, and a rule can let others.
+BEGIN;
+CREATE TABLE newer_root_2 (LIKE newer_root);
+ALTER TABLE newer_root ATTACH PARTITION newer_root_2 FOR VALUES FROM (10) TO (20);
+COMMIT;
+RESET SESSION AUTHORIZATION;
+CALL enforce(jsonb_insert(etl_policy(), '{rules,0}',
+    '{"subject": "public.newer_root_*", "kind": "subject_removed", "action": "warn"}'));
+SET SESSION AUTHORIZATION dev;
+ALTER TABLE newer_root ATTACH PARTITION newer_root_1 FOR VALUES FROM (0) TO (10);
+SELECT kind, impact, action, note FROM etlantic.changes WHERE subject = 'public.newer_root_1' AND version = 2;
+RESET SESSION AUTHORIZATION;
+SELECT etl_watch(profile => 'production');
+SET SESSION AUTHORIZATION dev;
 
 -- Temporary objects: what depends on one is dropped with it, unasked.
 CREATE DOMAIN pg_temp.fleeting AS int;
@@ -104,12 +118,27 @@ COMMIT;
 CREATE TEMP TABLE staged (id serial, n int);
 CREATE TABLE copied AS TABLE staged;
 ALTER TABLE copied ADD COLUMN more amount;
--- Functions are not watched, so one that comes to use a temporary object only closes the gate.
-CREATE FUNCTION same(int) RETURNS int RETURN $1;
-CREATE VIEW doomed AS SELECT same(1);
+-- The dependency counts even if no shape changes, and however far away the subject is.
+CREATE FUNCTION same(int) RETURNS int IMMUTABLE RETURN $1;
+CREATE FUNCTION outer_same(int) RETURNS int IMMUTABLE RETURN same($1);
+CREATE VIEW scratch.between AS SELECT outer_same(1) AS n;
+CREATE VIEW doomed AS TABLE scratch.between;
+CREATE FUNCTION positive(int) RETURNS boolean IMMUTABLE RETURN $1 > 0;
+CREATE TABLE checked (n int CHECK (positive(n)));
+CREATE TYPE pg_temp.pair AS (id int, total amount);
+\set VERBOSITY default
 CREATE OR REPLACE FUNCTION same(int) RETURNS int RETURN pg_temp.same($1);
+\set VERBOSITY terse
+CREATE OR REPLACE FUNCTION same(int DEFAULT pg_temp.same(1)) RETURNS int RETURN $1;
+CREATE OR REPLACE FUNCTION positive(int) RETURNS boolean RETURN pg_temp.same($1) > 0;
+CREATE OR REPLACE VIEW scratch.between AS SELECT pg_temp.same(1) AS n;
+ALTER DOMAIN amount SET DEFAULT pg_temp.same(1);
+ALTER TABLE orders OF pg_temp.pair;
+-- A function that no subject needs is free to, and so is one that needs nothing temporary.
+CREATE FUNCTION unused(int) RETURNS int RETURN pg_temp.same($1);
+CREATE OR REPLACE FUNCTION same(int) RETURNS int IMMUTABLE RETURN $1 + 0;
 DISCARD TEMP;
-SELECT gate('doomed');
+SELECT story('public.doomed'), story('public.checked'), gate('doomed');
 
 SELECT string_agg(path || ' ' || physical_type, ', ') FROM etl_schema_fields(etl_schema('orders'));
 SELECT story('public.orders'), story('public.totals'), story('public.copied');

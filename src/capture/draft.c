@@ -3,7 +3,6 @@
 
 #include "access/xlog.h"
 #include "capture/plan.h"
-#include "catalog/partition.h"
 #include "diff/diff.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -22,6 +21,7 @@ typedef struct Comparison
 	EtlObservation *observation;
 	List *changes;
 	const char *link;
+	bool joins_its_root;
 } Comparison;
 
 /* Whether the relation had this name when the transaction began. */
@@ -98,54 +98,6 @@ former_holder(const Comparison *c, EtlObservation *previous)
 		NULL);
 }
 
-/* get_partition_ancestors() would stop at one whose DETACH CONCURRENTLY was interrupted. */
-static const EtlRelation *
-root_of(const EtlRelation *relation)
-{
-	while (relation->is_partition)
-	{
-		Oid parent = get_partition_parent(relation->relid, true);
-
-		if ((relation = etl_relation_describe(parent, NULL)) == NULL)
-			elog(ERROR, "cache lookup failed for relation %u", parent);
-	}
-	return relation;
-}
-
-static bool
-have_same_fields(const EtlVersion *a, const EtlVersion *b)
-{
-	ListCell *cell;
-
-	if (!etl_version_is_present(a))
-		return false;
-	foreach(cell, etl_diff(etl_version_observation(a), etl_version_observation(b))->changes)
-	{
-		EtlChangeKind kind = ((EtlChange *) lfirst(cell))->kind;
-
-		if (kind == ETL_FIELD_ADDED || kind == ETL_FIELD_REMOVED)
-			return false;
-	}
-	return true;
-}
-
-/* Tools fill a new table and then attach it.  Nobody has come to read from it by its own name. */
-static bool
-was_made_for_its_root(const Comparison *c, const EtlRelation *partition, const char **root_name)
-{
-	const EtlRelation *root = root_of(partition);
-	const EtlVersion *root_head = etl_plan_head(c->plan, root->subject);
-	const EtlVersion *root_start;
-	const EtlVersion *start = etl_version_get(c->head->subject, c->head->since);
-
-	*root_name = root->subject;
-	if (!etl_version_is_present(root_head) || start == NULL || start->mode == ETL_MODE_BASELINE)
-		return false;
-	root_start = etl_version_get(root->subject, root_head->since);
-	return root_start != NULL && root_start->id < start->id &&
-		   have_same_fields(etl_version_at(root->subject, start->recorded_at), start);
-}
-
 /* The new name starts a history of its own, so an approver has to learn here what else broke. */
 static void
 add_losses(const Comparison *c, EtlChange *rename, const EtlRelation *moved,
@@ -186,14 +138,14 @@ departure(Comparison *c)
 	EtlObservation *previous = etl_version_observation(c->head);
 	const EtlRelation *moved = c->relation != NULL ? c->relation : former_holder(c, previous);
 	EtlChange *change = etl_change_create(ETL_SUBJECT_REMOVED, NULL, NULL, NULL);
-	const char *root;
 
 	if (moved == NULL)
 		return change;
 	if (moved->is_partition)
 	{
-		if (was_made_for_its_root(c, moved, &root))
-			change = etl_change_create(ETL_REPRESENTATION_CHANGED, NULL, NULL, NULL);
+		const char *root = etl_root_of(moved)->subject;
+
+		c->joins_its_root = etl_was_made_for_root(c->head, etl_plan_head(c->plan, root));
 		change->note = psprintf("It became a partition of %s.", root);
 	}
 	else if (moved == c->relation)
@@ -302,9 +254,8 @@ compare(Comparison *c)
 		if (only_follows_scratch(c))
 			c->changes = NIL;
 	}
-	if (c->changes != NIL && c->observation != NULL &&
-		c->target->account.cause == ETL_CAUSE_TRANSACTION)
-		c->changes = list_concat(c->changes, etl_temporary_dependence(c->relation->relid));
+	if (c->target->needs_temporary && c->observation != NULL)
+		c->changes = lappend(c->changes, etl_temporary_dependence());
 }
 
 /* It keeps compact copies, so that a transaction can draft a great many. */
@@ -364,6 +315,7 @@ create_local_draft(const Comparison *c)
 						 is_baseline ? ETL_MODE_BASELINE : mode, target->account.actor);
 
 	draft->cause = cause;
+	draft->joins_its_root = c->joins_its_root;
 	draft->refusable = cause == ETL_CAUSE_TRANSACTION && c->plan->refusable;
 	draft->with_scratch =
 		target->left != NULL && target->left->with_scratch && target->left->is_view;

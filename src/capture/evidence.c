@@ -5,6 +5,18 @@
 #include "contract/contract.h"
 #include "lineage/impact.h"
 
+void
+etl_draft_set_changes(EtlDraft *draft, List *changes)
+{
+	StringInfoData encoded;
+
+	initStringInfo(&encoded);
+	etl_changes_encode(&encoded, changes);
+	draft->changes->changes = changes;
+	draft->version.changes = etl_bytes_of(&encoded);
+	draft->version.impact = etl_overall_impact_of(changes);
+}
+
 /* A subject that returns is held against its last known shape. */
 static EtlObservation *
 shape_before(const EtlVersion *head)
@@ -18,7 +30,6 @@ shape_before(const EtlVersion *head)
 static void
 judge_by_contract(EtlDraft *draft)
 {
-	StringInfoData encoded;
 	List *changes = NIL;
 	ListCell *cell;
 
@@ -31,11 +42,7 @@ judge_by_contract(EtlDraft *draft)
 	etl_contract_judge(draft->matter, shape_before(draft->head), draft->observation);
 	foreach(cell, draft->matter->findings)
 		changes = lappend(changes, unconstify(EtlChange *, ((EtlFinding *) lfirst(cell))->change));
-	initStringInfo(&encoded);
-	etl_changes_encode(&encoded, changes);
-	draft->changes->changes = changes;
-	draft->version.changes = etl_bytes_of(&encoded);
-	draft->version.impact = etl_overall_impact_of(changes);
+	etl_draft_set_changes(draft, changes);
 }
 
 /* Runs under the capture lock, so nothing here may wait or run a user's code. */

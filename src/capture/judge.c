@@ -103,6 +103,33 @@ pass_as_correction(EtlDraft *draft)
 	draft->decision = (EtlDecision){.action = ETL_RECORD, .cause = draft->decision.cause};
 }
 
+static void
+decide(EtlDraft *draft, const EtlPolicy *policy)
+{
+	const EtlVersion *version = &draft->version;
+
+	draft->matter = etl_case_create(version->subject, version->mode, draft->changes->changes);
+	etl_gather_evidence(draft, policy);
+	draft->decision = etl_policy_decide(policy, draft->matter);
+}
+
+/*
+ * Tools fill a new table and then attach it, which is no news.  But anyone can make a
+ * table look like that, so it only spares a warning, and never a refusal or a closed gate.
+ */
+static void
+pass_as_partition(EtlDraft *draft, const EtlPolicy *policy)
+{
+	EtlChange *change = etl_change_create(ETL_REPRESENTATION_CHANGED, NULL, NULL, NULL);
+
+	if (Max(draft->decision.action, draft->decision.deferred_action) >= ETL_QUARANTINE)
+		return;
+	change->note = ((EtlChange *) linitial(draft->changes->changes))->note;
+	etl_draft_set_changes(draft, list_make1(change));
+	draft->assessment = NULL;
+	decide(draft, policy);
+}
+
 void
 etl_judge(EtlDraft *draft, const EtlPolicy *policy)
 {
@@ -110,9 +137,9 @@ etl_judge(EtlDraft *draft, const EtlPolicy *policy)
 	const EtlDecision *decision = &draft->decision;
 
 	draft->standing = etl_recorded_standing(draft->head);
-	draft->matter = etl_case_create(version->subject, version->mode, draft->changes->changes);
-	etl_gather_evidence(draft, policy);
-	draft->decision = etl_policy_decide(policy, draft->matter);
+	decide(draft, policy);
+	if (draft->joins_its_root)
+		pass_as_partition(draft, policy);
 	if (is_correction(draft))
 		pass_as_correction(draft);
 

@@ -5,13 +5,17 @@
 #include "access/xact.h"
 #include "capture/notes.h"
 #include "catalog/index.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_ts_config.h"
 #include "catalog/pg_type.h"
 #include "inspect/catalog/catalog.h"
 #include "inspect/catalog/dependents.h"
@@ -195,6 +199,25 @@ is_temporary(Oid relid)
 	return temporary;
 }
 
+bool
+etl_session_has_temporary_schema(void)
+{
+	Oid schema;
+	Oid toast_schema;
+
+	GetTempNamespaceState(&schema, &toast_schema);
+	return OidIsValid(schema);
+}
+
+/* A new definition of these changes no shape, but it can tie one to a temporary object. */
+static bool
+may_need_temporary(Oid class)
+{
+	return (class == ProcedureRelationId || class == OperatorRelationId ||
+			class == TSConfigRelationId) &&
+		   etl_session_has_temporary_schema();
+}
+
 /* The new rows are not visible yet.  For a default, the hook is given the relation. */
 static void
 on_create(Oid class, Oid object, int column)
@@ -205,7 +228,8 @@ on_create(Oid class, Oid object, int column)
 		add_note(&(EtlNote){class, object, .changes_columns = column > 0, .created = column == 0});
 	else if (class == AttrDefaultRelationId)
 		etl_note_relation(object);
-	else if (class == ConstraintRelationId || class == RewriteRelationId)
+	else if (class == ConstraintRelationId || class == RewriteRelationId ||
+			 may_need_temporary(class))
 		add_note(&(EtlNote){class, object});
 }
 
@@ -236,7 +260,7 @@ on_alter(Oid class, Oid object, int column)
 	else if (class == IndexRelationId || class == ForeignTableRelationId)
 		etl_note_relation(object);
 	else if (class == TypeRelationId || class == ConstraintRelationId ||
-			 (statement != NULL && statement->renames))
+			 may_need_temporary(class) || (statement != NULL && statement->renames))
 		add_note(&(EtlNote){class, object});
 }
 

@@ -47,6 +47,7 @@ typedef struct EtlStatement
 } EtlStatement;
 
 extern void etl_notes_init(void);
+extern bool etl_session_has_temporary_schema(void);
 
 extern void etl_statement_begin(const EtlStatement *statement);
 

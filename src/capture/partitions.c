@@ -7,6 +7,8 @@
 #include "access/sysattr.h"
 #include "access/xact.h"
 #include "capture/plan.h"
+#include "catalog/partition.h"
+#include "diff/diff.h"
 
 static EtlCursor *
 entries_for(const char *subject)
@@ -99,4 +101,48 @@ etl_store_former_partitions(const EtlPlan *plan)
 			etl_record_insert(record);
 		}
 	}
+}
+
+/* get_partition_ancestors() would stop at one whose DETACH CONCURRENTLY was interrupted. */
+const EtlRelation *
+etl_root_of(const EtlRelation *relation)
+{
+	while (relation->is_partition)
+	{
+		Oid parent = get_partition_parent(relation->relid, true);
+
+		if ((relation = etl_relation_describe(parent, NULL)) == NULL)
+			elog(ERROR, "cache lookup failed for relation %u", parent);
+	}
+	return relation;
+}
+
+static bool
+have_same_fields(const EtlVersion *a, const EtlVersion *b)
+{
+	ListCell *cell;
+
+	if (!etl_version_is_present(a))
+		return false;
+	foreach(cell, etl_diff(etl_version_observation(a), etl_version_observation(b))->changes)
+	{
+		EtlChangeKind kind = ((EtlChange *) lfirst(cell))->kind;
+
+		if (kind == ETL_FIELD_ADDED || kind == ETL_FIELD_REMOVED)
+			return false;
+	}
+	return true;
+}
+
+bool
+etl_was_made_for_root(const EtlVersion *head, const EtlVersion *root)
+{
+	const EtlVersion *start = etl_version_get(head->subject, head->since);
+	const EtlVersion *root_start;
+
+	if (!etl_version_is_present(root) || start == NULL || start->mode == ETL_MODE_BASELINE)
+		return false;
+	root_start = etl_version_get(root->subject, root->since);
+	return root_start != NULL && root_start->id < start->id &&
+		   have_same_fields(etl_version_at(root->subject, start->recorded_at), start);
 }

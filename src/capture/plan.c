@@ -47,12 +47,18 @@ etl_plan_end(EtlPlan *plan)
 }
 
 EtlAccount
-etl_survey_account(void)
+etl_account(EtlCause cause, Oid role)
 {
 	EtlActor *actor = palloc(sizeof(EtlActor));
 
-	*actor = etl_actor(GetUserId());
-	return (EtlAccount){ETL_CAUSE_SURVEY, actor};
+	*actor = etl_actor(role);
+	return (EtlAccount){cause, actor};
+}
+
+EtlAccount
+etl_survey_account(void)
+{
+	return etl_account(ETL_CAUSE_SURVEY, GetUserId());
 }
 
 EtlTarget *
@@ -192,20 +198,19 @@ etl_plan_add_notes(EtlPlan *plan)
 {
 	int count;
 	const EtlNote *notes = etl_notes(&count);
-	EtlActor *actor = NULL;
+	EtlAccount account = {0};
 
 	etl_plan_absorb_notes(plan);
 	for (int i = count - 1; i >= 0; i--)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (actor == NULL || actor->role.oid != notes[i].role)
-		{
-			actor = palloc(sizeof(EtlActor));
-			*actor = etl_actor(notes[i].role);
-		}
+		if (account.actor == NULL || account.actor->role.oid != notes[i].role)
+			account = etl_account(ETL_CAUSE_TRANSACTION, notes[i].role);
 		etl_plan_add_object(plan, notes[i].class, notes[i].object, etl_note_reach(&notes[i]),
-							(EtlAccount){ETL_CAUSE_TRANSACTION, actor});
+							account);
 	}
+	if (etl_session_has_temporary_schema())
+		etl_plan_add_temporary_dependents(plan);
 }
 
 bool

@@ -57,7 +57,8 @@ typedef struct EtlTarget
 	const EtlTouch *left; /* the relation that had this name before the transaction */
 	const EtlVersion *prepared; /* the head, once prepared transactions' versions are chained */
 
-	bool overdue; /* its grace is over */
+	bool overdue;		  /* its grace is over */
+	bool needs_temporary; /* it will lose a part when this session ends */
 
 	/* Set if it could not be drafted. */
 	bool busy;
@@ -73,6 +74,7 @@ typedef struct EtlDraft
 	EtlCause cause;
 	bool refusable;
 	bool with_scratch;
+	bool joins_its_root; /* it left to be a partition of the root that it seems made for */
 
 	EtlStanding standing;
 	EtlCase *matter;
@@ -121,6 +123,7 @@ extern void etl_plan_absorb_notes(EtlPlan *plan);
 
 /* Surveys every relation and every recorded subject that a pattern matches. */
 extern void etl_plan_add_all(EtlPlan *plan, const List *patterns);
+extern EtlAccount etl_account(EtlCause cause, Oid role);
 extern EtlAccount etl_survey_account(void);
 
 /* Drafts and judges, in the order of the subjects. */
@@ -140,6 +143,10 @@ extern void etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch,
 									  const EtlRelation *before, const EtlRelation *now);
 extern bool etl_is_former_partition(const EtlPlan *plan, const char *subject);
 extern void etl_store_former_partitions(const EtlPlan *plan);
+extern const EtlRelation *etl_root_of(const EtlRelation *relation);
+
+/* Whether a subject began after a root, and with the fields that the root had then. */
+extern bool etl_was_made_for_root(const EtlVersion *head, const EtlVersion *root);
 
 /* draft.c.  NULL if the subject has not changed. */
 extern EtlDraft *etl_draft_subject(EtlPlan *plan, EtlTarget *target);
@@ -151,10 +158,12 @@ extern EtlDraft *etl_draft_create(const char *subject, const EtlVersion *head,
 								  EtlObservation *observation, const List *changes, EtlMode mode,
 								  const EtlActor *actor);
 
-/* temporary.c.  An unknown change if the relation will lose a part when this session ends. */
-extern List *etl_temporary_dependence(Oid relid);
+/* temporary.c.  Adds the subjects that a noted object will take along when the session ends. */
+extern void etl_plan_add_temporary_dependents(EtlPlan *plan);
+extern EtlChange *etl_temporary_dependence(void);
 
 /* evidence.c */
+extern void etl_draft_set_changes(EtlDraft *draft, List *changes);
 extern void etl_gather_evidence(EtlDraft *draft, const EtlPolicy *policy);
 extern void etl_store_evidence(const EtlDraft *draft);
 

@@ -1,61 +1,151 @@
 /*
- * A column or view that depends on a temporary type or function is dropped with it
- * when the session ends, and nothing can refuse that.  So the policy has to judge
- * the transaction that makes the dependency.
+ * What depends on a temporary object is dropped with it when the session ends, and
+ * nothing can refuse that.  So the policy has to judge the transaction that makes
+ * the dependency, even if that changes no shape.
  */
 #include "postgres.h"
 
+#include "capture/notes.h"
 #include "capture/plan.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
 #include "inspect/catalog/scan.h"
 #include "miscadmin.h"
 
-/* Whether dropping some temporary schema cascades to the object. */
-static bool
-falls_with_session(EtlMap *seen, Oid class, Oid object)
+#define ANY_COLUMN (-1)
+
+/* Dropping the one drops the other. */
+typedef struct Cascade
 {
-	void **slot = etl_map_slot(seen, psprintf("%u %u", class, object));
-	bool falls = false;
-	Form_pg_depend row;
-	EtlScan scan;
+	ObjectAddress from;
+	ObjectAddress to;
+} Cascade;
 
-	check_stack_depth();
-	if (class == NamespaceRelationId)
-		return isAnyTempNamespace(object);
-	if (*slot != NULL)
-		return false;
-	*slot = seen;
+static List *
+add_cascade(List *cascades, Cascade cascade, ObjectAddress object, bool inward)
+{
+	int column = object.objectSubId;
+	bool applies = inward ? column == ANY_COLUMN || cascade.to.objectSubId == 0 ||
+								cascade.to.objectSubId == column
+						  : column == 0 || cascade.from.objectSubId == column;
 
-	scan = etl_scan_begin(DependRelationId, DependDependerIndexId, NULL,
-						  (EtlOidKey){Anum_pg_depend_classid, class},
-						  (EtlOidKey){Anum_pg_depend_objid, object});
-	while ((row = etl_scan_next(&scan)) != NULL)
-		falls = falls || falls_with_session(seen, row->refclassid, row->refobjid);
-
-	/* A view's rule and a generated column's expression take their owner along. */
-	scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
-						  (EtlOidKey){Anum_pg_depend_refclassid, class},
-						  (EtlOidKey){Anum_pg_depend_refobjid, object});
-	while ((row = etl_scan_next(&scan)) != NULL)
-		falls = falls || (row->deptype == DEPENDENCY_INTERNAL &&
-						  falls_with_session(seen, row->classid, row->objid));
-	return falls;
+	return applies ? lappend(cascades, memcpy(palloc(sizeof(Cascade)), &cascade, sizeof(Cascade)))
+				   : cascades;
 }
 
-List *
-etl_temporary_dependence(Oid relid)
+/* Those that lead to an object, or from it.  An internal part, such as a view's rule, takes its
+ * owner along. */
+static List *
+cascades_of(ObjectAddress object, bool inward)
 {
-	EtlChange *change;
-	Oid schema;
-	Oid toast_schema;
+	EtlScan scans[] = {etl_scan_begin(DependRelationId, DependDependerIndexId, NULL,
+									  (EtlOidKey){Anum_pg_depend_classid, object.classId},
+									  (EtlOidKey){Anum_pg_depend_objid, object.objectId}),
+					   etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
+									  (EtlOidKey){Anum_pg_depend_refclassid, object.classId},
+									  (EtlOidKey){Anum_pg_depend_refobjid, object.objectId})};
+	List *cascades = NIL;
+	Form_pg_depend row;
 
-	GetTempNamespaceState(&schema, &toast_schema);
-	if (!OidIsValid(schema) || !falls_with_session(etl_map_create(16), RelationRelationId, relid))
-		return NIL;
-	change = etl_change_create(ETL_UNKNOWN_CHANGE, NULL, NULL, "depends on a temporary object");
+	for (size_t i = 0; i < lengthof(scans); i++)
+	{
+		while ((row = etl_scan_next(&scans[i])) != NULL)
+		{
+			ObjectAddress dependent = {row->classid, row->objid, row->objsubid};
+			ObjectAddress needed = {row->refclassid, row->refobjid, row->refobjsubid};
+
+			if ((i == 0) == inward)
+				cascades = add_cascade(cascades, (Cascade){needed, dependent}, object, inward);
+			else if (row->deptype == DEPENDENCY_INTERNAL)
+				cascades = add_cascade(cascades, (Cascade){dependent, needed}, object, inward);
+		}
+	}
+	return cascades;
+}
+
+static bool
+is_new(EtlMap *seen, ObjectAddress object)
+{
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	return etl_map_add(seen,
+					   psprintf("%u %u %d", object.classId, object.objectId, object.objectSubId));
+}
+
+static bool
+falls_with_session(EtlMap *seen, ObjectAddress object)
+{
+	ListCell *cell;
+
+	if (object.classId == NamespaceRelationId)
+		return isAnyTempNamespace(object.objectId);
+	foreach(cell, is_new(seen, object) ? cascades_of(object, true) : NIL)
+	{
+		if (falls_with_session(seen, ((Cascade *) lfirst(cell))->from))
+			return true;
+	}
+	return false;
+}
+
+/* A relation that loses a default or a constraint changes, and so does one whose domain does. */
+static void
+add_victims(EtlPlan *plan, EtlMap *seen, ObjectAddress object, EtlAccount account)
+{
+	ObjectAddress whole;
+	const EtlRelation *relation;
+	EtlTarget *target;
+	ListCell *cell;
+
+	if (!is_new(seen, object))
+		return;
+	whole = etl_whole_of(object.classId, object.objectId);
+	if (whole.classId == TypeRelationId)
+		add_victims(plan, seen, whole, account);
+	else if (whole.classId == RelationRelationId &&
+			 (relation = etl_relation_describe(whole.objectId, NULL)) != NULL &&
+			 etl_relation_is_users(relation) &&
+			 (target = etl_plan_add_subject(plan, relation->subject, account)) != NULL)
+		target->needs_temporary = true;
+	foreach(cell, cascades_of(object, false))
+		add_victims(plan, seen, ((Cascade *) lfirst(cell))->to, account);
+}
+
+void
+etl_plan_add_temporary_dependents(EtlPlan *plan)
+{
+	int count;
+	const EtlNote *notes = etl_notes(&count);
+	EtlMap *lasting = etl_map_create(16);
+	EtlMap *falling = etl_map_create(16);
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+	{
+		foreach(cell,
+				cascades_of((ObjectAddress){notes[i].class, notes[i].object, ANY_COLUMN}, true))
+		{
+			const Cascade *cascade = lfirst(cell);
+
+			if (!falls_with_session(lasting, cascade->from))
+				continue;
+
+			/* Only a search that found nothing vouches for all that it saw. */
+			lasting = etl_map_create(16);
+			add_victims(plan, falling, cascade->to,
+						etl_account(ETL_CAUSE_TRANSACTION, notes[i].role));
+		}
+	}
+}
+
+EtlChange *
+etl_temporary_dependence(void)
+{
+	EtlChange *change =
+		etl_change_create(ETL_UNKNOWN_CHANGE, NULL, NULL, "depends on a temporary object");
+
 	change->note = "What depends on it is dropped when the session ends.";
-	return list_make1(change);
+	return change;
 }

@@ -50,6 +50,15 @@ etl_map_slot(EtlMap *map, const char *key)
 	return &slot->value;
 }
 
+bool
+etl_map_add(EtlMap *map, const char *key)
+{
+	bool found;
+
+	etl_slots_insert(map, key, &found)->value = unconstify(char *, key);
+	return !found;
+}
+
 typedef struct IdSlot
 {
 	uint64 key;

@@ -15,6 +15,9 @@ extern void *etl_map_get(EtlMap *map, const char *key);
  */
 extern void **etl_map_slot(EtlMap *map, const char *key);
 
+/* For a map that is used as a set: whether the key is new.  It is not copied. */
+extern bool etl_map_add(EtlMap *map, const char *key);
+
 /* The same, with numbers for keys. */
 typedef struct etl_id_slots_hash EtlIdMap;
 
