@@ -12,7 +12,7 @@
 #include "model/call.h"
 #include "model/errcodes.h"
 #include "sink/follow.h"
-#include "sink/replication/feed.h"
+#include "sink/replication/stream.h"
 #include "sink/standing.h"
 #include "storage/lmgr.h"
 #include "store/reviews.h"

@@ -1,31 +1,18 @@
-/* The rows of feeds and streams, and the subscriptions behind them. */
+/* Feeds: their rows, and the subscriptions that keep their connection strings. */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_subscription_rel.h"
 #include "commands/subscriptioncmds.h"
 #include "common/hashfn.h"
-#include "inspect/catalog/catalog.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "replication/origin.h"
-#include "sink/naming.h"
 #include "sink/owner.h"
 #include "sink/replication/announcement.h"
 #include "sink/replication/feed.h"
-#include "store/installation.h"
 #include "store/locks.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_lsn.h"
 #include "utils/snapmgr.h"
-
-#define STREAM_ID_BYTES 5
-
-static const char *const state_words[] = {"copying", "starting",   "flowing", "stopped",
-										  "held",	 "at_barrier", "retired"};
-static const EtlVocabulary states = ETL_VOCABULARY("stream state", state_words);
 
 void
 etl_feed_lock(const char *publication)
@@ -35,8 +22,8 @@ etl_feed_lock(const char *publication)
 }
 
 /* One snapshot, so that a row that is being replaced is seen once. */
-static List *
-read_all(const char *table, void *(*read)(EtlRecord *record))
+List *
+etl_read_all(const char *table, void *(*read)(EtlRecord *record))
 {
 	EtlCursor *cursor = etl_cursor(table);
 	List *items = NIL;
@@ -52,8 +39,8 @@ read_all(const char *table, void *(*read)(EtlRecord *record))
 }
 
 /* What follows acts on the source, and so must not outlast a commit that a crash undoes. */
-static void
-delete_named(const char *table, const char *name)
+void
+etl_delete_named(const char *table, const char *name)
 {
 	EtlCursor *cursor = etl_cursor(table);
 	EtlRecord *record;
@@ -80,7 +67,7 @@ read_feed(EtlRecord *record)
 List *
 etl_feeds(void)
 {
-	return read_all("sink_feeds", read_feed);
+	return etl_read_all("sink_feeds", read_feed);
 }
 
 EtlFeed *
@@ -99,7 +86,7 @@ etl_feed_find(const char *name)
 void
 etl_feed_delete(const EtlFeed *feed)
 {
-	delete_named("sink_feeds", feed->name);
+	etl_delete_named("sink_feeds", feed->name);
 }
 
 void
@@ -190,168 +177,4 @@ etl_slot_prefix(const EtlFeed *feed)
 																 (int) strlen(feed->name)));
 
 	return psprintf("etl_%s_%08x", feed->publication, id);
-}
-
-EtlStream *
-etl_stream_create(const EtlFeed *feed, EtlStreamState state)
-{
-	EtlStream *stream = palloc(sizeof(EtlStream));
-	char id[STREAM_ID_BYTES];
-
-	if (!pg_strong_random(id, sizeof(id)))
-		elog(ERROR, "could not generate a stream's name");
-	*stream = (EtlStream){psprintf("%s%s", etl_slot_prefix(feed), etl_hex(id, sizeof(id))),
-						  feed->name, state};
-	return stream;
-}
-
-static void *
-read_stream(EtlRecord *record)
-{
-	EtlStream *stream = palloc(sizeof(EtlStream));
-
-	*stream = (EtlStream){etl_text_of(record, "name"),
-						  etl_text_of(record, "feed"),
-						  (EtlStreamState) etl_word_of(record, "state", &states, 0),
-						  etl_number_of(record, "start"),
-						  etl_number_of(record, "barrier"),
-						  etl_bool_of(record, "active"),
-						  etl_number_of(record, "retained"),
-						  etl_number_of(record, "allowance")};
-	return stream;
-}
-
-List *
-etl_streams(const char *feed)
-{
-	List *streams = NIL;
-	ListCell *cell;
-
-	foreach(cell, read_all("sink_streams", read_stream))
-	{
-		if (feed == NULL || strcmp(((EtlStream *) lfirst(cell))->feed, feed) == 0)
-			streams = lappend(streams, lfirst(cell));
-	}
-	return streams;
-}
-
-EtlStream *
-etl_stream_find(const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, etl_streams(NULL))
-	{
-		if (etl_same_text(((EtlStream *) lfirst(cell))->name, name))
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
-void
-etl_stream_delete(const EtlStream *stream)
-{
-	delete_named("sink_streams", stream->name);
-}
-
-void
-etl_stream_store(const EtlStream *stream)
-{
-	EtlRecord *record;
-
-	etl_stream_delete(stream);
-	record = etl_record_create("sink_streams");
-	etl_set_text(record, "name", stream->name);
-	etl_set_text(record, "feed", stream->feed);
-	etl_set_text(record, "state", state_words[stream->state]);
-	etl_set_number(record, "start", (int64) stream->start);
-	etl_set_number(record, "barrier", stream->barrier);
-	etl_set_bool(record, "active", stream->active);
-	etl_set_number(record, "retained", stream->retained);
-	etl_set_number(record, "allowance", stream->allowance);
-	etl_record_insert(record);
-}
-
-/* In the order of the sinks' names. */
-static const char *
-publication_list(const EtlFeed *feed, const List *sinks)
-{
-	List *names = etl_append_text(NIL, etl_control_publication(feed->publication));
-	ListCell *cell;
-
-	foreach(cell, sinks)
-		names = etl_append_text(
-			names, etl_table_publication(feed->publication, ((EtlSink *) lfirst(cell))->name));
-	return etl_join(names, ", ");
-}
-
-bool
-etl_stream_lists(const EtlFeed *feed, const EtlStream *stream, const List *sinks)
-{
-	Oid oid = get_subscription_oid(stream->name, true);
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, OidIsValid(oid) ? GetSubscription(oid, false)->publications : NIL)
-		names = lappend(names, strVal(lfirst(cell)));
-	return strcmp(etl_join(names, ", "), publication_list(feed, sinks)) == 0;
-}
-
-/* A refresh would do the same, but needs a transaction of its own. */
-void
-etl_stream_configure(const EtlFeed *feed, const EtlStream *stream, const List *sinks)
-{
-	ListCell *cell;
-	Oid oid;
-
-	if (!OidIsValid(get_subscription_oid(stream->name, true)))
-		etl_create_subscription(stream->name, etl_feed_anchor(feed)->conninfo, feed, true);
-	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s SET PUBLICATION %s WITH (refresh = off)",
-									stream->name, publication_list(feed, sinks))));
-	oid = get_subscription_oid(stream->name, false);
-	RemoveSubscriptionRel(oid, InvalidOid);
-	CommandCounterIncrement();
-	etl_subscribe_relation(oid, etl_store_relation("announcements"));
-	foreach(cell, sinks)
-		etl_subscribe_relation(oid, etl_relation_by_subject(((EtlSink *) lfirst(cell))->name));
-	CommandCounterIncrement();
-}
-
-bool
-etl_stream_feeds(const EtlStream *stream, const EtlSink *sink)
-{
-	XLogRecPtr lsn;
-
-	return GetSubscriptionRelState(get_subscription_oid(stream->name, true),
-								   etl_relation_by_subject(sink->name), &lsn) == SUBREL_STATE_READY;
-}
-
-static char *
-origin_of(const EtlStream *stream)
-{
-	return psprintf("pg_%u", get_subscription_oid(stream->name, false));
-}
-
-static XLogRecPtr
-origin_progress(const EtlStream *stream)
-{
-	return replorigin_get_progress(replorigin_by_name(origin_of(stream), false), true);
-}
-
-XLogRecPtr
-etl_stream_position(const EtlStream *stream)
-{
-	XLogRecPtr progress = origin_progress(stream);
-
-	return Max(progress, stream->start);
-}
-
-/* No rollback undoes the advance, so the subscription must have committed before this. */
-void
-etl_stream_enable(const EtlStream *stream)
-{
-	if (origin_progress(stream) < stream->start)
-		DirectFunctionCall2(pg_replication_origin_advance, CStringGetTextDatum(origin_of(stream)),
-							LSNGetDatum(stream->start));
-	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s ENABLE", stream->name)));
 }

@@ -4,8 +4,8 @@
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "commands/copy.h"
-
 #include "executor/tuptable.h"
+#include "inspect/catalog/catalog.h"
 #include "miscadmin.h"
 #include "model/bytes.h"
 #include "parser/parse_relation.h"
@@ -28,8 +28,8 @@ static struct
 	bool *source_failed;
 } incoming;
 
-void
-etl_remote_open(const char *conninfo)
+static void
+connect_to(const char *conninfo)
 {
 	char *error;
 
@@ -44,6 +44,21 @@ etl_remote_open(const char *conninfo)
 						"SET client_min_messages = error; "
 						"SET default_transaction_read_only = off; "
 						"SET default_transaction_isolation = 'read committed'");
+}
+
+void
+etl_remote_open(const EtlFeed *feed, const char *conninfo)
+{
+	if (feed->database != etl_database_identity())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this database is a copy of the one that subscribed"));
+	etl_remote_close();
+	connect_to(conninfo != NULL ? conninfo : etl_feed_anchor(feed)->conninfo);
+	if (etl_remote_query(1, psprintf("SELECT 1 FROM etlantic.sink_publications WHERE name = '%s'",
+									 feed->publication)) == NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the source publishes nothing as \"%s\"", feed->publication),
+				errhint("Call etl_sink_publish() there."));
 }
 
 void

@@ -2,10 +2,13 @@
 #ifndef ETL_REPLICATION_REMOTE_H
 #define ETL_REPLICATION_REMOTE_H
 
-#include "nodes/pg_list.h"
+#include "sink/replication/feed.h"
 
-/* It lives in the current memory context.  Close it also after an error. */
-extern void etl_remote_open(const char *conninfo);
+/*
+ * It lives in the current memory context.  Close it also after an error.  A NULL
+ * "conninfo" is the one that the feed has.
+ */
+extern void etl_remote_open(const EtlFeed *feed, const char *conninfo);
 extern void etl_remote_close(void);
 
 /* Rows, each a list of so many texts, any of which can be NULL. */

@@ -2,7 +2,7 @@
 #ifndef ETL_REPLICATION_TEND_H
 #define ETL_REPLICATION_TEND_H
 
-#include "sink/replication/feed.h"
+#include "sink/replication/stream.h"
 
 /* One transaction's worth of work on the streams. */
 typedef struct EtlPass
