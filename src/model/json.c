@@ -7,7 +7,8 @@
 /* Up to so many, going through the members is faster than hashing the key. */
 #define FEW_MEMBERS 8
 
-#define PREFETCH_DISTANCE 8
+#define FIRST_TABLE_BYTES (JSON_OBJECT_DEF_HASH_ENTRIES * sizeof(struct lh_entry))
+#define CACHE_LINE_BYTES 64
 
 static void
 append_place(StringInfo out, const EtlJson *at)
@@ -59,8 +60,10 @@ etl_json_error(const EtlJson *at, const char *format, ...)
 			errmsg("invalid %s at %s: %s", root->key, etl_json_place(at), cause.data));
 }
 
+static void reject_type(const EtlJson *json, json_type type) pg_attribute_noreturn();
+
 static void
-expect(const EtlJson *json, json_type type)
+reject_type(const EtlJson *json, json_type type)
 {
 	static const char *const nouns[] = {
 		[json_type_null] = "nothing",	  [json_type_boolean] = "a boolean",
@@ -68,9 +71,15 @@ expect(const EtlJson *json, json_type type)
 		[json_type_object] = "an object", [json_type_array] = "an array",
 		[json_type_string] = "a string"};
 
+	etl_json_error(json, "expected %s, found %s", nouns[type],
+				   nouns[json_object_get_type(json->value)]);
+}
+
+static inline void
+expect(const EtlJson *json, json_type type)
+{
 	if (!etl_json_is(json, type))
-		etl_json_error(json, "expected %s, found %s", nouns[type],
-					   nouns[json_object_get_type(json->value)]);
+		reject_type(json, type);
 }
 
 /* NULL if the object is absent. */
@@ -80,7 +89,7 @@ table_of(const EtlJson *object)
 	const struct lh_table *table = json_object_get_object(object->value);
 
 	if (table == NULL && object->value != NULL)
-		expect(object, json_type_object);
+		reject_type(object, json_type_object);
 	return table;
 }
 
@@ -137,23 +146,22 @@ etl_json_length(const EtlJson *array)
 	return (int) json_object_array_length(array->value);
 }
 
-/*
- * A large tree lies all over the heap, and an object's keys are three pointers
- * away from it.  So each of those is fetched some items before it is needed.
- */
-static void
-prefetch_items(const struct array_list *items, size_t index)
+/* An object's keys are three pointers away from it, and each step needs the one before. */
+void
+etl_json_prefetch(EtlJsonValue *value, int turns_ahead)
 {
-	const struct lh_table *table;
+	const struct lh_table *table = turns_ahead < 4 ? json_object_get_object(value) : NULL;
 
-	__builtin_prefetch(items->array[index + PREFETCH_DISTANCE]);
-	__builtin_prefetch(json_object_get_object(items->array[index + 6]));
-	if ((table = json_object_get_object(items->array[index + 4])) != NULL)
+	if (table == NULL)
+		__builtin_prefetch(value);
+	else if (turns_ahead == 3)
+		__builtin_prefetch(table);
+	else if (turns_ahead == 2)
 	{
-		for (size_t at = 0; at < 16 * sizeof(struct lh_entry); at += 64)
+		for (size_t at = 0; at < FIRST_TABLE_BYTES; at += CACHE_LINE_BYTES)
 			__builtin_prefetch((char *) table->table + at);
 	}
-	if ((table = json_object_get_object(items->array[index + 2])) != NULL)
+	else if (table->count <= JSON_OBJECT_DEF_HASH_ENTRIES)
 	{
 		for (struct lh_entry *entry = table->head; entry != NULL; entry = entry->next)
 		{
@@ -170,9 +178,9 @@ etl_json_item(const EtlJson *array, int index)
 
 	CHECK_FOR_INTERRUPTS();
 	if (items == NULL)
-		expect(array, json_type_array);
-	else if ((size_t) index + PREFETCH_DISTANCE < items->length && items->length > 1000)
-		prefetch_items(items, index);
+		reject_type(array, json_type_array);
+	for (int turns = etl_turns_to_prefetch(index, (int) items->length); turns > 0; turns--)
+		etl_json_prefetch(items->array[index + turns], turns);
 	return (EtlJson){
 		.value = json_object_array_get_idx(array->value, index), .parent = array, .index = index};
 }
@@ -181,8 +189,11 @@ EtlJsonMembers
 etl_json_members(const EtlJson *object)
 {
 	const struct lh_table *table = table_of(object);
+	EtlJsonMembers members = {{.parent = object}, table != NULL ? table->head : NULL};
 
-	return (EtlJsonMembers){{.parent = object}, table != NULL ? table->head : NULL};
+	if (table != NULL && table->count > ETL_MANY_VALUES)
+		members.ahead = members.next->next->next->next;
+	return members;
 }
 
 bool
@@ -194,6 +205,13 @@ etl_json_next(EtlJsonMembers *members)
 	CHECK_FOR_INTERRUPTS();
 	if (entry == NULL)
 		return false;
+	if (members->ahead != NULL)
+	{
+		__builtin_prefetch(lh_entry_k(members->ahead));
+		__builtin_prefetch(lh_entry_v(members->ahead));
+		members->ahead = members->ahead->next;
+		__builtin_prefetch(members->ahead);
+	}
 	key = lh_entry_k(entry);
 	members->member.key = etl_from_utf8(key, strlen(key));
 	members->member.value = lh_entry_v(entry);

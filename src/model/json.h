@@ -43,8 +43,9 @@ extern EtlJson etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *wh
 /* 0 if the text starts with none. */
 extern size_t etl_byte_order_mark_length(EtlBytes utf8);
 
-/* Makes the current memory context own a tree that was built by other means. */
-extern EtlJson etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate);
+/* Makes the current memory context own a tree that was built by other means from so much text. */
+extern EtlJson etl_json_adopt(EtlJsonValue *value, size_t text_bytes, const char *what,
+							  int sqlstate);
 
 /* For the libraries that allocate their own memory. */
 static inline void
@@ -94,11 +95,26 @@ extern EtlJson etl_json_require(const EtlJson *object, const char *key);
 extern int etl_json_length(const EtlJson *array);
 extern EtlJson etl_json_item(const EtlJson *array, int index);
 
+/*
+ * A large tree outgrows the processor's cache.  So a loop over many values calls
+ * etl_json_prefetch() for each of the next few, as etl_json_item() does by itself.
+ */
+#define ETL_MANY_VALUES 1000
+
+static inline int
+etl_turns_to_prefetch(int index, int count)
+{
+	return count > ETL_MANY_VALUES ? Min(4, count - 1 - index) : 0;
+}
+
+extern void etl_json_prefetch(EtlJsonValue *value, int turns_ahead);
+
 /* for (EtlJsonMembers m = etl_json_members(&object); etl_json_next(&m);) use(&m.member); */
 typedef struct EtlJsonMembers
 {
 	EtlJson member;
 	struct lh_entry *next;
+	struct lh_entry *ahead; /* the next to prefetch, in a large object */
 } EtlJsonMembers;
 
 extern EtlJsonMembers etl_json_members(const EtlJson *object);

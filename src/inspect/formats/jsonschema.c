@@ -115,6 +115,18 @@ build_array(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const
 				self);
 }
 
+static void
+prefetch_properties(const List *properties, int index)
+{
+	for (int turns = etl_turns_to_prefetch(index, list_length(properties)); turns > 0; turns--)
+	{
+		const EtlRule *rule = ((EtlProperty *) list_nth(properties, index + turns))->rule;
+
+		if (rule != NULL)
+			etl_json_prefetch(rule->json.value, turns);
+	}
+}
+
 /* A struct if it has properties, a map if it only has a rule for values, and else any JSON. */
 static void
 build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const EtlJson *at,
@@ -145,6 +157,7 @@ build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, cons
 	{
 		const EtlProperty *property = lfirst(cell);
 
+		prefetch_properties(properties, foreach_current_index(cell));
 		etl_gather_facts(reader, property->rule, &child);
 		if (child.kinds != 0 && (property->rule != NULL || property->required))
 			build_field(reader, add_field(reader, field, property->name, property->required),

@@ -10,8 +10,9 @@
 typedef struct Pandas
 {
 	EtlParsedSchema *schema;
-	List *objects;		/* the columns of Python objects */
-	bool has_str_dtype; /* so this pandas does not keep its text as objects */
+	EtlMap *arrow_scalars; /* the first field of each dtype, which is parsed once */
+	List *objects;		   /* the columns of Python objects */
+	bool has_str_dtype;	   /* so this pandas does not keep its text as objects */
 } Pandas;
 
 static const EtlNamedType plain_types[] = {
@@ -60,11 +61,24 @@ read_arrow_dtype(EtlParsedSchema *schema, EtlField *field, const char *dtype)
 static void
 read_extension_dtype(Pandas *pandas, EtlField *field, const char *dtype)
 {
-	field->physical_type = dtype;
+	const EtlField *earlier = etl_map_get(pandas->arrow_scalars, dtype);
+
 	pandas->has_str_dtype |= strcmp(dtype, "str") == 0;
-	if (etl_find_named_type(extension_dtypes, dtype, &field->type) ||
-		read_arrow_dtype(pandas->schema, field, dtype))
+	if (earlier != NULL)
+	{
+		field->type = earlier->type;
+		field->physical_type = earlier->physical_type;
 		return;
+	}
+	if ((field->physical_type = etl_find_named_type(extension_dtypes, dtype, &field->type)) != NULL)
+		return;
+	if (read_arrow_dtype(pandas->schema, field, dtype))
+	{
+		if (field->children == NIL)
+			*etl_map_slot(pandas->arrow_scalars, dtype) = field;
+		return;
+	}
+	field->physical_type = dtype;
 	/* A sparse column holds ordinary values, which its "type" describes. */
 	if (etl_after_prefix(dtype, "Sparse[") != NULL)
 		field->physical_type = psprintf("%.*s]", (int) strcspn(dtype, ",]"), dtype);
@@ -102,19 +116,20 @@ read_field(Pandas *pandas, const EtlJson *json)
 {
 	EtlShape *shape = pandas->schema->shape;
 	EtlJson label = etl_json_require(json, "name");
-	EtlField *field = etl_shape_add_field(shape, &shape->root, read_label(&label));
+	EtlField *field = etl_shape_add_field(shape, &shape->root, pstrdup(read_label(&label)));
 	EtlJson constraints = etl_json_member(json, "constraints");
 	EtlJson categories = etl_json_member(&constraints, "enum");
 	const char *dtype = etl_json_get_string(json, "extDtype");
 	const char *zone = etl_json_get_string(json, "tz");
 	const char *frequency = etl_json_get_string(json, "freq");
+	const char *type;
 
 	field->nullability = etl_json_get_bool(&constraints, "required", false)
 							 ? ETL_NOT_NULL
 							 : ETL_NULLABILITY_UNSTATED;
-	field->physical_type = etl_json_need_string(json, "type");
-	if (!etl_find_named_type(plain_types, field->physical_type, &field->type))
-		etl_json_error(json, "unknown type \"%s\"", field->physical_type);
+	type = etl_json_need_string(json, "type");
+	if ((field->physical_type = etl_find_named_type(plain_types, type, &field->type)) == NULL)
+		etl_json_error(json, "unknown type \"%s\"", type);
 
 	if (dtype != NULL)
 		read_extension_dtype(pandas, field, dtype);
@@ -188,7 +203,7 @@ read_primary_key(EtlShape *shape, const EtlJson *key)
 void
 etl_read_pandas(EtlReading *reading)
 {
-	Pandas pandas = {etl_reading_add_only_schema(reading)};
+	Pandas pandas = {etl_reading_add_only_schema(reading), etl_map_create(16)};
 	const EtlJson *json = etl_reading_json_schema(reading);
 	EtlJson fields, key;
 
@@ -201,6 +216,7 @@ etl_read_pandas(EtlReading *reading)
 	{
 		EtlJson field = etl_json_item(&fields, i);
 
+		etl_json_note_keys(&field);
 		read_field(&pandas, &field);
 	}
 	settle_objects(&pandas);
