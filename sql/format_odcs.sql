@@ -107,6 +107,15 @@ SELECT odcs(E'a0: &a0 x\n' || string_agg(format('a%s: &a%s [*a%s]', n, n, n - 1)
 FROM generate_series(1, 1100) n;
 SELECT odcs(E'a0: &a0 x\n' || string_agg(format('a%s: &a%1$s [*a%s, *a%2$s]', n, n - 1), E'\n' ORDER BY n))
 FROM generate_series(1, 60) n;
+-- What would keep libyaml busy for longer than the text's size suggests.
+SELECT odcs(repeat('{a: ', 1000000));
+SELECT odcs(repeat('[', 900) || repeat('a,', 1000000));
+SELECT odcs(repeat('- ', 1000000));
+SELECT odcs(repeat(E'%TAG !a! b\n', 100000) || '---');
+SELECT odcs('a: ' || repeat('{<<: ', 90) || '{' || string_agg('k' || n || ': 1', ', ') || repeat('}', 91))
+FROM generate_series(1, 12000) n;
+SELECT fields('deep: ' || repeat('[', 900) || repeat(']', 900) ||
+              E'\nschema: [{name: t, properties: [{name: 5%TAG}]}]');
 \set VERBOSITY terse
 SELECT odcs('schema: [' || repeat('{name: a, properties: [', 300) || repeat(']}', 300) || ']');
 
