@@ -135,7 +135,7 @@ CREATE ROLE regress_a;
 CREATE ROLE regress_b;
 CREATE SCHEMA a AUTHORIZATION regress_a CREATE TABLE t (id int, added int);
 CREATE SCHEMA b AUTHORIZATION regress_b CREATE TABLE t (secret int);
-SELECT etl_contract_register('{schema: [{name: a.t, properties: [{name: id}]}, {name: b.t, properties: [{name: secret}]}]}');
+SELECT etl_contract_register('{schema: [{name: a.t, properties: [{name: id}]}, {name: b.t, properties: [{name: secret}]}]} # secret');
 SET ROLE regress_a;
 SELECT subject, status, document IS NULL FROM etlantic.contracts;
 SELECT count(*) FROM etlantic.contract_document_log;

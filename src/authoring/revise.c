@@ -401,8 +401,7 @@ parse_unshared(EtlBytes document)
 	EtlJson shared = etl_yaml_parse(document, "odcs document", ETL_BAD_DOCUMENT);
 	const char *utf8 = json_object_to_json_string_ext(shared.value, JSON_C_TO_STRING_PLAIN);
 
-	if (utf8 == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	etl_check_allocated(utf8 != NULL);
 	return etl_json_parse((EtlBytes){utf8, strlen(utf8)}, "odcs document", ETL_BAD_DOCUMENT).value;
 }
 
@@ -416,11 +415,16 @@ etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison, co
 	EtlJsonValue *tree = parse_unshared(document);
 	EtlJsonValue *objects = member(tree, "schema", json_type_array);
 	Editor editor = plan_edits(comparison);
+	bool hides_others = length_of(objects) > 1 && (etl_output_is_masked || !may_read_all(subjects));
+
+	/* A comment can speak of any schema, wherever it stands. */
+	EtlYamlComments *comments =
+		hides_others || etl_output_is_masked ? NULL : etl_yaml_comments(document, tree);
 
 	revise_members(&editor, json_object_array_get_idx(objects, position),
 				   &comparison->match->before->root);
 	set_text(tree, "version", version);
-	if (length_of(objects) > 1 && (etl_output_is_masked || !may_read_all(subjects)))
+	if (hides_others)
 	{
 		for (int i = length_of(objects) - 1; i >= 0; i--)
 		{
@@ -430,5 +434,5 @@ etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison, co
 		*notes = lappend(*notes, "The contract's other schemas are left out: you may not read "
 								 "all of them.");
 	}
-	return etl_yaml_write(tree);
+	return comments != NULL ? etl_yaml_write_commented(tree, comments) : etl_yaml_write(tree);
 }

@@ -48,4 +48,13 @@ etl_yaml_get_bool(const EtlJson *object, const char *key, bool otherwise)
 /* Block-style YAML in the database's encoding, which YAML 1.1 and 1.2 read back the same. */
 extern const char *etl_yaml_write(EtlJsonValue *value);
 
+typedef struct EtlYamlComments EtlYamlComments;
+
+/* Ties a text's comments to its tree, which shares no value and can then be edited.  May be NULL.
+ */
+extern EtlYamlComments *etl_yaml_comments(EtlBytes utf8, EtlJsonValue *tree);
+
+/* As etl_yaml_write(), with the comments of the keys and items that are left.  Uses them up. */
+extern const char *etl_yaml_write_commented(EtlJsonValue *tree, EtlYamlComments *comments);
+
 #endif
