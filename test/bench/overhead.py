@@ -7,6 +7,8 @@ import time
 from capture import Etlantic, PglDdlDeploy, Plain
 from harness import Figure, alternate
 
+SERVERS = 4
+
 
 class Preloaded(Etlantic):
     """The worst case for other work: every connection has the library's hooks."""
@@ -20,10 +22,13 @@ def pgbench(side, *arguments):
 
 
 def transaction(side):
-    return 1e6 / float(re.search(r"tps = ([\d.]+)", pgbench(side, "-n", "-t", "200"))[1])
+    report = pgbench(side, "--no-vacuum", "--transactions=200", "--random-seed=1")
+    return 1e6 / float(re.search(r"tps = ([\d.]+)", report)[1])
 
 
 def temporary_table(side):
+    # Otherwise the dead rows of earlier rounds decide the time.
+    side.execute("VACUUM pg_class, pg_attribute, pg_type, pg_depend, pg_index")
     times = []
     for _ in range(9):
         times.append(side.time("CREATE TEMP TABLE scrap (id bigint, label text, at timestamptz)"))
@@ -42,17 +47,28 @@ def first_ddl(side):
     return elapsed
 
 
-def run():
-    plain, preloaded = Plain(), Preloaded()
-    for side in plain, preloaded:
+def other_work():
+    """Two servers of one kind can differ by more than the targets, so each side has several."""
+    plain, noise, preloaded = ([kind() for _ in range(SERVERS)]
+                               for kind in (Plain, Plain, Preloaded))
+    servers = plain + noise + preloaded
+    for side in servers:
         pgbench(side, "--initialize", "--quiet")
     for title, workload, limit in (("pgbench", transaction, 2),
                                    ("temporary table", temporary_table, 5)):
-        rounds = alternate([plain, preloaded], workload, seconds=10)
-        yield Figure(f"{title}: plain PostgreSQL", rounds.median(plain), "us")
-        yield Figure(f"{title}: added by etlantic",
-                     100 * rounds.added(preloaded, plain) / rounds.median(plain), "%", limit)
+        rounds = alternate(servers, workload, seconds=30)
+        usual = statistics.mean(map(rounds.median, plain))
+        yield Figure(f"{title}: plain PostgreSQL", usual, "us")
+        for name, sides, target in (("other plain servers", noise, None),
+                                    ("etlantic", preloaded, limit)):
+            added = statistics.mean(map(rounds.added, sides, plain))
+            yield Figure(f"{title}: added by {name}", 100 * added / usual, "%", target)
+    for side in servers:
+        side.stop()
 
+
+def run():
+    yield from other_work()
     plain, deploy, etlantic = Plain(), PglDdlDeploy(), Etlantic()
     rounds = alternate([plain, deploy, etlantic], first_ddl, seconds=10)
     etlantic.check()
