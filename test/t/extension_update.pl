@@ -80,7 +80,7 @@ my $pin = "test/fixtures/dump-$current.sql";
 ok(-e $pin, 'this version has its dump');
 for my $file (glob 'test/fixtures/dump-*.sql')
 {
-	restored_ok(slurp_file($file), $file);
+	ok(eval { restored_ok(slurp_file($file), $file); 1 }, "$file can be read") or diag($@ =~ s/while running.*//sr);
 	drop_database('restored');
 }
 if (!Test::More->builder->is_passing)
