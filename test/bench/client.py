@@ -16,7 +16,8 @@ def run():
     server = Server()
     server.execute("CREATE EXTENSION etlantic CASCADE",
                    *(f"CREATE TABLE t{n} ({COLUMNS})" for n in range(TABLES)),
-                   "SELECT etl_watch()", "ANALYZE")
+                   "SELECT etl_watch(profile => 'production')",
+                   "SELECT etl_schema_approve_window('postgres', '*', '1 hour')", "ANALYZE")
     folder, old, new = (server.folder / name for name in ("schema", "old.sql", "new.sql"))
     database = f"--dbname=host={server.folder} port=5432 user=postgres dbname=postgres"
 

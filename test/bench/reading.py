@@ -80,8 +80,11 @@ def with_history(versions):
     for n in range(versions // VERSIONS_EACH):
         side.execute(f"CREATE TABLE t{n} (id bigint, phase phase, label text, value_{n} numeric);"
                      f"ALTER TABLE t{n} OWNER TO tenant_{n % 2}")
+    # Without a notification for each version, the history is built sooner.
+    side.execute("SELECT etl_watch(profile => 'development')")
     for n in range(1, VERSIONS_EACH):
         side.execute(f"ALTER TYPE phase RENAME VALUE 'p{n}' TO 'p{n + 1}'")
+    side.watch()
     side.execute("VACUUM ANALYZE", "CHECKPOINT")
     recorded = side.value("SELECT count(*) FROM etlantic.history WHERE owner <> 'postgres'")
     expect("versions", recorded, versions)
