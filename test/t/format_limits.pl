@@ -72,12 +72,18 @@ is_for_each_format(
 for my $case ([ '{},', 2_000_000, 'objects' ], [ '0,', 10_000_000, 'values' ])
 {
 	my ($value, $limit, $noun) = @$case;
-	my ($outcome, $peak) = split /\n/, query(
-		"SELECT outcome('[' || repeat('$value', $limit + 1) || '0]', 'avro');
-		SELECT megabytes('VmHWM')");
 
-	like($outcome, qr/^54000 .* column \d+: more than $limit $noun/, "too many $noun are refused");
-	cmp_ok($peak, '<', 200, 'before their tree is built');
+	# Without a quoted key, the text of a contract is read as YAML.
+	for my $format (qw(avro odcs))
+	{
+		my ($outcome, $peak) = split /\n/, query(
+			"SELECT outcome('[' || repeat('$value', $limit + 1) || '0]', '$format');
+			SELECT megabytes('VmHWM')");
+
+		like($outcome, qr/^54000 .* column \d+: more than $limit $noun/,
+			"$format: too many $noun are refused");
+		cmp_ok($peak, '<', 200, 'before their tree is built');
+	}
 }
 
 # In a run, each format builds over 10 MB of trees for each outcome.

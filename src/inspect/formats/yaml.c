@@ -36,6 +36,13 @@ typedef struct Anchor
 	bool complete;
 } Anchor;
 
+/* Of the events so far. */
+typedef struct Tally
+{
+	size_t objects, values, deep_values;
+	int depth;
+} Tally;
+
 typedef struct Loader
 {
 	MemoryContextCallback callback;
@@ -45,7 +52,7 @@ typedef struct Loader
 	int sqlstate;
 	EtlMap *anchors;
 	size_t expansion;
-	size_t objects, values, deep_values;
+	Tally tally;
 
 	/* Every value has an owner at all times, so that an error leaks none. */
 	EtlJsonValue *kept;							/* anchored and merged values */
@@ -99,6 +106,36 @@ problem_mark(const yaml_parser_t *parser)
 	return mark;
 }
 
+static void
+check_depth(const Loader *loader, int depth)
+{
+	if (depth > ETL_MAX_JSON_DEPTH)
+		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			   psprintf("nested more than %d levels deep", ETL_MAX_JSON_DEPTH));
+}
+
+static void
+count_event(Loader *loader)
+{
+	yaml_event_type_t type = loader->event.type;
+	Tally *tally = &loader->tally;
+	const char *problem;
+
+	if (type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT)
+		check_depth(loader, ++tally->depth);
+	else if (type != YAML_SCALAR_EVENT && type != YAML_ALIAS_EVENT)
+	{
+		tally->depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
+		return;
+	}
+	problem = etl_tree_problem(tally->objects += type == YAML_MAPPING_START_EVENT, ++tally->values);
+	if (loader->parser.flow_level > DEEP_BRACKETS && ++tally->deep_values > MAX_DEEP_VALUES)
+		problem = psprintf("more than %d values are nested more than %d brackets deep",
+						   MAX_DEEP_VALUES, DEEP_BRACKETS);
+	if (problem != NULL)
+		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED, problem);
+}
+
 static yaml_event_type_t
 advance(Loader *loader)
 {
@@ -107,8 +144,14 @@ advance(Loader *loader)
 	CHECK_FOR_INTERRUPTS();
 	yaml_event_delete(&loader->event);
 	if (yaml_parser_parse(&loader->parser, &loader->event))
+	{
+		count_event(loader);
 		return loader->event.type;
+	}
 	etl_check_allocated(parser->error != YAML_MEMORY_ERROR);
+	if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
+		reject(loader, parser->problem_mark, loader->sqlstate,
+			   "a tab cannot stand here; use spaces");
 	reject(loader, problem_mark(parser), loader->sqlstate,
 		   parser->context == NULL ? parser->problem
 								   : psprintf("%s %s that starts at line %zu", parser->problem,
@@ -192,14 +235,6 @@ load_scalar(Loader *loader, int depth)
 }
 
 static void
-check_depth(const Loader *loader, int depth)
-{
-	if (depth > ETL_MAX_JSON_DEPTH)
-		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-			   psprintf("nested more than %d levels deep", ETL_MAX_JSON_DEPTH));
-}
-
-static void
 expand(Loader *loader, yaml_mark_t mark, size_t weight, const char *means)
 {
 	loader->expansion += weight;
@@ -247,7 +282,6 @@ load_sequence(Loader *loader, int depth)
 {
 	Extent extent = {VALUE_WEIGHT, 1};
 
-	check_depth(loader, depth + 1);
 	loader->open[depth] = json_object_new_array_ext(4);
 	etl_check_allocated(loader->open[depth] != NULL);
 	while (advance(loader) != YAML_SEQUENCE_END_EVENT)
@@ -317,7 +351,6 @@ load_mapping(Loader *loader, int depth)
 	List *merged = NIL;
 	ListCell *cell;
 
-	check_depth(loader, depth + 1);
 	mapping = loader->open[depth] = json_object_new_object();
 	etl_check_allocated(mapping != NULL);
 	while (advance(loader) != YAML_MAPPING_END_EVENT)
@@ -368,18 +401,10 @@ static Extent
 load_value(Loader *loader, int depth)
 {
 	yaml_event_type_t type = loader->event.type;
-	const char *problem =
-		etl_tree_problem(loader->objects += type == YAML_MAPPING_START_EVENT, ++loader->values);
 	Anchor *anchor;
 	Extent extent;
 
 	check_stack_depth();
-	if (problem != NULL)
-		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED, problem);
-	if (loader->parser.flow_level > DEEP_BRACKETS && ++loader->deep_values > MAX_DEEP_VALUES)
-		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-			   psprintf("more than %d values are nested more than %d brackets deep",
-						MAX_DEEP_VALUES, DEEP_BRACKETS));
 	if (type == YAML_ALIAS_EVENT)
 		return load_alias(loader, depth);
 	anchor = begin_anchor(loader);
@@ -415,6 +440,30 @@ check_tag_directives(EtlBytes utf8, const char *what)
 	}
 }
 
+/* A mark brings one mapping and three values at most, as the colon in "[a: b]" does. */
+static bool
+may_be_too_large(EtlBytes utf8)
+{
+	size_t marks = 0;
+
+	for (size_t i = 0; i < utf8.length && marks <= ETL_MAX_TREE_OBJECTS; i++)
+	{
+		char c = utf8.data[i];
+
+		marks += c == ':' || c == '?' || c == '-' || c == ',' || c == '[' || c == '{';
+	}
+	return etl_tree_problem(marks, 3 * marks + 1) != NULL;
+}
+
+static void
+start_parser(Loader *loader, EtlBytes utf8)
+{
+	yaml_parser_delete(&loader->parser);
+	etl_check_allocated(yaml_parser_initialize(&loader->parser));
+	yaml_parser_set_input_string(&loader->parser, (const unsigned char *) utf8.data, utf8.length);
+	loader->tally = (Tally){0};
+}
+
 /* Such text goes to json-c, as libyaml refuses the surrogate pairs that JSON writers emit. */
 bool
 etl_opens_as_json(EtlBytes utf8)
@@ -448,8 +497,16 @@ etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 	loader->callback = (MemoryContextCallback){.func = release_loader, .arg = loader};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &loader->callback);
 	loader->kept = json_object_new_array();
-	etl_check_allocated(loader->kept != NULL && yaml_parser_initialize(&loader->parser));
-	yaml_parser_set_input_string(&loader->parser, (const unsigned char *) utf8.data, utf8.length);
+	etl_check_allocated(loader->kept != NULL);
+
+	/* Counting first refuses a tree before it takes gigabytes. */
+	if (may_be_too_large(utf8))
+	{
+		start_parser(loader, utf8);
+		while (advance(loader) != YAML_STREAM_END_EVENT)
+			continue;
+	}
+	start_parser(loader, utf8);
 
 	/* A stray "---" makes an empty document, which does not count. */
 	advance(loader);
