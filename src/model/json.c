@@ -40,24 +40,16 @@ void
 etl_json_error(const EtlJson *at, const char *format, ...)
 {
 	const EtlJson *root = at;
-	StringInfoData cause;
-	int needed = 0;
+	va_list arguments;
+	const char *cause;
 
-	initStringInfo(&cause);
-	do
-	{
-		va_list arguments;
-
-		enlargeStringInfo(&cause, needed);
-		va_start(arguments, format);
-		needed = appendStringInfoVA(&cause, format, arguments);
-		va_end(arguments);
-	} while (needed > 0);
-
+	va_start(arguments, format);
+	cause = etl_vformat(format, arguments);
+	va_end(arguments);
 	while (root->parent != NULL)
 		root = root->parent;
 	ereport(ERROR, errcode(root->index),
-			errmsg("invalid %s at %s: %s", root->key, etl_json_place(at), cause.data));
+			errmsg("invalid %s at %s: %s", root->key, etl_json_place(at), cause));
 }
 
 static void reject_type(const EtlJson *json, json_type type) pg_attribute_noreturn();

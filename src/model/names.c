@@ -302,3 +302,22 @@ etl_path_of_name(const char *name)
 	pfree(out.data);
 	return path;
 }
+
+char *
+etl_vformat(const char *format, va_list arguments)
+{
+	StringInfoData out;
+	int needed = 0;
+
+	initStringInfo(&out);
+	do
+	{
+		va_list copy;
+
+		enlargeStringInfo(&out, needed);
+		va_copy(copy, arguments);
+		needed = appendStringInfoVA(&out, format, copy);
+		va_end(copy);
+	} while (needed != 0);
+	return out.data;
+}

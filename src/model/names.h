@@ -51,6 +51,9 @@ extern char *etl_word_choices(const EtlVocabulary *vocabulary);
 extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask);
 extern char *etl_join(const List *strings, const char *separator);
 
+/* As psprintf(). */
+extern char *etl_vformat(const char *format, va_list arguments) pg_attribute_printf(1, 0);
+
 /* The first of each string, in order. */
 extern List *etl_distinct(const List *strings);
 

@@ -16,34 +16,13 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-static char *formatted(const char *format, va_list arguments) pg_attribute_printf(1, 0);
-
-static char *
-formatted(const char *format, va_list arguments)
-{
-	StringInfoData out;
-	int needed = 0;
-
-	initStringInfo(&out);
-	do
-	{
-		va_list copy;
-
-		enlargeStringInfo(&out, needed);
-		va_copy(copy, arguments);
-		needed = appendStringInfoVA(&out, format, copy);
-		va_end(copy);
-	} while (needed != 0);
-	return out.data;
-}
-
 void
 etl_write(EtlWriter *writer, EtlPhase phase, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	writer->phases[phase] = lappend(writer->phases[phase], formatted(format, arguments));
+	writer->phases[phase] = lappend(writer->phases[phase], etl_vformat(format, arguments));
 	va_end(arguments);
 }
 
@@ -55,7 +34,7 @@ etl_doubt(EtlWriter *writer, const char *format, ...)
 
 	va_start(arguments, format);
 	if (writer->result.doubt == NULL)
-		writer->result.doubt = formatted(format, arguments);
+		writer->result.doubt = etl_vformat(format, arguments);
 	va_end(arguments);
 }
 
