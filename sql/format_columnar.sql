@@ -65,6 +65,12 @@ SELECT describe(:'parquet');
 SELECT kind, path FROM etl_changes(etl_schema_diff(:'parquet'::schema_observation, :'arrow'))
 WHERE impact > 'informational';
 
+-- What an opaque type is stored as is no part of the schema.
+SELECT describe(etl_schema_parse(file('opaque.parquet'), 'parquet'));
+-- A file of the other format is pointed out.
+SELECT etl_schema_parse(file('types.arrow'), 'parquet');
+SELECT etl_schema_parse(file('types.parquet'), 'arrow');
+
 -- A tail is enough, and a short one is told how long it must be.
 CREATE FUNCTION tail(whole bytea, bytes int) RETURNS bytea
     RETURN substr(whole, length(whole) - bytes + 1);
@@ -105,6 +111,15 @@ FROM unnest(ARRAY['Int65', '', 'List(Int8', 'List', 'Int8 x', $$Duration(time_un
                   'Decimal(0, 0)', 'Array(Int8, shape=())', 'Struct({Int8})',
                   repeat('List(', 300) || 'Int8' || repeat(')', 300), repeat('List(', 5000)]) dtype;
 SELECT refusal(document, 'polars') FROM unnest(ARRAY['{"a": 1}', 'Schema({', '[256]', 'a,b']) document;
+SELECT refusal(document, 'polars')
+FROM unnest(ARRAY['[{"a": 1}]', 'Schema(' || repeat('[],', 5000000)]) document;
+-- An extension type reads the same from a file and from text, here that of an older version.
+SELECT string_agg(path || ' ' || logical_type, ', ')
+FROM unnest(ARRAY[file('extended.arrow'), file('extended.parquet'), convert_to($$
+         {'key': Extension('arrow.uuid', Binary), 'unfit': Extension('arrow.bool8', String)}$$, 'UTF8')])
+         WITH ORDINALITY d (document, n),
+     etl_schema_fields(etl_schema_parse(document, 'polars'))
+GROUP BY n;
 
 -- pandas.  Rows and categories are left out.
 SELECT etl_schema_parse($${"schema": {"fields": [
@@ -130,6 +145,10 @@ FROM unnest(ARRAY[
     'dictionary<values=string, indices=int8, ordered=0>', 'extension<arrow.uuid>',
     'extension<arrow.opaque[storage_type=binary, type_name=inet, vendor_name=pg]>',
     'extension<pandas.period<ArrowPeriodType>>', 'list<item: int8']) WITH ORDINALITY t (dtype, n);
+-- Columns that share a dtype each get all of it.  "primary_key=True" names no column.
+SELECT describe(etl_schema_parse(json_build_object('primaryKey', true, 'fields', json_agg(json_build_object(
+           'name', 'c' || n, 'type', 'any', 'extDtype', dtype || '[pyarrow]')))::text, 'pandas'))
+FROM unnest(ARRAY['int8', 'list<item: bool>', 'int8', 'list<item: bool>']) WITH ORDINALITY t (dtype, n);
 SELECT refusal(document, 'pandas')
 FROM unnest(ARRAY['{}', '[]', '{"fields": [{"name": "a"}]}',
                   '{"schema": {"fields": [{"name": "a", "type": "int"}]}}',

@@ -64,6 +64,12 @@ my @columns = (
 	[ 'a interval(3)', [ 'optional fixed a INTERVAL', length => 12 ] ],
 	[ 'a decimal(7,2)', [ 'optional binary a DECIMAL', precision => 7, scale => 2 ] ],
 	[ 'a binary', 'optional binary a DATE' ],
+	[ 'a int64', 'optional int64 a UINT_16' ],
+	[ 'a int32', [ 'optional int32 a DECIMAL', precision => 10 ] ],
+	[ 'a decimal(4,0)', [ 'optional fixed a DECIMAL', precision => 4, length => 2 ] ],
+	[ 'a fixed_binary(2)', [ 'optional fixed a DECIMAL', precision => 5, length => 2 ] ],
+	[ 'a int32', [ 'optional int32 a', logical => "\x7c\x11\x1c\x2c\0\0\0" ] ],
+	[ 'a time(6)', [ 'optional int64 a', logical => "\x7c\x11\x1c\x2c\0\0\0" ] ],
 	[ 'a binary', [ 'optional binary a', logical => "\x0c\x7e\0" ] ],
 	[ 'a string', [ 'optional binary a UTF8', logical => "\x0c\x7e\0" ] ],
 	[ 'a opaque(geometry(srid:5))', [ 'optional binary a', logical => "\x0c\x22\x18\x06srid:5\0" ] ],
@@ -122,6 +128,7 @@ my @refusals = (
 	[ parquet => column(group('optional group a', 2**30)), 'the schema ends inside a group' ],
 	[ parquet => column('optional int32 a', 'optional int32 b'), 'belongs to no group' ],
 	[ parquet => parquet_footer("\0"), 'the footer has no schema' ],
+	[ parquet => parquet_footer(join '', ("\x09\x04\x1c", parquet_node('required group r')) x 2), 'a second schema' ],
 	[ parquet => parquet_footer("\x1c" x 20_000), 'nested too deeply' ],
 	[ parquet => parquet_footer("\x19\xf1\xff\xff\xff\xff\x07"), 'ends inside a value' ]);
 like(outcome($_->[0], $_->[1]), qr/^error: .*\Q$_->[2]\E/, "$_->[0]: $_->[2]") for @refusals;

@@ -3,6 +3,7 @@
 
 #include "inspect/formats/arrow.h"
 #include "inspect/formats/formats.h"
+#include "inspect/formats/frames.h"
 #include "inspect/formats/parquet.h"
 
 /* Each word stands at the number that Schema.fbs gives it. */

@@ -93,8 +93,8 @@ extern void etl_arrow_map_type(EtlParsedSchema *schema, EtlField *field,
 							   const EtlArrowField *arrow);
 extern void etl_arrow_map_schema(EtlParsedSchema *schema, const EtlArrowField *root);
 
-/* The extension types that stand for a logical type. */
-extern const EtlNamedType etl_arrow_extensions[];
+/* Sets the logical type that an extension stands for, if its storage suits it or is NULL. */
+extern bool etl_arrow_extension_type(const char *name, const EtlType *storage, EtlType *type);
 
 #define ETL_UNKNOWN_EXTENSION "An unknown or invalid extension type is read as its storage type."
 

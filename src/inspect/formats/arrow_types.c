@@ -68,13 +68,12 @@ const EtlArrowType etl_arrow_types[] = {
 	{"run_end_encoded", ETL_ARROW_RUN_END, 0, ETL_TYPE_ANY, ETL_UNBOUNDED},
 	{NULL}};
 
-const EtlNamedType etl_arrow_extensions[] = {
-	{"arrow.uuid", ETL_TYPE_UUID, ETL_UNBOUNDED},
-	{"arrow.json", ETL_TYPE_JSON, ETL_UNBOUNDED},
-	{"arrow.bool8", ETL_TYPE_BOOLEAN, ETL_UNBOUNDED},
-	{"arrow.parquet.variant", ETL_TYPE_JSON, ETL_UNBOUNDED},
-	{"parquet.variant", ETL_TYPE_JSON, ETL_UNBOUNDED},
-	{NULL}};
+static const EtlNamedType extensions[] = {{"arrow.uuid", ETL_TYPE_UUID, ETL_UNBOUNDED},
+										  {"arrow.json", ETL_TYPE_JSON, ETL_UNBOUNDED},
+										  {"arrow.bool8", ETL_TYPE_BOOLEAN, ETL_UNBOUNDED},
+										  {"arrow.parquet.variant", ETL_TYPE_JSON, ETL_UNBOUNDED},
+										  {"parquet.variant", ETL_TYPE_JSON, ETL_UNBOUNDED},
+										  {NULL}};
 
 const EtlArrowType *
 etl_arrow_type(EtlArrowKind kind, int32 variant)
@@ -275,12 +274,26 @@ can_store(const EtlType *storage, const EtlType *type)
 	switch (type->kind)
 	{
 		case ETL_TYPE_UUID:
-			return storage->kind == ETL_TYPE_FIXED_BINARY && storage->size == 16;
+			/* Polars has no bytes of a fixed size. */
+			return storage->kind == ETL_TYPE_BINARY ||
+				   (storage->kind == ETL_TYPE_FIXED_BINARY && storage->size == 16);
 		case ETL_TYPE_BOOLEAN:
 			return storage->kind == ETL_TYPE_INT && storage->size == 8;
 		default:
 			return storage->kind == ETL_TYPE_STRING || storage->kind == ETL_TYPE_STRUCT;
 	}
+}
+
+bool
+etl_arrow_extension_type(const char *name, const EtlType *storage, EtlType *type)
+{
+	EtlType named;
+
+	if (!etl_find_named_type(extensions, name, &named) ||
+		(storage != NULL && !can_store(storage, &named)))
+		return false;
+	*type = named;
+	return true;
 }
 
 /* The name that a type of another system, which Arrow only carries, has in that system. */
@@ -310,12 +323,10 @@ opaque_name(const EtlArrowField *arrow)
 static void
 map_extension(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 {
-	EtlType type;
-
-	if (etl_find_named_type(etl_arrow_extensions, arrow->extension, &type) &&
-		(arrow->type == NULL || can_store(&field->type, &type)))
-		field->type = type;
-	else if (strcmp(arrow->extension, "arrow.opaque") == 0)
+	if (etl_arrow_extension_type(arrow->extension, arrow->type != NULL ? &field->type : NULL,
+								 &field->type))
+		return;
+	if (strcmp(arrow->extension, "arrow.opaque") == 0)
 		field->type = etl_type_named(ETL_TYPE_OPAQUE, opaque_name(arrow));
 	else if (arrow->type == NULL)
 	{

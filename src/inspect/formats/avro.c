@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "inspect/formats/avro.h"
+#include "inspect/formats/budget.h"
 #include "inspect/formats/constants.h"
 #include "inspect/formats/formats.h"
 #include "inspect/formats/schema_parts.h"

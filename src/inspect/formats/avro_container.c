@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "inspect/formats/avro.h"
-#include "inspect/formats/reader.h"
+#include "inspect/formats/binary.h"
 #include "miscadmin.h"
 
 #define CONTAINER_MAGIC "Obj\x01"
@@ -64,7 +64,7 @@ schema_of_container(EtlBytes file)
 			EtlBytes value = take_bytes(file, &rest);
 
 			CHECK_FOR_INTERRUPTS();
-			if (key.length == strlen(SCHEMA_KEY) && memcmp(key.data, SCHEMA_KEY, key.length) == 0)
+			if (etl_bytes_are(key, SCHEMA_KEY))
 				return value;
 		}
 	}
@@ -74,8 +74,6 @@ schema_of_container(EtlBytes file)
 EtlBytes
 etl_avro_schema_text(EtlBytes document)
 {
-	bool is_container = document.length >= strlen(CONTAINER_MAGIC) &&
-						memcmp(document.data, CONTAINER_MAGIC, strlen(CONTAINER_MAGIC)) == 0;
-
-	return is_container ? schema_of_container(document) : document;
+	return etl_bytes_start_with(document, CONTAINER_MAGIC) ? schema_of_container(document)
+														   : document;
 }

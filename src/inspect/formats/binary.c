@@ -2,10 +2,7 @@
 #include "postgres.h"
 
 #include "inspect/formats/binary.h"
-#include "inspect/formats/json_cursor.h"
-#include "inspect/formats/schema_parts.h"
 #include "mb/pg_wchar.h"
-#include "utils/memutils.h"
 
 #define MAX_CAUSE_BYTES 256
 
@@ -96,64 +93,4 @@ etl_check_field_type(const char *what, const EtlField *field)
 	if (field->type.size < 0 || etl_type_problem(&field->type) != NULL)
 		etl_field_error(what, field,
 						psprintf("the size of %s is out of range", field->physical_type));
-}
-
-EtlParsedSchema *
-etl_reading_add_only_schema(EtlReading *reading)
-{
-	if (reading->object != NULL)
-		etl_reading_reject_object(reading, NIL);
-	return etl_reading_add_schema(reading, NULL, ETL_ALL_FACETS);
-}
-
-/* Checks the members that are left.  Rows are freed one by one, so there can be any number. */
-static void
-skip_rows(EtlJsonCursor *cursor)
-{
-	MemoryContext scratch = etl_cursor_context();
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-	while (etl_cursor_next_key(cursor) != NULL)
-	{
-		if (etl_cursor_enter(cursor, '['))
-		{
-			for (; etl_cursor_next_item(cursor); MemoryContextReset(scratch))
-				etl_cursor_take(cursor);
-		}
-		else
-			etl_cursor_take(cursor);
-		MemoryContextReset(scratch);
-	}
-	etl_cursor_require_end(cursor);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-}
-
-const EtlJson *
-etl_reading_json_schema(const EtlReading *reading)
-{
-	EtlJsonCursor cursor =
-		etl_cursor_open(reading->document, psprintf("%s document", reading->format));
-	const EtlJson *root;
-	EtlJson schema;
-
-	/* Writers put the schema first. */
-	if (etl_cursor_enter(&cursor, '{') && etl_same_text(etl_cursor_next_key(&cursor), "schema"))
-	{
-		root = etl_json_keep((EtlJson){.key = cursor.what, .index = ETL_BAD_DOCUMENT});
-		schema = (EtlJson){etl_cursor_take(&cursor).value, root, "schema"};
-		skip_rows(&cursor);
-		return etl_json_keep(schema);
-	}
-	root = etl_json_keep(etl_reading_json(reading));
-	schema = etl_json_member(root, "schema");
-	return schema.value != NULL ? etl_json_keep(schema) : root;
-}
-
-EtlBytes
-etl_skip_preamble(EtlBytes text)
-{
-	size_t skipped = etl_cursor_open(text, NULL).offset;
-
-	return (EtlBytes){text.data + skipped, text.length - skipped};
 }

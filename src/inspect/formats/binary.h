@@ -1,4 +1,4 @@
-/* What the readers of data files have in common. */
+/* Checked access to the bytes of a file, and errors that name the place. */
 #ifndef ETL_BINARY_H
 #define ETL_BINARY_H
 
@@ -31,12 +31,6 @@ extern void etl_field_error(const char *what, const EtlField *field, const char 
 	pg_attribute_noreturn();
 extern void etl_check_field_type(const char *what, const EtlField *field);
 
-/* Adds the only schema of a format that states nothing but fields, and has no objects. */
-extern EtlParsedSchema *etl_reading_add_only_schema(EtlReading *reading);
-
-/* The member "schema" of a JSON document that also holds rows; else the whole document. */
-extern const EtlJson *etl_reading_json_schema(const EtlReading *reading);
-
 static inline bool
 etl_bytes_start_with(EtlBytes bytes, const char *text)
 {
@@ -56,8 +50,5 @@ etl_bytes_are(EtlBytes bytes, const char *text)
 {
 	return bytes.length == strlen(text) && etl_bytes_start_with(bytes, text);
 }
-
-/* What follows a byte order mark and white space. */
-extern EtlBytes etl_skip_preamble(EtlBytes text);
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef ETL_JSONSCHEMA_H
 #define ETL_JSONSCHEMA_H
 
+#include "inspect/formats/budget.h"
 #include "inspect/formats/schema_parts.h"
 #include "model/map.h"
 

@@ -3,6 +3,7 @@
 
 #include "inspect/formats/arrow.h"
 #include "inspect/formats/formats.h"
+#include "inspect/formats/frames.h"
 #include "inspect/formats/tables.h"
 
 #define ARROW_SUFFIX "[pyarrow]"

@@ -4,6 +4,7 @@
 #include "common/base64.h"
 #include "inspect/formats/arrow.h"
 #include "inspect/formats/formats.h"
+#include "inspect/formats/frames.h"
 #include "inspect/formats/parquet.h"
 #include "inspect/formats/polars.h"
 #include "miscadmin.h"
@@ -123,6 +124,8 @@ read_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 static bool
 stands_for(const EtlType *stored, const EtlType *arrow)
 {
+	bool is_16_bytes = stored->kind == ETL_TYPE_FIXED_BINARY && stored->size == 16;
+
 	switch (arrow->kind)
 	{
 		case ETL_TYPE_BOOLEAN:
@@ -135,8 +138,9 @@ stands_for(const EtlType *stored, const EtlType *arrow)
 			return stored->kind == ETL_TYPE_INT || stored->kind == ETL_TYPE_DATETIME;
 		case ETL_TYPE_INT:
 		case ETL_TYPE_UINT:
+			return is_16_bytes;
 		case ETL_TYPE_UUID:
-			return stored->kind == ETL_TYPE_FIXED_BINARY && stored->size == 16;
+			return is_16_bytes || stored->kind == ETL_TYPE_BINARY;
 		case ETL_TYPE_ENUM:
 			return stored->kind == ETL_TYPE_STRING;
 		case ETL_TYPE_JSON:

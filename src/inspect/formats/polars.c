@@ -3,6 +3,7 @@
 
 #include "inspect/formats/arrow.h"
 #include "inspect/formats/formats.h"
+#include "inspect/formats/frames.h"
 #include "inspect/formats/parquet.h"
 #include "inspect/formats/polars.h"
 #include "miscadmin.h"
@@ -204,8 +205,10 @@ read_extension(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 {
 	const char *name = expect(need_argument(dtype, 0, "name"), ETL_REPR_STRING)->text;
 	const EtlRepr *storage = need_argument(dtype, 1, "storage");
+	EtlType stored;
 
-	if (!etl_find_named_type(etl_arrow_extensions, name, &field->type))
+	if (!etl_find_named_type(dtypes, storage->text, &stored) ||
+		!etl_arrow_extension_type(name, &stored, &field->type))
 	{
 		read_dtype(schema, field, storage);
 		etl_schema_add_limitation(schema, ETL_UNKNOWN_EXTENSION);

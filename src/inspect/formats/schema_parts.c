@@ -1,4 +1,4 @@
-/* Types, labels, roots and limits, for the readers of schemas that are written in JSON. */
+/* Types, labels and roots, for the readers of schemas that are written in JSON. */
 #include "postgres.h"
 
 #include <math.h>
@@ -9,10 +9,6 @@
 #include "miscadmin.h"
 
 #define MAX_ARGUMENT_DIGITS 9
-
-#define BASE_BUDGET ((int64) 48 << 20)
-#define BUDGET_PER_DOCUMENT_BYTE 8
-#define COST_OF_A_STEP 24
 
 /* psprintf() takes several times as long, and 128 bytes at least. */
 const char *
@@ -197,48 +193,4 @@ etl_read_top(EtlParsedSchema *schema, EtlTopReader read, void *state, const EtlJ
 	shape->root.nullability = empty.root.nullability;
 	shape->root.physical_type = NULL;
 	shape->root.expression = NULL;
-}
-
-EtlBudget
-etl_budget(const EtlReading *reading)
-{
-	return (EtlBudget){BASE_BUDGET + BUDGET_PER_DOCUMENT_BYTE * (int64) reading->document.length};
-}
-
-void
-etl_spend(EtlBudget *budget, const EtlJson *at, size_t bytes)
-{
-	budget->left -= COST_OF_A_STEP + (int64) bytes;
-	if (budget->left < 0)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("schema is too large once its references are written out"),
-				errdetail("The limit is passed at %s.", etl_json_place(at)),
-				errhint("Pass one of its definitions as \"object\"."));
-}
-
-static size_t
-length_of(const char *text)
-{
-	return text != NULL ? strlen(text) : 0;
-}
-
-static size_t
-length_of_all(const List *texts)
-{
-	size_t length = 0;
-	ListCell *cell;
-
-	foreach(cell, texts)
-		length += COST_OF_A_STEP + strlen(lfirst(cell));
-	return length;
-}
-
-void
-etl_spend_on_field(EtlBudget *budget, const EtlJson *at, const EtlField *field)
-{
-	etl_spend(budget, at,
-			  length_of(field->name) + length_of(field->comment) + length_of(field->physical_type) +
-				  length_of(field->type.name) + length_of_all(field->type.labels) +
-				  length_of_all(field->aliases) + length_of_all(field->details) +
-				  (field->expression != NULL ? strlen(field->expression->logical) : 0));
 }

@@ -53,3 +53,11 @@ frame = pl.DataFrame(schema={
 })
 frame.write_ipc("polars.arrow")
 frame.write_parquet("polars.parquet")
+
+extended = pl.DataFrame(schema={"key": pl.Extension("arrow.uuid", pl.Binary),
+                                "unfit": pl.Extension("arrow.bool8", pl.String)})
+extended.write_ipc("extended.arrow")
+extended.write_parquet("extended.parquet")
+
+point = pa.opaque(pa.struct([("x", pa.struct([("y", pa.int8())]))]), "point", "PostgreSQL")
+pq.ParquetWriter("opaque.parquet", pa.schema([("at", point), ("id", pa.int8())])).close()
