@@ -155,7 +155,7 @@ CALL etl_sink_sync();
 SELECT etl_sink_resync(t.pending('dw.a'));
 SET SESSION AUTHORIZATION warehouse;
 BEGIN;
-ALTER TABLE dw.a__etl_shadow DROP z;
+ALTER TABLE dw.a__etl_shadow ALTER z TYPE smallint;
 SELECT etl_sink_swap('dw.a', allow_empty => true);
 COMMIT;
 SET SESSION AUTHORIZATION job;

@@ -20,6 +20,7 @@ _PG_init(void)
 {
 	etl_statement_end_hook = etl_announce_statement;
 	etl_was_decided_hook = etl_sink_decided;
+	etl_sink_errand_hook = etl_sink_errand;
 	etl_store_init();
 	etl_notes_init();
 	etl_feed_init();

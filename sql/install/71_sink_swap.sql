@@ -1,5 +1,5 @@
 -- What a resync carries over to the shadow table besides what LIKE copies.  Each function only
--- reads the catalogs and gives statements, which src/sink/resync.c runs as the sink's owner.
+-- reads the catalogs and gives statements, which src/sink/belongings.c runs as the sink's owner.
 
 CREATE FUNCTION etlantic.grantee_sql(role oid) RETURNS text
     LANGUAGE sql STABLE STRICT
@@ -18,26 +18,119 @@ BEGIN ATOMIC
     WHERE a.grantee <> (SELECT relowner FROM pg_class WHERE oid = relation);
 END;
 
--- Takes away what sink_belongings() gives, and what default privileges did.
-CREATE FUNCTION etlantic.sink_strip(relation regclass, name text) RETURNS SETOF text
+CREATE FUNCTION etlantic.options_sql(options text[], prefix text DEFAULT '') RETURNS text
+    LANGUAGE sql STABLE STRICT
+    RETURN (SELECT '(' || string_agg(format('%s%I = %L', prefix, option_name, option_value), ', ') || ')'
+            FROM pg_options_to_table(options));
+
+CREATE FUNCTION etlantic.enabling_sql(state "char") RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT
+    RETURN CASE state WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS'
+                      WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END;
+
+-- A policy's USING and WITH CHECK, for a table of another name.
+CREATE FUNCTION etlantic.policy_clauses(policy oid, alias text) RETURNS text
+    AS 'MODULE_PATHNAME', 'etl_policy_clauses' LANGUAGE c STABLE STRICT;
+
+-- Each index of the sink, and the shadow's that is defined alike.
+CREATE FUNCTION etlantic.sink_indexes(sink regclass, shadow text)
+    RETURNS TABLE (original regclass, twin regclass)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
-    SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', name, grantee)
-    FROM etlantic.table_privileges(relation)
-    UNION ALL
-    SELECT format('DROP POLICY %I ON %s', polname, name) FROM pg_policy WHERE polrelid = relation
-    UNION ALL
-    SELECT format('DROP TRIGGER %I ON %s', tgname, name)
-    FROM pg_trigger WHERE tgrelid = relation AND NOT tgisinternal
-    UNION ALL
-    SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', name, conname)
-    FROM pg_constraint WHERE conrelid = relation AND contype = 'f' AND conparentid = 0
-    UNION ALL
-    SELECT format('ALTER TABLE %s DISABLE ROW LEVEL SECURITY, NO FORCE ROW LEVEL SECURITY', name)
-    FROM pg_class WHERE oid = relation AND (relrowsecurity OR relforcerowsecurity);
+    WITH indexes AS (
+        SELECT indrelid, indexrelid, k.kind,
+               row_number() OVER (PARTITION BY indrelid, k.kind ORDER BY indexrelid) AS copy
+        FROM pg_index,
+             LATERAL (SELECT CASE WHEN indisprimary THEN 'key' ELSE indisunique::text ||
+                             split_part(pg_get_indexdef(indexrelid),
+                                        format(' ON %s ', indrelid::regclass), 2) END) k (kind)
+        WHERE indrelid IN (sink, shadow::regclass))
+    SELECT o.indexrelid::regclass, n.indexrelid::regclass
+    FROM indexes o LEFT JOIN indexes n ON (n.kind, n.copy) = (o.kind, o.copy) AND n.indrelid <> sink
+    WHERE o.indrelid = sink;
 END;
 
--- Grants, policies, triggers, foreign keys, settings and the comment.
+-- The same, for the sequences of identity columns.
+CREATE FUNCTION etlantic.sink_sequences(sink regclass, shadow text)
+    RETURNS TABLE (original regclass, twin regclass)
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT pg_get_serial_sequence(sink::text, attname)::regclass,
+           pg_get_serial_sequence(shadow, attname)::regclass
+    FROM pg_attribute o JOIN pg_attribute n USING (attname)
+    WHERE o.attrelid = sink AND n.attrelid = shadow::regclass
+      AND o.attidentity <> '' AND n.attidentity <> '' AND NOT o.attisdropped;
+END;
+
+-- What LIKE copies, and whether the shadow lacks it.
+CREATE FUNCTION etlantic.sink_parts(sink regclass, shadow text)
+    RETURNS TABLE (part text, lacking boolean)
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT format('column %I', attname),
+           attname NOT IN (SELECT attname FROM pg_attribute WHERE attrelid = shadow::regclass)
+    FROM pg_attribute WHERE attrelid = sink AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT format('index %s', original), twin IS NULL FROM etlantic.sink_indexes(sink, shadow)
+    UNION ALL
+    SELECT format('constraint %I', conname),
+           conname NOT IN (SELECT conname FROM pg_constraint WHERE conrelid = shadow::regclass)
+    FROM pg_constraint WHERE conrelid = sink AND contype = 'c';
+END;
+
+-- What a new shadow is given once.  An identity goes on counting, so that no number is used twice.
+CREATE FUNCTION etlantic.sink_settings(sink regclass, shadow text) RETURNS SETOF text
+    LANGUAGE sql STRICT
+BEGIN ATOMIC
+    SELECT format('ALTER TABLE %s %s', shadow, clause) FROM (
+        SELECT format('SET TABLESPACE %I', spcname)
+        FROM pg_class c JOIN pg_tablespace t ON t.oid = c.reltablespace WHERE c.oid = sink
+        UNION ALL
+        SELECT format('SET ACCESS METHOD %I', amname)
+        FROM pg_class c JOIN pg_am a ON a.oid = c.relam
+        WHERE c.oid = sink AND c.relam <> (SELECT relam FROM pg_class WHERE oid = shadow::regclass)
+        UNION ALL
+        SELECT format('ALTER %I SET ', attname) || setting
+        FROM pg_attribute, unnest(ARRAY[
+                 'STATISTICS ' || nullif(attstattarget, -1),
+                 etlantic.options_sql(ARRAY(SELECT o FROM unnest(attoptions) o
+                                            WHERE starts_with(o, 'n_distinct')))]) setting
+        WHERE attrelid = sink AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT verb || quote_ident(relname)
+        FROM etlantic.sink_indexes(sink, shadow)
+             JOIN pg_index ON indexrelid = original JOIN pg_class c ON c.oid = twin,
+             unnest(ARRAY[CASE WHEN indisclustered THEN 'CLUSTER ON ' END,
+                          CASE WHEN indisreplident THEN 'REPLICA IDENTITY USING INDEX ' END]) verb
+    ) c (clause)
+    WHERE clause IS NOT NULL
+    UNION ALL
+    SELECT format('SELECT setval(%L, %s)', twin, last)
+    FROM etlantic.sink_sequences(sink, shadow), pg_sequence_last_value(original) last
+    WHERE last IS NOT NULL;
+END;
+
+-- Takes away what sink_belongings() gives, and what default privileges did.
+CREATE FUNCTION etlantic.sink_strip(sink regclass, shadow text) RETURNS SETOF text
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', shadow, grantee)
+    FROM etlantic.table_privileges(shadow::regclass)
+    UNION ALL
+    SELECT format('DROP POLICY %I ON %s', polname, shadow)
+    FROM pg_policy WHERE polrelid = shadow::regclass
+    UNION ALL
+    SELECT format('DROP TRIGGER %I ON %s', tgname, shadow)
+    FROM pg_trigger WHERE tgrelid = shadow::regclass AND NOT tgisinternal
+    UNION ALL
+    SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', shadow, conname)
+    FROM pg_constraint WHERE conrelid = shadow::regclass AND contype = 'f' AND conparentid = 0
+    UNION ALL
+    SELECT format('ALTER TABLE %s DISABLE ROW LEVEL SECURITY, NO FORCE ROW LEVEL SECURITY', shadow)
+    FROM pg_class WHERE oid = shadow::regclass AND (relrowsecurity OR relforcerowsecurity);
+END;
+
+-- Grants, policies, triggers, foreign keys, options, comments and security labels.
 CREATE FUNCTION etlantic.sink_belongings(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -46,13 +139,12 @@ BEGIN ATOMIC
                          CASE WHEN grantable THEN ' WITH GRANT OPTION' END)
         FROM etlantic.table_privileges(sink)
         UNION ALL
-        SELECT 2, format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s', polname, shadow,
+        SELECT 2, format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s', polname, shadow,
                          CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,
                          CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT'
                                      WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
                          (SELECT string_agg(etlantic.grantee_sql(r), ', ') FROM unnest(polroles) r),
-                         ' USING (' || pg_get_expr(polqual, polrelid) || ')',
-                         ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')')
+                         etlantic.policy_clauses(oid, (parse_ident(shadow))[2]))
         FROM pg_policy WHERE polrelid = sink
         UNION ALL
         -- The table's name comes after the trigger's, which could be spelled the same.
@@ -63,9 +155,7 @@ BEGIN ATOMIC
              LATERAL (SELECT strpos(d.text, 'TRIGGER ') + 7 + length(quote_ident(t.tgname))) n (after)
         WHERE tgrelid = sink AND NOT tgisinternal
         UNION ALL
-        SELECT 4, format('ALTER TABLE %s %s TRIGGER %I', shadow,
-                         CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS'
-                                        ELSE 'ENABLE REPLICA' END, tgname)
+        SELECT 4, format('ALTER TABLE %s %s TRIGGER %I', shadow, etlantic.enabling_sql(tgenabled), tgname)
         FROM pg_trigger WHERE tgrelid = sink AND NOT tgisinternal AND tgenabled <> 'O'
         UNION ALL
         SELECT 5, format('ALTER TABLE %s ADD CONSTRAINT %I %s', shadow, conname,
@@ -81,32 +171,66 @@ BEGIN ATOMIC
                  CASE WHEN c.relforcerowsecurity THEN 'FORCE ROW LEVEL SECURITY' END,
                  CASE c.relreplident WHEN 'f' THEN 'REPLICA IDENTITY FULL'
                                      WHEN 'n' THEN 'REPLICA IDENTITY NOTHING' END,
-                 (SELECT 'SET (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')'
-                  FROM pg_options_to_table(c.reloptions))]) clause
+                 'SET ' || etlantic.options_sql(c.reloptions),
+                 (SELECT 'SET ' || etlantic.options_sql(reloptions, 'toast.')
+                  FROM pg_class WHERE oid = c.reltoastrelid)]) clause
         WHERE c.oid = sink AND clause IS NOT NULL
         UNION ALL
-        SELECT 7, format('COMMENT ON TABLE %s IS %L', shadow, description)
-        FROM obj_description(sink, 'pg_class') description WHERE description IS NOT NULL
+        SELECT 7, format('COMMENT ON %s %s IS %L', object, shadow, description)
+        FROM (SELECT 'TABLE', obj_description(sink, 'pg_class')
+              UNION ALL
+              SELECT format('POLICY %I ON', polname), obj_description(oid, 'pg_policy')
+              FROM pg_policy WHERE polrelid = sink
+              UNION ALL
+              SELECT format('TRIGGER %I ON', tgname), obj_description(oid, 'pg_trigger')
+              FROM pg_trigger WHERE tgrelid = sink AND NOT tgisinternal
+              UNION ALL
+              SELECT format('CONSTRAINT %I ON', conname), obj_description(oid, 'pg_constraint')
+              FROM pg_constraint WHERE conrelid = sink AND contype = 'f' AND conparentid = 0
+             ) d (object, description)
+        WHERE description IS NOT NULL
+        UNION ALL
+        SELECT 8, format('SECURITY LABEL FOR %I ON %s IS %L', provider,
+                         coalesce('COLUMN ' || shadow || '.' || quote_ident(attname),
+                                  'TABLE ' || shadow), label)
+        FROM pg_seclabel LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
+        WHERE classoid = 'pg_class'::regclass AND objoid = sink
     ) s (stage, statement)
     ORDER BY stage, statement COLLATE "C";
 END;
 
--- What points at the sink, to be run once the shadow has its name.  Anything else that does, such
--- as a materialized view or another table's foreign key, makes the swap fail.
-CREATE FUNCTION etlantic.sink_dependents(sink regclass, shadow text) RETURNS SETOF text
+-- Reading a constant of a type that contains a domain runs the domain's checks, which can be any
+-- role's code.  So a view that uses such a type is defined again by its own owner.
+CREATE FUNCTION etlantic.sink_views(sink regclass) RETURNS TABLE (statement text, role oid)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT format('CREATE OR REPLACE VIEW %s%s AS %s', v.oid::regclass,
-                  (SELECT ' WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')'
-                   FROM pg_options_to_table(v.reloptions)),
-                  pg_get_viewdef(v.oid))
-    FROM pg_class v
-    WHERE v.relkind = 'v' AND v.oid IN (
-        SELECT r.ev_class FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
-        WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass
-          AND d.refobjid = sink)
-    UNION ALL
-    SELECT pg_get_ruledef(oid) FROM pg_rewrite WHERE ev_class = sink
+                  ' WITH ' || etlantic.options_sql(v.reloptions), pg_get_viewdef(v.oid)),
+           CASE WHEN pg_has_role(v.relowner, 'USAGE') AND EXISTS (
+                    SELECT FROM pg_depend d JOIN pg_type t ON t.oid = d.refobjid
+                                LEFT JOIN pg_type e ON e.oid = t.typelem
+                    WHERE d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+                      AND d.refclassid = 'pg_type'::regclass
+                      AND coalesce(e.typtype, t.typtype) NOT IN ('b', 'e'))
+                THEN v.relowner ELSE quote_ident(current_user)::regrole::oid END
+    FROM pg_class v JOIN pg_rewrite r ON r.ev_class = v.oid AND r.ev_type = '1'
+    WHERE v.relkind = 'v' AND r.oid IN (
+        SELECT objid FROM pg_depend
+        WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass
+          AND refobjid = sink)
+    ORDER BY v.oid;
+END;
+
+-- What else points at the sink, to be run once the shadow has its name.  Anything that is not
+-- here, such as a materialized view or another table's foreign key, makes the swap fail.
+CREATE FUNCTION etlantic.sink_dependents(sink regclass, shadow text) RETURNS SETOF text
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT concat(pg_get_ruledef(oid),
+                  format('ALTER TABLE %s %s RULE %I;', sink, etlantic.enabling_sql(ev_enabled), rulename),
+                  format('COMMENT ON RULE %I ON %s IS %L', rulename, sink,
+                         obj_description(oid, 'pg_rewrite')))
+    FROM pg_rewrite WHERE ev_class = sink
     UNION ALL
     SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', d.objid::regclass, sink, a.attname)
     FROM pg_depend d
@@ -117,19 +241,14 @@ BEGIN ATOMIC
       AND a.attname IN (SELECT attname FROM pg_attribute WHERE attrelid = shadow::regclass);
 END;
 
--- Gives the shadow's indexes the names that they had on the sink, once that is dropped.
-CREATE FUNCTION etlantic.sink_index_names(sink regclass, shadow text) RETURNS SETOF text
+-- Gives the shadow's indexes and sequences the names of the sink's, once that is dropped.
+CREATE FUNCTION etlantic.sink_names(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
-    WITH indexes AS (
-        SELECT indrelid, indexrelid, c.relname, k.kind,
-               row_number() OVER (PARTITION BY indrelid, k.kind ORDER BY indexrelid) AS copy
-        FROM pg_index JOIN pg_class c ON c.oid = indexrelid,
-             LATERAL (SELECT CASE WHEN indisprimary THEN 'key' ELSE indisunique::text ||
-                             split_part(pg_get_indexdef(indexrelid),
-                                        format(' ON %s ', indrelid::regclass), 2) END) k (kind)
-        WHERE indrelid IN (sink, shadow::regclass))
-    SELECT format('ALTER INDEX %s RENAME TO %I', n.indexrelid::regclass, o.relname)
-    FROM indexes o JOIN indexes n USING (kind, copy)
-    WHERE o.indrelid = sink AND n.indrelid <> sink;
+    SELECT format('ALTER %s IF EXISTS %s RENAME TO %I', kind, twin, relname)
+    FROM (SELECT 'INDEX' AS kind, * FROM etlantic.sink_indexes(sink, shadow)
+          UNION ALL
+          SELECT 'SEQUENCE', * FROM etlantic.sink_sequences(sink, shadow)) p
+         JOIN pg_class c ON c.oid = original
+    WHERE twin IS NOT NULL;
 END;

@@ -1,4 +1,4 @@
-/* Where capture calls the folders that are built on it.  _PG_init() sets both hooks. */
+/* Where capture calls the folders that are built on it.  _PG_init() sets the hooks. */
 #ifndef ETL_HOOKS_H
 #define ETL_HOOKS_H
 
@@ -11,7 +11,11 @@ typedef void (*EtlStatementEndHook)(int first_note);
 typedef bool (*EtlWasDecidedHook)(const char *subject, const EtlHash *before, const EtlHash *after,
 								  const EtlPolicy *policy);
 
+/* The part of an errand that concerns a sink. */
+typedef void (*EtlSinkErrandHook)(const char *sink);
+
 extern EtlStatementEndHook etl_statement_end_hook;
 extern EtlWasDecidedHook etl_was_decided_hook;
+extern EtlSinkErrandHook etl_sink_errand_hook;
 
 #endif

@@ -9,6 +9,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "capture/commit.h"
+#include "capture/hooks.h"
 #include "capture/plan.h"
 #include "capture/worker.h"
 #include "miscadmin.h"
@@ -37,6 +38,8 @@ typedef struct Shared
 	char errand[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
 
+EtlSinkErrandHook etl_sink_errand_hook;
+
 extern PGDLLEXPORT void etl_errand_main(Datum argument);
 
 static void
@@ -50,6 +53,7 @@ encode(StringInfo out, const EtlErrand *errand)
 	etl_put_uint(out, list_length(errand->notifications));
 	foreach(cell, errand->notifications)
 		etl_notification_encode(out, lfirst(cell));
+	etl_put_optional_string(out, errand->sink);
 	etl_put_optional_string(out, errand->survey);
 	etl_put_optional_string(out, errand->run);
 	etl_put_optional_string(out, errand->run_subject);
@@ -60,6 +64,7 @@ static void
 perform(EtlBytes in)
 {
 	TimestampTz now = GetCurrentTimestamp();
+	const char *sink;
 	const char *survey;
 	const char *run;
 	const char *run_subject;
@@ -76,6 +81,8 @@ perform(EtlBytes in)
 
 		etl_notify_at_commit(&notification);
 	}
+	if ((sink = etl_get_optional_string(&in)) != NULL)
+		etl_sink_errand_hook(sink);
 	survey = etl_get_optional_string(&in);
 	etl_survey_at_commit(survey != NULL ? etl_append_text(NIL, survey) : NIL, false);
 	run = etl_get_optional_string(&in);

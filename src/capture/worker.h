@@ -10,6 +10,7 @@ typedef struct EtlErrand
 	List *refusals;
 	List *notifications;
 	const char *survey; /* a subject to compare with its history */
+	const char *sink;	/* one to bring to its subject's next version */
 
 	/* A run, and the version that blocks it. */
 	const char *run;

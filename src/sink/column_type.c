@@ -11,6 +11,7 @@
 #include "parser/parse_type.h"
 #include "sink/column_type.h"
 #include "sink/naming.h"
+#include "sink/owner.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -160,7 +161,7 @@ list_of(const EtlField *element, bool enums_as_text)
 	if (kind == ETL_TYPE_LIST || kind == ETL_TYPE_FIXED_LIST)
 		return as_json();
 	type = etl_column_type(element, enums_as_text);
-	if (type.converted && type.element.kind == ETL_TYPE_JSON)
+	if (etl_becomes_json(&type))
 		return type;
 	type.is_array = true;
 	type.sql = type.sql != NULL ? psprintf("%s[]", type.sql) : NULL;
@@ -238,30 +239,13 @@ etl_sink_type(const EtlField *field, const EtlSinkOptions *options)
 {
 	EtlColumnType type = etl_column_type(field, options->enums_as_text);
 
-	return options->replicated && type.converted && type.element.kind == ETL_TYPE_JSON ? as_text()
-																					   : type;
+	return options->replicated && etl_becomes_json(&type) ? as_text() : type;
 }
 
 bool
 etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b)
 {
 	return a->is_array == b->is_array && etl_type_equal(&a->element, &b->element);
-}
-
-static bool
-has_labels(const List *labels, const List *wanted)
-{
-	EtlMap *known = etl_map_create(list_length(labels));
-	ListCell *cell;
-
-	foreach(cell, labels)
-		*etl_map_slot(known, lfirst(cell)) = lfirst(cell);
-	foreach(cell, wanted)
-	{
-		if (etl_map_get(known, lfirst(cell)) == NULL)
-			return false;
-	}
-	return true;
 }
 
 bool
@@ -275,7 +259,7 @@ etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values)
 	if (column->is_array != values->is_array)
 		return false;
 	if (etl_column_type_is_enum(column) && etl_column_type_is_enum(values))
-		return has_labels(column->element.labels, values->element.labels);
+		return etl_labels_outside(values->element.labels, column->element.labels) == NIL;
 	relation = etl_type_relation(&values->element, &column->element);
 	return relation == ETL_TYPES_SAME || relation == ETL_TYPES_WIDER;
 }
@@ -301,20 +285,36 @@ etl_constant_value(const EtlExpression *expression)
 
 typedef struct Trial
 {
-	const char *type;
+	const EtlColumnType *type;
 	const char *value;
 } Trial;
+
+/* Formats disagree on how JSON spells any other element. */
+static bool
+is_plain_json_list(const Trial *trial)
+{
+	EtlTypeKind kind = trial->type->element.kind;
+
+	return trial->type->is_array && trial->value[0] == '[' &&
+		   trial->value[strlen(trial->value) - 1] == ']' &&
+		   (trial->value[1] == ']' || kind == ETL_TYPE_STRING || kind == ETL_TYPE_INT ||
+			kind == ETL_TYPE_FLOAT || kind == ETL_TYPE_BOOLEAN);
+}
 
 static void
 read_value(void *argument)
 {
-	const Trial *trial = argument;
+	Trial *trial = argument;
 	Oid type;
 	Oid input;
 	Oid parameter;
 	int32 typmod;
 
-	etl_parse_type(trial->type, &type, &typmod);
+	if (is_plain_json_list(trial))
+		trial->value =
+			linitial(etl_query_texts("SELECT ARRAY(SELECT jsonb_array_elements_text($1::jsonb))",
+									 etl_append_text(NIL, trial->value)));
+	etl_parse_type(trial->type->sql, &type, &typmod);
 	getTypeInputInfo(type, &input, &parameter);
 	OidInputFunctionCall(input, unconstify(char *, trial->value), parameter, typmod);
 }
@@ -322,19 +322,15 @@ read_value(void *argument)
 const char *
 etl_column_constant(const EtlColumnType *type, const char *value)
 {
-	bool accepted;
+	Trial trial = {type, value};
 
 	if (value == NULL)
 		return NULL;
-	if (type->is_array && strcmp(value, "[]") == 0)
-		value = "{}";
 	if (!etl_column_type_is_enum(type))
-		accepted = etl_isolate(read_value, &(Trial){type->sql, value}) == NULL;
-	else if (type->is_array)
-		accepted = strcmp(value, "{}") == 0;
-	else
-		accepted = etl_lists_name(type->element.labels, value);
-	return accepted ? etl_literal(value) : NULL;
+		return etl_isolate(read_value, &trial) == NULL ? etl_literal(trial.value) : NULL;
+	if (type->is_array)
+		return strcmp(value, "{}") == 0 || strcmp(value, "[]") == 0 ? "'{}'" : NULL;
+	return etl_lists_name(type->element.labels, value) ? etl_literal(value) : NULL;
 }
 
 Oid

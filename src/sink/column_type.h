@@ -36,6 +36,13 @@ etl_column_type_is_enum(const EtlColumnType *type)
 	return type->sql == NULL;
 }
 
+/* Whether values with an inner structure are kept as JSON. */
+static inline bool
+etl_becomes_json(const EtlColumnType *type)
+{
+	return type->converted && type->element.kind == ETL_TYPE_JSON;
+}
+
 extern bool etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b);
 
 /* Whether every value of "values" can be stored exactly in a column of type "column". */

@@ -1,10 +1,10 @@
-/* The DDL of new columns, and of the enums that they need. */
+/* The DDL of new columns. */
 #include "postgres.h"
 
 #include "diff/lattice.h"
-#include "sink/naming.h"
 #include "sink/writer.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 
 EtlColumnType
 etl_wanted_type(const EtlWriter *writer, const EtlField *column)
@@ -12,107 +12,60 @@ etl_wanted_type(const EtlWriter *writer, const EtlField *column)
 	return etl_sink_type(column, &writer->step->options);
 }
 
+/* PostgreSQL's spelling of an array or a composite is not JSON, even where it would pass for it. */
+const char *
+etl_value_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
+			  const char *value)
+{
+	if (!etl_becomes_json(type))
+		return etl_column_constant(type, value);
+	if (column->type.kind == ETL_TYPE_LIST && etl_same_text(value, "{}"))
+		return "'[]'";
+	return writer->step->after->is_local ? NULL : etl_column_constant(type, value);
+}
+
 /* Any other default is code, which would run with the rights of whoever loads the sink. */
 const char *
-etl_default_sql(const EtlColumnType *type, const EtlField *column)
+etl_default_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
 {
-	return etl_column_constant(type, etl_constant_value(etl_field_default(column)));
-}
+	const EtlExpression *expression = etl_field_default(column);
+	const char *value = etl_constant_value(expression);
+	StringInfoData json;
 
-static bool
-type_name_is_taken(const char *name, void *context)
-{
-	EtlWriter *writer = context;
-
-	return etl_lists_name(writer->new_types, name) ||
-		   etl_object_name_is_taken(name, &writer->namespace);
-}
-
-const char *
-etl_type_sql(EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
-{
-	List *labels = NIL;
-	const char *name;
-	ListCell *cell;
-
-	if (!etl_column_type_is_enum(type))
-		return type->sql;
-	name = etl_derive_name(
-		psprintf("%s_%s", (char *) llast(etl_subject_parts(writer->sink->name)), column->name), "",
-		type_name_is_taken, writer);
-	writer->new_types = etl_append_text(writer->new_types, name);
-	name = quote_qualified_identifier(writer->schema, name);
-	foreach(cell, type->element.labels)
-		labels = lappend(labels, etl_literal(lfirst(cell)));
-	etl_write(writer, ETL_PHASE_TYPES, "CREATE TYPE %s AS ENUM (%s)", name, etl_join(labels, ", "));
-	etl_write(writer, ETL_PHASE_TYPES, "COMMENT ON TYPE %s IS '" ETL_SINK_TYPE_COMMENT "'", name);
-	return type->is_array ? psprintf("%s[]", name) : name;
-}
-
-/* In PostgreSQL a label leaves a type only by being renamed, and it keeps its place then. */
-static List *
-rename_labels(EtlWriter *writer, const char *type, List *labels, const List *before,
-			  const List *after)
-{
-	ListCell *old;
-	ListCell *label;
-
-	if (list_length(before) != list_length(after))
-		return labels;
-	forboth(old, before, label, after)
-	{
-		if (etl_lists_name(after, lfirst(old)) || etl_lists_name(labels, lfirst(label)) ||
-			!etl_lists_name(labels, lfirst(old)))
-			continue;
-		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME VALUE %s TO %s", type,
-				  etl_literal(lfirst(old)), etl_literal(lfirst(label)));
-		labels = lappend(etl_without_name(labels, lfirst(old)), lfirst(label));
-		writer->renamed_labels = lappend(writer->renamed_labels, lfirst(label));
-	}
-	return labels;
-}
-
-/* A label that the source has lost stays, because old rows may have it. */
-void
-etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
-				 const EtlField *present)
-{
-	Oid oid = etl_element_type_of(writer->table->relation->relid, present->name);
-	const List *wanted = etl_wanted_type(writer, column).element.labels;
-	List *labels = etl_column_type(present, false).element.labels;
-	const char *type = format_type_be_qualified(oid);
-	ListCell *cell;
-
-	if (etl_source_uses_type(etl_writer_source(writer), oid))
-		return;
-
-	/* During a resync the old table has this type too, and its readers expect the old labels. */
-	if (old != NULL && writer->step->after->is_local && writer->sink->shadow == NULL &&
-		etl_same_text(old->physical_type, column->physical_type))
-		labels = rename_labels(writer, type, labels, etl_wanted_type(writer, old).element.labels,
-							   wanted);
-	foreach(cell, wanted)
-	{
-		int index = foreach_current_index(cell);
-		const char *place = "";
-
-		if (etl_lists_name(labels, lfirst(cell)))
-			continue;
-		if (index > 0)
-			place = psprintf(" AFTER %s", etl_literal(list_nth(wanted, index - 1)));
-		else if (labels != NIL)
-			place = psprintf(" BEFORE %s", etl_literal(linitial(labels)));
-
-		/* Another column may have the same type. */
-		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s", type,
-				  etl_literal(lfirst(cell)), place);
-	}
+	if (value == NULL || !etl_becomes_json(type) || column->type.kind != ETL_TYPE_UNION ||
+		expression->printed[0] != '\'' || value[0] == '[' || value[0] == '{')
+		return etl_value_sql(writer, column, type, value);
+	initStringInfo(&json);
+	escape_json(&json, value);
+	return etl_literal(json.data);
 }
 
 static const char *
 quoted_name(const EtlField *field, void *context)
 {
 	return quote_identifier(field->name);
+}
+
+/* A column that stays wider than the source's, or has a collation, gives other results. */
+static bool
+inputs_are_alike(const EtlWriter *writer, const EtlField *column)
+{
+	ListCell *cell;
+
+	foreach(cell, writer->table != NULL ? column->expression->fields : NIL)
+	{
+		const EtlField *input = lfirst(cell);
+		const EtlField *old = writer->match != NULL ? etl_predecessor(writer->match, input) : NULL;
+		const EtlField *present =
+			etl_field_child(&writer->table->shape->root, (old != NULL ? old : input)->name);
+		EtlColumnType wanted = etl_wanted_type(writer, input);
+		EtlColumnType has = present != NULL ? etl_column_type(present, false) : wanted;
+
+		if ((present != NULL && present->collation != NULL) ||
+			(!etl_same_text(has.sql, wanted.sql) && etl_column_type_holds(&has, &wanted)))
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -122,6 +75,7 @@ source_computes_alike(EtlWriter *writer, const EtlField *column)
 
 	return live != NULL && etl_is_computed(live) && live->expression != NULL &&
 		   strcmp(live->expression->printed, column->expression->printed) == 0 &&
+		   inputs_are_alike(writer, column) &&
 		   etl_can_compute(writer->source->relation->relid, live,
 						   writer->step->options.enums_as_text);
 }
@@ -154,7 +108,8 @@ etl_column_definition(EtlWriter *writer, const EtlField *column)
 
 	return psprintf("%s%s",
 					definition(column, etl_type_sql(writer, column, &type),
-							   column->nullability == ETL_NOT_NULL, etl_default_sql(&type, column)),
+							   column->nullability == ETL_NOT_NULL,
+							   etl_default_sql(writer, column, &type)),
 					computed != NULL ? computed : "");
 }
 
@@ -178,7 +133,7 @@ void
 etl_write_addition(EtlWriter *writer, const EtlField *column)
 {
 	const char *name = quote_identifier(column->name);
-	bool computed = computation(writer, column) != NULL;
+	const char *computed = computation(writer, column);
 	const char *type_sql;
 	const char *constant;
 	EtlColumnType type;
@@ -186,19 +141,18 @@ etl_write_addition(EtlWriter *writer, const EtlField *column)
 
 	if (writer->alteration == ETL_RESHAPE_EMPTY)
 	{
-		etl_write(writer, computed ? ETL_PHASE_FINISH : ETL_PHASE_ADD, "ADD COLUMN %s",
+		etl_write(writer, computed != NULL ? ETL_PHASE_FINISH : ETL_PHASE_ADD, "ADD COLUMN %s",
 				  etl_column_definition(writer, column));
 		return;
 	}
 	type = type_to_add(writer, column);
 	type_sql = etl_type_sql(writer, column, &type);
-	if (computed)
+	if (computed != NULL)
 	{
-		etl_write(writer, ETL_PHASE_FINISH, "ADD COLUMN %s %s%s", name, type_sql,
-				  computation(writer, column));
+		etl_write(writer, ETL_PHASE_FINISH, "ADD COLUMN %s %s%s", name, type_sql, computed);
 		return;
 	}
-	constant = etl_default_sql(&type, column);
+	constant = etl_default_sql(writer, column, &type);
 	old_rows = etl_fill_old_rows(writer, column, &type, type_sql);
 	etl_write(writer, ETL_PHASE_ADD, "ADD COLUMN %s",
 			  definition(column, type_sql,

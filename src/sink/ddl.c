@@ -38,6 +38,13 @@ etl_doubt(EtlWriter *writer, const char *format, ...)
 	va_end(arguments);
 }
 
+static void
+require_resync(EtlWriter *writer, const char *cause)
+{
+	writer->result.doubt = psprintf("%s, so the rows have to be loaded again", cause);
+	writer->result.needs_resync = true;
+}
+
 /* Most steps never need it, and so never wait for the source's lock. */
 const EtlSource *
 etl_writer_source(EtlWriter *writer)
@@ -96,35 +103,51 @@ etl_ddl_create(const EtlSink *sink, const EtlStep *step)
 	return writer.result;
 }
 
-bool
-etl_key_changes(const EtlStep *step, const EtlMatch *match)
+static bool
+states_key(const EtlProjection *projection)
 {
-	ListCell *cell;
-
-	foreach(cell, step->before->key)
-	{
-		const EtlField *column = etl_successor(match, lfirst(cell));
-
-		if (column == NULL || !list_member_ptr(step->after->key, column) ||
-			etl_field_replaced(match, lfirst(cell), column))
-			return true;
-	}
-	return list_length(step->before->key) != list_length(step->after->key);
+	return (projection->shape->unstated & ETL_FACET(ETL_FACET_KEY)) == 0;
 }
 
-bool
-etl_has_source_key(const EtlTable *table, const EtlStep *step)
+static bool
+has_key(const EtlTable *table, const List *columns)
 {
 	const List *key = etl_shape_key(table->shape);
 	ListCell *cell;
 
-	foreach(cell, step->before->key)
+	foreach(cell, columns)
 	{
 		if (!list_member_ptr(
 				key, etl_field_child(&table->shape->root, ((EtlField *) lfirst(cell))->name)))
 			return false;
 	}
-	return list_length(key) == list_length(step->before->key);
+	return list_length(key) == list_length(columns);
+}
+
+/* A schema that cannot state a key leaves the table's as it is. */
+bool
+etl_key_changes(const EtlStep *step, const EtlMatch *match, const EtlTable *table)
+{
+	bool is_stated = states_key(step->after);
+	ListCell *cell;
+
+	if (!states_key(step->before))
+		return step->after->key != NIL && !has_key(table, NIL) && !has_key(table, step->after->key);
+	foreach(cell, step->before->key)
+	{
+		const EtlField *column = etl_successor(match, lfirst(cell));
+
+		if (column == NULL || (is_stated && !list_member_ptr(step->after->key, column)) ||
+			etl_field_replaced(match, lfirst(cell), column))
+			return true;
+	}
+	return is_stated && list_length(step->before->key) != list_length(step->after->key);
+}
+
+bool
+etl_has_source_key(const EtlTable *table, const EtlStep *step)
+{
+	return !states_key(step->before) || has_key(table, step->before->key);
 }
 
 static void
@@ -142,7 +165,7 @@ write_new_key(EtlWriter *writer)
 		etl_write(writer, ETL_PHASE_FINISH, "ADD %s", key_sql(writer->step->after->key));
 }
 
-/* For a column that nothing will fill any more.  */
+/* For a column that nothing will fill any more. */
 static void
 retire(EtlWriter *writer, const EtlField *present, bool drop)
 {
@@ -208,18 +231,61 @@ conversion(const EtlWriter *writer, const EtlField *present, const EtlColumnType
 		return " USING NULL";
 	if (OidIsValid(to) && can_coerce_type(1, &from, &to, COERCION_ASSIGNMENT))
 		return "";
-	if (type->element.kind == ETL_TYPE_JSON && type->converted)
+	if (etl_becomes_json(type))
 		return psprintf(" USING to_jsonb(%s)", name);
 	if (OidIsValid(to) && can_coerce_type(1, &from, &to, COERCION_EXPLICIT))
 		return psprintf(" USING %s::%s", name, type_sql);
 	return psprintf(" USING %s::text::%s", name, type_sql);
 }
 
+static void
+write_conversion(EtlWriter *writer, const EtlField *column, const EtlField *present,
+				 const EtlColumnType *type, const char *type_sql)
+{
+	const char *name = quote_identifier(column->name);
+
+	if (etl_field_default(present) != NULL)
+		etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP DEFAULT", name);
+	etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s TYPE %s%s", name, type_sql,
+			  etl_is_computed(present) && etl_is_computed(column)
+				  ? ""
+				  : conversion(writer, present, type, type_sql, name));
+}
+
+/*
+ * The source's own conversion may have given other values than the sink's will.
+ * "hazard" says how, if that is likely.
+ */
+static void
+copy_converted(EtlWriter *writer, const EtlField *column, const char *type_sql, const char *hazard)
+{
+	const char *name = quote_identifier(column->name);
+	bool is_key = list_member_ptr(writer->step->after->key, column);
+	const char *obstacle = is_key ? NULL : etl_write_backfill(writer, column, type_sql);
+
+	if (hazard == NULL || !etl_holds_local_rows(writer))
+		return;
+	if (is_key)
+		require_resync(writer, psprintf("key column %s may have other values by now", name));
+	else if (obstacle != NULL)
+	{
+		etl_doubt(writer, "column %s has another type", name);
+		writer->result.doubt = psprintf("%s; in column %s old rows would %s, because %s",
+										writer->result.doubt, name, hazard, obstacle);
+	}
+}
+
+static bool
+depends_on_time_zone(EtlTypeKind from, EtlTypeKind to)
+{
+	return from != to &&
+		   (from == ETL_TYPE_TIMESTAMPTZ || to == ETL_TYPE_TIMESTAMPTZ || to == ETL_TYPE_TIMETZ);
+}
+
 /* Gives whether it changes the column's type. */
 static bool
 write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const EtlField *present)
 {
-	const char *name = quote_identifier(column->name);
 	EtlColumnType wanted = etl_wanted_type(writer, column);
 	EtlColumnType has = etl_column_type(present, false);
 	EtlColumnType had = old != NULL ? etl_wanted_type(writer, old) : wanted;
@@ -232,9 +298,13 @@ write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const
 	if (etl_column_type_is_enum(&has) && etl_column_type_is_enum(&wanted) &&
 		has.is_array == wanted.is_array)
 	{
-		if (!holds)
-			etl_write_labels(writer, old, column, present);
-		return false;
+		EtlLabels labels = etl_write_labels(writer, old, column, present);
+
+		if (labels.new_type != NULL)
+			write_conversion(writer, column, present, &wanted, labels.new_type);
+		if (labels.rows_differ)
+			copy_converted(writer, column, labels.new_type, "keep their labels");
+		return labels.new_type != NULL;
 	}
 
 	/* A column that was already wider than the source's is so by someone's choice. */
@@ -243,23 +313,19 @@ write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const
 		return false;
 
 	type_sql = etl_type_sql(writer, column, &wanted);
-	if (etl_field_default(present) != NULL)
-		etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP DEFAULT", name);
-	etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s TYPE %s%s", name, type_sql,
-			  etl_is_computed(present) && etl_is_computed(column)
-				  ? ""
-				  : conversion(writer, present, &wanted, type_sql, name));
+	write_conversion(writer, column, present, &wanted, type_sql);
 	if ((in_step && change == ETL_TYPES_WIDER) ||
 		(has.is_array == wanted.is_array &&
 		 etl_type_relation(&has.element, &wanted.element) == ETL_TYPES_WIDER))
 		return true;
-	etl_doubt(writer, "the sink's column %s is of type %s, and the source's needs %s", name,
-			  present->physical_type, type_sql);
-
-	/* The source's own cast may have depended on a setting, such as the time zone. */
+	etl_doubt(writer, "the sink's column %s is of type %s, and the source's needs %s",
+			  quote_identifier(column->name), present->physical_type, type_sql);
 	if (change != ETL_TYPES_NARROWER && writer->alteration != ETL_RESHAPE_EMPTY &&
-		!etl_is_computed(present) && !list_member_ptr(writer->step->after->key, column))
-		etl_write_backfill(writer, column, type_sql);
+		!etl_is_computed(present))
+		copy_converted(writer, column, type_sql,
+					   depends_on_time_zone(has.element.kind, wanted.element.kind)
+						   ? "be converted in UTC"
+						   : NULL);
 	return true;
 }
 
@@ -305,7 +371,7 @@ write_default(EtlWriter *writer, const EtlField *old, const EtlField *column,
 		type = etl_column_type(present, false);
 		type.element.labels = list_concat_copy(type.element.labels, writer->renamed_labels);
 	}
-	if ((constant = etl_default_sql(&type, column)) != NULL)
+	if ((constant = etl_default_sql(writer, column, &type)) != NULL)
 		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name, constant);
 	else if (own != NULL && !retyped)
 		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
@@ -363,7 +429,12 @@ follow_column(EtlWriter *writer, const EtlField *column)
 	const EtlField *present = old != NULL ? etl_map_get(writer->columns, old->name) : NULL;
 	const EtlField *namesake = etl_map_get(writer->columns, column->name);
 	bool namesake_is_kept = etl_lists_name(writer->result.kept, column->name);
+	bool has_jobs_rows = writer->match != NULL && writer->step->announced == NULL &&
+						 writer->alteration != ETL_RESHAPE_EMPTY;
 
+	if (has_jobs_rows && old != NULL && present == NULL && namesake == NULL)
+		etl_doubt(writer, "the sink's column %s was dropped or renamed by hand",
+				  quote_identifier(old->name));
 	if (present != NULL && has_other_values(writer, old, column, present))
 	{
 		set_aside(writer, present, true);
@@ -384,6 +455,8 @@ follow_column(EtlWriter *writer, const EtlField *column)
 		alter_column(writer, old, column, present != NULL ? present : namesake);
 	else
 		etl_write_addition(writer, column);
+	if (has_jobs_rows && old == NULL && namesake != NULL)
+		etl_adopt_namesake(writer, column, namesake);
 }
 
 static void
@@ -421,6 +494,9 @@ statements_of(EtlWriter *writer)
 			continue;
 		if (phase == ETL_PHASE_TYPES || phase == ETL_PHASE_RENAME)
 			statements = list_concat(statements, parts);
+		else if (phase == ETL_PHASE_FILL)
+			statements = lappend(
+				statements, psprintf("UPDATE %s SET %s", writer->table_sql, etl_join(parts, ", ")));
 		else if (phase == ETL_PHASE_BACKFILL)
 			statements = etl_append_text(statements, etl_backfill_statement(writer));
 		else
@@ -460,19 +536,19 @@ etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
 	index_columns(writer.names, table->shape);
 	index_columns(writer.names, step->after->shape);
 
-	if (writer.match != NULL && etl_key_changes(step, writer.match) &&
+	if (writer.match != NULL && etl_key_changes(step, writer.match, table) &&
 		alteration != ETL_RESHAPE_EMPTY)
 	{
-		writer.result.doubt = "the primary key changed, so the rows have to be loaded again";
-		writer.result.needs_resync = true;
+		require_resync(&writer, "the primary key changed");
 		return writer.result;
 	}
 	retire_removed_columns(&writer);
 	foreach(cell, step->after->shape->root.children)
 		follow_column(&writer, lfirst(cell));
 	if (alteration == ETL_RESHAPE_EMPTY &&
-		(step->announced != NULL || etl_key_changes(step, writer.match)))
+		(step->announced != NULL || etl_key_changes(step, writer.match, table)))
 		write_new_key(&writer);
-	writer.result.statements = statements_of(&writer);
+	if (!writer.result.needs_resync)
+		writer.result.statements = statements_of(&writer);
 	return writer.result;
 }

@@ -28,7 +28,7 @@ extern EtlSinkDdl etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const 
 								EtlAlteration alteration);
 
 /* Whether the key has other columns after the step, or other values in them. */
-extern bool etl_key_changes(const EtlStep *step, const EtlMatch *match);
+extern bool etl_key_changes(const EtlStep *step, const EtlMatch *match, const EtlTable *table);
 
 /* Whether the table's primary key is the one that it had from the source. */
 extern bool etl_has_source_key(const EtlTable *table, const EtlStep *step);

@@ -14,6 +14,7 @@
 #include "store/signing.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/rls.h"
 
 typedef struct Case
 {
@@ -195,6 +196,8 @@ require_right_to_swap(const EtlSink *sink)
 											ACL_INSERT | ACL_DELETE | ACL_TRUNCATE, ACLMASK_ALL)
 						 : 0;
 
+	if (OidIsValid(relid) && check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		rights &= ~ACL_DELETE;
 	if (((rights & ACL_INSERT) == 0 || (rights & (ACL_DELETE | ACL_TRUNCATE)) == 0) &&
 		!etl_has_right(GetUserId(), ETL_RIGHT_REVIEW, sink->subject))
 		etl_require_right(ETL_RIGHT_REVIEW, sink->name);

@@ -169,10 +169,12 @@ pause_at(EtlSink *sink, const EtlStep *step, EtlProposal *proposal, const EtlSin
 	etl_notify_of_proposal("schema_pending_review", proposal, step->to->version);
 }
 
+/* A job that is filling a shadow would go on with a new one, and swap in a part of the rows. */
 static void
 begin_resync(void *sink)
 {
-	etl_resync_begin(sink);
+	if (!etl_shadow_is_in_use(sink))
+		etl_resync_begin(sink);
 }
 
 static void

@@ -7,10 +7,17 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
+#include "diff/lattice.h"
 #include "sink/naming.h"
 #include "sink/writer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #define ICEBERG_INITIAL_DEFAULT "iceberg.initial_default"
 
@@ -66,6 +73,25 @@ etl_write_backfill(EtlWriter *writer, const EtlField *column, const char *type_s
 	return NULL;
 }
 
+/* An extension's operator is not on the pinned search path. */
+static const char *
+equality_of(Oid type)
+{
+	HeapTuple tuple = SearchSysCache1(
+		OPEROID, ObjectIdGetDatum(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr));
+	const char *sql = "=";
+	Form_pg_operator form;
+
+	if (!HeapTupleIsValid(tuple))
+		return sql;
+	form = (Form_pg_operator) GETSTRUCT(tuple);
+	if (form->oprnamespace != PG_CATALOG_NAMESPACE)
+		sql = psprintf("OPERATOR(%s.%s)", quote_identifier(get_namespace_name(form->oprnamespace)),
+					   NameStr(form->oprname));
+	ReleaseSysCache(tuple);
+	return sql;
+}
+
 const char *
 etl_backfill_statement(EtlWriter *writer)
 {
@@ -77,9 +103,12 @@ etl_backfill_statement(EtlWriter *writer)
 		const EtlField *column = lfirst(cell);
 		const EtlField *present = etl_map_get(writer->columns, column->name);
 		Oid type = get_atttype(writer->table->relation->relid, (AttrNumber) present->source_id);
+		EtlColumnType wanted = etl_wanted_type(writer, column);
 
+		/* Operators elsewhere are named only for the source's own type, which they fit exactly. */
 		conditions = lappend(
-			conditions, psprintf("t.%s = %s", quote_identifier(column->name),
+			conditions, psprintf("t.%s %s %s", quote_identifier(column->name),
+								 type == etl_column_type_oid(&wanted) ? equality_of(type) : "=",
 								 etl_source_value(writer->source, etl_live_column(writer, column),
 												  format_type_be_qualified(type))));
 	}
@@ -104,7 +133,7 @@ declared_constant(const EtlWriter *writer, const EtlField *column, const EtlColu
 	const char *initial = etl_field_detail(etl_origin(after, column), ICEBERG_INITIAL_DEFAULT);
 
 	if (!etl_same_text(etl_observation_provenance(after->observation).inspector, "iceberg"))
-		return etl_default_sql(type, column);
+		return etl_default_sql(writer, column, type);
 	if (initial == NULL || initial[0] != '\'')
 		return etl_column_constant(type, initial);
 	return etl_column_constant(type, etl_constant_value(etl_expression(initial, initial)));
@@ -125,37 +154,97 @@ announced_value(const EtlWriter *writer, const EtlField *column)
 	return (EtlOldRows){NULL};
 }
 
+/* A rewrite erases what the server knew of old rows' values. */
+static bool
+source_rows_are_untouched(const EtlWriter *writer)
+{
+	const EtlSink *sink = writer->sink;
+
+	return sink->storage != 0 && sink->storage == etl_source_storage(sink->subject);
+}
+
+/* A default that has since been dropped may have filled them. */
+static bool
+was_filled_unseen(const EtlWriter *writer, const EtlField *column)
+{
+	return column->nullability == ETL_NOT_NULL && !source_rows_are_untouched(writer) &&
+		   etl_source_has_rows(writer->source);
+}
+
 EtlOldRows
 etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
 				  const char *type_sql)
 {
 	const EtlField *origin = etl_origin(writer->step->after, column);
 	const EtlField *live = etl_live_column(writer, column);
+	bool is_new = live != NULL && is_new_in_source(writer, column);
 	bool varies = origin->generation != ETL_NOT_GENERATED ||
 				  (origin->expression != NULL && etl_constant_value(origin->expression) == NULL);
+	EtlMissing missing = is_new ? etl_source_missing(writer->source, live) : (EtlMissing){false};
+	const char *constant = etl_value_sql(writer, column, type, missing.value);
+	bool were_null = is_new && !missing.exists && !varies && column->nullability == ETL_NULLABLE &&
+					 source_rows_are_untouched(writer);
 	const char *obstacle;
 
 	if (writer->step->announced != NULL)
 		return announced_value(writer, column);
-	if (live != NULL && is_new_in_source(writer, column))
-	{
-		const char *value;
-		bool defaulted = etl_source_has_missing_value(writer->source, live, &value);
-		const char *constant = type->converted && type->element.kind == ETL_TYPE_JSON
-								   ? NULL
-								   : etl_column_constant(type, value);
+	if (constant != NULL && missing.is_everywhere)
+		return (EtlOldRows){constant};
 
-		if (constant != NULL)
-			return (EtlOldRows){constant};
-		if (!defaulted && !varies && column->nullability == ETL_NULLABLE &&
-			writer->sink->storage != 0 &&
-			writer->sink->storage == etl_source_storage(writer->sink->subject))
-			return (EtlOldRows){NULL};
-	}
+	/* A source that is a sink may have backfilled the column itself, which leaves no trace. */
+	if (were_null && etl_sink_find(writer->sink->subject) == NULL)
+		return (EtlOldRows){NULL};
 	if ((obstacle = etl_write_backfill(writer, column, type_sql)) == NULL)
 		return (EtlOldRows){.backfilled = true};
-	if (varies && (live != NULL || !writer->step->after->is_local) && writer->match != NULL)
+	if (!missing.exists && !were_null)
+		constant = declared_constant(writer, column, type);
+	if (constant == NULL && writer->match != NULL &&
+		(live != NULL || !writer->step->after->is_local) &&
+		(varies || missing.exists || (is_new && was_filled_unseen(writer, column))))
 		etl_doubt(writer, "old rows would be null in column %s, because %s",
 				  quote_identifier(column->name), obstacle);
-	return (EtlOldRows){declared_constant(writer, column, type)};
+	return (EtlOldRows){constant};
+}
+
+static bool
+is_filled_alike(const EtlField *column, const EtlField *present)
+{
+	return column->expression != NULL && present->expression != NULL &&
+		   (etl_is_computed(column) || etl_constant_value(column->expression) != NULL) &&
+		   etl_is_computed(column) == etl_is_computed(present) &&
+		   strcmp(column->expression->logical, present->expression->logical) == 0;
+}
+
+static bool
+may_have_values(const EtlWriter *writer, const EtlField *present)
+{
+	return present->generation != ETL_NOT_GENERATED ||
+		   check_enable_rls(writer->table->relation->relid, InvalidOid, true) == RLS_ENABLED ||
+		   etl_query_texts(psprintf("SELECT 1 FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
+									writer->table_sql, quote_identifier(present->name)),
+						   NIL) != NIL;
+}
+
+void
+etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *present)
+{
+	EtlColumnType wanted = etl_wanted_type(writer, column);
+	EtlColumnType has = etl_column_type(present, false);
+	Oid type = get_atttype(writer->table->relation->relid, (AttrNumber) present->source_id);
+	const char *name = quote_identifier(column->name);
+	const char *constant;
+
+	if (is_filled_alike(column, present))
+		return;
+	if (may_have_values(writer, present))
+		etl_doubt(writer, "the sink has a column %s already, with values of its own", name);
+	else if (etl_column_type_holds(&has, &wanted) ||
+			 (has.is_array == wanted.is_array &&
+			  etl_type_relation(&has.element, &wanted.element) == ETL_TYPES_WIDER))
+	{
+		constant =
+			etl_fill_old_rows(writer, column, &wanted, format_type_be_qualified(type)).constant;
+		if (constant != NULL)
+			etl_write(writer, ETL_PHASE_FILL, "%s = %s", name, constant);
+	}
 }

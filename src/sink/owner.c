@@ -1,6 +1,8 @@
 /* Running a sink's DDL. */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_type.h"
@@ -10,11 +12,11 @@
 #include "miscadmin.h"
 #include "sink/owner.h"
 #include "sink/source.h"
-#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 static void
 pin(const char *name, const char *value)
@@ -62,13 +64,18 @@ const char *
 etl_sink_table_problem(const EtlSink *sink)
 {
 	const EtlRelation *table = describe_table(sink->name);
+	const EtlRelation *shadow;
 
 	if (table == NULL)
 		return psprintf("table %s does not exist", sink->name);
 	if (etl_scope_of_relation(table->relid) != sink->relation && table->owner != sink->owner.oid)
 		return psprintf("another role's table has taken the name %s", sink->name);
-	if (sink->shadow != NULL && describe_table(sink->shadow) == NULL)
+	if (sink->shadow == NULL)
+		return NULL;
+	if ((shadow = describe_table(sink->shadow)) == NULL)
 		return psprintf("shadow table %s does not exist", sink->shadow);
+	if (shadow->owner != table->owner)
+		return psprintf("shadow table %s has another owner than the sink", sink->shadow);
 	return NULL;
 }
 
@@ -112,6 +119,21 @@ etl_table_open(const char *name)
 	return table;
 }
 
+/* Without SQL, because row security can be forced on the owner. */
+bool
+etl_has_rows(Oid relid)
+{
+	Relation relation = table_open(relid, NoLock);
+	TableScanDesc scan = table_beginscan_strat(relation, SnapshotSelf, 0, NULL, true, false);
+	TupleTableSlot *slot = table_slot_create(relation, NULL);
+	bool found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
+
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	table_close(relation, NoLock);
+	return found;
+}
+
 List *
 etl_query_texts(const char *query, const List *parameters)
 {
@@ -148,6 +170,13 @@ etl_execute(const List *statements)
 	CommandCounterIncrement();
 }
 
+bool
+etl_is_own_enum(Oid type)
+{
+	return type_is_enum(type) && etl_type_ownercheck(type, GetUserId()) &&
+		   etl_same_text(GetComment(type, TypeRelationId, 0), ETL_SINK_TYPE_COMMENT);
+}
+
 static List *
 own_enums(const EtlTable *table)
 {
@@ -158,8 +187,7 @@ own_enums(const EtlTable *table)
 	{
 		Oid type = etl_element_type_of(table->relation->relid, ((EtlField *) lfirst(cell))->name);
 
-		if (type_is_enum(type) && etl_type_ownercheck(type, GetUserId()) &&
-			etl_same_text(GetComment(type, TypeRelationId, 0), ETL_SINK_TYPE_COMMENT))
+		if (etl_is_own_enum(type))
 			types = list_append_unique_oid(types, type);
 	}
 	return types;

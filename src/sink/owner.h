@@ -38,6 +38,12 @@ typedef struct EtlTable
 /* Locks a table of the current role's against other DDL, and inspects it. */
 extern EtlTable *etl_table_open(const char *name);
 
+/* The caller has locked it. */
+extern bool etl_has_rows(Oid relid);
+
+/* Whether a sink made the type, and the current role may change it. */
+extern bool etl_is_own_enum(Oid type);
+
 /* Also drops the sink's own enums that the table used, if the statements leave them unused. */
 extern void etl_table_execute(const EtlTable *table, const List *statements);
 extern void etl_execute(const List *statements);

@@ -13,7 +13,7 @@ key_obstacle(const EtlStep *step, const EtlMatch *match, const EtlTable *table)
 	ListCell *cell;
 
 	if (step->before->key == NIL || !etl_has_source_key(table, step) ||
-		!etl_key_changes(step, match))
+		!etl_key_changes(step, match, table))
 		return NULL;
 	foreach(cell, step->before->key)
 	{
@@ -81,6 +81,13 @@ etl_keep_old_shape(EtlSink *sink, EtlStep *step, const EtlTable *table)
 		const EtlField *column = etl_successor(match, old);
 		const EtlField *present = etl_field_child(&table->shape->root, old->name);
 
+		/* Its owner has dropped it. */
+		if (column != NULL && present == NULL && step->announced == NULL &&
+			etl_field_child(&table->shape->root, column->name) == NULL)
+		{
+			etl_sink_exclude(&step->options, etl_origin(step->after, column)->name);
+			continue;
+		}
 		if (column != NULL && (obstacle = column_obstacle(step, old, column, present)) != NULL)
 			return obstacle;
 		if (column != NULL && strcmp(old->name, column->name) != 0)

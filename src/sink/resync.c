@@ -1,45 +1,19 @@
 /*
  * The shadow table starts as a copy of the sink's definition, and then takes
  * the source's changes.  So it keeps what the owner added: columns, indexes,
- * grants, policies and triggers.  sql/install/71_sink_swap.sql lists those that
- * LIKE does not copy.
+ * grants, policies and triggers.
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "access/tableam.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
+#include "miscadmin.h"
+#include "sink/belongings.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
 #include "sink/resync.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
-
-static List *
-statements_from(const char *function, const char *table, const char *other)
-{
-	return etl_query_texts(psprintf("SELECT * FROM etlantic.%s($1::regclass, $2)", function),
-						   list_make2(unconstify(char *, etl_table_sql(table)),
-									  unconstify(char *, etl_table_sql(other))));
-}
-
-/* Gives the shadow what the sink has, unless it was given just that before. */
-static List *
-copy_belongings(EtlSink *sink)
-{
-	List *statements = statements_from("sink_belongings", sink->name, sink->shadow);
-	const char *script = etl_to_utf8(etl_join(statements, ";"));
-	EtlHash hash = etl_hash((EtlBytes){script, strlen(script)});
-
-	if (etl_hash_equal(&hash, &sink->belongings))
-		return NIL;
-	sink->belongings = hash;
-	statements = list_concat(statements_from("sink_strip", sink->shadow, sink->shadow), statements);
-	etl_execute(statements);
-	return statements;
-}
 
 static const char *
 scratch_name(const EtlTable *table)
@@ -83,11 +57,46 @@ etl_drop_table(const char *name)
 static void
 abandon_resync(EtlSink *sink)
 {
-	EtlActor sponsor = sink->sponsor;
+	const EtlSink abandoned = *sink;
+	const EtlShape *followed;
+	ListCell *cell;
 
 	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	*sink = *etl_sink_before_resync(sink->name);
-	sink->sponsor = sponsor;
+	sink->sponsor = abandoned.sponsor;
+
+	/* A new column that was rejected meanwhile stays out. */
+	followed = etl_observation_shape(etl_followed_schema(sink));
+	foreach(cell, abandoned.options.exclude)
+	{
+		if (etl_field_child(&followed->root, lfirst(cell)) == NULL)
+			etl_sink_exclude(&sink->options, lfirst(cell));
+	}
+}
+
+/* Another role's table may have taken its name. */
+static void
+drop_shadow(const char *name)
+{
+	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(name), NULL);
+
+	if (table != NULL && table->owner == GetUserId())
+		etl_drop_table(name);
+}
+
+bool
+etl_shadow_is_in_use(EtlSink *sink)
+{
+	EtlImpersonation impersonation;
+	bool has_rows;
+
+	if (sink->shadow == NULL)
+		return false;
+	impersonation = etl_become_owner(sink);
+	etl_execute(list_make1(psprintf("LOCK TABLE %s IN SHARE MODE", etl_table_sql(sink->shadow))));
+	has_rows = etl_has_rows(etl_table_open(sink->shadow)->relation->relid);
+	etl_unbecome(impersonation);
+	return has_rows;
 }
 
 List *
@@ -102,17 +111,16 @@ etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 	sink->kept = list_copy(sink->kept);
 	impersonation = etl_become_owner(sink);
 	if (earlier != NULL)
-		etl_drop_table(earlier);
+		drop_shadow(earlier);
 	table = etl_table_open(sink->name);
 	require_swappable(table);
 	sink->shadow = etl_subject_name(table->relation->schema, scratch_name(table));
-	sink->belongings = (EtlHash){0};
 	statements = list_make1(
 		psprintf("CREATE %sTABLE %s (LIKE %s INCLUDING ALL)",
 				 table->relation->persistence == RELPERSISTENCE_UNLOGGED ? "UNLOGGED " : "",
 				 etl_table_sql(sink->shadow), etl_table_sql(sink->name)));
 	etl_execute(statements);
-	statements = list_concat(statements, copy_belongings(sink));
+	statements = list_concat(statements, etl_furnish_shadow(sink));
 
 	table = etl_table_open(sink->shadow);
 	sink->built = table->observation->fingerprint;
@@ -156,21 +164,6 @@ etl_resync_begin(EtlSink *sink)
 						 "shadow", sink->shadow, NULL));
 }
 
-/* Without SQL, because row security can be forced on the owner. */
-bool
-etl_has_rows(Oid relid)
-{
-	Relation relation = table_open(relid, NoLock);
-	TableScanDesc scan = table_beginscan_strat(relation, SnapshotSelf, 0, NULL, true, false);
-	TupleTableSlot *slot = table_slot_create(relation, NULL);
-	bool found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
-
-	ExecDropSingleTupleTableSlot(slot);
-	table_endscan(scan);
-	table_close(relation, NoLock);
-	return found;
-}
-
 static void
 rename_table(const char *table, const char *name)
 {
@@ -182,15 +175,26 @@ rename_table(const char *table, const char *name)
 static void
 exchange(const EtlSink *sink, const EtlTable *old)
 {
-	List *rebinding = statements_from("sink_dependents", sink->name, sink->shadow);
-	List *naming = statements_from("sink_index_names", sink->name, sink->shadow);
+	EtlHandover handover = etl_prepare_handover(sink);
 	const char *aside = scratch_name(old);
 
 	rename_table(sink->name, aside);
 	rename_table(sink->shadow, llast(etl_subject_parts(sink->name)));
-	etl_execute(rebinding);
+	etl_repoint_dependents(sink, &handover);
 	etl_drop_table(etl_subject_name(old->relation->schema, aside));
-	etl_execute(naming);
+	etl_restore_names(&handover);
+}
+
+static void
+require_complete_shadow(const EtlSink *sink)
+{
+	const List *parts = etl_parts_left_behind(sink);
+
+	if (parts != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("sink %s has gained what shadow table %s lacks", sink->name, sink->shadow),
+				errdetail("The swap would lose %s.", etl_join(parts, ", ")),
+				errhint("Add the same to the shadow table, or start the resync again."));
 }
 
 void
@@ -217,7 +221,9 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("shadow table %s is empty, and sink %s is not", sink->shadow, sink->name),
 				errhint("Fill it first, or pass allow_empty => true."));
-	copy_belongings(sink);
+	if (sink->replica.feed == NULL)
+		require_complete_shadow(sink);
+	etl_copy_belongings(sink);
 	exchange(sink, old);
 	table = etl_table_open(sink->name);
 	etl_unbecome(impersonation);
@@ -233,7 +239,7 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	sink->relation = etl_scope_of_relation(table->relation->relid);
 	sink->shadow = NULL;
 	sink->resync = 0;
-	sink->built = sink->belongings = (EtlHash){0};
+	sink->built = (EtlHash){0};
 	etl_sink_store(sink, as_built ? &decision : NULL);
 }
 

@@ -88,7 +88,9 @@ latest_state(const char *name, bool without_shadow)
 	sink->resync = etl_number_of(record, "resync");
 	sink->sponsor = (EtlActor){etl_role_of(record, "sponsor"), etl_role_of(record, "sponsor_role")};
 	sink->built = etl_hash_of(record, "built");
-	sink->belongings = etl_hash_of(record, "belongings");
+	sink->belongings = etl_texts_of(record, "belongings");
+	sink->parts = etl_texts_of(record, "parts");
+	sink->naming = etl_texts_of(record, "naming");
 	sink->replica = read_replica(record);
 	etl_cursor_close(cursor);
 	return sink->removed ? NULL : sink;
@@ -188,7 +190,12 @@ etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision)
 	etl_set_role(record, "sponsor", &sink->sponsor.login);
 	etl_set_role(record, "sponsor_role", &sink->sponsor.role);
 	etl_set_hash(record, "built", &sink->built);
-	etl_set_hash(record, "belongings", &sink->belongings);
+	if (sink->shadow != NULL)
+	{
+		etl_set_texts(record, "belongings", sink->belongings);
+		etl_set_texts(record, "parts", sink->parts);
+		etl_set_texts(record, "naming", sink->naming);
+	}
 	if (sink->replica.feed != NULL)
 		set_replica(record, &sink->replica);
 	if (decision != NULL)

@@ -45,10 +45,12 @@ typedef struct EtlSink
 
 	/* During a resync, the shadow table follows the subject in the sink's place. */
 	const char *shadow;
-	int64 resync;		/* the proposal */
-	EtlActor sponsor;	/* who asked for it; with auto_resync, who added the sink */
-	EtlHash built;		/* the shadow's fingerprint, as we made it */
-	EtlHash belongings; /* what the shadow was given of the sink's grants, policies and so on */
+	int64 resync;	  /* the proposal */
+	EtlActor sponsor; /* who asked for it; with auto_resync, who added the sink */
+	EtlHash built;	  /* the shadow's fingerprint, as we made it */
+	List *belongings; /* statements that gave the shadow the sink's grants, policies and so on */
+	List *parts;	  /* the sink's columns, indexes and checks when the shadow was made */
+	List *naming;	  /* statements that give the shadow's indexes and sequences the sink's names */
 
 	EtlReplica replica;
 } EtlSink;

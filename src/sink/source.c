@@ -17,6 +17,7 @@
 #include "common/hashfn.h"
 #include "inspect/catalog/scan.h"
 #include "miscadmin.h"
+#include "sink/owner.h"
 #include "sink/source.h"
 #include "utils/acl.h"
 #include "utils/array.h"
@@ -87,23 +88,35 @@ etl_missing_value(Oid relid, const char *column)
 	return text;
 }
 
-/* Partitions and children each keep a value of their own, so only a lone table's will do. */
-bool
-etl_source_has_missing_value(const EtlSource *source, const EtlField *column, const char **value)
+/* Partitions and children each keep a value of their own. */
+EtlMissing
+etl_source_missing(const EtlSource *source, const EtlField *column)
 {
-	List *tables = find_all_inheritors(source->relation->relid, NoLock, NULL);
+	EtlMissing missing = {.is_everywhere = true};
 	ListCell *cell;
 
-	*value = NULL;
-	foreach(cell, tables)
+	foreach(cell, find_all_inheritors(source->relation->relid, NoLock, NULL))
 	{
 		const char *text = etl_missing_value(lfirst_oid(cell), column->name);
 
-		if (text != NULL)
-		{
-			*value = list_length(tables) == 1 ? text : NULL;
+		if (text == NULL)
+			missing.is_everywhere &= get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE;
+		else
+			missing.value = !missing.exists || etl_same_text(missing.value, text) ? text : NULL;
+		missing.exists |= text != NULL;
+	}
+	return missing;
+}
+
+bool
+etl_source_has_rows(const EtlSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(source->relation->relid, AccessShareLock, NULL))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION && etl_has_rows(lfirst_oid(cell)))
 			return true;
-		}
 	}
 	return false;
 }
@@ -138,7 +151,7 @@ becomes_json(const EtlField *column)
 {
 	EtlColumnType type = etl_column_type(column, false);
 
-	return type.converted && type.element.kind == ETL_TYPE_JSON;
+	return etl_becomes_json(&type);
 }
 
 static bool
@@ -217,9 +230,13 @@ etl_can_compute(Oid relid, const EtlField *column, bool enums_as_text)
 		return false;
 	foreach(cell, lappend(list_copy(column->expression->fields), unconstify(EtlField *, column)))
 	{
-		EtlColumnType type = etl_column_type(lfirst(cell), enums_as_text);
+		const EtlField *field = lfirst(cell);
+		EtlColumnType type = etl_column_type(field, enums_as_text);
+		const EtlField *element = type.is_array ? linitial(field->children) : field;
 
-		if (type.converted || etl_column_type_is_enum(&type))
+		/* A sink has no collations, and they decide what upper() or < gives. */
+		if (type.converted || etl_column_type_is_enum(&type) ||
+			(field != column && (field->collation != NULL || element->collation != NULL)))
 			return false;
 	}
 	return expression_is_builtin(relid, column);

@@ -20,12 +20,17 @@ extern EtlSource *etl_source_open(const char *subject, const EtlShape *recorded)
 /* The column that a recorded one has become; NULL if it is gone or holds other values. */
 extern const EtlField *etl_source_column(const EtlSource *source, const EtlField *recorded);
 
-/*
- * Whether the rows that are older than a column were given a default.  If all
- * have the same, and the server still knows it, "value" is set.
- */
-extern bool etl_source_has_missing_value(const EtlSource *source, const EtlField *column,
-										 const char **value);
+/* What the server still knows of the default that rows older than a column were given. */
+typedef struct EtlMissing
+{
+	bool exists;
+	bool is_everywhere; /* in each partition or child */
+	const char *value;	/* NULL if they disagree */
+} EtlMissing;
+
+extern EtlMissing etl_source_missing(const EtlSource *source, const EtlField *column);
+
+extern bool etl_source_has_rows(const EtlSource *source);
 
 /* Changes whenever the subject's rows are rewritten, which erases such values.  0 is unknown. */
 extern int64 etl_source_storage(const char *subject);
@@ -37,8 +42,7 @@ extern const char *etl_source_obstacle(const EtlSource *source, const EtlField *
 extern const char *etl_source_value(const EtlSource *source, const EtlField *column,
 									const char *type_sql);
 
-/* Whether a generated column uses only built-in functions, and types that a sink keeps as they are.
- */
+/* Whether a generated column uses only built-in functions, and columns that a sink keeps alike. */
 extern bool etl_can_compute(Oid relid, const EtlField *column, bool enums_as_text);
 
 /* What a table's rows that are older than the column hold, as text; NULL if not one known value. */

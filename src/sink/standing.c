@@ -8,6 +8,7 @@
 
 #include "access/xlog.h"
 #include "capture/dry_run.h"
+#include "capture/worker.h"
 #include "miscadmin.h"
 #include "model/call.h"
 #include "model/errcodes.h"
@@ -18,6 +19,9 @@
 #include "store/reviews.h"
 #include "store/rights.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
 
 typedef enum Status
@@ -36,6 +40,7 @@ typedef struct Standing
 	Status status;
 	const char *reason;
 	const char *hint;
+	int32 labels_until; /* if BEHIND, the last version that adds a label to an enum */
 } Standing;
 
 #define SYNC_HINT "CALL etl_sink_sync();"
@@ -71,6 +76,7 @@ outstanding_versions(const EtlSink *sink, int32 limit)
 	while ((step = etl_next_step(&ahead, limit)) != NULL)
 	{
 		const EtlChange *unsafe = etl_unsafe_change(step->changes);
+		ListCell *cell;
 
 		if (unsafe != NULL)
 			return (Standing){PAUSED,
@@ -82,9 +88,34 @@ outstanding_versions(const EtlSink *sink, int32 limit)
 				BEHIND,
 				psprintf("version %d of %s is not applied yet", step->to->version, sink->subject),
 				"To apply it, " SYNC_HINT};
+		foreach(cell, step->changes)
+		{
+			if (((EtlChange *) lfirst(cell))->kind == ETL_ENUM_CHANGED)
+				standing.labels_until = step->to->version;
+		}
 		etl_take_step(&ahead, step);
 	}
 	return standing;
+}
+
+static Standing
+columns_standing(const EtlSink *sink)
+{
+	const char *table = etl_sink_working_table(sink);
+	Oid relid = etl_relation_by_subject(table);
+	ListCell *cell;
+
+	foreach(cell, etl_project(etl_followed_schema(sink), &sink->options)->shape->root.children)
+	{
+		const char *name = ((EtlField *) lfirst(cell))->name;
+
+		if (get_attnum(relid, name) == InvalidAttrNumber)
+			return (Standing){PAUSED,
+							  psprintf("%s has no column %s", table, quote_identifier(name)),
+							  "Add the column again. Or remove the sink, and add it with the "
+							  "column in \"exclude\" or \"rename\"."};
+	}
+	return (Standing){LIVE};
 }
 
 /* Of the table that follows the subject: the shadow, if there is one. */
@@ -94,6 +125,7 @@ working_standing(const EtlSink *sink)
 	const EtlVersion *head = etl_version_latest(sink->subject);
 	const EtlProposal *proposal = sink->pending != 0 ? etl_proposal_find(sink->pending) : NULL;
 	const char *problem = etl_sink_table_problem(sink);
+	Standing standing;
 
 	if (problem != NULL)
 		return (Standing){PAUSED, problem,
@@ -105,7 +137,8 @@ working_standing(const EtlSink *sink)
 						  "Correct the source, or have a reviewer run etl_schema_acknowledge()."};
 	if (proposal != NULL && etl_pending_step(sink, proposal) != NULL)
 		return proposal_standing(proposal);
-	return outstanding_versions(sink, head->version);
+	standing = outstanding_versions(sink, head->version);
+	return standing.status == LIVE ? columns_standing(sink) : standing;
 }
 
 /* This one is only as fresh as the stream, and the last look at the source. */
@@ -237,12 +270,35 @@ hold_subject(EtlSink *sink)
 	return etl_sink_require(sink->name);
 }
 
+/*
+ * A transaction cannot use a label that it has added itself.  The job would fail
+ * on its first such row, and take the label with it, on every try.
+ */
+static EtlSink *
+commit_labels(EtlSink *sink, int32 version)
+{
+	const char *name = sink->name;
+
+	for (int left = version - sink->version;
+		 left > 0 && sink->version < version && etl_run_errand(&(EtlErrand){.sink = name}) == NULL;
+		 left--)
+	{
+		AcceptInvalidationMessages();
+		sink = etl_sink_require(name);
+	}
+	return sink;
+}
+
 static Standing
 job_standing(EtlSink *sink, const char *name)
 {
-	int64 pending = sink->pending;
-	bool had_shadow = sink->shadow != NULL;
 	Standing standing = working_standing(sink);
+	bool had_shadow = sink->shadow != NULL;
+	int64 pending = sink->pending;
+
+	if (standing.labels_until != 0 && etl_can_record() && sink->options.auto_apply &&
+		!sink->options.enums_as_text)
+		sink = commit_labels(sink, standing.labels_until);
 
 	/* The gate's error would undo all work, but trying again may get past a failure. */
 	if (standing.status != PAUSED || (pending != 0 && etl_proposal_find(pending)->error != NULL))

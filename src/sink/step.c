@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "diff/diff.h"
+#include "sink/naming.h"
 #include "sink/step.h"
 #include "store/reviews.h"
 
@@ -51,22 +52,62 @@ compare(EtlStep *step, const EtlSink *sink, EtlObservation *schema)
 	step->changes = changes_between(step->before, step->after);
 }
 
+/*
+ * When a renamed column goes and the source has one of its new name, that one
+ * keeps the name that it had in the sink.  If it had none, the renaming is spent.
+ */
+static void
+carry_renames(EtlSinkOptions *options, EtlObservation *before, const EtlShape *after)
+{
+	const EtlSinkOptions earlier = *options;
+	const EtlShape *shape = etl_observation_shape(before);
+	ListCell *from;
+	ListCell *to;
+	ListCell *cell;
+
+	forboth(from, earlier.rename_from, to, earlier.rename_to)
+	{
+		const EtlProjection *projection;
+		const char *name = lfirst(to);
+
+		if (etl_field_child(&after->root, lfirst(from)) != NULL ||
+			etl_field_child(&shape->root, lfirst(from)) == NULL ||
+			etl_field_child(&after->root, name) == NULL ||
+			etl_lists_name(earlier.rename_from, name) || etl_lists_name(earlier.exclude, name))
+			continue;
+		projection = etl_project(before, &earlier);
+		foreach(cell, projection->shape->root.children)
+		{
+			if (strcmp(etl_origin(projection, lfirst(cell))->name, lfirst(to)) == 0)
+				name = ((EtlField *) lfirst(cell))->name;
+		}
+		etl_sink_rename(options, lfirst(to), name);
+	}
+}
+
+static void
+carry_options(EtlSinkOptions *options, EtlObservation *before, EtlObservation *after)
+{
+	etl_sink_carry_exclusions(options, etl_observation_shape(before), etl_observation_shape(after));
+	carry_renames(options, before, etl_observation_shape(after));
+}
+
 /* Each version is visited, because an alias tells of a rename only in the one that makes it. */
 EtlStep *
 etl_step_to(const EtlSink *sink, const EtlVersion *to)
 {
 	EtlStep *step = palloc(sizeof(EtlStep));
 	EtlObservation *last = etl_followed_schema(sink);
+	bool names_columns = sink->options.exclude != NIL || sink->options.rename_from != NIL;
 
 	*step = (EtlStep){.to = to, .from_version = sink->shape_version, .options = sink->options};
-	for (int32 n = sink->version + 1; n <= to->version && step->options.exclude != NIL; n++)
+	for (int32 n = sink->version + 1; n <= to->version && names_columns; n++)
 	{
 		EtlObservation *next = etl_version_observation(require_version(sink->subject, n));
 
 		if (next == NULL)
 			continue;
-		etl_sink_carry_exclusions(&step->options, etl_observation_shape(last),
-								  etl_observation_shape(next));
+		carry_options(&step->options, last, next);
 		last = next;
 	}
 	compare(step, sink, etl_version_observation(to));
@@ -94,8 +135,7 @@ etl_changes_ahead(const EtlSink *sink, EtlObservation *schema)
 	EtlStep step = {.options = sink->options};
 
 	if (schema != NULL)
-		etl_sink_carry_exclusions(&step.options, etl_observation_shape(etl_followed_schema(sink)),
-								  etl_observation_shape(schema));
+		carry_options(&step.options, etl_followed_schema(sink), schema);
 	compare(&step, sink, schema);
 	return step.changes;
 }

@@ -12,6 +12,7 @@
 #include "capture/isolate.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "model/map.h"
 #include "nodes/parsenodes.h"
 #include "sink/follow.h"
 #include "sink/replication/publish.h"
@@ -73,6 +74,19 @@ take_turn(void *argument)
 		etl_sink_fail(sink, turn->failure);
 	else
 		turn->go_on = etl_sink_advance(sink);
+}
+
+void
+etl_sink_errand(const char *name)
+{
+	Turn turn = {.name = name};
+
+	take_turn(&turn);
+
+	/* The gate tries it next, and may have been what stood in the way. */
+	if (turn.worked && !turn.go_on)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("could not bring sink %s to its next version", name));
 }
 
 /* Gives NULL, or the error that undid the transaction. */
@@ -156,13 +170,37 @@ sync_sink(const char *name, bool retry)
 	} while (turn.go_on || failure != NULL);
 }
 
+/* A sink that follows another comes after it. */
+static List *
+in_order_of_flow(const List *names)
+{
+	EtlMap *placed = etl_map_create(list_length(names));
+	List *ordered = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		const char *name = lfirst(cell);
+		int place = list_length(ordered);
+		const EtlSink *sink;
+
+		while (etl_map_get(placed, name) == NULL && (sink = etl_sink_find(name)) != NULL)
+		{
+			*etl_map_slot(placed, name) = unconstify(char *, name);
+			ordered = list_insert_nth(ordered, place, unconstify(char *, name));
+			name = sink->subject;
+		}
+	}
+	return ordered;
+}
+
 static void
 take_stock(void *argument)
 {
 	Stock *stock = argument;
 
 	stock->publishes = etl_tend_publications();
-	stock->names = etl_sink_names();
+	stock->names = in_order_of_flow(etl_sink_names());
 	stock->feeds = etl_granted_patterns(GetUserId(), ETL_RIGHT_READ) != NIL ? etl_feeds() : NIL;
 
 	/* A subject that was busy when it changed has only a marker so far. */

@@ -18,6 +18,9 @@ typedef struct EtlSync
 /* Call it in a transaction, with no snapshot of your own active. */
 extern void etl_sync_sinks(EtlSync *sync);
 
+/* For the gate's errand: settles the sink's next version, if that needs no person. */
+extern void etl_sink_errand(const char *name);
+
 /* Whether the background worker syncs all sinks regularly. */
 extern bool etl_sink_worker_runs(void);
 

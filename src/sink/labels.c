@@ -1,0 +1,190 @@
+/* The enums that a sink has for its source's, and their labels. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "diff/lattice.h"
+#include "miscadmin.h"
+#include "sink/naming.h"
+#include "sink/writer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+/* A type that is about to be set aside leaves its name free. */
+typedef struct Naming
+{
+	EtlWriter *writer;
+	Oid leaving;
+	bool took_its_name;
+} Naming;
+
+static bool
+type_name_is_taken(const char *name, void *context)
+{
+	Naming *naming = context;
+	Oid namespace = naming->writer->namespace;
+
+	if (etl_lists_name(naming->writer->new_types, name))
+		return true;
+	naming->took_its_name = OidIsValid(naming->leaving) &&
+							GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+											ObjectIdGetDatum(namespace)) == naming->leaving;
+	return !naming->took_its_name && etl_object_name_is_taken(name, &namespace);
+}
+
+static const char *
+claim_type_name(Naming *naming, const char *stem, const char *suffix)
+{
+	const char *name = etl_derive_name(stem, suffix, type_name_is_taken, naming);
+
+	naming->writer->new_types = etl_append_text(naming->writer->new_types, name);
+	return name;
+}
+
+/* A job's casts name the type, so one that replaces another takes its name. */
+static const char *
+write_enum(EtlWriter *writer, const EtlField *column, const EtlColumnType *type, Oid replaced)
+{
+	Naming naming = {writer, replaced};
+	const char *name = claim_type_name(
+		&naming,
+		psprintf("%s_%s", (char *) llast(etl_subject_parts(writer->sink->name)), column->name), "");
+	const char *sql = quote_qualified_identifier(writer->schema, name);
+	List *labels = NIL;
+	ListCell *cell;
+
+	if (naming.took_its_name)
+		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME TO %s", sql,
+				  quote_identifier(claim_type_name(&(Naming){writer}, name,
+												   psprintf("_v%d", writer->step->from_version))));
+	foreach(cell, type->element.labels)
+		labels = lappend(labels, etl_literal(lfirst(cell)));
+	etl_write(writer, ETL_PHASE_TYPES, "CREATE TYPE %s AS ENUM (%s)", sql, etl_join(labels, ", "));
+	etl_write(writer, ETL_PHASE_TYPES, "COMMENT ON TYPE %s IS '" ETL_SINK_TYPE_COMMENT "'", sql);
+	return type->is_array ? psprintf("%s[]", sql) : sql;
+}
+
+const char *
+etl_type_sql(EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
+{
+	return etl_column_type_is_enum(type) ? write_enum(writer, column, type, InvalidOid) : type->sql;
+}
+
+/* In PostgreSQL a label leaves a type only by being renamed, and it keeps its place then. */
+static bool
+were_renamed(const List *before, const List *after, const List *labels)
+{
+	ListCell *old;
+	ListCell *label;
+
+	if (list_length(before) != list_length(after))
+		return false;
+	forboth(old, before, label, after)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (strcmp(lfirst(old), lfirst(label)) != 0 &&
+			(etl_lists_name(after, lfirst(old)) || etl_lists_name(labels, lfirst(label)) ||
+			 !etl_lists_name(labels, lfirst(old))))
+			return false;
+	}
+	return true;
+}
+
+static List *
+rename_labels(EtlWriter *writer, const char *type, List *labels, const List *before,
+			  const List *after)
+{
+	ListCell *old;
+	ListCell *label;
+
+	forboth(old, before, label, after)
+	{
+		if (strcmp(lfirst(old), lfirst(label)) == 0)
+			continue;
+		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME VALUE %s TO %s", type,
+				  etl_literal(lfirst(old)), etl_literal(lfirst(label)));
+		labels = lappend(etl_without_name(labels, lfirst(old)), lfirst(label));
+		writer->renamed_labels = lappend(writer->renamed_labels, lfirst(label));
+	}
+	return labels;
+}
+
+static void
+add_labels(EtlWriter *writer, const char *type, const List *labels, const List *wanted)
+{
+	List *lacking = etl_labels_outside(wanted, labels);
+	ListCell *cell;
+
+	foreach(cell, wanted)
+	{
+		int index = foreach_current_index(cell);
+		const char *place = "";
+
+		if (!etl_lists_name(lacking, lfirst(cell)))
+			continue;
+		if (index > 0)
+			place = psprintf(" AFTER %s", etl_literal(list_nth(wanted, index - 1)));
+		else if (labels != NIL)
+			place = psprintf(" BEFORE %s", etl_literal(linitial(labels)));
+
+		/* Another column may have the same type. */
+		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s", type,
+				  etl_literal(lfirst(cell)), place);
+	}
+}
+
+/* Of the labels that both have. */
+static bool
+order_differs(const List *a, const List *b)
+{
+	ListCell *x;
+	ListCell *y;
+	const List *in_a = etl_labels_outside(a, etl_labels_outside(a, b));
+	const List *in_b = etl_labels_outside(b, etl_labels_outside(b, a));
+
+	forboth(x, in_a, y, in_b)
+	{
+		if (strcmp(lfirst(x), lfirst(y)) != 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A label that the source has lost stays, because old rows may have it.  It
+ * takes a new type to move a label, or to give rows a new one before commit.
+ */
+EtlLabels
+etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
+				 const EtlField *present)
+{
+	Oid oid = etl_element_type_of(writer->table->relation->relid, present->name);
+	const char *type = format_type_be_qualified(oid);
+	EtlColumnType wanted = etl_wanted_type(writer, column);
+	List *after = wanted.element.labels;
+	EtlColumnType had = old != NULL ? etl_wanted_type(writer, old) : wanted;
+	List *before = had.element.labels;
+	List *labels = etl_column_type(present, false).element.labels;
+	bool moved = etl_type_relation(&had.element, &wanted.element) == ETL_TYPES_LABELS_CHANGED &&
+				 order_differs(before, after);
+	bool exchanged =
+		etl_labels_outside(before, after) != NIL && etl_labels_outside(after, before) != NIL;
+	bool rows_differ = (moved || exchanged) && etl_holds_local_rows(writer);
+
+	if ((!moved && !exchanged && etl_labels_outside(after, labels) == NIL) ||
+		etl_source_uses_type(etl_writer_source(writer), oid))
+		return (EtlLabels){NULL};
+
+	/* During a resync the old table has this type too, and its readers expect the old labels. */
+	if (old != NULL && writer->step->after->is_local && writer->sink->shadow == NULL &&
+		etl_same_text(old->physical_type, column->physical_type) &&
+		were_renamed(before, after, labels))
+		labels = rename_labels(writer, type, labels, before, after);
+	else if ((rows_differ || (moved && writer->step->announced == NULL)) && etl_is_own_enum(oid))
+	{
+		wanted.element.labels = list_concat_copy(after, etl_labels_outside(labels, after));
+		return (EtlLabels){write_enum(writer, column, &wanted, oid), rows_differ};
+	}
+	add_labels(writer, type, labels, after);
+	return (EtlLabels){NULL};
+}
