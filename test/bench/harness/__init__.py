@@ -37,8 +37,8 @@ class Server:
         self.cursor = self.connection.cursor()
         Server.running.append(self)
 
-    def connect(self):
-        connection = psycopg2.connect(host=str(self.folder), port=5432, user="postgres",
+    def connect(self, role="postgres", database="postgres"):
+        connection = psycopg2.connect(host=str(self.folder), port=5432, user=role, dbname=database,
                                       options="-c client_min_messages=error")
         connection.autocommit = True
         # See alternate().

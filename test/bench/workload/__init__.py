@@ -1,0 +1,1 @@
+"""The databases and the calls of the benchmark `interfaces`."""
