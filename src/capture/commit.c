@@ -15,6 +15,7 @@
 #include "capture/markers.h"
 #include "capture/notes.h"
 #include "capture/triggers.h"
+#include "lineage/bodies.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "storage/lmgr.h"
@@ -231,6 +232,8 @@ attempt(void *argument)
 	Capture *capture = argument;
 	EtlPlan *plan;
 
+	if (capture->careful)
+		etl_bodies_catch_up();
 	if (!capture->preparing)
 		etl_lock_capture(capture->careful || capture->baseline);
 	plan = capture->plan = etl_plan_create(capture->preparing);
@@ -251,6 +254,22 @@ attempt(void *argument)
 		end_graces(plan);
 	if (!capture->baseline)
 		deliver_notifications(capture->preparing);
+}
+
+/* Rather than read many functions while others wait for the lock, this one fails. */
+static void
+first_attempt(void *capture)
+{
+	etl_bodies_are_impatient = true;
+	PG_TRY();
+	{
+		attempt(capture);
+	}
+	PG_FINALLY();
+	{
+		etl_bodies_are_impatient = false;
+	}
+	PG_END_TRY();
 }
 
 static void
@@ -327,7 +346,7 @@ warn_of_drift(const EtlPlan *plan)
 static void
 run(Capture *capture)
 {
-	const ErrorData *error = etl_isolate(attempt, capture);
+	const ErrorData *error = etl_isolate(first_attempt, capture);
 
 	if (error != NULL && capture->refused == NULL)
 	{

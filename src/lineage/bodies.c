@@ -2,9 +2,9 @@
  * Functions whose bodies are text.
  *
  * No catalog index leads from a name to the bodies that mention it, so each
- * backend builds one when it first needs it, and keeps it until a function
- * changes.  It only proposes candidates, which are then read again under the
- * caller's snapshot; so it may hold too much, but never too little.
+ * backend builds one when it first needs it, and adds the functions that change.
+ * It only proposes candidates, which are then read again under the caller's
+ * snapshot; so it may hold too much, but never too little.
  */
 #include "postgres.h"
 
@@ -14,76 +14,120 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "common/hashfn.h"
-#include "lib/qunique.h"
 #include "lineage/bodies.h"
 #include "lineage/lookup.h"
 #include "miscadmin.h"
+#include "model/errcodes.h"
 #include "model/words.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-/* A word's hash, then the OID of a function that has the word. */
-typedef uint64 Posting;
+/* One function that has a word.  Those of a word form a list, which ends at 0. */
+typedef struct Posting
+{
+	Oid function;
+	uint32 next;
+} Posting;
+
+typedef struct Word
+{
+	uint32 hash;
+	uint32 first;
+	char status;
+} Word;
+
+#define SH_PREFIX word_table
+#define SH_ELEMENT_TYPE Word
+#define SH_KEY_TYPE uint32
+#define SH_KEY hash
+#define SH_HASH_KEY(table, key) murmurhash32(key)
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+#define CHANGE_SLOTS 1024
+#define FIRST_CAPACITY 1024
+
+/* About a millisecond's work. */
+#define MAX_IMPATIENT_BYTES ((size_t) 256 * 1024)
+
+/* The server names a changed function only by a hash of its OID. */
+typedef struct Changes
+{
+	bool any;
+	bool all;
+	bool slots[CHANGE_SLOTS];
+} Changes;
 
 static struct
 {
 	MemoryContext memory;
-	Posting *postings; /* sorted */
+	word_table_hash *table;
+	Posting *postings;
 	size_t count;
 	size_t capacity;
-	uint64 changes;	 /* to functions, as far as this backend has heard */
-	uint64 built_at; /* the number of changes when the last complete build began */
-} words = {.changes = 1};
+	size_t limit; /* past this count, most postings may be of bodies that are gone */
+	bool is_whole;
+	bool is_put_off;
+	Changes changes; /* since the last update began */
+} words;
 
-#define ST_SORT sort_postings
-#define ST_ELEMENT_TYPE Posting
-#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
-
-static int
-postings_differ(const void *a, const void *b)
-{
-	return *(const Posting *) a != *(const Posting *) b;
-}
+bool etl_bodies_are_impatient;
 
 static void
 note_change(Datum argument, int cache, uint32 hash)
 {
-	words.changes++;
+	words.changes.any = true;
+	words.changes.all |= hash == 0;
+	words.changes.slots[hash % CHANGE_SLOTS] = true;
 }
 
-static Posting
-posting_of(EtlBytes word, Oid function)
+static bool
+may_have_changed(const Changes *changes, Oid function)
 {
-	unsigned char folded[NAMEDATALEN];
-	int length = (int) Min(word.length, sizeof(folded));
+	return changes->all ||
+		   changes
+			   ->slots[GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)) % CHANGE_SLOTS];
+}
 
-	for (int i = 0; i < length; i++)
-		folded[i] = pg_ascii_tolower(word.data[i]);
-	return (Posting) hash_bytes(folded, length) << 32 | function;
+/* FNV-1a, blind to the bit in which the cases of a letter differ. */
+static uint32
+hash_word(EtlBytes word)
+{
+	size_t length = Min(word.length, NAMEDATALEN);
+	uint32 hash = 2166136261U;
+
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ ((unsigned char) word.data[i] | 0x20)) * 16777619U;
+	return hash;
 }
 
 static void
-add_posting(EtlBytes word, Oid function)
+add_posting(EtlBytes text, Oid function)
 {
+	bool found;
+	Word *word = word_table_insert(words.table, hash_word(text), &found);
+
+	if (found && words.postings[word->first].function == function)
+		return;
 	if (words.count == words.capacity)
 	{
 		words.capacity *= 2;
 		words.postings = repalloc_huge(words.postings, words.capacity * sizeof(Posting));
 	}
-	words.postings[words.count++] = posting_of(word, function);
+	words.postings[words.count] = (Posting){function, found ? word->first : 0};
+	word->first = words.count++;
 }
 
 /* The empty word at the end stands for names that have no letter or digit. */
 static void
 index_body(const char *body, Oid function)
 {
-	size_t first = words.count;
 	const char *rest = body;
 	EtlBytes word;
 
@@ -94,17 +138,15 @@ index_body(const char *body, Oid function)
 		if (word.length > 1 && word.data > body && word.data[-1] == '\\')
 			add_posting((EtlBytes){word.data + 1, word.length - 1}, function);
 	} while (word.length > 0);
-	sort_postings(words.postings + first, words.count - first);
-	words.count = first + qunique(words.postings + first, words.count - first, sizeof(Posting),
-								  postings_differ);
 }
 
 static void
-index_functions(Snapshot snapshot, bool only_superseded)
+index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
 {
 	EtlScan scan = {.catalog = table_open(ProcedureRelationId, AccessShareLock)};
 	Form_pg_proc function;
 	ScanKeyData key;
+	size_t bytes = 0;
 
 	ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
 				ObjectIdGetDatum(FirstNormalObjectId));
@@ -115,20 +157,25 @@ index_functions(Snapshot snapshot, bool only_superseded)
 
 		if (function->prolang == INTERNALlanguageId || function->prolang == ClanguageId ||
 			(only_superseded &&
-			 !TransactionIdIsValid(HeapTupleHeaderGetRawXmax(scan.tuple->t_data))))
+			 !TransactionIdIsValid(HeapTupleHeaderGetRawXmax(scan.tuple->t_data))) ||
+			!may_have_changed(changes, function->oid))
 			continue;
 		body = etl_scan_text(&scan, Anum_pg_proc_prosrc);
+		bytes += strlen(body);
+		if (etl_bodies_are_impatient && bytes > MAX_IMPATIENT_BYTES)
+		{
+			words.is_put_off = true;
+			ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
+					errmsg("function bodies have yet to be read"));
+		}
 		index_body(body, function->oid);
 		pfree(body);
 	}
 }
 
-/* It serves this transaction, which looks back, and later ones, which will see its work. */
 static void
-build_index(Snapshot snapshot)
+empty_index(void)
 {
-	uint64 changes = words.changes;
-
 	if (words.memory == NULL)
 	{
 		words.memory = AllocSetContextCreate(TopMemoryContext, "etlantic function words",
@@ -136,31 +183,56 @@ build_index(Snapshot snapshot)
 		CacheRegisterSyscacheCallback(PROCOID, note_change, (Datum) 0);
 	}
 	MemoryContextReset(words.memory);
-	words.count = 0;
-	words.capacity = 1024;
+	words.table = word_table_create(words.memory, FIRST_CAPACITY, NULL);
+	words.count = 1;
+	words.capacity = FIRST_CAPACITY;
 	words.postings = MemoryContextAlloc(words.memory, words.capacity * sizeof(Posting));
-	index_functions(NULL, false);
-	index_functions(snapshot, true);
-	sort_postings(words.postings, words.count);
-	words.built_at = changes;
 }
 
-static size_t
-first_at_or_after(Posting wanted)
+/* It serves this transaction, which looks back, and later ones, which will see its work. */
+static void
+update_index(Snapshot snapshot)
 {
-	size_t low = 0;
-	size_t high = words.count;
+	Changes changes = words.changes;
 
-	while (low < high)
-	{
-		size_t middle = low + (high - low) / 2;
+	changes.all |= !words.is_whole || words.count > words.limit;
+	words.changes = (Changes){0};
+	words.is_whole = words.is_put_off = false;
+	if (changes.all)
+		empty_index();
+	index_functions(&changes, NULL, false);
+	index_functions(&changes, snapshot, true);
+	if (changes.all)
+		words.limit = 2 * words.count + FIRST_CAPACITY;
+	words.is_whole = true;
+}
 
-		if (words.postings[middle] < wanted)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+void
+etl_bodies_catch_up(void)
+{
+	Snapshot before;
+
+	if (!words.is_put_off)
+		return;
+	before = etl_snapshot_before_transaction();
+	update_index(before);
+	UnregisterSnapshot(before);
+}
+
+static List *
+functions_with(EtlBytes text, Snapshot snapshot)
+{
+	List *functions = NIL;
+	const Word *word;
+
+	if (!words.is_whole || words.changes.any)
+		update_index(snapshot);
+	word = word_table_lookup(words.table, hash_word(text));
+	for (uint32 i = word != NULL ? word->first : 0; i != 0; i = words.postings[i].next)
+		functions = lappend_oid(functions, words.postings[i].function);
+	list_sort(functions, list_oid_cmp);
+	list_deduplicate_oid(functions);
+	return functions;
 }
 
 static bool
@@ -185,16 +257,13 @@ List *
 etl_functions_mentioning(const char *schema, const char *name, Snapshot snapshot)
 {
 	const char *rest = name;
-	Posting wanted = posting_of(etl_next_word(&rest), InvalidOid);
 	List *functions = NIL;
+	ListCell *cell;
 
-	if (words.built_at != words.changes)
-		build_index(snapshot);
-	for (size_t i = first_at_or_after(wanted);
-		 i < words.count && words.postings[i] >> 32 == wanted >> 32; i++)
+	foreach(cell, functions_with(etl_next_word(&rest), snapshot))
 	{
-		if (body_mentions((Oid) words.postings[i], schema, name, snapshot))
-			functions = lappend_oid(functions, (Oid) words.postings[i]);
+		if (body_mentions(lfirst_oid(cell), schema, name, snapshot))
+			functions = lappend_oid(functions, lfirst_oid(cell));
 	}
 	return functions;
 }

@@ -8,4 +8,13 @@
 /* The OIDs of users' functions whose text mentions this relation or function. */
 extern List *etl_functions_mentioning(const char *schema, const char *name, Snapshot snapshot);
 
+/*
+ * While this is set, a search that would first have to read many bodies raises
+ * ERRCODE_ETL_BUSY, so that the caller can let go of its lock and catch up.
+ */
+extern bool etl_bodies_are_impatient;
+
+/* Reads the bodies that such a search left unread, if there was one. */
+extern void etl_bodies_catch_up(void);
+
 #endif

@@ -153,7 +153,7 @@ etl_mentions(const char *text, const char *schema, const char *name)
 
 	for (const char *c = text; *c != '\0'; c++)
 	{
-		if (pg_strncasecmp(c, name, length) == 0 && starts_word(text, c) &&
+		if (starts_word(text, c) && pg_strncasecmp(c, name, length) == 0 &&
 			!is_word_byte(c[length]) && !has_other_schema(text, c, schema))
 			return true;
 	}
