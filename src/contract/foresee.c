@@ -41,28 +41,37 @@ change_type(EtlField *field, const char *text)
 }
 
 static void
-drop_constraint(EtlShape *shape, const char *text)
+drop_constraints(EtlShape *shape, const List *changes)
 {
+	EtlMap *gone = etl_map_create(8);
+	List *kept = NIL;
 	ListCell *cell;
 
+	foreach(cell, changes)
+	{
+		const EtlChange *change = lfirst(cell);
+
+		if (change->kind >= ETL_CONSTRAINT_REMOVED && change->kind <= ETL_KEY_CHANGED &&
+			change->before != NULL)
+			*etl_map_slot(gone, change->before) = lfirst(cell);
+	}
 	foreach(cell, shape->constraints)
 	{
-		if (etl_same_text(etl_expression_text(&((EtlConstraint *) lfirst(cell))->body), text))
-			shape->constraints = foreach_delete_current(shape->constraints, cell);
+		if (etl_map_get(gone, etl_expression_text(&((EtlConstraint *) lfirst(cell))->body)) == NULL)
+			kept = lappend(kept, lfirst(cell));
 	}
+	shape->constraints = kept;
 }
 
 /* Only what can break a promise is carried out. */
 static void
-apply(EtlShape *shape, EtlField *field, const EtlChange *change)
+apply(EtlField *field, const EtlChange *change)
 {
 	EtlChangeKind kind = change->kind;
 
-	if (kind >= ETL_CONSTRAINT_REMOVED && kind <= ETL_KEY_CHANGED)
-		drop_constraint(shape, change->before);
-	else if (field == NULL)
+	if (field == NULL)
 		return;
-	else if (kind >= ETL_FIELD_REMOVED && kind <= ETL_FIELD_MOVED)
+	if (kind >= ETL_FIELD_REMOVED && kind <= ETL_FIELD_MOVED)
 		field->parent->children = list_delete_ptr(field->parent->children, field);
 	else if (etl_kind_is_adaptable(kind))
 		change_type(field, change->after);
@@ -78,13 +87,14 @@ after_changes(const EtlObservation *before, const List *changes)
 	EtlMap *fields = etl_map_create(list_length(shape->fields));
 	ListCell *cell;
 
+	drop_constraints(shape, changes);
 	foreach(cell, shape->fields)
 		*etl_map_slot(fields, etl_field_path(lfirst(cell))) = lfirst(cell);
 	foreach(cell, changes)
 	{
 		const EtlChange *change = lfirst(cell);
 
-		apply(shape, change->path != NULL ? etl_map_get(fields, change->path) : NULL, change);
+		apply(change->path != NULL ? etl_map_get(fields, change->path) : NULL, change);
 	}
 	return after;
 }

@@ -352,17 +352,20 @@ etl_is_unique(const EtlComparison *comparison, const EtlField *field)
 }
 
 static bool
-keeps(const EtlConstraint *actual, const EtlConstraint *promised, const Bitmapset *fields)
+keeps(const EtlConstraint *actual, const EtlConstraint *promised, bool is_uniqueness,
+	  const Bitmapset *fields)
 {
-	Bitmapset *covered = field_set(actual->body.fields);
+	Bitmapset *covered;
 	bool kept;
 
-	if (promised->kind == ETL_UNIQUE && makes_unique(promised))
-		kept = makes_unique(actual) && bms_is_subset(covered, fields);
-	else
-		kept = actual->kind == promised->kind && bms_equal(covered, fields) &&
-			   (promised->kind == ETL_PRIMARY_KEY || promised->kind == ETL_PARTITION_KEY ||
-				strcmp(actual->body.logical, promised->body.logical) == 0);
+	if (is_uniqueness
+			? !makes_unique(actual)
+			: actual->kind != promised->kind ||
+				  (promised->kind != ETL_PRIMARY_KEY && promised->kind != ETL_PARTITION_KEY &&
+				   strcmp(actual->body.logical, promised->body.logical) != 0))
+		return false;
+	covered = field_set(actual->body.fields);
+	kept = is_uniqueness ? bms_is_subset(covered, fields) : bms_equal(covered, fields);
 	bms_free(covered);
 	return kept;
 }
@@ -372,7 +375,7 @@ etl_keeper_of(const EtlComparison *comparison, const EtlConstraint *promised)
 {
 	List *fields = actual_fields(comparison->match, promised);
 	Bitmapset *set = field_set(fields);
-	const EtlConstraint *keeper = NULL;
+	bool is_uniqueness = promised->kind == ETL_UNIQUE && makes_unique(promised);
 	ListCell *field;
 	ListCell *cell;
 
@@ -381,12 +384,11 @@ etl_keeper_of(const EtlComparison *comparison, const EtlConstraint *promised)
 		foreach(cell, comparison->constraints[((EtlField *) lfirst(field))->index])
 		{
 			CHECK_FOR_INTERRUPTS();
-			if (keeper == NULL && keeps(lfirst(cell), promised, set))
-				keeper = lfirst(cell);
+			if (keeps(lfirst(cell), promised, is_uniqueness, set))
+				return lfirst(cell);
 		}
 	}
-	bms_free(set);
-	return keeper;
+	return NULL;
 }
 
 static void
