@@ -40,6 +40,7 @@ CREATE TABLE etlantic.audit_log (
     request text,
     detail  jsonb
 );
+CREATE INDEX audit_log_subject ON etlantic.audit_log (subject);
 CALL etlantic.adopt_table('audit_log', $$
     (SELECT etlantic.holds('read', '*')) OR (subject IS NULL AND etlantic.acts_as(actor_role))
     OR etlantic.readable_at(subject, version, recorded_at)$$);

@@ -36,6 +36,7 @@ CREATE TABLE etlantic.version_log (
 );
 CREATE UNIQUE INDEX version_log_chain ON etlantic.version_log (subject, version);
 CREATE INDEX version_log_tenures ON etlantic.version_log (subject) WHERE starts_tenure;
+CREATE INDEX version_log_approval ON etlantic.version_log (approval) WHERE approval IS NOT NULL;
 CALL etlantic.adopt_table('version_log', 'etlantic.readable(subject, version, owner)');
 
 -- A digest is the hash of its content, and versions sign it.  The index is not unique, so that two
@@ -84,7 +85,8 @@ CREATE TABLE etlantic.approval_use_log (
     revoked  boolean NOT NULL
 );
 CREATE INDEX approval_use_log_approval ON etlantic.approval_use_log (approval);
-CALL etlantic.adopt_table('approval_use_log', 'approval IN (SELECT id FROM etlantic.approval_log)');
+CALL etlantic.adopt_table('approval_use_log', $$
+    EXISTS (SELECT FROM etlantic.approval_log a WHERE a.id = approval)$$);
 
 -- One row for each subject of a refused transaction.
 CREATE TABLE etlantic.refusal_log (
@@ -105,6 +107,7 @@ CREATE TABLE etlantic.refusal_log (
     consumers       text[] NOT NULL -- with a pseudonym for each that takes further rights to see
 );
 CREATE INDEX refusal_log_request ON etlantic.refusal_log (request, id);
+CREATE INDEX refusal_log_subject ON etlantic.refusal_log (subject);
 CALL etlantic.adopt_table('refusal_log', $$
     etlantic.acts_as(actor_role) OR etlantic.readable_at(subject, NULL, recorded_at)$$);
 
@@ -118,14 +121,20 @@ CREATE TABLE etlantic.refusal_name_log (
 CREATE INDEX refusal_name_log_refusal ON etlantic.refusal_name_log (refusal);
 CALL etlantic.adopt_table('refusal_name_log', $$
     (SELECT etlantic.holds('read', '*'))
-    OR (refusal IN (SELECT id FROM etlantic.refusal_log)
+    OR (EXISTS (SELECT FROM etlantic.refusal_log r WHERE r.id = refusal)
         AND (SELECT bool_and(etlantic.readable(guard)) FROM unnest(guards) AS guard))$$);
+
+-- Whether the caller sees a refusal or a version that an approval concerns.  As part of a policy's
+-- own plan, these would read both tables whole, and their estimate would set off JIT compilation.
+CREATE FUNCTION etlantic.concerns_caller(approval bigint, request text) RETURNS boolean
+    LANGUAGE sql STABLE PARALLEL SAFE SET enable_seqscan = off SET enable_bitmapscan = off
+    RETURN EXISTS (SELECT FROM etlantic.refusal_log r WHERE r.request = $2)
+        OR EXISTS (SELECT FROM etlantic.version_log v WHERE v.approval = $1);
 
 CALL etlantic.adopt_table('approval_log', $$
     (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
     OR etlantic.acts_as(grantee) OR etlantic.holds('read', subjects)
-    OR request IN (SELECT request FROM etlantic.refusal_log)
-    OR id IN (SELECT approval FROM etlantic.version_log WHERE approval IS NOT NULL)$$);
+    OR etlantic.concerns_caller(id, request)$$);
 
 -- A pipeline's run is blocked for as long as one of these versions is open.
 CREATE TABLE etlantic.run_block_log (
@@ -153,6 +162,7 @@ CREATE TABLE etlantic.notification_log (
     once            bytea NOT NULL
 );
 CREATE INDEX notification_log_once ON etlantic.notification_log (once);
+CREATE INDEX notification_log_subject ON etlantic.notification_log (subject);
 CALL etlantic.adopt_table('notification_log', 'etlantic.readable_at(subject, version, recorded_at)');
 
 -- The rest is work in hand, and not evidence.

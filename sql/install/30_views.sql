@@ -121,12 +121,9 @@ SELECT v.subject, v.version, v.recorded_at AS decided_at, etlantic.role_name(v.a
        v.policy_revision, etlantic.hash_text(v.prior) AS baseline_fingerprint,
        etlantic.hash_text(v.fingerprint) AS fingerprint, v.impact,
        etlantic.impact_rank(v.impact) AS impact_rank, v.request, v.approval,
-       (SELECT etlantic.role_name(a.actor) FROM etlantic.approval_log a WHERE a.id = v.approval)
-           AS approved_by,
-       coalesce((SELECT a.expires_at FROM etlantic.approval_log a WHERE a.id = v.approval),
-                v.grace_until) AS expires_at,
-       v.deferred_action
-FROM etlantic.version_log v;
+       etlantic.role_name(a.actor) AS approved_by,
+       coalesce(a.expires_at, v.grace_until) AS expires_at, v.deferred_action
+FROM etlantic.version_log v LEFT JOIN etlantic.approval_log a ON a.id = v.approval;
 COMMENT ON VIEW etlantic.decisions IS 'What the policy decided for each version, and why';
 
 CREATE VIEW etlantic.reviews WITH (security_invoker) AS
@@ -142,11 +139,10 @@ SELECT r.id, r.request, r.subject, r.recorded_at AS refused_at,
        etlantic.impact_rank(r.impact) AS impact_rank,
        etlantic.hash_text(r.prior) AS baseline_fingerprint,
        etlantic.hash_text(r.fingerprint) AS fingerprint, r.blockers,
-       coalesce((SELECT n.consumers FROM etlantic.refusal_name_log n WHERE n.refusal = r.id),
-                r.consumers) AS consumers,
+       coalesce(n.consumers, r.consumers) AS consumers,
        (SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(c) - 'impact_rank'))
         FROM etlantic.stored_changes(r.changes) c) AS changes
-FROM etlantic.refusal_log r;
+FROM etlantic.refusal_log r LEFT JOIN etlantic.refusal_name_log n ON n.refusal = r.id;
 COMMENT ON VIEW etlantic.refusals IS 'One row for each subject of each refused transaction';
 
 CREATE VIEW etlantic.notifications WITH (security_invoker) AS

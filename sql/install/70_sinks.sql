@@ -63,6 +63,7 @@ CREATE TABLE etlantic.sink_proposal_log (
     new_schema   jsonb
 );
 CREATE INDEX sink_proposal_log_proposal ON etlantic.sink_proposal_log (proposal, id);
+CREATE INDEX sink_proposal_log_sink ON etlantic.sink_proposal_log (sink);
 CALL etlantic.adopt_table('sink_proposal_log', $$
     etlantic.readable(subject, to_version) OR etlantic.sink_readable(sink, subject)$$);
 

@@ -6,11 +6,20 @@ CREATE FUNCTION etlantic.patterns(subjects text[]) RETURNS text[]
 CREATE FUNCTION etlantic.matches(subject text, patterns text[]) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_matches' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
+-- The recorded subjects that match, and of which the caller may see some version.
+CREATE FUNCTION etlantic.matching_subjects(patterns text[]) RETURNS text[]
+    AS 'MODULE_PATHNAME', 'etl_matching_subjects' LANGUAGE c STABLE STRICT;
+
 -- The masked rows of a view, and of the function etlantic.unmasked_<source>("references", most).
 CREATE FUNCTION etlantic.redacted(source text) RETURNS SETOF jsonb
     AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
 CREATE FUNCTION etlantic.redacted(source text, "references" text[], most integer DEFAULT 0)
     RETURNS SETOF jsonb AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
+
+-- The masked rows of etlantic.unmasked_matching_<source>(names, most).  The names are those that
+-- match after masking, so that no pattern can confirm a guess; NULL stands for all.
+CREATE FUNCTION etlantic.redacted_matching(source text, patterns text[], most integer DEFAULT 0)
+    RETURNS SETOF jsonb AS 'MODULE_PATHNAME', 'etl_redacted_matching' LANGUAGE c STABLE STRICT;
 
 -- Whether "redacted" is the only right that the caller was granted.
 CREATE FUNCTION etlantic.reads_masked() RETURNS boolean
@@ -21,22 +30,21 @@ CREATE FUNCTION etlantic.constraints(observation schema_observation)
     AS 'MODULE_PATHNAME', 'etl_constraints' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
 -- The relations that etl_watch() covers, or would by default.
-CREATE FUNCTION etlantic.watched_relations() RETURNS TABLE (subject text, relation regclass)
-    AS 'MODULE_PATHNAME', 'etl_watched_relations' LANGUAGE c STABLE;
+CREATE FUNCTION etlantic.watched_relations(patterns text[])
+    RETURNS TABLE (subject text, relation regclass)
+    AS 'MODULE_PATHNAME', 'etl_watched_relations' LANGUAGE c STABLE STRICT;
 
 CREATE FUNCTION etlantic.present_schemas(patterns text[])
     RETURNS TABLE (subject text, observation schema_observation)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT w.subject, etl_schema_inspect(w.relation)
-    FROM etlantic.watched_relations() w
-    WHERE etlantic.matches(w.subject, patterns)
-      AND w.subject NOT IN (SELECT f.subject FROM etlantic.former_partitions f)
+    FROM etlantic.watched_relations(patterns) w
+    WHERE NOT EXISTS (SELECT FROM etlantic.former_partitions f WHERE f.subject = w.subject)
     UNION ALL
     SELECT s.subject, etl_schema(s.subject || '@latest')
-    FROM (SELECT DISTINCT v.subject FROM etlantic.version_log v
-          WHERE v.starts_tenure AND v.subject ~ '^[A-Za-z0-9+.-]+://') s
-    WHERE etlantic.matches(s.subject, patterns);
+    FROM unnest(etlantic.matching_subjects(patterns)) s (subject)
+    WHERE s.subject COLLATE "C" ~ '^[A-Za-z0-9+.-]+://';
 END;
 
 -- Any name but a plain one gets a hash, so no two files differ only in case or in what was cut.
@@ -86,32 +94,61 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION etl_schema_compare IS 'The changes since etl_schema_snapshot gave these files';
 
--- Patterns are matched after masking, so that none can confirm a guess.
+-- NULL stands for all subjects.  Of the named ones, only those that changed last can count.
+CREATE FUNCTION etlantic.latest_versions(names text[], most integer) RETURNS SETOF etlantic.history
+    LANGUAGE sql STABLE SET jit = off
+BEGIN ATOMIC
+    (SELECT * FROM etlantic.history WHERE names IS NULL ORDER BY id DESC LIMIT most)
+    UNION ALL
+    SELECT h.*
+    FROM (SELECT v.id
+          FROM (SELECT name FROM unnest(names) name
+                ORDER BY (SELECT id FROM etlantic.version_log WHERE subject = name
+                          ORDER BY version DESC LIMIT 1) DESC NULLS LAST LIMIT most) s,
+               LATERAL (SELECT id FROM etlantic.version_log WHERE subject = s.name
+                        ORDER BY version DESC LIMIT most) v
+          ORDER BY v.id DESC LIMIT most) l,
+         LATERAL (SELECT * FROM etlantic.history WHERE id = l.id OFFSET 0) h;
+END;
+
+CREATE FUNCTION etlantic.unmasked_matching_history(names text[], most integer) RETURNS SETOF jsonb
+    LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT to_jsonb(h) FROM etlantic.latest_versions(names, most) h;
+END;
+
+CREATE FUNCTION etlantic.unmasked_matching_changes(names text[], most integer) RETURNS SETOF jsonb
+    LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT to_jsonb(c) FROM etlantic.latest_versions(names, most) h,
+         LATERAL (SELECT * FROM etlantic.changes a
+                  WHERE a.subject = h.subject AND a.version = h.version OFFSET 0) c;
+END;
+
 CREATE FUNCTION etl_schema_history(subjects text[] DEFAULT '{*}', versions integer DEFAULT 100)
     RETURNS TABLE (subject text, version integer, observed_at timestamptz, actor text, mode text,
                    environment text, fingerprint text, impact text, action text, state text,
                    changes json)
-    LANGUAGE sql STABLE STRICT
+    LANGUAGE sql STABLE STRICT SET jit = off
 BEGIN ATOMIC
     WITH latest AS (
-        (SELECT * FROM etlantic.history a
-         WHERE NOT etlantic.reads_masked()
-           AND etlantic.matches(a.subject, (SELECT etlantic.patterns(subjects)))
-         ORDER BY a.id DESC LIMIT versions)
+        SELECT * FROM etlantic.latest_versions(
+            CASE WHEN '*' <> ALL (etlantic.patterns(subjects))
+                 THEN etlantic.matching_subjects(etlantic.patterns(subjects)) END, versions)
+        WHERE NOT etlantic.reads_masked()
         UNION ALL
-        (SELECT a.* FROM etlantic.redacted('history') r, jsonb_populate_record(NULL::etlantic.history, r) a
-         WHERE etlantic.reads_masked()
-           AND etlantic.matches(a.subject, (SELECT etlantic.patterns(subjects)))
-         ORDER BY a.id DESC LIMIT versions)),
+        SELECT a.* FROM etlantic.redacted_matching('history', etlantic.patterns(subjects), versions) r,
+             jsonb_populate_record(NULL::etlantic.history, r) a
+        WHERE etlantic.reads_masked()),
     changed AS (
         SELECT c.* FROM latest h,
              LATERAL (SELECT * FROM etlantic.changes a
                       WHERE a.subject = h.subject AND a.version = h.version OFFSET 0) c
         WHERE NOT etlantic.reads_masked()
         UNION ALL
-        SELECT c.* FROM etlantic.redacted('changes') r, jsonb_populate_record(NULL::etlantic.changes, r) c
-        WHERE etlantic.reads_masked()
-          AND (c.subject, c.version) IN (SELECT h.subject, h.version FROM latest h))
+        SELECT c.* FROM etlantic.redacted_matching('changes', etlantic.patterns(subjects), versions) r,
+             jsonb_populate_record(NULL::etlantic.changes, r) c
+        WHERE etlantic.reads_masked())
     SELECT h.subject, h.version, h.observed_at, h.actor, h.mode, h.environment, h.fingerprint,
            h.impact, h.action, h.state, coalesce(l.list, '[]')
     FROM latest h LEFT JOIN (
@@ -124,6 +161,7 @@ END;
 COMMENT ON FUNCTION etl_schema_history IS 'The latest versions with their changes, newest first';
 
 -- For an array of changes, each with its subject: the consumers that each does or may affect.
+-- It groups and does not join, because with no estimates a join would be a nested loop.
 CREATE FUNCTION etlantic.consumers_of(changes jsonb) RETURNS TABLE (item integer, consumers text[])
     LANGUAGE sql STRICT
 BEGIN ATOMIC
@@ -133,15 +171,19 @@ BEGIN ATOMIC
              jsonb_to_record(e.value) c (subject text, kind text, path text, before text,
                                          after text, impact text, risks jsonb)
         WHERE etlantic.holds('read', c.subject) OR c.subject IS NOT NULL AND etlantic.readable(c.subject))
-    SELECT g.item, array_agg(DISTINCT i.consumer COLLATE "C")
-    FROM (SELECT a.subject, jsonb_agg(DISTINCT to_jsonb(a) - 'item' - 'subject') AS list
-          FROM given a GROUP BY 1) s
-         CROSS JOIN etl_schema_impact(
-             jsonb_build_object('subject', s.subject, 'changes', s.list)::change_set) i
-         JOIN given g ON (g.subject, g.kind, coalesce(g.path, ''))
-                       = (s.subject, i.kind, coalesce(i.path, ''))
-    WHERE i.verdict <> 'unaffected'
-    GROUP BY g.item;
+    SELECT unnest(m.items), m.consumers
+    FROM (SELECT array_agg(u.item) FILTER (WHERE u.item IS NOT NULL) AS items,
+                 array_agg(DISTINCT u.consumer COLLATE "C") FILTER (WHERE u.item IS NULL) AS consumers
+          FROM (SELECT g.subject, g.kind, g.path, g.item, NULL AS consumer FROM given g
+                UNION ALL
+                SELECT s.subject, i.kind, i.path, NULL, i.consumer
+                FROM (SELECT a.subject, jsonb_agg(DISTINCT to_jsonb(a) - 'item' - 'subject') AS list
+                      FROM given a GROUP BY 1) s,
+                     etl_schema_impact(
+                         jsonb_build_object('subject', s.subject, 'changes', s.list)::change_set) i
+                WHERE i.verdict <> 'unaffected') u
+          GROUP BY u.subject, u.kind, coalesce(u.path, '')) m
+    WHERE m.consumers IS NOT NULL;
 END;
 
 -- From this call on, the transaction can only roll back.

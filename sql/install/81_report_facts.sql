@@ -1,7 +1,7 @@
 -- What the HTML report shows, as rows that can be masked.  These functions read the views with the
 -- caller's rights and limit every list.  Columns are named as src/exchange/mask.c knows them.
 
-CREATE FUNCTION etlantic.subject_facts(patterns text[]) RETURNS SETOF jsonb
+CREATE FUNCTION etlantic.subject_facts(names text[]) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT to_jsonb(s) - 'fingerprint' || jsonb_build_object('impact',
@@ -10,14 +10,13 @@ BEGIN ATOMIC
                     WHERE c.subject = s.subject AND c.version > coalesce(s.baseline, 0)
                       AND c.state IN ('observed', 'reviewed')
                     ORDER BY c.impact_rank DESC NULLS LAST LIMIT 1) END)
-    FROM etlantic.subjects s WHERE etlantic.matches(s.subject, patterns);
+    FROM unnest(names) name, LATERAL (SELECT * FROM etlantic.subjects WHERE subject = name OFFSET 0) s;
 END;
 
--- It takes no pattern, which could confirm a guess.
-CREATE FUNCTION etlantic.unmasked_report_subjects(text[], integer) RETURNS SETOF jsonb
+CREATE FUNCTION etlantic.unmasked_matching_subjects(names text[], integer) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT etlantic.subject_facts('{*}');
+    SELECT etlantic.subject_facts(coalesce(names, etlantic.matching_subjects('{*}')));
 END;
 
 CREATE FUNCTION etlantic.timeline_facts(name text, versions integer) RETURNS SETOF jsonb

@@ -198,12 +198,12 @@ CREATE FUNCTION etl_history_report(subjects text[] DEFAULT '{*}', versions integ
 BEGIN ATOMIC
     WITH matching AS MATERIALIZED (
         SELECT s.*, s.state IN ('observed', 'reviewed') AS is_open, r ->> 'impact' AS drift
-        FROM (SELECT * FROM etlantic.redacted('report_subjects', '{}') WHERE etlantic.reads_masked()
+        FROM (SELECT * FROM etlantic.redacted_matching('subjects', etlantic.patterns(subjects))
+              WHERE etlantic.reads_masked()
               UNION ALL
-              SELECT * FROM etlantic.subject_facts(etlantic.patterns(subjects))
+              SELECT * FROM etlantic.subject_facts(etlantic.matching_subjects(etlantic.patterns(subjects)))
               WHERE NOT etlantic.reads_masked()) a (r),
-             jsonb_populate_record(NULL::etlantic.subjects, r) s
-        WHERE etlantic.matches(s.subject, (SELECT etlantic.patterns(subjects)))),
+             jsonb_populate_record(NULL::etlantic.subjects, r) s),
     shown AS (
         SELECT *, row_number() OVER (
             ORDER BY etlantic.impact_rank(drift) DESC NULLS LAST,

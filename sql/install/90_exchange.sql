@@ -41,8 +41,8 @@ CREATE TABLE etlantic.imported_rows (
     PRIMARY KEY (origin, evidence, id)
 );
 CREATE INDEX imported_rows_chain ON etlantic.imported_rows (origin, chain, place);
-CREATE INDEX imported_rows_version ON etlantic.imported_rows (origin, evidence, subject, version, id);
-CREATE INDEX imported_rows_subjects ON etlantic.imported_rows (origin, subject) WHERE starts_subject;
+CREATE INDEX imported_rows_version ON etlantic.imported_rows (subject, evidence, origin, version, id);
+CREATE INDEX imported_rows_subjects ON etlantic.imported_rows (subject, origin) WHERE starts_subject;
 CALL etlantic.adopt_table('imported_rows', $$
     (SELECT etlantic.holds('read', '*')) OR etlantic.holds('read', 'origin://' || origin)$$);
 

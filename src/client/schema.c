@@ -11,26 +11,48 @@
 		 ".etl_schema_check(s.subject) c")
 
 /* A contract may bind a subject that does not exist yet. */
-#define KNOWN_SUBJECTS(views)                                                                      \
-	"SELECT subject FROM (SELECT subject FROM " views ".subjects"                                  \
-	" UNION SELECT subject FROM " views ".contracts WHERE in_force) k"                             \
-	" WHERE etlantic.matches(subject, (SELECT etlantic.patterns($1))) ORDER BY 1"
-#define ANY_SUBJECT(views) "SELECT pg_catalog.to_json(EXISTS (" KNOWN_SUBJECTS(views) "))"
+#define KNOWN_SUBJECTS(recorded, views)                                                            \
+	recorded " UNION SELECT subject FROM " views ".contracts"                                      \
+			 " WHERE in_force AND etlantic.matches(subject, (SELECT etlantic.patterns($1)))"
+#define PLAIN_SUBJECTS                                                                             \
+	KNOWN_SUBJECTS("SELECT pg_catalog.unnest(etlantic.matching_subjects(etlantic.patterns($1)))",  \
+				   "etlantic")
+#define MASKED_SUBJECTS                                                                                \
+	KNOWN_SUBJECTS(                                                                                    \
+		"SELECT r ->> 'subject' FROM etlantic.redacted_matching('subjects', etlantic.patterns($1)) r", \
+		MASKED)
+#define ANY_OF(subjects) "SELECT pg_catalog.to_json(EXISTS (" subjects "))"
+
+/* What a page shows of the "observation" of the enclosing query. */
+#define DESCRIPTION                                                                                \
+	"SELECT observation::text::json AS observation,"                                               \
+	" (" ROWS(                                                                                     \
+		"SELECT * FROM @ext@.etl_schema_fields(observation)") ") AS fields,"                       \
+															  " (" ROWS(                           \
+																  "SELECT * FROM etlantic.constraints(observation)") ") AS constraints"
 
 /* A masked schema cannot be handed back to the server, so it is read again by its reference. */
+#define MASKED_PART(source)                                                                        \
+	"(SELECT coalesce(pg_catalog.json_agg(r), '[]') FROM etlantic.redacted('" source               \
+	"', ARRAY[$2]) r)"
+
+#define PRESENT_SCHEMAS " FROM etlantic.present_schemas(etlantic.patterns($1))"
+
 static json_object *
-parts_of(const char *source, const char *sql, json_object *observation, const char *masked)
+describe(json_object *observation, const char *masked)
 {
 	if (masked == NULL)
-		return query(sql, PARAMS(json_text(observation)));
-	return query(
-		"SELECT coalesce(pg_catalog.json_agg(r), '[]') FROM etlantic.redacted($1, ARRAY[$2]) r",
-		PARAMS(source, masked));
+		return query(ROW(DESCRIPTION " FROM (SELECT $1::@ext@.schema_observation) o (observation)"),
+					 PARAMS(json_text(observation)));
+	return query(ROW("SELECT $1::json AS observation, " MASKED_PART(
+					 "schema_fields") " AS fields, " MASKED_PART("constraints") " AS constraints"),
+				 PARAMS(json_text(observation), masked));
 }
 
 static void
-page_observation(json_object *observation, const char *masked)
+page_description(json_object *description)
 {
+	json_object *observation = member(description, "observation");
 	static const Column fields[] = {{"path", STYLE_NAME, "field"},
 									{"logical_type", STYLE_NAME, "type"},
 									{"physical_type", STYLE_NAME, "stored as"},
@@ -44,12 +66,8 @@ page_observation(json_object *observation, const char *masked)
 
 	if (text_of(observation, "subject") != NULL)
 		page_heading(text_of(observation, "subject"));
-	page_table(parts_of("schema_fields", ROWS("SELECT * FROM @ext@.etl_schema_fields($1)"),
-						observation, masked),
-			   fields);
-	page_table(parts_of("constraints", ROWS("SELECT * FROM etlantic.constraints($1)"), observation,
-						masked),
-			   constraints);
+	page_table(member(description, "fields"), fields);
+	page_table(member(description, "constraints"), constraints);
 	page_line("Fingerprint: %s", text_of(observation, "fingerprint"));
 	foreach_item(limitation, member(member(observation, "provenance"), "limitations"))
 		page_line("Limitation: %s", json_object_get_string(limitation));
@@ -65,10 +83,12 @@ run_inspect(void)
 		fail("--out needs --all");
 	if (options.out != NULL)
 		return write_snapshot();
-	if (options.all)
+	if (options.all && options.format != FORMAT_JSON)
+		result = query(ROWS(DESCRIPTION PRESENT_SCHEMAS " ORDER BY subject COLLATE \"C\""),
+					   PARAMS(subjects_parameter()));
+	else if (options.all)
 		result = query("SELECT coalesce(pg_catalog.json_agg(observation::text::json"
-					   " ORDER BY subject COLLATE \"C\"), '[]')"
-					   " FROM etlantic.present_schemas(etlantic.patterns($1))",
+					   " ORDER BY subject COLLATE \"C\"), '[]')" PRESENT_SCHEMAS,
 					   PARAMS(subjects_parameter()));
 	else if (options.noperands != 1)
 		fail("inspect takes one schema, or --all; try inspect --help");
@@ -85,11 +105,11 @@ run_inspect(void)
 	if (!page_begin("Schema", result, NULL))
 		return EXIT_CLEAR;
 	if (!options.all)
-		page_observation(result, masked);
+		page_description(describe(result, masked));
 	else if (length_of(result) == 0)
 		page_line("No subjects.");
-	foreach_item(observation, result)
-		page_observation(observation, NULL);
+	foreach_item(description, result)
+		page_description(description);
 	page_end();
 	return EXIT_CLEAR;
 }
@@ -255,12 +275,12 @@ run_check(void)
 	{
 		const char *name = options.noperands > 0 ? options.operands[i] : "*";
 
-		if (!json_object_get_boolean(query(masked ? ANY_SUBJECT(MASKED) : ANY_SUBJECT("etlantic"),
-										   PARAMS(array_of(name)))))
+		if (!json_object_get_boolean(query(
+				masked ? ANY_OF(MASKED_SUBJECTS) : ANY_OF(PLAIN_SUBJECTS), PARAMS(array_of(name)))))
 			fail("no subject that you may read matches \"%s\"", name);
 	}
-	rows = query(masked ? CHECK_EACH(MASKED, KNOWN_SUBJECTS(MASKED))
-						: CHECK_EACH("@ext@", KNOWN_SUBJECTS("etlantic")),
+	rows = query(masked ? CHECK_EACH(MASKED, MASKED_SUBJECTS " ORDER BY 1")
+						: CHECK_EACH("@ext@", PLAIN_SUBJECTS " ORDER BY 1"),
 				 PARAMS(subjects_parameter()));
 	return report_changes("Schema check", rows, open_drift(rows, false));
 }

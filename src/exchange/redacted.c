@@ -13,6 +13,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "model/call.h"
+#include "model/map.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -27,15 +28,57 @@ typedef struct Reading
 	const EtlMask *mask;
 	const char *query;
 	List *references;
+	bool of_all; /* then the query gets NULL for them */
 	List *subjects;
 	int32 most;
 	EtlRows *rows;
 } Reading;
 
+/* Only hints, which spare a caller who goes through all pseudonyms a search for each. */
+static MemoryContext hint_memory;
+static EtlMap *hints;
+
+static void
+collect_hints(const EtlMask *mask)
+{
+	ListCell *cell;
+	MemoryContext outer;
+
+	if (hint_memory == NULL)
+		hint_memory =
+			AllocSetContextCreate(TopMemoryContext, "etlantic pseudonyms", ALLOCSET_SMALL_SIZES);
+	hints = NULL;
+	MemoryContextReset(hint_memory);
+	outer = MemoryContextSwitchTo(hint_memory);
+	hints = etl_map_create(8);
+	MemoryContextSwitchTo(outer);
+	foreach(cell, etl_recorded_subjects())
+	{
+		const char *pseudonym = etl_mask_subject(mask, lfirst(cell));
+
+		if (pseudonym != lfirst(cell))
+		{
+			char *subject = MemoryContextStrdup(hint_memory, lfirst(cell));
+
+			*etl_map_slot(hints, MemoryContextStrdup(hint_memory, pseudonym)) = subject;
+		}
+	}
+}
+
+static const char *
+hinted_subject(const EtlMask *mask, const char *pseudonym)
+{
+	const char *subject = hints != NULL ? etl_map_get(hints, pseudonym) : NULL;
+
+	return subject != NULL && strcmp(etl_mask_subject(mask, subject), pseudonym) == 0
+			   ? pstrdup(subject)
+			   : NULL;
+}
+
 static const char *
 subject_behind(const EtlMask *mask, const char *name)
 {
-	ListCell *cell;
+	const char *subject;
 
 	/* Else a right guess of the name would show whose pseudonym it is. */
 	if (strncmp(name, PSEUDONYM_PREFIX, strlen(PSEUDONYM_PREFIX)) != 0)
@@ -46,12 +89,11 @@ subject_behind(const EtlMask *mask, const char *name)
 					errhint("Use a pseudonym from the view etlantic_redacted.subjects."));
 		return name;
 	}
-	foreach(cell, etl_recorded_subjects())
-	{
-		if (strcmp(etl_mask_subject(mask, lfirst(cell)), name) == 0)
-			return lfirst(cell);
-	}
-	return name;
+	if ((subject = hinted_subject(mask, name)) != NULL)
+		return subject;
+	collect_hints(mask);
+	subject = hinted_subject(mask, name);
+	return subject != NULL ? subject : name;
 }
 
 /* Resolved with the caller's search path, which the query does not have. */
@@ -100,9 +142,11 @@ read_masked(const Reading *reading)
 	pin("search_path", "pg_catalog, pg_temp");
 	pin("client_min_messages", "error");
 	pin("bytea_output", "hex");
+	pin("jit", "off");
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
-	cursor = SPI_cursor_open_with_args(NULL, reading->query, 2, types, arguments, NULL, true, 0);
+	cursor = SPI_cursor_open_with_args(NULL, reading->query, 2, types, arguments,
+									   reading->of_all ? "n " : NULL, true, 0);
 	for (SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH); SPI_processed > 0;
 		 SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH))
 	{
@@ -154,26 +198,16 @@ etl_reads_masked(PG_FUNCTION_ARGS)
 				   etl_granted_patterns(GetUserId(), ETL_RIGHT_REDACTED) != NIL);
 }
 
-PG_FUNCTION_INFO_V1(etl_redacted);
-Datum
-etl_redacted(PG_FUNCTION_ARGS)
+static void
+read_or_raise_masked(const Reading *reading)
 {
 	MemoryContext memory = CurrentMemoryContext;
-	bool is_function = PG_NARGS() > 1;
-	List *references = is_function ? etl_text_list(PG_GETARG_DATUM(1)) : NIL;
-	Reading reading = {.mask = etl_mask_create(),
-					   .query = query_for(etl_text_arg(fcinfo, 0, "source"), is_function),
-					   .most = is_function ? PG_GETARG_INT32(2) : 0,
-					   .rows = etl_rows_begin(fcinfo)};
 	ErrorData *volatile error = NULL;
-	ListCell *cell;
 
-	foreach(cell, references)
-		add_reference(&reading, lfirst(cell));
 	etl_output_is_masked = true;
 	PG_TRY();
 	{
-		read_masked(&reading);
+		read_masked(reading);
 	}
 	PG_CATCH();
 	{
@@ -185,6 +219,47 @@ etl_redacted(PG_FUNCTION_ARGS)
 	PG_END_TRY();
 	etl_output_is_masked = false;
 	if (error != NULL)
-		raise_masked(&reading, error);
+		raise_masked(reading, error);
+}
+
+PG_FUNCTION_INFO_V1(etl_redacted);
+Datum
+etl_redacted(PG_FUNCTION_ARGS)
+{
+	bool is_function = PG_NARGS() > 1;
+	List *references = is_function ? etl_text_list(PG_GETARG_DATUM(1)) : NIL;
+	Reading reading = {.mask = etl_mask_create(),
+					   .query = query_for(etl_text_arg(fcinfo, 0, "source"), is_function),
+					   .most = is_function ? PG_GETARG_INT32(2) : 0,
+					   .rows = etl_rows_begin(fcinfo)};
+	ListCell *cell;
+
+	foreach(cell, references)
+		add_reference(&reading, lfirst(cell));
+	read_or_raise_masked(&reading);
+	return (Datum) 0;
+}
+
+/* Its functions have a prefix of their own, because each of their rows has to name its subject. */
+PG_FUNCTION_INFO_V1(etl_redacted_matching);
+Datum
+etl_redacted_matching(PG_FUNCTION_ARGS)
+{
+	const char *source = psprintf("matching_%s", etl_text_arg(fcinfo, 0, "source"));
+	List *patterns = etl_text_list(PG_GETARG_DATUM(1));
+	Reading reading = {.mask = etl_mask_create(),
+					   .query = query_for(source, true),
+					   .of_all = etl_any_pattern_matches(patterns, "*"),
+					   .most = PG_GETARG_INT32(2),
+					   .rows = etl_rows_begin(fcinfo)};
+	ListCell *cell;
+
+	foreach(cell, reading.of_all ? NIL : etl_recorded_subjects())
+	{
+		if (etl_any_pattern_matches(
+				patterns, etl_subject_unquoted(etl_mask_subject(reading.mask, lfirst(cell)))))
+			reading.references = lappend(reading.references, lfirst(cell));
+	}
+	read_or_raise_masked(&reading);
 	return (Datum) 0;
 }

@@ -3,11 +3,15 @@
 
 #include "access/transam.h"
 #include "capture/reference.h"
+#include "catalog/pg_type.h"
 #include "inspect/catalog/catalog.h"
 #include "inspect/catalog/scan.h"
 #include "model/call.h"
 #include "store/rights.h"
 #include "store/settings.h"
+#include "store/versions.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 PG_FUNCTION_INFO_V1(etl_patterns);
 Datum
@@ -36,12 +40,83 @@ etl_matches(PG_FUNCTION_ARGS)
 								etl_subject_unquoted(etl_text_arg(fcinfo, 0, "subject"))));
 }
 
+/*
+ * The ways in which a subject that matches can begin.  Either part of it may be
+ * in quotes, and a dot may be inside them.
+ */
+static List *
+beginnings_of(const char *pattern)
+{
+	const char *start = pnstrdup(pattern, strcspn(pattern, "*\""));
+	const char *schema = pnstrdup(start, strcspn(start, "."));
+	const char *rest = start + strlen(schema);
+	List *beginnings = etl_append_text(NIL, start);
+
+	if (*rest++ == '\0')
+		return lappend(beginnings, psprintf("\"%s", schema));
+	beginnings = lappend(beginnings, psprintf("%s.\"%s", schema, rest));
+	beginnings = lappend(beginnings, psprintf("\"%s.", schema));
+	beginnings = lappend(beginnings, psprintf("\"%s\".%s", schema, rest));
+	return lappend(beginnings, psprintf("\"%s\".\"%s", schema, rest));
+}
+
+static List *
+add_matching(List *subjects, const char *beginning, const char *pattern, EtlHistoryReader *reader)
+{
+	EtlCursor *cursor = etl_cursor("version_log_tenures");
+	EtlRecord *record;
+
+	etl_where(cursor, BTGreaterEqualStrategyNumber, TEXTOID, CStringGetTextDatum(beginning));
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const char *subject = etl_text_of(record, "subject");
+
+		if (strncmp(subject, beginning, strlen(beginning)) != 0)
+		{
+			etl_cursor_close(cursor);
+			break;
+		}
+		if (etl_pattern_matches(pattern, etl_subject_unquoted(subject)) &&
+			etl_may_read(reader, subject, (int32) etl_number_of(record, "version"),
+						 etl_role_of(record, "owner").oid))
+			subjects = etl_append_text(subjects, subject);
+	}
+	return subjects;
+}
+
+PG_FUNCTION_INFO_V1(etl_matching_subjects);
+Datum
+etl_matching_subjects(PG_FUNCTION_ARGS)
+{
+	EtlHistoryReader *reader = etl_history_reader();
+	List *subjects = NIL;
+	ListCell *pattern;
+	ListCell *beginning;
+
+	foreach(pattern, etl_text_list(PG_GETARG_DATUM(0)))
+	{
+		foreach(beginning, beginnings_of(lfirst(pattern)))
+			subjects = add_matching(subjects, lfirst(beginning), lfirst(pattern), reader);
+	}
+	return etl_text_array(etl_sorted_set(subjects));
+}
+
+static bool
+relation_matches(Form_pg_class row, const List *patterns)
+{
+	char *schema = get_namespace_name(row->relnamespace);
+
+	return schema != NULL &&
+		   etl_any_pattern_matches(patterns, psprintf("%s.%s", schema, NameStr(row->relname)));
+}
+
 PG_FUNCTION_INFO_V1(etl_watched_relations);
 Datum
 etl_watched_relations(PG_FUNCTION_ARGS)
 {
 	EtlRows *rows = etl_rows_begin(fcinfo);
 	EtlScan scan = etl_scan(RelationRelationId, InvalidOid, 0, InvalidOid);
+	List *patterns = etl_text_list(PG_GETARG_DATUM(0));
 	List *relids = NIL;
 	Form_pg_class row;
 	ListCell *cell;
@@ -50,7 +125,7 @@ etl_watched_relations(PG_FUNCTION_ARGS)
 	while ((row = etl_scan_next(&scan)) != NULL)
 	{
 		if (row->oid >= FirstNormalObjectId && etl_relation_kind_has_shape(row->relkind) &&
-			!row->relispartition)
+			!row->relispartition && relation_matches(row, patterns))
 			relids = lappend_oid(relids, row->oid);
 	}
 	foreach(cell, relids)

@@ -266,21 +266,24 @@ etl_word_of(EtlRecord *record, const char *column, const EtlVocabulary *vocabula
 	return word != NULL ? etl_word_require(vocabulary, word) : otherwise;
 }
 
-/* Our own indexes are on plain columns, with at most a boolean column as their condition. */
+/* Our own indexes are on plain columns.  A condition is that a column is true, or is not null. */
 static bool
 belongs_in(const EtlRecord *record, Relation index)
 {
 	List *condition = RelationGetIndexPredicate(index);
-	const Var *flag = condition != NIL ? linitial(condition) : NULL;
+	const NullTest *test = condition != NIL ? linitial(condition) : NULL;
+	bool any_value =
+		test != NULL && IsA(test, NullTest) && test->nulltesttype == IS_NOT_NULL && !test->argisrow;
+	const Var *flag = any_value ? (const Var *) test->arg : (const Var *) test;
 
 	if (RelationGetIndexExpressions(index) != NIL || list_length(condition) > 1 ||
-		(flag != NULL && !IsA(flag, Var)))
+		(flag != NULL && (!IsA(flag, Var) || flag->varattno < 1)))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("etlantic cannot maintain index \"%s\", which has an expression",
 					   RelationGetRelationName(index)),
 				errhint("Drop the index."));
-	return flag == NULL ||
-		   (!record->nulls[flag->varattno - 1] && DatumGetBool(record->values[flag->varattno - 1]));
+	return flag == NULL || (!record->nulls[flag->varattno - 1] &&
+							(any_value || DatumGetBool(record->values[flag->varattno - 1])));
 }
 
 static void

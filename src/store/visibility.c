@@ -165,11 +165,13 @@ etl_readable(PG_FUNCTION_ARGS)
 static bool
 may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time)
 {
-	const EtlVersion *then = etl_version_at(subject, time);
+	const EtlVersion *then;
 
-	if (etl_version_is_present(then))
-		return etl_may_read(reader, subject, then->version, then->owner.oid);
-	return verdict_for(reader, subject)->readable_from == BY_GRANT;
+	if (verdict_for(reader, subject)->readable_from == BY_GRANT)
+		return true;
+	then = etl_version_at(subject, time);
+	return etl_version_is_present(then) &&
+		   etl_may_read(reader, subject, then->version, then->owner.oid);
 }
 
 PG_FUNCTION_INFO_V1(etl_readable_at);
