@@ -53,6 +53,12 @@ CREATE FUNCTION etlantic.readable(subject text, version integer DEFAULT NULL,
 -- The same for a row that may have no version: it belongs to whoever had the name at its time.
 CREATE FUNCTION etlantic.readable_at(subject text, version integer, at timestamptz) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_readable_at' LANGUAGE c STABLE PARALLEL SAFE COST 20;
+-- For what stays with a name: its holder sees it, unless it dates from another role's table.
+CREATE FUNCTION etlantic.held(subject text, version integer) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_held' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 5;
+CREATE FUNCTION etlantic.held_at(subject text, at timestamptz, is_retirement boolean DEFAULT false)
+    RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_held_at' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 5;
 -- Whether a grant gives the current role this right over a subject, or over a whole pattern.
 CREATE FUNCTION etlantic.holds("right" text, subjects text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_holds' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 5;

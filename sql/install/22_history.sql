@@ -7,6 +7,7 @@ CREATE TABLE etlantic.version_log (
     version         integer NOT NULL,
     lsn             pg_lsn NOT NULL,
     since           integer NOT NULL, -- the version at which the subject last appeared
+    predecessor     integer,          -- the version with which another role's table last went
     open_from       integer,          -- no earlier version was open
     gated_from      integer,          -- no earlier version closed the gate
     policy_revision integer NOT NULL,

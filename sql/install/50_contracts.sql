@@ -7,9 +7,6 @@ CREATE TABLE etlantic.contract_document_log (
     subjects text[],
     document bytea NOT NULL -- UTF-8
 );
-CALL etlantic.adopt_table('contract_document_log', $$
-    (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
-    OR (SELECT bool_and(etlantic.readable(subject)) FROM unnest(subjects) AS subject)$$);
 
 CREATE TABLE etlantic.contract_log (
     LIKE etlantic.evidence,
@@ -25,7 +22,11 @@ CREATE TABLE etlantic.contract_log (
     promise       bytea NOT NULL -- the parsed schema, so that a commit parses nothing
 );
 CREATE UNIQUE INDEX contract_log_revision ON etlantic.contract_log (subject, revision);
-CALL etlantic.adopt_table('contract_log', 'etlantic.readable(subject)');
+CALL etlantic.adopt_table('contract_log', 'etlantic.held_at(subject, recorded_at, retired)');
+CALL etlantic.adopt_table('contract_document_log', $$
+    (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
+    OR (id IN (SELECT document FROM etlantic.contract_log)
+        AND (SELECT bool_and(etlantic.held_at(subject, recorded_at)) FROM unnest(subjects) AS subject))$$);
 
 CREATE TABLE etlantic.adapter_log (
     LIKE etlantic.evidence,
@@ -36,7 +37,7 @@ CREATE TABLE etlantic.adapter_log (
     shape    bytea
 );
 CREATE INDEX adapter_log_subject ON etlantic.adapter_log (subject, id);
-CALL etlantic.adopt_table('adapter_log', 'etlantic.readable(subject)');
+CALL etlantic.adopt_table('adapter_log', 'etlantic.held(subject, since)');
 
 CREATE FUNCTION etlantic.adapter_problem(subject text, adapter text) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_adapter_problem' LANGUAGE c STABLE STRICT;

@@ -1,6 +1,6 @@
 -- Tables that follow a subject's schema.  In each log the latest row counts.
 
--- Whether the current role may see a sink, which follows this subject now.
+-- Whether the current role may see a sink for its own table's sake, and it follows this subject.
 CREATE FUNCTION etlantic.sink_readable(sink text, subject text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_sink_readable' LANGUAGE c STABLE STRICT COST 100;
 
@@ -42,7 +42,7 @@ CREATE TABLE etlantic.sink_log (
 );
 CREATE INDEX sink_log_sink ON etlantic.sink_log (sink, id);
 CALL etlantic.adopt_table('sink_log', $$
-    etlantic.readable(subject) OR etlantic.sink_readable(sink, subject)$$);
+    etlantic.held(subject, shape_version) OR etlantic.sink_readable(sink, subject)$$);
 
 -- A proposal's id is that of its first row, which alone has the changes and the schemas.
 CREATE TABLE etlantic.sink_proposal_log (
@@ -65,7 +65,9 @@ CREATE TABLE etlantic.sink_proposal_log (
 CREATE INDEX sink_proposal_log_proposal ON etlantic.sink_proposal_log (proposal, id);
 CREATE INDEX sink_proposal_log_sink ON etlantic.sink_proposal_log (sink);
 CALL etlantic.adopt_table('sink_proposal_log', $$
-    etlantic.readable(subject, to_version) OR etlantic.sink_readable(sink, subject)$$);
+    etlantic.held(subject, from_version)
+    OR (etlantic.readable(subject, from_version) AND etlantic.readable(subject, to_version))
+    OR etlantic.sink_readable(sink, subject)$$);
 
 -- An EtlFeed and an EtlStream of src/sink/replication/feed.h.  These two are not evidence.
 CREATE TABLE etlantic.sink_feeds (

@@ -9,7 +9,7 @@ CREATE TABLE etlantic.checkpoint_log (
     remnants      bytea NOT NULL
 );
 CREATE INDEX checkpoint_log_subject ON etlantic.checkpoint_log (subject, last_version);
-CALL etlantic.adopt_table('checkpoint_log', 'etlantic.readable(subject)');
+CALL etlantic.adopt_table('checkpoint_log', 'etlantic.held(subject, first_version)');
 
 CREATE VIEW etlantic.checkpoints WITH (security_invoker) AS
 SELECT subject, first_version, last_version, recorded_at AS pruned_at,

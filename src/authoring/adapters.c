@@ -5,7 +5,6 @@
 #include "contract/adapters.h"
 #include "contract/contract.h"
 #include "contract/registry.h"
-#include "miscadmin.h"
 #include "model/call.h"
 #include "store/installation.h"
 #include "store/rights.h"
@@ -33,7 +32,7 @@ older_shapes(const char *subject)
 					 ? recorded
 					 : NULL},
 		{latest - 1, recorded == NULL || etl_needs_adapter(previous, recorded) ? previous : NULL},
-		{0, etl_contract_promise(subject)},
+		{0, etl_visible_promise(subject)},
 	};
 	List *shapes = NIL;
 
@@ -148,7 +147,7 @@ etl_adapter_problem(PG_FUNCTION_ARGS)
 	EtlObservation *view;
 	const char *problem;
 
-	if (adapter == NULL || !etl_has_right(GetUserId(), ETL_RIGHT_READ, subject) ||
+	if (adapter == NULL || !etl_holder_may_read(etl_history_reader(), subject, adapter->since) ||
 		(problem = etl_adapter_fault(adapter, subject, &view)) == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(problem));

@@ -19,6 +19,31 @@ emit(EtlRows *rows, const char *basis, const EtlChange *change, const char *verd
 }
 
 static void
+emit_deviations(EtlRows *rows, const EtlContract *contract, EtlObservation *live)
+{
+	const EtlComparison *comparison = etl_contract_compare(contract, live);
+	EtlVerdict verdict = etl_comparison_verdict(comparison);
+	ListCell *cell;
+
+	if (etl_contract_is_visible(contract))
+	{
+		foreach(cell, comparison->deviations)
+		{
+			const EtlDeviation *deviation = lfirst(cell);
+
+			emit(rows, "contract", deviation->change, etl_verdicts.words[deviation->verdict]);
+		}
+	}
+	else if (verdict != ETL_HOLDS)
+	{
+		EtlChange *change = etl_change_create(ETL_UNKNOWN_CHANGE, NULL, NULL, NULL);
+
+		change->note = ETL_HIDDEN_CONTRACT;
+		emit(rows, "contract", change, etl_verdicts.words[verdict]);
+	}
+}
+
+static void
 emit_since(EtlRows *rows, const char *basis, const char *subject, int32 number,
 		   EtlObservation *live)
 {
@@ -40,7 +65,6 @@ etl_schema_check(PG_FUNCTION_ARGS)
 	const EtlContract *contract;
 	EtlObservation *live;
 	int32 latest;
-	ListCell *cell;
 
 	etl_require_right(ETL_RIGHT_READ, subject);
 	live = etl_observe_live(subject);
@@ -50,12 +74,8 @@ etl_schema_check(PG_FUNCTION_ARGS)
 	/* No rows would read as a pass. */
 	if (contract == NULL && latest == 0)
 		etl_reject_unknown_subject(subject);
-	foreach(cell, contract != NULL ? etl_contract_compare(contract, live)->deviations : NIL)
-	{
-		const EtlDeviation *deviation = lfirst(cell);
-
-		emit(rows, "contract", deviation->change, etl_verdicts.words[deviation->verdict]);
-	}
+	if (contract != NULL)
+		emit_deviations(rows, contract, live);
 	emit_since(rows, "baseline", subject, etl_baseline_number(subject), live);
 	emit_since(rows, "previous", subject, Max(latest - 1, 1), live);
 	return (Datum) 0;

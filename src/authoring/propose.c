@@ -287,14 +287,12 @@ put_contract(Proposal *proposal)
 static List *
 put_consumers(Proposal *proposal)
 {
-	EtlChangeSet set = {.subject = proposal->subject};
+	EtlChangeSet set = {.subject = proposal->subject,
+						.changes = etl_case_changes(proposal->matter)};
 	StringInfo out = &proposal->out;
 	List *owners = NIL;
 	ListCell *cell;
 
-	foreach(cell, proposal->matter->findings)
-		set.changes =
-			lappend(set.changes, unconstify(EtlChange *, ((EtlFinding *) lfirst(cell))->change));
 	etl_json_open(out, "consumers", '[');
 	foreach(cell, etl_lineage_impact(&set))
 	{
@@ -424,6 +422,11 @@ etl_schema_propose(PG_FUNCTION_ARGS)
 	if (proposal.live == NULL && proposal.contract == NULL &&
 		etl_latest_number(proposal.subject) == 0)
 		etl_reject_unknown_subject(proposal.subject);
+	if (proposal.contract != NULL && !etl_contract_is_visible(proposal.contract))
+	{
+		note(&proposal, ETL_HIDDEN_CONTRACT);
+		proposal.contract = NULL;
+	}
 	if (proposal.contract != NULL)
 		compare_with_contract(&proposal);
 	if (proposal.older == NULL)

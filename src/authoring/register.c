@@ -124,11 +124,13 @@ bind_schemas(EtlContract common, const List *schemas, const char *place, const c
 	return contracts;
 }
 
+/* Registering it again is how an admin shows a contract to the name's next owner. */
 static bool
 repeats(const EtlContract *contract, const EtlContract *latest)
 {
 	return latest != NULL && etl_hash_equal(&latest->document_hash, &contract->document_hash) &&
-		   etl_hash_equal(&latest->promise->digest, &contract->promise->digest);
+		   etl_hash_equal(&latest->promise->digest, &contract->promise->digest) &&
+		   (latest->retired || etl_owner_may_read_at(latest->subject, latest->registered_at));
 }
 
 static List *

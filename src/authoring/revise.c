@@ -382,13 +382,14 @@ position_of(const EtlContract *contract, EtlBytes document)
 }
 
 static bool
-may_read_all(const List *subjects)
+may_read_all(const List *subjects, TimestampTz registered_at)
 {
+	EtlHistoryReader *reader = etl_history_reader();
 	ListCell *cell;
 
 	foreach(cell, subjects)
 	{
-		if (!etl_has_right(GetUserId(), ETL_RIGHT_READ, lfirst(cell)))
+		if (!etl_holder_may_read_at(reader, lfirst(cell), registered_at, false))
 			return false;
 	}
 	return subjects != NIL || etl_has_right_over(GetUserId(), ETL_RIGHT_READ, "*");
@@ -415,7 +416,8 @@ etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison, co
 	EtlJsonValue *tree = parse_unshared(document);
 	EtlJsonValue *objects = member(tree, "schema", json_type_array);
 	Editor editor = plan_edits(comparison);
-	bool hides_others = length_of(objects) > 1 && (etl_output_is_masked || !may_read_all(subjects));
+	bool hides_others = length_of(objects) > 1 &&
+						(etl_output_is_masked || !may_read_all(subjects, contract->registered_at));
 
 	/* A comment can speak of any schema, wherever it stands. */
 	EtlYamlComments *comments =

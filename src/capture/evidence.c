@@ -30,9 +30,6 @@ shape_before(const EtlVersion *head)
 static void
 judge_by_contract(EtlDraft *draft)
 {
-	List *changes = NIL;
-	ListCell *cell;
-
 	/* etl_policy_evaluate() has only the changes. */
 	if (draft->version.version == 0)
 	{
@@ -40,9 +37,7 @@ judge_by_contract(EtlDraft *draft)
 		return;
 	}
 	etl_contract_judge(draft->matter, shape_before(draft->head), draft->observation);
-	foreach(cell, draft->matter->findings)
-		changes = lappend(changes, unconstify(EtlChange *, ((EtlFinding *) lfirst(cell))->change));
-	etl_draft_set_changes(draft, changes);
+	etl_draft_set_changes(draft, etl_case_changes(draft->matter));
 }
 
 /* Runs under the capture lock, so nothing here may wait or run a user's code. */

@@ -8,7 +8,6 @@
 #include "capture/gate.h"
 #include "capture/report.h"
 #include "capture/worker.h"
-#include "miscadmin.h"
 #include "model/call.h"
 #include "model/errcodes.h"
 #include "store/rights.h"
@@ -69,15 +68,18 @@ static void close_gate(const char *subject, const char *run, Obstacle obstacle)
 static void
 close_gate(const char *subject, const char *run, Obstacle obstacle)
 {
-	bool readable = etl_has_right(GetUserId(), ETL_RIGHT_READ, obstacle.version->subject);
-	const char *detail =
-		readable ? explain(obstacle) : "Drift in a subject that you may not read blocks the run.";
+	const EtlVersion *version = obstacle.version;
+	bool is_own = strcmp(subject, version->subject) == 0;
+	bool readable =
+		etl_may_read(etl_history_reader(), version->subject, version->version, version->owner.oid);
+	const char *detail = readable ? explain(obstacle)
+						 : is_own ? "A version that you may not read has open drift."
+								  : "Drift in a subject that you may not read blocks the run.";
 	const char *hint = readable ? advise(obstacle) : "A reviewer finds it in etlantic.drift.";
 
 	ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
-			strcmp(subject, obstacle.version->subject) == 0
-				? errmsg("the gate of %s is closed", subject)
-				: errmsg("the gate of %s is closed for run \"%s\"", subject, run),
+			is_own ? errmsg("the gate of %s is closed", subject)
+				   : errmsg("the gate of %s is closed for run \"%s\"", subject, run),
 			errdetail("%s", detail), errhint("%s", hint));
 }
 

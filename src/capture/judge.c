@@ -142,6 +142,9 @@ etl_judge(EtlDraft *draft, const EtlPolicy *policy)
 		pass_as_partition(draft, policy);
 	if (is_correction(draft))
 		pass_as_correction(draft);
+	version->predecessor = etl_predecessor_for(draft->head, version->owner.oid);
+	if (draft->head != NULL && version->predecessor == draft->head->version)
+		etl_conceal_predecessor(draft);
 
 	version->action = decision->action;
 	version->state = decision->action == ETL_RECORD || decision->action == ETL_ADAPT ? ETL_ACCEPTED

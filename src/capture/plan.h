@@ -171,6 +171,9 @@ extern void etl_store_evidence(const EtlDraft *draft);
 extern void etl_judge(EtlDraft *draft, const EtlPolicy *policy);
 extern bool etl_returns_to_baseline(const EtlDraft *draft);
 
+/* successor.c.  For a judged draft that brings a name back under another owner. */
+extern void etl_conceal_predecessor(EtlDraft *draft);
+
 /* record.c */
 extern void etl_record_draft(EtlDraft *draft);
 

@@ -4,7 +4,7 @@
 #include "capture/plan.h"
 #include "capture/reference.h"
 #include "catalog/namespace.h"
-#include "contract/contract.h"
+#include "contract/registry.h"
 #include "diff/diff.h"
 #include "miscadmin.h"
 #include "model/call.h"
@@ -193,13 +193,15 @@ readable_version(const EtlReference *reference)
 static EtlObservation *
 promised_schema(const char *subject)
 {
-	EtlObservation *promise;
+	const EtlContract *contract;
 
 	etl_require_right(ETL_RIGHT_READ, subject);
-	if ((promise = etl_contract_promise(subject)) == NULL)
+	if ((contract = etl_contract_in_force(subject)) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s has no contract", subject),
 				errhint("The view etlantic.contracts lists what has."));
-	return promise;
+	if (!etl_contract_is_visible(contract))
+		etl_require_right_over(ETL_RIGHT_READ, etl_subject_unquoted(subject));
+	return contract->promise;
 }
 
 EtlObservation *

@@ -18,11 +18,8 @@ extern bool etl_contract_concerns(const char *subject);
  */
 extern void etl_contract_judge(EtlCase *matter, EtlObservation *before, EtlObservation *after);
 
-/* The same where the shapes are not at hand.  It reads only versions that the role may see. */
+/* The same where the shapes are not at hand.  It reads only what the role may see. */
 extern void etl_contract_judge_changes(EtlCase *matter, const EtlChangeSet *set);
-
-/* The schema that the contract in force promises; NULL if the subject has none. */
-extern EtlObservation *etl_contract_promise(const char *subject);
 
 typedef struct EtlQualityRule
 {
@@ -32,7 +29,8 @@ typedef struct EtlQualityRule
 
 /*
  * The quality rules of the subject's contract that name this field, or one
- * around or inside it.  A NULL path gives all of them.
+ * around or inside it.  A NULL path gives all of them.  A contract that is hidden
+ * from the subject's owner has none.
  */
 extern List *etl_contract_quality_rules(const char *subject, const char *path);
 extern bool etl_rule_names_path(const EtlQualityRule *rule, const char *path);

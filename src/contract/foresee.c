@@ -104,20 +104,19 @@ etl_contract_judge_changes(EtlCase *matter, const EtlChangeSet *set)
 {
 	EtlObservation *before = recorded_with(set->subject, &set->baseline);
 	EtlObservation *after = recorded_with(set->subject, &set->candidate);
-	EtlObservation *promise = etl_contract_promise(set->subject);
+	const EtlContract *contract = etl_contract_in_force(set->subject);
+	bool lacks_after = after == NULL && !etl_hash_is_absent(&set->candidate);
 	ListCell *cell;
 
-	if (before == NULL && !etl_hash_is_absent(&set->baseline))
-		before = promise;
-	if (after == NULL && !etl_hash_is_absent(&set->candidate))
+	if (contract != NULL && before == NULL && !etl_hash_is_absent(&set->baseline))
+		before = contract->promise;
+	if ((lacks_after && before == NULL) || (contract != NULL && !etl_contract_is_visible(contract)))
 	{
-		if (before == NULL)
-		{
-			foreach(cell, promise != NULL ? matter->findings : NIL)
-				((EtlFinding *) lfirst(cell))->verdict = ETL_UNVERIFIABLE;
-			return;
-		}
-		after = after_changes(before, set->changes);
+		foreach(cell, contract != NULL ? matter->findings : NIL)
+			((EtlFinding *) lfirst(cell))->verdict = ETL_UNVERIFIABLE;
+		return;
 	}
+	if (lacks_after)
+		after = after_changes(before, set->changes);
 	etl_contract_judge(matter, before, after);
 }

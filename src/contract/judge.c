@@ -11,6 +11,7 @@
 #include "diff/state.h"
 #include "miscadmin.h"
 #include "model/map.h"
+#include "store/rights.h"
 
 typedef struct Judge
 {
@@ -240,14 +241,47 @@ judge_promises(EtlCase *matter, EtlObservation *promise, EtlObservation *before,
 	}
 }
 
+/*
+ * The owner reads the findings, so they must not quote a contract that is hidden from it.
+ * Those from "first_added" on are the ones that no change explains.
+ */
+static void
+hide_promises(EtlCase *matter, const EtlContract *contract, int first_added)
+{
+	bool is_checked = false;
+	ListCell *cell;
+
+	foreach(cell, matter->findings)
+	{
+		EtlFinding *finding = lfirst(cell);
+		EtlChange *change;
+
+		if (finding->verdict != ETL_VIOLATED)
+			continue;
+		if (!is_checked && etl_owner_may_read_at(matter->subject, contract->registered_at))
+			return;
+		is_checked = true;
+		change = palloc(sizeof(EtlChange));
+		*change = *finding->change;
+		change->note = ETL_HIDDEN_CONTRACT;
+		if (foreach_current_index(cell) >= first_added)
+			change->before = change->after = NULL;
+		finding->change = change;
+	}
+}
+
 void
 etl_contract_judge(EtlCase *matter, EtlObservation *before, EtlObservation *after)
 {
-	EtlObservation *promise;
+	int nchanges = list_length(matter->findings);
+	const EtlContract *contract;
 
 	if (matter->subject == NULL || matter->findings == NIL)
 		return;
-	if ((promise = etl_contract_promise(matter->subject)) != NULL)
-		judge_promises(matter, promise, before, after);
+	if ((contract = etl_contract_in_force(matter->subject)) != NULL)
+	{
+		judge_promises(matter, contract->promise, before, after);
+		hide_promises(matter, contract, nchanges);
+	}
 	etl_adapters_absorb(matter, before);
 }

@@ -2,11 +2,13 @@
 #include "postgres.h"
 
 #include "contract/contract.h"
+#include "contract/registry.h"
 #include "inspect/formats/odcs.h"
 #include "inspect/formats/reader.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "model/words.h"
+#include "store/rights.h"
 
 /* Top-level fields by the path of their stored name, and of their name in the contract. */
 static EtlMap *
@@ -127,8 +129,10 @@ read_rule(const EtlJson *json, const EtlField *field, EtlMap *columns)
 List *
 etl_contract_quality_rules(const char *subject, const char *path)
 {
-	EtlObservation *promise = etl_contract_promise(subject);
-	EtlShape *shape = promise != NULL ? etl_observation_shape(promise) : NULL;
+	const EtlContract *contract = etl_contract_in_force(subject);
+	EtlShape *shape = contract != NULL && etl_owner_may_read_at(subject, contract->registered_at)
+						  ? etl_observation_shape(contract->promise)
+						  : NULL;
 	EtlMap *columns = NULL;
 	List *rules = NIL;
 	ListCell *cell;

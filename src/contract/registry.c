@@ -50,6 +50,7 @@ etl_contract_latest(const char *subject)
 		return NULL;
 	contract = palloc(sizeof(EtlContract));
 	contract->subject = subject;
+	contract->registered_at = etl_number_of(record, "recorded_at");
 	contract->revision = (int32) etl_number_of(record, "revision");
 	contract->document = etl_number_of(record, "document");
 	contract->retired = etl_bool_of(record, "retired");
@@ -70,12 +71,19 @@ etl_contract_in_force(const char *subject)
 	return contract != NULL && !contract->retired ? contract : NULL;
 }
 
+bool
+etl_contract_is_visible(const EtlContract *contract)
+{
+	return etl_holder_may_read_at(etl_history_reader(), contract->subject, contract->registered_at,
+								  false);
+}
+
 EtlObservation *
-etl_contract_promise(const char *subject)
+etl_visible_promise(const char *subject)
 {
 	const EtlContract *contract = etl_contract_in_force(subject);
 
-	return contract != NULL ? contract->promise : NULL;
+	return contract != NULL && etl_contract_is_visible(contract) ? contract->promise : NULL;
 }
 
 void

@@ -5,10 +5,13 @@
 #include "contract/promises.h"
 #include "store/record.h"
 
+#define ETL_HIDDEN_CONTRACT "The contract dates from another role's table, and is not shown."
+
 typedef struct EtlContract
 {
 	const char *subject;
 	int32 revision;
+	TimestampTz registered_at;
 	int64 document; /* its id in contract_document_log */
 	EtlHash document_hash;
 	const char *format;
@@ -21,6 +24,12 @@ typedef struct EtlContract
 /* The latest revision, even a retired one; and the one in force.  NULL if there is none. */
 extern EtlContract *etl_contract_latest(const char *subject);
 extern EtlContract *etl_contract_in_force(const char *subject);
+
+/* Whether the current role may see a contract.  One that it may not is in force all the same. */
+extern bool etl_contract_is_visible(const EtlContract *contract);
+
+/* What the contract in force promises; NULL if there is none that the current role may see. */
+extern EtlObservation *etl_visible_promise(const char *subject);
 
 /* A contract's text, and the subjects that it tells of; NIL if it may tell of any. */
 extern EtlBytes etl_contract_document(const EtlContract *contract, List **subjects);

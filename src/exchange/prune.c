@@ -1,6 +1,7 @@
 /*
- * Retention.  A subject keeps the version with which it last appeared, and all
- * from the earliest that something still needs.  The rest go behind checkpoints.
+ * Retention.  A subject keeps the version with which it last appeared, the one with
+ * which another role's table last went, and all from the earliest that something
+ * still needs.  The rest go behind checkpoints.
  */
 #include "postgres.h"
 
@@ -119,6 +120,7 @@ prune_subject(const Pruning *pruning, const char *subject)
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
 		int32 version = (int32) etl_number_of(record, "version");
+		bool stays = version == head->since || version == head->predecessor;
 		MemoryContext outer;
 
 		if (version >= needed || etl_number_of(record, "id") > pruning->last_fed)
@@ -126,19 +128,18 @@ prune_subject(const Pruning *pruning, const char *subject)
 			etl_cursor_close(cursor);
 			break;
 		}
-		if (version != last + 1 || version == head->since ||
-			list_length(run) == VERSIONS_PER_CHECKPOINT)
+		if (version != last + 1 || stays || list_length(run) == VERSIONS_PER_CHECKPOINT)
 			run = close_run(pruning, subject, last, run);
 		outer = MemoryContextSwitchTo(pruning->scratch);
 		require_sound(subject, record, last, before.signature);
 		before = (EtlRemnant){etl_number_of(record, "id"), etl_number_of(record, "lane"),
 							  etl_hash_of(record, "signature")};
-		if (version != head->since && !pruning->dry)
+		if (!stays && !pruning->dry)
 			etl_cursor_delete(cursor);
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(pruning->scratch);
 		last = version;
-		if (version != head->since)
+		if (!stays)
 		{
 			run = lappend(run, memcpy(palloc(sizeof(EtlRemnant)), &before, sizeof(EtlRemnant)));
 			count++;

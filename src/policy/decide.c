@@ -28,6 +28,17 @@ etl_case_create(const char *subject, EtlMode mode, const List *changes)
 	return matter;
 }
 
+List *
+etl_case_changes(const EtlCase *matter)
+{
+	List *changes = NIL;
+	ListCell *cell;
+
+	foreach(cell, matter->findings)
+		changes = lappend(changes, unconstify(EtlChange *, ((EtlFinding *) lfirst(cell))->change));
+	return changes;
+}
+
 static inline bool
 allows(uint32 mask, int word)
 {

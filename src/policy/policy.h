@@ -124,6 +124,7 @@ extern const char *etl_policy_builtin(const char *profile);
 
 /* A case with one finding for each change, of which nothing more is known. */
 extern EtlCase *etl_case_create(const char *subject, EtlMode mode, const List *changes);
+extern List *etl_case_changes(const EtlCase *matter);
 extern EtlFinding *etl_case_add(EtlCase *matter, const EtlChange *change);
 
 /* Whether a change of this case may need its consumers to be decided or explained. */

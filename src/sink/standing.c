@@ -221,15 +221,21 @@ unrecorded_standing(const EtlSink *sink)
 
 /* Having made another table of the sink's name is not enough. */
 static bool
-may_read(const EtlSink *sink)
+may_read_table(const EtlSink *sink)
 {
 	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(sink->name), NULL);
 	bool is_same_table = table != NULL && etl_scope_of_relation(table->relid) == sink->relation;
 
-	return etl_has_right(GetUserId(), ETL_RIGHT_READ, sink->subject) ||
-		   etl_has_right_over(GetUserId(), ETL_RIGHT_READ, etl_subject_unquoted(sink->name)) ||
+	return etl_has_right_over(GetUserId(), ETL_RIGHT_READ, etl_subject_unquoted(sink->name)) ||
 		   (is_same_table ? has_privs_of_role(GetUserId(), table->owner)
 						  : etl_role_includes(&sink->owner, GetUserId()));
+}
+
+static bool
+may_read(const EtlSink *sink)
+{
+	return etl_holder_may_read(etl_history_reader(), sink->subject, sink->shape_version) ||
+		   may_read_table(sink);
 }
 
 bool
@@ -346,9 +352,10 @@ PG_FUNCTION_INFO_V1(etl_sink_readable);
 Datum
 etl_sink_readable(PG_FUNCTION_ARGS)
 {
-	const EtlSink *sink = readable_sink(fcinfo);
+	const EtlSink *sink = etl_sink_find(etl_text_arg(fcinfo, 0, "sink"));
 
-	PG_RETURN_BOOL(sink != NULL && strcmp(sink->subject, etl_text_arg(fcinfo, 1, "subject")) == 0);
+	PG_RETURN_BOOL(sink != NULL && may_read_table(sink) &&
+				   strcmp(sink->subject, etl_text_arg(fcinfo, 1, "subject")) == 0);
 }
 
 PG_FUNCTION_INFO_V1(etl_sink_standing);

@@ -2,6 +2,7 @@
 #ifndef ETL_RIGHTS_H
 #define ETL_RIGHTS_H
 
+#include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "model/names.h"
 
@@ -47,11 +48,24 @@ extern void etl_require_right_discreetly(EtlRight right, const char *subject);
 typedef struct EtlHistoryReader EtlHistoryReader;
 
 extern EtlHistoryReader *etl_history_reader(void);
+extern EtlHistoryReader *etl_history_reader_for(Oid role);
 
 /* One that a function keeps in fn_extra, for all its calls in a statement. */
 extern EtlHistoryReader *etl_reader_of_call(FunctionCallInfo fcinfo);
 
 /* Version 0 is the latest.  "owner" is the version's, or InvalidOid to look it up. */
 extern bool etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid owner);
+
+/*
+ * Contracts, adapters, sinks and checkpoints stay with a name.  Whoever holds it sees
+ * them, but not those that date from when it was the name of another role's table.
+ * A retirement that was registered between two tables belongs to the earlier.
+ */
+extern bool etl_holder_may_read(EtlHistoryReader *reader, const char *subject, int32 version);
+extern bool etl_holder_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time,
+								   bool is_retirement);
+
+/* The same, for the role that owns the subject, or last did. */
+extern bool etl_owner_may_read_at(const char *subject, TimestampTz time);
 
 #endif

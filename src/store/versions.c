@@ -28,6 +28,7 @@ etl_version_read(EtlRecord *record)
 	v->version = (int32) etl_number_of(record, "version");
 	v->lsn = etl_number_of(record, "lsn");
 	v->since = (int32) etl_number_of(record, "since");
+	v->predecessor = (int32) etl_number_of(record, "predecessor");
 	v->open_from = (int32) etl_number_of(record, "open_from");
 	v->gated_from = (int32) etl_number_of(record, "gated_from");
 	v->policy_revision = (int32) etl_number_of(record, "policy_revision");
@@ -67,6 +68,7 @@ etl_version_fill(EtlRecord *record, const EtlVersion *v)
 	etl_set_number(record, "version", v->version);
 	etl_set_number(record, "lsn", (int64) v->lsn);
 	etl_set_number(record, "since", v->since);
+	etl_set_optional_number(record, "predecessor", v->predecessor);
 	etl_set_optional_number(record, "open_from", v->open_from);
 	etl_set_optional_number(record, "gated_from", v->gated_from);
 	etl_set_number(record, "policy_revision", v->policy_revision);
@@ -109,6 +111,18 @@ etl_version_append(EtlVersion *version, const EtlVersion *head)
 	etl_version_fill(record, version);
 	version->id = etl_evidence_append_after(record, head != NULL ? &head->signature : &(EtlHash){0},
 											&version->signature);
+}
+
+/* Being a superuser does not count, as the table may be handed to anyone next. */
+int32
+etl_predecessor_for(const EtlVersion *head, Oid owner)
+{
+	if (head == NULL)
+		return 0;
+	if (etl_version_is_present(head) ||
+		(etl_role_has_member(&head->owner, owner) && etl_role_includes(&head->owner, owner)))
+		return head->predecessor;
+	return head->version;
 }
 
 EtlCursor *

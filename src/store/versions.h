@@ -37,6 +37,7 @@ typedef struct EtlVersion
 	int32 version;
 	XLogRecPtr lsn;
 	int32 since;
+	int32 predecessor;
 	int32 open_from;
 	int32 gated_from;
 	bool starts_tenure;
@@ -76,6 +77,9 @@ etl_version_is_present(const EtlVersion *version)
 extern EtlVersion *etl_version_latest(const char *subject);
 extern EtlVersion *etl_version_get(const char *subject, int32 version);
 extern EtlVersion *etl_version_at(const char *subject, TimestampTz time);
+
+/* The "predecessor" of a version after "head", which may be NULL, if the subject has this owner. */
+extern int32 etl_predecessor_for(const EtlVersion *head, Oid owner);
 
 /* A cursor over a subject's versions from "first" on, for etl_version_read(). */
 extern EtlCursor *etl_version_cursor(const char *subject, int32 first);

@@ -25,6 +25,8 @@ typedef struct Verdict
 	int32 readable_from; /* through a grant or present ownership */
 	bool owns_latest;
 	bool knows_latest;
+	int32 predecessor;
+	bool knows_predecessor;
 } Verdict;
 
 struct EtlHistoryReader
@@ -44,10 +46,16 @@ struct EtlHistoryReader
 EtlHistoryReader *
 etl_history_reader(void)
 {
+	return etl_history_reader_for(GetUserId());
+}
+
+EtlHistoryReader *
+etl_history_reader_for(Oid role)
+{
 	EtlHistoryReader *reader = palloc0(sizeof(EtlHistoryReader));
 
 	reader->memory = CurrentMemoryContext;
-	reader->user = GetUserId();
+	reader->user = role;
 	reader->masked = etl_output_is_masked;
 	reader->statement = GetCurrentStatementStartTimestamp();
 	reader->patterns = etl_granted_patterns(reader->user, ETL_RIGHT_READ);
@@ -132,6 +140,60 @@ etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid o
 	return verdict->owns_latest;
 }
 
+/* For a reader who holds the name.  0 if nothing of its past is another role's. */
+static int32
+predecessor_of(EtlHistoryReader *reader, const char *subject)
+{
+	Verdict *verdict = reader->reads_all ? NULL : verdict_for(reader, subject);
+
+	if (verdict == NULL || verdict->readable_from == BY_GRANT)
+		return 0;
+	if (!verdict->knows_predecessor)
+	{
+		verdict->predecessor = etl_predecessor_for(etl_version_latest(subject), reader->user);
+		verdict->knows_predecessor = true;
+	}
+	return verdict->predecessor;
+}
+
+bool
+etl_holder_may_read(EtlHistoryReader *reader, const char *subject, int32 version)
+{
+	return etl_may_read(reader, subject, 0, InvalidOid) &&
+		   (predecessor_of(reader, subject) < Max(version, 1) ||
+			owned(reader, etl_version_get(subject, version)));
+}
+
+bool
+etl_holder_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time,
+					   bool is_retirement)
+{
+	const EtlVersion *removal;
+	const EtlVersion *then;
+
+	if (!etl_may_read(reader, subject, 0, InvalidOid))
+		return false;
+	if (predecessor_of(reader, subject) == 0)
+		return true;
+	then = etl_version_at(subject, time);
+	if (owned(reader, then))
+		return true;
+	removal = etl_version_get(subject, predecessor_of(reader, subject));
+	return removal != NULL && time > removal->recorded_at &&
+		   (!is_retirement || (then != NULL && then->version > removal->version));
+}
+
+bool
+etl_owner_may_read_at(const char *subject, TimestampTz time)
+{
+	const EtlRelation *relation = etl_relation_describe(etl_relation_by_subject(subject), NULL);
+	const EtlVersion *head = etl_version_latest(subject);
+	Oid owner = relation != NULL ? relation->owner : head != NULL ? head->owner.oid : InvalidOid;
+
+	return etl_predecessor_for(head, owner) == 0 ||
+		   etl_holder_may_read_at(etl_history_reader_for(owner), subject, time, false);
+}
+
 EtlHistoryReader *
 etl_reader_of_call(FunctionCallInfo fcinfo)
 {
@@ -188,4 +250,21 @@ etl_readable_at(PG_FUNCTION_ARGS)
 	subject = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	PG_RETURN_BOOL(PG_ARGISNULL(1) ? may_read_at(reader, subject, PG_GETARG_TIMESTAMPTZ(2))
 								   : etl_may_read(reader, subject, PG_GETARG_INT32(1), InvalidOid));
+}
+
+PG_FUNCTION_INFO_V1(etl_held);
+Datum
+etl_held(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(etl_holder_may_read(etl_reader_of_call(fcinfo),
+									   text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_INT32(1)));
+}
+
+PG_FUNCTION_INFO_V1(etl_held_at);
+Datum
+etl_held_at(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(etl_holder_may_read_at(etl_reader_of_call(fcinfo),
+										  text_to_cstring(PG_GETARG_TEXT_PP(0)),
+										  PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_BOOL(2)));
 }

@@ -135,6 +135,77 @@ is(versions_for('alice', 'public.shared') . ' ' . versions_for('bob', 'public.sh
 is(as('bob', q{SELECT count(*) FROM etlantic.refusals WHERE subject = 'public.shared'}), 0, 'and its refusals');
 like(error_of($node, $db, q{SELECT etl_schema('shared@1')}, 'bob'), qr/permission denied/, 'also by reference');
 
+# What stays with a name: a contract, an adapter, a sink, checkpoints, a closed gate and the last shape.
+my $promise = q{SELECT etl_contract_register('{"apiVersion": "v3.1.0", "status": "%s", "schema": [{"name": "passed",
+	"properties": [{"name": "id", "physicalType": "int4", "required": true,
+					"quality": [{"name": "alice_rule", "type": "sql", "query": "id > 0"}]},
+				   {"name": "alice_wage", "physicalType": "int4"}]}]}')};
+my $kept = q{SELECT (SELECT count(*) FROM etlantic.contracts WHERE subject = 'public.passed'),
+	(SELECT count(*) FROM etlantic.adapters WHERE subject = 'public.passed'),
+	(SELECT count(*) FROM etlantic.sinks WHERE subject = 'public.passed'),
+	(SELECT count(*) FROM etlantic.checkpoints WHERE subject = 'public.passed')};
+my $everything = join '; ', 'BEGIN', $rows,
+  (map { "SELECT * FROM all_calls('public.passed$_')" } '', '@contract', '@previous', '@baseline'),
+  q{SELECT etl_policy_evaluate(etl_schema_diff(NULL, etl_schema('passed'))),
+		   etl_schema_incompatibilities('passed', etl_schema('passed'), 'full_transitive')}, 'ROLLBACK';
+
+# The names of her tables and the columns of the sink are in the catalogs for all to read.
+my $hers = qr/alice_(wage|rule|x)/;
+
+sub leaks { return [ heard('bob', $everything, $hers) ] }
+sub request_in { my ($error) = @_; return $error =~ /request (\w+)/ ? $1 : die "no request in: $error\n" }
+
+sql(q{SELECT etl_watch(profile => 'development')});
+as('alice', 'CREATE TABLE passed (id int NOT NULL, alice_wage int, copied int)');
+sql(join('', map { "ALTER TABLE passed ADD alice_x$_ int;" } 1 .. 3) . sprintf($promise, 'active') . q{;
+	SELECT etl_history_prune('0', 'public.passed');
+	SELECT etl_sink_add('passed', 'alice.alice_copy', '{"exclude": ["alice_wage", "alice_x1", "alice_x2", "alice_x3"]}');
+	CREATE VIEW alice.alice_before AS TABLE passed;
+	SELECT etl_adapter_register('passed', 'alice.alice_before');
+	SELECT etl_policy_set('passing', '{"rules": [{"kind": ["subject_removed", "field_renamed"], "action": "quarantine"},
+		{"impact": "breaking", "action": "require_approval"}]}');
+	SELECT etl_watch(profile => 'passing')});
+is(as('alice', $kept), '1|1|1|1', 'an owner sees what stays with its name');
+as('alice', 'ALTER TABLE passed RENAME alice_x3 TO alice_x4; DROP TABLE passed CASCADE');
+my $taking = 'CREATE TABLE passed (id int NOT NULL)';
+my $refusal = error_of($node, $db, $taking, 'bob');
+like($refusal, qr/refuses.*violates the contract.*data_destructive/s, 'the next table is held against the last');
+unlike($refusal, qr/alice/, 'without a word of it');
+isnt(request_in(error_of($node, $db, 'CREATE TABLE passed (id int NOT NULL, more int)', 'bob')),
+	request_in($refusal), 'each shape is a request of its own');
+is_deeply([ heard('bob', "BEGIN; $taking; TABLE etlantic.sinks; SELECT etl_schema_pending(), etl_schema_check('passed'); $rows", $hers) ],
+	[], 'a dry run tells nothing either');
+sql("SELECT etl_schema_approve('@{[ request_in($refusal) ]}')");
+as('bob', $taking);
+is(as('bob', $kept), '0|0|0|0', 'the next owner sees none of that');
+is(sql($kept), '1|1|1|1', 'although it is all there');
+is_deeply(leaks(), [], 'and no view or function tells of it');
+is(as('bob', q{SELECT verdict, path FROM etl_schema_check('passed') WHERE basis = 'contract'}),
+	'violated|', 'but a hidden contract is no pass');
+$refusal = error_of($node, $db, 'ALTER TABLE passed ALTER id DROP NOT NULL', 'bob');
+like($refusal, qr/violates the contract/, 'and still binds');
+unlike($refusal, qr/alice/, 'without naming its rules');
+
+sql(q{SELECT etl_schema_acknowledge('passed'), etl_watch(profile => 'development'); CALL etl_sink_sync()});
+my $proposals = q{SELECT count(*) FROM etlantic.sink_proposals WHERE subject = 'public.passed' AND status = 'pending'};
+is(sql($proposals) . as('bob', $proposals), '10', "a sink's proposal has the last shape, so it is hidden too");
+as('bob', "DROP TABLE passed; $taking") for 1, 2;
+sql(q{SELECT etl_sink_remove('alice.alice_copy'), etl_schema_acknowledge('passed');
+	  SELECT etl_history_prune('0', 'public.passed')});
+is_deeply(leaks(), [], 'nor after rebuilds and pruning');
+is(as('bob', $kept), '0|0|0|1', 'of which it sees its own');
+sql(sprintf $promise, 'active');
+is(as('bob', q{SELECT revision, document ~ 'alice_wage' FROM etlantic.contracts WHERE subject = 'public.passed'}),
+	'2|t', 'an admin shows the contract by registering it again');
+as('bob', 'DROP TABLE passed');
+sql(sprintf $promise, 'retired');
+as('nobody', $taking);
+is(as('nobody', $kept), '0|0|0|0', 'a contract that was retired in between is not the next owner\'s');
+sql(q{DROP TABLE passed; SELECT etl_grant('bob', 'read', 'public.passed')});
+as('bob', 'CREATE TABLE passed ()');
+is(as('bob', q{SELECT path FROM etlantic.drift WHERE subject = 'public.passed' AND kind = 'field_removed'}),
+	'id', 'an owner that may read the last shape gets the differences');
+
 # Ownership and membership
 as('alice', 'CREATE TABLE handed (a int); ALTER TABLE handed ADD b int');
 sql('ALTER TABLE handed OWNER TO nobody');
