@@ -1,6 +1,6 @@
 -- What every table of evidence is made of.  docs/internals.md explains the design.
 
--- A role by OID, with the name that it had.  A dump names it only while it exists.
+-- A role by OID, with the name and OID that it had.  A dump names it only while it exists.
 CREATE TYPE etlantic.role;
 CREATE FUNCTION etlantic.role_in(cstring) RETURNS etlantic.role
     AS 'MODULE_PATHNAME', 'etl_role_in' LANGUAGE c STABLE STRICT PARALLEL SAFE;

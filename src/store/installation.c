@@ -11,6 +11,8 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
+#include "common/hashfn.h"
+#include "inspect/catalog/catalog.h"
 #include "inspect/catalog/scan.h"
 #include "model/map.h"
 #include "store/installation.h"
@@ -24,6 +26,7 @@ typedef struct Installation
 	Oid namespace;
 	Oid owner;
 	Oid role_type;
+	uint32 stamp;
 	List *tables;
 	EtlMap *relations; /* those that were asked for, by name */
 } Installation;
@@ -115,6 +118,7 @@ load_installation(void)
 	installation->owner =
 		GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(namespace));
 	installation->role_type = find_type("role", namespace);
+	installation->stamp = hash_combine(etl_database_identity(), murmurhash32(extension));
 	scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
 						  (EtlOidKey){Anum_pg_depend_refclassid, NamespaceRelationId},
 						  (EtlOidKey){Anum_pg_depend_refobjid, namespace});
@@ -165,6 +169,12 @@ etl_store_type(const char *name)
 
 	return strcmp(name, "role") == 0 ? installation->role_type
 									 : find_type(name, installation->namespace);
+}
+
+uint32
+etl_store_stamp(void)
+{
+	return require_installation()->stamp;
 }
 
 List *

@@ -17,6 +17,9 @@ extern bool etl_installed(void);
 extern Oid etl_store_namespace(void);
 extern Oid etl_store_owner(void);
 
+/* Tells this installation from those that are copied or restored from it. */
+extern uint32 etl_store_stamp(void);
+
 #define ETL_MAX_KEYS 3
 
 typedef struct EtlStoreRelation

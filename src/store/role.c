@@ -1,22 +1,25 @@
 /*
- * The type etlantic.role: an OID and a name.
+ * The type etlantic.role: a link to a role, and the origin and name that it had.
  *
- * Rights follow the OID, so they survive a rename and never pass to a new role
- * of the same name.  The text form is "then=now" while the role exists, and
- * "then" alone once it does not, so a dump keeps both properties.  Signatures
- * cover the name alone, because a restore changes OIDs.
+ * Rights follow the link, an OID, so they survive a rename and never pass to a new
+ * role of the same name.  The text form is "origin:then=now" while the role exists,
+ * and lacks "=now" once it does not, so a dump keeps both properties.  A restore
+ * changes the link, so signatures leave it out; links.c holds it against the origin.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "model/bytes.h"
 #include "model/names.h"
+#include "store/installation.h"
 #include "store/role.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
+
+#define ORIGIN_DIGITS 16
 
 EtlRole
 etl_role(Oid oid)
@@ -35,8 +38,8 @@ etl_actor(Oid role_in_effect)
 					  named ? pstrdup(application_name) : NULL};
 }
 
-static bool
-role_exists(Oid oid)
+bool
+etl_role_exists(Oid oid)
 {
 	return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(oid));
 }
@@ -44,62 +47,86 @@ role_exists(Oid oid)
 bool
 etl_role_includes(const EtlRole *role, Oid user)
 {
-	return has_privs_of_role(user, role->oid) && role_exists(role->oid);
+	return has_privs_of_role(user, role->oid) && etl_role_exists(role->oid);
 }
 
 bool
 etl_role_has_member(const EtlRole *role, Oid user)
 {
-	return is_member_of_role_nosuper(user, role->oid) && role_exists(role->oid);
+	return is_member_of_role_nosuper(user, role->oid) && etl_role_exists(role->oid);
+}
+
+static Datum
+pack(EtlRoleLink link, const char *name)
+{
+	size_t length = strlen(name);
+	struct varlena *value = palloc(VARHDRSZ + sizeof(link) + length);
+
+	SET_VARSIZE(value, VARHDRSZ + sizeof(link) + length);
+	memcpy(VARDATA(value), &link, sizeof(link));
+	memcpy(VARDATA(value) + sizeof(link), name, length);
+	return PointerGetDatum(value);
 }
 
 Datum
 etl_role_datum(const EtlRole *role)
 {
-	size_t length = strlen(role->name);
-	struct varlena *value = palloc(VARHDRSZ + sizeof(Oid) + length);
-
-	SET_VARSIZE(value, VARHDRSZ + sizeof(Oid) + length);
-	memcpy(VARDATA(value), &role->oid, sizeof(Oid));
-	memcpy(VARDATA(value) + sizeof(Oid), role->name, length);
-	return PointerGetDatum(value);
+	return pack((EtlRoleLink){role->oid, etl_store_stamp(), role->oid}, role->name);
 }
 
-Oid
-etl_role_oid_of_datum(Datum datum)
+EtlRoleLink
+etl_role_link(Datum datum)
 {
-	Oid oid;
+	EtlRoleLink link;
 
-	memcpy(&oid, VARDATA_ANY(PG_DETOAST_DATUM_PACKED(datum)), sizeof(Oid));
-	return oid;
+	memcpy(&link, VARDATA_ANY(PG_DETOAST_DATUM_PACKED(datum)), sizeof(link));
+	return link;
+}
+
+static EtlBytes
+name_in(Datum datum)
+{
+	EtlBytes bytes = etl_bytes_of_varlena(PG_DETOAST_DATUM_PACKED(datum));
+
+	return (EtlBytes){bytes.data + sizeof(EtlRoleLink), bytes.length - sizeof(EtlRoleLink)};
 }
 
 EtlRole
 etl_role_from_datum(Datum datum)
 {
-	struct varlena *value = PG_DETOAST_DATUM_PACKED(datum);
-	EtlBytes bytes = etl_bytes_of_varlena(value);
+	EtlBytes name = name_in(datum);
 
-	return (EtlRole){etl_role_oid_of_datum(PointerGetDatum(value)),
-					 pnstrdup(bytes.data + sizeof(Oid), bytes.length - sizeof(Oid))};
+	return (EtlRole){etl_role_link(datum).oid, pnstrdup(name.data, name.length)};
+}
+
+void
+etl_put_signed_role(StringInfo out, Datum datum)
+{
+	EtlRoleLink link = etl_role_link(datum);
+
+	etl_put_uint(out, link.stamp);
+	etl_put_uint(out, link.first_oid);
+	etl_put_text(out, name_in(datum));
 }
 
 PG_FUNCTION_INFO_V1(etl_role_in);
 Datum
 etl_role_in(PG_FUNCTION_ARGS)
 {
+	const char *text = PG_GETARG_CSTRING(0);
 	List *names = NIL;
-	EtlRole role = {InvalidOid};
+	uint64 origin;
 
-	if (!SplitIdentifierString(pstrdup(PG_GETARG_CSTRING(0)), '=', &names) || names == NIL ||
+	if (strspn(text, "0123456789abcdef") != ORIGIN_DIGITS || text[ORIGIN_DIGITS] != ':' ||
+		!SplitIdentifierString(pstrdup(text + ORIGIN_DIGITS + 1), '=', &names) || names == NIL ||
 		list_length(names) > 2)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-				errmsg("invalid input syntax for type %s: \"%s\"", "etlantic.role",
-					   PG_GETARG_CSTRING(0)));
-	role.name = linitial(names);
-	if (list_length(names) == 2)
-		role.oid = get_role_oid(lsecond(names), true);
-	return etl_role_datum(&role);
+				errmsg("invalid input syntax for type %s: \"%s\"", "etlantic.role", text));
+	origin = strtou64(text, NULL, 16);
+	return pack(
+		(EtlRoleLink){list_length(names) == 2 ? get_role_oid(lsecond(names), true) : InvalidOid,
+					  (uint32) (origin >> 32), (Oid) origin},
+		linitial(names));
 }
 
 PG_FUNCTION_INFO_V1(etl_role_out);
@@ -107,10 +134,12 @@ Datum
 etl_role_out(PG_FUNCTION_ARGS)
 {
 	EtlRole role = etl_role_from_datum(PG_GETARG_DATUM(0));
+	EtlRoleLink link = etl_role_link(PG_GETARG_DATUM(0));
 	const char *now = GetUserNameFromId(role.oid, true);
 	StringInfoData out;
 
 	initStringInfo(&out);
+	appendStringInfo(&out, "%08x%08x:", link.stamp, link.first_oid);
 	etl_append_name_part(&out, role.name);
 	if (now != NULL)
 	{
@@ -131,9 +160,9 @@ PG_FUNCTION_INFO_V1(etl_role_oid);
 Datum
 etl_role_oid(PG_FUNCTION_ARGS)
 {
-	Oid oid = etl_role_oid_of_datum(PG_GETARG_DATUM(0));
+	Oid oid = etl_role_link(PG_GETARG_DATUM(0)).oid;
 
-	if (!role_exists(oid))
+	if (!etl_role_exists(oid))
 		PG_RETURN_NULL();
 	PG_RETURN_OID(oid);
 }
@@ -142,7 +171,7 @@ PG_FUNCTION_INFO_V1(etl_acts_as);
 Datum
 etl_acts_as(PG_FUNCTION_ARGS)
 {
-	EtlRole role = {etl_role_oid_of_datum(PG_GETARG_DATUM(0))};
+	EtlRole role = {etl_role_link(PG_GETARG_DATUM(0)).oid};
 
 	PG_RETURN_BOOL(etl_role_includes(&role, GetUserId()));
 }

@@ -3,6 +3,7 @@
 #define ETL_ROLE_H
 
 #include "fmgr.h"
+#include "lib/stringinfo.h"
 
 typedef struct EtlRole
 {
@@ -20,6 +21,7 @@ typedef struct EtlActor
 
 extern EtlRole etl_role(Oid oid);
 extern EtlActor etl_actor(Oid role_in_effect);
+extern bool etl_role_exists(Oid oid);
 
 /* Whether "user" has the privileges of the role, which still exists. */
 extern bool etl_role_includes(const EtlRole *role, Oid user);
@@ -30,7 +32,17 @@ extern bool etl_role_has_member(const EtlRole *role, Oid user);
 extern Datum etl_role_datum(const EtlRole *role);
 extern EtlRole etl_role_from_datum(Datum datum);
 
-/* The same, without copying the name. */
-extern Oid etl_role_oid_of_datum(Datum datum);
+/* What a stored role has besides its name.  The last two are its origin, and never change. */
+typedef struct EtlRoleLink
+{
+	Oid oid;
+	uint32 stamp;  /* etl_store_stamp() where it was written */
+	Oid first_oid; /* the role's there */
+} EtlRoleLink;
+
+extern EtlRoleLink etl_role_link(Datum datum);
+
+/* All of it that is the same after a restore. */
+extern void etl_put_signed_role(StringInfo out, Datum datum);
 
 #endif

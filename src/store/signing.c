@@ -51,7 +51,7 @@ put_value(StringInfo out, Form_pg_attribute column, Datum value, Oid role_type)
 	if (column->atttypid == TEXTOID)
 		etl_put_text(out, etl_bytes_of_varlena(PG_DETOAST_DATUM_PACKED(value)));
 	else if (column->atttypid == role_type)
-		etl_put_string(out, etl_role_from_datum(value).name);
+		etl_put_signed_role(out, value);
 	else if (column->atttypid == TEXTARRAYOID)
 		put_array(out, value);
 	else if (column->atttypid == JSONBOID)

@@ -4,6 +4,7 @@
  * - each row's signature is that of its columns and of the row before it;
  * - a subject's versions are numbered from 1, and checkpoints fill any gap;
  * - each version's shape is stored, and has the digest that the version signs;
+ * - each role in a row leads where it did;
  * - the index of each chain lists every row of its table.
  */
 #include "postgres.h"
@@ -13,6 +14,7 @@
 #include "model/map.h"
 #include "storage/bufmgr.h"
 #include "store/checkpoints.h"
+#include "store/links.h"
 #include "store/rights.h"
 #include "store/seal.h"
 #include "store/signing.h"
@@ -30,6 +32,7 @@ typedef struct Verifier
 {
 	EtlRows *problems; /* NULL when only sealing */
 	EtlSeal *seal;	   /* may be NULL */
+	EtlLinks *links;
 	MemoryContext scratch;
 
 	const char *table;
@@ -149,6 +152,7 @@ verify_row(Verifier *verifier, EtlRecord *record)
 	bool follows =
 		verifier->by_subject ? follow_subject(verifier, record) : follow_lane(verifier, record);
 	EtlHash stored = etl_hash_of(record, "signature");
+	const char *problem;
 	EtlHash due;
 
 	if (!etl_evidence_signature(record, &verifier->previous, &due))
@@ -163,6 +167,8 @@ verify_row(Verifier *verifier, EtlRecord *record)
 		if (strcmp(verifier->table, "checkpoint_log") == 0)
 			distrust_checkpoint(verifier, record);
 	}
+	else if (follows && (problem = etl_links_check(verifier->links, record)) != NULL)
+		report(verifier, "bad_role", record, problem);
 	verifier->previous = stored;
 }
 
@@ -251,6 +257,7 @@ create_verifier(EtlRows *problems, EtlSeal *seal)
 	*verifier =
 		(Verifier){.problems = problems,
 				   .seal = seal,
+				   .links = etl_links_begin(),
 				   .has_checkpoints = etl_cursor_finds(open_as_of_statement("checkpoint_log")),
 				   .bad_checkpoints = etl_map_create(4),
 				   .scratch = AllocSetContextCreate(CurrentMemoryContext, "etlantic verification",

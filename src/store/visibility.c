@@ -220,7 +220,7 @@ etl_readable(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(!PG_ARGISNULL(0));
 	PG_RETURN_BOOL(etl_may_read(
 		reader, text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_ARGISNULL(1) ? 0 : PG_GETARG_INT32(1),
-		PG_ARGISNULL(2) ? InvalidOid : etl_role_oid_of_datum(PG_GETARG_DATUM(2))));
+		PG_ARGISNULL(2) ? InvalidOid : etl_role_link(PG_GETARG_DATUM(2)).oid));
 }
 
 /* A name passes from owner to owner, and what was refused or announced under it does not. */

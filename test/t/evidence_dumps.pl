@@ -113,6 +113,22 @@ is($target->safe_psql('plain', qq{SET ROLE "Alice, ""née"" = x"; $seen}),
 is($target->safe_psql('plain', "SET ROLE bob; $seen; SELECT etlantic.holds('read', 'bob.x')"),
 	"0\nf", "a new role does not get a dropped one's");
 check_copy('plain');
+
+# Alice has another name and OID here, and only her other rows can tell who she is.
+for my $case (
+	[ 'reader', 'version = 2', 'one of her versions' ],
+	[ 'reader', q{id = (SELECT min(id) FROM etlantic.version_log WHERE owner::text ~ ':alice=')}, 'the first' ],
+	[ 'postgres', 'true', 'all of them' ])
+{
+	my ($role, $rows, $name) = @$case;
+
+	is( $target->safe_psql(
+			'plain', qq{BEGIN; SET session_replication_role = replica;
+			UPDATE etlantic.version_log SET owner = regexp_replace(owner::text, ':alice=.*', ':alice=$role')::etlantic.role
+			WHERE $rows;
+			SELECT DISTINCT code FROM etl_history_verify(); ROLLBACK}),
+		'bad_role', "after a restore, verification notices who was given $name");
+}
 $target->safe_psql('plain', "ALTER EVENT TRIGGER etlantic_start $_") for 'DISABLE', 'ENABLE ALWAYS';
 is($target->safe_psql('plain', 'SELECT item FROM etl_status() WHERE NOT ok'),
 	'capture', 'a gap in capture still shows');

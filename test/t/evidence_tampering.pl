@@ -41,9 +41,11 @@ my ($tried, @unnoticed) = split /\n/, sql(
 			WHEN 'text[]' THEN $$CASE WHEN %1$I IS NULL THEN '{}' ELSE %1$I || NULL::text END$$
 			WHEN 'jsonb' THEN 'jsonb_build_array(%1$I)'
 			WHEN 'pg_lsn' THEN '%1$I + 1'
-			WHEN 'etlantic.role' THEN $$'mallory'$$
+			WHEN 'etlantic.role' THEN $$'0000000000000000:mallory'$$
 			ELSE $$coalesce(%1$I + 1000, '0')$$ END,
-			CASE WHEN atttypid = 'text[]'::regtype THEN 'ARRAY[%1$I]' END]) AS edit
+			CASE WHEN atttypid = 'text[]'::regtype THEN 'ARRAY[%1$I]'
+				 WHEN atttypid = 'etlantic.role'::regtype
+				 THEN $$regexp_replace(%1$I::text, '=.*', '=pg_monitor')::etlantic.role$$ END]) AS edit
 	WHERE c.relnamespace = 'etlantic'::regnamespace AND c.relkind = 'r' AND c.relname LIKE '%\_log'
 	  AND a.attnum > 0 AND edit IS NOT NULL;
 	DO $$
@@ -80,6 +82,10 @@ for my $case (
 	[ "DELETE FROM $of_t AND version = 2", 'version_missing', 'a middle version' ],
 	[ 'DELETE FROM etlantic.audit_log WHERE id = 1', 'bad_signature', 'a first event' ],
 	[ 'DELETE FROM etlantic.audit_log WHERE id = 3', 'bad_signature', 'a middle event' ],
+	[ q{UPDATE etlantic.grant_log SET grantee = replace(grantee::text, '=alice', '=postgres')::etlantic.role},
+		'bad_role', 'who has a grant' ],
+	[ q{UPDATE etlantic.grant_log SET grantee = replace(grantee::text, '=alice', '')::etlantic.role},
+		'bad_role', 'whether anyone has' ],
 	[ 'DELETE FROM etlantic.shapes', 'shape_missing', 'the shapes' ],
 	[ q{UPDATE etlantic.shapes SET content = content || '\x00'::bytea}, 'bad_shape', "a shape's content" ],
 	[ 'DELETE FROM etlantic.signing_keys', 'unverifiable', 'the key' ])
