@@ -11,23 +11,35 @@
 
 #include "miscadmin.h"
 #include "model/codec.h"
+#include "port/pg_bswap.h"
 
 typedef struct Slice
 {
 	int start;
 	int length;
+	uint64 head[2]; /* its first bytes as big-endian numbers, which settle most comparisons */
 } Slice;
 
-static int
-compare_slices(const void *left, const void *right, void *base)
+static inline int
+compare_slices(const Slice *a, const Slice *b, const char *base)
 {
-	const Slice *a = left;
-	const Slice *b = right;
-	int order =
-		memcmp((char *) base + a->start, (char *) base + b->start, Min(a->length, b->length));
+	int order;
 
+	if (a->head[0] != b->head[0])
+		return a->head[0] < b->head[0] ? -1 : 1;
+	if (a->head[1] != b->head[1])
+		return a->head[1] < b->head[1] ? -1 : 1;
+	order = memcmp(base + a->start, base + b->start, Min(a->length, b->length));
 	return order != 0 ? order : a->length - b->length;
 }
+
+#define ST_SORT sort_slices
+#define ST_ELEMENT_TYPE Slice
+#define ST_COMPARE(a, b, base) compare_slices(a, b, base)
+#define ST_COMPARE_ARG_TYPE char
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
 
 /* Sorts the slices that end the buffer, which must be in order and without gaps. */
 static void
@@ -39,7 +51,14 @@ sort_tail(StringInfo out, Slice *slices, int count, bool drop_repeats)
 	if (count < 2)
 		return;
 	start = slices[0].start;
-	qsort_arg(slices, count, sizeof(Slice), compare_slices, out->data);
+	for (Slice *slice = slices; slice < slices + count; slice++)
+	{
+		memcpy(slice->head, out->data + slice->start,
+			   Min((size_t) slice->length, sizeof(slice->head)));
+		slice->head[0] = pg_ntoh64(slice->head[0]);
+		slice->head[1] = pg_ntoh64(slice->head[1]);
+	}
+	sort_slices(slices, count, out->data);
 	initStringInfo(&sorted);
 	for (int i = 0; i < count; i++)
 	{

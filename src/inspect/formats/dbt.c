@@ -163,9 +163,9 @@ read_column(Builder *builder, const EtlJson *column)
 	read_constraints(builder, column, field);
 }
 
-/* Artifacts keep columns in an object, and YAML files in a list. */
+/* Artifacts keep columns in an object, and YAML files in a list.  A catalog numbers them. */
 static List *
-listed_columns(const EtlJson *owner)
+listed_columns(const EtlJson *owner, bool is_catalog)
 {
 	const EtlJson *columns = etl_json_keep(etl_json_member(owner, "columns"));
 	List *ranked = NIL;
@@ -173,8 +173,9 @@ listed_columns(const EtlJson *owner)
 	if (etl_json_is(columns, json_type_object))
 	{
 		for (EtlJsonMembers m = etl_json_members(columns); etl_json_next(&m);)
-			ranked = etl_append_ranked(ranked, etl_yaml_get_int(&m.member, "index", 0, -1),
-									   etl_json_keep(m.member));
+			ranked = etl_append_ranked(
+				ranked, is_catalog ? etl_yaml_get_int(&m.member, "index", 0, -1) : -1,
+				etl_json_keep(m.member));
 	}
 	else
 	{
@@ -195,7 +196,7 @@ mark_names(EtlMap *marks, const List *names)
 
 /* A version takes the model's columns, as far as "include" and "exclude" say, and then its own. */
 static List *
-columns_of(const EtlDbtNode *node)
+columns_of(const EtlDbtNode *node, bool is_catalog)
 {
 	EtlMap *included;
 	EtlMap *excluded;
@@ -205,10 +206,10 @@ columns_of(const EtlDbtNode *node)
 	ListCell *cell;
 
 	if (node->version.value == NULL)
-		return listed_columns(&node->json);
+		return listed_columns(&node->json, is_catalog);
 	included = etl_map_create(8);
 	excluded = etl_map_create(8);
-	foreach(cell, listed_columns(&node->version))
+	foreach(cell, listed_columns(&node->version, is_catalog))
 	{
 		const char *name = etl_yaml_get_text(lfirst(cell), "name");
 		EtlJson include = etl_json_member(lfirst(cell), "include");
@@ -223,7 +224,7 @@ columns_of(const EtlDbtNode *node)
 		mark_names(included, etl_yaml_get_texts(lfirst(cell), "include"));
 		mark_names(excluded, etl_yaml_get_texts(lfirst(cell), "exclude"));
 	}
-	foreach(cell, listed_columns(&node->json))
+	foreach(cell, listed_columns(&node->json, is_catalog))
 	{
 		const char *name = etl_yaml_need_text(lfirst(cell), "name");
 
@@ -240,7 +241,7 @@ read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 	EtlParsedSchema *schema = etl_reading_add_table(reading, &node->names, ETL_ALL_FACETS);
 	EtlField *root = &schema->shape->root;
 	EtlJson metadata = etl_json_member(&node->json, "metadata");
-	List *columns = columns_of(node);
+	List *columns = columns_of(node, is_catalog);
 	Builder builder = {.schema = schema,
 					   .members = etl_members_of(schema->shape, list_length(columns)),
 					   .dialect = dialect,
@@ -256,7 +257,13 @@ read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 								  : etl_either(etl_yaml_get_text(&node->version, "description"),
 											   etl_yaml_get_text(&node->json, "description")));
 	foreach(cell, columns)
+	{
+		int index = foreach_current_index(cell);
+
+		for (int turns = etl_turns_to_prefetch(index, list_length(columns)); turns > 0; turns--)
+			etl_json_prefetch(((EtlJson *) list_nth(columns, index + turns))->value, turns);
 		read_column(&builder, lfirst(cell));
+	}
 	read_constraints(&builder, overrides ? &node->version : &node->json, NULL);
 
 	if (is_catalog)
