@@ -26,7 +26,7 @@ CALL etl_sink_sync();
 SELECT etl_sink_apply(t.pending('dw.k'), drop_columns => true);
 CREATE TABLE dw.regions (region text PRIMARY KEY, open boolean);
 INSERT INTO dw.regions VALUES ('eu', true), ('us', false);
-GRANT SELECT ON dw.regions TO reader;
+GRANT SELECT, REFERENCES ON dw.regions TO reader, warehouse;
 CREATE POLICY open ON dw.k USING (EXISTS (SELECT FROM dw.regions r WHERE r.region = k.region AND r.open));
 CREATE INDEX by_name ON dw.k (name);
 CREATE UNIQUE INDEX by_region ON dw.k (region);
@@ -74,6 +74,24 @@ WHERE description IN ('policy', 'trigger', 'foreign key', 'rule') ORDER BY 2;
 SET ROLE reader;
 SELECT id, label FROM dw.k;
 RESET ROLE;
+
+-- A security label is given again, which takes its provider.
+INSERT INTO pg_seclabel VALUES ('dw.k'::regclass, 'pg_class'::regclass, 1, 'masking', 'hidden');
+CALL t.rekey('k', 'id');
+SELECT etl_sink_resync(t.pending('dw.k'));
+DELETE FROM pg_seclabel WHERE provider = 'masking';
+
+-- Labels that have moved are in their new order after the swap, under the type's old name.
+CREATE TYPE tier AS ENUM ('high', 'low');
+CREATE TABLE e (tier tier);
+SELECT etl_sink_add('e', 'dw.e');
+CREATE TYPE sorted AS ENUM ('low', 'high');
+ALTER TABLE e ALTER tier TYPE sorted USING tier::text::sorted;
+CALL etl_sink_sync();
+SELECT etl_sink_resync(t.pending('dw.e'));
+SELECT etl_sink_resync(t.pending('dw.e'));
+SELECT etl_sink_swap('dw.e');
+SELECT t.columns('dw.e'), enum_range(NULL::dw.e_tier), to_regtype('dw.e_tier_v1');
 
 -- A shadow that is being filled is not thrown away without a decision.
 CREATE TABLE a (id int PRIMARY KEY, x int NOT NULL, y int NOT NULL, z int NOT NULL);

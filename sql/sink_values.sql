@@ -161,6 +161,33 @@ SELECT etl_schema_gate('dw.shirts');
 INSERT INTO dw.shirts VALUES (4, DEFAULT), (5, 'xxl') RETURNING size;
 COMMIT;
 
+-- Text and JSON spell labels and inner names out, so their old rows follow a renaming too.
+CREATE TYPE crate AS (width int);
+CREATE TYPE tone AS ENUM ('red');
+CREATE TABLE goods (id int PRIMARY KEY, box crate, tone tone);
+INSERT INTO goods VALUES (1, '(2)', 'red');
+SELECT etl_sink_add('goods', 'dw.goods', '{"enums_as_text": true}');
+INSERT INTO dw.goods SELECT id, to_jsonb(box), tone FROM goods;
+BEGIN;
+ALTER TYPE crate RENAME ATTRIBUTE width TO breadth;
+ALTER TYPE tone RENAME VALUE 'red' TO 'scarlet';
+COMMIT;
+CALL etl_sink_sync();
+SELECT etl_sink_apply(t.pending('dw.goods'));
+TABLE dw.goods;
+
+-- A default is copied only where the sink would read the same value from it.
+CREATE TABLE casts (cut text DEFAULT 'abc'::varchar(2), rounded numeric DEFAULT 1.55::numeric(3,1),
+    span interval day DEFAULT '2', tones tone[] DEFAULT '{scarlet,NULL}', word text DEFAULT 'now()');
+SELECT etl_sink_add('casts', 'dw.casts');
+SELECT t.columns('dw.casts');
+SELECT version FROM etl_schema_record('s3://events', etl_schema_parse('{"type": "object", "properties": {
+    "at": {"type": "string", "format": "date-time", "default": "now"},
+    "kinds": {"type": "array", "items": {"enum": ["a"]}, "default": ["a"]},
+    "parts": {"type": "array", "items": {"type": "array"}, "default": []}}}', 'jsonschema'));
+SELECT etl_sink_add('s3://events', 'dw.events');
+SELECT t.columns('dw.events');
+
 -- Rows are found by a key of an extension's type too.
 CREATE EXTENSION ltree;
 CREATE TABLE tree (path ltree PRIMARY KEY);

@@ -8,9 +8,9 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "diff/lattice.h"
+#include "parser/parse_coerce.h"
 #include "parser/parse_type.h"
 #include "sink/column_type.h"
-#include "sink/naming.h"
 #include "sink/owner.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
@@ -264,14 +264,22 @@ etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values)
 	return relation == ETL_TYPES_SAME || relation == ETL_TYPES_WIDER;
 }
 
-/* The logical text drops casts, so ('now'::text)::date is told by its printed one. */
+/* The logical text drops casts, so ('now'::text)::date and 'abc'::char(1) go by the printed one. */
+static bool
+is_cast_to_other_value(const char *printed)
+{
+	const char *cast = etl_skip_quoted(printed);
+
+	return strchr(cast, '(') != NULL && strncmp(cast, "::interval", strlen("::interval")) != 0;
+}
+
 const char *
 etl_constant_value(const EtlExpression *expression)
 {
 	const char *text = expression != NULL ? expression->logical : "";
 	StringInfoData value;
 
-	if (text[0] != '\'' || expression->printed[0] == '(')
+	if (text[0] != '\'' || is_cast_to_other_value(expression->printed))
 		return NULL;
 	initStringInfo(&value);
 	for (text++; *text != '\0'; text++)
@@ -287,7 +295,14 @@ typedef struct Trial
 {
 	const EtlColumnType *type;
 	const char *value;
+	bool accepted;
 } Trial;
+
+static List *
+ask(const char *query, const char *value)
+{
+	return etl_query_texts(query, etl_append_text(NIL, value));
+}
 
 /* Formats disagree on how JSON spells any other element. */
 static bool
@@ -297,8 +312,20 @@ is_plain_json_list(const Trial *trial)
 
 	return trial->type->is_array && trial->value[0] == '[' &&
 		   trial->value[strlen(trial->value) - 1] == ']' &&
-		   (trial->value[1] == ']' || kind == ETL_TYPE_STRING || kind == ETL_TYPE_INT ||
-			kind == ETL_TYPE_FLOAT || kind == ETL_TYPE_BOOLEAN);
+		   (trial->value[1] == ']' || kind == ETL_TYPE_STRING || kind == ETL_TYPE_ENUM ||
+			kind == ETL_TYPE_INT || kind == ETL_TYPE_FLOAT || kind == ETL_TYPE_BOOLEAN);
+}
+
+/* The server would read these as the moment of the DDL. */
+static bool
+is_relative_time(const Trial *trial)
+{
+	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+	bool is_relative = false;
+
+	for (size_t i = 0; i < lengthof(words); i++)
+		is_relative |= pg_strncasecmp(trial->value, words[i], strlen(words[i])) == 0;
+	return is_relative && TypeCategory(etl_column_type_oid(trial->type)) == TYPCATEGORY_DATETIME;
 }
 
 static void
@@ -311,12 +338,22 @@ read_value(void *argument)
 	int32 typmod;
 
 	if (is_plain_json_list(trial))
-		trial->value =
-			linitial(etl_query_texts("SELECT ARRAY(SELECT jsonb_array_elements_text($1::jsonb))",
-									 etl_append_text(NIL, trial->value)));
+		trial->value = linitial(
+			ask("SELECT ARRAY(SELECT jsonb_array_elements_text($1::jsonb))", trial->value));
+	if (etl_column_type_is_enum(trial->type))
+	{
+		const List *labels =
+			trial->type->is_array
+				? ask("SELECT l FROM unnest($1::text[]) l WHERE l IS NOT NULL", trial->value)
+				: etl_append_text(NIL, trial->value);
+
+		trial->accepted = etl_labels_outside(labels, trial->type->element.labels) == NIL;
+		return;
+	}
 	etl_parse_type(trial->type->sql, &type, &typmod);
 	getTypeInputInfo(type, &input, &parameter);
 	OidInputFunctionCall(input, unconstify(char *, trial->value), parameter, typmod);
+	trial->accepted = !is_relative_time(trial);
 }
 
 const char *
@@ -324,13 +361,9 @@ etl_column_constant(const EtlColumnType *type, const char *value)
 {
 	Trial trial = {type, value};
 
-	if (value == NULL)
-		return NULL;
-	if (!etl_column_type_is_enum(type))
-		return etl_isolate(read_value, &trial) == NULL ? etl_literal(trial.value) : NULL;
-	if (type->is_array)
-		return strcmp(value, "{}") == 0 || strcmp(value, "[]") == 0 ? "'{}'" : NULL;
-	return etl_lists_name(type->element.labels, value) ? etl_literal(value) : NULL;
+	if (value != NULL)
+		etl_isolate(read_value, &trial);
+	return trial.accepted ? etl_literal(trial.value) : NULL;
 }
 
 Oid

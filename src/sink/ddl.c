@@ -282,6 +282,35 @@ depends_on_time_zone(EtlTypeKind from, EtlTypeKind to)
 		   (from == ETL_TYPE_TIMESTAMPTZ || to == ETL_TYPE_TIMESTAMPTZ || to == ETL_TYPE_TIMETZ);
 }
 
+static bool
+is_within(const char *path, const EtlField *column)
+{
+	const char *top = etl_field_path(column);
+	size_t length = strlen(top);
+
+	return path != NULL && strncmp(path, top, length) == 0 && strchr(".[{", path[length]) != NULL;
+}
+
+/* Text and JSON spell out the labels and the inner fields' names, which the source does not store.
+ */
+static bool
+has_new_spelling(const EtlWriter *writer, const EtlField *old, const EtlField *column)
+{
+	ListCell *cell;
+
+	foreach(cell, writer->step->changes)
+	{
+		const EtlChange *change = lfirst(cell);
+
+		if (((change->kind == ETL_ENUM_CHANGED && change->impact == ETL_BREAKING) ||
+			 (change->kind == ETL_FIELD_RENAMED &&
+			  strcmp(change->path, etl_field_path(old)) != 0)) &&
+			(is_within(change->path, old) || is_within(change->path, column)))
+			return true;
+	}
+	return false;
+}
+
 /* Gives whether it changes the column's type. */
 static bool
 write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const EtlField *present)
@@ -306,6 +335,10 @@ write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const
 			copy_converted(writer, column, labels.new_type, "keep their labels");
 		return labels.new_type != NULL;
 	}
+
+	if (in_step && wanted.converted && etl_column_types_equal(&has, &wanted) &&
+		etl_holds_local_rows(writer) && has_new_spelling(writer, old, column))
+		copy_converted(writer, column, wanted.sql, "keep the old names");
 
 	/* A column that was already wider than the source's is so by someone's choice. */
 	if (etl_column_types_equal(&has, &wanted) ||

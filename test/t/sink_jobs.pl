@@ -57,13 +57,43 @@ set_naptime(0);
 eventually(q{SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'etlantic sink worker'});
 sql(q{SELECT etl_watch(profile => 'development')});
 
+sql(q{
+	CREATE TYPE tone AS ENUM ('red'); CREATE TABLE c (id int PRIMARY KEY, tone tone, n int NOT NULL)});
+sql(q{SELECT etl_sink_add('c', 'dw.c', '{"lock_timeout": "50ms"}'); ALTER TYPE tone ADD VALUE 'tan'});
+is( sql(q{
+		BEGIN; TRUNCATE dw.c; SELECT FROM etl_schema_gate('dw.c'); COMMIT;
+		SELECT status, enum_range(NULL::dw.c_tone) FROM etlantic.sink_proposals WHERE sink = 'dw.c'}) =~ s/^\s+//r,
+	'auto_applied|{red,tan}', 'a gate whose own lock stops the worker adds the label itself');
+
+sql(q{ALTER TABLE c DROP tone; CALL etl_sink_sync()});
+my $proposal = sql(q{SELECT proposal FROM etlantic.sinks WHERE sink = 'dw.c'});
+sql("BEGIN; SELECT etl_sink_apply($proposal); PREPARE TRANSACTION 'first'");
+like(($node->psql('postgres', "SET lock_timeout = 20; SELECT etl_sink_reject($proposal)"))[2],
+	qr/lock timeout/, 'a second decision waits for the first');
+like(($node->psql('postgres', q{SELECT etl_schema_gate('dw.c')}))[2],
+	qr/sink dw.c is paused/, 'the gate stays closed until that commits');
+sql(q{COMMIT PREPARED 'first'});
+like(($node->psql('postgres', "SELECT etl_sink_reject($proposal)"))[2],
+	qr/is applied, and not pending/, 'and then it is too late');
+
+sql(q{
+	CREATE INDEX by_n ON dw.c (n); ALTER TABLE c RENAME n TO m; ALTER TABLE c DROP CONSTRAINT c_pkey;
+	CALL etl_sink_sync(); SELECT etl_sink_resync(proposal) FROM etlantic.sinks WHERE sink = 'dw.c'});
+sql(q{BEGIN; INSERT INTO dw.c__etl_shadow VALUES (1, 2); PREPARE TRANSACTION 'filling'});
+like(($node->psql('postgres', q{SELECT etl_sink_swap('dw.c')}))[2],
+	qr/lock timeout/, 'a swap waits for the job that fills the shadow');
+sql(q{COMMIT PREPARED 'filling'});
+
 my $dump = $node->basedir . '/dump.sql';
 $node->run_log([ 'pg_dump', '--file', $dump, 'postgres' ]);
 sql('CREATE DATABASE copy');
 $node->command_ok([ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', $dump, 'copy' ], 'a dump restores');
+$node->safe_psql('copy', q{SELECT etl_sink_swap('dw.c')});
+is($node->safe_psql('copy', q{SELECT m, 'dw.by_n'::regclass FROM dw.c}),
+	'2|dw.by_n', 'a resync that was under way ends there');
 is( $node->safe_psql('copy', q{
 		CALL etl_sink_sync();
-		SELECT FROM (SELECT etl_sink_apply(proposal) FROM etlantic.sinks) s;
+		SELECT FROM (SELECT etl_sink_apply(proposal) FROM etlantic.sinks WHERE sink <> 'dw.c') s;
 		ALTER TABLE a RENAME z TO w; CALL etl_sink_sync();
 		SELECT ddl FROM etlantic.sink_proposals WHERE status = 'pending';
 		SELECT count(*) FROM etl_history_verify()}) =~ s/^\s+//r,
@@ -100,10 +130,11 @@ CREATE FUNCTION some_change(n int) RETURNS text LANGUAGE sql AS $$
 		'ALTER TABLE r ADD c%1$s int NOT NULL DEFAULT %1$s',
 		'ALTER TABLE r ADD c%1$s int DEFAULT %1$s; ALTER TABLE r ALTER c%1$s DROP DEFAULT',
 		'ALTER TABLE r ADD c%1$s int DEFAULT random() * 100',
-		'ALTER TABLE r ADD c%1$s mood DEFAULT ''m0''',
+		'ALTER TABLE r ADD c%1$s mood DEFAULT %5$L',
 		'ALTER TABLE r ADD c%1$s int GENERATED ALWAYS AS (id + %1$s) STORED',
 		'ALTER TABLE r ADD %2$s int DEFAULT %1$s',
 		'ALTER TYPE mood ADD VALUE ''m%1$s''',
+		'ALTER TYPE mood RENAME VALUE %5$L TO ''m%1$s''',
 		'ALTER TABLE r ALTER %3$s TYPE bigint',
 		'ALTER TABLE r ALTER %3$s TYPE smallint',
 		'ALTER TABLE r ALTER %3$s TYPE text',
@@ -115,12 +146,13 @@ CREATE FUNCTION some_change(n int) RETURNS text LANGUAGE sql AS $$
 		'ALTER TABLE r DROP %3$s, ADD %3$s int DEFAULT %1$s',
 		'ALTER TABLE r RENAME %3$s TO c%1$s',
 		'ALTER TABLE r RENAME %3$s TO c%1$s; ALTER TABLE r ADD %3$s text DEFAULT ''again''',
-		'ALTER TABLE r DROP CONSTRAINT r_pkey, ADD PRIMARY KEY (%4$s)'])[1 + floor(random() * 20)],
+		'ALTER TABLE r DROP CONSTRAINT r_pkey, ADD PRIMARY KEY (%4$s)'])[1 + floor(random() * 21)],
 		n, 'c' || floor(random() * n),
 		coalesce((SELECT attname::text FROM pg_attribute
 				  WHERE attrelid = 'r'::regclass AND attnum > 2 AND NOT attisdropped
 				  ORDER BY random() LIMIT 1), 'none'),
-		CASE WHEN random() < 0.5 THEN 'id' ELSE 'alt' END)
+		CASE WHEN random() < 0.5 THEN 'id' ELSE 'alt' END,
+		(SELECT enumlabel FROM pg_enum WHERE enumtypid = 'mood'::regtype ORDER BY enumsortorder LIMIT 1))
 $$;
 
 CREATE PROCEDURE shuffle(seed float8, rounds int) LANGUAGE plpgsql AS $$
