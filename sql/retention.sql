@@ -74,6 +74,24 @@ CALL etl_sink_sync();
 SELECT * FROM etl_history_prune('0 days', '*.events');
 SELECT status, version FROM etlantic.sinks;
 
+-- Stored impacts go with their versions.
+CREATE TABLE stock (id int, total int);
+CREATE VIEW totals AS SELECT total FROM stock;
+SELECT format('ALTER TABLE stock ALTER total SET DEFAULT %s', n) FROM generate_series(1, 4) n \gexec
+SELECT etl_schema_acknowledge('stock');
+SELECT etl_history_seal() AS seal_of_impacts \gset
+SELECT * FROM etl_history_prune('0 days', 'public.stock');
+SELECT version, results IS NOT NULL AS has_results FROM etlantic.impact_log ORDER BY id;
+SELECT version, consumer FROM etlantic.impacts ORDER BY 1;
+SELECT * FROM etl_history_verify(:'seal_of_impacts');
+BEGIN;
+SET LOCAL session_replication_role = replica;
+UPDATE etlantic.impact_log SET results = NULL, results_hash = sha256(convert_to(results::text, 'UTF8'))
+WHERE version = 4;
+UPDATE etlantic.impact_log SET results = '[]' WHERE version = 2;
+SELECT code, evidence, id FROM etl_history_verify();
+ROLLBACK;
+
 -- What is left can be exported and imported.
 SELECT bundle FROM etl_history_export() \gset
 SELECT added > 0 AS imported FROM etl_history_import(:'bundle');

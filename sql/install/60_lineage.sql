@@ -69,7 +69,8 @@ CREATE TABLE etlantic.impact_log (
     subject text COLLATE "C" NOT NULL,
     version integer NOT NULL,
     guards  text[], -- other subjects, whose loaded lineage the results tell of
-    results jsonb NOT NULL
+    results jsonb,
+    results_hash bytea -- what is signed of the results, and replaces them once the version is pruned
 );
 CREATE INDEX impact_log_version ON etlantic.impact_log (subject, version);
 CALL etlantic.adopt_table('impact_log', $$

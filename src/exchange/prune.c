@@ -18,6 +18,7 @@
 #include "store/signing.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #define VERSIONS_PER_CHECKPOINT 1000
@@ -96,11 +97,60 @@ require_sound(const char *subject, EtlRecord *record, int32 before, EtlHash prev
 				errhint("Run etl_history_verify()."));
 }
 
+/* The row itself is a link of its chain, and stays. */
+static void
+replace_results_with_hash(EtlCursor *cursor)
+{
+	EtlRecord *row = etl_record_create("impact_log");
+	TupleDesc columns = RelationGetDescr(row->table);
+	EtlHash hash = etl_results_hash(&cursor->record);
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		row->values[i] = cursor->record.values[i];
+		row->nulls[i] = cursor->record.nulls[i] ||
+						strcmp(NameStr(TupleDescAttr(columns, i)->attname), ETL_RESULTS) == 0;
+	}
+	etl_set_hash(row, ETL_RESULTS_HASH, &hash);
+	etl_cursor_delete(cursor);
+	etl_record_insert(row);
+}
+
+static void
+prune_impacts(const Pruning *pruning, const char *subject, int32 first, int32 last)
+{
+	EtlCursor *cursor = etl_cursor("impact_log_version");
+	EtlRecord *record;
+
+	etl_where_text(cursor, subject);
+	etl_where_number(cursor, BTGreaterEqualStrategyNumber, first);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		MemoryContext outer;
+
+		if (etl_number_of(record, "version") > last)
+		{
+			etl_cursor_close(cursor);
+			break;
+		}
+		/* A row that has both does not verify, and must go on showing it. */
+		if (etl_is_null(record, ETL_RESULTS) || !etl_is_null(record, ETL_RESULTS_HASH))
+			continue;
+		outer = MemoryContextSwitchTo(pruning->scratch);
+		replace_results_with_hash(cursor);
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(pruning->scratch);
+	}
+}
+
 static List *
 close_run(const Pruning *pruning, const char *subject, int32 last, List *run)
 {
 	if (run != NIL && !pruning->dry)
+	{
 		etl_checkpoint_store(subject, last, run);
+		prune_impacts(pruning, subject, last - list_length(run) + 1, last);
+	}
 	list_free_deep(run);
 	return NIL;
 }

@@ -68,6 +68,14 @@ put_value(StringInfo out, Form_pg_attribute column, Datum value, Oid role_type)
 		elog(ERROR, "cannot sign column \"%s\"", NameStr(column->attname));
 }
 
+EtlHash
+etl_results_hash(EtlRecord *record)
+{
+	const char *text = etl_jsonb_of(record, ETL_RESULTS);
+
+	return etl_hash((EtlBytes){text, strlen(text)});
+}
+
 bool
 etl_evidence_signature(EtlRecord *record, const EtlHash *previous, EtlHash *signature)
 {
@@ -86,6 +94,14 @@ etl_evidence_signature(EtlRecord *record, const EtlHash *previous, EtlHash *sign
 		if (record->nulls[i] || column->attisdropped ||
 			(column->atttypid == BYTEAOID && strcmp(NameStr(column->attname), "signature") == 0))
 			continue;
+		if (column->atttypid == JSONBOID && strcmp(NameStr(column->attname), ETL_RESULTS) == 0)
+		{
+			EtlHash hash = etl_results_hash(record);
+
+			etl_put_string(&message, ETL_RESULTS_HASH);
+			etl_put_section(&message, (EtlBytes){(const char *) hash.bytes, ETL_HASH_LENGTH});
+			continue;
+		}
 		etl_put_string(&message, NameStr(column->attname));
 		put_value(&message, column, record->values[i], role_type);
 	}

@@ -50,4 +50,10 @@ extern void etl_audit(const char *event, const char *subject, int32 version, con
 /* A JSON object of keys and strings in turn, ended by a NULL key.  It leaves out NULL values. */
 extern const char *etl_detail(const char *key, ...);
 
+/* An impact's results are signed by their hash, which can so replace them when they are pruned. */
+#define ETL_RESULTS "results"
+#define ETL_RESULTS_HASH "results_hash"
+
+extern EtlHash etl_results_hash(EtlRecord *record);
+
 #endif

@@ -146,6 +146,21 @@ distrust_checkpoint(Verifier *verifier, EtlRecord *record)
 	*etl_map_slot(verifier->bad_checkpoints, subject) = subject;
 }
 
+/* The signature holds without the results, which may go only with their version. */
+static void
+verify_impact(Verifier *verifier, EtlRecord *record)
+{
+	EtlCursor *cursor;
+
+	if (!etl_is_null(record, ETL_RESULTS))
+		return;
+	cursor = open_as_of_statement("version_log_chain");
+	etl_where_text(cursor, etl_text_of(record, "subject"));
+	etl_where_number(cursor, BTEqualStrategyNumber, etl_number_of(record, "version"));
+	if (etl_cursor_finds(cursor))
+		report(verifier, "impact_missing", record, "Its results are gone, but its version is not.");
+}
+
 static void
 verify_row(Verifier *verifier, EtlRecord *record)
 {
@@ -169,6 +184,8 @@ verify_row(Verifier *verifier, EtlRecord *record)
 	}
 	else if (follows && (problem = etl_links_check(verifier->links, record)) != NULL)
 		report(verifier, "bad_role", record, problem);
+	if (!verifier->by_subject && strcmp(verifier->table, "impact_log") == 0)
+		verify_impact(verifier, record);
 	verifier->previous = stored;
 }
 
