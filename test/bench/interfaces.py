@@ -1,7 +1,8 @@
-"""Every public function, view and command, on a usual input and on one ten times as large.
+"""Every public function, view and command, on a small input, a usual one and ten times that.
 
-ONLY is a regular expression that picks rows of the report. SCALE multiplies the numbers of tables,
-versions and functions.
+Each call's row is of the dimension in which it comes nearest to its limit. ONLY, a regular
+expression, picks rows and shows every dimension. SCALE multiplies the numbers of tables, versions
+and functions.
 """
 import itertools
 import os
@@ -12,11 +13,12 @@ from collections.abc import Iterator
 
 from harness import Figure, Server, alternate, expect
 from workload.calls import CALLS, LEFT_OUT, Call
-from workload.databases import USUAL, Database, sizes
+from workload.databases import USUAL, Database, Size, sizes
 
 ONLY = re.compile(os.environ.get("ONLY", ""))
 COLD = {"cold": "tables", "cold_functions": "functions"}
-SECONDS_FOR_A_CALL = 0.03
+SECONDS_FOR_A_CALL = 0.02
+TITLE_WIDTH = 100
 
 numbers = itertools.count(10_000)
 
@@ -86,41 +88,52 @@ def time_sql(call: Call, side: Database, cold: bool) -> float:
             session.connection.close()
 
 
-def compare(call: Call, dimension: str, sides: list[Database]) -> Figure:
-    """The best of several calls, because other work only ever adds time."""
+def best_times(call: Call, dimension: str, sides: list[Database]) -> list[float]:
+    """In milliseconds. The best of several calls, because other work only ever adds time."""
     def measure(side: Database) -> float:
-        if call.text.startswith("etlantic "):
-            return time_command(call, side)
-        return time_sql(call, side, dimension in COLD)
+        return time_command(call, side) if call.is_command else time_sql(call, side, dimension in COLD)
 
     rounds = alternate(sides, measure, SECONDS_FOR_A_CALL, warm_up=0, at_least=2)
-    usual, large = (min(rounds.results[side]) * 1000 for side in sides)
-    return Figure(f"{usual:7.1f} {large:7.1f} ms  {title(call, dimension)}", large / usual, "x",
-                  call.growth[dimension])
+    return [min(rounds.results[side]) * 1000 for side in sides]
 
 
 def title(call: Call, dimension: str) -> str:
-    text = re.sub(r"SELECT |count\(\S+\) FROM |(FROM )?given,? ?| IS NULL| v\b", "", call.text)
-    return f"{dimension}: {text.strip()}" + (" (masked)" if call.role == "assistant" else "")
+    text = re.sub(r"^SELECT |count\(\S+\) FROM |(FROM )?given,? ?| IS NULL| v\b", "", call.text)
+    return f"{dimension}: {'masked ' if call.role == 'assistant' else ''}{text.strip()}"
 
 
 def chosen(size: str) -> list[tuple[Call, str]]:
     """A command always has a new connection."""
     return [(call, dimension) for call in CALLS for dimension in call.growth
             if COLD.get(dimension, dimension) == size and ONLY.search(title(call, dimension))
-            and not (dimension in COLD and call.text.startswith("etlantic "))]
+            and not (dimension in COLD and call.is_command)]
+
+
+def time_on_small_input() -> dict[tuple[Call, bool], float]:
+    """By the call, and whether its connection is new."""
+    wanted = {(call, dimension in COLD): dimension
+              for size in USUAL for call, dimension in chosen(size)}
+    small = Database(Size())
+    times = {key: best_times(key[0], wanted[key], [small])[0]
+             for key in itertools.product(CALLS, (False, True)) if key in wanted}
+    small.stop()
+    return times
 
 
 def run() -> Iterator[Figure]:
     expect("neither timed nor left out", [name for name in public_names() if not is_covered(name)], [])
-    figures = []
-    for size in USUAL:
-        if not chosen(size):
-            continue
+    small = time_on_small_input()
+    figures = {call: [] for call in CALLS}
+    for size in filter(chosen, USUAL):
         sides = [Database(each) for each in sizes(size)]
         for call, dimension in chosen(size):
-            figures.append(compare(call, dimension, sides))
-            yield figures[-1]
+            usual, large = best_times(call, dimension, sides)
+            name = (f"{title(call, dimension):{TITLE_WIDTH}.{TITLE_WIDTH}}"
+                    f"{small[call, dimension in COLD]:7.1f}{usual:8.1f}{large:8.1f} ms")
+            figures[call].append(Figure(name, large / usual, "x", call.growth[dimension]))
         for side in sides:
             side.stop()
-    yield Figure(f"missed, of {len(figures)}", sum(f.value > f.at_most for f in figures), "", 0)
+    for rows in filter(None, figures.values()):
+        yield from rows if ONLY.pattern else [max(rows, key=lambda row: row.value / row.at_most)]
+    rows = list(itertools.chain(*figures.values()))
+    yield Figure(f"missed, of {len(rows)}", sum(row.value > row.at_most for row in rows), "", 0)

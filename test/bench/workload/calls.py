@@ -5,7 +5,7 @@ from dataclasses import dataclass
 FLAT, LINEAR = 2, 15
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
     """SQL, which is rolled back unless it `commits`, or a command.
 
@@ -18,6 +18,10 @@ class Call:
     before: tuple[str, ...] = ()
     commits: bool = False
     database: str = "postgres"
+
+    @property
+    def is_command(self) -> bool:
+        return self.text.startswith(("etlantic ", "psql "))
 
 
 def grows(flat: str = "", linear: str = "") -> dict[str, int]:
@@ -35,6 +39,7 @@ POLICY = grows(linear="rules")
 PAST = ALONE | grows(linear="history open_versions columns")
 PRESENT = grows("versions history", "tables")
 EVERYTHING = grows(linear="tables versions")
+EACH_NAME = grows(linear="tables cold")  # a masked reader's pattern is tried on every masked name
 
 ORDERS = "WHERE subject = 'public.orders'"
 PROPOSAL = "SELECT proposal FROM etlantic.sinks WHERE sink = 'dw.items'"
@@ -43,6 +48,7 @@ NEW_PROPOSAL = ("CREATE TABLE source_%(n)s (LIKE bare INCLUDING INDEXES)",
                 "ALTER TABLE source_%(n)s RENAME spare TO renamed", "CALL etl_sink_sync()",
                 "SELECT proposal FROM etlantic.sinks WHERE sink = 'dw.sink_%(n)s'")
 RESYNC = "SELECT etl_sink_resync(%(proposal)s)"
+NEW_FUNCTION = "CREATE FUNCTION f_%(n)s() RETURNS int LANGUAGE sql AS 'SELECT 1'"
 REQUEST = "SELECT md5(%(n)s::text) AS request"
 
 
@@ -76,6 +82,8 @@ FUNCTIONS = [
     Call("SELECT etl_schema_parse(contract, 'odcs') IS NULL FROM given", SHAPE),
     Call("SELECT etl_recorded_changes('orders@latest')", SCHEMA),
     Call("SELECT count(*) FROM given, etl_schema_impact(one_renamed)", LINEAGE),
+    Call("SELECT count(*) FROM given, etl_schema_impact(one_renamed) AS after_new_function",
+         grows(linear="functions"), before=(NEW_FUNCTION,)),
     Call("SELECT count(*) FROM given, etl_schema_impact(most_removed)", SHAPE | grows("", "consumers")),
     admin("SELECT etl_policy_evaluate(most_removed) FROM given", SCHEMA | POLICY),
     Call("SELECT count(*) FROM etl_schema_check('orders')", LIVE),
@@ -93,6 +101,7 @@ FUNCTIONS = [
     Call("SELECT count(*) FROM etl_schema_pending()", LINEAGE | POLICY,
          before=("ALTER TABLE orders DROP note",)),
     Call("SELECT * FROM etl_schema_history('{orders}', 1)", SCHEMA),
+    Call("SELECT * FROM etl_schema_history('{other.*}', 10)", grows("versions", "tables")),
     Call("SELECT * FROM etl_schema_history(versions => 10)", grows("tables versions")),
     Call("SELECT etl_history_report('{orders}', 1)", PAST | SHAPE | grows(linear="consumers")),
     Call("SELECT etl_history_report(sections => 5)", EVERYTHING),
@@ -176,8 +185,8 @@ VIEWS = [
 MASKED = [
     masked(view("etlantic_redacted.changes"), EVERYTHING | POLICY),
     masked(view("etlantic_redacted.subjects"), PRESENT),
-    masked("SELECT etl_schema_history('{orders}', 1)", SCHEMA),
-    masked("SELECT etl_history_report('{orders}', 1)", PAST | SHAPE),
+    masked("SELECT etl_schema_history('{orders}', 1)", SCHEMA | EACH_NAME),
+    masked("SELECT etl_history_report('{orders}', 1)", PAST | SHAPE | EACH_NAME),
     masked("SELECT etlantic_redacted.etl_schema('orders')", SCHEMA | POLICY),
     masked("SELECT count(*) FROM etlantic_redacted.etl_changes('orders', 'other.t0')", SCHEMA),
     masked("SELECT count(*) FROM etlantic_redacted.etl_schema_impact('orders@1', 'orders')", SCHEMA),
@@ -190,7 +199,8 @@ MASKED = [
 DDL = [
     *(Call(f"ALTER TABLE {table} ALTER state SET DEFAULT %(n)s", LINEAGE | POLICY, commits=True)
       for table in ("bare", "orders", "items")),
-    Call("ALTER TABLE orders ALTER note TYPE varchar(%(n)s)", LIVE | grows("consumers"), commits=True),
+    Call("ALTER TABLE orders ALTER note TYPE varchar(%(n)s)", LIVE | grows(linear="consumers"),
+         commits=True),
     Call("ALTER TYPE other.kind ADD VALUE 'k%(n)s'", PRESENT, commits=True),
     Call("CREATE TABLE new_%(n)s (LIKE bare)", ALONE | grows(linear="columns depth"), commits=True),
 ]
@@ -222,8 +232,11 @@ COMMANDS = [
     admin("etlantic sink swap dw.sink_%(n)s", grows("tables", "columns"), *NEW_PROPOSAL, RESYNC),
 ]
 
+# What any call costs: a query, the first query of a connection, and a program that connects.
+BASELINES = [Call("SELECT 1", grows("tables cold")), Call("psql -Xc SELECT", grows("tables"))]
+
 # What commits comes last, because it changes the database.
-CALLS = FUNCTIONS + SINKS + EXCHANGE + VIEWS + MASKED + DDL + COMMANDS
+CALLS = BASELINES + FUNCTIONS + SINKS + EXCHANGE + VIEWS + MASKED + DDL + COMMANDS
 
 # Patterns, with the reason.
 LEFT_OUT = {

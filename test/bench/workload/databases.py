@@ -71,7 +71,7 @@ def consumers_of(subjects: list[str]) -> str:
 
 
 class Database(Server):
-    """`app` owns the tables and has a window; `assistant` reads masked; `intern` is refused."""
+    """`app` owns the tables and has a window, and `assistant` reads masked."""
 
     def __init__(self, size: Size) -> None:
         super().__init__("max_locks_per_transaction = 2048", "shared_buffers = 256MB",
@@ -87,13 +87,13 @@ class Database(Server):
         self.as_owner("CREATE SCHEMA other", "CREATE SCHEMA dw", *batches(subject_statements(size)))
         self.add_rules(size.rules)
         self.add_other_tables(size.tables)
-        self.add_other_versions(size.versions)
         self.as_owner(*batches([
             f"CREATE FUNCTION other.f{n}(wanted bigint) RETURNS numeric LANGUAGE plpgsql AS $$"
             f" DECLARE result_{n} numeric; BEGIN /* Adds up one customer's rows. */"
             + " SELECT sum(total) INTO STRICT result_{n} FROM other.t0 WHERE id = wanted;".format(n=n) * 8
             + f" RETURN result_{n}; END $$" for n in range(size.functions)]))
         self.add_history(size)
+        self.add_other_versions(size.versions)
         self.add_inputs(size)
         self.add_hub()
         self.execute("VACUUM ANALYZE")
@@ -147,7 +147,10 @@ class Database(Server):
                      *batches([f"SELECT etl_schema_acknowledge('{table}')" for table in tables[::2]]))
 
     def add_other_versions(self, count: int) -> None:
-        """Each change of the enum gives each table a version, with its impact and notification."""
+        """Each change of the enum gives each table a version, with its impact and notification.
+
+        They are the newest versions, and half of them are reviewed.
+        """
         if count == 0:
             return
         tables = [f"other.old_{n}" for n in range(VERSIONED_TABLES)]
@@ -156,6 +159,7 @@ class Database(Server):
         self.value("SELECT count(*) FROM etl_lineage_load(%s, 'manual', 'old')", consumers_of(tables))
         self.as_owner(*(f"ALTER TYPE other.phase RENAME VALUE 'p{n}' TO 'p{n + 1}'"
                         for n in range(count // VERSIONED_TABLES)))
+        self.execute(*(f"SELECT etl_schema_acknowledge('{table}')" for table in tables[::2]))
 
     def add_history(self, size: Size) -> None:
         """Leaves `orders` with open drift from its contract, and the sink of `items` paused."""
