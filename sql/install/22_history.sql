@@ -128,7 +128,8 @@ CALL etlantic.adopt_table('refusal_name_log', $$
 -- Whether the caller sees a refusal or a version that an approval concerns.  As part of a policy's
 -- own plan, these would read both tables whole, and their estimate would set off JIT compilation.
 CREATE FUNCTION etlantic.concerns_caller(approval bigint, request text) RETURNS boolean
-    LANGUAGE sql STABLE PARALLEL SAFE SET enable_seqscan = off SET enable_bitmapscan = off
+    LANGUAGE sql STABLE PARALLEL SAFE COST 1000
+    SET enable_seqscan = off SET enable_bitmapscan = off
     RETURN EXISTS (SELECT FROM etlantic.refusal_log r WHERE r.request = $2)
         OR EXISTS (SELECT FROM etlantic.version_log v WHERE v.approval = $1);
 

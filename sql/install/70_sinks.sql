@@ -138,7 +138,7 @@ SELECT p.id, p.subject, p.sink, l.status, l.ddl, p.old_schema, p.new_schema,
 FROM etlantic.sink_proposal_log p,
      LATERAL (SELECT * FROM etlantic.sink_proposal_log
               WHERE id = coalesce((SELECT max(id) FROM etlantic.sink_proposal_log
-                                   WHERE proposal = p.id), p.id)) l
+                                   WHERE proposal = p.id), p.id) OFFSET 0) l
 WHERE p.proposal IS NULL;
 COMMENT ON VIEW etlantic.sink_proposals IS 'One row for each source change that concerns a sink';
 

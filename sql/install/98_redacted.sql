@@ -3,6 +3,12 @@
 CREATE SCHEMA etlantic_redacted;
 COMMENT ON SCHEMA etlantic_redacted IS 'The views of etlantic, with what is classified masked';
 
+-- The masked names of the local or the imported subjects, and a view's masked rows for one of them.
+CREATE FUNCTION etlantic.redacted_subjects(imported boolean) RETURNS SETOF text
+    AS 'MODULE_PATHNAME', 'etl_redacted_subjects' LANGUAGE c STABLE STRICT ROWS 100;
+CREATE FUNCTION etlantic.redacted_of(source text, subject text) RETURNS SETOF jsonb
+    AS 'MODULE_PATHNAME', 'etl_redacted_of' LANGUAGE c STABLE STRICT ROWS 10;
+
 -- For the command: each consumer that the changes between two references reach, by the change's
 -- place.  The path is there so that the consumers of a classified field are masked.
 CREATE FUNCTION etlantic.unmasked_reach(text[], integer) RETURNS SETOF jsonb
@@ -30,19 +36,29 @@ END;
 DO $$
 DECLARE
     mirror record;
+    rows text;
 BEGIN
     FOR mirror IN
         SELECT relname, obj_description(c.oid, 'pg_class') AS comment,
-               string_agg(format('%I %s', attname, atttypid::regtype), ', ' ORDER BY attnum) AS columns
+               string_agg(format('%I %s', attname, atttypid::regtype), ', ' ORDER BY attnum) AS columns,
+               string_agg(CASE attname WHEN 'subject' THEN 's.subject' ELSE format('masked.%I', attname) END,
+                          ', ' ORDER BY attnum) AS outputs
         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
         WHERE relnamespace = 'etlantic'::regnamespace AND relkind = 'v' AND atttypid <> 'bytea'::regtype
         GROUP BY c.oid, relname ORDER BY relname
     LOOP
+        -- Where each row is of a version, a condition on the masked name can skip the other subjects.
+        rows := CASE WHEN mirror.relname ~ '^(hub_)?(versions|history|changes|drift|subjects)$'
+                       OR mirror.relname IN ('fields', 'decisions', 'impacts', 'reviews')
+            THEN format('%s FROM etlantic.redacted_subjects(%L) s (subject), '
+                        'etlantic.redacted_of(%L, s.subject)',
+                        mirror.outputs, mirror.relname ^@ 'hub_', mirror.relname)
+            ELSE format('masked.* FROM etlantic.redacted(%L)', mirror.relname) END;
         EXECUTE format($sql$
             CREATE VIEW etlantic_redacted.%1$I WITH (security_invoker) AS
-            SELECT masked.* FROM etlantic.redacted(%1$L) AS r, jsonb_to_record(r) AS masked (%2$s);
-            COMMENT ON VIEW etlantic_redacted.%1$I IS %3$L;
-        $sql$, mirror.relname, mirror.columns, coalesce(mirror.comment, 'A masked view'));
+            SELECT %2$s AS r, jsonb_to_record(r) AS masked (%3$s);
+            COMMENT ON VIEW etlantic_redacted.%1$I IS %4$L;
+        $sql$, mirror.relname, rows, mirror.columns, coalesce(mirror.comment, 'A masked view'));
     END LOOP;
 
     -- Pseudonyms compare as well, and this way a condition on "reference" still saves the work.

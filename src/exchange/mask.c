@@ -6,9 +6,12 @@
 #include "lineage/impact.h"
 #include "miscadmin.h"
 #include "model/call.h"
+#include "model/map.h"
+#include "model/words.h"
 #include "sink/sink.h"
 #include "store/keys.h"
 #include "store/versions.h"
+#include "utils/memutils.h"
 
 #define PSEUDONYM_BYTES 6
 #define HEX_DIGITS "0123456789abcdef"
@@ -45,19 +48,18 @@ typedef enum Content
 	UNKNOWN_KEY
 } Content;
 
-/* Each word has a blank on both sides. */
 static const char *const keys_of_content[] = {
-	[FREE_TEXT] = " after before candidate changes comment constraints contract default detail"
+	[FREE_TEXT] = "after before candidate changes comment constraints contract default detail"
 				  " expression fields id logical note nullable physical_type provenance query"
 				  " reason remediation text breaks_readers breaks_writers version"
-				  " approvals consumer consumers depth notes owner register sql test via ",
-	[LABEL] = " action actor actor_role approved_by basis changed_by code confidence decided_by"
+				  " approvals consumer consumers depth notes owner register sql test via",
+	[LABEL] = "action actor actor_role approved_by basis changed_by code confidence decided_by"
 			  " deferred_action difference direction environment event evidence format generation"
 			  " impact kind mode origin profile reference risks severity state status verdict"
-			  " bump consumer_kind contract_status next_version right ",
-	[SUBJECT] = " subject sink adapter ",
-	[FIELD] = " path name consumer_path source_column sink_column ",
-	[TYPE] = " type logical_type "};
+			  " bump consumer_kind contract_status next_version right",
+	[SUBJECT] = "subject sink adapter",
+	[FIELD] = "path name consumer_path source_column sink_column",
+	[TYPE] = "type logical_type"};
 
 static const EtlVocabulary *const vocabularies[] = {
 	&etl_change_kinds,	   &etl_impacts,	 &etl_risks,		  &etl_confidences,
@@ -65,17 +67,34 @@ static const EtlVocabulary *const vocabularies[] = {
 	&etl_severities,	   &etl_generations, &etl_reach_verdicts, &etl_constraint_kinds,
 	&etl_proposal_statuses};
 
+/* From each key to its place in keys_of_content. */
+static EtlMap *
+index_keys(void)
+{
+	MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
+	EtlMap *places = etl_map_create(128);
+
+	for (int i = 0; i < UNKNOWN_KEY; i++)
+	{
+		const char *rest = keys_of_content[i];
+
+		for (EtlBytes key = etl_next_word(&rest); key.length > 0; key = etl_next_word(&rest))
+			*etl_map_slot(places, pnstrdup(key.data, key.length)) = (void *) &keys_of_content[i];
+	}
+	MemoryContextSwitchTo(outer);
+	return places;
+}
+
 static Content
 content_of(const char *key)
 {
-	const char *word = psprintf(" %s ", key);
+	static EtlMap *places;
+	const char *const *place;
 
-	for (int i = 0; i < UNKNOWN_KEY && strchr(key, ' ') == NULL; i++)
-	{
-		if (strstr(keys_of_content[i], word) != NULL)
-			return (Content) i;
-	}
-	return UNKNOWN_KEY;
+	if (places == NULL)
+		places = index_keys();
+	place = etl_map_get(places, key);
+	return place != NULL ? (Content) (place - keys_of_content) : UNKNOWN_KEY;
 }
 
 /* However a name was quoted, escaped or wrapped, it folds to the same text. */
@@ -87,13 +106,15 @@ fold(const char *text)
 
 	for (; *text != '\0'; text++)
 	{
-		if (strchr(" \t\r\n", *text) != NULL)
+		char c = *text;
+
+		if (c == ' ' || c == '\t' || c == '\r' || c == '\n')
 		{
 			if (end == folded || end[-1] != ' ')
 				*end++ = ' ';
 		}
-		else if (strchr("\"'`\\", *text) == NULL)
-			*end++ = (char) pg_ascii_tolower((unsigned char) *text);
+		else if (c != '"' && c != '\'' && c != '`' && c != '\\')
+			*end++ = (char) pg_ascii_tolower((unsigned char) c);
 	}
 	*end = '\0';
 	return folded;
@@ -179,7 +200,7 @@ etl_mask_subject(const EtlMask *mask, const char *subject)
 {
 	if (!mentions(mask->rules, subject, false))
 		return subject;
-	return psprintf("redacted://%s", keyed_digits(subject, PSEUDONYM_BYTES));
+	return psprintf(ETL_PSEUDONYM_PREFIX "%s", keyed_digits(subject, PSEUDONYM_BYTES));
 }
 
 /* Our own words and the clock say nothing, even if a short pattern happens to match them. */
@@ -190,7 +211,9 @@ is_harmless(const char *key, const char *value)
 		strcmp(key, "lsn") == 0 || strcmp(key, "position") == 0)
 		return value[strspn(value, "0123456789ABCDEFT:+-./ ")] == '\0' ||
 			   pg_str_endswith(value, "infinity");
-	for (size_t i = 0; i < lengthof(vocabularies) && content_of(key) == LABEL; i++)
+	if (content_of(key) != LABEL)
+		return false;
+	for (size_t i = 0; i < lengthof(vocabularies); i++)
 	{
 		if (etl_word_index(vocabularies[i], value) >= 0)
 			return true;

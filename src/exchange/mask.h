@@ -12,6 +12,7 @@
 #include "model/json.h"
 
 #define ETL_WITHHELD "[redacted]"
+#define ETL_PSEUDONYM_PREFIX "redacted://"
 
 typedef struct EtlClassification
 {

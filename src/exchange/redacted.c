@@ -9,7 +9,7 @@
 #include "capture/reference.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
-#include "exchange/mask.h"
+#include "exchange/pseudonyms.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "model/call.h"
@@ -20,7 +20,6 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#define PSEUDONYM_PREFIX "redacted://"
 #define ROWS_PER_FETCH 100
 
 typedef struct Reading
@@ -31,79 +30,20 @@ typedef struct Reading
 	bool of_all; /* then the query gets NULL for them */
 	List *subjects;
 	int32 most;
+	bool gives_subjects; /* and not rows as JSON */
 	EtlRows *rows;
 } Reading;
-
-/* Only hints, which spare a caller who goes through all pseudonyms a search for each. */
-static MemoryContext hint_memory;
-static EtlMap *hints;
-
-static void
-collect_hints(const EtlMask *mask)
-{
-	ListCell *cell;
-	MemoryContext outer;
-
-	if (hint_memory == NULL)
-		hint_memory =
-			AllocSetContextCreate(TopMemoryContext, "etlantic pseudonyms", ALLOCSET_SMALL_SIZES);
-	hints = NULL;
-	MemoryContextReset(hint_memory);
-	outer = MemoryContextSwitchTo(hint_memory);
-	hints = etl_map_create(8);
-	MemoryContextSwitchTo(outer);
-	foreach(cell, etl_recorded_subjects())
-	{
-		const char *pseudonym = etl_mask_subject(mask, lfirst(cell));
-
-		if (pseudonym != lfirst(cell))
-		{
-			char *subject = MemoryContextStrdup(hint_memory, lfirst(cell));
-
-			*etl_map_slot(hints, MemoryContextStrdup(hint_memory, pseudonym)) = subject;
-		}
-	}
-}
-
-static const char *
-hinted_subject(const EtlMask *mask, const char *pseudonym)
-{
-	const char *subject = hints != NULL ? etl_map_get(hints, pseudonym) : NULL;
-
-	return subject != NULL && strcmp(etl_mask_subject(mask, subject), pseudonym) == 0
-			   ? pstrdup(subject)
-			   : NULL;
-}
-
-static const char *
-subject_behind(const EtlMask *mask, const char *name)
-{
-	const char *subject;
-
-	/* Else a right guess of the name would show whose pseudonym it is. */
-	if (strncmp(name, PSEUDONYM_PREFIX, strlen(PSEUDONYM_PREFIX)) != 0)
-	{
-		if (etl_mask_subject(mask, name) != name)
-			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("permission denied: that name is classified"),
-					errhint("Use a pseudonym from the view etlantic_redacted.subjects."));
-		return name;
-	}
-	if ((subject = hinted_subject(mask, name)) != NULL)
-		return subject;
-	collect_hints(mask);
-	subject = hinted_subject(mask, name);
-	return subject != NULL ? subject : name;
-}
 
 /* Resolved with the caller's search path, which the query does not have. */
 static void
 add_reference(Reading *reading, const char *text)
 {
 	EtlReference reference = etl_reference_parse(text);
-	const char *subject = subject_behind(reading->mask, reference.subject);
+	const char *subject = etl_subject_behind(reading->mask, reference.subject);
 	const char *selector = reference.selector == ETL_AT_LIVE ? "" : strrchr(text, '@');
 
+	if (subject == NULL)
+		subject = reference.subject;
 	reading->subjects = etl_append_text(reading->subjects, subject);
 	reading->references = lappend(reading->references, psprintf("%s%s", subject, selector));
 }
@@ -128,6 +68,28 @@ pin(const char *setting, const char *value)
 	set_config_option(setting, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
+/* A view is read once for each subject, and planning would take longer than reading. */
+static SPIPlanPtr
+plan_of(const char *query)
+{
+	static EtlMap *plans;
+	Oid types[] = {TEXTARRAYOID, INT4OID};
+	SPIPlanPtr plan = plans != NULL ? etl_map_get(plans, query) : NULL;
+	MemoryContext outer;
+
+	if (plan != NULL)
+		return plan;
+	plan = SPI_prepare_cursor(query, lengthof(types), types, CURSOR_OPT_GENERIC_PLAN);
+	if (plan == NULL || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare \"%s\"", query);
+	outer = MemoryContextSwitchTo(TopMemoryContext);
+	if (plans == NULL)
+		plans = etl_map_create(8);
+	*etl_map_slot(plans, pstrdup(query)) = plan;
+	MemoryContextSwitchTo(outer);
+	return plan;
+}
+
 /* A cursor starts no parallel worker, which would not know that the right counts. */
 static void
 read_masked(const Reading *reading)
@@ -135,7 +97,6 @@ read_masked(const Reading *reading)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic masking", ALLOCSET_DEFAULT_SIZES);
 	Datum arguments[] = {etl_text_array(reading->references), Int32GetDatum(reading->most)};
-	Oid types[] = {TEXTARRAYOID, INT4OID};
 	int level = NewGUCNestLevel();
 	Portal cursor;
 
@@ -145,8 +106,8 @@ read_masked(const Reading *reading)
 	pin("jit", "off");
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
-	cursor = SPI_cursor_open_with_args(NULL, reading->query, 2, types, arguments,
-									   reading->of_all ? "n " : NULL, true, 0);
+	cursor = SPI_cursor_open(NULL, plan_of(reading->query), arguments,
+							 reading->of_all ? "n " : NULL, true);
 	for (SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH); SPI_processed > 0;
 		 SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH))
 	{
@@ -155,7 +116,10 @@ read_masked(const Reading *reading)
 			MemoryContext outer = MemoryContextSwitchTo(scratch);
 			const char *row = SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1);
 
-			etl_rows_add_text(reading->rows, etl_mask_row(reading->mask, row, reading->subjects));
+			etl_rows_add_text(reading->rows,
+							  reading->gives_subjects
+								  ? etl_pseudonym_issue(reading->mask, row)
+								  : etl_mask_row(reading->mask, row, reading->subjects));
 			etl_rows_emit(reading->rows);
 			MemoryContextSwitchTo(outer);
 			MemoryContextReset(scratch);
@@ -236,6 +200,52 @@ etl_redacted(PG_FUNCTION_ARGS)
 
 	foreach(cell, references)
 		add_reference(&reading, lfirst(cell));
+	read_or_raise_masked(&reading);
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(etl_redacted_subjects);
+Datum
+etl_redacted_subjects(PG_FUNCTION_ARGS)
+{
+	read_or_raise_masked(&(Reading){
+		.mask = etl_mask_create(),
+		.query = PG_GETARG_BOOL(0) ? "SELECT DISTINCT subject FROM " ETL_SCHEMA
+									 ".imported_rows WHERE starts_subject"
+								   : "SELECT unnest(" ETL_SCHEMA ".matching_subjects('{*}'))",
+		.gives_subjects = true,
+		.rows = etl_rows_begin(fcinfo)});
+	return (Datum) 0;
+}
+
+static const EtlMask *
+mask_of_query(FunctionCallInfo fcinfo)
+{
+	if (fcinfo->flinfo->fn_extra == NULL)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+		fcinfo->flinfo->fn_extra = etl_mask_create();
+		MemoryContextSwitchTo(outer);
+	}
+	return fcinfo->flinfo->fn_extra;
+}
+
+PG_FUNCTION_INFO_V1(etl_redacted_of);
+Datum
+etl_redacted_of(PG_FUNCTION_ARGS)
+{
+	const char *all_rows = query_for(etl_text_arg(fcinfo, 0, "source"), false);
+	Reading reading = {.mask = mask_of_query(fcinfo),
+					   .query = psprintf("%s WHERE t.subject = $1[1]", all_rows),
+					   .rows = etl_rows_begin(fcinfo)};
+	const char *subject = etl_subject_behind(reading.mask, etl_text_arg(fcinfo, 1, "subject"));
+
+	if (subject == NULL)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("a pseudonym no longer names a subject"),
+				errhint("The signing key or a classification has just changed. Try again."));
+	reading.references = etl_append_text(NIL, subject);
 	read_or_raise_masked(&reading);
 	return (Datum) 0;
 }

@@ -66,11 +66,22 @@ for my $sql (
 }
 is(query('tenant', 'SELECT window_role FROM etlantic.approvals'), 'app', 'an owner sees only the window that was used on its table');
 
-# A masked reader's pattern is tried on every name, twice.
+# A masked reader's pattern or condition is tried on every name, at most twice.
 cmp_ok(rows_read('assistant', q{SELECT * FROM etl_schema_history('{orders}')}), '<', 2.5 * $OTHERS, 'masked history');
+cmp_ok(rows_read('assistant', q{SELECT * FROM etlantic_redacted.changes WHERE subject = 'public.orders'}),
+	'<', 2.5 * $OTHERS, 'a masked view of one subject');
 cmp_ok(
 	rows_read('assistant', q{SELECT etlantic_redacted.etl_schema(subject || '@1') FROM etlantic_redacted.subjects}),
 	'<', 20 * $OTHERS, 'each pseudonym is found without a search');
+
+query('postgres', q{SELECT etl_origin_add(etl_origin_create('here'));
+					SELECT etl_history_import(bundle) FROM etl_history_export()});
+for my $view (qw(subjects history changes drift fields decisions reviews hub_subjects hub_changes))
+{
+	is( query('assistant', "SELECT subject, count(*) FROM etlantic_redacted.$view GROUP BY 1 ORDER BY 1"),
+		query('assistant', "SELECT r ->> 'subject', count(*) FROM etlantic.redacted('$view') r GROUP BY 1 ORDER BY 1"),
+		"$view has the same masked rows subject by subject as in one piece");
+}
 
 # A large estimate would have the server compile the query for seconds.
 for my $view (qw(decisions refusals))

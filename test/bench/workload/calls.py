@@ -184,6 +184,7 @@ VIEWS = [
 
 MASKED = [
     masked(view("etlantic_redacted.changes"), EVERYTHING | POLICY),
+    masked(view("etlantic_redacted.changes", ORDERS), PAST | EACH_NAME),
     masked(view("etlantic_redacted.subjects"), PRESENT),
     masked("SELECT etl_schema_history('{orders}', 1)", SCHEMA | EACH_NAME),
     masked("SELECT etl_history_report('{orders}', 1)", PAST | SHAPE | EACH_NAME),
@@ -241,5 +242,5 @@ CALLS = BASELINES + FUNCTIONS + SINKS + EXCHANGE + VIEWS + MASKED + DDL + COMMAN
 # Patterns, with the reason.
 LEFT_OUT = {
     r"etl_sink_(un)?subscribe": "they wait for another server; the benchmark `sinks` has a subscription",
-    r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two of them are timed",
+    r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two are timed",
 }
