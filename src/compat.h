@@ -17,10 +17,12 @@
 
 #if PG_VERSION_NUM >= 160000
 #define etl_parse_type(text, type, typmod) parseTypeString(text, type, typmod, NULL)
+#define etl_walrcv_check_conninfo(info) walrcv_check_conninfo(info, false)
 #define etl_schema_aclcheck(oid, role, mode) object_aclcheck(NamespaceRelationId, oid, role, mode)
 #define etl_type_ownercheck(oid, role) object_ownercheck(TypeRelationId, oid, role)
 #else
 #define etl_parse_type(text, type, typmod) parseTypeString(text, type, typmod, false)
+#define etl_walrcv_check_conninfo(info) walrcv_check_conninfo(info)
 #define etl_schema_aclcheck(oid, role, mode) pg_namespace_aclcheck(oid, role, mode)
 #define etl_type_ownercheck(oid, role) pg_type_ownercheck(oid, role)
 #endif

@@ -7,7 +7,9 @@
 #include "exchange/feed.h"
 #include "fmgr.h"
 #include "sink/clearance.h"
+#include "sink/replication/apply.h"
 #include "sink/replication/publish.h"
+#include "sink/replication/retention.h"
 #include "sink/sync.h"
 #include "store/installation.h"
 
@@ -26,4 +28,6 @@ _PG_init(void)
 	etl_feed_init();
 	etl_commit_init();
 	etl_sink_worker_init();
+	etl_tap_init();
+	etl_retention_init();
 }

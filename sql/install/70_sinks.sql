@@ -69,7 +69,7 @@ CALL etlantic.adopt_table('sink_proposal_log', $$
     OR (etlantic.readable(subject, from_version) AND etlantic.readable(subject, to_version))
     OR etlantic.sink_readable(sink, subject)$$);
 
--- An EtlFeed and an EtlStream of src/sink/replication/feed.h.  These two are not evidence.
+-- An EtlFeed and an EtlStream of src/sink/replication.  These two are not evidence.
 CREATE TABLE etlantic.sink_feeds (
     name        text NOT NULL,
     publication text NOT NULL,
@@ -87,7 +87,11 @@ CREATE TABLE etlantic.sink_streams (
     barrier   bigint NOT NULL,
     active    boolean NOT NULL,
     retained  bigint NOT NULL,
-    allowance bigint NOT NULL
+    allowance bigint NOT NULL,
+    applied   pg_lsn NOT NULL,
+    confirmed pg_lsn NOT NULL,
+    errors    bigint NOT NULL,
+    failing   boolean NOT NULL
 );
 CALL etlantic.adopt_table('sink_streams', 'name IN (SELECT stream FROM etlantic.sink_log)');
 

@@ -25,9 +25,31 @@ CREATE INDEX published_tables_relation ON etlantic.published_tables (relation);
 CALL etlantic.adopt_table('sink_publications', 'true');
 CALL etlantic.adopt_table('published_tables', 'true');
 
+CREATE TABLE etlantic.published_partitions (
+    publication text COLLATE "C" NOT NULL,
+    subject     text COLLATE "C" NOT NULL,
+    relation    oid NOT NULL
+);
+CREATE INDEX published_partitions_subject
+    ON etlantic.published_partitions (publication, subject, relation);
+CREATE INDEX published_partitions_relation ON etlantic.published_partitions (relation);
+CALL etlantic.adopt_table('published_partitions', 'true');
+
+-- How far each destination has said that it got.
+CREATE TABLE etlantic.slot_receipts (
+    slot    text NOT NULL,
+    applied bigint NOT NULL
+);
+CALL etlantic.adopt_table('slot_receipts', 'true');
+
+CREATE FUNCTION etlantic.announce_truncation() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'etl_on_truncation' LANGUAGE c;
+
 -- A destination reads these with row security off, so that it never copies part of a table.
 ALTER TABLE etlantic.sink_publications DISABLE ROW LEVEL SECURITY;
 ALTER TABLE etlantic.published_tables DISABLE ROW LEVEL SECURITY;
+ALTER TABLE etlantic.published_partitions DISABLE ROW LEVEL SECURITY;
+ALTER TABLE etlantic.slot_receipts DISABLE ROW LEVEL SECURITY;
 
 -- Always empty: its rows exist only in the stream.
 CREATE TABLE etlantic.announcements (
@@ -45,43 +67,85 @@ CREATE FUNCTION etlantic.publication_survey(name text) RETURNS void
     AS 'MODULE_PATHNAME', 'etl_publication_survey' LANGUAGE c STRICT;
 CREATE FUNCTION etlantic.publication_barrier(name text, barrier bigint) RETURNS void
     AS 'MODULE_PATHNAME', 'etl_publication_barrier' LANGUAGE c STRICT;
+CREATE FUNCTION etlantic.publication_receipt(name text, slot text, applied bigint) RETURNS void
+    AS 'MODULE_PATHNAME', 'etl_publication_receipt' LANGUAGE c STRICT;
 CREATE FUNCTION etlantic.publication_number(name text, subject text) RETURNS integer
     AS 'MODULE_PATHNAME', 'etl_publication_number' LANGUAGE c STRICT;
 
--- The slots of a publication's destinations, with their sizes in bytes.
+-- A table that the caller has locked, unless it has changed since the caller's snapshot.
+CREATE FUNCTION etlantic.unchanged_table(name text, subject text)
+    RETURNS TABLE (content bytea, estimated_rows bigint, partitioned boolean)
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT t.content, s.estimated_rows, c.relkind = 'p'
+    FROM etlantic.published_tables t JOIN pg_class c ON c.oid = t.relation,
+         LATERAL (SELECT coalesce(sum(greatest(reltuples, 0)), 0)::bigint,
+                         bool_and(relfilenode IS NOT DISTINCT FROM pg_relation_filenode(oid))
+                  FROM pg_class
+                  WHERE relkind = 'r' AND oid IN (
+                      SELECT t.relation UNION
+                      SELECT p.relation FROM etlantic.published_partitions p
+                      WHERE (p.publication, p.subject) = (t.publication, t.subject))
+                 ) s (estimated_rows, same_storage)
+    WHERE t.publication = unchanged_table.name AND t.subject = unchanged_table.subject
+      AND t.obstacle IS NULL AND c.oid = to_regclass(t.subject) AND s.same_storage IS NOT FALSE
+      AND t.number = etlantic.publication_number(t.publication, t.subject);
+END;
+
+-- The slots of a publication's destinations, with their sizes in bytes.  max_wal counts from where
+-- a slot stands, so that a long transaction before that point costs no destination its slot.
 CREATE FUNCTION etlantic.sink_slots(name text)
     RETURNS TABLE (slot_name text, active boolean, retained bigint, lag bigint, allowance bigint,
-                   lost boolean)
+                   lost boolean, confirmed bigint, receipt bigint)
     LANGUAGE sql STRICT
 BEGIN ATOMIC
     SELECT s.slot_name, s.active,
            coalesce(pg_current_wal_lsn() - s.restart_lsn, 0)::bigint,
            coalesce(pg_current_wal_lsn() - s.confirmed_flush_lsn, 0)::bigint,
-           least((SELECT max_wal FROM etlantic.sink_publications p WHERE p.name = sink_slots.name),
-                 (SELECT nullif(setting::bigint, -1) * 1024 * 1024 FROM pg_settings g
-                  WHERE g.name = 'max_slot_wal_keep_size')),
-           s.wal_status IS NOT DISTINCT FROM 'lost'
+           least((SELECT max_wal FROM etlantic.sink_publications p WHERE p.name = sink_slots.name)
+                     + coalesce(s.confirmed_flush_lsn - s.restart_lsn, 0)::bigint,
+                 nullif(pg_size_bytes(current_setting('max_slot_wal_keep_size')), -1)),
+           s.wal_status IS NOT DISTINCT FROM 'lost',
+           coalesce(s.confirmed_flush_lsn - '0/0', 0)::bigint,
+           (SELECT coalesce(max(applied), 0) FROM etlantic.slot_receipts WHERE slot = s.slot_name)
     FROM pg_replication_slots s
     WHERE s.database = current_database() AND s.slot_name ~ ('^etl_' || name || '_[0-9a-f]{18}$');
 END;
 
--- A slot that is being read is catching up.  Any other is dropped, whoever left it.
-CREATE FUNCTION etlantic.drop_overdue_slots() RETURNS void
+-- Drops the idle slots that are past their allowance, whoever left them.  One that was catching up
+-- may only be restarting, so it gets a sixteenth of max_wal more.  "marks" is the last call's
+-- result: for each slot its position, and its lag when it was first seen there.
+CREATE FUNCTION etlantic.drop_overdue_slots(marks jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    slot record;
+    next_marks jsonb := '{}';
+    first_lag  bigint;
+    slot       record;
 BEGIN
-    FOR slot IN SELECT s.* FROM etlantic.sink_publications p, etlantic.sink_slots(p.name) s
-                WHERE NOT s.active AND (s.lost OR s.retained > s.allowance)
+    FOR slot IN SELECT s.*, p.max_wal, marks -> s.slot_name AS mark
+                FROM etlantic.sink_publications p, etlantic.sink_slots(p.name) s
     LOOP
-        PERFORM pg_drop_replication_slot(slot.slot_name);
-        RAISE LOG 'etlantic dropped slot %, which kept % of WAL', slot.slot_name,
-            pg_size_pretty(slot.retained);
+        first_lag := CASE WHEN slot.mark IS NULL AND NOT slot.active THEN 0
+                          WHEN slot.mark[0]::bigint = slot.confirmed THEN slot.mark[1]::bigint
+                          ELSE slot.lag END;
+        next_marks[slot.slot_name] := jsonb_build_array(slot.confirmed, first_lag);
+        CONTINUE WHEN slot.active OR NOT (
+            slot.lost OR slot.retained > slot.allowance AND slot.lag - first_lag > slot.max_wal / 16);
+        BEGIN
+            PERFORM pg_drop_replication_slot(slot.slot_name);
+            RAISE LOG 'etlantic dropped slot %, which kept % of WAL', slot.slot_name,
+                pg_size_pretty(slot.retained);
+        EXCEPTION WHEN object_in_use OR undefined_object THEN
+            CONTINUE;
+        END;
     END LOOP;
-EXCEPTION WHEN object_in_use OR undefined_object THEN
-    RETURN;
+    RETURN next_marks;
 END
 $$;
+
+-- Starts the worker that calls that every second, if it is missing.  False if none is free.
+CREATE FUNCTION etlantic.guard_slots() RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_guard_slots' LANGUAGE c;
 
 CREATE FUNCTION etlantic.drop_slots(name text, prefix text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -131,6 +195,12 @@ BEGIN ATOMIC
           FROM pg_replication_slots) s (free)
     WHERE EXISTS (SELECT FROM etlantic.sink_publications)
     UNION ALL
+    SELECT 'wal_guard', guarded,
+           CASE WHEN guarded THEN 'An idle slot is dropped once it keeps more than max_wal.'
+                ELSE 'No background worker is free for it: raise max_worker_processes.' END
+    FROM etlantic.guard_slots() guarded
+    WHERE EXISTS (SELECT FROM etlantic.sink_publications)
+    UNION ALL
     SELECT 'sink_worker', has_worker,
            CASE WHEN has_worker THEN 'It syncs the sinks.'
                 ELSE 'None runs: preload etlantic, or CALL etl_sink_sync() every minute.' END
@@ -139,9 +209,14 @@ BEGIN ATOMIC
     SELECT 'subscription ' || name, error IS NULL, coalesce(error, 'The source answers.')
     FROM etlantic.sink_feeds
     UNION ALL
-    SELECT 'apply_worker ' || s.name, w.pid IS NOT NULL,
-           CASE WHEN w.pid IS NOT NULL THEN 'It runs.'
+    SELECT 'apply_worker ' || s.name, w.pid IS NOT NULL AND NOT s.failing,
+           CASE WHEN s.failing THEN 'It fails, as on a row that is refused here: see the log.'
+                WHEN w.pid IS NOT NULL THEN 'It runs.'
                 ELSE 'None runs: see the log, and max_logical_replication_workers.' END
     FROM etlantic.sink_streams s LEFT JOIN pg_stat_subscription w ON w.subname = s.name
-    WHERE s.state = 'flowing' AND s.feed IN (SELECT name FROM etlantic.sink_feeds);
+    WHERE s.state = 'flowing' AND s.feed IN (SELECT name FROM etlantic.sink_feeds)
+    UNION ALL
+    SELECT 'sink ' || s.sink, false, s.reason
+    FROM etlantic.sinks s JOIN etlantic.sink_proposals p ON p.id = s.proposal
+    WHERE s.subscription IS NOT NULL AND s.status = 'paused' AND p.error IS NOT NULL;
 END;

@@ -24,4 +24,5 @@ GRANT EXECUTE ON ALL ROUTINES IN SCHEMA etlantic, etlantic_redacted TO PUBLIC;
 
 -- No role may put one of our triggers on a table of its own.
 REVOKE ALL ON ROUTINE etlantic.adopt_table, etlantic.guard_table, etlantic.discard_replicated,
-    etlantic.feed_receive, etlantic.receive_announcement FROM PUBLIC;
+    etlantic.feed_receive, etlantic.receive_announcement, etlantic.announce_truncation
+    FROM PUBLIC;

@@ -88,7 +88,7 @@ etl_statement_end(const void *tree)
 		return 0;
 	first_note = ((OpenStatement *) llast(open_statements))->first_note;
 	pop_statement();
-	return first_note;
+	return Max(first_note - nforgotten, 0);
 }
 
 static bool

@@ -450,9 +450,10 @@ would_stay_wrong(const EtlWriter *writer, const EtlField *column, const EtlField
 {
 	const EtlAnnouncement *announced = writer->step->announced;
 
-	return announced != NULL && (etl_is_computed(column) || etl_is_computed(namesake) ||
-								 (writer->alteration != ETL_RESHAPE_EMPTY &&
-								  etl_lists_name(announced->defaulted, column->name)));
+	return announced != NULL &&
+		   (etl_is_computed(column) || etl_is_computed(namesake) ||
+			(writer->alteration != ETL_RESHAPE_EMPTY &&
+			 etl_lists_name(announced->defaulted, etl_origin(writer->step->after, column)->name)));
 }
 
 static void

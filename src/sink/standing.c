@@ -163,8 +163,10 @@ replica_standing(const EtlSink *sink)
 	if (replica->verdicts != NIL || stream == NULL || stream->state == ETL_STREAM_COPYING ||
 		stream->state == ETL_STREAM_HELD)
 		return (Standing){BEHIND, "its stream is about to start", hint};
+	if (stream->state == ETL_STREAM_FLOWING && stream->failing)
+		return (Standing){BEHIND, "its apply worker fails, and the server's log says why", hint};
 	if (stream->state == ETL_STREAM_STARTING ||
-		(stream->state == ETL_STREAM_FLOWING && !stream->active))
+		(stream->state == ETL_STREAM_FLOWING && !etl_stream_is_read(stream)))
 		return (Standing){BEHIND, "its stream is not being read", hint};
 	return (Standing){LIVE};
 }

@@ -23,6 +23,7 @@ typedef enum EtlLockKind
 	ETL_LOCK_STREAMS,
 	ETL_LOCK_BACKFILL,
 	ETL_LOCK_HELPER,
+	ETL_LOCK_WAL_GUARD,
 	ETL_LOCK_SINK,
 	ETL_LOCK_ORIGIN, /* one origin's imported history */
 	ETL_LOCK_FEED,	 /* after the capture lock, and by the same rule */

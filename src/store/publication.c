@@ -7,6 +7,7 @@
 #include "catalog/pg_publication.h"
 #include "commands/extension.h"
 #include "store/publication.h"
+#include "utils/lsyscache.h"
 
 void
 etl_publication_adopt(const char *name)

@@ -4,7 +4,7 @@ use warnings;
 
 use IPC::Run qw(start);
 use PostgreSQL::Test::Utils qw(slurp_file);
-use ReplicationTest qw(start_pair sql await rows_query);
+use ReplicationTest qw(start_pair subscribe sql await rows_query);
 use Test::More;
 use Time::HiRes qw(usleep);
 
@@ -14,27 +14,33 @@ my ($source, $destination) =
   start_pair("shared_preload_libraries = 'etlantic'", 'etlantic.sink_naptime = 100ms');
 
 # "steady" never changes, and "held" never needs a resync, which would hide a lost row.
-my @tables = qw(steady held rebuilt);
-sql($source, "CREATE TABLE $_ (id int PRIMARY KEY, hits int NOT NULL DEFAULT 0)") for @tables;
+# Neither does "keyless", which would take a row twice without an error.
+my @tables = qw(steady held rebuilt keyless);
 sql($source, q{
+	CREATE TABLE steady (id int PRIMARY KEY, secret text DEFAULT 's', hits int NOT NULL DEFAULT 0);
+	CREATE TABLE rebuilt (LIKE steady INCLUDING ALL);
+	CREATE TABLE keyless (LIKE steady INCLUDING DEFAULTS); ALTER TABLE keyless REPLICA IDENTITY FULL;
+	CREATE TABLE held (LIKE steady INCLUDING ALL) PARTITION BY HASH (id);
+	CREATE TABLE held0 PARTITION OF held FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+	CREATE TABLE held1 PARTITION OF held FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 	CREATE SEQUENCE ids;
 	CREATE PROCEDURE write(name text) LANGUAGE plpgsql AS $$
 	DECLARE n int := nextval('ids');
 	BEGIN
 		EXECUTE format('INSERT INTO %I (id) VALUES ($1)', name) USING n;
-		EXECUTE format('UPDATE %I SET hits = hits + 1 WHERE id = $1 - 12', name) USING n;
+		EXECUTE format('UPDATE %I SET hits = hits + 1 WHERE id BETWEEN $1 - 14 AND $1 - 10', name) USING n;
 		EXECUTE format('DELETE FROM %I WHERE id = $1 - 30 AND id %% 5 = 0', name) USING n;
 	END $$;
 	CREATE PROCEDURE keep_writing() LANGUAGE plpgsql AS $$
 	BEGIN
 		LOOP
 			CALL write('steady'); COMMIT; CALL write('held'); COMMIT; CALL write('rebuilt'); COMMIT;
+			IF currval('ids') % 2 = 0 THEN CALL write('keyless'); CALL write('steady'); END IF;
 			PERFORM pg_sleep(0.002); COMMIT;
 		END LOOP;
 	END $$;
 	SELECT etl_sink_publish('all_of_it', '{public.*}')});
-sql($destination, sprintf q{SELECT etl_sink_subscribe('all_of_it', 'host=%s port=%d dbname=postgres')},
-	$source->host, $source->port);
+subscribe('all_of_it', '{"exclude": ["secret"]}');
 
 my $writer;
 
@@ -82,7 +88,7 @@ sub some_change
 my $decide = q{
 	SELECT FROM (SELECT CASE WHEN needs_resync THEN etl_sink_resync(id) ELSE etl_sink_apply(id, id % 2 = 0)::text END
 				 FROM etlantic.sink_proposals JOIN etlantic.sinks s ON s.proposal = id
-				 WHERE s.status = 'paused' OFFSET 0) decided;};
+				 WHERE s.status = 'paused' AND s.reason !~ 'refused a row' OFFSET 0) decided;};
 
 start_writer();
 await($destination, 'SELECT DISTINCT status FROM etlantic.sinks', 'live', 'the backfill ends among writes');
@@ -100,6 +106,8 @@ for my $round (1 .. $ROUNDS)
 		sql($source, "CREATE TABLE new$round (id int PRIMARY KEY, hits int);
 			INSERT INTO new$round SELECT -generate_series(1, 20000)");
 	}
+	sql($destination, 'ALTER TABLE keyless ADD CONSTRAINT refuse CHECK (false) NOT VALID') if $round % 10 == 3;
+	sql($destination, 'ALTER TABLE keyless DROP CONSTRAINT IF EXISTS refuse') if $round % 10 == 6 || $round == $ROUNDS;
 	usleep(rand 250_000);
 	$destination->psql('postgres', $decide) if rand() < 0.7;
 	usleep(rand 400_000);
@@ -111,7 +119,7 @@ $writer->kill_kill;
 # One decision at a time, because each can uncover the next.
 for my $table (@tables)
 {
-	my $query = rows_query($source, $table);
+	my $query = rows_query($table) =~ s/ secret,//r;
 
 	sql($source, "CALL write('$table')");
 	await($destination, "$decide $query", sql($source, $query), "$table equals its source");

@@ -3,41 +3,10 @@ use strict;
 use warnings;
 
 use PostgreSQL::Test::Utils qw(slurp_file);
-use ReplicationTest qw(start_pair sql await rows_query);
+use ReplicationTest qw(start_pair conninfo subscribe sql error await equal paused decide one_stream);
 use Test::More;
 
 my ($source, $destination) = start_pair();
-
-sub equal
-{
-	my ($table, $name) = @_;
-	my $query = rows_query($source, $table);
-	return await($destination, $query, sql($source, $query), $name);
-}
-
-sub paused
-{
-	my ($table, $reason, $name) = @_;
-	return await($destination,
-		"SELECT status, reason LIKE '%$reason%' FROM etlantic.sinks WHERE sink = '$table'",
-		'paused|t', $name);
-}
-
-# Gives the call's error, if any.
-sub decide
-{
-	my ($call, $table, $more) = @_;
-	$more //= '';
-	return ($destination->psql('postgres',
-			"SELECT etl_sink_$call(proposal $more) FROM etlantic.sinks WHERE sink = '$table'"))[2];
-}
-
-sub one_stream
-{
-	await($destination, 'SELECT state FROM etlantic.sink_streams', 'flowing', shift);
-	sql($destination, 'CALL etl_sink_sync()');
-	return $source->poll_query_until('postgres', 'SELECT count(*) = 1 FROM pg_replication_slots');
-}
 
 sql($source, q{
 	CREATE SCHEMA app; CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE pair AS (x int, y text);
@@ -54,10 +23,12 @@ sql($source, q{
 	ALTER DEFAULT PRIVILEGES IN SCHEMA app GRANT SELECT ON TABLES TO copier;
 	SELECT etl_sink_publish('shop', '{app.*}', '{"exclude_tables": ["app.private"]}')});
 
-my $conninfo = 'host=' . $source->host . ' port=' . $source->port
-  . ' dbname=postgres user=copier password=sesame';
-like(($destination->psql('postgres', "SELECT etl_sink_subscribe('shpo', '$conninfo')"))[2],
+my $conninfo = conninfo() . ' user=copier password=sesame';
+like(error($destination, "DO \$\$ BEGIN EXECUTE \$q\$ SELECT etl_sink_subscribe('shpo', '$conninfo') \$q\$; END \$\$"),
 	qr/publishes nothing as "shpo"/, 'a wrong name is refused');
+like(error($destination, q{SELECT etl_sink_subscribe('shop', 'postgresql://copier:sesame%@/')}),
+	qr/invalid connection string/, 'as is a wrong connection string');
+like(subscribe('shop', '{"exclude": ["gone"]}'), qr/shared_preload_libraries/, 'and exclude, without preloading');
 sql($destination, "SELECT etl_watch(profile => 'production'); SELECT etl_sink_subscribe('shop', '$conninfo')");
 await($destination, 'SELECT sink, status FROM etlantic.sinks',
 	"app.a|live\napp.b|live\napp.keyless|paused", 'tables are created and go live');
@@ -100,11 +71,11 @@ paused('app.a', 'field_removed gone', 'that table pauses');
 is(sql($destination, q{SELECT count(*), count(gone) FROM app.a;
 	SELECT retained_wal > 0, wal_left > 0 FROM etlantic.sinks WHERE sink = 'app.a'}),
 	"103|103\nt|t", 'untouched, and shows what its hold keeps');
-like(($destination->psql('postgres', q{SELECT etl_schema_gate('app.a')}))[2], qr/is paused/, 'its gate is closed');
+like(error($destination, q{SELECT etl_schema_gate('app.a')}), qr/is paused/, 'its gate is closed');
 like(decide('reject', 'app.b') , qr/must not be null/, 'nothing is pending for the others');
 decide('apply', 'app.a');
 paused('app.a', 'field_renamed c', 'the next change of that transaction needs a decision too');
-like(decide('reject', 'app.a'), qr/by name/, 'a rename cannot be rejected');
+like(decide('reject', 'app.a'), qr/shared_preload_libraries/, 'a rename cannot be rejected without preloading');
 decide('apply', 'app.a');
 equal('app.a', 'resuming delivers the held rows');
 is(sql($destination, 'SELECT count(gone) FROM app.a'), 95, 'the dropped column is kept');
@@ -113,7 +84,7 @@ ok($source->poll_query_until('postgres', 'SELECT count(*) = 1 FROM pg_replicatio
 is(sql($destination, q{SELECT etl_schema_gate('app.a')}), '', 'production let the decided DDL pass');
 
 sql($source, 'ALTER TABLE app.a ALTER d TYPE int USING least(d, 9); ALTER TABLE app.a ALTER n TYPE numeric(6,1)');
-paused('app.a', 'values were rewritten', 'rewritten values pause');
+paused('app.a', 'column d were rewritten', 'rewritten values pause');
 like(decide('apply', 'app.a'), qr/can only be resynced/, 'and need a resync');
 sql($destination, 'CREATE ROLE reader; GRANT SELECT ON app.a TO reader; CREATE VIEW ids AS SELECT id FROM app.a');
 sql($source, 'INSERT INTO app.a (id) VALUES (107)');
@@ -201,18 +172,6 @@ equal('app.mine', 'the resync works once there is one');
 like(slurp_file($destination->logfile), qr/progress: resyncing 500/, 'and shows its progress');
 one_stream('it merges');
 
-sql($source, 'ALTER TABLE app.b DROP unseen');
-paused('app.b', 'field_removed', 'another hold');
-await($destination, q{SELECT count(*) FROM etlantic.sink_streams WHERE state = 'held'}, 1, 'has a slot');
-ok($source->poll_query_until('postgres', 'SELECT count(*) = 1 FROM pg_replication_slots WHERE active'), 'beside the shared one');
-sql($source, q{
-	SELECT etl_sink_publish('shop', '{app.*}', '{"exclude_tables": ["app.private"], "max_wal": "8MB"}');
-	CREATE TABLE filler AS SELECT repeat('x', 1000) FROM generate_series(1, 10000); CALL etl_sink_sync()});
-is(sql($source, 'SELECT count(*) FROM pg_replication_slots'), 1, 'the source drops a hold that keeps too much WAL');
-sql($source, q{SELECT etl_sink_publish('shop', '{app.*}', '{"exclude_tables": ["app.private"]}')});
-paused('app.b', 'more WAL than allowed', 'which turns into a required resync');
-like(decide('apply', 'app.b'), qr/can only be resynced/, 'and nothing less');
-
 my $slot = sql($source, 'SELECT slot_name FROM pg_replication_slots');
 sql($source, "SELECT pg_copy_logical_replication_slot('$slot', left('$slot', -10) || '0000000000')");
 sql($destination, 'CALL etl_sink_sync()');
@@ -222,9 +181,15 @@ like(sql($destination, 'SELECT item FROM etl_status() WHERE NOT ok'), qr/sink_wo
 my $dump = $destination->basedir . '/dump.sql';
 $destination->run_log([ 'pg_dump', '--no-subscriptions', '--file', $dump, 'postgres' ]);
 unlike(slurp_file($_), qr/sesame/, 'no secret is written') for $dump, $destination->logfile, $source->logfile;
+my $everything = q{
+	SELECT query_to_xml('TABLE ' || oid::regclass, true, false, '') FROM pg_class
+	WHERE relnamespace = 'etlantic'::regnamespace AND relkind = 'v';
+	SELECT * FROM etl_status()};
+is_deeply([ map { [ sql($_, $everything) =~ /(sesame|wal_level|sink_worker)/g ] } $source, $destination ],
+	[ ['wal_level'], ['sink_worker'] ], 'or shown');
 is(sql($destination, 'SELECT count(*) FROM etl_history_verify()'), 0, 'the evidence verifies');
 
-like(($source->psql('postgres', q{SELECT etl_sink_unpublish('shop')}))[2], qr/is reading/, 'a publication in use stays');
+like(error($source, q{SELECT etl_sink_unpublish('shop')}), qr/is reading/, 'a publication in use stays');
 sql($destination, q{SELECT etl_sink_unsubscribe('shop')});
 is(sql($destination, 'SELECT count(*) FROM pg_subscription; SELECT count(*) FROM etlantic.sinks; SELECT max(id) FROM app.a'),
 	"0\n0\n110", 'unsubscribing leaves the tables');

@@ -1,217 +1,27 @@
-/*
- * Announcing what DDL did to published tables.
- *
- * An announcement is a row that is inserted and deleted at once, right after
- * the DDL, so it is decoded before the next row of its table.  The latest one
- * of each table is also kept, for backfills.  The table's lock orders them.
- */
+/* Working out what DDL did to published tables.  A table's lock orders its announcements. */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "access/table.h"
+#include "access/stratnum.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "capture/notes.h"
-#include "catalog/pg_publication.h"
 #include "diff/diff.h"
 #include "inspect/catalog/scan.h"
 #include "miscadmin.h"
-#include "sink/naming.h"
 #include "sink/replication/announce.h"
 #include "sink/replication/describe.h"
+#include "sink/replication/partitions.h"
 #include "sink/replication/publish.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
-#include "store/installation.h"
-#include "store/publication.h"
-#include "store/settings.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-static EtlCache publication_cache;
-static bool announcing;
-
-static void *
-load_publications(void)
+/* What the catalogs will not tell. */
+typedef struct Event
 {
-	EtlCursor *cursor = etl_cursor("sink_publications");
-	List *publications = NIL;
-	EtlRecord *record;
-
-	while ((record = etl_cursor_next(cursor)) != NULL)
-	{
-		EtlPublication *publication = palloc(sizeof(EtlPublication));
-
-		*publication =
-			(EtlPublication){etl_text_of(record, "name"), etl_texts_of(record, "include"),
-							 etl_texts_of(record, "exclude")};
-		publications = lappend(publications, publication);
-	}
-	return publications;
-}
-
-List *
-etl_publications(void)
-{
-	return etl_cached(&publication_cache, load_publications);
-}
-
-const EtlPublication *
-etl_publication_require(const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, etl_publications())
-	{
-		if (strcmp(((EtlPublication *) lfirst(cell))->name, name) == 0)
-			return lfirst(cell);
-	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("nothing is published as \"%s\"", name),
-			errhint("Call etl_sink_publish() at the source."));
-}
-
-EtlImpersonation
-etl_become_publisher(int lock_timeout)
-{
-	return etl_become(etl_store_owner(), &(EtlSinkOptions){.lock_timeout = lock_timeout});
-}
-
-/* Unlike all our other rows, this one is meant to be decoded. */
-void
-etl_send_row(const char *name, int64 barrier, EtlBytes content)
-{
-	EtlRecord *record = etl_record_create("announcements");
-	HeapTuple tuple;
-
-	etl_set_text(record, "publication", name);
-	etl_set_optional_number(record, "barrier", barrier);
-	etl_set_bytes(record, "content", content);
-	tuple = heap_form_tuple(RelationGetDescr(record->table), record->values, record->nulls);
-	simple_heap_insert(record->table, tuple);
-	table_close(record->table, NoLock);
-	etl_delete_at("announcements", &tuple->t_self);
-}
-
-EtlCursor *
-etl_published_tables(const char *name, const char *subject)
-{
-	EtlCursor *cursor = etl_cursor("published_tables_subject");
-
-	etl_where_text(cursor, name);
-	if (subject != NULL)
-		etl_where_text(cursor, subject);
-	return cursor;
-}
-
-EtlAnnouncement *
-etl_last_announcement(const char *name, const char *subject, int32 *missed)
-{
-	EtlCursor *cursor = etl_published_tables(name, subject);
-	EtlRecord *record = etl_cursor_next(cursor);
-	EtlAnnouncement *last;
-
-	if (record == NULL)
-		return NULL;
-	last = etl_announcement_decode(etl_bytes_in(record, "content"));
-	*missed = (int32) etl_number_of(record, "missed");
-	etl_cursor_close(cursor);
-	return last;
-}
-
-void
-etl_delete_rows(EtlCursor *cursor)
-{
-	while (etl_cursor_next(cursor) != NULL)
-		etl_cursor_delete(cursor);
-}
-
-static void
-store_announcement(const char *name, const EtlAnnouncement *next, const EtlRelation *table,
-				   int32 missed)
-{
-	EtlBytes content = etl_announcement_encode(next);
-	EtlRecord *record;
-
-	etl_delete_rows(etl_published_tables(name, next->subject));
-	record = etl_record_create("published_tables");
-	etl_set_text(record, "publication", name);
-	etl_set_text(record, "subject", next->subject);
-	etl_set_optional_number(record, "relation", table != NULL ? table->relid : InvalidOid);
-	etl_set_number(record, "number", next->number);
-	etl_set_number(record, "missed", missed);
-	etl_set_text(record, "obstacle", next->obstacle);
-	etl_set_bytes(record, "content", content);
-	etl_record_insert(record);
-	etl_send_row(name, 0, content);
-}
-
-void
-etl_run_unannounced(const char *statement)
-{
-	announcing = true;
-	PG_TRY();
-	{
-		etl_execute(etl_append_text(NIL, statement));
-	}
-	PG_FINALLY();
-	{
-		announcing = false;
-	}
-	PG_END_TRY();
-}
-
-static List *
-members_of(const char *publication)
-{
-	Oid oid = get_publication_oid(publication, true);
-
-	return OidIsValid(oid) ? GetPublicationRelations(oid, PUBLICATION_PART_ROOT) : NIL;
-}
-
-/* One that exists may be a restore's, or have been made by someone who guessed its name. */
-void
-etl_publish_only(const char *publication, const char *table, const char *actions)
-{
-	if (!OidIsValid(get_publication_oid(publication, true)))
-		etl_run_unannounced(psprintf("CREATE PUBLICATION %s", publication));
-	etl_run_unannounced(psprintf("ALTER PUBLICATION %s OWNER TO CURRENT_USER", publication));
-	etl_run_unannounced(
-		psprintf("ALTER PUBLICATION %s SET (publish = '%s')", publication, actions));
-	etl_run_unannounced(psprintf("ALTER PUBLICATION %s SET TABLE ONLY %s", publication, table));
-	etl_publication_adopt(publication);
-}
-
-/* A publication is never dropped while it may be decoded, which would be an error. */
-static void
-set_member(const char *publication, const EtlRelation *table)
-{
-	const List *members = members_of(publication);
-	ListCell *cell;
-
-	if (table != NULL && !list_member_oid(members, table->relid))
-		etl_publish_only(publication, etl_table_sql(table->subject),
-						 "insert, update, delete, truncate");
-	foreach(cell, table == NULL ? members : NIL)
-		etl_run_unannounced(
-			psprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", publication,
-					 etl_table_sql(etl_relation_describe(lfirst_oid(cell), NULL)->subject)));
-}
-
-/* The table that has the name now, if the publication includes it. */
-static const EtlRelation *
-included_table(const EtlPublication *publication, const char *subject)
-{
-	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(subject), NULL);
-	const char *unquoted = etl_subject_unquoted(subject);
-
-	if (table == NULL || table->is_partition ||
-		(table->kind != RELKIND_RELATION && table->kind != RELKIND_PARTITIONED_TABLE) ||
-		!etl_any_pattern_matches(publication->include, unquoted) ||
-		etl_any_pattern_matches(publication->exclude, unquoted) || etl_name_is_scratch(unquoted))
-		return NULL;
-	return etl_relation_is_users(table) ? table : NULL;
-}
+	EtlOccasion occasion;
+	List *rewritten; /* columns whose values USING replaced */
+} Event;
 
 static EtlImpact
 impact_between(const EtlAnnouncement *last, const EtlAnnouncement *next)
@@ -221,21 +31,41 @@ impact_between(const EtlAnnouncement *last, const EtlAnnouncement *next)
 	return etl_overall_impact_of(etl_diff(last->schema, next->schema)->changes);
 }
 
+/* Why no copy can follow from the one to the other; or NULL. */
+static const char *
+break_between(const EtlAnnouncement *last, const EtlAnnouncement *next, EtlOccasion occasion,
+			  bool was_left_out)
+{
+	if (last == NULL || next->schema == NULL)
+		return next->obstacle;
+	if (last->schema == NULL || was_left_out ||
+		etl_observation_shape(last->schema)->source_scope !=
+			etl_observation_shape(next->schema)->source_scope)
+		return "another table has taken its name, or some of its rows were not published";
+	if (occasion != ETL_ON_STATEMENT && impact_between(last, next) > ETL_INFORMATIONAL)
+		return "it changed while nothing announced it";
+	return NULL;
+}
+
 /* Most DDL changes nothing that a sink sees, and then takes no further lock. */
 static void
-announce(const EtlPublication *publication, const char *subject, EtlOccasion occasion, bool locked)
+announce(const EtlPublication *publication, const char *subject, const Event *event, bool locked)
 {
 	const char *own_publication = etl_table_publication(publication->name, subject);
-	const EtlRelation *table = included_table(publication, subject);
+	const EtlRelation *table = etl_included_table(publication, subject);
 	int32 missed = 0;
 	const EtlAnnouncement *last = etl_last_announcement(publication->name, subject, &missed);
 	EtlAnnouncement *next = etl_describe_table(subject, table);
-	bool was_left_out =
-		next->schema != NULL && !list_member_oid(members_of(own_publication), table->relid);
+	const EtlRelation *member = next->schema != NULL ? table : NULL;
+	bool was_left_out = member != NULL && !etl_is_member(own_publication, member);
+	bool touches_rows = event->rewritten != NIL || event->occasion == ETL_ON_TRUNCATION;
+	bool is_news = last == NULL ? table != NULL
+								: !etl_announcements_agree(last, next) || was_left_out ||
+									  (touches_rows && member != NULL);
+	EtlPartitionMoves moves =
+		etl_partition_moves(publication->name, subject, member, event->occasion);
 
-	if (last == NULL ? table == NULL
-					 : etl_announcements_agree(last, next) && !was_left_out &&
-						   (occasion != ETL_ON_REWRITE || next->schema == NULL))
+	if (!is_news && moves.came == NIL && moves.went == NIL)
 		return;
 	if (table != NULL && !locked)
 	{
@@ -243,29 +73,27 @@ announce(const EtlPublication *publication, const char *subject, EtlOccasion occ
 		LockRelationOid(table->relid, impact_between(last, next) == ETL_BREAKING
 										  ? ShareRowExclusiveLock
 										  : ShareUpdateExclusiveLock);
-		announce(publication, subject, occasion, true);
+		announce(publication, subject, event, true);
 		return;
 	}
+	next->resync = break_between(last, next, event->occasion, was_left_out);
+	if (last != NULL && member != NULL && next->resync == NULL)
+	{
+		next->rewritten = event->rewritten;
+		next->lost_rows = event->occasion == ETL_ON_TRUNCATION;
+		etl_describe_moves(next, &moves, event->occasion);
+		if (event->occasion == ETL_ON_STATEMENT)
+			etl_describe_rows(next, last, member);
+	}
+	etl_store_moves(publication->name, subject, &moves);
+	if (!is_news && next->resync == NULL && !next->lost_rows)
+		return;
 	next->number = last != NULL ? last->number + 1 : 1;
 	next->lsn = GetXLogInsertRecPtr();
-	if (last == NULL || next->schema == NULL)
-		next->resync = next->obstacle;
-	else if (last->schema == NULL || was_left_out ||
-			 etl_observation_shape(last->schema)->source_scope !=
-				 etl_observation_shape(next->schema)->source_scope)
-		next->resync = "another table has taken its name, or some of its rows were not published";
-	else if (occasion == ETL_ON_REWRITE)
-		next->resync = "its values were rewritten";
-	else if (occasion == ETL_ON_STATEMENT)
-		etl_describe_rows(next, last, table);
-	else if (impact_between(last, next) > ETL_INFORMATIONAL)
-		next->resync = "it changed while nothing announced it";
-	set_member(own_publication, next->schema != NULL ? table : NULL);
-	store_announcement(publication->name, next, table,
-					   (occasion == ETL_ON_SURVEY || occasion == ETL_ON_PUBLISHING) &&
-							   next->resync != NULL
-						   ? next->number
-						   : missed);
+	if (event->occasion >= ETL_ON_PUBLISHING && next->resync != NULL)
+		missed = next->number;
+	etl_set_member(own_publication, member);
+	etl_store_announcement(publication->name, next, table, missed);
 }
 
 static void
@@ -274,20 +102,60 @@ collect_relation(Oid relid, void *relations)
 	*(List **) relations = lappend_oid(*(List **) relations, relid);
 }
 
-/* The name that it has, and any that it was announced under. */
 static List *
-names_of(Oid relid)
+add_listed_names(List *names, const char *index, Oid relid)
 {
-	const EtlRelation *table = etl_relation_describe(relid, NULL);
-	EtlCursor *cursor = etl_cursor("published_tables_relation");
-	List *names = NIL;
+	EtlCursor *cursor = etl_cursor(index);
 	EtlRecord *record;
 
 	etl_where_number(cursor, BTEqualStrategyNumber, relid);
 	while ((record = etl_cursor_next(cursor)) != NULL)
 		names = etl_append_text(names, etl_text_of(record, "subject"));
-	if (table != NULL && table->persistence != RELPERSISTENCE_TEMP)
-		names = etl_append_text(etl_without_name(names, table->subject), table->subject);
+	return names;
+}
+
+/* The names that their rows were published under, and then those that they have; each once. */
+static List *
+names_of(const List *relations)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, relations)
+	{
+		const EtlRelation *table = etl_relation_describe(lfirst_oid(cell), NULL);
+
+		names = add_listed_names(names, "published_tables_relation", lfirst_oid(cell));
+		names = add_listed_names(names, "published_partitions_relation", lfirst_oid(cell));
+		if (table != NULL && table->persistence != RELPERSISTENCE_TEMP)
+			names = etl_append_text(names, table->subject);
+	}
+	return etl_distinct(names);
+}
+
+static void
+announce_everywhere(const char *subject, const Event *event)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_publications())
+		announce(lfirst(cell), subject, event, false);
+}
+
+static List *
+rewritten_columns(const List *notes, const char *subject)
+{
+	Oid relid = notes != NIL ? etl_relation_by_subject(subject) : InvalidOid;
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, notes)
+	{
+		const EtlNote *note = lfirst(cell);
+
+		if (note->object == relid)
+			names = lappend(names, get_attname(relid, note->rewritten, false));
+	}
 	return names;
 }
 
@@ -295,16 +163,14 @@ void
 etl_announce_statement(int first_note)
 {
 	List *relations = NIL;
-	List *rewritten = NIL;
+	List *rewrites = NIL;
 	EtlImpersonation impersonation;
 	EtlDependents *walk;
 	const EtlNote *notes;
-	ListCell *relation;
-	ListCell *name;
 	ListCell *cell;
 	int count;
 
-	if (announcing || !etl_installed() || etl_publications() == NIL)
+	if (etl_is_announcing() || !etl_installed() || etl_publications() == NIL)
 		return;
 	CommandCounterIncrement();
 	walk = etl_dependents_begin(collect_relation, &relations);
@@ -314,21 +180,25 @@ etl_announce_statement(int first_note)
 	for (int i = Max(first_note - 1, 0); i < count; i++)
 	{
 		etl_dependents_visit(walk, notes[i].class, notes[i].object, etl_note_reach(&notes[i]));
-		if (notes[i].rewritten != InvalidAttrNumber)
-			rewritten = lappend_oid(rewritten, notes[i].object);
+		if (i >= first_note && notes[i].rewritten != InvalidAttrNumber)
+			rewrites =
+				lappend(rewrites, memcpy(palloc(sizeof(EtlNote)), &notes[i], sizeof(EtlNote)));
 	}
-	impersonation = etl_become_publisher(LockTimeout);
-	foreach(relation, relations)
-	{
-		EtlOccasion occasion =
-			list_member_oid(rewritten, lfirst_oid(relation)) ? ETL_ON_REWRITE : ETL_ON_STATEMENT;
 
-		foreach(name, names_of(lfirst_oid(relation)))
-		{
-			foreach(cell, etl_publications())
-				announce(lfirst(cell), lfirst(name), occasion, false);
-		}
-	}
+	impersonation = etl_become_publisher(LockTimeout);
+
+	foreach(cell, names_of(relations))
+		announce_everywhere(lfirst(cell),
+							&(Event){ETL_ON_STATEMENT, rewritten_columns(rewrites, lfirst(cell))});
+	etl_unbecome(impersonation);
+}
+
+void
+etl_announce_truncation(Oid root)
+{
+	EtlImpersonation impersonation = etl_become_publisher(LockTimeout);
+
+	announce_everywhere(etl_relation_describe(root, NULL)->subject, &(Event){ETL_ON_TRUNCATION});
 	etl_unbecome(impersonation);
 }
 
@@ -354,13 +224,13 @@ etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)
 	{
 		const EtlRelation *table = etl_relation_describe(lfirst_oid(cell), NULL);
 
-		if (table == NULL || included_table(publication, table->subject) == NULL)
+		if (table == NULL || etl_included_table(publication, table->subject) == NULL)
 			continue;
 		if (occasion == ETL_ON_PUBLISHING)
 			LockRelationOid(table->relid, AccessShareLock);
 		else if (!ConditionalLockRelationOid(table->relid, AccessShareLock))
 			continue;
-		announce(publication, table->subject, occasion, false);
+		announce(publication, table->subject, &(Event){occasion}, false);
 		UnlockRelationOid(table->relid, AccessShareLock);
 	}
 
@@ -370,10 +240,10 @@ etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)
 		const char *subject = etl_text_of(record, "subject");
 		Oid relid = (Oid) etl_number_of(record, "relation");
 
-		if (OidIsValid(relid) && included_table(publication, subject) == NULL &&
+		if (OidIsValid(relid) && etl_included_table(publication, subject) == NULL &&
 			ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
 			gone = etl_append_text(gone, subject);
 	}
 	foreach(cell, gone)
-		announce(publication, lfirst(cell), occasion, false);
+		announce(publication, lfirst(cell), &(Event){occasion}, false);
 }

@@ -2,10 +2,12 @@
 #include "postgres.h"
 
 #include "sink/replication/announcement.h"
+#include "utils/fmgrprotos.h"
 
 #define FORMAT_VERSION 1
 #define MAX_NAME_BYTES 30
 #define SUBJECT_HASH_BYTES 10
+#define STREAM_DIGITS 18
 
 EtlBytes
 etl_announcement_encode(const EtlAnnouncement *announcement)
@@ -23,11 +25,14 @@ etl_announcement_encode(const EtlAnnouncement *announcement)
 	etl_put_uint(&out, announcement->lsn);
 	etl_put_section(&out, schema);
 	etl_put_optional_string(&out, announcement->obstacle);
+	etl_put_strings(&out, announcement->omitted);
+	etl_put_uint(&out, announcement->sends_whole_rows);
 	etl_put_optional_string(&out, announcement->resync);
-	etl_put_uint(&out, announcement->only_adds);
+	etl_put_uint(&out, announcement->lost_rows);
+	etl_put_strings(&out, announcement->rewritten);
+	etl_put_strings(&out, announcement->filled);
 	etl_put_strings(&out, announcement->defaulted);
 	etl_put_strings(&out, announcement->values);
-	etl_put_strings(&out, announcement->omitted);
 	return etl_bytes_of(&out);
 }
 
@@ -45,13 +50,25 @@ etl_announcement_decode(EtlBytes in)
 	schema = etl_get_section(&in);
 	announcement->schema = schema.length > 0 ? etl_observation_from_bytes(schema) : NULL;
 	announcement->obstacle = etl_get_optional_string(&in);
+	announcement->omitted = etl_get_strings(&in);
+	announcement->sends_whole_rows = etl_get_uint(&in, 1);
 	announcement->resync = etl_get_optional_string(&in);
-	announcement->only_adds = etl_get_uint(&in, 1);
+	announcement->lost_rows = etl_get_uint(&in, 1);
+	announcement->rewritten = etl_get_strings(&in);
+	announcement->filled = etl_get_strings(&in);
 	announcement->defaulted = etl_get_strings(&in);
 	announcement->values = etl_get_strings(&in);
-	announcement->omitted = etl_get_strings(&in);
 	etl_get_end(&in);
 	return announcement;
+}
+
+EtlAnnouncement *
+etl_announcement_parse(const char *text)
+{
+	Datum content = DirectFunctionCall1(byteain, CStringGetDatum(text));
+
+	return etl_announcement_decode(
+		etl_bytes_of_varlena((struct varlena *) DatumGetPointer(content)));
 }
 
 void
@@ -63,6 +80,15 @@ etl_require_replication_name(const char *name)
 		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
 				errmsg("a name must have 1 to %d lower-case letters, digits or underscores",
 					   MAX_NAME_BYTES));
+}
+
+bool
+etl_is_stream_name(const char *name)
+{
+	const char *last = strrchr(name, '_');
+
+	return strncmp(name, "etl_", strlen("etl_")) == 0 && strlen(last + 1) == STREAM_DIGITS &&
+		   strspn(last + 1, "0123456789abcdef") == STREAM_DIGITS;
 }
 
 const char *

@@ -16,20 +16,33 @@ typedef struct EtlAnnouncement
 	const char *subject;
 	int32 number; /* counts the table's announcements */
 	XLogRecPtr lsn;
-	EtlObservation *schema; /* NULL if its rows cannot be replicated */
-	const char *obstacle;	/* then, why not */
-	const char *resync;		/* why the stream alone cannot bring a copy up to date, if so */
-	bool only_adds;			/* that is for nothing but a new column's values */
-	List *defaulted;		/* new columns that have one value in all old rows */
-	List *values;			/* those values */
-	List *omitted;			/* generated columns that a destination cannot compute */
+
+	/* Its primary key is what the stream finds rows by.  NULL if they cannot be replicated. */
+	EtlObservation *schema;
+	const char *obstacle;  /* then, why not */
+	List *omitted;		   /* generated columns that a destination cannot compute */
+	bool sends_whole_rows; /* an update or a delete comes with all the old values */
+
+	/* What happened to the rows, without their being sent. */
+	const char *resync; /* why no copy can follow, whatever columns it has */
+	bool lost_rows;		/* some left with a partition */
+	List *rewritten;	/* columns that got other values */
+	List *filled;		/* new columns whose values differ among the old rows */
+	List *defaulted;	/* new columns that have one value in all of them */
+	List *values;		/* those values */
 } EtlAnnouncement;
 
 extern EtlBytes etl_announcement_encode(const EtlAnnouncement *announcement);
 extern EtlAnnouncement *etl_announcement_decode(EtlBytes in);
 
+/* From a bytea as a source prints it. */
+extern EtlAnnouncement *etl_announcement_parse(const char *text);
+
 /* An error unless it can be part of a slot's name. */
 extern void etl_require_replication_name(const char *name);
+
+/* Whether a slot or a subscription is named as those of streams are. */
+extern bool etl_is_stream_name(const char *name);
 
 /* Of PostgreSQL's publications: the one for announcements, and a table's. */
 extern const char *etl_control_publication(const char *name);

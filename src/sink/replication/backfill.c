@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
+#include "sink/replication/fit.h"
 #include "sink/replication/remote.h"
 #include "sink/replication/replica.h"
 #include "sink/replication/tend.h"
@@ -32,6 +33,7 @@ typedef struct Backfill
 	/* Of the table in hand. */
 	const char *name;
 	const EtlAnnouncement *announcement;
+	const char *rows_sql; /* what to select them from */
 	int64 expected_rows;
 	bool prepared;
 	bool source_failed;
@@ -64,7 +66,22 @@ create_slot(void *argument)
 	etl_remote_query(0, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ");
 	etl_remote_query(4, psprintf("CREATE_REPLICATION_SLOT %s LOGICAL pgoutput (SNAPSHOT 'use')",
 								 backfill->stream->name));
+	etl_remote_query(1, "SELECT etlantic.guard_slots()");
 	etl_remote_query(0, "SET LOCAL lock_timeout = '2s'; SAVEPOINT unlocked");
+}
+
+static const char *
+permission_problem(const Backfill *backfill)
+{
+	etl_remote_query(0, "ROLLBACK TO unlocked");
+	if (etl_remote_query(1, psprintf("SELECT 1 FROM etlantic.published_tables p "
+									 "JOIN pg_class c ON c.oid = p.relation "
+									 "WHERE subject = %s AND NOT ("
+									 "has_table_privilege(c.oid, 'SELECT') AND "
+									 "has_schema_privilege(c.relnamespace, 'USAGE'))",
+									 quote_literal_cstr(backfill->name))) == NIL)
+		return NULL;
+	return "the connection's role may not read the table";
 }
 
 /*
@@ -75,42 +92,28 @@ static void
 lock_unchanged(Backfill *backfill)
 {
 	const char *table = etl_table_sql(backfill->name);
-	const char *error;
-	List *rows = NIL;
-	Datum content;
+	const List *row;
+	List *rows;
 
 	etl_remote_query(0, "ROLLBACK TO unlocked");
-	if (etl_remote_try(psprintf("LOCK TABLE ONLY %s IN ACCESS SHARE MODE", table), 0, NULL) != NULL)
+	if (etl_remote_try(psprintf("LOCK TABLE %s IN ACCESS SHARE MODE", table), 0, NULL) != NULL)
 	{
-		etl_remote_query(0, "ROLLBACK TO unlocked");
-		rows = etl_remote_query(1, psprintf("SELECT 1 FROM etlantic.published_tables p "
-											"JOIN pg_class c ON c.oid = p.relation "
-											"WHERE subject = %s AND NOT ("
-											"has_table_privilege(c.oid, 'SELECT') AND "
-											"has_schema_privilege(c.relnamespace, 'USAGE'))",
-											quote_literal_cstr(backfill->name)));
-		backfill->failure = rows != NIL ? "the connection's role may not read the table" : NULL;
+		backfill->failure = permission_problem(backfill);
 		return;
 	}
-	rows = etl_remote_query(
-		2, psprintf("SELECT content, greatest(c.reltuples, 0)::bigint "
-					"FROM etlantic.published_tables p JOIN pg_class c ON c.oid = p.relation "
-					"WHERE publication = '%s' AND subject = %s AND obstacle IS NULL "
-					"AND c.oid = %s::regclass AND c.relfilenode = pg_relation_filenode(c.oid) "
-					"AND number = etlantic.publication_number(publication, subject)",
-					backfill->feed->publication, quote_literal_cstr(backfill->name),
-					quote_literal_cstr(table)));
+	rows = etl_remote_query(3, psprintf("SELECT * FROM etlantic.unchanged_table('%s', %s)",
+										backfill->feed->publication,
+										quote_literal_cstr(backfill->name)));
 	if (rows == NIL)
 		return;
-	if ((error = etl_remote_try(psprintf("SELECT FROM ONLY %s LIMIT 0", table), 0, NULL)) != NULL)
-	{
-		backfill->failure = error;
+	row = linitial(rows);
+	backfill->rows_sql = etl_same_text(lthird(row), "t") ? table : psprintf("ONLY %s", table);
+	backfill->failure =
+		etl_remote_try(psprintf("SELECT FROM %s LIMIT 0", backfill->rows_sql), 0, NULL);
+	if (backfill->failure != NULL)
 		return;
-	}
-	content = DirectFunctionCall1(byteain, CStringGetDatum(linitial((List *) linitial(rows))));
-	backfill->announcement =
-		etl_announcement_decode(etl_bytes_of_varlena((struct varlena *) DatumGetPointer(content)));
-	backfill->expected_rows = pg_strtoint64(lsecond((List *) linitial(rows)));
+	backfill->announcement = etl_announcement_parse(linitial(row));
+	backfill->expected_rows = pg_strtoint64(lsecond(row));
 }
 
 static void
@@ -137,7 +140,7 @@ lock_wanted(const Backfill *backfill)
 }
 
 static void
-create_table(const Backfill *backfill, EtlSink *sink)
+create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
 {
 	EtlImpersonation impersonation =
 		etl_become(etl_feed_anchor(backfill->feed)->owner, &sink->options);
@@ -149,9 +152,17 @@ create_table(const Backfill *backfill, EtlSink *sink)
 	sink->kept = NIL;
 	if (!OidIsValid(get_namespace_oid(schema, true)))
 		etl_execute(list_make1(psprintf("CREATE SCHEMA %s", quote_identifier(schema))));
-	etl_execute(etl_ddl_create(sink, etl_replica_step(sink, backfill->announcement)).statements);
+	etl_execute(etl_ddl_create(sink, step).statements);
+	sink->options = step->options;
 	sink->replica.schema = backfill->announcement->schema;
 	etl_unbecome(impersonation);
+}
+
+static void
+refuse_for(const char *problem)
+{
+	if (problem != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
 }
 
 /* This commits before the copy, so that new enum labels can be used, and progress can be seen. */
@@ -162,11 +173,14 @@ prepare_table(void *argument)
 	EtlSink *sink = lock_wanted(backfill);
 	bool exists = OidIsValid(etl_relation_by_subject(backfill->name));
 	const EtlRelation *table;
+	const EtlStep *step;
 
 	if (sink == NULL)
 		return;
+	step = etl_replica_step(sink, backfill->announcement);
+	refuse_for(etl_key_problem(step));
 	if (!exists)
-		create_table(backfill, sink);
+		create_table(backfill, sink, step);
 	table = etl_relation_open(etl_relation_by_subject(sink->name));
 	if (!etl_relation_is_users(table))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -187,16 +201,17 @@ prepare_table(void *argument)
 	{
 		List *kept = sink->kept;
 
-		etl_shadow_build(sink, etl_replica_step(sink, backfill->announcement), sink->shadow);
+		etl_shadow_build(sink, step, sink->shadow);
 		sink->kept = kept;
 	}
+	refuse_for(etl_table_misfit(etl_sink_working_table(sink), step->after));
 	sink->replica.expected_rows = backfill->expected_rows;
 	etl_sink_store(sink, NULL);
 	backfill->prepared = true;
 }
 
 static void
-copy_rows(Backfill *backfill, EtlSink *sink)
+copy_rows(Backfill *backfill, EtlSink *sink, const EtlProjection *projection)
 {
 	EtlImpersonation impersonation = etl_become_owner(sink);
 	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
@@ -204,23 +219,23 @@ copy_rows(Backfill *backfill, EtlSink *sink)
 	List *quoted = NIL;
 	ListCell *cell;
 
-	foreach(cell, etl_observation_shape(backfill->announcement->schema)->root.children)
+	foreach(cell, projection->shape->root.children)
 	{
 		const EtlField *column = lfirst(cell);
 
 		if (etl_is_computed(column))
 			continue;
 		columns = lappend(columns, makeString(pstrdup(column->name)));
-		quoted = etl_append_text(quoted, quote_identifier(column->name));
+		quoted = etl_append_text(quoted, quote_identifier(etl_origin(projection, column)->name));
 	}
 
 	/* Triggers and foreign keys behave as they do for the rows of the stream. */
 	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
 	etl_execute(list_make1(psprintf("TRUNCATE %s", etl_table_sql(table->relation->subject))));
-	etl_remote_copy(psprintf("COPY (SELECT %s FROM ONLY %s) TO STDOUT", etl_join(quoted, ", "),
-							 etl_table_sql(sink->name)),
-					table->relation->relid, columns, &backfill->source_failed);
+	etl_remote_copy(
+		psprintf("COPY (SELECT %s FROM %s) TO STDOUT", etl_join(quoted, ", "), backfill->rows_sql),
+		table->relation->relid, columns, &backfill->source_failed);
 	etl_unbecome(impersonation);
 }
 
@@ -237,13 +252,15 @@ fill_table(void *argument)
 {
 	Backfill *backfill = argument;
 	EtlSink *sink = lock_wanted(backfill);
+	const EtlStep *step;
 	ErrorData *error;
 	int attempts = 0;
 
 	if (sink == NULL)
 		return;
-	copy_rows(backfill, sink);
-	etl_replica_reach(sink, backfill->announcement);
+	step = etl_replica_step(sink, backfill->announcement);
+	copy_rows(backfill, sink, step->after);
+	etl_replica_reach(sink, step);
 	sink->replica.phase = ETL_REPLICA_FLOWING;
 	sink->replica.stream = backfill->stream->name;
 	sink->replica.expected_rows = 0;

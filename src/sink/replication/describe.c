@@ -1,38 +1,106 @@
 /* Whether a table can be replicated, and whether DDL changed its rows without sending them. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_constraint.h"
 #include "diff/lattice.h"
 #include "miscadmin.h"
 #include "sink/projection.h"
 #include "sink/replication/describe.h"
+#include "sink/replication/partitions.h"
 #include "sink/source.h"
 #include "storage/bufmgr.h"
-#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+static bool
+any_is_computed(const List *columns)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		if (etl_is_computed(lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+/* The columns that identify a row in the stream; NIL if it takes them all, or none will do. */
+static List *
+identifying_columns(const EtlRelation *table, const EtlShape *shape)
+{
+	const EtlConstraint *key = etl_shape_constraint(shape, ETL_PRIMARY_KEY);
+
+	if (table->replica_identity == REPLICA_IDENTITY_INDEX ||
+		table->replica_identity == REPLICA_IDENTITY_NOTHING)
+		key = etl_shape_constraint(shape, ETL_REPLICA_IDENTITY);
+	if (key == NULL || strstr(key->body.logical, " DEFERRABLE") != NULL ||
+		strstr(key->body.logical, " PERIOD") != NULL)
+		return NIL;
+	return key->body.fields;
+}
+
+static bool
+inherits_key(Oid relid)
+{
+	Oid key = InvalidOid;
+	HeapTuple tuple;
+	bool inherits;
+
+	get_primary_key_attnos(relid, false, &key);
+	if (!HeapTupleIsValid(tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(key))))
+		return false;
+	inherits = OidIsValid(((Form_pg_constraint) GETSTRUCT(tuple))->conparentid);
+	ReleaseSysCache(tuple);
+	return inherits;
+}
 
 /* Publishing such a table would make its own updates fail, or miss some of its changes. */
 static const char *
-obstacle_of(const EtlRelation *table, const EtlShape *shape)
+leaf_obstacle(const EtlRelation *table, const EtlShape *shape, const List *key,
+			  const EtlRelation *leaf)
 {
-	const EtlConstraint *key = etl_shape_constraint(shape, ETL_PRIMARY_KEY);
-	bool is_full = table->replica_identity == REPLICA_IDENTITY_FULL;
+	if (leaf->kind != RELKIND_RELATION)
+		return "is a foreign table";
+	if (leaf->persistence != RELPERSISTENCE_PERMANENT)
+		return "is unlogged";
+	if (leaf->replica_identity == REPLICA_IDENTITY_FULL)
+		return any_is_computed(shape->root.children)
+				   ? "has a generated column in its replica identity"
+				   : NULL;
+	if (leaf->relid == table->relid ||
+		(key != NIL && table->replica_identity != REPLICA_IDENTITY_INDEX &&
+		 leaf->replica_identity == REPLICA_IDENTITY_DEFAULT && inherits_key(leaf->relid)))
+		return NULL;
+	return "needs REPLICA IDENTITY FULL";
+}
+
+/* Gives the obstacle, if any. */
+static const char *
+describe_identity(EtlAnnouncement *announcement, const EtlRelation *table, const EtlShape *shape,
+				  const List *key)
+{
 	ListCell *cell;
 
-	if (table->kind == RELKIND_PARTITIONED_TABLE)
-		return "it is partitioned";
-	if (table->persistence != RELPERSISTENCE_PERMANENT)
-		return "it is unlogged";
-	if (key == NULL)
-		return "it has no primary key";
-	if (strstr(key->body.logical, " DEFERRABLE") != NULL ||
-		strstr(key->body.logical, " PERIOD") != NULL)
-		return "its primary key is deferrable or temporal";
-	if (!is_full && table->replica_identity != REPLICA_IDENTITY_DEFAULT)
-		return "its replica identity is neither DEFAULT nor FULL";
-	foreach(cell, is_full ? shape->root.children : key->body.fields)
+	announcement->sends_whole_rows = table->replica_identity == REPLICA_IDENTITY_FULL;
+	if (key == NIL && !announcement->sends_whole_rows)
+		return "it needs a primary key that is not deferrable, or REPLICA IDENTITY FULL or USING "
+			   "INDEX";
+	if (any_is_computed(key))
+		return "it has a generated column in its replica identity";
+	foreach(cell, etl_leaves_of(table))
 	{
-		if (etl_is_computed(lfirst(cell)))
-			return "its replica identity has a generated column";
+		const EtlRelation *leaf = etl_relation_describe(lfirst_oid(cell), NULL);
+		const char *obstacle = leaf != NULL ? leaf_obstacle(table, shape, key, leaf) : NULL;
+
+		if (obstacle != NULL)
+			return leaf->relid == table->relid
+					   ? psprintf("it %s", obstacle)
+					   : psprintf("partition %s %s", leaf->subject, obstacle);
+		if (leaf != NULL && leaf->replica_identity != REPLICA_IDENTITY_FULL)
+			announcement->sends_whole_rows = false;
 	}
 	return NULL;
 }
@@ -43,6 +111,7 @@ etl_describe_table(const char *subject, const EtlRelation *table)
 	EtlAnnouncement *announcement = palloc0(sizeof(EtlAnnouncement));
 	EtlSinkOptions options = {NIL};
 	EtlShape *shape;
+	List *key;
 	ListCell *cell;
 
 	announcement->subject = subject;
@@ -52,8 +121,12 @@ etl_describe_table(const char *subject, const EtlRelation *table)
 		return announcement;
 	}
 	shape = etl_inspect_shape(table, true);
-	if ((announcement->obstacle = obstacle_of(table, shape)) != NULL)
+	key = identifying_columns(table, shape);
+	if ((announcement->obstacle = describe_identity(announcement, table, shape, key)) != NULL)
 		return announcement;
+	shape->constraints = NIL;
+	if (key != NIL)
+		etl_shape_add_key(shape, ETL_PRIMARY_KEY, NULL, key);
 	foreach(cell, shape->root.children)
 	{
 		const EtlField *column = lfirst(cell);
@@ -78,6 +151,7 @@ etl_announcements_agree(const EtlAnnouncement *a, const EtlAnnouncement *b)
 	if (a->schema == NULL || b->schema == NULL)
 		return etl_same_text(a->obstacle, b->obstacle);
 	return etl_hash_equal(&a->schema->digest, &b->schema->digest) &&
+		   a->sends_whole_rows == b->sends_whole_rows &&
 		   same_bytes(a->schema->identity, b->schema->identity) &&
 		   strcmp(etl_join(a->omitted, ","), etl_join(b->omitted, ",")) == 0;
 }
@@ -106,13 +180,41 @@ converts_alike(const EtlField *a, const EtlField *b, bool kept_as_text)
 }
 
 static bool
-has_pages(const EtlRelation *table)
+has_pages(const List *leaves)
 {
-	Relation relation = table_open(table->relid, NoLock);
-	bool found = RelationGetNumberOfBlocks(relation) > 0;
+	bool found = false;
+	ListCell *cell;
 
-	table_close(relation, NoLock);
+	foreach(cell, leaves)
+	{
+		Relation relation = table_open(lfirst_oid(cell), NoLock);
+
+		found |= RelationGetNumberOfBlocks(relation) > 0;
+		table_close(relation, NoLock);
+	}
 	return found;
+}
+
+/* What all rows that are older than the column hold; NULL if that is not one known value. */
+static const char *
+common_missing_value(const List *leaves, const char *column)
+{
+	const char *value = leaves != NIL ? etl_missing_value(linitial_oid(leaves), column) : NULL;
+	ListCell *cell;
+
+	foreach(cell, leaves)
+	{
+		if (!etl_same_text(value, etl_missing_value(lfirst_oid(cell), column)))
+			return NULL;
+	}
+	return value;
+}
+
+static bool
+has_default(const EtlRelation *table, const EtlField *column)
+{
+	return column->expression != NULL || column->generation != ETL_NOT_GENERATED ||
+		   get_typdefault(get_atttype(table->relid, (AttrNumber) column->source_id)) != NULL;
 }
 
 static const EtlField *
@@ -132,34 +234,25 @@ void
 etl_describe_rows(EtlAnnouncement *next, const EtlAnnouncement *last, const EtlRelation *table)
 {
 	const EtlShape *before = etl_observation_shape(last->schema);
+	const List *leaves = etl_leaves_of(table);
 	ListCell *cell;
 
 	foreach(cell, etl_observation_shape(next->schema)->root.children)
 	{
 		const EtlField *column = lfirst(cell);
 		const EtlField *old = column_numbered(before, column->source_id);
-		const char *name = quote_identifier(column->name);
 		const char *value;
 
 		if (old != NULL && !converts_alike(old, column, etl_column_type(old, false).converted))
-		{
-			next->resync = psprintf("the values of column %s were converted", name);
-			next->only_adds = false;
-			return;
-		}
+			next->rewritten = etl_append_text(list_copy(next->rewritten), column->name);
 		if (old != NULL || etl_is_computed(column))
 			continue;
-		if ((value = etl_missing_value(table->relid, column->name)) != NULL)
+		if ((value = common_missing_value(leaves, column->name)) != NULL)
 		{
 			next->defaulted = etl_append_text(next->defaulted, column->name);
 			next->values = etl_append_text(next->values, value);
 		}
-		else if ((column->expression != NULL || column->generation != ETL_NOT_GENERATED ||
-				  list_length(last->omitted) > list_length(next->omitted)) &&
-				 has_pages(table))
-		{
-			next->resync = psprintf("old rows have values in new column %s", name);
-			next->only_adds = true;
-		}
+		else if (has_default(table, column) && has_pages(leaves))
+			next->filled = etl_append_text(next->filled, column->name);
 	}
 }

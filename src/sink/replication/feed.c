@@ -160,6 +160,20 @@ etl_create_subscription(const char *name, const char *conninfo, const EtlFeed *f
 }
 
 void
+etl_set_connection(const char *subscription, const char *conninfo)
+{
+	AlterSubscriptionStmt *statement = makeNode(AlterSubscriptionStmt);
+
+	if (!OidIsValid(get_subscription_oid(subscription, true)))
+		return;
+	statement->kind = ALTER_SUBSCRIPTION_CONNECTION;
+	statement->subname = pstrdup(subscription);
+	statement->conninfo = pstrdup(conninfo);
+	AlterSubscription(make_parsestate(NULL), statement, false);
+	CommandCounterIncrement();
+}
+
+void
 etl_drop_subscription(const char *name)
 {
 	const char *quoted = quote_identifier(name);

@@ -84,6 +84,24 @@ etl_tend_barrier(EtlTending *tending)
 	return arrived != NIL || coming != NIL;
 }
 
+/* One that is trying a transaction again may well stop before the barrier. */
+static bool
+is_ready(const EtlTending *tending, const EtlStream *stream)
+{
+	const EtlSlot *slot = etl_slot_of(tending, stream);
+	ListCell *cell;
+
+	foreach(cell, etl_stream_members(tending, stream))
+	{
+		const EtlSink *sink = lfirst(cell);
+
+		if (sink->pending != 0 || sink->replica.verdicts != NIL)
+			return false;
+	}
+	return stream->state == ETL_STREAM_FLOWING && !stream->failing && slot != NULL &&
+		   slot->active && slot->lag < MERGE_LAG_BYTES;
+}
+
 void
 etl_set_barrier(EtlTending *tending)
 {
@@ -92,12 +110,8 @@ etl_set_barrier(EtlTending *tending)
 
 	foreach(cell, tending->streams)
 	{
-		EtlStream *stream = lfirst(cell);
-		const EtlSlot *slot = etl_slot_of(tending, stream);
-
-		if (stream->state == ETL_STREAM_FLOWING && slot != NULL && slot->active &&
-			slot->lag < MERGE_LAG_BYTES)
-			ready = lappend(ready, stream);
+		if (is_ready(tending, lfirst(cell)))
+			ready = lappend(ready, lfirst(cell));
 	}
 	if (list_length(ready) < 2)
 		return;

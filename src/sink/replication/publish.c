@@ -5,8 +5,11 @@
 #include "catalog/pg_publication.h"
 #include "miscadmin.h"
 #include "model/call.h"
+#include "replication/slot.h"
 #include "sink/replication/announce.h"
+#include "sink/replication/partitions.h"
 #include "sink/replication/publish.h"
+#include "sink/replication/retention.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/rights.h"
@@ -48,6 +51,18 @@ begin_change(FunctionCallInfo fcinfo, const char *function)
 	return name;
 }
 
+static void
+warn_of_other_subscribers(void)
+{
+	const List *others = GetAllTablesPublications();
+
+	if (others != NIL)
+		ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("publication \"%s\" is FOR ALL TABLES, and will carry announcements too",
+					   get_publication_name(linitial_oid(others), false)),
+				errhint("Create the extension at its subscribers, which then ignore them."));
+}
+
 PG_FUNCTION_INFO_V1(etl_sink_publish);
 Datum
 etl_sink_publish(PG_FUNCTION_ARGS)
@@ -71,6 +86,8 @@ etl_sink_publish(PG_FUNCTION_ARGS)
 	if (!etl_settings()->watching || wal_level < WAL_LEVEL_LOGICAL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("publishing needs etl_watch(), and wal_level = logical"));
+
+	warn_of_other_subscribers();
 
 	record = etl_record_create("sink_publications");
 	etl_set_text(record, "name", name);
@@ -121,8 +138,9 @@ etl_sink_unpublish(PG_FUNCTION_ARGS)
 	}
 	etl_query_texts("SELECT pg_drop_replication_slot(slot_name) FROM etlantic.sink_slots($1)",
 					etl_append_text(NIL, name));
-	etl_unbecome(impersonation);
 	etl_store_changed();
+	etl_forget_partitions(name);
+	etl_unbecome(impersonation);
 	etl_audit("sink_unpublished", NULL, 0, NULL, etl_detail("name", name, NULL));
 	PG_RETURN_VOID();
 }
@@ -134,8 +152,10 @@ etl_tend_publications(void)
 
 	if (etl_publications() == NIL)
 		return false;
+	if (etl_start_wal_guard())
+		return true;
 	impersonation = etl_become_publisher(SURVEY_LOCK_TIMEOUT_MS);
-	etl_execute(list_make1("SELECT etlantic.drop_overdue_slots()"));
+	etl_execute(list_make1("SELECT etlantic.drop_overdue_slots('{}')"));
 	etl_unbecome(impersonation);
 	return true;
 }
@@ -169,6 +189,31 @@ Datum
 etl_publication_barrier(PG_FUNCTION_ARGS)
 {
 	etl_send_row(publication_arg(fcinfo)->name, PG_GETARG_INT64(1), (EtlBytes){NULL, 0});
+	PG_RETURN_VOID();
+}
+
+/* Also discards the receipts of slots that are gone. */
+PG_FUNCTION_INFO_V1(etl_publication_receipt);
+Datum
+etl_publication_receipt(PG_FUNCTION_ARGS)
+{
+	const char *slot = etl_text_arg(fcinfo, 1, "slot");
+	EtlCursor *cursor;
+	EtlRecord *record;
+
+	publication_arg(fcinfo);
+	cursor = etl_cursor("slot_receipts");
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const char *name = etl_text_of(record, "slot");
+
+		if (strcmp(name, slot) == 0 || SearchNamedReplicationSlot(name, true) == NULL)
+			etl_cursor_delete(cursor);
+	}
+	record = etl_record_create("slot_receipts");
+	etl_set_text(record, "slot", slot);
+	etl_set_number(record, "applied", PG_GETARG_INT64(2));
+	etl_record_insert(record);
 	PG_RETURN_VOID();
 }
 

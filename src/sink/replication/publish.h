@@ -8,7 +8,7 @@
  */
 extern void etl_announce_statement(int first_note);
 
-/* Drops idle slots that keep too much WAL.  Gives whether anything is published. */
+/* Sees to it that no idle slot keeps too much WAL.  Gives whether anything is published. */
 extern bool etl_tend_publications(void);
 
 #endif

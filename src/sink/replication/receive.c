@@ -11,17 +11,14 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
-#include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "sink/follow.h"
-#include "sink/rejection.h"
+#include "sink/replication/apply.h"
+#include "sink/replication/fit.h"
 #include "sink/replication/replica.h"
 #include "sink/replication/stream.h"
-#include "sink/sync.h"
-#include "storage/ipc.h"
 #include "store/installation.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 typedef struct Attempt
 {
@@ -30,24 +27,25 @@ typedef struct Attempt
 	EtlVerdictKind verdict;
 	EtlSinkDdl ddl;
 	const char *objection; /* to a rejection */
+	bool may_reject;
 	bool has_own_columns;
 	EtlSinkDecision decision;
+	const ErrorData *error;
 	bool done;
 } Attempt;
 
-/* Replication goes by name, so it can neither leave a column out nor map it to another. */
-static const char *
-keep_old_shape(EtlSink *sink, const EtlStep *step, const EtlTable *table)
+static void
+run_ddl(Attempt *attempt, const EtlTable *table)
 {
-	EtlStep mapped = *step;
-	const char *obstacle;
+	const char *misfit;
 
-	mapped.options.exclude = NIL;
-	if ((obstacle = etl_keep_old_shape(sink, &mapped, table)) != NULL)
-		return obstacle;
-	if (mapped.options.exclude != NIL || mapped.options.rename_from != NIL)
-		return "Replication needs the sink to have each of the source's columns, by name.";
-	return NULL;
+	attempt->decision.before = table->observation->digest;
+	attempt->decision.after = etl_sink_run(&attempt->sink, table, &attempt->ddl);
+	if ((misfit = etl_table_misfit(attempt->sink.name, attempt->step->after)) != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", misfit));
+	if (attempt->verdict != ETL_UNDECIDED)
+		attempt->decision.decider = attempt->sink.sponsor;
+	attempt->done = true;
 }
 
 static void
@@ -55,10 +53,11 @@ attempt_step(void *argument)
 {
 	Attempt *attempt = argument;
 	EtlSink *sink = &attempt->sink;
-	const EtlStep *step = attempt->step;
+	EtlStep *step = attempt->step;
 	EtlImpersonation impersonation = etl_become_owner(sink);
 	const EtlTable *table = etl_table_open(sink->name);
 	EtlSink rejecting = *sink;
+	EtlStep rejected = *step;
 	EtlSinkDdl *ddl = &attempt->ddl;
 
 	attempt->has_own_columns =
@@ -69,22 +68,18 @@ attempt_step(void *argument)
 	if (ddl->doubt == NULL && ddl->statements != NIL && !sink->options.auto_apply)
 		ddl->doubt = "auto_apply is off";
 	rejecting.kept = list_copy(sink->kept);
-	attempt->objection = keep_old_shape(&rejecting, step, table);
-	if (ddl->needs_resync || step->announced->resync != NULL)
-		attempt->done = false;
-	else if (attempt->verdict == ETL_REJECT)
+	attempt->objection = etl_reject_step(&rejecting, &rejected, table);
+	attempt->may_reject = attempt->objection == NULL && !ddl->needs_resync;
+	if (attempt->verdict == ETL_REJECT && attempt->may_reject)
 	{
 		sink->kept = rejecting.kept;
-		attempt->done = attempt->objection == NULL;
-	}
-	else if (attempt->verdict != ETL_UNDECIDED || ddl->doubt == NULL)
-	{
-		attempt->decision.before = table->observation->digest;
-		attempt->decision.after = etl_sink_run(sink, table, ddl);
-		if (attempt->verdict != ETL_UNDECIDED)
-			attempt->decision.decider = sink->sponsor;
+		step->options = rejected.options;
 		attempt->done = true;
 	}
+	else if (attempt->verdict != ETL_REJECT && !ddl->needs_resync &&
+			 etl_resync_need(step).reason == NULL &&
+			 (attempt->verdict != ETL_UNDECIDED || ddl->doubt == NULL))
+		run_ddl(attempt, table);
 	etl_unbecome(impersonation);
 }
 
@@ -111,77 +106,42 @@ settle(Attempt *attempt)
 	}
 	if (sink->pending == proposal->id)
 		sink->pending = 0;
-	etl_replica_reach(sink, attempt->step->announced);
+	etl_replica_reach(sink, attempt->step);
 	etl_sink_store(sink, &attempt->decision);
 }
 
+/* The rows are held if some decision other than a resync can use them. */
 static void
-record_pause(EtlSink *sink, const Attempt *attempt, const ErrorData *error)
+record_pause(EtlSink *sink, void *argument)
 {
-	const EtlAnnouncement *announcement = attempt->step->announced;
+	const Attempt *attempt = argument;
 	EtlProposal *proposal = etl_replica_proposal(sink, attempt->step);
+	EtlResyncNeed need = etl_resync_need(attempt->step);
 	const char *doubt = attempt->ddl.doubt;
+	const char *reason = need.reason != NULL ? need.reason : doubt;
 
-	proposal->error = error != NULL ? etl_describe_error(error) : NULL;
-	if (announcement->resync != NULL || attempt->ddl.needs_resync)
+	/* A resync would discard the columns that the source does not fill. */
+	bool is_safe =
+		need.only_adds && doubt == NULL && attempt->error == NULL && !attempt->has_own_columns;
+	bool by_itself = is_safe || (sink->options.auto_resync && attempt->step->after != NULL &&
+								 !(need.only_adds && !sink->options.auto_apply));
+
+	proposal->error = attempt->error != NULL ? etl_describe_error(attempt->error) : NULL;
+	proposal->needs_resync = need.reason != NULL || attempt->ddl.needs_resync;
+	if (proposal->needs_resync && (by_itself || !attempt->may_reject))
 	{
-		/* A resync would discard the columns that the source does not fill. */
-		bool is_safe =
-			announcement->only_adds && doubt == NULL && error == NULL && !attempt->has_own_columns;
-
-		etl_replica_strand(sink, proposal, announcement->resync ? announcement->resync : doubt,
-						   is_safe || (sink->options.auto_resync && announcement->schema != NULL));
+		etl_replica_strand(sink, proposal, reason, by_itself);
 		return;
 	}
-	proposal->reason = doubt != NULL ? doubt : ETL_REASON_FAILED;
-	proposal->ddl = etl_script(attempt->ddl.statements);
+	proposal->reason = reason != NULL ? reason : ETL_REASON_FAILED;
+	proposal->ddl = proposal->needs_resync ? NULL : etl_script(attempt->ddl.statements);
 	sink->replica.note = attempt->objection;
 	etl_replica_pause(sink, proposal, ETL_REPLICA_HELD);
 }
 
-static void stop_stream(const char *publication, const Attempt *attempt, const ErrorData *error)
-	pg_attribute_noreturn();
-
-/* As the apply worker itself does for disable_on_error.  It never returns to the executor. */
 static void
-stop_stream(const char *publication, const Attempt *attempt, const ErrorData *error)
+take_announcement(EtlAnnouncement *announcement)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	EtlStream *stream;
-	EtlSink *sink;
-
-	error_context_stack = NULL;
-	replorigin_session_origin = InvalidRepOriginId;
-	AbortOutOfAnyTransaction();
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	MemoryContextSwitchTo(memory);
-	etl_feed_lock(publication);
-	etl_sink_lock(attempt->sink.name);
-	stream = etl_stream_find(MySubscription->name);
-	sink = etl_sink_find(attempt->sink.name);
-	if (stream != NULL && stream->state == ETL_STREAM_FLOWING && sink != NULL &&
-		etl_same_text(sink->replica.stream, stream->name))
-	{
-		record_pause(sink, attempt, error);
-		stream->state = ETL_STREAM_STOPPED;
-		stream->barrier = 0;
-		etl_stream_store(stream);
-		DisableSubscription(MySubscription->oid);
-		ereport(LOG, errmsg("etlantic pauses sink %s", sink->name));
-	}
-	else if (stream != NULL && stream->state != ETL_STREAM_FLOWING)
-		DisableSubscription(MySubscription->oid); /* someone enabled it by hand */
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-	etl_start_sink_helper();
-	proc_exit(0);
-}
-
-static void
-take_announcement(const char *publication, EtlAnnouncement *announcement)
-{
-	const ErrorData *error;
 	Attempt attempt;
 	int64 proposal;
 	EtlSink *sink = etl_sink_find(announcement->subject);
@@ -194,15 +154,12 @@ take_announcement(const char *publication, EtlAnnouncement *announcement)
 		announcement->number <= sink->version)
 		return;
 	if (announcement->number != sink->version + 1)
-	{
 		announcement->resync = "an earlier change was not announced here";
-		announcement->only_adds = false;
-	}
 	attempt = (Attempt){.sink = *sink,
 						.step = etl_replica_step(sink, announcement),
 						.verdict = etl_replica_verdict(sink, announcement->number, &proposal)};
-	if ((error = etl_isolate(attempt_step, &attempt)) != NULL || !attempt.done)
-		stop_stream(publication, &attempt, error);
+	if ((attempt.error = etl_isolate(attempt_step, &attempt)) != NULL || !attempt.done)
+		etl_stop_stream(sink->name, record_pause, &attempt);
 	settle(&attempt);
 }
 
@@ -258,8 +215,7 @@ etl_receive_announcement(PG_FUNCTION_ARGS)
 	if (etl_is_null(&record, "content"))
 		take_barrier(etl_text_of(&record, "publication"), etl_number_of(&record, "barrier"));
 	else
-		take_announcement(etl_text_of(&record, "publication"),
-						  etl_announcement_decode(etl_bytes_in(&record, "content")));
+		take_announcement(etl_announcement_decode(etl_bytes_in(&record, "content")));
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(memory);
 	return PointerGetDatum(NULL);

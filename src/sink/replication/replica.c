@@ -8,7 +8,11 @@
 
 #include "diff/diff.h"
 #include "miscadmin.h"
+#include "sink/column_type.h"
 #include "sink/follow.h"
+#include "sink/naming.h"
+#include "sink/replication/apply.h"
+#include "sink/replication/fit.h"
 #include "sink/replication/replica.h"
 #include "store/signing.h"
 
@@ -61,33 +65,67 @@ keep_verdicts(EtlSink *sink, int32 first, int32 last)
 	sink->replica.verdicts = kept;
 }
 
+/* No generated value is sent, so a column that the sink cannot compute is excluded by name. */
+static void
+exclude_incomputable(EtlSinkOptions *options, const EtlAnnouncement *announcement)
+{
+	ListCell *cell;
+	ListCell *input;
+
+	foreach(cell, announcement->omitted)
+		etl_sink_exclude(options, lfirst(cell));
+	foreach(cell, etl_observation_shape(announcement->schema)->root.children)
+	{
+		const EtlField *column = lfirst(cell);
+
+		foreach(input, etl_is_computed(column) ? column->expression->fields : NIL)
+		{
+			if (etl_lists_name(options->exclude, ((EtlField *) lfirst(input))->name))
+				etl_sink_exclude(options, column->name);
+		}
+	}
+}
+
 EtlStep *
 etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement)
 {
 	EtlStep *step = palloc(sizeof(EtlStep));
-	EtlSinkOptions none = {NIL};
 
 	*step = (EtlStep){.announced = announcement,
 					  .from_version = sink->version,
 					  .options = sink->options,
-					  .before = etl_project(sink->replica.schema, &none),
-					  .after = etl_project(announcement->schema, &none)};
+					  .before = etl_project(sink->replica.schema, &sink->options)};
 	step->options.replicated = true;
+	if (announcement->schema != NULL && step->before != NULL)
+		etl_sink_carry_exclusions(&step->options, step->before->source,
+								  etl_observation_shape(announcement->schema));
+	if (announcement->schema != NULL)
+		exclude_incomputable(&step->options, announcement);
+	step->after = etl_project(announcement->schema, &step->options);
 	if (step->before != NULL)
 		step->changes = step->after != NULL
 							? etl_diff_shapes(step->before->shape, step->after->shape)
-							: etl_diff(sink->replica.schema, NULL)->changes;
+							: etl_diff(step->before->observation, NULL)->changes;
 	return step;
 }
 
 void
-etl_replica_reach(EtlSink *sink, const EtlAnnouncement *announcement)
+etl_replica_reach(EtlSink *sink, const EtlStep *step)
 {
+	const EtlAnnouncement *announcement = step->announced;
+
 	sink->version = sink->shape_version = announcement->number;
-	sink->options.exclude = announcement->omitted;
+	sink->options = step->options;
 	sink->replica.schema = announcement->schema;
 	sink->replica.position = announcement->lsn;
 	keep_verdicts(sink, announcement->number + 1, PG_INT32_MAX);
+}
+
+bool
+etl_replica_refused_row(const EtlSink *sink)
+{
+	return sink->pending != 0 &&
+		   etl_same_text(etl_proposal_find(sink->pending)->reason, ETL_REASON_REFUSED_ROW);
 }
 
 EtlProposal *
@@ -116,15 +154,36 @@ etl_replica_proposal(const EtlSink *sink, const EtlStep *step)
 	return proposal;
 }
 
+/* What is tried again every minute mostly fails in the same way. */
+static bool
+is_stored(const EtlProposal *proposal)
+{
+	const EtlProposal *stored = proposal->id != 0 ? etl_proposal_find(proposal->id) : NULL;
+
+	return stored != NULL && stored->status == proposal->status &&
+		   stored->needs_resync == proposal->needs_resync &&
+		   etl_same_text(stored->reason, proposal->reason) &&
+		   etl_same_text(stored->error, proposal->error) &&
+		   etl_same_text(stored->ddl, proposal->ddl);
+}
+
 void
 etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
 {
 	if (sink->pending != proposal->id)
 		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	proposal->status = ETL_PROPOSAL_PENDING;
-	etl_proposal_store(proposal);
-	etl_notify_of_proposal("schema_pending_review", proposal, 0);
-	keep_verdicts(sink, 0, phase == ETL_REPLICA_HELD ? proposal->to_version - 1 : 0);
+	if (!is_stored(proposal))
+	{
+		etl_proposal_store(proposal);
+		etl_notify_of_proposal("schema_pending_review", proposal, 0);
+	}
+
+	/* A refused row is about no announcement, so what was decided for its transaction stands. */
+	if (phase != ETL_REPLICA_HELD)
+		sink->replica.verdicts = NIL;
+	else if (proposal->to_version > sink->version)
+		keep_verdicts(sink, 0, proposal->to_version - 1);
 	sink->pending = proposal->id;
 	sink->resync = 0;
 	sink->replica.phase = phase;
@@ -162,20 +221,43 @@ audit(const char *event, const EtlProposal *proposal)
 		etl_detail("sink", proposal->sink, "proposal", psprintf(INT64_FORMAT, proposal->id), NULL));
 }
 
-void
-etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlVerdictKind verdict)
+static void
+require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
 {
+	const char *objection = sink->replica.note;
+
 	if (sink->replica.phase == ETL_REPLICA_STRANDED || proposal->id == sink->resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("sink %s can only be resynced: %s", sink->name, proposal->reason),
 				errhint("Run SELECT etl_sink_resync(" INT64_FORMAT "). If the source's table is "
 						"gone for good, use etl_sink_remove().",
 						proposal->id));
-	if (verdict == ETL_REJECT && sink->replica.note != NULL)
+	if (etl_replica_refused_row(sink))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("proposal " INT64_FORMAT " is about a row, and has no DDL", proposal->id),
+				errhint("Remove the cause and CALL etl_sink_sync(), or resync the sink."));
+	if (verdict != ETL_REJECT && proposal->needs_resync)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", proposal->id,
+					   proposal->reason),
+				errhint("Resync the sink, or reject the proposal."));
+	if (verdict == ETL_APPLY && etl_same_text(objection, ETL_OBJECTION_KEYLESS))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("sink %s cannot keep its old columns", sink->name),
+				errdetail("%s", objection), errhint("Pass drop_columns => true."));
+
+	/* The server may have been restarted since the sink paused. */
+	if (verdict == ETL_REJECT && objection != NULL &&
+		!(etl_can_map_columns() && strcmp(objection, ETL_OBJECTION_PRELOAD) == 0))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("sink %s cannot carry on in its old shape", sink->name),
-				errdetail("%s", sink->replica.note),
-				errhint("Apply the proposal, or resync the sink."));
+				errdetail("%s", objection), errhint("Apply the proposal, or resync the sink."));
+}
+
+void
+etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlVerdictKind verdict)
+{
+	require_possible(sink, proposal, verdict);
 	proposal->status = verdict == ETL_REJECT ? ETL_PROPOSAL_REJECTED : ETL_PROPOSAL_APPLIED;
 	proposal->error = NULL;
 	etl_proposal_store(proposal);
@@ -193,10 +275,6 @@ etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlVerdictKind verdict)
 void
 etl_replica_resync(EtlSink *sink, EtlProposal *proposal)
 {
-	if (sink->replica.phase == ETL_REPLICA_FLOWING)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("sink %s is trying its change again", sink->name),
-				errhint("Look at it again in a few seconds."));
 	if (sink->replica.phase == ETL_REPLICA_WANTED)
 		return;
 	audit("sink_resync_started", proposal);

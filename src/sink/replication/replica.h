@@ -5,6 +5,8 @@
 #include "sink/replication/announcement.h"
 #include "sink/step.h"
 
+#define ETL_REASON_REFUSED_ROW "the destination refused a row"
+
 /* What a person decided for an announcement that the stream has still to deliver again. */
 typedef enum EtlVerdictKind
 {
@@ -18,8 +20,11 @@ extern EtlVerdictKind etl_replica_verdict(const EtlSink *sink, int32 number, int
 
 extern EtlStep *etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement);
 
-/* Moves the sink to the announcement, in memory. */
-extern void etl_replica_reach(EtlSink *sink, const EtlAnnouncement *announcement);
+/* Moves the sink past the step, in memory. */
+extern void etl_replica_reach(EtlSink *sink, const EtlStep *step);
+
+/* Whether that is what its pending proposal is about. */
+extern bool etl_replica_refused_row(const EtlSink *sink);
 
 /* The pending proposal, or a new one.  "step" may be NULL. */
 extern EtlProposal *etl_replica_proposal(const EtlSink *sink, const EtlStep *step);

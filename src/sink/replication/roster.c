@@ -13,7 +13,7 @@ add_sink(EtlTending *tending, const char *name)
 {
 	EtlSink sink = {.name = name,
 					.subject = name,
-					.options = etl_sink_options_parse(tending->feed->options),
+					.options = etl_feed_options(tending->feed, name),
 					.owner = etl_role(GetUserId()),
 					.replica = {.feed = tending->feed->name, .phase = ETL_REPLICA_WANTED}};
 

@@ -5,9 +5,11 @@
 #include "catalog/pg_subscription_rel.h"
 #include "nodes/value.h"
 #include "replication/origin.h"
+#include "replication/worker_internal.h"
 #include "sink/owner.h"
 #include "sink/replication/announcement.h"
 #include "sink/replication/stream.h"
+#include "storage/lwlock.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
@@ -43,7 +45,11 @@ read_stream(EtlRecord *record)
 						  etl_number_of(record, "barrier"),
 						  etl_bool_of(record, "active"),
 						  etl_number_of(record, "retained"),
-						  etl_number_of(record, "allowance")};
+						  etl_number_of(record, "allowance"),
+						  etl_number_of(record, "applied"),
+						  etl_number_of(record, "confirmed"),
+						  etl_number_of(record, "errors"),
+						  etl_bool_of(record, "failing")};
 	return stream;
 }
 
@@ -95,6 +101,10 @@ etl_stream_store(const EtlStream *stream)
 	etl_set_bool(record, "active", stream->active);
 	etl_set_number(record, "retained", stream->retained);
 	etl_set_number(record, "allowance", stream->allowance);
+	etl_set_number(record, "applied", (int64) stream->applied);
+	etl_set_number(record, "confirmed", (int64) stream->confirmed);
+	etl_set_number(record, "errors", stream->errors);
+	etl_set_bool(record, "failing", stream->failing);
 	etl_record_insert(record);
 }
 
@@ -150,6 +160,18 @@ etl_stream_feeds(const EtlStream *stream, const EtlSink *sink)
 
 	return GetSubscriptionRelState(get_subscription_oid(stream->name, true),
 								   etl_relation_by_subject(sink->name), &lsn) == SUBREL_STATE_READY;
+}
+
+bool
+etl_stream_is_read(const EtlStream *stream)
+{
+	Oid subscription = get_subscription_oid(stream->name, true);
+	bool has_worker;
+
+	LWLockAcquire(LogicalRepWorkerLock, LW_SHARED);
+	has_worker = logicalrep_worker_find(subscription, InvalidOid, true) != NULL;
+	LWLockRelease(LogicalRepWorkerLock);
+	return stream->active || has_worker;
 }
 
 static char *

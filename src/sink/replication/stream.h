@@ -31,6 +31,10 @@ typedef struct EtlStream
 	bool active;
 	int64 retained;
 	int64 allowance;
+	XLogRecPtr applied; /* its position */
+	XLogRecPtr confirmed;
+	int64 errors; /* of its worker, when that last advanced */
+	bool failing;
 } EtlStream;
 
 extern EtlStream *etl_stream_create(const EtlFeed *feed, EtlStreamState state);
@@ -45,6 +49,9 @@ extern bool etl_stream_lists(const EtlFeed *feed, const EtlStream *stream, const
 
 /* Whether the subscription would apply the sink's rows, and not skip them. */
 extern bool etl_stream_feeds(const EtlStream *stream, const EtlSink *sink);
+
+/* Its slot may have been idle at the last look only because its worker was starting. */
+extern bool etl_stream_is_read(const EtlStream *stream);
 
 /* The end of the last transaction that it has applied. */
 extern XLogRecPtr etl_stream_position(const EtlStream *stream);

@@ -5,6 +5,7 @@
 #include "capture/isolate.h"
 #include "miscadmin.h"
 #include "model/call.h"
+#include "replication/walreceiver.h"
 #include "sink/owner.h"
 #include "sink/replication/announcement.h"
 #include "sink/replication/remote.h"
@@ -38,50 +39,96 @@ ask_source(const EtlFeed *feed, const char *conninfo, const char *query)
 }
 
 static void
-read_options(EtlFeed *feed, Datum jsonb)
+check_conninfo(void *conninfo)
 {
-	static const char *const keys[] = {"publication", "auto_apply", "auto_resync", "lock_timeout",
-									   NULL};
-	EtlJson options =
-		etl_json_parse_jsonb(jsonb, "subscription options", ERRCODE_INVALID_PARAMETER_VALUE);
-	const char *publication;
-
-	if (etl_json_member(&options, "exclude").value != NULL ||
-		etl_json_member(&options, "rename").value != NULL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("replication cannot exclude or rename columns"),
-				errhint("Follow the replicated table with a sink that your own job loads."));
-	etl_json_allow_keys(&options, keys);
-	publication = etl_json_get_string(&options, "publication");
-	feed->publication = publication != NULL ? publication : feed->name;
-	etl_require_replication_name(feed->publication);
-	feed->options = DatumGetCString(DirectFunctionCall1(
-		jsonb_out, DirectFunctionCall2(jsonb_delete, jsonb, CStringGetTextDatum("publication"))));
-	etl_sink_options_parse(feed->options);
+	load_file("libpqwalreceiver", false);
+	etl_walrcv_check_conninfo(conninfo);
 }
 
+static List *
+published_tables(const EtlFeed *feed, const char *conninfo)
+{
+	List *announcements = NIL;
+	ListCell *cell;
+
+	ask_source(feed, conninfo,
+			   psprintf("SELECT etlantic.publication_survey('%s')", feed->publication));
+	foreach(cell, ask_source(feed, conninfo,
+							 psprintf("SELECT content FROM etlantic.published_tables "
+									  "WHERE publication = '%s'",
+									  feed->publication)))
+		announcements =
+			lappend(announcements, etl_announcement_parse(linitial((List *) lfirst(cell))));
+	return announcements;
+}
+
+/* A sink's own "exclude" and "rename" stay, because its table was made for them. */
+static void
+change_feed(const EtlFeed *feed, const char *conninfo)
+{
+	EtlSinkOptions options = etl_feed_options(feed, NULL);
+	ListCell *cell;
+
+	etl_set_connection(feed->name, conninfo);
+	foreach(cell, etl_streams(feed->name))
+		etl_set_connection(((EtlStream *) lfirst(cell))->name, conninfo);
+	foreach(cell, etl_feed_sinks(feed))
+	{
+		EtlSink *sink = lfirst(cell);
+
+		etl_sink_lock(sink->name);
+		sink = etl_sink_require(sink->name);
+		sink->options.auto_apply = options.auto_apply;
+		sink->options.auto_resync = options.auto_resync;
+		sink->options.lock_timeout = options.lock_timeout;
+		etl_sink_store(sink, NULL);
+	}
+}
+
+static void
+subscribe(FunctionCallInfo fcinfo)
+{
+	EtlFeed feed = {etl_text_arg(fcinfo, 0, "name"), .database = etl_database_identity()};
+	const char *conninfo = etl_text_arg(fcinfo, 1, "conninfo");
+	const EtlFeed *old;
+
+	etl_require_arg(fcinfo, 2, "options");
+	etl_require_superuser("etl_sink_subscribe");
+	etl_require_replication_name(feed.name);
+	etl_feed_read_options(&feed,
+						  DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(2))));
+	etl_prepare_to_write("etl_sink_subscribe");
+	if (etl_isolate(check_conninfo, unconstify(char *, conninfo)) != NULL)
+		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("invalid connection string"),
+				errdetail("The cause is not shown, because it could quote a password."));
+	etl_feed_lock(feed.publication);
+	old = etl_feed_find(feed.name);
+	if (old != NULL &&
+		(old->database != feed.database || strcmp(old->publication, feed.publication) != 0))
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+			errmsg("subscription \"%s\" was made for another publication or database", feed.name),
+			errhint("Call etl_sink_unsubscribe() first."));
+	etl_feed_warn_of_unknown_columns(&feed, published_tables(&feed, conninfo));
+	if (old != NULL)
+		change_feed(&feed, conninfo);
+	else
+		etl_create_subscription(feed.name, conninfo, &feed, false);
+	etl_feed_store(&feed);
+	etl_audit("sink_subscribed", NULL, 0, NULL, etl_detail("name", feed.name, NULL));
+}
+
+/* Any message would have the log quote the statement, or a calling one, with its password. */
 PG_FUNCTION_INFO_V1(etl_sink_subscribe);
 Datum
 etl_sink_subscribe(PG_FUNCTION_ARGS)
 {
-	EtlFeed feed = {.database = etl_database_identity()};
-	const char *conninfo;
+	ErrorContextCallback *callers = error_context_stack;
 
-	/* Or any error would write the statement, with its password, to the log. */
 	debug_query_string = NULL;
-	feed.name = etl_text_arg(fcinfo, 0, "name");
-	conninfo = etl_text_arg(fcinfo, 1, "conninfo");
-	etl_require_arg(fcinfo, 2, "options");
-	etl_require_superuser("etl_sink_subscribe");
-	etl_require_replication_name(feed.name);
-	read_options(&feed, PG_GETARG_DATUM(2));
-	etl_prepare_to_write("etl_sink_subscribe");
-	etl_feed_lock(feed.publication);
-	etl_create_subscription(feed.name, conninfo, &feed, false);
-	ask_source(&feed, conninfo,
-			   psprintf("SELECT etlantic.publication_survey('%s')", feed.publication));
-	etl_feed_store(&feed);
-	etl_audit("sink_subscribed", NULL, 0, NULL, etl_detail("name", feed.name, NULL));
+	error_context_stack = NULL;
+	subscribe(fcinfo);
+	error_context_stack = callers;
 	PG_RETURN_VOID();
 }
 
@@ -117,7 +164,7 @@ etl_sink_unsubscribe(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("a backfill of \"%s\" is running", name),
 				errhint("Wait for it, or cancel its process."));
-	options = etl_sink_options_parse(feed->options);
+	options = etl_feed_options(feed, NULL);
 	impersonation = etl_become(GetUserId(), &options);
 	foreach(cell, etl_feed_sinks(feed))
 	{

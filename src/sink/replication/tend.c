@@ -12,6 +12,7 @@
 
 #include "capture/isolate.h"
 #include "sink/follow.h"
+#include "sink/replication/fit.h"
 #include "sink/replication/remote.h"
 #include "sink/replication/replica.h"
 #include "sink/replication/tending.h"
@@ -40,25 +41,67 @@ split_off(EtlTending *tending, const EtlStream *parent, EtlSink *sink)
 	etl_stream_configure(tending->feed, hold, etl_stream_members(tending, hold));
 }
 
+/* Why only a resync can keep it equal to its source; or NULL. */
+static const char *
+unfitness(const EtlTending *tending, const EtlStream *stream, const EtlSink *sink)
+{
+	const EtlSlot *slot = etl_slot_of(tending, stream);
+	const char *problem = etl_sink_table_problem(sink);
+
+	if (slot == NULL)
+		return "its slot at the source is gone, as happens when it keeps more WAL than allowed";
+	if (slot->is_ahead)
+		return "this database was restored to an earlier time, and has missed rows since";
+	if (sink->replica.phase == ETL_REPLICA_HELD && stream->state == ETL_STREAM_HELD &&
+		slot->retained > slot->allowance)
+		return "its hold keeps more WAL than allowed";
+	if (problem != NULL)
+		return problem;
+	if (stream->state != ETL_STREAM_COPYING && !etl_stream_feeds(stream, sink))
+		return "its subscription no longer has its table";
+	return etl_table_misfit(sink->name, etl_project(sink->replica.schema, &sink->options));
+}
+
+/* Without the sink's lock, its table may be an announcement ahead of our copy. */
 static void
 drop_unfit_members(EtlTending *tending, const EtlStream *stream)
 {
-	bool has_slot = etl_slot_of(tending, stream) != NULL;
 	ListCell *cell;
 
 	foreach(cell, etl_stream_members(tending, stream))
 	{
 		EtlSink *sink = lfirst(cell);
-		const char *problem = etl_sink_table_problem(sink);
+		const char *reason;
 
-		if (!has_slot)
-			etl_strand_member(
-				tending, sink,
-				"its slot at the source is gone, as happens when it keeps more WAL than allowed");
-		else if (problem != NULL)
-			etl_strand_member(tending, sink, problem);
-		else if (stream->state != ETL_STREAM_COPYING && !etl_stream_feeds(stream, sink))
-			etl_strand_member(tending, sink, "its subscription no longer has its table");
+		if (unfitness(tending, stream, sink) != NULL && etl_lock_member(tending, sink) &&
+			(reason = unfitness(tending, stream, sink)) != NULL)
+			etl_strand_member(tending, sink, reason);
+	}
+}
+
+/* A hold starts just before the transaction that was refused, so any progress is past it. */
+static bool
+got_past_refusal(const EtlStream *stream, const EtlSink *sink)
+{
+	return sink->replica.phase == ETL_REPLICA_FLOWING && etl_replica_refused_row(sink) &&
+		   etl_stream_position(stream) > stream->start;
+}
+
+static void
+close_refusals(EtlTending *tending, const EtlStream *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_stream_members(tending, stream))
+	{
+		EtlSink *sink = lfirst(cell);
+
+		if (!got_past_refusal(stream, sink) || !etl_lock_member(tending, sink) ||
+			!got_past_refusal(stream, sink))
+			continue;
+		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+		sink->pending = 0;
+		etl_sink_store(sink, NULL);
 	}
 }
 
@@ -66,7 +109,8 @@ static bool
 may_try_again(const EtlTending *tending, const EtlSink *sink)
 {
 	return tending->pass->retry && sink->replica.phase == ETL_REPLICA_HELD &&
-		   strcmp(etl_proposal_find(sink->pending)->reason, ETL_REASON_FAILED) == 0;
+		   (etl_replica_refused_row(sink) ||
+			strcmp(etl_proposal_find(sink->pending)->reason, ETL_REASON_FAILED) == 0);
 }
 
 static void
@@ -102,6 +146,7 @@ start_stream(EtlTending *tending, EtlStream *stream)
 		return;
 	}
 	stream->active = true;
+	stream->confirmed = InvalidXLogRecPtr;
 	etl_set_stream_state(tending, stream, ETL_STREAM_FLOWING);
 }
 
@@ -129,6 +174,7 @@ tend_stream(EtlTending *tending, EtlStream *stream)
 		return;
 	}
 	drop_unfit_members(tending, stream);
+	close_refusals(tending, stream);
 	foreach(cell, stream->state == ETL_STREAM_STOPPED ? etl_stream_members(tending, stream) : NIL)
 	{
 		if (((EtlSink *) lfirst(cell))->replica.phase == ETL_REPLICA_HELD &&
@@ -148,6 +194,7 @@ tend_stream(EtlTending *tending, EtlStream *stream)
 			etl_set_stream_state(tending, stream, ETL_STREAM_STARTING);
 			break;
 		case ETL_STREAM_STOPPED:
+			stream->start = etl_stream_position(stream);
 			etl_set_stream_state(tending, stream,
 								 ((EtlSink *) linitial(members))->replica.phase == ETL_REPLICA_HELD
 									 ? ETL_STREAM_HELD
@@ -178,7 +225,7 @@ etl_tend_streams(void *argument)
 	etl_feed_lock(tending.feed->publication);
 	if ((tending.feed = etl_feed_find(pass->feed_name)) == NULL)
 		return;
-	options = etl_sink_options_parse(tending.feed->options);
+	options = etl_feed_options(tending.feed, NULL);
 	impersonation = etl_become(etl_feed_anchor(tending.feed)->owner, &options);
 	tending.streams = etl_streams(tending.feed->name);
 	tending.sinks = etl_feed_sinks(tending.feed);

@@ -13,6 +13,9 @@ typedef struct EtlSlot
 	int64 lag;
 	int64 allowance;
 	bool lost;
+	XLogRecPtr confirmed;
+	XLogRecPtr receipt;
+	bool is_ahead; /* of this database, which has been restored to an earlier time */
 } EtlSlot;
 
 typedef struct EtlTending

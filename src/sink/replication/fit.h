@@ -1,0 +1,32 @@
+/* Whether a stream's rows alone keep a sink equal to its source. */
+#ifndef ETL_REPLICATION_FIT_H
+#define ETL_REPLICATION_FIT_H
+
+#include "sink/owner.h"
+#include "sink/step.h"
+
+/* Objections that a decision looks for. */
+#define ETL_OBJECTION_PRELOAD                                                                      \
+	"Leaving out or renaming a column needs etlantic in shared_preload_libraries."
+#define ETL_OBJECTION_KEYLESS                                                                      \
+	"Without a key, rows are found by all their values, so the sink cannot keep any that the "     \
+	"source has lost."
+
+typedef struct EtlResyncNeed
+{
+	const char *reason; /* NULL if there is none */
+	bool only_adds;		/* it is for nothing but new columns' values */
+} EtlResyncNeed;
+
+extern EtlResyncNeed etl_resync_need(const EtlStep *step);
+
+/* As etl_keep_old_shape(), with what replication adds to it. */
+extern const char *etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table);
+
+/* Why the stream would not find the rows of a sink after the step; NULL if it would. */
+extern const char *etl_key_problem(const EtlStep *step);
+
+/* The same, for a table as it is now. */
+extern const char *etl_table_misfit(const char *table, const EtlProjection *projection);
+
+#endif
