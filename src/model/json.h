@@ -43,9 +43,8 @@ extern EtlJson etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *wh
 /* 0 if the text starts with none. */
 extern size_t etl_byte_order_mark_length(EtlBytes utf8);
 
-/* Makes the current memory context own a tree that was built by other means from so much text. */
-extern EtlJson etl_json_adopt(EtlJsonValue *value, size_t text_bytes, const char *what,
-							  int sqlstate);
+/* Makes the current memory context own a tree that was built by other means. */
+extern EtlJson etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate);
 
 /* For the libraries that allocate their own memory. */
 static inline void

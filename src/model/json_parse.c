@@ -1,10 +1,6 @@
 /* From JSON text to a tree that a memory context owns. */
 #include "postgres.h"
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 #include "miscadmin.h"
 #include "model/json.h"
 #include "utils/jsonb.h"
@@ -17,10 +13,6 @@
 /* A tokener's buffer stays as large as the longest string that it has read. */
 #define MAX_BYTES_FOR_REUSE 16384
 
-/* The tree of a longer text outgrows the processor's cache. */
-#define MAX_BYTES_FOR_FAST_BINS 65536
-#define DEFAULT_FAST_BIN_BYTES (64 * (int) sizeof(size_t) / 4)
-
 /* Making a tokener costs more than reading a small value, so one is kept. */
 static json_tokener *spare_tokener;
 
@@ -29,27 +21,7 @@ typedef struct Owner
 	MemoryContextCallback callback;
 	json_tokener *tokener;
 	EtlJsonValue *value;
-	size_t text_bytes;
 } Owner;
-
-/*
- * glibc sets small chunks aside as they are freed, and merges them later, when each is a cache
- * miss.  For a large tree that costs as much as the parse, so it is told to merge them at once.
- */
-static void
-free_tree(EtlJsonValue *value, size_t text_bytes)
-{
-#ifdef M_MXFAST
-	if (text_bytes > MAX_BYTES_FOR_FAST_BINS)
-	{
-		mallopt(M_MXFAST, 0);
-		json_object_put(value);
-		mallopt(M_MXFAST, DEFAULT_FAST_BIN_BYTES);
-		return;
-	}
-#endif
-	json_object_put(value);
-}
 
 static void
 release(void *argument)
@@ -58,7 +30,7 @@ release(void *argument)
 
 	if (owner->tokener != NULL)
 		json_tokener_free(owner->tokener);
-	free_tree(owner->value, owner->text_bytes);
+	json_object_put(owner->value);
 }
 
 static Owner *
@@ -72,12 +44,9 @@ create_owner(void)
 }
 
 EtlJson
-etl_json_adopt(EtlJsonValue *value, size_t text_bytes, const char *what, int sqlstate)
+etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate)
 {
-	Owner *owner = create_owner();
-
-	owner->value = value;
-	owner->text_bytes = text_bytes;
+	create_owner()->value = value;
 	return (EtlJson){.value = value, .key = what, .index = sqlstate};
 }
 
@@ -139,8 +108,7 @@ etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstat
 							  "nested more than " CppAsString2(ETL_MAX_JSON_DEPTH) " levels deep");
 	if (status != json_tokener_success)
 		etl_json_syntax_error(utf8, *offset, what, sqlstate, json_tokener_error_desc(status));
-	owner->text_bytes = *offset - start;
-	if (spare_tokener == NULL && owner->text_bytes <= MAX_BYTES_FOR_REUSE)
+	if (spare_tokener == NULL && *offset - start <= MAX_BYTES_FOR_REUSE)
 	{
 		json_tokener_reset(owner->tokener);
 		spare_tokener = owner->tokener;

@@ -520,7 +520,7 @@ etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 		{
 			if (root.value != NULL)
 				reject(loader, start, sqlstate, "a second document starts here");
-			root = etl_json_adopt(loader->open[0], utf8.length, what, sqlstate);
+			root = etl_json_adopt(loader->open[0], what, sqlstate);
 			loader->open[0] = NULL;
 		}
 		advance(loader);

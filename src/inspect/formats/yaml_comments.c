@@ -97,7 +97,7 @@ static Owner
 owner_by_address(EtlJsonValue *value)
 {
 	if (value != NULL)
-		etl_json_adopt(json_object_get(value), 0, NULL, 0);
+		etl_json_adopt(json_object_get(value), NULL, 0);
 	return (uintptr_t) value;
 }
 
