@@ -7,7 +7,7 @@
 #include "model/call.h"
 #include "model/codec.h"
 
-/* Bytes of a shape's content.  A smaller one is quicker to compare whole, if it is decoded. */
+/* Bytes of a shape's content.  A smaller one is quicker to compare whole. */
 #define WORTH_ABRIDGING 1024
 
 static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b,
@@ -266,7 +266,8 @@ reorders_the_top(const List *changes)
 static List *
 diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape *shapes[2])
 {
-	if (baseline->content.length >= WORTH_ABRIDGING)
+	/* A decoded shape may have been given new ids, which its bytes lack. */
+	if (baseline->shape == NULL && baseline->content.length >= WORTH_ABRIDGING)
 	{
 		List *changes;
 

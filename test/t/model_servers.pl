@@ -21,7 +21,7 @@ sub records
 
 	$node->safe_psql($database, $ddl);
 	return is(
-		$node->safe_psql($database, <<"SQL"), $expected, $ddl);
+		$node->safe_psql($database, <<"SQL"), $expected, substr($ddl, 0, 100));
 SELECT string_agg(concat_ws(' ', kind, path), ', ' ORDER BY id, kind)
 FROM etlantic.history JOIN etlantic.changes USING (subject, version) WHERE id > $seen;
 SELECT 'missed', kind FROM etl_schema_monitor();
@@ -64,6 +64,11 @@ is($node->safe_psql('restored', $hashes), $node->safe_psql('postgres', $hashes),
 is($node->safe_psql('restored', 'SELECT * FROM etl_schema_monitor()'), '', 'and there is no drift');
 records('BEGIN; ALTER COLLATION plain RENAME TO bytewise; ALTER TABLE tricky RENAME n TO k2; COMMIT',
 	'field_renamed n, representation_changed v', 'restored');
+
+my $wide = 'CREATE TABLE wide (n numeric DEFAULT total(1), ' . join(', ', map { "column_$_ int" } 1 .. 100) . ')';
+records("$wide; BEGIN; DROP TABLE wide; $wide; COMMIT", 'subject_added');
+records('ALTER TABLE wide RENAME column_7 TO seventh', 'field_renamed column_7');
+records('DROP TABLE tricky; ALTER FUNCTION total RENAME TO first', 'subject_removed, representation_changed n');
 
 $node->safe_psql('postgres', "CREATE DATABASE $_ ENCODING $_ TEMPLATE template0") for qw(latin1 utf8);
 my ($latin1, $utf8) = map { $node->safe_psql($_, <<'SQL') } qw(latin1 utf8);
