@@ -15,6 +15,11 @@ CREATE FUNCTION etlantic.stored_changes(changes bytea)
                    note text, remediation text, impact_rank integer)
     AS 'MODULE_PATHNAME', 'etl_stored_changes' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 2;
 
+CREATE FUNCTION etlantic.changes_json(changes bytea) RETURNS jsonb
+    LANGUAGE sql STABLE STRICT PARALLEL SAFE
+    RETURN (SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(c) - 'impact_rank'))
+            FROM etlantic.stored_changes(changes) c);
+
 CREATE FUNCTION etlantic.standing(subject text, version integer,
                                   OUT state text, OUT baseline integer, OUT gate_open boolean)
     AS 'MODULE_PATHNAME', 'etl_subject_standing' LANGUAGE c STABLE STRICT PARALLEL SAFE;
@@ -140,8 +145,7 @@ SELECT r.id, r.request, r.subject, r.recorded_at AS refused_at,
        etlantic.hash_text(r.prior) AS baseline_fingerprint,
        etlantic.hash_text(r.fingerprint) AS fingerprint, r.blockers,
        coalesce(n.consumers, r.consumers) AS consumers,
-       (SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(c) - 'impact_rank'))
-        FROM etlantic.stored_changes(r.changes) c) AS changes
+       etlantic.changes_json(r.changes) AS changes
 FROM etlantic.refusal_log r LEFT JOIN etlantic.refusal_name_log n ON n.refusal = r.id;
 COMMENT ON VIEW etlantic.refusals IS 'One row for each subject of each refused transaction';
 

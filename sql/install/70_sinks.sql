@@ -132,8 +132,7 @@ COMMENT ON VIEW etlantic.sink_columns IS 'Which column of a sink takes which col
 
 CREATE VIEW etlantic.sink_proposals WITH (security_invoker) AS
 SELECT p.id, p.subject, p.sink, l.status, l.ddl, p.old_schema, p.new_schema,
-       (SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(c) - 'impact_rank'))
-        FROM etlantic.stored_changes(p.changes) c) AS changes,
+       etlantic.changes_json(p.changes) AS changes,
        p.from_version, p.to_version, l.needs_resync, l.reason, l.error,
        p.recorded_at AS proposed_at,
        CASE WHEN l.status <> 'pending' THEN l.recorded_at END AS decided_at,

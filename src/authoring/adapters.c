@@ -81,9 +81,7 @@ store_adapter(const char *subject, const EtlAdapter *adapter)
 	etl_set_number(record, "since", adapter->since);
 	etl_set_text(record, "presents", adapter->presents);
 	if (adapter->older != NULL)
-		etl_set_bytes(
-			record, "shape",
-			etl_bytes_of_varlena((void *) DatumGetPointer(etl_observation_datum(adapter->older))));
+		etl_set_bytes(record, "shape", etl_bytes_of_datum(etl_observation_datum(adapter->older)));
 	etl_evidence_append(record);
 	etl_store_changed();
 	etl_audit(adapter->older != NULL ? "adapter_registered" : "adapter_removed", subject, 0, NULL,

@@ -50,7 +50,7 @@ emit_since(EtlRows *rows, const char *basis, const char *subject, int32 number,
 	const EtlVersion *version = number > 0 ? etl_version_get(subject, number) : NULL;
 	ListCell *cell;
 
-	if (version == NULL || !etl_may_read(etl_history_reader(), subject, number, version->owner.oid))
+	if (version == NULL || !etl_may_read_version(etl_history_reader(), version))
 		return;
 	foreach(cell, etl_diff(etl_version_observation(version), live)->changes)
 		emit(rows, basis, lfirst(cell), NULL);
@@ -90,7 +90,7 @@ etl_contract_status(PG_FUNCTION_ARGS)
 	const EtlContract *contract = etl_contract_in_force(subject);
 	const EtlVersion *head;
 
-	if (contract == NULL || !etl_may_read(etl_reader_of_call(fcinfo), subject, 0, InvalidOid))
+	if (contract == NULL || !etl_may_read_subject(etl_reader_of_call(fcinfo), subject))
 		PG_RETURN_NULL();
 	head = etl_version_latest(subject);
 	PG_RETURN_TEXT_P(cstring_to_text(

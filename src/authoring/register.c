@@ -103,7 +103,6 @@ bind_schemas(EtlContract common, const List *schemas, const char *place, const c
 	{
 		EtlParsedSchema *schema = lfirst(cell);
 		EtlContract *contract = palloc(sizeof(EtlContract));
-		void **slot;
 
 		CHECK_FOR_INTERRUPTS();
 		*contract = common;
@@ -111,12 +110,10 @@ bind_schemas(EtlContract common, const List *schemas, const char *place, const c
 		contract->subject = etl_subject_resolve(
 			subject != NULL ? subject : subject_of(schema, place, list_length(schemas) == 1));
 		etl_require_right(ETL_RIGHT_ADMIN, contract->subject);
-		slot = etl_map_slot(bound, contract->subject);
-		if (*slot != NULL)
+		if (!etl_map_add(bound, contract->subject))
 			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 					errmsg("the contract has two schemas for %s", contract->subject),
 					errhint("Pick one with the argument \"object\"."));
-		*slot = contract;
 		contract->promise = etl_without_identity(
 			etl_observe(contract->subject, schema->shape, &schema->provenance));
 		contracts = lappend(contracts, contract);

@@ -8,15 +8,6 @@
 #include "store/rights.h"
 #include "store/signing.h"
 
-static int32
-current_baseline(const char *subject)
-{
-	const EtlVersion *head = etl_version_latest(subject);
-	EtlStanding standing = etl_standing(head);
-
-	return etl_baseline_of(head, &standing);
-}
-
 PG_FUNCTION_INFO_V1(etl_schema_acknowledge);
 Datum
 etl_schema_acknowledge(PG_FUNCTION_ARGS)
@@ -36,7 +27,7 @@ etl_schema_acknowledge(PG_FUNCTION_ARGS)
 	etl_prepare_to_write("etl_schema_acknowledge");
 	etl_lock_subject(subject);
 	version = etl_reference_version(&reference);
-	baseline = current_baseline(subject);
+	baseline = etl_baseline_number(subject);
 	first_open = etl_version_get(subject, baseline + 1);
 	if (first_open != NULL)
 		count += etl_review_open_versions(first_open, version->version - 1, review);
@@ -46,6 +37,6 @@ etl_schema_acknowledge(PG_FUNCTION_ARGS)
 	etl_audit("acknowledge", subject, version->version, version->request,
 			  etl_detail("state", etl_states.words[state], "note", review.note, "link", review.link,
 						 NULL));
-	etl_audit_baseline(subject, baseline, current_baseline(subject), etl_states.words[state]);
+	etl_audit_baseline(subject, baseline, etl_baseline_number(subject), etl_states.words[state]);
 	PG_RETURN_INT32(count);
 }

@@ -137,7 +137,7 @@ new_consumer(const EtlApproval *approval, const EtlDraft *draft)
 	ListCell *item;
 
 	foreach(cell, approval->consumers)
-		*etl_map_slot(listed, lfirst(cell)) = lfirst(cell);
+		etl_map_add(listed, lfirst(cell));
 	foreach(cell, etl_gated_findings(draft))
 	{
 		foreach(item, ((EtlFinding *) lfirst(cell))->affected)
@@ -296,4 +296,13 @@ etl_clear(const List *drafts, const EtlPolicy *policy)
 	foreach(cell, others)
 		clear_together(list_make1(lfirst(cell)), windows, policy);
 	return refusable != NIL ? clear_together(refusable, windows, policy) : NULL;
+}
+
+void
+etl_spend_approvals(const EtlDraft *draft)
+{
+	ListCell *cell;
+
+	foreach(cell, draft->approvals)
+		etl_approval_use(((EtlApproval *) lfirst(cell))->id);
 }

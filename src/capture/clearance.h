@@ -22,6 +22,7 @@ extern void etl_assign_requests(const List *drafts);
  * Gives the request that has to be refused, or NULL.
  */
 extern EtlRequest *etl_clear(const List *drafts, const EtlPolicy *policy);
+extern void etl_spend_approvals(const EtlDraft *draft);
 
 /* The findings of a draft that its action refuses. */
 extern List *etl_gated_findings(const EtlDraft *draft);

@@ -16,13 +16,11 @@
 #include "capture/notes.h"
 #include "capture/triggers.h"
 #include "lineage/bodies.h"
-#include "miscadmin.h"
+#include "capture/warnings.h"
 #include "model/errcodes.h"
 #include "storage/lmgr.h"
-#include "store/approvals.h"
 #include "store/installation.h"
 #include "store/locks.h"
-#include "store/rights.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -144,7 +142,6 @@ store(const Capture *capture)
 	MemoryContext outer = MemoryContextSwitchTo(scratch);
 	EtlPlan *plan = capture->plan;
 	ListCell *cell;
-	ListCell *approval;
 
 	/* Keeps etl_history_prune() from dropping a shape that we find stored. */
 	if (capture->preparing)
@@ -156,8 +153,7 @@ store(const Capture *capture)
 		if (!capture->preparing)
 			etl_record_draft(draft);
 		etl_store_evidence(draft);
-		foreach(approval, draft->approvals)
-			etl_approval_use(((EtlApproval *) lfirst(approval))->id);
+		etl_spend_approvals(draft);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(outer);
@@ -166,13 +162,6 @@ store(const Capture *capture)
 		etl_mark_prepared(plan);
 	else
 		etl_update_markers(plan);
-}
-
-/* Whoever commits next does what others left, and may have no right to hear of it. */
-static bool
-may_hear_of(const char *subject, EtlCause cause)
-{
-	return cause != ETL_CAUSE_MARKER || etl_has_right(GetUserId(), ETL_RIGHT_READ, subject);
 }
 
 static void
@@ -185,7 +174,7 @@ end_graces(const EtlPlan *plan)
 		const EtlTarget *target = lfirst(cell);
 		const EtlVersion *head;
 
-		if (target->overdue && may_hear_of(target->subject, target->account.cause) &&
+		if (target->overdue && etl_may_hear_of(target->subject, target->account.cause) &&
 			etl_grace_is_overdue(head = etl_version_latest(target->subject)))
 			etl_end_grace(head);
 	}
@@ -305,45 +294,6 @@ handle_failure(const Capture *capture, const ErrorData *error)
 }
 
 static void
-warn_of_failures(const EtlPlan *plan)
-{
-	ListCell *cell;
-
-	foreach(cell, plan->targets)
-	{
-		const EtlTarget *target = lfirst(cell);
-
-		if (target->failure != NULL && may_hear_of(target->subject, target->account.cause))
-			ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
-					errmsg("etlantic could not record %s", target->subject),
-					errdetail("%s", target->failure),
-					errhint("etl_schema_monitor() records it once the cause is mended."));
-	}
-}
-
-static void
-warn_of_drift(const EtlPlan *plan)
-{
-	List *told = NIL;
-	ListCell *cell;
-
-	foreach(cell, plan->drafts)
-	{
-		EtlDraft *draft = lfirst(cell);
-
-		if (!etl_state_is_open(draft->version.state))
-			continue;
-		if (may_hear_of(draft->version.subject, draft->cause))
-			told = lappend(told, draft);
-		else
-			ereport(LOG_SERVER_ONLY, errcode(ERRCODE_ETL_WARNING_DRIFT),
-					errmsg("schema drift in %s, version %d", draft->version.subject,
-						   draft->version.version));
-	}
-	etl_warn_of_drift(told);
-}
-
-static void
 run(Capture *capture)
 {
 	const ErrorData *error = etl_isolate(first_attempt, capture);
@@ -360,8 +310,7 @@ run(Capture *capture)
 		handle_failure(capture, error);
 		return;
 	}
-	warn_of_failures(capture->plan);
-	warn_of_drift(capture->plan);
+	etl_warn_of_plan(capture->plan);
 }
 
 void

@@ -232,7 +232,7 @@ holder_of(const EtlTarget *target)
 
 	if (known != NULL && strcmp(known->subject, target->subject) == 0)
 		return known;
-	return etl_relation_describe(etl_relation_by_subject(target->subject), NULL);
+	return etl_relation_named(target->subject);
 }
 
 static void

@@ -8,12 +8,8 @@
 void
 etl_draft_set_changes(EtlDraft *draft, List *changes)
 {
-	StringInfoData encoded;
-
-	initStringInfo(&encoded);
-	etl_changes_encode(&encoded, changes);
 	draft->changes->changes = changes;
-	draft->version.changes = etl_bytes_of(&encoded);
+	draft->version.changes = etl_changes_bytes(changes);
 	draft->version.impact = etl_overall_impact_of(changes);
 }
 

@@ -11,6 +11,7 @@
 #include "model/call.h"
 #include "model/errcodes.h"
 #include "store/rights.h"
+#include "store/signing.h"
 
 /* A version that closes a gate. */
 typedef struct Obstacle
@@ -70,8 +71,7 @@ close_gate(const char *subject, const char *run, Obstacle obstacle)
 {
 	const EtlVersion *version = obstacle.version;
 	bool is_own = strcmp(subject, version->subject) == 0;
-	bool readable =
-		etl_may_read(etl_history_reader(), version->subject, version->version, version->owner.oid);
+	bool readable = etl_may_read_version(etl_history_reader(), version);
 	const char *detail = readable ? explain(obstacle)
 						 : is_own ? "A version that you may not read has open drift."
 								  : "Drift in a subject that you may not read blocks the run.";
@@ -81,6 +81,29 @@ close_gate(const char *subject, const char *run, Obstacle obstacle)
 			is_own ? errmsg("the gate of %s is closed", subject)
 				   : errmsg("the gate of %s is closed for run \"%s\"", subject, run),
 			errdetail("%s", detail), errhint("%s", hint));
+}
+
+void
+etl_block_run(const char *run, const char *subject, int32 version)
+{
+	EtlCursor *earlier = etl_cursor("run_block_log_run");
+	EtlRecord *record;
+
+	etl_where_text(earlier, run);
+	while ((record = etl_cursor_next(earlier)) != NULL)
+	{
+		if (etl_number_of(record, "version") == version &&
+			strcmp(etl_text_of(record, "subject"), subject) == 0)
+		{
+			etl_cursor_close(earlier);
+			return;
+		}
+	}
+	record = etl_record_create("run_block_log");
+	etl_set_text(record, "run", run);
+	etl_set_text(record, "subject", subject);
+	etl_set_number(record, "version", version);
+	etl_evidence_append(record);
 }
 
 static void

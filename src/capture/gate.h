@@ -5,4 +5,7 @@
 /* Raises while it is closed.  "run" may be NULL.  The caller checks the right to ask. */
 extern void etl_pass_gate(const char *subject, const char *run);
 
+/* Closes every gate for a run, while this version is open. */
+extern void etl_block_run(const char *run, const char *subject, int32 version);
+
 #endif

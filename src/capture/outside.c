@@ -2,10 +2,11 @@
 #include "postgres.h"
 
 #include "capture/clearance.h"
+#include "capture/gate.h"
+#include "capture/warnings.h"
 #include "diff/diff.h"
 #include "miscadmin.h"
 #include "model/call.h"
-#include "store/approvals.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/rights.h"
@@ -87,7 +88,6 @@ record(const char *subject, EtlObservation *observation, Context context)
 	const EtlPolicy *policy;
 	EtlDraft *draft;
 	List *changes;
-	ListCell *cell;
 
 	/* Loads that only confirm the shape may run long, and must not queue behind each other. */
 	if (head != NULL && etl_hash_equal(&head->digest, &observation->digest) &&
@@ -107,8 +107,7 @@ record(const char *subject, EtlObservation *observation, Context context)
 	etl_clear(list_make1(draft), policy);
 	etl_record_draft(draft);
 	etl_store_evidence(draft);
-	foreach(cell, draft->approvals)
-		etl_approval_use(((EtlApproval *) lfirst(cell))->id);
+	etl_spend_approvals(draft);
 	etl_warn_of_drift(list_make1(draft));
 	return &draft->version;
 }

@@ -177,12 +177,7 @@ extern void etl_conceal_predecessor(EtlDraft *draft);
 /* record.c */
 extern void etl_record_draft(EtlDraft *draft);
 
-/* Warns of drafts that stay open. */
-extern void etl_warn_of_drift(const List *drafts);
-
 /* Applies the deferred action of an overdue removal. */
 extern void etl_end_grace(const EtlVersion *head);
-
-extern void etl_block_run(const char *run, const char *subject, int32 version);
 
 #endif

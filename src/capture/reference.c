@@ -109,8 +109,6 @@ etl_reference_parse(const char *text)
 static EtlVersion *
 select_version(const EtlReference *reference, EtlVersion *head)
 {
-	EtlStanding standing;
-
 	switch (reference->selector)
 	{
 		case ETL_AT_VERSION:
@@ -118,8 +116,7 @@ select_version(const EtlReference *reference, EtlVersion *head)
 		case ETL_AT_PREVIOUS:
 			return etl_version_get(head->subject, head->version - 1);
 		case ETL_AT_BASELINE:
-			standing = etl_standing(head);
-			return etl_version_get(head->subject, etl_baseline_of(head, &standing));
+			return etl_version_get(head->subject, etl_standing(head).baseline);
 		case ETL_AT_TIME:
 			return etl_version_at(head->subject, reference->time);
 		case ETL_AT_CONTRACT:
@@ -185,7 +182,7 @@ readable_version(const EtlReference *reference)
 		etl_require_right(ETL_RIGHT_READ, reference->subject);
 		version = etl_reference_version(reference);
 	}
-	if (!etl_may_read(reader, version->subject, version->version, version->owner.oid))
+	if (!etl_may_read_version(reader, version))
 		etl_require_right_over(ETL_RIGHT_READ, etl_subject_unquoted(version->subject));
 	return version;
 }

@@ -7,6 +7,7 @@
 #include "lineage/results.h"
 #include "lineage/graph.h"
 #include "model/errcodes.h"
+#include "store/refusals.h"
 
 static List *
 blockers_of(const EtlFinding *finding, uint32 approved)

@@ -54,8 +54,7 @@ etl_conceal_predecessor(EtlDraft *draft)
 	List *findings = NIL;
 	ListCell *cell;
 
-	if (etl_may_read(etl_history_reader_for(version->owner.oid), version->subject,
-					 version->predecessor, draft->head->owner.oid))
+	if (etl_may_read_version(etl_history_reader_for(version->owner.oid), draft->head))
 		return;
 	foreach(cell, draft->matter->findings)
 	{

@@ -2,8 +2,6 @@
 #ifndef ETL_WORKER_H
 #define ETL_WORKER_H
 
-#include "store/approvals.h"
-
 /* Every errand also records what markers are waiting for. */
 typedef struct EtlErrand
 {

@@ -43,14 +43,14 @@ adapters_of(const char *subject)
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
 		const char *name = etl_text_of(record, "adapter");
-		void **slot = etl_map_slot(seen != NULL ? seen : (seen = etl_map_create(8)), name);
 
-		if (*slot == NULL && !etl_is_null(record, "shape"))
+		if (seen == NULL)
+			seen = etl_map_create(8);
+		if (etl_map_add(seen, name) && !etl_is_null(record, "shape"))
 			adapters = lappend(adapters, etl_adapter_create(name, etl_text_of(record, "presents"),
 															(int32) etl_number_of(record, "since"),
 															etl_observation_from_bytes(
 																etl_bytes_in(record, "shape"))));
-		*slot = unconstify(char *, name);
 	}
 	return adapters;
 }
@@ -157,8 +157,7 @@ etl_gaps_text(const List *gaps)
 const char *
 etl_adapter_fault(const EtlAdapter *adapter, const char *subject, EtlObservation **view)
 {
-	const EtlRelation *relation =
-		etl_relation_describe(etl_relation_by_subject(adapter->name), NULL);
+	const EtlRelation *relation = etl_relation_named(adapter->name);
 	const char *problem = etl_adapter_unfitness(relation, subject);
 	List *gaps;
 

@@ -1,4 +1,4 @@
-/* The walk over a contract's fields and keys.  Only what it states is compared. */
+/* The walk over a contract's fields.  Only what it states is compared. */
 #include "postgres.h"
 
 #include "contract/promises.h"
@@ -8,13 +8,12 @@
 #include "inspect/formats/schema_parts.h"
 #include "inspect/formats/tables.h"
 #include "miscadmin.h"
-#include "nodes/bitmapset.h"
 
 static void compare_members(EtlComparison *comparison, const EtlField *promised,
 							const EtlField *actual);
 
-static EtlDeviation *
-deviate(EtlComparison *comparison, EtlDeviation deviation, const char *note)
+void
+etl_deviate(EtlComparison *comparison, EtlDeviation deviation, const char *note)
 {
 	EtlDeviation *copy = palloc(sizeof(EtlDeviation));
 	EtlChange *change = deviation.change;
@@ -28,7 +27,6 @@ deviate(EtlComparison *comparison, EtlDeviation deviation, const char *note)
 	*copy = deviation;
 	copy->change = change;
 	comparison->deviations = lappend(comparison->deviations, copy);
-	return copy;
 }
 
 static EtlChange *
@@ -118,19 +116,20 @@ compare_labels(EtlComparison *comparison, const EtlField *promised, const EtlFie
 	if (!is_closed)
 	{
 		deviation.verdict = ETL_UNVERIFIABLE;
-		deviate(comparison, deviation, "Neither an enum nor a check limits it to these values.");
+		etl_deviate(comparison, deviation,
+					"Neither an enum nor a check limits it to these values.");
 	}
 	else if (deviation.labels != NIL)
 	{
 		deviation.verdict = ETL_VIOLATED;
-		deviate(comparison, deviation,
-				psprintf("The contract does not list %s.", etl_join(deviation.labels, ", ")));
+		etl_deviate(comparison, deviation,
+					psprintf("The contract does not list %s.", etl_join(deviation.labels, ", ")));
 	}
 	else if (etl_labels_outside(listed, found) != NIL)
 	{
 		deviation.change->breaks_readers = false;
 		deviation.change->breaks_writers = true;
-		deviate(comparison, deviation, "It has fewer values than the contract lists.");
+		etl_deviate(comparison, deviation, "It has fewer values than the contract lists.");
 	}
 }
 
@@ -149,19 +148,19 @@ compare_nulls(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 	deviation.change->breaks_readers = is_required;
 	deviation.change->breaks_writers = !is_required;
 	if (!is_required)
-		deviate(comparison, deviation, NULL);
+		etl_deviate(comparison, deviation, NULL);
 	/* PostgreSQL has no NOT NULL for an element or a member. */
 	else if (actual->nullability == ETL_NULLABILITY_UNSTATED ||
 			 (comparison->is_postgresql && actual->depth > 1))
 	{
 		deviation.verdict = ETL_UNVERIFIABLE;
 		deviation.change->after = NULL;
-		deviate(comparison, deviation, "The source does not state whether it can be null.");
+		etl_deviate(comparison, deviation, "The source does not state whether it can be null.");
 	}
 	else
 	{
 		deviation.verdict = ETL_VIOLATED;
-		deviate(comparison, deviation, "The contract requires a value.");
+		etl_deviate(comparison, deviation, "The contract requires a value.");
 	}
 }
 
@@ -173,11 +172,12 @@ compare_default(EtlComparison *comparison, const EtlField *promised, const EtlFi
 
 	if (stated != NULL && !(comparison->match->after->unstated & ETL_FACET(ETL_FACET_DEFAULTS)) &&
 		(found == NULL || strcmp(stated->logical, found->logical) != 0))
-		deviate(comparison,
-				(EtlDeviation){change_at(ETL_DEFAULT_CHANGED, promised, etl_expression_text(stated),
-										 etl_expression_text(found)),
-							   ETL_HOLDS, ETL_OF_NOTHING, promised, actual},
-				NULL);
+		etl_deviate(
+			comparison,
+			(EtlDeviation){change_at(ETL_DEFAULT_CHANGED, promised, etl_expression_text(stated),
+									 etl_expression_text(found)),
+						   ETL_HOLDS, ETL_OF_NOTHING, promised, actual},
+			NULL);
 }
 
 static void
@@ -190,7 +190,7 @@ report_hidden(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 	{
 		const EtlField *member = lfirst(cell);
 
-		deviate(
+		etl_deviate(
 			comparison,
 			(EtlDeviation){change_at(ETL_UNKNOWN_CHANGE, member, promised_type_text(member), NULL),
 						   ETL_UNVERIFIABLE, ETL_OF_TYPE, member, cover},
@@ -209,9 +209,9 @@ report_type(EtlComparison *comparison, const EtlField *promised, const EtlField 
 	if (change == NULL || change->kind < ETL_TYPE_WIDENED || change->kind > ETL_NESTED_CHANGED)
 		change = change_at(ETL_TYPE_CHANGED, promised, NULL, etl_type_text(&actual->type));
 	change->before = text;
-	deviate(comparison, (EtlDeviation){change, verdict, ETL_OF_TYPE, promised, actual},
-			verdict == ETL_VIOLATED ? psprintf("The contract promises %s.", text)
-									: "The source does not show whether this is its type.");
+	etl_deviate(comparison, (EtlDeviation){change, verdict, ETL_OF_TYPE, promised, actual},
+				verdict == ETL_VIOLATED ? psprintf("The contract promises %s.", text)
+										: "The source does not show whether this is its type.");
 }
 
 static void
@@ -222,11 +222,11 @@ compare_field(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (!etl_same_text(promised->name, actual->name))
-		deviate(comparison,
-				(EtlDeviation){change_at(ETL_FIELD_RENAMED, promised, etl_field_path(promised),
-										 etl_field_path(actual)),
-							   ETL_VIOLATED, ETL_OF_PRESENCE, promised, actual},
-				"The contract promises the old name.");
+		etl_deviate(comparison,
+					(EtlDeviation){change_at(ETL_FIELD_RENAMED, promised, etl_field_path(promised),
+											 etl_field_path(actual)),
+								   ETL_VIOLATED, ETL_OF_PRESENCE, promised, actual},
+					"The contract promises the old name.");
 	if (type == ETL_TYPE_KEPT)
 		compare_labels(comparison, promised, actual);
 	else if (type == ETL_TYPE_HIDES_MEMBERS)
@@ -268,7 +268,7 @@ report_missing(EtlComparison *comparison, const EtlField *promised, const EtlFie
 		etl_change_set_impact(deviation.change, ETL_CONDITIONAL);
 		note = "It has fewer types than the contract allows.";
 	}
-	deviate(comparison, deviation, note);
+	etl_deviate(comparison, deviation, note);
 }
 
 static void
@@ -290,164 +290,12 @@ compare_members(EtlComparison *comparison, const EtlField *promised, const EtlFi
 	foreach(cell, is_partial(match->before) ? NIL : actual->children)
 	{
 		if (etl_predecessor(match, lfirst(cell)) == NULL)
-			deviate(comparison,
-					(EtlDeviation){etl_field_addition(lfirst(cell)),
-								   is_union ? ETL_VIOLATED : ETL_HOLDS,
-								   is_union ? ETL_OF_TYPE : ETL_OF_NOTHING, promised, lfirst(cell)},
-					is_union ? "The contract does not allow this type." : NULL);
+			etl_deviate(comparison,
+						(EtlDeviation){
+							etl_field_addition(lfirst(cell)), is_union ? ETL_VIOLATED : ETL_HOLDS,
+							is_union ? ETL_OF_TYPE : ETL_OF_NOTHING, promised, lfirst(cell)},
+						is_union ? "The contract does not allow this type." : NULL);
 	}
-}
-
-static Bitmapset *
-field_set(const List *fields)
-{
-	Bitmapset *set = NULL;
-	ListCell *cell;
-
-	foreach(cell, fields)
-		set = bms_add_member(set, ((EtlField *) lfirst(cell))->index);
-	return set;
-}
-
-/* NIL if one of them is missing, which is reported as that alone. */
-static List *
-actual_fields(const EtlMatch *match, const EtlConstraint *promised)
-{
-	List *fields = NIL;
-	ListCell *cell;
-
-	foreach(cell, promised->body.fields)
-	{
-		const EtlField *field = etl_successor(match, lfirst(cell));
-
-		if (field == NULL)
-			return NIL;
-		fields = lappend(fields, unconstify(EtlField *, field));
-	}
-	return fields;
-}
-
-/* A partial index, or a key over periods, lets some values repeat. */
-static bool
-makes_unique(const EtlConstraint *constraint)
-{
-	return (constraint->kind == ETL_PRIMARY_KEY || constraint->kind == ETL_UNIQUE) &&
-		   strstr(constraint->body.logical, " WHERE ") == NULL &&
-		   strstr(constraint->body.logical, " PERIOD") == NULL;
-}
-
-bool
-etl_is_unique(const EtlComparison *comparison, const EtlField *field)
-{
-	ListCell *cell;
-
-	foreach(cell, comparison->constraints[field->index])
-	{
-		const EtlConstraint *constraint = lfirst(cell);
-
-		if (makes_unique(constraint) && list_length(constraint->body.fields) == 1)
-			return true;
-	}
-	return false;
-}
-
-static bool
-keeps(const EtlConstraint *actual, const EtlConstraint *promised, bool is_uniqueness,
-	  const Bitmapset *fields)
-{
-	Bitmapset *covered;
-	bool kept;
-
-	if (is_uniqueness
-			? !makes_unique(actual)
-			: actual->kind != promised->kind ||
-				  (promised->kind != ETL_PRIMARY_KEY && promised->kind != ETL_PARTITION_KEY &&
-				   strcmp(actual->body.logical, promised->body.logical) != 0))
-		return false;
-	covered = field_set(actual->body.fields);
-	kept = is_uniqueness ? bms_is_subset(covered, fields) : bms_equal(covered, fields);
-	bms_free(covered);
-	return kept;
-}
-
-const EtlConstraint *
-etl_keeper_of(const EtlComparison *comparison, const EtlConstraint *promised)
-{
-	List *fields = actual_fields(comparison->match, promised);
-	Bitmapset *set = field_set(fields);
-	bool is_uniqueness = promised->kind == ETL_UNIQUE && makes_unique(promised);
-	ListCell *field;
-	ListCell *cell;
-
-	foreach(field, fields)
-	{
-		foreach(cell, comparison->constraints[((EtlField *) lfirst(field))->index])
-		{
-			CHECK_FOR_INTERRUPTS();
-			if (keeps(lfirst(cell), promised, is_uniqueness, set))
-				return lfirst(cell);
-		}
-	}
-	return NULL;
-}
-
-static void
-compare_constraint(EtlComparison *comparison, const EtlConstraint *promised)
-{
-	const EtlShape *shape = comparison->match->after;
-	const List *fields = promised->body.fields;
-	bool is_key = promised->kind == ETL_PRIMARY_KEY;
-	bool is_partitioning = promised->kind == ETL_PARTITION_KEY;
-	const EtlConstraint *other = is_key			   ? comparison->key
-								 : is_partitioning ? comparison->partitioning
-												   : NULL;
-	EtlFacet facet = is_key			   ? ETL_FACET_KEY
-					 : is_partitioning ? ETL_FACET_PARTITIONING
-									   : ETL_FACET_CONSTRAINTS;
-	bool is_stated = !(shape->unstated & ETL_FACET(facet));
-	EtlDeviation deviation = {.aspect = ETL_OF_CONSTRAINT, .constraint = promised};
-
-	if (promised->kind >= ETL_REPLICA_IDENTITY || (is_partitioning && !is_stated) ||
-		actual_fields(comparison->match, promised) == NIL ||
-		etl_keeper_of(comparison, promised) != NULL)
-		return;
-	deviation.change =
-		etl_change_create(is_key			? ETL_KEY_CHANGED
-						  : is_partitioning ? ETL_PARTITION_CHANGED
-											: ETL_CONSTRAINT_REMOVED,
-						  list_length(fields) == 1 ? etl_field_path(linitial(fields)) : NULL,
-						  etl_expression_text(&promised->body),
-						  other != NULL ? etl_expression_text(&other->body) : NULL);
-	if (is_partitioning)
-		deviate(comparison, deviation, NULL);
-	else if (is_stated && (is_key || promised->kind == ETL_UNIQUE))
-	{
-		deviation.verdict = ETL_VIOLATED;
-		deviate(comparison, deviation,
-				psprintf("The contract promises %s.", deviation.change->before));
-	}
-	else
-	{
-		deviation.verdict = ETL_UNVERIFIABLE;
-		deviate(comparison, deviation, "The source shows no such constraint.");
-	}
-}
-
-static List **
-index_constraints(const EtlShape *shape)
-{
-	List **by_field = palloc0(sizeof(List *) * list_length(shape->fields));
-	ListCell *cell;
-
-	foreach(cell, shape->constraints)
-	{
-		const List *fields = ((EtlConstraint *) lfirst(cell))->body.fields;
-		int index = fields != NIL ? ((EtlField *) linitial(fields))->index : -1;
-
-		if (index >= 0)
-			by_field[index] = lappend(by_field[index], lfirst(cell));
-	}
-	return by_field;
 }
 
 static bool
@@ -463,14 +311,13 @@ etl_compare(EtlObservation *contract, EtlObservation *actual)
 	EtlComparison *comparison = palloc0(sizeof(EtlComparison));
 	const EtlShape *promised;
 	const EtlShape *shape;
-	ListCell *cell;
 
 	if (actual == NULL)
 	{
-		deviate(comparison,
-				(EtlDeviation){etl_change_create(ETL_SUBJECT_REMOVED, NULL, NULL, NULL),
-							   ETL_VIOLATED, ETL_OF_SUBJECT},
-				"The contract promises this subject.");
+		etl_deviate(comparison,
+					(EtlDeviation){etl_change_create(ETL_SUBJECT_REMOVED, NULL, NULL, NULL),
+								   ETL_VIOLATED, ETL_OF_SUBJECT},
+					"The contract promises this subject.");
 		return comparison;
 	}
 	promised = etl_observation_shape(contract);
@@ -479,12 +326,9 @@ etl_compare(EtlObservation *contract, EtlObservation *actual)
 	comparison->promises_sql = names_sql_types(etl_observation_provenance(contract).inspector);
 	comparison->is_postgresql =
 		strcmp(etl_observation_provenance(actual).inspector, "postgresql") == 0;
-	comparison->key = etl_shape_constraint(shape, ETL_PRIMARY_KEY);
-	comparison->partitioning = etl_shape_constraint(shape, ETL_PARTITION_KEY);
-	comparison->constraints = index_constraints(shape);
+	etl_index_constraints(comparison);
 	compare_members(comparison, &promised->root, &shape->root);
-	foreach(cell, promised->constraints)
-		compare_constraint(comparison, lfirst(cell));
+	etl_compare_constraints(comparison);
 	return comparison;
 }
 

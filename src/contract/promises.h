@@ -45,17 +45,24 @@ extern EtlComparison *etl_compare(EtlObservation *contract, EtlObservation *actu
 /* The worst verdict: violated, then unverifiable, then holds. */
 extern EtlVerdict etl_comparison_verdict(const EtlComparison *comparison);
 
-/* The actual constraint that keeps a promised key or uniqueness; NULL if none does. */
-extern const EtlConstraint *etl_keeper_of(const EtlComparison *comparison,
-										  const EtlConstraint *promised);
-
-extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *field);
-
 /* The only values that an actual field can hold, by its enum or by a check; NIL if unknown. */
 extern List *etl_closed_values(const EtlComparison *comparison, const EtlField *field);
 
 /* The values that a contract lists for a field; NIL if it lists none. */
 extern List *etl_promised_values(const EtlField *field);
+
+/* Adds a deviation, and gives its change the note and the impact of its verdict. */
+extern void etl_deviate(EtlComparison *comparison, EtlDeviation deviation, const char *note);
+
+/* promised_keys.c.  The first sets the comparison's last three members, which the others need. */
+extern void etl_index_constraints(EtlComparison *comparison);
+extern void etl_compare_constraints(EtlComparison *comparison);
+
+/* The actual constraint that keeps a promised key or uniqueness; NULL if none does. */
+extern const EtlConstraint *etl_keeper_of(const EtlComparison *comparison,
+										  const EtlConstraint *promised);
+
+extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *field);
 
 /* promised_types.c: what a field's own type, apart from labels and members, makes of a promise. */
 typedef enum EtlTypeVerdict

@@ -5,7 +5,6 @@
 #include "contract/contract.h"
 #include "contract/registry.h"
 #include "store/installation.h"
-#include "store/reviews.h"
 #include "store/rights.h"
 #include "store/signing.h"
 
@@ -90,7 +89,6 @@ void
 etl_contract_append(const EtlContract *contract)
 {
 	EtlRecord *record = etl_record_create("contract_log");
-	struct varlena *promise = (void *) DatumGetPointer(etl_observation_datum(contract->promise));
 
 	etl_set_text(record, "subject", contract->subject);
 	etl_set_number(record, "revision", contract->revision);
@@ -101,7 +99,7 @@ etl_contract_append(const EtlContract *contract)
 	etl_set_text(record, "version", contract->version);
 	etl_set_hash(record, "document_hash", &contract->document_hash);
 	etl_set_hash(record, "fingerprint", &contract->promise->fingerprint);
-	etl_set_bytes(record, "promise", etl_bytes_of_varlena(promise));
+	etl_set_bytes(record, "promise", etl_bytes_of_datum(etl_observation_datum(contract->promise)));
 	etl_evidence_append(record);
 }
 
@@ -155,8 +153,7 @@ etl_visible_version(const char *subject, int32 number)
 {
 	const EtlVersion *version = number > 0 ? etl_version_get(subject, number) : NULL;
 
-	return version != NULL &&
-				   etl_may_read(etl_history_reader(), subject, number, version->owner.oid)
+	return version != NULL && etl_may_read_version(etl_history_reader(), version)
 			   ? etl_version_observation(version)
 			   : NULL;
 }
@@ -167,15 +164,6 @@ etl_latest_number(const char *subject)
 	const EtlVersion *head = etl_version_latest(subject);
 
 	return head != NULL ? head->version : 0;
-}
-
-int32
-etl_baseline_number(const char *subject)
-{
-	const EtlVersion *head = etl_version_latest(subject);
-	EtlStanding standing = etl_standing(head);
-
-	return head != NULL ? etl_baseline_of(head, &standing) : 0;
 }
 
 void

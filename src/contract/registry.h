@@ -3,7 +3,7 @@
 #define ETL_REGISTRY_H
 
 #include "contract/promises.h"
-#include "store/record.h"
+#include "store/reviews.h"
 
 #define ETL_HIDDEN_CONTRACT "The contract dates from another role's table, and is not shown."
 
@@ -43,7 +43,6 @@ extern EtlComparison *etl_contract_compare(const EtlContract *contract, EtlObser
 /* A version's shape, or NULL if it has none or the current role may not see it. */
 extern EtlObservation *etl_visible_version(const char *subject, int32 number);
 extern int32 etl_latest_number(const char *subject);
-extern int32 etl_baseline_number(const char *subject);
 
 extern void etl_reject_unknown_subject(const char *subject) pg_attribute_noreturn();
 

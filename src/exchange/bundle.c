@@ -40,8 +40,8 @@ checked(const char *text)
 	return text;
 }
 
-EtlParcel
-etl_parcel_decode(EtlBytes *in)
+static EtlParcel
+decode_parcel(EtlBytes *in)
 {
 	EtlParcel parcel;
 
@@ -238,7 +238,7 @@ etl_bundle_next(EtlBundle *bundle, EtlParcel *parcel, EtlBytes *shape)
 {
 	if (bundle->rows.length == 0)
 		return false;
-	*parcel = etl_parcel_decode(&bundle->rows);
+	*parcel = decode_parcel(&bundle->rows);
 	*shape = etl_get_section(&bundle->rows);
 	if (!pg_str_endswith(parcel->evidence, ETL_EVIDENCE_SUFFIX) ||
 		strspn(parcel->evidence, "abcdefghijklmnopqrstuvwxyz_") != strlen(parcel->evidence))
@@ -255,7 +255,7 @@ call_pgcrypto(const char *name, EtlBytes bytes, const char *passphrase, const ch
 									   CStringGetTextDatum(etl_to_utf8(passphrase)),
 									   CStringGetTextDatum(options));
 
-	return etl_bytes_of_varlena((struct varlena *) DatumGetPointer(result));
+	return etl_bytes_of_datum(result);
 }
 
 EtlBytes

@@ -36,7 +36,6 @@ typedef struct EtlParcel
 } EtlParcel;
 
 extern void etl_parcel_encode(StringInfo out, const EtlParcel *parcel);
-extern EtlParcel etl_parcel_decode(EtlBytes *in);
 
 /*
  * A position is a list of marks, one for each table that has rows: every row up

@@ -216,12 +216,6 @@ origins_in(const char *index)
 	}
 }
 
-static int
-compare_names(const ListCell *a, const ListCell *b)
-{
-	return strcmp(lfirst(a), lfirst(b));
-}
-
 static void
 report_waiting(EtlRows *problems, const char *origin)
 {
@@ -240,18 +234,12 @@ etl_imported_verify(EtlRows *problems)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "etlantic imported rows",
 												  ALLOCSET_DEFAULT_SIZES);
 	List *names = list_concat(origins_in("import_log_origin"), origins_in("imported_rows_pkey"));
-	const char *last = NULL;
 	ListCell *cell;
 
-	names = list_concat(names, origins_in("inbox_origin"));
-	list_sort(names, compare_names);
-	foreach(cell, names)
+	foreach(cell, etl_sorted_set(list_concat(names, origins_in("inbox_origin"))))
 	{
-		if (etl_same_text(last, lfirst(cell)))
-			continue;
-		last = lfirst(cell);
-		verify_origin(problems, last, scratch);
-		report_waiting(problems, last);
+		verify_origin(problems, lfirst(cell), scratch);
+		report_waiting(problems, lfirst(cell));
 	}
 }
 

@@ -26,7 +26,7 @@ is_name(const char *name)
 static EtlBytes
 secret_of(const EtlOrigin *origin)
 {
-	return etl_bytes_of_varlena((struct varlena *) DatumGetPointer(origin->secret));
+	return etl_bytes_of_datum(origin->secret);
 }
 
 static EtlCursor *

@@ -74,9 +74,7 @@ first_needed(const Pruning *pruning, const EtlVersion *head)
 {
 	const EtlVersion *at_cutoff = etl_version_at(head->subject, pruning->cutoff);
 	const int32 *followed = etl_map_get(pruning->followed, head->subject);
-	EtlStanding standing = etl_standing(head);
-	int32 baseline = etl_baseline_of(head, &standing);
-	int32 first = Min(head->version - 1, baseline);
+	int32 first = Min(head->version - 1, etl_standing(head).baseline);
 
 	first = Min(first, at_cutoff != NULL ? at_cutoff->version : 0);
 	return followed != NULL ? Min(first, *followed) : first;

@@ -297,10 +297,10 @@ claim(Analysis *analysis, Effect *effect)
 	ListCell *cell;
 
 	if (effect->extent != SOME_FIELDS)
-		return etl_first_time(analysis, key);
+		return etl_map_add(analysis->seen, key);
 	foreach(cell, effect->fields)
 	{
-		if (etl_first_time(analysis, psprintf("f %s %s", (char *) lfirst(cell), key)))
+		if (etl_map_add(analysis->seen, psprintf("f %s %s", (char *) lfirst(cell), key)))
 			fields = lappend(fields, lfirst(cell));
 	}
 	effect->fields = fields;

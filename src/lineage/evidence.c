@@ -4,6 +4,7 @@
 #include "lineage/evidence.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/formatting.h"
 
 #define MAX_WARNINGS 1000
 
@@ -15,12 +16,9 @@ etl_evidence_read(EtlEvidence *evidence)
 {
 	static void (*const readers[lengthof(format_words)])(EtlEvidence *) = {
 		etl_lineage_read_dbt, etl_lineage_read_openlineage, etl_lineage_read_manual};
-	char *word = pstrdup(evidence->reading.format);
-	int format;
+	const char *word = evidence->reading.format;
+	int format = etl_word_require(&formats, asc_tolower(word, strlen(word)));
 
-	for (char *c = word; *c != '\0'; c++)
-		*c = (char) pg_ascii_tolower(*c);
-	format = etl_word_require(&formats, word);
 	evidence->reading.format = format_words[format];
 	evidence->warned = etl_map_create(16);
 	etl_reading_require_text(&evidence->reading);

@@ -109,11 +109,8 @@ has_consumers(EtlGraph *graph)
 
 			if (!etl_use_is_symlink(use) && !use->is_part)
 				return true;
-			if (etl_use_is_symlink(use) && etl_map_get(seen, use->writes) == NULL)
-			{
-				*etl_map_slot(seen, use->writes) = use;
+			if (etl_use_is_symlink(use) && etl_map_add(seen, use->writes))
 				names = etl_append_text(names, use->writes);
-			}
 		}
 	}
 	return false;

@@ -145,16 +145,6 @@ etl_report_whole(const Contact *contact, bool is_reached, const char *cause)
 		consumer->whole = reach;
 }
 
-bool
-etl_first_time(Analysis *analysis, const char *key)
-{
-	void **slot = etl_map_slot(analysis->seen, key);
-	bool is_first = *slot == NULL;
-
-	*slot = analysis;
-	return is_first;
-}
-
 void
 etl_report_columns(const Contact *contact, const List *paths, const char *cause)
 {
@@ -167,7 +157,8 @@ etl_report_columns(const Contact *contact, const List *paths, const char *cause)
 		const char *path = lfirst(cell);
 		EtlConsequence *reach;
 
-		if (path == NULL || !etl_first_time(contact->analysis, psprintf("r %p %s", consumer, path)))
+		if (path == NULL ||
+			!etl_map_add(contact->analysis->seen, psprintf("r %p %s", consumer, path)))
 			continue;
 		reach = palloc(sizeof(EtlConsequence));
 		*reach = *model;

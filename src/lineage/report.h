@@ -61,9 +61,6 @@ typedef struct Contact
 	int weakness;
 } Contact;
 
-/* Whether the analysis meets this key for the first time.  The key is not copied. */
-extern bool etl_first_time(Analysis *analysis, const char *key);
-
 /* Whether no reader can notice the change. */
 extern bool etl_is_imperceptible(const EtlChange *change);
 

@@ -26,7 +26,7 @@ is_visible(const EtlConsequence *reach, EtlHistoryReader *reader)
 
 	foreach(cell, reach->guards)
 	{
-		if (!etl_may_read(reader, lfirst(cell), 0, InvalidOid))
+		if (!etl_may_read_subject(reader, lfirst(cell)))
 			return false;
 	}
 	return true;

@@ -84,6 +84,13 @@ etl_bytes_of_varlena(const struct varlena *value)
 	return (EtlBytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 
+/* For a value that is not toasted. */
+static inline EtlBytes
+etl_bytes_of_datum(Datum value)
+{
+	return etl_bytes_of_varlena((struct varlena *) DatumGetPointer(value));
+}
+
 static inline EtlBytes
 etl_bytes_copy(EtlBytes bytes)
 {

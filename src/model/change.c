@@ -233,6 +233,16 @@ etl_changes_encode(StringInfo out, const List *changes)
 	}
 }
 
+EtlBytes
+etl_changes_bytes(const List *changes)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	etl_changes_encode(&out, changes);
+	return etl_bytes_of(&out);
+}
+
 List *
 etl_changes_decode(EtlBytes bytes)
 {

@@ -99,6 +99,7 @@ extern char *etl_change_summary(const EtlChange *change);
 
 extern EtlImpact etl_overall_impact_of(const List *changes);
 extern void etl_changes_encode(StringInfo out, const List *changes);
+extern EtlBytes etl_changes_bytes(const List *changes);
 extern List *etl_changes_decode(EtlBytes bytes);
 
 /* Covers the subject, both fingerprints and what each change is; not how it is worded. */

@@ -8,7 +8,7 @@
 static void
 write_side(StringInfo out, const char *key, const EtlHash *fingerprint)
 {
-	if (!etl_hash_equal(fingerprint, &(EtlHash){0}))
+	if (!etl_hash_is_absent(fingerprint))
 		etl_json_put_string(out, key, etl_hash_text(fingerprint));
 }
 

@@ -261,10 +261,8 @@ etl_distinct(const List *strings)
 
 	foreach(cell, strings)
 	{
-		void **slot = etl_map_slot(seen, lfirst(cell));
-
-		if (*slot == NULL)
-			firsts = lappend(firsts, *slot = lfirst(cell));
+		if (etl_map_add(seen, lfirst(cell)))
+			firsts = lappend(firsts, lfirst(cell));
 	}
 	return firsts;
 }

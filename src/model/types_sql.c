@@ -49,7 +49,7 @@ check_round_trip(EtlBytes received, const char *text, Datum (*from_text)(const c
 
 	pg_verifymbstr(text, (int) strlen(text), false);
 	value = from_text(text, ERRCODE_INVALID_BINARY_REPRESENTATION);
-	again = etl_bytes_of_varlena((struct varlena *) DatumGetPointer(value));
+	again = etl_bytes_of_datum(value);
 	if (again.length != received.length || memcmp(again.data, received.data, again.length) != 0)
 		etl_report_damage("The value is not in canonical form.");
 	return value;

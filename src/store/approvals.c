@@ -8,6 +8,7 @@
 #include "model/call.h"
 #include "store/approvals.h"
 #include "store/locks.h"
+#include "store/refusals.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"

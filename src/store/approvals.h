@@ -1,4 +1,4 @@
-/* Approvals, emergency windows, and the refusals that ask for them. */
+/* Approvals and emergency windows. */
 #ifndef ETL_APPROVALS_H
 #define ETL_APPROVALS_H
 
@@ -42,28 +42,5 @@ extern EtlApprovalFate etl_approval_fate(int64 id);
 /* Reserves it for this transaction.  False if it is spent, or another transaction has it. */
 extern bool etl_approval_claim(int64 id);
 extern void etl_approval_use(int64 id);
-
-/* One subject of a refused transaction. */
-typedef struct EtlRefusal
-{
-	const char *request;
-	EtlActor actor;
-	EtlChangeSet changes; /* the gated ones */
-	EtlAction action;
-	const char *profile;
-	int32 policy_revision;
-	const char *rule;
-	List *blockers;
-	List *consumers; /* as every reader of the subject may see them */
-	List *names;	 /* the same without pseudonyms, for those who may read the guards too */
-	List *guards;
-} EtlRefusal;
-
-extern void etl_refusal_encode(StringInfo out, const EtlRefusal *refusal);
-extern EtlRefusal etl_refusal_decode(EtlBytes *in);
-extern void etl_refusal_store(const EtlRefusal *refusal, TimestampTz time);
-
-/* The subjects of a request's latest refusal; NIL if it was never refused here. */
-extern List *etl_latest_refusal(const char *request);
 
 #endif

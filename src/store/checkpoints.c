@@ -103,7 +103,7 @@ etl_drop_unused_shapes(const char *shapes, const List *users)
 			char *key = etl_hex(digest.bytes, ETL_HASH_LENGTH);
 
 			if (etl_map_get(used, key) == NULL)
-				*etl_map_slot(used, key) = key;
+				etl_map_add(used, key);
 			else
 				pfree(key);
 		}

@@ -224,7 +224,7 @@ etl_bytes_in(EtlRecord *record, const char *column)
 
 	if (value == (Datum) 0)
 		return (EtlBytes){NULL, 0};
-	return etl_bytes_of_varlena((struct varlena *) DatumGetPointer(value));
+	return etl_bytes_of_datum(value);
 }
 
 /* A value of another length, which only tampering makes, counts as none. */

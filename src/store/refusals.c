@@ -1,8 +1,8 @@
-/* The record of transactions that the policy refused. */
+/* Passing, storing and finding refusals. */
 #include "postgres.h"
 
 #include "model/call.h"
-#include "store/approvals.h"
+#include "store/refusals.h"
 #include "store/settings.h"
 #include "store/signing.h"
 
@@ -28,8 +28,7 @@ etl_refusal_encode(StringInfo out, const EtlRefusal *refusal)
 	put_role(out, &refusal->actor.login);
 	put_role(out, &refusal->actor.role);
 	etl_put_optional_string(out, refusal->actor.application);
-	etl_put_section(out, etl_bytes_of_varlena((struct varlena *) DatumGetPointer(
-							 etl_change_set_datum(&refusal->changes))));
+	etl_put_section(out, etl_bytes_of_datum(etl_change_set_datum(&refusal->changes)));
 	etl_put_uint(out, refusal->action);
 	etl_put_string(out, refusal->profile);
 	etl_put_uint(out, refusal->policy_revision);
@@ -79,11 +78,8 @@ void
 etl_refusal_store(const EtlRefusal *refusal, TimestampTz time)
 {
 	EtlRecord *record = etl_record_create("refusal_log");
-	StringInfoData changes;
 	int64 id;
 
-	initStringInfo(&changes);
-	etl_changes_encode(&changes, refusal->changes.changes);
 	etl_set_number(record, "recorded_at", time);
 	etl_set_actor(record, &refusal->actor);
 	etl_set_text(record, "request", refusal->request);
@@ -98,7 +94,7 @@ etl_refusal_store(const EtlRefusal *refusal, TimestampTz time)
 				 etl_impact_word(etl_overall_impact_of(refusal->changes.changes)));
 	etl_set_hash(record, "prior", &refusal->changes.baseline);
 	etl_set_hash(record, "fingerprint", &refusal->changes.candidate);
-	etl_set_bytes(record, "changes", etl_bytes_of(&changes));
+	etl_set_bytes(record, "changes", etl_changes_bytes(refusal->changes.changes));
 	etl_set_texts(record, "blockers", refusal->blockers);
 	etl_set_texts(record, "consumers", refusal->consumers);
 	id = etl_evidence_append(record);

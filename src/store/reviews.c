@@ -96,6 +96,14 @@ consider(const EtlVersion **first, const EtlVersion *version)
 		*first = version;
 }
 
+static EtlStanding
+with_baseline(EtlStanding standing, const EtlVersion *head)
+{
+	standing.baseline =
+		standing.first_open != NULL ? standing.first_open->version - 1 : head->version;
+	return standing;
+}
+
 EtlStanding
 etl_recorded_standing(const EtlVersion *head)
 {
@@ -124,7 +132,7 @@ etl_recorded_standing(const EtlVersion *head)
 		if (etl_status_closes_gate(status))
 			consider(&standing.first_gated, version);
 	}
-	return standing;
+	return with_baseline(standing, head);
 }
 
 EtlStanding
@@ -137,16 +145,15 @@ etl_standing(const EtlVersion *head)
 		consider(&standing.first_open, head);
 		if (etl_status_closes_gate(etl_status_due(head)))
 			consider(&standing.first_gated, head);
+		standing = with_baseline(standing, head);
 	}
 	return standing;
 }
 
 int32
-etl_baseline_of(const EtlVersion *head, const EtlStanding *standing)
+etl_baseline_number(const char *subject)
 {
-	if (standing->first_open != NULL)
-		return standing->first_open->version - 1;
-	return head != NULL ? head->version : 0;
+	return etl_standing(etl_version_latest(subject)).baseline;
 }
 
 /* A concurrent review may have closed the version, so any that leaves it open "reopens" it. */

@@ -14,8 +14,9 @@ typedef struct EtlStatus
 
 typedef struct EtlStanding
 {
-	const EtlVersion *first_open;  /* NULL if none is open; the baseline is the one before it */
+	const EtlVersion *first_open;  /* NULL if none is open */
 	const EtlVersion *first_gated; /* NULL if the gate is open */
+	int32 baseline;				   /* its number; 0 if there is none */
 } EtlStanding;
 
 typedef struct EtlReview
@@ -46,9 +47,7 @@ extern EtlStatus etl_status_due(const EtlVersion *version);
  */
 extern EtlStanding etl_standing(const EtlVersion *head);
 extern EtlStanding etl_recorded_standing(const EtlVersion *head);
-
-/* The number of the baseline; 0 if there is none. */
-extern int32 etl_baseline_of(const EtlVersion *head, const EtlStanding *standing);
+extern int32 etl_baseline_number(const char *subject);
 
 extern void etl_review_append(const EtlVersion *version, const EtlReview *review);
 

@@ -22,7 +22,7 @@ typedef struct Grant
 
 static const char *const right_words[] = {"read", "record", "review", "admin", "redacted"};
 
-const EtlVocabulary etl_rights = ETL_VOCABULARY("right", right_words);
+static const EtlVocabulary rights = ETL_VOCABULARY("right", right_words);
 
 bool etl_output_is_masked;
 
@@ -41,17 +41,15 @@ load_grants(void)
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
 		Grant *grant = palloc(sizeof(Grant));
-		void **slot;
 
 		grant->grantee = etl_role_of(record, "grantee");
-		grant->right = (EtlRight) etl_word_of(record, "right", &etl_rights, ETL_RIGHT_READ);
+		grant->right = (EtlRight) etl_word_of(record, "right", &rights, ETL_RIGHT_READ);
 		grant->subjects = etl_text_of(record, "subjects");
 		grant->granted = etl_bool_of(record, "granted");
-		slot = etl_map_slot(
-			seen, psprintf("%u %d %s", grant->grantee.oid, grant->right, grant->subjects));
-		if (*slot == NULL && grant->granted)
+		if (etl_map_add(seen,
+						psprintf("%u %d %s", grant->grantee.oid, grant->right, grant->subjects)) &&
+			grant->granted)
 			grants = lappend(grants, grant);
-		*slot = grant;
 	}
 	return grants;
 }
@@ -90,7 +88,7 @@ etl_has_right(Oid role, EtlRight right, const char *subject)
 	if (etl_has_right_over(role, right, etl_subject_unquoted(subject)))
 		return true;
 	return right == ETL_RIGHT_READ && role == GetUserId() &&
-		   etl_may_read(etl_history_reader(), subject, 0, InvalidOid);
+		   etl_may_read_subject(etl_history_reader(), subject);
 }
 
 static bool
@@ -200,8 +198,7 @@ static Grant
 begin_change(FunctionCallInfo fcinfo, const char *function)
 {
 	const char *role = etl_text_arg(fcinfo, 0, "role");
-	Grant grant = {.right =
-					   (EtlRight) etl_word_require(&etl_rights, etl_text_arg(fcinfo, 1, "right")),
+	Grant grant = {.right = (EtlRight) etl_word_require(&rights, etl_text_arg(fcinfo, 1, "right")),
 				   .subjects = etl_pattern_canonical(etl_text_arg(fcinfo, 2, "subjects"))};
 
 	etl_require_right_over(ETL_RIGHT_ADMIN, grant.subjects);
@@ -257,7 +254,7 @@ PG_FUNCTION_INFO_V1(etl_holds);
 Datum
 etl_holds(PG_FUNCTION_ARGS)
 {
-	EtlRight right = (EtlRight) etl_word_require(&etl_rights, etl_text_arg(fcinfo, 0, "right"));
+	EtlRight right = (EtlRight) etl_word_require(&rights, etl_text_arg(fcinfo, 0, "right"));
 
 	PG_RETURN_BOOL(etl_has_right_over(GetUserId(), right, etl_text_arg(fcinfo, 1, "subjects")));
 }

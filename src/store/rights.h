@@ -2,9 +2,7 @@
 #ifndef ETL_RIGHTS_H
 #define ETL_RIGHTS_H
 
-#include "datatype/timestamp.h"
-#include "fmgr.h"
-#include "model/names.h"
+#include "store/versions.h"
 
 typedef enum EtlRight
 {
@@ -17,8 +15,6 @@ typedef enum EtlRight
 
 /* Only while this is set, by src/exchange/redacted.c, does "redacted" include "read". */
 extern bool etl_output_is_masked;
-
-extern const EtlVocabulary etl_rights;
 
 /* The patterns over which grants give a role this right, or one that includes it. */
 extern List *etl_granted_patterns(Oid role, EtlRight right);
@@ -55,6 +51,8 @@ extern EtlHistoryReader *etl_reader_of_call(FunctionCallInfo fcinfo);
 
 /* Version 0 is the latest.  "owner" is the version's, or InvalidOid to look it up. */
 extern bool etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid owner);
+extern bool etl_may_read_subject(EtlHistoryReader *reader, const char *subject);
+extern bool etl_may_read_version(EtlHistoryReader *reader, const EtlVersion *version);
 
 /*
  * Contracts, adapters, sinks and checkpoints stay with a name.  Whoever holds it sees

@@ -19,7 +19,6 @@ typedef struct Bounds
 
 struct EtlSeal
 {
-	MemoryContext memory;
 	bool given;
 	EtlHash expected;
 	List *tables;
@@ -100,7 +99,6 @@ etl_seal_begin(const char *text)
 {
 	EtlSeal *seal = palloc0(sizeof(EtlSeal));
 
-	seal->memory = CurrentMemoryContext;
 	seal->given = text != NULL;
 	if (seal->given)
 		parse(seal, text);

@@ -247,12 +247,6 @@ shape_cursor(const EtlHash *digest)
 	return cursor;
 }
 
-bool
-etl_shape_is_stored(const EtlHash *digest)
-{
-	return etl_cursor_finds(shape_cursor(digest));
-}
-
 void
 etl_shape_store(const EtlObservation *observation)
 {
@@ -264,7 +258,7 @@ etl_shape_store(const EtlObservation *observation)
 		last_stored.length = observation->content.length;
 		memcpy(last_stored.content, observation->content.data, last_stored.length);
 	}
-	if (etl_shape_is_stored(&observation->digest))
+	if (etl_cursor_finds(shape_cursor(&observation->digest)))
 		return;
 	record = etl_record_create("shapes");
 	etl_set_hash(record, "digest", &observation->digest);

@@ -92,7 +92,6 @@ extern List *etl_recorded_subjects(void);
 extern EtlObservation *etl_version_observation(const EtlVersion *version);
 extern EtlChangeSet *etl_version_changes(const EtlVersion *version);
 
-extern bool etl_shape_is_stored(const EtlHash *digest);
 extern void etl_shape_store(const EtlObservation *observation);
 
 /*

@@ -48,10 +48,8 @@ readable_version(FunctionCallInfo fcinfo)
 	const char *subject = etl_text_arg(fcinfo, 0, "subject");
 	const EtlVersion *version = etl_version_get(subject, PG_GETARG_INT32(1));
 
-	return version != NULL && etl_may_read(etl_reader_of_call(fcinfo), subject, version->version,
-										   version->owner.oid)
-			   ? version
-			   : NULL;
+	return version != NULL && etl_may_read_version(etl_reader_of_call(fcinfo), version) ? version
+																						: NULL;
 }
 
 PG_FUNCTION_INFO_V1(etl_subject_standing);
@@ -61,17 +59,15 @@ etl_subject_standing(PG_FUNCTION_ARGS)
 	const EtlVersion *head = readable_version(fcinfo);
 	EtlStanding standing;
 	EtlRows *row;
-	int32 baseline;
 
 	if (head == NULL)
 		PG_RETURN_NULL();
 	standing = etl_standing(head);
-	baseline = etl_baseline_of(head, &standing);
 	row = etl_row_begin(fcinfo);
 	etl_rows_add_text(
 		row,
 		etl_states.words[etl_status_due(standing.first_open ? standing.first_open : head).state]);
-	etl_rows_add(row, Int32GetDatum(baseline), baseline == 0);
+	etl_rows_add(row, Int32GetDatum(standing.baseline), standing.baseline == 0);
 	etl_rows_add_bool(row, standing.first_gated == NULL);
 	return etl_row_datum(row);
 }
@@ -190,7 +186,7 @@ etl_field_history(PG_FUNCTION_ARGS)
 		MemoryContextSwitchTo(turns[turn]);
 		version = etl_version_read(record);
 		/* To a reader who may not see it, a version is one in which the subject is absent. */
-		if (!etl_may_read(reader, subject, version->version, version->owner.oid))
+		if (!etl_may_read_version(reader, version))
 			version->digest = (EtlHash){0};
 		/* After pruned versions, we cannot tell which of them brought a definition. */
 		if (version->version != ++expected)

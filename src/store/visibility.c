@@ -83,7 +83,7 @@ first_readable(EtlHistoryReader *reader, const char *subject)
 
 	if (etl_any_pattern_matches(reader->patterns, etl_subject_unquoted(subject)))
 		return BY_GRANT;
-	relation = etl_relation_describe(etl_relation_by_subject(subject), NULL);
+	relation = etl_relation_named(subject);
 	if (relation == NULL || !etl_relation_kind_has_shape(relation->kind) ||
 		!includes(reader, relation->owner))
 		return NO_VERSION;
@@ -140,6 +140,18 @@ etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid o
 	return verdict->owns_latest;
 }
 
+bool
+etl_may_read_subject(EtlHistoryReader *reader, const char *subject)
+{
+	return etl_may_read(reader, subject, 0, InvalidOid);
+}
+
+bool
+etl_may_read_version(EtlHistoryReader *reader, const EtlVersion *version)
+{
+	return etl_may_read(reader, version->subject, version->version, version->owner.oid);
+}
+
 /* For a reader who holds the name.  0 if nothing of its past is another role's. */
 static int32
 predecessor_of(EtlHistoryReader *reader, const char *subject)
@@ -159,7 +171,7 @@ predecessor_of(EtlHistoryReader *reader, const char *subject)
 bool
 etl_holder_may_read(EtlHistoryReader *reader, const char *subject, int32 version)
 {
-	return etl_may_read(reader, subject, 0, InvalidOid) &&
+	return etl_may_read_subject(reader, subject) &&
 		   (predecessor_of(reader, subject) < Max(version, 1) ||
 			owned(reader, etl_version_get(subject, version)));
 }
@@ -171,7 +183,7 @@ etl_holder_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampT
 	const EtlVersion *removal;
 	const EtlVersion *then;
 
-	if (!etl_may_read(reader, subject, 0, InvalidOid))
+	if (!etl_may_read_subject(reader, subject))
 		return false;
 	if (predecessor_of(reader, subject) == 0)
 		return true;
@@ -186,7 +198,7 @@ etl_holder_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampT
 bool
 etl_owner_may_read_at(const char *subject, TimestampTz time)
 {
-	const EtlRelation *relation = etl_relation_describe(etl_relation_by_subject(subject), NULL);
+	const EtlRelation *relation = etl_relation_named(subject);
 	const EtlVersion *head = etl_version_latest(subject);
 	Oid owner = relation != NULL ? relation->owner : head != NULL ? head->owner.oid : InvalidOid;
 
@@ -232,8 +244,7 @@ may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time)
 	if (verdict_for(reader, subject)->readable_from == BY_GRANT)
 		return true;
 	then = etl_version_at(subject, time);
-	return etl_version_is_present(then) &&
-		   etl_may_read(reader, subject, then->version, then->owner.oid);
+	return etl_version_is_present(then) && etl_may_read_version(reader, then);
 }
 
 PG_FUNCTION_INFO_V1(etl_readable_at);

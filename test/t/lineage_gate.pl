@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use EtlanticTest qw(start_node);
+use EtlanticTest qw(start_node error_of);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
@@ -19,9 +19,7 @@ sub query
 sub attempt
 {
 	my ($sql) = @_;
-	my (undef, undef, $messages) = $node->psql($database, $sql);
-
-	return $messages;
+	return error_of($node, $database, $sql);
 }
 
 sub passes

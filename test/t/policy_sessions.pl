@@ -2,7 +2,7 @@
 use strict;
 use warnings;
 
-use EtlanticTest qw(start_node);
+use EtlanticTest qw(start_node error_of);
 use IPC::Run;
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
@@ -20,9 +20,7 @@ sub query
 sub attempt
 {
 	my ($sql) = @_;
-	my (undef, undef, $messages) = $node->psql($database, $sql);
-
-	return $messages;
+	return error_of($node, $database, $sql);
 }
 
 sub approve

@@ -18,7 +18,6 @@ typedef struct EtlRelation
 	Oid relid;
 	Oid namespace;
 	Oid owner;
-	Oid row_type;
 	char kind;
 	char persistence;
 	char replica_identity;
@@ -32,6 +31,7 @@ extern EtlRelation *etl_relation_describe(Oid relid, Snapshot snapshot);
 
 /* The relation that has a canonical local name now, or InvalidOid.  Checks no privilege. */
 extern Oid etl_relation_by_subject(const char *subject);
+extern EtlRelation *etl_relation_named(const char *subject);
 
 /* A table, view, materialized view or foreign table. */
 extern bool etl_relation_kind_has_shape(char kind);

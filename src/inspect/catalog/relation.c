@@ -41,7 +41,6 @@ describe_row(Form_pg_class row, Snapshot snapshot)
 	*relation = (EtlRelation){.relid = row->oid,
 							  .namespace = row->relnamespace,
 							  .owner = row->relowner,
-							  .row_type = row->reltype,
 							  .kind = row->relkind,
 							  .persistence = row->relpersistence,
 							  .replica_identity = row->relreplident,
@@ -95,6 +94,12 @@ etl_relation_kind_has_shape(char kind)
 {
 	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_VIEW ||
 		   kind == RELKIND_MATVIEW || kind == RELKIND_FOREIGN_TABLE;
+}
+
+EtlRelation *
+etl_relation_named(const char *subject)
+{
+	return etl_relation_describe(etl_relation_by_subject(subject), NULL);
 }
 
 bool
