@@ -21,6 +21,7 @@ void
 _PG_init(void)
 {
 	etl_statement_end_hook = etl_announce_statement;
+	etl_gate_closed_hook = etl_announce_closed_gate;
 	etl_was_decided_hook = etl_sink_decided;
 	etl_sink_errand_hook = etl_sink_errand;
 	etl_store_init();

@@ -69,6 +69,8 @@ CREATE FUNCTION etlantic.publication_barrier(name text, barrier bigint) RETURNS 
     AS 'MODULE_PATHNAME', 'etl_publication_barrier' LANGUAGE c STRICT;
 CREATE FUNCTION etlantic.publication_receipt(name text, slot text, applied bigint) RETURNS void
     AS 'MODULE_PATHNAME', 'etl_publication_receipt' LANGUAGE c STRICT;
+CREATE FUNCTION etlantic.publication_gate_is_open(name text, subject text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_publication_gate_is_open' LANGUAGE c STRICT;
 CREATE FUNCTION etlantic.publication_number(name text, subject text) RETURNS integer
     AS 'MODULE_PATHNAME', 'etl_publication_number' LANGUAGE c STRICT;
 

@@ -11,11 +11,15 @@ typedef void (*EtlStatementEndHook)(int first_note);
 typedef bool (*EtlWasDecidedHook)(const char *subject, const EtlHash *before, const EtlHash *after,
 								  const EtlPolicy *policy);
 
+/* A commit has recorded a version that closes the subject's gate.  It has the capture lock. */
+typedef void (*EtlGateClosedHook)(const char *subject);
+
 /* The part of an errand that concerns a sink. */
 typedef void (*EtlSinkErrandHook)(const char *sink);
 
 extern EtlStatementEndHook etl_statement_end_hook;
 extern EtlWasDecidedHook etl_was_decided_hook;
+extern EtlGateClosedHook etl_gate_closed_hook;
 extern EtlSinkErrandHook etl_sink_errand_hook;
 
 #endif

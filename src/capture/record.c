@@ -1,10 +1,13 @@
 /* Writing a judged draft, and what follows from it. */
 #include "postgres.h"
 
+#include "capture/hooks.h"
 #include "capture/commit.h"
 #include "capture/plan.h"
 #include "capture/report.h"
 #include "capture/warnings.h"
+
+EtlGateClosedHook etl_gate_closed_hook;
 
 static void
 resolve_open_drift(EtlDraft *draft)
@@ -57,6 +60,8 @@ etl_record_draft(EtlDraft *draft)
 	version->gated_from =
 		first_or_own(draft->standing.first_gated, etl_status_closes_gate(status), version);
 	etl_version_append(version, draft->head);
+	if (etl_status_closes_gate(status))
+		etl_gate_closed_hook(version->subject);
 	if (version->action >= ETL_NOTIFY)
 		announce("schema_drift", version, version->action);
 }

@@ -14,11 +14,12 @@ our @EXPORT_OK = qw(new_node start_node shared_path watched_database problems er
 my $SETTINGS = dirname(__FILE__) . '/../scripts/server.conf';
 
 # A cluster that is not started yet: UTF8, C locale, superuser "postgres", ready to be a primary or
-# a publisher. Any arguments after the name are more lines for postgresql.conf.
+# a publisher. Any arguments after the name are more lines for postgresql.conf, but for a first
+# one that is a hash of PostgreSQL::Test::Cluster's parameters.
 sub new_node
 {
 	my ($name, @settings) = @_;
-	my $node = PostgreSQL::Test::Cluster->new($name // 'main');
+	my $node = PostgreSQL::Test::Cluster->new($name // 'main', ref $settings[0] ? %{ shift @settings } : ());
 
 	# Every client that the test starts from now on needs this.
 	$ENV{PGUSER} = 'postgres';    ## no critic (RequireLocalizedPunctuationVars)

@@ -6,6 +6,7 @@ use warnings;
 
 use EtlanticTest qw(start_node);
 use Exporter qw(import);
+use File::Basename qw(dirname);
 use Test::More;
 use Time::HiRes qw(time usleep);
 
@@ -15,13 +16,15 @@ our @EXPORT_OK = qw(start_pair conninfo subscribe sql error await rows_query equ
 # The pair that was started.
 my ($source, $destination);
 
-# Any arguments are more settings for the destination.
+# Any arguments are more settings for the destination. Under "make pg-upgrade" the source is the
+# older server.
 sub start_pair
 {
 	my @settings = @_;
 	my @common = ('client_min_messages = error', 'log_statement = none', 'autovacuum = off');
+	my %installation = map { (install_path => dirname($_)) } $ENV{ETLANTIC_OLD_BINDIR} // ();
 
-	$source = start_node('source', @common, 'max_wal_senders = 20');
+	$source = start_node('source', \%installation, @common, 'max_wal_senders = 20');
 	$destination = start_node('destination', @common, 'wal_retrieve_retry_interval = 50ms',
 		'wal_receiver_status_interval = 1s', 'max_logical_replication_workers = 8', @settings);
 	sql($_, 'CREATE EXTENSION etlantic CASCADE; SELECT etl_watch()') for $source, $destination;

@@ -117,6 +117,22 @@ paused('public.u', 'refused a row', 'a conflict pauses too');
 is(decide('resync', 'public.u'), '', 'and can be resynced');
 equal('public.u', "which takes the source's row", 'id, w, x', 'id, v, x');
 
+sql($source, q{
+	SELECT etl_policy_set('wary', '{"rules": [{"kind": ["field_added", "constraint_added"], "action": "quarantine"}]}');
+	SELECT etl_watch(profile => 'wary')});
+for my $change ('q int DEFAULT 3', 'CHECK (id <> 0)')
+{
+	my $before = sql($destination, 'SELECT u::text FROM u ORDER BY 1');
+
+	sql($source, "BEGIN; UPDATE u SET w = w + 1; ALTER TABLE u ADD $change; COMMIT");
+	paused('public.u', 'gate at the source is closed', "a quarantine at the source pauses the sink: $change");
+	is(sql($destination, 'SELECT u::text FROM u ORDER BY 1'), $before, 'before that transaction');
+	like(decide('apply', 'public.u'), qr/closed at the source/, 'whatever is decided here');
+	sql($source, q{SELECT etl_schema_acknowledge('u@latest')});
+	equal('public.u', 'until the gate opens', 'id, w, q', 'id, v, q');
+}
+sql($source, q{SELECT etl_watch(profile => 'development')});
+
 sql($destination, q{
 	SELECT etl_policy_set('strict', '{"production": true, "rules": [{"kind": "field_added", "action": "require_approval"}]}');
 	SELECT etl_watch(profile => 'strict')});

@@ -202,6 +202,47 @@ etl_announce_truncation(Oid root)
 	etl_unbecome(impersonation);
 }
 
+/* A conditional request fails behind a waiter, even if we have a stronger lock. */
+static bool
+try_to_order(Oid relid)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	for (LOCKMODE mode = ShareRowExclusiveLock; mode <= AccessExclusiveLock; mode++)
+	{
+		if (etl_lock_held_by_me(&tag, mode))
+			return true;
+	}
+	return ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock);
+}
+
+/* The capture lock's holder may not wait, so a table that another has locked flows on. */
+void
+etl_announce_closed_gate(const char *subject)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_subject_is_uri(subject) ? NIL : etl_publications())
+	{
+		const EtlPublication *publication = lfirst(cell);
+		const EtlRelation *table = etl_included_table(publication, subject);
+		const EtlAnnouncement *last;
+		int32 missed;
+
+		if (table == NULL || !try_to_order(table->relid))
+			continue;
+		last = etl_last_announcement(publication->name, subject, &missed);
+		if (last != NULL && last->schema != NULL)
+			etl_store_announcement(
+				publication->name,
+				&(EtlAnnouncement){subject, last->number + 1, GetXLogInsertRecPtr(), last->schema,
+								   .omitted = last->omitted,
+								   .sends_whole_rows = last->sends_whole_rows, .closes_gate = true},
+				table, missed);
+	}
+}
+
 /* Each table is locked only while it is looked at, unless there is news of it. */
 void
 etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)

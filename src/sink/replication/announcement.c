@@ -27,6 +27,7 @@ etl_announcement_encode(const EtlAnnouncement *announcement)
 	etl_put_optional_string(&out, announcement->obstacle);
 	etl_put_strings(&out, announcement->omitted);
 	etl_put_uint(&out, announcement->sends_whole_rows);
+	etl_put_uint(&out, announcement->closes_gate);
 	etl_put_optional_string(&out, announcement->resync);
 	etl_put_uint(&out, announcement->lost_rows);
 	etl_put_strings(&out, announcement->rewritten);
@@ -52,6 +53,7 @@ etl_announcement_decode(EtlBytes in)
 	announcement->obstacle = etl_get_optional_string(&in);
 	announcement->omitted = etl_get_strings(&in);
 	announcement->sends_whole_rows = etl_get_uint(&in, 1);
+	announcement->closes_gate = etl_get_uint(&in, 1);
 	announcement->resync = etl_get_optional_string(&in);
 	announcement->lost_rows = etl_get_uint(&in, 1);
 	announcement->rewritten = etl_get_strings(&in);

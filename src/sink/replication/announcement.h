@@ -22,6 +22,7 @@ typedef struct EtlAnnouncement
 	const char *obstacle;  /* then, why not */
 	List *omitted;		   /* generated columns that a destination cannot compute */
 	bool sends_whole_rows; /* an update or a delete comes with all the old values */
+	bool closes_gate;	   /* then it says nothing else */
 
 	/* What happened to the rows, without their being sent. */
 	const char *resync; /* why no copy can follow, whatever columns it has */

@@ -12,6 +12,7 @@
 #include "sink/replication/retention.h"
 #include "store/installation.h"
 #include "store/locks.h"
+#include "store/reviews.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
@@ -190,6 +191,17 @@ etl_publication_barrier(PG_FUNCTION_ARGS)
 {
 	etl_send_row(publication_arg(fcinfo)->name, PG_GETARG_INT64(1), (EtlBytes){NULL, 0});
 	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_publication_gate_is_open);
+Datum
+etl_publication_gate_is_open(PG_FUNCTION_ARGS)
+{
+	const EtlVersion *head;
+
+	publication_arg(fcinfo);
+	head = etl_version_latest(etl_text_arg(fcinfo, 1, "subject"));
+	PG_RETURN_BOOL(etl_standing(head).first_gated == NULL);
 }
 
 /* Also discards the receipts of slots that are gone. */

@@ -8,6 +8,9 @@
  */
 extern void etl_announce_statement(int first_note);
 
+/* Has the destinations hold a table from this transaction on, until its gate opens. */
+extern void etl_announce_closed_gate(const char *subject);
+
 /* Sees to it that no idle slot keeps too much WAL.  Gives whether anything is published. */
 extern bool etl_tend_publications(void);
 

@@ -67,6 +67,8 @@ attempt_step(void *argument)
 					  attempt->verdict == ETL_APPLY_DROPPING ? ETL_DROP_COLUMNS : ETL_KEEP_COLUMNS);
 	if (ddl->doubt == NULL && ddl->statements != NIL && !sink->options.auto_apply)
 		ddl->doubt = "auto_apply is off";
+	if (step->announced->closes_gate)
+		ddl->doubt = ETL_REASON_CLOSED_GATE;
 	rejecting.kept = list_copy(sink->kept);
 	attempt->objection = etl_reject_step(&rejecting, &rejected, table);
 	attempt->may_reject = attempt->objection == NULL && !ddl->needs_resync;

@@ -31,7 +31,7 @@ hold(EtlSink *sink, void *error)
 {
 	EtlProposal *proposal;
 
-	if (sink->pending != 0 && !etl_replica_refused_row(sink))
+	if (sink->pending != 0 && !etl_replica_waits_because(sink, ETL_REASON_REFUSED_ROW))
 	{
 		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 		sink->pending = 0;

@@ -8,6 +8,7 @@
 
 #include "diff/diff.h"
 #include "miscadmin.h"
+#include "model/errcodes.h"
 #include "sink/column_type.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
@@ -122,10 +123,9 @@ etl_replica_reach(EtlSink *sink, const EtlStep *step)
 }
 
 bool
-etl_replica_refused_row(const EtlSink *sink)
+etl_replica_waits_because(const EtlSink *sink, const char *reason)
 {
-	return sink->pending != 0 &&
-		   etl_same_text(etl_proposal_find(sink->pending)->reason, ETL_REASON_REFUSED_ROW);
+	return sink->pending != 0 && etl_same_text(etl_proposal_find(sink->pending)->reason, reason);
 }
 
 EtlProposal *
@@ -222,6 +222,25 @@ audit(const char *event, const EtlProposal *proposal)
 }
 
 static void
+resume(EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
+{
+	sink->replica.verdicts =
+		lappend(sink->replica.verdicts,
+				psprintf(VERDICT_FORMAT, proposal->to_version, verdict, proposal->id));
+	sink->replica.phase = ETL_REPLICA_FLOWING;
+	sink->replica.note = NULL;
+	sink->pending = 0;
+	etl_sink_store(sink, NULL);
+}
+
+void
+etl_replica_pass_gate(EtlSink *sink)
+{
+	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+	resume(sink, etl_proposal_find(sink->pending), ETL_APPLY);
+}
+
+static void
 require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
 {
 	const char *objection = sink->replica.note;
@@ -232,10 +251,15 @@ require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlVerdictKin
 				errhint("Run SELECT etl_sink_resync(" INT64_FORMAT "). If the source's table is "
 						"gone for good, use etl_sink_remove().",
 						proposal->id));
-	if (etl_replica_refused_row(sink))
+	if (etl_replica_waits_because(sink, ETL_REASON_REFUSED_ROW))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("proposal " INT64_FORMAT " is about a row, and has no DDL", proposal->id),
 				errhint("Remove the cause and CALL etl_sink_sync(), or resync the sink."));
+	if (etl_replica_waits_because(sink, ETL_REASON_CLOSED_GATE))
+		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+				errmsg("the gate of %s is closed at the source", sink->subject),
+				errhint("Correct the table there, or have a reviewer run "
+						"etl_schema_acknowledge()."));
 	if (verdict != ETL_REJECT && proposal->needs_resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", proposal->id,
@@ -262,14 +286,8 @@ etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlVerdictKind verdict)
 	proposal->error = NULL;
 	etl_proposal_store(proposal);
 	audit(verdict == ETL_REJECT ? "sink_rejected" : "sink_applied", proposal);
-	sink->replica.verdicts =
-		lappend(sink->replica.verdicts,
-				psprintf(VERDICT_FORMAT, proposal->to_version, verdict, proposal->id));
-	sink->replica.phase = ETL_REPLICA_FLOWING;
-	sink->replica.note = NULL;
-	sink->pending = 0;
 	sink->sponsor = etl_actor(GetUserId());
-	etl_sink_store(sink, NULL);
+	resume(sink, proposal, verdict);
 }
 
 void

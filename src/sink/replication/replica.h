@@ -6,6 +6,7 @@
 #include "sink/step.h"
 
 #define ETL_REASON_REFUSED_ROW "the destination refused a row"
+#define ETL_REASON_CLOSED_GATE "its gate at the source is closed"
 
 /* What a person decided for an announcement that the stream has still to deliver again. */
 typedef enum EtlVerdictKind
@@ -23,8 +24,11 @@ extern EtlStep *etl_replica_step(const EtlSink *sink, const EtlAnnouncement *ann
 /* Moves the sink past the step, in memory. */
 extern void etl_replica_reach(EtlSink *sink, const EtlStep *step);
 
-/* Whether that is what its pending proposal is about. */
-extern bool etl_replica_refused_row(const EtlSink *sink);
+/* Whether it has a pending proposal with this reason. */
+extern bool etl_replica_waits_because(const EtlSink *sink, const char *reason);
+
+/* Lets a sink that is held at a closed gate go on. */
+extern void etl_replica_pass_gate(EtlSink *sink);
 
 /* The pending proposal, or a new one.  "step" may be NULL. */
 extern EtlProposal *etl_replica_proposal(const EtlSink *sink, const EtlStep *step);

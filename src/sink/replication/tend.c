@@ -17,6 +17,7 @@
 #include "sink/replication/replica.h"
 #include "sink/replication/tending.h"
 #include "store/locks.h"
+#include "utils/builtins.h"
 
 static void
 split_off(EtlTending *tending, const EtlStream *parent, EtlSink *sink)
@@ -83,7 +84,8 @@ drop_unfit_members(EtlTending *tending, const EtlStream *stream)
 static bool
 got_past_refusal(const EtlStream *stream, const EtlSink *sink)
 {
-	return sink->replica.phase == ETL_REPLICA_FLOWING && etl_replica_refused_row(sink) &&
+	return sink->replica.phase == ETL_REPLICA_FLOWING &&
+		   etl_replica_waits_because(sink, ETL_REASON_REFUSED_ROW) &&
 		   etl_stream_position(stream) > stream->start;
 }
 
@@ -109,8 +111,17 @@ static bool
 may_try_again(const EtlTending *tending, const EtlSink *sink)
 {
 	return tending->pass->retry && sink->replica.phase == ETL_REPLICA_HELD &&
-		   (etl_replica_refused_row(sink) ||
-			strcmp(etl_proposal_find(sink->pending)->reason, ETL_REASON_FAILED) == 0);
+		   (etl_replica_waits_because(sink, ETL_REASON_REFUSED_ROW) ||
+			etl_replica_waits_because(sink, ETL_REASON_FAILED));
+}
+
+static bool
+gate_has_opened(const EtlTending *tending, const EtlSink *sink)
+{
+	return etl_replica_waits_because(sink, ETL_REASON_CLOSED_GATE) &&
+		   etl_remote_query(
+			   1, psprintf("SELECT 1 WHERE etlantic.publication_gate_is_open('%s', %s)",
+						   tending->feed->publication, quote_literal_cstr(sink->subject))) != NIL;
 }
 
 static void
@@ -122,6 +133,9 @@ tend_hold(EtlTending *tending, EtlStream *stream, EtlSink *sink)
 		sink->replica.phase = ETL_REPLICA_FLOWING;
 		etl_sink_store(sink, NULL);
 	}
+	if (gate_has_opened(tending, sink) && etl_lock_member(tending, sink) &&
+		gate_has_opened(tending, sink))
+		etl_replica_pass_gate(sink);
 	if (sink->replica.phase == ETL_REPLICA_FLOWING)
 		etl_set_stream_state(tending, stream, ETL_STREAM_STARTING);
 }
