@@ -1,8 +1,8 @@
 /* Writing a judged draft, and what follows from it. */
 #include "postgres.h"
 
-#include "capture/hooks.h"
 #include "capture/commit.h"
+#include "capture/hooks.h"
 #include "capture/plan.h"
 #include "capture/report.h"
 #include "capture/warnings.h"

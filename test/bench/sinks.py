@@ -19,7 +19,9 @@ def wait_for(server: Server, query: str) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def pair(extension: bool) -> tuple[Server, Server]:
+def pair(options: str | None) -> tuple[Server, Server]:
+    """Without options, it is a plain subscription."""
+    extension = options is not None
     source = Server()
     destination = Server(*(["shared_preload_libraries = etlantic"] if extension else []))
     conninfo = f"host={source.folder} port=5432 user=postgres dbname=postgres"
@@ -28,7 +30,7 @@ def pair(extension: bool) -> tuple[Server, Server]:
         for server in (source, destination):
             server.execute("CREATE EXTENSION etlantic CASCADE", "SELECT etl_watch()")
         source.execute("SELECT etl_sink_publish('p', '{public.*}')")
-        destination.execute(f"SELECT etl_sink_subscribe('p', '{conninfo}')",
+        destination.execute(f"SELECT etl_sink_subscribe('p', '{conninfo}', '{options}')",
                             "CALL etl_sink_sync()")
     else:
         source.execute("CREATE PUBLICATION p FOR TABLE t")
@@ -46,18 +48,23 @@ def deliver(source: Server, destination: Server, first: int, count: int) -> floa
 
 
 def run() -> Iterator[Figure]:
-    plain, ours = pair(False), pair(True)
-    times: dict[tuple[Server, Server], list[float]] = {plain: [], ours: []}
+    plain, ours = pair(None), pair("{}")
+    mapped = pair('{"exclude": ["a"], "rename": {"b": "d"}}')
+    sides = [plain, ours, mapped]
+    times: dict[tuple[Server, Server], list[float]] = {side: [] for side in sides}
     for number in range(ROUNDS):
-        for side in (plain, ours) if number % 2 else (ours, plain):
+        for side in sides[number % 3:] + sides[:number % 3]:
             times[side].append(deliver(*side, 1 + number * ROWS, ROWS))
-    source, destination = ours
-    expect("rows delivered", destination.value("SELECT count(*) FROM t"), 1 + ROUNDS * ROWS)
+    for _, destination in sides:
+        expect("rows delivered", destination.value("SELECT count(*) FROM t"), 1 + ROUNDS * ROWS)
     rates = {side: ROWS * 1000 / statistics.median(values) for side, values in times.items()}
     yield Figure("a plain subscription", rates[plain], "rows/s")
     yield Figure("a replicated sink", rates[ours], "rows/s")
     yield Figure("slower than plain", 100 * (1 - rates[ours] / rates[plain]), "%", at_most=10)
+    yield Figure("with exclude and rename", 100 * (1 - rates[mapped] / rates[plain]), "%",
+                 at_most=10)
 
+    source, destination = ours
     waits = []
     for number in range(ROUNDS):
         source.execute(f"ALTER TABLE t ADD n{number} int")

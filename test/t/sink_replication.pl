@@ -111,6 +111,11 @@ equal('app.a', 'and the label follows');
 
 sql($source, 'ALTER TABLE app.b ADD luck float8 DEFAULT random()');
 equal('app.b', 'a volatile default is backfilled without a person');
+sql($source, q{
+	CREATE DOMAIN app.positive AS int DEFAULT 3 CHECK (VALUE > 0);
+	BEGIN; COMMENT ON TABLE app.b IS 'b'; COMMENT ON TABLE app.a IS 'a'; COMMENT ON TABLE app.b IS NULL;
+	SELECT etl_watch(); ALTER TABLE app.b ADD level app.positive; COMMIT});
+equal('app.b', "as is a domain's, even in a transaction that calls etl_watch()");
 sql($source, 'ALTER TABLE app.b DROP CONSTRAINT b_pkey, ADD PRIMARY KEY (v); UPDATE app.b SET id = 0');
 paused('app.b', 'primary key changed', 'a new key pauses');
 decide('resync', 'app.b');
@@ -194,6 +199,10 @@ sql($destination, q{SELECT etl_sink_unsubscribe('shop')});
 is(sql($destination, 'SELECT count(*) FROM pg_subscription; SELECT count(*) FROM etlantic.sinks; SELECT max(id) FROM app.a'),
 	"0\n0\n110", 'unsubscribing leaves the tables');
 is(sql($source, 'SELECT count(*) FROM pg_replication_slots'), 0, 'and no slot');
+like(error($source, q{
+	SET client_min_messages = warning; BEGIN; CREATE PUBLICATION everything FOR ALL TABLES;
+	SELECT etl_sink_publish('shop', '{app.*}'); ROLLBACK}),
+	qr/"everything" is FOR ALL TABLES/, 'publishing warns of subscribers that will get announcements');
 sql($source, q{SELECT etl_sink_unpublish('shop')});
 is(sql($source, 'SELECT count(*) FROM pg_publication'), 0, 'unpublishing leaves no publication');
 

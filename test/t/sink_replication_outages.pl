@@ -81,10 +81,21 @@ $destination->start;
 paused('public.held', 'restored to an earlier time', 'going back to that backup is noticed');
 resync_all();
 
+sql($source, q{
+	SELECT etl_sink_publish('p', '{public.*}', '{"max_wal": "4MB"}');
+	BEGIN; INSERT INTO other VALUES (12); PREPARE TRANSACTION 'long'});
+$source->poll_query_until('postgres', q{
+	SELECT pg_current_wal_lsn() - restart_lsn > 5e6 AND pg_current_wal_lsn() - confirmed_flush_lsn < 1e6
+	FROM pg_replication_slots
+	WHERE pg_current_wal_lsn() - restart_lsn > 5e6
+	   OR pg_logical_emit_message(true, 'filler', repeat('x', 1000000)) IS NULL});
 hold('a');
+is(sql($destination, 'SELECT DISTINCT retained_wal > 5e6, wal_left > 0 FROM etlantic.sinks'),
+	't|t', 'an open transaction at the source costs no stream its slot');
+sql($source, q{COMMIT PREPARED 'long'});
 $_->restart for $source, $destination;
 $source->poll_query_until('postgres', 'SELECT bool_or(active) FROM pg_replication_slots');
-sql($source, q{SELECT etl_sink_publish('p', '{public.*}', '{"max_wal": "4MB"}')});
+is(sql($source, q{SELECT ok FROM etl_status() WHERE item = 'wal_guard'}), 't', 'etl_status() starts the guard');
 write_wal_until_slots(1, 'after both restart, the source alone drops a hold that keeps too much');
 sql($source, q{SELECT etl_sink_publish('p', '{public.*}')});
 paused('public.held', 'more WAL than allowed', 'which turns into a required resync');
@@ -95,11 +106,16 @@ resync_all();
 hold('b');
 $destination->stop('immediate');
 sql($source, q{SELECT etl_sink_publish('p', '{public.*}', '{"max_wal": "4MB"}')});
+$source->append_conf('postgresql.conf', 'restart_after_crash = on');
 $source->restart;
 sql($source, 'CREATE TEMP TABLE any_ddl ()');
-write_wal_until_slots(0, 'with the destination lost, any DDL after a restart starts the guard');
-ok($source->poll_query_until('postgres', q{SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ 'etlantic'}),
-	'which ends with the last slot');
+my $guards = q{FROM pg_stat_activity WHERE backend_type = 'etlantic WAL guard'};
+ok($source->poll_query_until('postgres', "SELECT count(*) = 1 $guards"), 'after a restart, any DDL starts the guard');
+my $guard = sql($source, "SELECT min(pid) $guards");
+kill 'KILL', $guard;
+ok($source->poll_query_until('postgres', "SELECT min(pid) <> $guard $guards"), 'it comes back after a crash');
+write_wal_until_slots(0, 'and drops the slots of a destination that is lost');
+ok($source->poll_query_until('postgres', "SELECT count(*) = 0 $guards"), 'it ends with the last slot');
 sql($source, q{SELECT etl_sink_publish('p', '{public.*}'); INSERT INTO other VALUES (11)});
 $destination->start;
 paused('public.other', 'slot at the source is gone', 'a destination that returns is told');

@@ -29,7 +29,7 @@ extern void etl_watch_for_refusals(void);
  * cannot take it, stops the stream just before it, and ends the process.  The
  * current memory context must outlast the transaction.
  */
-extern void etl_stop_stream(const char *sink, void (*pause)(EtlSink *sink, void *argument),
+extern void etl_stop_stream(const char *name, void (*pause)(EtlSink *sink, void *argument),
 							void *argument) pg_attribute_noreturn();
 
 #endif

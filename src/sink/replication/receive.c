@@ -43,7 +43,7 @@ run_ddl(Attempt *attempt, const EtlTable *table)
 	attempt->decision.after = etl_sink_run(&attempt->sink, table, &attempt->ddl);
 	if ((misfit = etl_table_misfit(attempt->sink.name, attempt->step->after)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", misfit));
-	if (attempt->verdict != ETL_UNDECIDED)
+	if (attempt->verdict != ETL_UNDECIDED && !attempt->step->announced->closes_gate)
 		attempt->decision.decider = attempt->sink.sponsor;
 	attempt->done = true;
 }
