@@ -37,6 +37,12 @@ CREATE FUNCTION etlantic.field_history(subject text)
                    from_version integer, to_version integer)
     AS 'MODULE_PATHNAME', 'etl_field_history' LANGUAGE c STABLE STRICT PARALLEL SAFE ROWS 20;
 
+-- NULL unless the version has a review that the caller may see.
+CREATE FUNCTION etlantic.reviewed_state(subject text, version integer) RETURNS text
+    AS 'MODULE_PATHNAME', 'etl_reviewed_state' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10;
+CREATE FUNCTION etlantic.reviewed_action(subject text, version integer) RETURNS text
+    AS 'MODULE_PATHNAME', 'etl_reviewed_action' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10;
+
 -- Versions with their latest review.  The monitor does not know who made what it finds.
 CREATE VIEW etlantic.versions WITH (security_invoker) AS
 SELECT v.id, v.subject, v.version, v.recorded_at AS observed_at, v.lsn,
@@ -49,13 +55,9 @@ SELECT v.id, v.subject, v.version, v.recorded_at AS observed_at, v.lsn,
        v.impact, etlantic.impact_rank(v.impact) AS impact_rank,
        CASE WHEN v.grace_until IS NULL THEN v.action
             WHEN etlantic.overdue(v.subject, v.version) THEN v.deferred_action
-            ELSE coalesce((SELECT r.action FROM etlantic.review_log r
-                           WHERE r.subject = v.subject AND r.version = v.version
-                           ORDER BY r.id DESC LIMIT 1), v.action) END AS action,
+            ELSE coalesce(etlantic.reviewed_action(v.subject, v.version), v.action) END AS action,
        CASE WHEN v.grace_until IS NOT NULL AND etlantic.overdue(v.subject, v.version) THEN 'observed'
-            ELSE coalesce((SELECT r.state FROM etlantic.review_log r
-                           WHERE r.subject = v.subject AND r.version = v.version
-                           ORDER BY r.id DESC LIMIT 1), v.state) END AS state,
+            ELSE coalesce(etlantic.reviewed_state(v.subject, v.version), v.state) END AS state,
        v.digest IS NOT NULL AS present, etlantic.role_name(v.owner) AS owner, v.link, v.context,
        v.changes
 FROM etlantic.version_log v;
@@ -84,13 +86,14 @@ FROM (SELECT DISTINCT subject FROM etlantic.version_log WHERE starts_tenure) s,
      etlantic.standing(s.subject, v.version) t;
 COMMENT ON VIEW etlantic.subjects IS 'One row for each subject, as it stands now';
 
+-- Under row security, coalesce() can bound an index scan only from inside a subquery.
 CREATE VIEW etlantic.drift WITH (security_invoker) AS
 SELECT s.subject, c.version, c.observed_at, c.actor, c.kind, c.path, c.before, c.after, c.impact,
        c.impact_rank, c.breaks_readers, c.breaks_writers, c.risks, c.confidence, c.note,
        c.remediation, c.action, c.state
 FROM etlantic.subjects s,
      LATERAL (SELECT * FROM etlantic.changes
-              WHERE subject = s.subject AND version > coalesce(s.baseline, 0)
+              WHERE subject = s.subject AND version > (SELECT coalesce(s.baseline, 0))
                 AND state IN ('observed', 'reviewed') OFFSET 0) c
 WHERE s.state IN ('observed', 'reviewed');
 COMMENT ON VIEW etlantic.drift IS 'The changes that are still open';

@@ -140,8 +140,8 @@ SELECT p.id, p.subject, p.sink, l.status, l.ddl, p.old_schema, p.new_schema,
             THEN etlantic.role_name(l.actor) END AS decided_by
 FROM etlantic.sink_proposal_log p,
      LATERAL (SELECT * FROM etlantic.sink_proposal_log
-              WHERE id = coalesce((SELECT max(id) FROM etlantic.sink_proposal_log
-                                   WHERE proposal = p.id), p.id) OFFSET 0) l
+              WHERE id = (SELECT coalesce(max(id), p.id) FROM etlantic.sink_proposal_log
+                          WHERE proposal = p.id) OFFSET 0) l
 WHERE p.proposal IS NULL;
 COMMENT ON VIEW etlantic.sink_proposals IS 'One row for each source change that concerns a sink';
 

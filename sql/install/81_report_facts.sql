@@ -7,7 +7,7 @@ BEGIN ATOMIC
     SELECT to_jsonb(s) - 'fingerprint' || jsonb_build_object('impact',
                CASE WHEN s.state IN ('observed', 'reviewed') THEN
                    (SELECT c.impact FROM etlantic.history c
-                    WHERE c.subject = s.subject AND c.version > coalesce(s.baseline, 0)
+                    WHERE c.subject = s.subject AND c.version > (SELECT coalesce(s.baseline, 0))
                       AND c.state IN ('observed', 'reviewed')
                     ORDER BY c.impact_rank DESC NULLS LAST LIMIT 1) END)
     FROM unnest(names) name, LATERAL (SELECT * FROM etlantic.subjects WHERE subject = name OFFSET 0) s;

@@ -2,6 +2,7 @@
 #ifndef ETL_RIGHTS_H
 #define ETL_RIGHTS_H
 
+#include "model/map.h"
 #include "store/versions.h"
 
 typedef enum EtlRight
@@ -48,6 +49,9 @@ extern EtlHistoryReader *etl_history_reader_for(Oid role);
 
 /* One that a function keeps in fn_extra, for all its calls in a statement. */
 extern EtlHistoryReader *etl_reader_of_call(FunctionCallInfo fcinfo);
+
+/* For whatever else its caller wants to remember for as long. */
+extern EtlMap *etl_reader_notes(EtlHistoryReader *reader);
 
 /* Version 0 is the latest.  "owner" is the version's, or InvalidOid to look it up. */
 extern bool etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid owner);

@@ -38,6 +38,7 @@ struct EtlHistoryReader
 	List *patterns;
 	bool reads_all;
 	EtlMap *verdicts;
+	EtlMap *notes;
 	Verdict *last;
 	EtlRole last_owner;
 	bool includes_last_owner;
@@ -62,6 +63,19 @@ etl_history_reader_for(Oid role)
 	reader->reads_all = etl_any_pattern_matches(reader->patterns, "*");
 	reader->verdicts = etl_map_create(8);
 	return reader;
+}
+
+EtlMap *
+etl_reader_notes(EtlHistoryReader *reader)
+{
+	if (reader->notes == NULL)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(reader->memory);
+
+		reader->notes = etl_map_create(8);
+		MemoryContextSwitchTo(outer);
+	}
+	return reader->notes;
 }
 
 static bool

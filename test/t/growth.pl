@@ -84,7 +84,7 @@ for my $view (qw(subjects history changes drift fields decisions reviews hub_sub
 }
 
 # A large estimate would have the server compile the query for seconds.
-for my $view (qw(decisions refusals))
+for my $view (qw(changes decisions refusals))
 {
 	my ($cost) = query('app', "EXPLAIN SELECT * FROM etlantic.$view") =~ /[.][.](\d+)/;
 	cmp_ok($cost, '<', 5 * $OTHERS, "the estimate for $view");
@@ -122,6 +122,22 @@ WHERE etlantic.matches(subject, '$patterns') ORDER BY id DESC LIMIT 150
 SQL
 	}
 }
+
+query('tenant', <<'SQL');
+SELECT format('ALTER TABLE orders ALTER id SET DEFAULT %s', n) FROM generate_series(1, 200) n \gexec
+SQL
+query('postgres', <<'SQL');
+SELECT etl_schema_acknowledge('orders@63'), etl_schema_acknowledge('orders@64', 'resolved'),
+       etl_schema_acknowledge('orders@202'), etl_schema_acknowledge('orders@128', 'incorporated');
+ANALYZE;
+SQL
+is(query('tenant', <<'SQL'), "1|1|accepted\n2|63|acknowledged\n64|64|resolved\n65|202|acknowledged\n128|128|incorporated\n203|203|observed", 'each version has its latest review');
+SELECT min(version), max(version), state FROM etlantic.history WHERE version <> 3 GROUP BY state, version > 64 ORDER BY 1
+SQL
+is(query('tenant', q{SELECT etlantic.reviewed_state('other.t1', 2) IS NULL}), 't', "another's reviews stay hidden");
+query('tenant', 'ALTER TABLE orders ALTER id DROP DEFAULT');
+cmp_ok(rows_read('tenant', q{SELECT * FROM etlantic.drift WHERE subject = 'public.orders'}),
+	'<', 50, 'drift reads only open versions');
 
 # So many bodies are not read under the capture lock: the commit lets go of it, and tries again.
 query('app', <<'SQL');

@@ -149,7 +149,7 @@ class Database(Server):
     def add_other_versions(self, count: int) -> None:
         """Each change of the enum gives each table a version, with its impact and notification.
 
-        They are the newest versions, and half of them are reviewed.
+        They are the newest versions, and a fifth of them are reviewed.
         """
         if count == 0:
             return
@@ -159,7 +159,8 @@ class Database(Server):
         self.value("SELECT count(*) FROM etl_lineage_load(%s, 'manual', 'old')", consumers_of(tables))
         self.as_owner(*(f"ALTER TYPE other.phase RENAME VALUE 'p{n}' TO 'p{n + 1}'"
                         for n in range(count // VERSIONED_TABLES)))
-        self.execute(*(f"SELECT etl_schema_acknowledge('{table}')" for table in tables[::2]))
+        self.execute("SELECT count(etl_schema_acknowledge(subject || '@' || version, 'resolved'))"
+                     " FROM etlantic.history WHERE subject ^@ 'other.old_1'")
 
     def add_history(self, size: Size) -> None:
         """Leaves `orders` with open drift from its contract, and the sink of `items` paused."""
