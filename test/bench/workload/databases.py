@@ -25,7 +25,7 @@ class Size:
     consumers: int = 2
 
 
-USUAL = {"tables": 200 * SCALE, "versions": 2_000 * SCALE, "functions": 500 * SCALE, "rules": 20,
+USUAL = {"tables": 200 * SCALE, "versions": 1_000 * SCALE, "functions": 500 * SCALE, "rules": 20,
          "history": 100, "open_versions": 100, "columns": 159, "depth": 10, "constraints": 50,
          "partitions": 100, "consumers": 100}
 
