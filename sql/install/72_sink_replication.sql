@@ -206,7 +206,7 @@ BEGIN ATOMIC
     SELECT 'sink_worker', has_worker,
            CASE WHEN has_worker THEN 'It syncs the sinks.'
                 ELSE 'None runs: preload etlantic, or CALL etl_sink_sync() every minute.' END
-    WHERE EXISTS (SELECT FROM etlantic.sink_feeds)
+    WHERE EXISTS (SELECT FROM etlantic.sink_feeds) AND NOT pg_is_in_recovery()
     UNION ALL
     SELECT 'subscription ' || name, error IS NULL, coalesce(error, 'The source answers.')
     FROM etlantic.sink_feeds
@@ -217,6 +217,7 @@ BEGIN ATOMIC
                 ELSE 'None runs: see the log, and max_logical_replication_workers.' END
     FROM etlantic.sink_streams s LEFT JOIN pg_stat_subscription w ON w.subname = s.name
     WHERE s.state = 'flowing' AND s.feed IN (SELECT name FROM etlantic.sink_feeds)
+      AND NOT pg_is_in_recovery()
     UNION ALL
     SELECT 'sink ' || s.sink, false, s.reason
     FROM etlantic.sinks s JOIN etlantic.sink_proposals p ON p.id = s.proposal

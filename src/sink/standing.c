@@ -165,8 +165,11 @@ replica_standing(const EtlSink *sink)
 		return (Standing){BEHIND, "its stream is about to start", hint};
 	if (stream->state == ETL_STREAM_FLOWING && stream->failing)
 		return (Standing){BEHIND, "its apply worker fails, and the server's log says why", hint};
+
+	/* A standby cannot see its primary's workers. */
 	if (stream->state == ETL_STREAM_STARTING ||
-		(stream->state == ETL_STREAM_FLOWING && !etl_stream_is_read(stream)))
+		(stream->state == ETL_STREAM_FLOWING && !RecoveryInProgress() &&
+		 !etl_stream_is_read(stream)))
 		return (Standing){BEHIND, "its stream is not being read", hint};
 	return (Standing){LIVE};
 }

@@ -199,16 +199,26 @@ $standby->start;
 check_calls($standby, '\set proposal 1',
 	map { [ postgres => $_->[1], '25006' ] } grep { ref } @writes, @removals);
 
-# The report has the time, and the status tells of processes that run on one server only.
+# The report has the time, and the status tells of workers only at the primary.
 sub answers
 {
 	my ($server) = @_;
 	my $script = join "\n", 'BEGIN READ ONLY;', (map { "SELECT $_->[1];" } @reads), @views;
 
-	return [ grep { !/as of <time|apply_worker/ } split /\n/, $server->safe_psql('postgres', $script) ];
+	return [ grep { !/as of <time|(apply|sink)_worker/ } split /\n/, $server->safe_psql('postgres', $script) ];
 }
-$node->wait_for_catchup($standby);
-is_deeply(answers($standby), answers($node), 'a standby answers every read as the primary does');
+
+# The subscription's helper process may still write between the two readings.
+my @answers;
+for (1 .. 10)
+{
+	$node->wait_for_catchup($standby);
+	@answers = map { answers($_) } $standby, $node;
+	last if "@{$answers[0]}" eq "@{$answers[1]}";
+}
+is_deeply($answers[0], $answers[1], 'a standby answers every read as the primary does');
+is($standby->safe_psql('postgres', q{SELECT item FROM etl_status() WHERE item ~ '_worker'}),
+	'', "it does not miss the primary's workers");
 $standby->command_like([ 'etlantic', @$_, '--dbname=postgres' ], qr/\S/, "and the command's @$_")
   for ['verify'], ['seal'], ['history'], [qw(sink list)], [qw(inspect t)], [qw(check t)], [qw(propose t)],
   [qw(diff t@2 t)], [qw(impact t@2 t)], ['monitor'];
