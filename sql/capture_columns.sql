@@ -145,6 +145,15 @@ RESET ROLE; RESET ALL; SET client_min_messages = error;
 REASSIGN OWNED BY regress_pilot TO CURRENT_USER;
 :news
 
+-- A cast of a constant counts only where it changes the value.
+CREATE TABLE gauge (a numeric DEFAULT 1.25, b numeric DEFAULT 1.25, c text DEFAULT 'abc');
+SELECT harness.skip();
+ALTER TABLE gauge ALTER a SET DEFAULT 1.25::numeric(6,3), ALTER c SET DEFAULT 'abc'::varchar(3);
+:news
+ALTER TABLE gauge ALTER a SET DEFAULT 1.25::numeric(6,1), ALTER b SET DEFAULT 1.25::int,
+    ALTER c SET DEFAULT 'abc'::varchar(2);
+:news
+
 -- DDL from a function, a row trigger and another event trigger.
 CREATE FUNCTION grow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN EXECUTE format('ALTER TABLE deck.watch ADD %I int', NEW.code); RETURN NULL; END $$;
 CREATE CONSTRAINT TRIGGER grow AFTER INSERT ON quay INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION grow();

@@ -73,6 +73,7 @@ extern void etl_append_logical(StringInfo out, const EtlInspection *inspection, 
 
 /* types.c */
 extern void etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent);
+extern int32 etl_numeric_scale(int32 typmod);
 
 /* The composite type's relation that a type holds its members in, if any. */
 extern Oid etl_members_relation(Oid type);

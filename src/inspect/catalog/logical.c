@@ -10,6 +10,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "inspect/catalog/inspection.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
@@ -72,6 +73,35 @@ keeps_value(Oid from, Oid to)
 	return from == BPCHAROID && (to == TEXTOID || to == VARCHAROID);
 }
 
+static const char *
+value_text(const Const *constant)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(constant->consttype, &output, &is_varlena);
+	return OidOutputFunctionCall(output, constant->constvalue);
+}
+
+/* Read off the value, because running the cast could raise an error. */
+static bool
+rounds_or_cuts(const Node *cast, const Const *constant)
+{
+	Oid to = exprType(cast);
+	int32 typmod = exprTypmod(cast);
+
+	if (constant->constisnull)
+		return false;
+	if ((to == VARCHAROID || to == BPCHAROID) && typmod >= 0)
+		return pg_mbstrlen(value_text(constant)) > typmod - VARHDRSZ;
+	if (constant->consttype != NUMERICOID || !(is_integer(to) || (to == NUMERICOID && typmod >= 0)))
+		return false;
+	return !DatumGetBool(DirectFunctionCall2(
+		numeric_eq, constant->constvalue,
+		DirectFunctionCall2(numeric_trunc, constant->constvalue,
+							Int32GetDatum(is_integer(to) ? 0 : etl_numeric_scale(typmod)))));
+}
+
 static bool
 cast_matters(const Printer *printer, Node *cast, Node *input)
 {
@@ -84,7 +114,7 @@ cast_matters(const Printer *printer, Node *cast, Node *input)
 	while (cast_input(core) != NULL)
 		core = cast_input(core);
 	if (IsA(core, Const))
-		return false;
+		return rounds_or_cuts(cast, (Const *) core);
 	if (exprTypmod(cast) >= 0)
 		return true;
 	return !keeps_value(getBaseType(from), to) &&
@@ -94,9 +124,6 @@ cast_matters(const Printer *printer, Node *cast, Node *input)
 static const char *
 constant_text(const Printer *printer, const Const *constant)
 {
-	Oid output;
-	bool is_varlena;
-
 	if (constant->constisnull)
 		return "NULL";
 	if (constant->consttype == BOOLOID)
@@ -108,8 +135,7 @@ constant_text(const Printer *printer, const Const *constant)
 		return etl_literal(
 			etl_logical_name(printer->inspection, get_rel_namespace(relid), get_rel_name(relid)));
 	}
-	getTypeOutputInfo(constant->consttype, &output, &is_varlena);
-	return etl_literal(OidOutputFunctionCall(output, constant->constvalue));
+	return etl_literal(value_text(constant));
 }
 
 /* Without the casts of its operands, only this tells 1 / 2 from 1::numeric / 2. */

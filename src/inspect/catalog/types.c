@@ -87,6 +87,13 @@ interval_modifier(int32 typmod)
 	return DatumGetCString(DirectFunctionCall1(intervaltypmodout, Int32GetDatum(typmod)));
 }
 
+/* An 11-bit signed number. */
+int32
+etl_numeric_scale(int32 typmod)
+{
+	return (((typmod - VARHDRSZ) & 0x7FF) ^ 1024) - 1024;
+}
+
 /* Sets the type, and writes the typmod as SQL does.  Returns the end of that. */
 static char *
 apply_modifier(EtlType *type, Modifier modifier, int32 typmod, char *out)
@@ -104,9 +111,8 @@ apply_modifier(EtlType *type, Modifier modifier, int32 typmod, char *out)
 	type->size = modifier == CHARACTERS ? typmod - VARHDRSZ : typmod;
 	if (modifier == PRECISION_AND_SCALE)
 	{
-		/* The scale is an 11-bit signed number. */
 		type->size = ((typmod - VARHDRSZ) >> 16) & 0xFFFF;
-		type->scale = (((typmod - VARHDRSZ) & 0x7FF) ^ 1024) - 1024;
+		type->scale = etl_numeric_scale(typmod);
 	}
 	*out++ = '(';
 	out += pg_ltoa(type->size, out);
