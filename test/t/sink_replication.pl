@@ -40,6 +40,7 @@ await($destination, q{TABLE app.keyless; SELECT options FROM etlantic.sinks WHER
 	qq{2\n{"exclude": ["own"]}}, 'a table joins once it has a key, without what cannot be computed');
 one_stream('and joins the shared stream');
 
+my $lsn = sql($source, 'SELECT pg_current_wal_lsn()');
 sql($source, q{
 	ALTER TYPE mood ADD VALUE 'glad';
 	BEGIN;
@@ -55,6 +56,8 @@ ok($destination->poll_query_until('postgres', 'SELECT count(*) = 103 FROM app.a'
 	'additive DDL lands between the rows of one transaction, with no sync');
 equal('app.a', 'and old rows get the old default');
 is(sql($destination, 'SELECT DISTINCT status FROM etlantic.sink_proposals'), 'auto_applied', 'by itself');
+my $position = sql($destination, q{SELECT position FROM etlantic.sinks WHERE sink = 'app.a'});
+is(sql($source, "SELECT '$position'::pg_lsn BETWEEN '$lsn' AND pg_current_wal_lsn()"), 't', 'at its position in the stream');
 
 sql($source, q{
 	BEGIN;
@@ -72,7 +75,9 @@ is(sql($destination, q{SELECT count(*), count(gone) FROM app.a;
 	SELECT retained_wal > 0, wal_left > 0 FROM etlantic.sinks WHERE sink = 'app.a'}),
 	"103|103\nt|t", 'untouched, and shows what its hold keeps');
 like(error($destination, q{SELECT etl_schema_gate('app.a')}), qr/is paused/, 'its gate is closed');
-like(decide('reject', 'app.b') , qr/must not be null/, 'nothing is pending for the others');
+is(sql($destination, q{SELECT DISTINCT event FROM etlantic.notifications WHERE message ~ '^sink app.a' ORDER BY 1}),
+	"schema_auto_applied\nschema_pending_review", 'both kinds of proposal notify');
+like(decide('reject', 'app.b'), qr/must not be null/, 'nothing is pending for the others');
 decide('apply', 'app.a');
 paused('app.a', 'field_renamed c', 'the next change of that transaction needs a decision too');
 like(decide('reject', 'app.a'), qr/shared_preload_libraries/, 'a rename cannot be rejected without preloading');

@@ -46,13 +46,18 @@ like(error($destination, sprintf q{BEGIN; SET LOCAL client_min_messages = warnin
 	qr/public.u has a column "card"/, 'and an unknown column gets a warning');
 is(error($destination, sprintf q{BEGIN; SELECT etl_sink_subscribe('p', '%s', '%s'); ROLLBACK},
 		conninfo(), slurp_file('docs/replication.md') =~ /^```json\n(.*?)^```/ms), '', "the manual's options are valid");
-my $mapping = '"exclude": ["card"], "tables": {"public.t": {"exclude": ["ssn"], "rename": {"id": "key", "a": "b", "b": "a"}}}';
+my $mapping = '"exclude": ["card"], "tables": {"*.clash": {"rename": {"id": "other"}},
+	"public.t": {"exclude": ["ssn"], "rename": {"id": "key", "a": "b", "b": "a"}}}';
 is(subscribe('p', "{$mapping}"), '', 'subscribed');
 equal('public.t', 'the backfill excludes and renames', 'id, a, b, long, twice', 'key, b, a, long, twice');
 is(columns('t') . ', ' . columns('u'), 'key b a long twice, id ssn v', 'each table by its own options');
 write_rows('t', 'a');
 equal('public.t', 'and so does the stream', 'id, a, b, long, twice', 'key, b, a, long, twice');
 
+sql($source, 'CREATE TABLE clash (id int PRIMARY KEY, other int)');
+paused('public.clash', 'two columns the name', 'a name cannot be given twice');
+sql($source, 'DROP TABLE clash');
+sql($destination, q{SELECT etl_sink_remove('clash')});
 paused('public.by_card', 'key is excluded', 'rows cannot be found without their key');
 sql($source, 'ALTER TABLE by_card REPLICA IDENTITY FULL');
 decide('resync', 'public.by_card');

@@ -8,6 +8,7 @@ use Test::More;
 my ($source, $destination) = start_pair();
 
 sql($source, q{
+	CREATE ROLE app; CREATE SCHEMA aside; GRANT ALL ON SCHEMA public, aside TO app; SET ROLE app;
 	CREATE TABLE log (v int, note text, old text DEFAULT 'o'); ALTER TABLE log REPLICA IDENTITY FULL;
 	INSERT INTO log SELECT i % 3 FROM generate_series(1, 9) i;
 	CREATE TABLE coded (id int PRIMARY KEY, code text NOT NULL, v int); CREATE UNIQUE INDEX code ON coded (code);
@@ -21,7 +22,9 @@ sql($source, q{
 	INSERT INTO events SELECT i, 1 + i % 2 FROM generate_series(1, 10) i;
 	CREATE TABLE heap (v int) PARTITION BY LIST (v); CREATE TABLE h1 PARTITION OF heap DEFAULT;
 	ALTER TABLE heap REPLICA IDENTITY FULL; INSERT INTO heap VALUES (1), (1);
-	CREATE SCHEMA aside;
+	CREATE TABLE half (id int) PARTITION BY LIST (id); CREATE TABLE half1 PARTITION OF half (id NOT NULL) DEFAULT;
+	ALTER TABLE half ALTER id SET NOT NULL; ALTER TABLE ONLY half ADD PRIMARY KEY (id);
+	RESET ROLE;
 	SELECT etl_sink_publish('p', '{public.*}')});
 subscribe('p');
 await($destination, q{SELECT string_agg(sink, ' ') FROM etlantic.sinks WHERE status = 'live'},
@@ -47,6 +50,7 @@ sql($destination, 'ALTER TABLE log DROP loaded');
 decide('resync', 'public.log');
 equal('public.log', 'and a resync mends that');
 
+paused('public.half', 'half1 needs', "a key that only the root has is none");
 paused('public.heap', 'h1 needs REPLICA IDENTITY FULL', 'each partition needs an identity');
 sql($source, 'UPDATE heap SET v = 2; ALTER TABLE h1 REPLICA IDENTITY FULL');
 equal('public.heap', 'and then the table joins');
@@ -56,7 +60,7 @@ sql($source, 'CREATE TABLE h7 PARTITION OF heap FOR VALUES IN (7); INSERT INTO h
 paused('public.heap', 'h7 needs', "a new partition without one harms none of the source's statements");
 
 sql($source, q{
-	BEGIN;
+	SET ROLE app; BEGIN;
 	CREATE TABLE y3 PARTITION OF events FOR VALUES IN (3); INSERT INTO y3 VALUES (11, 3);
 	UPDATE events SET year = 3 WHERE id < 4; UPDATE y2a SET v = id; DELETE FROM events WHERE id = 10;
 	ALTER TABLE events ADD w int DEFAULT 6; INSERT INTO events VALUES (12, 2, 0, 0);
@@ -75,7 +79,7 @@ my %moves = (
 	'ALTER TABLE events DETACH PARTITION aside.y4 CONCURRENTLY' => 'detached');
 for my $move (sort { $b cmp $a } keys %moves)
 {
-	sql($source, $move);
+	sql($source, "SET ROLE app; $move");
 	paused('public.events', $moves{$move}, "a partition that is $moves{$move} with its rows pauses the table");
 	decide('resync', 'public.events');
 	equal('public.events', 'until a resync');

@@ -179,6 +179,9 @@ prepare_table(void *argument)
 		return;
 	step = etl_replica_step(sink, backfill->announcement);
 	refuse_for(etl_key_problem(step));
+	if (step->before == NULL && step->after->clash != NULL)
+		refuse_for(
+			psprintf("option \"rename\" gives two columns the name \"%s\"", step->after->clash));
 	if (!exists)
 		create_table(backfill, sink, step);
 	table = etl_relation_open(etl_relation_by_subject(sink->name));

@@ -11,6 +11,7 @@
 #include "sink/replication/partitions.h"
 #include "sink/source.h"
 #include "storage/bufmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -42,37 +43,28 @@ identifying_columns(const EtlRelation *table, const EtlShape *shape)
 	return key->body.fields;
 }
 
+/* A partitioned table's index is valid once every partition has it. */
 static bool
-inherits_key(Oid relid)
+partitions_share_key(const EtlRelation *table)
 {
 	Oid key = InvalidOid;
-	HeapTuple tuple;
-	bool inherits;
 
-	get_primary_key_attnos(relid, false, &key);
-	if (!HeapTupleIsValid(tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(key))))
-		return false;
-	inherits = OidIsValid(((Form_pg_constraint) GETSTRUCT(tuple))->conparentid);
-	ReleaseSysCache(tuple);
-	return inherits;
+	return table->replica_identity != REPLICA_IDENTITY_INDEX &&
+		   get_primary_key_attnos(table->relid, false, &key) != NULL &&
+		   get_index_isvalid(get_constraint_index(key));
 }
 
 /* Publishing such a table would make its own updates fail, or miss some of its changes. */
 static const char *
-leaf_obstacle(const EtlRelation *table, const EtlShape *shape, const List *key,
-			  const EtlRelation *leaf)
+leaf_obstacle(Form_pg_class leaf, bool has_key, bool has_computed)
 {
-	if (leaf->kind != RELKIND_RELATION)
+	if (leaf->relkind != RELKIND_RELATION)
 		return "is a foreign table";
-	if (leaf->persistence != RELPERSISTENCE_PERMANENT)
+	if (leaf->relpersistence != RELPERSISTENCE_PERMANENT)
 		return "is unlogged";
-	if (leaf->replica_identity == REPLICA_IDENTITY_FULL)
-		return any_is_computed(shape->root.children)
-				   ? "has a generated column in its replica identity"
-				   : NULL;
-	if (leaf->relid == table->relid ||
-		(key != NIL && table->replica_identity != REPLICA_IDENTITY_INDEX &&
-		 leaf->replica_identity == REPLICA_IDENTITY_DEFAULT && inherits_key(leaf->relid)))
+	if (leaf->relreplident == REPLICA_IDENTITY_FULL)
+		return has_computed ? "has a generated column in its replica identity" : NULL;
+	if (!leaf->relispartition || (has_key && leaf->relreplident == REPLICA_IDENTITY_DEFAULT))
 		return NULL;
 	return "needs REPLICA IDENTITY FULL";
 }
@@ -82,6 +74,9 @@ static const char *
 describe_identity(EtlAnnouncement *announcement, const EtlRelation *table, const EtlShape *shape,
 				  const List *key)
 {
+	bool has_key =
+		key != NIL && table->kind == RELKIND_PARTITIONED_TABLE && partitions_share_key(table);
+	bool has_computed = any_is_computed(shape->root.children);
 	ListCell *cell;
 
 	announcement->sends_whole_rows = table->replica_identity == REPLICA_IDENTITY_FULL;
@@ -92,15 +87,19 @@ describe_identity(EtlAnnouncement *announcement, const EtlRelation *table, const
 		return "it has a generated column in its replica identity";
 	foreach(cell, etl_leaves_of(table))
 	{
-		const EtlRelation *leaf = etl_relation_describe(lfirst_oid(cell), NULL);
-		const char *obstacle = leaf != NULL ? leaf_obstacle(table, shape, key, leaf) : NULL;
+		HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
+		const char *obstacle;
+		Form_pg_class leaf;
 
-		if (obstacle != NULL)
-			return leaf->relid == table->relid
-					   ? psprintf("it %s", obstacle)
-					   : psprintf("partition %s %s", leaf->subject, obstacle);
-		if (leaf != NULL && leaf->replica_identity != REPLICA_IDENTITY_FULL)
-			announcement->sends_whole_rows = false;
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		leaf = (Form_pg_class) GETSTRUCT(tuple);
+		if ((obstacle = leaf_obstacle(leaf, has_key, has_computed)) != NULL)
+			return leaf->relispartition
+					   ? psprintf("partition %s %s", quote_identifier(NameStr(leaf->relname)),
+								  obstacle)
+					   : psprintf("it %s", obstacle);
+		announcement->sends_whole_rows &= leaf->relreplident == REPLICA_IDENTITY_FULL;
 	}
 	return NULL;
 }
