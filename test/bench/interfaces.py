@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 
@@ -27,11 +28,13 @@ def public_names() -> list[str]:
     server = Server()
     server.execute("CREATE EXTENSION etlantic CASCADE")
     in_sql = server.value(r"""
-        SELECT ARRAY(SELECT concat_ws('.', nullif(pronamespace::regnamespace::text, 'public'), proname)
+        SELECT ARRAY(SELECT concat_ws('.', nullif(pronamespace::regnamespace::text, 'public'),
+                                      proname)
                      FROM pg_proc WHERE proname LIKE 'etl\_%')
-            || ARRAY(SELECT schemaname || '.' || viewname FROM pg_views WHERE schemaname ^@ 'etlantic')""")
+            || ARRAY(SELECT schemaname || '.' || viewname FROM pg_views
+                     WHERE schemaname ^@ 'etlantic')""")
     server.stop()
-    usage = subprocess.run(["etlantic", "--help"], capture_output=True, text=True, check=True).stdout
+    usage = subprocess.check_output(["etlantic", "--help"], text=True)
     commands = usage.partition("Commands:\n")[2].partition("\n\n")[0].splitlines()
     expect("the help lists commands", bool(commands), True)
     return in_sql + ["etlantic " + line.strip().split("  ")[0] for line in commands]
@@ -91,7 +94,9 @@ def time_sql(call: Call, side: Database, cold: bool) -> float:
 def best_times(call: Call, dimension: str, sides: list[Database]) -> list[float]:
     """In milliseconds. The best of several calls, because other work only ever adds time."""
     def measure(side: Database) -> float:
-        return time_command(call, side) if call.is_command else time_sql(call, side, dimension in COLD)
+        if call.is_command:
+            return time_command(call, side)
+        return time_sql(call, side, dimension in COLD)
 
     rounds = alternate(sides, measure, SECONDS_FOR_A_CALL, warm_up=0, at_least=2)
     return [min(rounds.results[side]) * 1000 for side in sides]
@@ -121,10 +126,12 @@ def time_on_small_input() -> dict[tuple[Call, bool], float]:
 
 
 def run() -> Iterator[Figure]:
-    expect("neither timed nor left out", [name for name in public_names() if not is_covered(name)], [])
+    expect("neither timed nor left out",
+           [name for name in public_names() if not is_covered(name)], [])
     small = time_on_small_input()
     figures = {call: [] for call in CALLS}
     for size in filter(chosen, USUAL):
+        print(f"timing {size}", file=sys.stderr, flush=True)
         sides = [Database(each) for each in sizes(size)]
         for call, dimension in chosen(size):
             usual, large = best_times(call, dimension, sides)

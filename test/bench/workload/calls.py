@@ -72,7 +72,8 @@ def view(name: str, condition: str = "") -> str:
 FUNCTIONS = [
     Call("SELECT etl_schema_inspect('orders') IS NULL", LIVE),
     Call("SELECT etl_schema('orders@1')::text", SCHEMA),
-    Call("SELECT etl_schema('orders@baseline') IS NULL, etl_schema('orders@contract') IS NULL", SCHEMA),
+    Call("SELECT etl_schema('orders@baseline') IS NULL, etl_schema('orders@contract') IS NULL",
+         SCHEMA),
     Call("SELECT etl_schema_digest(new), etl_schema_fingerprint(new) FROM given", SHAPE),
     Call("SELECT count(*) FROM given, etl_schema_fields(new)", SHAPE),
     Call("SELECT etl_schema_diff(old, new) FROM given", SHAPE),
@@ -84,7 +85,8 @@ FUNCTIONS = [
     Call("SELECT count(*) FROM given, etl_schema_impact(one_renamed)", LINEAGE),
     Call("SELECT count(*) FROM given, etl_schema_impact(one_renamed) AS after_new_function",
          grows(linear="functions"), before=(NEW_FUNCTION,)),
-    Call("SELECT count(*) FROM given, etl_schema_impact(most_removed)", SHAPE | grows("", "consumers")),
+    Call("SELECT count(*) FROM given, etl_schema_impact(most_removed)",
+         SHAPE | grows(linear="consumers")),
     admin("SELECT etl_policy_evaluate(most_removed) FROM given", SCHEMA | POLICY),
     Call("SELECT count(*) FROM etl_schema_check('orders')", LIVE),
     Call("SELECT etl_schema_propose('orders')", LINEAGE | grows(linear="history open_versions")),
@@ -93,7 +95,8 @@ FUNCTIONS = [
     admin("SELECT etl_schema_compatible('kafka://orders', new) FROM given", SCHEMA),
     admin("SELECT count(*) FROM given,"
           " etl_schema_incompatibilities('kafka://orders', new, 'full_transitive')", PAST | SHAPE),
-    admin("SELECT etl_schema_record('kafka://orders', old) FROM given", SHAPE | ALONE | grows("history")),
+    admin("SELECT etl_schema_record('kafka://orders', old) FROM given",
+          SHAPE | ALONE | grows("history")),
     admin("SELECT etl_adapter_register('bare', 'copy'), etl_adapter_remove('bare', 'copy')", SCHEMA,
           "CREATE OR REPLACE VIEW copy AS SELECT * FROM bare"),
     Call("SELECT etl_schema_gate('orders', 'run')", LIVE),
@@ -116,16 +119,18 @@ FUNCTIONS = [
     admin("SELECT count(*) FROM given, etl_lineage_load(lineage || ' ', 'manual', 'jobs')",
           ALONE | grows(linear="consumers columns")),
     admin("SELECT etl_policy_set('next', etl_policy())", ALONE | POLICY),
-    admin("SELECT etl_grant('app', 'read', 'a.*'), etl_revoke('app', 'read', 'a.*')", ALONE | POLICY),
+    admin("SELECT etl_grant('app', 'read', 'a.*'), etl_revoke('app', 'read', 'a.*')",
+          ALONE | POLICY),
     admin("SELECT etl_classify('a.*'), etl_declassify('a.*')", ALONE | POLICY),
     admin("SELECT etl_schema_approve(%(request)s)", ALONE, REQUEST),
-    admin("SELECT etl_schema_approval_revoke(etl_schema_approve_window('app', 'a.*', '1 hour'))", ALONE),
+    admin("SELECT etl_schema_approval_revoke(etl_schema_approve_window('app', 'a.*', '1 hour'))",
+          ALONE),
     admin("SELECT etl_key_rotate()", ALONE),
     admin("SELECT count(*) FROM etl_history_verify()", EVERYTHING | grows(linear="history")),
     admin("SELECT etl_history_seal()", EVERYTHING),
     admin("SELECT count(*) FROM etl_history_prune('0')", EVERYTHING | grows(linear="history")),
-    admin("SELECT count(*) FROM etl_history_verify() AS after_pruning", grows(linear="versions history"),
-          "SELECT count(*) FROM etl_history_prune('0')"),
+    admin("SELECT count(*) FROM etl_history_verify() AS after_pruning",
+          grows(linear="versions history"), "SELECT count(*) FROM etl_history_prune('0')"),
 ]
 
 SINKS = [
@@ -138,7 +143,8 @@ SINKS = [
     admin("SELECT etl_schema_gate('other.t0_copy')", ALONE),
     admin("CALL etl_sink_sync()", PRESENT | SHAPE, commits=True),
     admin("SELECT etl_sink_publish('p', '{public.items}')", ALONE | SHAPE),
-    admin("SELECT etl_sink_publish('p', '{other.*}'), etl_sink_unpublish('p')", grows(linear="tables")),
+    admin("SELECT etl_sink_publish('p', '{other.*}'), etl_sink_unpublish('p')",
+          grows(linear="tables")),
 ]
 
 EXCHANGE = [
@@ -164,15 +170,16 @@ EXCHANGE = [
 
 VIEWS = [
     *(Call(view(f"etlantic.{name}", condition), growth)
-      for name in ("versions history changes fields decisions reviews refusals notifications impacts"
-                   " audit checkpoints").split()
+      for name in ("versions history changes fields decisions reviews refusals notifications"
+                   " impacts audit checkpoints").split()
       for condition, growth in ((ORDERS, PAST), ("", EVERYTHING))),
     *(Call(view(f"etlantic.{name}", condition), growth)
       for name in "subjects contracts adapters lineage".split()
       for condition, growth in ((ORDERS, SCHEMA), ("", PRESENT))),
     *(Call(view(f"etlantic.{name}", condition), growth)
       for name in "sinks sink_columns sink_proposals".split()
-      for condition, growth in (("WHERE sink = 'dw.items'", PAST), ("", grows("versions", "tables")))),
+      for condition, growth in (("WHERE sink = 'dw.items'", PAST),
+                                ("", grows("versions", "tables")))),
     Call(view("etlantic.drift", ORDERS), SCHEMA | grows(linear="open_versions")),
     Call(view("etlantic.drift"), PRESENT),
     Call(view("etlantic.notifications", "WHERE id > %(last)s"), ALONE,
@@ -190,7 +197,8 @@ MASKED = [
     masked("SELECT etl_history_report('{orders}', 1)", PAST | SHAPE | EACH_NAME),
     masked("SELECT etlantic_redacted.etl_schema('orders')", SCHEMA | POLICY),
     masked("SELECT count(*) FROM etlantic_redacted.etl_changes('orders', 'other.t0')", SCHEMA),
-    masked("SELECT count(*) FROM etlantic_redacted.etl_schema_impact('orders@1', 'orders')", SCHEMA),
+    masked("SELECT count(*) FROM etlantic_redacted.etl_schema_impact('orders@1', 'orders')",
+           SCHEMA),
     masked("SELECT count(*) FROM etlantic_redacted.etl_schema_check('orders')", SCHEMA),
     masked("SELECT etlantic_redacted.etl_schema_propose('orders')", PAST | SHAPE),
     masked("SELECT etlantic_redacted.etl_contract_export('orders')", SCHEMA),
@@ -220,7 +228,8 @@ COMMANDS = [
     Call("etlantic schema impact orders other.t0", SCHEMA | grows(linear="consumers")),
     Call("etlantic schema history orders --limit 1", SCHEMA),
     Call("etlantic schema propose orders", PAST | SHAPE | grows(linear="consumers")),
-    admin("etlantic schema acknowledge bare", SUBJECT, "ALTER TABLE bare ALTER state SET DEFAULT %(n)s"),
+    admin("etlantic schema acknowledge bare", SUBJECT,
+          "ALTER TABLE bare ALTER state SET DEFAULT %(n)s"),
     admin("etlantic schema approve %(request)s", ALONE, REQUEST),
     admin("etlantic schema monitor", PRESENT),
     admin("etlantic status", PRESENT),
@@ -241,6 +250,6 @@ CALLS = BASELINES + FUNCTIONS + SINKS + EXCHANGE + VIEWS + MASKED + DDL + COMMAN
 
 # Patterns, with the reason.
 LEFT_OUT = {
-    r"etl_sink_(un)?subscribe": "they wait for another server; the benchmark `sinks` has a subscription",
+    r"etl_sink_(un)?subscribe": "they wait for another server; see the benchmark `sinks`",
     r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two are timed",
 }

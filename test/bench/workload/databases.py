@@ -11,7 +11,7 @@ VERSIONED_TABLES = 50
 
 @dataclass(frozen=True)
 class Size:
-    """The first four count what is beside the subjects that calls name; the rest, what is in them."""
+    """The first four count what is beside the subjects that calls name; the rest is in them."""
     tables: int = 10
     versions: int = 0
     functions: int = 0
@@ -78,7 +78,8 @@ class Database(Server):
                          "max_parallel_workers_per_gather = 0")
         self.execute("CREATE EXTENSION etlantic CASCADE", "CREATE DATABASE hub",
                      "CREATE ROLE app LOGIN", "CREATE ROLE assistant LOGIN",
-                     "GRANT CREATE ON DATABASE postgres TO app", "GRANT ALL ON SCHEMA public TO app",
+                     "GRANT CREATE ON DATABASE postgres TO app",
+                     "GRANT ALL ON SCHEMA public TO app",
                      "SELECT etl_watch(profile => 'production')",
                      "SELECT etl_grant('assistant', 'redacted')",
                      "SELECT etl_classify('*', 'state'), etl_classify('other.t1')",
@@ -90,7 +91,7 @@ class Database(Server):
         self.as_owner(*batches([
             f"CREATE FUNCTION other.f{n}(wanted bigint) RETURNS numeric LANGUAGE plpgsql AS $$"
             f" DECLARE result_{n} numeric; BEGIN /* Adds up one customer's rows. */"
-            + " SELECT sum(total) INTO STRICT result_{n} FROM other.t0 WHERE id = wanted;".format(n=n) * 8
+            + f" SELECT sum(total) INTO STRICT result_{n} FROM other.t0 WHERE id = wanted;" * 8
             + f" RETURN result_{n}; END $$" for n in range(size.functions)]))
         self.add_history(size)
         self.add_other_versions(size.versions)
@@ -129,7 +130,8 @@ class Database(Server):
         """Each has a consumer, refusals and drift; a tenth have the rest."""
         tables = [f"other.t{n}" for n in range(count)]
         self.as_owner("CREATE TYPE other.kind AS ENUM ('k')", *batches(
-            [f"CREATE TABLE {table} (id bigint, kind other.kind, total numeric, state int, c{n} date)"
+            [f"CREATE TABLE {table}"
+             f" (id bigint, kind other.kind, total numeric, state int, c{n} date)"
              for n, table in enumerate(tables)]))
         self.value("SELECT count(*) FROM etl_lineage_load(%s, 'manual', 'other')",
                    consumers_of(tables))
@@ -144,7 +146,8 @@ class Database(Server):
             self.refuse(f"ALTER TYPE other.kind RENAME VALUE 'k' TO '{label}'")
         self.as_owner("ALTER TYPE other.kind ADD VALUE 'l'")
         self.execute("CALL etl_sink_sync()",
-                     *batches([f"SELECT etl_schema_acknowledge('{table}')" for table in tables[::2]]))
+                     *batches([f"SELECT etl_schema_acknowledge('{table}')"
+                               for table in tables[::2]]))
 
     def add_other_versions(self, count: int) -> None:
         """Each change of the enum gives each table a version, with its impact and notification.
@@ -155,8 +158,10 @@ class Database(Server):
             return
         tables = [f"other.old_{n}" for n in range(VERSIONED_TABLES)]
         self.as_owner("CREATE TYPE other.phase AS ENUM ('p0')", *(
-            f"CREATE TABLE {table} (id bigint, state other.phase, total numeric)" for table in tables))
-        self.value("SELECT count(*) FROM etl_lineage_load(%s, 'manual', 'old')", consumers_of(tables))
+            f"CREATE TABLE {table} (id bigint, state other.phase, total numeric)"
+            for table in tables))
+        self.value("SELECT count(*) FROM etl_lineage_load(%s, 'manual', 'old')",
+                   consumers_of(tables))
         self.as_owner(*(f"ALTER TYPE other.phase RENAME VALUE 'p{n}' TO 'p{n + 1}'"
                         for n in range(count // VERSIONED_TABLES)))
         self.execute("SELECT count(etl_schema_acknowledge(subject || '@' || version, 'resolved'))"
@@ -195,14 +200,17 @@ class Database(Server):
             FROM etl_schema_snapshot();
             GRANT SELECT ON given TO PUBLIC""", [lineage])
         (self.folder / "contract.yaml").write_text(self.value("SELECT contract FROM given"))
-        changes = [f"ALTER TABLE bare ALTER c{n} SET DEFAULT NULL;" for n in range(2, size.columns, 5)]
-        (self.folder / "migration.sql").write_text("\n".join(["ALTER TABLE orders DROP note;", *changes]))
+        changes = [f"ALTER TABLE bare ALTER c{n} SET DEFAULT NULL;"
+                   for n in range(2, size.columns, 5)]
+        (self.folder / "migration.sql").write_text(
+            "\n".join(["ALTER TABLE orders DROP note;", *changes]))
 
     def add_hub(self) -> None:
         """The hub has all of the history, and its first bundle in `sent`."""
         hub = self.session("postgres", "hub")
         token = self.value("SELECT etl_origin_create('shop')")
-        hub.execute("CREATE EXTENSION etlantic CASCADE; SELECT etl_grant('app', 'read', 'origin://*');"
+        hub.execute("CREATE EXTENSION etlantic CASCADE;"
+                    "SELECT etl_grant('app', 'read', 'origin://*');"
                     "SELECT etl_origin_add(%s)", [token])
         position, more = None, True
         while more:
