@@ -7,9 +7,6 @@
 #include "model/call.h"
 #include "model/codec.h"
 
-/* Bytes of a shape's content.  A smaller one is quicker to compare whole. */
-#define WORTH_ABRIDGING 1024
-
 static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b,
 					   bool within_replaced);
 
@@ -267,7 +264,7 @@ static List *
 diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape *shapes[2])
 {
 	/* A decoded shape may have been given new ids, which its bytes lack. */
-	if (baseline->shape == NULL && baseline->content.length >= WORTH_ABRIDGING)
+	if (baseline->shape == NULL && candidate->shape == NULL)
 	{
 		List *changes;
 
