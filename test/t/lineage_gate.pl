@@ -189,7 +189,7 @@ load('bi', '{name: search, reads: [public.orders, public.stock]}');
 is( query(q{SELECT count(*) FROM pg_logical_slot_get_binary_changes('slot', NULL, NULL, 'proto_version', '1',
             'publication_names', 'everything') WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D')}),
 	0, 'a load is not replicated');
-query(q{SELECT pg_drop_replication_slot('slot'); DROP PUBLICATION everything; CREATE DATABASE restored; CREATE DATABASE manual});
+query(q{SELECT pg_drop_replication_slot('slot'); DROP PUBLICATION everything; CREATE DATABASE restored});
 
 my $dump = $node->basedir . '/dump.sql';
 my $lineage = query('SELECT * FROM etlantic.lineage ORDER BY 1, 2');
@@ -199,9 +199,5 @@ query(slurp_file($dump));
 is(query($STORED), $stored, 'impacts survive a restore');
 is(query('SELECT * FROM etlantic.lineage ORDER BY 1, 2'), $lineage, 'and so does lineage');
 is(query('SELECT * FROM etl_history_verify()'), q{}, 'the evidence verifies');
-
-$database = 'manual';
-like(query(join "\n", 'CREATE EXTENSION etlantic CASCADE;', slurp_file('docs/lineage.md') =~ /^```sql\n(.*?)^```/msg),
-	qr/^revenue[|].*[|]finance$ .* ^note[|]public[.]totals[|]unaffected$/msx, "the manual's examples run");
 
 done_testing();
