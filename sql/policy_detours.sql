@@ -81,23 +81,18 @@ ALTER TABLE scratch.root ATTACH PARTITION orders DEFAULT;
 ALTER TABLE scratch.root DROP COLUMN total;
 ALTER TABLE scratch.root DETACH PARTITION orders;
 COMMIT;
--- Nor does it help to make the root first.
+-- A table that was made for its root may join it, unless it has come to have a consumer or a contract.
 CREATE TABLE newer_root_1 (LIKE newer_root);
 ALTER TABLE newer_root ATTACH PARTITION newer_root_1 FOR VALUES FROM (0) TO (10);
--- A table that never was a subject may join a root, and a rule can let others.
-BEGIN;
-CREATE TABLE newer_root_2 (LIKE newer_root);
-ALTER TABLE newer_root ATTACH PARTITION newer_root_2 FOR VALUES FROM (10) TO (20);
-COMMIT;
-RESET SESSION AUTHORIZATION;
-CALL enforce(jsonb_insert(etl_policy(), '{rules,0}',
-    '{"subject": "public.newer_root_*", "kind": "subject_removed", "action": "warn"}'));
-SET SESSION AUTHORIZATION dev;
-ALTER TABLE newer_root ATTACH PARTITION newer_root_1 FOR VALUES FROM (0) TO (10);
 SELECT kind, impact, action, note FROM etlantic.changes WHERE subject = 'public.newer_root_1' AND version = 2;
+CREATE TABLE newer_root_2 (LIKE newer_root);
+CREATE VIEW reader AS SELECT id FROM newer_root_2;
+ALTER TABLE newer_root ATTACH PARTITION newer_root_2 FOR VALUES FROM (10) TO (20);
+CREATE TABLE newer_root_3 (LIKE newer_root);
 RESET SESSION AUTHORIZATION;
-SELECT etl_watch(profile => 'production');
+SELECT etl_contract_register(etl_contract_export('newer_root_3'));
 SET SESSION AUTHORIZATION dev;
+ALTER TABLE newer_root ATTACH PARTITION newer_root_3 FOR VALUES FROM (20) TO (30);
 
 -- Temporary objects: what depends on one is dropped with it, unasked.
 CREATE DOMAIN pg_temp.fleeting AS int;

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/plan.h"
+#include "contract/contract.h"
 
 /* A subject that came back in another shape has drifted from its last one, not from absence. */
 static EtlHash
@@ -115,16 +116,17 @@ decide(EtlDraft *draft, const EtlPolicy *policy)
 
 /*
  * Tools fill a new table and then attach it, which is no news.  But anyone can make a
- * table look like that, so it only spares a warning, and never a refusal or a closed gate.
+ * table look like that, so one that has a contract or a consumer is still a removal.
  */
 static void
 pass_as_partition(EtlDraft *draft, const EtlPolicy *policy)
 {
+	const EtlFinding *removal = linitial(draft->matter->findings);
 	EtlChange *change = etl_change_create(ETL_REPRESENTATION_CHANGED, NULL, NULL, NULL);
 
-	if (Max(draft->decision.action, draft->decision.deferred_action) >= ETL_QUARANTINE)
+	if (removal->consumers != NIL || etl_contract_concerns(draft->version.subject))
 		return;
-	change->note = ((EtlChange *) linitial(draft->changes->changes))->note;
+	change->note = removal->change->note;
 	etl_draft_set_changes(draft, list_make1(change));
 	draft->assessment = NULL;
 	decide(draft, policy);
