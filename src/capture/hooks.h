@@ -2,10 +2,11 @@
 #ifndef ETL_HOOKS_H
 #define ETL_HOOKS_H
 
+#include "nodes/nodes.h"
 #include "policy/policy.h"
 
 /* A DDL statement has ended.  The transaction had "first_note" notes when it began. */
-typedef void (*EtlStatementEndHook)(int first_note);
+typedef void (*EtlStatementEndHook)(const Node *statement, int first_note);
 
 /* Whether a change that needs approval was already decided by someone who could give that. */
 typedef bool (*EtlWasDecidedHook)(const char *subject, const EtlHash *before, const EtlHash *after,

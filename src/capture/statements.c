@@ -213,6 +213,6 @@ etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 	else if (IsA(tree, AlterExtensionContentsStmt))
 		note_target(((AlterExtensionContentsStmt *) tree)->objtype,
 					((AlterExtensionContentsStmt *) tree)->object);
-	etl_statement_end_hook(etl_statement_end(tree));
+	etl_statement_end_hook(tree, etl_statement_end(tree));
 	PG_RETURN_NULL();
 }

@@ -48,7 +48,7 @@ sql($source, q{
 	ALTER TABLE app.a ADD c int NOT NULL DEFAULT 7, ADD at timestamptz DEFAULT now();
 	ALTER TABLE app.a ALTER c SET DEFAULT 8;
 	INSERT INTO app.a (id, feel) VALUES (102, 'glad');
-	ALTER TABLE app.a ALTER c TYPE bigint;
+	ALTER TABLE app.a ALTER c TYPE bigint USING c::text::bigint;
 	INSERT INTO app.a (id, c) VALUES (103, 1e12);
 	SAVEPOINT s; ALTER TABLE app.a DROP n; ROLLBACK TO s;
 	COMMIT});
@@ -98,6 +98,11 @@ equal('app.a', 'which copies the table again');
 is(sql($destination, q{SELECT has_table_privilege('reader', 'app.a', 'SELECT'), max(id) FROM ids;
 	SELECT status FROM etlantic.sink_proposals ORDER BY id DESC LIMIT 1}),
 	"t|107\nresynced", 'and keeps grants and views');
+
+sql($source, 'ALTER TABLE app.a ALTER n TYPE numeric(6,1) USING n::int');
+paused('app.a', 'column n were rewritten', 'a cast can rewrite values too');
+decide('resync', 'app.a');
+equal('app.a', 'and the resync has them');
 
 sql($source, 'ALTER TABLE app.a ALTER d TYPE smallint; INSERT INTO app.a (id) VALUES (108)');
 paused('app.a', 'type_narrowed d', 'a narrower type pauses');

@@ -12,6 +12,7 @@
 #include "sink/replication/describe.h"
 #include "sink/replication/partitions.h"
 #include "sink/replication/publish.h"
+#include "sink/replication/rewrite.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/lsyscache.h"
@@ -142,54 +143,36 @@ announce_everywhere(const char *subject, const Event *event)
 		announce(lfirst(cell), subject, event, false);
 }
 
-static List *
-rewritten_columns(const List *notes, const char *subject)
-{
-	Oid relid = notes != NIL ? etl_relation_by_subject(subject) : InvalidOid;
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, notes)
-	{
-		const EtlNote *note = lfirst(cell);
-
-		if (note->object == relid)
-			names = lappend(names, get_attname(relid, note->rewritten, false));
-	}
-	return names;
-}
-
 void
-etl_announce_statement(int first_note)
+etl_announce_statement(const Node *statement, int first_note)
 {
 	List *relations = NIL;
-	List *rewrites = NIL;
 	EtlImpersonation impersonation;
 	EtlDependents *walk;
 	const EtlNote *notes;
+	EtlRewrite rewrite;
 	ListCell *cell;
 	int count;
 
 	if (etl_is_announcing() || !etl_installed() || etl_publications() == NIL)
 		return;
 	CommandCounterIncrement();
+	rewrite = etl_rewrite_of(statement);
 	walk = etl_dependents_begin(collect_relation, &relations);
 	notes = etl_notes(&count);
 
 	/* A note that repeats the one before it is not taken. */
 	for (int i = Max(first_note - 1, 0); i < count; i++)
-	{
 		etl_dependents_visit(walk, notes[i].class, notes[i].object, etl_note_reach(&notes[i]));
-		if (i >= first_note && notes[i].rewritten != InvalidAttrNumber)
-			rewrites =
-				lappend(rewrites, memcpy(palloc(sizeof(EtlNote)), &notes[i], sizeof(EtlNote)));
-	}
-
 	impersonation = etl_become_publisher(LockTimeout);
-
 	foreach(cell, names_of(relations))
+	{
+		bool is_rewritten = rewrite.tables != NIL &&
+							list_member_oid(rewrite.tables, etl_relation_by_subject(lfirst(cell)));
+
 		announce_everywhere(lfirst(cell),
-							&(Event){ETL_ON_STATEMENT, rewritten_columns(rewrites, lfirst(cell))});
+							&(Event){ETL_ON_STATEMENT, is_rewritten ? rewrite.columns : NIL});
+	}
 	etl_unbecome(impersonation);
 }
 
