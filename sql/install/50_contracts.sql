@@ -25,7 +25,8 @@ CREATE UNIQUE INDEX contract_log_revision ON etlantic.contract_log (subject, rev
 CALL etlantic.adopt_table('contract_log', 'etlantic.held_at(subject, recorded_at, retired)');
 CALL etlantic.adopt_table('contract_document_log', $$
     (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
-    OR (id IN (SELECT document FROM etlantic.contract_log)
+    OR (EXISTS (SELECT FROM etlantic.contract_log c
+                WHERE c.subject = ANY (subjects) AND c.document = contract_document_log.id)
         AND (SELECT bool_and(etlantic.held_at(subject, recorded_at)) FROM unnest(subjects) AS subject))$$);
 
 CREATE TABLE etlantic.adapter_log (

@@ -197,8 +197,8 @@ MASKED = [
     masked("SELECT etl_history_report('{orders}', 1)", PAST | SHAPE | EACH_NAME),
     masked("SELECT etlantic_redacted.etl_schema('orders')", SCHEMA | POLICY),
     masked("SELECT count(*) FROM etlantic_redacted.etl_changes('orders', 'other.t0')", SCHEMA),
-    masked("SELECT count(*) FROM etlantic_redacted.etl_schema_impact('orders@1', 'orders')",
-           SCHEMA),
+    masked("SELECT count(*)"
+           " FROM etlantic_redacted.etl_schema_impact('orders@previous', 'orders')", SCHEMA),
     masked("SELECT count(*) FROM etlantic_redacted.etl_schema_check('orders')", SCHEMA),
     masked("SELECT etlantic_redacted.etl_schema_propose('orders')", PAST | SHAPE),
     masked("SELECT etlantic_redacted.etl_contract_export('orders')", SCHEMA),
