@@ -84,6 +84,15 @@ for my $move (sort { $b cmp $a } keys %moves)
 	decide('resync', 'public.events');
 	equal('public.events', 'until a resync');
 }
+for my $switch ('DISABLE', 'ENABLE')
+{
+	sql($source, qq{
+		SET session_replication_role = replica; ALTER TABLE y3 $switch TRIGGER ALL;
+		TRUNCATE y3; INSERT INTO y3 VALUES (30, 3)});
+	paused('public.events', 'truncated', "$switch TRIGGER ALL hides no truncation");
+	decide('resync', 'public.events');
+	equal('public.events', 'and a resync follows it');
+}
 sql($source, 'CREATE TABLE aside.kept AS TABLE y1; DROP TABLE y1; INSERT INTO events VALUES (20, 3)');
 paused('public.events', 'dropped', 'as does one that is dropped');
 is(decide('reject', 'public.events'), '', 'which can be rejected');

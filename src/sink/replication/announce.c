@@ -157,6 +157,7 @@ etl_announce_statement(const Node *statement, int first_note)
 	if (etl_is_announcing() || !etl_installed() || etl_publications() == NIL)
 		return;
 	CommandCounterIncrement();
+	etl_keep_trigger_enabled(statement);
 	rewrite = etl_rewrite_of(statement);
 	walk = etl_dependents_begin(collect_relation, &relations);
 	notes = etl_notes(&count);

@@ -9,6 +9,8 @@
 #include "access/stratnum.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
@@ -21,6 +23,7 @@
 #include "parser/parse_func.h"
 #include "sink/replication/partitions.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -78,6 +81,46 @@ add_trigger(Oid relid)
 									TRIGGER_FIRES_ALWAYS);
 	recordDependencyOn(&trigger, &function, DEPENDENCY_AUTO);
 	CommandCounterIncrement();
+}
+
+/* Under the lock that the statement took. */
+static void
+enable_trigger(Oid relid)
+{
+	Oid function = trigger_function();
+	EtlScan scan =
+		etl_scan(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid);
+	Form_pg_trigger trigger;
+
+	while ((trigger = etl_scan_next(&scan)) != NULL)
+	{
+		HeapTuple copy;
+
+		if (trigger->tgfoid != function || trigger->tgenabled == TRIGGER_FIRES_ALWAYS)
+			continue;
+		copy = heap_copytuple(scan.tuple);
+		((Form_pg_trigger) GETSTRUCT(copy))->tgenabled = TRIGGER_FIRES_ALWAYS;
+		LockRelationOid(TriggerRelationId, RowExclusiveLock);
+		CatalogTupleUpdate(scan.catalog, &copy->t_self, copy);
+		CacheInvalidateRelcacheByRelid(relid);
+	}
+	CommandCounterIncrement();
+}
+
+/* A bulk load often disables all triggers, and then truncates. */
+void
+etl_keep_trigger_enabled(const Node *statement)
+{
+	const AlterTableStmt *alter = (const AlterTableStmt *) statement;
+	ListCell *cell;
+
+	foreach(cell, IsA(statement, AlterTableStmt) ? alter->cmds : NIL)
+	{
+		AlterTableType type = ((AlterTableCmd *) lfirst(cell))->subtype;
+
+		if (type == AT_DisableTrigAll || type == AT_EnableTrigAll)
+			enable_trigger(RangeVarGetRelid(alter->relation, NoLock, true));
+	}
 }
 
 /* A NULL subject gives all of a publication's. */

@@ -23,6 +23,9 @@ extern void etl_describe_moves(EtlAnnouncement *next, const EtlPartitionMoves *m
 							   EtlOccasion occasion);
 extern void etl_store_moves(const char *name, const char *subject, const EtlPartitionMoves *moves);
 
+/* After any DDL statement. */
+extern void etl_keep_trigger_enabled(const Node *statement);
+
 /* After a publication is gone. */
 extern void etl_forget_partitions(const char *name);
 
