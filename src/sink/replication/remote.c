@@ -6,8 +6,10 @@
 #include "commands/copy.h"
 #include "executor/tuptable.h"
 #include "inspect/catalog/catalog.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "model/bytes.h"
+#include "nodes/makefuncs.h"
 #include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "replication/walreceiver.h"
@@ -41,7 +43,7 @@ connect_to(const char *conninfo)
 	/* With row security off, a policy gives an error and never a partial copy. */
 	etl_remote_query(0, "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; "
 						"SET lock_timeout = 0; SET row_security = off; SET bytea_output = hex; "
-						"SET client_min_messages = error; "
+						"SET client_min_messages = error; SET lc_monetary = 'C'; "
 						"SET default_transaction_read_only = off; "
 						"SET default_transaction_isolation = 'read committed'");
 }
@@ -179,6 +181,10 @@ etl_remote_copy(const char *query, Oid relid, List *columns, bool *source_failed
 	ParseState *parse = make_parsestate(NULL);
 	CopyFromState copy;
 
+	/* The connection has this database's encoding, and COPY would assume our client's. */
+	List *options = list_make1(
+		makeDefElem("encoding", (Node *) makeString(pstrdup(GetDatabaseEncodingName())), -1));
+
 	*source_failed = true;
 	etl_remote_query(0, query);
 	incoming.length = 0;
@@ -187,7 +193,7 @@ etl_remote_copy(const char *query, Oid relid, List *columns, bool *source_failed
 	*source_failed = false;
 
 	addRangeTableEntryForRelation(parse, table, RowExclusiveLock, NULL, false, false);
-	copy = BeginCopyFrom(parse, table, NULL, NULL, false, read_copy_data, columns, NIL);
+	copy = BeginCopyFrom(parse, table, NULL, NULL, false, read_copy_data, columns, options);
 	CopyFrom(copy);
 	EndCopyFrom(copy);
 	table_close(table, NoLock);

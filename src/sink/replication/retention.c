@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "capture/isolate.h"
+#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -19,6 +20,7 @@
 #include "sink/replication/retention.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
+#include "storage/lock.h"
 #include "store/locks.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -108,6 +110,16 @@ look_at_slots(void *marks)
 	appendStringInfoString(marks, next);
 }
 
+/* Whoever drops, copies, renames or moves it has this lock, and waits 5 s for us to leave. */
+static bool
+database_is_wanted(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+	return LockAcquire(&tag, RowExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL;
+}
+
 static void
 guard(StringInfo marks)
 {
@@ -116,6 +128,8 @@ guard(StringInfo marks)
 		const ErrorData *error;
 
 		StartTransactionCommand();
+		if (database_is_wanted())
+			proc_exit(1); /* so that the postmaster starts us again */
 		PushActiveSnapshot(GetTransactionSnapshot());
 		if (etl_installed() && (error = etl_isolate(look_at_slots, marks)) != NULL)
 			ereport(LOG, errmsg("etlantic could not look at its slots: %s", error->message));

@@ -54,25 +54,6 @@ etl_table_in_hand(void)
 	return in_hand != NULL ? in_hand->subject : NULL;
 }
 
-/* Inside the replicated transaction, it is as the announcements so far have left it. */
-static const EtlSink *
-find_sink(const char *subject)
-{
-	bool in_transaction = IsTransactionState();
-	const EtlSink *sink;
-
-	if (!in_transaction)
-		StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	MemoryContextSwitchTo(scratch);
-	sink = etl_sink_find(subject);
-	PopActiveSnapshot();
-	if (!in_transaction)
-		CommitTransactionCommand();
-	MemoryContextSwitchTo(scratch);
-	return sink;
-}
-
 static void
 remember_table(Oid id, const char *subject, const Bitmapset *left_out)
 {
@@ -90,24 +71,36 @@ remember_table(Oid id, const char *subject, const Bitmapset *left_out)
 	MemoryContextSwitchTo(outer);
 }
 
-/* The source describes a table again after each DDL statement, and so after its announcement. */
+/*
+ * The source describes a table again after each DDL statement, and so after its announcement.
+ * Inside the replicated transaction, the sink is as the announcements so far have left it.
+ * Mapping needs a transaction too, because it may convert names to this database's encoding.
+ */
 static void
 take_description(StringInfo message)
 {
 	Oid id = pq_getmsgint(message, sizeof(Oid));
 	const char *schema = pq_getmsgrawstring(message);
 	const char *name = pq_getmsgrawstring(message);
-	MemoryContext outer = MemoryContextSwitchTo(scratch);
+	MemoryContext outer = CurrentMemoryContext;
+	bool in_transaction = IsTransactionState();
 	const char *subject;
 	StringInfoData out;
 
+	if (!in_transaction)
+		StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(scratch);
 	MemoryContextReset(scratch);
 	subject = etl_subject_name(schema, name);
 	pq_getmsgbyte(message); /* the replica identity */
 	initStringInfo(&out);
 	appendBinaryStringInfo(&out, message->data, message->cursor);
-	remember_table(id, subject, etl_map_columns(message, find_sink(subject), &out));
+	remember_table(id, subject, etl_map_columns(message, etl_sink_find(subject), &out));
 	*message = out;
+	PopActiveSnapshot();
+	if (!in_transaction)
+		CommitTransactionCommand();
 	MemoryContextSwitchTo(outer);
 }
 
