@@ -11,6 +11,7 @@
 #include "model/bytes.h"
 #include "model/map.h"
 #include "model/names.h"
+#include "model/vocabulary.h"
 
 #define ETL_PRIVATE_KEY '#'	 /* known to one loaded source only */
 #define ETL_FUNCTION_KEY '@' /* followed by the function's OID */

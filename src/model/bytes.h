@@ -8,7 +8,7 @@
 
 #include "compat.h"
 #include "lib/stringinfo.h"
-#include "nodes/pg_list.h"
+#include "model/text.h"
 
 #define ETL_HASH_LENGTH 32
 
@@ -108,20 +108,6 @@ static inline bool
 etl_hash_is_absent(const EtlHash *hash)
 {
 	return etl_hash_equal(hash, &(EtlHash){0});
-}
-
-/* Equality of strings that may be NULL. */
-static inline bool
-etl_same_text(const char *a, const char *b)
-{
-	return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
-}
-
-/* lappend(), for the constant strings that the model's lists hold. */
-static inline List *
-etl_append_text(List *list, const char *string)
-{
-	return lappend(list, unconstify(char *, string));
 }
 
 #endif

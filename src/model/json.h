@@ -14,6 +14,7 @@
 
 #include "model/bytes.h"
 #include "model/names.h"
+#include "model/vocabulary.h"
 
 /* Each level of a schema takes up to four levels of JSON in the wordiest formats. */
 #define ETL_MAX_JSON_DEPTH 1000

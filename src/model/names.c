@@ -1,9 +1,8 @@
-/* Subject names, subject patterns and vocabularies. */
+/* Subject names, subject patterns and paths. */
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
 #include "model/bytes.h"
-#include "model/map.h"
 #include "model/names.h"
 #include "utils/varlena.h"
 
@@ -193,101 +192,6 @@ etl_any_pattern_matches(const List *patterns, const char *unquoted)
 	return false;
 }
 
-int
-etl_word_index(const EtlVocabulary *vocabulary, const char *word)
-{
-	for (int i = 0; i < vocabulary->nwords; i++)
-	{
-		if (etl_same_text(vocabulary->words[i], word))
-			return i;
-	}
-	return -1;
-}
-
-int
-etl_word_require(const EtlVocabulary *vocabulary, const char *word)
-{
-	int index = etl_word_index(vocabulary, word);
-
-	if (index < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unknown %s \"%s\"", vocabulary->noun, word),
-				errhint("Use one of: %s.", etl_word_choices(vocabulary)));
-	return index;
-}
-
-char *
-etl_word_choices(const EtlVocabulary *vocabulary)
-{
-	return etl_join(etl_words_of_mask(vocabulary, PG_UINT32_MAX), ", ");
-}
-
-List *
-etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask)
-{
-	List *words = NIL;
-
-	Assert(vocabulary->nwords <= 32);
-	for (int i = 0; i < vocabulary->nwords; i++)
-	{
-		if ((mask & (1U << i)) && vocabulary->words[i] != NULL)
-			words = etl_append_text(words, vocabulary->words[i]);
-	}
-	return words;
-}
-
-char *
-etl_join(const List *strings, const char *separator)
-{
-	StringInfoData out;
-	ListCell *cell;
-
-	initStringInfo(&out);
-	foreach(cell, strings)
-	{
-		if (foreach_current_index(cell) > 0)
-			appendStringInfoString(&out, separator);
-		appendStringInfoString(&out, lfirst(cell));
-	}
-	return out.data;
-}
-
-List *
-etl_distinct(const List *strings)
-{
-	EtlMap *seen = etl_map_create(list_length(strings));
-	List *firsts = NIL;
-	ListCell *cell;
-
-	foreach(cell, strings)
-	{
-		if (etl_map_add(seen, lfirst(cell)))
-			firsts = lappend(firsts, lfirst(cell));
-	}
-	return firsts;
-}
-
-static int
-compare_strings(const ListCell *a, const ListCell *b)
-{
-	return strcmp(lfirst(a), lfirst(b));
-}
-
-List *
-etl_sorted_set(List *strings)
-{
-	List *set = NIL;
-	ListCell *cell;
-
-	list_sort(strings, compare_strings);
-	foreach(cell, strings)
-	{
-		if (set == NIL || strcmp(llast(set), lfirst(cell)) != 0)
-			set = lappend(set, lfirst(cell));
-	}
-	return set;
-}
-
 char *
 etl_path_of_name(const char *name)
 {
@@ -299,23 +203,4 @@ etl_path_of_name(const char *name)
 	path = pstrdup(out.data);
 	pfree(out.data);
 	return path;
-}
-
-char *
-etl_vformat(const char *format, va_list arguments)
-{
-	StringInfoData out;
-	int needed = 0;
-
-	initStringInfo(&out);
-	do
-	{
-		va_list copy;
-
-		enlargeStringInfo(&out, needed);
-		va_copy(copy, arguments);
-		needed = appendStringInfoVA(&out, format, copy);
-		va_end(copy);
-	} while (needed != 0);
-	return out.data;
 }

@@ -1,4 +1,4 @@
-/* How subjects are spelled and matched, and the words of the public vocabulary. */
+/* How subjects and paths are spelled and matched. */
 #ifndef ETL_NAMES_H
 #define ETL_NAMES_H
 
@@ -26,39 +26,6 @@ extern const char *etl_pattern_canonical(const char *pattern);
 extern bool etl_pattern_can_match(const char *pattern);
 extern bool etl_pattern_matches(const char *pattern, const char *unquoted);
 extern bool etl_any_pattern_matches(const List *patterns, const char *unquoted);
-
-/* A closed set of words.  The position of a word is its enum value. */
-typedef struct EtlVocabulary
-{
-	const char *noun;
-	const char *const *words;
-	int nwords;
-} EtlVocabulary;
-
-#define ETL_VOCABULARY(noun, words)                                                                \
-	{                                                                                              \
-		(noun), (words), lengthof(words)                                                           \
-	}
-
-/* -1 for an unknown word. */
-extern int etl_word_index(const EtlVocabulary *vocabulary, const char *word);
-
-/* As above, but raises an error that lists the known words. */
-extern int etl_word_require(const EtlVocabulary *vocabulary, const char *word);
-extern char *etl_word_choices(const EtlVocabulary *vocabulary);
-
-/* The words whose bits are set. */
-extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask);
-extern char *etl_join(const List *strings, const char *separator);
-
-/* As psprintf(). */
-extern char *etl_vformat(const char *format, va_list arguments) pg_attribute_printf(1, 0);
-
-/* The first of each string, in order. */
-extern List *etl_distinct(const List *strings);
-
-/* Sorts a list of strings, and returns it without repeats. */
-extern List *etl_sorted_set(List *strings);
 
 /* The path of a top-level field. */
 extern char *etl_path_of_name(const char *name);

@@ -11,6 +11,7 @@
 
 #include "model/bytes.h"
 #include "model/names.h"
+#include "model/vocabulary.h"
 #include "model/type.h"
 
 #define ETL_MAX_DEPTH 200

@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "model/names.h"
+#include "model/text.h"
 #include "model/words.h"
 
 static bool

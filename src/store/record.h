@@ -13,6 +13,7 @@
 #include "executor/tuptable.h"
 #include "model/bytes.h"
 #include "model/names.h"
+#include "model/vocabulary.h"
 #include "store/installation.h"
 #include "store/role.h"
 #include "utils/snapshot.h"

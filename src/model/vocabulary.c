@@ -1,0 +1,48 @@
+/* Closed sets of words. */
+#include "postgres.h"
+
+#include "model/text.h"
+#include "model/vocabulary.h"
+
+int
+etl_word_index(const EtlVocabulary *vocabulary, const char *word)
+{
+	for (int i = 0; i < vocabulary->nwords; i++)
+	{
+		if (etl_same_text(vocabulary->words[i], word))
+			return i;
+	}
+	return -1;
+}
+
+int
+etl_word_require(const EtlVocabulary *vocabulary, const char *word)
+{
+	int index = etl_word_index(vocabulary, word);
+
+	if (index < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown %s \"%s\"", vocabulary->noun, word),
+				errhint("Use one of: %s.", etl_word_choices(vocabulary)));
+	return index;
+}
+
+char *
+etl_word_choices(const EtlVocabulary *vocabulary)
+{
+	return etl_join(etl_words_of_mask(vocabulary, PG_UINT32_MAX), ", ");
+}
+
+List *
+etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask)
+{
+	List *words = NIL;
+
+	Assert(vocabulary->nwords <= 32);
+	for (int i = 0; i < vocabulary->nwords; i++)
+	{
+		if ((mask & (1U << i)) && vocabulary->words[i] != NULL)
+			words = etl_append_text(words, vocabulary->words[i]);
+	}
+	return words;
+}

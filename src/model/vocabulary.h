@@ -1,0 +1,30 @@
+/* The words of the public vocabulary. */
+#ifndef ETL_VOCABULARY_H
+#define ETL_VOCABULARY_H
+
+#include "nodes/pg_list.h"
+
+/* A closed set of words.  The position of a word is its enum value. */
+typedef struct EtlVocabulary
+{
+	const char *noun;
+	const char *const *words;
+	int nwords;
+} EtlVocabulary;
+
+#define ETL_VOCABULARY(noun, words)                                                                \
+	{                                                                                              \
+		(noun), (words), lengthof(words)                                                           \
+	}
+
+/* -1 for an unknown word. */
+extern int etl_word_index(const EtlVocabulary *vocabulary, const char *word);
+
+/* As above, but raises an error that lists the known words. */
+extern int etl_word_require(const EtlVocabulary *vocabulary, const char *word);
+extern char *etl_word_choices(const EtlVocabulary *vocabulary);
+
+/* The words whose bits are set. */
+extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask);
+
+#endif
