@@ -96,7 +96,8 @@ CREATE TABLE etlantic.sink_streams (
 CALL etlantic.adopt_table('sink_streams', 'name IN (SELECT stream FROM etlantic.sink_log)');
 
 CREATE FUNCTION etlantic.sink_standing(sink text, OUT status text, OUT reason text,
-                                       OUT "position" pg_lsn, OUT source_version integer)
+                                       OUT "position" pg_lsn, OUT source_version integer,
+                                       OUT proposal bigint)
     AS 'MODULE_PATHNAME', 'etl_sink_standing' LANGUAGE c STABLE STRICT;
 
 CREATE FUNCTION etlantic.sink_mapping(sink text)
@@ -105,7 +106,7 @@ CREATE FUNCTION etlantic.sink_mapping(sink text)
 
 CREATE VIEW etlantic.sinks WITH (security_invoker) AS
 SELECT s.subject, s.sink, t.status, t.position, s.version, t.source_version, t.reason,
-       coalesce(s.pending, s.resync) AS proposal, s.shadow, s.kept AS kept_columns, s.options,
+       t.proposal, s.shadow, s.kept AS kept_columns, s.options,
        s.feed AS subscription, s.stream AS slot, m.retained AS retained_wal,
        m.allowance - m.retained AS wal_left,
        (SELECT max(tuples_processed) FROM pg_stat_progress_copy p

@@ -373,6 +373,7 @@ etl_sink_standing(PG_FUNCTION_ARGS)
 	XLogRecPtr position;
 	const EtlVersion *head;
 	Standing standing;
+	int64 proposal;
 
 	if (sink == NULL)
 		PG_RETURN_NULL();
@@ -384,6 +385,10 @@ etl_sink_standing(PG_FUNCTION_ARGS)
 	etl_rows_add_text(row, standing.reason);
 	etl_rows_add(row, LSNGetDatum(position), position == InvalidXLogRecPtr);
 	etl_rows_add(row, Int32GetDatum(head != NULL ? head->version : 0), head == NULL);
+
+	/* From the same state as the status, which can be newer than the query's snapshot. */
+	proposal = sink->pending != 0 ? sink->pending : sink->resync;
+	etl_rows_add(row, Int64GetDatum(proposal), proposal == 0);
 	return etl_row_datum(row);
 }
 
