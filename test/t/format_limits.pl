@@ -82,7 +82,11 @@ for my $case ([ '{},', 2_000_000, 'objects' ], [ '0,', 10_000_000, 'values' ])
 
 		like($outcome, qr/^54000 .* column \d+: more than $limit $noun/,
 			"$format: too many $noun are refused");
-		cmp_ok($peak, '<', 200, 'before their tree is built');
+	  SKIP:
+		{
+			skip 'the sanitizers hold on to freed memory', 1 if $ENV{ETLANTIC_BUILD};
+			cmp_ok($peak, '<', 200, 'before their tree is built');
+		}
 	}
 }
 
