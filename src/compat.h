@@ -6,6 +6,9 @@
 #error "etlantic needs PostgreSQL 15 or later"
 #endif
 
+/* Before that, an apply worker does it as the subscription's owner. */
+#define ETL_APPLIES_ROWS_AS_TABLE_OWNER (PG_VERSION_NUM >= 160000)
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif

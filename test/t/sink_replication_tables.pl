@@ -93,11 +93,28 @@ for my $switch ('DISABLE', 'ENABLE')
 	decide('resync', 'public.events');
 	equal('public.events', 'and a resync follows it');
 }
+is(sql($source, q{
+	BEGIN; TRUNCATE y3;
+	SELECT count(*) FROM pg_locks WHERE relation = 'events'::regclass AND pid = pg_backend_pid();
+	ROLLBACK}), 0, 'truncating a partition takes no lock on its root');
 sql($source, 'CREATE TABLE aside.kept AS TABLE y1; DROP TABLE y1; INSERT INTO events VALUES (20, 3)');
 paused('public.events', 'dropped', 'as does one that is dropped');
 is(decide('reject', 'public.events'), '', 'which can be rejected');
 await($destination, 'SELECT count(*), sum(id) FROM events',
 	sql($source, 'SELECT count(*), sum(id) FROM (TABLE events UNION ALL TABLE aside.kept) s'), 'so that the sink keeps its rows');
+
+# Before version 16, its owner's triggers would run as the superuser who subscribed.
+sql($destination, q{
+	CREATE ROLE squatter; GRANT CREATE ON SCHEMA public TO squatter;
+	SET ROLE squatter; CREATE TABLE waiting (id int PRIMARY KEY)});
+sql($source, 'CREATE TABLE waiting (id int PRIMARY KEY); INSERT INTO waiting VALUES (1)');
+if (sql($destination, 'SHOW server_version_num') < 160_000)
+{
+	await($destination, q{SELECT status, error LIKE '%"squatter", as a superuser%' FROM etlantic.sink_proposals
+		WHERE sink = 'public.waiting'}, 'pending|t', "an ordinary role's table is not taken on unasked");
+	decide('resync', 'public.waiting');
+}
+equal('public.waiting', 'a table that was there before can be a sink');
 
 sql($destination, q{SELECT etl_sink_unsubscribe('p')});
 is(sql($source, q{SELECT etl_sink_unpublish('p'); SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'etlantic%'}),

@@ -59,10 +59,9 @@ announce(const EtlPublication *publication, const char *subject, const Event *ev
 	EtlAnnouncement *next = etl_describe_table(subject, table);
 	const EtlRelation *member = next->schema != NULL ? table : NULL;
 	bool was_left_out = member != NULL && !etl_is_member(own_publication, member);
-	bool touches_rows = event->rewritten != NIL || event->occasion == ETL_ON_TRUNCATION;
 	bool is_news = last == NULL ? table != NULL
 								: !etl_announcements_agree(last, next) || was_left_out ||
-									  (touches_rows && member != NULL);
+									  (event->rewritten != NIL && member != NULL);
 	EtlPartitionMoves moves =
 		etl_partition_moves(publication->name, subject, member, event->occasion);
 
@@ -81,7 +80,6 @@ announce(const EtlPublication *publication, const char *subject, const Event *ev
 	if (last != NULL && member != NULL && next->resync == NULL)
 	{
 		next->rewritten = event->rewritten;
-		next->lost_rows = event->occasion == ETL_ON_TRUNCATION;
 		etl_describe_moves(next, &moves, event->occasion);
 		if (event->occasion == ETL_ON_STATEMENT)
 			etl_describe_rows(next, last, member);
@@ -177,13 +175,22 @@ etl_announce_statement(const Node *statement, int first_note)
 	etl_unbecome(impersonation);
 }
 
+/* A number would take a lock on the root, and loaders of its partitions could deadlock on that. */
 void
 etl_announce_truncation(Oid root)
 {
-	EtlImpersonation impersonation = etl_become_publisher(LockTimeout);
+	EtlAnnouncement notice = {.subject = etl_relation_describe(root, NULL)->subject,
+							  .number = ETL_UNNUMBERED,
+							  .resync = "a partition was truncated"};
+	ListCell *cell;
 
-	announce_everywhere(etl_relation_describe(root, NULL)->subject, &(Event){ETL_ON_TRUNCATION});
-	etl_unbecome(impersonation);
+	foreach(cell, etl_publications())
+	{
+		const EtlPublication *publication = lfirst(cell);
+
+		if (etl_included_table(publication, notice.subject) != NULL)
+			etl_send_row(publication->name, 0, etl_announcement_encode(&notice));
+	}
 }
 
 /* A conditional request fails behind a waiter, even if we have a stronger lock. */

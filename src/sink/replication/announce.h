@@ -15,7 +15,6 @@ typedef struct EtlPublication
 typedef enum EtlOccasion
 {
 	ETL_ON_STATEMENT,
-	ETL_ON_TRUNCATION, /* of a partition */
 
 	/* These find only what no statement announced. */
 	ETL_ON_PUBLISHING,

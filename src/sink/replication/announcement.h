@@ -11,6 +11,9 @@
 #include "access/xlogdefs.h"
 #include "model/observation.h"
 
+/* Such an announcement has no place among the others, and says only why a resync is due. */
+#define ETL_UNNUMBERED 0
+
 typedef struct EtlAnnouncement
 {
 	const char *subject;

@@ -165,6 +165,18 @@ refuse_for(const char *problem)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
 }
 
+/* Whoever has a table of the right name waiting must not get the apply worker's rights by that. */
+static void
+require_trusted_owner(const EtlSink *sink, const EtlRelation *table)
+{
+	bool vouched_for = sink->resync != 0 && superuser_arg(sink->sponsor.role.oid);
+
+	if (!ETL_APPLIES_ROWS_AS_TABLE_OWNER && !superuser_arg(table->owner) && !vouched_for)
+		refuse_for(psprintf("this server would run the triggers of the table's owner, \"%s\", as a "
+							"superuser; if that role is trusted, have a superuser resync the sink",
+							GetUserNameFromId(table->owner, false)));
+}
+
 /* This commits before the copy, so that new enum labels can be used, and progress can be seen. */
 static void
 prepare_table(void *argument)
@@ -188,6 +200,8 @@ prepare_table(void *argument)
 	if (!etl_relation_is_users(table))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("%s cannot be a sink", sink->name));
+	if (exists && sink->relation == 0)
+		require_trusted_owner(sink, table);
 	if (!exists || sink->relation == 0)
 	{
 		sink->relation = etl_scope_of_relation(table->relid);

@@ -49,7 +49,7 @@ need_of(const EtlStep *step, bool is_rejected)
 	if ((column = first_wanted(step, announced->rewritten)) != NULL)
 		return (EtlResyncNeed){psprintf("the values of column %s were rewritten", column)};
 	if (announced->lost_rows && !is_rejected)
-		return (EtlResyncNeed){"a partition was dropped, detached or truncated with its rows"};
+		return (EtlResyncNeed){"a partition was dropped or detached with its rows"};
 	if ((column = first_wanted(step, announced->filled)) != NULL)
 		return (EtlResyncNeed){psprintf("old rows have values in new column %s", column), true};
 	return (EtlResyncNeed){NULL};

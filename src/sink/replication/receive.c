@@ -142,6 +142,13 @@ record_pause(EtlSink *sink, void *argument)
 }
 
 static void
+record_loss(EtlSink *sink, void *announcement)
+{
+	etl_replica_strand(sink, etl_replica_proposal(sink, NULL),
+					   ((EtlAnnouncement *) announcement)->resync, sink->options.auto_resync);
+}
+
+static void
 take_announcement(EtlAnnouncement *announcement)
 {
 	Attempt attempt;
@@ -150,6 +157,8 @@ take_announcement(EtlAnnouncement *announcement)
 
 	if (sink == NULL || !etl_same_text(sink->replica.stream, MySubscription->name))
 		return;
+	if (announcement->number == ETL_UNNUMBERED)
+		etl_stop_stream(sink->name, record_loss, announcement);
 	etl_sink_lock(sink->name);
 	sink = etl_sink_find(sink->name);
 	if (sink == NULL || !etl_same_text(sink->replica.stream, MySubscription->name) ||
