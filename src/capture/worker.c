@@ -13,8 +13,8 @@
 #include "capture/gate.h"
 #include "capture/worker.h"
 #include "miscadmin.h"
+#include "model/worker.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
 #include "storage/dsm.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -152,20 +152,13 @@ wait_for_exit(BackgroundWorkerHandle *handle)
 static const char *
 dispatch(dsm_segment *segment)
 {
-	BackgroundWorker worker = {.bgw_name = "etlantic errand",
-							   .bgw_type = "etlantic errand",
-							   .bgw_flags =
-								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
-							   .bgw_restart_time = BGW_NEVER_RESTART,
-							   .bgw_library_name = "etlantic",
-							   .bgw_function_name = "etl_errand_main",
-							   .bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment)),
-							   .bgw_notify_pid = MyProcPid};
+	BackgroundWorker worker = etl_describe_worker("etlantic errand", "etl_errand_main");
 	const Shared *shared = dsm_segment_address(segment);
 	BackgroundWorkerHandle *handle;
 	bool exited;
 
+	worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
+	worker.bgw_notify_pid = MyProcPid;
 	for (int waited = 0; !RegisterDynamicBackgroundWorker(&worker, &handle); waited += SLOT_POLL_MS)
 	{
 		if (waited >= SLOT_PATIENCE_MS || max_worker_processes == 0)

@@ -12,8 +12,8 @@
 #include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
+#include "model/worker.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "sink/sync.h"
 #include "storage/dsm.h"
@@ -46,25 +46,11 @@ extern PGDLLEXPORT void etl_sink_launcher_main(Datum argument);
 extern PGDLLEXPORT void etl_sink_worker_main(Datum argument);
 extern PGDLLEXPORT void etl_sink_helper_main(Datum argument);
 
-static BackgroundWorker
-describe_worker(const char *name, const char *function)
-{
-	BackgroundWorker worker = {.bgw_flags =
-								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
-							   .bgw_restart_time = BGW_NEVER_RESTART,
-							   .bgw_library_name = "etlantic"};
-
-	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
-	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
-	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
-	return worker;
-}
-
 void
 etl_sink_worker_init(void)
 {
-	BackgroundWorker launcher = describe_worker("etlantic sink launcher", "etl_sink_launcher_main");
+	BackgroundWorker launcher =
+		etl_describe_worker("etlantic sink launcher", "etl_sink_launcher_main");
 
 	if (!process_shared_preload_libraries_in_progress)
 		return;
@@ -156,7 +142,7 @@ etl_sink_worker_runs(void)
 void
 etl_start_sink_helper(void)
 {
-	BackgroundWorker worker = describe_worker("etlantic sink helper", "etl_sink_helper_main");
+	BackgroundWorker worker = etl_describe_worker("etlantic sink helper", "etl_sink_helper_main");
 
 	worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
 	RegisterDynamicBackgroundWorker(&worker, NULL);
@@ -222,7 +208,7 @@ list_databases(void)
 static bool
 visit_database(dsm_segment *segment, Oid database, bool thorough)
 {
-	BackgroundWorker worker = describe_worker("etlantic sink worker", "etl_sink_worker_main");
+	BackgroundWorker worker = etl_describe_worker("etlantic sink worker", "etl_sink_worker_main");
 	Visit *visit = dsm_segment_address(segment);
 	BackgroundWorkerHandle *handle;
 

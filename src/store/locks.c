@@ -131,7 +131,7 @@ etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
 static bool
 try_table(Oid table)
 {
-	if (!etl_relation_is_locked_by_me(table))
+	if (!etl_relation_is_locked_by_me(table, AccessShareLock))
 		return ConditionalLockRelationOid(table, RowExclusiveLock);
 	LockRelationOid(table, RowExclusiveLock);
 	return true;

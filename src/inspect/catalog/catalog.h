@@ -10,6 +10,7 @@
 #define ETL_CATALOG_H
 
 #include "catalog/pg_class.h"
+#include "storage/lockdefs.h"
 #include "model/observation.h"
 #include "utils/snapshot.h"
 
@@ -54,7 +55,7 @@ extern EtlObservation *etl_observe_relation(const EtlRelation *relation, EtlShap
 extern void etl_pin_printing_settings(void);
 
 /* Holding any lock puts us ahead of the queue, but a conditional request does not know that. */
-extern bool etl_relation_is_locked_by_me(Oid relid);
+extern bool etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest);
 
 /* Locks the relation for reading and describes it; an error if it is gone or has no shape. */
 extern EtlRelation *etl_relation_open(Oid relid);

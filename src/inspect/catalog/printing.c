@@ -79,12 +79,12 @@ etl_printing_end(EtlInspection *inspection)
 }
 
 bool
-etl_relation_is_locked_by_me(Oid relid)
+etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest)
 {
 	LOCKTAG tag;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	for (LOCKMODE mode = AccessShareLock; mode <= AccessExclusiveLock; mode++)
+	for (LOCKMODE mode = weakest; mode <= AccessExclusiveLock; mode++)
 	{
 		if (etl_lock_held_by_me(&tag, mode))
 			return true;
@@ -95,7 +95,8 @@ etl_relation_is_locked_by_me(Oid relid)
 static void
 lock_relation(const EtlInspection *inspection, Oid relid)
 {
-	if (!etl_relation_is_locked_by_me(relid) && !ConditionalLockRelationOid(relid, AccessShareLock))
+	if (!etl_relation_is_locked_by_me(relid, AccessShareLock) &&
+		!ConditionalLockRelationOid(relid, AccessShareLock))
 		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
 				errmsg("another transaction has locked \"%s\"", get_rel_name(relid)));
 }

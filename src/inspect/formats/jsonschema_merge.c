@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "diff/lattice.h"
 #include "inspect/formats/jsonschema.h"
 
 static void
@@ -17,18 +18,7 @@ inherit_annotations(EtlFacts *a, const EtlFacts *b)
 static List *
 common_labels(const List *a, const List *b)
 {
-	EtlMap *in_a = etl_map_create(list_length(a));
-	List *common = NIL;
-	ListCell *cell;
-
-	foreach(cell, a)
-		*etl_map_slot(in_a, lfirst(cell)) = lfirst(cell);
-	foreach(cell, b)
-	{
-		if (etl_map_get(in_a, lfirst(cell)) != NULL)
-			common = lappend(common, lfirst(cell));
-	}
-	return common;
+	return etl_labels_outside(b, etl_labels_outside(b, a));
 }
 
 /* What holds only under a condition can add optional children, but cannot narrow a value. */

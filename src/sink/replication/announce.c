@@ -197,15 +197,8 @@ etl_announce_truncation(Oid root)
 static bool
 try_to_order(Oid relid)
 {
-	LOCKTAG tag;
-
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	for (LOCKMODE mode = ShareRowExclusiveLock; mode <= AccessExclusiveLock; mode++)
-	{
-		if (etl_lock_held_by_me(&tag, mode))
-			return true;
-	}
-	return ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock);
+	return etl_relation_is_locked_by_me(relid, ShareRowExclusiveLock) ||
+		   ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock);
 }
 
 /* The capture lock's holder may not wait, so a table that another has locked flows on. */

@@ -12,8 +12,8 @@
 #include "capture/isolate.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
+#include "model/worker.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "replication/slot.h"
 #include "sink/replication/announce.h"
@@ -54,20 +54,15 @@ has_slots(Oid database)
 bool
 etl_start_wal_guard(void)
 {
-	BackgroundWorker worker = {.bgw_name = "etlantic WAL guard",
-							   .bgw_type = "etlantic WAL guard",
-							   .bgw_flags =
-								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
-							   .bgw_restart_time = RESTART_SECONDS,
-							   .bgw_library_name = "etlantic",
-							   .bgw_function_name = "etl_wal_guard_main",
-							   .bgw_main_arg = ObjectIdGetDatum(MyDatabaseId)};
+	BackgroundWorker worker;
 
 	if (RecoveryInProgress() || !has_slots(MyDatabaseId) ||
 		!etl_try_session_lock(ETL_LOCK_WAL_GUARD, 0))
 		return true;
 	etl_session_unlock(ETL_LOCK_WAL_GUARD, 0);
+	worker = etl_describe_worker("etlantic WAL guard", "etl_wal_guard_main");
+	worker.bgw_restart_time = RESTART_SECONDS;
+	worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
 	return RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
