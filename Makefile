@@ -3,7 +3,7 @@ PG_CONFIG ?= pg_config
 # These goals set the machine up and build in a folder of their own, so they work before
 # PostgreSQL is installed. docs/development.md describes them.
 SCRIPTED_GOALS = test demo bench lint format soak upstream neighbours pg-upgrade \
-	sanitize fuzz dist deb check-packages
+	sanitize cassert fuzz dist deb check-packages
 
 ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
 
@@ -82,6 +82,10 @@ soak:
 sanitize:
 	@test/scripts/install-packages build test sanitize
 	@ETLANTIC_BUILD=sanitize test/scripts/run-tests $(TESTS)
+
+cassert:
+	@test/scripts/install-packages build test cassert
+	@test/scripts/run-cassert $(TESTS)
 
 fuzz:
 	@test/scripts/install-packages build sanitize

@@ -7,9 +7,9 @@
 #include "exchange/feed.h"
 #include "fmgr.h"
 #include "sink/clearance.h"
-#include "sink/replication/apply.h"
-#include "sink/replication/publish.h"
-#include "sink/replication/retention.h"
+#include "sink_replication/apply.h"
+#include "sink_replication/publish.h"
+#include "sink_replication/retention.h"
 #include "sink/sync.h"
 #include "store/installation.h"
 
@@ -23,7 +23,7 @@ _PG_init(void)
 	etl_statement_end_hook = etl_announce_statement;
 	etl_gate_closed_hook = etl_announce_closed_gate;
 	etl_was_decided_hook = etl_sink_decided;
-	etl_sink_errand_hook = etl_sink_errand;
+	etl_sink_task_hook = etl_sink_worker_task;
 	etl_store_init();
 	etl_notes_init();
 	etl_feed_init();

@@ -69,7 +69,7 @@ CALL etlantic.adopt_table('sink_proposal_log', $$
     OR (etlantic.readable(subject, from_version) AND etlantic.readable(subject, to_version))
     OR etlantic.sink_readable(sink, subject)$$);
 
--- An EtlFeed and an EtlStream of src/sink/replication.  These two are not evidence.
+-- An EtlFeed and an EtlStream of src/sink_replication.  These two are not evidence.
 CREATE TABLE etlantic.sink_feeds (
     name        text NOT NULL,
     publication text NOT NULL,

@@ -5,7 +5,7 @@
 #include "contract/adapters.h"
 #include "contract/contract.h"
 #include "contract/registry.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/installation.h"
 #include "store/rights.h"
 #include "store/signing.h"

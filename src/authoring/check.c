@@ -5,7 +5,7 @@
 #include "contract/registry.h"
 #include "diff/diff.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
 

@@ -8,7 +8,7 @@
 #include "contract/registry.h"
 #include "diff/lattice.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "store/rights.h"
 #include "utils/formatting.h"

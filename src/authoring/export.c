@@ -3,11 +3,11 @@
 
 #include "authoring/writing.h"
 #include "capture/reference.h"
-#include "inspect/formats/odcs.h"
-#include "inspect/formats/reader.h"
-#include "inspect/formats/yaml.h"
+#include "formats/odcs.h"
+#include "formats/reader.h"
+#include "formats/yaml.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "utils/builtins.h"
 
 static const char *

@@ -6,10 +6,10 @@
 #include "contract/adapters.h"
 #include "contract/contract.h"
 #include "diff/diff.h"
-#include "inspect/formats/schema_parts.h"
+#include "formats/schema_parts.h"
 #include "lineage/impact.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "utils/builtins.h"
@@ -36,7 +36,7 @@ typedef struct Proposal
 	EtlObservation *older;
 	int32 older_version;
 
-	EtlCase *matter;
+	EtlEvaluation *evaluation;
 	List *notes;
 	StringInfoData out;
 } Proposal;
@@ -132,13 +132,14 @@ choose_older_version(Proposal *proposal)
 	proposal->older_version = version;
 }
 
-static EtlCase *
+static EtlEvaluation *
 gather_changes(const Proposal *proposal)
 {
-	EtlCase *matter = etl_case_create(proposal->subject, ETL_MODE_DDL,
-									  proposal->contract == NULL && proposal->older != NULL
-										  ? etl_diff(proposal->older, proposal->live)->changes
-										  : NIL);
+	EtlEvaluation *evaluation =
+		etl_evaluation_create(proposal->subject, ETL_MODE_DDL,
+							  proposal->contract == NULL && proposal->older != NULL
+								  ? etl_diff(proposal->older, proposal->live)->changes
+								  : NIL);
 	ListCell *cell;
 
 	foreach(cell, proposal->contract != NULL ? proposal->comparison->deviations : NIL)
@@ -146,9 +147,9 @@ gather_changes(const Proposal *proposal)
 		const EtlDeviation *deviation = lfirst(cell);
 
 		if (deviation->verdict != ETL_UNVERIFIABLE)
-			etl_case_add(matter, deviation->change)->verdict = deviation->verdict;
+			etl_evaluation_add(evaluation, deviation->change)->verdict = deviation->verdict;
 	}
-	return matter;
+	return evaluation;
 }
 
 static void
@@ -178,7 +179,7 @@ put_changes(Proposal *proposal)
 							? psprintf("%s@%d", proposal->subject, proposal->older_version)
 							: NULL);
 	etl_json_open(out, "changes", '[');
-	foreach(cell, proposal->contract == NULL ? proposal->matter->findings : NIL)
+	foreach(cell, proposal->contract == NULL ? proposal->evaluation->findings : NIL)
 		put_change(out, ((EtlFinding *) lfirst(cell))->change, ETL_NO_CONTRACT);
 	foreach(cell, proposal->contract != NULL ? proposal->comparison->deviations : NIL)
 		put_change(out, ((EtlDeviation *) lfirst(cell))->change,
@@ -288,7 +289,7 @@ static List *
 put_consumers(Proposal *proposal)
 {
 	EtlChangeSet set = {.subject = proposal->subject,
-						.changes = etl_case_changes(proposal->matter)};
+						.changes = etl_evaluation_changes(proposal->evaluation)};
 	StringInfo out = &proposal->out;
 	List *owners = NIL;
 	ListCell *cell;
@@ -334,9 +335,9 @@ put_approvals(Proposal *proposal, Bump bump, const List *owners)
 	EtlDecision decision;
 	ListCell *cell;
 
-	if (etl_case_needs_lineage(proposal->matter, policy))
-		etl_lineage_assess(proposal->matter);
-	decision = etl_policy_decide(policy, proposal->matter);
+	if (etl_evaluation_needs_lineage(proposal->evaluation, policy))
+		etl_lineage_assess(proposal->evaluation);
+	decision = etl_policy_decide(policy, proposal->evaluation);
 	etl_json_put_string(out, "action", etl_actions.words[decision.action]);
 	etl_json_open(out, "approvals", '[');
 	if (bump != BUMP_NONE)
@@ -353,12 +354,12 @@ put_approvals(Proposal *proposal, Bump bump, const List *owners)
 
 /* A registered adapter that absorbs every change that a view can; or NULL. */
 static const char *
-sufficient_adapter(const EtlCase *matter)
+sufficient_adapter(const EtlEvaluation *evaluation)
 {
 	const char *adapter = NULL;
 	ListCell *cell;
 
-	foreach(cell, matter->findings)
+	foreach(cell, evaluation->findings)
 	{
 		const EtlFinding *finding = lfirst(cell);
 
@@ -376,7 +377,7 @@ put_adapter(Proposal *proposal)
 {
 	StringInfo out = &proposal->out;
 	bool is_contract = proposal->older_version == 0;
-	const char *registered = sufficient_adapter(proposal->matter);
+	const char *registered = sufficient_adapter(proposal->evaluation);
 	EtlAdapterSql sql;
 
 	if (proposal->live == NULL || proposal->older == NULL ||
@@ -431,8 +432,8 @@ etl_schema_propose(PG_FUNCTION_ARGS)
 		compare_with_contract(&proposal);
 	if (proposal.older == NULL)
 		choose_older_version(&proposal);
-	proposal.matter = gather_changes(&proposal);
-	etl_adapters_absorb(proposal.matter, proposal.older);
+	proposal.evaluation = gather_changes(&proposal);
+	etl_adapters_absorb(proposal.evaluation, proposal.older);
 
 	initStringInfo(out);
 	etl_json_open(out, NULL, '{');

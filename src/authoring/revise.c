@@ -5,9 +5,9 @@
 #include "postgres.h"
 
 #include "authoring/writing.h"
-#include "inspect/formats/odcs.h"
-#include "inspect/formats/reader.h"
-#include "inspect/formats/yaml.h"
+#include "formats/odcs.h"
+#include "formats/reader.h"
+#include "formats/yaml.h"
 #include "miscadmin.h"
 #include "store/rights.h"
 

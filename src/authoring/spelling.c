@@ -3,7 +3,7 @@
 
 #include "authoring/writing.h"
 #include "diff/lattice.h"
-#include "inspect/formats/sql_types.h"
+#include "formats/sql_types.h"
 #include "miscadmin.h"
 
 static const char *

@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "capture/reference.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/locks.h"
 #include "store/reviews.h"
 #include "store/rights.h"

@@ -9,9 +9,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "capture/clearance.h"
+#include "capture/requests.h"
 #include "capture/commit.h"
-#include "capture/isolate.h"
+#include "server/subtransaction.h"
 #include "capture/markers.h"
 #include "capture/notes.h"
 #include "capture/triggers.h"
@@ -77,7 +77,7 @@ etl_notify_at_commit(const EtlNotification *notification)
 }
 
 void
-etl_survey_at_commit(const List *subjects, bool all)
+etl_monitor_at_commit(const List *subjects, bool all)
 {
 	Order *order = add_order();
 	MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
@@ -222,7 +222,7 @@ attempt(void *argument)
 	EtlPlan *plan;
 
 	if (capture->careful)
-		etl_bodies_catch_up();
+		etl_index_function_bodies();
 	if (!capture->preparing)
 		etl_lock_capture(capture->careful || capture->baseline);
 	plan = capture->plan = etl_plan_create(capture->preparing);
@@ -233,7 +233,7 @@ attempt(void *argument)
 	refuse_if_failed(plan);
 	if (capture->preparing)
 		keep_own_drafts(plan);
-	capture->refused = etl_clear(plan->drafts, plan->policy);
+	capture->refused = etl_check_approvals(plan->drafts, plan->policy);
 
 	/* This undoes the subtransaction, and so releases the capture lock. */
 	if (capture->refused != NULL)
@@ -249,14 +249,14 @@ attempt(void *argument)
 static void
 first_attempt(void *capture)
 {
-	etl_bodies_are_impatient = true;
+	etl_limit_function_scans = true;
 	PG_TRY();
 	{
 		attempt(capture);
 	}
 	PG_FINALLY();
 	{
-		etl_bodies_are_impatient = false;
+		etl_limit_function_scans = false;
 	}
 	PG_END_TRY();
 }
@@ -290,18 +290,18 @@ handle_failure(const Capture *capture, const ErrorData *error)
 			errmsg("etlantic could not record this transaction"), errdetail("%s", error->message),
 			errhint("%s%setl_schema_monitor() records it once the cause is mended.",
 					error->hint != NULL ? error->hint : "", error->hint != NULL ? " " : ""));
-	etl_isolate(mark_failure, error->message);
+	etl_try_subtransaction(mark_failure, error->message);
 }
 
 static void
 run(Capture *capture)
 {
-	const ErrorData *error = etl_isolate(first_attempt, capture);
+	const ErrorData *error = etl_try_subtransaction(first_attempt, capture);
 
 	if (error != NULL && capture->refused == NULL)
 	{
 		capture->careful = true;
-		error = etl_isolate(attempt, capture);
+		error = etl_try_subtransaction(attempt, capture);
 	}
 	if (capture->refused != NULL)
 		etl_refuse(capture->refused, capture->plan->policy);

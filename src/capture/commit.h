@@ -13,7 +13,7 @@ extern void etl_notify_at_commit(const EtlNotification *notification);
  * Has the commit compare these subjects with their history, and record what the
  * markers name.  With "all", they are what a look at every subject found.
  */
-extern void etl_survey_at_commit(const List *subjects, bool all);
+extern void etl_monitor_at_commit(const List *subjects, bool all);
 
 /* Has the commit compare every subject, and take those without a history as they are. */
 extern void etl_baseline_at_commit(void);

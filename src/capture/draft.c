@@ -137,7 +137,7 @@ departure(Comparison *c)
 {
 	EtlObservation *previous = etl_version_observation(c->head);
 	const EtlRelation *moved = c->relation != NULL ? c->relation : former_holder(c, previous);
-	EtlChange *change = etl_change_create(ETL_SUBJECT_REMOVED, NULL, NULL, NULL);
+	EtlChange *change = etl_subject_change(ETL_SUBJECT_REMOVED, NULL, NULL);
 
 	if (moved == NULL)
 		return change;
@@ -154,7 +154,7 @@ departure(Comparison *c)
 		change->note = psprintf("It was renamed to %s, which is not watched.", moved->subject);
 	else
 	{
-		change = etl_change_create(ETL_SUBJECT_RENAMED, NULL, c->head->subject, moved->subject);
+		change = etl_subject_change(ETL_SUBJECT_RENAMED, c->head->subject, moved->subject);
 		add_losses(c, change, moved, previous);
 		c->link = moved->subject;
 	}
@@ -164,7 +164,7 @@ departure(Comparison *c)
 static List *
 arrival(Comparison *c)
 {
-	EtlChange *added = etl_change_create(ETL_SUBJECT_ADDED, NULL, NULL, NULL);
+	EtlChange *added = etl_subject_change(ETL_SUBJECT_ADDED, NULL, NULL);
 	const EtlTouch *touch = etl_plan_touch(c->plan, c->relation->relid);
 	EtlObservation *last = NULL;
 

@@ -3,15 +3,15 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "capture/clearance.h"
+#include "capture/requests.h"
 #include "capture/commit.h"
 #include "capture/dry_run.h"
-#include "capture/isolate.h"
+#include "server/subtransaction.h"
 #include "capture/markers.h"
 #include "capture/triggers.h"
 #include "capture/watch.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "store/rights.h"
 
@@ -45,7 +45,7 @@ etl_dry_run(const List *patterns, const char *subject)
 {
 	DryRun run = {patterns, subject};
 
-	if (etl_isolate(attempt, &run) != NULL)
+	if (etl_try_subtransaction(attempt, &run) != NULL)
 	{
 		run.careful = true;
 		attempt(&run);
@@ -99,7 +99,7 @@ etl_schema_pending(PG_FUNCTION_ARGS)
 	{
 		const EtlDraft *draft = lfirst(cell);
 
-		foreach(item, draft->cause == ETL_CAUSE_TRANSACTION ? draft->matter->findings : NIL)
+		foreach(item, draft->cause == ETL_CAUSE_TRANSACTION ? draft->evaluation->findings : NIL)
 		{
 			const EtlFinding *finding = lfirst(item);
 
@@ -174,6 +174,6 @@ etl_schema_monitor(PG_FUNCTION_ARGS)
 		subjects = etl_append_text(subjects, target->subject);
 	}
 	if (etl_can_record())
-		etl_survey_at_commit(subjects, etl_any_pattern_matches(patterns, "*"));
+		etl_monitor_at_commit(subjects, etl_any_pattern_matches(patterns, "*"));
 	return (Datum) 0;
 }

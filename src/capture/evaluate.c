@@ -3,7 +3,7 @@
 
 #include "capture/plan.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/rights.h"
 
 static const EtlPolicy *
@@ -32,12 +32,12 @@ etl_policy_evaluate(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	draft.changes = ETL_GETARG_CHANGE_SET(0);
 	draft.version.subject = subject = draft.changes->subject;
-	draft.matter = etl_case_create(subject, mode, draft.changes->changes);
+	draft.evaluation = etl_evaluation_create(subject, mode, draft.changes->changes);
 
 	/* For anyone else the answer depends on the arguments alone. */
 	if (subject != NULL && etl_has_right(GetUserId(), ETL_RIGHT_READ, subject))
 		etl_gather_evidence(&draft, policy);
-	draft.decision = etl_policy_decide(policy, draft.matter);
+	draft.decision = etl_policy_decide(policy, draft.evaluation);
 	cause = draft.decision.cause;
 
 	etl_rows_add_text(row, etl_actions.words[draft.decision.action]);

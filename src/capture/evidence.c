@@ -29,11 +29,11 @@ judge_by_contract(EtlDraft *draft)
 	/* etl_policy_evaluate() has only the changes. */
 	if (draft->version.version == 0)
 	{
-		etl_contract_judge_changes(draft->matter, draft->changes);
+		etl_contract_judge_changes(draft->evaluation, draft->changes);
 		return;
 	}
-	etl_contract_judge(draft->matter, shape_before(draft->head), draft->observation);
-	etl_draft_set_changes(draft, etl_case_changes(draft->matter));
+	etl_contract_judge(draft->evaluation, shape_before(draft->head), draft->observation);
+	etl_draft_set_changes(draft, etl_evaluation_changes(draft->evaluation));
 }
 
 /* Runs under the capture lock, so nothing here may wait or run a user's code. */
@@ -42,12 +42,12 @@ etl_gather_evidence(EtlDraft *draft, const EtlPolicy *policy)
 {
 	ListCell *cell;
 
-	if (draft->matter->findings != NIL && etl_contract_concerns(draft->matter->subject))
+	if (draft->evaluation->findings != NIL && etl_contract_concerns(draft->evaluation->subject))
 		judge_by_contract(draft);
-	foreach(cell, draft->matter->findings)
+	foreach(cell, draft->evaluation->findings)
 		((EtlFinding *) lfirst(cell))->fell_with_scratch = draft->with_scratch;
-	if (etl_case_needs_lineage(draft->matter, policy))
-		draft->assessment = etl_lineage_assess(draft->matter);
+	if (etl_evaluation_needs_lineage(draft->evaluation, policy))
+		draft->assessment = etl_lineage_assess(draft->evaluation);
 }
 
 /* The draft's version has its number by now.  Also called for a prepared transaction. */

@@ -6,9 +6,9 @@
 #include "capture/commit.h"
 #include "capture/dry_run.h"
 #include "capture/gate.h"
-#include "capture/report.h"
+#include "capture/messages.h"
 #include "capture/worker.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "store/rights.h"
 #include "store/signing.h"
@@ -124,7 +124,7 @@ check_run(const char *subject, const char *run)
 }
 
 static void
-consider(Obstacle *obstacle, const EtlVersion *version, EtlStatus status, bool is_recorded)
+consider(Obstacle *obstacle, const EtlVersion *version, EtlVersionStatus status, bool is_recorded)
 {
 	if (etl_status_closes_gate(status) &&
 		(obstacle->version == NULL || status.action > obstacle->action))
@@ -134,7 +134,7 @@ consider(Obstacle *obstacle, const EtlVersion *version, EtlStatus status, bool i
 static Obstacle
 recorded_obstacle(const EtlVersion *head)
 {
-	const EtlVersion *first = etl_standing(head).first_gated;
+	const EtlVersion *first = etl_open_drift(head).first_gated;
 	Obstacle obstacle = {NULL};
 	EtlCursor *cursor;
 	EtlRecord *record;
@@ -155,7 +155,7 @@ static void
 consider_unrecorded(Obstacle *obstacle, const char *subject, const EtlVersion *version)
 {
 	if (strcmp(version->subject, subject) == 0)
-		consider(obstacle, version, (EtlStatus){version->state, version->action}, false);
+		consider(obstacle, version, (EtlVersionStatus){version->state, version->action}, false);
 }
 
 /* Adds what has happened to the subject and is not in its history yet.  True if anything has. */
@@ -213,16 +213,16 @@ settle(const char *subject, const char *run, bool *has_news)
 	Obstacle obstacle = find_obstacle(subject, has_news);
 
 	if (obstacle.version != NULL && (*has_news || !obstacle.is_recorded) &&
-		(obstacle.failure = etl_run_errand(&(EtlErrand){.survey = subject})) == NULL)
+		(obstacle.failure = etl_run_worker_task(&(EtlWorkerTask){.survey = subject})) == NULL)
 		obstacle = find_obstacle(subject, has_news);
 	if (obstacle.version != NULL && obstacle.action == ETL_BLOCK_RUN && run != NULL)
-		obstacle.failure = etl_run_errand(&(EtlErrand){
+		obstacle.failure = etl_run_worker_task(&(EtlWorkerTask){
 			.run = run, .run_subject = subject, .run_version = obstacle.version->version});
 	return obstacle;
 }
 
 void
-etl_pass_gate(const char *subject, const char *run)
+etl_check_gate(const char *subject, const char *run)
 {
 	Obstacle obstacle;
 	bool has_news;
@@ -233,7 +233,7 @@ etl_pass_gate(const char *subject, const char *run)
 	if (obstacle.version != NULL)
 		close_gate(subject, run, obstacle);
 	if (has_news && etl_can_record())
-		etl_survey_at_commit(etl_append_text(NIL, subject), false);
+		etl_monitor_at_commit(etl_append_text(NIL, subject), false);
 	if (!OidIsValid(etl_relation_by_subject(subject)) && etl_version_latest(subject) == NULL)
 		ereport(etl_subject_is_uri(subject) ? WARNING : ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("nothing is known of %s", subject));

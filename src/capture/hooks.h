@@ -16,11 +16,11 @@ typedef bool (*EtlWasDecidedHook)(const char *subject, const EtlHash *before, co
 typedef void (*EtlGateClosedHook)(const char *subject);
 
 /* The part of an errand that concerns a sink. */
-typedef void (*EtlSinkErrandHook)(const char *sink);
+typedef void (*EtlSinkTaskHook)(const char *sink);
 
 extern EtlStatementEndHook etl_statement_end_hook;
 extern EtlWasDecidedHook etl_was_decided_hook;
 extern EtlGateClosedHook etl_gate_closed_hook;
-extern EtlSinkErrandHook etl_sink_errand_hook;
+extern EtlSinkTaskHook etl_sink_task_hook;
 
 #endif

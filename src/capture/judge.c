@@ -77,7 +77,7 @@ is_correction(const EtlDraft *draft)
 
 	if (!etl_returns_to_baseline(draft))
 		return false;
-	foreach(cell, draft->matter->findings)
+	foreach(cell, draft->evaluation->findings)
 	{
 		const EtlFinding *finding = lfirst(cell);
 
@@ -96,7 +96,7 @@ pass_as_correction(EtlDraft *draft)
 		psprintf("it returns to the baseline, version %d", draft->standing.first_open->version - 1);
 	ListCell *cell;
 
-	foreach(cell, draft->matter->findings)
+	foreach(cell, draft->evaluation->findings)
 	{
 		((EtlFinding *) lfirst(cell))->action = ETL_RECORD;
 		((EtlFinding *) lfirst(cell))->reason = reason;
@@ -109,9 +109,10 @@ decide(EtlDraft *draft, const EtlPolicy *policy)
 {
 	const EtlVersion *version = &draft->version;
 
-	draft->matter = etl_case_create(version->subject, version->mode, draft->changes->changes);
+	draft->evaluation =
+		etl_evaluation_create(version->subject, version->mode, draft->changes->changes);
 	etl_gather_evidence(draft, policy);
-	draft->decision = etl_policy_decide(policy, draft->matter);
+	draft->decision = etl_policy_decide(policy, draft->evaluation);
 }
 
 /*
@@ -121,8 +122,8 @@ decide(EtlDraft *draft, const EtlPolicy *policy)
 static void
 pass_as_partition(EtlDraft *draft, const EtlPolicy *policy)
 {
-	const EtlFinding *removal = linitial(draft->matter->findings);
-	EtlChange *change = etl_change_create(ETL_REPRESENTATION_CHANGED, NULL, NULL, NULL);
+	const EtlFinding *removal = linitial(draft->evaluation->findings);
+	EtlChange *change = etl_subject_change(ETL_REPRESENTATION_CHANGED, NULL, NULL);
 
 	if (removal->consumers != NIL || etl_contract_concerns(draft->version.subject))
 		return;
@@ -138,7 +139,7 @@ etl_judge(EtlDraft *draft, const EtlPolicy *policy)
 	EtlVersion *version = &draft->version;
 	const EtlDecision *decision = &draft->decision;
 
-	draft->standing = etl_recorded_standing(draft->head);
+	draft->standing = etl_recorded_open_drift(draft->head);
 	decide(draft, policy);
 	if (draft->joins_its_root)
 		pass_as_partition(draft, policy);

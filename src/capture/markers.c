@@ -198,7 +198,7 @@ chain_prepared_version(EtlPlan *plan, EtlVersion *version)
 	plan->prepared = lappend(plan->prepared, version);
 	if (!plan->dry)
 	{
-		draft.standing = etl_recorded_standing(head);
+		draft.standing = etl_recorded_open_drift(head);
 		etl_record_draft(&draft);
 	}
 	else if (target != NULL)

@@ -7,7 +7,7 @@
 #ifndef ETL_NOTES_H
 #define ETL_NOTES_H
 
-#include "inspect/catalog/dependents.h"
+#include "inspect/dependents.h"
 
 typedef struct EtlNote
 {

@@ -1,12 +1,12 @@
 /* etl_schema_record(): versions of subjects that live outside this database. */
 #include "postgres.h"
 
-#include "capture/clearance.h"
+#include "capture/requests.h"
 #include "capture/gate.h"
 #include "capture/warnings.h"
 #include "diff/diff.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/rights.h"
@@ -104,7 +104,7 @@ record(const char *subject, EtlObservation *observation, Context context)
 	/* Nobody owns it, so only grants let a role see it. */
 	draft->version.owner = etl_role(etl_store_owner());
 	etl_judge(draft, policy);
-	etl_clear(list_make1(draft), policy);
+	etl_check_approvals(list_make1(draft), policy);
 	etl_record_draft(draft);
 	etl_store_evidence(draft);
 	etl_spend_approvals(draft);
@@ -115,14 +115,14 @@ record(const char *subject, EtlObservation *observation, Context context)
 static void
 block_run_if_due(const EtlVersion *head, const char *run)
 {
-	const EtlVersion *first = etl_standing(head).first_gated;
+	const EtlVersion *first = etl_open_drift(head).first_gated;
 
 	for (int32 number = first != NULL ? first->version : PG_INT32_MAX; number <= head->version;
 		 number++)
 	{
 		const EtlVersion *version = etl_version_get(head->subject, number);
-		EtlStatus status =
-			version != NULL ? etl_version_status(version) : (EtlStatus){ETL_RESOLVED};
+		EtlVersionStatus status =
+			version != NULL ? etl_version_status(version) : (EtlVersionStatus){ETL_RESOLVED};
 
 		if (etl_status_closes_gate(status) && status.action == ETL_BLOCK_RUN)
 			etl_block_run(run, head->subject, number);

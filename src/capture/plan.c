@@ -2,11 +2,11 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "capture/isolate.h"
+#include "server/subtransaction.h"
 #include "capture/notes.h"
 #include "capture/plan.h"
 #include "catalog/pg_type.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/scan.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "store/installation.h"
@@ -304,7 +304,7 @@ etl_plan_draft(EtlPlan *plan)
 
 		CHECK_FOR_INTERRUPTS();
 		if (plan->careful)
-			error = etl_isolate(draft_target, &drafting);
+			error = etl_try_subtransaction(draft_target, &drafting);
 		else
 			draft_target(&drafting);
 		if (error != NULL && error->sqlerrcode == ERRCODE_ETL_BUSY)

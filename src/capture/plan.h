@@ -13,8 +13,8 @@
 #ifndef ETL_PLAN_H
 #define ETL_PLAN_H
 
-#include "inspect/catalog/catalog.h"
-#include "inspect/catalog/dependents.h"
+#include "inspect/catalog.h"
+#include "inspect/dependents.h"
 #include "model/map.h"
 #include "store/reviews.h"
 #include "store/settings.h"
@@ -76,8 +76,8 @@ typedef struct EtlDraft
 	bool with_scratch;
 	bool joins_its_root; /* it left to be a partition of the root that it seems made for */
 
-	EtlStanding standing;
-	EtlCase *matter;
+	EtlOpenDrift standing;
+	EtlEvaluation *evaluation;
 	EtlDecision decision;
 	struct EtlAssessment *assessment; /* NULL if lineage was not asked */
 	List *approvals;				  /* those that it spends */

@@ -4,7 +4,7 @@
 #include "capture/commit.h"
 #include "capture/hooks.h"
 #include "capture/plan.h"
-#include "capture/report.h"
+#include "capture/messages.h"
 #include "capture/warnings.h"
 
 EtlGateClosedHook etl_gate_closed_hook;
@@ -22,7 +22,7 @@ resolve_open_drift(EtlDraft *draft)
 					.note = psprintf("Version %d returned to the baseline.", version->version)});
 	etl_audit_baseline(version->subject, first->version - 1,
 					   version->version - etl_state_is_open(version->state), "resolved");
-	draft->standing = (EtlStanding){NULL};
+	draft->standing = (EtlOpenDrift){NULL};
 }
 
 static int32
@@ -51,7 +51,7 @@ void
 etl_record_draft(EtlDraft *draft)
 {
 	EtlVersion *version = &draft->version;
-	EtlStatus status = {version->state, version->action};
+	EtlVersionStatus status = {version->state, version->action};
 
 	if (etl_returns_to_baseline(draft))
 		resolve_open_drift(draft);
@@ -70,7 +70,7 @@ void
 etl_end_grace(const EtlVersion *head)
 {
 	const char *note = "It did not return within its grace.";
-	EtlStanding standing = etl_recorded_standing(head);
+	EtlOpenDrift standing = etl_recorded_open_drift(head);
 
 	etl_review_append(head,
 					  &(EtlReview){.status = {ETL_OBSERVED, head->deferred_action}, .note = note});

@@ -7,7 +7,7 @@
 #include "contract/registry.h"
 #include "diff/diff.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "storage/lmgr.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
@@ -116,7 +116,7 @@ select_version(const EtlReference *reference, EtlVersion *head)
 		case ETL_AT_PREVIOUS:
 			return etl_version_get(head->subject, head->version - 1);
 		case ETL_AT_BASELINE:
-			return etl_version_get(head->subject, etl_standing(head).baseline);
+			return etl_version_get(head->subject, etl_open_drift(head).baseline);
 		case ETL_AT_TIME:
 			return etl_version_at(head->subject, reference->time);
 		case ETL_AT_CONTRACT:
@@ -234,7 +234,7 @@ etl_schema_inspect(PG_FUNCTION_ARGS)
 	EtlRelation *relation = etl_relation_open(PG_GETARG_OID(0));
 	EtlObservation *observation = etl_observe_relation(relation, etl_inspect_shape(relation, true));
 
-	etl_require_clearance(relation->subject);
+	etl_require_unredacted(relation->subject);
 
 	/* So that one query can inspect more tables than the server has locks for. */
 	UnlockRelationOid(relation->relid, AccessShareLock);

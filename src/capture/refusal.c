@@ -1,8 +1,8 @@
 /* The error that refuses a transaction, and its record. */
 #include "postgres.h"
 
-#include "capture/clearance.h"
-#include "capture/report.h"
+#include "capture/requests.h"
+#include "capture/messages.h"
 #include "capture/worker.h"
 #include "lineage/results.h"
 #include "lineage/graph.h"
@@ -128,7 +128,7 @@ etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
 {
 	const char *subject = ((EtlDraft *) linitial(request->drafts))->version.subject;
 	int others = list_length(request->drafts) - 1;
-	EtlErrand errand = {NIL};
+	EtlWorkerTask errand = {NIL};
 	const char *detail;
 	ListCell *cell;
 
@@ -142,7 +142,7 @@ etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
 		errand.refusals = lappend(errand.refusals, refusal_of(draft, request));
 		errand.notifications = lappend(errand.notifications, news);
 	}
-	detail = describe(request, errand.refusals, etl_run_errand(&errand));
+	detail = describe(request, errand.refusals, etl_run_worker_task(&errand));
 	ereport(ERROR, errcode(ERRCODE_ETL_REFUSED),
 			errmsg("policy \"%s\" refuses this change to %s%s (request %s)", policy->profile,
 				   subject, others > 0 ? psprintf(" and %d more", others) : "", request->id),

@@ -8,7 +8,7 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
-#include "inspect/catalog/catalog.h"
+#include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "store/installation.h"

@@ -20,8 +20,8 @@ static EtlChange *
 create_summary(const EtlVersion *version)
 {
 	/* With the fingerprint, an approval is for this shape only. */
-	EtlChange *change = etl_change_create(ETL_UNKNOWN_CHANGE, NULL, "another role's table",
-										  etl_hash_text(&version->fingerprint));
+	EtlChange *change = etl_subject_change(ETL_UNKNOWN_CHANGE, "another role's table",
+										   etl_hash_text(&version->fingerprint));
 
 	change->impact = ETL_INFORMATIONAL;
 	change->breaks_readers = change->breaks_writers = false;
@@ -56,7 +56,7 @@ etl_conceal_predecessor(EtlDraft *draft)
 
 	if (etl_may_read_version(etl_history_reader_for(version->owner.oid), draft->head))
 		return;
-	foreach(cell, draft->matter->findings)
+	foreach(cell, draft->evaluation->findings)
 	{
 		EtlFinding *finding = lfirst(cell);
 		EtlFinding **summary = &by_action[finding->action];
@@ -78,8 +78,8 @@ etl_conceal_predecessor(EtlDraft *draft)
 		}
 		merge(*summary, finding);
 	}
-	draft->matter->findings = findings;
-	etl_draft_set_changes(draft, etl_case_changes(draft->matter));
+	draft->evaluation->findings = findings;
+	etl_draft_set_changes(draft, etl_evaluation_changes(draft->evaluation));
 
 	/* Its results name the fields. */
 	draft->assessment = NULL;

@@ -12,7 +12,7 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/scan.h"
 #include "miscadmin.h"
 
 #define ANY_COLUMN (-1)
@@ -144,7 +144,7 @@ EtlChange *
 etl_temporary_dependence(void)
 {
 	EtlChange *change =
-		etl_change_create(ETL_UNKNOWN_CHANGE, NULL, NULL, "depends on a temporary object");
+		etl_subject_change(ETL_UNKNOWN_CHANGE, NULL, "depends on a temporary object");
 
 	change->note = "What depends on it is dropped when the session ends.";
 	return change;

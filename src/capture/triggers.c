@@ -9,7 +9,7 @@
 #include "commands/event_trigger.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
-#include "inspect/catalog/catalog.h"
+#include "inspect/catalog.h"
 #include "store/installation.h"
 #include "utils/syscache.h"
 

@@ -1,7 +1,7 @@
 /* What a commit tells its client of drift that stays open, and of what it could not record. */
 #include "postgres.h"
 
-#include "capture/report.h"
+#include "capture/messages.h"
 #include "capture/warnings.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
@@ -35,7 +35,7 @@ etl_warn_of_drift(const List *drafts)
 
 		if (!etl_state_is_open(draft->version.state) || ++count > MAX_WARNINGS)
 			continue;
-		foreach(finding, draft->matter->findings)
+		foreach(finding, draft->evaluation->findings)
 		{
 			if (((EtlFinding *) lfirst(finding))->action > ETL_RECORD)
 				lines = lappend(lines, etl_finding_summary(lfirst(finding)));

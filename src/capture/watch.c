@@ -8,7 +8,7 @@
 #include "capture/watch.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "store/keys.h"
 #include "store/locks.h"

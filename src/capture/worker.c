@@ -13,7 +13,7 @@
 #include "capture/gate.h"
 #include "capture/worker.h"
 #include "miscadmin.h"
-#include "model/worker.h"
+#include "server/worker.h"
 #include "pgstat.h"
 #include "storage/dsm.h"
 #include "storage/ipc.h"
@@ -39,12 +39,12 @@ typedef struct Shared
 	char errand[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
 
-EtlSinkErrandHook etl_sink_errand_hook;
+EtlSinkTaskHook etl_sink_task_hook;
 
 extern PGDLLEXPORT void etl_errand_main(Datum argument);
 
 static void
-encode(StringInfo out, const EtlErrand *errand)
+encode(StringInfo out, const EtlWorkerTask *errand)
 {
 	ListCell *cell;
 
@@ -83,9 +83,9 @@ perform(EtlBytes in)
 		etl_notify_at_commit(&notification);
 	}
 	if ((sink = etl_get_optional_string(&in)) != NULL)
-		etl_sink_errand_hook(sink);
+		etl_sink_task_hook(sink);
 	survey = etl_get_optional_string(&in);
-	etl_survey_at_commit(survey != NULL ? etl_append_text(NIL, survey) : NIL, false);
+	etl_monitor_at_commit(survey != NULL ? etl_append_text(NIL, survey) : NIL, false);
 	run = etl_get_optional_string(&in);
 	run_subject = etl_get_optional_string(&in);
 	if (run != NULL)
@@ -173,7 +173,7 @@ dispatch(dsm_segment *segment)
 }
 
 const char *
-etl_run_errand(const EtlErrand *errand)
+etl_run_worker_task(const EtlWorkerTask *errand)
 {
 	StringInfoData out;
 	dsm_segment *segment;

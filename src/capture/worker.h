@@ -3,7 +3,7 @@
 #define ETL_WORKER_H
 
 /* Every errand also records what markers are waiting for. */
-typedef struct EtlErrand
+typedef struct EtlWorkerTask
 {
 	List *refusals;
 	List *notifications;
@@ -14,12 +14,12 @@ typedef struct EtlErrand
 	const char *run;
 	const char *run_subject;
 	int32 run_version;
-} EtlErrand;
+} EtlWorkerTask;
 
 /*
  * Has a background worker do it, and waits a few seconds at most.  Gives NULL
  * once it has committed, or the cause.  It fails under the capture lock.
  */
-extern const char *etl_run_errand(const EtlErrand *errand);
+extern const char *etl_run_worker_task(const EtlWorkerTask *errand);
 
 #endif

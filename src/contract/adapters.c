@@ -10,8 +10,8 @@
 #include "contract/contract.h"
 #include "contract/registry.h"
 #include "diff/diff.h"
-#include "inspect/catalog/catalog.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/catalog.h"
+#include "inspect/scan.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "rewrite/rewriteSupport.h"
@@ -206,26 +206,26 @@ is_absorbed(const EtlChange *change, EtlMap *paths)
 }
 
 void
-etl_adapters_absorb(EtlCase *matter, EtlObservation *before)
+etl_adapters_absorb(EtlEvaluation *evaluation, EtlObservation *before)
 {
 	ListCell *cell;
 	ListCell *item;
 
-	if (before == NULL || matter->findings == NIL)
+	if (before == NULL || evaluation->findings == NIL)
 		return;
-	foreach(cell, adapters_of(matter->subject))
+	foreach(cell, adapters_of(evaluation->subject))
 	{
 		const EtlAdapter *adapter = lfirst(cell);
 		EtlObservation *view;
 		EtlMap *paths;
 
 		/* Nothing ties a view to an outside source, so it vouches for the next version only. */
-		if ((etl_subject_is_uri(matter->subject) &&
-			 adapter->since != etl_latest_number(matter->subject)) ||
-			etl_adapter_fault(adapter, matter->subject, &view) != NULL)
+		if ((etl_subject_is_uri(evaluation->subject) &&
+			 adapter->since != etl_latest_number(evaluation->subject)) ||
+			etl_adapter_fault(adapter, evaluation->subject, &view) != NULL)
 			continue;
 		paths = presented_paths(view, before);
-		foreach(item, matter->findings)
+		foreach(item, evaluation->findings)
 		{
 			EtlFinding *finding = lfirst(item);
 

@@ -3,7 +3,7 @@
 #define ETL_ADAPTERS_H
 
 #include "contract/promises.h"
-#include "inspect/catalog/catalog.h"
+#include "inspect/catalog.h"
 #include "policy/policy.h"
 
 typedef struct EtlAdapter
@@ -26,7 +26,7 @@ etl_kind_is_adaptable(EtlChangeKind kind)
 extern bool etl_needs_adapter(EtlObservation *older, EtlObservation *newer);
 
 /* Sets the adapter of each finding that one absorbs.  Safe just before commit. */
-extern void etl_adapters_absorb(EtlCase *matter, EtlObservation *before);
+extern void etl_adapters_absorb(EtlEvaluation *evaluation, EtlObservation *before);
 
 extern EtlAdapter *etl_adapter_create(const char *name, const char *presents, int32 since,
 									  EtlObservation *older);

@@ -16,10 +16,11 @@ extern bool etl_contract_concerns(const char *subject);
  * is replaced by a copy with the violation's impact, and a violation that no
  * change explains gets a finding of its own.  NULL is an absent subject.
  */
-extern void etl_contract_judge(EtlCase *matter, EtlObservation *before, EtlObservation *after);
+extern void etl_contract_judge(EtlEvaluation *evaluation, EtlObservation *before,
+							   EtlObservation *after);
 
 /* The same where the shapes are not at hand.  It reads only what the role may see. */
-extern void etl_contract_judge_changes(EtlCase *matter, const EtlChangeSet *set);
+extern void etl_contract_judge_changes(EtlEvaluation *evaluation, const EtlChangeSet *set);
 
 typedef struct EtlQualityRule
 {

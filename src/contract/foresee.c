@@ -100,7 +100,7 @@ after_changes(const EtlObservation *before, const List *changes)
 }
 
 void
-etl_contract_judge_changes(EtlCase *matter, const EtlChangeSet *set)
+etl_contract_judge_changes(EtlEvaluation *evaluation, const EtlChangeSet *set)
 {
 	EtlObservation *before = recorded_with(set->subject, &set->baseline);
 	EtlObservation *after = recorded_with(set->subject, &set->candidate);
@@ -112,11 +112,11 @@ etl_contract_judge_changes(EtlCase *matter, const EtlChangeSet *set)
 		before = contract->promise;
 	if ((lacks_after && before == NULL) || (contract != NULL && !etl_contract_is_visible(contract)))
 	{
-		foreach(cell, contract != NULL ? matter->findings : NIL)
+		foreach(cell, contract != NULL ? evaluation->findings : NIL)
 			((EtlFinding *) lfirst(cell))->verdict = ETL_UNVERIFIABLE;
 		return;
 	}
 	if (lacks_after)
 		after = after_changes(before, set->changes);
-	etl_contract_judge(matter, before, after);
+	etl_contract_judge(evaluation, before, after);
 }

@@ -15,7 +15,7 @@
 
 typedef struct Judge
 {
-	EtlCase *matter;
+	EtlEvaluation *evaluation;
 	EtlMap *findings;	/* by path, before and after a rename; "" for none */
 	EtlMap *by_removal; /* those that take a constraint away, by its text */
 	EtlComparison *before;
@@ -49,13 +49,13 @@ concerns_constraint(EtlChangeKind kind)
 }
 
 static Judge
-begin_judging(EtlCase *matter, EtlComparison *before)
+begin_judging(EtlEvaluation *evaluation, EtlComparison *before)
 {
-	Judge judge = {matter, etl_map_create(list_length(matter->findings)), etl_map_create(8), before,
-				   etl_map_create(8)};
+	Judge judge = {evaluation, etl_map_create(list_length(evaluation->findings)), etl_map_create(8),
+				   before, etl_map_create(8)};
 	ListCell *cell;
 
-	foreach(cell, matter->findings)
+	foreach(cell, evaluation->findings)
 	{
 		EtlFinding *finding = lfirst(cell);
 		const EtlChange *change = finding->change;
@@ -209,19 +209,19 @@ attribute(Judge *judge, const EtlDeviation *deviation)
 			finding->verdict = ETL_UNVERIFIABLE;
 	}
 	if (!is_explained && deviation->verdict == ETL_VIOLATED)
-		etl_case_add(judge->matter, deviation->change)->verdict = ETL_VIOLATED;
+		etl_evaluation_add(judge->evaluation, deviation->change)->verdict = ETL_VIOLATED;
 }
 
 static void
-judge_promises(EtlCase *matter, EtlObservation *promise, EtlObservation *before,
+judge_promises(EtlEvaluation *evaluation, EtlObservation *promise, EtlObservation *before,
 			   EtlObservation *after)
 {
 	const EtlComparison *now = etl_compare(promise, after);
 	EtlVerdict overall = etl_comparison_verdict(now);
-	Judge judge = begin_judging(matter, etl_compare(promise, before));
+	Judge judge = begin_judging(evaluation, etl_compare(promise, before));
 	ListCell *cell;
 
-	foreach(cell, matter->findings)
+	foreach(cell, evaluation->findings)
 	{
 		EtlFinding *finding = lfirst(cell);
 
@@ -230,7 +230,7 @@ judge_promises(EtlCase *matter, EtlObservation *promise, EtlObservation *before,
 	}
 
 	/* What etl_watch() finds was there before it. */
-	foreach(cell, matter->mode != ETL_MODE_BASELINE ? now->deviations : NIL)
+	foreach(cell, evaluation->mode != ETL_MODE_BASELINE ? now->deviations : NIL)
 	{
 		const EtlDeviation *deviation = lfirst(cell);
 
@@ -246,19 +246,19 @@ judge_promises(EtlCase *matter, EtlObservation *promise, EtlObservation *before,
  * Those from "first_added" on are the ones that no change explains.
  */
 static void
-hide_promises(EtlCase *matter, const EtlContract *contract, int first_added)
+hide_promises(EtlEvaluation *evaluation, const EtlContract *contract, int first_added)
 {
 	bool is_checked = false;
 	ListCell *cell;
 
-	foreach(cell, matter->findings)
+	foreach(cell, evaluation->findings)
 	{
 		EtlFinding *finding = lfirst(cell);
 		EtlChange *change;
 
 		if (finding->verdict != ETL_VIOLATED)
 			continue;
-		if (!is_checked && etl_owner_may_read_at(matter->subject, contract->registered_at))
+		if (!is_checked && etl_owner_may_read_at(evaluation->subject, contract->registered_at))
 			return;
 		is_checked = true;
 		change = palloc(sizeof(EtlChange));
@@ -271,17 +271,17 @@ hide_promises(EtlCase *matter, const EtlContract *contract, int first_added)
 }
 
 void
-etl_contract_judge(EtlCase *matter, EtlObservation *before, EtlObservation *after)
+etl_contract_judge(EtlEvaluation *evaluation, EtlObservation *before, EtlObservation *after)
 {
-	int nchanges = list_length(matter->findings);
+	int nchanges = list_length(evaluation->findings);
 	const EtlContract *contract;
 
-	if (matter->subject == NULL || matter->findings == NIL)
+	if (evaluation->subject == NULL || evaluation->findings == NIL)
 		return;
-	if ((contract = etl_contract_in_force(matter->subject)) != NULL)
+	if ((contract = etl_contract_in_force(evaluation->subject)) != NULL)
 	{
-		judge_promises(matter, contract->promise, before, after);
-		hide_promises(matter, contract, nchanges);
+		judge_promises(evaluation, contract->promise, before, after);
+		hide_promises(evaluation, contract, nchanges);
 	}
-	etl_adapters_absorb(matter, before);
+	etl_adapters_absorb(evaluation, before);
 }

@@ -6,8 +6,8 @@
 
 #include "contract/promises.h"
 #include "diff/lattice.h"
-#include "inspect/formats/odcs.h"
-#include "inspect/formats/sql_types.h"
+#include "formats/odcs.h"
+#include "formats/sql_types.h"
 
 #define KIND(name) (UINT64CONST(1) << ETL_TYPE_##name)
 #define TEXTS (KIND(STRING) | KIND(CHAR))

@@ -4,9 +4,9 @@
 #include "contract/promises.h"
 #include "diff/diff.h"
 #include "diff/lattice.h"
-#include "inspect/formats/odcs.h"
-#include "inspect/formats/schema_parts.h"
-#include "inspect/formats/tables.h"
+#include "formats/odcs.h"
+#include "formats/schema_parts.h"
+#include "formats/tables.h"
 #include "miscadmin.h"
 
 static void compare_members(EtlComparison *comparison, const EtlField *promised,

@@ -3,8 +3,8 @@
 
 #include "contract/contract.h"
 #include "contract/registry.h"
-#include "inspect/formats/odcs.h"
-#include "inspect/formats/reader.h"
+#include "formats/odcs.h"
+#include "formats/reader.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "model/words.h"

@@ -4,7 +4,6 @@
 #include "diff/lattice.h"
 #include "diff/state.h"
 #include "miscadmin.h"
-#include "model/call.h"
 #include "model/codec.h"
 
 static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b,
@@ -309,11 +308,4 @@ etl_diff(EtlObservation *baseline, EtlObservation *candidate)
 	if (etl_same_text(baseline->subject, candidate->subject))
 		flag_cutover(shapes[0], shapes[1], set->changes);
 	return set;
-}
-
-PG_FUNCTION_INFO_V1(etl_schema_diff);
-Datum
-etl_schema_diff(PG_FUNCTION_ARGS)
-{
-	return etl_change_set_datum(etl_diff(ETL_GETARG_OBSERVATION(0), ETL_GETARG_OBSERVATION(1)));
 }

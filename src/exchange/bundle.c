@@ -4,7 +4,7 @@
 #include "common/string.h"
 #include "exchange/bundle.h"
 #include "mb/pg_wchar.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "store/signing.h"
 #include "utils/builtins.h"

@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "exchange/mask.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/locks.h"
 #include "store/rights.h"
 #include "store/signing.h"

@@ -10,7 +10,7 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "exchange/export.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "model/map.h"
 #include "store/checkpoints.h"

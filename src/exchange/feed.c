@@ -10,13 +10,13 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "capture/isolate.h"
+#include "server/subtransaction.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_publication.h"
 #include "executor/spi.h"
 #include "exchange/export.h"
 #include "exchange/feed.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "store/locks.h"
 #include "store/publication.h"
@@ -130,7 +130,7 @@ before_commit(void)
 	ErrorData *error;
 
 	PushActiveSnapshot(GetLatestSnapshot());
-	error = etl_isolate(feed, NULL);
+	error = etl_try_subtransaction(feed, NULL);
 	if (error != NULL && order.subtransaction != InvalidSubTransactionId)
 		ReThrowError(error);
 	if (error != NULL && error->sqlerrcode != ERRCODE_ETL_BUSY)

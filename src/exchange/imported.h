@@ -7,7 +7,7 @@
 
 #include "exchange/bundle.h"
 #include "funcapi.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/record.h"
 
 typedef struct EtlImport

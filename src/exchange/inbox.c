@@ -6,7 +6,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "capture/isolate.h"
+#include "server/subtransaction.h"
 #include "commands/trigger.h"
 #include "exchange/imported.h"
 #include "model/errcodes.h"
@@ -97,7 +97,7 @@ etl_inbox_retry(const char *origin, bool all)
 		if (all || strcmp(etl_text_of(record, "code"), gap) == 0)
 		{
 			Delivery delivery = read_delivery(record, etl_number_of(record, "received_at"));
-			const ErrorData *error = etl_isolate(import_delivery, &delivery);
+			const ErrorData *error = etl_try_subtransaction(import_delivery, &delivery);
 
 			stuck = !all && error != NULL && error->sqlerrcode == ERRCODE_ETL_GAP;
 			if (!stuck)
@@ -123,7 +123,7 @@ receive(Delivery *delivery)
 	const ErrorData *error;
 
 	etl_origin_lock(delivery->origin);
-	if ((error = etl_isolate(import_delivery, delivery)) == NULL)
+	if ((error = etl_try_subtransaction(import_delivery, delivery)) == NULL)
 	{
 		etl_inbox_retry(delivery->origin, false);
 		return;

@@ -5,7 +5,7 @@
 #include "exchange/mask.h"
 #include "lineage/impact.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "model/words.h"
 #include "sink/sink.h"

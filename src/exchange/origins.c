@@ -4,7 +4,7 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "exchange/origins.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/keys.h"
 #include "store/locks.h"
 #include "store/rights.h"

@@ -7,7 +7,7 @@
 
 #include "access/xact.h"
 #include "exchange/feed.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "model/map.h"
 #include "storage/lmgr.h"
@@ -74,7 +74,7 @@ first_needed(const Pruning *pruning, const EtlVersion *head)
 {
 	const EtlVersion *at_cutoff = etl_version_at(head->subject, pruning->cutoff);
 	const int32 *followed = etl_map_get(pruning->followed, head->subject);
-	int32 first = Min(head->version - 1, etl_standing(head).baseline);
+	int32 first = Min(head->version - 1, etl_open_drift(head).baseline);
 
 	first = Min(first, at_cutoff != NULL ? at_cutoff->version : 0);
 	return followed != NULL ? Min(first, *followed) : first;

@@ -12,7 +12,7 @@
 #include "exchange/pseudonyms.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "store/rights.h"
 #include "utils/builtins.h"

@@ -77,7 +77,7 @@ static struct
 	Changes changes; /* since the last update began */
 } words;
 
-bool etl_bodies_are_impatient;
+bool etl_limit_function_scans;
 
 static void
 note_change(Datum argument, int cache, uint32 hash)
@@ -162,7 +162,7 @@ index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
 			continue;
 		body = etl_scan_text(&scan, Anum_pg_proc_prosrc);
 		bytes += strlen(body);
-		if (etl_bodies_are_impatient && bytes > MAX_IMPATIENT_BYTES)
+		if (etl_limit_function_scans && bytes > MAX_IMPATIENT_BYTES)
 		{
 			words.is_put_off = true;
 			ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
@@ -208,7 +208,7 @@ update_index(Snapshot snapshot)
 }
 
 void
-etl_bodies_catch_up(void)
+etl_index_function_bodies(void)
 {
 	Snapshot before;
 

@@ -12,9 +12,9 @@ extern List *etl_functions_mentioning(const char *schema, const char *name, Snap
  * While this is set, a search that would first have to read many bodies raises
  * ERRCODE_ETL_BUSY, so that the caller can let go of its lock and catch up.
  */
-extern bool etl_bodies_are_impatient;
+extern bool etl_limit_function_scans;
 
 /* Reads the bodies that such a search left unread, if there was one. */
-extern void etl_bodies_catch_up(void);
+extern void etl_index_function_bodies(void);
 
 #endif

@@ -1,7 +1,7 @@
 /* The dependencies in a dbt manifest.  Only its tests say which columns they read. */
 #include "postgres.h"
 
-#include "inspect/formats/yaml.h"
+#include "formats/yaml.h"
 #include "lineage/evidence.h"
 #include "model/words.h"
 #include "utils/varlena.h"

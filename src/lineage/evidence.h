@@ -5,7 +5,7 @@
 #ifndef ETL_LINEAGE_EVIDENCE_H
 #define ETL_LINEAGE_EVIDENCE_H
 
-#include "inspect/formats/reader.h"
+#include "formats/reader.h"
 #include "lineage/graph.h"
 
 #define ETL_MAX_USES 2000000

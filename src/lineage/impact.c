@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "contract/contract.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/scan.h"
 #include "lineage/analysis.h"
 #include "lineage/catalog.h"
 #include "lineage/loaded.h"
@@ -211,11 +211,11 @@ copy_reaches(EtlMap *strings, const List *reaches)
 
 /* One transaction may drop thousands of subjects, so only the results outlive the call. */
 static EtlAssessment *
-assess(EtlCase *matter, Snapshot catalog)
+assess(EtlEvaluation *evaluation, Snapshot catalog)
 {
 	EtlAssessment *assessment = palloc0(sizeof(EtlAssessment));
 	MemoryContext outer = CurrentMemoryContext;
-	EtlGraph graph = {matter->subject, catalog, RegisterSnapshot(GetLatestSnapshot()),
+	EtlGraph graph = {evaluation->subject, catalog, RegisterSnapshot(GetLatestSnapshot()),
 					  AllocSetContextCreate(outer, "etlantic graph", ALLOCSET_DEFAULT_SIZES)};
 	MemoryContext scratch =
 		AllocSetContextCreate(graph.memory, "etlantic analysis", ALLOCSET_DEFAULT_SIZES);
@@ -227,13 +227,13 @@ assess(EtlCase *matter, Snapshot catalog)
 	graph.uses = etl_map_create(64);
 	strings = etl_map_create(64);
 	reader = etl_history_reader();
-	matter->empty_graph = matter->subject == NULL || !has_consumers(&graph);
-	foreach(cell, matter->findings)
+	evaluation->empty_graph = evaluation->subject == NULL || !has_consumers(&graph);
+	foreach(cell, evaluation->findings)
 	{
 		List *reaches;
 
 		MemoryContextSwitchTo(scratch);
-		reaches = matter->subject != NULL ? etl_analyze(&graph, lfirst(cell)) : NIL;
+		reaches = evaluation->subject != NULL ? etl_analyze(&graph, lfirst(cell)) : NIL;
 		MemoryContextSwitchTo(outer);
 		reaches = copy_reaches(strings, reaches);
 		sum_up(lfirst(cell), reaches, reader);
@@ -247,10 +247,10 @@ assess(EtlCase *matter, Snapshot catalog)
 }
 
 EtlAssessment *
-etl_lineage_assess(EtlCase *matter)
+etl_lineage_assess(EtlEvaluation *evaluation)
 {
 	Snapshot before = etl_snapshot_before_transaction();
-	EtlAssessment *assessment = assess(matter, before);
+	EtlAssessment *assessment = assess(evaluation, before);
 
 	UnregisterSnapshot(before);
 	return assessment;
@@ -259,12 +259,12 @@ etl_lineage_assess(EtlCase *matter)
 List *
 etl_lineage_impact(const EtlChangeSet *set)
 {
-	EtlCase *matter = etl_case_create(set->subject, ETL_MODE_CI, set->changes);
+	EtlEvaluation *evaluation = etl_evaluation_create(set->subject, ETL_MODE_CI, set->changes);
 	Snapshot snapshot = etl_snapshot_before_transaction();
 	List *reaches;
 
 	if (set->subject != NULL && etl_contract_concerns(set->subject))
-		etl_contract_judge_changes(matter, set);
+		etl_contract_judge_changes(evaluation, set);
 
 	/* A relation that this transaction created has no earlier consumers, only its present ones. */
 	if (set->subject != NULL && etl_lookup_subject(set->subject, snapshot) == NULL)
@@ -272,7 +272,7 @@ etl_lineage_impact(const EtlChangeSet *set)
 		UnregisterSnapshot(snapshot);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());
 	}
-	reaches = assess(matter, snapshot)->reaches;
+	reaches = assess(evaluation, snapshot)->reaches;
 	UnregisterSnapshot(snapshot);
 	return etl_reaches_visible(reaches);
 }

@@ -46,7 +46,7 @@ typedef struct EtlAssessment
  * Sets each finding's severity, unknown_dependency and consumers, and the case's
  * empty_graph.  A consumer that the current role may not see gets a pseudonym.
  */
-extern EtlAssessment *etl_lineage_assess(EtlCase *matter);
+extern EtlAssessment *etl_lineage_assess(EtlEvaluation *evaluation);
 
 /* Signs and stores it with a version that has been appended.  It may be NULL. */
 extern void etl_assessment_store(const EtlAssessment *assessment, const EtlVersion *version);

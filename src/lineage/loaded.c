@@ -9,7 +9,7 @@
 #include "lineage/loaded.h"
 #include "lineage/lookup.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "postmaster/postmaster.h"
 #include "store/locks.h"
 #include "store/rights.h"

@@ -5,8 +5,8 @@
 #ifndef ETL_LOOKUP_H
 #define ETL_LOOKUP_H
 
-#include "inspect/catalog/catalog.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/catalog.h"
+#include "inspect/scan.h"
 
 /* A copy of one catalog row. */
 typedef struct EtlCatalogRow

@@ -1,7 +1,7 @@
 /* Consumers that people list, in YAML or JSON. */
 #include "postgres.h"
 
-#include "inspect/formats/yaml.h"
+#include "formats/yaml.h"
 #include "lineage/evidence.h"
 #include "utils/varlena.h"
 

@@ -3,7 +3,7 @@
 
 #include "lineage/results.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "store/keys.h"
 #include "store/signing.h"

@@ -147,6 +147,13 @@ etl_change_create(EtlChangeKind kind, const char *path, const char *before, cons
 	return change;
 }
 
+/* Returns a change to a subject as a whole.  Each side is a name, a phrase or NULL. */
+EtlChange *
+etl_subject_change(EtlChangeKind kind, const char *before, const char *after)
+{
+	return etl_change_create(kind, NULL, before, after);
+}
+
 void
 etl_change_set_impact(EtlChange *change, EtlImpact impact)
 {
@@ -204,7 +211,7 @@ etl_overall_impact_of(const List *changes)
 }
 
 void
-etl_change_put_essence(StringInfo out, const EtlChange *change)
+etl_change_put_identity(StringInfo out, const EtlChange *change)
 {
 	etl_put_uint(out, change->kind);
 	etl_put_uint(out, change->impact);
@@ -225,7 +232,7 @@ etl_changes_encode(StringInfo out, const List *changes)
 	{
 		const EtlChange *change = lfirst(cell);
 
-		etl_change_put_essence(out, change);
+		etl_change_put_identity(out, change);
 		etl_put_uint(out, (change->breaks_readers ? READERS : 0) |
 							  (change->breaks_writers ? WRITERS : 0) |
 							  (change->confidence == ETL_INFERRED ? INFERRED : 0));
@@ -284,7 +291,7 @@ etl_change_set_fingerprint(const EtlChangeSet *set)
 	etl_put_hash(&out, &set->baseline);
 	etl_put_hash(&out, &set->candidate);
 	foreach(cell, set->changes)
-		etl_change_put_essence(&out, lfirst(cell));
+		etl_change_put_identity(&out, lfirst(cell));
 	return etl_hash(etl_bytes_of(&out));
 }
 

@@ -90,6 +90,8 @@ typedef struct EtlChangeSet
 extern EtlChange *etl_change_create(EtlChangeKind kind, const char *path, const char *before,
 									const char *after);
 
+extern EtlChange *etl_subject_change(EtlChangeKind kind, const char *before, const char *after);
+
 /* Also keeps the compatibility_breaking risk in step. */
 extern void etl_change_set_impact(EtlChange *change, EtlImpact impact);
 extern const char *etl_change_remediation(const EtlChange *change);
@@ -104,7 +106,7 @@ extern List *etl_changes_decode(EtlBytes bytes);
 
 /* Covers the subject, both fingerprints and what each change is; not how it is worded. */
 extern EtlHash etl_change_set_fingerprint(const EtlChangeSet *set);
-extern void etl_change_put_essence(StringInfo out, const EtlChange *change);
+extern void etl_change_put_identity(StringInfo out, const EtlChange *change);
 
 /* To and from a change_set. */
 extern Datum etl_change_set_datum(const EtlChangeSet *set);

@@ -7,34 +7,34 @@
 #define SCRATCH_GRACE USECS_PER_HOUR
 
 EtlFinding *
-etl_case_add(EtlCase *matter, const EtlChange *change)
+etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change)
 {
 	EtlFinding *finding = palloc(sizeof(EtlFinding));
 
 	*finding = (EtlFinding){.change = change, .verdict = ETL_NO_CONTRACT};
-	matter->findings = lappend(matter->findings, finding);
+	evaluation->findings = lappend(evaluation->findings, finding);
 	return finding;
 }
 
-EtlCase *
-etl_case_create(const char *subject, EtlMode mode, const List *changes)
+EtlEvaluation *
+etl_evaluation_create(const char *subject, EtlMode mode, const List *changes)
 {
-	EtlCase *matter = palloc(sizeof(EtlCase));
+	EtlEvaluation *evaluation = palloc(sizeof(EtlEvaluation));
 	ListCell *cell;
 
-	*matter = (EtlCase){.subject = subject, .mode = mode};
+	*evaluation = (EtlEvaluation){.subject = subject, .mode = mode};
 	foreach(cell, changes)
-		etl_case_add(matter, lfirst(cell));
-	return matter;
+		etl_evaluation_add(evaluation, lfirst(cell));
+	return evaluation;
 }
 
 List *
-etl_case_changes(const EtlCase *matter)
+etl_evaluation_changes(const EtlEvaluation *evaluation)
 {
 	List *changes = NIL;
 	ListCell *cell;
 
-	foreach(cell, matter->findings)
+	foreach(cell, evaluation->findings)
 		changes = lappend(changes, unconstify(EtlChange *, ((EtlFinding *) lfirst(cell))->change));
 	return changes;
 }
@@ -59,19 +59,19 @@ matches_but_for_severity(const EtlRule *rule, EtlMode mode, const char *unquoted
 
 /* A change set without a subject matches only the pattern "*". */
 static const char *
-unquoted_subject(const EtlCase *matter)
+unquoted_subject(const EtlEvaluation *evaluation)
 {
-	return matter->subject != NULL ? etl_subject_unquoted(matter->subject) : "";
+	return evaluation->subject != NULL ? etl_subject_unquoted(evaluation->subject) : "";
 }
 
 bool
-etl_case_needs_lineage(const EtlCase *matter, const EtlPolicy *policy)
+etl_evaluation_needs_lineage(const EtlEvaluation *evaluation, const EtlPolicy *policy)
 {
-	const char *unquoted = unquoted_subject(matter);
+	const char *unquoted = unquoted_subject(evaluation);
 	ListCell *cell;
 	ListCell *rule;
 
-	foreach(cell, matter->findings)
+	foreach(cell, evaluation->findings)
 	{
 		const EtlFinding *finding = lfirst(cell);
 
@@ -80,7 +80,7 @@ etl_case_needs_lineage(const EtlCase *matter, const EtlPolicy *policy)
 		/* Of the milder changes, only one that a reader can notice has any severity. */
 		foreach(rule, finding->change->breaks_readers ? policy->severity_rules : NIL)
 		{
-			if (matches_but_for_severity(lfirst(rule), matter->mode, unquoted, finding))
+			if (matches_but_for_severity(lfirst(rule), evaluation->mode, unquoted, finding))
 				return true;
 		}
 	}
@@ -126,7 +126,7 @@ raise_by_key(EtlFinding *finding, const char *key, EtlAction action, const char 
 }
 
 static void
-apply_floors(const EtlPolicy *policy, const EtlCase *matter, const EtlRule *rule,
+apply_floors(const EtlPolicy *policy, const EtlEvaluation *evaluation, const EtlRule *rule,
 			 EtlFinding *finding)
 {
 	EtlImpact impact = finding->change->impact;
@@ -143,7 +143,7 @@ apply_floors(const EtlPolicy *policy, const EtlCase *matter, const EtlRule *rule
 		raise_by_key(
 			finding, "unknown_dependency", policy->on_unknown_dependency,
 			psprintf("the evidence cannot tell whether %s is affected", finding->unknown_consumer));
-	if (matter->empty_graph)
+	if (evaluation->empty_graph)
 		raise_by_key(finding, "empty_graph", policy->on_empty_graph, "no consumer is known");
 }
 
@@ -158,23 +158,23 @@ grace_of(const EtlRule *rule, const EtlFinding *finding)
 }
 
 EtlDecision
-etl_policy_decide(const EtlPolicy *policy, EtlCase *matter)
+etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation)
 {
-	const char *unquoted = unquoted_subject(matter);
+	const char *unquoted = unquoted_subject(evaluation);
 	EtlDecision decision = {.action = ETL_RECORD};
 	ListCell *cell;
 
-	foreach(cell, matter->findings)
+	foreach(cell, evaluation->findings)
 	{
 		EtlFinding *finding = lfirst(cell);
-		const EtlRule *rule = first_match(policy, matter->mode, unquoted, finding);
+		const EtlRule *rule = first_match(policy, evaluation->mode, unquoted, finding);
 		int64 grace;
 
 		CHECK_FOR_INTERRUPTS();
 		finding->action = rule != NULL ? rule->action : policy->default_action;
 		finding->rule = rule != NULL ? rule->name : "default";
 		finding->reason = NULL;
-		apply_floors(policy, matter, rule, finding);
+		apply_floors(policy, evaluation, rule, finding);
 
 		grace = grace_of(rule, finding);
 		if (grace > 0)

@@ -82,13 +82,13 @@ typedef struct EtlFinding
 } EtlFinding;
 
 /* A subject's changes before a policy. */
-typedef struct EtlCase
+typedef struct EtlEvaluation
 {
 	const char *subject; /* may be NULL */
 	EtlMode mode;
 	List *findings;
 	bool empty_graph; /* lineage knows of no consumer of the subject */
-} EtlCase;
+} EtlEvaluation;
 
 typedef struct EtlDecision
 {
@@ -123,15 +123,15 @@ extern EtlPolicy *etl_policy_compile(const EtlJson *document);
 extern const char *etl_policy_builtin(const char *profile);
 
 /* A case with one finding for each change, of which nothing more is known. */
-extern EtlCase *etl_case_create(const char *subject, EtlMode mode, const List *changes);
-extern List *etl_case_changes(const EtlCase *matter);
-extern EtlFinding *etl_case_add(EtlCase *matter, const EtlChange *change);
+extern EtlEvaluation *etl_evaluation_create(const char *subject, EtlMode mode, const List *changes);
+extern List *etl_evaluation_changes(const EtlEvaluation *evaluation);
+extern EtlFinding *etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change);
 
 /* Whether a change of this case may need its consumers to be decided or explained. */
-extern bool etl_case_needs_lineage(const EtlCase *matter, const EtlPolicy *policy);
+extern bool etl_evaluation_needs_lineage(const EtlEvaluation *evaluation, const EtlPolicy *policy);
 
 /* Fills in each finding's action and rule.  Pure. */
-extern EtlDecision etl_policy_decide(const EtlPolicy *policy, EtlCase *matter);
+extern EtlDecision etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation);
 
 /* One line for a person: the change, its verdict if it has one, and the finding's reason. */
 extern char *etl_finding_summary(const EtlFinding *finding);

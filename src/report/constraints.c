@@ -1,7 +1,7 @@
 /* An observation's constraints as people read them, with field names in place of $1 and $2. */
 #include "postgres.h"
 
-#include "model/call.h"
+#include "server/call.h"
 #include "model/observation.h"
 
 PG_FUNCTION_INFO_V1(etl_constraints);

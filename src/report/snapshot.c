@@ -8,9 +8,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "inspect/formats/reader.h"
+#include "formats/reader.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "utils/array.h"
 #include "utils/builtins.h"

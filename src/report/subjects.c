@@ -4,9 +4,9 @@
 #include "access/transam.h"
 #include "capture/reference.h"
 #include "catalog/pg_type.h"
-#include "inspect/catalog/catalog.h"
-#include "inspect/catalog/scan.h"
-#include "model/call.h"
+#include "inspect/catalog.h"
+#include "inspect/scan.h"
+#include "server/call.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/versions.h"
@@ -121,7 +121,7 @@ etl_watched_relations(PG_FUNCTION_ARGS)
 	Form_pg_class row;
 	ListCell *cell;
 
-	etl_require_clearance(NULL);
+	etl_require_unredacted(NULL);
 	while ((row = etl_scan_next(&scan)) != NULL)
 	{
 		if (row->oid >= FirstNormalObjectId && etl_relation_kind_has_shape(row->relkind) &&

@@ -2,9 +2,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "capture/clearance.h"
+#include "capture/requests.h"
 #include "capture/dry_run.h"
-#include "model/call.h"
+#include "server/call.h"
 
 static bool commit_is_forbidden;
 
@@ -49,7 +49,7 @@ etl_pending_clearance(PG_FUNCTION_ARGS)
 				errmsg("this transaction is no dry run"),
 				errhint("Call etlantic.forbid_commit() first."));
 	plan = etl_dry_run(NIL, NULL);
-	request = etl_clear(plan->drafts, plan->policy);
+	request = etl_check_approvals(plan->drafts, plan->policy);
 	etl_rows_add_bool(row, request != NULL);
 	etl_rows_add_bool(row, request != NULL && request->blocked);
 	etl_rows_add(row, etl_text_array(request != NULL ? request->remarks : NIL), false);

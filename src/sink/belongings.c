@@ -3,8 +3,8 @@
 
 #include "catalog/pg_policy.h"
 #include "diff/lattice.h"
-#include "inspect/catalog/scan.h"
-#include "model/call.h"
+#include "inspect/scan.h"
+#include "server/call.h"
 #include "sink/belongings.h"
 #include "sink/naming.h"
 #include "sink/owner.h"

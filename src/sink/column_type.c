@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "access/htup_details.h"
-#include "capture/isolate.h"
+#include "server/subtransaction.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "diff/lattice.h"
@@ -362,7 +362,7 @@ etl_column_constant(const EtlColumnType *type, const char *value)
 	Trial trial = {type, value};
 
 	if (value != NULL)
-		etl_isolate(read_value, &trial);
+		etl_try_subtransaction(read_value, &trial);
 	return trial.accepted ? etl_literal(trial.value) : NULL;
 }
 

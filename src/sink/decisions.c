@@ -3,11 +3,11 @@
 
 #include "capture/reference.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
 #include "sink/rejection.h"
-#include "sink/replication/replica.h"
+#include "sink_replication/replica.h"
 #include "sink/resync.h"
 #include "sink/standing.h"
 #include "store/rights.h"
@@ -48,37 +48,38 @@ open_case(FunctionCallInfo fcinfo, const char *function)
 	return (Case){sink, proposal};
 }
 
-static void report_out_of_date(const Case *matter, const char *cause) pg_attribute_noreturn();
+static void report_out_of_date(const Case *evaluation, const char *cause) pg_attribute_noreturn();
 
 static void
-report_out_of_date(const Case *matter, const char *cause)
+report_out_of_date(const Case *evaluation, const char *cause)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("proposal " INT64_FORMAT " is out of date", matter->proposal->id),
+			errmsg("proposal " INT64_FORMAT " is out of date", evaluation->proposal->id),
 			errdetail("%s", cause), errhint("CALL etl_sink_sync(), and look at the sink again."));
 }
 
 static EtlStep *
-step_of(const Case *matter)
+step_of(const Case *evaluation)
 {
 	EtlStep *step;
 
-	if (matter->proposal->id == matter->sink->resync)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the resync of proposal " INT64_FORMAT " has begun", matter->proposal->id),
-				errhint("Fill %s, and then run SELECT etl_sink_swap(%s);", matter->sink->shadow,
-						etl_literal(matter->sink->name)));
-	if ((step = etl_pending_step(matter->sink, matter->proposal)) == NULL)
-		report_out_of_date(matter, "The subject has returned, or its gate has closed.");
+	if (evaluation->proposal->id == evaluation->sink->resync)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the resync of proposal " INT64_FORMAT " has begun", evaluation->proposal->id),
+			errhint("Fill %s, and then run SELECT etl_sink_swap(%s);", evaluation->sink->shadow,
+					etl_literal(evaluation->sink->name)));
+	if ((step = etl_pending_step(evaluation->sink, evaluation->proposal)) == NULL)
+		report_out_of_date(evaluation, "The subject has returned, or its gate has closed.");
 	return step;
 }
 
 /* The versions that queued up behind the decision are taken at once. */
 static void
-conclude(const Case *matter, EtlProposalStatus status, const EtlStep *step,
+conclude(const Case *evaluation, EtlProposalStatus status, const EtlStep *step,
 		 const EtlSinkDecision *decision)
 {
-	EtlProposal *proposal = matter->proposal;
+	EtlProposal *proposal = evaluation->proposal;
 
 	proposal->status = status;
 	proposal->error = NULL;
@@ -87,16 +88,16 @@ conclude(const Case *matter, EtlProposalStatus status, const EtlStep *step,
 		psprintf("sink_%s", etl_proposal_statuses.words[status]), proposal->subject,
 		proposal->to_version, NULL,
 		etl_detail("sink", proposal->sink, "proposal", psprintf(INT64_FORMAT, proposal->id), NULL));
-	etl_sink_settle(matter->sink, step, decision);
-	etl_sink_advance_all(matter->sink);
+	etl_sink_settle(evaluation->sink, step, decision);
+	etl_sink_advance_all(evaluation->sink);
 }
 
 static void
-apply(Case matter, bool drop_columns)
+apply(Case evaluation, bool drop_columns)
 {
-	const EtlStep *step = step_of(&matter);
+	const EtlStep *step = step_of(&evaluation);
 	EtlSinkDecision decision = {.version = step->to->version, .decider = etl_actor(GetUserId())};
-	EtlSink *sink = matter.sink;
+	EtlSink *sink = evaluation.sink;
 	EtlImpersonation impersonation;
 	const EtlTable *table;
 	EtlSinkDdl ddl;
@@ -106,67 +107,67 @@ apply(Case matter, bool drop_columns)
 	ddl = etl_ddl_alter(sink, step, table, ETL_KEEP_COLUMNS);
 	if (ddl.needs_resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", matter.proposal->id,
+				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", evaluation.proposal->id,
 					   ddl.doubt),
-				errhint("Run SELECT etl_sink_resync(" INT64_FORMAT ");", matter.proposal->id));
+				errhint("Run SELECT etl_sink_resync(" INT64_FORMAT ");", evaluation.proposal->id));
 
 	/* What runs is what the person was shown. */
-	if (!etl_same_text(etl_script(ddl.statements), matter.proposal->ddl))
-		report_out_of_date(&matter, "The sink or its source has changed, and so has the DDL.");
+	if (!etl_same_text(etl_script(ddl.statements), evaluation.proposal->ddl))
+		report_out_of_date(&evaluation, "The sink or its source has changed, and so has the DDL.");
 	if (drop_columns)
 		ddl = etl_ddl_alter(sink, step, table, ETL_DROP_COLUMNS);
 	decision.before = table->observation->digest;
 	decision.after = etl_sink_run(sink, table, &ddl);
 	etl_unbecome(impersonation);
 
-	matter.proposal->ddl = etl_script(ddl.statements);
-	conclude(&matter, ETL_PROPOSAL_APPLIED, step, sink->shadow == NULL ? &decision : NULL);
+	evaluation.proposal->ddl = etl_script(ddl.statements);
+	conclude(&evaluation, ETL_PROPOSAL_APPLIED, step, sink->shadow == NULL ? &decision : NULL);
 }
 
 PG_FUNCTION_INFO_V1(etl_sink_apply);
 Datum
 etl_sink_apply(PG_FUNCTION_ARGS)
 {
-	Case matter = open_case(fcinfo, "etl_sink_apply");
+	Case evaluation = open_case(fcinfo, "etl_sink_apply");
 
 	etl_require_arg(fcinfo, 1, "drop_columns");
-	if (matter.sink->replica.feed != NULL)
-		etl_replica_decide(matter.sink, matter.proposal,
+	if (evaluation.sink->replica.feed != NULL)
+		etl_replica_decide(evaluation.sink, evaluation.proposal,
 						   PG_GETARG_BOOL(1) ? ETL_APPLY_DROPPING : ETL_APPLY);
 	else
-		apply(matter, PG_GETARG_BOOL(1));
+		apply(evaluation, PG_GETARG_BOOL(1));
 	PG_RETURN_VOID();
 }
 
 static void
-reject(Case matter)
+reject(Case evaluation)
 {
-	EtlStep *step = step_of(&matter);
-	EtlImpersonation impersonation = etl_become_owner(matter.sink);
-	const char *obstacle =
-		etl_keep_old_shape(matter.sink, step, etl_table_open(etl_sink_working_table(matter.sink)));
+	EtlStep *step = step_of(&evaluation);
+	EtlImpersonation impersonation = etl_become_owner(evaluation.sink);
+	const char *obstacle = etl_keep_old_shape(
+		evaluation.sink, step, etl_table_open(etl_sink_working_table(evaluation.sink)));
 
 	if (obstacle != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("sink %s cannot carry on in its old shape", matter.sink->name),
+				errmsg("sink %s cannot carry on in its old shape", evaluation.sink->name),
 				errdetail("%s", obstacle),
-				errhint("%s", matter.proposal->needs_resync
+				errhint("%s", evaluation.proposal->needs_resync
 								  ? "Resync the sink."
 								  : "Apply the proposal, or resync the sink."));
 	etl_unbecome(impersonation);
-	conclude(&matter, ETL_PROPOSAL_REJECTED, step, NULL);
+	conclude(&evaluation, ETL_PROPOSAL_REJECTED, step, NULL);
 }
 
 PG_FUNCTION_INFO_V1(etl_sink_reject);
 Datum
 etl_sink_reject(PG_FUNCTION_ARGS)
 {
-	Case matter = open_case(fcinfo, "etl_sink_reject");
+	Case evaluation = open_case(fcinfo, "etl_sink_reject");
 
-	if (matter.sink->replica.feed != NULL)
-		etl_replica_decide(matter.sink, matter.proposal, ETL_REJECT);
+	if (evaluation.sink->replica.feed != NULL)
+		etl_replica_decide(evaluation.sink, evaluation.proposal, ETL_REJECT);
 	else
-		reject(matter);
+		reject(evaluation);
 	PG_RETURN_VOID();
 }
 
@@ -174,16 +175,16 @@ PG_FUNCTION_INFO_V1(etl_sink_resync);
 Datum
 etl_sink_resync(PG_FUNCTION_ARGS)
 {
-	Case matter = open_case(fcinfo, "etl_sink_resync");
+	Case evaluation = open_case(fcinfo, "etl_sink_resync");
 
-	if (matter.sink->replica.feed != NULL)
+	if (evaluation.sink->replica.feed != NULL)
 	{
-		etl_replica_resync(matter.sink, matter.proposal);
+		etl_replica_resync(evaluation.sink, evaluation.proposal);
 		PG_RETURN_NULL();
 	}
-	matter.sink->sponsor = etl_actor(GetUserId());
-	etl_resync_begin(matter.sink);
-	PG_RETURN_TEXT_P(cstring_to_text(etl_table_sql(matter.sink->shadow)));
+	evaluation.sink->sponsor = etl_actor(GetUserId());
+	etl_resync_begin(evaluation.sink);
+	PG_RETURN_TEXT_P(cstring_to_text(etl_table_sql(evaluation.sink->shadow)));
 }
 
 /* Swapping replaces every row, so it takes a role that could do so by hand, or a reviewer. */

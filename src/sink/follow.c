@@ -3,8 +3,8 @@
 
 #include "access/xact.h"
 #include "capture/commit.h"
-#include "capture/isolate.h"
-#include "capture/report.h"
+#include "server/subtransaction.h"
+#include "capture/messages.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "sink/follow.h"
@@ -181,7 +181,7 @@ static void
 resync_by_itself(EtlSink *sink, EtlProposal *proposal)
 {
 	EtlSink copy = *sink;
-	const ErrorData *error = etl_isolate(begin_resync, &copy);
+	const ErrorData *error = etl_try_subtransaction(begin_resync, &copy);
 
 	if (error == NULL)
 		*sink = copy;
@@ -215,7 +215,7 @@ etl_sink_advance(EtlSink *sink)
 		return false;
 	proposal = proposal_for(sink, step);
 	attempt = (Attempt){.sink = *sink, .step = step, .may_run = !proposal->refused};
-	error = step->changes != NIL ? etl_isolate(attempt_step, &attempt) : NULL;
+	error = step->changes != NIL ? etl_try_subtransaction(attempt_step, &attempt) : NULL;
 	if (step->changes != NIL && (error != NULL || !attempt.ran))
 	{
 		pause_at(sink, step, proposal, &attempt.ddl, error);
@@ -250,7 +250,7 @@ etl_sink_fail(EtlSink *sink, const ErrorData *error)
 
 	if (attempt.step == NULL)
 		return;
-	etl_isolate(attempt_step, &attempt);
+	etl_try_subtransaction(attempt_step, &attempt);
 	pause_at(sink, attempt.step, proposal_for(sink, attempt.step), &attempt.ddl, error);
 }
 

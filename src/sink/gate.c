@@ -3,7 +3,7 @@
 
 #include "capture/gate.h"
 #include "capture/reference.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "sink/standing.h"
 #include "store/rights.h"
 
@@ -16,6 +16,6 @@ etl_schema_gate(PG_FUNCTION_ARGS)
 
 	if (!etl_sink_gate(subject))
 		etl_require_right(ETL_RIGHT_READ, subject);
-	etl_pass_gate(subject, run);
+	etl_check_gate(subject, run);
 	PG_RETURN_VOID();
 }

@@ -4,7 +4,7 @@
 #include "capture/reference.h"
 #include "catalog/namespace.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "sink/follow.h"
 #include "sink/naming.h"

@@ -8,7 +8,7 @@
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "executor/spi.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/scan.h"
 #include "miscadmin.h"
 #include "sink/owner.h"
 #include "sink/source.h"

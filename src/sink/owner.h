@@ -2,7 +2,7 @@
 #ifndef ETL_SINK_OWNER_H
 #define ETL_SINK_OWNER_H
 
-#include "inspect/catalog/catalog.h"
+#include "inspect/catalog.h"
 #include "sink/sink.h"
 
 /* The comment on an enum that a sink made for itself. */

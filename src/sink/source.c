@@ -15,7 +15,7 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/scan.h"
 #include "miscadmin.h"
 #include "sink/owner.h"
 #include "sink/source.h"

@@ -3,7 +3,7 @@
 #define ETL_SINK_SOURCE_H
 
 #include "diff/match.h"
-#include "inspect/catalog/catalog.h"
+#include "inspect/catalog.h"
 #include "sink/column_type.h"
 
 typedef struct EtlSource

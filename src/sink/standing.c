@@ -10,10 +10,10 @@
 #include "capture/dry_run.h"
 #include "capture/worker.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/errcodes.h"
 #include "sink/follow.h"
-#include "sink/replication/stream.h"
+#include "sink_replication/stream.h"
 #include "sink/standing.h"
 #include "storage/lmgr.h"
 #include "store/reviews.h"
@@ -132,7 +132,7 @@ working_standing(const EtlSink *sink)
 						  sink->shadow != NULL
 							  ? "Start the resync again, or remove the sink."
 							  : "Remove the sink with etl_sink_remove(), and add it again."};
-	if (head == NULL || etl_standing(head).first_gated != NULL)
+	if (head == NULL || etl_open_drift(head).first_gated != NULL)
 		return (Standing){PAUSED, psprintf("the gate of %s is closed", sink->subject),
 						  "Correct the source, or have a reviewer run etl_schema_acknowledge()."};
 	if (proposal != NULL && etl_pending_step(sink, proposal) != NULL)
@@ -291,7 +291,8 @@ commit_labels(EtlSink *sink, int32 version)
 	const char *name = sink->name;
 
 	for (int left = version - sink->version;
-		 left > 0 && sink->version < version && etl_run_errand(&(EtlErrand){.sink = name}) == NULL;
+		 left > 0 && sink->version < version &&
+		 etl_run_worker_task(&(EtlWorkerTask){.sink = name}) == NULL;
 		 left--)
 	{
 		AcceptInvalidationMessages();

@@ -9,7 +9,7 @@
 int32
 etl_followable_version(const EtlVersion *head)
 {
-	const EtlVersion *gated = etl_standing(head).first_gated;
+	const EtlVersion *gated = etl_open_drift(head).first_gated;
 
 	if (gated != NULL)
 		return gated->version - 1;

@@ -9,15 +9,16 @@
 
 #include "access/xact.h"
 #include "capture/commit.h"
-#include "capture/isolate.h"
+#include "server/subtransaction.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "nodes/parsenodes.h"
 #include "sink/follow.h"
-#include "sink/replication/publish.h"
+#include "sink_replication/publish.h"
 #include "sink/standing.h"
 #include "sink/sync.h"
+#include "store/markers.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
@@ -77,7 +78,7 @@ take_turn(void *argument)
 }
 
 void
-etl_sink_errand(const char *name)
+etl_sink_worker_task(const char *name)
 {
 	Turn turn = {.name = name};
 
@@ -126,7 +127,7 @@ try_to_work(void (*work)(void *argument), void *argument)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	PG_TRY();
 	{
-		error = etl_isolate(work, argument);
+		error = etl_try_subtransaction(work, argument);
 	}
 	PG_FINALLY();
 	{
@@ -204,8 +205,8 @@ take_stock(void *argument)
 	stock->feeds = etl_granted_patterns(GetUserId(), ETL_RIGHT_READ) != NIL ? etl_feeds() : NIL;
 
 	/* A subject that was busy when it changed has only a marker so far. */
-	if (stock->names != NIL && etl_settings()->watching && etl_cursor_finds(etl_cursor("markers")))
-		etl_survey_at_commit(NIL, false);
+	if (stock->names != NIL && etl_settings()->watching && etl_markers_exist())
+		etl_monitor_at_commit(NIL, false);
 }
 
 void

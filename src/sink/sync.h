@@ -2,7 +2,7 @@
 #ifndef ETL_SINK_SYNC_H
 #define ETL_SINK_SYNC_H
 
-#include "sink/replication/subscribe.h"
+#include "sink_replication/subscribe.h"
 
 typedef struct EtlSync
 {
@@ -19,7 +19,7 @@ typedef struct EtlSync
 extern void etl_sync_sinks(EtlSync *sync);
 
 /* For the gate's errand: settles the sink's next version, if that needs no person. */
-extern void etl_sink_errand(const char *name);
+extern void etl_sink_worker_task(const char *name);
 
 /* Whether the background worker syncs all sinks regularly. */
 extern bool etl_sink_worker_runs(void);

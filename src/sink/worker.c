@@ -12,7 +12,7 @@
 #include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "model/worker.h"
+#include "server/worker.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "sink/sync.h"

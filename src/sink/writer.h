@@ -4,7 +4,7 @@
 
 #include "model/map.h"
 #include "sink/ddl.h"
-#include "sink/replication/announcement.h"
+#include "sink_replication/announcement.h"
 #include "sink/source.h"
 
 /* In the order in which they run. */

@@ -2,10 +2,10 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
-#include "inspect/catalog/catalog.h"
-#include "inspect/catalog/scan.h"
+#include "inspect/catalog.h"
+#include "inspect/scan.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/approvals.h"
 #include "store/locks.h"
 #include "store/refusals.h"

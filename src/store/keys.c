@@ -9,7 +9,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "replication/walsender.h"
 #include "store/installation.h"
 #include "store/keys.h"

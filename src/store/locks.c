@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "inspect/catalog/catalog.h"
+#include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "compat.h"
 #include "model/errcodes.h"

@@ -1,7 +1,7 @@
 /* Stored policies, and the one in force. */
 #include "postgres.h"
 
-#include "model/call.h"
+#include "server/call.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/rights.h"

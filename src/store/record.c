@@ -6,7 +6,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_type.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/record.h"

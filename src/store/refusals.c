@@ -1,7 +1,7 @@
 /* Passing, storing and finding refusals. */
 #include "postgres.h"
 
-#include "model/call.h"
+#include "server/call.h"
 #include "store/refusals.h"
 #include "store/settings.h"
 #include "store/signing.h"

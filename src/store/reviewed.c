@@ -6,7 +6,7 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "store/reviews.h"
 #include "store/rights.h"

@@ -12,10 +12,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-EtlStatus
+EtlVersionStatus
 etl_version_status(const EtlVersion *version)
 {
-	EtlStatus status = {version->state, version->action, false};
+	EtlVersionStatus status = {version->state, version->action, false};
 	EtlCursor *cursor = etl_cursor("review_log_version");
 	EtlRecord *record;
 
@@ -34,7 +34,7 @@ etl_version_status(const EtlVersion *version)
 bool
 etl_grace_is_overdue(const EtlVersion *version)
 {
-	EtlStatus status;
+	EtlVersionStatus status;
 
 	if (version == NULL || version->grace_until == 0 ||
 		version->grace_until > GetCurrentTimestamp() ||
@@ -47,17 +47,18 @@ etl_grace_is_overdue(const EtlVersion *version)
 		   (etl_state_is_open(status.state) && status.action != version->deferred_action);
 }
 
-EtlStatus
+EtlVersionStatus
 etl_status_due(const EtlVersion *version)
 {
-	return etl_grace_is_overdue(version) ? (EtlStatus){ETL_OBSERVED, version->deferred_action}
-										 : etl_version_status(version);
+	return etl_grace_is_overdue(version)
+			   ? (EtlVersionStatus){ETL_OBSERVED, version->deferred_action}
+			   : etl_version_status(version);
 }
 
 static bool
 is_open(const EtlVersion *version, bool and_gated)
 {
-	EtlStatus status = etl_version_status(version);
+	EtlVersionStatus status = etl_version_status(version);
 
 	return and_gated ? etl_status_closes_gate(status) : etl_state_is_open(status.state);
 }
@@ -96,18 +97,18 @@ consider(const EtlVersion **first, const EtlVersion *version)
 		*first = version;
 }
 
-static EtlStanding
-with_baseline(EtlStanding standing, const EtlVersion *head)
+static EtlOpenDrift
+with_baseline(EtlOpenDrift standing, const EtlVersion *head)
 {
 	standing.baseline =
 		standing.first_open != NULL ? standing.first_open->version - 1 : head->version;
 	return standing;
 }
 
-EtlStanding
-etl_recorded_standing(const EtlVersion *head)
+EtlOpenDrift
+etl_recorded_open_drift(const EtlVersion *head)
 {
-	EtlStanding standing = {NULL};
+	EtlOpenDrift standing = {NULL};
 	EtlCursor *cursor;
 	EtlRecord *record;
 
@@ -122,7 +123,7 @@ etl_recorded_standing(const EtlVersion *head)
 	{
 		const EtlVersion *version =
 			etl_version_get(head->subject, (int32) etl_number_of(record, "version"));
-		EtlStatus status;
+		EtlVersionStatus status;
 
 		if (version == NULL)
 			continue;
@@ -135,10 +136,10 @@ etl_recorded_standing(const EtlVersion *head)
 	return with_baseline(standing, head);
 }
 
-EtlStanding
-etl_standing(const EtlVersion *head)
+EtlOpenDrift
+etl_open_drift(const EtlVersion *head)
 {
-	EtlStanding standing = etl_recorded_standing(head);
+	EtlOpenDrift standing = etl_recorded_open_drift(head);
 
 	if (etl_grace_is_overdue(head))
 	{
@@ -153,7 +154,7 @@ etl_standing(const EtlVersion *head)
 int32
 etl_baseline_number(const char *subject)
 {
-	return etl_standing(etl_version_latest(subject)).baseline;
+	return etl_open_drift(etl_version_latest(subject)).baseline;
 }
 
 /* A concurrent review may have closed the version, so any that leaves it open "reopens" it. */

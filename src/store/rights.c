@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "store/installation.h"
 #include "store/keys.h"
@@ -160,7 +160,7 @@ etl_require_some_right(EtlRight right)
 }
 
 void
-etl_require_clearance(const char *subject)
+etl_require_unredacted(const char *subject)
 {
 	if (!reads_masked(GetUserId()))
 		return;

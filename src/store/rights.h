@@ -32,7 +32,7 @@ extern void etl_require_right_over(EtlRight right, const char *pattern);
 extern void etl_require_some_right(EtlRight right);
 
 /* For what needs no right, but is not for a masked reader: a subject, or with NULL all of them. */
-extern void etl_require_clearance(const char *subject);
+extern void etl_require_unredacted(const char *subject);
 extern void etl_require_superuser(const char *function);
 
 /* For a subject that the caller did not name: the error names it only to one who may read it. */

@@ -2,7 +2,7 @@
 #ifndef ETL_VERIFY_H
 #define ETL_VERIFY_H
 
-#include "model/call.h"
+#include "server/call.h"
 
 /* Adds a row of etl_history_verify() for each problem.  "seal" may be NULL.  Checks no right. */
 extern void etl_evidence_verify(EtlRows *problems, const char *seal);

@@ -3,7 +3,7 @@
 
 #include "access/stratnum.h"
 #include "common/hashfn.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "store/signing.h"
 #include "store/versions.h"
 

@@ -3,7 +3,7 @@
 
 #include "diff/diff.h"
 #include "mb/pg_wchar.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "model/map.h"
 #include "store/reviews.h"
 #include "store/rights.h"
@@ -57,12 +57,12 @@ Datum
 etl_subject_standing(PG_FUNCTION_ARGS)
 {
 	const EtlVersion *head = readable_version(fcinfo);
-	EtlStanding standing;
+	EtlOpenDrift standing;
 	EtlRows *row;
 
 	if (head == NULL)
 		PG_RETURN_NULL();
-	standing = etl_standing(head);
+	standing = etl_open_drift(head);
 	row = etl_row_begin(fcinfo);
 	etl_rows_add_text(
 		row,

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "inspect/catalog/catalog.h"
+#include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "store/rights.h"

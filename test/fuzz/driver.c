@@ -1,10 +1,10 @@
 /* Runs libFuzzer inside a server, on a query that takes one bytea.  Only "make fuzz" links it. */
 #include "postgres.h"
 
-#include "capture/isolate.h"
+#include "server/isolate.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
-#include "model/call.h"
+#include "server/call.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"

@@ -12,6 +12,13 @@ die() {
 	exit 1
 }
 
+# The folder in which "build" compiles for the server that PG_CONFIG names.
+build_folder() {
+	local checksum
+	read -r checksum _ < <("$PG_CONFIG" | cksum)
+	echo "$checkout/build/${ETLANTIC_BUILD:-server}-$checksum"
+}
+
 # The folder that holds the server's pg_regress and isolation tester.
 test_drivers() {
 	echo "$(dirname "$("$PG_CONFIG" --pgxs)")/../test"

@@ -1,0 +1,244 @@
+/* The SQL interface of schema_observation and change_set: I/O, casts, operators, accessors. */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "diff/diff.h"
+#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
+#include "server/call.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#define OBSERVATION "schema_observation"
+#define CHANGE_SET "change_set"
+#define BAD_TEXT ERRCODE_INVALID_TEXT_REPRESENTATION
+
+static Datum
+observation_from_text(const char *text, int sqlstate)
+{
+	EtlJson json = etl_json_parse_text(text, OBSERVATION, sqlstate);
+
+	return etl_observation_datum(etl_observation_from_json(&json));
+}
+
+static Datum
+change_set_from_text(const char *text, int sqlstate)
+{
+	EtlJson json = etl_json_parse_text(text, CHANGE_SET, sqlstate);
+
+	return etl_change_set_datum(etl_change_set_from_json(&json));
+}
+
+static EtlBytes
+receive(FunctionCallInfo fcinfo)
+{
+	StringInfo message = (StringInfo) PG_GETARG_POINTER(0);
+	int length = message->len - message->cursor;
+
+	return (EtlBytes){pq_getmsgbytes(message, length), length};
+}
+
+/*
+ * Binary input is accepted only if its text form reads back as the very same
+ * bytes.  So it obeys every rule of text input, and can be dumped and restored.
+ */
+static Datum
+check_round_trip(EtlBytes received, const char *text, Datum (*from_text)(const char *, int))
+{
+	Datum value;
+	EtlBytes again;
+
+	pg_verifymbstr(text, (int) strlen(text), false);
+	value = from_text(text, ERRCODE_INVALID_BINARY_REPRESENTATION);
+	again = etl_bytes_of_datum(value);
+	if (again.length != received.length || memcmp(again.data, received.data, again.length) != 0)
+		etl_report_damage("The value is not in canonical form.");
+	return value;
+}
+
+PG_FUNCTION_INFO_V1(etl_observation_in);
+Datum
+etl_observation_in(PG_FUNCTION_ARGS)
+{
+	return observation_from_text(PG_GETARG_CSTRING(0), BAD_TEXT);
+}
+
+PG_FUNCTION_INFO_V1(etl_observation_out);
+Datum
+etl_observation_out(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_CSTRING(etl_observation_json(ETL_GETARG_OBSERVATION(0)));
+}
+
+PG_FUNCTION_INFO_V1(etl_observation_recv);
+Datum
+etl_observation_recv(PG_FUNCTION_ARGS)
+{
+	EtlBytes bytes = receive(fcinfo);
+
+	return check_round_trip(bytes, etl_observation_json(etl_observation_from_bytes(bytes)),
+							observation_from_text);
+}
+
+PG_FUNCTION_INFO_V1(etl_change_set_in);
+Datum
+etl_change_set_in(PG_FUNCTION_ARGS)
+{
+	return change_set_from_text(PG_GETARG_CSTRING(0), BAD_TEXT);
+}
+
+PG_FUNCTION_INFO_V1(etl_change_set_out);
+Datum
+etl_change_set_out(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_CSTRING(etl_change_set_json(ETL_GETARG_CHANGE_SET(0)));
+}
+
+PG_FUNCTION_INFO_V1(etl_change_set_recv);
+Datum
+etl_change_set_recv(PG_FUNCTION_ARGS)
+{
+	EtlBytes bytes = receive(fcinfo);
+
+	return check_round_trip(bytes, etl_change_set_json(etl_change_set_from_bytes(bytes)),
+							change_set_from_text);
+}
+
+/* The stored form is portable, so it is also the binary form of both types. */
+PG_FUNCTION_INFO_V1(etl_stored_value_send);
+Datum
+etl_stored_value_send(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BYTEA_P(PG_GETARG_BYTEA_P_COPY(0));
+}
+
+/* A sort or an index compares many times in one memory context, so this leaves nothing there. */
+static EtlHash
+digest_of_argument(FunctionCallInfo fcinfo, int n)
+{
+	struct varlena *value = PG_DETOAST_DATUM_PACKED(PG_GETARG_DATUM(n));
+	EtlBytes bytes = etl_bytes_of_varlena(value);
+	EtlHash fingerprint;
+	EtlHash digest;
+
+	etl_open_stored_value(&bytes, &fingerprint, &digest);
+	PG_FREE_IF_COPY(value, n);
+	return digest;
+}
+
+static int
+compare_observations(FunctionCallInfo fcinfo)
+{
+	EtlHash a = digest_of_argument(fcinfo, 0);
+	EtlHash b = digest_of_argument(fcinfo, 1);
+	int order = memcmp(a.bytes, b.bytes, ETL_HASH_LENGTH);
+
+	return (order > 0) - (order < 0);
+}
+
+#define COMPARISON(name, holds)                                                                    \
+	PG_FUNCTION_INFO_V1(name);                                                                     \
+	Datum name(PG_FUNCTION_ARGS)                                                                   \
+	{                                                                                              \
+		int order = compare_observations(fcinfo);                                                  \
+                                                                                                   \
+		PG_RETURN_BOOL(holds);                                                                     \
+	}                                                                                              \
+	extern int no_such_variable
+
+COMPARISON(etl_observation_eq, order == 0);
+COMPARISON(etl_observation_ne, order != 0);
+COMPARISON(etl_observation_lt, order < 0);
+COMPARISON(etl_observation_le, order <= 0);
+COMPARISON(etl_observation_gt, order > 0);
+COMPARISON(etl_observation_ge, order >= 0);
+
+PG_FUNCTION_INFO_V1(etl_observation_cmp);
+Datum
+etl_observation_cmp(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT32(compare_observations(fcinfo));
+}
+
+PG_FUNCTION_INFO_V1(etl_observation_hash);
+Datum
+etl_observation_hash(PG_FUNCTION_ARGS)
+{
+	EtlHash digest = digest_of_argument(fcinfo, 0);
+
+	return hash_any(digest.bytes, ETL_HASH_LENGTH);
+}
+
+PG_FUNCTION_INFO_V1(etl_schema_fingerprint);
+Datum
+etl_schema_fingerprint(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(etl_hash_text(&ETL_GETARG_OBSERVATION(0)->fingerprint));
+}
+
+PG_FUNCTION_INFO_V1(etl_schema_digest);
+Datum
+etl_schema_digest(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(etl_hash_text(&ETL_GETARG_OBSERVATION(0)->digest));
+}
+
+PG_FUNCTION_INFO_V1(etl_schema_fields);
+Datum
+etl_schema_fields(PG_FUNCTION_ARGS)
+{
+	const EtlShape *shape = etl_observation_shape(ETL_GETARG_OBSERVATION(0));
+	EtlRows *rows = etl_rows_begin(fcinfo);
+	ListCell *cell;
+
+	foreach(cell, shape->fields)
+	{
+		const EtlField *field = lfirst(cell);
+
+		etl_rows_add_text(rows, etl_field_path(field));
+		etl_rows_add_int(rows, field->position);
+		etl_rows_add_int(rows, field->depth);
+		etl_rows_add_text(rows, etl_type_text(&field->type));
+		etl_rows_add_text(rows, field->physical_type);
+		etl_rows_add(rows, BoolGetDatum(field->nullability == ETL_NULLABLE),
+					 field->nullability == ETL_NULLABILITY_UNSTATED);
+		etl_rows_add_text(rows, etl_expression_text(etl_field_default(field)));
+		etl_rows_emit(rows);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(etl_changes);
+Datum
+etl_changes(PG_FUNCTION_ARGS)
+{
+	const EtlChangeSet *set = ETL_GETARG_CHANGE_SET(0);
+	EtlRows *rows = etl_rows_begin(fcinfo);
+	ListCell *cell;
+
+	foreach(cell, set->changes)
+	{
+		etl_rows_add_change(rows, lfirst(cell));
+		etl_rows_emit(rows);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(etl_overall_impact);
+Datum
+etl_overall_impact(PG_FUNCTION_ARGS)
+{
+	const char *word = etl_impact_word(etl_overall_impact_of(ETL_GETARG_CHANGE_SET(0)->changes));
+
+	if (word == NULL)
+		PG_RETURN_NULL();
+	return DirectFunctionCall2(enum_in, CStringGetDatum(word),
+							   ObjectIdGetDatum(get_func_rettype(fcinfo->flinfo->fn_oid)));
+}
+
+PG_FUNCTION_INFO_V1(etl_schema_diff);
+Datum
+etl_schema_diff(PG_FUNCTION_ARGS)
+{
+	return etl_change_set_datum(etl_diff(ETL_GETARG_OBSERVATION(0), ETL_GETARG_OBSERVATION(1)));
+}

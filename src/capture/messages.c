@@ -1,0 +1,34 @@
+/* Changes as lines of a message. */
+#include "postgres.h"
+
+#include "capture/messages.h"
+#include "server/call.h"
+
+#define MAX_LINES 20
+
+char *
+etl_clip_lines(const List *lines, const char *separator)
+{
+	List *shown = list_truncate(list_copy(lines), MAX_LINES);
+
+	if (list_length(lines) > MAX_LINES)
+		shown = lappend(shown, psprintf("and %d more", list_length(lines) - MAX_LINES));
+	return etl_join(shown, separator);
+}
+
+EtlNotification
+etl_notification_of(const char *event, const EtlChangeSet *changes, EtlAction action)
+{
+	List *lines = NIL;
+	ListCell *cell;
+
+	foreach(cell, changes->changes)
+		lines = lappend(lines, etl_change_summary(lfirst(cell)));
+	return (EtlNotification){.event = event,
+							 .subject = changes->subject,
+							 .action = etl_actions.words[action],
+							 .impact = etl_impact_word(etl_overall_impact_of(changes->changes)),
+							 .message =
+								 psprintf("%s: %s", changes->subject, etl_clip_lines(lines, "; ")),
+							 .identity = etl_change_set_fingerprint(changes)};
+}

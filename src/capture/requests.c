@@ -1,0 +1,308 @@
+/* Requests, and the approvals that let them commit. */
+#include "postgres.h"
+
+#include "capture/requests.h"
+#include "capture/hooks.h"
+#include "lineage/results.h"
+#include "store/approvals.h"
+#include "store/rights.h"
+#include "utils/timestamp.h"
+
+EtlWasDecidedHook etl_was_decided_hook;
+
+List *
+etl_gated_findings(const EtlDraft *draft)
+{
+	List *gated = NIL;
+	ListCell *cell;
+
+	foreach(cell, draft->evaluation->findings)
+	{
+		if (etl_action_refuses(((EtlFinding *) lfirst(cell))->action))
+			gated = lappend(gated, lfirst(cell));
+	}
+	return gated;
+}
+
+/* Nothing of this database, this history or the changes that pass goes into it. */
+static const char *
+request_id(const List *drafts)
+{
+	StringInfoData out;
+	ListCell *cell;
+	ListCell *finding;
+	EtlHash hash;
+
+	initStringInfo(&out);
+	foreach(cell, drafts)
+	{
+		List *gated = etl_gated_findings(lfirst(cell));
+
+		etl_put_string(&out, ((EtlDraft *) lfirst(cell))->version.subject);
+		etl_put_uint(&out, list_length(gated));
+		foreach(finding, gated)
+		{
+			const EtlChange *change = ((EtlFinding *) lfirst(finding))->change;
+
+			etl_change_put_identity(&out, change);
+
+			/* Only its note tells what else happened to a table that was renamed. */
+			if (change->kind == ETL_SUBJECT_RENAMED)
+				etl_put_optional_string(&out, change->note);
+		}
+	}
+	hash = etl_hash(etl_bytes_of(&out));
+	pfree(out.data);
+	return etl_hex(hash.bytes, ETL_REQUEST_DIGITS / 2);
+}
+
+static List *
+gated_drafts(const List *drafts, bool refusable)
+{
+	List *gated = NIL;
+	ListCell *cell;
+
+	foreach(cell, drafts)
+	{
+		EtlDraft *draft = lfirst(cell);
+
+		if (etl_action_refuses(draft->decision.action) && draft->refusable == refusable)
+			gated = lappend(gated, draft);
+	}
+	return gated;
+}
+
+void
+etl_assign_requests(const List *drafts)
+{
+	List *together = gated_drafts(drafts, true);
+	const char *id = together != NIL ? request_id(together) : NULL;
+	ListCell *cell;
+
+	foreach(cell, together)
+		((EtlDraft *) lfirst(cell))->version.request = id;
+	foreach(cell, gated_drafts(drafts, false))
+		((EtlDraft *) lfirst(cell))->version.request = request_id(list_make1(lfirst(cell)));
+}
+
+/* An approval covers the gated changes, and not a quarantine beside them. */
+static void
+accept(EtlDraft *draft, int64 approval)
+{
+	ListCell *cell;
+
+	draft->version.approval = approval;
+	draft->version.state = ETL_ACCEPTED;
+	foreach(cell, draft->evaluation->findings)
+	{
+		const EtlFinding *finding = lfirst(cell);
+
+		if (finding->action != ETL_QUARANTINE)
+			continue;
+		draft->version.state = ETL_OBSERVED;
+		draft->version.action = finding->action;
+		draft->version.rule = finding->rule;
+		draft->version.reason = finding->reason;
+		return;
+	}
+}
+
+static const EtlApproval *
+window_for(const EtlDraft *draft, const List *windows)
+{
+	const EtlVersion *version = &draft->version;
+	ListCell *cell;
+
+	foreach(cell, version->mode != ETL_MODE_MONITOR ? windows : NIL)
+	{
+		const EtlApproval *window = lfirst(cell);
+
+		if (etl_pattern_matches(window->subjects, etl_subject_unquoted(version->subject)) &&
+			(etl_role_has_member(&window->grantee, version->actor.role.oid) ||
+			 etl_role_has_member(&window->grantee, version->actor.login.oid)))
+			return window;
+	}
+	return NULL;
+}
+
+/*
+ * One that the refusal which the approver saw did not list.  A dry run leaves no
+ * list, so after one it is a consumer whose evidence is younger than the approval.
+ */
+static const char *
+new_consumer(const EtlApproval *approval, const EtlDraft *draft)
+{
+	EtlMap *listed = etl_map_create(list_length(approval->consumers));
+	ListCell *cell;
+	ListCell *item;
+
+	foreach(cell, approval->consumers)
+		etl_map_add(listed, lfirst(cell));
+	foreach(cell, etl_gated_findings(draft))
+	{
+		foreach(item, ((EtlFinding *) lfirst(cell))->affected)
+		{
+			const EtlConsequence *reach = lfirst(item);
+
+			if (approval->knows_consumers
+					? etl_map_get(listed, etl_reach_stored_name(reach)) == NULL
+					: reach->written > approval->written)
+				return etl_reach_name(reach, etl_history_reader());
+		}
+	}
+	return NULL;
+}
+
+static const char *
+objection_for_draft(const EtlApproval *approval, const EtlDraft *draft, const EtlPolicy *policy)
+{
+	const EtlVersion *version = &draft->version;
+	const char *consumer;
+
+	if (!etl_has_right(approval->approver.role.oid, ETL_RIGHT_REVIEW, version->subject))
+		return psprintf("is by %s, who may not review %s", approval->approver.role.name,
+						version->subject);
+	if (policy->separate_approver && approval->approver.login.oid == version->actor.login.oid)
+		return "is your own, and the policy wants another person's";
+	if ((consumer = new_consumer(approval, draft)) != NULL)
+		return psprintf("is void, because %s is newly affected%s", consumer,
+						approval->knows_consumers ? "" : ", or was defined anew");
+	return NULL;
+}
+
+/* NULL if the approval counts, and is now ours. */
+static const char *
+objection_to(const EtlApproval *approval, const EtlRequest *request, const EtlPolicy *policy)
+{
+	EtlApprovalFate fate = etl_approval_fate(approval->id);
+	const char *objection;
+	ListCell *cell;
+
+	if (!approval->of_this_database)
+		return "was given in another database";
+	if (fate != ETL_UNUSED)
+		return fate == ETL_USED ? "has been used" : "was revoked";
+	if (approval->expires_at <= GetCurrentTimestamp())
+		return "has expired";
+	if (!approval->of_this_policy)
+		return "is void, because the policy has changed";
+	foreach(cell, request->drafts)
+	{
+		if ((objection = objection_for_draft(approval, lfirst(cell), policy)) != NULL)
+			return objection;
+	}
+	return etl_approval_claim(approval->id) ? NULL : "is being used by another transaction";
+}
+
+static uint32
+risks_of(const EtlRequest *request)
+{
+	uint32 risks = 0;
+	ListCell *cell;
+	ListCell *finding;
+
+	foreach(cell, request->drafts)
+	{
+		foreach(finding, etl_gated_findings(lfirst(cell)))
+			risks |= ((EtlFinding *) lfirst(finding))->change->risks;
+	}
+	return risks;
+}
+
+/* Several approvals, each for some of the risks, can together cover a request. */
+static bool
+approve(EtlRequest *request, const EtlPolicy *policy)
+{
+	uint32 needed = risks_of(request);
+	List *claimed = NIL;
+	ListCell *cell;
+
+	foreach(cell, request->drafts)
+		request->blocked |= ((EtlDraft *) lfirst(cell))->decision.action > ETL_REQUIRE_APPROVAL;
+	foreach(cell, request->blocked ? NIL : etl_approvals_of(request->id))
+	{
+		EtlApproval *approval = lfirst(cell);
+		const char *objection = objection_to(approval, request, policy);
+
+		if (objection != NULL)
+		{
+			request->remarks = lappend(request->remarks, psprintf("Approval " INT64_FORMAT " %s.",
+																  approval->id, objection));
+			continue;
+		}
+		/* All of them are spent, or approving twice would let the change commit twice. */
+		claimed = lappend(claimed, approval);
+		request->approved |= approval->risks;
+	}
+	if (claimed == NIL)
+		return false;
+	if ((needed & ~request->approved) != 0)
+	{
+		request->remarks = lappend(
+			request->remarks,
+			psprintf("It is approved, but not for: %s.",
+					 etl_join(etl_words_of_mask(&etl_risks, needed & ~request->approved), ", ")));
+		return false;
+	}
+	foreach(cell, request->drafts)
+		accept(lfirst(cell), ((EtlApproval *) linitial(claimed))->id);
+	((EtlDraft *) linitial(request->drafts))->approvals = claimed;
+	return true;
+}
+
+static bool
+is_sink_decision(const EtlDraft *draft, const EtlPolicy *policy)
+{
+	return draft->decision.action == ETL_REQUIRE_APPROVAL && draft->head != NULL &&
+		   etl_was_decided_hook(draft->version.subject, &draft->head->digest,
+								&draft->version.digest, policy);
+}
+
+/* NULL if all the drafts pass. */
+static EtlRequest *
+clear_together(const List *drafts, const List *windows, const EtlPolicy *policy)
+{
+	EtlRequest *request = palloc0(sizeof(EtlRequest));
+	ListCell *cell;
+
+	request->id = ((EtlDraft *) linitial(drafts))->version.request;
+	foreach(cell, drafts)
+	{
+		EtlDraft *draft = lfirst(cell);
+		const EtlApproval *window = window_for(draft, windows);
+
+		if (window != NULL || draft->version.approval != 0)
+			accept(draft, window != NULL ? window->id : draft->version.approval);
+		else if (is_sink_decision(draft, policy))
+		{
+			accept(draft, 0);
+			draft->version.reason = "a reviewer decided the sink's proposal";
+		}
+		else
+			request->drafts = lappend(request->drafts, draft);
+	}
+	return request->drafts == NIL || approve(request, policy) ? NULL : request;
+}
+
+EtlRequest *
+etl_check_approvals(const List *drafts, const EtlPolicy *policy)
+{
+	List *refusable = gated_drafts(drafts, true);
+	List *others = gated_drafts(drafts, false);
+	List *windows = refusable != NIL || others != NIL ? etl_open_windows() : NIL;
+	ListCell *cell;
+
+	etl_assign_requests(drafts);
+	foreach(cell, others)
+		clear_together(list_make1(lfirst(cell)), windows, policy);
+	return refusable != NIL ? clear_together(refusable, windows, policy) : NULL;
+}
+
+void
+etl_spend_approvals(const EtlDraft *draft)
+{
+	ListCell *cell;
+
+	foreach(cell, draft->approvals)
+		etl_approval_use(((EtlApproval *) lfirst(cell))->id);
+}

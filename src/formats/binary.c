@@ -1,0 +1,96 @@
+/* Checked access to the bytes of a file, and errors that name the place. */
+#include "postgres.h"
+
+#include "formats/binary.h"
+#include "mb/pg_wchar.h"
+
+#define MAX_CAUSE_BYTES 256
+
+void
+etl_region_error(const EtlRegion *region, size_t offset, const char *format, ...)
+{
+	char cause[MAX_CAUSE_BYTES];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(cause, sizeof(cause), format, arguments);
+	va_end(arguments);
+	ereport(ERROR, errcode(ETL_BAD_DOCUMENT),
+			errmsg("invalid %s at byte %zu: %s", region->what, region->start + offset, cause));
+}
+
+EtlRegion
+etl_region_part(const EtlRegion *region, int64 offset, int64 length)
+{
+	int64 size = (int64) region->bytes.length;
+
+	if (offset < 0 || offset > size)
+		etl_region_error(region, offset < 0 ? 0 : size, "an offset points outside the metadata");
+	if (length < 0 || length > size - offset)
+		etl_region_error(region, offset,
+						 "expected " INT64_FORMAT " more bytes, found " INT64_FORMAT, length,
+						 size - offset);
+	return (EtlRegion){region->what, {region->bytes.data + offset, length}, region->start + offset};
+}
+
+uint32
+etl_region_number(const EtlRegion *region, int64 offset, int width)
+{
+	const uint8 *bytes = (const uint8 *) etl_region_part(region, offset, width).bytes.data;
+	uint32 number = 0;
+
+	while (width-- > 0)
+		number = number << 8 | bytes[width];
+	return number;
+}
+
+void
+etl_region_require_text(const EtlRegion *region)
+{
+	if (!pg_verify_mbstr(PG_UTF8, region->bytes.data, (int) region->bytes.length, true))
+		etl_region_error(region, 0, "a string is not UTF-8, or holds the character U+0000");
+}
+
+const char *
+etl_region_text(const EtlRegion *region)
+{
+	EtlBytes text = region->bytes;
+
+	if (text.length == 0)
+		return "";
+	etl_region_require_text(region);
+	return etl_from_utf8(pnstrdup(text.data, text.length), text.length);
+}
+
+EtlRegion
+etl_region_footer(const EtlRegion *file, const char *magic)
+{
+	int64 size = (int64) file->bytes.length;
+	int64 trailer = (int64) (sizeof(uint32) + strlen(magic));
+	int64 length = size < trailer ? 0 : etl_region_number(file, size - trailer, sizeof(uint32));
+
+	if (length + trailer > size)
+		ereport(ERROR, errcode(ETL_BAD_DOCUMENT),
+				errmsg("invalid %s: %s needs the last " INT64_FORMAT " bytes, but " INT64_FORMAT
+					   " were given",
+					   file->what, size < trailer ? "the footer's length" : "the footer",
+					   length + trailer, size),
+				errhint("Pass the whole file, or a longer tail of it."));
+	return etl_region_part(file, size - trailer - length, length);
+}
+
+void
+etl_field_error(const char *what, const EtlField *field, const char *cause)
+{
+	ereport(ERROR, errcode(ETL_BAD_DOCUMENT),
+			errmsg("invalid %s at field %s: %s", what, etl_field_path(field), cause));
+}
+
+/* A number that a file gave must not pass for one of the sizes that are not numbers. */
+void
+etl_check_field_type(const char *what, const EtlField *field)
+{
+	if (field->type.size < 0 || etl_type_problem(&field->type) != NULL)
+		etl_field_error(what, field,
+						psprintf("the size of %s is out of range", field->physical_type));
+}

@@ -1,0 +1,270 @@
+/* Finding the tables in dbt's manifest, its catalog, and the YAML files that describe models. */
+#include "postgres.h"
+
+#include "formats/dbt.h"
+#include "formats/json_cursor.h"
+#include "formats/schema_parts.h"
+#include "formats/yaml.h"
+#include "utils/memutils.h"
+
+#define WHAT "dbt document"
+
+static EtlDbtNode *
+make_node(EtlJson json, const char *id, const char *name)
+{
+	EtlDbtNode *node = palloc0(sizeof(EtlDbtNode));
+
+	node->json = json;
+	node->names.id = id;
+	node->names.name = name;
+	return node;
+}
+
+/* As in ref(), a model's bare name means its latest version. */
+static void
+name_version(EtlDbtNode *node, const char *version, const char *latest)
+{
+	if (version == NULL)
+		return;
+	node->names.versioned_name = psprintf("%s.v%s", node->names.name, version);
+	if (latest != NULL && strcmp(version, latest) != 0)
+		node->names.name = NULL;
+}
+
+static EtlDbtNode *
+manifest_node(const EtlJson *json)
+{
+	static const char *const kinds[] = {"model", "seed", "snapshot", "source"};
+	static const EtlVocabulary tables = ETL_VOCABULARY("resource type", kinds);
+	EtlJson config = etl_json_member(json, "config");
+	EtlDbtNode *node;
+
+	if (etl_word_index(&tables, etl_json_need_string(json, "resource_type")) < 0)
+		return NULL;
+	node = make_node(*json, json->key, etl_yaml_need_text(json, "name"));
+
+	/* An ephemeral model is never a table.  relation_name cannot tell: it is null in others too. */
+	if (!etl_same_text(etl_yaml_get_text(&config, "materialized"), "ephemeral"))
+	{
+		node->names.namespace = etl_yaml_get_text(json, "schema");
+		node->names.relation =
+			etl_either(etl_yaml_get_text(json, "alias"),
+					   etl_either(etl_yaml_get_text(json, "identifier"), node->names.name));
+	}
+	if (etl_yaml_get_text(json, "source_name") != NULL)
+		node->names.versioned_name =
+			psprintf("%s.%s", etl_yaml_get_text(json, "source_name"), node->names.name);
+	name_version(node, etl_yaml_get_text(json, "version"),
+				 etl_yaml_get_text(json, "latest_version"));
+	return node;
+}
+
+/* An id is "model.package.name", with ".v2" for a version, or "source.package.source.name". */
+static EtlDbtNode *
+catalog_node(const EtlJson *json)
+{
+	EtlJson metadata = etl_json_require(json, "metadata");
+	const char *dot = strchr(json->key, '.');
+	EtlDbtNode *node;
+
+	dot = dot != NULL ? strchr(dot + 1, '.') : NULL;
+	node = make_node(*json, json->key, dot != NULL ? dot + 1 : NULL);
+	node->is_catalog = true;
+	node->names.namespace = etl_yaml_get_text(&metadata, "schema");
+	node->names.relation = etl_yaml_need_text(&metadata, "name");
+	return node;
+}
+
+/* Only a catalog's nodes have metadata. */
+static EtlDbtNode *
+artifact_node(const EtlJson *json)
+{
+	return etl_json_member(json, "resource_type").value == NULL &&
+				   etl_json_member(json, "metadata").value != NULL
+			   ? catalog_node(json)
+			   : manifest_node(json);
+}
+
+/*
+ * Reads the members of one of an artifact's objects.  Only the nodes that may
+ * be asked for stay in memory, so the size of the project does not matter.
+ */
+static List *
+take_section(const EtlReading *reading, EtlJsonCursor *cursor, const EtlJson *section, List *nodes)
+{
+	bool has_tables = strcmp(section->key, "nodes") == 0 || strcmp(section->key, "sources") == 0;
+	MemoryContext scratch = etl_cursor_context();
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	const char *id;
+
+	while ((id = etl_cursor_next_key(cursor)) != NULL)
+	{
+		EtlJson json = {etl_cursor_take(cursor).value, section, id};
+		EtlDbtNode *node = has_tables ? artifact_node(&json) : NULL;
+		bool is_wanted = node != NULL && (reading->object != NULL
+											  ? etl_table_answers_to(&node->names, reading->object)
+											  : reading->every_table || nodes == NIL);
+
+		MemoryContextSwitchTo(caller);
+		if (node != NULL)
+			nodes = lappend(nodes, is_wanted ? node : make_node((EtlJson){0}, pstrdup(id), NULL));
+		if (is_wanted)
+			scratch = etl_cursor_context();
+		MemoryContextReset(scratch);
+		MemoryContextSwitchTo(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return nodes;
+}
+
+/* False if the document turns out to be no manifest or catalog. */
+static bool
+take_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
+{
+	const EtlJson *root = etl_json_keep((EtlJson){.key = WHAT, .index = ETL_BAD_DOCUMENT});
+	EtlJsonCursor cursor = etl_cursor_open(reading->document, WHAT);
+	MemoryContext scratch = etl_cursor_context();
+	MemoryContext caller = CurrentMemoryContext;
+	bool has_nodes = false;
+
+	if (!etl_opens_as_json(reading->document) || !etl_cursor_enter(&cursor, '{'))
+		return false;
+	for (;;)
+	{
+		EtlJson member = {.parent = root};
+
+		MemoryContextReset(scratch);
+		MemoryContextSwitchTo(scratch);
+		if ((member.key = etl_cursor_next_key(&cursor)) == NULL)
+			break;
+		if (strcmp(member.key, "metadata") == 0)
+		{
+			member.value = etl_cursor_take(&cursor).value;
+			*dialect = etl_dialect_named(etl_yaml_get_text(&member, "adapter_type"));
+		}
+		else if (!etl_cursor_enter(&cursor, '{'))
+			etl_cursor_take(&cursor);
+		else
+		{
+			MemoryContextSwitchTo(caller);
+			member.key = pstrdup(member.key);
+			has_nodes |= strcmp(member.key, "nodes") == 0;
+			*nodes = take_section(reading, &cursor, etl_json_keep(member), *nodes);
+		}
+	}
+	MemoryContextSwitchTo(caller);
+	etl_cursor_require_end(&cursor);
+	return has_nodes;
+}
+
+static const char *
+configured_alias(const EtlJson *json)
+{
+	EtlJson config = etl_json_member(json, "config");
+
+	return etl_yaml_get_text(&config, "alias");
+}
+
+/* dbt compares versions as numbers where it can, and else as text. */
+static const char *
+latest_version(const EtlJson *model, const EtlJson *versions)
+{
+	const char *latest = NULL;
+
+	for (int i = 0; i < etl_json_length(versions); i++)
+	{
+		EtlJson entry = etl_json_item(versions, i);
+		const char *version = etl_yaml_need_text(&entry, "v");
+		double ahead = latest != NULL ? strtod(version, NULL) - strtod(latest, NULL) : 1;
+
+		if (latest == NULL || ahead > 0 || (ahead == 0 && strcmp(version, latest) > 0))
+			latest = version;
+	}
+	return etl_either(etl_yaml_get_text(model, "latest_version"), latest);
+}
+
+/* The schema is left open: dbt derives it from the target, which the file does not name. */
+static List *
+add_described_model(List *nodes, const EtlJson *model)
+{
+	const EtlJson *versions = etl_json_keep(etl_json_member(model, "versions"));
+	const char *name = etl_yaml_need_text(model, "name");
+	const char *latest = latest_version(model, versions);
+
+	for (int i = 0; i < Max(etl_json_length(versions), 1); i++)
+	{
+		EtlDbtNode *node = make_node(*model, name, name);
+
+		node->names.relation = etl_either(configured_alias(model), name);
+		if (etl_json_length(versions) > 0)
+		{
+			const char *version;
+
+			node->version = etl_json_item(versions, i);
+			version = etl_yaml_need_text(&node->version, "v");
+			name_version(node, version, latest);
+			node->names.id = node->names.versioned_name;
+			node->names.relation =
+				etl_either(configured_alias(&node->version),
+						   etl_either(configured_alias(model), psprintf("%s_v%s", name, version)));
+		}
+		nodes = lappend(nodes, node);
+	}
+	return nodes;
+}
+
+static List *
+add_described_source(List *nodes, const EtlJson *source)
+{
+	const EtlJson *tables = etl_json_keep(etl_json_member(source, "tables"));
+	const char *source_name = etl_yaml_need_text(source, "name");
+	const char *schema = etl_either(etl_yaml_get_text(source, "schema"), source_name);
+
+	for (int i = 0; i < etl_json_length(tables); i++)
+	{
+		EtlJson table = etl_json_item(tables, i);
+		const char *name = etl_yaml_need_text(&table, "name");
+		EtlDbtNode *node = make_node(table, psprintf("%s.%s", source_name, name), name);
+
+		node->names.namespace = strstr(schema, "{{") == NULL ? schema : NULL;
+		node->names.relation = etl_either(etl_yaml_get_text(&table, "identifier"), name);
+		nodes = lappend(nodes, node);
+	}
+	return nodes;
+}
+
+static List *
+described_nodes(const EtlJson *document)
+{
+	static const char *const sections[] = {"models", "seeds", "snapshots", "sources"};
+	List *nodes = NIL;
+
+	for (size_t i = 0; i < lengthof(sections); i++)
+	{
+		const EtlJson *section = etl_json_keep(etl_json_member(document, sections[i]));
+
+		for (int j = 0; j < etl_json_length(section); j++)
+		{
+			const EtlJson *entry = etl_json_keep(etl_json_item(section, j));
+
+			nodes = strcmp(sections[i], "sources") == 0 ? add_described_source(nodes, entry)
+														: add_described_model(nodes, entry);
+		}
+	}
+	if (nodes == NIL)
+		etl_json_error(document, "expected a manifest, a catalog, or a file that lists models");
+	return nodes;
+}
+
+List *
+etl_dbt_nodes(const EtlReading *reading, EtlDialect *dialect)
+{
+	List *nodes = NIL;
+
+	*dialect = ETL_ANY_DIALECT;
+	if (take_artifact(reading, &nodes, dialect))
+		return nodes;
+	return described_nodes(
+		etl_json_keep(etl_yaml_parse(reading->document, WHAT, ETL_BAD_DOCUMENT)));
+}

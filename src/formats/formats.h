@@ -1,0 +1,21 @@
+/* The readers, one for each format.  reader.c maps the formats' names to them. */
+#ifndef ETL_FORMATS_H
+#define ETL_FORMATS_H
+
+#include "formats/reader.h"
+
+extern void etl_read_avro(EtlReading *reading);
+extern void etl_read_jsonschema(EtlReading *reading);
+extern void etl_read_spark(EtlReading *reading);
+extern void etl_read_delta(EtlReading *reading);
+extern void etl_read_iceberg(EtlReading *reading);
+extern void etl_read_arrow(EtlReading *reading);
+extern void etl_read_parquet(EtlReading *reading);
+extern void etl_read_pandas(EtlReading *reading);
+extern void etl_read_polars(EtlReading *reading);
+extern void etl_read_debezium(EtlReading *reading);
+extern void etl_read_odcs(EtlReading *reading);
+extern void etl_read_dbt(EtlReading *reading);
+extern void etl_read_information_schema(EtlReading *reading);
+
+#endif

@@ -1,0 +1,393 @@
+/* JSON Schema, drafts 4 to 2020-12: from the facts about a value to its field. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/shortest_dec.h"
+#include "formats/constants.h"
+#include "formats/formats.h"
+#include "formats/jsonschema.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+/* A struct, list or map that is being built, and the schemas that it is built from. */
+typedef struct Ancestor
+{
+	const struct Ancestor *parent;
+	List *sources; /* sorted */
+	const char *name;
+} Ancestor;
+
+/* Generators use "date-time" and "time" with and without an offset. */
+static const EtlNamedType string_formats[] = {{"date-time", ETL_TYPE_DATETIME, ETL_UNSTATED},
+											  {"date", ETL_TYPE_DATE, ETL_UNBOUNDED},
+											  {"time", ETL_TYPE_TIME, ETL_UNSTATED},
+											  {"duration", ETL_TYPE_INTERVAL, ETL_UNSTATED},
+											  {"uuid", ETL_TYPE_UUID, ETL_UNBOUNDED},
+											  {"uuid4", ETL_TYPE_UUID, ETL_UNBOUNDED},
+											  {"binary", ETL_TYPE_BINARY, ETL_UNBOUNDED},
+											  {"byte", ETL_TYPE_BINARY, ETL_UNBOUNDED},
+											  {"base64", ETL_TYPE_BINARY, ETL_UNBOUNDED},
+											  {"base64url", ETL_TYPE_BINARY, ETL_UNBOUNDED},
+											  {NULL}};
+
+static const EtlNamedType integer_formats[] = {
+	{"int8", ETL_TYPE_INT, 8},	   {"int16", ETL_TYPE_INT, 16},	  {"int32", ETL_TYPE_INT, 32},
+	{"int64", ETL_TYPE_INT, 64},   {"uint8", ETL_TYPE_UINT, 8},	  {"uint16", ETL_TYPE_UINT, 16},
+	{"uint32", ETL_TYPE_UINT, 32}, {"uint64", ETL_TYPE_UINT, 64}, {NULL}};
+
+static const EtlNamedType number_formats[] = {
+	{"float", ETL_TYPE_FLOAT, 32}, {"double", ETL_TYPE_FLOAT, 64}, {NULL}};
+
+static const char *const definition_homes[] = {"/$defs", "/definitions", "/components/schemas"};
+
+static void build_field(EtlJsonSchema *reader, EtlField *field, EtlFacts *facts, const EtlJson *at,
+						const Ancestor *ancestor);
+
+static List *
+collect_sources(const EtlRule *rule, List *sources)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (rule == NULL)
+		return sources;
+	if (rule->kind == ETL_RULE_SCHEMA)
+		return lappend(sources, rule->json.value);
+	foreach(cell, rule->parts)
+		sources = collect_sources(lfirst(cell), sources);
+	return sources;
+}
+
+static int
+compare_addresses(const ListCell *a, const ListCell *b)
+{
+	return ((uintptr_t) lfirst(a) > (uintptr_t) lfirst(b)) -
+		   ((uintptr_t) lfirst(a) < (uintptr_t) lfirst(b));
+}
+
+/*
+ * A type recurs where the very same schemas describe it again.  That a field
+ * and its parent both extend one definition is no recursion.
+ */
+static bool
+recurs(EtlField *field, const EtlRule *rule, Ancestor *self)
+{
+	List *all = collect_sources(rule, NIL);
+	ListCell *cell;
+
+	list_sort(all, compare_addresses);
+	foreach(cell, all)
+	{
+		if (self->sources == NIL || llast(self->sources) != lfirst(cell))
+			self->sources = lappend(self->sources, lfirst(cell));
+	}
+	for (const Ancestor *above = self->parent; above != NULL && all != NIL; above = above->parent)
+	{
+		if (list_length(above->sources) == list_length(self->sources) &&
+			memcmp(above->sources->elements, self->sources->elements,
+				   sizeof(ListCell) * list_length(self->sources)) == 0)
+		{
+			field->type =
+				etl_type_named(ETL_TYPE_REFERENCE, above->name != NULL ? above->name : "#");
+			return true;
+		}
+	}
+	return false;
+}
+
+static EtlField *
+add_field(EtlJsonSchema *reader, EtlField *parent, const char *name, bool required)
+{
+	return etl_add_stated_field(reader->schema->shape, parent, name, !required);
+}
+
+static void
+build_array(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const EtlJson *at,
+			const Ancestor *self)
+{
+	EtlRule *rule = etl_rule_elements(reader, facts->array);
+	EtlFacts element;
+
+	field->type = etl_type_sized(ETL_TYPE_LIST, facts->max_items);
+	etl_gather_facts(reader, rule, &element);
+	build_field(reader, add_field(reader, field, NULL, true), &element, rule ? &rule->json : at,
+				self);
+}
+
+static void
+prefetch_properties(const List *properties, int index)
+{
+	for (int turns = etl_turns_to_prefetch(index, list_length(properties)); turns > 0; turns--)
+	{
+		const EtlRule *rule = ((EtlProperty *) list_nth(properties, index + turns))->rule;
+
+		if (rule != NULL)
+			etl_json_prefetch(rule->json.value, turns);
+	}
+}
+
+/* A struct if it has properties, a map if it only has a rule for values, and else any JSON. */
+static void
+build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const EtlJson *at,
+			 const Ancestor *self)
+{
+	List *properties = etl_rule_properties(reader, facts->object);
+	EtlRule *entries = etl_rule_entries(reader, facts->object);
+	bool has_declared = false;
+	EtlFacts child;
+	ListCell *cell;
+
+	foreach(cell, entries != NULL ? properties : NIL)
+		has_declared |= ((EtlProperty *) lfirst(cell))->rule != NULL;
+	if (entries != NULL && !has_declared)
+		etl_gather_facts(reader, entries, &child);
+	if (entries != NULL && !has_declared && child.kinds != 0)
+	{
+		field->type = etl_type(ETL_TYPE_MAP);
+		add_field(reader, field, NULL, true)->type = etl_type(ETL_TYPE_STRING);
+		build_field(reader, add_field(reader, field, NULL, true), &child, &entries->json, self);
+		return;
+	}
+	if (entries != NULL && !etl_json_is(&entries->json, json_type_boolean))
+		etl_schema_add_limitation(reader->schema,
+								  "Beside named properties, those without a name are not kept.");
+	field->type = etl_type(properties != NIL || entries != NULL ? ETL_TYPE_STRUCT : ETL_TYPE_JSON);
+	foreach(cell, properties)
+	{
+		const EtlProperty *property = lfirst(cell);
+
+		prefetch_properties(properties, foreach_current_index(cell));
+		etl_gather_facts(reader, property->rule, &child);
+		if (child.kinds != 0 && (property->rule != NULL || property->required))
+			build_field(reader, add_field(reader, field, property->name, property->required),
+						&child, property->rule != NULL ? &property->rule->json : at, self);
+	}
+}
+
+/* Only the bounds of a machine integer give a width; others say nothing of the storage. */
+static void
+build_integer(EtlField *field, const EtlFacts *facts)
+{
+	if (facts->number_format != NULL &&
+		etl_find_named_type(integer_formats, facts->number_format, &field->type))
+		return;
+	for (const EtlNamedType *type = integer_formats; type->name && isfinite(facts->maximum); type++)
+	{
+		double range = ldexp(1, type->size - (type->kind == ETL_TYPE_INT));
+
+		if (facts->maximum == range - 1 &&
+			facts->minimum == (type->kind == ETL_TYPE_INT ? -range : 0))
+		{
+			field->type = etl_type_sized(type->kind, type->size);
+			return;
+		}
+	}
+	field->type = etl_type_sized(ETL_TYPE_INT, ETL_UNSTATED);
+	if (isfinite(facts->minimum))
+		etl_field_set_detail(field, "jsonschema.minimum",
+							 double_to_shortest_decimal(facts->minimum + 0.0));
+	if (isfinite(facts->maximum))
+		etl_field_set_detail(field, "jsonschema.maximum",
+							 double_to_shortest_decimal(facts->maximum + 0.0));
+}
+
+static void
+build_string(EtlField *field, EtlFacts *facts)
+{
+	if (facts->has_labels)
+	{
+		field->type = etl_type_sized(ETL_TYPE_ENUM, ETL_UNSTATED);
+		field->type.labels = etl_sorted_labels(facts->labels);
+	}
+	else if (facts->string_format == NULL ||
+			 !etl_find_named_type(string_formats, facts->string_format, &field->type))
+		field->type = etl_type_sized(ETL_TYPE_STRING, facts->max_length);
+}
+
+static void
+build_kind(EtlJsonSchema *reader, EtlField *field, EtlValueKind kind, EtlFacts *facts,
+		   const EtlJson *at, const Ancestor *ancestor)
+{
+	Ancestor self = {ancestor, NIL, facts->definition};
+	const char *format = NULL;
+
+	switch (kind)
+	{
+		case ETL_VALUE_NULL:
+			field->type = etl_type(ETL_TYPE_NULL);
+			break;
+		case ETL_VALUE_BOOLEAN:
+			field->type = etl_type(ETL_TYPE_BOOLEAN);
+			break;
+		case ETL_VALUE_INTEGER:
+			format = facts->number_format;
+			build_integer(field, facts);
+			break;
+		case ETL_VALUE_NUMBER:
+			format = facts->number_format;
+			if (format == NULL || !etl_find_named_type(number_formats, format, &field->type))
+				field->type = etl_type_sized(ETL_TYPE_DECIMAL, ETL_UNSTATED);
+			break;
+		case ETL_VALUE_STRING:
+			format = facts->string_format;
+			build_string(field, facts);
+			break;
+		case ETL_VALUE_ARRAY:
+			if (!recurs(field, facts->array, &self))
+				build_array(reader, field, facts, at, &self);
+			break;
+		case ETL_VALUE_OBJECT:
+			if (!recurs(field, facts->object, &self))
+				build_object(reader, field, facts, at, &self);
+			break;
+	}
+	if (field->type.size == ETL_NO_LIMIT)
+		field->type.size = ETL_UNBOUNDED;
+	field->physical_type = format != NULL ? etl_annotated(etl_value_kinds.words[kind], format)
+										  : etl_value_kinds.words[kind];
+}
+
+/* A value of several kinds is a union with one member for each. */
+static void
+build_kinds(EtlJsonSchema *reader, EtlField *field, uint32 kinds, EtlFacts *facts,
+			const EtlJson *at, const Ancestor *ancestor)
+{
+	if (kinds & ETL_VALUE(NUMBER))
+		kinds &= ~ETL_VALUE(INTEGER);
+	kinds &= ~ETL_VALUE(NULL);
+	if ((kinds & (kinds - 1)) == 0)
+	{
+		build_kind(reader, field, kinds != 0 ? pg_rightmost_one_pos32(kinds) : ETL_VALUE_NULL,
+				   facts, at, ancestor);
+		return;
+	}
+	field->type = etl_type(ETL_TYPE_UNION);
+	field->physical_type = "anyOf";
+	for (int kind = 0; kind < etl_value_kinds.nwords; kind++)
+	{
+		EtlField *member;
+
+		if (!(kinds & (1U << kind)))
+			continue;
+		member = add_field(reader, field, etl_value_kinds.words[kind], true);
+		build_kind(reader, member, kind, facts, at, ancestor);
+		etl_spend_on_field(&reader->budget, at, member);
+	}
+}
+
+static void
+build_field(EtlJsonSchema *reader, EtlField *field, EtlFacts *facts, const EtlJson *at,
+			const Ancestor *ancestor)
+{
+	uint32 kinds = etl_likely_kinds(facts);
+
+	check_stack_depth();
+	if (kinds != ETL_ANY_VALUE)
+		build_kinds(reader, field, kinds, facts, at, ancestor);
+	else
+		field->type = facts->remote != NULL ? etl_type_named(ETL_TYPE_OPAQUE, facts->remote)
+											: etl_type(ETL_TYPE_ANY);
+	if (field->type.kind == ETL_TYPE_OPAQUE && field->nullability == ETL_NOT_NULL)
+		field->nullability = ETL_NULLABILITY_UNSTATED;
+	else if (kinds & ETL_VALUE(NULL))
+		field->nullability = ETL_NULLABLE;
+	if (field->type.size == ETL_UNSTATED && !reader->has_unstated_size)
+	{
+		reader->has_unstated_size = true;
+		etl_schema_add_limitation(
+			reader->schema, "The sizes of numbers and the precision of times are not stated.");
+	}
+	if (field->type.kind != ETL_TYPE_OPAQUE)
+		etl_field_set_detail(field, "jsonschema.extends", facts->remote);
+	field->comment = facts->description;
+	field->expression =
+		etl_constant_of_json(&facts->default_value, &field->type, ETL_BYTES_AS_TEXT);
+	etl_spend_on_field(&reader->budget, at, field);
+}
+
+static void
+read_top(void *reader, EtlField *field, const EtlJson *json)
+{
+	EtlFacts facts;
+
+	etl_gather_facts(reader, etl_rule_of(json), &facts);
+	if (facts.definition == NULL && json->parent != NULL)
+		facts.definition = json->key;
+	build_field(reader, field, &facts, json, NULL);
+}
+
+static List *
+definition_names(const EtlJson *root)
+{
+	List *names = NIL;
+
+	for (size_t i = 0; i < lengthof(definition_homes); i++)
+	{
+		const EtlJson *home = etl_follow_pointer(root, definition_homes[i]);
+
+		if (home == NULL)
+			continue;
+		for (EtlJsonMembers m = etl_json_members(home); etl_json_next(&m);)
+			names = etl_append_text(names, m.member.key);
+	}
+	return names;
+}
+
+/* The object is a definition's name, or a pointer such as "#/properties/lines/items". */
+static const EtlJson *
+pick_schema(const EtlReading *reading, const EtlJson *root)
+{
+	const char *object = reading->object;
+	const EtlJson *found = NULL;
+
+	if (object == NULL || strcmp(object, "#") == 0)
+		return root;
+	if (etl_after_prefix(object, "#/") != NULL)
+		found = etl_follow_pointer(root, object + 1);
+	for (size_t i = 0; i < lengthof(definition_homes) && found == NULL; i++)
+	{
+		const EtlJson *home = etl_follow_pointer(root, definition_homes[i]);
+
+		if (home != NULL && etl_json_member(home, object).value != NULL)
+			found = etl_json_keep(etl_json_member(home, object));
+	}
+	if (found == NULL)
+		etl_reading_reject_object(reading, definition_names(root));
+	return found;
+}
+
+/* Any JSON object is a valid schema, but one that says nothing was passed by mistake. */
+static void
+require_content(const EtlReading *reading, const EtlJsonSchema *reader)
+{
+	const EtlField *first = linitial(reader->schema->shape->fields);
+
+	if (first->type.kind != ETL_TYPE_ANY || strcmp(first->name, "value") != 0 ||
+		list_length(reader->schema->shape->fields) > 1 || reading->object != NULL ||
+		json_object_object_get_ex(reader->root.value, "properties", NULL))
+		return;
+	if (definition_names(&reader->root) != NIL)
+		etl_reading_reject_object(reading, definition_names(&reader->root));
+	etl_json_error(&reader->root, "it states no type, properties or items");
+}
+
+void
+etl_read_jsonschema(EtlReading *reading)
+{
+	EtlJsonSchema reader = {.schema = etl_reading_add_schema(
+								reading, NULL, ETL_ALL_FACETS & ~ETL_FACET(ETL_FACET_DEFAULTS)),
+							.root = etl_reading_registered(reading),
+							.targets = etl_map_create(8),
+							.budget = etl_budget(reading)};
+	const char *draft = etl_json_get_string(&reader.root, "$schema");
+	const EtlJson *json = pick_schema(reading, &reader.root);
+
+	reader.id_keyword = draft != NULL && strstr(draft, "/draft-04/") != NULL ? "id" : "$id";
+	reader.ref_stands_alone = draft != NULL && strstr(draft, "/draft-0") != NULL;
+	etl_read_top(reader.schema, read_top, &reader, json);
+	if (reader.schema->shape->fields != NIL)
+		require_content(reading, &reader);
+	if (etl_json_is(json, json_type_object))
+		reader.schema->name = reader.schema->relation = etl_json_get_string(json, "title");
+}

@@ -1,0 +1,142 @@
+/*
+ * JSON Schema says which values are valid, not what type they have.  It is read
+ * in two steps.  The schemas that apply to one value are first summed up as
+ * facts; then the facts become a field, whose children start again.
+ */
+#ifndef ETL_JSONSCHEMA_H
+#define ETL_JSONSCHEMA_H
+
+#include "formats/budget.h"
+#include "formats/schema_parts.h"
+#include "model/map.h"
+
+/* Bit numbers.  A "number" allows both of the numeric kinds. */
+typedef enum EtlValueKind
+{
+	ETL_VALUE_NULL,
+	ETL_VALUE_BOOLEAN,
+	ETL_VALUE_INTEGER,
+	ETL_VALUE_NUMBER,
+	ETL_VALUE_STRING,
+	ETL_VALUE_ARRAY,
+	ETL_VALUE_OBJECT
+} EtlValueKind;
+
+#define ETL_VALUE(kind) (1U << ETL_VALUE_##kind)
+#define ETL_NUMERIC_VALUES (ETL_VALUE(INTEGER) | ETL_VALUE(NUMBER))
+#define ETL_ANY_VALUE ((ETL_VALUE(OBJECT) << 1) - 1)
+
+/* For a length or a number of items. */
+#define ETL_NO_LIMIT PG_INT32_MAX
+
+extern const EtlVocabulary etl_value_kinds;
+
+typedef enum EtlRuleKind
+{
+	ETL_RULE_SCHEMA,
+	ETL_RULE_ALL,
+	ETL_RULE_ANY,
+	ETL_RULE_MAYBE /* its one part holds only under some condition */
+} EtlRuleKind;
+
+/* Schemas, and how they combine.  NULL allows everything. */
+typedef struct EtlRule
+{
+	EtlRuleKind kind;
+	List *parts;
+	EtlJson json; /* the schema, or that of the first part; its parents are never on the stack */
+} EtlRule;
+
+typedef struct EtlProperty
+{
+	const char *name;
+	EtlRule *rule;
+	int declared; /* by how many of the rules that are being merged */
+	int required; /* likewise */
+} EtlProperty;
+
+/* What is known of a value.  Each group counts only if the value can be of that kind. */
+typedef struct EtlFacts
+{
+	uint32 kinds;	/* that are allowed */
+	uint32 implied; /* by keywords such as "properties", where no type is given */
+	bool is_conditional;
+
+	const char *number_format;
+	double minimum, maximum;
+
+	const char *string_format;
+	bool has_labels;
+	List *labels;
+	int32 max_length;
+
+	EtlRule *array; /* the schemas that speak of items */
+	int32 max_items;
+
+	EtlRule *object; /* the schemas that speak of properties */
+
+	const char *description;
+	EtlJson default_value;
+	const char *definition; /* the name of the first that was referred to */
+	const char *remote;		/* the first reference that leads out of the document */
+} EtlFacts;
+
+static inline uint32
+etl_likely_kinds(const EtlFacts *facts)
+{
+	return facts->kinds == ETL_ANY_VALUE && facts->implied != 0 ? facts->implied : facts->kinds;
+}
+
+static inline const char *
+etl_first_of(const char *a, const char *b)
+{
+	return a != NULL ? a : b;
+}
+
+typedef struct EtlJsonSchema
+{
+	EtlParsedSchema *schema;
+	EtlJson root;
+	const char *id_keyword;
+	bool ref_stands_alone; /* as it does up to draft 7 */
+	EtlMap *targets;	   /* by reference */
+	EtlMap *identified;	   /* schemas by URI and by anchor; made when first needed */
+	bool has_unstated_size;
+	int depth; /* of the schemas whose facts are being gathered */
+	EtlBudget budget;
+} EtlJsonSchema;
+
+typedef struct EtlRefTarget
+{
+	const EtlJson *json; /* NULL if it lies in another document */
+	const char *name;
+	bool is_open; /* its facts are being gathered */
+} EtlRefTarget;
+
+/* jsonschema_refs.c */
+extern EtlRefTarget *etl_resolve_ref(EtlJsonSchema *reader, const EtlJson *ref);
+
+/* NULL if the pointer, such as "/$defs/a", leads nowhere. */
+extern const EtlJson *etl_follow_pointer(const EtlJson *from, const char *pointer);
+
+/* jsonschema_rules.c */
+extern EtlRule *etl_rule_of(const EtlJson *json);
+extern EtlRule *etl_rule_maybe(EtlRule *rule);
+
+/* May change "first", which the caller must own. */
+extern EtlRule *etl_rule_combine(EtlRuleKind kind, EtlRule *first, EtlRule *second);
+
+/* From the rule for an object or array: its EtlProperty list, its items, its unnamed properties. */
+extern List *etl_rule_properties(EtlJsonSchema *reader, const EtlRule *rule);
+extern EtlRule *etl_rule_elements(EtlJsonSchema *reader, const EtlRule *rule);
+extern EtlRule *etl_rule_entries(EtlJsonSchema *reader, const EtlRule *rule);
+
+/* jsonschema_merge.c; each leaves the result in "a" */
+extern void etl_facts_meet(EtlFacts *a, const EtlFacts *b);
+extern void etl_facts_join(EtlFacts *a, const EtlFacts *b);
+extern void etl_facts_allow_for(EtlFacts *a, const EtlFacts *b);
+
+/* jsonschema_facts.c */
+extern void etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts);
+
+#endif

@@ -1,0 +1,207 @@
+/* Resolving JSON Schema's references within one document.  Nothing is ever fetched. */
+#include "postgres.h"
+
+#include "formats/jsonschema.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+/* Any object may be asked, so a member of another type is just not an id. */
+static const char *
+string_member(const EtlJson *json, const char *key)
+{
+	EtlJson member = {.parent = json, .key = key};
+
+	json_object_object_get_ex(json->value, key, &member.value);
+	return etl_json_is(&member, json_type_string) ? etl_json_string(&member) : NULL;
+}
+
+/* The document that a reference names: RFC 3986, without the fragment. */
+static const char *
+resolve_uri(const char *base, const char *reference)
+{
+	const char *path = pnstrdup(reference, strcspn(reference, "#"));
+	const char *authority = strstr(base, "://");
+	size_t root = authority != NULL ? authority + 3 - base + strcspn(authority + 3, "/") : 0;
+	size_t kept = strlen(base);
+	const char *rest;
+
+	if (*path == '\0')
+		return base;
+	if (path[strcspn(path, ":/")] == ':')
+		return path;
+	if (*path == '/')
+		return psprintf("%.*s%s", (int) root, base, path);
+	for (;;)
+	{
+		while (kept > root && base[kept - 1] != '/')
+			kept--;
+		if ((rest = etl_after_prefix(path, "../")) != NULL)
+			kept -= kept > root + 1;
+		else if ((rest = etl_after_prefix(path, "./")) == NULL)
+			break;
+		path = rest;
+	}
+	return psprintf("%.*s%s%s", (int) kept, base, root > 0 && kept == root ? "/" : "", path);
+}
+
+/* The URI of the innermost schema with an id that is, or holds, this value. */
+static const char *
+base_uri(EtlJsonSchema *reader, const EtlJson *json)
+{
+	const char *base = json->parent != NULL ? base_uri(reader, json->parent) : "";
+	const char *id = string_member(json, reader->id_keyword);
+
+	if (id == NULL)
+		return base;
+	etl_spend(&reader->budget, json, strlen(base) + strlen(id));
+	return resolve_uri(base, id);
+}
+
+static bool
+is_in_bundled_schema(const EtlJsonSchema *reader, const EtlJson *json)
+{
+	for (; json->parent != NULL; json = json->parent)
+	{
+		if (string_member(json, reader->id_keyword) != NULL)
+			return true;
+	}
+	return false;
+}
+
+static void
+identify(EtlJsonSchema *reader, const char *uri, const char *anchor, const EtlJson *json)
+{
+	void **slot;
+
+	if (anchor == NULL)
+		return;
+	etl_spend(&reader->budget, json, strlen(uri));
+	slot = etl_map_slot(reader->identified, psprintf("%s#%s", uri, anchor));
+	if (*slot == NULL)
+		*slot = unconstify(EtlJson *, json);
+}
+
+static void
+index_schemas(EtlJsonSchema *reader, const EtlJson *json, const char *uri)
+{
+	const char *id = string_member(json, reader->id_keyword);
+
+	check_stack_depth();
+	if (etl_json_is(json, json_type_array))
+	{
+		for (int i = 0; i < etl_json_length(json); i++)
+			index_schemas(reader, etl_json_keep(etl_json_item(json, i)), uri);
+	}
+	if (!etl_json_is(json, json_type_object))
+		return;
+	uri = id != NULL ? resolve_uri(uri, id) : uri;
+	if (id != NULL || json->parent == NULL)
+		identify(reader, uri, "", json);
+	if (id != NULL && strchr(id, '#') != NULL)
+		identify(reader, uri, strchr(id, '#') + 1, json);
+	identify(reader, uri, string_member(json, "$anchor"), json);
+	identify(reader, uri, string_member(json, "$dynamicAnchor"), json);
+	for (EtlJsonMembers m = etl_json_members(json); etl_json_next(&m);)
+	{
+		if (etl_json_is(&m.member, json_type_object) || etl_json_is(&m.member, json_type_array))
+			index_schemas(reader, etl_json_keep(m.member), uri);
+	}
+}
+
+static const EtlJson *
+find_identified(EtlJsonSchema *reader, const char *uri, const char *anchor)
+{
+	if (reader->identified == NULL)
+	{
+		reader->identified = etl_map_create(8);
+		index_schemas(reader, &reader->root, "");
+	}
+	return etl_map_get(reader->identified, psprintf("%s#%s", uri, anchor));
+}
+
+/* Undoes the escapes of a URI's fragment, then those of a pointer. */
+static const char *
+unescape(const char *token, size_t length)
+{
+	const char *in = etl_to_utf8(pnstrdup(token, length));
+	char *text = palloc(strlen(in) + 1);
+	char *out = text;
+
+	while (*in != '\0')
+	{
+		if (in[0] == '%' && isxdigit((unsigned char) in[1]) && isxdigit((unsigned char) in[2]))
+		{
+			hex_decode(in + 1, 2, out++);
+			in += 3;
+		}
+		else if (in[0] == '~' && (in[1] == '0' || in[1] == '1'))
+		{
+			*out++ = in[1] == '0' ? '~' : '/';
+			in += 2;
+		}
+		else
+			*out++ = *in++;
+	}
+	*out = '\0';
+	return text;
+}
+
+const EtlJson *
+etl_follow_pointer(const EtlJson *from, const char *pointer)
+{
+	while (*pointer == '/')
+	{
+		size_t length = strcspn(++pointer, "/");
+		const char *key = unescape(pointer, length);
+		char *end;
+		long index = strtol(key, &end, 10);
+
+		if (etl_json_is(from, json_type_array) && end != key && *end == '\0' && index >= 0 &&
+			index < etl_json_length(from))
+			from = etl_json_keep(etl_json_item(from, (int) index));
+		else if (json_object_object_get_ex(from->value, key, NULL))
+			from = etl_json_keep(etl_json_member(from, etl_from_utf8(key, strlen(key))));
+		else
+			return NULL;
+		pointer += length;
+	}
+	return from;
+}
+
+static EtlRefTarget *
+find_target(EtlJsonSchema *reader, const EtlJson *ref, const char *text, bool is_plain)
+{
+	EtlRefTarget *target = palloc0(sizeof(EtlRefTarget));
+	const char *hash = strchr(text, '#');
+	const char *fragment = hash != NULL ? hash + 1 : "";
+	bool is_pointer = *fragment == '/' || *fragment == '\0';
+	const EtlJson *document = &reader->root;
+	const char *uri = NULL;
+
+	if (!is_plain || !is_pointer)
+	{
+		uri = resolve_uri(base_uri(reader, ref->parent), text);
+		if ((document = find_identified(reader, uri, "")) == NULL)
+			return target;
+	}
+	target->json = is_pointer ? etl_follow_pointer(document, fragment)
+							  : find_identified(reader, uri, fragment);
+	if (target->json == NULL)
+		etl_json_error(ref, "the document has nothing at \"%s\"", text);
+	target->name = target->json->parent != NULL ? target->json->key : NULL;
+	return target;
+}
+
+EtlRefTarget *
+etl_resolve_ref(EtlJsonSchema *reader, const EtlJson *ref)
+{
+	const char *text = etl_json_string(ref);
+	bool is_plain = *text == '#' && !is_in_bundled_schema(reader, ref->parent);
+	const char *key = is_plain ? text : psprintf("%s %s", base_uri(reader, ref->parent), text);
+	void **slot = etl_map_slot(reader->targets, key);
+
+	etl_spend(&reader->budget, ref, strlen(key));
+	if (*slot == NULL)
+		*slot = find_target(reader, ref, text, is_plain);
+	return *slot;
+}

@@ -1,0 +1,218 @@
+/* Combining JSON Schemas, and finding those that apply to the parts of a value. */
+#include "postgres.h"
+
+#include "formats/jsonschema.h"
+#include "miscadmin.h"
+
+typedef struct Properties
+{
+	List *in_order;
+	EtlMap *by_name;
+} Properties;
+
+typedef EtlRule *(*Projection)(EtlJsonSchema *reader, const EtlJson *schema);
+
+EtlRule *
+etl_rule_of(const EtlJson *json)
+{
+	EtlRule *rule = palloc(sizeof(EtlRule));
+
+	*rule = (EtlRule){ETL_RULE_SCHEMA, NIL, *json};
+	return rule;
+}
+
+static EtlRule *
+wrap(EtlRuleKind kind, EtlRule *part, const EtlJson *place)
+{
+	EtlRule *rule = etl_rule_of(place);
+
+	rule->kind = kind;
+	rule->parts = list_make1(part);
+	return rule;
+}
+
+EtlRule *
+etl_rule_maybe(EtlRule *rule)
+{
+	return rule == NULL || rule->kind == ETL_RULE_MAYBE ? rule
+														: wrap(ETL_RULE_MAYBE, rule, &rule->json);
+}
+
+EtlRule *
+etl_rule_combine(EtlRuleKind kind, EtlRule *first, EtlRule *second)
+{
+	if (kind == ETL_RULE_ALL ? first == NULL || second == NULL : first == second)
+		return first != NULL ? first : second;
+	if (first == NULL || first->kind != kind)
+		first = wrap(kind, first, first != NULL ? &first->json : &second->json);
+	first->parts = lappend(first->parts, second);
+	return first;
+}
+
+static EtlProperty *
+find_property(Properties *properties, const char *name)
+{
+	const char *copy = pstrdup(name); /* close to the others, unlike a key in the tree */
+	void **slot = etl_map_slot(properties->by_name, copy);
+
+	if (*slot == NULL)
+	{
+		EtlProperty *property = *slot = palloc0(sizeof(EtlProperty));
+
+		property->name = copy;
+		properties->in_order = lappend(properties->in_order, property);
+	}
+	return *slot;
+}
+
+static Properties
+properties_of_schema(EtlJsonSchema *reader, const EtlJson *schema)
+{
+	EtlJsonMembers m = etl_json_members(etl_json_keep(etl_json_member(schema, "properties")));
+	EtlJson required = etl_json_member(schema, "required");
+	Properties properties = {
+		NIL, etl_map_create(m.next ? json_object_object_length(m.member.parent->value) : 0)};
+
+	while (etl_json_next(&m))
+	{
+		etl_spend(&reader->budget, &m.member, strlen(m.member.key));
+		find_property(&properties, m.member.key)->rule = etl_rule_of(&m.member);
+	}
+	for (int i = 0; i < etl_json_length(&required); i++)
+	{
+		EtlJson item = etl_json_item(&required, i);
+		const char *name = etl_json_string(&item);
+
+		etl_spend(&reader->budget, &item, strlen(name));
+		find_property(&properties, name)->required = 1;
+	}
+	return properties;
+}
+
+/* What only some alternatives declare is conditional, and what only some require is optional. */
+static Properties
+properties_of(EtlJsonSchema *reader, const EtlRule *rule)
+{
+	Properties merged = {0};
+	int needed;
+	ListCell *part;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (rule == NULL)
+		return merged;
+	if (rule->kind == ETL_RULE_SCHEMA)
+		return properties_of_schema(reader, &rule->json);
+	merged.by_name = etl_map_create(8);
+	foreach(part, rule->parts)
+	{
+		List *declared = properties_of(reader, lfirst(part)).in_order;
+
+		foreach(cell, declared)
+		{
+			const EtlProperty *found = lfirst(cell);
+			EtlProperty *property = find_property(&merged, found->name);
+
+			etl_spend(&reader->budget, &rule->json, sizeof(EtlProperty));
+			property->required += found->required;
+			if (found->rule != NULL)
+				property->rule = property->declared++ == 0
+									 ? found->rule
+									 : etl_rule_combine(rule->kind, property->rule, found->rule);
+		}
+	}
+	needed =
+		rule->kind == ETL_RULE_ALL ? 1 : list_length(rule->parts) + (rule->kind != ETL_RULE_ANY);
+	foreach(cell, merged.in_order)
+	{
+		EtlProperty *property = lfirst(cell);
+
+		property->required = property->required >= needed;
+		if (property->declared < needed)
+			property->rule = etl_rule_maybe(property->rule);
+	}
+	return merged;
+}
+
+/* The rule for a part of a value, from the rule for the whole. */
+static EtlRule *
+project(EtlJsonSchema *reader, const EtlRule *rule, Projection part_of)
+{
+	EtlRule *projected;
+
+	check_stack_depth();
+	if (rule == NULL)
+		return NULL;
+	if (rule->kind == ETL_RULE_SCHEMA)
+		return part_of(reader, &rule->json);
+	projected = project(reader, linitial(rule->parts), part_of);
+	for (int i = 1; i < list_length(rule->parts); i++)
+		projected = etl_rule_combine(rule->kind, projected,
+									 project(reader, list_nth(rule->parts, i), part_of));
+	return rule->kind == ETL_RULE_MAYBE ? etl_rule_maybe(projected) : projected;
+}
+
+static EtlRule *
+add_choice(EtlRule *choices, const EtlJson *schema)
+{
+	return choices == NULL ? etl_rule_of(schema)
+						   : etl_rule_combine(ETL_RULE_ANY, choices, etl_rule_of(schema));
+}
+
+/* A tuple is read as a list whose elements have any of its types. */
+static EtlRule *
+elements_of(EtlJsonSchema *reader, const EtlJson *schema)
+{
+	EtlJson items = etl_json_member(schema, "items");
+	bool is_old_tuple = etl_json_is(&items, json_type_array);
+	EtlJson *tuple = etl_json_keep(is_old_tuple ? items : etl_json_member(schema, "prefixItems"));
+	EtlJson rest = is_old_tuple ? etl_json_member(schema, "additionalItems") : items;
+	EtlRule *choices = NULL;
+
+	for (int i = 0; i < etl_json_length(tuple); i++)
+	{
+		EtlJson item = etl_json_item(tuple, i);
+
+		choices = add_choice(choices, &item);
+	}
+	if (choices != NULL)
+		etl_schema_add_limitation(reader->schema, "The positions in a tuple are not kept.");
+	return rest.value != NULL ? add_choice(choices, &rest) : choices;
+}
+
+/* The values of the properties that have no fixed name. */
+static EtlRule *
+entries_of(EtlJsonSchema *reader, const EtlJson *schema)
+{
+	EtlJson *patterns = etl_json_keep(etl_json_member(schema, "patternProperties"));
+	EtlJson others = etl_json_member(schema, "additionalProperties");
+	EtlRule *choices = NULL;
+
+	for (EtlJsonMembers m = etl_json_members(patterns); etl_json_next(&m);)
+	{
+		etl_spend(&reader->budget, &m.member, strlen(m.member.key));
+		choices = add_choice(choices, &m.member);
+	}
+	if (others.value == NULL ||
+		(etl_json_is(&others, json_type_boolean) && etl_json_bool(&others) && choices == NULL))
+		return choices;
+	return add_choice(choices, &others);
+}
+
+List *
+etl_rule_properties(EtlJsonSchema *reader, const EtlRule *rule)
+{
+	return properties_of(reader, rule).in_order;
+}
+
+EtlRule *
+etl_rule_elements(EtlJsonSchema *reader, const EtlRule *rule)
+{
+	return project(reader, rule, elements_of);
+}
+
+EtlRule *
+etl_rule_entries(EtlJsonSchema *reader, const EtlRule *rule)
+{
+	return project(reader, rule, entries_of);
+}

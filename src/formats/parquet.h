@@ -1,0 +1,95 @@
+/* The parts of a Parquet footer that describe the schema.  The numbers are parquet.thrift's. */
+#ifndef ETL_PARQUET_H
+#define ETL_PARQUET_H
+
+#include "formats/binary.h"
+
+#define ETL_PARQUET_FILE "parquet file"
+#define ETL_PARQUET_ABSENT (-1)
+
+typedef enum EtlParquetType
+{
+	ETL_PARQUET_BOOLEAN,
+	ETL_PARQUET_INT32,
+	ETL_PARQUET_INT64,
+	ETL_PARQUET_INT96,
+	ETL_PARQUET_FLOAT,
+	ETL_PARQUET_DOUBLE,
+	ETL_PARQUET_BYTES,
+	ETL_PARQUET_FIXED_BYTES,
+	ETL_PARQUET_GROUP /* the file gives no type */
+} EtlParquetType;
+
+typedef enum EtlParquetRepetition
+{
+	ETL_PARQUET_REQUIRED,
+	ETL_PARQUET_OPTIONAL,
+	ETL_PARQUET_REPEATED
+} EtlParquetRepetition;
+
+typedef enum EtlParquetLogical
+{
+	ETL_PARQUET_PLAIN,
+	ETL_PARQUET_STRING,
+	ETL_PARQUET_MAP,
+	ETL_PARQUET_LIST,
+	ETL_PARQUET_ENUM,
+	ETL_PARQUET_DECIMAL,
+	ETL_PARQUET_DATE,
+	ETL_PARQUET_TIME,
+	ETL_PARQUET_TIMESTAMP,
+	ETL_PARQUET_INTERVAL,
+	ETL_PARQUET_INTEGER,
+	ETL_PARQUET_NULL,
+	ETL_PARQUET_JSON,
+	ETL_PARQUET_BSON,
+	ETL_PARQUET_UUID,
+	ETL_PARQUET_FLOAT16,
+	ETL_PARQUET_VARIANT,
+	ETL_PARQUET_GEOMETRY,
+	ETL_PARQUET_GEOGRAPHY,
+	ETL_PARQUET_UNKNOWN /* any later one */
+} EtlParquetLogical;
+
+/* A logical type, or the converted type that older writers give in its place. */
+typedef struct EtlParquetAnnotation
+{
+	EtlParquetLogical kind;
+	int32 size; /* bits, precision, digits after the second, or an unknown type's number */
+	bool flag;	/* signed, or adjusted to UTC */
+	int32 scale;
+	const char *crs;
+	int32 edges; /* the algorithm of a geography */
+} EtlParquetAnnotation;
+
+typedef struct EtlParquetNode
+{
+	const char *name;
+	EtlParquetType type;
+	int32 length;
+	EtlParquetRepetition repetition;
+	EtlParquetAnnotation annotation;
+	int32 field_id;
+	int32 declared_children;
+	List *children;
+	struct EtlParquetNode *parent;
+} EtlParquetNode;
+
+typedef struct EtlParquetFooter
+{
+	EtlParquetNode *root;
+	EtlBytes created_by;
+	EtlRegion arrow_schema; /* in base64; empty if absent */
+} EtlParquetFooter;
+
+extern EtlParquetFooter etl_parquet_read_footer(EtlBytes file);
+
+/* Sets a field's logical and physical type.  A group's children are the caller's to add. */
+extern void etl_parquet_map_type(EtlParsedSchema *schema, EtlField *field,
+								 const EtlParquetNode *node);
+
+/* Reads a file, or the tail of one. */
+extern bool etl_parquet_is_file(EtlBytes document);
+extern void etl_parquet_read_file(EtlParsedSchema *schema, EtlBytes file);
+
+#endif

@@ -1,0 +1,38 @@
+/* Polars, and the part of Python's syntax that it prints its types in. */
+#ifndef ETL_POLARS_H
+#define ETL_POLARS_H
+
+#include "formats/reader.h"
+
+/* Polars calls every field nullable, whatever its source promised.  Makes that unstated. */
+extern void etl_polars_doubt_nullability(EtlParsedSchema *schema);
+
+typedef enum EtlReprKind
+{
+	ETL_REPR_WORD, /* a name, a number or a call */
+	ETL_REPR_STRING,
+	ETL_REPR_SEQUENCE /* a list, tuple or dict */
+} EtlReprKind;
+
+/* Where the text is from, for errors. */
+typedef struct EtlReprSource
+{
+	const char *text;
+	const EtlJson *place; /* NULL if the text is the whole document */
+} EtlReprSource;
+
+typedef struct EtlRepr
+{
+	EtlReprKind kind;
+	const char *text; /* the word, without "pl.", or the string's value */
+	const char *key;  /* a keyword, or a dict's key */
+	List *items;	  /* or arguments */
+	const EtlReprSource *source;
+	const char *start;
+	const char *end;
+} EtlRepr;
+
+extern EtlRepr *etl_repr_parse(const EtlReprSource *source);
+extern void etl_repr_error(const EtlRepr *at, const char *cause) pg_attribute_noreturn();
+
+#endif

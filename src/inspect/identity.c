@@ -1,0 +1,141 @@
+/*
+ * Which relation, and which of its columns, a shape came from.
+ *
+ * OIDs and attribute numbers mean something only in one database, so a scope
+ * pairs the relation's OID with a mark of the database.  A restore, or a
+ * rebuild in the same shape, leaves recorded ids that no longer apply.  They
+ * are then found again by name, in the catalogs as they were before the
+ * transaction, and a rename within it is still seen as one.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "common/hashfn.h"
+#include "inspect/inspection.h"
+#include "miscadmin.h"
+#include "model/map.h"
+
+uint32
+etl_database_identity(void)
+{
+	uint64 key[] = {GetSystemIdentifier(), MyDatabaseId};
+
+	return hash_bytes((const unsigned char *) key, sizeof(key));
+}
+
+uint64
+etl_scope_of_relation(Oid relid)
+{
+	return (uint64) etl_database_identity() << 32 | relid;
+}
+
+Oid
+etl_relation_of_scope(uint64 scope)
+{
+	return scope >> 32 == etl_database_identity() ? (Oid) scope : InvalidOid;
+}
+
+static EtlField *
+innermost_element(EtlField *field)
+{
+	while (etl_type_nesting(&field->type) == ETL_HAS_ELEMENT && field->children != NIL)
+		field = linitial(field->children);
+	return field;
+}
+
+static void
+rebind_members(EtlField *parent, Oid relid, Snapshot before)
+{
+	EtlMap *members;
+	Form_pg_attribute attribute;
+	ListCell *cell;
+	EtlScan scan;
+
+	check_stack_depth();
+	parent = innermost_element(parent);
+	if (parent->type.kind != ETL_TYPE_STRUCT || !OidIsValid(relid))
+		return;
+
+	members = etl_map_create(list_length(parent->children));
+	foreach(cell, parent->children)
+		*etl_map_slot(members, ((EtlField *) lfirst(cell))->name) = lfirst(cell);
+	scan = etl_scan_attributes(relid, before);
+	while ((attribute = etl_scan_next(&scan)) != NULL)
+	{
+		EtlField *field = etl_map_get(members, NameStr(attribute->attname));
+
+		if (field == NULL)
+			continue;
+		field->source_container = field->depth > 1 ? relid : 0;
+		field->source_id = attribute->attnum;
+		innermost_element(field)->collation_id = etl_collation_id(attribute->attcollation);
+		if (field->children != NIL)
+			rebind_members(field, etl_members_relation(attribute->atttypid), before);
+	}
+}
+
+void
+etl_rebind_fields(EtlShape *recorded, const EtlShape *live, Snapshot before)
+{
+	ListCell *cell;
+
+	foreach(cell, recorded->fields)
+	{
+		EtlField *field = lfirst(cell);
+
+		field->source_container = field->source_id = field->collation_id = 0;
+		if (field->expression != NULL)
+			field->expression->definition_id = 0;
+	}
+	foreach(cell, recorded->constraints)
+		((EtlConstraint *) lfirst(cell))->body.definition_id = 0;
+	if (recorded->query != NULL)
+		recorded->query->definition_id = 0;
+
+	recorded->source_scope = live->source_scope;
+	rebind_members(&recorded->root, etl_relation_of_scope(live->source_scope), before);
+}
+
+static void
+adopt_id(EtlExpression *recorded, const EtlExpression *live)
+{
+	if (recorded != NULL && live != NULL && live->predates_transaction)
+		recorded->definition_id = live->definition_id;
+}
+
+/* A default goes by its attribute number, a constraint by its name, a domain's also by its field.
+ */
+static const char *
+constraint_key(const EtlConstraint *constraint)
+{
+	const List *fields = constraint->of_type ? constraint->body.fields : NIL;
+
+	return psprintf("%d %s %s", constraint->kind,
+					fields != NIL ? etl_field_path(linitial(fields)) : "",
+					constraint->name ? constraint->name : "");
+}
+
+void
+etl_rebind_expressions(EtlShape *recorded, const EtlShape *live)
+{
+	EtlMap *definitions = etl_map_create(list_length(live->constraints));
+	ListCell *cell;
+
+	foreach(cell, live->root.children)
+		*etl_map_slot(definitions, psprintf("%u", ((EtlField *) lfirst(cell))->source_id)) =
+			((EtlField *) lfirst(cell))->expression;
+	foreach(cell, live->constraints)
+		*etl_map_slot(definitions, constraint_key(lfirst(cell))) =
+			&((EtlConstraint *) lfirst(cell))->body;
+
+	foreach(cell, recorded->root.children)
+	{
+		EtlField *field = lfirst(cell);
+
+		adopt_id(field->expression, etl_map_get(definitions, psprintf("%u", field->source_id)));
+	}
+	foreach(cell, recorded->constraints)
+		adopt_id(&((EtlConstraint *) lfirst(cell))->body,
+				 etl_map_get(definitions, constraint_key(lfirst(cell))));
+	adopt_id(recorded->query, live->query);
+}

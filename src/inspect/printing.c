@@ -1,0 +1,253 @@
+/*
+ * Makes the server's printing routines give the same text in every session,
+ * and keeps them from waiting for a lock.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_namespace.h"
+#include "inspect/inspection.h"
+#include "miscadmin.h"
+#include "model/errcodes.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/parsenodes.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+static const struct
+{
+	const char *name;
+	const char *value;
+} pinned_settings[] = {
+	{"search_path", "pg_catalog, pg_temp"},
+	{"DateStyle", "ISO, MDY"},
+	{"IntervalStyle", "postgres"},
+	{"TimeZone", "UTC"},
+	{"extra_float_digits", "1"},
+	{"bytea_output", "hex"},
+	{"lc_monetary", "C"},
+	{"standard_conforming_strings", "on"},
+	{"quote_all_identifiers", "off"},
+};
+
+/* Scans and cache references must not span this call or its end.  An abort undoes it. */
+void
+etl_printing_begin(EtlInspection *inspection)
+{
+	inspection->outer_owner = CurrentResourceOwner;
+	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "etlantic inspection");
+}
+
+void
+etl_pin_printing_settings(void)
+{
+	for (size_t i = 0; i < lengthof(pinned_settings); i++)
+	{
+		const char *name = pinned_settings[i].name;
+
+		if (strcmp(GetConfigOption(name, false, false), pinned_settings[i].value) != 0)
+			set_config_option(name, pinned_settings[i].value, PGC_USERSET, PGC_S_SESSION,
+							  GUC_ACTION_SAVE, true, 0, false);
+	}
+}
+
+static void
+pin_settings(EtlInspection *inspection)
+{
+	if (inspection->guc_level != 0)
+		return;
+	inspection->guc_level = NewGUCNestLevel();
+	etl_pin_printing_settings();
+}
+
+/* Releases the locks, or a transaction that touches many views would run out of them. */
+void
+etl_printing_end(EtlInspection *inspection)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
+	CurrentResourceOwner = inspection->outer_owner;
+	ResourceOwnerDelete(owner);
+	if (inspection->guc_level != 0)
+		AtEOXact_GUC(true, inspection->guc_level);
+}
+
+bool
+etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	for (LOCKMODE mode = weakest; mode <= AccessExclusiveLock; mode++)
+	{
+		if (etl_lock_held_by_me(&tag, mode))
+			return true;
+	}
+	return false;
+}
+
+static void
+lock_relation(const EtlInspection *inspection, Oid relid)
+{
+	if (!etl_relation_is_locked_by_me(relid, AccessShareLock) &&
+		!ConditionalLockRelationOid(relid, AccessShareLock))
+		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
+				errmsg("another transaction has locked \"%s\"", get_rel_name(relid)));
+}
+
+/* The type cache opens a row type's relation to load it. */
+static void
+lock_type(const EtlInspection *inspection, Oid type)
+{
+	Oid relid = type >= FirstNormalObjectId ? etl_members_relation(type) : InvalidOid;
+	Form_pg_attribute attribute;
+	EtlScan scan;
+
+	if (!OidIsValid(relid))
+		return;
+	check_stack_depth();
+	lock_relation(inspection, relid);
+	scan = etl_scan_attributes(relid, NULL);
+	while ((attribute = etl_scan_next(&scan)) != NULL)
+		lock_type(inspection, attribute->atttypid);
+}
+
+static bool
+lock_walker(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Query:
+			return query_tree_walker((Query *) node, lock_walker, context, QTW_EXAMINE_RTES_BEFORE);
+		case T_RangeTblEntry:
+			if (((RangeTblEntry *) node)->rtekind == RTE_RELATION)
+				lock_relation(context, ((RangeTblEntry *) node)->relid);
+			return false;
+		case T_Var:
+		case T_Const:
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_Aggref:
+		case T_RowExpr:
+		case T_CoerceViaIO:
+		case T_ConvertRowtypeExpr:
+		case T_CoerceToDomainValue:
+			lock_type(context, exprType(node));
+			break;
+		default:
+			break;
+	}
+	return expression_tree_walker(node, lock_walker, context);
+}
+
+void
+etl_prepare_to_print(EtlInspection *inspection, Node *node)
+{
+	pin_settings(inspection);
+	if (!inspection->may_wait)
+		lock_walker(node, inspection);
+}
+
+static const char *
+name_in_schema(const char *schema, const char *name)
+{
+	StringInfoData out;
+
+	if (schema != NULL)
+		return etl_subject_name(schema, name);
+	initStringInfo(&out);
+	etl_append_name_part(&out, name);
+	return out.data;
+}
+
+static const char *
+foreign_schema(const EtlInspection *inspection, Oid namespace)
+{
+	if (namespace == PG_CATALOG_NAMESPACE || namespace == inspection->relation->namespace)
+		return NULL;
+	return get_namespace_name_or_temp(namespace);
+}
+
+const char *
+etl_printed_name(const EtlInspection *inspection, Oid namespace, const char *name)
+{
+	return name_in_schema(foreign_schema(inspection, namespace), name);
+}
+
+static const char *
+unshared_schema(const EtlInspection *inspection, Oid namespace)
+{
+	const char *schema = foreign_schema(inspection, namespace);
+
+	return etl_same_text(schema, "public") ? NULL : schema;
+}
+
+const char *
+etl_logical_name(const EtlInspection *inspection, Oid namespace, const char *name)
+{
+	return name_in_schema(unshared_schema(inspection, namespace), name);
+}
+
+const char *
+etl_collation_name(const EtlInspection *inspection, Oid collation)
+{
+	HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
+	Form_pg_collation row;
+	const char *schema;
+	const char *name;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	row = (Form_pg_collation) GETSTRUCT(tuple);
+	schema = unshared_schema(inspection, row->collnamespace);
+	name = schema != NULL ? etl_subject_name(schema, NameStr(row->collname))
+						  : pstrdup(NameStr(row->collname));
+	ReleaseSysCache(tuple);
+	return name;
+}
+
+static bool
+starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/*
+ * Takes the subject's schema off the names in an expression, so that tenants'
+ * copies read alike.  Putting it on the search path would not do: the path
+ * leaves out schemas that the current role cannot use.
+ */
+const char *
+etl_without_own_schema(const EtlInspection *inspection, const char *sql)
+{
+	const char *prefix = psprintf("%s.", quote_identifier(inspection->relation->schema));
+	bool at_word_start = true;
+	StringInfoData out;
+
+	if (strstr(sql, prefix) == NULL)
+		return sql;
+	initStringInfo(&out);
+	while (*sql != '\0')
+	{
+		const char *next = Max(etl_skip_quoted(sql), sql + 1);
+
+		if (at_word_start && starts_with(sql, prefix))
+			next = sql + strlen(prefix);
+		else if (*sql == '\'' && starts_with(sql + 1, prefix) && starts_with(next, "::regclass"))
+			appendStringInfo(&out, "'%.*s", (int) (next - sql - 1 - strlen(prefix)),
+							 sql + 1 + strlen(prefix));
+		else
+			appendBinaryStringInfo(&out, sql, (int) (next - sql));
+		at_word_start = strchr(" (,[:", next[-1]) != NULL;
+		sql = next;
+	}
+	return out.data;
+}

@@ -1,0 +1,273 @@
+/* Finding relations, and putting a relation's shape together. */
+#include "postgres.h"
+
+#include "catalog/catalog.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_description.h"
+#include "catalog/pg_namespace.h"
+#include "foreign/foreign.h"
+#include "inspect/inspection.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+static const char *
+schema_name(Oid namespace, Snapshot snapshot)
+{
+	const char *name = NULL;
+	Form_pg_namespace row;
+	EtlScan scan;
+
+	if (snapshot == NULL)
+		return get_namespace_name(namespace);
+	scan = etl_scan_begin(NamespaceRelationId, NamespaceOidIndexId, snapshot,
+						  (EtlOidKey){Anum_pg_namespace_oid, namespace}, (EtlOidKey){0});
+	while ((row = etl_scan_next(&scan)) != NULL)
+		name = pstrdup(NameStr(row->nspname));
+	return name;
+}
+
+static EtlRelation *
+describe_row(Form_pg_class row, Snapshot snapshot)
+{
+	const char *schema = schema_name(row->relnamespace, snapshot);
+	EtlRelation *relation;
+
+	if (schema == NULL)
+		return NULL;
+	relation = palloc(sizeof(EtlRelation));
+	*relation = (EtlRelation){.relid = row->oid,
+							  .namespace = row->relnamespace,
+							  .owner = row->relowner,
+							  .kind = row->relkind,
+							  .persistence = row->relpersistence,
+							  .replica_identity = row->relreplident,
+							  .is_partition = row->relispartition,
+							  .schema = schema,
+							  .subject = etl_subject_name(schema, NameStr(row->relname))};
+	return relation;
+}
+
+EtlRelation *
+etl_relation_describe(Oid relid, Snapshot snapshot)
+{
+	EtlRelation *relation = NULL;
+
+	if (snapshot == NULL)
+	{
+		HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+
+		if (!HeapTupleIsValid(tuple))
+			return NULL;
+		relation = describe_row((Form_pg_class) GETSTRUCT(tuple), NULL);
+		ReleaseSysCache(tuple);
+	}
+	else
+	{
+		EtlScan scan = etl_scan_begin(RelationRelationId, ClassOidIndexId, snapshot,
+									  (EtlOidKey){Anum_pg_class_oid, relid}, (EtlOidKey){0});
+		Form_pg_class row;
+
+		while ((row = etl_scan_next(&scan)) != NULL)
+			relation = describe_row(row, snapshot);
+	}
+	return relation;
+}
+
+Oid
+etl_relation_by_subject(const char *subject)
+{
+	List *parts;
+	Oid namespace;
+
+	if (etl_subject_is_uri(subject))
+		return InvalidOid;
+	parts = etl_subject_parts(subject);
+	namespace = get_namespace_oid(linitial(parts), true);
+	return OidIsValid(namespace) ? get_relname_relid(llast(parts), namespace) : InvalidOid;
+}
+
+bool
+etl_relation_kind_has_shape(char kind)
+{
+	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_VIEW ||
+		   kind == RELKIND_MATVIEW || kind == RELKIND_FOREIGN_TABLE;
+}
+
+EtlRelation *
+etl_relation_named(const char *subject)
+{
+	return etl_relation_describe(etl_relation_by_subject(subject), NULL);
+}
+
+bool
+etl_relation_is_users(const EtlRelation *relation)
+{
+	return etl_relation_kind_has_shape(relation->kind) &&
+		   relation->persistence != RELPERSISTENCE_TEMP && !IsReservedName(relation->schema) &&
+		   strcmp(relation->schema, "information_schema") != 0 &&
+		   !OidIsValid(getExtensionOfObject(RelationRelationId, relation->relid));
+}
+
+static void
+inspect_defaults(EtlInspection *inspection)
+{
+	EtlScan scan = etl_scan(AttrDefaultRelationId, AttrDefaultIndexId, Anum_pg_attrdef_adrelid,
+							inspection->relation->relid);
+	Form_pg_attrdef row;
+	ListCell *cell;
+
+	/* A domain's default does not reach a column that is generated. */
+	foreach(cell, inspection->shape->root.children)
+	{
+		if (((EtlField *) lfirst(cell))->generation != ETL_NOT_GENERATED)
+			((EtlField *) lfirst(cell))->expression = NULL;
+	}
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		EtlField *column = etl_column(inspection, row->adnum);
+
+		if (column != NULL)
+			column->expression = etl_inspect_default(
+				inspection, etl_scan_text(&scan, Anum_pg_attrdef_adbin), row->oid, scan.tuple);
+	}
+}
+
+static void
+inspect_comments(EtlInspection *inspection)
+{
+	EtlScan scan =
+		etl_scan_begin(DescriptionRelationId, DescriptionObjIndexId, NULL,
+					   (EtlOidKey){Anum_pg_description_objoid, inspection->relation->relid},
+					   (EtlOidKey){Anum_pg_description_classoid, RelationRelationId});
+	Form_pg_description row;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		EtlField *field =
+			row->objsubid == 0 ? &inspection->shape->root : etl_column(inspection, row->objsubid);
+
+		if (field != NULL)
+			field->comment = etl_scan_text(&scan, Anum_pg_description_description);
+	}
+}
+
+/* What depends on the kind of relation.  A plain table has no details, which keeps it small. */
+static void
+inspect_kind(EtlInspection *inspection)
+{
+	const uint32 of_tables = ETL_FACET(ETL_FACET_KEY) | ETL_FACET(ETL_FACET_PARTITIONING) |
+							 ETL_FACET(ETL_FACET_REPLICA_IDENTITY);
+	const EtlRelation *relation = inspection->relation;
+	EtlShape *shape = inspection->shape;
+
+	if (relation->persistence == RELPERSISTENCE_UNLOGGED)
+		etl_field_set_detail(&shape->root, "postgresql.persistence", "unlogged");
+	switch (relation->kind)
+	{
+		case RELKIND_PARTITIONED_TABLE:
+			etl_inspect_partition_key(inspection);
+			break;
+		case RELKIND_VIEW:
+			shape->unstated = of_tables | ETL_FACET(ETL_FACET_CONSTRAINTS);
+			etl_field_set_detail(&shape->root, "postgresql.kind", "view");
+			etl_inspect_view_query(inspection);
+			break;
+		case RELKIND_MATVIEW:
+			shape->unstated = of_tables | ETL_FACET(ETL_FACET_DEFAULTS);
+			etl_field_set_detail(&shape->root, "postgresql.kind", "materialized view");
+			etl_inspect_view_query(inspection);
+			break;
+		case RELKIND_FOREIGN_TABLE:
+			shape->unstated = of_tables;
+			etl_field_set_detail(&shape->root, "postgresql.kind", "foreign table");
+			etl_field_set_detail(
+				&shape->root, "postgresql.server",
+				GetForeignServer(GetForeignTable(relation->relid)->serverid)->servername);
+			break;
+		default:
+			break;
+	}
+}
+
+static int
+first_field_index(const EtlConstraint *constraint)
+{
+	return constraint->body.fields ? ((EtlField *) linitial(constraint->body.fields))->index : -1;
+}
+
+/* The catalogs give some of them in the order of their OIDs, which a restore changes. */
+static int
+compare_constraints(const ListCell *left, const ListCell *right)
+{
+	const EtlConstraint *a = lfirst(left);
+	const EtlConstraint *b = lfirst(right);
+	int order = (int) a->kind - (int) b->kind;
+
+	if (order == 0)
+		order = strcmp(a->name ? a->name : "", b->name ? b->name : "");
+	if (order == 0)
+		order = first_field_index(a) - first_field_index(b);
+	if (order == 0)
+		order = strcmp(a->body.printed, b->body.printed);
+	return order != 0 ? order : a->of_type - b->of_type;
+}
+
+EtlShape *
+etl_inspect_shape(const EtlRelation *relation, bool may_wait)
+{
+	EtlInspection inspection = {
+		.relation = relation, .shape = etl_shape_create(), .may_wait = may_wait};
+
+	etl_printing_begin(&inspection);
+	inspection.shape->source_scope = etl_scope_of_relation(relation->relid);
+	etl_inspect_attributes(&inspection, relation->relid, &inspection.shape->root);
+	if (inspection.has_defaults)
+		inspect_defaults(&inspection);
+	inspect_comments(&inspection);
+	etl_inspect_constraints(&inspection);
+	inspect_kind(&inspection);
+	etl_printing_end(&inspection);
+	list_sort(inspection.shape->constraints, compare_constraints);
+	return inspection.shape;
+}
+
+EtlShape *
+etl_inspect_fields(const EtlRelation *relation)
+{
+	EtlInspection inspection = {.relation = relation, .shape = etl_shape_create()};
+
+	etl_printing_begin(&inspection);
+	etl_inspect_attributes(&inspection, relation->relid, &inspection.shape->root);
+	etl_printing_end(&inspection);
+	return inspection.shape;
+}
+
+EtlObservation *
+etl_observe_relation(const EtlRelation *relation, EtlShape *shape)
+{
+	EtlProvenance provenance = {"postgresql", ETL_VERSION, "catalog", ETL_EXACT};
+
+	if (shape->query != NULL)
+		provenance.limitations = list_make1("A view does not state nullability or keys.");
+	return etl_observe(relation->subject, shape, &provenance);
+}
+
+EtlRelation *
+etl_relation_open(Oid relid)
+{
+	EtlRelation *relation;
+
+	LockRelationOid(relid, AccessShareLock);
+	relation = etl_relation_describe(relid, NULL);
+	if (relation == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("relation with OID %u does not exist", relid));
+	if (!etl_relation_kind_has_shape(relation->kind))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s is not a table, view, materialized view or foreign table",
+					   relation->subject));
+	return relation;
+}

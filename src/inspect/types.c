@@ -1,0 +1,370 @@
+/* Attributes and their types, to any depth, as fields. */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_enum.h"
+#include "catalog/pg_type.h"
+#include "inspect/inspection.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+#define DEFAULT_SECOND_DIGITS 6
+
+/* The longest is "timestamp(2147483647) without time zone". */
+#define MAX_BUILTIN_NAME 64
+
+typedef enum Modifier
+{
+	NO_MODIFIER,
+	CHARACTERS, /* the typmod includes a varlena header */
+	BITS,
+	SECOND_DIGITS,
+	PRECISION_AND_SCALE,
+	INTERVAL_UNITS
+} Modifier;
+
+/* The physical name is "name", the typmod in parentheses, then "suffix". */
+typedef struct BuiltinType
+{
+	Oid oid;
+	const char *name;
+	EtlTypeKind kind;
+	int32 size;
+	Modifier modifier;
+	const char *suffix;
+} BuiltinType;
+
+static const BuiltinType builtin_types[] = {
+	{INT4OID, "integer", ETL_TYPE_INT, 32},
+	{TEXTOID, "text", ETL_TYPE_STRING, ETL_UNBOUNDED},
+	{INT8OID, "bigint", ETL_TYPE_INT, 64},
+	{TIMESTAMPTZOID, "timestamp", ETL_TYPE_TIMESTAMPTZ, DEFAULT_SECOND_DIGITS, SECOND_DIGITS,
+	 " with time zone"},
+	{VARCHAROID, "character varying", ETL_TYPE_STRING, ETL_UNBOUNDED, CHARACTERS},
+	{BOOLOID, "boolean", ETL_TYPE_BOOLEAN, ETL_UNBOUNDED},
+	{NUMERICOID, "numeric", ETL_TYPE_DECIMAL, ETL_UNBOUNDED, PRECISION_AND_SCALE},
+	{TIMESTAMPOID, "timestamp", ETL_TYPE_TIMESTAMP, DEFAULT_SECOND_DIGITS, SECOND_DIGITS,
+	 " without time zone"},
+	{DATEOID, "date", ETL_TYPE_DATE, ETL_UNBOUNDED},
+	{UUIDOID, "uuid", ETL_TYPE_UUID, ETL_UNBOUNDED},
+	{JSONBOID, "jsonb", ETL_TYPE_JSON, ETL_UNBOUNDED},
+	{JSONOID, "json", ETL_TYPE_JSON, ETL_UNBOUNDED},
+	{INT2OID, "smallint", ETL_TYPE_INT, 16},
+	{FLOAT8OID, "double precision", ETL_TYPE_FLOAT, 64},
+	{FLOAT4OID, "real", ETL_TYPE_FLOAT, 32},
+	{BPCHAROID, "character", ETL_TYPE_CHAR, ETL_UNBOUNDED, CHARACTERS},
+	{BYTEAOID, "bytea", ETL_TYPE_BINARY, ETL_UNBOUNDED},
+	{TIMEOID, "time", ETL_TYPE_TIME, DEFAULT_SECOND_DIGITS, SECOND_DIGITS, " without time zone"},
+	{TIMETZOID, "time", ETL_TYPE_TIMETZ, DEFAULT_SECOND_DIGITS, SECOND_DIGITS, " with time zone"},
+	{INTERVALOID, "interval", ETL_TYPE_INTERVAL, DEFAULT_SECOND_DIGITS, INTERVAL_UNITS},
+	{BITOID, "bit", ETL_TYPE_FIXED_BITS, ETL_UNBOUNDED, BITS},
+	{VARBITOID, "bit varying", ETL_TYPE_BITS, ETL_UNBOUNDED, BITS},
+};
+
+static void inspect_type(EtlInspection *inspection, EtlField *field, Oid type, int32 typmod,
+						 Oid collation);
+
+static const BuiltinType *
+find_builtin(Oid type)
+{
+	for (size_t i = 0; i < lengthof(builtin_types); i++)
+	{
+		if (builtin_types[i].oid == type)
+			return &builtin_types[i];
+	}
+	return NULL;
+}
+
+/* " day to second(3)", "(3)" or " year". */
+static char *
+interval_modifier(int32 typmod)
+{
+	return DatumGetCString(DirectFunctionCall1(intervaltypmodout, Int32GetDatum(typmod)));
+}
+
+/* An 11-bit signed number. */
+int32
+etl_numeric_scale(int32 typmod)
+{
+	return (((typmod - VARHDRSZ) & 0x7FF) ^ 1024) - 1024;
+}
+
+/* Sets the type, and writes the typmod as SQL does.  Returns the end of that. */
+static char *
+apply_modifier(EtlType *type, Modifier modifier, int32 typmod, char *out)
+{
+	if (modifier == INTERVAL_UNITS)
+	{
+		const char *text = interval_modifier(typmod);
+
+		if (INTERVAL_PRECISION(typmod) != INTERVAL_FULL_PRECISION)
+			type->size = INTERVAL_PRECISION(typmod);
+		if (text[0] == ' ')
+			type->name = pnstrdup(text + 1, strcspn(text + 1, "("));
+		return stpcpy(out, text);
+	}
+	type->size = modifier == CHARACTERS ? typmod - VARHDRSZ : typmod;
+	if (modifier == PRECISION_AND_SCALE)
+	{
+		type->size = ((typmod - VARHDRSZ) >> 16) & 0xFFFF;
+		type->scale = etl_numeric_scale(typmod);
+	}
+	*out++ = '(';
+	out += pg_ltoa(type->size, out);
+	if (modifier == PRECISION_AND_SCALE)
+	{
+		*out++ = ',';
+		out += pg_ltoa(type->scale, out);
+	}
+	return stpcpy(out, ")");
+}
+
+/* Spelled here and not by format_type(), whose text depends on the session's settings. */
+static void
+inspect_builtin(EtlField *field, const BuiltinType *builtin, int32 typmod)
+{
+	bool modified = typmod >= 0 && builtin->modifier != NO_MODIFIER;
+	char *end;
+
+	field->type = etl_type_sized(builtin->kind, builtin->size);
+
+	/* Without a length, the SQL names of these two would mean a length of 1. */
+	if (typmod < 0 && (builtin->oid == BPCHAROID || builtin->oid == BITOID))
+		field->physical_type = builtin->oid == BITOID ? "\"bit\"" : "bpchar";
+	else if (!modified && builtin->suffix == NULL)
+		field->physical_type = builtin->name;
+	else
+	{
+		field->physical_type = end = palloc(MAX_BUILTIN_NAME);
+		end = stpcpy(end, builtin->name);
+		if (modified)
+			end = apply_modifier(&field->type, builtin->modifier, typmod, end);
+		if (builtin->suffix != NULL)
+			stpcpy(end, builtin->suffix);
+	}
+}
+
+static int
+compare_labels(const ListCell *a, const ListCell *b)
+{
+	float4 first = ((Form_pg_enum) lfirst(a))->enumsortorder;
+	float4 second = ((Form_pg_enum) lfirst(b))->enumsortorder;
+
+	return (first > second) - (first < second);
+}
+
+static List *
+enum_labels(Oid type)
+{
+	CatCList *rows = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	List *labels = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < rows->n_members; i++)
+		labels = lappend(labels, GETSTRUCT(&rows->members[i]->tuple));
+	list_sort(labels, compare_labels);
+	foreach(cell, labels)
+		lfirst(cell) = pstrdup(NameStr(((Form_pg_enum) lfirst(cell))->enumlabel));
+	ReleaseSysCacheList(rows);
+	return labels;
+}
+
+static EtlField *
+inspect_element(EtlInspection *inspection, EtlField *field, EtlTypeKind kind, Oid type,
+				int32 typmod, Oid collation)
+{
+	EtlField *element = etl_shape_add_field(inspection->shape, field, NULL);
+
+	field->type = etl_type(kind);
+	inspect_type(inspection, element, type, typmod, collation);
+	return element;
+}
+
+static void
+inspect_range(EtlInspection *inspection, EtlField *field, EtlTypeKind kind, Oid range)
+{
+	inspect_element(inspection, field, kind, get_range_subtype(range), -1,
+					get_range_collation(range));
+}
+
+/* A domain is its base type, plus what it adds. */
+static void
+inspect_domain(EtlInspection *inspection, EtlField *field, HeapTuple tuple, Oid collation)
+{
+	Form_pg_type domain = (Form_pg_type) GETSTRUCT(tuple);
+	bool no_default;
+	Datum tree = SysCacheGetAttr(TYPEOID, tuple, Anum_pg_type_typdefaultbin, &no_default);
+
+	inspect_type(inspection, field, domain->typbasetype, domain->typtypmod, collation);
+	if (domain->typnotnull)
+		field->nullability = ETL_NOT_NULL;
+	etl_inspect_domain_checks(inspection, domain->oid, field);
+
+	/* Only the outermost domain's default counts, and only for a column. */
+	field->expression = NULL;
+	if (!no_default && field->depth == 1)
+	{
+		const char *source = TextDatumGetCString(tree);
+
+		field->expression =
+			etl_inspect_default(inspection, source, etl_definition_id_of_tree(source), tuple);
+	}
+}
+
+static const char *
+typmod_text(Form_pg_type type, int32 typmod)
+{
+	if (typmod < 0)
+		return "";
+	if (!OidIsValid(type->typmodout))
+		return psprintf("(%d)", typmod);
+	return DatumGetCString(OidFunctionCall1(type->typmodout, Int32GetDatum(typmod)));
+}
+
+static void
+inspect_catalog_type(EtlInspection *inspection, EtlField *field, HeapTuple tuple, int32 typmod,
+					 Oid collation)
+{
+	Form_pg_type type = (Form_pg_type) GETSTRUCT(tuple);
+	const char *name = etl_printed_name(inspection, type->typnamespace, NameStr(type->typname));
+
+	switch (type->typtype)
+	{
+		case TYPTYPE_DOMAIN:
+			inspect_domain(inspection, field, tuple, collation);
+			break;
+		case TYPTYPE_ENUM:
+			field->type = etl_type(ETL_TYPE_ENUM);
+			field->type.labels = enum_labels(type->oid);
+			break;
+		case TYPTYPE_COMPOSITE:
+			field->type = etl_type(ETL_TYPE_STRUCT);
+			etl_inspect_attributes(inspection, type->typrelid, field);
+			break;
+		case TYPTYPE_RANGE:
+			inspect_range(inspection, field, ETL_TYPE_RANGE, type->oid);
+			break;
+		case TYPTYPE_MULTIRANGE:
+			inspect_range(inspection, field, ETL_TYPE_MULTIRANGE, get_multirange_range(type->oid));
+			break;
+		default:
+			if (IsTrueArrayType(type) && type->typstorage != TYPSTORAGE_PLAIN)
+			{
+				name = psprintf("%s[]", inspect_element(inspection, field, ETL_TYPE_LIST,
+														type->typelem, typmod, collation)
+											->physical_type);
+				break;
+			}
+			field->type = etl_type_named(ETL_TYPE_OPAQUE, psprintf("%s%s", NameStr(type->typname),
+																   typmod_text(type, typmod)));
+			name = psprintf("%s%s", type->oid == CHAROID ? "\"char\"" : name,
+							typmod_text(type, typmod));
+	}
+	field->physical_type = name;
+}
+
+static void
+inspect_type(EtlInspection *inspection, EtlField *field, Oid type, int32 typmod, Oid collation)
+{
+	const BuiltinType *builtin = find_builtin(type);
+
+	check_stack_depth();
+	if (builtin != NULL)
+		inspect_builtin(field, builtin, typmod);
+	else
+	{
+		HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+
+		if (!HeapTupleIsValid(tuple))
+			elog(ERROR, "cache lookup failed for type %u", type);
+		inspect_catalog_type(inspection, field, tuple, typmod, collation);
+		ReleaseSysCache(tuple);
+	}
+	if (field->children == NIL && OidIsValid(collation) && collation != DEFAULT_COLLATION_OID)
+	{
+		field->collation = etl_collation_name(inspection, collation);
+		field->collation_id = etl_collation_id(collation);
+	}
+}
+
+static void
+inspect_column_rules(EtlInspection *inspection, EtlField *field, Form_pg_attribute attribute)
+{
+	char kind = inspection->relation->kind;
+
+	if (kind == RELKIND_VIEW || kind == RELKIND_MATVIEW)
+		field->nullability = ETL_NULLABILITY_UNSTATED;
+	else if (attribute->attnotnull)
+		field->nullability = ETL_NOT_NULL;
+
+	inspection->has_defaults |= attribute->atthasdef || attribute->attidentity != '\0';
+	if (attribute->attidentity != '\0')
+		field->generation = attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS
+								? ETL_IDENTITY_ALWAYS
+								: ETL_IDENTITY_BY_DEFAULT;
+	else if (attribute->attgenerated != '\0')
+		field->generation = attribute->attgenerated == ATTRIBUTE_GENERATED_STORED
+								? ETL_GENERATED_STORED
+								: ETL_GENERATED_VIRTUAL;
+
+	while (list_length(inspection->columns) < attribute->attnum - 1)
+		inspection->columns = lappend(inspection->columns, NULL);
+	inspection->columns = lappend(inspection->columns, field);
+}
+
+/* The attributes of the inspected relation if "parent" is the root; else of a row type. */
+void
+etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
+{
+	EtlScan scan = etl_scan_attributes(relid, NULL);
+	bool parent_altered = inspection->in_altered_attribute;
+	Form_pg_attribute attribute;
+
+	while ((attribute = etl_scan_next(&scan)) != NULL)
+	{
+		EtlField *field;
+
+		if (attribute->attisdropped)
+			continue;
+		field =
+			etl_shape_add_field(inspection->shape, parent, pstrdup(NameStr(attribute->attname)));
+		field->source_container = field->depth > 1 ? relid : 0;
+		field->source_id = attribute->attnum;
+		inspection->in_altered_attribute = parent_altered || etl_written_by_us(scan.tuple);
+		inspect_type(inspection, field, attribute->atttypid, attribute->atttypmod,
+					 attribute->attcollation);
+		if (field->depth == 1)
+			inspect_column_rules(inspection, field, attribute);
+	}
+	inspection->in_altered_attribute = parent_altered;
+}
+
+Oid
+etl_members_relation(Oid type)
+{
+	while (OidIsValid(type))
+	{
+		switch (get_typtype(type))
+		{
+			case TYPTYPE_COMPOSITE:
+				return get_typ_typrelid(type);
+			case TYPTYPE_DOMAIN:
+				type = getBaseType(type);
+				break;
+			case TYPTYPE_RANGE:
+				type = get_range_subtype(type);
+				break;
+			case TYPTYPE_MULTIRANGE:
+				type = get_multirange_range(type);
+				break;
+			default:
+				type = get_element_type(type);
+		}
+	}
+	return InvalidOid;
+}

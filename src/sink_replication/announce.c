@@ -1,0 +1,274 @@
+/* Working out what DDL did to published tables.  A table's lock orders its announcements. */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "capture/notes.h"
+#include "diff/diff.h"
+#include "inspect/scan.h"
+#include "miscadmin.h"
+#include "sink_replication/announce.h"
+#include "sink_replication/describe.h"
+#include "sink_replication/partitions.h"
+#include "sink_replication/publish.h"
+#include "sink_replication/rewrite.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "utils/lsyscache.h"
+
+/* What the catalogs will not tell. */
+typedef struct Event
+{
+	EtlOccasion occasion;
+	List *rewritten; /* columns whose values USING replaced */
+} Event;
+
+static EtlImpact
+impact_between(const EtlAnnouncement *last, const EtlAnnouncement *next)
+{
+	if (last == NULL || last->schema == NULL || next->schema == NULL)
+		return ETL_UNKNOWN_IMPACT;
+	return etl_overall_impact_of(etl_diff(last->schema, next->schema)->changes);
+}
+
+/* Why no copy can follow from the one to the other; or NULL. */
+static const char *
+break_between(const EtlAnnouncement *last, const EtlAnnouncement *next, EtlOccasion occasion,
+			  bool was_left_out)
+{
+	if (last == NULL || next->schema == NULL)
+		return next->obstacle;
+	if (last->schema == NULL || was_left_out ||
+		etl_observation_shape(last->schema)->source_scope !=
+			etl_observation_shape(next->schema)->source_scope)
+		return "another table has taken its name, or some of its rows were not published";
+	if (occasion != ETL_ON_STATEMENT && impact_between(last, next) > ETL_INFORMATIONAL)
+		return "it changed while nothing announced it";
+	return NULL;
+}
+
+/* Most DDL changes nothing that a sink sees, and then takes no further lock. */
+static void
+announce(const EtlPublication *publication, const char *subject, const Event *event, bool locked)
+{
+	const char *own_publication = etl_table_publication(publication->name, subject);
+	const EtlRelation *table = etl_included_table(publication, subject);
+	int32 missed = 0;
+	const EtlAnnouncement *last = etl_last_announcement(publication->name, subject, &missed);
+	EtlAnnouncement *next = etl_describe_table(subject, table);
+	const EtlRelation *member = next->schema != NULL ? table : NULL;
+	bool was_left_out = member != NULL && !etl_is_member(own_publication, member);
+	bool is_news = last == NULL ? table != NULL
+								: !etl_announcements_agree(last, next) || was_left_out ||
+									  (event->rewritten != NIL && member != NULL);
+	EtlPartitionMoves moves =
+		etl_partition_moves(publication->name, subject, member, event->occasion);
+
+	if (!is_news && moves.came == NIL && moves.went == NIL)
+		return;
+	if (table != NULL && !locked)
+	{
+		/* A row that was written with a label must not commit after the label's renaming. */
+		LockRelationOid(table->relid, impact_between(last, next) == ETL_BREAKING
+										  ? ShareRowExclusiveLock
+										  : ShareUpdateExclusiveLock);
+		announce(publication, subject, event, true);
+		return;
+	}
+	next->resync = break_between(last, next, event->occasion, was_left_out);
+	if (last != NULL && member != NULL && next->resync == NULL)
+	{
+		next->rewritten = event->rewritten;
+		etl_describe_moves(next, &moves, event->occasion);
+		if (event->occasion == ETL_ON_STATEMENT)
+			etl_describe_rows(next, last, member);
+	}
+	etl_store_moves(publication->name, subject, &moves);
+	if (!is_news && next->resync == NULL && !next->lost_rows)
+		return;
+	next->number = last != NULL ? last->number + 1 : 1;
+	next->lsn = GetXLogInsertRecPtr();
+	if (event->occasion >= ETL_ON_PUBLISHING && next->resync != NULL)
+		missed = next->number;
+	etl_set_member(own_publication, member);
+	etl_store_announcement(publication->name, next, table, missed);
+}
+
+static void
+collect_relation(Oid relid, void *relations)
+{
+	*(List **) relations = lappend_oid(*(List **) relations, relid);
+}
+
+static List *
+add_listed_names(List *names, const char *index, Oid relid)
+{
+	EtlCursor *cursor = etl_cursor(index);
+	EtlRecord *record;
+
+	etl_where_number(cursor, BTEqualStrategyNumber, relid);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+		names = etl_append_text(names, etl_text_of(record, "subject"));
+	return names;
+}
+
+/* The names that their rows were published under, and then those that they have; each once. */
+static List *
+names_of(const List *relations)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, relations)
+	{
+		const EtlRelation *table = etl_relation_describe(lfirst_oid(cell), NULL);
+
+		names = add_listed_names(names, "published_tables_relation", lfirst_oid(cell));
+		names = add_listed_names(names, "published_partitions_relation", lfirst_oid(cell));
+		if (table != NULL && table->persistence != RELPERSISTENCE_TEMP)
+			names = etl_append_text(names, table->subject);
+	}
+	return etl_distinct(names);
+}
+
+static void
+announce_everywhere(const char *subject, const Event *event)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_publications())
+		announce(lfirst(cell), subject, event, false);
+}
+
+void
+etl_announce_statement(const Node *statement, int first_note)
+{
+	List *relations = NIL;
+	EtlImpersonation impersonation;
+	EtlDependents *walk;
+	const EtlNote *notes;
+	EtlRewrite rewrite;
+	ListCell *cell;
+	int count;
+
+	if (etl_is_announcing() || !etl_installed() || etl_publications() == NIL)
+		return;
+	CommandCounterIncrement();
+	etl_keep_trigger_enabled(statement);
+	rewrite = etl_rewrite_of(statement);
+	walk = etl_dependents_begin(collect_relation, &relations);
+	notes = etl_notes(&count);
+
+	/* A note that repeats the one before it is not taken. */
+	for (int i = Max(first_note - 1, 0); i < count; i++)
+		etl_dependents_visit(walk, notes[i].class, notes[i].object, etl_note_reach(&notes[i]));
+	impersonation = etl_become_publisher(LockTimeout);
+	foreach(cell, names_of(relations))
+	{
+		bool is_rewritten = rewrite.tables != NIL &&
+							list_member_oid(rewrite.tables, etl_relation_by_subject(lfirst(cell)));
+
+		announce_everywhere(lfirst(cell),
+							&(Event){ETL_ON_STATEMENT, is_rewritten ? rewrite.columns : NIL});
+	}
+	etl_unbecome(impersonation);
+}
+
+/* A number would take a lock on the root, and loaders of its partitions could deadlock on that. */
+void
+etl_announce_truncation(Oid root)
+{
+	EtlAnnouncement notice = {.subject = etl_relation_describe(root, NULL)->subject,
+							  .number = ETL_UNNUMBERED,
+							  .resync = "a partition was truncated"};
+	ListCell *cell;
+
+	foreach(cell, etl_publications())
+	{
+		const EtlPublication *publication = lfirst(cell);
+
+		if (etl_included_table(publication, notice.subject) != NULL)
+			etl_send_row(publication->name, 0, etl_announcement_encode(&notice));
+	}
+}
+
+/* A conditional request fails behind a waiter, even if we have a stronger lock. */
+static bool
+try_to_order(Oid relid)
+{
+	return etl_relation_is_locked_by_me(relid, ShareRowExclusiveLock) ||
+		   ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock);
+}
+
+/* The capture lock's holder may not wait, so a table that another has locked flows on. */
+void
+etl_announce_closed_gate(const char *subject)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_subject_is_uri(subject) ? NIL : etl_publications())
+	{
+		const EtlPublication *publication = lfirst(cell);
+		const EtlRelation *table = etl_included_table(publication, subject);
+		const EtlAnnouncement *last;
+		int32 missed;
+
+		if (table == NULL || !try_to_order(table->relid))
+			continue;
+		last = etl_last_announcement(publication->name, subject, &missed);
+		if (last != NULL && last->schema != NULL)
+			etl_store_announcement(
+				publication->name,
+				&(EtlAnnouncement){subject, last->number + 1, GetXLogInsertRecPtr(), last->schema,
+								   .omitted = last->omitted,
+								   .sends_whole_rows = last->sends_whole_rows, .closes_gate = true},
+				table, missed);
+	}
+}
+
+/* Each table is locked only while it is looked at, unless there is news of it. */
+void
+etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)
+{
+	EtlScan scan =
+		etl_scan_begin(RelationRelationId, ClassOidIndexId, NULL, (EtlOidKey){0}, (EtlOidKey){0});
+	EtlCursor *cursor;
+	List *relations = NIL;
+	List *gone = NIL;
+	Form_pg_class row;
+	EtlRecord *record;
+	ListCell *cell;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		if (row->relkind == RELKIND_RELATION || row->relkind == RELKIND_PARTITIONED_TABLE)
+			relations = lappend_oid(relations, row->oid);
+	}
+	foreach(cell, relations)
+	{
+		const EtlRelation *table = etl_relation_describe(lfirst_oid(cell), NULL);
+
+		if (table == NULL || etl_included_table(publication, table->subject) == NULL)
+			continue;
+		if (occasion == ETL_ON_PUBLISHING)
+			LockRelationOid(table->relid, AccessShareLock);
+		else if (!ConditionalLockRelationOid(table->relid, AccessShareLock))
+			continue;
+		announce(publication, table->subject, &(Event){occasion}, false);
+		UnlockRelationOid(table->relid, AccessShareLock);
+	}
+
+	cursor = etl_published_tables(publication->name, NULL);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const char *subject = etl_text_of(record, "subject");
+		Oid relid = (Oid) etl_number_of(record, "relation");
+
+		if (OidIsValid(relid) && etl_included_table(publication, subject) == NULL &&
+			ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
+			gone = etl_append_text(gone, subject);
+	}
+	foreach(cell, gone)
+		announce(publication, lfirst(cell), &(Event){occasion}, false);
+}

@@ -1,0 +1,361 @@
+/*
+ * Copying tables as of the snapshot at which a new slot starts.
+ *
+ * Each table commits on its own, and belongs to the new stream from then on.
+ * So after a crash the finished ones go live, and only the others are copied again.
+ */
+#include "postgres.h"
+
+#include "server/subtransaction.h"
+#include "catalog/namespace.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "sink/follow.h"
+#include "sink/naming.h"
+#include "sink_replication/fit.h"
+#include "sink_replication/remote.h"
+#include "sink_replication/replica.h"
+#include "sink_replication/tend.h"
+#include "sink/resync.h"
+#include "sink/source.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+/* A long copy is not thrown away for one long reader. */
+#define SWAP_ATTEMPTS 30
+
+typedef struct Backfill
+{
+	const EtlFeed *feed;
+	EtlStream *stream;
+
+	/* Of the table in hand. */
+	const char *name;
+	const EtlAnnouncement *announcement;
+	const char *rows_sql; /* what to select them from */
+	int64 expected_rows;
+	bool prepared;
+	bool source_failed;
+	const char *failure;
+} Backfill;
+
+uint32
+etl_backfill_lock_key(const EtlFeed *feed)
+{
+	return hash_bytes((const unsigned char *) feed->name, (int) strlen(feed->name));
+}
+
+/* The row comes first, so that the slot is not taken for an orphan. */
+static void
+store_stream(void *argument)
+{
+	Backfill *backfill = argument;
+
+	etl_feed_lock(backfill->feed->publication);
+	if (etl_feed_find(backfill->feed->name) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("the subscription was removed"));
+	etl_stream_store(backfill->stream);
+}
+
+static void
+create_slot(void *argument)
+{
+	const Backfill *backfill = argument;
+
+	etl_remote_query(0, "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ");
+	etl_remote_query(4, psprintf("CREATE_REPLICATION_SLOT %s LOGICAL pgoutput (SNAPSHOT 'use')",
+								 backfill->stream->name));
+	etl_remote_query(1, "SELECT etlantic.guard_slots()");
+	etl_remote_query(0, "SET LOCAL lock_timeout = '2s'; SAVEPOINT unlocked");
+}
+
+static const char *
+permission_problem(const Backfill *backfill)
+{
+	etl_remote_query(0, "ROLLBACK TO unlocked");
+	if (etl_remote_query(1, psprintf("SELECT 1 FROM etlantic.published_tables p "
+									 "JOIN pg_class c ON c.oid = p.relation "
+									 "WHERE subject = %s AND NOT ("
+									 "has_table_privilege(c.oid, 'SELECT') AND "
+									 "has_schema_privilege(c.relnamespace, 'USAGE'))",
+									 quote_literal_cstr(backfill->name))) == NIL)
+		return NULL;
+	return "the connection's role may not read the table";
+}
+
+/*
+ * DDL since the snapshot can make a table look empty to it, or unlike its
+ * announcement.  Such a table, and one that is busy, waits for the next backfill.
+ */
+static void
+lock_unchanged(Backfill *backfill)
+{
+	const char *table = etl_table_sql(backfill->name);
+	const List *row;
+	List *rows;
+
+	etl_remote_query(0, "ROLLBACK TO unlocked");
+	if (etl_remote_try(psprintf("LOCK TABLE %s IN ACCESS SHARE MODE", table), 0, NULL) != NULL)
+	{
+		backfill->failure = permission_problem(backfill);
+		return;
+	}
+	rows = etl_remote_query(3, psprintf("SELECT * FROM etlantic.unchanged_table('%s', %s)",
+										backfill->feed->publication,
+										quote_literal_cstr(backfill->name)));
+	if (rows == NIL)
+		return;
+	row = linitial(rows);
+	backfill->rows_sql = etl_same_text(lthird(row), "t") ? table : psprintf("ONLY %s", table);
+	backfill->failure =
+		etl_remote_try(psprintf("SELECT FROM %s LIMIT 0", backfill->rows_sql), 0, NULL);
+	if (backfill->failure != NULL)
+		return;
+	backfill->announcement = etl_announcement_parse(linitial(row));
+	backfill->expected_rows = pg_strtoint64(lsecond(row));
+}
+
+static void
+look_at_source(void *argument)
+{
+	Backfill *backfill = argument;
+
+	backfill->source_failed = true;
+	lock_unchanged(backfill);
+	backfill->source_failed = false;
+}
+
+static EtlSink *
+lock_wanted(const Backfill *backfill)
+{
+	EtlSink *sink;
+
+	etl_sink_lock(backfill->name);
+	sink = etl_sink_find(backfill->name);
+	return sink != NULL && etl_same_text(sink->replica.feed, backfill->feed->name) &&
+				   sink->replica.phase == ETL_REPLICA_WANTED
+			   ? sink
+			   : NULL;
+}
+
+static void
+create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
+{
+	EtlImpersonation impersonation =
+		etl_become(etl_feed_anchor(backfill->feed)->owner, &sink->options);
+	const char *schema = linitial(etl_subject_parts(sink->name));
+
+	if (sink->shadow != NULL)
+		etl_drop_table(sink->shadow);
+	sink->shadow = NULL;
+	sink->kept = NIL;
+	if (!OidIsValid(get_namespace_oid(schema, true)))
+		etl_execute(list_make1(psprintf("CREATE SCHEMA %s", quote_identifier(schema))));
+	etl_execute(etl_ddl_create(sink, step).statements);
+	sink->options = step->options;
+	sink->replica.schema = backfill->announcement->schema;
+	etl_unbecome(impersonation);
+}
+
+static void
+refuse_for(const char *problem)
+{
+	if (problem != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
+}
+
+/* Whoever has a table of the right name waiting must not get the apply worker's rights by that. */
+static void
+require_trusted_owner(const EtlSink *sink, const EtlRelation *table)
+{
+	bool vouched_for = sink->resync != 0 && superuser_arg(sink->sponsor.role.oid);
+
+	if (!ETL_APPLIES_ROWS_AS_TABLE_OWNER && !superuser_arg(table->owner) && !vouched_for)
+		refuse_for(psprintf("this server would run the triggers of the table's owner, \"%s\", as a "
+							"superuser; if that role is trusted, have a superuser resync the sink",
+							GetUserNameFromId(table->owner, false)));
+}
+
+/* This commits before the copy, so that new enum labels can be used, and progress can be seen. */
+static void
+prepare_table(void *argument)
+{
+	Backfill *backfill = argument;
+	EtlSink *sink = lock_wanted(backfill);
+	bool exists = OidIsValid(etl_relation_by_subject(backfill->name));
+	const EtlRelation *table;
+	const EtlStep *step;
+
+	if (sink == NULL)
+		return;
+	step = etl_replica_step(sink, backfill->announcement);
+	refuse_for(etl_key_problem(step));
+	if (step->before == NULL && step->after->clash != NULL)
+		refuse_for(
+			psprintf("option \"rename\" gives two columns the name \"%s\"", step->after->clash));
+	if (!exists)
+		create_table(backfill, sink, step);
+	table = etl_relation_open(etl_relation_by_subject(sink->name));
+	if (!etl_relation_is_users(table))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s cannot be a sink", sink->name));
+	if (exists && sink->relation == 0)
+		require_trusted_owner(sink, table);
+	if (!exists || sink->relation == 0)
+	{
+		sink->relation = etl_scope_of_relation(table->relid);
+		sink->owner = etl_role(table->owner);
+	}
+	if (exists && sink->resync == 0 && table->kind == RELKIND_RELATION &&
+		etl_has_rows(table->relid))
+	{
+		etl_replica_strand(sink, etl_replica_proposal(sink, NULL),
+						   "the table here has rows, which a backfill would replace", false);
+		return;
+	}
+	if (exists)
+	{
+		List *kept = sink->kept;
+
+		etl_shadow_build(sink, step, sink->shadow);
+		sink->kept = kept;
+	}
+	refuse_for(etl_table_misfit(etl_sink_working_table(sink), step->after));
+	sink->replica.expected_rows = backfill->expected_rows;
+	etl_sink_store(sink, NULL);
+	backfill->prepared = true;
+}
+
+static void
+copy_rows(Backfill *backfill, EtlSink *sink, const EtlProjection *projection)
+{
+	EtlImpersonation impersonation = etl_become_owner(sink);
+	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
+	List *columns = NIL;
+	List *quoted = NIL;
+	ListCell *cell;
+
+	foreach(cell, projection->shape->root.children)
+	{
+		const EtlField *column = lfirst(cell);
+
+		if (etl_is_computed(column))
+			continue;
+		columns = lappend(columns, makeString(pstrdup(column->name)));
+		quoted = etl_append_text(quoted, quote_identifier(etl_origin(projection, column)->name));
+	}
+
+	/* Triggers and foreign keys behave as they do for the rows of the stream. */
+	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+	etl_execute(list_make1(psprintf("TRUNCATE %s", etl_table_sql(table->relation->subject))));
+	etl_remote_copy(
+		psprintf("COPY (SELECT %s FROM %s) TO STDOUT", etl_join(quoted, ", "), backfill->rows_sql),
+		table->relation->relid, columns, &backfill->source_failed);
+	etl_unbecome(impersonation);
+}
+
+static void
+swap(void *sink)
+{
+	EtlSink copy = *(EtlSink *) sink;
+
+	etl_resync_swap(&copy, true);
+}
+
+static void
+fill_table(void *argument)
+{
+	Backfill *backfill = argument;
+	EtlSink *sink = lock_wanted(backfill);
+	const EtlStep *step;
+	ErrorData *error;
+	int attempts = 0;
+
+	if (sink == NULL)
+		return;
+	step = etl_replica_step(sink, backfill->announcement);
+	copy_rows(backfill, sink, step->after);
+	etl_replica_reach(sink, step);
+	sink->replica.phase = ETL_REPLICA_FLOWING;
+	sink->replica.stream = backfill->stream->name;
+	sink->replica.expected_rows = 0;
+	sink->kept = NIL;
+	if (sink->shadow == NULL)
+	{
+		etl_proposal_close(sink->resync, ETL_PROPOSAL_RESYNCED);
+		sink->resync = 0;
+		etl_sink_store(sink, NULL);
+		return;
+	}
+	do
+		error = etl_try_subtransaction(swap, sink);
+	while (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE &&
+		   ++attempts < SWAP_ATTEMPTS);
+	if (error != NULL)
+		ReThrowError(error);
+}
+
+static void
+record_failure(void *argument)
+{
+	const Backfill *backfill = argument;
+	EtlSink *sink = lock_wanted(backfill);
+	EtlProposal *proposal;
+
+	if (sink == NULL)
+		return;
+	proposal = etl_replica_proposal(sink, NULL);
+	proposal->error = backfill->failure;
+	etl_replica_strand(sink, proposal, "its backfill failed", false);
+}
+
+static void
+require_success(const ErrorData *error)
+{
+	if (error != NULL)
+		ReThrowError(unconstify(ErrorData *, error));
+}
+
+/* False if the connection was left in the middle of a copy. */
+static bool
+backfill_table(Backfill *backfill, EtlTransact transact)
+{
+	const ErrorData *error = transact(look_at_source, backfill);
+
+	if (error == NULL && backfill->announcement != NULL)
+		error = transact(prepare_table, backfill);
+	if (error == NULL && backfill->prepared)
+		error = transact(fill_table, backfill);
+	if (backfill->source_failed)
+		require_success(error);
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		backfill->failure = etl_describe_error(error);
+	if (backfill->failure != NULL)
+		require_success(transact(record_failure, backfill));
+	return error == NULL || !backfill->prepared;
+}
+
+void
+etl_backfill(const EtlFeed *feed, const List *names, EtlTransact transact)
+{
+	Backfill batch = {feed, etl_stream_create(feed, ETL_STREAM_COPYING)};
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic backfill", ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+
+	require_success(transact(store_stream, &batch));
+	require_success(transact(create_slot, &batch));
+	foreach(cell, names)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(scratch);
+		bool go_on = backfill_table(&(Backfill){feed, batch.stream, lfirst(cell)}, transact);
+
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(scratch);
+		if (!go_on)
+			break;
+	}
+	MemoryContextDelete(scratch);
+}

@@ -1,0 +1,152 @@
+/* What a stream cannot deliver, and what it needs of a sink's table. */
+#include "postgres.h"
+
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_constraint.h"
+#include "inspect/scan.h"
+#include "sink/naming.h"
+#include "sink/rejection.h"
+#include "sink/column_type.h"
+#include "sink_replication/announcement.h"
+#include "sink_replication/apply.h"
+#include "sink_replication/fit.h"
+#include "utils/builtins.h"
+#include "utils/typcache.h"
+
+/* The first that is not excluded, as SQL writes it; or NULL. */
+static const char *
+first_wanted(const EtlStep *step, const List *columns)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		if (!etl_lists_name(step->options.exclude, lfirst(cell)))
+			return quote_identifier(lfirst(cell));
+	}
+	return NULL;
+}
+
+const char *
+etl_key_problem(const EtlStep *step)
+{
+	if (step->after == NULL || step->after->key != NIL || step->announced->sends_whole_rows)
+		return NULL;
+	return "a column of its key is excluded, which needs REPLICA IDENTITY FULL at the source";
+}
+
+/* Rows that left the source may stay here, if a person says so. */
+static EtlResyncNeed
+need_of(const EtlStep *step, bool is_rejected)
+{
+	const EtlAnnouncement *announced = step->announced;
+	const char *column;
+
+	if (announced->resync != NULL)
+		return (EtlResyncNeed){announced->resync};
+	if (etl_key_problem(step) != NULL)
+		return (EtlResyncNeed){etl_key_problem(step)};
+	if ((column = first_wanted(step, announced->rewritten)) != NULL)
+		return (EtlResyncNeed){psprintf("the values of column %s were rewritten", column)};
+	if (announced->lost_rows && !is_rejected)
+		return (EtlResyncNeed){"a partition was dropped or detached with its rows"};
+	if ((column = first_wanted(step, announced->filled)) != NULL)
+		return (EtlResyncNeed){psprintf("old rows have values in new column %s", column), true};
+	return (EtlResyncNeed){NULL};
+}
+
+EtlResyncNeed
+etl_resync_need(const EtlStep *step)
+{
+	return need_of(step, false);
+}
+
+/* The source sends no generated column, so those need no mapping. */
+static bool
+needs_mapping(const EtlProjection *projection)
+{
+	int unmapped = 0;
+	ListCell *cell;
+
+	foreach(cell, projection->source->root.children)
+		unmapped += !etl_is_computed(lfirst(cell));
+	foreach(cell, projection->shape->root.children)
+	{
+		const EtlField *column = lfirst(cell);
+		const EtlField *origin = etl_origin(projection, column);
+
+		unmapped -= !etl_is_computed(origin) && strcmp(origin->name, column->name) == 0;
+	}
+	return unmapped > 0;
+}
+
+static bool
+has_change(const EtlStep *step, EtlChangeKind kind)
+{
+	ListCell *cell;
+
+	foreach(cell, step->changes)
+	{
+		if (((EtlChange *) lfirst(cell))->kind == kind)
+			return true;
+	}
+	return false;
+}
+
+const char *
+etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table)
+{
+	const char *obstacle;
+
+	if (step->after == NULL)
+		return "The source no longer publishes the table.";
+	if (step->after->key == NIL &&
+		(has_change(step, ETL_FIELD_REMOVED) || has_change(step, ETL_FIELD_REPLACED)))
+		return ETL_OBJECTION_KEYLESS;
+	if (step->after->key == NIL && has_change(step, ETL_TYPE_NARROWED))
+		return "Without a key, rows are found by their values, which the source may have rounded.";
+	if ((obstacle = etl_keep_old_shape(sink, step, table)) != NULL)
+		return obstacle;
+	step->after = etl_project(step->announced->schema, &step->options);
+	if ((obstacle = need_of(step, true).reason) != NULL)
+		return psprintf("It needs a resync: %s.", obstacle);
+	return !etl_can_map_columns() && needs_mapping(step->after) ? ETL_OBJECTION_PRELOAD : NULL;
+}
+
+/* PostgreSQL skips an update or a delete whose row it does not find, and says nothing. */
+static const char *
+keyless_misfit(Oid relid, const EtlShape *shape)
+{
+	EtlScan scan = etl_scan_attributes(relid, NULL);
+	const char *misfit = NULL;
+	Form_pg_attribute column;
+
+	while ((column = etl_scan_next(&scan)) != NULL)
+	{
+		const char *name = quote_identifier(NameStr(column->attname));
+
+		if (column->attisdropped || column->attgenerated != '\0' || misfit != NULL)
+			continue;
+		if (etl_field_child(&shape->root, NameStr(column->attname)) == NULL)
+			misfit = psprintf("the source does not fill column %s", name);
+		else if (!OidIsValid(lookup_type_cache(column->atttypid, TYPECACHE_EQ_OPR)->eq_opr))
+			misfit = psprintf("the type of column %s has no equality", name);
+	}
+	return misfit != NULL
+			   ? psprintf("without a key, rows are found by all their values, and %s", misfit)
+			   : NULL;
+}
+
+const char *
+etl_table_misfit(const char *table, const EtlProjection *projection)
+{
+	Oid relid = etl_relation_by_subject(table);
+	Oid key;
+
+	if (!etl_can_map_columns() && needs_mapping(projection))
+		return "it leaves out or renames a column, which needs etlantic in "
+			   "shared_preload_libraries";
+	if (projection->key != NIL || get_primary_key_attnos(relid, false, &key) != NULL)
+		return NULL;
+	return keyless_misfit(relid, projection->shape);
+}

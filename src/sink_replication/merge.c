@@ -1,0 +1,124 @@
+/*
+ * Merging streams.  They each stop after the same barrier, which is a
+ * transaction that holds nothing else, and then one takes the others' tables.
+ */
+#include "postgres.h"
+
+#include "sink_replication/remote.h"
+#include "sink_replication/tending.h"
+#include "utils/timestamp.h"
+
+/* The others wait at a barrier, so only a stream that is about to reach it takes part. */
+#define MERGE_LAG_BYTES INT64CONST(16 * 1024 * 1024)
+#define BARRIER_PATIENCE_MS 5000
+
+/* Its slot is to deliver the others' rows too, from the barrier on. */
+static bool
+can_take_over(const EtlStream *target)
+{
+	bool stands_still =
+		etl_remote_query(1, psprintf("SELECT 1 FROM pg_replication_slots WHERE slot_name = '%s' "
+									 "AND confirmed_flush_lsn <= '%X/%X'",
+									 target->name, LSN_FORMAT_ARGS(etl_stream_position(target)))) !=
+		NIL;
+
+	if (!stands_still)
+		ereport(LOG, errmsg("slot \"%s\" has passed its barrier, and takes no tables over",
+							target->name));
+	return stands_still;
+}
+
+static void
+merge(EtlTending *tending, const List *arrived)
+{
+	EtlStream *target = linitial(arrived);
+	bool is_safe;
+	ListCell *cell;
+	ListCell *member;
+
+	foreach(cell, arrived)
+	{
+		if (list_length(etl_stream_members(tending, lfirst(cell))) >
+			list_length(etl_stream_members(tending, target)))
+			target = lfirst(cell);
+	}
+	is_safe = can_take_over(target);
+	foreach(cell, arrived)
+	{
+		EtlStream *stream = lfirst(cell);
+		bool joins = is_safe && stream != target &&
+					 etl_stream_position(stream) == etl_stream_position(target);
+
+		foreach(member, joins ? etl_stream_members(tending, stream) : NIL)
+			etl_move_member(tending, lfirst(member), target);
+		etl_set_stream_state(tending, stream, joins ? ETL_STREAM_RETIRED : ETL_STREAM_STARTING);
+	}
+	etl_stream_configure(tending->feed, target, etl_stream_members(tending, target));
+}
+
+bool
+etl_tend_barrier(EtlTending *tending)
+{
+	List *arrived = NIL;
+	List *coming = NIL;
+	ListCell *cell;
+
+	foreach(cell, tending->streams)
+	{
+		EtlStream *stream = lfirst(cell);
+
+		if (stream->state == ETL_STREAM_AT_BARRIER)
+			arrived = lappend(arrived, stream);
+		else if (stream->barrier != 0)
+			coming = lappend(coming, stream);
+	}
+	tending->pass->awaits_barrier =
+		coming != NIL && !TimestampDifferenceExceeds(((EtlStream *) linitial(coming))->barrier,
+													 GetCurrentTimestamp(), BARRIER_PATIENCE_MS);
+	if (tending->pass->awaits_barrier)
+		return true;
+	foreach(cell, coming)
+		etl_set_stream_state(tending, lfirst(cell), ETL_STREAM_FLOWING);
+	if (arrived != NIL)
+		merge(tending, arrived);
+	return arrived != NIL || coming != NIL;
+}
+
+/* One that is trying a transaction again may well stop before the barrier. */
+static bool
+is_ready(const EtlTending *tending, const EtlStream *stream)
+{
+	const EtlSlot *slot = etl_slot_of(tending, stream);
+	ListCell *cell;
+
+	foreach(cell, etl_stream_members(tending, stream))
+	{
+		const EtlSink *sink = lfirst(cell);
+
+		if (sink->pending != 0 || sink->replica.verdicts != NIL)
+			return false;
+	}
+	return stream->state == ETL_STREAM_FLOWING && !stream->failing && slot != NULL &&
+		   slot->active && slot->lag < MERGE_LAG_BYTES;
+}
+
+void
+etl_set_barrier(EtlTending *tending)
+{
+	List *ready = NIL;
+	ListCell *cell;
+
+	foreach(cell, tending->streams)
+	{
+		if (is_ready(tending, lfirst(cell)))
+			ready = lappend(ready, lfirst(cell));
+	}
+	if (list_length(ready) < 2)
+		return;
+	tending->pass->new_barrier = GetCurrentTimestamp();
+	foreach(cell, ready)
+	{
+		((EtlStream *) lfirst(cell))->barrier = tending->pass->new_barrier;
+		etl_stream_store(lfirst(cell));
+	}
+}

@@ -1,0 +1,301 @@
+/*
+ * The phases of a replicated sink, and people's decisions on it.
+ *
+ * A decision runs no DDL itself.  The held transaction may have rows of the old
+ * shape before its announcement, so the DDL has to run in the stream.
+ */
+#include "postgres.h"
+
+#include "diff/diff.h"
+#include "miscadmin.h"
+#include "model/errcodes.h"
+#include "sink/column_type.h"
+#include "sink/follow.h"
+#include "sink/naming.h"
+#include "sink_replication/apply.h"
+#include "sink_replication/fit.h"
+#include "sink_replication/replica.h"
+#include "store/signing.h"
+
+#define VERDICT_FORMAT "%d %d " INT64_FORMAT
+
+static EtlVerdictKind
+read_verdict(const char *text, int32 *number, int64 *proposal)
+{
+	char *rest;
+	EtlVerdictKind kind;
+
+	*number = (int32) strtol(text, &rest, 10);
+	kind = (EtlVerdictKind) strtol(rest, &rest, 10);
+	*proposal = strtoi64(rest, NULL, 10);
+	return kind;
+}
+
+EtlVerdictKind
+etl_replica_verdict(const EtlSink *sink, int32 number, int64 *proposal)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->replica.verdicts)
+	{
+		int32 decided;
+		EtlVerdictKind kind = read_verdict(lfirst(cell), &decided, proposal);
+
+		if (decided == number)
+			return kind;
+	}
+	*proposal = 0;
+	return ETL_UNDECIDED;
+}
+
+static void
+keep_verdicts(EtlSink *sink, int32 first, int32 last)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach(cell, sink->replica.verdicts)
+	{
+		int32 number;
+		int64 proposal;
+
+		read_verdict(lfirst(cell), &number, &proposal);
+		if (number >= first && number <= last)
+			kept = lappend(kept, lfirst(cell));
+	}
+	sink->replica.verdicts = kept;
+}
+
+/* No generated value is sent, so a column that the sink cannot compute is excluded by name. */
+static void
+exclude_incomputable(EtlSinkOptions *options, const EtlAnnouncement *announcement)
+{
+	ListCell *cell;
+	ListCell *input;
+
+	foreach(cell, announcement->omitted)
+		etl_sink_exclude(options, lfirst(cell));
+	foreach(cell, etl_observation_shape(announcement->schema)->root.children)
+	{
+		const EtlField *column = lfirst(cell);
+
+		foreach(input, etl_is_computed(column) ? column->expression->fields : NIL)
+		{
+			if (etl_lists_name(options->exclude, ((EtlField *) lfirst(input))->name))
+				etl_sink_exclude(options, column->name);
+		}
+	}
+}
+
+EtlStep *
+etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement)
+{
+	EtlStep *step = palloc(sizeof(EtlStep));
+
+	*step = (EtlStep){.announced = announcement,
+					  .from_version = sink->version,
+					  .options = sink->options,
+					  .before = etl_project(sink->replica.schema, &sink->options)};
+	step->options.replicated = true;
+	if (announcement->schema != NULL && step->before != NULL)
+		etl_sink_carry_exclusions(&step->options, step->before->source,
+								  etl_observation_shape(announcement->schema));
+	if (announcement->schema != NULL)
+		exclude_incomputable(&step->options, announcement);
+	step->after = etl_project(announcement->schema, &step->options);
+	if (step->before != NULL)
+		step->changes = step->after != NULL
+							? etl_diff_shapes(step->before->shape, step->after->shape)
+							: etl_diff(step->before->observation, NULL)->changes;
+	return step;
+}
+
+void
+etl_replica_reach(EtlSink *sink, const EtlStep *step)
+{
+	const EtlAnnouncement *announcement = step->announced;
+
+	sink->version = sink->shape_version = announcement->number;
+	sink->options = step->options;
+	sink->replica.schema = announcement->schema;
+	sink->replica.position = announcement->lsn;
+	keep_verdicts(sink, announcement->number + 1, PG_INT32_MAX);
+}
+
+bool
+etl_replica_waits_because(const EtlSink *sink, const char *reason)
+{
+	return sink->pending != 0 && etl_same_text(etl_proposal_find(sink->pending)->reason, reason);
+}
+
+EtlProposal *
+etl_replica_proposal(const EtlSink *sink, const EtlStep *step)
+{
+	int64 id = sink->pending != 0 ? sink->pending : sink->resync;
+	EtlProposal *proposal = id != 0 ? etl_proposal_find(id) : NULL;
+
+	if (proposal != NULL && (step == NULL || proposal->to_version == step->announced->number))
+		return proposal;
+	if (step != NULL && etl_replica_verdict(sink, step->announced->number, &id) != ETL_UNDECIDED)
+		return etl_proposal_find(id);
+	proposal = palloc(sizeof(EtlProposal));
+	*proposal = (EtlProposal){.sink = sink->name,
+							  .subject = sink->subject,
+							  .from_version = sink->version,
+							  .to_version = sink->version};
+	if (step != NULL)
+	{
+		proposal->from_version = step->from_version;
+		proposal->to_version = step->announced->number;
+		proposal->before = step->before;
+		proposal->after = step->after;
+		proposal->changes = step->changes;
+	}
+	return proposal;
+}
+
+/* What is tried again every minute mostly fails in the same way. */
+static bool
+is_stored(const EtlProposal *proposal)
+{
+	const EtlProposal *stored = proposal->id != 0 ? etl_proposal_find(proposal->id) : NULL;
+
+	return stored != NULL && stored->status == proposal->status &&
+		   stored->needs_resync == proposal->needs_resync &&
+		   etl_same_text(stored->reason, proposal->reason) &&
+		   etl_same_text(stored->error, proposal->error) &&
+		   etl_same_text(stored->ddl, proposal->ddl);
+}
+
+void
+etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
+{
+	if (sink->pending != proposal->id)
+		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+	proposal->status = ETL_PROPOSAL_PENDING;
+	if (!is_stored(proposal))
+	{
+		etl_proposal_store(proposal);
+		etl_notify_of_proposal("schema_pending_review", proposal, 0);
+	}
+
+	/* A refused row is about no announcement, so what was decided for its transaction stands. */
+	if (phase != ETL_REPLICA_HELD)
+		sink->replica.verdicts = NIL;
+	else if (proposal->to_version > sink->version)
+		keep_verdicts(sink, 0, proposal->to_version - 1);
+	sink->pending = proposal->id;
+	sink->resync = 0;
+	sink->replica.phase = phase;
+	etl_sink_store(sink, NULL);
+}
+
+static void
+want_backfill(EtlSink *sink, int64 proposal)
+{
+	sink->pending = 0;
+	sink->resync = proposal;
+	sink->replica.phase = ETL_REPLICA_WANTED;
+	sink->replica.stream = sink->replica.note = NULL;
+	sink->replica.verdicts = NIL;
+	etl_sink_store(sink, NULL);
+}
+
+void
+etl_replica_strand(EtlSink *sink, EtlProposal *proposal, const char *reason, bool by_itself)
+{
+	proposal->needs_resync = true;
+	proposal->reason = reason;
+	proposal->ddl = NULL;
+	sink->replica.stream = sink->replica.note = NULL;
+	etl_replica_pause(sink, proposal, ETL_REPLICA_STRANDED);
+	if (by_itself)
+		want_backfill(sink, proposal->id);
+}
+
+static void
+audit(const char *event, const EtlProposal *proposal)
+{
+	etl_audit(
+		event, proposal->subject, 0, NULL,
+		etl_detail("sink", proposal->sink, "proposal", psprintf(INT64_FORMAT, proposal->id), NULL));
+}
+
+static void
+resume(EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
+{
+	sink->replica.verdicts =
+		lappend(sink->replica.verdicts,
+				psprintf(VERDICT_FORMAT, proposal->to_version, verdict, proposal->id));
+	sink->replica.phase = ETL_REPLICA_FLOWING;
+	sink->replica.note = NULL;
+	sink->pending = 0;
+	etl_sink_store(sink, NULL);
+}
+
+void
+etl_replica_pass_gate(EtlSink *sink)
+{
+	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+	resume(sink, etl_proposal_find(sink->pending), ETL_APPLY);
+}
+
+static void
+require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
+{
+	const char *objection = sink->replica.note;
+
+	if (sink->replica.phase == ETL_REPLICA_STRANDED || proposal->id == sink->resync)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("sink %s can only be resynced: %s", sink->name, proposal->reason),
+				errhint("Run SELECT etl_sink_resync(" INT64_FORMAT "). If the source's table is "
+						"gone for good, use etl_sink_remove().",
+						proposal->id));
+	if (etl_replica_waits_because(sink, ETL_REASON_REFUSED_ROW))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("proposal " INT64_FORMAT " is about a row, and has no DDL", proposal->id),
+				errhint("Remove the cause and CALL etl_sink_sync(), or resync the sink."));
+	if (etl_replica_waits_because(sink, ETL_REASON_CLOSED_GATE))
+		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+				errmsg("the gate of %s is closed at the source", sink->subject),
+				errhint("Correct the table there, or have a reviewer run "
+						"etl_schema_acknowledge()."));
+	if (verdict != ETL_REJECT && proposal->needs_resync)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", proposal->id,
+					   proposal->reason),
+				errhint("Resync the sink, or reject the proposal."));
+	if (verdict == ETL_APPLY && etl_same_text(objection, ETL_OBJECTION_KEYLESS))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("sink %s cannot keep its old columns", sink->name),
+				errdetail("%s", objection), errhint("Pass drop_columns => true."));
+
+	/* The server may have been restarted since the sink paused. */
+	if (verdict == ETL_REJECT && objection != NULL &&
+		!(etl_can_map_columns() && strcmp(objection, ETL_OBJECTION_PRELOAD) == 0))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("sink %s cannot carry on in its old shape", sink->name),
+				errdetail("%s", objection), errhint("Apply the proposal, or resync the sink."));
+}
+
+void
+etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlVerdictKind verdict)
+{
+	require_possible(sink, proposal, verdict);
+	proposal->status = verdict == ETL_REJECT ? ETL_PROPOSAL_REJECTED : ETL_PROPOSAL_APPLIED;
+	proposal->error = NULL;
+	etl_proposal_store(proposal);
+	audit(verdict == ETL_REJECT ? "sink_rejected" : "sink_applied", proposal);
+	sink->sponsor = etl_actor(GetUserId());
+	resume(sink, proposal, verdict);
+}
+
+void
+etl_replica_resync(EtlSink *sink, EtlProposal *proposal)
+{
+	if (sink->replica.phase == ETL_REPLICA_WANTED)
+		return;
+	audit("sink_resync_started", proposal);
+	sink->sponsor = etl_actor(GetUserId());
+	want_backfill(sink, proposal->id);
+}
