@@ -242,3 +242,33 @@ etl_schema_diff(PG_FUNCTION_ARGS)
 {
 	return etl_change_set_datum(etl_diff(ETL_GETARG_OBSERVATION(0), ETL_GETARG_OBSERVATION(1)));
 }
+
+static void
+check_encoding(const char *text)
+{
+	if (text != NULL)
+		pg_verifymbstr(text, (int) strlen(text), false);
+}
+
+/* Anyone can pass any bytes. */
+PG_FUNCTION_INFO_V1(etl_stored_changes);
+Datum
+etl_stored_changes(PG_FUNCTION_ARGS)
+{
+	EtlRows *rows = etl_rows_begin(fcinfo);
+	ListCell *cell;
+
+	foreach(cell, etl_changes_decode(etl_bytes_of_varlena(PG_GETARG_VARLENA_PP(0))))
+	{
+		const EtlChange *change = lfirst(cell);
+
+		check_encoding(change->path);
+		check_encoding(change->before);
+		check_encoding(change->after);
+		check_encoding(change->note);
+		etl_rows_add_change(rows, change);
+		etl_rows_add_int(rows, change->impact + 1);
+		etl_rows_emit(rows);
+	}
+	return (Datum) 0;
+}
