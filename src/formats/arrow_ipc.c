@@ -3,7 +3,7 @@
 
 #include "formats/arrow.h"
 #include "formats/flatbuffer.h"
-#include "formats/polars.h"
+#include "formats/frames.h"
 
 #define FILE_MAGIC "ARROW1"
 #define PADDED_MAGIC_BYTES 8

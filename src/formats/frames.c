@@ -65,3 +65,18 @@ etl_skip_preamble(EtlBytes text)
 
 	return (EtlBytes){text.data + skipped, text.length - skipped};
 }
+
+void
+etl_polars_doubt_nullability(EtlParsedSchema *schema)
+{
+	ListCell *cell;
+
+	foreach(cell, schema->shape->fields)
+	{
+		EtlField *field = lfirst(cell);
+
+		if (field->nullability == ETL_NULLABLE)
+			field->nullability = ETL_NULLABILITY_UNSTATED;
+	}
+	etl_schema_add_limitation(schema, "Polars does not state whether a field can be null.");
+}

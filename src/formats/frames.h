@@ -12,5 +12,6 @@ extern const EtlJson *etl_reading_json_schema(const EtlReading *reading);
 
 /* What follows a byte order mark and white space. */
 extern EtlBytes etl_skip_preamble(EtlBytes text);
+extern void etl_polars_doubt_nullability(EtlParsedSchema *schema);
 
 #endif

@@ -6,7 +6,6 @@
 #include "formats/formats.h"
 #include "formats/frames.h"
 #include "formats/parquet.h"
-#include "formats/polars.h"
 #include "miscadmin.h"
 
 static void read_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node);

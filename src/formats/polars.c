@@ -5,7 +5,7 @@
 #include "formats/formats.h"
 #include "formats/frames.h"
 #include "formats/parquet.h"
-#include "formats/polars.h"
+#include "formats/polars_repr.h"
 #include "miscadmin.h"
 #include "model/map.h"
 
@@ -45,21 +45,6 @@ static const EtlNamedType dtypes[] = {{"String", ETL_TYPE_STRING, ETL_UNBOUNDED}
 									  {NULL}};
 
 static void read_dtype(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype);
-
-void
-etl_polars_doubt_nullability(EtlParsedSchema *schema)
-{
-	ListCell *cell;
-
-	foreach(cell, schema->shape->fields)
-	{
-		EtlField *field = lfirst(cell);
-
-		if (field->nullability == ETL_NULLABLE)
-			field->nullability = ETL_NULLABILITY_UNSTATED;
-	}
-	etl_schema_add_limitation(schema, "Polars does not state whether a field can be null.");
-}
 
 /* By its keyword or its position; NULL if it is absent or None. */
 static const EtlRepr *

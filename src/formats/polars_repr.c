@@ -1,7 +1,7 @@
 /* Python's repr() of calls, strings and collections.  Nothing is evaluated. */
 #include "postgres.h"
 
-#include "formats/polars.h"
+#include "formats/polars_repr.h"
 #include "formats/schema_parts.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"

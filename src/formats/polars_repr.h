@@ -1,11 +1,8 @@
 /* Polars, and the part of Python's syntax that it prints its types in. */
-#ifndef ETL_POLARS_H
-#define ETL_POLARS_H
+#ifndef ETL_POLARS_REPR_H
+#define ETL_POLARS_REPR_H
 
 #include "formats/reader.h"
-
-/* Polars calls every field nullable, whatever its source promised.  Makes that unstated. */
-extern void etl_polars_doubt_nullability(EtlParsedSchema *schema);
 
 typedef enum EtlReprKind
 {
