@@ -12,7 +12,13 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)etlanti
 SOURCES := $(sort $(shell cd $(ROOT) && find src/ -name '*.c' ! -path 'src/client/*'))
 CLIENT_SOURCES := $(sort $(shell cd $(ROOT) && find src/client -name '*.c'))
 CLIENT_OBJS := $(CLIENT_SOURCES:src/%.c=build/obj/%.o)
-INSTALL_PARTS := $(sort $(wildcard $(ROOT)sql/install/*.sql))
+
+# A script is its parts in the order of their names.  An update runs the files of sql/install
+# again, and has files of its own in place of those in sql/install/once.
+OLD_VERSIONS := $(notdir $(wildcard $(ROOT)sql/updates/*.*.*))
+sql_parts = $(wildcard $(addprefix $(ROOT)sql/,$(addsuffix /*.sql,install $(1))))
+in_name_order = $(foreach name,$(sort $(notdir $(1))),$(filter %/$(name),$(1)))
+join_sql = awk 'FNR == 1 && NR > 1 { print "" } { print }' $(call in_name_order,$(call sql_parts,$(1))) > $@
 
 # For flags that make the library call its own functions directly, which also loads it faster.
 on_linux = $(if $(filter linux,$(PORTNAME)),$(1))
@@ -20,8 +26,7 @@ on_linux = $(if $(filter linux,$(PORTNAME)),$(1))
 EXTENSION = etlantic
 MODULE_big = etlantic
 OBJS = $(SOURCES:src/%.c=build/obj/%.o)
-DATA = $(wildcard sql/updates/*.sql)
-DATA_built = etlantic--$(EXTVERSION).sql
+DATA_built = etlantic--$(EXTVERSION).sql $(OLD_VERSIONS:%=etlantic--%--$(EXTVERSION).sql)
 PG_CPPFLAGS = -I$(ROOT)src
 PG_CFLAGS = -Wno-declaration-after-statement $(if $(WERROR),-Werror) \
 	$(call on_linux,-fno-plt -fno-semantic-interposition)
@@ -46,8 +51,11 @@ build/obj/%.o: src/%.c build/pg_config.txt
 
 # The folders are prerequisites so that removing a file counts as a change.
 $(shlib): $(sort $(dir $(SOURCES)))
-$(DATA_built): $(INSTALL_PARTS) $(ROOT)sql/install
-	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(INSTALL_PARTS) > $@
+$(DATA_built): $(shell find $(ROOT)sql/install $(ROOT)sql/updates)
+etlantic--$(EXTVERSION).sql:
+	$(call join_sql,install/once)
+$(OLD_VERSIONS:%=etlantic--%--$(EXTVERSION).sql): etlantic--%--$(EXTVERSION).sql:
+	$(call join_sql,updates updates/$*)
 
 # The command.  Debian keeps PostgreSQL's frontend libraries in pkglibdir, and others in libdir.
 $(CLIENT_OBJS): override CPPFLAGS += -I$(includedir) -I$(includedir)/internal

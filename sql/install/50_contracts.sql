@@ -1,52 +1,12 @@
 -- Contracts and adapters.  In each log a subject's latest row counts.
 
--- A document is kept once, however many subjects it binds, and shown to those who may read all of
--- them.  Without a list, it may tell of any subject.
-CREATE TABLE etlantic.contract_document_log (
-    LIKE etlantic.evidence,
-    subjects text[],
-    document bytea NOT NULL -- UTF-8
-);
-
-CREATE TABLE etlantic.contract_log (
-    LIKE etlantic.evidence,
-    subject       text COLLATE "C" NOT NULL,
-    revision      integer NOT NULL,
-    document      bigint NOT NULL,
-    retired       boolean NOT NULL,
-    format        text NOT NULL,
-    object        text,
-    version       text,
-    document_hash bytea NOT NULL,
-    fingerprint   bytea NOT NULL,
-    promise       bytea NOT NULL -- the parsed schema, so that a commit parses nothing
-);
-CREATE UNIQUE INDEX contract_log_revision ON etlantic.contract_log (subject, revision);
-CALL etlantic.adopt_table('contract_log', 'etlantic.held_at(subject, recorded_at, retired)');
-CALL etlantic.adopt_table('contract_document_log', $$
-    (SELECT etlantic.holds('read', '*')) OR etlantic.acts_as(actor_role)
-    OR (EXISTS (SELECT FROM etlantic.contract_log c
-                WHERE c.subject = ANY (subjects) AND c.document = contract_document_log.id)
-        AND (SELECT bool_and(etlantic.held_at(subject, recorded_at)) FROM unnest(subjects) AS subject))$$);
-
-CREATE TABLE etlantic.adapter_log (
-    LIKE etlantic.evidence,
-    subject  text COLLATE "C" NOT NULL,
-    adapter  text COLLATE "C" NOT NULL,
-    since    integer NOT NULL, -- the subject's latest version then
-    presents text,             -- this and the next are NULL for a removal
-    shape    bytea
-);
-CREATE INDEX adapter_log_subject ON etlantic.adapter_log (subject, id);
-CALL etlantic.adopt_table('adapter_log', 'etlantic.held(subject, since)');
-
-CREATE FUNCTION etlantic.adapter_problem(subject text, adapter text) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.adapter_problem(subject text, adapter text) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_adapter_problem' LANGUAGE c STABLE STRICT;
 
-CREATE FUNCTION etlantic.adapter_gaps(reference text, adapter regclass) RETURNS TABLE (problem text)
+CREATE OR REPLACE FUNCTION etlantic.adapter_gaps(reference text, adapter regclass) RETURNS TABLE (problem text)
     AS 'MODULE_PATHNAME', 'etl_adapter_gaps' LANGUAGE c STRICT ROWS 2;
 
-CREATE VIEW etlantic.contracts WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.contracts WITH (security_invoker) AS
 SELECT c.subject, c.revision, latest AND NOT c.retired AS in_force,
        CASE WHEN latest THEN etlantic.contract_status(c.subject) END AS status,
        c.format, c.object, c.version, c.retired, c.recorded_at AS registered_at,
@@ -59,7 +19,7 @@ FROM etlantic.contract_log c,
                                  WHERE subject = c.subject AND revision > c.revision)) l (latest);
 COMMENT ON VIEW etlantic.contracts IS 'One row for each revision of each subject''s contract';
 
-CREATE VIEW etlantic.adapters WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.adapters WITH (security_invoker) AS
 SELECT subject, adapter, presents, problem IS NULL AS ok, problem, recorded_at AS registered_at,
        etlantic.role_name(actor) AS actor, etlantic.role_name(actor_role) AS actor_role
 FROM (SELECT DISTINCT ON (subject, adapter) subject, adapter, presents, recorded_at, actor, actor_role
@@ -68,7 +28,7 @@ FROM (SELECT DISTINCT ON (subject, adapter) subject, adapter, presents, recorded
 WHERE presents IS NOT NULL;
 COMMENT ON VIEW etlantic.adapters IS 'The registered adapters, and whether each still works';
 
-CREATE FUNCTION etl_contract_register(document text, format text DEFAULT 'odcs',
+CREATE OR REPLACE FUNCTION etl_contract_register(document text, format text DEFAULT 'odcs',
                                       schema text DEFAULT NULL, subject text DEFAULT NULL,
                                       object text DEFAULT NULL)
     RETURNS TABLE (subject text)
@@ -76,11 +36,11 @@ CREATE FUNCTION etl_contract_register(document text, format text DEFAULT 'odcs',
 COMMENT ON FUNCTION etl_contract_register IS
     'Stores a revision of a contract, and returns the subjects that it binds';
 
-CREATE FUNCTION etl_contract_export(reference text) RETURNS text
+CREATE OR REPLACE FUNCTION etl_contract_export(reference text) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_contract_export IS 'A schema as an ODCS contract, in YAML';
 
-CREATE FUNCTION etl_schema_check(subject text)
+CREATE OR REPLACE FUNCTION etl_schema_check(subject text)
     RETURNS TABLE (kind text, path text, before text, after text, impact drift_impact,
                    breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,
                    note text, remediation text, basis text, verdict text)
@@ -88,30 +48,30 @@ CREATE FUNCTION etl_schema_check(subject text)
 COMMENT ON FUNCTION etl_schema_check IS
     'How a subject differs from its contract, its baseline and its previous version';
 
-CREATE FUNCTION etl_schema_incompatibilities(subject text, candidate schema_observation,
+CREATE OR REPLACE FUNCTION etl_schema_incompatibilities(subject text, candidate schema_observation,
                                              mode text DEFAULT 'backward')
     RETURNS TABLE (version integer, direction text, path text, problem text)
     AS 'MODULE_PATHNAME' LANGUAGE c ROWS 2;
 COMMENT ON FUNCTION etl_schema_incompatibilities IS
     'Why a schema registry in this mode would refuse the candidate';
 
-CREATE FUNCTION etl_schema_compatible(subject text, candidate schema_observation,
+CREATE OR REPLACE FUNCTION etl_schema_compatible(subject text, candidate schema_observation,
                                       mode text DEFAULT 'backward') RETURNS boolean
     LANGUAGE sql
     RETURN NOT EXISTS (SELECT FROM etl_schema_incompatibilities(subject, candidate, mode));
 COMMENT ON FUNCTION etl_schema_compatible IS
     'Whether a schema registry in this mode would accept the candidate';
 
-CREATE FUNCTION etl_schema_propose(subject text) RETURNS jsonb
+CREATE OR REPLACE FUNCTION etl_schema_propose(subject text) RETURNS jsonb
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_schema_propose IS
     'The next contract and an adapter view, for a person to review; applies nothing';
 
-CREATE FUNCTION etl_adapter_register(subject text, adapter regclass) RETURNS text
+CREATE OR REPLACE FUNCTION etl_adapter_register(subject text, adapter regclass) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_adapter_register IS
     'Names a view that presents a subject in an older shape, and returns which';
 
-CREATE FUNCTION etl_adapter_remove(subject text, adapter text) RETURNS void
+CREATE OR REPLACE FUNCTION etl_adapter_remove(subject text, adapter text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_adapter_remove IS 'Stops a view from counting as an adapter';

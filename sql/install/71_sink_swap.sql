@@ -1,11 +1,11 @@
 -- What a resync carries over to the shadow table besides what LIKE copies.  Each function only
 -- reads the catalogs and gives statements, which src/sink/belongings.c runs as the sink's owner.
 
-CREATE FUNCTION etlantic.grantee_sql(role oid) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.grantee_sql(role oid) RETURNS text
     LANGUAGE sql STABLE STRICT
     RETURN CASE WHEN role = 0 THEN 'PUBLIC' ELSE quote_ident(pg_get_userbyid(role)) END;
 
-CREATE FUNCTION etlantic.table_privileges(relation regclass)
+CREATE OR REPLACE FUNCTION etlantic.table_privileges(relation regclass)
     RETURNS TABLE (columns text, grantee text, privilege text, grantable boolean)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -18,22 +18,22 @@ BEGIN ATOMIC
     WHERE a.grantee <> (SELECT relowner FROM pg_class WHERE oid = relation);
 END;
 
-CREATE FUNCTION etlantic.options_sql(options text[], prefix text DEFAULT '') RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.options_sql(options text[], prefix text DEFAULT '') RETURNS text
     LANGUAGE sql STABLE STRICT
     RETURN (SELECT '(' || string_agg(format('%s%I = %L', prefix, option_name, option_value), ', ') || ')'
             FROM pg_options_to_table(options));
 
-CREATE FUNCTION etlantic.enabling_sql(state "char") RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.enabling_sql(state "char") RETURNS text
     LANGUAGE sql IMMUTABLE STRICT
     RETURN CASE state WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS'
                       WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END;
 
 -- A policy's USING and WITH CHECK, for a table of another name.
-CREATE FUNCTION etlantic.policy_clauses(policy oid, alias text) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.policy_clauses(policy oid, alias text) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_policy_clauses' LANGUAGE c STABLE STRICT;
 
 -- Each index of the sink, and the shadow's that is defined alike.
-CREATE FUNCTION etlantic.sink_indexes(sink regclass, shadow text)
+CREATE OR REPLACE FUNCTION etlantic.sink_indexes(sink regclass, shadow text)
     RETURNS TABLE (original regclass, twin regclass)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -51,7 +51,7 @@ BEGIN ATOMIC
 END;
 
 -- The same, for the sequences of identity columns.
-CREATE FUNCTION etlantic.sink_sequences(sink regclass, shadow text)
+CREATE OR REPLACE FUNCTION etlantic.sink_sequences(sink regclass, shadow text)
     RETURNS TABLE (original regclass, twin regclass)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -63,7 +63,7 @@ BEGIN ATOMIC
 END;
 
 -- What LIKE copies, and whether the shadow lacks it.
-CREATE FUNCTION etlantic.sink_parts(sink regclass, shadow text)
+CREATE OR REPLACE FUNCTION etlantic.sink_parts(sink regclass, shadow text)
     RETURNS TABLE (part text, lacking boolean)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -79,7 +79,7 @@ BEGIN ATOMIC
 END;
 
 -- What a new shadow is given once.  An identity goes on counting, so that no number is used twice.
-CREATE FUNCTION etlantic.sink_settings(sink regclass, shadow text) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION etlantic.sink_settings(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STRICT
 BEGIN ATOMIC
     SELECT format('ALTER TABLE %s %s', shadow, clause) FROM (
@@ -111,7 +111,7 @@ BEGIN ATOMIC
 END;
 
 -- Takes away what sink_belongings() gives, and what default privileges did.
-CREATE FUNCTION etlantic.sink_strip(sink regclass, shadow text) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION etlantic.sink_strip(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', shadow, grantee)
@@ -131,7 +131,7 @@ BEGIN ATOMIC
 END;
 
 -- Grants, policies, triggers, foreign keys, options, comments and security labels.
-CREATE FUNCTION etlantic.sink_belongings(sink regclass, shadow text) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION etlantic.sink_belongings(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT statement FROM (
@@ -201,7 +201,7 @@ END;
 
 -- Reading a constant of a type that contains a domain runs the domain's checks, which can be any
 -- role's code.  So a view that uses such a type is defined again by its own owner.
-CREATE FUNCTION etlantic.sink_views(sink regclass) RETURNS TABLE (statement text, role oid)
+CREATE OR REPLACE FUNCTION etlantic.sink_views(sink regclass) RETURNS TABLE (statement text, role oid)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT format('CREATE OR REPLACE VIEW %s%s AS %s', v.oid::regclass,
@@ -223,7 +223,7 @@ END;
 
 -- What else points at the sink, to be run once the shadow has its name.  Anything that is not
 -- here, such as a materialized view or another table's foreign key, makes the swap fail.
-CREATE FUNCTION etlantic.sink_dependents(sink regclass, shadow text) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION etlantic.sink_dependents(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT concat(pg_get_ruledef(oid),
@@ -242,7 +242,7 @@ BEGIN ATOMIC
 END;
 
 -- Gives the shadow's indexes and sequences the names of the sink's, once that is dropped.
-CREATE FUNCTION etlantic.sink_names(sink regclass, shadow text) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION etlantic.sink_names(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT format('ALTER %s IF EXISTS %s RENAME TO %I', kind, twin, relname)

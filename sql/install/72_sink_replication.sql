@@ -1,81 +1,18 @@
 -- Sinks that logical replication loads.  None of these tables is evidence.
 
--- At a source.
-
-CREATE TABLE etlantic.sink_publications (
-    name    text COLLATE "C" NOT NULL,
-    include text[] NOT NULL,
-    exclude text[] NOT NULL,
-    max_wal bigint NOT NULL
-);
-CREATE INDEX sink_publications_name ON etlantic.sink_publications (name);
-
--- Each table's latest announcement.  The catalogs show everyone as much.
-CREATE TABLE etlantic.published_tables (
-    publication text COLLATE "C" NOT NULL,
-    subject     text COLLATE "C" NOT NULL,
-    relation    oid,
-    number      integer NOT NULL,
-    missed      integer NOT NULL, -- the last number that no statement announced
-    obstacle    text,
-    content     bytea NOT NULL
-);
-CREATE INDEX published_tables_subject ON etlantic.published_tables (publication, subject);
-CREATE INDEX published_tables_relation ON etlantic.published_tables (relation);
-CALL etlantic.adopt_table('sink_publications', 'true');
-CALL etlantic.adopt_table('published_tables', 'true');
-
-CREATE TABLE etlantic.published_partitions (
-    publication text COLLATE "C" NOT NULL,
-    subject     text COLLATE "C" NOT NULL,
-    relation    oid NOT NULL
-);
-CREATE INDEX published_partitions_subject
-    ON etlantic.published_partitions (publication, subject, relation);
-CREATE INDEX published_partitions_relation ON etlantic.published_partitions (relation);
-CALL etlantic.adopt_table('published_partitions', 'true');
-
--- How far each destination has said that it got.
-CREATE TABLE etlantic.slot_receipts (
-    slot    text NOT NULL,
-    applied bigint NOT NULL
-);
-CALL etlantic.adopt_table('slot_receipts', 'true');
-
-CREATE FUNCTION etlantic.announce_truncation() RETURNS trigger
-    AS 'MODULE_PATHNAME', 'etl_on_truncation' LANGUAGE c;
-
--- A destination reads these with row security off, so that it never copies part of a table.
-ALTER TABLE etlantic.sink_publications DISABLE ROW LEVEL SECURITY;
-ALTER TABLE etlantic.published_tables DISABLE ROW LEVEL SECURITY;
-ALTER TABLE etlantic.published_partitions DISABLE ROW LEVEL SECURITY;
-ALTER TABLE etlantic.slot_receipts DISABLE ROW LEVEL SECURITY;
-
--- Always empty: its rows exist only in the stream.
-CREATE TABLE etlantic.announcements (
-    publication text COLLATE "C" NOT NULL,
-    barrier     bigint,
-    content     bytea
-);
-CREATE FUNCTION etlantic.receive_announcement() RETURNS trigger
-    AS 'MODULE_PATHNAME', 'etl_receive_announcement' LANGUAGE c;
-CREATE TRIGGER receive BEFORE INSERT ON etlantic.announcements
-    FOR EACH ROW EXECUTE FUNCTION etlantic.receive_announcement();
-ALTER TABLE etlantic.announcements ENABLE ALWAYS TRIGGER receive, REPLICA IDENTITY NOTHING;
-
-CREATE FUNCTION etlantic.publication_survey(name text) RETURNS void
+CREATE OR REPLACE FUNCTION etlantic.publication_survey(name text) RETURNS void
     AS 'MODULE_PATHNAME', 'etl_publication_survey' LANGUAGE c STRICT;
-CREATE FUNCTION etlantic.publication_barrier(name text, barrier bigint) RETURNS void
+CREATE OR REPLACE FUNCTION etlantic.publication_barrier(name text, barrier bigint) RETURNS void
     AS 'MODULE_PATHNAME', 'etl_publication_barrier' LANGUAGE c STRICT;
-CREATE FUNCTION etlantic.publication_receipt(name text, slot text, applied bigint) RETURNS void
+CREATE OR REPLACE FUNCTION etlantic.publication_receipt(name text, slot text, applied bigint) RETURNS void
     AS 'MODULE_PATHNAME', 'etl_publication_receipt' LANGUAGE c STRICT;
-CREATE FUNCTION etlantic.publication_gate_is_open(name text, subject text) RETURNS boolean
+CREATE OR REPLACE FUNCTION etlantic.publication_gate_is_open(name text, subject text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_publication_gate_is_open' LANGUAGE c STRICT;
-CREATE FUNCTION etlantic.publication_number(name text, subject text) RETURNS integer
+CREATE OR REPLACE FUNCTION etlantic.publication_number(name text, subject text) RETURNS integer
     AS 'MODULE_PATHNAME', 'etl_publication_number' LANGUAGE c STRICT;
 
 -- A table that the caller has locked, unless it has changed since the caller's snapshot.
-CREATE FUNCTION etlantic.unchanged_table(name text, subject text)
+CREATE OR REPLACE FUNCTION etlantic.unchanged_table(name text, subject text)
     RETURNS TABLE (content bytea, estimated_rows bigint, partitioned boolean)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -96,7 +33,7 @@ END;
 
 -- The slots of a publication's destinations, with their sizes in bytes.  max_wal counts from where
 -- a slot stands, so that a long transaction before that point costs no destination its slot.
-CREATE FUNCTION etlantic.sink_slots(name text)
+CREATE OR REPLACE FUNCTION etlantic.sink_slots(name text)
     RETURNS TABLE (slot_name text, active boolean, retained bigint, lag bigint, allowance bigint,
                    lost boolean, confirmed bigint, receipt bigint)
     LANGUAGE sql STRICT
@@ -117,7 +54,7 @@ END;
 -- Drops the idle slots that are past their allowance, whoever left them.  One that was catching up
 -- may only be restarting, so it gets a sixteenth of max_wal more.  "marks" is the last call's
 -- result: for each slot its position, and its lag when it was first seen there.
-CREATE FUNCTION etlantic.drop_overdue_slots(marks jsonb) RETURNS jsonb
+CREATE OR REPLACE FUNCTION etlantic.drop_overdue_slots(marks jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     next_marks jsonb := '{}';
@@ -146,10 +83,10 @@ END
 $$;
 
 -- Starts the worker that calls that every second, if it is missing.  False if none is free.
-CREATE FUNCTION etlantic.guard_slots() RETURNS boolean
+CREATE OR REPLACE FUNCTION etlantic.guard_slots() RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_guard_slots' LANGUAGE c;
 
-CREATE FUNCTION etlantic.drop_slots(name text, prefix text) RETURNS void
+CREATE OR REPLACE FUNCTION etlantic.drop_slots(name text, prefix text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- A sender outlives its subscription by a moment.
@@ -163,28 +100,28 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION etl_sink_publish(name text, include text[], options jsonb DEFAULT '{}') RETURNS void
+CREATE OR REPLACE FUNCTION etl_sink_publish(name text, include text[], options jsonb DEFAULT '{}') RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_sink_publish IS 'Offers tables, with their schema changes, to destinations';
 
-CREATE FUNCTION etl_sink_unpublish(name text) RETURNS void
+CREATE OR REPLACE FUNCTION etl_sink_unpublish(name text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_sink_unpublish IS 'Drops a publication of sinks, and any slots that are left';
 
 -- At a destination.
 
-CREATE FUNCTION etl_sink_subscribe(name text, conninfo text, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION etl_sink_subscribe(name text, conninfo text, options jsonb DEFAULT '{}')
     RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_sink_subscribe IS 'Makes a sink of each table that a source publishes';
 
-CREATE FUNCTION etl_sink_unsubscribe(name text) RETURNS void
+CREATE OR REPLACE FUNCTION etl_sink_unsubscribe(name text) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_sink_unsubscribe IS
     'Drops a subscription of sinks, and its slots; the tables and rows stay';
 
 -- Rows of etl_status().
-CREATE FUNCTION etlantic.replication_status(has_worker boolean)
+CREATE OR REPLACE FUNCTION etlantic.replication_status(has_worker boolean)
     RETURNS TABLE (item text, ok boolean, detail text)
     LANGUAGE sql
 BEGIN ATOMIC

@@ -1,40 +1,40 @@
 -- What the etlantic command calls, beside the functions of each topic.
 
 -- A name without "*" is looked up as a reference's is.  Gives patterns as they are matched.
-CREATE FUNCTION etlantic.patterns(subjects text[]) RETURNS text[]
+CREATE OR REPLACE FUNCTION etlantic.patterns(subjects text[]) RETURNS text[]
     AS 'MODULE_PATHNAME', 'etl_patterns' LANGUAGE c STABLE STRICT;
-CREATE FUNCTION etlantic.matches(subject text, patterns text[]) RETURNS boolean
+CREATE OR REPLACE FUNCTION etlantic.matches(subject text, patterns text[]) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_matches' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
 -- The recorded subjects that match, and of which the caller may see some version.
-CREATE FUNCTION etlantic.matching_subjects(patterns text[]) RETURNS text[]
+CREATE OR REPLACE FUNCTION etlantic.matching_subjects(patterns text[]) RETURNS text[]
     AS 'MODULE_PATHNAME', 'etl_matching_subjects' LANGUAGE c STABLE STRICT;
 
 -- The masked rows of a view, and of the function etlantic.unmasked_<source>("references", most).
-CREATE FUNCTION etlantic.redacted(source text) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.redacted(source text) RETURNS SETOF jsonb
     AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
-CREATE FUNCTION etlantic.redacted(source text, "references" text[], most integer DEFAULT 0)
+CREATE OR REPLACE FUNCTION etlantic.redacted(source text, "references" text[], most integer DEFAULT 0)
     RETURNS SETOF jsonb AS 'MODULE_PATHNAME', 'etl_redacted' LANGUAGE c STABLE STRICT;
 
 -- The masked rows of etlantic.unmasked_matching_<source>(names, most).  The names are those that
 -- match after masking, so that no pattern can confirm a guess; NULL stands for all.
-CREATE FUNCTION etlantic.redacted_matching(source text, patterns text[], most integer DEFAULT 0)
+CREATE OR REPLACE FUNCTION etlantic.redacted_matching(source text, patterns text[], most integer DEFAULT 0)
     RETURNS SETOF jsonb AS 'MODULE_PATHNAME', 'etl_redacted_matching' LANGUAGE c STABLE STRICT;
 
 -- Whether "redacted" is the only right that the caller was granted.
-CREATE FUNCTION etlantic.reads_masked() RETURNS boolean
+CREATE OR REPLACE FUNCTION etlantic.reads_masked() RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_reads_masked' LANGUAGE c STABLE;
 
-CREATE FUNCTION etlantic.constraints(observation schema_observation)
+CREATE OR REPLACE FUNCTION etlantic.constraints(observation schema_observation)
     RETURNS TABLE (kind text, name text, definition text)
     AS 'MODULE_PATHNAME', 'etl_constraints' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
 -- The relations that etl_watch() covers, or would by default.
-CREATE FUNCTION etlantic.watched_relations(patterns text[])
+CREATE OR REPLACE FUNCTION etlantic.watched_relations(patterns text[])
     RETURNS TABLE (subject text, relation regclass)
     AS 'MODULE_PATHNAME', 'etl_watched_relations' LANGUAGE c STABLE STRICT;
 
-CREATE FUNCTION etlantic.present_schemas(patterns text[])
+CREATE OR REPLACE FUNCTION etlantic.present_schemas(patterns text[])
     RETURNS TABLE (subject text, observation schema_observation)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -48,7 +48,7 @@ BEGIN ATOMIC
 END;
 
 -- Any name but a plain one gets a hash, so no two files differ only in case or in what was cut.
-CREATE FUNCTION etlantic.snapshot_file(subject text) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.snapshot_file(subject text) RETURNS text
     LANGUAGE sql STABLE STRICT PARALLEL SAFE
     RETURN CASE WHEN subject COLLATE "C" ~ '^[a-z0-9_]+\.[a-z0-9_]+$' THEN subject
                 ELSE ltrim(left(regexp_replace(translate(subject, '"', '') COLLATE "C",
@@ -56,14 +56,14 @@ CREATE FUNCTION etlantic.snapshot_file(subject text) RETURNS text
                      || left(encode(sha256(convert_to(subject, 'UTF8')), 'hex'), 12)
            END || '.json';
 
-CREATE FUNCTION etlantic.snapshot_text(observation schema_observation) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.snapshot_text(observation schema_observation) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_snapshot_text' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
-CREATE FUNCTION etlantic.read_snapshot(files text[], documents bytea[])
+CREATE OR REPLACE FUNCTION etlantic.read_snapshot(files text[], documents bytea[])
     RETURNS TABLE (file text, subject text, observation schema_observation)
     AS 'MODULE_PATHNAME', 'etl_read_snapshot' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
-CREATE FUNCTION etl_schema_snapshot(subjects text[] DEFAULT '{*}')
+CREATE OR REPLACE FUNCTION etl_schema_snapshot(subjects text[] DEFAULT '{*}')
     RETURNS TABLE (subject text, file text, document text)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -74,7 +74,7 @@ END;
 COMMENT ON FUNCTION etl_schema_snapshot IS
     'Each subject as a file for version control, the same in every database of that shape';
 
-CREATE FUNCTION etl_schema_compare(files text[], documents bytea[], subjects text[] DEFAULT '{*}')
+CREATE OR REPLACE FUNCTION etl_schema_compare(files text[], documents bytea[], subjects text[] DEFAULT '{*}')
     RETURNS TABLE (subject text, kind text, path text, before text, after text, impact drift_impact,
                    breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,
                    note text, remediation text, file text)
@@ -95,7 +95,7 @@ END;
 COMMENT ON FUNCTION etl_schema_compare IS 'The changes since etl_schema_snapshot gave these files';
 
 -- NULL stands for all subjects.  Of the named ones, only those that changed last can count.
-CREATE FUNCTION etlantic.latest_versions(names text[], most integer) RETURNS SETOF etlantic.history
+CREATE OR REPLACE FUNCTION etlantic.latest_versions(names text[], most integer) RETURNS SETOF etlantic.history
     LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
     (SELECT * FROM etlantic.history WHERE names IS NULL ORDER BY id DESC LIMIT most)
@@ -111,13 +111,13 @@ BEGIN ATOMIC
          LATERAL (SELECT * FROM etlantic.history WHERE id = l.id OFFSET 0) h;
 END;
 
-CREATE FUNCTION etlantic.unmasked_matching_history(names text[], most integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.unmasked_matching_history(names text[], most integer) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT to_jsonb(h) FROM etlantic.latest_versions(names, most) h;
 END;
 
-CREATE FUNCTION etlantic.unmasked_matching_changes(names text[], most integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.unmasked_matching_changes(names text[], most integer) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT to_jsonb(c) FROM etlantic.latest_versions(names, most) h,
@@ -125,7 +125,7 @@ BEGIN ATOMIC
                   WHERE a.subject = h.subject AND a.version = h.version OFFSET 0) c;
 END;
 
-CREATE FUNCTION etl_schema_history(subjects text[] DEFAULT '{*}', versions integer DEFAULT 100)
+CREATE OR REPLACE FUNCTION etl_schema_history(subjects text[] DEFAULT '{*}', versions integer DEFAULT 100)
     RETURNS TABLE (subject text, version integer, observed_at timestamptz, actor text, mode text,
                    environment text, fingerprint text, impact text, action text, state text,
                    changes json)
@@ -162,7 +162,7 @@ COMMENT ON FUNCTION etl_schema_history IS 'The latest versions with their change
 
 -- For an array of changes, each with its subject: the consumers that each does or may affect.
 -- It groups and does not join, because with no estimates a join would be a nested loop.
-CREATE FUNCTION etlantic.consumers_of(changes jsonb) RETURNS TABLE (item integer, consumers text[])
+CREATE OR REPLACE FUNCTION etlantic.consumers_of(changes jsonb) RETURNS TABLE (item integer, consumers text[])
     LANGUAGE sql STRICT
 BEGIN ATOMIC
     WITH given AS (
@@ -187,17 +187,17 @@ BEGIN ATOMIC
 END;
 
 -- From this call on, the transaction can only roll back.
-CREATE FUNCTION etlantic.forbid_commit() RETURNS void
+CREATE OR REPLACE FUNCTION etlantic.forbid_commit() RETURNS void
     AS 'MODULE_PATHNAME', 'etl_forbid_commit' LANGUAGE c;
 
 -- Whether a commit would be refused, given the approvals and windows that there are.
-CREATE FUNCTION etlantic.pending_clearance(OUT refused boolean, OUT blocked boolean,
+CREATE OR REPLACE FUNCTION etlantic.pending_clearance(OUT refused boolean, OUT blocked boolean,
                                            OUT remarks text[])
     AS 'MODULE_PATHNAME', 'etl_pending_clearance' LANGUAGE c;
 
 -- Records a table of another server from its rows of information_schema.columns.  Without rows
 -- the table is gone, which an outside subject can only show by losing its fields.
-CREATE FUNCTION etlantic.record_table(name text, columns text)
+CREATE OR REPLACE FUNCTION etlantic.record_table(name text, columns text)
     RETURNS TABLE (subject text, kind text, path text, before text, after text, impact text,
                    breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,
                    note text, remediation text)

@@ -1,7 +1,7 @@
 -- What the HTML report shows, as rows that can be masked.  These functions read the views with the
 -- caller's rights and limit every list.  Columns are named as src/exchange/mask.c knows them.
 
-CREATE FUNCTION etlantic.subject_facts(names text[]) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.subject_facts(names text[]) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT to_jsonb(s) - 'fingerprint' || jsonb_build_object('impact',
@@ -13,13 +13,13 @@ BEGIN ATOMIC
     FROM unnest(names) name, LATERAL (SELECT * FROM etlantic.subjects WHERE subject = name OFFSET 0) s;
 END;
 
-CREATE FUNCTION etlantic.unmasked_matching_subjects(names text[], integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.unmasked_matching_subjects(names text[], integer) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT etlantic.subject_facts(coalesce(names, etlantic.matching_subjects('{*}')));
 END;
 
-CREATE FUNCTION etlantic.timeline_facts(name text, versions integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.timeline_facts(name text, versions integer) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH latest AS (SELECT version, state, observed_at, actor, impact, true AS is_version
@@ -31,7 +31,7 @@ BEGIN ATOMIC
         WHERE subject = name AND version = h.version ORDER BY impact_rank DESC, path LIMIT 10) c;
 END;
 
-CREATE FUNCTION etlantic.field_definitions(observation schema_observation)
+CREATE OR REPLACE FUNCTION etlantic.field_definitions(observation schema_observation)
     RETURNS TABLE (path text, place bigint, definition jsonb)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -42,7 +42,7 @@ BEGIN ATOMIC
 END;
 
 -- Where a table is too wide, the fields that differ are the ones to stay.
-CREATE FUNCTION etlantic.field_facts(name text, latest integer, has_contract boolean) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.field_facts(name text, latest integer, has_contract boolean) RETURNS SETOF jsonb
     LANGUAGE sql
 BEGIN ATOMIC
     WITH earlier AS (SELECT version FROM etlantic.history WHERE subject = name AND version = latest - 1),
@@ -65,7 +65,7 @@ END;
 
 -- A column for each step away from the subject, whose own box has no consumer.  Nearer consumers
 -- come first, so that each box that is drawn can have the one that leads to it.
-CREATE FUNCTION etlantic.graph_facts(name text) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.graph_facts(name text) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH newest AS (
@@ -90,7 +90,7 @@ BEGIN ATOMIC
     FROM boxes b LEFT JOIN boxes p ON p.consumer = b.parent AND p.x < b.x;
 END;
 
-CREATE FUNCTION etlantic.decision_facts(name text, events integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.decision_facts(name text, events integer) RETURNS SETOF jsonb
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT to_jsonb(latest)
@@ -114,7 +114,7 @@ BEGIN ATOMIC
 END;
 
 -- All the rows of one section, given the reference SUBJECT@VERSION.
-CREATE FUNCTION etlantic.unmasked_report_section("references" text[], versions integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.unmasked_report_section("references" text[], versions integer) RETURNS SETOF jsonb
     LANGUAGE sql
 BEGIN ATOMIC
     SELECT facts

@@ -1,6 +1,6 @@
 -- The HTML report, which has no script.  All text from the database passes through etlantic.html().
 
-CREATE FUNCTION etlantic.html(value text, characters integer DEFAULT 200) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.html(value text, characters integer DEFAULT 200) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN regexp_replace(
         replace(replace(replace(replace(translate(left(value, characters), E'\n\t', '  '),
@@ -10,12 +10,12 @@ CREATE FUNCTION etlantic.html(value text, characters integer DEFAULT 200) RETURN
             ELSE E'[\\x01-\\x1f\\x7f]' END, '&#xfffd;', 'g')
         || CASE WHEN length(value) > characters THEN '&hellip;' ELSE '' END;
 
-CREATE FUNCTION etlantic.html_code(value text) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.html_code(value text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN '<code>' || etlantic.html(value) || '</code>';
 
 -- The class that gives one of our words its colour.
-CREATE FUNCTION etlantic.html_tone(word text) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.html_tone(word text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN CASE
         WHEN word IN ('breaking', 'violated', 'critical', 'high', 'refused', 'quarantine',
@@ -26,21 +26,21 @@ CREATE FUNCTION etlantic.html_tone(word text) RETURNS text
                       'resolved') THEN 'good'
         ELSE 'plain' END;
 
-CREATE FUNCTION etlantic.html_badge(word text, prefix text DEFAULT '') RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.html_badge(word text, prefix text DEFAULT '') RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN '<span class="badge ' || etlantic.html_tone(word) || '">'
         || etlantic.html(prefix || replace(word, '_', ' ')) || '</span>';
 
-CREATE FUNCTION etlantic.html_time(at timestamptz) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.html_time(at timestamptz) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN '<time>' || to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI') || '</time>';
 
-CREATE FUNCTION etlantic.html_more(total bigint, shown bigint, what text) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.html_more(total bigint, shown bigint, what text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN CASE WHEN total > shown
                 THEN format('<p class="more">%s not shown: %s</p>', what, total - shown) ELSE '' END;
 
-CREATE FUNCTION etlantic.report_timeline(facts jsonb, latest integer) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.report_timeline(facts jsonb, latest integer) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH lists AS (
@@ -67,13 +67,13 @@ BEGIN ATOMIC
     WHERE is_version;
 END;
 
-CREATE FUNCTION etlantic.report_definition(field jsonb) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.report_definition(field jsonb) RETURNS text
     LANGUAGE sql STABLE
     RETURN CASE WHEN field IS NULL THEN '&ndash;' ELSE etlantic.html_code(concat_ws(
         ' ', field ->> 'logical_type', CASE WHEN field -> 'nullable' = 'false' THEN 'not null' END,
         '= ' || (field ->> 'default'))) END;
 
-CREATE FUNCTION etlantic.report_fields(facts jsonb, latest integer, has_contract boolean) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.report_fields(facts jsonb, latest integer, has_contract boolean) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT format('<h3>Fields</h3><table class="fields"><tr><th>Field</th><th>Declared%s</th>'
@@ -94,7 +94,7 @@ BEGIN ATOMIC
     WHERE is_field;
 END;
 
-CREATE FUNCTION etlantic.report_graph(facts jsonb, name text) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.report_graph(facts jsonb, name text) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT '<h3>Impact</h3><svg role="img" aria-label="The consumers that the change reached" '
@@ -119,7 +119,7 @@ BEGIN ATOMIC
     WHERE is_box;
 END;
 
-CREATE FUNCTION etlantic.report_decisions(facts jsonb) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.report_decisions(facts jsonb) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT '<h3>Decisions</h3><table class="decisions"><tr><th>When</th><th>Version</th>'
@@ -133,7 +133,7 @@ BEGIN ATOMIC
     WHERE is_decision;
 END;
 
-CREATE FUNCTION etlantic.report_head() RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.report_head() RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN $html$<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
@@ -192,7 +192,7 @@ body { margin: 0 }
 </style></head>
 $html$;
 
-CREATE FUNCTION etl_history_report(subjects text[] DEFAULT '{*}', versions integer DEFAULT 20,
+CREATE OR REPLACE FUNCTION etl_history_report(subjects text[] DEFAULT '{*}', versions integer DEFAULT 20,
                                    sections integer DEFAULT 50) RETURNS text
     LANGUAGE sql STRICT SET jit = off
 BEGIN ATOMIC

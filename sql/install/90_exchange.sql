@@ -1,128 +1,46 @@
 -- History beyond one database: bundles, the feed, and the hub's tables.
 
--- This database's name and secret, and those of the origins that it imports.
-CREATE TABLE etlantic.origin_keys (
-    own      boolean,
-    origin   text COLLATE "C",
-    added_at timestamptz NOT NULL,
-    secret   etlantic.secret NOT NULL,
-    PRIMARY KEY (own, origin)
-);
-CALL etlantic.adopt_table('origin_keys', $$etlantic.holds('read', 'origin://' || origin)$$);
-
--- How far each origin's history reaches here.  Its latest row counts.
-CREATE TABLE etlantic.import_log (
-    LIKE etlantic.evidence,
-    origin     text COLLATE "C" NOT NULL,
-    "position" text NOT NULL,
-    rows       bigint NOT NULL
-);
-CREATE INDEX import_log_origin ON etlantic.import_log (origin, id);
-CALL etlantic.adopt_table('import_log', $$
-    (SELECT etlantic.holds('read', '*')) OR etlantic.holds('read', 'origin://' || origin)$$);
-
--- An EtlParcel of src/exchange/bundle.h.
-CREATE TABLE etlantic.imported_rows (
-    origin           text COLLATE "C",
-    evidence         text COLLATE "C",
-    id               bigint,
-    chain            text COLLATE "C" NOT NULL,
-    place            bigint NOT NULL,
-    subject          text COLLATE "C",
-    version          integer,
-    starts_subject   boolean NOT NULL,
-    after_checkpoint boolean NOT NULL,
-    verified         boolean NOT NULL,
-    previous         bytea,
-    signature        bytea NOT NULL,
-    attestation      bytea NOT NULL,
-    digest           bytea,
-    content          jsonb NOT NULL,
-    PRIMARY KEY (origin, evidence, id)
-);
-CREATE INDEX imported_rows_chain ON etlantic.imported_rows (origin, chain, place);
-CREATE INDEX imported_rows_version ON etlantic.imported_rows (subject, evidence, origin, version, id);
-CREATE INDEX imported_rows_subjects ON etlantic.imported_rows (subject, origin) WHERE starts_subject;
-CALL etlantic.adopt_table('imported_rows', $$
-    (SELECT etlantic.holds('read', '*')) OR etlantic.holds('read', 'origin://' || origin)$$);
-
-CREATE TABLE etlantic.imported_shapes (LIKE etlantic.shapes);
-CREATE INDEX imported_shapes_digest ON etlantic.imported_shapes (digest);
-CALL etlantic.adopt_table('imported_shapes', 'digest IN (SELECT digest FROM etlantic.imported_rows)');
-
--- Encrypted bundles.  A subscription's first copy reads them as a role that may replicate.
-CREATE TABLE etlantic.feed (
-    origin     text COLLATE "C" NOT NULL,
-    sequence   bigint NOT NULL,
-    written_at timestamptz NOT NULL,
-    "position" text NOT NULL,
-    bundle     bytea NOT NULL
-);
-CREATE INDEX feed_sequence ON etlantic.feed (sequence);
-CALL etlantic.adopt_table('feed', $$
-    (SELECT etlantic.holds('read', '*'))
-    OR (SELECT rolreplication FROM pg_roles WHERE rolname = current_user)$$);
-
--- Its name makes it fire before discard_replicated.
-CREATE FUNCTION etlantic.feed_receive() RETURNS trigger
-    AS 'MODULE_PATHNAME', 'etl_feed_receive' LANGUAGE c;
-CREATE TRIGGER deliver BEFORE INSERT ON etlantic.feed
-    FOR EACH ROW EXECUTE FUNCTION etlantic.feed_receive();
-ALTER TABLE etlantic.feed ENABLE REPLICA TRIGGER deliver;
-
--- Bundles of other databases' feeds that could not be imported.
-CREATE TABLE etlantic.inbox (
-    origin      text COLLATE "C" NOT NULL,
-    sequence    bigint NOT NULL,
-    received_at timestamptz NOT NULL,
-    code        text NOT NULL,
-    problem     text NOT NULL,
-    bundle      bytea NOT NULL
-);
-CREATE INDEX inbox_origin ON etlantic.inbox (origin, sequence);
-CALL etlantic.adopt_table('inbox', $$etlantic.holds('read', 'origin://' || origin)$$);
-
-CREATE FUNCTION etl_origin_create(name text) RETURNS text
+CREATE OR REPLACE FUNCTION etl_origin_create(name text) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_origin_create IS
     'Names this database''s history, and returns the secret token that importers need';
 
-CREATE FUNCTION etl_origin_add(token text) RETURNS text
+CREATE OR REPLACE FUNCTION etl_origin_add(token text) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_origin_add IS 'Accepts history from the database that gave this token';
 
-CREATE FUNCTION etl_origin_remove(origin text) RETURNS bigint
+CREATE OR REPLACE FUNCTION etl_origin_remove(origin text) RETURNS bigint
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_origin_remove IS 'Forgets an origin, and deletes the rows imported from it';
 
-CREATE FUNCTION etl_origin_retry(origin text, discard boolean DEFAULT false) RETURNS integer
+CREATE OR REPLACE FUNCTION etl_origin_retry(origin text, discard boolean DEFAULT false) RETURNS integer
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_origin_retry IS 'Tries an origin''s waiting bundles again';
 
-CREATE FUNCTION etl_origin_schema(origin text, subject text, version integer DEFAULT NULL)
+CREATE OR REPLACE FUNCTION etl_origin_schema(origin text, subject text, version integer DEFAULT NULL)
     RETURNS schema_observation
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
 COMMENT ON FUNCTION etl_origin_schema IS 'An imported schema, by default the latest';
 
-CREATE FUNCTION etl_history_export(since text DEFAULT NULL, passphrase text DEFAULT NULL,
+CREATE OR REPLACE FUNCTION etl_history_export(since text DEFAULT NULL, passphrase text DEFAULT NULL,
                                    max_bytes integer DEFAULT 67108864, OUT bundle bytea,
                                    OUT "position" text, OUT rows bigint, OUT more boolean)
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_history_export IS 'A signed bundle of the evidence after a position';
 
-CREATE FUNCTION etl_history_import(bundle bytea, passphrase text DEFAULT NULL, OUT origin text,
+CREATE OR REPLACE FUNCTION etl_history_import(bundle bytea, passphrase text DEFAULT NULL, OUT origin text,
                                    OUT added bigint, OUT known bigint, OUT "position" text)
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_history_import IS 'Checks a bundle, and stores the rows that are new';
 
-CREATE FUNCTION etl_feed_start(force boolean DEFAULT false) RETURNS void
+CREATE OR REPLACE FUNCTION etl_feed_start(force boolean DEFAULT false) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_feed_start IS 'Publishes this database''s evidence as etlantic_feed';
 
-CREATE FUNCTION etl_feed_stop() RETURNS void
+CREATE OR REPLACE FUNCTION etl_feed_stop() RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_feed_stop IS 'Stops adding to the feed';
 
-CREATE FUNCTION etl_feed_sync(since text DEFAULT NULL) RETURNS void
+CREATE OR REPLACE FUNCTION etl_feed_sync(since text DEFAULT NULL) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_feed_sync IS 'At commit, feeds what is left over, or all after a position';

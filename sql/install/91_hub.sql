@@ -1,6 +1,6 @@
 -- Imported history, in views that have the columns of the local ones and an origin.
 
-CREATE VIEW etlantic.origins WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.origins WITH (security_invoker) AS
 SELECT origin, k.added_at, i.recorded_at AS imported_at, coalesce(i.position, origin) AS "position",
        coalesce(i.rows, 0) AS rows, coalesce(w.waiting, 0) AS waiting, w.code, w.problem
 FROM (SELECT origin, added_at FROM etlantic.origin_keys WHERE NOT own) k
@@ -12,7 +12,7 @@ FROM (SELECT origin, added_at FROM etlantic.origin_keys WHERE NOT own) k
 COMMENT ON VIEW etlantic.origins IS 'One row for each database whose history is gathered here';
 
 -- The detail leaves out binary columns.
-CREATE VIEW etlantic.hub_evidence WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.hub_evidence WITH (security_invoker) AS
 SELECT origin, evidence, id, (content ->> 'recorded_at')::timestamptz AS recorded_at,
        content ->> 'actor' AS actor, subject, version,
        (SELECT jsonb_object_agg(key, value) FROM jsonb_each(content)
@@ -20,7 +20,7 @@ SELECT origin, evidence, id, (content ->> 'recorded_at')::timestamptz AS recorde
 FROM etlantic.imported_rows;
 COMMENT ON VIEW etlantic.hub_evidence IS 'Every imported row: reviews, approvals, refusals and the rest';
 
-CREATE VIEW etlantic.hub_versions WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.hub_versions WITH (security_invoker) AS
 SELECT v.origin, v.subject, v.version, (v.content ->> 'recorded_at')::timestamptz AS observed_at,
        (v.content ->> 'lsn')::pg_lsn AS lsn,
        CASE WHEN v.content ->> 'mode' <> 'monitor' THEN v.content ->> 'actor' END AS actor,
@@ -42,22 +42,22 @@ FROM etlantic.imported_rows v
 WHERE v.evidence = 'version_log';
 COMMENT ON VIEW etlantic.hub_versions IS 'Imported versions, with their changes as they are stored';
 
-CREATE VIEW etlantic.hub_history WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.hub_history WITH (security_invoker) AS
 SELECT origin, subject, version, observed_at, lsn, actor, actor_role, application, mode, environment,
        fingerprint, digest, impact, impact_rank, action, state, present, owner, link, context, id
 FROM etlantic.hub_versions;
 COMMENT ON VIEW etlantic.hub_history IS 'One row for each imported version';
 
-CREATE VIEW etlantic.hub_changes WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.hub_changes WITH (security_invoker) AS
 SELECT v.origin, v.subject, v.version, v.observed_at, v.actor, c.*, v.action, v.state
 FROM etlantic.hub_versions v, etlantic.stored_changes(v.changes) c;
 COMMENT ON VIEW etlantic.hub_changes IS 'One row for each imported change';
 
-CREATE VIEW etlantic.hub_drift WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.hub_drift WITH (security_invoker) AS
 SELECT * FROM etlantic.hub_changes WHERE state IN ('observed', 'reviewed');
 COMMENT ON VIEW etlantic.hub_drift IS 'The imported changes that are still open at their origin';
 
-CREATE VIEW etlantic.hub_subjects WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.hub_subjects WITH (security_invoker) AS
 SELECT s.origin, s.subject, v.version, v.fingerprint, v.present, v.state, v.observed_at, v.owner,
        v.environment
 FROM (SELECT DISTINCT origin, subject FROM etlantic.imported_rows WHERE starts_subject) s,
@@ -66,7 +66,7 @@ FROM (SELECT DISTINCT origin, subject FROM etlantic.imported_rows WHERE starts_s
 COMMENT ON VIEW etlantic.hub_subjects IS 'The latest version of each subject of each origin';
 
 -- Without a condition on "reference" it compares every pair of origins.
-CREATE VIEW etlantic.hub_differences WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.hub_differences WITH (security_invoker) AS
 SELECT k.origin AS reference, d.*
 FROM etlantic.origins k, LATERAL (
     WITH latest AS MATERIALIZED (

@@ -1,24 +1,16 @@
 -- What is masked for roles that have the right "redacted".  The latest row of each pair counts.
 
-CREATE TABLE etlantic.classification_log (
-    LIKE etlantic.evidence,
-    subjects   text NOT NULL,
-    fields     text, -- NULL for whole subjects
-    classified boolean NOT NULL
-);
-CALL etlantic.adopt_table('classification_log', $$(SELECT etlantic.holds('read', '*'))$$);
-
-CREATE VIEW etlantic.classifications WITH (security_invoker) AS
+CREATE OR REPLACE VIEW etlantic.classifications WITH (security_invoker) AS
 SELECT subjects, fields, recorded_at AS classified_at, etlantic.role_name(actor) AS actor
 FROM (SELECT DISTINCT ON (subjects, fields) subjects, fields, classified, recorded_at, actor
       FROM etlantic.classification_log ORDER BY subjects, fields, id DESC) latest
 WHERE classified;
 COMMENT ON VIEW etlantic.classifications IS 'The classifications that are in force';
 
-CREATE FUNCTION etl_classify(subjects text, fields text DEFAULT NULL) RETURNS void
+CREATE OR REPLACE FUNCTION etl_classify(subjects text, fields text DEFAULT NULL) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_classify IS 'Masks subjects, or some of their fields, in etlantic_redacted';
 
-CREATE FUNCTION etl_declassify(subjects text, fields text DEFAULT NULL) RETURNS void
+CREATE OR REPLACE FUNCTION etl_declassify(subjects text, fields text DEFAULT NULL) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_declassify IS 'Takes back a classification';

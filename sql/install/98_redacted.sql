@@ -1,17 +1,14 @@
 -- The schema etlantic_redacted.  This file comes after every view that it mirrors.
 
-CREATE SCHEMA etlantic_redacted;
-COMMENT ON SCHEMA etlantic_redacted IS 'The views of etlantic, with what is classified masked';
-
 -- The masked names of the local or the imported subjects, and a view's masked rows for one of them.
-CREATE FUNCTION etlantic.redacted_subjects(imported boolean) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION etlantic.redacted_subjects(imported boolean) RETURNS SETOF text
     AS 'MODULE_PATHNAME', 'etl_redacted_subjects' LANGUAGE c STABLE STRICT ROWS 100;
-CREATE FUNCTION etlantic.redacted_of(source text, subject text) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.redacted_of(source text, subject text) RETURNS SETOF jsonb
     AS 'MODULE_PATHNAME', 'etl_redacted_of' LANGUAGE c STABLE STRICT ROWS 10;
 
 -- For the command: each consumer that the changes between two references reach, by the change's
 -- place.  The path is there so that the consumers of a classified field are masked.
-CREATE FUNCTION etlantic.unmasked_reach(text[], integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.unmasked_reach(text[], integer) RETURNS SETOF jsonb
     LANGUAGE sql
 BEGIN ATOMIC
     SELECT jsonb_build_object('item', o.item, 'path', l.changes -> o.item -> 'path', 'consumer', consumer)
@@ -21,13 +18,13 @@ BEGIN ATOMIC
 END;
 
 -- For the command's inspect.
-CREATE FUNCTION etlantic.unmasked_schema_fields(text[], integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.unmasked_schema_fields(text[], integer) RETURNS SETOF jsonb
     LANGUAGE sql
 BEGIN ATOMIC
     SELECT to_jsonb(f) FROM etl_schema_fields(etl_schema($1[1])) f;
 END;
 
-CREATE FUNCTION etlantic.unmasked_constraints(text[], integer) RETURNS SETOF jsonb
+CREATE OR REPLACE FUNCTION etlantic.unmasked_constraints(text[], integer) RETURNS SETOF jsonb
     LANGUAGE sql
 BEGIN ATOMIC
     SELECT to_jsonb(c) FROM etlantic.constraints(etl_schema($1[1])) c;
@@ -45,6 +42,8 @@ BEGIN
                           ', ' ORDER BY attnum) AS outputs
         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
         WHERE relnamespace = 'etlantic'::regnamespace AND relkind = 'v' AND atttypid <> 'bytea'::regtype
+          AND EXISTS (SELECT FROM pg_depend
+                      WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')
         GROUP BY c.oid, relname ORDER BY relname
     LOOP
         -- Where each row is of a version, a condition on the masked name can skip the other subjects.
@@ -55,7 +54,7 @@ BEGIN
                         mirror.outputs, mirror.relname ^@ 'hub_', mirror.relname)
             ELSE format('masked.* FROM etlantic.redacted(%L)', mirror.relname) END;
         EXECUTE format($sql$
-            CREATE VIEW etlantic_redacted.%1$I WITH (security_invoker) AS
+            CREATE OR REPLACE VIEW etlantic_redacted.%1$I WITH (security_invoker) AS
             SELECT %2$s AS r, jsonb_to_record(r) AS masked (%3$s);
             COMMENT ON VIEW etlantic_redacted.%1$I IS %4$L;
         $sql$, mirror.relname, rows, mirror.columns, coalesce(mirror.comment, 'A masked view'));
@@ -90,13 +89,14 @@ BEGIN
         JOIN pg_proc p ON proname = name AND pronamespace = 'etlantic'::regnamespace
     LOOP
         EXECUTE format(
-            'CREATE FUNCTION etlantic.%I(text[], integer) RETURNS SETOF jsonb LANGUAGE sql '
-            'BEGIN ATOMIC SELECT to_jsonb(t.*) FROM %s t; END',
+            'CREATE OR REPLACE FUNCTION etlantic.%I(text[], integer) RETURNS SETOF jsonb '
+            'LANGUAGE sql BEGIN ATOMIC SELECT to_jsonb(t.*) FROM %s t; END',
             'unmasked_' || mirror.name,
             CASE WHEN mirror.scalar IS NULL THEN mirror.call
                  ELSE format('(SELECT %s AS result)', mirror.call) END);
         EXECUTE format(
-            'CREATE FUNCTION etlantic_redacted.%1$I(%2$s) RETURNS %3$s LANGUAGE sql STABLE STRICT '
+            'CREATE OR REPLACE FUNCTION etlantic_redacted.%1$I(%2$s) RETURNS %3$s '
+            'LANGUAGE sql STABLE STRICT '
             'BEGIN ATOMIC SELECT masked.* FROM etlantic.redacted(%1$L, ARRAY[%4$s]) AS r, '
             'jsonb_to_record(r) AS masked (%5$s); END',
             mirror.name, mirror.parameters, coalesce(mirror.scalar, format('TABLE (%s)', mirror.columns)),

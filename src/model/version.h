@@ -2,6 +2,6 @@
 #ifndef ETL_VERSION_H
 #define ETL_VERSION_H
 
-#define ETL_VERSION "0.1.0"
+#define ETL_VERSION "0.2.0"
 
 #endif

@@ -1,5 +1,12 @@
 -- Settings, policies, grants and the audit trail.  In each log the latest row counts.
 
+CREATE TABLE etlantic.signing_keys (
+    key_id     integer PRIMARY KEY,
+    created_at timestamptz NOT NULL,
+    secret     etlantic.secret NOT NULL
+);
+CALL etlantic.adopt_table('signing_keys', 'false');
+
 CREATE TABLE etlantic.setting_log (
     LIKE etlantic.evidence,
     watching     boolean NOT NULL,
@@ -44,19 +51,3 @@ CREATE INDEX audit_log_subject ON etlantic.audit_log (subject);
 CALL etlantic.adopt_table('audit_log', $$
     (SELECT etlantic.holds('read', '*')) OR (subject IS NULL AND etlantic.acts_as(actor_role))
     OR etlantic.readable_at(subject, version, recorded_at)$$);
-
-CREATE FUNCTION etl_grant(role text, "right" text, subjects text DEFAULT '*') RETURNS void
-    AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION etl_grant IS 'Gives a role a right over some subjects';
-
-CREATE FUNCTION etl_revoke(role text, "right" text, subjects text DEFAULT '*') RETURNS void
-    AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION etl_revoke IS 'Takes back what etl_grant gave within a pattern';
-
-CREATE FUNCTION etl_policy_set(profile text, policy jsonb) RETURNS integer
-    AS 'MODULE_PATHNAME' LANGUAGE c;
-COMMENT ON FUNCTION etl_policy_set IS 'Stores the next revision of a profile''s policy';
-
-CREATE FUNCTION etl_policy(profile text DEFAULT NULL) RETURNS jsonb
-    AS 'MODULE_PATHNAME' LANGUAGE c STABLE;
-COMMENT ON FUNCTION etl_policy IS 'The policy of a profile, or of the one in force';
