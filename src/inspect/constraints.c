@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_type.h"
 #include "inspect/inspection.h"
 #include "nodes/parsenodes.h"
 #include "utils/array.h"
@@ -14,6 +15,7 @@
 /* pg_constraint lists NOT NULL from version 17 for domains, and from 18 for tables. */
 #define NOT_NULL_CONSTRAINT 'n'
 
+/* Returns a smallint[] column of the current row as a list of integers; NIL if it is null. */
 static List *
 attribute_numbers(const EtlScan *scan, AttrNumber column)
 {
@@ -24,12 +26,16 @@ attribute_numbers(const EtlScan *scan, AttrNumber column)
 	if (value == (Datum) 0)
 		return NIL;
 	array = DatumGetArrayTypeP(value);
+	Assert(ARR_ELEMTYPE(array) == INT2OID && !ARR_HASNULL(array));
 	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)); i++)
 		numbers = lappend_int(numbers, ((int16 *) ARR_DATA_PTR(array))[i]);
 	return numbers;
 }
 
-/* Our own columns are placeholders; another table's are names. */
+/*
+ * Appends a list of columns in parentheses: as placeholders if they belong to the
+ * inspected relation, and by name otherwise.
+ */
 static void
 add_columns(EtlText *text, Oid relid, const List *numbers)
 {
@@ -53,8 +59,9 @@ add_columns(EtlText *text, Oid relid, const List *numbers)
 	etl_text_add(text, ")");
 }
 
+/* Appends an ON UPDATE or ON DELETE clause, unless it is the default, NO ACTION. */
 static void
-add_action(EtlText *text, const char *event, char action)
+add_referential_action(EtlText *text, const char *event, char action)
 {
 	if (action == FKCONSTR_ACTION_NOACTION)
 		return;
@@ -65,6 +72,7 @@ add_action(EtlText *text, const char *event, char action)
 														   : "SET DEFAULT");
 }
 
+/* Appends a FOREIGN KEY clause.  A table that references itself is written as SELF. */
 static void
 add_foreign_key(EtlText *text, const EtlScan *scan, Form_pg_constraint key)
 {
@@ -88,8 +96,8 @@ add_foreign_key(EtlText *text, const EtlScan *scan, Form_pg_constraint key)
 	add_columns(text, key->confrelid, attribute_numbers(scan, Anum_pg_constraint_confkey));
 	if (key->confmatchtype == FKCONSTR_MATCH_FULL)
 		etl_text_add(text, " MATCH FULL");
-	add_action(text, " ON UPDATE ", key->confupdtype);
-	add_action(text, " ON DELETE ", key->confdeltype);
+	add_referential_action(text, " ON UPDATE ", key->confupdtype);
+	add_referential_action(text, " ON DELETE ", key->confdeltype);
 	if (cleared != NIL)
 	{
 		etl_text_add(text, " ");
@@ -105,8 +113,10 @@ add_check(EtlText *text, const EtlScan *scan)
 	etl_text_add(text, ")");
 }
 
+/* Appends a primary key, unique or exclusion constraint, as its index defines it. */
 static void
-add_index_of(EtlText *text, const EtlScan *scan, Form_pg_constraint row, EtlConstraintKind kind)
+add_supporting_index(EtlText *text, const EtlScan *scan, Form_pg_constraint row,
+					 EtlConstraintKind kind)
 {
 	HeapTuple index = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(row->conindid));
 	Datum operators = etl_scan_datum(scan, Anum_pg_constraint_conexclop);
@@ -119,9 +129,14 @@ add_index_of(EtlText *text, const EtlScan *scan, Form_pg_constraint row, EtlCons
 	ReleaseSysCache(index);
 }
 
-/* These flags can change in place, so they are part of the definition's id as well. */
+/*
+ * Appends flags such as DEFERRABLE and NOT VALID, adds the constraint to the shape and
+ * returns it.  The flags can change while the OID stays, so they are also part of the
+ * definition id.
+ */
 static EtlConstraint *
-finish(EtlText *text, const EtlScan *scan, Form_pg_constraint row, EtlConstraintKind kind)
+finish_constraint(EtlText *text, const EtlScan *scan, Form_pg_constraint row,
+				  EtlConstraintKind kind)
 {
 	const struct
 	{
@@ -146,7 +161,10 @@ finish(EtlText *text, const EtlScan *scan, Form_pg_constraint row, EtlConstraint
 									etl_text_end(text, id, scan->tuple));
 }
 
-/* Such a column may still hold nulls, so it is nullable, with a check on new rows. */
+/*
+ * Appends a NOT NULL constraint that is NOT VALID, and marks its column as nullable: old
+ * rows may still hold nulls, so the constraint is only a check on new ones.
+ */
 static void
 add_unvalidated_not_null(EtlText *text, const EtlScan *scan)
 {
@@ -158,6 +176,11 @@ add_unvalidated_not_null(EtlText *text, const EtlScan *scan)
 	etl_column(text->inspection, attnum)->nullability = ETL_NULLABLE;
 }
 
+/*
+ * Returns false for the rows that a shape does not list as constraints: a valid NOT NULL,
+ * which is the field's nullability, a constraint trigger, and the server's own copies of a
+ * foreign key.
+ */
 static bool
 is_part_of_shape(Form_pg_constraint row)
 {
@@ -170,6 +193,7 @@ is_part_of_shape(Form_pg_constraint row)
 	return row->contype != CONSTRAINT_TRIGGER;
 }
 
+/* Adds the relation's constraints, its other indexes and its replica identity to the shape. */
 void
 etl_inspect_constraints(EtlInspection *inspection)
 {
@@ -198,14 +222,15 @@ etl_inspect_constraints(EtlInspection *inspection)
 			add_foreign_key(&text, &scan, row);
 		else
 		{
-			add_index_of(&text, &scan, row, kind);
+			add_supporting_index(&text, &scan, row, kind);
 			indexes = lappend_oid(indexes, row->conindid);
 		}
-		finish(&text, &scan, row, kind);
+		finish_constraint(&text, &scan, row, kind);
 	}
 	etl_inspect_indexes(inspection, indexes);
 }
 
+/* Adds a domain's CHECK constraints to the shape, as constraints on "field". */
 void
 etl_inspect_domain_checks(EtlInspection *inspection, Oid domain, EtlField *field)
 {
@@ -223,6 +248,6 @@ etl_inspect_domain_checks(EtlInspection *inspection, Oid domain, EtlField *field
 		text.domain_value = field;
 		text.fields = list_make1(field);
 		add_check(&text, &scan);
-		finish(&text, &scan, row, ETL_CHECK)->of_type = true;
+		finish_constraint(&text, &scan, row, ETL_CHECK)->of_type = true;
 	}
 }

@@ -19,19 +19,20 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-typedef struct Key
+typedef struct ObjectKey
 {
 	Oid class;
 	Oid object;
-} Key;
+} ObjectKey;
 
 struct EtlDependents
 {
 	EtlRelationVisitor visit;
 	void *context;
-	EtlIdMap *seen; /* how far each object was followed */
+	EtlIdMap *seen; /* for each object, the widest EtlReach that it was followed with */
 };
 
+/* Returns the table or domain of a constraint, or an invalid address if the constraint is gone. */
 static ObjectAddress
 whole_of_constraint(Oid constraint)
 {
@@ -50,7 +51,10 @@ whole_of_constraint(Oid constraint)
 	return whole;
 }
 
-/* FROM t AS x (a) is printed with a name for each column that t has now. */
+/*
+ * Returns true if a stored query has column aliases, as in FROM t AS x (a).  That is
+ * printed with a name for each column that t has now.
+ */
 static bool
 has_column_aliases(const char *tree)
 {
@@ -64,9 +68,10 @@ has_column_aliases(const char *tree)
 }
 
 /*
- * A join with USING or an alias is printed with new column names when any two
- * that it can see are alike, even ones that the view does not use.  In the tree,
- * the alias is what comes before ":rtindex".
+ * Returns true if the text of a stored query can depend on columns that it does not use.
+ * A join with USING or an alias is printed with new column names when any two columns that
+ * it can see are named alike.  In the stored tree, a join's alias is what comes before
+ * ":rtindex".
  */
 static bool
 prints_all_column_names(const char *tree)
@@ -75,6 +80,10 @@ prints_all_column_names(const char *tree)
 		   has_column_aliases(tree);
 }
 
+/*
+ * Returns the relation of a rewrite rule, or an invalid address if the rule is gone.  With
+ * "only_joins", the address is also invalid unless prints_all_column_names() holds.
+ */
 static ObjectAddress
 whole_of_rule(Oid rule, bool only_joins)
 {
@@ -94,6 +103,11 @@ whole_of_rule(Oid rule, bool only_joins)
 	return whole;
 }
 
+/*
+ * Returns the relation or domain that an index, constraint, default or rule is a part of,
+ * and any other object itself.  The class is invalid for a constraint, default or rule
+ * that is gone.
+ */
 ObjectAddress
 etl_whole_of(Oid class, Oid object)
 {
@@ -115,6 +129,7 @@ etl_whole_of(Oid class, Oid object)
 	}
 }
 
+/* Returns the OIDs of the relations that a view's query names, some more than once. */
 List *
 etl_relations_in_query(Oid view)
 {
@@ -133,6 +148,7 @@ etl_relations_in_query(Oid view)
 	return relations;
 }
 
+/* Starts a walk, which will call "visit" for each relation that it finds. */
 EtlDependents *
 etl_dependents_begin(EtlRelationVisitor visit, void *context)
 {
@@ -142,18 +158,21 @@ etl_dependents_begin(EtlRelationVisitor visit, void *context)
 	return walk;
 }
 
+/* Notes that the object is followed as far as "reach".  Returns false if it already was. */
 static bool
-is_new(EtlDependents *walk, Key key, EtlReach reach)
+mark_seen(EtlDependents *walk, ObjectKey key, EtlReach reach)
 {
 	static EtlReach reaches[] = {ETL_REACH_CONTENTS, ETL_REACH_JOINS, ETL_REACH_MENTIONS};
 	void **seen = etl_id_map_slot(walk->seen, etl_id_pair(key.class, key.object));
 
+	Assert((size_t) reach < lengthof(reaches));
 	if (*seen != NULL && *(EtlReach *) *seen >= reach)
 		return false;
 	*seen = &reaches[reach];
 	return true;
 }
 
+/* Returns the object's direct dependents as a flat list of OIDs: class, object, class, object... */
 static List *
 dependents_of(Oid class, Oid object)
 {
@@ -168,8 +187,12 @@ dependents_of(Oid class, Oid object)
 	return dependents;
 }
 
+/*
+ * Continues the walk at each object that depends directly on this one.  For a relation
+ * with ETL_REACH_JOINS, those are only the views that print all of its column names.
+ */
 static void
-visit_dependents(EtlDependents *walk, Key key, EtlReach reach)
+visit_dependents(EtlDependents *walk, ObjectKey key, EtlReach reach)
 {
 	List *dependents = dependents_of(key.class, key.object);
 	bool only_joins = key.class == RelationRelationId && reach == ETL_REACH_JOINS;
@@ -188,7 +211,7 @@ visit_dependents(EtlDependents *walk, Key key, EtlReach reach)
 			etl_dependents_visit(walk, class, object, renamed ? reach : ETL_REACH_CONTENTS);
 		}
 		else if (class == RewriteRelationId &&
-				 is_new(walk, (Key){class, object}, ETL_REACH_CONTENTS))
+				 mark_seen(walk, (ObjectKey){class, object}, ETL_REACH_CONTENTS))
 		{
 			ObjectAddress view = whole_of_rule(object, true);
 
@@ -198,6 +221,7 @@ visit_dependents(EtlDependents *walk, Key key, EtlReach reach)
 	list_free(dependents);
 }
 
+/* Reports a relation and the tables that it is a partition of, and follows its row type. */
 static void
 visit_relation(EtlDependents *walk, Oid relid, EtlReach reach)
 {
@@ -209,20 +233,29 @@ visit_relation(EtlDependents *walk, Oid relid, EtlReach reach)
 		etl_dependents_visit(walk, TypeRelationId, row_type, reach);
 
 	/* An index of a partition can be the one that makes its root's index valid. */
-	foreach(cell, get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL)
-		walk->visit(lfirst_oid(cell), walk->context);
+	if (get_rel_relispartition(relid))
+	{
+		List *ancestors = get_partition_ancestors(relid);
+
+		foreach(cell, ancestors)
+			walk->visit(lfirst_oid(cell), walk->context);
+	}
 }
 
+/*
+ * Reports each relation whose shape a change of the object can alter, including the object
+ * itself.  It skips objects that this walk has already followed as far as "reach".
+ */
 void
 etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
 {
 	ObjectAddress whole = etl_whole_of(class, object);
-	Key key = {whole.classId, whole.objectId};
+	ObjectKey key = {whole.classId, whole.objectId};
 
 	check_stack_depth();
 	if (key.class != class || key.object != object)
 		reach = ETL_REACH_CONTENTS;
-	if (!OidIsValid(key.class) || !is_new(walk, key, reach))
+	if (!OidIsValid(key.class) || !mark_seen(walk, key, reach))
 		return;
 	if (key.class == RelationRelationId)
 		visit_relation(walk, key.object, reach);

@@ -1,24 +1,24 @@
-/* Which relations can have another shape after an object changed. */
+/*
+ * Finds the relations whose shape may be different after a catalog object has changed.
+ *
+ * A walk follows pg_depend in the catalogs as they are now, and locks no user's object.
+ * It may report a relation more than once, and may report one whose shape is unchanged.
+ */
 #ifndef ETL_DEPENDENTS_H
 #define ETL_DEPENDENTS_H
 
 #include "catalog/objectaddress.h"
 
-/*
- * The relation or domain that an index, constraint, default or rule is a part
- * of.  Anything else is its own whole.  The class is invalid for a part that is
- * gone.
- */
 extern ObjectAddress etl_whole_of(Oid class, Oid object);
 
-/* The relations that a view's query names, some more than once. */
 extern List *etl_relations_in_query(Oid view);
 
+/* How far a change of an object is followed.  Each value includes those before it. */
 typedef enum EtlReach
 {
-	ETL_REACH_CONTENTS, /* what holds values of its type */
-	ETL_REACH_JOINS,	/* also views whose text depends on all of its column names */
-	ETL_REACH_MENTIONS	/* also everything that names it */
+	ETL_REACH_CONTENTS, /* to whatever holds values of its type */
+	ETL_REACH_JOINS,	/* also to views whose text depends on all of its column names */
+	ETL_REACH_MENTIONS	/* also to everything that names it */
 } EtlReach;
 
 typedef void (*EtlRelationVisitor)(Oid relid, void *context);
@@ -26,7 +26,6 @@ typedef struct EtlDependents EtlDependents;
 
 extern EtlDependents *etl_dependents_begin(EtlRelationVisitor visit, void *context);
 
-/* Visits the relations that the object reaches, itself included, unless an earlier call did. */
 extern void etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach);
 
 #endif

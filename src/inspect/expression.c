@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+/* Returns an empty expression, to be appended to and then given to etl_text_end(). */
 EtlText
 etl_text_begin(EtlInspection *inspection)
 {
@@ -26,6 +27,7 @@ etl_text_begin(EtlInspection *inspection)
 	return text;
 }
 
+/* Appends the same words to the logical and the printed text. */
 void
 etl_text_add(EtlText *text, const char *words)
 {
@@ -33,8 +35,9 @@ etl_text_add(EtlText *text, const char *words)
 	appendStringInfoString(&text->printed, words);
 }
 
+/* Returns the N of the $N that stands for a field, and assigns the next one on first use. */
 static int
-placeholder(EtlText *text, EtlField *field)
+placeholder_number(EtlText *text, EtlField *field)
 {
 	ListCell *cell;
 
@@ -50,28 +53,34 @@ placeholder(EtlText *text, EtlField *field)
 	return list_length(text->fields);
 }
 
+/* Appends the placeholder for a column of the inspected relation. */
 void
 etl_text_add_column(EtlText *text, AttrNumber attnum)
 {
-	etl_text_add(text, psprintf("$%d", placeholder(text, etl_column(text->inspection, attnum))));
+	etl_text_add(text,
+				 psprintf("$%d", placeholder_number(text, etl_column(text->inspection, attnum))));
 }
 
+/* Returns a Param that prints as the field's placeholder and has the type of "original". */
 static Node *
 parameter_for(EtlText *text, EtlField *field, Node *original)
 {
 	Param *parameter = makeNode(Param);
 
 	parameter->paramkind = PARAM_EXTERN;
-	parameter->paramid = placeholder(text, field);
+	parameter->paramid = placeholder_number(text, field);
 	parameter->paramtype = exprType(original);
 	parameter->paramtypmod = exprTypmod(original);
 	parameter->paramcollid = exprCollation(original);
 	return (Node *) parameter;
 }
 
-/* A system column or the whole row is no field, so it prints as a quoted word. */
+/*
+ * Returns a constant that prints as the quoted name of a system column, or as '*' for the
+ * whole row.  Those are not fields, so they have no placeholder.
+ */
 static Node *
-stand_in_for(const Var *var)
+system_column_constant(const Var *var)
 {
 	const char *word =
 		var->varattno == 0 ? "*" : NameStr(SystemAttributeDefinition(var->varattno)->attname);
@@ -79,8 +88,9 @@ stand_in_for(const Var *var)
 	return (Node *) makeConst(UNKNOWNOID, -1, InvalidOid, -2, CStringGetDatum(word), false, false);
 }
 
+/* Turns (a AND b) AND c into one AND of three arguments, in place, and likewise for OR. */
 static Node *
-flatten(BoolExpr *expression)
+flatten_and_or(BoolExpr *expression)
 {
 	List *arguments = NIL;
 	ListCell *cell;
@@ -100,14 +110,16 @@ flatten(BoolExpr *expression)
 	return (Node *) expression;
 }
 
+/* Copies an array cast's per-element expression, with "element" as its input. */
 static Node *
-put_element(Node *node, void *element)
+substitute_element(Node *node, void *element)
 {
 	if (node != NULL && IsA(node, CaseTestExpr))
 		return element;
-	return expression_tree_mutator(node, put_element, element);
+	return expression_tree_mutator(node, substitute_element, element);
 }
 
+/* Turns ARRAY[a, b]::t[] into ARRAY[a::t, b::t]. Any other array cast is returned unchanged. */
 static Node *
 cast_elements(ArrayCoerceExpr *cast)
 {
@@ -117,22 +129,27 @@ cast_elements(ArrayCoerceExpr *cast)
 	if (!IsA(array, ArrayExpr) || array->multidims)
 		return (Node *) cast;
 	foreach(cell, array->elements)
-		lfirst(cell) = put_element((Node *) cast->elemexpr, lfirst(cell));
+		lfirst(cell) = substitute_element((Node *) cast->elemexpr, lfirst(cell));
 	array->array_typeid = cast->resulttype;
 	array->element_typeid = exprType((Node *) cast->elemexpr);
 	return (Node *) array;
 }
 
+/* Rewrites one node as parsing its printed text would.  Its children must be rewritten already. */
 static Node *
 as_restored(Node *node)
 {
 	if (IsA(node, BoolExpr))
-		return flatten((BoolExpr *) node);
+		return flatten_and_or((BoolExpr *) node);
 	if (IsA(node, ArrayCoerceExpr))
 		return cast_elements((ArrayCoerceExpr *) node);
 	return node;
 }
 
+/*
+ * Copies an expression with as_restored() applied throughout, and with parameters in place
+ * of columns and of a domain's VALUE.  "context" is the EtlText.
+ */
 static Node *
 normalize(Node *node, void *context)
 {
@@ -145,7 +162,7 @@ normalize(Node *node, void *context)
 		const Var *var = (Var *) node;
 
 		return var->varattno <= 0
-				   ? stand_in_for(var)
+				   ? system_column_constant(var)
 				   : parameter_for(text, etl_column(text->inspection, var->varattno), node);
 	}
 	if (IsA(node, CoerceToDomainValue))
@@ -154,6 +171,7 @@ normalize(Node *node, void *context)
 	return as_restored(expression_tree_mutator(node, normalize, context));
 }
 
+/* Copies a query tree with as_restored() applied throughout.  Columns stay as they are. */
 static Node *
 normalize_in_query(Node *node, void *context)
 {
@@ -164,12 +182,14 @@ normalize_in_query(Node *node, void *context)
 	return as_restored(expression_tree_mutator(node, normalize_in_query, context));
 }
 
+/* Returns a copy of the query that prints the same before and after a dump and restore. */
 Query *
 etl_query_as_restored(Query *query)
 {
 	return (Query *) normalize_in_query((Node *) query, NULL);
 }
 
+/* Appends an expression tree to both texts.  It can raise ERRCODE_ETL_BUSY. */
 void
 etl_text_add_node(EtlText *text, Node *node)
 {
@@ -181,7 +201,12 @@ etl_text_add_node(EtlText *text, Node *node)
 	etl_append_logical(&text->logical, text->inspection, node);
 }
 
-/* "definition" is the catalog row that holds the expression, if it has one of its own. */
+/*
+ * Returns the finished expression, and frees the buffers of "text".  "definition_id" stays
+ * the same for as long as the definition does, whatever is renamed.  "definition" is the
+ * catalog row that holds the expression, or NULL; it tells whether the expression is older
+ * than this transaction.
+ */
 EtlExpression
 etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition)
 {
@@ -198,7 +223,11 @@ etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition)
 	return expression;
 }
 
-/* 52 bits, which a JSON reader that has only doubles keeps exactly. */
+/*
+ * Returns a definition id for something that keeps its OID when it is replaced, such as a
+ * view's query.  It is 52 bits of the tree's hash, which a JSON reader that has only
+ * doubles keeps exactly.
+ */
 uint64
 etl_definition_id_of_tree(const char *tree)
 {

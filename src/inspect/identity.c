@@ -15,6 +15,11 @@
 #include "miscadmin.h"
 #include "model/map.h"
 
+/*
+ * Returns a hash of the cluster's system identifier and this database's OID.  It differs
+ * in a restored dump and in a copy made by CREATE DATABASE, but not on a standby or other
+ * physical copy.
+ */
 uint32
 etl_database_identity(void)
 {
@@ -23,18 +28,21 @@ etl_database_identity(void)
 	return hash_bytes((const unsigned char *) key, sizeof(key));
 }
 
+/* Returns the source scope of a relation's shapes: the database's identity and the OID. */
 uint64
 etl_scope_of_relation(Oid relid)
 {
 	return (uint64) etl_database_identity() << 32 | relid;
 }
 
+/* Returns the relation of a source scope, or InvalidOid if the scope is another database's. */
 Oid
 etl_relation_of_scope(uint64 scope)
 {
 	return scope >> 32 == etl_database_identity() ? (Oid) scope : InvalidOid;
 }
 
+/* Descends through arrays and ranges, and returns the field that describes their elements. */
 static EtlField *
 innermost_element(EtlField *field)
 {
@@ -43,6 +51,10 @@ innermost_element(EtlField *field)
 	return field;
 }
 
+/*
+ * Gives each member of "parent", to any depth, the ids of the attribute of "relid" that
+ * has its name under the snapshot "before".
+ */
 static void
 rebind_members(EtlField *parent, Oid relid, Snapshot before)
 {
@@ -74,6 +86,12 @@ rebind_members(EtlField *parent, Oid relid, Snapshot before)
 	}
 }
 
+/*
+ * Replaces the ids in "recorded", a shape from before a restore or a rebuild of the
+ * relation, with those that its fields had when this transaction began.  "live" is the
+ * relation's shape now.  The definition ids of expressions are cleared;
+ * etl_rebind_expressions() sets them.
+ */
 void
 etl_rebind_fields(EtlShape *recorded, const EtlShape *live, Snapshot before)
 {
@@ -96,14 +114,17 @@ etl_rebind_fields(EtlShape *recorded, const EtlShape *live, Snapshot before)
 	rebind_members(&recorded->root, etl_relation_of_scope(live->source_scope), before);
 }
 
+/* Gives "recorded" the id of "live", if both exist and this transaction did not write "live". */
 static void
-adopt_id(EtlExpression *recorded, const EtlExpression *live)
+copy_definition_id(EtlExpression *recorded, const EtlExpression *live)
 {
 	if (recorded != NULL && live != NULL && live->predates_transaction)
 		recorded->definition_id = live->definition_id;
 }
 
-/* A default goes by its attribute number, a constraint by its name, a domain's also by its field.
+/*
+ * Returns a key that matches a constraint between two shapes: its kind, its name and, for
+ * a domain's check, its field.
  */
 static const char *
 constraint_key(const EtlConstraint *constraint)
@@ -115,6 +136,12 @@ constraint_key(const EtlConstraint *constraint)
 					constraint->name ? constraint->name : "");
 }
 
+/*
+ * Gives the defaults, constraints and query of "recorded" the definition ids of their
+ * counterparts in "live" that are older than this transaction.  A difference in their text
+ * is then known to come from a rename.  Call it after etl_rebind_fields(), because
+ * defaults are matched by attribute number.
+ */
 void
 etl_rebind_expressions(EtlShape *recorded, const EtlShape *live)
 {
@@ -132,10 +159,11 @@ etl_rebind_expressions(EtlShape *recorded, const EtlShape *live)
 	{
 		EtlField *field = lfirst(cell);
 
-		adopt_id(field->expression, etl_map_get(definitions, psprintf("%u", field->source_id)));
+		copy_definition_id(field->expression,
+						   etl_map_get(definitions, psprintf("%u", field->source_id)));
 	}
 	foreach(cell, recorded->constraints)
-		adopt_id(&((EtlConstraint *) lfirst(cell))->body,
-				 etl_map_get(definitions, constraint_key(lfirst(cell))));
-	adopt_id(recorded->query, live->query);
+		copy_definition_id(&((EtlConstraint *) lfirst(cell))->body,
+						   etl_map_get(definitions, constraint_key(lfirst(cell))));
+	copy_definition_id(recorded->query, live->query);
 }

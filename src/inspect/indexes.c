@@ -1,4 +1,9 @@
-/* Indexes, the replica identity and the partition key, as constraints. */
+/*
+ * Indexes, the replica identity and the partition key, as constraints.
+ *
+ * The functions named print_* append only to the printed text, and so do not affect the
+ * fingerprint of a key or an exclusion constraint.
+ */
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
@@ -14,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+/* Returns an oidvector or int2vector column of a cached pg_index row. */
 static const void *
 index_vector(HeapTuple tuple, AttrNumber column)
 {
@@ -25,6 +31,7 @@ index_vector(HeapTuple tuple, AttrNumber column)
 	return DatumGetPointer(value);
 }
 
+/* Returns a pg_node_tree column of a cached row as nodes, or NULL if it is null. */
 static void *
 cached_tree(int cache, HeapTuple tuple, AttrNumber column)
 {
@@ -34,7 +41,10 @@ cached_tree(int cache, HeapTuple tuple, AttrNumber column)
 	return isnull ? NULL : stringToNode(TextDatumGetCString(value));
 }
 
-/* Attribute number 0 stands for the next of the key's expressions. */
+/*
+ * Appends one column of a key.  For attribute number 0, it appends the first of
+ * "expressions" instead, and removes that from the list.
+ */
 static void
 add_key_part(EtlText *text, AttrNumber attnum, List **expressions)
 {
@@ -49,6 +59,7 @@ add_key_part(EtlText *text, AttrNumber attnum, List **expressions)
 	*expressions = list_delete_first(*expressions);
 }
 
+/* Appends the name of an operator class, unless it is a default one. */
 static void
 print_operator_class(EtlText *text, Oid opclass)
 {
@@ -65,7 +76,10 @@ print_operator_class(EtlText *text, Oid opclass)
 	ReleaseSysCache(tuple);
 }
 
-/* Only a nondeterministic collation changes which values are equal. */
+/*
+ * Appends COLLATE if a key has a collation of its own.  It goes into the logical text only
+ * if it is nondeterministic, since no other changes which values are equal.
+ */
 static void
 add_collation(EtlText *text, AttrNumber attnum, Oid collation)
 {
@@ -83,8 +97,9 @@ add_collation(EtlText *text, AttrNumber attnum, Oid collation)
 		appendStringInfoString(&text->logical, name);
 }
 
+/* Appends DESC and NULLS FIRST or LAST, where they are not the default. */
 static void
-print_order(EtlText *text, int16 options)
+print_sort_options(EtlText *text, int16 options)
 {
 	bool descending = (options & INDOPTION_DESC) != 0;
 
@@ -119,7 +134,11 @@ print_access_method(EtlText *text, Oid index)
 	ReleaseSysCache(tuple);
 }
 
-/* "operators" are those of an exclusion constraint. */
+/*
+ * Appends the definition of the index whose pg_index row is "tuple", worded as a
+ * constraint of the given kind.  "operators" are those of an exclusion constraint, and
+ * otherwise NULL.
+ */
 void
 etl_text_add_index(EtlText *text, HeapTuple tuple, EtlConstraintKind kind, const Oid *operators)
 {
@@ -134,6 +153,8 @@ etl_text_add_index(EtlText *text, HeapTuple tuple, EtlConstraintKind kind, const
 	List *expressions = cached_tree(INDEXRELID, tuple, Anum_pg_index_indexprs);
 	Node *predicate = cached_tree(INDEXRELID, tuple, Anum_pg_index_indpred);
 
+	Assert((size_t) kind < lengthof(heads) && heads[kind] != NULL);
+	Assert((kind == ETL_EXCLUSION) == (operators != NULL));
 	etl_text_add(text, heads[kind]);
 	if (kind == ETL_INDEX || kind == ETL_EXCLUSION)
 		print_access_method(text, index->indexrelid);
@@ -145,7 +166,7 @@ etl_text_add_index(EtlText *text, HeapTuple tuple, EtlConstraintKind kind, const
 		add_key_part(text, index->indkey.values[i], &expressions);
 		add_collation(text, index->indkey.values[i], collations->values[i]);
 		print_operator_class(text, classes->values[i]);
-		print_order(text, options->values[i]);
+		print_sort_options(text, options->values[i]);
 		if (operators != NULL)
 			etl_text_add(text, psprintf(" WITH %s", get_opname(operators[i])));
 	}
@@ -158,6 +179,7 @@ etl_text_add_index(EtlText *text, HeapTuple tuple, EtlConstraintKind kind, const
 	}
 }
 
+/* Adds an index that supports no constraint to the shape.  A unique one counts as UNIQUE. */
 static void
 add_plain_index(EtlInspection *inspection, HeapTuple tuple)
 {
@@ -171,7 +193,7 @@ add_plain_index(EtlInspection *inspection, HeapTuple tuple)
 		elog(ERROR, "cache lookup failed for index %u", index->indexrelid);
 	etl_text_add_index(&text, tuple, kind, NULL);
 
-	/* Only its row in pg_class shows that it has just taken the name of another. */
+	/* Pass the pg_class row: only that shows that this transaction renamed the index. */
 	body = etl_text_end(&text, index->indexrelid, named);
 	ReleaseSysCache(named);
 	if (kind == ETL_INDEX)
@@ -179,7 +201,10 @@ add_plain_index(EtlInspection *inspection, HeapTuple tuple)
 	etl_shape_add_constraint(inspection->shape, kind, get_rel_name(index->indexrelid), body);
 }
 
-/* With no index, which is what dropping it leaves, USING INDEX acts as NOTHING. */
+/*
+ * Adds a replica identity other than DEFAULT to the shape.  "index" is NULL for FULL and
+ * NOTHING, and for USING INDEX after the index was dropped, which acts as NOTHING.
+ */
 static void
 add_replica_identity(EtlInspection *inspection, Form_pg_index index)
 {
@@ -203,7 +228,9 @@ add_replica_identity(EtlInspection *inspection, Form_pg_index index)
 							 etl_text_end(&text, 0, NULL));
 }
 
-/* pg_repack builds a copy of an index under the name "index_<OID>", swaps the files and drops it.
+/*
+ * Returns true for a temporary index of pg_repack, which builds a copy of an index under
+ * the name "index_<OID>", swaps the files and drops the copy.
  */
 static bool
 is_repack_copy(Form_pg_index index)
@@ -228,13 +255,17 @@ is_repack_copy(Form_pg_index index)
 	return is_copy;
 }
 
+/*
+ * Adds the relation's valid indexes and its replica identity to the shape.  It skips the
+ * indexes whose OIDs are in "of_constraints", which are there already as constraints.
+ */
 void
 etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints)
 {
 	const EtlRelation *relation = inspection->relation;
 	EtlScan scan =
 		etl_scan(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, relation->relid);
-	bool identity_due =
+	bool identity_pending =
 		relation->replica_identity != REPLICA_IDENTITY_DEFAULT &&
 		(relation->kind == RELKIND_RELATION || relation->kind == RELKIND_PARTITIONED_TABLE);
 	Form_pg_index index;
@@ -245,17 +276,18 @@ etl_inspect_indexes(EtlInspection *inspection, const List *of_constraints)
 			continue;
 		if (!list_member_oid(of_constraints, index->indexrelid) && !is_repack_copy(index))
 			add_plain_index(inspection, scan.tuple);
-		if (identity_due && index->indisreplident &&
+		if (identity_pending && index->indisreplident &&
 			relation->replica_identity == REPLICA_IDENTITY_INDEX)
 		{
 			add_replica_identity(inspection, index);
-			identity_due = false;
+			identity_pending = false;
 		}
 	}
-	if (identity_due)
+	if (identity_pending)
 		add_replica_identity(inspection, NULL);
 }
 
+/* Adds the partition key of the inspected table, which must be partitioned, to the shape. */
 void
 etl_inspect_partition_key(EtlInspection *inspection)
 {

@@ -1,9 +1,10 @@
 /*
- * What an expression means, as text for the fingerprint: "head(arguments)" at
- * each node.  It leaves out the names of types and sequences, and the casts
- * that only follow from a column's type, so that widening a column does not
- * also change its checks.  It does not tell implicit casts from explicit ones,
- * because a restore turns the former into the latter.
+ * The logical text of an expression: what it means, for the fingerprint.
+ *
+ * Each node is written as "operation(arguments)".  The text leaves out the names of users'
+ * types and of sequences, and the casts that only follow from a column's type, so that
+ * widening a column does not also change its checks.  It does not tell implicit casts from
+ * explicit ones, because a restore turns the former into the latter.
  */
 #include "postgres.h"
 
@@ -28,7 +29,7 @@ typedef struct Printer
 
 static bool print_node(Node *node, void *context);
 
-/* The value that a cast converts; NULL if the node is no cast. */
+/* Returns the value that a cast converts, or NULL if the node is not a cast. */
 static Node *
 cast_input(Node *node)
 {
@@ -64,7 +65,10 @@ is_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
-/* The casts that the server adds when it meets a wider column, and that change no value. */
+/*
+ * Returns true for the widening casts that change no value: an integer to a wider one or
+ * to numeric, and character to text or varchar.
+ */
 static bool
 keeps_value(Oid from, Oid to)
 {
@@ -83,9 +87,12 @@ value_text(const Const *constant)
 	return OidOutputFunctionCall(output, constant->constvalue);
 }
 
-/* Read off the value, because running the cast could raise an error. */
+/*
+ * Returns true if the cast would round a number or truncate a string.  It looks at the
+ * constant and does not run the cast, which could raise an error.
+ */
 static bool
-rounds_or_cuts(const Node *cast, const Const *constant)
+cast_changes_constant(const Node *cast, const Const *constant)
 {
 	Oid to = exprType(cast);
 	int32 typmod = exprTypmod(cast);
@@ -102,6 +109,7 @@ rounds_or_cuts(const Node *cast, const Const *constant)
 							Int32GetDatum(is_integer(to) ? 0 : etl_numeric_scale(typmod)))));
 }
 
+/* Returns true if a cast can change the expression's result, and so belongs in the text. */
 static bool
 cast_matters(const Printer *printer, Node *cast, Node *input)
 {
@@ -114,13 +122,14 @@ cast_matters(const Printer *printer, Node *cast, Node *input)
 	while (cast_input(core) != NULL)
 		core = cast_input(core);
 	if (IsA(core, Const))
-		return rounds_or_cuts(cast, (Const *) core);
+		return cast_changes_constant(cast, (Const *) core);
 	if (exprTypmod(cast) >= 0)
 		return true;
 	return !keeps_value(getBaseType(from), to) &&
 		   !(printer->in_comparison && can_coerce_type(1, &from, &to, COERCION_IMPLICIT));
 }
 
+/* Returns a constant as a quoted literal without its type, or as the word NULL. */
 static const char *
 constant_text(const Printer *printer, const Const *constant)
 {
@@ -138,18 +147,24 @@ constant_text(const Printer *printer, const Const *constant)
 	return etl_literal(value_text(constant));
 }
 
-/* Without the casts of its operands, only this tells 1 / 2 from 1::numeric / 2. */
+/*
+ * Returns the operator's name, but "quotient" for integer division.  With the casts of the
+ * operands left out, nothing else tells 1 / 2 from 1::numeric / 2.
+ */
 static const char *
-operator_word(const OpExpr *call)
+operator_name(const OpExpr *call)
 {
 	const char *name = get_opname(call->opno);
 
 	return is_integer(call->opresulttype) && etl_same_text(name, "/") ? "quotient" : name;
 }
 
-/* NULL for a node whose meaning lies in more than a word and its arguments. */
+/*
+ * Returns the name to write before a node's arguments.  Returns NULL for a kind of node
+ * that a name and arguments do not describe fully, which the server then prints.
+ */
 static const char *
-head_of(const Printer *printer, Node *node)
+operation_name(const Printer *printer, Node *node)
 {
 	static const char *const boolean_words[] = {
 		[AND_EXPR] = "and", [OR_EXPR] = "or", [NOT_EXPR] = "not"};
@@ -161,7 +176,7 @@ head_of(const Printer *printer, Node *node)
 									get_func_namespace(((FuncExpr *) node)->funcid),
 									get_func_name(((FuncExpr *) node)->funcid));
 		case T_OpExpr:
-			return operator_word((OpExpr *) node);
+			return operator_name((OpExpr *) node);
 		case T_ScalarArrayOpExpr:
 			return psprintf("%s %s", get_opname(((ScalarArrayOpExpr *) node)->opno),
 							((ScalarArrayOpExpr *) node)->useOr ? "any" : "all");
@@ -196,6 +211,7 @@ head_of(const Printer *printer, Node *node)
 	}
 }
 
+/* Appends "as TYPE(input)", or only the input if the cast does not matter. */
 static void
 print_cast(Printer *printer, Node *cast, Node *input)
 {
@@ -214,6 +230,7 @@ print_cast(Printer *printer, Node *cast, Node *input)
 	appendStringInfoChar(printer->out, ')');
 }
 
+/* Appends "head(arguments)".  The sequence of nextval() is left out. */
 static void
 print_call(Printer *printer, Node *node, const char *head)
 {
@@ -227,6 +244,7 @@ print_call(Printer *printer, Node *node, const char *head)
 	appendStringInfoChar(printer->out, ')');
 }
 
+/* Appends any node, after a comma if it follows another.  It is a tree walker that never stops. */
 static bool
 print_node(Node *node, void *context)
 {
@@ -246,7 +264,7 @@ print_node(Node *node, void *context)
 		appendStringInfoString(out, constant_text(printer, (Const *) node));
 	else if (cast_input(node) != NULL)
 		print_cast(printer, node, cast_input(node));
-	else if ((head = head_of(printer, node)) != NULL)
+	else if ((head = operation_name(printer, node)) != NULL)
 		print_call(printer, node, head);
 	else
 		appendStringInfoString(out,
@@ -255,7 +273,11 @@ print_node(Node *node, void *context)
 	return false;
 }
 
-/* The cast to the column's own type is never printed, so it stays implicit through a restore. */
+/*
+ * Appends the logical text of an expression whose columns are already parameters.  An
+ * implicit cast at the top, to the column's own type, is left out: a dump never prints it,
+ * so it stays implicit through a restore.
+ */
 void
 etl_append_logical(StringInfo out, const EtlInspection *inspection, Node *node)
 {

@@ -1,6 +1,6 @@
 /*
- * Makes the server's printing routines give the same text in every session,
- * and keeps them from waiting for a lock.
+ * Makes the server's printing routines give the same text in every session, and keeps them
+ * from waiting for a lock.  It also decides which names are printed with their schema.
  */
 #include "postgres.h"
 
@@ -33,14 +33,24 @@ static const struct
 	{"quote_all_identifiers", "off"},
 };
 
-/* Scans and cache references must not span this call or its end.  An abort undoes it. */
+/*
+ * Switches to a new resource owner, which collects the locks that printing takes.  No scan
+ * or cache reference may span this call or etl_printing_end().  After an error, the abort
+ * cleans up.
+ */
 void
 etl_printing_begin(EtlInspection *inspection)
 {
+	Assert(inspection->outer_owner == NULL && inspection->guc_level == 0);
 	inspection->outer_owner = CurrentResourceOwner;
 	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "etlantic inspection");
 }
 
+/*
+ * Sets search_path, DateStyle and the like to fixed values, so that values print and read
+ * alike in every session.  The caller must have opened a GUC nest level, whose end undoes
+ * this.
+ */
 void
 etl_pin_printing_settings(void)
 {
@@ -54,6 +64,7 @@ etl_pin_printing_settings(void)
 	}
 }
 
+/* Pins the settings for the rest of the inspection, unless that is done already. */
 static void
 pin_settings(EtlInspection *inspection)
 {
@@ -63,12 +74,16 @@ pin_settings(EtlInspection *inspection)
 	etl_pin_printing_settings();
 }
 
-/* Releases the locks, or a transaction that touches many views would run out of them. */
+/*
+ * Restores the settings and the resource owner.  It releases the locks that printing took,
+ * or a transaction that touches many views would run out of them.
+ */
 void
 etl_printing_end(EtlInspection *inspection)
 {
 	ResourceOwner owner = CurrentResourceOwner;
 
+	Assert(ResourceOwnerGetParent(owner) == inspection->outer_owner);
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
 	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
@@ -78,11 +93,13 @@ etl_printing_end(EtlInspection *inspection)
 		AtEOXact_GUC(true, inspection->guc_level);
 }
 
+/* Returns true if this backend holds a lock on the relation in mode "weakest" or a stronger one. */
 bool
 etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest)
 {
 	LOCKTAG tag;
 
+	Assert(weakest >= AccessShareLock && weakest <= AccessExclusiveLock);
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
 	for (LOCKMODE mode = weakest; mode <= AccessExclusiveLock; mode++)
 	{
@@ -92,8 +109,13 @@ etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest)
 	return false;
 }
 
+/*
+ * Locks a relation for reading, or raises ERRCODE_ETL_BUSY if that would wait.  Any lock
+ * that we hold already is enough: it puts our later request ahead of the queue, whereas a
+ * conditional request would fail behind those who wait.
+ */
 static void
-lock_relation(const EtlInspection *inspection, Oid relid)
+lock_relation_nowait(Oid relid)
 {
 	if (!etl_relation_is_locked_by_me(relid, AccessShareLock) &&
 		!ConditionalLockRelationOid(relid, AccessShareLock))
@@ -101,9 +123,9 @@ lock_relation(const EtlInspection *inspection, Oid relid)
 				errmsg("another transaction has locked \"%s\"", get_rel_name(relid)));
 }
 
-/* The type cache opens a row type's relation to load it. */
+/* Locks the relations of the composite types in a type, which the type cache opens to load it. */
 static void
-lock_type(const EtlInspection *inspection, Oid type)
+lock_type(Oid type)
 {
 	Oid relid = type >= FirstNormalObjectId ? etl_members_relation(type) : InvalidOid;
 	Form_pg_attribute attribute;
@@ -112,12 +134,13 @@ lock_type(const EtlInspection *inspection, Oid type)
 	if (!OidIsValid(relid))
 		return;
 	check_stack_depth();
-	lock_relation(inspection, relid);
+	lock_relation_nowait(relid);
 	scan = etl_scan_attributes(relid, NULL);
 	while ((attribute = etl_scan_next(&scan)) != NULL)
-		lock_type(inspection, attribute->atttypid);
+		lock_type(attribute->atttypid);
 }
 
+/* Locks, without waiting, each relation that printing the tree will open. */
 static bool
 lock_walker(Node *node, void *context)
 {
@@ -129,7 +152,7 @@ lock_walker(Node *node, void *context)
 			return query_tree_walker((Query *) node, lock_walker, context, QTW_EXAMINE_RTES_BEFORE);
 		case T_RangeTblEntry:
 			if (((RangeTblEntry *) node)->rtekind == RTE_RELATION)
-				lock_relation(context, ((RangeTblEntry *) node)->relid);
+				lock_relation_nowait(((RangeTblEntry *) node)->relid);
 			return false;
 		case T_Var:
 		case T_Const:
@@ -140,7 +163,7 @@ lock_walker(Node *node, void *context)
 		case T_CoerceViaIO:
 		case T_ConvertRowtypeExpr:
 		case T_CoerceToDomainValue:
-			lock_type(context, exprType(node));
+			lock_type(exprType(node));
 			break;
 		default:
 			break;
@@ -148,14 +171,20 @@ lock_walker(Node *node, void *context)
 	return expression_tree_walker(node, lock_walker, context);
 }
 
+/*
+ * Must be called before the server prints "node".  It pins the settings.  Unless the
+ * inspection may wait, it also takes the locks that printing needs, and raises
+ * ERRCODE_ETL_BUSY if one is not free.
+ */
 void
 etl_prepare_to_print(EtlInspection *inspection, Node *node)
 {
 	pin_settings(inspection);
 	if (!inspection->may_wait)
-		lock_walker(node, inspection);
+		lock_walker(node, NULL);
 }
 
+/* Returns the name, quoted where necessary, and qualified unless "schema" is NULL. */
 static const char *
 name_in_schema(const char *schema, const char *name)
 {
@@ -168,34 +197,48 @@ name_in_schema(const char *schema, const char *name)
 	return out.data;
 }
 
+/* Returns a schema's name, or NULL for pg_catalog and the inspected relation's own schema. */
 static const char *
-foreign_schema(const EtlInspection *inspection, Oid namespace)
+printed_schema(const EtlInspection *inspection, Oid namespace)
 {
 	if (namespace == PG_CATALOG_NAMESPACE || namespace == inspection->relation->namespace)
 		return NULL;
 	return get_namespace_name_or_temp(namespace);
 }
 
+/*
+ * Returns an object's name for the printed text.  It is qualified unless the object is in
+ * pg_catalog or in the inspected relation's own schema.
+ */
 const char *
 etl_printed_name(const EtlInspection *inspection, Oid namespace, const char *name)
 {
-	return name_in_schema(foreign_schema(inspection, namespace), name);
+	return name_in_schema(printed_schema(inspection, namespace), name);
 }
 
+/* Is like printed_schema(), but also returns NULL for "public". */
 static const char *
-unshared_schema(const EtlInspection *inspection, Oid namespace)
+logical_schema(const EtlInspection *inspection, Oid namespace)
 {
-	const char *schema = foreign_schema(inspection, namespace);
+	const char *schema = printed_schema(inspection, namespace);
 
 	return etl_same_text(schema, "public") ? NULL : schema;
 }
 
+/*
+ * Returns an object's name for the logical text.  It is like etl_printed_name(), but also
+ * leaves out "public", which the schemas of all tenants share.
+ */
 const char *
 etl_logical_name(const EtlInspection *inspection, Oid namespace, const char *name)
 {
-	return name_in_schema(unshared_schema(inspection, namespace), name);
+	return name_in_schema(logical_schema(inspection, namespace), name);
 }
 
+/*
+ * Returns a collation's name: qualified where etl_logical_name() would be, and otherwise
+ * bare and unquoted, as outside sources give it.
+ */
 const char *
 etl_collation_name(const EtlInspection *inspection, Oid collation)
 {
@@ -207,7 +250,7 @@ etl_collation_name(const EtlInspection *inspection, Oid collation)
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for collation %u", collation);
 	row = (Form_pg_collation) GETSTRUCT(tuple);
-	schema = unshared_schema(inspection, row->collnamespace);
+	schema = logical_schema(inspection, row->collnamespace);
 	name = schema != NULL ? etl_subject_name(schema, NameStr(row->collname))
 						  : pstrdup(NameStr(row->collname));
 	ReleaseSysCache(tuple);
@@ -221,9 +264,9 @@ starts_with(const char *text, const char *prefix)
 }
 
 /*
- * Takes the subject's schema off the names in an expression, so that tenants'
- * copies read alike.  Putting it on the search path would not do: the path
- * leaves out schemas that the current role cannot use.
+ * Returns "sql" without the inspected relation's schema before its names, so that tenants'
+ * copies read alike.  Putting the schema on the search path would not do: the path leaves
+ * out schemas that the current role cannot use.
  */
 const char *
 etl_without_own_schema(const EtlInspection *inspection, const char *sql)

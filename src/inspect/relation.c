@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+/* Returns a schema's name under the snapshot, or now if that is NULL; NULL if there is none. */
 static const char *
 schema_name(Oid namespace, Snapshot snapshot)
 {
@@ -29,6 +30,7 @@ schema_name(Oid namespace, Snapshot snapshot)
 	return name;
 }
 
+/* Returns the EtlRelation for a pg_class row, or NULL if its schema is gone. */
 static EtlRelation *
 describe_row(Form_pg_class row, Snapshot snapshot)
 {
@@ -50,6 +52,10 @@ describe_row(Form_pg_class row, Snapshot snapshot)
 	return relation;
 }
 
+/*
+ * Returns what pg_class says about a relation, or NULL if there is no such relation.  A
+ * NULL snapshot reads the catalogs as they are now.  It takes no lock.
+ */
 EtlRelation *
 etl_relation_describe(Oid relid, Snapshot snapshot)
 {
@@ -76,6 +82,10 @@ etl_relation_describe(Oid relid, Snapshot snapshot)
 	return relation;
 }
 
+/*
+ * Returns the relation that has a canonical subject name now.  Returns InvalidOid if there
+ * is none, or if the subject is a URI.  It takes no lock and checks no privilege.
+ */
 Oid
 etl_relation_by_subject(const char *subject)
 {
@@ -89,6 +99,7 @@ etl_relation_by_subject(const char *subject)
 	return OidIsValid(namespace) ? get_relname_relid(llast(parts), namespace) : InvalidOid;
 }
 
+/* Returns true for the relkind of a table, view, materialized view or foreign table. */
 bool
 etl_relation_kind_has_shape(char kind)
 {
@@ -96,12 +107,17 @@ etl_relation_kind_has_shape(char kind)
 		   kind == RELKIND_MATVIEW || kind == RELKIND_FOREIGN_TABLE;
 }
 
+/* Describes the relation that has a canonical subject name now, or returns NULL. */
 EtlRelation *
 etl_relation_named(const char *subject)
 {
 	return etl_relation_describe(etl_relation_by_subject(subject), NULL);
 }
 
+/*
+ * Returns true if the relation has a shape and belongs to a user: it is not temporary, not
+ * in a system schema and not a member of an extension.
+ */
 bool
 etl_relation_is_users(const EtlRelation *relation)
 {
@@ -111,6 +127,7 @@ etl_relation_is_users(const EtlRelation *relation)
 		   !OidIsValid(getExtensionOfObject(RelationRelationId, relation->relid));
 }
 
+/* Sets each column's default or generation expression from pg_attrdef. */
 static void
 inspect_defaults(EtlInspection *inspection)
 {
@@ -135,6 +152,7 @@ inspect_defaults(EtlInspection *inspection)
 	}
 }
 
+/* Sets the comments of the relation and of its columns. */
 static void
 inspect_comments(EtlInspection *inspection)
 {
@@ -154,7 +172,11 @@ inspect_comments(EtlInspection *inspection)
 	}
 }
 
-/* What depends on the kind of relation.  A plain table has no details, which keeps it small. */
+/*
+ * Adds what depends on the kind of relation: a partition key or a query, details, and
+ * which facets it cannot state.  A plain table gets no details, which keeps its shape
+ * small.
+ */
 static void
 inspect_kind(EtlInspection *inspection)
 {
@@ -192,13 +214,17 @@ inspect_kind(EtlInspection *inspection)
 	}
 }
 
+/* Returns the position of the first field that a constraint uses, or -1 if it uses none. */
 static int
 first_field_index(const EtlConstraint *constraint)
 {
 	return constraint->body.fields ? ((EtlField *) linitial(constraint->body.fields))->index : -1;
 }
 
-/* The catalogs give some of them in the order of their OIDs, which a restore changes. */
+/*
+ * Sorts constraints by their content.  The catalogs give some of them in the order of
+ * their OIDs, which a restore changes.
+ */
 static int
 compare_constraints(const ListCell *left, const ListCell *right)
 {
@@ -215,6 +241,13 @@ compare_constraints(const ListCell *left, const ListCell *right)
 	return order != 0 ? order : a->of_type - b->of_type;
 }
 
+/*
+ * Reads a relation's whole shape from the catalogs.
+ *
+ * Printing a view's query, or an expression on a row type, briefly locks the relations
+ * that it mentions.  Unless "may_wait" is set, a lock that is not free raises
+ * ERRCODE_ETL_BUSY.
+ */
 EtlShape *
 etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 {
@@ -234,6 +267,10 @@ etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 	return inspection.shape;
 }
 
+/*
+ * Returns a shape with only a relation's fields and what their types imply.  It does not
+ * print a view's query, so the view's tables may be locked by others.
+ */
 EtlShape *
 etl_inspect_fields(const EtlRelation *relation)
 {
@@ -245,6 +282,7 @@ etl_inspect_fields(const EtlRelation *relation)
 	return inspection.shape;
 }
 
+/* Returns an observation of the relation with that shape, and the catalog as its provenance. */
 EtlObservation *
 etl_observe_relation(const EtlRelation *relation, EtlShape *shape)
 {
@@ -255,6 +293,10 @@ etl_observe_relation(const EtlRelation *relation, EtlShape *shape)
 	return etl_observe(relation->subject, shape, &provenance);
 }
 
+/*
+ * Locks a relation for reading until the transaction ends, and describes it.  It raises an
+ * error if the relation is gone or is of a kind that has no shape.
+ */
 EtlRelation *
 etl_relation_open(Oid relid)
 {

@@ -1,16 +1,22 @@
-/* Index scans of the system catalogs by OID keys. */
+/* Low-level reads of the system catalogs: scans by OID keys, and what they can see. */
 #include "postgres.h"
 
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/pg_type.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+/*
+ * Begins a scan of the rows that match up to two keys.  With an invalid "index" it reads
+ * the whole catalog.  With a NULL snapshot it reads the catalog as it is now.
+ */
 EtlScan
 etl_scan_begin(Oid catalog, Oid index, Snapshot snapshot, EtlOidKey first, EtlOidKey second)
 {
@@ -19,6 +25,7 @@ etl_scan_begin(Oid catalog, Oid index, Snapshot snapshot, EtlOidKey first, EtlOi
 	EtlScan scan = {.catalog = table_open(catalog, AccessShareLock)};
 	int nkeys = 0;
 
+	Assert(first.column != 0 || second.column == 0);
 	for (; nkeys < (int) lengthof(given) && given[nkeys].column != 0; nkeys++)
 		ScanKeyInit(&keys[nkeys], given[nkeys].column, BTEqualStrategyNumber, F_OIDEQ,
 					ObjectIdGetDatum(given[nkeys].value));
@@ -26,6 +33,10 @@ etl_scan_begin(Oid catalog, Oid index, Snapshot snapshot, EtlOidKey first, EtlOi
 	return scan;
 }
 
+/*
+ * Begins a scan of a relation's pg_attribute rows, by attribute number.  It includes
+ * dropped columns, but no system columns.
+ */
 EtlScan
 etl_scan_attributes(Oid relid, Snapshot snapshot)
 {
@@ -41,6 +52,7 @@ etl_scan_attributes(Oid relid, Snapshot snapshot)
 	return scan;
 }
 
+/* Returns the fixed part of the next row.  After the last, it ends the scan and returns NULL. */
 void *
 etl_scan_next(EtlScan *scan)
 {
@@ -52,6 +64,7 @@ etl_scan_next(EtlScan *scan)
 	return NULL;
 }
 
+/* Ends a scan for which etl_scan_next() has not yet returned NULL. */
 void
 etl_scan_end(EtlScan *scan)
 {
@@ -59,15 +72,19 @@ etl_scan_end(EtlScan *scan)
 	table_close(scan->catalog, AccessShareLock);
 }
 
+/* Returns a column of the current row, or (Datum) 0 if it is null. */
 Datum
 etl_scan_datum(const EtlScan *scan, AttrNumber column)
 {
 	bool isnull;
-	Datum value = heap_getattr(scan->tuple, column, RelationGetDescr(scan->catalog), &isnull);
+	Datum value;
 
+	Assert(HeapTupleIsValid(scan->tuple));
+	value = heap_getattr(scan->tuple, column, RelationGetDescr(scan->catalog), &isnull);
 	return isnull ? (Datum) 0 : value;
 }
 
+/* Returns a copy of a text column of the current row, or NULL if it is null. */
 char *
 etl_scan_text(const EtlScan *scan, AttrNumber column)
 {
@@ -76,17 +93,54 @@ etl_scan_text(const EtlScan *scan, AttrNumber column)
 	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
 }
 
-/* A snapshot taken before our first command sees none of our inserts and all that we deleted. */
+/*
+ * Looks through domains, arrays and ranges for a composite type, and returns the relation
+ * that holds its attributes.  Returns InvalidOid if there is none.
+ */
+Oid
+etl_members_relation(Oid type)
+{
+	while (OidIsValid(type))
+	{
+		switch (get_typtype(type))
+		{
+			case TYPTYPE_COMPOSITE:
+				return get_typ_typrelid(type);
+			case TYPTYPE_DOMAIN:
+				type = getBaseType(type);
+				break;
+			case TYPTYPE_RANGE:
+				type = get_range_subtype(type);
+				break;
+			case TYPTYPE_MULTIRANGE:
+				type = get_multirange_range(type);
+				break;
+			default:
+				type = get_element_type(type);
+		}
+	}
+	return InvalidOid;
+}
+
+/*
+ * Returns a snapshot of what other connections can see: everything that has committed, and
+ * nothing of this transaction.  The caller must unregister it.
+ */
 Snapshot
 etl_snapshot_before_transaction(void)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 
+	/* The first command sees none of our inserts, and all that we deleted. */
 	snapshot->curcid = FirstCommandId;
 	return snapshot;
 }
 
-/* An id can only be placed by its distance from the next one. */
+/*
+ * Widens a row's xmin to 64 bits, so that rows can be sorted by the transaction that wrote
+ * them.  It takes the id to be the latest one with those low bits.  Returns 0 for a frozen
+ * or bootstrap id.
+ */
 uint64
 etl_write_order(TransactionId xmin)
 {

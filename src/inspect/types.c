@@ -18,6 +18,7 @@
 /* The longest is "timestamp(2147483647) without time zone". */
 #define MAX_BUILTIN_NAME 64
 
+/* What the typmod of a built-in type means. */
 typedef enum Modifier
 {
 	NO_MODIFIER,
@@ -80,21 +81,17 @@ find_builtin(Oid type)
 	return NULL;
 }
 
-/* " day to second(3)", "(3)" or " year". */
+/* Returns an interval's typmod as SQL, such as " day to second(3)", "(3)" or " year". */
 static char *
 interval_modifier(int32 typmod)
 {
 	return DatumGetCString(DirectFunctionCall1(intervaltypmodout, Int32GetDatum(typmod)));
 }
 
-/* An 11-bit signed number. */
-int32
-etl_numeric_scale(int32 typmod)
-{
-	return (((typmod - VARHDRSZ) & 0x7FF) ^ 1024) - 1024;
-}
-
-/* Sets the type, and writes the typmod as SQL does.  Returns the end of that. */
+/*
+ * Stores what a typmod says in "type", and writes it to "out" as SQL.  Returns the end of
+ * the text that it wrote.
+ */
 static char *
 apply_modifier(EtlType *type, Modifier modifier, int32 typmod, char *out)
 {
@@ -124,7 +121,10 @@ apply_modifier(EtlType *type, Modifier modifier, int32 typmod, char *out)
 	return stpcpy(out, ")");
 }
 
-/* Spelled here and not by format_type(), whose text depends on the session's settings. */
+/*
+ * Sets a field's type and physical type from builtin_types.  The name is put together here
+ * because the text of format_type() depends on the session's settings.
+ */
 static void
 inspect_builtin(EtlField *field, const BuiltinType *builtin, int32 typmod)
 {
@@ -146,6 +146,7 @@ inspect_builtin(EtlField *field, const BuiltinType *builtin, int32 typmod)
 			end = apply_modifier(&field->type, builtin->modifier, typmod, end);
 		if (builtin->suffix != NULL)
 			stpcpy(end, builtin->suffix);
+		Assert(strlen(field->physical_type) < MAX_BUILTIN_NAME);
 	}
 }
 
@@ -158,6 +159,7 @@ compare_labels(const ListCell *a, const ListCell *b)
 	return (first > second) - (first < second);
 }
 
+/* Returns the labels of an enum type in their sort order. */
 static List *
 enum_labels(Oid type)
 {
@@ -174,6 +176,7 @@ enum_labels(Oid type)
 	return labels;
 }
 
+/* Makes "field" an array or range, as "kind" says, and returns its new element of type "type". */
 static EtlField *
 inspect_element(EtlInspection *inspection, EtlField *field, EtlTypeKind kind, Oid type,
 				int32 typmod, Oid collation)
@@ -192,7 +195,10 @@ inspect_range(EtlInspection *inspection, EtlField *field, EtlTypeKind kind, Oid 
 					get_range_collation(range));
 }
 
-/* A domain is its base type, plus what it adds. */
+/*
+ * Describes a field by its domain's base type, and adds the domain's NOT NULL, checks and
+ * default.
+ */
 static void
 inspect_domain(EtlInspection *inspection, EtlField *field, HeapTuple tuple, Oid collation)
 {
@@ -216,6 +222,7 @@ inspect_domain(EtlInspection *inspection, EtlField *field, HeapTuple tuple, Oid 
 	}
 }
 
+/* Returns a typmod as the type's own function prints it, or "" if there is none. */
 static const char *
 typmod_text(Form_pg_type type, int32 typmod)
 {
@@ -226,6 +233,10 @@ typmod_text(Form_pg_type type, int32 typmod)
 	return DatumGetCString(OidFunctionCall1(type->typmodout, Int32GetDatum(typmod)));
 }
 
+/*
+ * Describes a field whose type is not in builtin_types, from its pg_type row.  A type that
+ * is no domain, enum, composite, range or array is opaque: only its name is known.
+ */
 static void
 inspect_catalog_type(EtlInspection *inspection, EtlField *field, HeapTuple tuple, int32 typmod,
 					 Oid collation)
@@ -268,6 +279,7 @@ inspect_catalog_type(EtlInspection *inspection, EtlField *field, HeapTuple tuple
 	field->physical_type = name;
 }
 
+/* Sets a field's type, physical type and collation, and adds the fields nested in it. */
 static void
 inspect_type(EtlInspection *inspection, EtlField *field, Oid type, int32 typmod, Oid collation)
 {
@@ -292,6 +304,7 @@ inspect_type(EtlInspection *inspection, EtlField *field, Oid type, int32 typmod,
 	}
 }
 
+/* Sets the nullability and generation of a top-level field, and lists it by attribute number. */
 static void
 inspect_column_rules(EtlInspection *inspection, EtlField *field, Form_pg_attribute attribute)
 {
@@ -312,12 +325,17 @@ inspect_column_rules(EtlInspection *inspection, EtlField *field, Form_pg_attribu
 								? ETL_GENERATED_STORED
 								: ETL_GENERATED_VIRTUAL;
 
+	Assert(list_length(inspection->columns) < attribute->attnum);
 	while (list_length(inspection->columns) < attribute->attnum - 1)
 		inspection->columns = lappend(inspection->columns, NULL);
 	inspection->columns = lappend(inspection->columns, field);
 }
 
-/* The attributes of the inspected relation if "parent" is the root; else of a row type. */
+/*
+ * Adds a field under "parent" for each attribute of "relid".  That is the inspected
+ * relation if "parent" is the shape's root, and otherwise the relation of a composite
+ * type.
+ */
 void
 etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 {
@@ -342,29 +360,4 @@ etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 			inspect_column_rules(inspection, field, attribute);
 	}
 	inspection->in_altered_attribute = parent_altered;
-}
-
-Oid
-etl_members_relation(Oid type)
-{
-	while (OidIsValid(type))
-	{
-		switch (get_typtype(type))
-		{
-			case TYPTYPE_COMPOSITE:
-				return get_typ_typrelid(type);
-			case TYPTYPE_DOMAIN:
-				type = getBaseType(type);
-				break;
-			case TYPTYPE_RANGE:
-				type = get_range_subtype(type);
-				break;
-			case TYPTYPE_MULTIRANGE:
-				type = get_multirange_range(type);
-				break;
-			default:
-				type = get_element_type(type);
-		}
-	}
-	return InvalidOid;
 }

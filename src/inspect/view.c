@@ -15,8 +15,9 @@
 
 static void name_outputs(Query *query, const List *columns);
 
+/* Applies name_outputs() to each SELECT of a UNION, INTERSECT or EXCEPT. */
 static void
-name_arms(Node *operation, const Query *query, const List *columns)
+name_set_operation_outputs(Node *operation, const Query *query, const List *columns)
 {
 	check_stack_depth();
 	if (IsA(operation, RangeTblRef))
@@ -24,12 +25,15 @@ name_arms(Node *operation, const Query *query, const List *columns)
 					 columns);
 	else
 	{
-		name_arms(((SetOperationStmt *) operation)->larg, query, columns);
-		name_arms(((SetOperationStmt *) operation)->rarg, query, columns);
+		name_set_operation_outputs(((SetOperationStmt *) operation)->larg, query, columns);
+		name_set_operation_outputs(((SetOperationStmt *) operation)->rarg, query, columns);
 	}
 }
 
-/* The stored query keeps the names that it was created with; a dump has the columns' names. */
+/*
+ * Names the query's outputs after the view's columns.  The stored query keeps the names
+ * that it was created with, whereas a dump has the present ones.
+ */
 static void
 name_outputs(Query *query, const List *columns)
 {
@@ -39,9 +43,10 @@ name_outputs(Query *query, const List *columns)
 	forboth(target, query->targetList, column, columns)
 		lfirst_node(TargetEntry, target)->resname = pstrdup(((EtlField *) lfirst(column))->name);
 	if (query->setOperations != NULL)
-		name_arms(query->setOperations, query, columns);
+		name_set_operation_outputs(query->setOperations, query, columns);
 }
 
+/* Sets the shape's query to that of the inspected view or materialized view. */
 void
 etl_inspect_view_query(EtlInspection *inspection)
 {
