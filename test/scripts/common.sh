@@ -12,11 +12,61 @@ die() {
 	exit 1
 }
 
+# usage: print_totals PASSED FAILED [SKIPPED]
+# Prints the line that ends a run of checks, and succeeds if none failed.
+print_totals() {
+	local totals="$1 passed, $2 failed"
+	((${3:-0} == 0)) || totals+=", $3 skipped"
+	echo "$totals"
+	(($2 == 0))
+}
+
 # The folder in which "build" compiles for the server that PG_CONFIG names.
 build_folder() {
 	local checksum
 	read -r checksum _ < <("$PG_CONFIG" | cksum)
 	echo "$checkout/build/${ETLANTIC_BUILD:-server}-$checksum"
+}
+
+# The folder that keeps other servers between runs.
+cache_folder() {
+	# The unprivileged user who runs the servers cannot enter root's home.
+	if ((EUID == 0)); then
+		echo "${ETLANTIC_CACHE:-/var/cache/etlantic}"
+	else
+		echo "${ETLANTIC_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/etlantic}"
+	fi
+}
+
+# The Debian package of the server that PG_CONFIG names, as NAME=VERSION.
+server_package() {
+	local package
+	package=postgresql-$("$PG_CONFIG" --version | grep -oE '[0-9]+' | head -n 1)
+	dpkg-query --show --showformat='${source:Package}=${source:Version}' "$package" ||
+		die "the server's source comes from Debian's $package, which is not installed"
+}
+
+# usage: fetch_server_source FOLDER
+# Unpacks the source of that package under FOLDER, and prints where. Debian's patches are left
+# out, because they make "make install" write to the system's folders whatever the prefix.
+fetch_server_source() {
+	local folder=$1 package list apt_options
+	package=$(server_package) || exit
+
+	# Private lists, so that the machine's apt settings stay as they are.
+	mkdir -p "$folder/"{sources,lists/partial}
+	for list in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+		[[ ! -f $list ]] || sed -E 's/^(Types: )?deb( |$)/\1deb-src\2/' "$list" >"$folder/sources/${list##*/}"
+	done
+	apt_options=(-qq -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$folder/sources"
+		-o Dir::State::Lists="$folder/lists" -o Dir::Cache="$folder")
+	(
+		# A repository of another vendor may have no sources, which matters only if ours is missing.
+		cd "$folder" && { apt-get "${apt_options[@]}" update || true; } &&
+			apt-get "${apt_options[@]}" source --download-only "$package" &&
+			dpkg-source --skip-patches --extract ./*.dsc postgresql
+	) >"$folder/apt.log" 2>&1 || die "cannot fetch the source: $(tail -n 5 "$folder/apt.log")"
+	echo "$folder/postgresql"
 }
 
 # The folder that holds the server's pg_regress and isolation tester.
