@@ -1,10 +1,12 @@
 # Each public function is called by a role that lacks its right, on a standby, and with a search
 # path full of another role's objects. A function that is missing from the lists fails the test.
+# Each helper that anyone may execute is called by a role without rights, which must learn nothing.
 use strict;
 use warnings;
 
 use EtlanticTest qw(start_node problems);
 use File::Find qw(find);
+use HelperCalls qw(helper_calls run_helper_calls);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
@@ -224,6 +226,77 @@ $standby->command_like([ 'etlantic', @$_, '--dbname=postgres' ], qr/\S/, "and th
   [qw(diff t@2 t)], [qw(impact t@2 t)], ['monitor'];
 $standby->stop;
 
+# Whatever is called "secret" is in the history and not in the catalog.
+sql(<<"SQL");
+ALTER TABLE t ADD secret_column int DEFAULT 1;
+SELECT etl_lineage_load('consumers: [{name: secret_job, reads: [public.t]}]', 'manual', 'n');
+ALTER TABLE t DROP secret_column;
+SELECT etl_schema_acknowledge('t', note => 'secret reason');
+SELECT etl_schema_record('kafka://secret', $shape);
+SELECT etl_schema_record('kafka://r', etl_schema_parse(replace($avro, '"id"', '"secret_field"'), 'avro'));
+CREATE ROLE outsider;
+CREATE POLICY positive ON s USING (a > 0);
+SQL
+
+sub literals { my @values = @_; return [ map { "'$_'" } @values ] }
+
+my @sources = split /\n/, sql(
+	q{SELECT viewname FROM pg_views WHERE schemaname = 'etlantic_redacted'
+	  UNION SELECT regexp_replace(proname, '^unmasked_(matching_)?', '') FROM pg_proc WHERE proname ~ '^unmasked_'
+	  ORDER BY 1});
+my @helper_calls = helper_calls(
+	$node,
+	text => literals(qw(public.t public.t@1 public.s public.copy public.far kafka://r near far other *)),
+	'source text' => literals(@sources),
+	'right text' => literals(qw(read redacted admin)),
+	'request text' => literals('0123456789abcdef0123456789abcdef'),
+	'profile text' => literals(qw(own development)),
+	'shadow text' => literals('public.unlogged'),
+	'text[]' => literals('{public.t}', '{public.t@1,public.t@2}', '{*}'),
+	integer => [ 1, 2 ],
+	bigint => [ 1, sql('SELECT oid FROM pg_database WHERE datname = current_database()') ],
+	numeric => [7.5],
+	'class text' => literals('caption'),
+	boolean => [qw(true false)],
+	oid => [ q{'read'::regrole}, sql('SELECT oid FROM pg_policy WHERE polname = \'positive\'') ],
+	regclass => literals(qw(t copy t_before)),
+	'"char"' => literals('O'),
+	'timestamp with time zone' => literals('2000-01-01', '2999-01-01'),
+	jsonb => [ $drop, qq{jsonb_build_array(${drop}::jsonb)} ],
+	bytea => [qq{etlantic.change_set_send($drop)}],
+	'bytea[]' => [qq{ARRAY[convert_to(etlantic.snapshot_text($shape), 'UTF8')]}],
+	cstring => [ $drop, "$shape\::text", q{'read'} ],
+	schema_observation => [$shape],
+	change_set => [$drop],
+	'etlantic.role' => literals(qw(postgres outsider)),
+	'etlantic.secret' => literals('\\x' . '00' x 32));
+
+# Gives a line for each call whose outcome matches.
+sub outcomes_like
+{
+	my ($outcomes, $pattern) = @_;
+
+	return map { "$_: " . substr($outcomes->{$_}, 0, 300) } grep { $outcomes->{$_} =~ $pattern } sort keys %$outcomes;
+}
+
+my $slots = 'SELECT slot_name FROM pg_replication_slots WHERE NOT temporary ORDER BY 1';
+my $slots_before = sql($slots);
+my $secret = qr/secret[_ ](?:column|job|reason|field)|kafka:..secret/;
+my ($with_history, $notices) = run_helper_calls($node, 'outsider', @helper_calls);
+my ($for_reader) = run_helper_calls($node, 'read', @helper_calls);
+my %answered = map { (s/\(.*//sr => 1) } outcomes_like($with_history, qr/^\w+ (?!42883|42725|42601)/);
+
+note scalar(@helper_calls) . ' calls of ' . keys(%answered) . ' helpers';
+is(join("\n", grep { !$answered{s/\(.*//sr} } @helper_calls), '', 'each helper is reached');
+is(join("\n", outcomes_like($with_history, $secret)), '', 'no helper tells a stranger a secret');
+unlike($notices, $secret, 'nor does a notice');
+like(join("\n", values %$for_reader), qr/\Q$_/, "the same calls tell a reader $_")
+  for 'secret_column', 'secret_job', 'secret reason', 'secret_field', 'kafka://secret';
+is(join("\n", map { outcomes_like($_, qr/^wrote/) } $with_history, $for_reader), '', 'no helper writes');
+is(sql($slots), $slots_before, 'or drops a slot');
+is(join("\n", map { outcomes_like($_, qr/^\w+ XX000/) } $with_history, $for_reader),
+	'', 'none ends in an internal error');
+
 check_calls($node, $traps, map { refused_then_allowed(@$_) } @removals);
 
 # All that is left is what the test made, and the sinks' tables.
@@ -236,5 +309,15 @@ is( sql(q{SELECT pg_describe_object(classid, objid, 0) FROM pg_depend
 		  SELECT slot_name FROM pg_replication_slots; SELECT roname FROM pg_replication_origin}),
 	join("\n", (map { "table $_" } qw(copy far s t unlogged)), 'view t_before'),
 	'DROP EXTENSION leaves nothing of all that');
+
+# Even a yes or a no may not depend on the history. Here the same tables have none. A few helpers
+# rightly differ, because anyone may know what is watched and what is published.
+my $shows_settings = qr/^etlantic\.(?:watched_relations|present_schemas|replication_status|unchanged_table)\(/;
+sql(q{CREATE EXTENSION etlantic CASCADE; SELECT etl_watch('{nothing.*}'), etl_classify('*', 'd')});
+my ($without_history) = run_helper_calls($node, 'outsider', @helper_calls);
+is( join("\n",
+		map { "$_: $with_history->{$_}, but without history: $without_history->{$_}" }
+		grep { !/$shows_settings/ && $with_history->{$_} ne $without_history->{$_} } @helper_calls),
+	'', "a stranger's answers are those of a database that has no history");
 
 done_testing();
