@@ -40,6 +40,19 @@ CREATE OR REPLACE FUNCTION etlantic.html_more(total bigint, shown bigint, what t
     RETURN CASE WHEN total > shown
                 THEN format('<p class="more">%s not shown: %s</p>', what, total - shown) ELSE '' END;
 
+-- One line of a box in the graph, cut to some characters.  It states its own width, so that it fits
+-- whatever font the browser has.  A character of three bytes or more, as in Chinese, counts double.
+CREATE OR REPLACE FUNCTION etlantic.html_label(value text, class text, y integer, characters integer,
+                                               character_width numeric) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT format('<text class="%s" x="10" y="%s" textLength="%s" lengthAdjust="spacingAndGlyphs">%s</text>',
+                  etlantic.html(class), y,
+                  least(180, character_width * (count(*) + count(*) FILTER (WHERE octet_length(c) > 2))),
+                  etlantic.html(value, characters))
+    FROM string_to_table(left(value, characters + 1), NULL) c;
+END;
+
 CREATE OR REPLACE FUNCTION etlantic.report_timeline(facts jsonb, latest integer) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -103,11 +116,11 @@ BEGIN ATOMIC
                                   || format('C%s %s %s %s %s %4$s"/>', from_x + 224, from_y + 23, x - 24,
                                             y + 23, x), ''), '')
            || string_agg(format('<g class="%s" transform="translate(%s %s)"><title>%s</title>'
-                                '<rect width="200" height="46" rx="6"/><text x="10" y="19">%s</text>'
-                                '<text class="caption" x="10" y="36">%s</text></g>',
+                                '<rect width="200" height="46" rx="6"/>%s%s</g>',
                                 etlantic.html_tone(severity), x, y,
                                 etlantic.html(concat_ws(': ', coalesce(consumer, name), reason), 400),
-                                etlantic.html(coalesce(consumer, name), 23), etlantic.html(caption, 30)),
+                                etlantic.html_label(coalesce(consumer, name), 'name', 19, 23, 7.5),
+                                etlantic.html_label(caption, 'caption', 36, 30, 5.5)),
                          E'\n')
            || '</svg>' || etlantic.html_more(max(total), count(*) - 1, 'Consumers')
     FROM jsonb_to_recordset(facts) b (is_box boolean, version integer, consumer text, consumer_kind text,

@@ -4,7 +4,7 @@ use warnings;
 
 use EtlanticCommand qw(watched_node etlantic etlantic_json sql write_file check_sarif @FORMATS);
 use Encode qw(decode_utf8);
-use File::Basename qw(dirname);
+use File::Basename qw(basename dirname);
 use IPC::Run ();
 use JSON::PP qw(decode_json);
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -88,27 +88,53 @@ is_deeply(
 	'JSON keeps the names exactly');
 unlike((etlantic('diff', $quoted[4] . '@9', 'orders'))[2], $control, 'an error is safe too');
 
-SKIP:
+# Gives a file of fontconfig's settings under which FAMILY is the machine's only font.
+sub only_font
 {
-	skip 'the browser runs once, with the system\'s server', 1
-	  if `pg_config --bindir` !~ m{/usr/lib/postgresql/};
-	my $page = write_file('report.html', (etlantic(qw(history --format html)))[1]);
+	my ($family) = @_;
+	my $fonts = dirname($folder) . "/$family";
 
-	# The report forbids scripts, so a page around it takes the measurements.
-	my $probe = write_file('probe.html', slurp_file('test/report/probe.html'));
+	IPC::Run::run([ 'fc-list', '--format=%{file}\n', $family ], \undef, \my $paths);
+	$paths or die "the font $family is not installed";
+	mkdir $fonts or die "$fonts: $!";
+	symlink $_, "$fonts/" . basename($_) for split /\n/, $paths;
+	return write_file("$family.conf", "<fontconfig><dir>$fonts</dir><cachedir>$fonts.cache</cachedir></fontconfig>");
+}
+
+# Gives what the page PROBE measures in a browser that has only the font FAMILY.
+sub measure
+{
+	my ($probe, $family) = @_;
+	local $ENV{FONTCONFIG_FILE} = only_font($family);
+
 	IPC::Run::run(
 		[
 			qw(chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync),
 			qw(--disable-background-networking --disable-component-update),
 			$> == 0 ? '--no-sandbox' : (),
-			'--allow-file-access-from-files', "--user-data-dir=$page.profile", '--dump-dom',
+			'--allow-file-access-from-files', "--user-data-dir=$probe.$family", '--dump-dom',
 			"file://$probe"
 		],
 		\undef, \my $dom, \my $messages, IPC::Run::timeout(120));
 	my ($seen) = $dom =~ m{<pre id="seen">(.+?)</pre>}s or diag $messages;
 
+	return decode_json($seen);
+}
+
+SKIP:
+{
+	# The last is wide and proportional.
+	my @families = ('DejaVu Sans Mono', 'Noto Sans Mono', 'DejaVu Serif');
+
+	skip 'the browser runs only with the system\'s server', scalar @families
+	  if `pg_config --bindir` !~ m{/usr/lib/postgresql/};
+	write_file('report.html', (etlantic(qw(history --format html)))[1]);
+
+	# The report forbids scripts, so a page around it takes the measurements.
+	my $probe = write_file('probe.html', slurp_file('test/report/probe.html'));
+
 	is_deeply(
-		decode_json($seen),
+		measure($probe, $_),
 		{
 			sections => 2 + 2 * @names,
 			foreignElements => 0,
@@ -123,7 +149,7 @@ SKIP:
 			spillingLabels => 0,
 			reviewer => 'ana'
 		},
-		'the browser draws the report');
+		"the browser draws the report in $_") for @families;
 }
 
 sql(q{CREATE TABLE wide (); DO $$ BEGIN FOR n IN 1..100 LOOP
