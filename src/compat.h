@@ -68,4 +68,12 @@
 	AddSubscriptionRelState(subscription, relid, SUBREL_STATE_READY, InvalidXLogRecPtr)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define etl_exec_insert_index_tuples(target, slot, estate)                                         \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
+#else
+#define etl_exec_insert_index_tuples(target, slot, estate)                                         \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
+#endif
+
 #endif

@@ -31,12 +31,13 @@ CREATE OR REPLACE FUNCTION etlantic.discard_replicated() RETURNS trigger
     AS 'MODULE_PATHNAME', 'etl_discard_replicated' LANGUAGE c;
 
 -- Makes a table one of ours: dumped, guarded, kept out of replication, and readable by the roles
--- for which "visible" holds.  A signed table, whose name ends in _log, gets its indexes too.
+-- for which "visible" holds.  A signed table, whose name ends in _log, gets its indexes too, and the
+-- column for each row's signature scheme, which is NULL in the rows of 0.1.0.
 CREATE OR REPLACE PROCEDURE etlantic.adopt_table(name text, visible text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF name LIKE '%\_log' THEN
-        EXECUTE format('ALTER TABLE etlantic.%I ADD PRIMARY KEY (id)', name);
+        EXECUTE format('ALTER TABLE etlantic.%I ADD scheme integer, ADD PRIMARY KEY (id)', name);
         IF to_regclass(format('etlantic.%I', name || '_chain')) IS NULL THEN
             EXECUTE format('CREATE INDEX %I ON etlantic.%I (lane, id)', name || '_chain', name);
         END IF;

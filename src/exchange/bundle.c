@@ -26,7 +26,7 @@ etl_parcel_encode(StringInfo out, const EtlParcel *parcel)
 	etl_put_hash(out, &parcel->previous);
 	etl_put_hash(out, &parcel->signature);
 	etl_put_uint(out, parcel->after_checkpoint);
-	etl_put_uint(out, parcel->soundness);
+	etl_put_uint(out, parcel->validity);
 	etl_put_hash(out, &parcel->digest);
 	etl_put_string(out, parcel->content);
 }
@@ -54,7 +54,7 @@ decode_parcel(EtlBytes *in)
 	parcel.previous = etl_get_hash(in);
 	parcel.signature = etl_get_hash(in);
 	parcel.after_checkpoint = etl_get_uint(in, 1) != 0;
-	parcel.soundness = (EtlSoundness) etl_get_uint(in, ETL_TAMPERED);
+	parcel.validity = (EtlRowValidity) etl_get_uint(in, ETL_ROW_TAMPERED);
 	parcel.digest = etl_get_hash(in);
 	parcel.content = checked(etl_get_string(in));
 	return parcel;

@@ -7,16 +7,9 @@
 #define ETL_BUNDLE_H
 
 #include "exchange/origins.h"
+#include "store/signature.h"
 
 #define ETL_VERSION_EVIDENCE "version_log"
-
-/* What the origin found when it checked a row's own signature. */
-typedef enum EtlSoundness
-{
-	ETL_SOUND,
-	ETL_KEY_MISSING,
-	ETL_TAMPERED
-} EtlSoundness;
 
 /* One row of evidence, away from home. */
 typedef struct EtlParcel
@@ -30,7 +23,7 @@ typedef struct EtlParcel
 	EtlHash previous;
 	EtlHash signature;
 	bool after_checkpoint; /* the row before it was pruned */
-	EtlSoundness soundness;
+	EtlRowValidity validity;
 	EtlHash digest;		 /* a version's */
 	const char *content; /* all columns, as jsonb prints them */
 } EtlParcel;

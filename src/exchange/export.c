@@ -62,6 +62,14 @@ next_visible(const Packer *packer, EtlCursor *cursor)
 }
 
 static void
+put_bytea(StringInfo out, EtlRecord *record, const char *name)
+{
+	EtlBytes bytes = etl_bytes_in(record, name);
+
+	etl_json_put_string(out, name, psprintf("\\x%s", etl_hex(bytes.data, bytes.length)));
+}
+
+static void
 put_column(StringInfo out, EtlRecord *record, int position)
 {
 	Form_pg_attribute column = TupleDescAttr(RelationGetDescr(record->table), position);
@@ -88,11 +96,7 @@ put_column(StringInfo out, EtlRecord *record, int position)
 		etl_json_put_string(
 			out, name, DatumGetCString(DirectFunctionCall1(pg_lsn_out, record->values[position])));
 	else if (type == BYTEAOID)
-	{
-		EtlBytes bytes = etl_bytes_in(record, name);
-
-		etl_json_put_string(out, name, psprintf("\\x%s", etl_hex(bytes.data, bytes.length)));
-	}
+		put_bytea(out, record, name);
 	else
 		etl_json_put_int(out, name, etl_number_of(record, name));
 }
@@ -102,15 +106,19 @@ static void
 describe(EtlParcel *parcel, EtlRecord *record)
 {
 	TupleDesc columns = RelationGetDescr(record->table);
+	const EtlSignedLayout *layout = etl_signed_layout(record->table);
 	StringInfoData out;
 
 	initStringInfo(&out);
 	etl_json_open(&out, NULL, '{');
-	for (int i = 0; i < columns->natts; i++)
+	if (!etl_is_null(record, "signature"))
+		put_bytea(&out, record, "signature");
+	for (int n = 0; n < layout->ncolumns; n++)
 	{
+		int i = layout->columns[n].position;
 		Form_pg_attribute column = TupleDescAttr(columns, i);
 
-		if (record->nulls[i] || column->attisdropped)
+		if (record->nulls[i] || i == layout->scheme_position)
 			continue;
 		put_column(&out, record, i);
 		if (strcmp(NameStr(column->attname), "subject") == 0)
@@ -188,7 +196,7 @@ shape_for(Packer *packer, EtlParcel *parcel)
 	}
 	actual = etl_hash(shape);
 	if (!etl_hash_equal(&actual, &parcel->digest))
-		parcel->soundness = ETL_TAMPERED;
+		parcel->validity = ETL_ROW_TAMPERED;
 	return shape;
 }
 
@@ -200,7 +208,6 @@ pack(Packer *packer, const char *table, EtlRecord *record)
 						.id = etl_number_of(record, "id"),
 						.signature = etl_hash_of(record, "signature")};
 	EtlBytes shape;
-	EtlHash due;
 
 	MemoryContextSwitchTo(packer->scratch);
 	describe(&parcel, record);
@@ -208,12 +215,9 @@ pack(Packer *packer, const char *table, EtlRecord *record)
 		place_version(packer, &parcel, record);
 	else
 		place_in_lane(packer, &parcel, record);
-	if (!etl_evidence_signature(record, &parcel.previous, &due))
-		parcel.soundness = ETL_KEY_MISSING;
-	else if (!etl_hash_equal(&due, &parcel.signature))
-		parcel.soundness = ETL_TAMPERED;
+	parcel.validity = etl_row_check(record, &parcel.previous);
 	shape = shape_for(packer, &parcel);
-	if (parcel.soundness == ETL_TAMPERED && !export->for_feed)
+	if (parcel.validity == ETL_ROW_TAMPERED && !export->for_feed)
 		ereport(ERROR, errcode(ERRCODE_ETL_FORGED),
 				errmsg("row " INT64_FORMAT " of %s does not verify", parcel.id, table),
 				errhint("Run etl_history_verify()."));

@@ -87,9 +87,7 @@ publish(const EtlExport *export, int64 sequence)
 	etl_set_bytes(record, "bundle",
 				  etl_bundle_encrypt(etl_bytes_of(&export->bundle),
 									 etl_feed_passphrase(export->origin), true));
-	CatalogTupleInsert(record->table, heap_form_tuple(RelationGetDescr(record->table),
-													  record->values, record->nulls));
-	table_close(record->table, NoLock);
+	etl_record_insert_replicated(record);
 }
 
 /* False once there is no more.  "since" is as in the order. */

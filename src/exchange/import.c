@@ -111,7 +111,7 @@ take(const EtlOrigin *origin, const EtlParcel *parcel, EtlBytes shape)
 {
 	EtlHash stored = stored_signature(origin, parcel->evidence, parcel->id);
 
-	if (parcel->soundness == ETL_TAMPERED)
+	if (parcel->validity == ETL_ROW_TAMPERED)
 		ereport(ERROR, errcode(ERRCODE_ETL_FORGED),
 				errmsg("row " INT64_FORMAT " of %s does not verify at origin \"%s\"", parcel->id,
 					   parcel->evidence, origin->name),

@@ -13,6 +13,7 @@
 #include "model/observation.h"
 #include "storage/lmgr.h"
 #include "store/checkpoints.h"
+#include "store/jsonb_text.h"
 #include "store/rights.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
@@ -86,7 +87,7 @@ etl_imported_insert(const EtlOrigin *origin, const EtlParcel *parcel, bool is_fi
 	etl_set_optional_number(record, "version", parcel->version);
 	etl_set_bool(record, "starts_subject", starts_subject);
 	etl_set_bool(record, "after_checkpoint", parcel->after_checkpoint);
-	etl_set_bool(record, "verified", parcel->soundness == ETL_SOUND);
+	etl_set_bool(record, "verified", parcel->validity == ETL_ROW_VALID);
 	etl_set_hash(record, "previous", &parcel->previous);
 	etl_set_hash(record, "signature", &parcel->signature);
 	etl_set_hash(record, "attestation", &attestation);
@@ -107,7 +108,8 @@ read_parcel(EtlRecord *record)
 					   .previous = etl_hash_of(record, "previous"),
 					   .signature = etl_hash_of(record, "signature"),
 					   .after_checkpoint = etl_bool_of(record, "after_checkpoint"),
-					   .soundness = etl_bool_of(record, "verified") ? ETL_SOUND : ETL_KEY_MISSING,
+					   .validity =
+						   etl_bool_of(record, "verified") ? ETL_ROW_VALID : ETL_ROW_KEY_MISSING,
 					   .digest = etl_hash_of(record, "digest"),
 					   .content = etl_jsonb_of(record, "content")};
 }
@@ -151,18 +153,46 @@ report(EtlRows *problems, const char *code, const char *origin, const EtlParcel 
 	etl_rows_emit(problems);
 }
 
+/* An imported row, and the attestation that was stored with it. */
+typedef struct Attested
+{
+	const EtlOrigin *origin;
+	const EtlParcel *parcel;
+	bool starts_subject;
+	EtlHash attestation;
+} Attested;
+
+/*
+ * Returns true if the attestation holds with the content's keys in the order of this encoding.
+ * What was attested is the text that the origin sent, and jsonb does not keep its order.
+ */
+static bool
+is_attested_in(int encoding, void *argument)
+{
+	const Attested *attested = argument;
+	EtlParcel parcel = *attested->parcel;
+	EtlJsonbText content = etl_jsonb_text_in(parcel.content, encoding);
+	EtlHash due;
+
+	if (content.utf8 == NULL)
+		return false;
+	parcel.content = etl_from_utf8(content.utf8, strlen(content.utf8));
+	due = attest(attested->origin, &parcel, attested->starts_subject);
+	return etl_hash_equal(&due, &attested->attestation);
+}
+
 static void
 verify_row(EtlRows *problems, const EtlOrigin *origin, EtlRecord *record)
 {
 	EtlParcel parcel = read_parcel(record);
-	EtlHash stored = etl_hash_of(record, "attestation");
-	EtlHash due = attest(origin, &parcel, etl_bool_of(record, "starts_subject"));
+	Attested attested = {origin, &parcel, etl_bool_of(record, "starts_subject"),
+						 etl_hash_of(record, "attestation")};
 	EtlHash shape = etl_hash(shape_as_of(&parcel.digest, GetActiveSnapshot()));
 
-	if (!etl_hash_equal(&stored, &due))
+	if (etl_find_encoding(is_attested_in, &attested) < 0)
 		report(problems, "bad_signature", origin->name, &parcel,
 			   "The row was changed or forged after its import.");
-	else if (parcel.soundness != ETL_SOUND)
+	else if (parcel.validity != ETL_ROW_VALID)
 		report(problems, "unverifiable", origin->name, &parcel,
 			   "Its origin lacked the key that it was signed with.");
 	else if (!etl_hash_is_absent(&parcel.digest) && !etl_hash_equal(&shape, &parcel.digest))

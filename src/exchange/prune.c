@@ -85,11 +85,9 @@ static void
 require_sound(const char *subject, EtlRecord *record, int32 before, EtlHash previous)
 {
 	int32 version = (int32) etl_number_of(record, "version");
-	EtlHash stored = etl_hash_of(record, "signature");
-	EtlHash due;
 
 	if ((version != before + 1 && !etl_pruned_signature(subject, version - 1, &previous)) ||
-		!etl_evidence_signature(record, &previous, &due) || !etl_hash_equal(&stored, &due))
+		etl_row_check(record, &previous) != ETL_ROW_VALID)
 		ereport(ERROR, errcode(ERRCODE_ETL_FORGED),
 				errmsg("cannot prune %s, whose version %d does not verify", subject, version),
 				errhint("Run etl_history_verify()."));

@@ -10,6 +10,7 @@
 
 #include "model/map.h"
 #include "store/links.h"
+#include "store/schemes.h"
 #include "utils/rel.h"
 
 struct EtlLinks
@@ -71,9 +72,11 @@ const char *
 etl_links_check(EtlLinks *links, const EtlRecord *record)
 {
 	TupleDesc columns = RelationGetDescr(record->table);
+	const EtlSignedLayout *layout = etl_signed_layout(record->table);
 
-	for (int i = 0; i < columns->natts; i++)
+	for (int n = 0; n < layout->ncolumns; n++)
 	{
+		int i = layout->columns[n].position;
 		Form_pg_attribute column = TupleDescAttr(columns, i);
 		EtlRoleLink link;
 

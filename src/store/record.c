@@ -4,9 +4,9 @@
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/index.h"
 #include "catalog/pg_type.h"
 #include "server/call.h"
+#include "store/indexing.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/record.h"
@@ -266,65 +266,37 @@ etl_word_of(EtlRecord *record, const char *column, const EtlVocabulary *vocabula
 	return word != NULL ? etl_word_require(vocabulary, word) : otherwise;
 }
 
-/* Our own indexes are on plain columns.  A condition is that a column is true, or is not null. */
-static bool
-belongs_in(const EtlRecord *record, Relation index)
-{
-	List *condition = RelationGetIndexPredicate(index);
-	const NullTest *test = condition != NIL ? linitial(condition) : NULL;
-	bool any_value =
-		test != NULL && IsA(test, NullTest) && test->nulltesttype == IS_NOT_NULL && !test->argisrow;
-	const Var *flag = any_value ? (const Var *) test->arg : (const Var *) test;
-
-	if (RelationGetIndexExpressions(index) != NIL || list_length(condition) > 1 ||
-		(flag != NULL && (!IsA(flag, Var) || flag->varattno < 1)))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("etlantic cannot maintain index \"%s\", which has an expression",
-					   RelationGetRelationName(index)),
-				errhint("Drop the index."));
-	return flag == NULL || (!record->nulls[flag->varattno - 1] &&
-							(any_value || DatumGetBool(record->values[flag->varattno - 1])));
-}
-
+/* Inserts the row into its table and indexes with heap_insert()'s options, and closes it. */
 static void
-insert_into_index(const EtlRecord *record, Oid index_id, ItemPointer place)
-{
-	Relation index = index_open(index_id, RowExclusiveLock);
-	Form_pg_index definition = index->rd_index;
-
-	if (definition->indisready && belongs_in(record, index))
-	{
-		IndexInfo *info = BuildDummyIndexInfo(index);
-		Datum values[INDEX_MAX_KEYS];
-		bool nulls[INDEX_MAX_KEYS];
-
-		for (int i = 0; i < definition->indnatts; i++)
-		{
-			values[i] = record->values[definition->indkey.values[i] - 1];
-			nulls[i] = record->nulls[definition->indkey.values[i] - 1];
-		}
-		index_insert(index, values, nulls, place, record->table,
-					 definition->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, info);
-		etl_index_insert_cleanup(index, info);
-	}
-	index_close(index, RowExclusiveLock);
-}
-
-void
-etl_record_insert(EtlRecord *record)
+insert(EtlRecord *record, int options)
 {
 	TupleDesc columns = RelationGetDescr(record->table);
 	HeapTuple tuple = heap_form_tuple(columns, record->values, record->nulls);
-	ListCell *cell;
 
 	for (int i = 0; i < columns->natts; i++)
 	{
 		if (record->nulls[i] && TupleDescAttr(columns, i)->attnotnull)
 			report_layout(record, NameStr(TupleDescAttr(columns, i)->attname));
 	}
-	heap_insert(record->table, tuple, GetCurrentCommandId(true), HEAP_INSERT_NO_LOGICAL, NULL);
-	foreach(cell, RelationGetIndexList(record->table))
-		insert_into_index(record, lfirst_oid(cell), &tuple->t_self);
+	heap_insert(record->table, tuple, GetCurrentCommandId(true), options, NULL);
+	etl_insert_index_entries(record->table, record->values, record->nulls, &tuple->t_self);
 	heap_freetuple(tuple);
 	table_close(record->table, NoLock);
+}
+
+/*
+ * Inserts a row as it is, unseen by logical decoding, and closes the record.  A new row of a
+ * signed table goes through etl_evidence_append() instead.
+ */
+void
+etl_record_insert(EtlRecord *record)
+{
+	insert(record, HEAP_INSERT_NO_LOGICAL);
+}
+
+/* Does what etl_record_insert() does, but lets logical replication carry the row. */
+void
+etl_record_insert_replicated(EtlRecord *record)
+{
+	insert(record, 0);
 }

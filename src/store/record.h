@@ -31,6 +31,7 @@ extern EtlRecord *etl_record_create(const char *table);
 
 /* For a table that is not signed; etl_evidence_append() is for the others. */
 extern void etl_record_insert(EtlRecord *record);
+extern void etl_record_insert_replicated(EtlRecord *record);
 
 /* A NULL pointer, or the number 0 for the "optional" ones, leaves the column null. */
 extern void etl_set_datum(EtlRecord *record, const char *column, Oid type, Datum value);

@@ -1,15 +1,7 @@
-/*
- * Signed, chained rows.
- *
- * The signed message is the table's name, the previous signature, and the name
- * and value of each other column that is not null.  So a later release can add
- * a column, and a dump can be restored anywhere, without breaking a signature.
- */
+/* Appending rows to the chains of evidence, and audit events. */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "common/string.h"
 #include "miscadmin.h"
 #include "model/json.h"
 #include "store/installation.h"
@@ -17,99 +9,16 @@
 #include "store/locks.h"
 #include "store/signing.h"
 #include "tcop/utility.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 bool etl_wrote_evidence;
 
-static void
-put_array(StringInfo out, Datum value)
-{
-	ArrayType *array = DatumGetArrayTypeP(value);
-	Datum *items;
-	bool *nulls;
-	int count;
-
-	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &items, &nulls, &count);
-	etl_put_uint(out, ARR_NDIM(array));
-	for (int i = 0; i < ARR_NDIM(array); i++)
-	{
-		etl_put_int(out, ARR_LBOUND(array)[i]);
-		etl_put_uint(out, ARR_DIMS(array)[i]);
-	}
-	for (int i = 0; i < count; i++)
-		etl_put_optional_string(out, nulls[i] ? NULL : TextDatumGetCString(items[i]));
-}
-
-static void
-put_value(StringInfo out, Form_pg_attribute column, Datum value, Oid role_type)
-{
-	if (column->atttypid == TEXTOID)
-		etl_put_text(out, etl_bytes_of_varlena(PG_DETOAST_DATUM_PACKED(value)));
-	else if (column->atttypid == role_type)
-		etl_put_signed_role(out, value);
-	else if (column->atttypid == TEXTARRAYOID)
-		put_array(out, value);
-	else if (column->atttypid == JSONBOID)
-		etl_put_string(out, DatumGetCString(DirectFunctionCall1(jsonb_out, value)));
-	else if (column->attlen == -1)
-		etl_put_section(out, etl_bytes_of_varlena(PG_DETOAST_DATUM_PACKED(value)));
-	else if (column->attlen == sizeof(int64))
-		etl_put_int(out, DatumGetInt64(value));
-	else if (column->attlen == sizeof(int32))
-		etl_put_int(out, DatumGetInt32(value));
-	else if (column->atttypid == BOOLOID)
-		etl_put_uint(out, DatumGetBool(value));
-	else
-		elog(ERROR, "cannot sign column \"%s\"", NameStr(column->attname));
-}
-
-EtlHash
-etl_results_hash(EtlRecord *record)
-{
-	const char *text = etl_jsonb_of(record, ETL_RESULTS);
-
-	return etl_hash((EtlBytes){text, strlen(text)});
-}
-
-bool
-etl_evidence_signature(EtlRecord *record, const EtlHash *previous, EtlHash *signature)
-{
-	TupleDesc columns = RelationGetDescr(record->table);
-	Oid role_type = etl_store_type("role");
-	StringInfoData message;
-
-	initStringInfo(&message);
-	appendStringInfoSpaces(&message, VARHDRSZ);
-	etl_put_string(&message, RelationGetRelationName(record->table));
-	etl_put_hash(&message, previous);
-	for (int i = 0; i < columns->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
-
-		if (record->nulls[i] || column->attisdropped ||
-			(column->atttypid == BYTEAOID && strcmp(NameStr(column->attname), "signature") == 0))
-			continue;
-		if (column->atttypid == JSONBOID && strcmp(NameStr(column->attname), ETL_RESULTS) == 0)
-		{
-			EtlHash hash = etl_results_hash(record);
-
-			etl_put_string(&message, ETL_RESULTS_HASH);
-			etl_put_section(&message, (EtlBytes){(const char *) hash.bytes, ETL_HASH_LENGTH});
-			continue;
-		}
-		etl_put_string(&message, NameStr(column->attname));
-		put_value(&message, column, record->values[i], role_type);
-	}
-	SET_VARSIZE(message.data, message.len);
-	return etl_key_sign((int32) etl_number_of(record, "key_id"), (bytea *) message.data, signature);
-}
-
-/* A transaction that has a lane gets it again, unless a lower one has become free. */
+/*
+ * Locks the lowest free lane until the transaction ends, and returns it.  A transaction that
+ * has a lane gets it again, unless a lower one has become free.
+ */
 static int32
 take_lane(void)
 {
@@ -120,6 +29,7 @@ take_lane(void)
 	return lane;
 }
 
+/* Opens a backward scan of the index that has the name of the record's table and this suffix. */
 static EtlCursor *
 backward_in(const EtlRecord *record, const char *index_suffix)
 {
@@ -131,8 +41,9 @@ backward_in(const EtlRecord *record, const char *index_suffix)
 }
 
 /*
- * A sequence would change what lastval() gives the user.  The dirty snapshot
- * also sees the rows of transactions that are still open.
+ * Returns the next id of the record's table.  The caller holds ETL_LOCK_NEXT_ID.  A sequence
+ * would change what lastval() gives the user.  The dirty snapshot also sees the rows of
+ * transactions that are still open.
  */
 static int64
 next_id(const EtlRecord *record)
@@ -152,6 +63,7 @@ next_id(const EtlRecord *record)
 	return id + 1;
 }
 
+/* Sets the columns "actor" and "actor_role" of a new row. */
 void
 etl_set_actor(EtlRecord *record, const EtlActor *actor)
 {
@@ -159,6 +71,7 @@ etl_set_actor(EtlRecord *record, const EtlActor *actor)
 	etl_set_role(record, "actor_role", &actor->role);
 }
 
+/* Completes, signs and inserts a row in a lane that this transaction holds.  Returns its id. */
 static int64
 append(EtlRecord *record, int32 lane, const EtlHash *previous, EtlHash *signature)
 {
@@ -179,55 +92,76 @@ append(EtlRecord *record, int32 lane, const EtlHash *previous, EtlHash *signatur
 	etl_lock(ETL_LOCK_NEXT_ID, table);
 	id = next_id(record);
 	etl_set_number(record, "id", id);
-	if (!etl_evidence_signature(record, previous, signature))
-		elog(ERROR, "the signing key vanished");
-	etl_set_hash(record, "signature", signature);
+	*signature = etl_row_sign(record, previous);
 	etl_record_insert(record);
 	etl_unlock(ETL_LOCK_NEXT_ID, table);
 	etl_wrote_evidence = true;
 	return id;
 }
 
+/*
+ * Does what etl_evidence_append() does, for a chain that the caller keeps and has locked.
+ * "previous" is the chain's last signature, or all zeros at its start.  Sets "signature" to
+ * that of the new row.
+ */
 int64
 etl_evidence_append_after(EtlRecord *record, const EtlHash *previous, EtlHash *signature)
 {
 	return append(record, take_lane(), previous, signature);
 }
 
+/*
+ * Returns the signature of the last row in a lane of the record's table whose id is lower than
+ * "before", or all zeros if there is none.
+ */
+static EtlHash
+last_signature_in_lane(const EtlRecord *record, int32 lane, int64 before)
+{
+	EtlCursor *cursor = backward_in(record, "_chain");
+	EtlHash signature = {0};
+	EtlRecord *last;
+
+	etl_where_number(cursor, BTEqualStrategyNumber, lane);
+	if (before != PG_INT64_MAX)
+		etl_where_number(cursor, BTLessStrategyNumber, before);
+	if ((last = etl_cursor_next(cursor)) != NULL)
+	{
+		signature = etl_hash_of(last, "signature");
+		etl_cursor_close(cursor);
+	}
+	return signature;
+}
+
+/*
+ * Fills the columns of etlantic.evidence, signs the row as the next of this transaction's
+ * lane, inserts it and returns its id.  Unless they are set, the actor is the current one and
+ * the time is now.  The record is closed afterwards.
+ */
 int64
 etl_evidence_append(EtlRecord *record)
 {
 	int32 lane = take_lane();
-	EtlCursor *cursor = backward_in(record, "_chain");
-	EtlHash previous = {0};
+	EtlHash previous = last_signature_in_lane(record, lane, PG_INT64_MAX);
 	EtlHash signature;
-	EtlRecord *last;
 
-	etl_where_number(cursor, BTEqualStrategyNumber, lane);
-	if ((last = etl_cursor_next(cursor)) != NULL)
-	{
-		previous = etl_hash_of(last, "signature");
-		etl_cursor_close(cursor);
-	}
 	return append(record, lane, &previous, &signature);
 }
 
-List *
-etl_evidence_tables(void)
+/* Returns the hash that can replace the results of a stored row of impact_log. */
+EtlHash
+etl_results_hash(EtlRecord *record)
 {
-	List *names = NIL;
-	ListCell *cell;
+	EtlHash previous = last_signature_in_lane(record, (int32) etl_number_of(record, "lane"),
+											  etl_number_of(record, "id"));
 
-	foreach(cell, etl_store_tables())
-	{
-		char *name = get_rel_name(lfirst_oid(cell));
-
-		if (name != NULL && pg_str_endswith(name, ETL_EVIDENCE_SUFFIX))
-			names = lappend(names, name);
-	}
-	return names;
+	return etl_row_results_hash(record, &previous);
 }
 
+/*
+ * Every SQL function that writes evidence calls this first, with its own name.  Raises an
+ * error in a read-only transaction or on a standby, and creates a signing key if there is no
+ * usable one.
+ */
 void
 etl_prepare_to_write(const char *function)
 {
@@ -238,6 +172,7 @@ etl_prepare_to_write(const char *function)
 	etl_key_ensure();
 }
 
+/* Appends an audit event.  All but the event may be NULL or 0.  "detail" is a JSON object. */
 void
 etl_audit(const char *event, const char *subject, int32 version, const char *request,
 		  const char *detail)
@@ -252,6 +187,10 @@ etl_audit(const char *event, const char *subject, int32 version, const char *req
 	etl_evidence_append(record);
 }
 
+/*
+ * Returns a JSON object for etl_audit().  The arguments are keys and strings in turn, ended
+ * by a NULL key.  A key whose string is NULL is left out.
+ */
 const char *
 etl_detail(const char *key, ...)
 {

@@ -167,15 +167,15 @@ verify_row(Verifier *verifier, EtlRecord *record)
 	bool follows =
 		verifier->by_subject ? follow_subject(verifier, record) : follow_lane(verifier, record);
 	EtlHash stored = etl_hash_of(record, "signature");
+	EtlRowValidity validity = etl_row_check(record, &verifier->previous);
 	const char *problem;
-	EtlHash due;
 
-	if (!etl_evidence_signature(record, &verifier->previous, &due))
+	if (validity == ETL_ROW_KEY_MISSING)
 		report(verifier, "unverifiable", record,
 			   psprintf("This database lacks key " INT64_FORMAT
 						", which only a superuser's dump has.",
 						etl_number_of(record, "key_id")));
-	else if (follows && !etl_hash_equal(&stored, &due))
+	else if (follows && validity == ETL_ROW_TAMPERED)
 	{
 		report(verifier, "bad_signature", record,
 			   "The row was changed or forged, or the one before it was changed or removed.");
