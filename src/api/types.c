@@ -263,8 +263,8 @@ etl_stored_changes(PG_FUNCTION_ARGS)
 		const EtlChange *change = lfirst(cell);
 
 		check_encoding(change->path);
-		check_encoding(change->before);
-		check_encoding(change->after);
+		check_encoding(etl_value_display(change->before));
+		check_encoding(etl_value_display(change->after));
 		check_encoding(change->note);
 		etl_rows_add_change(rows, change);
 		etl_rows_add_int(rows, change->impact + 1);

@@ -158,8 +158,8 @@ put_change(StringInfo out, const EtlChange *change, EtlVerdict verdict)
 	etl_json_open(out, NULL, '{');
 	etl_json_put_string(out, "kind", etl_change_kinds.words[change->kind]);
 	etl_json_put_string(out, "path", change->path);
-	etl_json_put_string(out, "before", change->before);
-	etl_json_put_string(out, "after", change->after);
+	etl_json_put_string(out, "before", etl_value_display(change->before));
+	etl_json_put_string(out, "after", etl_value_display(change->after));
 	etl_json_put_string(out, "impact", etl_impact_word(change->impact));
 	etl_json_put_string(out, "verdict",
 						verdict != ETL_NO_CONTRACT ? etl_verdicts.words[verdict] : NULL);
@@ -363,7 +363,7 @@ sufficient_adapter(const EtlEvaluation *evaluation)
 	{
 		const EtlFinding *finding = lfirst(cell);
 
-		if (!etl_kind_is_adaptable(finding->change->kind))
+		if (!etl_kind_is(finding->change->kind, ETL_KIND_ADAPTABLE))
 			continue;
 		if (finding->adapter == NULL || (adapter != NULL && strcmp(adapter, finding->adapter) != 0))
 			return NULL;

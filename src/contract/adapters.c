@@ -141,7 +141,8 @@ etl_gap_text(const EtlDeviation *gap)
 
 	return change->after == NULL
 			   ? psprintf("%s is missing.", change->path)
-			   : psprintf("%s is %s, not %s.", change->path, change->after, change->before);
+			   : psprintf("%s is %s, not %s.", change->path, etl_value_display(change->after),
+						  etl_value_display(change->before));
 }
 
 const char *
@@ -199,9 +200,9 @@ presented_paths(EtlObservation *view, EtlObservation *before)
 static bool
 is_absorbed(const EtlChange *change, EtlMap *paths)
 {
-	if (change->kind == ETL_SUBJECT_REMOVED || change->kind == ETL_SUBJECT_RENAMED)
+	if (etl_kind_is(change->kind, ETL_KIND_VACATES_SUBJECT))
 		return etl_map_get(paths, "") != NULL;
-	return etl_kind_is_adaptable(change->kind) && change->path != NULL &&
+	return etl_kind_is(change->kind, ETL_KIND_ADAPTABLE) && change->path != NULL &&
 		   etl_map_get(paths, change->path) != NULL;
 }
 
@@ -242,7 +243,7 @@ etl_needs_adapter(EtlObservation *older, EtlObservation *newer)
 
 	foreach(cell, older != NULL && newer != NULL ? etl_diff(older, newer)->changes : NIL)
 	{
-		if (etl_kind_is_adaptable(((EtlChange *) lfirst(cell))->kind))
+		if (etl_kind_is(((EtlChange *) lfirst(cell))->kind, ETL_KIND_ADAPTABLE))
 			return true;
 	}
 	return false;

@@ -14,14 +14,6 @@ typedef struct EtlAdapter
 	EtlObservation *older;
 } EtlAdapter;
 
-/* Whether a view could keep a change of this kind from its readers. */
-static inline bool
-etl_kind_is_adaptable(EtlChangeKind kind)
-{
-	return kind == ETL_FIELD_REMOVED || kind == ETL_FIELD_RENAMED || kind == ETL_FIELD_MOVED ||
-		   (kind >= ETL_TYPE_WIDENED && kind <= ETL_ENUM_CHANGED) || kind == ETL_UNKNOWN_CHANGE;
-}
-
 /* Whether a reader of the older shape needs an adapter for the newer one. */
 extern bool etl_needs_adapter(EtlObservation *older, EtlObservation *newer);
 

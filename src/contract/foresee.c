@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "contract/adapters.h"
 #include "contract/contract.h"
 #include "contract/registry.h"
 #include "diff/lattice.h"
@@ -27,15 +26,13 @@ recorded_with(const char *subject, const EtlHash *fingerprint)
 }
 
 static void
-change_type(EtlField *field, const char *text)
+change_type(EtlField *field, const EtlType *type)
 {
-	EtlType type;
-
-	if (text == NULL || !etl_type_from_text(text, &type))
+	if (type == NULL)
 		return;
-	if (!etl_types_nest_alike(&field->type, &type))
+	if (!etl_types_nest_alike(&field->type, type))
 		field->children = NIL;
-	field->type = type;
+	field->type = *type;
 	field->physical_type = NULL;
 	field->details = NIL;
 }
@@ -51,13 +48,12 @@ drop_constraints(EtlShape *shape, const List *changes)
 	{
 		const EtlChange *change = lfirst(cell);
 
-		if (change->kind >= ETL_CONSTRAINT_REMOVED && change->kind <= ETL_KEY_CHANGED &&
-			change->before != NULL)
-			*etl_map_slot(gone, change->before) = lfirst(cell);
+		if (etl_kind_is(change->kind, ETL_KIND_ENDS_RULE) && change->before != NULL)
+			*etl_map_slot(gone, etl_value_spelling(change->before)) = lfirst(cell);
 	}
 	foreach(cell, shape->constraints)
 	{
-		if (etl_map_get(gone, etl_expression_text(&((EtlConstraint *) lfirst(cell))->body)) == NULL)
+		if (etl_map_get(gone, etl_value_spelling(etl_value_of_constraint(lfirst(cell)))) == NULL)
 			kept = lappend(kept, lfirst(cell));
 	}
 	shape->constraints = kept;
@@ -71,10 +67,10 @@ apply(EtlField *field, const EtlChange *change)
 
 	if (field == NULL)
 		return;
-	if (kind >= ETL_FIELD_REMOVED && kind <= ETL_FIELD_MOVED)
+	if (etl_kind_is(kind, ETL_KIND_VACATES_PATH))
 		field->parent->children = list_delete_ptr(field->parent->children, field);
-	else if (etl_kind_is_adaptable(kind))
-		change_type(field, change->after);
+	else if (etl_kind_is(kind, ETL_KIND_TYPE))
+		change_type(field, etl_value_type(change->after));
 	else if (kind == ETL_NULLABILITY_CHANGED)
 		field->nullability = change->breaks_readers ? ETL_NULLABLE : ETL_NOT_NULL;
 }

@@ -8,7 +8,6 @@
 #include "contract/contract.h"
 #include "contract/registry.h"
 #include "diff/lattice.h"
-#include "diff/state.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "store/rights.h"
@@ -17,7 +16,7 @@ typedef struct Judge
 {
 	EtlEvaluation *evaluation;
 	EtlMap *findings;	/* by path, before and after a rename; "" for none */
-	EtlMap *by_removal; /* those that take a constraint away, by its text */
+	EtlMap *by_removal; /* those that take a constraint away, by its spelling */
 	EtlComparison *before;
 	EtlMap *old; /* its deviations that do not hold */
 } Judge;
@@ -36,18 +35,6 @@ file_under(EtlMap *map, const char *key, EtlFinding *finding)
 	*slot = lappend(*slot, finding);
 }
 
-static bool
-is_new_path(EtlChangeKind kind)
-{
-	return kind == ETL_FIELD_RENAMED || kind == ETL_FIELD_MOVED;
-}
-
-static bool
-concerns_constraint(EtlChangeKind kind)
-{
-	return kind >= ETL_CONSTRAINT_ADDED && kind <= ETL_KEY_CHANGED;
-}
-
 static Judge
 begin_judging(EtlEvaluation *evaluation, EtlComparison *before)
 {
@@ -62,10 +49,11 @@ begin_judging(EtlEvaluation *evaluation, EtlComparison *before)
 
 		finding->verdict = ETL_HOLDS;
 		file_under(judge.findings, change->path, finding);
-		if (is_new_path(change->kind))
-			file_under(judge.findings, change->after, finding);
-		if (concerns_constraint(change->kind) || change->kind == ETL_REPRESENTATION_CHANGED)
-			file_under(judge.by_removal, change->before, finding);
+		if (etl_kind_is(change->kind, ETL_KIND_NEW_PATH))
+			file_under(judge.findings, etl_value_path(change->after), finding);
+		if (etl_kind_is(change->kind, ETL_KIND_ROW_RULE) ||
+			change->kind == ETL_REPRESENTATION_CHANGED)
+			file_under(judge.by_removal, etl_value_spelling(change->before), finding);
 	}
 	foreach(cell, before->deviations)
 	{
@@ -123,38 +111,40 @@ was_already_broken(const Judge *judge, const EtlDeviation *now)
 	return etl_labels_outside(now->labels, old->labels) == NIL;
 }
 
+/* Returns whether a side of a change is a check that could limit a field to listed values. */
 static bool
-is_check(const char *text)
+is_check(const EtlValue *side)
 {
-	return text != NULL && strstr(text, "CHECK") != NULL;
+	return side != NULL && side->kind == ETL_VALUE_CONSTRAINT &&
+		   side->constraint_kind == ETL_CHECK &&
+		   strncmp(side->text, "NOT NULL", strlen("NOT NULL")) != 0;
 }
 
+/* Returns whether a change at the right place is of a kind that can cause the deviation. */
 static bool
 explains(const EtlChange *change, const EtlDeviation *deviation)
 {
 	EtlChangeKind kind = change->kind;
-	bool arrives = kind == ETL_FIELD_ADDED || kind == ETL_FIELD_REPLACED;
-	bool changes_type =
-		(kind >= ETL_TYPE_WIDENED && kind <= ETL_ENUM_CHANGED) || kind == ETL_UNKNOWN_CHANGE;
+	bool brings_type = etl_kind_is(kind, ETL_KIND_TYPE | ETL_KIND_NEW_VALUES | ETL_KIND_NEW_PATH);
 
 	/* Comments are representation too; these are changes in what a source can state. */
-	bool loses_sight =
+	bool is_unstated =
 		kind == ETL_REPRESENTATION_CHANGED && etl_same_text(change->note, ETL_UNSTATED_NOTE);
 
 	switch (deviation->aspect)
 	{
 		case ETL_OF_SUBJECT:
-			return kind == ETL_SUBJECT_REMOVED || kind == ETL_SUBJECT_RENAMED;
+			return etl_kind_is(kind, ETL_KIND_VACATES_SUBJECT);
 		case ETL_OF_PRESENCE:
-			return kind == ETL_FIELD_REMOVED || is_new_path(kind);
+			return etl_kind_is(kind, ETL_KIND_VACATES_PATH);
 		case ETL_OF_TYPE:
-			return changes_type || arrives || is_new_path(kind) || loses_sight;
+			return brings_type || is_unstated;
 		case ETL_OF_LABELS:
-			return changes_type || arrives || is_new_path(kind) ||
-				   (concerns_constraint(kind) &&
-					(is_check(change->before) || is_check(change->after)));
+			return brings_type || (etl_kind_is(kind, ETL_KIND_ROW_RULE) &&
+								   (is_check(change->before) || is_check(change->after)));
 		case ETL_OF_NULLS:
-			return kind == ETL_NULLABILITY_CHANGED || arrives || loses_sight;
+			return kind == ETL_NULLABILITY_CHANGED || etl_kind_is(kind, ETL_KIND_NEW_VALUES) ||
+				   is_unstated;
 		default:
 			return true;
 	}
@@ -171,8 +161,9 @@ suspects_of(const Judge *judge, const EtlDeviation *deviation)
 												? deviation->change->path
 												: etl_field_path(deviation->actual));
 	keeper = judge->before->match ? etl_keeper_of(judge->before, deviation->constraint) : NULL;
-	return keeper != NULL ? etl_map_get(judge->by_removal, etl_expression_text(&keeper->body))
-						  : NIL;
+	return keeper != NULL
+			   ? etl_map_get(judge->by_removal, etl_value_spelling(etl_value_of_constraint(keeper)))
+			   : NIL;
 }
 
 static void

@@ -123,15 +123,15 @@ compare_constraint(EtlComparison *comparison, const EtlConstraint *promised)
 						  : is_partitioning ? ETL_PARTITION_CHANGED
 											: ETL_CONSTRAINT_REMOVED,
 						  list_length(fields) == 1 ? etl_field_path(linitial(fields)) : NULL,
-						  etl_expression_text(&promised->body),
-						  other != NULL ? etl_expression_text(&other->body) : NULL);
+						  etl_value_of_constraint(promised), etl_value_of_constraint(other));
 	if (is_partitioning)
 		etl_deviate(comparison, deviation, NULL);
 	else if (is_stated && (is_key || promised->kind == ETL_UNIQUE))
 	{
 		deviation.verdict = ETL_VIOLATED;
-		etl_deviate(comparison, deviation,
-					psprintf("The contract promises %s.", deviation.change->before));
+		etl_deviate(
+			comparison, deviation,
+			psprintf("The contract promises %s.", etl_value_display(deviation.change->before)));
 	}
 	else
 	{

@@ -30,20 +30,21 @@ etl_deviate(EtlComparison *comparison, EtlDeviation deviation, const char *note)
 }
 
 static EtlChange *
-change_at(EtlChangeKind kind, const EtlField *field, const char *before, const char *after)
+change_at(EtlChangeKind kind, const EtlField *field, const EtlValue *before, const EtlValue *after)
 {
 	return etl_change_create(kind, etl_field_path(field), before, after);
 }
 
-/* In the contract's own words, where ours would be "any". */
-static const char *
-promised_type_text(const EtlField *field)
+/* Returns a promised field's type; in the contract's own words, where ours would be "any". */
+static const EtlValue *
+promised_type(const EtlField *field)
 {
 	const char *text = field->physical_type != NULL
 						   ? field->physical_type
 						   : etl_field_detail(field, ETL_ODCS_LOGICAL_TYPE);
 
-	return field->type.kind == ETL_TYPE_ANY && text != NULL ? text : etl_type_text(&field->type);
+	return field->type.kind == ETL_TYPE_ANY && text != NULL ? etl_value_of_text(text)
+															: etl_value_of_type(&field->type);
 }
 
 List *
@@ -94,10 +95,11 @@ etl_closed_values(const EtlComparison *comparison, const EtlField *field)
 	return values;
 }
 
-static const char *
-labels_text(List *labels)
+static const EtlValue *
+enum_of(List *labels)
 {
-	return etl_type_text(&(EtlType){.kind = ETL_TYPE_ENUM, .labels = labels});
+	return etl_value_of_type(
+		&(EtlType){.kind = ETL_TYPE_ENUM, .size = ETL_UNBOUNDED, .labels = labels});
 }
 
 static void
@@ -110,8 +112,8 @@ compare_labels(EtlComparison *comparison, const EtlField *promised, const EtlFie
 
 	if (listed == NIL)
 		return;
-	deviation.change = change_at(ETL_ENUM_CHANGED, promised, labels_text(listed),
-								 is_closed ? labels_text(found) : etl_type_text(&actual->type));
+	deviation.change = change_at(ETL_ENUM_CHANGED, promised, enum_of(listed),
+								 is_closed ? enum_of(found) : etl_value_of_type(&actual->type));
 	deviation.labels = etl_labels_outside(found, listed);
 	if (!is_closed)
 	{
@@ -142,9 +144,9 @@ compare_nulls(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 	if (is_required == (actual->nullability == ETL_NOT_NULL) ||
 		promised->nullability == ETL_NULLABILITY_UNSTATED)
 		return;
-	deviation.change =
-		change_at(ETL_NULLABILITY_CHANGED, promised, is_required ? "not null" : "nullable",
-				  is_required ? "nullable" : "not null");
+	deviation.change = change_at(
+		ETL_NULLABILITY_CHANGED, promised, etl_value_of_nullability(promised->nullability),
+		etl_value_of_nullability(is_required ? ETL_NULLABLE : ETL_NOT_NULL));
 	deviation.change->breaks_readers = is_required;
 	deviation.change->breaks_writers = !is_required;
 	if (!is_required)
@@ -174,8 +176,8 @@ compare_default(EtlComparison *comparison, const EtlField *promised, const EtlFi
 		(found == NULL || strcmp(stated->logical, found->logical) != 0))
 		etl_deviate(
 			comparison,
-			(EtlDeviation){change_at(ETL_DEFAULT_CHANGED, promised, etl_expression_text(stated),
-									 etl_expression_text(found)),
+			(EtlDeviation){change_at(ETL_DEFAULT_CHANGED, promised, etl_value_of_expression(stated),
+									 etl_value_of_expression(found)),
 						   ETL_HOLDS, ETL_OF_NOTHING, promised, actual},
 			NULL);
 }
@@ -192,7 +194,7 @@ report_hidden(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 
 		etl_deviate(
 			comparison,
-			(EtlDeviation){change_at(ETL_UNKNOWN_CHANGE, member, promised_type_text(member), NULL),
+			(EtlDeviation){change_at(ETL_UNKNOWN_CHANGE, member, promised_type(member), NULL),
 						   ETL_UNVERIFIABLE, ETL_OF_TYPE, member, cover},
 			note);
 		report_hidden(comparison, member, cover, note);
@@ -203,15 +205,16 @@ static void
 report_type(EtlComparison *comparison, const EtlField *promised, const EtlField *actual,
 			EtlVerdict verdict)
 {
-	const char *text = promised_type_text(promised);
+	const EtlValue *type = promised_type(promised);
 	EtlChange *change = etl_type_change(promised, actual);
 
-	if (change == NULL || change->kind < ETL_TYPE_WIDENED || change->kind > ETL_NESTED_CHANGED)
-		change = change_at(ETL_TYPE_CHANGED, promised, NULL, etl_type_text(&actual->type));
-	change->before = text;
+	if (change == NULL || !etl_kind_is(change->kind, ETL_KIND_OTHER_TYPE))
+		change = change_at(ETL_TYPE_CHANGED, promised, NULL, etl_value_of_type(&actual->type));
+	change->before = type;
 	etl_deviate(comparison, (EtlDeviation){change, verdict, ETL_OF_TYPE, promised, actual},
-				verdict == ETL_VIOLATED ? psprintf("The contract promises %s.", text)
-										: "The source does not show whether this is its type.");
+				verdict == ETL_VIOLATED
+					? psprintf("The contract promises %s.", etl_value_display(type))
+					: "The source does not show whether this is its type.");
 }
 
 static void
@@ -222,11 +225,12 @@ compare_field(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (!etl_same_text(promised->name, actual->name))
-		etl_deviate(comparison,
-					(EtlDeviation){change_at(ETL_FIELD_RENAMED, promised, etl_field_path(promised),
-											 etl_field_path(actual)),
-								   ETL_VIOLATED, ETL_OF_PRESENCE, promised, actual},
-					"The contract promises the old name.");
+		etl_deviate(
+			comparison,
+			(EtlDeviation){change_at(ETL_FIELD_RENAMED, promised, etl_value_of_path(promised),
+									 etl_value_of_path(actual)),
+						   ETL_VIOLATED, ETL_OF_PRESENCE, promised, actual},
+			"The contract promises the old name.");
 	if (type == ETL_TYPE_KEPT)
 		compare_labels(comparison, promised, actual);
 	else if (type == ETL_TYPE_HIDES_MEMBERS)
@@ -251,9 +255,8 @@ is_partial(const EtlShape *shape)
 static void
 report_missing(EtlComparison *comparison, const EtlField *promised, const EtlField *parent)
 {
-	EtlDeviation deviation = {
-		change_at(ETL_FIELD_REMOVED, promised, promised_type_text(promised), NULL), ETL_VIOLATED,
-		ETL_OF_PRESENCE, promised};
+	EtlDeviation deviation = {change_at(ETL_FIELD_REMOVED, promised, promised_type(promised), NULL),
+							  ETL_VIOLATED, ETL_OF_PRESENCE, promised};
 	const char *note = "The contract promises this field.";
 
 	if (is_partial(comparison->match->after))

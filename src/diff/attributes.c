@@ -5,7 +5,8 @@
 #include "diff/state.h"
 
 EtlChange *
-etl_representation_change(const char *path, const char *before, const char *after, const char *note)
+etl_representation_change(const char *path, const EtlValue *before, const EtlValue *after,
+						  const char *note)
 {
 	EtlChange *change = etl_change_create(ETL_REPRESENTATION_CHANGED, path, before, after);
 
@@ -22,7 +23,7 @@ path_of(const EtlField *field)
 /* Reports a change of this kind, or an informational one if a side cannot state the matter. */
 static EtlChange *
 report(EtlDiffState *state, bool stated, EtlChangeKind kind, const EtlField *field,
-	   const char *before, const char *after)
+	   const EtlValue *before, const EtlValue *after)
 {
 	EtlChange *change = etl_change_create(kind, path_of(field), before, after);
 
@@ -50,8 +51,8 @@ etl_type_change(const EtlField *before, const EtlField *after)
 
 	if (relation == ETL_TYPES_SAME)
 		return NULL;
-	change = etl_change_create(kinds[relation], path_of(before), etl_type_text(&before->type),
-							   etl_type_text(&after->type));
+	change = etl_change_create(kinds[relation], path_of(before), etl_value_of_type(&before->type),
+							   etl_value_of_type(&after->type));
 	if (relation == ETL_TYPES_UNSTATED)
 		change->note = ETL_UNSTATED_NOTE;
 	if (relation == ETL_TYPES_LABELS_CHANGED)
@@ -64,27 +65,10 @@ etl_type_change(const EtlField *before, const EtlField *after)
 	return change;
 }
 
-static const char *
-generation_text(const EtlField *field)
-{
-	const char *word = etl_generations.words[field->generation];
-
-	if (word == NULL || field->expression == NULL)
-		return word;
-	return psprintf("%s as %s", word, etl_expression_text(field->expression));
-}
-
 const char *
 etl_field_definition(const EtlField *field)
 {
-	const char *type = etl_type_text(&field->type);
-	const char *null = field->nullability == ETL_NOT_NULL ? " NOT NULL" : "";
-
-	if (field->generation != ETL_NOT_GENERATED)
-		return psprintf("%s%s, %s", type, null, generation_text(field));
-	if (field->expression != NULL)
-		return psprintf("%s%s DEFAULT %s", type, null, etl_expression_text(field->expression));
-	return psprintf("%s%s", type, null);
+	return etl_value_display(etl_value_of_field(field));
 }
 
 bool
@@ -128,8 +112,8 @@ expression_changed(EtlDiffState *state, const EtlField *field, const EtlExpressi
 	if (!same_logic && !etl_same_definition(state->match, a, b))
 		return true;
 	if (strcmp(a->printed, b->printed) != 0)
-		state->echo = etl_representation_change(path_of(field), etl_expression_text(a),
-												etl_expression_text(b),
+		state->echo = etl_representation_change(path_of(field), etl_value_of_expression(a),
+												etl_value_of_expression(b),
 												"The expression is written differently.");
 	return false;
 }
@@ -137,7 +121,6 @@ expression_changed(EtlDiffState *state, const EtlField *field, const EtlExpressi
 static void
 diff_nullability(EtlDiffState *state, const EtlField *a, const EtlField *b)
 {
-	static const char *const words[] = {"nullable", "not null", "unstated"};
 	EtlChange *change;
 
 	if (a->nullability == b->nullability)
@@ -145,7 +128,8 @@ diff_nullability(EtlDiffState *state, const EtlField *a, const EtlField *b)
 	change = report(state,
 					a->nullability != ETL_NULLABILITY_UNSTATED &&
 						b->nullability != ETL_NULLABILITY_UNSTATED,
-					ETL_NULLABILITY_CHANGED, a, words[a->nullability], words[b->nullability]);
+					ETL_NULLABILITY_CHANGED, a, etl_value_of_nullability(a->nullability),
+					etl_value_of_nullability(b->nullability));
 	change->breaks_readers = b->nullability == ETL_NULLABLE;
 	change->breaks_writers = b->nullability == ETL_NOT_NULL;
 }
@@ -172,16 +156,16 @@ diff_default_and_generation(EtlDiffState *state, const EtlField *a, const EtlFie
 
 	if (expression_changed(state, a, etl_field_default(a), etl_field_default(b)))
 	{
-		change =
-			report(state, stated, ETL_DEFAULT_CHANGED, a, etl_expression_text(etl_field_default(a)),
-				   etl_expression_text(etl_field_default(b)));
+		change = report(state, stated, ETL_DEFAULT_CHANGED, a,
+						etl_value_of_expression(etl_field_default(a)),
+						etl_value_of_expression(etl_field_default(b)));
 		change->breaks_writers = needs_value;
 	}
 	if (a->generation != b->generation ||
 		expression_changed(state, a, generating_expression(a), generating_expression(b)))
 	{
-		change = report(state, stated, ETL_GENERATION_CHANGED, a, generation_text(a),
-						generation_text(b));
+		change = report(state, stated, ETL_GENERATION_CHANGED, a, etl_value_of_generation(a),
+						etl_value_of_generation(b));
 		change->breaks_writers = needs_value || (refuses_values(b) && !refuses_values(a));
 		change->breaks_readers = generating_expression(a) != NULL;
 	}
@@ -192,7 +176,8 @@ diff_annotation(EtlDiffState *state, const EtlField *field, const char *what, co
 				const char *after)
 {
 	if (!etl_same_text(before, after))
-		etl_diff_report(state, etl_representation_change(path_of(field), before, after,
+		etl_diff_report(state, etl_representation_change(path_of(field), etl_value_of_text(before),
+														 etl_value_of_text(after),
 														 psprintf("The %s changed.", what)));
 }
 
@@ -214,11 +199,12 @@ diff_collation(EtlDiffState *state, const EtlField *a, const EtlField *b)
 	if (same_source(state->match) && a->collation_id != 0 && a->collation_id == b->collation_id)
 		diff_annotation(state, a, "collation's name", a->collation, b->collation);
 	else if (!etl_same_text(a->collation, b->collation))
-		report(state, stated, ETL_COLLATION_CHANGED, a, a->collation, b->collation);
+		report(state, stated, ETL_COLLATION_CHANGED, a, etl_value_of_text(a->collation),
+			   etl_value_of_text(b->collation));
 	if (!etl_same_text(a->encoding, b->encoding))
 	{
-		EtlChange *change =
-			report(state, stated, ETL_COLLATION_CHANGED, a, a->encoding, b->encoding);
+		EtlChange *change = report(state, stated, ETL_COLLATION_CHANGED, a,
+								   etl_value_of_text(a->encoding), etl_value_of_text(b->encoding));
 
 		change->note = "The character encoding changed.";
 		change->breaks_writers = b->encoding != NULL;

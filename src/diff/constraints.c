@@ -112,12 +112,6 @@ path_of(const EtlConstraint *constraint)
 	return list_length(fields) == 1 ? etl_field_path(linitial(fields)) : NULL;
 }
 
-static const char *
-text_of(const EtlConstraint *constraint)
-{
-	return constraint != NULL ? etl_expression_text(&constraint->body) : NULL;
-}
-
 static EtlFacet
 facet_of(EtlConstraintKind kind)
 {
@@ -160,7 +154,8 @@ report_difference(EtlDiffState *state, const EtlConstraint *a, const EtlConstrai
 		!etl_diff_states(state, facet_of(either->kind)))
 		excuse = ETL_UNSTATED_NOTE;
 	change = etl_diff_report(state, etl_change_create(excuse ? ETL_REPRESENTATION_CHANGED : kind,
-													  path_of(either), text_of(a), text_of(b)));
+													  path_of(either), etl_value_of_constraint(a),
+													  etl_value_of_constraint(b)));
 	change->note = excuse;
 	if (excuse == NULL && either->name != NULL)
 		change->note =
@@ -183,10 +178,12 @@ report_same_meaning(EtlDiffState *state, const EtlConstraint *a, const EtlConstr
 {
 	if (!etl_same_text(a->name, b->name))
 		etl_diff_report(state,
-						etl_representation_change(path_of(a), a->name, b->name,
+						etl_representation_change(path_of(a), etl_value_of_text(a->name),
+												  etl_value_of_text(b->name),
 												  "A constraint or index has another name."));
 	else if (strcmp(a->body.printed, b->body.printed) != 0)
-		state->echo = etl_representation_change(path_of(a), text_of(a), text_of(b),
+		state->echo = etl_representation_change(path_of(a), etl_value_of_constraint(a),
+												etl_value_of_constraint(b),
 												"The constraint is written differently.");
 }
 
@@ -240,7 +237,8 @@ note_lost_key(EtlDiffState *state, const EtlConstraint *key)
 			if (change->kind == ETL_FIELD_REMOVED && strcmp(change->path, path) == 0)
 			{
 				change->risks |= ETL_RISK_SHADOW_CUTOVER;
-				change->note = psprintf("%s went with it.", text_of(key));
+				change->note =
+					psprintf("%s went with it.", etl_value_display(etl_value_of_constraint(key)));
 			}
 		}
 	}

@@ -12,8 +12,8 @@ static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b
 EtlChange *
 etl_field_addition(const EtlField *field)
 {
-	EtlChange *change = etl_change_create(ETL_FIELD_ADDED, etl_field_path(field), NULL,
-										  etl_field_definition(field));
+	EtlChange *change =
+		etl_change_create(ETL_FIELD_ADDED, etl_field_path(field), NULL, etl_value_of_field(field));
 
 	if (field->parent->type.kind == ETL_TYPE_UNION)
 		change->breaks_readers = true;
@@ -64,7 +64,7 @@ diff_membership(EtlDiffState *state, const EtlField *a, const EtlField *b)
 
 	foreach(cell, removed)
 		etl_diff_report(state, etl_change_create(ETL_FIELD_REMOVED, etl_field_path(lfirst(cell)),
-												 etl_field_definition(lfirst(cell)), NULL))
+												 etl_value_of_field(lfirst(cell)), NULL))
 			->note = note;
 	foreach(cell, added)
 		etl_diff_report(state, etl_field_addition(lfirst(cell)))->note = note;
@@ -78,13 +78,13 @@ stayed(const EtlMatch *match, const EtlField *old, const EtlField *field)
 		   !etl_field_replaced(match, old, field);
 }
 
-static const char *
-order_text(const EtlMatch *match, const EtlField *parent, bool is_old)
+/* Returns the order, on one side, of the children that stayed. */
+static const EtlValue *
+order_of(const EtlMatch *match, const EtlField *parent, bool is_old)
 {
-	StringInfoData out;
+	List *names = NIL;
 	ListCell *cell;
 
-	initStringInfo(&out);
 	foreach(cell, parent->children)
 	{
 		const EtlField *field = lfirst(cell);
@@ -92,10 +92,9 @@ order_text(const EtlMatch *match, const EtlField *parent, bool is_old)
 		if (is_old ? !stayed(match, field, etl_successor(match, field))
 				   : !stayed(match, etl_predecessor(match, field), field))
 			continue;
-		appendStringInfoString(&out, out.len > 0 ? ", " : "");
-		etl_append_name_part(&out, field->name);
+		names = etl_append_text(names, field->name);
 	}
-	return out.data;
+	return etl_value_of_order(names);
 }
 
 /* Returns whether a type changed anywhere below. */
@@ -127,23 +126,23 @@ diff_children(EtlDiffState *state, const EtlField *a, const EtlField *b, bool wi
 	if (reordered)
 		etl_diff_report(state,
 						etl_change_create(ETL_FIELD_REORDERED, a->parent ? etl_field_path(a) : NULL,
-										  order_text(match, a, true), order_text(match, b, false)));
+										  order_of(match, a, true), order_of(match, b, false)));
 	return type_changed;
 }
 
 static void
 report_new_path(EtlDiffState *state, EtlChangeKind kind, const EtlField *a, const EtlField *b)
 {
-	const char *path = etl_field_path(a);
+	const EtlValue *old = etl_value_of_path(a);
 
-	etl_diff_report(state, etl_change_create(kind, path, path, etl_field_path(b)));
+	etl_diff_report(state, etl_change_create(kind, etl_value_path(old), old, etl_value_of_path(b)));
 }
 
 static void
 report_replacement(EtlDiffState *state, const EtlField *a, const EtlField *b)
 {
 	EtlChange *change = etl_change_create(ETL_FIELD_REPLACED, etl_field_path(a),
-										  etl_field_definition(a), etl_field_definition(b));
+										  etl_value_of_field(a), etl_value_of_field(b));
 
 	change->note = state->match->basis == ETL_BY_HISTORY_ID && a->history_id == b->history_id
 					   ? "Its values were rewritten."
@@ -176,9 +175,9 @@ diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b, bool withi
 
 	if (type_changed || etl_same_text(a->physical_type, b->physical_type))
 		return type_changed;
-	etl_diff_report(state,
-					etl_representation_change(etl_field_path(a), a->physical_type, b->physical_type,
-											  "The physical type changed."));
+	etl_diff_report(state, etl_representation_change(
+							   etl_field_path(a), etl_value_of_text(a->physical_type),
+							   etl_value_of_text(b->physical_type), "The physical type changed."));
 	return true;
 }
 
@@ -200,13 +199,12 @@ diff_moved_fields(EtlDiffState *state)
 static void
 diff_query(EtlDiffState *state, const EtlExpression *a, const EtlExpression *b)
 {
-	const char *before = etl_expression_text(a);
-	const char *after = etl_expression_text(b);
 	EtlChange *change;
 
-	if (etl_same_text(before, after))
+	if (etl_same_text(etl_expression_text(a), etl_expression_text(b)))
 		return;
-	change = etl_change_create(ETL_DEFINITION_CHANGED, NULL, before, after);
+	change = etl_change_create(ETL_DEFINITION_CHANGED, NULL, etl_value_of_expression(a),
+							   etl_value_of_expression(b));
 	if (a != NULL && b != NULL && etl_same_definition(state->match, a, b))
 	{
 		change->note = "The query is the same, but something that it uses has another name.";

@@ -30,10 +30,8 @@ etl_diff_states(const EtlDiffState *state, EtlFacet facet)
 		   0;
 }
 
-#define ETL_UNSTATED_NOTE "One side does not state this."
-
-extern EtlChange *etl_representation_change(const char *path, const char *before, const char *after,
-											const char *note);
+extern EtlChange *etl_representation_change(const char *path, const EtlValue *before,
+											const EtlValue *after, const char *note);
 
 /* Whether the new expression uses the successors of the fields that the old one used. */
 extern bool etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b);

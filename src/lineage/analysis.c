@@ -22,24 +22,12 @@ typedef struct Hop
 	List *guards;
 } Hop;
 
-static bool
-is_rename(const EtlChange *change)
-{
-	return change->kind == ETL_FIELD_RENAMED || change->kind == ETL_SUBJECT_RENAMED;
-}
-
 /* Only one who takes whole rows, or the struct around the field, can notice it. */
 static bool
 is_additive(const EtlChange *change)
 {
 	return change->kind == ETL_FIELD_REORDERED ||
 		   (change->kind == ETL_FIELD_ADDED && !change->breaks_readers);
-}
-
-static bool
-is_about_constraints(const EtlChange *change)
-{
-	return change->kind >= ETL_PARTITION_CHANGED && change->kind <= ETL_KEY_CHANGED;
 }
 
 static void
@@ -146,7 +134,8 @@ field_taken(const Contact *contact, const EtlFlow *flow)
 
 	/* Once a rename has committed, the catalog knows only the new name. */
 	return effect->depth == 0 && change->kind == ETL_FIELD_RENAMED &&
-				   contact->use->follows_renames && etl_same_text(flow->field, change->after)
+				   contact->use->follows_renames &&
+				   etl_same_text(flow->field, etl_value_path(change->after))
 			   ? flow->field
 			   : NULL;
 }
@@ -279,11 +268,13 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 	}
 
 	/* A table's own parts share its fate, and a constraint is no consumer of itself. */
-	if (use->is_part && (effect->extent != SOME_FIELDS || is_about_constraints(change)))
+	if (use->is_part &&
+		(effect->extent != SOME_FIELDS || etl_kind_is(change->kind, ETL_KIND_CONSTRAINT)))
 		return;
 	if (use->source == NULL && etl_same_text(use->consumer, analysis->finding->adapter))
 		return;
-	if (effect->depth == 0 && use->follows_renames && is_rename(change) && !use->is_gone)
+	if (effect->depth == 0 && use->follows_renames && etl_kind_is(change->kind, ETL_KIND_RENAME) &&
+		!use->is_gone)
 		contact.weakness |= SHIELDED;
 	meet(&contact);
 }

@@ -4,6 +4,9 @@
  * After the varlena header: a format version and both fingerprints at fixed
  * places, then the subject and the changes.  The set's own fingerprint follows
  * from these, so it is computed when asked for.
+ *
+ * A list of changes starts with a version of its own.  Version 1, which release 0.1.0 wrote, has
+ * the spelling of each side.  Version 2 has its value, and is otherwise the same.
  */
 #include "postgres.h"
 
@@ -11,10 +14,11 @@
 #include "miscadmin.h"
 #include "model/change.h"
 
-#define CHANGES_VERSION 1
+#define SPELLED_VERSION 1
+#define TYPED_VERSION 2
 
 /* A summary is one line of a message; a view's query or a long enum is cut short there. */
-#define SUMMARY_VALUE_BYTES 120
+#define LINE_SIDE_BYTES 120
 
 enum
 {
@@ -26,101 +30,27 @@ enum
 
 typedef struct KindInfo
 {
+	EtlValueKind sides;
+	uint32 categories;
 	EtlImpact impact;
 	int breaks;
 	uint32 risks;
 	const char *remediation;
 } KindInfo;
 
-static const char *const kind_words[ETL_CHANGE_KINDS] = {
-	[ETL_SUBJECT_ADDED] = "subject_added",
-	[ETL_SUBJECT_REMOVED] = "subject_removed",
-	[ETL_SUBJECT_RENAMED] = "subject_renamed",
-	[ETL_FIELD_ADDED] = "field_added",
-	[ETL_FIELD_REMOVED] = "field_removed",
-	[ETL_FIELD_RENAMED] = "field_renamed",
-	[ETL_FIELD_MOVED] = "field_moved",
-	[ETL_FIELD_REPLACED] = "field_replaced",
-	[ETL_FIELD_REORDERED] = "field_reordered",
-	[ETL_DEFINITION_CHANGED] = "definition_changed",
-	[ETL_REPRESENTATION_CHANGED] = "representation_changed",
-	[ETL_TYPE_WIDENED] = "type_widened",
-	[ETL_TYPE_NARROWED] = "type_narrowed",
-	[ETL_TYPE_CHANGED] = "type_changed",
-	[ETL_NESTED_CHANGED] = "nested_changed",
-	[ETL_ENUM_CHANGED] = "enum_changed",
-	[ETL_NULLABILITY_CHANGED] = "nullability_changed",
-	[ETL_DEFAULT_CHANGED] = "default_changed",
-	[ETL_GENERATION_CHANGED] = "generation_changed",
-	[ETL_COLLATION_CHANGED] = "collation_changed",
-	[ETL_PARTITION_CHANGED] = "partition_changed",
-	[ETL_IDENTITY_CHANGED] = "identity_changed",
-	[ETL_CONSTRAINT_ADDED] = "constraint_added",
-	[ETL_CONSTRAINT_REMOVED] = "constraint_removed",
-	[ETL_CONSTRAINT_CHANGED] = "constraint_changed",
-	[ETL_KEY_CHANGED] = "key_changed",
-	[ETL_UNKNOWN_CHANGE] = "unknown_change",
+static const char *const kind_words[] = {
+#define ETL_CHANGE_KIND(symbol, word, ...) word,
+#include "model/change_kinds.h"
+#undef ETL_CHANGE_KIND
 };
 
-static const KindInfo kinds[ETL_CHANGE_KINDS] = {
-	[ETL_SUBJECT_ADDED] = {ETL_COMPATIBLE},
-	[ETL_SUBJECT_REMOVED] = {ETL_BREAKING, READERS | WRITERS, ETL_RISK_DATA_DESTRUCTIVE,
-							 "Move its consumers first, or leave a view under this name."},
-	[ETL_SUBJECT_RENAMED] = {ETL_BREAKING, READERS | WRITERS, ETL_RISK_DIRECT_RENAME,
-							 "Leave a view under the old name until its consumers have moved."},
-	[ETL_FIELD_ADDED] = {ETL_COMPATIBLE, 0, 0,
-						 "Give the field a default, or update every writer first."},
-	[ETL_FIELD_REMOVED] = {ETL_BREAKING, READERS | WRITERS, ETL_RISK_DATA_DESTRUCTIVE,
-						   "Stop reading and writing the field before it is dropped."},
-	[ETL_FIELD_RENAMED] = {ETL_BREAKING, READERS | WRITERS, ETL_RISK_DIRECT_RENAME,
-						   "Offer both names, through a view or a second field, until consumers "
-						   "have moved."},
-	[ETL_FIELD_MOVED] = {ETL_BREAKING, READERS | WRITERS, ETL_RISK_DIRECT_RENAME,
-						 "Offer the field at both paths until consumers have moved."},
-	[ETL_FIELD_REPLACED] = {ETL_CONDITIONAL, READERS, ETL_RISK_DATA_DESTRUCTIVE,
-							"Check that consumers accept the new values, and reload copies of the "
-							"old ones."},
-	[ETL_FIELD_REORDERED] = {ETL_INFORMATIONAL},
-	[ETL_DEFINITION_CHANGED] = {ETL_INFORMATIONAL},
-	[ETL_REPRESENTATION_CHANGED] = {ETL_INFORMATIONAL},
-	[ETL_TYPE_WIDENED] = {ETL_COMPATIBLE, READERS},
-	[ETL_TYPE_NARROWED] = {ETL_BREAKING, WRITERS, ETL_RISK_DATA_DESTRUCTIVE,
-						   "Check that stored values, and those that writers send, fit the new "
-						   "type."},
-	[ETL_TYPE_CHANGED] = {ETL_BREAKING, READERS | WRITERS, 0,
-						  "Add a field of the new type, fill it, move consumers, then drop the old "
-						  "one."},
-	[ETL_NESTED_CHANGED] = {ETL_BREAKING, READERS | WRITERS, 0,
-							"Add a field of the new structure, fill it, move consumers, then drop "
-							"the old one."},
-	[ETL_ENUM_CHANGED] = {ETL_CONDITIONAL, READERS, 0,
-						  "Update the consumers that list or compare the labels."},
-	[ETL_NULLABILITY_CHANGED] = {ETL_CONDITIONAL, 0, 0,
-								 "Check that readers handle the nulls that are allowed, and that "
-								 "writers send no others."},
-	[ETL_DEFAULT_CHANGED] = {ETL_CONDITIONAL, 0, 0, "Check the writers that leave this field out."},
-	[ETL_GENERATION_CHANGED] = {ETL_CONDITIONAL, 0, 0,
-								"Check which writers supply this field and which leave it out."},
-	[ETL_COLLATION_CHANGED] = {ETL_CONDITIONAL, READERS, 0,
-							   "Check the consumers that sort, compare or join on this field."},
-	[ETL_PARTITION_CHANGED] =
-		{ETL_CONDITIONAL, WRITERS, 0,
-		 "Check that every row has a partition, and that queries still prune."},
-	[ETL_IDENTITY_CHANGED] = {ETL_CONDITIONAL, READERS, 0,
-							  "Check that change-data consumers can still match updates and "
-							  "deletes."},
-	[ETL_CONSTRAINT_ADDED] = {ETL_CONDITIONAL, WRITERS, 0,
-							  "Check that every writer obeys the constraint."},
-	[ETL_CONSTRAINT_REMOVED] = {ETL_CONDITIONAL, READERS, 0,
-								"Check the consumers that rely on the constraint."},
-	[ETL_CONSTRAINT_CHANGED] = {ETL_CONDITIONAL, READERS | WRITERS, 0,
-								"Check writers against the new rule, and readers that rely on the "
-								"old one."},
-	[ETL_KEY_CHANGED] = {ETL_BREAKING, READERS | WRITERS, ETL_RISK_SHADOW_CUTOVER,
-						 "Update upserts and joins on the key, and reload copies that use it."},
-	[ETL_UNKNOWN_CHANGE] = {ETL_UNKNOWN_IMPACT, READERS | WRITERS, 0,
-							"Have someone who knows both types review the change."},
+static const KindInfo kinds[] = {
+#define ETL_CHANGE_KIND(symbol, word, ...) {__VA_ARGS__},
+#include "model/change_kinds.h"
+#undef ETL_CHANGE_KIND
 };
+
+StaticAssertDecl(lengthof(kinds) <= ETL_MAX_WORDS, "a rule's mask needs a bit for each kind");
 
 static const char *const impact_words[] = {"informational", "compatible",
 										   "conditionally_compatible", "unknown", "breaking"};
@@ -131,11 +61,22 @@ const EtlVocabulary etl_change_kinds = ETL_VOCABULARY("kind", kind_words);
 const EtlVocabulary etl_impacts = ETL_VOCABULARY("impact", impact_words);
 const EtlVocabulary etl_risks = ETL_VOCABULARY("risk", risk_words);
 
+/* Returns whether a kind of change is in any of the given categories, which are ETL_KIND bits. */
+bool
+etl_kind_is(EtlChangeKind kind, uint32 categories)
+{
+	Assert(kind < lengthof(kinds));
+	return (kinds[kind].categories & categories) != 0;
+}
+
+/* Returns a change with the impact, effects and risks that are usual for its kind. */
 EtlChange *
-etl_change_create(EtlChangeKind kind, const char *path, const char *before, const char *after)
+etl_change_create(EtlChangeKind kind, const char *path, const EtlValue *before,
+				  const EtlValue *after)
 {
 	EtlChange *change = palloc(sizeof(EtlChange));
 
+	Assert(kind < lengthof(kinds));
 	*change = (EtlChange){.kind = kind,
 						  .breaks_readers = (kinds[kind].breaks & READERS) != 0,
 						  .breaks_writers = (kinds[kind].breaks & WRITERS) != 0,
@@ -151,7 +92,18 @@ etl_change_create(EtlChangeKind kind, const char *path, const char *before, cons
 EtlChange *
 etl_subject_change(EtlChangeKind kind, const char *before, const char *after)
 {
-	return etl_change_create(kind, NULL, before, after);
+	EtlValueKind sides =
+		kinds[kind].sides == ETL_VALUE_SUBJECT ? ETL_VALUE_SUBJECT : ETL_VALUE_TEXT;
+
+	return etl_change_create(kind, NULL, etl_value_of_string(sides, before),
+							 etl_value_of_string(sides, after));
+}
+
+/* Returns a side of a change of this kind from its spelling, or NULL for NULL. */
+const EtlValue *
+etl_side_from_spelling(EtlChangeKind kind, const char *spelling)
+{
+	return etl_value_from_spelling(kinds[kind].sides, spelling);
 }
 
 void
@@ -169,17 +121,22 @@ etl_change_remediation(const EtlChange *change)
 	return change->impact > ETL_COMPATIBLE ? kinds[change->kind].remediation : NULL;
 }
 
+/* Appends the first line of a text, cut short if it is long. */
 static void
-append_value(StringInfo out, const char *value)
+append_side(StringInfo out, const char *text)
 {
-	int length = (int) strcspn(value, "\r\n");
-	int shown = pg_mbcliplen(value, length, SUMMARY_VALUE_BYTES);
+	int length = (int) strcspn(text, "\r\n");
+	int shown = pg_mbcliplen(text, length, LINE_SIDE_BYTES);
 
-	appendStringInfo(out, "%.*s%s", shown, value, value[shown] != '\0' ? "..." : "");
+	appendStringInfo(out, "%.*s%s", shown, text, text[shown] != '\0' ? "..." : "");
 }
 
+/*
+ * Returns a change on one line, with each side as "side_text" gives it.  The layout is frozen, as
+ * etl_change_spelling() uses it.
+ */
 char *
-etl_change_summary(const EtlChange *change)
+etl_change_line(const EtlChange *change, const char *(*side_text)(const EtlValue *) )
 {
 	StringInfoData out;
 
@@ -190,13 +147,20 @@ etl_change_summary(const EtlChange *change)
 	if (change->before != NULL || change->after != NULL)
 		appendStringInfoString(&out, ": ");
 	if (change->before != NULL)
-		append_value(&out, change->before);
+		append_side(&out, side_text(change->before));
 	if (change->before != NULL && change->after != NULL)
 		appendStringInfoString(&out, " -> ");
 	if (change->after != NULL)
-		append_value(&out, change->after);
+		append_side(&out, side_text(change->after));
 	appendStringInfo(&out, " (%s)", impact_words[change->impact]);
 	return out.data;
+}
+
+/* Returns a summary whose words never change, for a text that goes into a request id. */
+char *
+etl_change_spelling(const EtlChange *change)
+{
+	return etl_change_line(change, etl_value_spelling);
 }
 
 EtlImpact
@@ -210,34 +174,60 @@ etl_overall_impact_of(const List *changes)
 	return highest;
 }
 
-void
-etl_change_put_identity(StringInfo out, const EtlChange *change)
+/* Appends what a change is, in the given version of the stored form. */
+static void
+put_change(StringInfo out, const EtlChange *change, int version)
 {
 	etl_put_uint(out, change->kind);
 	etl_put_uint(out, change->impact);
 	etl_put_uint(out, change->risks);
 	etl_put_optional_string(out, change->path);
-	etl_put_optional_string(out, change->before);
-	etl_put_optional_string(out, change->after);
+	if (version == SPELLED_VERSION)
+	{
+		etl_put_optional_string(out, etl_value_spelling(change->before));
+		etl_put_optional_string(out, etl_value_spelling(change->after));
+	}
+	else
+	{
+		etl_put_value(out, change->before);
+		etl_put_value(out, change->after);
+	}
 }
 
+/*
+ * Appends the bytes by which a change is hashed into request ids and fingerprints.  They are
+ * frozen, since approvals that people have written down must keep matching.
+ */
 void
-etl_changes_encode(StringInfo out, const List *changes)
+etl_change_put_identity(StringInfo out, const EtlChange *change)
+{
+	put_change(out, change, SPELLED_VERSION);
+}
+
+static void
+put_changes(StringInfo out, const List *changes, int version)
 {
 	ListCell *cell;
 
-	etl_put_uint(out, CHANGES_VERSION);
+	etl_put_uint(out, version);
 	etl_put_uint(out, list_length(changes));
 	foreach(cell, changes)
 	{
 		const EtlChange *change = lfirst(cell);
 
-		etl_change_put_identity(out, change);
+		put_change(out, change, version);
 		etl_put_uint(out, (change->breaks_readers ? READERS : 0) |
 							  (change->breaks_writers ? WRITERS : 0) |
 							  (change->confidence == ETL_INFERRED ? INFERRED : 0));
 		etl_put_optional_string(out, change->note);
 	}
+}
+
+/* Appends the stored form of a list of changes, in the current version. */
+void
+etl_changes_encode(StringInfo out, const List *changes)
+{
+	put_changes(out, changes, TYPED_VERSION);
 }
 
 EtlBytes
@@ -250,12 +240,21 @@ etl_changes_bytes(const List *changes)
 	return etl_bytes_of(&out);
 }
 
+static const EtlValue *
+get_side(EtlBytes *in, EtlChangeKind kind, uint64 version)
+{
+	if (version == SPELLED_VERSION)
+		return etl_side_from_spelling(kind, etl_get_optional_string(in));
+	return etl_get_value(in);
+}
+
 List *
 etl_changes_decode(EtlBytes bytes)
 {
+	uint64 version = etl_get_uint(&bytes, PG_UINT64_MAX);
 	List *changes = NIL;
 
-	if (etl_get_uint(&bytes, PG_UINT64_MAX) != CHANGES_VERSION)
+	if (version != SPELLED_VERSION && version != TYPED_VERSION)
 		etl_report_damage("The changes have a format version that this release does not know.");
 	for (int left = etl_get_count(&bytes); left > 0; left--)
 	{
@@ -263,12 +262,12 @@ etl_changes_decode(EtlBytes bytes)
 		uint64 flags;
 
 		CHECK_FOR_INTERRUPTS();
-		change->kind = (EtlChangeKind) etl_get_uint(&bytes, ETL_CHANGE_KINDS - 1);
+		change->kind = (EtlChangeKind) etl_get_uint(&bytes, lengthof(kinds) - 1);
 		change->impact = (EtlImpact) etl_get_uint(&bytes, ETL_BREAKING);
 		change->risks = (uint32) etl_get_uint(&bytes, ETL_ALL_RISKS);
 		change->path = etl_get_optional_string(&bytes);
-		change->before = etl_get_optional_string(&bytes);
-		change->after = etl_get_optional_string(&bytes);
+		change->before = get_side(&bytes, change->kind, version);
+		change->after = get_side(&bytes, change->kind, version);
 		flags = etl_get_uint(&bytes, ALL_FLAGS);
 		change->breaks_readers = (flags & READERS) != 0;
 		change->breaks_writers = (flags & WRITERS) != 0;
@@ -302,7 +301,7 @@ etl_change_set_datum(const EtlChangeSet *set)
 
 	etl_begin_stored_value(&out, &set->baseline, &set->candidate);
 	etl_put_optional_string(&out, set->subject);
-	etl_changes_encode(&out, set->changes);
+	put_changes(&out, set->changes, set->is_version_1 ? SPELLED_VERSION : TYPED_VERSION);
 	return etl_end_stored_value(&out);
 }
 
@@ -314,6 +313,7 @@ etl_change_set_from_bytes(EtlBytes bytes)
 	etl_open_stored_value(&bytes, &set->baseline, &set->candidate);
 	set->subject = etl_get_optional_string(&bytes);
 	set->changes = etl_changes_decode(bytes);
+	set->is_version_1 = etl_get_uint(&bytes, TYPED_VERSION) == SPELLED_VERSION;
 	return set;
 }
 

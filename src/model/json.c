@@ -339,19 +339,20 @@ etl_json_get_strings(const EtlJson *object, const char *key)
 	return strings;
 }
 
-uint32
+uint64
 etl_json_get_mask(const EtlJson *object, const char *key, const EtlVocabulary *vocabulary)
 {
 	EtlJson member = etl_json_member(object, key);
-	uint32 mask = 0;
+	uint64 mask = 0;
 
+	Assert(vocabulary->nwords <= ETL_MAX_WORDS);
 	if (member.value != NULL && !etl_json_is(&member, json_type_array))
-		return 1U << etl_json_word(&member, vocabulary);
+		return ETL_WORD_BIT(etl_json_word(&member, vocabulary));
 	for (int i = 0; i < etl_json_length(&member); i++)
 	{
 		EtlJson item = etl_json_item(&member, i);
 
-		mask |= 1U << etl_json_word(&item, vocabulary);
+		mask |= ETL_WORD_BIT(etl_json_word(&item, vocabulary));
 	}
 	return mask;
 }

@@ -143,7 +143,7 @@ extern int etl_json_get_word(const EtlJson *object, const char *key,
 extern List *etl_json_get_strings(const EtlJson *object, const char *key);
 
 /* One word or an array of them, as a mask of their positions. */
-extern uint32 etl_json_get_mask(const EtlJson *object, const char *key,
+extern uint64 etl_json_get_mask(const EtlJson *object, const char *key,
 								const EtlVocabulary *vocabulary);
 
 /* A hash may be left out of a document, but one that is given must be right. */

@@ -5,14 +5,18 @@
 #include "model/map.h"
 #include "model/shape.h"
 
+/* These words are part of the frozen spelling of changes. */
+static const char *const nullability_words[] = {"nullable", "not null", "unstated"};
 static const char *const generation_words[] = {NULL, "identity by default", "identity always",
 											   "stored", "virtual"};
+
 static const char *const constraint_words[] = {
 	"primary_key", "unique",		"foreign_key",		"check",
 	"exclusion",   "partition_key", "replica_identity", "index"};
 static const char *const facet_words[] = {"defaults",	 "collations",	 "key",
 										  "constraints", "partitioning", "replica_identity"};
 
+const EtlVocabulary etl_nullabilities = ETL_VOCABULARY("nullability", nullability_words);
 const EtlVocabulary etl_generations = ETL_VOCABULARY("generation", generation_words);
 const EtlVocabulary etl_constraint_kinds = ETL_VOCABULARY("constraint kind", constraint_words);
 const EtlVocabulary etl_facets = ETL_VOCABULARY("facet", facet_words);
@@ -244,33 +248,46 @@ etl_skip_quoted(const char *text)
 	return close != NULL ? close + 1 : text + strlen(text);
 }
 
+/*
+ * Copies an expression's text to "out" as far as the next unquoted placeholder from $1 to
+ * $nfields, and moves *text past that.  Returns the placeholder's number, or 0 at the end.
+ */
+int
+etl_copy_to_placeholder(StringInfo out, const char **text, int nfields)
+{
+	while (**text != '\0')
+	{
+		const char *at = *text;
+		char *end = NULL;
+		long number = at[0] == '$' && isdigit((unsigned char) at[1]) ? strtol(at + 1, &end, 10) : 0;
+
+		if (number >= 1 && number <= nfields)
+		{
+			*text = end;
+			return (int) number;
+		}
+		*text = Max(etl_skip_quoted(at), at + 1);
+		appendBinaryStringInfo(out, at, (int) (*text - at));
+	}
+	return 0;
+}
+
 const char *
 etl_expression_render(const EtlExpression *expression, EtlFieldNamer name_field, void *context)
 {
 	const char *text = expression->printed;
 	StringInfoData out;
+	int number;
 
 	if (expression->fields == NIL)
 		return text;
 	initStringInfo(&out);
-	while (*text != '\0')
+	while ((number = etl_copy_to_placeholder(&out, &text, list_length(expression->fields))) > 0)
 	{
-		const char *next = Max(etl_skip_quoted(text), text + 1);
-		char *end = NULL;
-		long number =
-			text[0] == '$' && isdigit((unsigned char) text[1]) ? strtol(text + 1, &end, 10) : 0;
+		const EtlField *field = list_nth(expression->fields, number - 1);
 
-		if (number >= 1 && number <= list_length(expression->fields))
-		{
-			const EtlField *field = list_nth(expression->fields, (int) number - 1);
-
-			appendStringInfoString(&out,
-								   name_field ? name_field(field, context) : etl_field_path(field));
-			next = end;
-		}
-		else
-			appendBinaryStringInfo(&out, text, (int) (next - text));
-		text = next;
+		appendStringInfoString(&out,
+							   name_field ? name_field(field, context) : etl_field_path(field));
 	}
 	return out.data;
 }

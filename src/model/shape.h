@@ -60,6 +60,7 @@ typedef enum EtlFacet
 #define ETL_FACET(facet) (1U << (facet))
 #define ETL_ALL_FACETS (ETL_FACET(ETL_FACET_REPLICA_IDENTITY + 1) - 1)
 
+extern const EtlVocabulary etl_nullabilities;
 extern const EtlVocabulary etl_generations;
 extern const EtlVocabulary etl_constraint_kinds;
 extern const EtlVocabulary etl_facets;
@@ -167,6 +168,7 @@ extern char *etl_field_path(const EtlField *field);
 typedef const char *(*EtlFieldNamer)(const EtlField *field, void *context);
 extern const char *etl_expression_render(const EtlExpression *expression, EtlFieldNamer name_field,
 										 void *context);
+extern int etl_copy_to_placeholder(StringInfo out, const char **text, int nfields);
 extern const char *etl_expression_text(const EtlExpression *expression);
 
 /* Where a quoted string or name that starts here ends; the same place if none starts. */

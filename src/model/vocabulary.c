@@ -30,18 +30,18 @@ etl_word_require(const EtlVocabulary *vocabulary, const char *word)
 char *
 etl_word_choices(const EtlVocabulary *vocabulary)
 {
-	return etl_join(etl_words_of_mask(vocabulary, PG_UINT32_MAX), ", ");
+	return etl_join(etl_words_of_mask(vocabulary, PG_UINT64_MAX), ", ");
 }
 
 List *
-etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask)
+etl_words_of_mask(const EtlVocabulary *vocabulary, uint64 mask)
 {
 	List *words = NIL;
 
-	Assert(vocabulary->nwords <= 32);
+	Assert(vocabulary->nwords <= ETL_MAX_WORDS);
 	for (int i = 0; i < vocabulary->nwords; i++)
 	{
-		if ((mask & (1U << i)) && vocabulary->words[i] != NULL)
+		if ((mask & ETL_WORD_BIT(i)) && vocabulary->words[i] != NULL)
 			words = etl_append_text(words, vocabulary->words[i]);
 	}
 	return words;

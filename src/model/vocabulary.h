@@ -12,6 +12,10 @@ typedef struct EtlVocabulary
 	int nwords;
 } EtlVocabulary;
 
+/* A mask has a bit for each word of a vocabulary, which limits their number. */
+#define ETL_MAX_WORDS 64
+#define ETL_WORD_BIT(position) (UINT64CONST(1) << (position))
+
 #define ETL_VOCABULARY(noun, words)                                                                \
 	{                                                                                              \
 		(noun), (words), lengthof(words)                                                           \
@@ -25,6 +29,6 @@ extern int etl_word_require(const EtlVocabulary *vocabulary, const char *word);
 extern char *etl_word_choices(const EtlVocabulary *vocabulary);
 
 /* The words whose bits are set. */
-extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint32 mask);
+extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint64 mask);
 
 #endif

@@ -129,7 +129,7 @@ read_rule(const EtlJson *json)
 	rule->action = (EtlAction) etl_json_word(&action, &etl_actions);
 	if (grace.value == NULL)
 		return rule;
-	if (rule->kinds != 0 && (rule->kinds & (1U << ETL_SUBJECT_REMOVED)) == 0)
+	if (rule->kinds != 0 && (rule->kinds & ETL_WORD_BIT(ETL_SUBJECT_REMOVED)) == 0)
 		etl_json_error(&grace, "applies to subject_removed, which this rule does not match");
 	rule->grace = read_grace(&grace);
 	return rule;

@@ -40,9 +40,9 @@ etl_evaluation_changes(const EtlEvaluation *evaluation)
 }
 
 static inline bool
-allows(uint32 mask, int word)
+allows(uint64 mask, int word)
 {
-	return mask == 0 || (mask & (1U << word)) != 0;
+	return mask == 0 || (mask & ETL_WORD_BIT(word)) != 0;
 }
 
 static inline bool
@@ -134,7 +134,7 @@ apply_floors(const EtlPolicy *policy, const EtlEvaluation *evaluation, const Etl
 	if (finding->action == ETL_ADAPT && finding->adapter == NULL && impact > ETL_COMPATIBLE)
 		raise_to(finding, ETL_REQUIRE_APPROVAL, "no registered adapter absorbs it");
 	if (policy->production && impact == ETL_UNKNOWN_IMPACT &&
-		(rule == NULL || (rule->impacts & (1U << ETL_UNKNOWN_IMPACT)) == 0))
+		(rule == NULL || (rule->impacts & ETL_WORD_BIT(ETL_UNKNOWN_IMPACT)) == 0))
 		raise_to(finding, ETL_REQUIRE_APPROVAL,
 				 "a production policy needs approval for an unknown impact");
 	if (impact <= ETL_COMPATIBLE)

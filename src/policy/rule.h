@@ -7,12 +7,12 @@
 /* Each mask has a bit for each word that the rule lists; 0 matches anything. */
 typedef struct EtlRule
 {
-	uint32 kinds;
-	uint32 impacts;
-	uint32 risks;
-	uint32 modes;
-	uint32 verdicts;
-	uint32 severities;
+	uint64 kinds;
+	uint64 impacts;
+	uint64 risks;
+	uint64 modes;
+	uint64 verdicts;
+	uint64 severities;
 	List *subjects; /* patterns; NIL matches any */
 
 	const char *name;

@@ -107,8 +107,8 @@ etl_rows_add_change(EtlRows *rows, const EtlChange *change)
 {
 	etl_rows_add_text(rows, etl_change_kinds.words[change->kind]);
 	etl_rows_add_text(rows, change->path);
-	etl_rows_add_text(rows, change->before);
-	etl_rows_add_text(rows, change->after);
+	etl_rows_add_text(rows, etl_value_display(change->before));
+	etl_rows_add_text(rows, etl_value_display(change->after));
 	etl_rows_add_text(rows, etl_impact_word(change->impact));
 	etl_rows_add_bool(rows, change->breaks_readers);
 	etl_rows_add_bool(rows, change->breaks_writers);
