@@ -1,4 +1,7 @@
-/* The "arrow" format: IPC, or the JSON of Arrow's integration tests. */
+/*
+ * The reader of the format "arrow".  It passes an IPC file or stream to arrow_ipc.c, and itself
+ * decodes the JSON that Arrow's integration tests use.
+ */
 #include "postgres.h"
 
 #include "formats/arrow.h"
@@ -52,6 +55,7 @@ static const EtlVocabulary variants[ETL_LAST_ARROW_KIND + 1] = {
 	[ETL_ARROW_INTERVAL] = ETL_VOCABULARY("unit", interval_words),
 	[ETL_ARROW_UNION] = ETL_VOCABULARY("mode", mode_words)};
 
+/* Returns the member "key", which must be present and fit in 32 bits. */
 static int32
 need_int(const EtlJson *object, const char *key)
 {
@@ -60,6 +64,7 @@ need_int(const EtlJson *object, const char *key)
 	return (int32) etl_json_int(&member, PG_INT32_MIN, PG_INT32_MAX);
 }
 
+/* Returns the position in the vocabulary of the member "key", which must be one of its words. */
 static int
 need_word(const EtlJson *object, const char *key, const EtlVocabulary *vocabulary)
 {
@@ -68,21 +73,28 @@ need_word(const EtlJson *object, const char *key, const EtlVocabulary *vocabular
 	return etl_json_word(&member, vocabulary);
 }
 
+/* Returns the result of a type's lookup, or raises an error if there was no type of that width. */
 static const EtlArrowType *
-require_width(const EtlJson *json, const EtlArrowType *type)
+require_known_width(const EtlJson *json, const EtlArrowType *type)
 {
 	if (type == NULL)
 		etl_json_error(json, "the type cannot have this \"bitWidth\"");
 	return type;
 }
 
+/* Returns the integer type that "bitWidth" and "isSigned" describe. */
 static const EtlArrowType *
 read_int_type(const EtlJson *json)
 {
-	return require_width(json, etl_arrow_int_type(need_int(json, "bitWidth"),
-												  etl_json_get_bool(json, "isSigned", false)));
+	return require_known_width(
+		json,
+		etl_arrow_int_type(need_int(json, "bitWidth"), etl_json_get_bool(json, "isSigned", false)));
 }
 
+/*
+ * Returns the type that a "type" object describes, and stores its size, scale or zone in the
+ * field.
+ */
 static const EtlArrowType *
 read_type(EtlArrowField *field, const EtlJson *json)
 {
@@ -103,9 +115,10 @@ read_type(EtlArrowField *field, const EtlJson *json)
 		field->size = need_int(json, kind == ETL_ARROW_FIXED_LIST ? "listSize" : "byteWidth");
 	else if (kind == ETL_ARROW_TIMESTAMP)
 		field->zone = etl_json_get_string(json, "timezone");
-	return require_width(json, etl_arrow_type(kind, variant));
+	return require_known_width(json, etl_arrow_type(kind, variant));
 }
 
+/* Returns the string member "key", which must be present, in UTF-8. */
 static EtlBytes
 need_bytes(const EtlJson *object, const char *key)
 {
@@ -114,6 +127,7 @@ need_bytes(const EtlJson *object, const char *key)
 	return (EtlBytes){utf8, strlen(utf8)};
 }
 
+/* Passes each pair of a field's "metadata" array to etl_arrow_note_metadata(). */
 static void
 read_metadata(EtlArrowField *field, const EtlJson *pairs)
 {
@@ -126,6 +140,7 @@ read_metadata(EtlArrowField *field, const EtlJson *pairs)
 	}
 }
 
+/* Adds the fields of a JSON array, and their descendants, as children of "parent". */
 static void
 read_fields(EtlArrowField *parent, const EtlJson *fields)
 {
@@ -152,9 +167,9 @@ read_fields(EtlArrowField *parent, const EtlJson *fields)
 	}
 }
 
-/* A whole file, or the schema alone. */
+/* Fills the schema from a JSON document, which is a whole test file or only its schema. */
 static void
-read_json(const EtlReading *reading, EtlParsedSchema *schema)
+read_json_document(const EtlReading *reading, EtlParsedSchema *schema)
 {
 	EtlJson fields = etl_json_require(etl_reading_json_schema(reading), "fields");
 	EtlArrowField *root = etl_arrow_root();
@@ -163,6 +178,7 @@ read_json(const EtlReading *reading, EtlParsedSchema *schema)
 	etl_arrow_map_schema(schema, root);
 }
 
+/* Reads an Arrow IPC file or stream, or Arrow's JSON, and adds its one schema to the reading. */
 void
 etl_read_arrow(EtlReading *reading)
 {
@@ -173,7 +189,7 @@ etl_read_arrow(EtlReading *reading)
 	else if (etl_bytes_start_with(etl_skip_preamble(reading->document), "{"))
 	{
 		etl_reading_require_text(reading);
-		read_json(reading, schema);
+		read_json_document(reading, schema);
 	}
 	else
 		ereport(ERROR, errcode(ETL_BAD_DOCUMENT),

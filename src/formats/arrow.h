@@ -1,6 +1,10 @@
 /*
- * Arrow's schemas.  They come as FlatBuffers, as JSON and as the text that pyarrow
- * prints.  Each form is decoded into one tree, which alone is mapped to the model.
+ * Arrow's schemas.  They come as FlatBuffers (arrow_ipc.c), as JSON (arrow.c) and as the text
+ * that pyarrow prints (arrow_text.c).  Each form is decoded into a tree of EtlArrowField, and
+ * only that tree is mapped to the model (arrow_types.c), so all forms give the same types.
+ *
+ * A tree starts with etl_arrow_root() and grows only through etl_arrow_add_child(), which
+ * bounds its depth and size.  Each EtlArrowType pointer points into etl_arrow_types.
  */
 #ifndef ETL_ARROW_H
 #define ETL_ARROW_H
@@ -56,10 +60,11 @@ typedef struct EtlArrowType
 /* Ends with a NULL name. */
 extern const EtlArrowType etl_arrow_types[];
 
-/* NULL if the kind has no such variant. */
+/* arrow_types.c */
 extern const EtlArrowType *etl_arrow_type(EtlArrowKind kind, int32 variant);
 extern const EtlArrowType *etl_arrow_int_type(int32 bits, bool is_signed);
 
+/* A field as Arrow describes it, before it is mapped to the model. */
 typedef struct EtlArrowField
 {
 	const char *name;
@@ -84,26 +89,23 @@ typedef struct EtlArrowField
 	int descendants; /* counted in the root */
 } EtlArrowField;
 
+/* arrow_types.c */
 extern EtlArrowField *etl_arrow_root(void);
 extern EtlArrowField *etl_arrow_add_child(EtlArrowField *parent, const char *name, bool nullable);
 extern void etl_arrow_note_metadata(EtlArrowField *field, EtlBytes key, const EtlRegion *value);
-
-/* Gives a field of the model the type, and the children, of an Arrow field. */
 extern void etl_arrow_map_type(EtlParsedSchema *schema, EtlField *field,
 							   const EtlArrowField *arrow);
 extern void etl_arrow_map_schema(EtlParsedSchema *schema, const EtlArrowField *root);
-
-/* Sets the logical type that an extension stands for, if its storage suits it or is NULL. */
 extern bool etl_arrow_extension_type(const char *name, const EtlType *storage, EtlType *type);
 
 #define ETL_UNKNOWN_EXTENSION "An unknown or invalid extension type is read as its storage type."
 
-/* Reads an IPC file, the tail of one, or the head of a stream. */
+/* arrow_ipc.c */
 extern bool etl_arrow_is_file(EtlBytes document);
 extern bool etl_arrow_is_ipc(EtlBytes document);
 extern void etl_arrow_read_ipc(EtlParsedSchema *schema, EtlBytes document, const char *what);
 
-/* The type that text such as "list<item: int32>" spells; NULL if it spells none. */
+/* arrow_text.c */
 extern EtlArrowField *etl_arrow_parse_type(const char *text);
 
 #endif

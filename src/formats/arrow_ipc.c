@@ -1,4 +1,4 @@
-/* The schema of an Arrow IPC file or stream.  Nothing else in it is looked at. */
+/* Decodes the schema of an Arrow IPC file or stream.  The record batches are never read. */
 #include "postgres.h"
 
 #include "formats/arrow.h"
@@ -60,14 +60,16 @@ enum
 	PAIR_VALUE
 };
 
+/* Returns the string in a slot of the table, in the database's encoding, or "" if it is absent. */
 static const char *
-read_text(const EtlFlatTable *table, int slot)
+read_string(const EtlFlatTable *table, int slot)
 {
 	EtlRegion text = etl_flat_string(table, slot);
 
 	return etl_region_text(&text);
 }
 
+/* Returns the type that an Int table describes.  Its slots are the bit width and the sign. */
 static const EtlArrowType *
 read_int_type(const EtlFlatTable *table)
 {
@@ -79,10 +81,15 @@ read_int_type(const EtlFlatTable *table)
 	return type;
 }
 
-/* Each kind has a table of its own, whose first slot is mostly its unit or size. */
+/*
+ * Returns the type that a field's type table describes, or NULL if its width, unit or mode is
+ * unknown, and stores its size, scale or zone in the field.  Each kind has a table of its own
+ * in Schema.fbs, whose slots and defaults appear here as numbers.
+ */
 static const EtlArrowType *
 read_type(EtlArrowField *field, EtlArrowKind kind, const EtlFlatTable *table)
 {
+	Assert(kind > ETL_ARROW_UNKNOWN && kind <= ETL_LAST_ARROW_KIND);
 	switch (kind)
 	{
 		case ETL_ARROW_INT:
@@ -92,7 +99,7 @@ read_type(EtlArrowField *field, EtlArrowKind kind, const EtlFlatTable *table)
 			field->scale = etl_flat_number(table, 1, INT, 0);
 			return etl_arrow_type(kind, etl_flat_number(table, 2, INT, 128));
 		case ETL_ARROW_TIMESTAMP:
-			field->zone = read_text(table, 1);
+			field->zone = read_string(table, 1);
 			return etl_arrow_type(kind, etl_flat_number(table, 0, SHORT, 0));
 		case ETL_ARROW_FLOAT:
 		case ETL_ARROW_INTERVAL:
@@ -111,6 +118,7 @@ read_type(EtlArrowField *field, EtlArrowKind kind, const EtlFlatTable *table)
 	}
 }
 
+/* Marks a field as dictionary-encoded.  The index type is int32 unless the table gives another. */
 static void
 read_dictionary(EtlArrowField *field, const EtlFlatTable *dictionary)
 {
@@ -120,6 +128,7 @@ read_dictionary(EtlArrowField *field, const EtlFlatTable *dictionary)
 	field->is_ordered = etl_flat_number(dictionary, DICTIONARY_IS_ORDERED, BYTE, 0) != 0;
 }
 
+/* Passes each KeyValue table of a field's metadata to etl_arrow_note_metadata(). */
 static void
 read_metadata(EtlArrowField *field, EtlFlatVector pairs)
 {
@@ -132,6 +141,7 @@ read_metadata(EtlArrowField *field, EtlFlatVector pairs)
 	}
 }
 
+/* Adds a vector of Field tables, and their descendants, as children of "parent". */
 static void
 read_fields(EtlArrowField *parent, EtlFlatVector fields)
 {
@@ -139,7 +149,7 @@ read_fields(EtlArrowField *parent, EtlFlatVector fields)
 	{
 		EtlFlatTable table = etl_flat_item(&fields, i);
 		EtlArrowField *field =
-			etl_arrow_add_child(parent, read_text(&table, FIELD_NAME),
+			etl_arrow_add_child(parent, read_string(&table, FIELD_NAME),
 								etl_flat_number(&table, FIELD_NULLABLE, BYTE, 0) != 0);
 		int kind = etl_flat_number(&table, FIELD_KIND, BYTE, ETL_ARROW_UNKNOWN);
 		EtlFlatTable type = etl_flat_table(&table, FIELD_TYPE);
@@ -158,9 +168,12 @@ read_fields(EtlArrowField *parent, EtlFlatVector fields)
 	}
 }
 
-/* The schema in this slot of a footer or message. */
+/*
+ * Returns the Schema table in this slot of a Footer or Message.  Raises an error if it is
+ * absent, or if the metadata's version is too old.
+ */
 static EtlFlatTable
-schema_of(const EtlFlatTable *root, int slot)
+require_schema(const EtlFlatTable *root, int slot)
 {
 	EtlFlatTable schema = etl_flat_table(root, slot);
 
@@ -171,6 +184,7 @@ schema_of(const EtlFlatTable *root, int slot)
 	return schema;
 }
 
+/* Returns the Schema table in the first message of a stream. */
 static EtlFlatTable
 schema_of_stream(const EtlRegion *stream)
 {
@@ -184,13 +198,15 @@ schema_of_stream(const EtlRegion *stream)
 	message = etl_flat_root(etl_region_part(stream, start + LENGTH_BYTES, length));
 	if (etl_flat_number(&message, MESSAGE_HEADER_TYPE, BYTE, 0) != HEADER_IS_SCHEMA)
 		etl_flat_error(&message, "the first message is not a schema");
-	return schema_of(&message, MESSAGE_HEADER);
+	return require_schema(&message, MESSAGE_HEADER);
 }
 
 /*
- * Polars does not sign what it writes.  But it leaves the length off a file's
- * first message, whose first offset then stands where no length could be so small.
- * And it puts its own key in a frame that it serializes.
+ * Returns true if Polars seems to have written the document.
+ *
+ * Polars does not name itself, but leaves two traces.  A serialized frame has the metadata key
+ * "_PL_FLAGS".  In a file, the first message lacks its length, so the number in that place is
+ * an offset, which is smaller than any message's length.
  */
 static bool
 is_from_polars(const EtlRegion *document, const EtlFlatTable *schema)
@@ -208,13 +224,18 @@ is_from_polars(const EtlRegion *document, const EtlFlatTable *schema)
 		   etl_region_number(document, PADDED_MAGIC_BYTES, LENGTH_BYTES) < SHORTEST_MESSAGE;
 }
 
+/* Returns true if the document starts or ends with the magic bytes of an Arrow IPC file. */
 bool
 etl_arrow_is_file(EtlBytes document)
 {
 	return etl_bytes_end_with(document, FILE_MAGIC) || etl_bytes_start_with(document, FILE_MAGIC);
 }
 
-/* The length that starts an old stream is a multiple of four and has a zero byte, unlike text. */
+/*
+ * Returns true if the document looks like an Arrow IPC file or stream.  A stream from before
+ * Arrow 0.15 has no marker, but starts with a length that is a multiple of four and whose last
+ * byte is zero, which text never does.
+ */
 bool
 etl_arrow_is_ipc(EtlBytes document)
 {
@@ -223,6 +244,10 @@ etl_arrow_is_ipc(EtlBytes document)
 			document.data[LENGTH_BYTES - 1] == '\0');
 }
 
+/*
+ * Adds to the schema the fields of an IPC file, the tail of such a file, or the head of a
+ * stream.  "what" names the document in errors.
+ */
 void
 etl_arrow_read_ipc(EtlParsedSchema *schema, EtlBytes document, const char *what)
 {
@@ -234,7 +259,7 @@ etl_arrow_read_ipc(EtlParsedSchema *schema, EtlBytes document, const char *what)
 	{
 		EtlFlatTable footer = etl_flat_root(etl_region_footer(&whole, FILE_MAGIC));
 
-		table = schema_of(&footer, FOOTER_SCHEMA);
+		table = require_schema(&footer, FOOTER_SCHEMA);
 	}
 	else if (etl_bytes_start_with(document, FILE_MAGIC))
 		etl_region_error(&whole, document.length,
@@ -244,5 +269,5 @@ etl_arrow_read_ipc(EtlParsedSchema *schema, EtlBytes document, const char *what)
 	read_fields(root, etl_flat_vector(&table, SCHEMA_FIELDS));
 	etl_arrow_map_schema(schema, root);
 	if (is_from_polars(&whole, &table))
-		etl_polars_doubt_nullability(schema);
+		etl_unstate_polars_nullability(schema);
 }

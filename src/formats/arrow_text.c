@@ -1,4 +1,9 @@
-/* Types as pyarrow prints them, such as "struct<zip: int32 not null>". */
+/*
+ * Parses Arrow types as pyarrow prints them, such as "struct<zip: int32 not null>".
+ *
+ * Each parse function takes a pointer to the current position and moves it past what it has
+ * read.  It returns false or NULL if the text does not fit, and the position is then undefined.
+ */
 #include "postgres.h"
 
 #include "formats/arrow.h"
@@ -8,6 +13,7 @@
 
 static bool parse_type(const char **text, EtlArrowField *field);
 
+/* If the text starts with the token, moves past it and returns true. */
 static bool
 accept_text(const char **text, const char *token)
 {
@@ -18,6 +24,7 @@ accept_text(const char **text, const char *token)
 	return rest != NULL;
 }
 
+/* Parses an integer of up to nine digits, which may have a minus sign. */
 static bool
 parse_number(const char **text, int32 *number)
 {
@@ -29,12 +36,14 @@ parse_number(const char **text, int32 *number)
 	return digits > 0 && digits <= MAX_NUMBER_DIGITS;
 }
 
+/* Parses a fixed length such as "[16]" into the field's size. */
 static bool
 parse_length(const char **text, EtlArrowField *field)
 {
 	return accept_text(text, "[") && parse_number(text, &field->size) && accept_text(text, "]");
 }
 
+/* Returns a copy of the text up to the first of the characters in "ends", and moves there. */
 static const char *
 take_until(const char **text, const char *ends)
 {
@@ -44,7 +53,7 @@ take_until(const char **text, const char *ends)
 	return pnstrdup(start, *text - start);
 }
 
-/* Takes the name of a type, if a whole one starts here. */
+/* If the whole name of a type starts here, moves past it and returns the type; else NULL. */
 static const EtlArrowType *
 parse_name(const char **text)
 {
@@ -61,6 +70,7 @@ parse_name(const char **text)
 	return NULL;
 }
 
+/* Returns true if a type starts at this text. */
 static bool
 starts_type(const char *text)
 {
@@ -68,7 +78,10 @@ starts_type(const char *text)
 		   accept_text(&text, "extension<");
 }
 
-/* Names are not quoted, so one ends at the first colon that a type follows. */
+/*
+ * Parses "name: type", with any " not null" and union code, into a new child of "parent".
+ * Names are not quoted, so a name ends at the first colon that a type follows.
+ */
 static bool
 parse_child(const char **text, EtlArrowField *parent)
 {
@@ -92,6 +105,7 @@ parse_child(const char **text, EtlArrowField *parent)
 	return !accept_text(text, "=") || parse_number(text, &type_id);
 }
 
+/* Parses "<child, child, ...>" into the field's children. */
 static bool
 parse_children(const char **text, EtlArrowField *field)
 {
@@ -107,7 +121,10 @@ parse_children(const char **text, EtlArrowField *field)
 	return accept_text(text, ">");
 }
 
-/* A map shows the names of its parts only where they are not the usual ones. */
+/*
+ * Skips " ('name')" if it comes next.  A map prints that for its key, value or entries where
+ * they do not have their usual names.
+ */
 static bool
 skip_part_name(const char **text)
 {
@@ -117,6 +134,7 @@ skip_part_name(const char **text)
 	return accept_text(text, "')");
 }
 
+/* Parses "<key type, value type>" into the struct of entries that an Arrow map holds. */
 static bool
 parse_map(const char **text, EtlArrowField *field)
 {
@@ -133,6 +151,7 @@ parse_map(const char **text, EtlArrowField *field)
 	return skip_part_name(text) && accept_text(text, ">");
 }
 
+/* Parses what follows "dictionary<values=".  The field takes the type of the values. */
 static bool
 parse_dictionary(const char **text, EtlArrowField *field)
 {
@@ -147,8 +166,9 @@ parse_dictionary(const char **text, EtlArrowField *field)
 }
 
 /*
- * An extension does not show its storage type.  Its arguments stay in its name, so
- * that a change to them is seen; a Python class, in angle brackets, does not.
+ * Parses what follows "extension<" into the field's extension name.  The text does not show the
+ * storage type.  Arguments in square brackets stay in the name, so that a change to them is
+ * seen; a Python class in angle brackets is dropped.
  */
 static bool
 parse_extension(const char **text, EtlArrowField *field)
@@ -170,6 +190,7 @@ parse_extension(const char **text, EtlArrowField *field)
 	return accept_text(text, ">");
 }
 
+/* Parses one type, with its arguments and children, into the field. */
 static bool
 parse_type(const char **text, EtlArrowField *field)
 {
@@ -200,6 +221,10 @@ parse_type(const char **text, EtlArrowField *field)
 	}
 }
 
+/*
+ * Returns a nameless field of the type that text such as "list<item: int32>" spells, or NULL if
+ * the whole text is not one type.
+ */
 EtlArrowField *
 etl_arrow_parse_type(const char *text)
 {

@@ -1,4 +1,4 @@
-/* From Arrow's types to the model's. */
+/* Arrow's types, the tree of Arrow fields that the decoders build, and its mapping to the model. */
 #include "postgres.h"
 
 #include "formats/arrow.h"
@@ -8,7 +8,7 @@
 
 #define WHAT "Arrow schema"
 
-/* A map's entries and a run's ends and values are fields to Arrow, and not to the model. */
+/* Arrow counts a map's entries and a run's ends and values as fields, which the model does not. */
 #define MAX_FIELDS_PER_FIELD 4
 
 const EtlArrowType etl_arrow_types[] = {
@@ -75,6 +75,7 @@ static const EtlNamedType extensions[] = {{"arrow.uuid", ETL_TYPE_UUID, ETL_UNBO
 										  {"parquet.variant", ETL_TYPE_JSON, ETL_UNBOUNDED},
 										  {NULL}};
 
+/* Returns the type of this kind and variant, or NULL if there is none. */
 const EtlArrowType *
 etl_arrow_type(EtlArrowKind kind, int32 variant)
 {
@@ -86,12 +87,14 @@ etl_arrow_type(EtlArrowKind kind, int32 variant)
 	return NULL;
 }
 
+/* Returns the integer type of this width and sign, or NULL if there is none. */
 const EtlArrowType *
 etl_arrow_int_type(int32 bits, bool is_signed)
 {
 	return bits > 0 ? etl_arrow_type(ETL_ARROW_INT, is_signed ? bits : -bits) : NULL;
 }
 
+/* Returns the root of a new, empty tree of fields. */
 EtlArrowField *
 etl_arrow_root(void)
 {
@@ -101,12 +104,18 @@ etl_arrow_root(void)
 	return root;
 }
 
-/* The model applies its limits exactly.  These only stop a tree that must exceed them. */
+/*
+ * Appends a child that has no type yet to "parent", and returns it.  The name is not copied.
+ *
+ * Raises an error once the tree is so deep or large that its shape must pass the model's
+ * limits.  The exact limits are applied later, when the shape is built.
+ */
 EtlArrowField *
 etl_arrow_add_child(EtlArrowField *parent, const char *name, bool nullable)
 {
 	EtlArrowField *field = palloc0(sizeof(EtlArrowField));
 
+	Assert(parent->root != NULL);
 	CHECK_FOR_INTERRUPTS();
 	check_stack_depth();
 	if (parent->depth >= MAX_FIELDS_PER_FIELD * ETL_MAX_DEPTH)
@@ -125,6 +134,10 @@ etl_arrow_add_child(EtlArrowField *parent, const char *name, bool nullable)
 	return field;
 }
 
+/*
+ * Keeps a pair of a field's metadata if it describes an extension type or the labels of a
+ * Polars Enum, and ignores any other.  The caller must have set the field's type.
+ */
 void
 etl_arrow_note_metadata(EtlArrowField *field, EtlBytes key, const EtlRegion *value)
 {
@@ -136,7 +149,10 @@ etl_arrow_note_metadata(EtlArrowField *field, EtlBytes key, const EtlRegion *val
 		field->enum_labels = *value;
 }
 
-/* Polars writes each label of an Enum as its length in bytes, a semicolon and its text. */
+/*
+ * Returns the labels of a Polars Enum.  The text has each one as its length in bytes, a
+ * semicolon and the label.  "field" is only for errors.
+ */
 static List *
 read_enum_labels(const EtlField *field, const EtlRegion *text)
 {
@@ -161,6 +177,7 @@ read_enum_labels(const EtlField *field, const EtlRegion *text)
 	return labels;
 }
 
+/* Adds a child to a field of the model, with the nullability and type of an Arrow field. */
 static void
 map_child(EtlParsedSchema *schema, EtlField *parent, const char *name, const EtlArrowField *arrow)
 {
@@ -170,6 +187,7 @@ map_child(EtlParsedSchema *schema, EtlField *parent, const char *name, const Etl
 	etl_arrow_map_type(schema, child, arrow);
 }
 
+/* Raises an error unless the Arrow field has exactly this many children. */
 static void
 require_children(const EtlField *field, const EtlArrowField *arrow, int count)
 {
@@ -179,12 +197,14 @@ require_children(const EtlField *field, const EtlArrowField *arrow, int count)
 								 list_length(arrow->children), field->physical_type, count));
 }
 
+/* Returns true if the Arrow field has a known type of this kind. */
 static bool
 is_kind(const EtlArrowField *arrow, EtlArrowKind kind)
 {
 	return arrow->type != NULL && arrow->type->kind == kind;
 }
 
+/* Gives a map of the model its key and value, from Arrow's struct of entries. */
 static void
 map_entries(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *entries)
 {
@@ -195,6 +215,7 @@ map_entries(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *entri
 	((EtlField *) linitial(field->children))->nullability = ETL_NOT_NULL;
 }
 
+/* Adds each child of the Arrow field, under its own name, to the field of the model. */
 static void
 map_members(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 {
@@ -204,6 +225,7 @@ map_members(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow
 		map_child(schema, field, ((EtlArrowField *) lfirst(cell))->name, lfirst(cell));
 }
 
+/* Adds the children that the field's logical type calls for, after checking their number. */
 static void
 map_children(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 {
@@ -219,8 +241,12 @@ map_children(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arro
 		map_entries(schema, field, linitial(arrow->children));
 }
 
+/*
+ * Gives a run-end encoded field the type of its values.  Only the physical type shows the
+ * encoding.
+ */
 static void
-map_runs(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
+map_run_end_encoded(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 {
 	const EtlArrowField *ends;
 
@@ -234,12 +260,13 @@ map_runs(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 									field->physical_type);
 }
 
-/* The type that the values are stored as, without its children. */
+/* Sets the field's logical and physical type from the Arrow type, without children or extension. */
 static void
 map_storage(EtlField *field, const EtlArrowField *arrow)
 {
 	const EtlArrowType *type = arrow->type;
 
+	Assert(type != NULL);
 	field->type = (EtlType){.kind = type->logical, .size = type->size, .name = type->units};
 	field->physical_type = type->name;
 	if (type->kind == ETL_ARROW_DECIMAL)
@@ -268,6 +295,10 @@ map_storage(EtlField *field, const EtlArrowField *arrow)
 	}
 }
 
+/*
+ * Returns true if "storage" is a valid storage type for the extension whose logical type is
+ * "type".
+ */
 static bool
 can_store(const EtlType *storage, const EtlType *type)
 {
@@ -284,6 +315,11 @@ can_store(const EtlType *storage, const EtlType *type)
 	}
 }
 
+/*
+ * If the name is a known extension type and "storage" is NULL or valid for it, sets *type to
+ * its logical type and returns true.  Otherwise leaves *type alone.  The two may point to the
+ * same type.
+ */
 bool
 etl_arrow_extension_type(const char *name, const EtlType *storage, EtlType *type)
 {
@@ -296,7 +332,10 @@ etl_arrow_extension_type(const char *name, const EtlType *storage, EtlType *type
 	return true;
 }
 
-/* The name that a type of another system, which Arrow only carries, has in that system. */
+/*
+ * Returns the name that an "arrow.opaque" type has in the system that it comes from, or the
+ * extension's own name if the document does not give that.
+ */
 static const char *
 opaque_name(const EtlArrowField *arrow)
 {
@@ -320,9 +359,14 @@ opaque_name(const EtlArrowField *arrow)
 	return name;
 }
 
+/*
+ * Replaces the field's storage type with the logical type of its extension.  An unknown or
+ * invalid extension keeps its storage type, or is opaque if it has none, and adds a limitation.
+ */
 static void
 map_extension(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 {
+	Assert(arrow->extension != NULL);
 	if (etl_arrow_extension_type(arrow->extension, arrow->type != NULL ? &field->type : NULL,
 								 &field->type))
 		return;
@@ -337,12 +381,16 @@ map_extension(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arr
 		etl_schema_add_limitation(schema, ETL_UNKNOWN_EXTENSION);
 }
 
+/*
+ * Gives a field of the model the logical type, physical type and children of an Arrow field.
+ * The field's own name and nullability are left to the caller.
+ */
 void
 etl_arrow_map_type(EtlParsedSchema *schema, EtlField *field, const EtlArrowField *arrow)
 {
 	check_stack_depth();
 	if (is_kind(arrow, ETL_ARROW_RUN_END))
-		map_runs(schema, field, arrow);
+		map_run_end_encoded(schema, field, arrow);
 	else if (arrow->type != NULL)
 	{
 		EtlTypeKind stored;
@@ -351,7 +399,8 @@ etl_arrow_map_type(EtlParsedSchema *schema, EtlField *field, const EtlArrowField
 		stored = field->type.kind;
 		if (arrow->extension != NULL)
 			map_extension(schema, field, arrow);
-		/* What a variant or an opaque type is made of is no part of the schema. */
+		/* If the extension replaced the type, as a variant does, its storage's children are hidden.
+		 */
 		if (field->type.kind == stored)
 			map_children(schema, field, arrow);
 	}
@@ -368,8 +417,10 @@ etl_arrow_map_type(EtlParsedSchema *schema, EtlField *field, const EtlArrowField
 					 arrow->index_type->name, arrow->is_ordered);
 }
 
+/* Adds the children of an Arrow tree's root to the schema, as its top-level fields. */
 void
 etl_arrow_map_schema(EtlParsedSchema *schema, const EtlArrowField *root)
 {
+	Assert(root->root == root);
 	map_members(schema, &schema->shape->root, root);
 }

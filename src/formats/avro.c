@@ -1,4 +1,10 @@
-/* Avro schemas and protocols, and the header of an object container file. */
+/*
+ * The reader of the format "avro": a schema, a protocol, or the header of an object container
+ * file.
+ *
+ * A named type is expanded at each use, under a budget.  A use inside the type's own definition
+ * becomes a reference type.
+ */
 #include "postgres.h"
 
 #include "formats/avro.h"
@@ -16,9 +22,10 @@ typedef struct Definition
 	const char *namespace; /* empty for none */
 	const char *full_name;
 	EtlJsonValue *value;
-	bool is_open; /* we are inside it */
+	bool is_open; /* its fields are being read, so a use of it is recursive */
 } Definition;
 
+/* The state of reading one document. */
 typedef struct Avro
 {
 	EtlParsedSchema *schema;
@@ -26,7 +33,7 @@ typedef struct Avro
 	List *definitions;
 	const char *namespace; /* of the innermost definition */
 	EtlBudget budget;
-	const EtlJson *uncollected; /* the document, while only the types read so far are known */
+	const EtlJson *uncollected; /* the document, until collect_definitions() has run on it */
 } Avro;
 
 static const EtlNamedType primitives[] = {{"null", ETL_TYPE_NULL, ETL_UNBOUNDED},
@@ -41,6 +48,7 @@ static const EtlNamedType primitives[] = {{"null", ETL_TYPE_NULL, ETL_UNBOUNDED}
 
 static void read_type(Avro *avro, EtlField *field, const EtlJson *json);
 
+/* Returns the full name that "name" has when it is used in this namespace. */
 static const char *
 qualify(const char *namespace, const char *name)
 {
@@ -50,6 +58,7 @@ qualify(const char *namespace, const char *name)
 														   : psprintf("%s.%s", namespace, name);
 }
 
+/* Returns the full name that a named type declares.  "enclosing" is the namespace around it. */
 static const char *
 declared_name(const EtlJson *json, const char *enclosing)
 {
@@ -58,28 +67,33 @@ declared_name(const EtlJson *json, const char *enclosing)
 	return qualify(namespace != NULL ? namespace : enclosing, etl_json_need_string(json, "name"));
 }
 
+/* Returns true if this value of "type" defines a record.  A protocol's error is one too. */
 static bool
 is_record(const char *type)
 {
 	return strcmp(type, "record") == 0 || strcmp(type, "error") == 0;
 }
 
+/* Returns true if this value of "type" defines a named type. */
 static bool
 is_named(const char *type)
 {
 	return is_record(type) || strcmp(type, "enum") == 0 || strcmp(type, "fixed") == 0;
 }
 
-/* Gives the same definition each time that it meets the same value. */
+/*
+ * Registers the named type that "json" defines, and returns its Definition.  The same JSON
+ * value gives the same Definition again; another value with the same full name is an error.
+ */
 static Definition *
-define(Avro *avro, const EtlJson *json, const char *enclosing)
+register_definition(Avro *avro, const EtlJson *json, const char *enclosing)
 {
 	const char *full_name = declared_name(json, enclosing);
 	const char *dot = strrchr(full_name, '.');
 	void **slot = etl_map_slot(avro->by_full_name, full_name);
 	Definition *definition = *slot;
 
-	etl_spend(&avro->budget, json, strlen(full_name));
+	etl_budget_charge(&avro->budget, json, strlen(full_name));
 	if (definition != NULL && definition->value != json->value)
 		etl_json_error(json, "type \"%s\" is defined twice", full_name);
 	if (definition != NULL)
@@ -93,7 +107,7 @@ define(Avro *avro, const EtlJson *json, const char *enclosing)
 	return definition;
 }
 
-/* Finds the named types within a type, so that any one of them can be read alone. */
+/* Registers every named type within a type, so that each can be used or read out of order. */
 static void
 collect_definitions(Avro *avro, const EtlJson *json, const char *enclosing)
 {
@@ -110,7 +124,7 @@ collect_definitions(Avro *avro, const EtlJson *json, const char *enclosing)
 		return;
 	type = etl_json_need_string(json, "type");
 	if (is_named(type))
-		enclosing = define(avro, json, enclosing)->namespace;
+		enclosing = register_definition(avro, json, enclosing)->namespace;
 	if (is_record(type))
 	{
 		EtlJson fields = etl_json_require(json, "fields");
@@ -130,6 +144,7 @@ collect_definitions(Avro *avro, const EtlJson *json, const char *enclosing)
 	}
 }
 
+/* Adds one field to a record.  "names" holds the record's fields so far, to detect a repeat. */
 static void
 read_field(Avro *avro, EtlField *record, const EtlJson *json, EtlMap *names)
 {
@@ -156,13 +171,14 @@ read_field(Avro *avro, EtlField *record, const EtlJson *json, EtlMap *names)
 			etl_schema_add_limitation(
 				avro->schema, "A logical type on a field, and not on its type, has no effect.");
 	}
-	/* Elsewhere a missing value is a null; an Avro reader has to ask for that. */
+	/* In Avro a nullable field is not null by default, so note that it has no default. */
 	if (field->nullability == ETL_NULLABLE &&
 		!json_object_object_get_ex(json->value, "default", NULL))
 		etl_field_set_detail(field, "avro.default", "none");
-	etl_spend_on_field(&avro->budget, json, field);
+	etl_budget_charge_field(&avro->budget, json, field);
 }
 
+/* Makes the field a struct of the record's fields.  A record at the root also names the schema. */
 static void
 read_record(Avro *avro, EtlField *record, const EtlJson *json, Definition *definition)
 {
@@ -170,6 +186,7 @@ read_record(Avro *avro, EtlField *record, const EtlJson *json, Definition *defin
 	EtlMap *names = etl_map_create(etl_json_length(&fields));
 	const char *enclosing = avro->namespace;
 
+	Assert(!definition->is_open);
 	record->type = etl_type(ETL_TYPE_STRUCT);
 	if (record->parent == NULL)
 		avro->schema->name = avro->schema->relation = definition->name;
@@ -185,6 +202,10 @@ read_record(Avro *avro, EtlField *record, const EtlJson *json, Definition *defin
 	avro->namespace = enclosing;
 }
 
+/*
+ * Gives the field a named type: a record, enum or fixed, or a reference if the field lies
+ * within that same record.
+ */
 static void
 read_definition(Avro *avro, EtlField *field, const EtlJson *json, Definition *definition)
 {
@@ -197,7 +218,7 @@ read_definition(Avro *avro, EtlField *field, const EtlJson *json, Definition *de
 		return;
 	}
 	field->comment = etl_json_get_string(json, "doc");
-	etl_spend_on_field(&avro->budget, json, field);
+	etl_budget_charge_field(&avro->budget, json, field);
 	if (is_record(type))
 		read_record(avro, field, json, definition);
 	else if (strcmp(type, "enum") == 0)
@@ -218,7 +239,10 @@ read_definition(Avro *avro, EtlField *field, const EtlJson *json, Definition *de
 	}
 }
 
-/* The definition that a type makes or names; NULL for a primitive, array or map. */
+/*
+ * Returns the named type that "json" defines or refers to, or NULL for a primitive, array or
+ * map.  "name" is its type_name().  An unknown name is an error.
+ */
 static Definition *
 definition_of(Avro *avro, const EtlJson *json, const char *name)
 {
@@ -230,8 +254,8 @@ definition_of(Avro *avro, const EtlJson *json, const char *name)
 		(is_object && (strcmp(name, "array") == 0 || strcmp(name, "map") == 0)))
 		return NULL;
 	if (is_object && is_named(name))
-		return define(avro, json, avro->namespace);
-	etl_spend(&avro->budget, json, strlen(avro->namespace));
+		return register_definition(avro, json, avro->namespace);
+	etl_budget_charge(&avro->budget, json, strlen(avro->namespace));
 	definition = etl_map_get(avro->by_full_name, qualify(avro->namespace, name));
 	if (definition == NULL && avro->uncollected != NULL)
 	{
@@ -247,6 +271,7 @@ definition_of(Avro *avro, const EtlJson *json, const char *name)
 	return definition;
 }
 
+/* Returns the "type" of an object, or the string itself.  An array here is a nested union. */
 static const char *
 type_name(const EtlJson *json)
 {
@@ -256,7 +281,10 @@ type_name(const EtlJson *json)
 											   : etl_json_string(json);
 }
 
-/* A union's members go by the simple names of their types, so a type's aliases are theirs too. */
+/*
+ * Returns a named type's aliases without their namespaces.  A union's member is named after its
+ * type, so these are the member's former names.  "use" is only the place for errors.
+ */
 static List *
 former_names(const Definition *definition, const EtlJson *use)
 {
@@ -274,6 +302,10 @@ former_names(const Definition *definition, const EtlJson *use)
 	return names;
 }
 
+/*
+ * Makes the field a union with one member for each branch but null.  A member takes its type's
+ * simple name, or the full name if the simple one is taken.
+ */
 static void
 read_branches(Avro *avro, EtlField *field, const EtlJson *json)
 {
@@ -299,11 +331,14 @@ read_branches(Avro *avro, EtlField *field, const EtlJson *json)
 		if (definition != NULL)
 			member->aliases = former_names(definition, &branch);
 		read_type(avro, member, &branch);
-		etl_spend_on_field(&avro->budget, &branch, member);
+		etl_budget_charge_field(&avro->budget, &branch, member);
 	}
 }
 
-/* A null anywhere makes the field nullable, and is no branch of its own. */
+/*
+ * Reads an Avro union.  A null branch makes the field nullable.  If only one other branch
+ * remains, the field takes its type; if more do, the field becomes a union.
+ */
 static void
 read_union(Avro *avro, EtlField *field, const EtlJson *json)
 {
@@ -323,13 +358,14 @@ read_union(Avro *avro, EtlField *field, const EtlJson *json)
 			only = branch;
 		others += !is_null;
 	}
-	etl_spend(&avro->budget, json, etl_json_length(json));
+	etl_budget_charge(&avro->budget, json, etl_json_length(json));
 	if (others > 1)
 		read_branches(avro, field, json);
 	else
 		read_type(avro, field, &only);
 }
 
+/* Makes the field a list, or a map with string keys, and reads the type of its items or values. */
 static void
 read_collection(Avro *avro, EtlField *field, const EtlJson *json, bool is_map)
 {
@@ -346,9 +382,10 @@ read_collection(Avro *avro, EtlField *field, const EtlJson *json, bool is_map)
 	}
 	child = etl_add_stated_field(avro->schema->shape, field, NULL, false);
 	read_type(avro, child, &inner);
-	etl_spend_on_field(&avro->budget, &inner, child);
+	etl_budget_charge_field(&avro->budget, &inner, child);
 }
 
+/* Gives the field the type, and the children, that any Avro schema describes. */
 static void
 read_type(Avro *avro, EtlField *field, const EtlJson *json)
 {
@@ -380,13 +417,18 @@ read_type(Avro *avro, EtlField *field, const EtlJson *json)
 		read_collection(avro, field, json, strcmp(name, "map") == 0);
 }
 
+/* Adapts read_type() to EtlRootReader. */
 static void
-read_top(void *avro, EtlField *field, const EtlJson *json)
+read_root_type(void *avro, EtlField *field, const EtlJson *json)
 {
 	read_type(avro, field, json);
 }
 
-/* By its full name, or by a simple name that only one type has. */
+/*
+ * Returns the named type that the reading's object names, by its full name or by a simple name
+ * that only one type has.  Without an object there must be just one type.  Raises an error
+ * otherwise.
+ */
 static Definition *
 pick_definition(const Avro *avro, const EtlReading *reading)
 {
@@ -413,18 +455,23 @@ pick_definition(const Avro *avro, const EtlReading *reading)
 	return found;
 }
 
+/*
+ * Reads an Avro schema, protocol or container file, and adds one schema to the reading.  The
+ * object, if given, picks a named type.  For a container file, the reading's document is
+ * replaced by the schema in its header.
+ */
 void
 etl_read_avro(EtlReading *reading)
 {
 	Avro avro = {
 		etl_reading_add_schema(reading, NULL, ETL_ALL_FACETS & ~ETL_FACET(ETL_FACET_DEFAULTS)),
-		etl_map_create(8), NIL, "", etl_budget(reading)};
+		etl_map_create(8), NIL, "", etl_budget_for(reading)};
 	bool is_protocol;
 	EtlJson json;
 
 	reading->document = etl_avro_schema_text(reading->document);
 	etl_reading_require_text(reading);
-	json = etl_reading_registered(reading);
+	json = etl_reading_unwrap_registry(reading);
 
 	is_protocol = json_object_object_get_ex(json.value, "protocol", NULL) &&
 				  !json_object_object_get_ex(json.value, "type", NULL);
@@ -446,8 +493,8 @@ etl_read_avro(EtlReading *reading)
 		EtlJson picked = {definition->value, &json, definition->name};
 
 		avro.namespace = definition->namespace;
-		etl_read_top(avro.schema, read_top, &avro, &picked);
+		etl_read_root(avro.schema, read_root_type, &avro, &picked);
 	}
 	else
-		etl_read_top(avro.schema, read_top, &avro, &json);
+		etl_read_root(avro.schema, read_root_type, &avro, &json);
 }

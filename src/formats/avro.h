@@ -1,13 +1,13 @@
-/* The parts of the Avro reader. */
+/* The helpers of the Avro reader, avro.c.  They call nothing in that file, and keep no state. */
 #ifndef ETL_AVRO_H
 #define ETL_AVRO_H
 
 #include "formats/reader.h"
 
-/* The schema in the header of a data file.  Any other document comes back as it is. */
+/* avro_container.c */
 extern EtlBytes etl_avro_schema_text(EtlBytes document);
 
-/* Replaces a field's base type, if its JSON names a logical type that suits it. */
+/* avro_logical.c */
 extern void etl_avro_read_logical_type(EtlParsedSchema *schema, EtlField *field,
 									   const EtlJson *json);
 

@@ -8,17 +8,21 @@
 #define CONTAINER_MAGIC "Obj\x01"
 #define SCHEMA_KEY "avro.schema"
 
-static void report_header(EtlBytes file, const EtlBytes *rest, const char *cause)
+static void report_bad_header(EtlBytes file, const EtlBytes *rest, const char *cause)
 	pg_attribute_noreturn();
 
+/* Raises an error at the byte of the file where its unread part, "rest", begins. */
 static void
-report_header(EtlBytes file, const EtlBytes *rest, const char *cause)
+report_bad_header(EtlBytes file, const EtlBytes *rest, const char *cause)
 {
 	ereport(ERROR, errcode(ETL_BAD_DOCUMENT),
 			errmsg("invalid avro file at byte %zu: %s", file.length - rest->length, cause));
 }
 
-/* A zigzag integer, as the stored forms also write them. */
+/*
+ * Reads an Avro long from the front of "rest", and returns it.  It is a zigzag varint, as in
+ * our stored forms, so etl_get_int() decodes it once it is known to be complete.
+ */
 static int64
 take_long(EtlBytes file, EtlBytes *rest)
 {
@@ -29,10 +33,11 @@ take_long(EtlBytes file, EtlBytes *rest)
 		if (!IS_HIGHBIT_SET(rest->data[i]))
 			return etl_get_int(rest);
 	}
-	report_header(file, rest,
-				  rest->length < most_bytes ? "the header is cut short" : "a number is too long");
+	report_bad_header(
+		file, rest, rest->length < most_bytes ? "the header is cut short" : "a number is too long");
 }
 
+/* Reads a length and that many bytes from the front of "rest", and returns the bytes. */
 static EtlBytes
 take_bytes(EtlBytes file, EtlBytes *rest)
 {
@@ -40,13 +45,14 @@ take_bytes(EtlBytes file, EtlBytes *rest)
 	EtlBytes bytes = {rest->data, (size_t) length};
 
 	if (length < 0 || bytes.length > rest->length)
-		report_header(file, rest, length < 0 ? "a length is negative" : "the header is cut short");
+		report_bad_header(file, rest,
+						  length < 0 ? "a length is negative" : "the header is cut short");
 	rest->data += length;
 	rest->length -= length;
 	return bytes;
 }
 
-/* The header is a map, written as blocks of entries. */
+/* Returns the value of "avro.schema" in the header's map, which is written as blocks of entries. */
 static EtlBytes
 schema_of_container(EtlBytes file)
 {
@@ -68,9 +74,10 @@ schema_of_container(EtlBytes file)
 				return value;
 		}
 	}
-	report_header(file, &rest, "the header has no \"" SCHEMA_KEY "\"");
+	report_bad_header(file, &rest, "the header has no \"" SCHEMA_KEY "\"");
 }
 
+/* Returns the schema in the header of a container file, or any other document unchanged. */
 EtlBytes
 etl_avro_schema_text(EtlBytes document)
 {

@@ -1,4 +1,4 @@
-/* Avro's logical types. */
+/* Maps Avro's logical types, which annotate a primitive or fixed type, to the model's. */
 #include "postgres.h"
 
 #include "formats/avro.h"
@@ -16,6 +16,10 @@ static const EtlNamedType on_long[] = {{"timestamp-millis", ETL_TYPE_TIMESTAMPTZ
 									   {"time-micros", ETL_TYPE_TIME, 6},
 									   {NULL}};
 
+/*
+ * Replaces a bytes or fixed type with the decimal that "json" describes.  Returns false, and
+ * changes nothing, if the precision or scale is invalid or does not fit the fixed size.
+ */
 static bool
 read_decimal(const EtlJson *json, EtlType *type)
 {
@@ -32,7 +36,10 @@ read_decimal(const EtlJson *json, EtlType *type)
 	return true;
 }
 
-/* Replaces the type, unless the logical type is unknown or does not suit it. */
+/*
+ * Replaces the base type with the logical type of this name.  Returns false, and changes
+ * nothing, if that is unknown or cannot annotate the base type.
+ */
 static bool
 apply_logical_type(const EtlJson *json, const char *logical, EtlType *type)
 {
@@ -53,6 +60,11 @@ apply_logical_type(const EtlJson *json, const char *logical, EtlType *type)
 	return true;
 }
 
+/*
+ * Applies the "logicalType" of a type's JSON, if any, to a field that already has its base
+ * type.  As Avro requires, an unknown or invalid one leaves the base type; the schema then gets
+ * a limitation.
+ */
 void
 etl_avro_read_logical_type(EtlParsedSchema *schema, EtlField *field, const EtlJson *json)
 {

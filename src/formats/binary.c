@@ -6,6 +6,7 @@
 
 #define MAX_CAUSE_BYTES 256
 
+/* Raises the error for a damaged document.  "offset" counts from the start of the region. */
 void
 etl_region_error(const EtlRegion *region, size_t offset, const char *format, ...)
 {
@@ -19,6 +20,10 @@ etl_region_error(const EtlRegion *region, size_t offset, const char *format, ...
 			errmsg("invalid %s at byte %zu: %s", region->what, region->start + offset, cause));
 }
 
+/*
+ * Returns "length" bytes of the region from "offset" on.  Raises an error if any lies outside
+ * it.
+ */
 EtlRegion
 etl_region_part(const EtlRegion *region, int64 offset, int64 length)
 {
@@ -33,17 +38,20 @@ etl_region_part(const EtlRegion *region, int64 offset, int64 length)
 	return (EtlRegion){region->what, {region->bytes.data + offset, length}, region->start + offset};
 }
 
+/* Returns the unsigned little-endian number of one to four bytes at "offset", checking bounds. */
 uint32
 etl_region_number(const EtlRegion *region, int64 offset, int width)
 {
 	const uint8 *bytes = (const uint8 *) etl_region_part(region, offset, width).bytes.data;
 	uint32 number = 0;
 
+	Assert(width >= 1 && width <= (int) sizeof(uint32));
 	while (width-- > 0)
 		number = number << 8 | bytes[width];
 	return number;
 }
 
+/* Raises an error unless the whole region is valid UTF-8 without a zero byte. */
 void
 etl_region_require_text(const EtlRegion *region)
 {
@@ -51,6 +59,7 @@ etl_region_require_text(const EtlRegion *region)
 		etl_region_error(region, 0, "a string is not UTF-8, or holds the character U+0000");
 }
 
+/* Checks that the region is UTF-8, and returns it as a string in the database's encoding. */
 const char *
 etl_region_text(const EtlRegion *region)
 {
@@ -62,6 +71,11 @@ etl_region_text(const EtlRegion *region)
 	return etl_from_utf8(pnstrdup(text.data, text.length), text.length);
 }
 
+/*
+ * Returns the footer of a file whose last bytes are the footer, its length in four bytes, and
+ * "magic".  The caller checks the magic.  If too little of the file was given, the error says
+ * how much is needed.
+ */
 EtlRegion
 etl_region_footer(const EtlRegion *file, const char *magic)
 {
@@ -79,6 +93,7 @@ etl_region_footer(const EtlRegion *file, const char *magic)
 	return etl_region_part(file, size - trailer - length, length);
 }
 
+/* Raises the error for a field that could be decoded but is invalid.  "what" names the document. */
 void
 etl_field_error(const char *what, const EtlField *field, const char *cause)
 {
@@ -86,7 +101,10 @@ etl_field_error(const char *what, const EtlField *field, const char *cause)
 			errmsg("invalid %s at field %s: %s", what, etl_field_path(field), cause));
 }
 
-/* A number that a file gave must not pass for one of the sizes that are not numbers. */
+/*
+ * Raises an error unless the size that a file gave the field's type is valid.  A negative size
+ * is refused too, as it could be taken for ETL_UNBOUNDED or ETL_UNSTATED.
+ */
 void
 etl_check_field_type(const char *what, const EtlField *field)
 {

@@ -1,4 +1,9 @@
-/* Checked access to the bytes of a file, and errors that name the place. */
+/*
+ * Checked access to the bytes of a binary document, and errors that name the place.
+ *
+ * A region points into the document, which must outlive it.  Offsets and lengths may come
+ * straight from untrusted input: every function checks them against the region.
+ */
 #ifndef ETL_BINARY_H
 #define ETL_BINARY_H
 
@@ -14,29 +19,23 @@ typedef struct EtlRegion
 
 extern void etl_region_error(const EtlRegion *region, size_t offset, const char *format, ...)
 	pg_attribute_printf(3, 4) pg_attribute_noreturn();
-
-/* These check their bounds.  Numbers are little-endian, of one to four bytes. */
 extern EtlRegion etl_region_part(const EtlRegion *region, int64 offset, int64 length);
 extern uint32 etl_region_number(const EtlRegion *region, int64 offset, int width);
-
-/* An error unless the whole region is UTF-8 text.  The copy is in the database's encoding. */
 extern void etl_region_require_text(const EtlRegion *region);
 extern const char *etl_region_text(const EtlRegion *region);
-
-/* The footer of a file that ends with the footer, its length in four bytes, and "magic". */
 extern EtlRegion etl_region_footer(const EtlRegion *file, const char *magic);
-
-/* An error in a field that was decoded well, but makes no sense. */
 extern void etl_field_error(const char *what, const EtlField *field, const char *cause)
 	pg_attribute_noreturn();
 extern void etl_check_field_type(const char *what, const EtlField *field);
 
+/* Returns true if the bytes start with the text. */
 static inline bool
 etl_bytes_start_with(EtlBytes bytes, const char *text)
 {
 	return bytes.length >= strlen(text) && memcmp(bytes.data, text, strlen(text)) == 0;
 }
 
+/* Returns true if the bytes end with the text. */
 static inline bool
 etl_bytes_end_with(EtlBytes bytes, const char *text)
 {
@@ -45,6 +44,7 @@ etl_bytes_end_with(EtlBytes bytes, const char *text)
 	return bytes.length >= length && memcmp(bytes.data + bytes.length - length, text, length) == 0;
 }
 
+/* Returns true if the bytes are exactly the text. */
 static inline bool
 etl_bytes_are(EtlBytes bytes, const char *text)
 {

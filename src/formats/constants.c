@@ -1,4 +1,4 @@
-/* Turning the defaults of outside formats into constants. */
+/* Turns the default values of outside formats into constants, spelled as PostgreSQL prints them. */
 #include "postgres.h"
 
 #include <math.h>
@@ -16,6 +16,7 @@
 #define FIRST_DAY (-719162)
 #define LAST_DAY 2932896
 
+/* Returns true if values of the type include a date. */
 static bool
 has_date(const EtlType *type)
 {
@@ -23,6 +24,7 @@ has_date(const EtlType *type)
 		   type->kind == ETL_TYPE_TIMESTAMPTZ || type->kind == ETL_TYPE_DATETIME;
 }
 
+/* Returns true if values of the type include a time of day. */
 static bool
 has_time(const EtlType *type)
 {
@@ -30,9 +32,13 @@ has_time(const EtlType *type)
 		   (has_date(type) && type->kind != ETL_TYPE_DATE);
 }
 
-/* ISO 8601 as PostgreSQL writes it: a blank for "T", no idle zeros, and "+00" for UTC. */
+/*
+ * Respells an ISO 8601 time or timestamp as PostgreSQL prints it: with a blank for "T", no
+ * trailing zeros in the fraction, and "+00" for UTC.  Text without a time is returned
+ * unchanged.
+ */
 static const char *
-tidy_time(const char *iso)
+postgres_time_text(const char *iso)
 {
 	char *text = pstrdup(iso);
 	char *separator = strchr(text, 'T');
@@ -57,7 +63,11 @@ tidy_time(const char *iso)
 	return psprintf("%s%s", text, zone);
 }
 
-/* NULL if the count lies outside the years that have four digits. */
+/*
+ * Returns the text of a date, time or timestamp that is given as a count of the type's units
+ * since 1970, or since midnight.  Returns NULL outside the years 1 to 9999, or outside one day
+ * for a time.
+ */
 static const char *
 time_of_count(int64 count, const EtlType *type)
 {
@@ -69,6 +79,7 @@ time_of_count(int64 count, const EtlType *type)
 	const char *date = "";
 	int year, month, day, seconds;
 
+	Assert(has_date(type) || has_time(type));
 	if (days < FIRST_DAY || days > LAST_DAY || (!has_date(type) && days != 0))
 		return NULL;
 	j2date((int) days + UNIX_EPOCH_JDATE, &year, &month, &day);
@@ -78,15 +89,18 @@ time_of_count(int64 count, const EtlType *type)
 		return date;
 	rest += rest < 0 ? per_day : 0;
 	seconds = (int) (rest / per_second);
-	return tidy_time(psprintf("%s%02d:%02d:%02d.%0*lld%s", date, seconds / SECS_PER_HOUR,
-							  seconds / SECS_PER_MINUTE % MINS_PER_HOUR, seconds % SECS_PER_MINUTE,
-							  digits, (long long) (rest % per_second),
-							  type->kind == ETL_TYPE_TIMESTAMPTZ ? "Z" : ""));
+	return postgres_time_text(
+		psprintf("%s%02d:%02d:%02d.%0*lld%s", date, seconds / SECS_PER_HOUR,
+				 seconds / SECS_PER_MINUTE % MINS_PER_HOUR, seconds % SECS_PER_MINUTE, digits,
+				 (long long) (rest % per_second), type->kind == ETL_TYPE_TIMESTAMPTZ ? "Z" : ""));
 }
 
-/* Divides a big-endian number by ten in place, and gives the remainder. */
+/*
+ * Divides a big-endian number by ten in place, and returns the remainder.  *is_zero tells
+ * whether the quotient is zero.
+ */
 static int
-take_digit(uint8 *number, int length, bool *is_zero)
+divide_by_ten(uint8 *number, int length, bool *is_zero)
 {
 	int remainder = 0;
 
@@ -101,7 +115,10 @@ take_digit(uint8 *number, int length, bool *is_zero)
 	return remainder;
 }
 
-/* The bytes are the unscaled value in two's complement, and are used up. */
+/*
+ * Returns the text of a decimal whose unscaled value is given in big-endian two's complement.
+ * The bytes are overwritten.
+ */
 static const char *
 decimal_of_bytes(uint8 *number, int length, int scale)
 {
@@ -110,6 +127,7 @@ decimal_of_bytes(uint8 *number, int length, int scale)
 	char *text = (char *) palloc0(room) + room - 1;
 	bool is_zero = false;
 
+	Assert(length <= MAX_DECIMAL_BYTES && scale >= 0 && scale <= MAX_DECIMAL_BYTES);
 	for (int i = length - 1, carry = 1; negative && i >= 0; i--)
 	{
 		carry += (uint8) ~number[i];
@@ -120,14 +138,17 @@ decimal_of_bytes(uint8 *number, int length, int scale)
 	{
 		if (place == scale && scale > 0)
 			*--text = '.';
-		*--text = (char) ('0' + take_digit(number, length, &is_zero));
+		*--text = (char) ('0' + divide_by_ten(number, length, &is_zero));
 	}
 	if (negative)
 		*--text = '-';
 	return text;
 }
 
-/* Gives the number of bytes, which is at most that of the string. */
+/*
+ * Decodes a JSON string of base64 or of code points into "bytes", and returns their number.
+ * The buffer must be as long as the string.
+ */
 static int
 decode_bytes(const EtlJson *value, EtlByteSpelling spelling, uint8 *bytes)
 {
@@ -135,6 +156,7 @@ decode_bytes(const EtlJson *value, EtlByteSpelling spelling, uint8 *bytes)
 	int length = json_object_get_string_len(value->value);
 	int count = 0;
 
+	Assert(spelling == ETL_BYTES_AS_BASE64 || spelling == ETL_BYTES_AS_CODE_POINTS);
 	if (spelling == ETL_BYTES_AS_BASE64)
 	{
 		count = pg_b64_decode(text, length, (void *) bytes, length);
@@ -153,6 +175,10 @@ decode_bytes(const EtlJson *value, EtlByteSpelling spelling, uint8 *bytes)
 	return count;
 }
 
+/*
+ * Returns the constant for encoded bytes: a number if the type is a decimal of known and
+ * moderate size, and otherwise bytea's hexadecimal form.
+ */
 static EtlExpression *
 constant_of_bytes(const EtlJson *value, const EtlType *type, EtlByteSpelling spelling)
 {
@@ -165,6 +191,10 @@ constant_of_bytes(const EtlJson *value, const EtlType *type, EtlByteSpelling spe
 	return etl_constant(psprintf("\\x%s", etl_hex(bytes, length)), true);
 }
 
+/*
+ * Returns the constant for a JSON string, which is text or encoded bytes as the type and the
+ * format's spelling say.
+ */
 static EtlExpression *
 constant_of_string(const EtlJson *value, const EtlType *type, EtlByteSpelling spelling)
 {
@@ -186,15 +216,24 @@ constant_of_string(const EtlJson *value, const EtlType *type, EtlByteSpelling sp
 	return etl_constant(hex, true);
 }
 
+/*
+ * Returns the constant of this type for a value that is given as text.  A time is respelled as
+ * PostgreSQL prints it, and only a decimal's digits stay unquoted.
+ */
 EtlExpression *
 etl_constant_of_text(const char *value, const EtlType *type)
 {
 	bool is_number = type->kind == ETL_TYPE_DECIMAL && *value != '\0' &&
 					 value[strspn(value, "-0123456789.")] == '\0';
 
-	return etl_constant(has_time(type) ? tidy_time(value) : value, !is_number);
+	return etl_constant(has_time(type) ? postgres_time_text(value) : value, !is_number);
 }
 
+/*
+ * Returns the constant of this type for a JSON value, or NULL if the value is null or absent.
+ * A date or time may be ISO 8601 text or a count of the type's units.  An array or object
+ * becomes its JSON text, except that an empty list becomes '{}'.
+ */
 EtlExpression *
 etl_constant_of_json(const EtlJson *value, const EtlType *type, EtlByteSpelling spelling)
 {

@@ -1,4 +1,8 @@
-/* Defaults from outside formats, spelled as PostgreSQL prints the same constants. */
+/*
+ * Default values from outside formats.  Each is spelled as PostgreSQL prints the same constant,
+ * so that equal defaults from different sources compare equal as text.  No type's input
+ * function is called.
+ */
 #ifndef ETL_CONSTANTS_H
 #define ETL_CONSTANTS_H
 
@@ -14,7 +18,6 @@ typedef enum EtlByteSpelling
 	ETL_BYTES_AS_HEX		  /* Iceberg */
 } EtlByteSpelling;
 
-/* NULL for a null.  A date or time may be ISO 8601 text, or a count of the type's units. */
 extern EtlExpression *etl_constant_of_json(const EtlJson *value, const EtlType *type,
 										   EtlByteSpelling spelling);
 extern EtlExpression *etl_constant_of_text(const char *value, const EtlType *type);

@@ -1,4 +1,7 @@
-/* The columns and constraints of dbt's models, seeds, snapshots and sources. */
+/*
+ * The reader of the format "dbt".  It builds a shape from the columns and constraints of each
+ * model, seed, snapshot or source that dbt_nodes.c has found.
+ */
 #include "postgres.h"
 
 #include "formats/dbt.h"
@@ -6,6 +9,7 @@
 #include "formats/schema_parts.h"
 #include "formats/yaml.h"
 
+/* The state of building one node's shape. */
 typedef struct Builder
 {
 	EtlParsedSchema *schema;
@@ -16,6 +20,10 @@ typedef struct Builder
 	EtlMap *columns; /* those that constraints call by another name than the stored one */
 } Builder;
 
+/*
+ * Returns "contract.enforced" of a model or version, looking in its "config" first, or
+ * "otherwise" if it is not set.
+ */
 static bool
 contract_is_enforced(const EtlJson *json, bool otherwise)
 {
@@ -27,7 +35,10 @@ contract_is_enforced(const EtlJson *json, bool otherwise)
 	return etl_yaml_get_bool(&contract, "enforced", otherwise);
 }
 
-/* Enforcing a contract creates the table, where the server folds the names that are not quoted. */
+/*
+ * Returns a copy of the name that a column has in the database.  With an enforced contract dbt
+ * creates the table, so PostgreSQL and Snowflake fold the case of a name that is not quoted.
+ */
 static char *
 stored_name(const Builder *builder, const EtlJson *column, const char *name)
 {
@@ -45,7 +56,10 @@ stored_name(const Builder *builder, const EtlJson *column, const char *name)
 	return stored;
 }
 
-/* The struct that holds the members of a field, made now if its type was left open. */
+/*
+ * Returns the struct that holds a field's members, looking through lists, or NULL if there is
+ * none.  A field without a stated type is made a struct.
+ */
 static EtlField *
 struct_within(EtlField *field)
 {
@@ -56,9 +70,15 @@ struct_within(EtlField *field)
 	return field->type.kind == ETL_TYPE_STRUCT ? field : NULL;
 }
 
-/* "address.zip" is a member where "address" is a struct, which BigQuery lets one leave out. */
+/*
+ * Returns the field for a listed column, and adds it if needed.
+ *
+ * "address.zip" is the member "zip" if "address" is a struct or can become one, and otherwise a
+ * column with a dot in its name.  A struct that was not listed is added on BigQuery, and below
+ * the top level everywhere.
+ */
 static EtlField *
-place_column(Builder *builder, const EtlJson *column, char *name)
+find_or_add_column(Builder *builder, const EtlJson *column, char *name)
 {
 	EtlField *parent = &builder->schema->shape->root;
 	EtlField *field;
@@ -85,6 +105,10 @@ place_column(Builder *builder, const EtlJson *column, char *name)
 	return etl_members_add(&builder->members, parent, name, column);
 }
 
+/*
+ * Returns the fields that a model's constraint lists under "columns".  An unknown one is an
+ * error.
+ */
 static List *
 constrained_columns(Builder *builder, const EtlJson *constraint)
 {
@@ -108,7 +132,10 @@ constrained_columns(Builder *builder, const EtlJson *constraint)
 	return fields;
 }
 
-/* The constraints of a column, or of the model if "column" is NULL. */
+/*
+ * Applies the "constraints" of a column, or of the model if "column" is NULL.  They count only
+ * under an enforced contract.
+ */
 static void
 read_constraints(Builder *builder, const EtlJson *owner, EtlField *column)
 {
@@ -143,17 +170,18 @@ read_constraints(Builder *builder, const EtlJson *owner, EtlField *column)
 	}
 }
 
+/* Adds one listed column to the shape, with its comment, type and constraints. */
 static void
 read_column(Builder *builder, const EtlJson *column)
 {
-	const char *name = etl_either(etl_yaml_get_text(column, "name"), column->key);
+	const char *name = etl_text_or(etl_yaml_get_text(column, "name"), column->key);
 	const char *type =
 		etl_comment_of(etl_yaml_get_text(column, builder->is_catalog ? "type" : "data_type"));
 	EtlField *field;
 
 	if (name == NULL)
 		etl_json_error(column, "\"name\" is missing");
-	field = place_column(builder, column, stored_name(builder, column, name));
+	field = find_or_add_column(builder, column, stored_name(builder, column, name));
 	if (strcmp(name, field->name) != 0 || field->depth > 1)
 		*etl_map_slot(builder->columns, name) = field;
 	field->comment =
@@ -163,7 +191,11 @@ read_column(Builder *builder, const EtlJson *column)
 	read_constraints(builder, column, field);
 }
 
-/* Artifacts keep columns in an object, and YAML files in a list.  A catalog numbers them. */
+/*
+ * Returns the "columns" of a node or version in order, as a list of EtlJson.  A manifest or
+ * catalog has them in an object, and a YAML file in a list; a catalog gives their order in
+ * "index".
+ */
 static List *
 listed_columns(const EtlJson *owner, bool is_catalog)
 {
@@ -185,8 +217,9 @@ listed_columns(const EtlJson *owner, bool is_catalog)
 	return etl_in_rank_order(ranked);
 }
 
+/* Adds each name to a map that serves as a set. */
 static void
-mark_names(EtlMap *marks, const List *names)
+add_names_to_set(EtlMap *marks, const List *names)
 {
 	ListCell *cell;
 
@@ -194,7 +227,11 @@ mark_names(EtlMap *marks, const List *names)
 		*etl_map_slot(marks, lfirst(cell)) = lfirst(cell);
 }
 
-/* A version takes the model's columns, as far as "include" and "exclude" say, and then its own. */
+/*
+ * Returns a node's columns as a list of EtlJson.  A version of a model has those of the model's
+ * columns that its "include" and "exclude" select and that it does not redefine, and then its
+ * own.
+ */
 static List *
 columns_of(const EtlDbtNode *node, bool is_catalog)
 {
@@ -221,8 +258,8 @@ columns_of(const EtlDbtNode *node, bool is_catalog)
 			continue;
 		}
 		includes_all = !etl_json_is(&include, json_type_array);
-		mark_names(included, etl_yaml_get_texts(lfirst(cell), "include"));
-		mark_names(excluded, etl_yaml_get_texts(lfirst(cell), "exclude"));
+		add_names_to_set(included, etl_yaml_get_texts(lfirst(cell), "include"));
+		add_names_to_set(excluded, etl_yaml_get_texts(lfirst(cell), "exclude"));
 	}
 	foreach(cell, listed_columns(&node->json, is_catalog))
 	{
@@ -234,6 +271,7 @@ columns_of(const EtlDbtNode *node, bool is_catalog)
 	return list_concat(columns, own);
 }
 
+/* Adds the schema of one node to the reading. */
 static void
 read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 {
@@ -254,8 +292,8 @@ read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 		contract_is_enforced(&node->version, contract_is_enforced(&node->json, false));
 	root->comment =
 		etl_comment_of(is_catalog ? etl_yaml_get_text(&metadata, "comment")
-								  : etl_either(etl_yaml_get_text(&node->version, "description"),
-											   etl_yaml_get_text(&node->json, "description")));
+								  : etl_text_or(etl_yaml_get_text(&node->version, "description"),
+												etl_yaml_get_text(&node->json, "description")));
 	foreach(cell, columns)
 	{
 		int index = foreach_current_index(cell);
@@ -281,6 +319,10 @@ read_node(EtlReading *reading, const EtlDbtNode *node, EtlDialect dialect)
 	}
 }
 
+/*
+ * Reads a dbt manifest, catalog or YAML file, and adds a schema for each table that is asked
+ * for.
+ */
 void
 etl_read_dbt(EtlReading *reading)
 {

@@ -9,6 +9,7 @@
 
 #define WHAT "dbt document"
 
+/* Returns a new node with this JSON, id and name. */
 static EtlDbtNode *
 make_node(EtlJson json, const char *id, const char *name)
 {
@@ -20,9 +21,12 @@ make_node(EtlJson json, const char *id, const char *name)
 	return node;
 }
 
-/* As in ref(), a model's bare name means its latest version. */
+/*
+ * Gives a versioned model the name "name.vN".  As in dbt's ref(), only the latest version keeps
+ * the bare name.  Does nothing if "version" is NULL.
+ */
 static void
-name_version(EtlDbtNode *node, const char *version, const char *latest)
+set_version_names(EtlDbtNode *node, const char *version, const char *latest)
 {
 	if (version == NULL)
 		return;
@@ -31,6 +35,10 @@ name_version(EtlDbtNode *node, const char *version, const char *latest)
 		node->names.name = NULL;
 }
 
+/*
+ * Returns the node for an entry of a manifest, or NULL if it is no model, seed, snapshot or
+ * source.
+ */
 static EtlDbtNode *
 manifest_node(const EtlJson *json)
 {
@@ -48,18 +56,21 @@ manifest_node(const EtlJson *json)
 	{
 		node->names.namespace = etl_yaml_get_text(json, "schema");
 		node->names.relation =
-			etl_either(etl_yaml_get_text(json, "alias"),
-					   etl_either(etl_yaml_get_text(json, "identifier"), node->names.name));
+			etl_text_or(etl_yaml_get_text(json, "alias"),
+						etl_text_or(etl_yaml_get_text(json, "identifier"), node->names.name));
 	}
 	if (etl_yaml_get_text(json, "source_name") != NULL)
 		node->names.versioned_name =
 			psprintf("%s.%s", etl_yaml_get_text(json, "source_name"), node->names.name);
-	name_version(node, etl_yaml_get_text(json, "version"),
-				 etl_yaml_get_text(json, "latest_version"));
+	set_version_names(node, etl_yaml_get_text(json, "version"),
+					  etl_yaml_get_text(json, "latest_version"));
 	return node;
 }
 
-/* An id is "model.package.name", with ".v2" for a version, or "source.package.source.name". */
+/*
+ * Returns the node for an entry of a catalog.  Its name is what follows the package in the id,
+ * which is "model.package.name", with ".v2" for a version, or "source.package.source.name".
+ */
 static EtlDbtNode *
 catalog_node(const EtlJson *json)
 {
@@ -75,7 +86,10 @@ catalog_node(const EtlJson *json)
 	return node;
 }
 
-/* Only a catalog's nodes have metadata. */
+/*
+ * Returns the node for an entry of a manifest or a catalog, or NULL if it is no table.  Only a
+ * catalog's entries have "metadata" and no "resource_type".
+ */
 static EtlDbtNode *
 artifact_node(const EtlJson *json)
 {
@@ -86,11 +100,14 @@ artifact_node(const EtlJson *json)
 }
 
 /*
- * Reads the members of one of an artifact's objects.  Only the nodes that may
- * be asked for stay in memory, so the size of the project does not matter.
+ * Reads the rest of a top-level object of a manifest or catalog, which the cursor has entered.
+ * If it is "nodes" or "sources", appends its tables to "nodes".  Returns that list.
+ *
+ * A table that the reading cannot be asking for keeps only its id, for error hints, and its
+ * JSON is freed at once.  So a large project takes little memory.
  */
 static List *
-take_section(const EtlReading *reading, EtlJsonCursor *cursor, const EtlJson *section, List *nodes)
+read_section(const EtlReading *reading, EtlJsonCursor *cursor, const EtlJson *section, List *nodes)
 {
 	bool has_tables = strcmp(section->key, "nodes") == 0 || strcmp(section->key, "sources") == 0;
 	MemoryContext scratch = etl_cursor_context();
@@ -102,7 +119,7 @@ take_section(const EtlReading *reading, EtlJsonCursor *cursor, const EtlJson *se
 		EtlJson json = {etl_cursor_take(cursor).value, section, id};
 		EtlDbtNode *node = has_tables ? artifact_node(&json) : NULL;
 		bool is_wanted = node != NULL && (reading->object != NULL
-											  ? etl_table_answers_to(&node->names, reading->object)
+											  ? etl_table_has_name(&node->names, reading->object)
 											  : reading->every_table || nodes == NIL);
 
 		MemoryContextSwitchTo(caller);
@@ -118,9 +135,12 @@ take_section(const EtlReading *reading, EtlJsonCursor *cursor, const EtlJson *se
 	return nodes;
 }
 
-/* False if the document turns out to be no manifest or catalog. */
+/*
+ * Reads a manifest or catalog into *nodes, and its adapter's dialect into *dialect.  Returns
+ * false if the document is not a JSON object that has "nodes".
+ */
 static bool
-take_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
+read_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
 {
 	const EtlJson *root = etl_json_keep((EtlJson){.key = WHAT, .index = ETL_BAD_DOCUMENT});
 	EtlJsonCursor cursor = etl_cursor_open(reading->document, WHAT);
@@ -150,7 +170,7 @@ take_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
 			MemoryContextSwitchTo(caller);
 			member.key = pstrdup(member.key);
 			has_nodes |= strcmp(member.key, "nodes") == 0;
-			*nodes = take_section(reading, &cursor, etl_json_keep(member), *nodes);
+			*nodes = read_section(reading, &cursor, etl_json_keep(member), *nodes);
 		}
 	}
 	MemoryContextSwitchTo(caller);
@@ -158,6 +178,7 @@ take_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
 	return has_nodes;
 }
 
+/* Returns "config.alias" of a model or version, or NULL. */
 static const char *
 configured_alias(const EtlJson *json)
 {
@@ -166,7 +187,10 @@ configured_alias(const EtlJson *json)
 	return etl_yaml_get_text(&config, "alias");
 }
 
-/* dbt compares versions as numbers where it can, and else as text. */
+/*
+ * Returns a model's "latest_version", or else the highest of its versions, or NULL if it has
+ * none.  dbt compares versions as numbers where it can, and else as text.
+ */
 static const char *
 latest_version(const EtlJson *model, const EtlJson *versions)
 {
@@ -181,10 +205,14 @@ latest_version(const EtlJson *model, const EtlJson *versions)
 		if (latest == NULL || ahead > 0 || (ahead == 0 && strcmp(version, latest) > 0))
 			latest = version;
 	}
-	return etl_either(etl_yaml_get_text(model, "latest_version"), latest);
+	return etl_text_or(etl_yaml_get_text(model, "latest_version"), latest);
 }
 
-/* The schema is left open: dbt derives it from the target, which the file does not name. */
+/*
+ * Appends a node for a model, seed or snapshot of a YAML file, or one for each of its versions,
+ * and returns the list.  The namespace stays NULL: dbt derives it from the target, which the
+ * file does not name.
+ */
 static List *
 add_described_model(List *nodes, const EtlJson *model)
 {
@@ -196,30 +224,34 @@ add_described_model(List *nodes, const EtlJson *model)
 	{
 		EtlDbtNode *node = make_node(*model, name, name);
 
-		node->names.relation = etl_either(configured_alias(model), name);
+		node->names.relation = etl_text_or(configured_alias(model), name);
 		if (etl_json_length(versions) > 0)
 		{
 			const char *version;
 
 			node->version = etl_json_item(versions, i);
 			version = etl_yaml_need_text(&node->version, "v");
-			name_version(node, version, latest);
+			set_version_names(node, version, latest);
 			node->names.id = node->names.versioned_name;
-			node->names.relation =
-				etl_either(configured_alias(&node->version),
-						   etl_either(configured_alias(model), psprintf("%s_v%s", name, version)));
+			node->names.relation = etl_text_or(
+				configured_alias(&node->version),
+				etl_text_or(configured_alias(model), psprintf("%s_v%s", name, version)));
 		}
 		nodes = lappend(nodes, node);
 	}
 	return nodes;
 }
 
+/*
+ * Appends a node for each table of a source in a YAML file, and returns the list.  A schema
+ * that is a Jinja template is left unknown.
+ */
 static List *
 add_described_source(List *nodes, const EtlJson *source)
 {
 	const EtlJson *tables = etl_json_keep(etl_json_member(source, "tables"));
 	const char *source_name = etl_yaml_need_text(source, "name");
-	const char *schema = etl_either(etl_yaml_get_text(source, "schema"), source_name);
+	const char *schema = etl_text_or(etl_yaml_get_text(source, "schema"), source_name);
 
 	for (int i = 0; i < etl_json_length(tables); i++)
 	{
@@ -228,12 +260,13 @@ add_described_source(List *nodes, const EtlJson *source)
 		EtlDbtNode *node = make_node(table, psprintf("%s.%s", source_name, name), name);
 
 		node->names.namespace = strstr(schema, "{{") == NULL ? schema : NULL;
-		node->names.relation = etl_either(etl_yaml_get_text(&table, "identifier"), name);
+		node->names.relation = etl_text_or(etl_yaml_get_text(&table, "identifier"), name);
 		nodes = lappend(nodes, node);
 	}
 	return nodes;
 }
 
+/* Returns the nodes that a YAML file describes.  Raises an error if there are none. */
 static List *
 described_nodes(const EtlJson *document)
 {
@@ -257,13 +290,18 @@ described_nodes(const EtlJson *document)
 	return nodes;
 }
 
+/*
+ * Returns the tables of a manifest, catalog or YAML file as a list of EtlDbtNode, and sets
+ * *dialect to that of the adapter, if the document names one.  A node that the reading cannot
+ * be asking for may have nothing but its id.
+ */
 List *
 etl_dbt_nodes(const EtlReading *reading, EtlDialect *dialect)
 {
 	List *nodes = NIL;
 
 	*dialect = ETL_ANY_DIALECT;
-	if (take_artifact(reading, &nodes, dialect))
+	if (read_artifact(reading, &nodes, dialect))
 		return nodes;
 	return described_nodes(
 		etl_json_keep(etl_yaml_parse(reading->document, WHAT, ETL_BAD_DOCUMENT)));

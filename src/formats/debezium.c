@@ -1,8 +1,9 @@
 /*
- * Debezium and Kafka Connect messages, as the JSON converter writes them.
+ * The reader of the format "debezium": Debezium and Kafka Connect messages, as the JSON
+ * converter writes them.
  *
- * A payload is never looked at.  A message without a schema is all row values,
- * so nothing is quoted from a document until it is known to be a schema.
+ * A payload is never looked at.  A message without a schema is all row values, so no error
+ * quotes from a document until it is known to be a schema.
  */
 #include "postgres.h"
 
@@ -14,7 +15,7 @@
 /* The object that asks for the whole message, and not for the row in it. */
 #define ENVELOPE "envelope"
 
-/* Debezium's own have under ten; this spares a wide row a second pass. */
+/* An envelope has under ten fields, so find_row() need not look at all those of a wide row. */
 #define MAX_ENVELOPE_FIELDS 100
 
 static const EtlNamedType base_types[] = {{"string", ETL_TYPE_STRING, ETL_UNBOUNDED},
@@ -69,6 +70,7 @@ static const char *const opaque_types[][2] = {{"data.Xml", "xml"},
 											  {"data.geometry.Geometry", "geometry"},
 											  {"data.geometry.Geography", "geography"}};
 
+/* Replaces the base type if "name" is a logical type of Kafka Connect or Debezium that we know. */
 static void
 read_logical_type(const char *name, EtlType *type)
 {
@@ -87,7 +89,10 @@ read_logical_type(const char *name, EtlType *type)
 	}
 }
 
-/* Parameters are strings, even where they hold numbers. */
+/*
+ * Returns an integer parameter of at least "min", or "otherwise" if it is absent.  Connectors
+ * write it as a string, but a JSON number is accepted too.
+ */
 static int32
 number_parameter(const EtlJson *parameters, const char *key, int32 min, int32 otherwise)
 {
@@ -105,7 +110,10 @@ number_parameter(const EtlJson *parameters, const char *key, int32 min, int32 ot
 	return (int32) value;
 }
 
-/* In the source's order.  A comma within a label has a backslash before it. */
+/*
+ * Splits an enum's "allowed" parameter at its commas, and returns the labels in that order.  A
+ * comma within a label has a backslash before it.
+ */
 static List *
 split_labels(const char *allowed)
 {
@@ -129,7 +137,10 @@ split_labels(const char *allowed)
 	return labels;
 }
 
-/* Connectors pass a column's own type on only if they are set to. */
+/*
+ * Applies the parameters that describe the column in the source database: its type's name, its
+ * comment, and the length of a char or varchar.  Connectors send them only if configured to.
+ */
 static void
 read_source_column(EtlField *field, const EtlJson *parameters)
 {
@@ -149,6 +160,10 @@ read_source_column(EtlField *field, const EtlJson *parameters)
 		field->type = etl_type_sized(is_char ? ETL_TYPE_CHAR : ETL_TYPE_STRING, length);
 }
 
+/*
+ * Completes the field's type from its "parameters": a decimal's precision and scale, the length
+ * of bits, or an enum's labels.  Then applies those of the source column.
+ */
 static void
 read_parameters(EtlField *field, const EtlJson *parameters)
 {
@@ -184,23 +199,25 @@ read_parameters(EtlField *field, const EtlJson *parameters)
 
 static void read_schema(void *shape, EtlField *field, const EtlJson *json);
 
+/* Adds a list's element, or a map's key or value, whose schema is the member "key" of "json". */
 static void
-read_part(EtlShape *shape, EtlField *parent, const EtlJson *json, const char *key)
+read_unnamed_child(EtlShape *shape, EtlField *parent, const EtlJson *json, const char *key)
 {
 	EtlJson part = etl_json_require(json, key);
 
 	read_schema(shape, etl_shape_add_field(shape, parent, NULL), &part);
 }
 
+/* Adds the children of a field that is a list, map or struct. */
 static void
 read_children(EtlShape *shape, EtlField *field, const EtlJson *json)
 {
 	if (field->type.kind == ETL_TYPE_LIST)
-		read_part(shape, field, json, "items");
+		read_unnamed_child(shape, field, json, "items");
 	else if (field->type.kind == ETL_TYPE_MAP)
 	{
-		read_part(shape, field, json, "keys");
-		read_part(shape, field, json, "values");
+		read_unnamed_child(shape, field, json, "keys");
+		read_unnamed_child(shape, field, json, "values");
 	}
 	else if (field->type.kind == ETL_TYPE_STRUCT)
 	{
@@ -216,7 +233,10 @@ read_children(EtlShape *shape, EtlField *field, const EtlJson *json)
 	}
 }
 
-/* The column is in "field"; "name" is that of its logical type. */
+/*
+ * Fills a field and its children from a Kafka Connect schema.  The schema's "name" is that of
+ * its logical type; a column's name is in "field", which the caller reads.
+ */
 static void
 read_schema(void *shape, EtlField *field, const EtlJson *json)
 {
@@ -241,18 +261,22 @@ read_schema(void *shape, EtlField *field, const EtlJson *json)
 	read_children(shape, field, json);
 }
 
+/* Returns true if the value is the schema of a struct.  Raises no error, as it may be row data. */
 static bool
 is_struct(const EtlJson *json)
 {
 	EtlJson fields;
 
-	if (!etl_json_says(json, "type", "struct"))
+	if (!etl_json_member_equals(json, "type", "struct"))
 		return false;
 	fields = etl_json_member(json, "fields");
 	return etl_json_is(&fields, json_type_array);
 }
 
-/* Finds the schema of a message, or takes a struct's schema that stands by itself. */
+/*
+ * Sets *schema to the "schema" of a message, or to the value itself if that is a struct's
+ * schema.  Returns false if it is neither.
+ */
 static bool
 find_schema(const EtlJson *message, EtlJson *schema)
 {
@@ -270,7 +294,10 @@ find_schema(const EtlJson *message, EtlJson *schema)
 	return is_struct(schema);
 }
 
-/* Picks from an object whose members are messages. */
+/*
+ * Returns the member that the reading's object names, of a document whose members are messages.
+ * Raises an error if there is none.
+ */
 static EtlJson
 pick_message(const EtlReading *reading, const EtlJson *document)
 {
@@ -294,7 +321,10 @@ pick_message(const EtlReading *reading, const EtlJson *document)
 			errhint("Set \"schemas.enable\" to true in the connector's JSON converter."));
 }
 
-/* An envelope has the row before and after the change, its source and the operation. */
+/*
+ * If the fields are those of a change event's envelope, with "before", "after" and "op", sets
+ * *row to the schema of "after" and returns true.
+ */
 static bool
 find_row(const EtlJson *fields, EtlJson *row)
 {
@@ -313,7 +343,10 @@ find_row(const EtlJson *fields, EtlJson *row)
 	return row->value != NULL && others == 2;
 }
 
-/* Rows are named "server.namespace.table.Value", and keys likewise. */
+/*
+ * Takes the table's name from a schema that is named "server.namespace.table.Value" or
+ * "server.namespace.table.Key".  The fields of a key also become the primary key.
+ */
 static void
 read_table_name(EtlParsedSchema *schema, const char *name)
 {
@@ -333,6 +366,10 @@ read_table_name(EtlParsedSchema *schema, const char *name)
 	}
 }
 
+/*
+ * Reads a message and adds one schema to the reading: that of the row within a change event, or
+ * of the whole message if it is no change event or the object is "envelope".
+ */
 void
 etl_read_debezium(EtlReading *reading)
 {
@@ -361,7 +398,7 @@ etl_read_debezium(EtlReading *reading)
 				errmsg("debezium message reports a schema change, and holds no row"),
 				errhint("Use a message from the table's own topic, or pass \"" ENVELOPE
 						"\" as \"object\"."));
-	etl_read_top(schema, read_schema, schema->shape, &row);
+	etl_read_root(schema, read_schema, schema->shape, &row);
 	read_table_name(schema, name);
 	etl_check_key_paths(schema->shape, &row);
 	etl_schema_add_limitation(schema, "The types are those of the message, not of the source.");

@@ -1,4 +1,8 @@
-/* Delta Lake's transaction log: one commit, or several in their order. */
+/*
+ * The reader of the format "delta": Delta Lake's transaction log, as one commit or several in
+ * order.  The schema in it is Spark's, so spark.c reads the types and this file what Delta
+ * adds.
+ */
 #include "postgres.h"
 
 #include "formats/formats.h"
@@ -14,12 +18,16 @@
 /* The object that asks for the types from before the type changes that the log records. */
 #define UNWIDENED "unwidened"
 
+/* The state of reading one schema. */
 typedef struct Delta
 {
 	EtlSpark spark;
 	bool unwidened;
 } Delta;
 
+StaticAssertDecl(offsetof(Delta, spark) == 0, "read_field_metadata() casts EtlSpark to Delta");
+
+/* Adds a check constraint whose condition is this Spark SQL, unparsed.  The name may be NULL. */
 static void
 add_check(EtlShape *shape, const char *name, const char *sql)
 {
@@ -28,7 +36,10 @@ add_check(EtlShape *shape, const char *name, const char *sql)
 	etl_shape_add_constraint(shape, ETL_CHECK, name, *etl_expression(text, text));
 }
 
-/* The high-water mark is left out: it moves with every insert. */
+/*
+ * Marks a generated or identity column from its metadata.  An identity's high-water mark is
+ * left out, as it moves with every insert.
+ */
 static void
 read_generation(EtlField *field, const EtlJson *metadata)
 {
@@ -54,6 +65,10 @@ read_generation(EtlField *field, const EtlJson *metadata)
 	}
 }
 
+/*
+ * Handles the type widenings in a field's metadata.  For the object "unwidened" it undoes them,
+ * newest first; otherwise it only adds a limitation.
+ */
 static void
 read_type_changes(Delta *delta, EtlField *field, const EtlJson *metadata)
 {
@@ -67,7 +82,7 @@ read_type_changes(Delta *delta, EtlField *field, const EtlJson *metadata)
 		EtlJson change = etl_json_item(&changes, i);
 		EtlJson old_type = etl_json_require(&change, "fromType");
 		const char *path = etl_json_get_string(&change, "fieldPath");
-		EtlField *changed = path != NULL ? etl_spark_follow(field, path) : field;
+		EtlField *changed = path != NULL ? etl_spark_follow_path(field, path) : field;
 
 		if (changed == NULL || etl_type_nesting(&changed->type) != ETL_SCALAR)
 			etl_json_error(&change, "the field has no such part");
@@ -75,6 +90,10 @@ read_type_changes(Delta *delta, EtlField *field, const EtlJson *metadata)
 	}
 }
 
+/*
+ * Applies Delta's own metadata of a field: its column mapping id, generation, type changes and
+ * invariant.  spark.c calls this with the EtlSpark that a Delta starts with.
+ */
 static void
 read_field_metadata(EtlSpark *spark, EtlField *field, const EtlJson *metadata)
 {
@@ -94,13 +113,14 @@ read_field_metadata(EtlSpark *spark, EtlField *field, const EtlJson *metadata)
 	}
 }
 
+/* Returns a copy of the name with its ASCII letters in lower case. */
 static const char *
-folded(const char *name)
+lowercase_copy(const char *name)
 {
 	return asc_tolower(name, strlen(name));
 }
 
-/* Delta ignores the case of column names. */
+/* Adds the partition key, if there is one.  As in Delta, names match in any letter case. */
 static void
 read_partition_columns(EtlShape *shape, const EtlJson *metadata)
 {
@@ -113,19 +133,22 @@ read_partition_columns(EtlShape *shape, const EtlJson *metadata)
 		return;
 	by_name = etl_map_create(list_length(shape->root.children));
 	foreach(cell, shape->root.children)
-		*etl_map_slot(by_name, folded(((EtlField *) lfirst(cell))->name)) = lfirst(cell);
+		*etl_map_slot(by_name, lowercase_copy(((EtlField *) lfirst(cell))->name)) = lfirst(cell);
 	for (int i = 0; i < etl_json_length(&columns); i++)
 	{
 		EtlJson column = etl_json_item(&columns, i);
 
-		fields = lappend(fields, etl_map_get(by_name, folded(etl_json_string(&column))));
+		fields = lappend(fields, etl_map_get(by_name, lowercase_copy(etl_json_string(&column))));
 		if (llast(fields) == NULL)
 			etl_json_error(&column, "the schema has no column \"%s\"", etl_json_string(&column));
 	}
 	etl_shape_add_key(shape, ETL_PARTITION_KEY, NULL, fields);
 }
 
-/* In the order of their names, since writers keep the configuration in a hash map. */
+/*
+ * Adds the checks that the table's configuration holds.  They are sorted by name, since writers
+ * keep the configuration in a hash map.
+ */
 static void
 read_constraints(EtlShape *shape, const EtlJson *metadata)
 {
@@ -145,8 +168,9 @@ read_constraints(EtlShape *shape, const EtlJson *metadata)
 }
 
 /*
- * The action that holds the wanted metaData, counted from 0, or else the last.
- * Only two actions are in memory at a time, however many files the log lists.
+ * Returns the "metaData" action whose number, counted from 0, is "wanted", or the last one if
+ * that is NULL.  Raises an error if there is none.  Only two actions are in memory at a time,
+ * however many files the log lists.
  */
 static EtlJson
 find_metadata_action(const EtlReading *reading, const char *wanted)
@@ -188,6 +212,10 @@ find_metadata_action(const EtlReading *reading, const char *wanted)
 	return found;
 }
 
+/*
+ * Reads a Delta log and adds one schema to the reading.  It is the latest, unless the object
+ * gives the number of a "metaData" action or is "unwidened".
+ */
 void
 etl_read_delta(EtlReading *reading)
 {
@@ -203,7 +231,7 @@ etl_read_delta(EtlReading *reading)
 	Delta delta = {{schema, read_field_metadata}, unwidened};
 	EtlShape *shape = schema->shape;
 
-	if (!etl_json_says(&json, "type", "struct"))
+	if (!etl_json_member_equals(&json, "type", "struct"))
 		etl_json_error(&json, "expected a struct");
 	etl_spark_read_schema(&delta.spark, &json);
 	read_partition_columns(shape, &metadata);

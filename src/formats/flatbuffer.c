@@ -1,10 +1,9 @@
 /*
- * FlatBuffers.  Every read is checked against the buffer, and assumes no alignment.
+ * Reads FlatBuffers.  Every read is checked against the buffer, and assumes no alignment.
  *
- * Offsets to tables only lead forward, so there are no cycles.  But many may lead
- * to one place, and a few hundred bytes can then spell a tree of any size.  So
- * each vector and string that is read is charged to a budget, which a buffer
- * without such sharing cannot exhaust.
+ * Offsets to tables only lead forward, so there are no cycles.  But many may lead to one place,
+ * and a few hundred bytes can then describe a tree of any size.  So each vector and string that
+ * is read is charged to a budget, which a buffer without such sharing cannot exhaust.
  */
 #include "postgres.h"
 
@@ -25,8 +24,9 @@ struct EtlFlatBuffer
 	int64 budget;
 };
 
+/* Charges the buffer's budget.  Raises an error that names "position" if it runs out. */
 static void
-spend(EtlFlatBuffer *buffer, int64 position, int64 cost)
+charge_budget(EtlFlatBuffer *buffer, int64 position, int64 cost)
 {
 	buffer->budget -= cost;
 	if (buffer->budget < 0)
@@ -36,9 +36,9 @@ spend(EtlFlatBuffer *buffer, int64 position, int64 cost)
 						  buffer->region.start + (size_t) position, buffer->region.what));
 }
 
-/* Where the offset that stands at this position leads. */
+/* Reads the forward offset at "position", and returns the position that it points to. */
 static int64
-follow(const EtlFlatBuffer *buffer, int64 position)
+follow_offset(const EtlFlatBuffer *buffer, int64 position)
 {
 	int64 offset = etl_region_number(&buffer->region, position, OFFSET_BYTES);
 
@@ -47,6 +47,7 @@ follow(const EtlFlatBuffer *buffer, int64 position)
 	return position + offset;
 }
 
+/* Returns the table that starts at "position", after checking that its vtable is in the buffer. */
 static EtlFlatTable
 open_table(EtlFlatBuffer *buffer, int64 position)
 {
@@ -63,21 +64,23 @@ open_table(EtlFlatBuffer *buffer, int64 position)
 	return (EtlFlatTable){buffer, position, vtable, (size - VTABLE_HEADER_BYTES) / SLOT_BYTES};
 }
 
+/* Starts to read the FlatBuffer that fills the region, and returns its root table. */
 EtlFlatTable
 etl_flat_root(EtlRegion region)
 {
 	EtlFlatBuffer *buffer = palloc(sizeof(EtlFlatBuffer));
 
 	*buffer = (EtlFlatBuffer){region, BASE_BUDGET + BUDGET_PER_BYTE * (int64) region.bytes.length};
-	return open_table(buffer, follow(buffer, 0));
+	return open_table(buffer, follow_offset(buffer, 0));
 }
 
-/* 0 if the field is absent. */
+/* Returns where the field in this slot lies in the buffer, or 0 if it is absent. */
 static int64
 field_position(const EtlFlatTable *table, int slot)
 {
 	uint32 offset;
 
+	Assert(slot >= 0);
 	if (slot >= table->slots)
 		return 0;
 	offset = etl_region_number(&table->buffer->region,
@@ -85,6 +88,10 @@ field_position(const EtlFlatTable *table, int slot)
 	return offset != 0 ? table->position + offset : 0;
 }
 
+/*
+ * Returns the scalar of "width" bytes in a slot, or "otherwise" if it is absent.  One of fewer
+ * than four bytes is read as unsigned.
+ */
 int32
 etl_flat_number(const EtlFlatTable *table, int slot, int width, int32 otherwise)
 {
@@ -94,7 +101,10 @@ etl_flat_number(const EtlFlatTable *table, int slot, int width, int32 otherwise)
 						 : otherwise;
 }
 
-/* The items of a string or vector, which follow their count. */
+/*
+ * Returns the bytes of the items of the string or vector in a slot, and charges "item_cost" for
+ * each.  The region is empty if the field is absent.
+ */
 static EtlRegion
 open_items(const EtlFlatTable *table, int slot, int item_bytes, int item_cost)
 {
@@ -105,28 +115,31 @@ open_items(const EtlFlatTable *table, int slot, int item_bytes, int item_cost)
 
 	if (position == 0)
 		return etl_region_part(region, 0, 0);
-	position = follow(table->buffer, position);
+	position = follow_offset(table->buffer, position);
 	count = etl_region_number(region, position, OFFSET_BYTES);
 	items = etl_region_part(region, position + OFFSET_BYTES, count * item_bytes);
-	spend(table->buffer, position, count * item_cost);
+	charge_budget(table->buffer, position, count * item_cost);
 	return items;
 }
 
+/* Returns the bytes of the string in a slot, not checked as text.  An absent string is empty. */
 EtlRegion
 etl_flat_string(const EtlFlatTable *table, int slot)
 {
 	return open_items(table, slot, 1, 1);
 }
 
+/* Returns the table in a slot.  Its position is 0 if it is absent. */
 EtlFlatTable
 etl_flat_table(const EtlFlatTable *table, int slot)
 {
 	int64 position = field_position(table, slot);
 
-	return position != 0 ? open_table(table->buffer, follow(table->buffer, position))
+	return position != 0 ? open_table(table->buffer, follow_offset(table->buffer, position))
 						 : (EtlFlatTable){table->buffer};
 }
 
+/* Returns the vector of tables in a slot.  An absent vector is empty. */
 EtlFlatVector
 etl_flat_vector(const EtlFlatTable *table, int slot)
 {
@@ -136,13 +149,17 @@ etl_flat_vector(const EtlFlatTable *table, int slot)
 						   (int) (items.bytes.length / OFFSET_BYTES)};
 }
 
+/* Returns the table at this index of a vector.  The index must be below the vector's length. */
 EtlFlatTable
 etl_flat_item(const EtlFlatVector *vector, int index)
 {
-	return open_table(vector->buffer,
-					  follow(vector->buffer, vector->position + (int64) index * OFFSET_BYTES));
+	Assert(index >= 0 && index < vector->length);
+	return open_table(
+		vector->buffer,
+		follow_offset(vector->buffer, vector->position + (int64) index * OFFSET_BYTES));
 }
 
+/* Raises the error for a damaged document, at the position of the table. */
 void
 etl_flat_error(const EtlFlatTable *table, const char *cause)
 {

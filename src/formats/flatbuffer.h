@@ -1,4 +1,10 @@
-/* Reading FlatBuffers that nobody has verified. */
+/*
+ * Reading FlatBuffers from untrusted bytes.  Damage raises an error, and never a read outside
+ * the buffer.
+ *
+ * A field is addressed by its slot, which is its place in the table's declaration, counted from
+ * 0.  A union takes two slots: its type, then its value.
+ */
 #ifndef ETL_FLATBUFFER_H
 #define ETL_FLATBUFFER_H
 
@@ -24,14 +30,11 @@ typedef struct EtlFlatVector
 } EtlFlatVector;
 
 extern EtlFlatTable etl_flat_root(EtlRegion region);
-
-/* A slot is a field's place in its table's declaration, from 0.  A union takes two. */
 extern int32 etl_flat_number(const EtlFlatTable *table, int slot, int width, int32 otherwise);
 extern EtlRegion etl_flat_string(const EtlFlatTable *table, int slot);
 extern EtlFlatTable etl_flat_table(const EtlFlatTable *table, int slot);
 extern EtlFlatVector etl_flat_vector(const EtlFlatTable *table, int slot);
 extern EtlFlatTable etl_flat_item(const EtlFlatVector *vector, int index);
-
 extern void etl_flat_error(const EtlFlatTable *table, const char *cause) pg_attribute_noreturn();
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "formats/formats.h"
 
+/* A format, under the name that users pass to etl_schema_parse(). */
 typedef struct Format
 {
 	const char *name;
@@ -10,6 +11,7 @@ typedef struct Format
 	bool may_be_binary;
 } Format;
 
+/* Reads the format "etlantic", which is an observation's own JSON, and adds its one schema. */
 static void
 read_etlantic(EtlReading *reading)
 {
@@ -47,6 +49,7 @@ static const Format formats[] = {
 	{"etlantic", read_etlantic},
 };
 
+/* Returns the format of this name, in any letter case.  An unknown name is an error. */
 static const Format *
 find_format(const char *name)
 {
@@ -62,6 +65,13 @@ find_format(const char *name)
 			errhint("Use one of: %s.", etl_join(names, ", ")));
 }
 
+/*
+ * Runs the reader of a format over a document, and returns a list of EtlParsedSchema.
+ *
+ * "object" picks a schema in a document that has several, and may be NULL.  The list has
+ * exactly one schema unless "every_table" is set.  The result may point into the document and
+ * into trees that the current memory context owns.
+ */
 List *
 etl_read_document(EtlBytes document, const char *format_name, const char *object, bool every_table)
 {

@@ -1,4 +1,10 @@
-/* The readers, one for each format.  reader.c maps the formats' names to them. */
+/*
+ * The readers, one for each format.  Only formats.c calls them, through its table of formats.
+ *
+ * A reader adds at least one schema to the reading, or raises an error.  It is given valid
+ * UTF-8, unless the table says that its format may be binary; it then calls
+ * etl_reading_require_text() itself before it reads text.
+ */
 #ifndef ETL_FORMATS_H
 #define ETL_FORMATS_H
 

@@ -1,4 +1,4 @@
-/* Finding the one schema of a data file or a data frame. */
+/* What the readers of data files and data frames share: Arrow, Parquet, pandas and Polars. */
 #include "postgres.h"
 
 #include "formats/frames.h"
@@ -6,6 +6,10 @@
 #include "formats/schema_parts.h"
 #include "utils/memutils.h"
 
+/*
+ * Adds and returns the schema of a format whose documents have just one, with every facet
+ * unstated.  Raises an error if the reading names an object.
+ */
 EtlParsedSchema *
 etl_reading_add_only_schema(EtlReading *reading)
 {
@@ -14,7 +18,10 @@ etl_reading_add_only_schema(EtlReading *reading)
 	return etl_reading_add_schema(reading, NULL, ETL_ALL_FACETS);
 }
 
-/* Checks the members that are left.  Rows are freed one by one, so there can be any number. */
+/*
+ * Checks the syntax of the rest of the object that the cursor is in, which must end the
+ * document.  The items of an array are freed one by one, so there can be any number of rows.
+ */
 static void
 skip_rows(EtlJsonCursor *cursor)
 {
@@ -37,6 +44,10 @@ skip_rows(EtlJsonCursor *cursor)
 	MemoryContextDelete(scratch);
 }
 
+/*
+ * Parses the document as JSON, and returns its member "schema", or the whole if it has none.
+ * If the schema is the first member, the rows after it are not kept in memory.
+ */
 const EtlJson *
 etl_reading_json_schema(const EtlReading *reading)
 {
@@ -58,6 +69,7 @@ etl_reading_json_schema(const EtlReading *reading)
 	return schema.value != NULL ? etl_json_keep(schema) : root;
 }
 
+/* Returns the text without its byte order mark and leading white space. */
 EtlBytes
 etl_skip_preamble(EtlBytes text)
 {
@@ -66,8 +78,13 @@ etl_skip_preamble(EtlBytes text)
 	return (EtlBytes){text.data + skipped, text.length - skipped};
 }
 
+/*
+ * Changes each nullable field of the schema to unstated, and adds a limitation.  Polars calls
+ * every field nullable, whatever its source promised, so the word means nothing in what it
+ * wrote.
+ */
 void
-etl_polars_doubt_nullability(EtlParsedSchema *schema)
+etl_unstate_polars_nullability(EtlParsedSchema *schema)
 {
 	ListCell *cell;
 

@@ -1,17 +1,15 @@
-/* Finding the one schema of a data file or a data frame. */
+/*
+ * What the readers of data files and data frames share: Arrow, Parquet, pandas and Polars.
+ * Such a document has exactly one schema, and may also hold rows, which never reach the shape.
+ */
 #ifndef ETL_FRAMES_H
 #define ETL_FRAMES_H
 
 #include "formats/reader.h"
 
-/* Adds the only schema of a format that states nothing but fields, and has no objects. */
 extern EtlParsedSchema *etl_reading_add_only_schema(EtlReading *reading);
-
-/* The member "schema" of a JSON document that also holds rows; else the whole document. */
 extern const EtlJson *etl_reading_json_schema(const EtlReading *reading);
-
-/* What follows a byte order mark and white space. */
 extern EtlBytes etl_skip_preamble(EtlBytes text);
-extern void etl_polars_doubt_nullability(EtlParsedSchema *schema);
+extern void etl_unstate_polars_nullability(EtlParsedSchema *schema);
 
 #endif

@@ -1,4 +1,4 @@
-/* Iceberg's table metadata, versions 1 to 3. */
+/* The reader of the format "iceberg": Iceberg's table metadata, versions 1 to 3. */
 #include "postgres.h"
 
 #include "formats/constants.h"
@@ -29,13 +29,17 @@ static const EtlNamedType plain_types[] = {{"string", ETL_TYPE_STRING, ETL_UNBOU
 
 static void read_type(EtlShape *shape, EtlField *field, const EtlJson *json);
 
-/* Iceberg's ids can be 0, and the model's cannot. */
+/*
+ * Returns the source id for an Iceberg field id.  It is one more, as 0 means unknown to the
+ * model.
+ */
 static uint32
 source_id(const EtlJson *json)
 {
 	return (uint32) etl_json_int(json, 0, PG_INT32_MAX) + 1;
 }
 
+/* Gives the field the primitive type that a string such as "decimal(9, 2)" names. */
 static void
 read_type_name(EtlField *field, const EtlJson *json)
 {
@@ -61,7 +65,11 @@ read_type_name(EtlField *field, const EtlJson *json)
 	etl_check_type(json, &field->type);
 }
 
-/* Without a "required_key", the child is always required. */
+/*
+ * Adds and returns a struct's member, a list's element, or a map's key or value.  The three
+ * keys name the members of "json" that hold its type, its id and whether it is required.
+ * Without a "required_key" it is always required.
+ */
 static EtlField *
 read_child(EtlShape *shape, EtlField *parent, const char *name, const EtlJson *json,
 		   const char *type_key, const char *id_key, const char *required_key)
@@ -76,6 +84,7 @@ read_child(EtlShape *shape, EtlField *parent, const char *name, const EtlJson *j
 	return child;
 }
 
+/* Applies a field's "doc", "write-default" and "initial-default". */
 static void
 read_annotations(EtlShape *shape, EtlField *field, const EtlJson *json)
 {
@@ -93,6 +102,7 @@ read_annotations(EtlShape *shape, EtlField *field, const EtlJson *json)
 		shape->unstated &= ~ETL_FACET(ETL_FACET_DEFAULTS);
 }
 
+/* Makes "parent" a struct, and adds the "fields" of "json" as its members. */
 static void
 read_fields(EtlShape *shape, EtlField *parent, const EtlJson *json)
 {
@@ -112,6 +122,7 @@ read_fields(EtlShape *shape, EtlField *parent, const EtlJson *json)
 	}
 }
 
+/* Gives the field the type, and the children, that any Iceberg type describes. */
 static void
 read_type(EtlShape *shape, EtlField *field, const EtlJson *json)
 {
@@ -141,6 +152,7 @@ read_type(EtlShape *shape, EtlField *field, const EtlJson *json)
 		etl_json_error(json, "unknown type \"%s\"; use one of struct, list, map", kind);
 }
 
+/* Orders list cells that hold fields by source id. */
 static int
 compare_ids(const ListCell *a, const ListCell *b)
 {
@@ -150,6 +162,7 @@ compare_ids(const ListCell *a, const ListCell *b)
 	return (x > y) - (x < y);
 }
 
+/* Returns all fields of the shape, sorted by source id.  A repeated id is an error at "json". */
 static List *
 fields_by_id(const EtlShape *shape, const EtlJson *json)
 {
@@ -166,7 +179,7 @@ fields_by_id(const EtlShape *shape, const EtlJson *json)
 	return fields;
 }
 
-/* NULL if no field has the id. */
+/* Returns the field that has this Iceberg id in the result of fields_by_id(), or NULL. */
 static EtlField *
 find_field(const List *by_id, const EtlJson *id)
 {
@@ -180,7 +193,10 @@ find_field(const List *by_id, const EtlJson *id)
 	return cell != NULL ? lfirst(cell) : NULL;
 }
 
-/* The identifier fields are a set, which writers list in any order. */
+/*
+ * Adds the schema's identifier fields, if any, as the primary key.  They are a set that writers
+ * list in any order, so they are sorted by id.
+ */
 static void
 read_key(EtlShape *shape, const List *by_id, const EtlJson *json)
 {
@@ -200,7 +216,11 @@ read_key(EtlShape *shape, const List *by_id, const EtlJson *json)
 		etl_shape_add_key(shape, ETL_PRIMARY_KEY, NULL, fields);
 }
 
-/* The item of a list whose "key" is the table's "current_key". */
+/*
+ * Returns the item of "list" whose member "key" equals the table's member "current_key", such
+ * as the schema whose "schema-id" is the "current-schema-id".  Raises an error if there is
+ * none.
+ */
 static EtlJson
 current_item(const EtlJson *table, const char *current_key, const EtlJson *list, const char *key)
 {
@@ -217,7 +237,10 @@ current_item(const EtlJson *table, const char *current_key, const EtlJson *list,
 	etl_json_error(&current, "\"%s\" has no entry with this id", list->key);
 }
 
-/* Adds the fields that a part of the partition spec uses.  NULL if the schema lacks one. */
+/*
+ * Returns the text of one field of a partition spec, such as "day($1)", and appends the columns
+ * that it uses to *fields.  Returns NULL if the schema lacks one of them.
+ */
 static const char *
 partition_part(const EtlJson *part, const char *transform, const List *by_id, List **fields)
 {
@@ -240,6 +263,11 @@ partition_part(const EtlJson *part, const char *transform, const List *by_id, Li
 	return psprintf("%s(%s)", transform, etl_join(arguments, ", "));
 }
 
+/*
+ * Adds the table's default partition spec as the partition key.  "is_current" tells whether the
+ * schema is the table's current one.  An older schema may lack a column of the spec, and its
+ * partitioning is then unstated.
+ */
 static void
 read_partition_spec(EtlParsedSchema *schema, const List *by_id, const EtlJson *table,
 					bool is_current)
@@ -281,6 +309,7 @@ read_partition_spec(EtlParsedSchema *schema, const List *by_id, const EtlJson *t
 							 (EtlExpression){.logical = text, .printed = text, .fields = fields});
 }
 
+/* Returns the schema whose id is the reading's object, or "current" if there is no object. */
 static EtlJson
 pick_schema(const EtlReading *reading, const EtlJson *schemas, const EtlJson *current)
 {
@@ -300,7 +329,7 @@ pick_schema(const EtlReading *reading, const EtlJson *schemas, const EtlJson *cu
 	etl_reading_reject_object(reading, ids);
 }
 
-/* Gives the facets that the table's version cannot state. */
+/* Raises an error for an unknown "format-version".  Returns the facets that it cannot state. */
 static uint32
 check_version(const EtlJson *table)
 {
@@ -312,6 +341,7 @@ check_version(const EtlJson *table)
 	return version < FIRST_VERSION_WITH_DEFAULTS ? ETL_FACET(ETL_FACET_DEFAULTS) : 0;
 }
 
+/* Takes the table's comment, and derives the scope of its field ids from its UUID or location. */
 static void
 read_table_identity(EtlParsedSchema *schema, const EtlJson *table)
 {
@@ -326,14 +356,17 @@ read_table_identity(EtlParsedSchema *schema, const EtlJson *table)
 		etl_schema_add_limitation(schema, "Without the table's id, a rename cannot be told.");
 }
 
-/* Takes a metadata file, a REST catalog's answer that holds one, or a schema by itself. */
+/*
+ * Reads a metadata file, a REST catalog's answer that holds one, or a bare schema, and adds one
+ * schema to the reading.  The object, if given, is a schema's id.
+ */
 void
 etl_read_iceberg(EtlReading *reading)
 {
 	EtlJson document = etl_reading_json(reading);
 	EtlJson wrapped = etl_json_member(&document, "metadata");
 	const EtlJson *table = wrapped.value != NULL ? &wrapped : &document;
-	bool is_bare = etl_json_says(table, "type", "struct");
+	bool is_bare = etl_json_member_equals(table, "type", "struct");
 	EtlParsedSchema *schema = etl_reading_add_schema(
 		reading, NULL,
 		ETL_FACET(ETL_FACET_COLLATIONS) | ETL_FACET(ETL_FACET_CONSTRAINTS) |

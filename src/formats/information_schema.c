@@ -1,21 +1,29 @@
-/* From rows of information_schema.columns to a table's shape. */
+/*
+ * The reader of the format "information_schema".  It builds a table's shape from the rows of
+ * information_schema.columns that information_schema_rows.c has grouped.
+ */
 #include "postgres.h"
 
 #include "formats/formats.h"
 #include "formats/information_schema.h"
 #include "utils/builtins.h"
 
-/* Null is "no limit", but a column that was not selected says nothing. */
+/*
+ * Returns the size in a numeric column of the row.  It is ETL_UNSTATED if the row lacks the
+ * column, and ETL_UNBOUNDED for null or for the numbers by which servers mean "no limit".
+ */
 static int32
 limit_of(const Row *row, Key key)
 {
-	if (!has(row, key))
+	Assert(key < FIRST_TEXT_KEY);
+	if (!row_has(row, key))
 		return ETL_UNSTATED;
 	return row->values[key] == NULL || row->numbers[key] < 0 || row->numbers[key] == PG_INT32_MAX
 			   ? ETL_UNBOUNDED
 			   : row->numbers[key];
 }
 
+/* Returns an "interval_type" in lower case and without its precision, or NULL if that is empty. */
 static const char *
 interval_units(const char *interval_type)
 {
@@ -26,6 +34,10 @@ interval_units(const char *interval_type)
 	return *units != '\0' ? units : NULL;
 }
 
+/*
+ * Fills in a size that the type's name left unstated, from the row's length, precision and
+ * scale.
+ */
 static void
 apply_sizes(EtlType *type, const Row *row)
 {
@@ -42,7 +54,7 @@ apply_sizes(EtlType *type, const Row *row)
 		if (type->kind == ETL_TYPE_INTERVAL && row->values[INTERVAL_TYPE] != NULL)
 			type->name = interval_units(row->values[INTERVAL_TYPE]);
 	}
-	else if (type->kind == ETL_TYPE_DECIMAL && has(row, NUMERIC_SCALE))
+	else if (type->kind == ETL_TYPE_DECIMAL && row_has(row, NUMERIC_SCALE))
 	{
 		int32 scale = row->numbers[NUMERIC_SCALE];
 
@@ -55,14 +67,18 @@ apply_sizes(EtlType *type, const Row *row)
 		etl_json_error(&row->place, "%s", problem);
 }
 
+/*
+ * Gives the field its type, from MySQL's "column_type", or else from "data_type" or "udt_name"
+ * and the columns that hold sizes.
+ */
 static void
 read_type(EtlParsedSchema *schema, EtlMembers *members, EtlField *field, const Row *row,
 		  EtlDialect dialect)
 {
 	const char *udt_name = row->values[UDT_NAME];
 	const char *name = row->values[COLUMN_TYPE] ? row->values[COLUMN_TYPE] : row->values[DATA_TYPE];
-	bool is_user_defined = says(row, DATA_TYPE, "USER-DEFINED");
-	bool is_array = says(row, DATA_TYPE, "ARRAY");
+	bool is_user_defined = row_value_is(row, DATA_TYPE, "USER-DEFINED");
+	bool is_array = row_value_is(row, DATA_TYPE, "ARRAY");
 
 	if (udt_name != NULL && (is_user_defined || is_array || name == NULL))
 		name = udt_name;
@@ -83,6 +99,7 @@ read_type(EtlParsedSchema *schema, EtlMembers *members, EtlField *field, const R
 		etl_schema_add_limitation(schema, "The rows give no sizes for the elements of arrays.");
 }
 
+/* Returns true if the text is digits and points, starting with a digit, after any minus sign. */
 static bool
 is_number(const char *text)
 {
@@ -90,7 +107,11 @@ is_number(const char *text)
 	return isdigit((unsigned char) *text) && text[strspn(text, "0123456789.")] == '\0';
 }
 
-/* The value of 42, true, 'new'::text or SQL Server's ((42)) and (N'new'); else NULL. */
+/*
+ * Returns the constant in a default such as 42, true, 'new'::text, or SQL Server's ((42)) and
+ * (N'new').  Returns NULL for any other expression, and for a quoted value that is neither text
+ * nor a number.
+ */
 static EtlExpression *
 constant_of(const char *text, const EtlField *field)
 {
@@ -123,34 +144,40 @@ constant_of(const char *text, const EtlField *field)
 	return is_number(value + 1) ? etl_constant(value + 1, false) : NULL;
 }
 
-/* Returns whether the result can be compared with another source's. */
+/*
+ * Sets the field's default, identity or generation expression.  Returns true if the result can
+ * be compared with another source's: the row has the columns that tell, and any default is a
+ * constant.
+ */
 static bool
 read_default(EtlField *field, const Row *row, EtlDialect dialect)
 {
 	const char *text = row->values[COLUMN_DEFAULT];
 	const char *generator = row->values[GENERATION_EXPRESSION];
 
-	if (says(row, IS_IDENTITY, "YES") || mentions(row, EXTRA, "auto_increment"))
+	if (row_value_is(row, IS_IDENTITY, "YES") || row_value_contains(row, EXTRA, "auto_increment"))
 	{
-		field->generation = says(row, IDENTITY_GENERATION, "ALWAYS") ? ETL_IDENTITY_ALWAYS
-																	 : ETL_IDENTITY_BY_DEFAULT;
-		return has(row, IDENTITY_GENERATION) || dialect != ETL_POSTGRES;
+		field->generation = row_value_is(row, IDENTITY_GENERATION, "ALWAYS")
+								? ETL_IDENTITY_ALWAYS
+								: ETL_IDENTITY_BY_DEFAULT;
+		return row_has(row, IDENTITY_GENERATION) || dialect != ETL_POSTGRES;
 	}
 	if (generator != NULL)
 	{
-		field->generation =
-			mentions(row, EXTRA, "VIRTUAL") ? ETL_GENERATED_VIRTUAL : ETL_GENERATED_STORED;
+		field->generation = row_value_contains(row, EXTRA, "VIRTUAL") ? ETL_GENERATED_VIRTUAL
+																	  : ETL_GENERATED_STORED;
 		field->expression = etl_expression(generator, generator);
 		return false;
 	}
-	if (text == NULL || says(row, COLUMN_DEFAULT, "NULL") ||
+	if (text == NULL || row_value_is(row, COLUMN_DEFAULT, "NULL") ||
 		(*text == '\0' && dialect != ETL_MYSQL))
-		return has(row, COLUMN_DEFAULT) &&
+		return row_has(row, COLUMN_DEFAULT) &&
 			   (dialect != ETL_POSTGRES ||
-				(has(row, IS_IDENTITY) && has(row, GENERATION_EXPRESSION)));
+				(row_has(row, IS_IDENTITY) && row_has(row, GENERATION_EXPRESSION)));
 
 	/* MySQL shows a constant without quotes, and MariaDB with them. */
-	if (dialect == ETL_MYSQL && *text != '\'' && !mentions(row, EXTRA, "DEFAULT_GENERATED") &&
+	if (dialect == ETL_MYSQL && *text != '\'' &&
+		!row_value_contains(row, EXTRA, "DEFAULT_GENERATED") &&
 		pg_strncasecmp(text, "current_timestamp", strlen("current_timestamp")) != 0)
 		field->expression = etl_constant(text, !is_number(text));
 	else
@@ -161,6 +188,7 @@ read_default(EtlField *field, const Row *row, EtlDialect dialect)
 	return false;
 }
 
+/* Adds the schema of one table to the reading. */
 static void
 read_table(EtlReading *reading, const Table *table, EtlDialect dialect)
 {
@@ -195,10 +223,11 @@ read_table(EtlReading *reading, const Table *table, EtlDialect dialect)
 		}
 		(field->type.kind == ETL_TYPE_LIST ? (EtlField *) linitial(field->children) : field)
 			->collation = row->values[COLLATION_NAME];
-		if (!has(row, COLLATION_NAME) || field->type.kind == ETL_TYPE_ANY)
+		if (!row_has(row, COLLATION_NAME) || field->type.kind == ETL_TYPE_ANY)
 			shape->unstated |= ETL_FACET(ETL_FACET_COLLATIONS);
-		field->comment = row->values[has(row, COLUMN_COMMENT) ? COLUMN_COMMENT : SNOWFLAKE_COMMENT];
-		if (says(row, COLUMN_KEY, "PRI"))
+		field->comment =
+			row->values[row_has(row, COLUMN_COMMENT) ? COLUMN_COMMENT : SNOWFLAKE_COMMENT];
+		if (row_value_is(row, COLUMN_KEY, "PRI"))
 			key = lappend(key, field);
 	}
 
@@ -208,6 +237,7 @@ read_table(EtlReading *reading, const Table *table, EtlDialect dialect)
 		shape->unstated |= ETL_FACET(ETL_FACET_KEY);
 }
 
+/* Reads rows of information_schema.columns, and adds a schema for each table that is asked for. */
 void
 etl_read_information_schema(EtlReading *reading)
 {

@@ -1,4 +1,4 @@
-/* Gathering rows of information_schema.columns by table. */
+/* Parses rows of information_schema.columns from JSON, and groups them by table. */
 #include "postgres.h"
 
 #include "formats/information_schema.h"
@@ -20,6 +20,7 @@ static const char *const keys[KEY_COUNT] = {
 /* More than any server's view has. */
 #define MAX_REMEMBERED_KEYS 64
 
+/* The state of parsing one document. */
 typedef struct Document
 {
 	EtlJson root;
@@ -35,7 +36,10 @@ typedef struct Document
 	Key meanings[MAX_REMEMBERED_KEYS];
 } Document;
 
-/* What only one server's view has, or calls a type. */
+/*
+ * Returns the dialect that a row gives away by a column or type name that only one server has,
+ * or ETL_ANY_DIALECT.
+ */
 static EtlDialect
 dialect_of(const Row *row)
 {
@@ -64,18 +68,23 @@ dialect_of(const Row *row)
 
 	if (row->values[UDT_NAME] != NULL)
 		return ETL_POSTGRES;
-	if (has(row, COLUMN_TYPE) || says(row, TABLE_CATALOG, "def"))
+	if (row_has(row, COLUMN_TYPE) || row_value_is(row, TABLE_CATALOG, "def"))
 		return ETL_MYSQL;
 	for (size_t i = 0; i < lengthof(marks); i++)
 	{
 		if (etl_same_text(row->values[DATA_TYPE], marks[i].type))
 			return marks[i].dialect;
 	}
-	return says(row, TABLE_SCHEMA, "dbo") || mentions(row, COLLATION_NAME, "_CI_A")
+	return row_value_is(row, TABLE_SCHEMA, "dbo") ||
+				   row_value_contains(row, COLLATION_NAME, "_CI_A")
 			   ? ETL_SQLSERVER
 			   : ETL_ANY_DIALECT;
 }
 
+/*
+ * Stores one column's value in the row.  Text that equals that of "last_row", which may be
+ * NULL, shares its copy.
+ */
 static void
 read_cell(Row *row, const Row *last_row, Key key, const EtlJson *cell)
 {
@@ -83,6 +92,7 @@ read_cell(Row *row, const Row *last_row, Key key, const EtlJson *cell)
 	bool is_plain_number = holds_number && etl_json_is(cell, json_type_int);
 	const char *text = is_plain_number ? NULL : etl_yaml_text(cell);
 
+	Assert(key < KEY_COUNT);
 	row->present |= 1U << key;
 
 	/* Rows that have passed through CSV have empty text in place of null. */
@@ -99,7 +109,10 @@ read_cell(Row *row, const Row *last_row, Key key, const EtlJson *cell)
 		row->values[key] = pstrdup(text);
 }
 
-/* KEY_COUNT for a column that is not read. */
+/*
+ * Returns the Key for a column's name in any letter case, or KEY_COUNT for a column that is not
+ * read.  The answer is cached under the column's position in the row.
+ */
 static Key
 key_named(Document *document, int position, const char *name)
 {
@@ -116,6 +129,7 @@ key_named(Document *document, int position, const char *name)
 	return document->meanings[slot] = key;
 }
 
+/* Returns true if two rows have the same catalog, schema and table name. */
 static bool
 same_table(const Row *a, const Row *b)
 {
@@ -124,6 +138,7 @@ same_table(const Row *a, const Row *b)
 		   etl_same_text(a->values[TABLE_CATALOG], b->values[TABLE_CATALOG]);
 }
 
+/* Returns the Table that a row belongs to, and adds it to the document if it is new. */
 static Table *
 table_of(Document *document, const Row *row)
 {
@@ -156,6 +171,7 @@ table_of(Document *document, const Row *row)
 	return *slot;
 }
 
+/* Copies a JSON object into a new Row of its table.  The Row keeps no pointer into the JSON. */
 static void
 add_row(Document *document, EtlJsonValue *value)
 {
@@ -186,9 +202,9 @@ add_row(Document *document, EtlJsonValue *value)
 		table->rows, row->values[ORDINAL_POSITION] ? row->numbers[ORDINAL_POSITION] : -1, row);
 }
 
-/* Each row's tree is freed before the next is read. */
+/* Parses the cursor's next value in "scratch", adds it as a row, and frees its tree. */
 static void
-take_row(Document *document, EtlJsonCursor *cursor, MemoryContext scratch)
+read_next_row(Document *document, EtlJsonCursor *cursor, MemoryContext scratch)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	EtlJson json = etl_cursor_take(cursor);
@@ -198,6 +214,7 @@ take_row(Document *document, EtlJsonCursor *cursor, MemoryContext scratch)
 	MemoryContextReset(scratch);
 }
 
+/* Adds every row of the text, which is a sequence of JSON objects or of arrays of them. */
 static void
 read_rows(Document *document, EtlBytes text)
 {
@@ -207,16 +224,20 @@ read_rows(Document *document, EtlBytes text)
 	do
 	{
 		if (!etl_cursor_enter(&cursor, '['))
-			take_row(document, &cursor, scratch);
+			read_next_row(document, &cursor, scratch);
 		else
 		{
 			while (etl_cursor_next_item(&cursor))
-				take_row(document, &cursor, scratch);
+				read_next_row(document, &cursor, scratch);
 		}
 	} while (!etl_cursor_at_end(&cursor));
 	MemoryContextDelete(scratch);
 }
 
+/*
+ * Parses a JSON array or JSON Lines of rows, and returns their Tables in the order of first
+ * appearance.  Sets *dialect from the first row that gives one away, or to ETL_ANY_DIALECT.
+ */
 List *
 etl_information_schema_tables(EtlBytes text, EtlDialect *dialect)
 {

@@ -1,4 +1,7 @@
-/* The punctuation between a document's values.  json-c reads the values themselves. */
+/*
+ * Steps through a JSON document one value at a time, and bounds the size of each value's tree.
+ * This file reads the punctuation between values, and json-c the values themselves.
+ */
 #include "postgres.h"
 
 #include "formats/json_cursor.h"
@@ -8,29 +11,33 @@
 
 #define BLOCK_BYTES 128
 
-/* Zero at the end of the text, which holds none. */
+/* Returns the character at the cursor, or zero at the end.  The text itself holds no zero byte. */
 static char
 peek(const EtlJsonCursor *cursor)
 {
 	return (char) (etl_cursor_at_end(cursor) ? 0 : cursor->text.data[cursor->offset]);
 }
 
+/* Moves the cursor past this many bytes, and past the white space after them. */
 static void
 advance(EtlJsonCursor *cursor, size_t bytes)
 {
+	Assert(cursor->offset + bytes <= cursor->text.length);
 	cursor->offset += bytes;
 	while (isspace((unsigned char) peek(cursor)))
 		cursor->offset++;
 }
 
+/* Raises a syntax error with this cause unless the cursor is at "mark".  It does not move. */
 static void
-require(const EtlJsonCursor *cursor, char mark, const char *cause)
+require_char(const EtlJsonCursor *cursor, char mark, const char *cause)
 {
 	if (peek(cursor) != mark)
 		etl_json_syntax_error(cursor->text, cursor->offset, cursor->what, ETL_BAD_DOCUMENT,
 							  etl_cursor_at_end(cursor) ? "unexpected end of data" : cause);
 }
 
+/* Returns why a tree of this many objects and values is too large, or NULL if it is not. */
 const char *
 etl_tree_problem(size_t objects, size_t values)
 {
@@ -41,7 +48,10 @@ etl_tree_problem(size_t objects, size_t values)
 	return NULL;
 }
 
-/* The offset of the quote that closes the string which opens here; at least the length if none. */
+/*
+ * Returns the offset of the quote that closes the string which opens at "at", or at least the
+ * text's length if there is none.
+ */
 static size_t
 end_of_string(EtlBytes text, size_t at)
 {
@@ -51,8 +61,9 @@ end_of_string(EtlBytes text, size_t at)
 }
 
 /*
- * Whether the whole text is within the limits, even if the marks in its strings
- * count.  Compilers make vector code of a block, and few texts need more than this.
+ * Returns true if a quick count shows that no value in the text can pass the limits.  It also
+ * counts brackets and commas inside strings, so false proves nothing.  The loop over a block is
+ * written so that compilers vectorize it.
  */
 static bool
 is_plainly_small(EtlBytes text)
@@ -82,7 +93,10 @@ is_plainly_small(EtlBytes text)
 	return true;
 }
 
-/* Counts what the next value holds.  Whether it is valid is left to json-c. */
+/*
+ * Raises an error if the cursor's next value has more objects or values than one tree may hold.
+ * It does not move the cursor, and leaves checking the syntax to json-c.
+ */
 static void
 check_size(EtlJsonCursor *cursor)
 {
@@ -119,6 +133,7 @@ check_size(EtlJsonCursor *cursor)
 	}
 }
 
+/* Returns a cursor at the first value of the text.  "what" names the document in errors. */
 EtlJsonCursor
 etl_cursor_open(EtlBytes utf8, const char *what)
 {
@@ -128,9 +143,11 @@ etl_cursor_open(EtlBytes utf8, const char *what)
 	return cursor;
 }
 
+/* If the next value opens with this bracket, steps into it and returns true. */
 bool
 etl_cursor_enter(EtlJsonCursor *cursor, char bracket)
 {
+	Assert(bracket == '{' || bracket == '[');
 	if (peek(cursor) != bracket)
 		return false;
 	advance(cursor, 1);
@@ -138,8 +155,12 @@ etl_cursor_enter(EtlJsonCursor *cursor, char bracket)
 	return true;
 }
 
+/*
+ * Moves to the next item or member of the container that the cursor is in, and returns true.
+ * At the bracket "close" it steps out instead, and returns false.
+ */
 static bool
-next(EtlJsonCursor *cursor, char close)
+next_element(EtlJsonCursor *cursor, char close)
 {
 	bool is_first = cursor->just_entered;
 
@@ -151,32 +172,45 @@ next(EtlJsonCursor *cursor, char close)
 	}
 	if (!is_first)
 	{
-		require(cursor, ',', "expected a comma or a closing bracket");
+		require_char(cursor, ',', "expected a comma or a closing bracket");
 		advance(cursor, 1);
 	}
 	return true;
 }
 
+/*
+ * Moves to the next item of the array that the cursor is in, and returns true; the caller must
+ * then take or enter it.  At the array's end it steps out and returns false.
+ */
 bool
 etl_cursor_next_item(EtlJsonCursor *cursor)
 {
-	return next(cursor, ']');
+	return next_element(cursor, ']');
 }
 
+/*
+ * Returns the next key of the object that the cursor is in, and moves to its value, which the
+ * caller must then take or enter.  At the object's end it steps out and returns NULL.  The key
+ * lives until the current memory context is reset.
+ */
 const char *
 etl_cursor_next_key(EtlJsonCursor *cursor)
 {
 	EtlJson key;
 
-	if (!next(cursor, '}'))
+	if (!next_element(cursor, '}'))
 		return NULL;
-	require(cursor, '"', "expected a key in double quotes");
+	require_char(cursor, '"', "expected a key in double quotes");
 	key = etl_cursor_take(cursor);
-	require(cursor, ':', "expected a colon");
+	require_char(cursor, ':', "expected a colon");
 	advance(cursor, 1);
 	return etl_json_string(&key);
 }
 
+/*
+ * Parses the next value, moves past it, and returns it as the root of a tree that lives until
+ * the current memory context is reset.
+ */
 EtlJson
 etl_cursor_take(EtlJsonCursor *cursor)
 {
@@ -184,18 +218,21 @@ etl_cursor_take(EtlJsonCursor *cursor)
 	return etl_json_parse_next(cursor->text, &cursor->offset, cursor->what, ETL_BAD_DOCUMENT);
 }
 
+/* Returns true if no text is left. */
 bool
 etl_cursor_at_end(const EtlJsonCursor *cursor)
 {
 	return cursor->offset >= cursor->text.length;
 }
 
+/* Raises a syntax error if any text is left. */
 void
 etl_cursor_require_end(const EtlJsonCursor *cursor)
 {
-	require(cursor, '\0', "text follows the end of the document");
+	require_char(cursor, '\0', "text follows the end of the document");
 }
 
+/* Returns a new child of the current memory context.  Resetting it frees the values taken in it. */
 MemoryContext
 etl_cursor_context(void)
 {
@@ -203,6 +240,10 @@ etl_cursor_context(void)
 	return AllocSetContextCreate(CurrentMemoryContext, "JSON value", ALLOCSET_SMALL_SIZES);
 }
 
+/*
+ * Parses a document as etl_json_parse() does, but raises an error for a tree over the size
+ * limits before any of it is built.
+ */
 EtlJson
 etl_json_parse_bounded(EtlBytes utf8, const char *what, int sqlstate)
 {

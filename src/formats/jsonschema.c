@@ -1,4 +1,10 @@
-/* JSON Schema, drafts 4 to 2020-12: from the facts about a value to its field. */
+/*
+ * The reader of the format "jsonschema", for drafts 4 to 2020-12.  It turns the facts about a
+ * value into a field; jsonschema.h explains the steps.
+ *
+ * In the build functions, "at" is the place that errors name, and the Ancestor is the innermost
+ * array or object that is being built.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -39,11 +45,12 @@ static const EtlNamedType integer_formats[] = {
 static const EtlNamedType number_formats[] = {
 	{"float", ETL_TYPE_FLOAT, 32}, {"double", ETL_TYPE_FLOAT, 64}, {NULL}};
 
-static const char *const definition_homes[] = {"/$defs", "/definitions", "/components/schemas"};
+static const char *const definition_sections[] = {"/$defs", "/definitions", "/components/schemas"};
 
 static void build_field(EtlJsonSchema *reader, EtlField *field, EtlFacts *facts, const EtlJson *at,
 						const Ancestor *ancestor);
 
+/* Appends the JSON value of each schema in a rule to "sources", and returns the list. */
 static List *
 collect_sources(const EtlRule *rule, List *sources)
 {
@@ -59,6 +66,7 @@ collect_sources(const EtlRule *rule, List *sources)
 	return sources;
 }
 
+/* Orders list cells by the pointers that they hold. */
 static int
 compare_addresses(const ListCell *a, const ListCell *b)
 {
@@ -67,11 +75,12 @@ compare_addresses(const ListCell *a, const ListCell *b)
 }
 
 /*
- * A type recurs where the very same schemas describe it again.  That a field
- * and its parent both extend one definition is no recursion.
+ * Records the rule's schemas in "self".  If an ancestor is built from exactly the same schemas,
+ * makes the field a reference to it and returns true.  That a field and its parent both extend
+ * one definition is not enough.
  */
 static bool
-recurs(EtlField *field, const EtlRule *rule, Ancestor *self)
+refer_if_recursive(EtlField *field, const EtlRule *rule, Ancestor *self)
 {
 	List *all = collect_sources(rule, NIL);
 	ListCell *cell;
@@ -96,12 +105,14 @@ recurs(EtlField *field, const EtlRule *rule, Ancestor *self)
 	return false;
 }
 
+/* Adds and returns a child, which is nullable unless it is required. */
 static EtlField *
 add_field(EtlJsonSchema *reader, EtlField *parent, const char *name, bool required)
 {
 	return etl_add_stated_field(reader->schema->shape, parent, name, !required);
 }
 
+/* Makes the field a list, and builds its element from the schemas that apply to the items. */
 static void
 build_array(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const EtlJson *at,
 			const Ancestor *self)
@@ -115,6 +126,7 @@ build_array(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const
 				self);
 }
 
+/* Prefetches the schemas of the few properties after "index", if the list is long. */
 static void
 prefetch_properties(const List *properties, int index)
 {
@@ -127,7 +139,10 @@ prefetch_properties(const List *properties, int index)
 	}
 }
 
-/* A struct if it has properties, a map if it only has a rule for values, and else any JSON. */
+/*
+ * Builds an object: as a map if it declares no property but allows values for unnamed ones, as
+ * JSON if it says nothing of its properties, and otherwise as a struct.
+ */
 static void
 build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, const EtlJson *at,
 			 const Ancestor *self)
@@ -165,7 +180,10 @@ build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, cons
 	}
 }
 
-/* Only the bounds of a machine integer give a width; others say nothing of the storage. */
+/*
+ * Gives the field an integer type.  It has a width only if the format names one, or the bounds
+ * are exactly those of a machine integer.  Other bounds are kept as details.
+ */
 static void
 build_integer(EtlField *field, const EtlFacts *facts)
 {
@@ -192,6 +210,10 @@ build_integer(EtlField *field, const EtlFacts *facts)
 							 double_to_shortest_decimal(facts->maximum + 0.0));
 }
 
+/*
+ * Gives the field an enum if the facts list values, else the type of a known format, else a
+ * string.
+ */
 static void
 build_string(EtlField *field, EtlFacts *facts)
 {
@@ -205,6 +227,7 @@ build_string(EtlField *field, EtlFacts *facts)
 		field->type = etl_type_sized(ETL_TYPE_STRING, facts->max_length);
 }
 
+/* Gives the field the type and children for one kind of JSON value. */
 static void
 build_kind(EtlJsonSchema *reader, EtlField *field, EtlValueKind kind, EtlFacts *facts,
 		   const EtlJson *at, const Ancestor *ancestor)
@@ -234,11 +257,11 @@ build_kind(EtlJsonSchema *reader, EtlField *field, EtlValueKind kind, EtlFacts *
 			build_string(field, facts);
 			break;
 		case ETL_VALUE_ARRAY:
-			if (!recurs(field, facts->array, &self))
+			if (!refer_if_recursive(field, facts->array, &self))
 				build_array(reader, field, facts, at, &self);
 			break;
 		case ETL_VALUE_OBJECT:
-			if (!recurs(field, facts->object, &self))
+			if (!refer_if_recursive(field, facts->object, &self))
 				build_object(reader, field, facts, at, &self);
 			break;
 	}
@@ -248,11 +271,15 @@ build_kind(EtlJsonSchema *reader, EtlField *field, EtlValueKind kind, EtlFacts *
 										  : etl_value_kinds.words[kind];
 }
 
-/* A value of several kinds is a union with one member for each. */
+/*
+ * Gives the field the type for a mask of kinds, or a union with one member for each if there
+ * are several.  Null counts only if it stands alone, and "number" covers "integer".
+ */
 static void
 build_kinds(EtlJsonSchema *reader, EtlField *field, uint32 kinds, EtlFacts *facts,
 			const EtlJson *at, const Ancestor *ancestor)
 {
+	Assert((kinds & ~ETL_ANY_VALUE) == 0);
 	if (kinds & ETL_VALUE(NUMBER))
 		kinds &= ~ETL_VALUE(INTEGER);
 	kinds &= ~ETL_VALUE(NULL);
@@ -272,10 +299,14 @@ build_kinds(EtlJsonSchema *reader, EtlField *field, uint32 kinds, EtlFacts *fact
 			continue;
 		member = add_field(reader, field, etl_value_kinds.words[kind], true);
 		build_kind(reader, member, kind, facts, at, ancestor);
-		etl_spend_on_field(&reader->budget, at, member);
+		etl_budget_charge_field(&reader->budget, at, member);
 	}
 }
 
+/*
+ * Fills a field from the facts about its value: type, children, nullability, comment and
+ * default.
+ */
 static void
 build_field(EtlJsonSchema *reader, EtlField *field, EtlFacts *facts, const EtlJson *at,
 			const Ancestor *ancestor)
@@ -303,11 +334,12 @@ build_field(EtlJsonSchema *reader, EtlField *field, EtlFacts *facts, const EtlJs
 	field->comment = facts->description;
 	field->expression =
 		etl_constant_of_json(&facts->default_value, &field->type, ETL_BYTES_AS_TEXT);
-	etl_spend_on_field(&reader->budget, at, field);
+	etl_budget_charge_field(&reader->budget, at, field);
 }
 
+/* Builds the field for the schema that is being read.  This is an EtlRootReader. */
 static void
-read_top(void *reader, EtlField *field, const EtlJson *json)
+read_root_type(void *reader, EtlField *field, const EtlJson *json)
 {
 	EtlFacts facts;
 
@@ -317,24 +349,28 @@ read_top(void *reader, EtlField *field, const EtlJson *json)
 	build_field(reader, field, &facts, json, NULL);
 }
 
+/* Returns the names under the document's "$defs", "definitions" and "components/schemas". */
 static List *
 definition_names(const EtlJson *root)
 {
 	List *names = NIL;
 
-	for (size_t i = 0; i < lengthof(definition_homes); i++)
+	for (size_t i = 0; i < lengthof(definition_sections); i++)
 	{
-		const EtlJson *home = etl_follow_pointer(root, definition_homes[i]);
+		const EtlJson *section = etl_follow_pointer(root, definition_sections[i]);
 
-		if (home == NULL)
+		if (section == NULL)
 			continue;
-		for (EtlJsonMembers m = etl_json_members(home); etl_json_next(&m);)
+		for (EtlJsonMembers m = etl_json_members(section); etl_json_next(&m);)
 			names = etl_append_text(names, m.member.key);
 	}
 	return names;
 }
 
-/* The object is a definition's name, or a pointer such as "#/properties/lines/items". */
+/*
+ * Returns the schema that the reading's object names, or the root if there is none.  The object
+ * is a definition's name, or a pointer such as "#/properties/lines/items".
+ */
 static const EtlJson *
 pick_schema(const EtlReading *reading, const EtlJson *root)
 {
@@ -345,19 +381,22 @@ pick_schema(const EtlReading *reading, const EtlJson *root)
 		return root;
 	if (etl_after_prefix(object, "#/") != NULL)
 		found = etl_follow_pointer(root, object + 1);
-	for (size_t i = 0; i < lengthof(definition_homes) && found == NULL; i++)
+	for (size_t i = 0; i < lengthof(definition_sections) && found == NULL; i++)
 	{
-		const EtlJson *home = etl_follow_pointer(root, definition_homes[i]);
+		const EtlJson *section = etl_follow_pointer(root, definition_sections[i]);
 
-		if (home != NULL && etl_json_member(home, object).value != NULL)
-			found = etl_json_keep(etl_json_member(home, object));
+		if (section != NULL && etl_json_member(section, object).value != NULL)
+			found = etl_json_keep(etl_json_member(section, object));
 	}
 	if (found == NULL)
 		etl_reading_reject_object(reading, definition_names(root));
 	return found;
 }
 
-/* Any JSON object is a valid schema, but one that says nothing was passed by mistake. */
+/*
+ * Raises an error if the document gave only one field "value" of no type.  Any JSON object is a
+ * valid schema, but one that says nothing was probably passed by mistake.
+ */
 static void
 require_content(const EtlReading *reading, const EtlJsonSchema *reader)
 {
@@ -372,20 +411,24 @@ require_content(const EtlReading *reading, const EtlJsonSchema *reader)
 	etl_json_error(&reader->root, "it states no type, properties or items");
 }
 
+/*
+ * Reads a JSON Schema, or the part of it that the object names, and adds one schema to the
+ * reading.
+ */
 void
 etl_read_jsonschema(EtlReading *reading)
 {
 	EtlJsonSchema reader = {.schema = etl_reading_add_schema(
 								reading, NULL, ETL_ALL_FACETS & ~ETL_FACET(ETL_FACET_DEFAULTS)),
-							.root = etl_reading_registered(reading),
+							.root = etl_reading_unwrap_registry(reading),
 							.targets = etl_map_create(8),
-							.budget = etl_budget(reading)};
+							.budget = etl_budget_for(reading)};
 	const char *draft = etl_json_get_string(&reader.root, "$schema");
 	const EtlJson *json = pick_schema(reading, &reader.root);
 
 	reader.id_keyword = draft != NULL && strstr(draft, "/draft-04/") != NULL ? "id" : "$id";
 	reader.ref_stands_alone = draft != NULL && strstr(draft, "/draft-0") != NULL;
-	etl_read_top(reader.schema, read_top, &reader, json);
+	etl_read_root(reader.schema, read_root_type, &reader, json);
 	if (reader.schema->shape->fields != NIL)
 		require_content(reading, &reader);
 	if (etl_json_is(json, json_type_object))

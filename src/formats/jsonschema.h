@@ -1,7 +1,14 @@
 /*
- * JSON Schema says which values are valid, not what type they have.  It is read
- * in two steps.  The schemas that apply to one value are first summed up as
- * facts; then the facts become a field, whose children start again.
+ * The parts of the JSON Schema reader.
+ *
+ * JSON Schema says which values are valid, not what type they have, so it is read in steps.  A
+ * rule (EtlRule) is the set of schemas that apply to one value.  jsonschema_facts.c sums a rule
+ * up as facts (EtlFacts), with jsonschema_refs.c to follow references and jsonschema_merge.c to
+ * combine the facts of two schemas.  jsonschema.c turns the facts into a field.
+ * jsonschema_rules.c then gives the rule for each child, and the steps repeat.
+ *
+ * An EtlJson that is stored in a rule or a reference's target outlives the call that found it,
+ * so none of its parents may be on the stack of that call; see etl_json_keep().
  */
 #ifndef ETL_JSONSCHEMA_H
 #define ETL_JSONSCHEMA_H
@@ -47,6 +54,7 @@ typedef struct EtlRule
 	EtlJson json; /* the schema, or that of the first part; its parents are never on the stack */
 } EtlRule;
 
+/* A named property of an object.  "rule" is NULL if it is required but not declared. */
 typedef struct EtlProperty
 {
 	const char *name;
@@ -81,18 +89,21 @@ typedef struct EtlFacts
 	const char *remote;		/* the first reference that leads out of the document */
 } EtlFacts;
 
+/* Returns the kinds that the facts allow or, if they allow all, those that their keywords imply. */
 static inline uint32
 etl_likely_kinds(const EtlFacts *facts)
 {
 	return facts->kinds == ETL_ANY_VALUE && facts->implied != 0 ? facts->implied : facts->kinds;
 }
 
+/* Returns "a", or "b" if "a" is NULL. */
 static inline const char *
 etl_first_of(const char *a, const char *b)
 {
 	return a != NULL ? a : b;
 }
 
+/* The state of reading one document. */
 typedef struct EtlJsonSchema
 {
 	EtlParsedSchema *schema;
@@ -106,6 +117,7 @@ typedef struct EtlJsonSchema
 	EtlBudget budget;
 } EtlJsonSchema;
 
+/* What a "$ref" leads to. */
 typedef struct EtlRefTarget
 {
 	const EtlJson *json; /* NULL if it lies in another document */
@@ -115,26 +127,20 @@ typedef struct EtlRefTarget
 
 /* jsonschema_refs.c */
 extern EtlRefTarget *etl_resolve_ref(EtlJsonSchema *reader, const EtlJson *ref);
-
-/* NULL if the pointer, such as "/$defs/a", leads nowhere. */
 extern const EtlJson *etl_follow_pointer(const EtlJson *from, const char *pointer);
 
 /* jsonschema_rules.c */
 extern EtlRule *etl_rule_of(const EtlJson *json);
 extern EtlRule *etl_rule_maybe(EtlRule *rule);
-
-/* May change "first", which the caller must own. */
 extern EtlRule *etl_rule_combine(EtlRuleKind kind, EtlRule *first, EtlRule *second);
-
-/* From the rule for an object or array: its EtlProperty list, its items, its unnamed properties. */
 extern List *etl_rule_properties(EtlJsonSchema *reader, const EtlRule *rule);
 extern EtlRule *etl_rule_elements(EtlJsonSchema *reader, const EtlRule *rule);
 extern EtlRule *etl_rule_entries(EtlJsonSchema *reader, const EtlRule *rule);
 
-/* jsonschema_merge.c; each leaves the result in "a" */
-extern void etl_facts_meet(EtlFacts *a, const EtlFacts *b);
-extern void etl_facts_join(EtlFacts *a, const EtlFacts *b);
-extern void etl_facts_allow_for(EtlFacts *a, const EtlFacts *b);
+/* jsonschema_merge.c */
+extern void etl_facts_intersect(EtlFacts *a, const EtlFacts *b);
+extern void etl_facts_unite(EtlFacts *a, const EtlFacts *b);
+extern void etl_facts_add_conditional(EtlFacts *a, const EtlFacts *b);
 
 /* jsonschema_facts.c */
 extern void etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts);

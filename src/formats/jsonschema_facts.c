@@ -1,4 +1,7 @@
-/* Summing up the schemas that apply to one value. */
+/*
+ * Sums up the JSON Schemas that apply to one value as EtlFacts.  It follows references and
+ * combinations such as "allOf", but does not descend into properties or items.
+ */
 #include "postgres.h"
 
 #include <math.h>
@@ -6,7 +9,7 @@
 #include "formats/jsonschema.h"
 #include "miscadmin.h"
 
-/* Text that is only passed over costs less than text that is kept. */
+/* Text that is scanned but not kept is charged to the budget at one byte in this many. */
 #define BYTES_PER_STEP 16
 
 /* In the order of the words below, which is that of strcmp(). */
@@ -67,6 +70,8 @@ typedef struct Keywords
 	EtlJsonValue *values[NUM_KEYWORDS];
 } Keywords;
 
+StaticAssertDecl(NUM_KEYWORDS <= 32, "Keywords.present needs a bit for each keyword");
+
 #define BIT(keyword) (1U << (keyword))
 
 static const EtlFacts no_facts = {.kinds = ETL_ANY_VALUE,
@@ -77,6 +82,7 @@ static const EtlFacts no_facts = {.kinds = ETL_ANY_VALUE,
 
 static void gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts);
 
+/* Compares a word with an entry of "keywords" for bsearch().  Most differ in the first byte. */
 static int
 compare_keywords(const void *word, const void *entry)
 {
@@ -86,6 +92,10 @@ compare_keywords(const void *word, const void *entry)
 	return order != 0 ? order : strcmp(word, keyword);
 }
 
+/*
+ * Fills "found" with the keywords of a schema.  Up to draft 7, a "$ref" hides all beside it but
+ * the description, the default and "nullable".
+ */
 static void
 find_keywords(EtlJsonSchema *reader, const EtlJson *json, Keywords *found)
 {
@@ -104,13 +114,14 @@ find_keywords(EtlJsonSchema *reader, const EtlJson *json, Keywords *found)
 			steps += json_object_get_string_len(m.member.value) / BYTES_PER_STEP;
 		}
 	}
-	etl_spend(&reader->budget, json, steps);
+	etl_budget_charge(&reader->budget, json, steps);
 	if (reader->ref_stands_alone && (found->present & BIT(K_REF)))
 		found->present &= BIT(K_REF) | BIT(K_DESCRIPTION) | BIT(K_DEFAULT) | BIT(K_NULLABLE);
 }
 
+/* If the schema has this keyword, sets *json to its value and returns true. */
 static bool
-get(const Keywords *found, Keyword keyword, EtlJson *json)
+get_keyword(const Keywords *found, Keyword keyword, EtlJson *json)
 {
 	if (!(found->present & BIT(keyword)))
 		return false;
@@ -118,12 +129,14 @@ get(const Keywords *found, Keyword keyword, EtlJson *json)
 	return true;
 }
 
+/* Returns true if the value is a JSON number. */
 static bool
 is_number(const EtlJson *json)
 {
 	return etl_json_is(json, json_type_int) || etl_json_is(json, json_type_double);
 }
 
+/* Returns the value of a JSON number.  Any other value is an error. */
 static double
 number_of(const EtlJson *json)
 {
@@ -132,6 +145,7 @@ number_of(const EtlJson *json)
 	return json_object_get_double(json->value);
 }
 
+/* Returns a "maxLength" or "maxItems", capped at ETL_NO_LIMIT.  A negative one is an error. */
 static int32
 limit_of(const EtlJson *json)
 {
@@ -142,14 +156,19 @@ limit_of(const EtlJson *json)
 	return (int32) Min(limit, ETL_NO_LIMIT);
 }
 
-/* The bound on integers.  Draft 4 marks it exclusive with a boolean, later ones with a number. */
+/*
+ * Returns the highest integer that a schema allows if "sign" is 1, or the lowest if it is -1,
+ * or an infinity if there is no bound.  Draft 4 marks a bound as exclusive with a boolean, and
+ * later drafts give the exclusive bound as a number.
+ */
 static double
 read_bound(const Keywords *found, Keyword inclusive, Keyword exclusive, double sign)
 {
 	EtlJson json;
-	double bound = get(found, inclusive, &json) ? sign * number_of(&json) : INFINITY;
+	double bound = get_keyword(found, inclusive, &json) ? sign * number_of(&json) : INFINITY;
 
-	if (get(found, exclusive, &json))
+	Assert(sign == 1 || sign == -1);
+	if (get_keyword(found, exclusive, &json))
 	{
 		if (!etl_json_is(&json, json_type_boolean))
 			bound = Min(bound, ceil(sign * number_of(&json)) - 1);
@@ -159,7 +178,7 @@ read_bound(const Keywords *found, Keyword inclusive, Keyword exclusive, double s
 	return sign * floor(bound);
 }
 
-/* Adds one of the values that an enum or const allows. */
+/* Adds the kind of one value of an "enum" or "const" to the facts, and a string to their labels. */
 static void
 allow_value(EtlJsonSchema *reader, const EtlJson *value, EtlFacts *facts)
 {
@@ -169,12 +188,13 @@ allow_value(EtlJsonSchema *reader, const EtlJson *value, EtlFacts *facts)
 		[json_type_object] = ETL_VALUE(OBJECT),	 [json_type_array] = ETL_VALUE(ARRAY),
 		[json_type_string] = ETL_VALUE(STRING)};
 
-	etl_spend(&reader->budget, value, json_object_get_string_len(value->value));
+	etl_budget_charge(&reader->budget, value, json_object_get_string_len(value->value));
 	facts->kinds |= kinds[json_object_get_type(value->value)];
 	if (etl_json_is(value, json_type_string))
 		facts->labels = etl_append_text(facts->labels, etl_json_string(value));
 }
 
+/* Sets the kinds and labels that "const", "enum" and "type" allow. */
 static void
 read_kinds(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 {
@@ -184,9 +204,9 @@ read_kinds(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 	{
 		facts->kinds = 0;
 		facts->has_labels = true;
-		if (get(found, K_CONST, &json))
+		if (get_keyword(found, K_CONST, &json))
 			allow_value(reader, &json, facts);
-		else if (get(found, K_ENUM, &json))
+		else if (get_keyword(found, K_ENUM, &json))
 		{
 			for (int i = 0; i < etl_json_length(&json); i++)
 			{
@@ -196,18 +216,22 @@ read_kinds(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 			}
 		}
 	}
-	if (get(found, K_TYPE, &json))
+	if (get_keyword(found, K_TYPE, &json))
 	{
 		uint32 kinds = etl_json_is(&json, json_type_array)
 						   ? etl_json_get_mask(found->schema, "type", &etl_value_kinds)
 						   : 1U << etl_json_word(&json, &etl_value_kinds);
 
 		if (etl_json_is(&json, json_type_array))
-			etl_spend(&reader->budget, &json, etl_json_length(&json));
+			etl_budget_charge(&reader->budget, &json, etl_json_length(&json));
 		facts->kinds &= kinds & ETL_VALUE(NUMBER) ? kinds | ETL_NUMERIC_VALUES : kinds;
 	}
 }
 
+/*
+ * Fills the facts from the keywords that describe the value itself, and notes whether the
+ * schema has keywords for items or properties.
+ */
 static void
 read_assertions(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 {
@@ -216,15 +240,15 @@ read_assertions(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 	read_kinds(reader, found, facts);
 	facts->minimum = read_bound(found, K_MINIMUM, K_EXCLUSIVE_MINIMUM, -1);
 	facts->maximum = read_bound(found, K_MAXIMUM, K_EXCLUSIVE_MAXIMUM, 1);
-	if (get(found, K_FORMAT, &json) || get(found, K_CONTENT_ENCODING, &json))
+	if (get_keyword(found, K_FORMAT, &json) || get_keyword(found, K_CONTENT_ENCODING, &json))
 		facts->number_format = facts->string_format = etl_json_string(&json);
-	if (get(found, K_MAX_LENGTH, &json))
+	if (get_keyword(found, K_MAX_LENGTH, &json))
 		facts->max_length = limit_of(&json);
-	if (get(found, K_MAX_ITEMS, &json))
+	if (get_keyword(found, K_MAX_ITEMS, &json))
 		facts->max_items = limit_of(&json);
-	if (get(found, K_DESCRIPTION, &json))
+	if (get_keyword(found, K_DESCRIPTION, &json))
 		facts->description = etl_json_string(&json);
-	get(found, K_DEFAULT, &facts->default_value);
+	get_keyword(found, K_DEFAULT, &facts->default_value);
 	if (found->present & (BIT(K_ITEMS) | BIT(K_PREFIX_ITEMS)))
 	{
 		facts->array = etl_rule_of(found->schema);
@@ -238,6 +262,10 @@ read_assertions(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 	}
 }
 
+/*
+ * Narrows the facts by those of the schema that a reference leads to.  A reference to another
+ * document is only noted, and one that leads back to itself is an error.
+ */
 static void
 follow_ref(EtlJsonSchema *reader, const EtlJson *ref, EtlFacts *facts)
 {
@@ -257,11 +285,15 @@ follow_ref(EtlJsonSchema *reader, const EtlJson *ref, EtlFacts *facts)
 	gather_schema(reader, target->json, &referred);
 	target->is_open = false;
 	facts->definition = etl_first_of(facts->definition, target->name);
-	etl_facts_meet(facts, &referred);
+	etl_facts_intersect(facts, &referred);
 }
 
+/*
+ * Narrows the facts by a list of schemas, of which all hold ("allOf") if "needs_all" is set,
+ * and otherwise at least one ("anyOf", "oneOf").
+ */
 static void
-read_list(EtlJsonSchema *reader, const EtlJson *list, bool needs_all, EtlFacts *facts)
+read_schema_list(EtlJsonSchema *reader, const EtlJson *list, bool needs_all, EtlFacts *facts)
 {
 	EtlFacts together = no_facts;
 
@@ -273,11 +305,12 @@ read_list(EtlJsonSchema *reader, const EtlJson *list, bool needs_all, EtlFacts *
 
 		gather_schema(reader, etl_json_keep(etl_json_item(list, i)), i == 0 ? &together : &part);
 		if (i > 0)
-			(needs_all ? etl_facts_meet : etl_facts_join)(&together, &part);
+			(needs_all ? etl_facts_intersect : etl_facts_unite)(&together, &part);
 	}
-	etl_facts_meet(facts, &together);
+	etl_facts_intersect(facts, &together);
 }
 
+/* Adds the properties and items of a schema that holds only under a condition, as optional ones. */
 static void
 read_conditional(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 {
@@ -286,47 +319,52 @@ read_conditional(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 	/* "dependencies" can also hold a list of names. */
 	if (etl_json_is(json, json_type_array))
 	{
-		etl_spend(&reader->budget, json, 0);
+		etl_budget_charge(&reader->budget, json, 0);
 		return;
 	}
 	gather_schema(reader, etl_json_keep(*json), &conditional);
-	etl_facts_allow_for(facts, &conditional);
+	etl_facts_add_conditional(facts, &conditional);
 	etl_schema_add_limitation(reader->schema,
 							  "Conditions are not weighed: what they add is read as optional.");
 }
 
+/*
+ * Merges into the facts those of the schemas that this one refers to, combines or applies under
+ * a condition.  Then applies OpenAPI's "nullable".
+ */
 static void
 read_applicators(EtlJsonSchema *reader, const Keywords *found, EtlFacts *facts)
 {
 	EtlJson json;
 
-	if (get(found, K_REF, &json) || get(found, K_DYNAMIC_REF, &json) ||
-		get(found, K_RECURSIVE_REF, &json))
+	if (get_keyword(found, K_REF, &json) || get_keyword(found, K_DYNAMIC_REF, &json) ||
+		get_keyword(found, K_RECURSIVE_REF, &json))
 		follow_ref(reader, &json, facts);
-	if (get(found, K_ALL_OF, &json))
-		read_list(reader, etl_json_keep(json), true, facts);
-	if (get(found, K_ANY_OF, &json))
-		read_list(reader, etl_json_keep(json), false, facts);
-	if (get(found, K_ONE_OF, &json))
-		read_list(reader, etl_json_keep(json), false, facts);
-	if (get(found, K_THEN, &json))
+	if (get_keyword(found, K_ALL_OF, &json))
+		read_schema_list(reader, etl_json_keep(json), true, facts);
+	if (get_keyword(found, K_ANY_OF, &json))
+		read_schema_list(reader, etl_json_keep(json), false, facts);
+	if (get_keyword(found, K_ONE_OF, &json))
+		read_schema_list(reader, etl_json_keep(json), false, facts);
+	if (get_keyword(found, K_THEN, &json))
 		read_conditional(reader, &json, facts);
-	if (get(found, K_ELSE, &json))
+	if (get_keyword(found, K_ELSE, &json))
 		read_conditional(reader, &json, facts);
-	if (get(found, K_DEPENDENT_SCHEMAS, &json) || get(found, K_DEPENDENCIES, &json))
+	if (get_keyword(found, K_DEPENDENT_SCHEMAS, &json) || get_keyword(found, K_DEPENDENCIES, &json))
 	{
 		for (EtlJsonMembers m = etl_json_members(etl_json_keep(json)); etl_json_next(&m);)
 			read_conditional(reader, &m.member, facts);
 	}
 
 	/* OpenAPI 3.0 */
-	if (get(found, K_NULLABLE, &json) && json_object_get_boolean(json.value))
+	if (get_keyword(found, K_NULLABLE, &json) && json_object_get_boolean(json.value))
 	{
 		facts->kinds |= ETL_VALUE(NULL);
 		facts->implied |= facts->implied != 0 ? ETL_VALUE(NULL) : 0;
 	}
 }
 
+/* Overwrites *facts with those of one schema, which is an object or a boolean. */
 static void
 gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 {
@@ -336,7 +374,7 @@ gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 	*facts = no_facts;
 	if (etl_json_is(json, json_type_boolean))
 	{
-		etl_spend(&reader->budget, json, 0);
+		etl_budget_charge(&reader->budget, json, 0);
 		facts->kinds = etl_json_bool(json) ? ETL_ANY_VALUE : 0;
 		return;
 	}
@@ -353,12 +391,14 @@ gather_schema(EtlJsonSchema *reader, const EtlJson *json, EtlFacts *facts)
 
 	/* Each schema around this one may copy its labels. */
 	if (facts->labels != NIL)
-		etl_spend(&reader->budget, json, sizeof(ListCell) * list_length(facts->labels));
+		etl_budget_charge(&reader->budget, json, sizeof(ListCell) * list_length(facts->labels));
 }
 
+/* Overwrites *facts with those of all schemas in a rule.  A NULL rule allows any value. */
 void
 etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts)
 {
+	Assert(rule == NULL || (rule->kind == ETL_RULE_SCHEMA) == (rule->parts == NIL));
 	check_stack_depth();
 	if (rule == NULL)
 		*facts = no_facts;
@@ -373,7 +413,7 @@ etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts)
 			EtlFacts part;
 
 			etl_gather_facts(reader, list_nth(rule->parts, i), &part);
-			(rule->kind == ETL_RULE_ALL ? etl_facts_meet : etl_facts_join)(facts, &part);
+			(rule->kind == ETL_RULE_ALL ? etl_facts_intersect : etl_facts_unite)(facts, &part);
 		}
 	}
 }

@@ -5,7 +5,10 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-/* Any object may be asked, so a member of another type is just not an id. */
+/*
+ * Returns the member "key" if "json" is an object and the member a string, and otherwise NULL.
+ * Any value may be asked for an id, so another type is no error.
+ */
 static const char *
 string_member(const EtlJson *json, const char *key)
 {
@@ -15,7 +18,7 @@ string_member(const EtlJson *json, const char *key)
 	return etl_json_is(&member, json_type_string) ? etl_json_string(&member) : NULL;
 }
 
-/* The document that a reference names: RFC 3986, without the fragment. */
+/* Returns the URI, without a fragment, that a reference names relative to "base" (RFC 3986). */
 static const char *
 resolve_uri(const char *base, const char *reference)
 {
@@ -44,7 +47,7 @@ resolve_uri(const char *base, const char *reference)
 	return psprintf("%.*s%s%s", (int) kept, base, root > 0 && kept == root ? "/" : "", path);
 }
 
-/* The URI of the innermost schema with an id that is, or holds, this value. */
+/* Returns the URI of the innermost schema with an id that is or holds this value, or "" if none. */
 static const char *
 base_uri(EtlJsonSchema *reader, const EtlJson *json)
 {
@@ -53,10 +56,14 @@ base_uri(EtlJsonSchema *reader, const EtlJson *json)
 
 	if (id == NULL)
 		return base;
-	etl_spend(&reader->budget, json, strlen(base) + strlen(id));
+	etl_budget_charge(&reader->budget, json, strlen(base) + strlen(id));
 	return resolve_uri(base, id);
 }
 
+/*
+ * Returns true if the value is, or lies within, a schema below the root that has an id of its
+ * own.
+ */
 static bool
 is_in_bundled_schema(const EtlJsonSchema *reader, const EtlJson *json)
 {
@@ -68,19 +75,24 @@ is_in_bundled_schema(const EtlJsonSchema *reader, const EtlJson *json)
 	return false;
 }
 
+/* Indexes a schema under "uri#anchor", unless that is taken or the anchor is NULL. */
 static void
-identify(EtlJsonSchema *reader, const char *uri, const char *anchor, const EtlJson *json)
+index_anchor(EtlJsonSchema *reader, const char *uri, const char *anchor, const EtlJson *json)
 {
 	void **slot;
 
 	if (anchor == NULL)
 		return;
-	etl_spend(&reader->budget, json, strlen(uri));
+	etl_budget_charge(&reader->budget, json, strlen(uri));
 	slot = etl_map_slot(reader->identified, psprintf("%s#%s", uri, anchor));
 	if (*slot == NULL)
 		*slot = unconstify(EtlJson *, json);
 }
 
+/*
+ * Indexes the root and each schema within "json" that has an id or an anchor.  "uri" is the
+ * base URI around "json".
+ */
 static void
 index_schemas(EtlJsonSchema *reader, const EtlJson *json, const char *uri)
 {
@@ -96,11 +108,11 @@ index_schemas(EtlJsonSchema *reader, const EtlJson *json, const char *uri)
 		return;
 	uri = id != NULL ? resolve_uri(uri, id) : uri;
 	if (id != NULL || json->parent == NULL)
-		identify(reader, uri, "", json);
+		index_anchor(reader, uri, "", json);
 	if (id != NULL && strchr(id, '#') != NULL)
-		identify(reader, uri, strchr(id, '#') + 1, json);
-	identify(reader, uri, string_member(json, "$anchor"), json);
-	identify(reader, uri, string_member(json, "$dynamicAnchor"), json);
+		index_anchor(reader, uri, strchr(id, '#') + 1, json);
+	index_anchor(reader, uri, string_member(json, "$anchor"), json);
+	index_anchor(reader, uri, string_member(json, "$dynamicAnchor"), json);
 	for (EtlJsonMembers m = etl_json_members(json); etl_json_next(&m);)
 	{
 		if (etl_json_is(&m.member, json_type_object) || etl_json_is(&m.member, json_type_array))
@@ -108,6 +120,10 @@ index_schemas(EtlJsonSchema *reader, const EtlJson *json, const char *uri)
 	}
 }
 
+/*
+ * Returns the schema with this URI and anchor, or NULL.  The anchor "" means the schema that
+ * has the URI as its id.  The first call builds the index.
+ */
 static const EtlJson *
 find_identified(EtlJsonSchema *reader, const char *uri, const char *anchor)
 {
@@ -119,7 +135,7 @@ find_identified(EtlJsonSchema *reader, const char *uri, const char *anchor)
 	return etl_map_get(reader->identified, psprintf("%s#%s", uri, anchor));
 }
 
-/* Undoes the escapes of a URI's fragment, then those of a pointer. */
+/* Returns one token of a JSON pointer in UTF-8, with its %XX, ~0 and ~1 escapes decoded. */
 static const char *
 unescape(const char *token, size_t length)
 {
@@ -146,6 +162,10 @@ unescape(const char *token, size_t length)
 	return text;
 }
 
+/*
+ * Returns the value that a JSON pointer such as "/$defs/a" leads to from "from", or NULL if
+ * there is none.  "from" must outlive the result.
+ */
 const EtlJson *
 etl_follow_pointer(const EtlJson *from, const char *pointer)
 {
@@ -168,6 +188,10 @@ etl_follow_pointer(const EtlJson *from, const char *pointer)
 	return from;
 }
 
+/*
+ * Looks up what a reference leads to, and returns a new target.  "is_plain" says that its text
+ * is only a fragment of the root document.  A missing place within the document is an error.
+ */
 static EtlRefTarget *
 find_target(EtlJsonSchema *reader, const EtlJson *ref, const char *text, bool is_plain)
 {
@@ -192,6 +216,10 @@ find_target(EtlJsonSchema *reader, const EtlJson *ref, const char *text, bool is
 	return target;
 }
 
+/*
+ * Returns the target of a "$ref", whose "json" is NULL if it lies in another document.  The
+ * same text under the same base URI always gives the same target.
+ */
 EtlRefTarget *
 etl_resolve_ref(EtlJsonSchema *reader, const EtlJson *ref)
 {
@@ -200,7 +228,7 @@ etl_resolve_ref(EtlJsonSchema *reader, const EtlJson *ref)
 	const char *key = is_plain ? text : psprintf("%s %s", base_uri(reader, ref->parent), text);
 	void **slot = etl_map_slot(reader->targets, key);
 
-	etl_spend(&reader->budget, ref, strlen(key));
+	etl_budget_charge(&reader->budget, ref, strlen(key));
 	if (*slot == NULL)
 		*slot = find_target(reader, ref, text, is_plain);
 	return *slot;

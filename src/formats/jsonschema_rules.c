@@ -1,9 +1,13 @@
-/* Combining JSON Schemas, and finding those that apply to the parts of a value. */
+/*
+ * Builds rules, which are combinations of JSON Schemas, and derives from the rule for an object
+ * or array the rules for its properties and items.
+ */
 #include "postgres.h"
 
 #include "formats/jsonschema.h"
 #include "miscadmin.h"
 
+/* An object's EtlProperty entries, in the order of first appearance and by name. */
 typedef struct Properties
 {
 	List *in_order;
@@ -12,6 +16,7 @@ typedef struct Properties
 
 typedef EtlRule *(*Projection)(EtlJsonSchema *reader, const EtlJson *schema);
 
+/* Returns a new rule that consists of one schema. */
 EtlRule *
 etl_rule_of(const EtlJson *json)
 {
@@ -21,8 +26,9 @@ etl_rule_of(const EtlJson *json)
 	return rule;
 }
 
+/* Returns a new rule of this kind with one part, which may be NULL.  Errors will name "place". */
 static EtlRule *
-wrap(EtlRuleKind kind, EtlRule *part, const EtlJson *place)
+rule_with_part(EtlRuleKind kind, EtlRule *part, const EtlJson *place)
 {
 	EtlRule *rule = etl_rule_of(place);
 
@@ -31,26 +37,35 @@ wrap(EtlRuleKind kind, EtlRule *part, const EtlJson *place)
 	return rule;
 }
 
+/* Returns a rule by which "rule" holds only under some condition.  NULL stays NULL. */
 EtlRule *
 etl_rule_maybe(EtlRule *rule)
 {
-	return rule == NULL || rule->kind == ETL_RULE_MAYBE ? rule
-														: wrap(ETL_RULE_MAYBE, rule, &rule->json);
+	return rule == NULL || rule->kind == ETL_RULE_MAYBE
+			   ? rule
+			   : rule_with_part(ETL_RULE_MAYBE, rule, &rule->json);
 }
 
+/*
+ * Returns the rule by which both of two rules hold (ETL_RULE_ALL) or either does
+ * (ETL_RULE_ANY).  NULL is the rule that allows everything.  It may append to "first", which
+ * the caller must own.
+ */
 EtlRule *
 etl_rule_combine(EtlRuleKind kind, EtlRule *first, EtlRule *second)
 {
+	Assert(kind == ETL_RULE_ALL || kind == ETL_RULE_ANY);
 	if (kind == ETL_RULE_ALL ? first == NULL || second == NULL : first == second)
 		return first != NULL ? first : second;
 	if (first == NULL || first->kind != kind)
-		first = wrap(kind, first, first != NULL ? &first->json : &second->json);
+		first = rule_with_part(kind, first, first != NULL ? &first->json : &second->json);
 	first->parts = lappend(first->parts, second);
 	return first;
 }
 
+/* Returns the property of this name, and appends an empty one if it is new. */
 static EtlProperty *
-find_property(Properties *properties, const char *name)
+find_or_add_property(Properties *properties, const char *name)
 {
 	const char *copy = pstrdup(name); /* close to the others, unlike a key in the tree */
 	void **slot = etl_map_slot(properties->by_name, copy);
@@ -65,6 +80,10 @@ find_property(Properties *properties, const char *name)
 	return *slot;
 }
 
+/*
+ * Returns the properties that one schema declares or requires.  One that is only required has
+ * no rule.
+ */
 static Properties
 properties_of_schema(EtlJsonSchema *reader, const EtlJson *schema)
 {
@@ -75,21 +94,24 @@ properties_of_schema(EtlJsonSchema *reader, const EtlJson *schema)
 
 	while (etl_json_next(&m))
 	{
-		etl_spend(&reader->budget, &m.member, strlen(m.member.key));
-		find_property(&properties, m.member.key)->rule = etl_rule_of(&m.member);
+		etl_budget_charge(&reader->budget, &m.member, strlen(m.member.key));
+		find_or_add_property(&properties, m.member.key)->rule = etl_rule_of(&m.member);
 	}
 	for (int i = 0; i < etl_json_length(&required); i++)
 	{
 		EtlJson item = etl_json_item(&required, i);
 		const char *name = etl_json_string(&item);
 
-		etl_spend(&reader->budget, &item, strlen(name));
-		find_property(&properties, name)->required = 1;
+		etl_budget_charge(&reader->budget, &item, strlen(name));
+		find_or_add_property(&properties, name)->required = 1;
 	}
 	return properties;
 }
 
-/* What only some alternatives declare is conditional, and what only some require is optional. */
+/*
+ * Returns the properties of all schemas in a rule, merged by name.  One that only some
+ * alternatives declare is conditional, and one that only some require is optional.
+ */
 static Properties
 properties_of(EtlJsonSchema *reader, const EtlRule *rule)
 {
@@ -111,9 +133,9 @@ properties_of(EtlJsonSchema *reader, const EtlRule *rule)
 		foreach(cell, declared)
 		{
 			const EtlProperty *found = lfirst(cell);
-			EtlProperty *property = find_property(&merged, found->name);
+			EtlProperty *property = find_or_add_property(&merged, found->name);
 
-			etl_spend(&reader->budget, &rule->json, sizeof(EtlProperty));
+			etl_budget_charge(&reader->budget, &rule->json, sizeof(EtlProperty));
 			property->required += found->required;
 			if (found->rule != NULL)
 				property->rule = property->declared++ == 0
@@ -134,7 +156,10 @@ properties_of(EtlJsonSchema *reader, const EtlRule *rule)
 	return merged;
 }
 
-/* The rule for a part of a value, from the rule for the whole. */
+/*
+ * Returns the rule for a part of a value, from the rule for the whole.  It applies "part_of" to
+ * each schema, and combines the results as the schemas were combined.
+ */
 static EtlRule *
 project(EtlJsonSchema *reader, const EtlRule *rule, Projection part_of)
 {
@@ -152,6 +177,7 @@ project(EtlJsonSchema *reader, const EtlRule *rule, Projection part_of)
 	return rule->kind == ETL_RULE_MAYBE ? etl_rule_maybe(projected) : projected;
 }
 
+/* Returns "choices" with the schema as one more alternative.  Here NULL means none so far. */
 static EtlRule *
 add_choice(EtlRule *choices, const EtlJson *schema)
 {
@@ -159,7 +185,10 @@ add_choice(EtlRule *choices, const EtlJson *schema)
 						   : etl_rule_combine(ETL_RULE_ANY, choices, etl_rule_of(schema));
 }
 
-/* A tuple is read as a list whose elements have any of its types. */
+/*
+ * Returns the rule for the items of an array that one schema describes, or NULL if it has none.
+ * A tuple is read as a list whose elements have any of its types.
+ */
 static EtlRule *
 elements_of(EtlJsonSchema *reader, const EtlJson *schema)
 {
@@ -180,7 +209,10 @@ elements_of(EtlJsonSchema *reader, const EtlJson *schema)
 	return rest.value != NULL ? add_choice(choices, &rest) : choices;
 }
 
-/* The values of the properties that have no fixed name. */
+/*
+ * Returns the rule for the values of the properties that one schema does not name, from
+ * "patternProperties" and "additionalProperties", or NULL if it says nothing of them.
+ */
 static EtlRule *
 entries_of(EtlJsonSchema *reader, const EtlJson *schema)
 {
@@ -190,7 +222,7 @@ entries_of(EtlJsonSchema *reader, const EtlJson *schema)
 
 	for (EtlJsonMembers m = etl_json_members(patterns); etl_json_next(&m);)
 	{
-		etl_spend(&reader->budget, &m.member, strlen(m.member.key));
+		etl_budget_charge(&reader->budget, &m.member, strlen(m.member.key));
 		choices = add_choice(choices, &m.member);
 	}
 	if (others.value == NULL ||
@@ -199,18 +231,21 @@ entries_of(EtlJsonSchema *reader, const EtlJson *schema)
 	return add_choice(choices, &others);
 }
 
+/* Returns the named properties under an object's rule, as a list of EtlProperty. */
 List *
 etl_rule_properties(EtlJsonSchema *reader, const EtlRule *rule)
 {
 	return properties_of(reader, rule).in_order;
 }
 
+/* Returns the rule for the items under an array's rule, or NULL if there is none. */
 EtlRule *
 etl_rule_elements(EtlJsonSchema *reader, const EtlRule *rule)
 {
 	return project(reader, rule, elements_of);
 }
 
+/* Returns the rule for the unnamed properties under an object's rule, or NULL if there is none. */
 EtlRule *
 etl_rule_entries(EtlJsonSchema *reader, const EtlRule *rule)
 {

@@ -1,6 +1,10 @@
 /*
- * The Open Data Contract Standard, 3.0 and 3.1.  Real contracts often fail the
- * standard's JSON Schema, so only the keys that matter here are looked at.
+ * The reader of the format "odcs": the Open Data Contract Standard, 3.0 and 3.1.  Real
+ * contracts often fail the standard's JSON Schema, so only the keys that matter here are looked
+ * at.
+ *
+ * As in the standard, a "property" is a column or a member of one, and an "element" is a table
+ * or a property.
  */
 #include "postgres.h"
 
@@ -12,6 +16,7 @@
 #include "formats/yaml.h"
 #include "miscadmin.h"
 
+/* The state of building one table's shape.  The lists hold the fields of its keys so far. */
 typedef struct Builder
 {
 	EtlParsedSchema *schema;
@@ -25,6 +30,7 @@ typedef struct Builder
 
 static void read_property(Builder *builder, EtlField *field, const EtlJson *property);
 
+/* Stores the element's "quality" rules, if it has any, as JSON in a detail of the field. */
 static void
 keep_quality_rules(EtlField *field, const EtlJson *element)
 {
@@ -34,7 +40,10 @@ keep_quality_rules(EtlField *field, const EtlJson *element)
 		etl_field_set_detail(field, ETL_ODCS_QUALITY, etl_json_text(&rules));
 }
 
-/* A rule that tolerates some invalid values promises no closed list. */
+/*
+ * Returns the "validValues" of a quality rule, or NIL.  A rule that tolerates some invalid
+ * values promises no closed list, and gives NIL too.
+ */
 static List *
 values_of_rule(const EtlJson *rule)
 {
@@ -56,7 +65,11 @@ values_of_rule(const EtlJson *rule)
 	return values;
 }
 
-/* The standard has quality rules for this; tools also write "enum" in three places. */
+/*
+ * Returns the distinct values that a property is limited to, or NIL.  The standard has quality
+ * rules for this; tools also write "enum" in the property, its options or its custom
+ * properties.
+ */
 static List *
 valid_values(const EtlJson *property, const EtlJson *options)
 {
@@ -77,7 +90,7 @@ valid_values(const EtlJson *property, const EtlJson *options)
 	return values != NIL ? etl_distinct(values) : NIL;
 }
 
-/* "i32", "u8" or "f64". */
+/* If the format is one such as "i32", "u8" or "f64", sets *type and returns true. */
 static bool
 type_of_number_format(const char *format, EtlType *type)
 {
@@ -91,7 +104,11 @@ type_of_number_format(const char *format, EtlType *type)
 		   etl_type_from_text(psprintf("%s%s", word, format + 1), type);
 }
 
-/* "number" and "object" give no type: either can be held in types of several kinds. */
+/*
+ * Returns the type for a "logicalType" of integer, string or timestamp, or for a number with a
+ * format.  Any other gives ETL_TYPE_ANY: "number" and "object" can be held in types of several
+ * kinds, and the caller resolves the rest as SQL names.
+ */
 static EtlType
 type_of_logical_name(const char *name, const EtlJson *options)
 {
@@ -115,7 +132,10 @@ type_of_logical_name(const char *name, const EtlJson *options)
 	return etl_type(ETL_TYPE_ANY);
 }
 
-/* Options fill in only what the type's name left open. */
+/*
+ * Applies "maxLength" and "timezone" of "logicalTypeOptions", where the type's name left them
+ * open.
+ */
 static void
 apply_options(EtlField *field, const EtlJson *options)
 {
@@ -137,7 +157,10 @@ apply_options(EtlField *field, const EtlJson *options)
 		type->kind = ETL_TYPE_TIMETZ;
 }
 
-/* An export's word for a size that SQL cannot spell, such as none at all.  It never overrules. */
+/*
+ * Applies the custom property "etlanticType", in which an export states a size that SQL cannot
+ * spell, such as no limit at all.  It only fills in an unstated size of the same kind of type.
+ */
 static void
 apply_exact_size(EtlField *field, const EtlJson *property)
 {
@@ -149,6 +172,10 @@ apply_exact_size(EtlField *field, const EtlJson *property)
 		field->type = exact;
 }
 
+/*
+ * Sets the field's type from its physical type if that is a known SQL name, and otherwise from
+ * the property's "logicalType".
+ */
 static void
 read_named_type(Builder *builder, EtlField *field, const EtlJson *property, const EtlJson *options)
 {
@@ -174,6 +201,10 @@ read_named_type(Builder *builder, EtlField *field, const EtlJson *property, cons
 	}
 }
 
+/*
+ * Adds the element's "properties" as children of "parent", and makes those that its options
+ * list as "required" not null.
+ */
 static void
 read_properties(Builder *builder, EtlField *parent, const EtlJson *element)
 {
@@ -204,7 +235,10 @@ read_properties(Builder *builder, EtlField *parent, const EtlJson *element)
 	}
 }
 
-/* An array's physical type may be all that names the type of its items, as "int4[]" does. */
+/*
+ * Returns the items' type in an array's physical type such as "int4[]" or "array<int>", or
+ * NULL.  That may be the only place that names it.
+ */
 static const char *
 element_type_name(const char *array_type)
 {
@@ -217,6 +251,11 @@ element_type_name(const char *array_type)
 	return NULL;
 }
 
+/*
+ * Gives the field the type of a property: a list if it has "items", a struct if it has
+ * "properties", and otherwise the type that it names.  Valid values are kept as a detail, and
+ * make an enum where no physical type says otherwise.
+ */
 static void
 read_type(Builder *builder, EtlField *field, const EtlJson *property)
 {
@@ -271,7 +310,10 @@ read_type(Builder *builder, EtlField *field, const EtlJson *property)
 		etl_schema_add_limitation(builder->schema, ETL_UNTYPED_FIELDS);
 }
 
-/* Contracts that began in version 2 still say isNullable, isUnique and isPrimaryKey. */
+/*
+ * Fills a field from a property, and notes in the builder the keys that it belongs to.
+ * Contracts that began in version 2 still say isNullable, isUnique and isPrimaryKey.
+ */
 static void
 read_property(Builder *builder, EtlField *field, const EtlJson *property)
 {
@@ -300,6 +342,7 @@ read_property(Builder *builder, EtlField *field, const EtlJson *property)
 		field->nullability = etl_yaml_bool(&nullable) ? ETL_NULLABLE : ETL_NOT_NULL;
 }
 
+/* Adds the primary key, unique constraints and partition key that read_property() has noted. */
 static void
 add_constraints(Builder *builder)
 {
@@ -319,6 +362,7 @@ add_constraints(Builder *builder)
 						  etl_in_rank_order(builder->partition_key));
 }
 
+/* Reads a contract in YAML or JSON, and adds a schema for each table that is asked for. */
 void
 etl_read_odcs(EtlReading *reading)
 {

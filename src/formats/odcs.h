@@ -1,4 +1,9 @@
-/* What the ODCS reader shares with the code that checks and writes contracts. */
+/*
+ * What the ODCS reader shares with the code that checks and writes contracts: the list of a
+ * contract's tables, and the keys under which a shape keeps what the model has no place for.
+ *
+ * Those keys are stored in shapes and written into contracts, so their text must not change.
+ */
 #ifndef ETL_ODCS_H
 #define ETL_ODCS_H
 
@@ -18,6 +23,7 @@
 #define ETL_ODCS_SUBJECT "etlanticSubject"
 #define ETL_ODCS_EXACT_TYPE "etlanticType"
 
+/* One entry of a contract's "schema".  "uri" is set if its subject is no table of a database. */
 typedef struct EtlOdcsTable
 {
 	EtlTableNames names;
@@ -27,12 +33,11 @@ typedef struct EtlOdcsTable
 	bool servers_disagree; /* on its namespace */
 } EtlOdcsTable;
 
+StaticAssertDecl(offsetof(EtlOdcsTable, names) == 0, "etl_choose_tables() needs the names first");
+
+/* odcs_tables.c */
 extern List *etl_odcs_tables(const EtlJson *contract);
-
-/* The name that a table or column has in the database. */
 extern const char *etl_odcs_stored_name(const EtlJson *element);
-
-/* The value of an element's custom property; absent if it has none of that name. */
 extern EtlJson etl_odcs_custom_property(const EtlJson *element, const char *name);
 extern const char *etl_odcs_custom_text(const EtlJson *element, const char *name);
 

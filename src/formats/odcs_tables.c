@@ -5,6 +5,7 @@
 #include "formats/schema_parts.h"
 #include "formats/yaml.h"
 
+/* What the contract's "servers" say of where its tables are. */
 typedef struct Server
 {
 	EtlDialect dialect;
@@ -12,6 +13,7 @@ typedef struct Server
 	bool is_in_doubt; /* equally likely servers name different namespaces */
 } Server;
 
+/* Returns true if the server's member "key" is "prod" or "production", in any letter case. */
 static bool
 names_production(const EtlJson *server, const char *key)
 {
@@ -20,7 +22,11 @@ names_production(const EtlJson *server, const char *key)
 	return etl_is_word(name, "prod") || etl_is_word(name, "production");
 }
 
-/* Prefers PostgreSQL to other SQL servers, those to the rest, and production among equals. */
+/*
+ * Returns the dialect and namespace of the server that the contract most likely means.  It
+ * prefers PostgreSQL to other SQL servers, those to the rest, and production among equals.
+ * Where the best servers disagree, the dialect or namespace is left unknown.
+ */
 static Server
 choose_server(const EtlJson *contract)
 {
@@ -55,6 +61,10 @@ choose_server(const EtlJson *contract)
 	return best;
 }
 
+/*
+ * Returns the name that a table or column has in the database: its "physicalName", or else its
+ * "name".  Raises an error if it has neither.
+ */
 const char *
 etl_odcs_stored_name(const EtlJson *element)
 {
@@ -63,6 +73,7 @@ etl_odcs_stored_name(const EtlJson *element)
 	return name != NULL && *name != '\0' ? name : etl_yaml_need_text(element, "name");
 }
 
+/* Returns the value of a table's or column's custom property.  It is absent if there is none. */
 EtlJson
 etl_odcs_custom_property(const EtlJson *element, const char *name)
 {
@@ -80,6 +91,7 @@ etl_odcs_custom_property(const EtlJson *element, const char *name)
 	return (EtlJson){NULL, element, name};
 }
 
+/* Returns the value of a custom property as text, or NULL if there is none. */
 const char *
 etl_odcs_custom_text(const EtlJson *element, const char *name)
 {
@@ -88,6 +100,10 @@ etl_odcs_custom_text(const EtlJson *element, const char *name)
 	return etl_yaml_text(&value);
 }
 
+/*
+ * Returns the table for one entry of the contract's "schema".  Its namespace comes from the
+ * custom property "etlanticSubject", or else from a qualified name, or else from the server.
+ */
 static EtlOdcsTable *
 describe_table(EtlJson json, const Server *server)
 {
@@ -127,6 +143,7 @@ describe_table(EtlJson json, const Server *server)
 	return table;
 }
 
+/* Raises an error if the document says that it follows another standard than ODCS version 3. */
 static void
 check_standard(const EtlJson *contract)
 {
@@ -139,6 +156,7 @@ check_standard(const EtlJson *contract)
 		etl_json_error(contract, "this is a Data Contract Specification; convert it to ODCS");
 }
 
+/* Returns the tables of a contract as a list of EtlOdcsTable.  "contract" must outlive them. */
 List *
 etl_odcs_tables(const EtlJson *contract)
 {

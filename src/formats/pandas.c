@@ -1,4 +1,7 @@
-/* The table schema of pandas: build_table_schema(), or to_json(orient="table"). */
+/*
+ * The reader of the format "pandas": the table schema that build_table_schema() or
+ * to_json(orient="table") writes.
+ */
 #include "postgres.h"
 
 #include "formats/arrow.h"
@@ -8,6 +11,7 @@
 
 #define ARROW_SUFFIX "[pyarrow]"
 
+/* The state of reading one document. */
 typedef struct Pandas
 {
 	EtlParsedSchema *schema;
@@ -37,7 +41,10 @@ static const EtlNamedType extension_dtypes[] = {{"str", ETL_TYPE_STRING, ETL_UNB
 												{"Float64", ETL_TYPE_FLOAT, 64},
 												{NULL}};
 
-/* A column's label can be any value.  to_json() writes 0 as the key "0". */
+/*
+ * Returns a column's label as a name.  A label can be any value, and one that is no string
+ * gives its JSON text, as to_json() writes 0 as the key "0".
+ */
 static const char *
 read_label(const EtlJson *label)
 {
@@ -45,6 +52,10 @@ read_label(const EtlJson *label)
 																		: etl_json_text(label);
 }
 
+/*
+ * If the dtype is an Arrow type followed by "[pyarrow]", gives the field that type and returns
+ * true.
+ */
 static bool
 read_arrow_dtype(EtlParsedSchema *schema, EtlField *field, const char *dtype)
 {
@@ -59,6 +70,10 @@ read_arrow_dtype(EtlParsedSchema *schema, EtlField *field, const char *dtype)
 	return true;
 }
 
+/*
+ * Gives the field the type of its "extDtype": one of pandas' own, an Arrow type, or a sparse
+ * column, which keeps its type.  Any other is opaque.
+ */
 static void
 read_extension_dtype(Pandas *pandas, EtlField *field, const char *dtype)
 {
@@ -90,7 +105,10 @@ read_extension_dtype(Pandas *pandas, EtlField *field, const char *dtype)
 	}
 }
 
-/* Categories are mostly gathered from the rows, so only their type is kept. */
+/*
+ * Gives a categorical column the type that all its categories share.  The categories themselves
+ * are left out, as they are mostly gathered from the rows.
+ */
 static void
 read_categories(EtlParsedSchema *schema, EtlField *field, const EtlJson *categories)
 {
@@ -112,6 +130,7 @@ read_categories(EtlParsedSchema *schema, EtlField *field, const EtlJson *categor
 	etl_schema_add_limitation(schema, "Categories may be values of rows, and are left out.");
 }
 
+/* Adds one entry of "fields" to the shape as a column. */
 static void
 read_field(Pandas *pandas, const EtlJson *json)
 {
@@ -151,11 +170,14 @@ read_field(Pandas *pandas, const EtlJson *json)
 }
 
 /*
- * pandas calls every column of objects "string", whether it holds text, decimals or
- * lists.  Before version 3 most of them are text; since then text has a dtype.
+ * Decides the type of the columns of Python objects, once all fields are read.
+ *
+ * pandas calls each of them "string", whether it holds text, decimals or lists.  Before version
+ * 3 most are text, so they stay strings and the schema is marked as inferred.  If any column
+ * has the dtype "str" of version 3, text would have that too, so they get no type.
  */
 static void
-settle_objects(const Pandas *pandas)
+resolve_object_columns(const Pandas *pandas)
 {
 	ListCell *cell;
 
@@ -173,7 +195,10 @@ settle_objects(const Pandas *pandas)
 	etl_schema_add_limitation(pandas->schema, "A column of objects states no type.");
 }
 
-/* The index comes first, so a name that a column shares with it means the first field. */
+/*
+ * Adds the primary key, which is one label or a list of them.  The index comes first among the
+ * fields, so a name that a column shares with it means the first field.
+ */
 static void
 read_primary_key(EtlShape *shape, const EtlJson *key)
 {
@@ -201,6 +226,7 @@ read_primary_key(EtlShape *shape, const EtlJson *key)
 	etl_state_primary_key(shape, NULL, fields);
 }
 
+/* Reads a pandas table schema, with or without rows, and adds its one schema to the reading. */
 void
 etl_read_pandas(EtlReading *reading)
 {
@@ -220,7 +246,7 @@ etl_read_pandas(EtlReading *reading)
 		etl_json_note_keys(&field);
 		read_field(&pandas, &field);
 	}
-	settle_objects(&pandas);
+	resolve_object_columns(&pandas);
 	/* build_table_schema() writes its argument "primary_key" as it is. */
 	if (key.value != NULL && !etl_json_is(&key, json_type_boolean))
 		read_primary_key(pandas.schema->shape, &key);

@@ -1,4 +1,7 @@
-/* The schema of a Parquet file: its groups, lists and maps, and what Arrow writers add. */
+/*
+ * The reader of the format "parquet".  It builds fields from the tree of nodes in a file's
+ * footer, and refines their types with the Arrow schema that some writers add.
+ */
 #include "postgres.h"
 
 #include "common/base64.h"
@@ -10,7 +13,10 @@
 
 static void read_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node);
 
-/* Ids compare only within one table, and a file does not say whose it is. */
+/*
+ * Keeps the node's field id, if any.  Ids compare only within one table, and a file does not
+ * name its table, so the schema also gets a limitation.
+ */
 static void
 read_id(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 {
@@ -21,8 +27,9 @@ read_id(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 	etl_schema_add_limitation(schema, "Without the table's id, a rename cannot be told.");
 }
 
+/* Adds and returns a list's element, which is not null and has the node's type. */
 static EtlField *
-add_required(EtlParsedSchema *schema, EtlField *parent, const EtlParquetNode *node)
+add_required_element(EtlParsedSchema *schema, EtlField *parent, const EtlParquetNode *node)
 {
 	EtlField *child = etl_add_stated_field(schema->shape, parent, NULL, false);
 
@@ -30,7 +37,10 @@ add_required(EtlParsedSchema *schema, EtlField *parent, const EtlParquetNode *no
 	return child;
 }
 
-/* A repeated field that no LIST or MAP accounts for is a list, with no null in or of it. */
+/*
+ * Adds and returns the field for a node.  A repeated node outside a LIST or MAP becomes a list
+ * in which neither the list nor an element can be null.
+ */
 static EtlField *
 add_field(EtlParsedSchema *schema, EtlField *parent, const char *name, const EtlParquetNode *node)
 {
@@ -42,13 +52,14 @@ add_field(EtlParsedSchema *schema, EtlField *parent, const char *name, const Etl
 	{
 		field->type = etl_type(ETL_TYPE_LIST);
 		field->physical_type = "repeated";
-		add_required(schema, field, node);
+		add_required_element(schema, field, node);
 	}
 	else
 		read_type(schema, field, node);
 	return field;
 }
 
+/* Returns the one repeated child that a LIST or MAP node must have, or raises an error. */
 static const EtlParquetNode *
 repeated_child(const EtlField *field, const EtlParquetNode *node)
 {
@@ -61,7 +72,11 @@ repeated_child(const EtlField *field, const EtlParquetNode *node)
 	return child;
 }
 
-/* The format's rules for telling the two-level lists of old writers from three-level ones. */
+/*
+ * Returns true if a LIST's repeated child is itself the element, as in the two-level lists of
+ * old writers, and false if it only wraps the element.  These are the format's own
+ * compatibility rules.
+ */
 static bool
 is_element(const EtlParquetNode *repeated, const EtlParquetNode *list)
 {
@@ -71,17 +86,22 @@ is_element(const EtlParquetNode *repeated, const EtlParquetNode *list)
 		   etl_same_text(etl_after_prefix(repeated->name, list->name), "_tuple");
 }
 
+/* Adds the element of a LIST node to the field. */
 static void
 read_list(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 {
 	const EtlParquetNode *repeated = repeated_child(field, node);
 
 	if (is_element(repeated, node))
-		read_id(schema, add_required(schema, field, repeated), repeated);
+		read_id(schema, add_required_element(schema, field, repeated), repeated);
 	else
 		add_field(schema, field, NULL, linitial(repeated->children));
 }
 
+/*
+ * Adds the key and value of a MAP node to the field.  A map without values becomes a list of
+ * keys.
+ */
 static void
 read_map(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 {
@@ -97,15 +117,18 @@ read_map(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 		add_field(schema, field, NULL, lsecond(parts));
 }
 
+/* Adds each child of a group node to the field, under its own name. */
 static void
 read_members(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 {
 	ListCell *cell;
 
+	Assert(list_length(node->children) == node->declared_children);
 	foreach(cell, node->children)
 		add_field(schema, field, ((EtlParquetNode *) lfirst(cell))->name, lfirst(cell));
 }
 
+/* Gives the field the type and the children of a node. */
 static void
 read_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 {
@@ -119,9 +142,12 @@ read_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 		read_members(schema, field, node);
 }
 
-/* Whether Arrow's type is one that Parquet lacks, and that writers store as this one. */
+/*
+ * Returns true if "arrow" is a type that Parquet may lack, and that writers then store as
+ * "stored".
+ */
 static bool
-stands_for(const EtlType *stored, const EtlType *arrow)
+is_stored_as(const EtlType *stored, const EtlType *arrow)
 {
 	bool is_16_bytes = stored->kind == ETL_TYPE_FIXED_BINARY && stored->size == 16;
 
@@ -153,7 +179,11 @@ stands_for(const EtlType *stored, const EtlType *arrow)
 	}
 }
 
-/* A tool may rewrite a file and keep its old metadata, so only what still fits is believed. */
+/*
+ * Gives the descendants of "parent" the types of their counterparts in the Arrow schema, where
+ * Parquet could not express those.  A tool may rewrite a file and keep its old metadata, so a
+ * type is taken only where the number of children, the name and the storage still fit.
+ */
 static void
 restore_arrow_types(EtlField *parent, const EtlField *arrow_parent)
 {
@@ -167,7 +197,7 @@ restore_arrow_types(EtlField *parent, const EtlField *arrow_parent)
 	{
 		EtlField *field = lfirst(x);
 		const EtlField *arrow = lfirst(y);
-		bool restored = stands_for(&field->type, &arrow->type);
+		bool restored = is_stored_as(&field->type, &arrow->type);
 
 		if (!etl_same_text(field->name, arrow->name))
 			continue;
@@ -182,7 +212,10 @@ restore_arrow_types(EtlField *parent, const EtlField *arrow_parent)
 	}
 }
 
-/* What a variant or an opaque type is made of is no part of the schema. */
+/*
+ * Removes from the shape's list the descendants of the fields that restore_arrow_types() made
+ * scalar, such as a variant, and renumbers the rest.
+ */
 static void
 drop_hidden_fields(EtlShape *shape)
 {
@@ -204,6 +237,7 @@ drop_hidden_fields(EtlShape *shape)
 	shape->fields = list_truncate(shape->fields, kept);
 }
 
+/* Decodes the footer's "ARROW:schema", an IPC message in base64, and refines the shape with it. */
 static void
 apply_arrow_schema(EtlShape *shape, const EtlRegion *base64)
 {
@@ -219,6 +253,10 @@ apply_arrow_schema(EtlShape *shape, const EtlRegion *base64)
 	drop_hidden_fields(shape);
 }
 
+/*
+ * Adds to the schema the fields of a Parquet file, or of a tail of one that holds the whole
+ * footer.
+ */
 void
 etl_parquet_read_file(EtlParsedSchema *schema, EtlBytes file)
 {
@@ -228,9 +266,10 @@ etl_parquet_read_file(EtlParsedSchema *schema, EtlBytes file)
 	if (footer.arrow_schema.bytes.length > 0)
 		apply_arrow_schema(schema->shape, &footer.arrow_schema);
 	if (etl_bytes_start_with(footer.created_by, "Polars"))
-		etl_polars_doubt_nullability(schema);
+		etl_unstate_polars_nullability(schema);
 }
 
+/* Reads a Parquet file, or the tail of one, and adds its one schema to the reading. */
 void
 etl_read_parquet(EtlReading *reading)
 {

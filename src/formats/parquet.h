@@ -1,4 +1,10 @@
-/* The parts of a Parquet footer that describe the schema.  The numbers are parquet.thrift's. */
+/*
+ * The parts of a Parquet footer that describe the schema.  parquet_footer.c decodes them into a
+ * tree of nodes, parquet_types.c maps one node's type, and parquet.c builds the shape.
+ *
+ * The enums have the numbers of parquet.thrift.  In a decoded tree each is within its range,
+ * and every node has a name and as many children as it declares.
+ */
 #ifndef ETL_PARQUET_H
 #define ETL_PARQUET_H
 
@@ -62,6 +68,7 @@ typedef struct EtlParquetAnnotation
 	int32 edges; /* the algorithm of a geography */
 } EtlParquetAnnotation;
 
+/* A SchemaElement: a column, or a group of nodes. */
 typedef struct EtlParquetNode
 {
 	const char *name;
@@ -82,14 +89,17 @@ typedef struct EtlParquetFooter
 	EtlRegion arrow_schema; /* in base64; empty if absent */
 } EtlParquetFooter;
 
+/* parquet_footer.c */
 extern EtlParquetFooter etl_parquet_read_footer(EtlBytes file);
 
-/* Sets a field's logical and physical type.  A group's children are the caller's to add. */
+/* parquet_types.c */
 extern void etl_parquet_map_type(EtlParsedSchema *schema, EtlField *field,
 								 const EtlParquetNode *node);
 
-/* Reads a file, or the tail of one. */
+/* parquet_footer.c */
 extern bool etl_parquet_is_file(EtlBytes document);
+
+/* parquet.c */
 extern void etl_parquet_read_file(EtlParsedSchema *schema, EtlBytes file);
 
 #endif

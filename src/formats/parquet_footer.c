@@ -61,7 +61,10 @@ static const EtlParquetAnnotation converted_types[] = {
 	{ETL_PARQUET_BSON},
 	{ETL_PARQUET_INTERVAL}};
 
-/* TimeUnit is a union of empty structs.  0 for a unit that we do not know. */
+/*
+ * Reads a TimeUnit, which is a union of empty structs, and returns its digits after the second:
+ * 3, 6 or 9, or 0 for a unit that we do not know.
+ */
 static int32
 read_second_digits(const EtlThriftValue *unit)
 {
@@ -75,7 +78,10 @@ read_second_digits(const EtlThriftValue *unit)
 	return digits;
 }
 
-/* No logical type has more than the fields 1 and 2. */
+/*
+ * Reads one field of a logical type's struct into the annotation, or skips it.  No type that we
+ * know has more than the fields 1 and 2.
+ */
 static void
 read_parameter(EtlParquetAnnotation *annotation, const EtlThriftValue *field)
 {
@@ -111,6 +117,7 @@ read_parameter(EtlParquetAnnotation *annotation, const EtlThriftValue *field)
 	}
 }
 
+/* Reads a LogicalType union.  A member that we do not know gives ETL_PARQUET_UNKNOWN. */
 static EtlParquetAnnotation
 read_logical_type(const EtlThriftValue *value)
 {
@@ -131,6 +138,7 @@ read_logical_type(const EtlThriftValue *value)
 	return annotation;
 }
 
+/* Reads an integer, which must be from 0 to "max".  "noun" names it in the error. */
 static int32
 read_up_to(const EtlThriftValue *field, int32 max, const char *noun)
 {
@@ -141,7 +149,11 @@ read_up_to(const EtlThriftValue *field, int32 max, const char *noun)
 	return number;
 }
 
-/* Writers add a converted type for the readers that do not know their logical type. */
+/*
+ * Replaces a missing or unknown logical type with the node's converted type, if it has one.
+ * Old writers give only that, and new ones add it for readers that do not know their logical
+ * type.
+ */
 static void
 apply_converted_type(EtlParquetAnnotation *annotation, int32 converted, int32 precision,
 					 int32 scale)
@@ -157,6 +169,7 @@ apply_converted_type(EtlParquetAnnotation *annotation, int32 converted, int32 pr
 		*annotation = (EtlParquetAnnotation){ETL_PARQUET_UNKNOWN, converted};
 }
 
+/* Reads a SchemaElement, and returns it as a node that is not yet in a tree. */
 static EtlParquetNode *
 read_node(const EtlThriftValue *value)
 {
@@ -213,7 +226,10 @@ read_node(const EtlThriftValue *value)
 	return node;
 }
 
-/* The file lists the tree depth first, and each group says how many children it has. */
+/*
+ * Reads the list of SchemaElements, and returns the root of their tree, or NULL for an empty
+ * list.  The list is in depth-first order, and each group says how many children it has.
+ */
 static EtlParquetNode *
 read_schema(const EtlThriftValue *value)
 {
@@ -243,6 +259,7 @@ read_schema(const EtlThriftValue *value)
 	return root;
 }
 
+/* Reads one KeyValue of the file's metadata, and keeps its value if the key is "ARROW:schema". */
 static void
 read_pair(EtlParquetFooter *footer, const EtlThriftValue *pair)
 {
@@ -260,6 +277,7 @@ read_pair(EtlParquetFooter *footer, const EtlThriftValue *pair)
 		footer->arrow_schema = value;
 }
 
+/* Returns true if the document starts or ends with the magic bytes of a Parquet file. */
 bool
 etl_parquet_is_file(EtlBytes document)
 {
@@ -267,6 +285,7 @@ etl_parquet_is_file(EtlBytes document)
 		   etl_bytes_start_with(document, MAGIC);
 }
 
+/* Returns the bytes of the footer.  Raises an error if it is encrypted, missing or incomplete. */
 static EtlRegion
 find_footer(EtlBytes file)
 {
@@ -283,6 +302,10 @@ find_footer(EtlBytes file)
 	return etl_region_footer(&whole, MAGIC);
 }
 
+/*
+ * Decodes the footer of a file, or of its tail, and returns the tree of nodes, the writer's
+ * name and any Arrow schema.  The last two point into the file.
+ */
 EtlParquetFooter
 etl_parquet_read_footer(EtlBytes file)
 {

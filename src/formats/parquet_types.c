@@ -7,6 +7,7 @@
 #define ON(type) (1U << ETL_PARQUET_##type)
 #define ON_LEAVES (ON(GROUP) - 1)
 
+/* A logical type's counterpart in the model, and the physical types that it may annotate. */
 typedef struct Logical
 {
 	EtlNamedType type;
@@ -48,6 +49,7 @@ static const Logical logical_types[ETL_PARQUET_UNKNOWN + 1] = {
 	[ETL_PARQUET_GEOMETRY] = {{"GEOMETRY", ETL_TYPE_OPAQUE, ETL_UNBOUNDED}, ON(BYTES)},
 	[ETL_PARQUET_GEOGRAPHY] = {{"GEOGRAPHY", ETL_TYPE_OPAQUE, ETL_UNBOUNDED}, ON(BYTES)}};
 
+/* Returns a logical type as the physical type shows it, such as "DECIMAL(9,2)". */
 static const char *
 annotation_text(const EtlParquetAnnotation *annotation)
 {
@@ -71,7 +73,7 @@ annotation_text(const EtlParquetAnnotation *annotation)
 	}
 }
 
-/* Spelled as Iceberg does, which leaves the defaults out. */
+/* Returns the name of a geometry or geography type as Iceberg spells it, without the defaults. */
 static const char *
 spatial_name(const EtlParquetAnnotation *annotation)
 {
@@ -89,9 +91,9 @@ spatial_name(const EtlParquetAnnotation *annotation)
 	return strcmp(crs, default_crs) != 0 ? psprintf("%s(%s)", name, crs) : name;
 }
 
-/* Whether the format allows a type of this size on the column's physical type. */
+/* Returns true if Parquet allows a type of this size on the node's physical type. */
 static bool
-fits(const EtlType *type, const EtlParquetNode *node)
+size_fits_storage(const EtlType *type, const EtlParquetNode *node)
 {
 	bool is_int64 = node->type == ETL_PARQUET_INT64;
 
@@ -114,7 +116,10 @@ fits(const EtlType *type, const EtlParquetNode *node)
 	}
 }
 
-/* Replaces the type, unless the annotation is unknown or does not suit it. */
+/*
+ * Sets *result to the node's logical type.  Returns false, and changes nothing, if that is
+ * unknown or cannot annotate the node's physical type.
+ */
 static bool
 apply_annotation(const EtlParquetNode *node, EtlType *result)
 {
@@ -130,7 +135,7 @@ apply_annotation(const EtlParquetNode *node, EtlType *result)
 	{
 		type.size = annotation->size;
 		type.scale = annotation->scale;
-		if (type.size <= 0 || etl_type_problem(&type) != NULL || !fits(&type, node))
+		if (type.size <= 0 || etl_type_problem(&type) != NULL || !size_fits_storage(&type, node))
 			return false;
 	}
 	if (type.kind == ETL_TYPE_INT && !annotation->flag)
@@ -143,11 +148,16 @@ apply_annotation(const EtlParquetNode *node, EtlType *result)
 	return true;
 }
 
+/*
+ * Sets a field's logical and physical type from a node.  An unknown or invalid annotation
+ * leaves the base type, and adds a limitation.  The caller adds a group's children.
+ */
 void
 etl_parquet_map_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node)
 {
 	const EtlNamedType *physical = &physical_types[node->type];
 
+	Assert(node->type <= ETL_PARQUET_GROUP && node->annotation.kind <= ETL_PARQUET_UNKNOWN);
 	field->type = etl_type_sized(physical->kind, physical->size);
 	field->physical_type = physical->name;
 	if (node->type == ETL_PARQUET_FIXED_BYTES)

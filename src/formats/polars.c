@@ -1,4 +1,7 @@
-/* What Polars writes: IPC, Parquet, a serialized frame, and the text of its dtypes. */
+/*
+ * The reader of the format "polars".  It passes IPC and Parquet files to their own readers, and
+ * itself reads dtypes as Python prints them, such as "List(Int64)".
+ */
 #include "postgres.h"
 
 #include "formats/arrow.h"
@@ -46,9 +49,9 @@ static const EtlNamedType dtypes[] = {{"String", ETL_TYPE_STRING, ETL_UNBOUNDED}
 
 static void read_dtype(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype);
 
-/* By its keyword or its position; NULL if it is absent or None. */
+/* Returns a call's argument by its keyword or its position, or NULL if it is absent or None. */
 static const EtlRepr *
-argument(const EtlRepr *call, int position, const char *keyword)
+get_argument(const EtlRepr *call, int position, const char *keyword)
 {
 	ListCell *cell;
 
@@ -63,18 +66,20 @@ argument(const EtlRepr *call, int position, const char *keyword)
 	return NULL;
 }
 
+/* Returns a call's argument as get_argument() does, but raises an error in place of NULL. */
 static const EtlRepr *
 need_argument(const EtlRepr *call, int position, const char *keyword)
 {
-	const EtlRepr *item = argument(call, position, keyword);
+	const EtlRepr *item = get_argument(call, position, keyword);
 
 	if (item == NULL)
 		etl_repr_error(call, psprintf("\"%s\" is missing", keyword));
 	return item;
 }
 
+/* Returns the value, after raising an error unless it is of this kind. */
 static const EtlRepr *
-expect(const EtlRepr *value, EtlReprKind kind)
+require_kind(const EtlRepr *value, EtlReprKind kind)
 {
 	static const char *const causes[] = {[ETL_REPR_WORD] = "expected a type",
 										 [ETL_REPR_STRING] = "expected a string",
@@ -85,6 +90,7 @@ expect(const EtlRepr *value, EtlReprKind kind)
 	return value;
 }
 
+/* Returns the value as an unsigned number of up to nine digits, or raises an error. */
 static int32
 read_number(const EtlRepr *value)
 {
@@ -95,12 +101,13 @@ read_number(const EtlRepr *value)
 	return (int32) strtol(value->text, NULL, 10);
 }
 
+/* Returns the digits after the second for a Datetime's or Duration's time unit, or ETL_UNSTATED. */
 static int32
 read_second_digits(const EtlRepr *dtype)
 {
 	static const char *const words[] = {"ms", "us", "ns"};
 	static const EtlVocabulary units = ETL_VOCABULARY("time unit", words);
-	const EtlRepr *unit = argument(dtype, 0, "time_unit");
+	const EtlRepr *unit = get_argument(dtype, 0, "time_unit");
 	int index = unit != NULL ? etl_word_index(&units, unit->text) : 0;
 
 	if (index < 0)
@@ -108,11 +115,12 @@ read_second_digits(const EtlRepr *dtype)
 	return unit != NULL ? 3 * (index + 1) : ETL_UNSTATED;
 }
 
+/* Gives the field the precision and scale of a Decimal(...). */
 static void
 read_decimal(EtlField *field, const EtlRepr *dtype)
 {
-	const EtlRepr *precision = argument(dtype, 0, "precision");
-	const EtlRepr *scale = argument(dtype, 1, "scale");
+	const EtlRepr *precision = get_argument(dtype, 0, "precision");
+	const EtlRepr *scale = get_argument(dtype, 1, "scale");
 
 	/* Older versions keep None, and write such a column with the most digits that they have. */
 	field->type = etl_type_decimal(precision != NULL ? read_number(precision) : 38,
@@ -121,7 +129,7 @@ read_decimal(EtlField *field, const EtlRepr *dtype)
 		etl_repr_error(dtype, "the size of the decimal is out of range");
 }
 
-/* The arguments of a scalar. */
+/* Applies the arguments of a scalar dtype, and keeps its whole text as the physical type. */
 static void
 read_arguments(EtlField *field, const EtlRepr *dtype)
 {
@@ -130,27 +138,31 @@ read_arguments(EtlField *field, const EtlRepr *dtype)
 	else if (field->type.kind == ETL_TYPE_INTERVAL)
 		field->type.size = read_second_digits(dtype);
 	else if (field->type.kind == ETL_TYPE_DATETIME)
-		field->type = etl_type_sized(argument(dtype, 1, "time_zone") != NULL ? ETL_TYPE_TIMESTAMPTZ
-																			 : ETL_TYPE_TIMESTAMP,
-									 read_second_digits(dtype));
+		field->type = etl_type_sized(
+			get_argument(dtype, 1, "time_zone") != NULL ? ETL_TYPE_TIMESTAMPTZ : ETL_TYPE_TIMESTAMP,
+			read_second_digits(dtype));
 	field->physical_type = pnstrdup(dtype->start, dtype->end - dtype->start);
 }
 
+/* Gives an enum field its labels, from a list of strings. */
 static void
 read_labels(EtlField *field, const EtlRepr *labels)
 {
 	ListCell *cell;
 
-	foreach(cell, expect(labels, ETL_REPR_SEQUENCE)->items)
+	foreach(cell, require_kind(labels, ETL_REPR_SEQUENCE)->items)
 		field->type.labels =
-			etl_append_text(field->type.labels, expect(lfirst(cell), ETL_REPR_STRING)->text);
+			etl_append_text(field->type.labels, require_kind(lfirst(cell), ETL_REPR_STRING)->text);
 }
 
-/* A shape of several dimensions is arrays within arrays, the outermost first. */
+/*
+ * Makes the field a fixed list from an Array(...).  A shape of several dimensions gives lists
+ * within lists, the outermost first.
+ */
 static void
 read_array(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 {
-	const EtlRepr *shape = argument(dtype, 1, "size");
+	const EtlRepr *shape = get_argument(dtype, 1, "size");
 	List *sizes;
 	ListCell *cell;
 
@@ -165,30 +177,34 @@ read_array(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 	read_dtype(schema, field, need_argument(dtype, 0, "inner"));
 }
 
-/* A dict, or a list of pairs or of Field()s. */
+/* Adds named children to "parent", from a dict of dtypes, or a list of pairs or of Field()s. */
 static void
 read_members(EtlParsedSchema *schema, EtlField *parent, const EtlRepr *members)
 {
 	ListCell *cell;
 
-	foreach(cell, expect(members, ETL_REPR_SEQUENCE)->items)
+	foreach(cell, require_kind(members, ETL_REPR_SEQUENCE)->items)
 	{
 		const EtlRepr *member = lfirst(cell);
 		const char *name = member->key;
 
 		if (name == NULL)
 		{
-			name = expect(need_argument(member, 0, "name"), ETL_REPR_STRING)->text;
+			name = require_kind(need_argument(member, 0, "name"), ETL_REPR_STRING)->text;
 			member = need_argument(member, 1, "dtype");
 		}
 		read_dtype(schema, etl_shape_add_field(schema->shape, parent, name), member);
 	}
 }
 
+/*
+ * Gives the field the type of an Extension(name, storage), or its storage type if the extension
+ * is unknown or invalid.
+ */
 static void
 read_extension(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 {
-	const char *name = expect(need_argument(dtype, 0, "name"), ETL_REPR_STRING)->text;
+	const char *name = require_kind(need_argument(dtype, 0, "name"), ETL_REPR_STRING)->text;
 	const EtlRepr *storage = need_argument(dtype, 1, "storage");
 	EtlType stored;
 
@@ -201,11 +217,12 @@ read_extension(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 	field->physical_type = etl_annotated(storage->text, name);
 }
 
+/* Gives the field the type, and the children, that any dtype describes. */
 static void
 read_dtype(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 {
 	check_stack_depth();
-	field->physical_type = expect(dtype, ETL_REPR_WORD)->text;
+	field->physical_type = require_kind(dtype, ETL_REPR_WORD)->text;
 	if (strcmp(dtype->text, "Extension") == 0)
 		read_extension(schema, field, dtype);
 	else if (!etl_find_named_type(dtypes, dtype->text, &field->type))
@@ -223,7 +240,10 @@ read_dtype(EtlParsedSchema *schema, EtlField *field, const EtlRepr *dtype)
 		read_arguments(field, dtype);
 }
 
-/* What str(frame.schema) gives, which in older versions is a dict. */
+/*
+ * Adds the columns in the output of str(frame.schema): a Schema(...), an OrderedDict(...) or a
+ * dict.
+ */
 static void
 read_printed_schema(EtlParsedSchema *schema, EtlBytes utf8)
 {
@@ -236,7 +256,10 @@ read_printed_schema(EtlParsedSchema *schema, EtlBytes utf8)
 					 value->kind == ETL_REPR_WORD ? linitial(value->items) : value);
 }
 
-/* A dtype that many columns share is parsed once. */
+/*
+ * Adds a column for each member of a JSON object of names and printed dtypes.  A scalar dtype
+ * that many columns share is parsed once.
+ */
 static void
 read_dtype_strings(EtlParsedSchema *schema, const EtlJson *json)
 {
@@ -265,7 +288,7 @@ read_dtype_strings(EtlParsedSchema *schema, const EtlJson *json)
 	}
 }
 
-/* serialize(format="json") writes an IPC stream as an array of numbers. */
+/* Adds the columns of serialize(format="json"), which is an IPC stream as an array of numbers. */
 static void
 read_serialized_frame(EtlParsedSchema *schema, const EtlJson *json)
 {
@@ -283,8 +306,12 @@ read_serialized_frame(EtlParsedSchema *schema, const EtlJson *json)
 	etl_arrow_read_ipc(schema, (EtlBytes){stream, length}, "serialized polars frame");
 }
 
+/*
+ * Adds the columns of a document that is text: a printed schema, a serialized frame, or JSON
+ * dtypes.
+ */
 static void
-read_text(const EtlReading *reading, EtlParsedSchema *schema)
+read_text_document(const EtlReading *reading, EtlParsedSchema *schema)
 {
 	EtlBytes text = etl_skip_preamble(reading->document);
 	bool is_printed = etl_bytes_start_with(text, "{'") || etl_bytes_start_with(text, "Schema(") ||
@@ -308,6 +335,10 @@ read_text(const EtlReading *reading, EtlParsedSchema *schema)
 		read_dtype_strings(schema, &json);
 }
 
+/*
+ * Reads anything that Polars writes of a frame's schema, and adds that one schema to the
+ * reading.
+ */
 void
 etl_read_polars(EtlReading *reading)
 {
@@ -318,6 +349,6 @@ etl_read_polars(EtlReading *reading)
 	else if (etl_arrow_is_ipc(reading->document))
 		etl_arrow_read_ipc(schema, reading->document, "arrow file");
 	else
-		read_text(reading, schema);
-	etl_polars_doubt_nullability(schema);
+		read_text_document(reading, schema);
+	etl_unstate_polars_nullability(schema);
 }

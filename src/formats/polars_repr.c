@@ -1,4 +1,8 @@
-/* Python's repr() of calls, strings and collections.  Nothing is evaluated. */
+/*
+ * Parses Python's repr() of calls, strings and collections, by recursive descent.  Each parse
+ * function moves the parser past what it has read, and raises an error if the text does not
+ * fit.
+ */
 #include "postgres.h"
 
 #include "formats/polars_repr.h"
@@ -18,8 +22,9 @@ typedef struct Parser
 } Parser;
 
 static EtlRepr *parse_value(Parser *parser);
-static void fail(const Parser *parser, const char *cause) pg_attribute_noreturn();
+static void syntax_error(const Parser *parser, const char *cause) pg_attribute_noreturn();
 
+/* Raises the error for an invalid document, naming the character at which the value starts. */
 void
 etl_repr_error(const EtlRepr *at, const char *cause)
 {
@@ -32,14 +37,16 @@ etl_repr_error(const EtlRepr *at, const char *cause)
 			errmsg("invalid polars document at character %d: %s", character, cause));
 }
 
+/* Raises the error for an invalid document at the parser's position. */
 static void
-fail(const Parser *parser, const char *cause)
+syntax_error(const Parser *parser, const char *cause)
 {
 	EtlRepr here = {.source = parser->source, .start = parser->at};
 
 	etl_repr_error(&here, cause);
 }
 
+/* Skips white space, and returns the next character without taking it. */
 static char
 peek(Parser *parser)
 {
@@ -47,6 +54,7 @@ peek(Parser *parser)
 	return *parser->at;
 }
 
+/* If "wanted" is the next character after white space, moves past it and returns true. */
 static bool
 accept_char(Parser *parser, char wanted)
 {
@@ -56,9 +64,11 @@ accept_char(Parser *parser, char wanted)
 	return found;
 }
 
+/* Reads this many hexadecimal digits, and appends that character in the database's encoding. */
 static void
 append_code_point(Parser *parser, StringInfo out, int digits)
 {
+	Assert(digits < (int) sizeof(hex));
 	unsigned char encoded[MAX_UNICODE_EQUIVALENT_STRING + 1];
 	char hex[sizeof("0010FFFF")] = "";
 	pg_wchar code;
@@ -66,18 +76,19 @@ append_code_point(Parser *parser, StringInfo out, int digits)
 	for (int i = 0; i < digits; i++)
 	{
 		if (!isxdigit((unsigned char) parser->at[i]))
-			fail(parser, "an escape needs more hexadecimal digits");
+			syntax_error(parser, "an escape needs more hexadecimal digits");
 		hex[i] = parser->at[i];
 	}
 	code = (pg_wchar) strtoul(hex, NULL, 16);
 	if (!is_valid_unicode_codepoint(code) || is_utf16_surrogate_first(code) ||
 		is_utf16_surrogate_second(code))
-		fail(parser, "a string cannot hold this character");
+		syntax_error(parser, "a string cannot hold this character");
 	pg_unicode_to_server(code, encoded);
 	appendStringInfoString(out, (const char *) encoded);
 	parser->at += digits;
 }
 
+/* Reads the escape that follows a backslash, and appends the character that it stands for. */
 static void
 append_escape(Parser *parser, StringInfo out)
 {
@@ -87,7 +98,7 @@ append_escape(Parser *parser, StringInfo out)
 	const char *found = letter != '\0' ? strchr(letters, letter) : NULL;
 
 	if (found == NULL && letter != 'x' && letter != 'u' && letter != 'U')
-		fail(parser, "unknown escape");
+		syntax_error(parser, "unknown escape");
 	parser->at++;
 	if (found != NULL)
 		appendStringInfoChar(out, meanings[found - letters]);
@@ -95,6 +106,7 @@ append_escape(Parser *parser, StringInfo out)
 		append_code_point(parser, out, letter == 'x' ? 2 : letter == 'u' ? 4 : 8);
 }
 
+/* Parses the string whose opening quote the parser is at, and returns its value. */
 static const char *
 parse_string(Parser *parser)
 {
@@ -103,6 +115,7 @@ parse_string(Parser *parser)
 	StringInfoData out;
 	const char *value;
 
+	Assert(quote == '\'' || quote == '"');
 	if (parser->at[plain] == quote)
 	{
 		value = pnstrdup(parser->at, plain);
@@ -114,7 +127,7 @@ parse_string(Parser *parser)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (*parser->at == '\0')
-			fail(parser, "a string does not end");
+			syntax_error(parser, "a string does not end");
 		if (*parser->at++ == '\\')
 			append_escape(parser, &out);
 		else
@@ -126,6 +139,7 @@ parse_string(Parser *parser)
 	return value;
 }
 
+/* Parses a dotted name or a number, and returns it without any prefix "pl.". */
 static const char *
 parse_word(Parser *parser)
 {
@@ -135,12 +149,12 @@ parse_word(Parser *parser)
 	while (isalnum((unsigned char) *parser->at) || *parser->at == '_' || *parser->at == '.')
 		parser->at++;
 	if (parser->at == start)
-		fail(parser, "expected a type or a value");
+		syntax_error(parser, "expected a type or a value");
 	start = name != NULL ? name : start;
 	return pnstrdup(start, parser->at - start);
 }
 
-/* "value", "keyword=value" or "'key': value". */
+/* Parses "value", "keyword=value" or "'key': value", and returns the value with its key set. */
 static EtlRepr *
 parse_item(Parser *parser)
 {
@@ -156,6 +170,7 @@ parse_item(Parser *parser)
 	return value;
 }
 
+/* Parses the items from the opening bracket that the parser is at to its closing one. */
 static List *
 parse_items(Parser *parser)
 {
@@ -163,6 +178,7 @@ parse_items(Parser *parser)
 	char close = open == '(' ? ')' : open == '[' ? ']' : '}';
 	List *items = NIL;
 
+	Assert(open == '(' || open == '[' || open == '{');
 	if (++parser->depth > ETL_MAX_JSON_DEPTH)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("schema is nested more than %d levels deep", ETL_MAX_DEPTH),
@@ -173,12 +189,13 @@ parse_items(Parser *parser)
 	{
 		items = lappend(items, parse_item(parser));
 		if (!accept_char(parser, ',') && peek(parser) != close)
-			fail(parser, psprintf("expected \",\" or \"%c\"", close));
+			syntax_error(parser, psprintf("expected \",\" or \"%c\"", close));
 	}
 	parser->depth--;
 	return items;
 }
 
+/* Parses a string, a collection, or a word with any arguments, and returns it. */
 static EtlRepr *
 parse_value(Parser *parser)
 {
@@ -212,6 +229,7 @@ parse_value(Parser *parser)
 	return value;
 }
 
+/* Parses the whole text of the source as one value, and returns its tree. */
 EtlRepr *
 etl_repr_parse(const EtlReprSource *source)
 {
@@ -219,6 +237,6 @@ etl_repr_parse(const EtlReprSource *source)
 	EtlRepr *value = parse_value(&parser);
 
 	if (peek(&parser) != '\0')
-		fail(&parser, "unexpected text");
+		syntax_error(&parser, "unexpected text");
 	return value;
 }

@@ -1,4 +1,9 @@
-/* Polars, and the part of Python's syntax that it prints its types in. */
+/*
+ * A parser for the part of Python's syntax in which Polars prints its types: names, calls,
+ * strings, lists, tuples and dicts.  Nothing is evaluated.
+ *
+ * Each value points into its source, which must outlive it.  Its "text" is never NULL.
+ */
 #ifndef ETL_POLARS_REPR_H
 #define ETL_POLARS_REPR_H
 
@@ -18,6 +23,7 @@ typedef struct EtlReprSource
 	const EtlJson *place; /* NULL if the text is the whole document */
 } EtlReprSource;
 
+/* A parsed value.  "start" and "end" bound its text in the source. */
 typedef struct EtlRepr
 {
 	EtlReprKind kind;

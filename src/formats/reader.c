@@ -1,4 +1,7 @@
-/* etl_schema_parse(): picks the reader of a format, and what all readers share. */
+/*
+ * What every reader uses: adding a schema and its limitations, and checking and parsing the
+ * document.
+ */
 #include "postgres.h"
 
 #include "formats/json_cursor.h"
@@ -8,11 +11,16 @@
 #define MAX_DOCUMENT_MB 512
 #define MAX_NAMES_IN_HINT 20
 
+/*
+ * Appends an empty schema to the reading, and returns it.  "name" may be NULL.  "unstated" has
+ * the ETL_FACET() bits of what the source cannot state.
+ */
 EtlParsedSchema *
 etl_reading_add_schema(EtlReading *reading, const char *name, uint32 unstated)
 {
 	EtlParsedSchema *schema = palloc0(sizeof(EtlParsedSchema));
 
+	Assert((unstated & ~ETL_ALL_FACETS) == 0);
 	schema->name = name;
 	schema->shape = etl_shape_create();
 	schema->shape->unstated = unstated;
@@ -21,6 +29,10 @@ etl_reading_add_schema(EtlReading *reading, const char *name, uint32 unstated)
 	return schema;
 }
 
+/*
+ * Adds a sentence on what the source could not tell to the schema's provenance, unless it is
+ * there already.
+ */
 void
 etl_schema_add_limitation(EtlParsedSchema *schema, const char *sentence)
 {
@@ -34,6 +46,10 @@ etl_schema_add_limitation(EtlParsedSchema *schema, const char *sentence)
 	schema->provenance.limitations = etl_append_text(schema->provenance.limitations, sentence);
 }
 
+/*
+ * Raises an error unless the document is valid UTF-8 and within the size limit for text.
+ * etl_read_document() does this for every format but those that may be binary.
+ */
 void
 etl_reading_require_text(const EtlReading *reading)
 {
@@ -50,6 +66,7 @@ etl_reading_require_text(const EtlReading *reading)
 							  "expected uncompressed text in UTF-8");
 }
 
+/* Parses the whole document as JSON, within the limits on a tree's size, and returns its root. */
 EtlJson
 etl_reading_json(const EtlReading *reading)
 {
@@ -57,6 +74,10 @@ etl_reading_json(const EtlReading *reading)
 								  ETL_BAD_DOCUMENT);
 }
 
+/*
+ * Raises the error for an object that the document does not have or, if the reading names none,
+ * for a document in which one must be named.  The hint lists the first of the valid names.
+ */
 void
 etl_reading_reject_object(const EtlReading *reading, const List *names)
 {
@@ -71,6 +92,7 @@ etl_reading_reject_object(const EtlReading *reading, const List *names)
 						 : 0);
 }
 
+/* Returns a text value as the UTF-8 that readers take.  It may point into the value. */
 EtlBytes
 etl_document_of_text(text *document)
 {

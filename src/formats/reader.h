@@ -1,6 +1,10 @@
 /*
- * What every reader of an outside format is given, and gives back.  A reader
- * is pure: it touches no catalog, table, file or network.
+ * The interface of the readers of outside formats: etl_read_document() runs one, and the rest is
+ * what a reader is given and gives back.
+ *
+ * A reader is pure: it touches no catalog, table, file or network.  Its input is untrusted, so
+ * whatever is wrong with it raises an error.  All that it allocates belongs to the current
+ * memory context, and the strings in its result are in the database's encoding.
  */
 #ifndef ETL_READER_H
 #define ETL_READER_H
@@ -19,6 +23,7 @@ typedef struct EtlParsedSchema
 	EtlProvenance provenance;
 } EtlParsedSchema;
 
+/* One run of a reader: what was asked for, and the EtlParsedSchema list that it has made so far. */
 typedef struct EtlReading
 {
 	const char *format;
@@ -30,28 +35,20 @@ typedef struct EtlReading
 
 typedef void (*EtlReader)(EtlReading *reading);
 
-/* Adds an empty schema, of a source that cannot state these ETL_FACET()s. */
+/* reader.c */
 extern EtlParsedSchema *etl_reading_add_schema(EtlReading *reading, const char *name,
 											   uint32 unstated);
-
-/* Notes, once, something that the source could not tell. */
 extern void etl_schema_add_limitation(EtlParsedSchema *schema, const char *sentence);
-
-/* Checks the size and encoding of text, which a format that may be binary does for itself. */
 extern void etl_reading_require_text(const EtlReading *reading);
-
-/* The document as JSON. */
 extern EtlJson etl_reading_json(const EtlReading *reading);
-
-/* The error for an object that is missing, or that has to be named.  Lists the first names. */
 extern void etl_reading_reject_object(const EtlReading *reading, const List *names)
 	pg_attribute_noreturn();
 
-/* Runs the format's reader.  Unless "every_table" is set, gives exactly one schema. */
+/* formats.c */
 extern List *etl_read_document(EtlBytes document, const char *format, const char *object,
 							   bool every_table);
 
-/* A text value as the UTF-8 that readers take. */
+/* reader.c */
 extern EtlBytes etl_document_of_text(text *document);
 
 #endif

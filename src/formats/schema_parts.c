@@ -1,4 +1,4 @@
-/* Types, labels and roots, for the readers of schemas that are written in JSON. */
+/* Small helpers that several readers share: for type names, fields and labels, and for JSON. */
 #include "postgres.h"
 
 #include <math.h>
@@ -10,7 +10,10 @@
 
 #define MAX_ARGUMENT_DIGITS 9
 
-/* psprintf() takes several times as long, and 128 bytes at least. */
+/*
+ * Returns "type (note)", which is how a physical type is spelled with its annotation.  It
+ * avoids psprintf(), which takes several times as long and at least 128 bytes.
+ */
 const char *
 etl_annotated(const char *type, const char *note)
 {
@@ -20,6 +23,10 @@ etl_annotated(const char *type, const char *note)
 	return text;
 }
 
+/*
+ * Looks a name up in a table of types.  If it is there, sets *type and returns the table's own
+ * copy of the name.  Otherwise returns NULL and leaves *type alone.
+ */
 const char *
 etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type)
 {
@@ -34,6 +41,11 @@ etl_find_named_type(const EtlNamedType *table, const char *name, EtlType *type)
 	return NULL;
 }
 
+/*
+ * If the whole text is "word(1)" or "word(1, 2)", in round or square brackets, stores the
+ * numbers and returns how many there are.  Otherwise returns 0.  Only the second may be
+ * negative.
+ */
 int
 etl_type_arguments(const char *text, const char *word, int32 arguments[2])
 {
@@ -62,12 +74,14 @@ etl_type_arguments(const char *text, const char *word, int32 arguments[2])
 	return text[0] == close && text[1] == '\0' ? count : 0;
 }
 
+/* Returns the highest decimal precision, not rounded down, that fits in this many signed bytes. */
 double
 etl_digits_in_bytes(int32 bytes)
 {
 	return (8.0 * bytes - 1) * log10(2.0);
 }
 
+/* Raises an error at this place if the type's size or scale is outside what the model allows. */
 void
 etl_check_type(const EtlJson *at, const EtlType *type)
 {
@@ -76,8 +90,11 @@ etl_check_type(const EtlJson *at, const EtlType *type)
 }
 
 /*
- * Encoding and hashing go over the names twice more.  Scattered through a large
- * tree, each would miss the processor's cache every time; copies lie together.
+ * Adds and returns a field whose nullability is stated, with a copy of the name, which may be
+ * NULL.
+ *
+ * The copy is for speed.  Encoding and hashing go over the names twice more, and names that are
+ * scattered through a large JSON tree would miss the processor's cache each time.
  */
 EtlField *
 etl_add_stated_field(EtlShape *shape, EtlField *parent, const char *name, bool nullable)
@@ -88,6 +105,7 @@ etl_add_stated_field(EtlShape *shape, EtlField *parent, const char *name, bool n
 	return field;
 }
 
+/* Orders list cells that hold strings by their bytes in UTF-8. */
 static int
 compare_labels(const ListCell *a, const ListCell *b)
 {
@@ -95,6 +113,10 @@ compare_labels(const ListCell *a, const ListCell *b)
 	return strcmp(etl_to_utf8(lfirst(a)), etl_to_utf8(lfirst(b)));
 }
 
+/*
+ * Sorts a list of strings in place, removes repeats, and returns it.  The order is that of
+ * their bytes in UTF-8, so it is the same on every server.
+ */
 List *
 etl_sorted_labels(List *labels)
 {
@@ -110,6 +132,10 @@ etl_sorted_labels(List *labels)
 	return list_truncate(labels, kept);
 }
 
+/*
+ * Raises an error at this place if the shape has constraints and two siblings share a name.  A
+ * constraint names its fields by path, which would then be ambiguous.
+ */
 void
 etl_check_key_paths(EtlShape *shape, const EtlJson *at)
 {
@@ -125,6 +151,7 @@ etl_check_key_paths(EtlShape *shape, const EtlJson *at)
 	}
 }
 
+/* Returns the source scope for the field ids of the table that has this id: a hash, never 0. */
 uint64
 etl_scope_of_table(const char *id)
 {
@@ -137,8 +164,12 @@ etl_scope_of_table(const char *id)
 	return scope | 1;
 }
 
+/*
+ * Returns true if the value is an object whose member "key" is this string.  Never raises an
+ * error.
+ */
 bool
-etl_json_says(const EtlJson *object, const char *key, const char *word)
+etl_json_member_equals(const EtlJson *object, const char *key, const char *word)
 {
 	EtlJsonValue *member = NULL;
 
@@ -147,6 +178,10 @@ etl_json_says(const EtlJson *object, const char *key, const char *word)
 		   strcmp(json_object_get_string(member), word) == 0;
 }
 
+/*
+ * Returns a palloc'd copy of an EtlJson, which can be the parent of values that outlive the
+ * caller.  Its own parents are not copied.
+ */
 EtlJson *
 etl_json_keep(EtlJson json)
 {
@@ -156,6 +191,7 @@ etl_json_keep(EtlJson json)
 	return copy;
 }
 
+/* Parses the JSON that a JSON string holds, and returns its root.  "what" names it in errors. */
 EtlJson
 etl_json_embedded(const EtlJson *string, const char *what)
 {
@@ -164,8 +200,12 @@ etl_json_embedded(const EtlJson *string, const char *what)
 	return etl_json_parse_bounded((EtlBytes){utf8, strlen(utf8)}, what, ETL_BAD_DOCUMENT);
 }
 
+/*
+ * Parses the document as JSON and returns it.  If it is a schema registry's answer, which has
+ * the schema as a string in "schema", returns that schema parsed instead.
+ */
 EtlJson
-etl_reading_registered(const EtlReading *reading)
+etl_reading_unwrap_registry(const EtlReading *reading)
 {
 	EtlJson json = etl_reading_json(reading);
 	EtlJson text = {.parent = &json, .key = "schema"};
@@ -177,12 +217,18 @@ etl_reading_registered(const EtlReading *reading)
 	return etl_json_embedded(&text, psprintf("%s schema in a registry's answer", reading->format));
 }
 
+/*
+ * Fills the schema's empty shape by calling "read" on its root.  If the type turns out to be no
+ * struct, starts again and reads it into a single field named "value".  So "read" may run
+ * twice.
+ */
 void
-etl_read_top(EtlParsedSchema *schema, EtlTopReader read, void *state, const EtlJson *json)
+etl_read_root(EtlParsedSchema *schema, EtlRootReader read, void *state, const EtlJson *json)
 {
 	EtlShape *shape = schema->shape;
 	EtlShape empty = *shape;
 
+	Assert(shape->fields == NIL);
 	read(state, &shape->root, json);
 	if (shape->root.type.kind != ETL_TYPE_STRUCT)
 	{

@@ -1,4 +1,7 @@
-/* Spark's StructType, as its json() method writes it. */
+/*
+ * The reader of the format "spark": a StructType as its json() method writes it.  The Delta
+ * reader uses it too.
+ */
 #include "postgres.h"
 
 #include "formats/constants.h"
@@ -30,6 +33,7 @@ static const EtlNamedType plain_types[] = {{"string", ETL_TYPE_STRING, ETL_UNBOU
 
 static void read_type(EtlSpark *spark, EtlField *field, const EtlJson *json);
 
+/* If the name is a decimal, varchar, char or time with arguments, sets *type and returns true. */
 static bool
 read_sized_type(const char *name, EtlType *type)
 {
@@ -48,7 +52,10 @@ read_sized_type(const char *name, EtlType *type)
 	return true;
 }
 
-/* Spark writes the provider in some places and not in others, and the name implies it. */
+/*
+ * Sets the field's collation, to NULL for Spark's default.  A provider before a dot is dropped:
+ * Spark writes it only in some places, and the name implies it.
+ */
 static void
 set_collation(EtlField *field, const char *name)
 {
@@ -58,6 +65,10 @@ set_collation(EtlField *field, const char *name)
 	field->collation = pg_strcasecmp(name, "UTF8_BINARY") == 0 ? NULL : name;
 }
 
+/*
+ * Gives a field the scalar type, and any collation, that a JSON string such as "decimal(10,2)"
+ * names.  An unknown name is an error.
+ */
 void
 etl_spark_read_type_name(EtlField *field, const EtlJson *json)
 {
@@ -83,8 +94,12 @@ etl_spark_read_type_name(EtlField *field, const EtlJson *json)
 	etl_check_type(json, &field->type);
 }
 
+/*
+ * Returns the descendant that a path such as "value.element" leads to through the field's lists
+ * and maps, or NULL if there is none.
+ */
 EtlField *
-etl_spark_follow(EtlField *field, const char *path)
+etl_spark_follow_path(EtlField *field, const char *path)
 {
 	while (*path != '\0')
 	{
@@ -104,7 +119,10 @@ etl_spark_follow(EtlField *field, const char *path)
 	return field;
 }
 
-/* Each key is a field's name, which a rename may have left behind, and then a path. */
+/*
+ * Applies a field's "__COLLATIONS" to it, or to the parts of its lists and maps.  Each key is
+ * the field's name, possibly from before a rename, and then the path to the part.
+ */
 static void
 read_collations(EtlField *field, const EtlJson *collations)
 {
@@ -116,7 +134,7 @@ read_collations(EtlField *field, const EtlJson *collations)
 		if (field->children != NIL)
 		{
 			path = path != NULL && *path == '.' ? path : strchr(m.member.key, '.');
-			target = path != NULL ? etl_spark_follow(field, path + 1) : NULL;
+			target = path != NULL ? etl_spark_follow_path(field, path + 1) : NULL;
 		}
 		if (target == NULL)
 			etl_json_error(&m.member, "the field has no such part");
@@ -124,7 +142,7 @@ read_collations(EtlField *field, const EtlJson *collations)
 	}
 }
 
-/* Past "name:", where the name may stand in backticks. */
+/* Returns the text after "name:", or after any name in backticks and its colon, or else NULL. */
 static const char *
 skip_member_name(const char *text, const char *name)
 {
@@ -136,9 +154,9 @@ skip_member_name(const char *text, const char *name)
 }
 
 /*
- * Spark turns char and varchar into string, and keeps the declared type as text,
- * such as "map<string,varchar(5)>".  Walks that text along with the field, and
- * gives where it ends, or NULL if the two differ.
+ * Restores the declared lengths of the field and its descendants.  Spark turns char and varchar
+ * into string, and keeps the declared type as text, such as "map<string,varchar(5)>".  This
+ * walks that text along with the field, and returns where it ends, or NULL if the two differ.
  */
 static const char *
 restore_lengths(EtlField *field, const char *text)
@@ -179,7 +197,10 @@ restore_lengths(EtlField *field, const char *text)
 	return *text == '>' ? text + 1 : NULL;
 }
 
-/* The value of a whole string literal of Spark SQL; NULL for anything else. */
+/*
+ * Returns the value of a Spark SQL string literal, whose opening quote starts the text.
+ * Returns NULL if more text follows, or if it escapes anything but a quote or a backslash.
+ */
 static const char *
 string_literal(const char *sql)
 {
@@ -197,7 +218,10 @@ string_literal(const char *sql)
 	return sql[1] == '\0' ? value : NULL;
 }
 
-/* A default is Spark SQL.  A literal becomes a constant, and the rest stays as it is written. */
+/*
+ * Returns the default for a Spark SQL expression: NULL for none or null, a constant for a
+ * literal, and otherwise the expression as it is written.
+ */
 static EtlExpression *
 default_of_sql(const char *sql, const EtlType *type)
 {
@@ -230,6 +254,7 @@ default_of_sql(const char *sql, const EtlType *type)
 	return etl_expression(sql, sql);
 }
 
+/* Applies a field's comment, declared lengths, collations and default, then calls any hook. */
 static void
 read_metadata(EtlSpark *spark, EtlField *field, const EtlJson *metadata)
 {
@@ -250,6 +275,11 @@ read_metadata(EtlSpark *spark, EtlField *field, const EtlJson *metadata)
 		spark->read_metadata(spark, field, metadata);
 }
 
+/*
+ * Adds and returns a struct's member, a list's element, or a map's key or value.  The two keys
+ * name the members of "json" that hold its type and whether it is nullable.  Without a
+ * "nullable_key" it is never null.
+ */
 static EtlField *
 read_child(EtlSpark *spark, EtlField *parent, const char *name, const EtlJson *json,
 		   const char *type_key, const char *nullable_key)
@@ -263,6 +293,7 @@ read_child(EtlSpark *spark, EtlField *parent, const char *name, const EtlJson *j
 	return child;
 }
 
+/* Makes "parent" a struct, and adds the "fields" of "json" as its members. */
 static void
 read_struct(EtlSpark *spark, EtlField *parent, const EtlJson *json)
 {
@@ -281,6 +312,7 @@ read_struct(EtlSpark *spark, EtlField *parent, const EtlJson *json)
 	}
 }
 
+/* Gives the field the type, and the children, that any Spark type describes. */
 static void
 read_type(EtlSpark *spark, EtlField *field, const EtlJson *json)
 {
@@ -318,18 +350,21 @@ read_type(EtlSpark *spark, EtlField *field, const EtlJson *json)
 		etl_json_error(json, "unknown type \"%s\"; use one of struct, array, map, udt", kind);
 }
 
+/* Adapts read_type() to EtlRootReader. */
 static void
-read_top(void *spark, EtlField *field, const EtlJson *json)
+read_root_type(void *spark, EtlField *field, const EtlJson *json)
 {
 	read_type(spark, field, json);
 }
 
+/* Fills the empty shape of spark->schema from the JSON of a Spark type. */
 void
 etl_spark_read_schema(EtlSpark *spark, const EtlJson *json)
 {
-	etl_read_top(spark->schema, read_top, spark, json);
+	etl_read_root(spark->schema, read_root_type, spark, json);
 }
 
+/* Reads the JSON of a Spark type, and adds its one schema to the reading. */
 void
 etl_read_spark(EtlReading *reading)
 {

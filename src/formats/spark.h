@@ -1,4 +1,7 @@
-/* Spark's types in JSON, which Delta logs hold too. */
+/*
+ * Spark's types in JSON, for the Delta reader, whose logs hold them too.  A reader that needs
+ * more state puts an EtlSpark first in a struct of its own, and casts the hook's argument back.
+ */
 #ifndef ETL_SPARK_H
 #define ETL_SPARK_H
 
@@ -13,11 +16,7 @@ typedef struct EtlSpark
 } EtlSpark;
 
 extern void etl_spark_read_schema(EtlSpark *spark, const EtlJson *json);
-
-/* Gives a field the type that a string such as "decimal(10,2)" names. */
 extern void etl_spark_read_type_name(EtlField *field, const EtlJson *json);
-
-/* What a path such as "value.element" leads to within lists and maps; NULL if nothing. */
-extern EtlField *etl_spark_follow(EtlField *field, const char *path);
+extern EtlField *etl_spark_follow_path(EtlField *field, const char *path);
 
 #endif

@@ -3,9 +3,11 @@
 
 #include "formats/sql_names.h"
 
+/* Whether the size is part of the name's meaning, or only its default. */
 #define FIXED false
 #define DEFAULT true
 
+/* The dialects that an entry is for.  OTHERS is all that have no earlier entry for the name. */
 #define OTHERS 0
 #define UNKNOWN (1U << ETL_ANY_DIALECT)
 #define MYSQL (1U << ETL_MYSQL)
@@ -191,6 +193,10 @@ static const EtlSqlName names[] = {
 	{"range", ETL_TYPE_RANGE, ETL_UNBOUNDED, FIXED, OTHERS},
 };
 
+/*
+ * Returns what a type's name means in a dialect, or NULL if it is unknown there.  The name must
+ * be in lower case, with one blank between words.
+ */
 const EtlSqlName *
 etl_sql_name(const char *name, EtlDialect dialect)
 {
@@ -203,6 +209,10 @@ etl_sql_name(const char *name, EtlDialect dialect)
 	return NULL;
 }
 
+/*
+ * Returns the dialect of a server type or dbt adapter such as "postgresql", in any letter case.
+ * Returns ETL_ANY_DIALECT for NULL or an unknown name.
+ */
 EtlDialect
 etl_dialect_named(const char *name)
 {

@@ -1,4 +1,7 @@
-/* What each SQL type name means.  Only sql_types.c needs this. */
+/*
+ * What each SQL type name means in each dialect.  Only sql_types.c needs this.  The entries are
+ * constant, and those of one dialect come before the general one of the same name.
+ */
 #ifndef ETL_SQL_NAMES_H
 #define ETL_SQL_NAMES_H
 
@@ -14,7 +17,6 @@ typedef struct EtlSqlName
 	int32 scale;
 } EtlSqlName;
 
-/* NULL for an unknown name. */
 extern const EtlSqlName *etl_sql_name(const char *name, EtlDialect dialect);
 
 #endif

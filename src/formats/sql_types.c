@@ -1,6 +1,9 @@
 /*
- * The grammar of SQL type names.  The text is parsed into a tree of its own
- * first, so that text which turns out to be no type leaves the shape untouched.
+ * Parses SQL type names of any dialect, by recursive descent.
+ *
+ * Text that is no type raises no error: it sets the parser's "failed" flag, and the functions
+ * still return a node.  The nodes are a tree of their own, which is copied into the shape only
+ * at the end, so that such text adds no fields.
  */
 #include "postgres.h"
 
@@ -10,6 +13,7 @@
 
 #define MAX_FLOAT32_BITS 24
 
+/* A parsed type.  "known" is false if its name is not one that we recognize. */
 typedef struct TypeNode
 {
 	EtlType type;
@@ -40,6 +44,7 @@ typedef struct Spelling
 
 static TypeNode *parse_type(TypeParser *parser, int depth);
 
+/* Skips white space, and returns the next character without taking it. */
 static char
 peek(TypeParser *parser)
 {
@@ -48,8 +53,9 @@ peek(TypeParser *parser)
 	return *parser->at;
 }
 
+/* If "mark" is the next character after white space, moves past it and returns true. */
 static bool
-accept_mark(TypeParser *parser, char mark)
+accept_char(TypeParser *parser, char mark)
 {
 	if (peek(parser) != mark)
 		return false;
@@ -57,12 +63,17 @@ accept_mark(TypeParser *parser, char mark)
 	return true;
 }
 
+/* Moves past "mark", or fails the parse if it does not come next. */
 static void
-expect_mark(TypeParser *parser, char mark)
+expect_char(TypeParser *parser, char mark)
 {
-	parser->failed |= !accept_mark(parser, mark);
+	parser->failed |= !accept_char(parser, mark);
 }
 
+/*
+ * Skips white space, and returns the length of the unquoted word that comes next, which may be
+ * 0.
+ */
 static size_t
 word_length(TypeParser *parser)
 {
@@ -75,12 +86,16 @@ word_length(TypeParser *parser)
 	return length;
 }
 
-/* The list has a blank on each side of each word. */
+/*
+ * Returns true if the word is one of "words", a string that has a blank on each side of each
+ * word.
+ */
 static bool
 is_among(const char *word, const char *words)
 {
 	size_t length = strlen(word);
 
+	Assert(words[0] == ' ' && words[strlen(words) - 1] == ' ');
 	for (const char *at = words; length > 0 && (at = strstr(at + 1, word)) != NULL;)
 	{
 		if (at[-1] == ' ' && at[length] == ' ')
@@ -89,15 +104,16 @@ is_among(const char *word, const char *words)
 	return false;
 }
 
+/* Changes the ASCII letters of the text to lower case, and returns it. */
 static char *
-lowered(char *text)
+downcase_in_place(char *text)
 {
 	for (char *c = text; *c != '\0'; c++)
 		*c = (char) pg_ascii_tolower(*c);
 	return text;
 }
 
-/* Takes the next word if it is among these, and gives it in lower case. */
+/* If the next word is among "words", moves past it and returns it in lower case; else NULL. */
 static const char *
 accept_word(TypeParser *parser, const char *words)
 {
@@ -106,7 +122,7 @@ accept_word(TypeParser *parser, const char *words)
 
 	if (length == 0)
 		return NULL;
-	word = lowered(pnstrdup(parser->at, length));
+	word = downcase_in_place(pnstrdup(parser->at, length));
 	if (!is_among(word, words))
 	{
 		pfree(word);
@@ -116,13 +132,17 @@ accept_word(TypeParser *parser, const char *words)
 	return word;
 }
 
+/* Skips white space, and returns true if a quote of any kind comes next. */
 static bool
 at_quote(TypeParser *parser)
 {
 	return peek(parser) == '"' || *parser->at == '`' || *parser->at == '\'';
 }
 
-/* A word, or quoted text in which a doubled quote stands for one. */
+/*
+ * Parses a word, a number or quoted text, and returns a copy without the quotes.  A doubled
+ * quote stands for one.
+ */
 static char *
 parse_token(TypeParser *parser)
 {
@@ -157,6 +177,7 @@ parse_token(TypeParser *parser)
 	return token;
 }
 
+/* Returns a node of a known type, with one child or none.  Too many nodes raise an error. */
 static TypeNode *
 make_node(TypeParser *parser, EtlType type, TypeNode *child)
 {
@@ -170,12 +191,17 @@ make_node(TypeParser *parser, EtlType type, TypeNode *child)
 	return node;
 }
 
+/* Returns a node that states no type. */
 static TypeNode *
 unstated_node(TypeParser *parser)
 {
 	return make_node(parser, etl_type(ETL_TYPE_ANY), NULL);
 }
 
+/*
+ * Parses the arguments after an opening parenthesis, up to and with the closing one.  Oracle's
+ * "char" or "byte" after a length is dropped.
+ */
 static void
 parse_arguments(TypeParser *parser, Spelling *spelling)
 {
@@ -183,11 +209,14 @@ parse_arguments(TypeParser *parser, Spelling *spelling)
 	{
 		spelling->arguments = lappend(spelling->arguments, parse_token(parser));
 		accept_word(parser, " char byte ");
-	} while (!parser->failed && accept_mark(parser, ','));
-	expect_mark(parser, ')');
+	} while (!parser->failed && accept_char(parser, ','));
+	expect_char(parser, ')');
 }
 
-/* The words and parentheses after the first word: "(3) with time zone", "(11) unsigned". */
+/*
+ * Parses what follows a name's first word, as in "(3) with time zone" or "(11) unsigned", into
+ * the spelling.
+ */
 static void
 parse_rest_of_name(TypeParser *parser, Spelling *spelling)
 {
@@ -204,13 +233,14 @@ parse_rest_of_name(TypeParser *parser, Spelling *spelling)
 			spelling->name = psprintf("%s %s", spelling->name, word);
 		else if (accept_word(parser, " unsigned zerofill "))
 			spelling->is_unsigned = true;
-		else if (spelling->arguments == NIL && accept_mark(parser, '('))
+		else if (spelling->arguments == NIL && accept_char(parser, '('))
 			parse_arguments(parser, spelling);
 		else if (!accept_word(parser, " signed "))
 			break;
 	}
 }
 
+/* Returns an argument as a size, which is ETL_UNBOUNDED for "max".  Other text fails the parse. */
 static int32
 number_argument(TypeParser *parser, const char *text)
 {
@@ -224,11 +254,16 @@ number_argument(TypeParser *parser, const char *text)
 	return (int32) value;
 }
 
+/*
+ * Applies a type's arguments, of which there is at least one: an enum's labels, a float's bits
+ * of precision, or a size and a scale.
+ */
 static void
 apply_arguments(TypeParser *parser, const List *arguments, EtlType *type)
 {
 	int count = list_length(arguments);
 
+	Assert(count > 0);
 	if (type->kind == ETL_TYPE_ENUM)
 	{
 		type->labels = list_copy(arguments);
@@ -247,7 +282,10 @@ apply_arguments(TypeParser *parser, const List *arguments, EtlType *type)
 	parser->failed |= count > 2 || *(const char *) linitial(arguments) == '-';
 }
 
-/* PostgreSQL's built-in ranges, whose names are their element's and a suffix. */
+/*
+ * Returns the node for one of PostgreSQL's built-in ranges or multiranges, such as "int4range",
+ * or NULL for any other name.
+ */
 static TypeNode *
 range_node(TypeParser *parser, const char *name)
 {
@@ -274,6 +312,10 @@ range_node(TypeParser *parser, const char *name)
 	return NULL;
 }
 
+/*
+ * Returns a node for a type that the model has no kind for.  It is opaque under this name, but
+ * has no stated type if the name is not "known" and the reading is ETL_AS_PROMISED.
+ */
 static TypeNode *
 opaque_node(TypeParser *parser, const char *name, bool known)
 {
@@ -285,6 +327,11 @@ opaque_node(TypeParser *parser, const char *name, bool known)
 	return node;
 }
 
+/*
+ * Returns the node for a name that sql_names.c does not list: a built-in range, or else an
+ * opaque type, which counts as known if it is a base type of PostgreSQL or of a common
+ * extension.
+ */
 static TypeNode *
 unlisted_node(TypeParser *parser, const Spelling *spelling)
 {
@@ -306,6 +353,10 @@ unlisted_node(TypeParser *parser, const Spelling *spelling)
 	return opaque_node(parser, name, is_base_type);
 }
 
+/*
+ * Returns the node for a scalar type's name and arguments.  It also parses a length in square
+ * brackets, if one follows.
+ */
 static TypeNode *
 scalar_node(TypeParser *parser, Spelling *spelling)
 {
@@ -326,7 +377,7 @@ scalar_node(TypeParser *parser, Spelling *spelling)
 	{
 		parser->at++;
 		spelling->arguments = list_make1(parse_token(parser));
-		expect_mark(parser, ']');
+		expect_char(parser, ']');
 	}
 
 	type = (EtlType){.kind = entry->kind, .size = entry->size, .scale = entry->scale};
@@ -342,13 +393,16 @@ scalar_node(TypeParser *parser, Spelling *spelling)
 	return make_node(parser, type, NULL);
 }
 
-/* "<...>" or "(...)" after ARRAY, MAP, STRUCT or RANGE. */
+/*
+ * Parses the "<...>" or "(...)" after ARRAY, MAP, STRUCT or RANGE, and returns the node.
+ * Without brackets, the children have no stated type.
+ */
 static TypeNode *
 parse_container(TypeParser *parser, EtlTypeKind kind, int depth)
 {
 	TypeNode *node = make_node(parser, etl_type(kind), NULL);
 	int needed = kind == ETL_TYPE_MAP ? 2 : 1;
-	char close = accept_mark(parser, '<') ? '>' : accept_mark(parser, '(') ? ')' : '\0';
+	char close = accept_char(parser, '<') ? '>' : accept_char(parser, '(') ? ')' : '\0';
 
 	if (close == '\0')
 	{
@@ -358,17 +412,17 @@ parse_container(TypeParser *parser, EtlTypeKind kind, int depth)
 		while (list_length(node->children) < needed)
 			node->children = lappend(node->children, unstated_node(parser));
 	}
-	else if (!accept_mark(parser, close))
+	else if (!accept_char(parser, close))
 	{
 		do
 		{
 			const char *name = kind == ETL_TYPE_STRUCT ? parse_token(parser) : NULL;
 
-			accept_mark(parser, ':');
+			accept_char(parser, ':');
 			node->children = lappend(node->children, parse_type(parser, depth + 1));
 			((TypeNode *) llast(node->children))->name = name;
-		} while (!parser->failed && accept_mark(parser, ','));
-		expect_mark(parser, close);
+		} while (!parser->failed && accept_char(parser, ','));
+		expect_char(parser, close);
 	}
 	parser->failed |= kind != ETL_TYPE_STRUCT && list_length(node->children) != needed;
 	if (kind == ETL_TYPE_MAP && !parser->failed)
@@ -376,6 +430,7 @@ parse_container(TypeParser *parser, EtlTypeKind kind, int depth)
 	return node;
 }
 
+/* Parses a type's name, dropping any schema before it, and its arguments or children. */
 static TypeNode *
 parse_named_type(TypeParser *parser, int depth)
 {
@@ -388,9 +443,9 @@ parse_named_type(TypeParser *parser, int depth)
 	{
 		spelling.is_quoted = at_quote(parser);
 		spelling.name = parse_token(parser);
-	} while (!parser->failed && accept_mark(parser, '.'));
+	} while (!parser->failed && accept_char(parser, '.'));
 	if (!spelling.is_quoted)
-		lowered(spelling.name);
+		downcase_in_place(spelling.name);
 
 	entry = etl_sql_name(spelling.name, parser->dialect);
 	if (entry != NULL && entry->kind == ETL_TYPE_JSON && peek(parser) == '(')
@@ -406,6 +461,7 @@ parse_named_type(TypeParser *parser, int depth)
 	return is_array ? make_node(parser, etl_type(ETL_TYPE_LIST), node) : node;
 }
 
+/* Parses a whole type: its name, any array suffixes, and any COLLATE, COMMENT, NULL or NOT NULL. */
 static TypeNode *
 parse_type(TypeParser *parser, int depth)
 {
@@ -419,10 +475,10 @@ parse_type(TypeParser *parser, int depth)
 	node = parse_named_type(parser, depth);
 	while (!parser->failed && (accept_word(parser, " array ") || peek(parser) == '['))
 	{
-		if (accept_mark(parser, '['))
+		if (accept_char(parser, '['))
 		{
 			parser->at += word_length(parser);
-			expect_mark(parser, ']');
+			expect_char(parser, ']');
 		}
 
 		/* To PostgreSQL, int[][] is the same type as int[]. */
@@ -444,6 +500,7 @@ parse_type(TypeParser *parser, int depth)
 	return node;
 }
 
+/* Gives the field the node's type and any NOT NULL, and adds the node's children to the shape. */
 static void
 apply_node(EtlShape *shape, EtlField *field, const TypeNode *node, EtlTypeReading reading)
 {
@@ -463,6 +520,13 @@ apply_node(EtlShape *shape, EtlField *field, const TypeNode *node, EtlTypeReadin
 	}
 }
 
+/*
+ * Sets a childless field's type and physical type from an SQL type name, and adds the fields
+ * that the type holds.  The text is not copied.
+ *
+ * Returns false for text that names no type known here, such as a domain's name; the type is
+ * then opaque or unstated, as "reading" says.  Only the model's limits raise an error.
+ */
 bool
 etl_sql_type_resolve(EtlShape *shape, EtlField *field, const char *text, EtlDialect dialect,
 					 EtlTypeReading reading)

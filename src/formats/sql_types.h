@@ -1,4 +1,8 @@
-/* SQL type names, resolved into logical types without the catalog. */
+/*
+ * Resolves SQL type names into logical types.  The catalog is never consulted, so the result
+ * depends only on the text, the dialect and the way of reading, and is the same on every
+ * server.
+ */
 #ifndef ETL_SQL_TYPES_H
 #define ETL_SQL_TYPES_H
 
@@ -21,19 +25,14 @@ typedef enum EtlTypeReading
 	/* As CREATE TABLE reads it: a size left out is the default, and an unknown name is opaque. */
 	ETL_AS_DEFINED,
 
-	/* As a contract means it: a size left out is unstated, and so is the type of an unknown name.
-	 */
+	/* As a contract means it: a size left out is unstated, as is an unknown name's type. */
 	ETL_AS_PROMISED
 } EtlTypeReading;
 
-/* The dialect of a server type or dbt adapter, such as "postgresql"; the name may be NULL. */
+/* sql_names.c */
 extern EtlDialect etl_dialect_named(const char *name);
 
-/*
- * Sets a childless field's type and physical type, and adds the fields that the
- * type holds.  Returns false for text that names no type known here, such as a
- * domain's name.  Only the model's limits raise an error.
- */
+/* sql_types.c */
 extern bool etl_sql_type_resolve(EtlShape *shape, EtlField *field, const char *text,
 								 EtlDialect dialect, EtlTypeReading reading);
 

@@ -1,4 +1,7 @@
-/* Choosing among a document's tables, and building their shapes. */
+/*
+ * Helpers for documents that describe several tables: choosing the tables that a reading asks
+ * for, adding columns by name, and sorting by position.
+ */
 #include "postgres.h"
 
 #include "formats/tables.h"
@@ -7,13 +10,15 @@
 
 #define WAYS_TO_NAME 6
 
+/* An item to sort by position.  "arrival" is its place in the list, which breaks ties. */
 typedef struct Ranked
 {
 	uint32 position;
 	int arrival;
-	void *thing;
+	void *item;
 } Ranked;
 
+/* The cached result of resolving the text of a scalar type. */
 typedef struct Resolved
 {
 	const char *text;
@@ -22,11 +27,16 @@ typedef struct Resolved
 	EtlType type;
 } Resolved;
 
+/*
+ * Returns one of the WAYS_TO_NAME names of a table, where way 0 is the most exact, or NULL if
+ * the table has no such name.
+ */
 static const char *
-spelling(const EtlTableNames *names, int way)
+table_name_variant(const EtlTableNames *names, int way)
 {
 	bool is_placed = names->namespace != NULL && names->relation != NULL;
 
+	Assert(way >= 0 && way < WAYS_TO_NAME);
 	switch (way)
 	{
 		case 0:
@@ -44,7 +54,10 @@ spelling(const EtlTableNames *names, int way)
 	}
 }
 
-/* The tables that answer to the object in the most exact way that any does. */
+/*
+ * Returns the tables that "object" names, in the most exact way in which it names any.  Letter
+ * case is ignored only if no name matches exactly.
+ */
 static List *
 matching_tables(const char *object, List *tables)
 {
@@ -55,7 +68,7 @@ matching_tables(const char *object, List *tables)
 	{
 		foreach(cell, tables)
 		{
-			const char *name = spelling(lfirst(cell), round % WAYS_TO_NAME);
+			const char *name = table_name_variant(lfirst(cell), round % WAYS_TO_NAME);
 
 			if (name != NULL &&
 				(round < WAYS_TO_NAME ? strcmp(name, object) : pg_strcasecmp(name, object)) == 0)
@@ -65,12 +78,18 @@ matching_tables(const char *object, List *tables)
 	return matches;
 }
 
+/* Returns true if "object" names this table in any way, though it may name another more exactly. */
 bool
-etl_table_answers_to(EtlTableNames *names, const char *object)
+etl_table_has_name(EtlTableNames *names, const char *object)
 {
 	return matching_tables(object, list_make1(names)) != NIL;
 }
 
+/*
+ * Returns the tables that the reading asks for, from a list of structs that start with
+ * EtlTableNames: the one that its object names or, without an object, the only one, or all if
+ * "every_table" is set.  Otherwise raises an error that lists the choices.
+ */
 List *
 etl_choose_tables(const EtlReading *reading, List *tables)
 {
@@ -83,7 +102,7 @@ etl_choose_tables(const EtlReading *reading, List *tables)
 		(chosen != NIL && reading->every_table && reading->object == NULL))
 		return chosen;
 
-	/* An object that fits several tables is as good as none. */
+	/* If the object fits several tables, report those as if no object had been given. */
 	if (chosen != NIL)
 		rejected.object = NULL;
 	foreach(cell, chosen != NIL ? chosen : tables)
@@ -95,6 +114,10 @@ etl_choose_tables(const EtlReading *reading, List *tables)
 	etl_reading_reject_object(&rejected, ids);
 }
 
+/*
+ * Appends an empty schema with a table's names to the reading, and returns it.  "unstated" has
+ * the ETL_FACET() bits of what the source cannot state.
+ */
 EtlParsedSchema *
 etl_reading_add_table(EtlReading *reading, const EtlTableNames *names, uint32 unstated)
 {
@@ -105,6 +128,7 @@ etl_reading_add_table(EtlReading *reading, const EtlTableNames *names, uint32 un
 	return schema;
 }
 
+/* Returns an index by name over a shape's fields.  "expected" is a guess at their number. */
 EtlMembers
 etl_members_of(EtlShape *shape, int expected)
 {
@@ -113,6 +137,7 @@ etl_members_of(EtlShape *shape, int expected)
 						.types = etl_map_create(16)};
 }
 
+/* Returns a new string "index:name", the key of a parent's child in the index. */
 static char *
 member_key(const EtlField *parent, const char *name)
 {
@@ -127,10 +152,11 @@ member_key(const EtlField *parent, const char *name)
 	return key;
 }
 
-/* Catches up with the fields that were added by other means. */
+/* Adds to the index the fields that the shape has gained other than through etl_members_add(). */
 static void
 index_members(EtlMembers *members)
 {
+	Assert(members->indexed <= list_length(members->shape->fields));
 	while (members->indexed < list_length(members->shape->fields))
 	{
 		EtlField *field = list_nth(members->shape->fields, members->indexed++);
@@ -140,6 +166,7 @@ index_members(EtlMembers *members)
 	}
 }
 
+/* Returns the child of "parent" that has this name, or NULL. */
 EtlField *
 etl_members_find(EtlMembers *members, const EtlField *parent, const char *name)
 {
@@ -152,6 +179,10 @@ etl_members_find(EtlMembers *members, const EtlField *parent, const char *name)
 	return field;
 }
 
+/*
+ * Adds and returns a field whose nullability is unstated.  The name is copied, and may be NULL.
+ * A name that a sibling has is an error at "place".
+ */
 EtlField *
 etl_members_add(EtlMembers *members, EtlField *parent, const char *name, const EtlJson *place)
 {
@@ -174,6 +205,10 @@ etl_members_add(EtlMembers *members, EtlField *parent, const char *name, const E
 	return field;
 }
 
+/*
+ * Does what etl_sql_type_resolve() does, and returns the same, but parses a scalar type that
+ * many columns share only once.  The text must outlive the shape.
+ */
 bool
 etl_members_resolve_type(EtlMembers *members, EtlField *field, const char *text, EtlDialect dialect,
 						 EtlTypeReading reading)
@@ -202,15 +237,20 @@ etl_members_resolve_type(EtlMembers *members, EtlField *field, const char *text,
 	return known;
 }
 
+/*
+ * Appends an item and its position to a list for etl_in_rank_order(), and returns the list.  A
+ * negative position means that it has none.
+ */
 List *
-etl_append_ranked(List *ranked, int32 position, void *thing)
+etl_append_ranked(List *ranked, int32 position, void *item)
 {
 	Ranked *entry = palloc(sizeof(Ranked));
 
-	*entry = (Ranked){position < 0 ? PG_UINT32_MAX : position, list_length(ranked), thing};
+	*entry = (Ranked){position < 0 ? PG_UINT32_MAX : position, list_length(ranked), item};
 	return lappend(ranked, entry);
 }
 
+/* Orders list cells that hold a Ranked by position, and then by order of arrival. */
 static int
 compare_ranks(const ListCell *left, const ListCell *right)
 {
@@ -222,18 +262,26 @@ compare_ranks(const ListCell *left, const ListCell *right)
 	return a->arrival - b->arrival;
 }
 
+/*
+ * Returns a new list of the items that etl_append_ranked() was given: by position, then those
+ * without one, with ties in the order of appending.  It sorts "ranked" in place.
+ */
 List *
 etl_in_rank_order(List *ranked)
 {
-	List *things = NIL;
+	List *items = NIL;
 	ListCell *cell;
 
 	list_sort(ranked, compare_ranks);
 	foreach(cell, ranked)
-		things = lappend(things, ((Ranked *) lfirst(cell))->thing);
-	return things;
+		items = lappend(items, ((Ranked *) lfirst(cell))->item);
+	return items;
 }
 
+/*
+ * Adds a primary key over the fields, makes them not null, and marks the key facet as stated.
+ * Does nothing if there are no fields.  The name may be NULL.
+ */
 void
 etl_state_primary_key(EtlShape *shape, const char *name, List *fields)
 {
@@ -247,6 +295,7 @@ etl_state_primary_key(EtlShape *shape, const char *name, List *fields)
 	shape->unstated &= ~ETL_FACET(ETL_FACET_KEY);
 }
 
+/* Returns a copy of the text without the white space around it, or NULL if it is NULL or blank. */
 const char *
 etl_comment_of(const char *description)
 {

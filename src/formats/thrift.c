@@ -1,6 +1,6 @@
 /*
- * Thrift's compact protocol.  Every field and item takes at least one byte, so the
- * work is bounded by the input, whatever counts it claims.
+ * Reads Thrift's compact protocol.  Every field and item takes at least one byte, so the work
+ * is bounded by the input, whatever counts it claims.
  */
 #include "postgres.h"
 
@@ -28,14 +28,16 @@ typedef enum WireType
 	WIRE_UUID
 } WireType;
 
+/* Raises the error for a damaged document, at the position that has been reached. */
 void
 etl_thrift_error(const EtlThrift *thrift, const char *cause)
 {
 	etl_region_error(&thrift->region, thrift->position, "%s", cause);
 }
 
+/* Returns the next "length" bytes, and moves past them. */
 static EtlRegion
-take(EtlThrift *thrift, int64 length)
+take_bytes(EtlThrift *thrift, int64 length)
 {
 	EtlRegion part = etl_region_part(&thrift->region, thrift->position, length);
 
@@ -43,6 +45,7 @@ take(EtlThrift *thrift, int64 length)
 	return part;
 }
 
+/* Returns the next byte, and moves past it. */
 static uint8
 take_byte(EtlThrift *thrift)
 {
@@ -51,6 +54,7 @@ take_byte(EtlThrift *thrift)
 	return (uint8) thrift->region.bytes.data[thrift->position++];
 }
 
+/* Reads an unsigned variable-length integer.  One above "max" is an error. */
 static uint64
 take_varint(EtlThrift *thrift, uint64 max)
 {
@@ -69,6 +73,7 @@ take_varint(EtlThrift *thrift, uint64 max)
 	etl_thrift_error(thrift, "a number is out of range");
 }
 
+/* Reads a signed zigzag integer, whose encoded value must not be above "max". */
 static int32
 take_zigzag(EtlThrift *thrift, uint32 max)
 {
@@ -77,26 +82,33 @@ take_zigzag(EtlThrift *thrift, uint32 max)
 	return (int32) (value >> 1) ^ -(int32) (value & 1);
 }
 
+/* Raises the error "expected <noun>" unless the value's wire type is from "first" to "last". */
 static void
-expect(const EtlThriftValue *value, WireType first, WireType last, const char *noun)
+require_wire_type(const EtlThriftValue *value, WireType first, WireType last, const char *noun)
 {
 	if (value->type < (int) first || value->type > (int) last)
 		etl_thrift_error(value->thrift, psprintf("expected %s", noun));
 }
 
+/* Returns the struct that the bytes start with, as a value that is yet to be read. */
 EtlThriftValue
 etl_thrift_root(EtlThrift *thrift)
 {
 	return (EtlThriftValue){thrift, WIRE_STRUCT};
 }
 
+/* Returns an iterator over a struct's fields, for etl_thrift_next_field(). */
 EtlThriftValue
 etl_thrift_struct(const EtlThriftValue *value)
 {
-	expect(value, WIRE_STRUCT, WIRE_STRUCT, "a struct");
+	require_wire_type(value, WIRE_STRUCT, WIRE_STRUCT, "a struct");
 	return (EtlThriftValue){value->thrift};
 }
 
+/*
+ * Reads the header of the struct's next field into the iterator, and returns true; the caller
+ * must then read or skip the value.  Returns false at the struct's end.
+ */
 bool
 etl_thrift_next_field(EtlThriftValue *field)
 {
@@ -113,13 +125,14 @@ etl_thrift_next_field(EtlThriftValue *field)
 	return true;
 }
 
+/* Reads the header of a list or set, and returns an iterator for etl_thrift_next_item(). */
 EtlThriftValue
 etl_thrift_list(const EtlThriftValue *value)
 {
 	EtlThriftValue item = {value->thrift};
 	uint8 header;
 
-	expect(value, WIRE_LIST, WIRE_SET, "a list");
+	require_wire_type(value, WIRE_LIST, WIRE_SET, "a list");
 	header = take_byte(value->thrift);
 	item.type = header & 0x0F;
 	item.left =
@@ -127,6 +140,7 @@ etl_thrift_list(const EtlThriftValue *value)
 	return item;
 }
 
+/* Returns true if the list has another item, which the caller must then read or skip. */
 bool
 etl_thrift_next_item(EtlThriftValue *item)
 {
@@ -134,28 +148,38 @@ etl_thrift_next_item(EtlThriftValue *item)
 	return item->left-- > 0;
 }
 
+/*
+ * Returns the value of a boolean field.  It cannot read a list's item, which is encoded
+ * otherwise.
+ */
 bool
 etl_thrift_bool(const EtlThriftValue *field)
 {
-	expect(field, WIRE_TRUE, WIRE_FALSE, "a boolean");
+	require_wire_type(field, WIRE_TRUE, WIRE_FALSE, "a boolean");
 	return field->type == WIRE_TRUE;
 }
 
+/* Reads an integer of any wire width that fits in 32 bits.  A single byte is read as unsigned. */
 int32
 etl_thrift_int(const EtlThriftValue *value)
 {
-	expect(value, WIRE_BYTE, WIRE_I64, "an integer");
+	require_wire_type(value, WIRE_BYTE, WIRE_I64, "an integer");
 	return value->type == WIRE_BYTE ? take_byte(value->thrift)
 									: take_zigzag(value->thrift, PG_UINT32_MAX);
 }
 
+/*
+ * Reads a string or binary value, and returns its bytes, which are not copied or checked as
+ * text.
+ */
 EtlRegion
 etl_thrift_bytes(const EtlThriftValue *value)
 {
-	expect(value, WIRE_BINARY, WIRE_BINARY, "a string");
-	return take(value->thrift, (int64) take_varint(value->thrift, PG_INT32_MAX));
+	require_wire_type(value, WIRE_BINARY, WIRE_BINARY, "a string");
+	return take_bytes(value->thrift, (int64) take_varint(value->thrift, PG_INT32_MAX));
 }
 
+/* Reads a string, which must be UTF-8, and returns it in the database's encoding. */
 const char *
 etl_thrift_text(const EtlThriftValue *value)
 {
@@ -164,7 +188,7 @@ etl_thrift_text(const EtlThriftValue *value)
 	return etl_region_text(&bytes);
 }
 
-/* A field's header holds a boolean, but an item needs a byte for it. */
+/* Skips one item of a list or map.  A boolean item takes a byte, unlike a boolean field. */
 static void
 skip_item(EtlThrift *thrift, int type)
 {
@@ -173,6 +197,7 @@ skip_item(EtlThrift *thrift, int type)
 	etl_thrift_skip(&item);
 }
 
+/* Skips a map: its size, the types of its keys and values, and its entries. */
 static void
 skip_map(EtlThrift *thrift)
 {
@@ -186,6 +211,7 @@ skip_map(EtlThrift *thrift)
 	}
 }
 
+/* Moves past a value of any type and all that it holds.  Nesting that is too deep is an error. */
 void
 etl_thrift_skip(const EtlThriftValue *field)
 {
@@ -207,10 +233,10 @@ etl_thrift_skip(const EtlThriftValue *field)
 			take_varint(thrift, PG_UINT64_MAX);
 			break;
 		case WIRE_DOUBLE:
-			take(thrift, 8);
+			take_bytes(thrift, 8);
 			break;
 		case WIRE_UUID:
-			take(thrift, 16);
+			take_bytes(thrift, 16);
 			break;
 		case WIRE_BINARY:
 			etl_thrift_bytes(field);

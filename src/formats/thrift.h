@@ -1,9 +1,17 @@
-/* Reading Thrift's compact protocol, front to back, from bytes that nobody has verified. */
+/*
+ * Reading Thrift's compact protocol, front to back, from untrusted bytes.
+ *
+ * All values share one position, so each must be read or skipped exactly once, in order.
+ * Reading a value as a type that it does not have raises an error.  A struct is read like this:
+ *
+ * for (EtlThriftValue f = etl_thrift_struct(&value); etl_thrift_next_field(&f);) read(&f);
+ */
 #ifndef ETL_THRIFT_H
 #define ETL_THRIFT_H
 
 #include "formats/binary.h"
 
+/* The bytes that are being read, and the position that has been reached. */
 typedef struct EtlThrift
 {
 	EtlRegion region;
@@ -11,7 +19,7 @@ typedef struct EtlThrift
 	int depth; /* of the value that is being skipped */
 } EtlThrift;
 
-/* A field of a struct or an item of a list.  Its value must be read, or skipped, just once. */
+/* A field of a struct or an item of a list.  It also serves as the iterator over those. */
 typedef struct EtlThriftValue
 {
 	EtlThrift *thrift;
@@ -20,22 +28,16 @@ typedef struct EtlThriftValue
 	int64 left; /* the items that follow */
 } EtlThriftValue;
 
-/* The struct that the bytes start with. */
 extern EtlThriftValue etl_thrift_root(EtlThrift *thrift);
-
-/* for (EtlThriftValue f = etl_thrift_struct(&value); etl_thrift_next_field(&f);) read(&f); */
 extern EtlThriftValue etl_thrift_struct(const EtlThriftValue *value);
 extern bool etl_thrift_next_field(EtlThriftValue *field);
 extern EtlThriftValue etl_thrift_list(const EtlThriftValue *value);
 extern bool etl_thrift_next_item(EtlThriftValue *item);
-
-/* A value of another type is an error.  Only a field can be read as a boolean. */
 extern bool etl_thrift_bool(const EtlThriftValue *field);
 extern int32 etl_thrift_int(const EtlThriftValue *value);
 extern EtlRegion etl_thrift_bytes(const EtlThriftValue *value);
 extern const char *etl_thrift_text(const EtlThriftValue *value);
 extern void etl_thrift_skip(const EtlThriftValue *field);
-
 extern void etl_thrift_error(const EtlThrift *thrift, const char *cause) pg_attribute_noreturn();
 
 #endif

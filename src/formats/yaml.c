@@ -1,4 +1,9 @@
-/* Builds a json-c tree from libyaml's events. */
+/*
+ * Parses YAML into a json-c tree, by recursive descent over libyaml's events.
+ *
+ * Each load function starts at the first event of a value and ends at its last.  It leaves the
+ * value in the loader's open[depth], from where its caller takes it, and returns its Extent.
+ */
 #include "postgres.h"
 
 #include <yaml.h>
@@ -9,17 +14,16 @@
 #include "miscadmin.h"
 #include "model/map.h"
 
-/* What aliases and merges may add to a document, where a value weighs its text and a fixed amount.
- */
+/* How much aliases and merge keys may add.  A value weighs its text and a fixed amount. */
 #define MAX_EXPANSION_MB 64
 #define VALUE_WEIGHT 16
 #define MERGED_KEY_WEIGHT 64
 
-/* For each token, libyaml goes over every bracket that is open. */
+/* For each token libyaml goes over every open bracket, so deeply nested values are limited. */
 #define DEEP_BRACKETS 100
 #define MAX_DEEP_VALUES 10000
 
-/* It compares each %TAG with all the others, and copies one into every tag that uses it. */
+/* libyaml compares each %TAG with all the others, and copies one into every tag that uses it. */
 #define MAX_TAG_DIRECTIVE_BYTES 1000
 
 /* How large a value would be with its aliases written out. */
@@ -29,6 +33,7 @@ typedef struct Extent
 	int height;
 } Extent;
 
+/* A value that aliases can name.  It is not complete while it is still being loaded. */
 typedef struct Anchor
 {
 	EtlJsonValue *value;
@@ -36,13 +41,14 @@ typedef struct Anchor
 	bool complete;
 } Anchor;
 
-/* Of the events so far. */
-typedef struct Tally
+/* The size of the tree that the events so far describe, for checking the limits. */
+typedef struct EventCounts
 {
 	size_t objects, values, deep_values;
 	int depth;
-} Tally;
+} EventCounts;
 
+/* The state of parsing one text. */
 typedef struct Loader
 {
 	MemoryContextCallback callback;
@@ -52,7 +58,7 @@ typedef struct Loader
 	int sqlstate;
 	EtlMap *anchors;
 	size_t expansion;
-	Tally tally;
+	EventCounts counts;
 
 	/* Every value has an owner at all times, so that an error leaks none. */
 	EtlJsonValue *kept;							/* anchored and merged values */
@@ -60,18 +66,22 @@ typedef struct Loader
 } Loader;
 
 static Extent load_value(Loader *loader, int depth);
-static void reject(const Loader *loader, yaml_mark_t mark, int sqlstate, const char *cause)
+static void report_error(const Loader *loader, yaml_mark_t mark, int sqlstate, const char *cause)
 	pg_attribute_noreturn();
 
+/* Raises the error for an invalid document, at the line and column of "mark". */
 static void
-reject(const Loader *loader, yaml_mark_t mark, int sqlstate, const char *cause)
+report_error(const Loader *loader, yaml_mark_t mark, int sqlstate, const char *cause)
 {
 	ereport(ERROR, errcode(sqlstate),
 			errmsg("invalid %s at line %zu, column %zu: %s", loader->what, mark.line + 1,
 				   mark.column + 1, cause));
 }
 
-/* Safe to call twice. */
+/*
+ * Frees what libyaml and json-c hold for a loader.  It is also the memory context's reset
+ * callback, so it must be safe to call twice.
+ */
 static void
 release_loader(void *argument)
 {
@@ -88,7 +98,10 @@ release_loader(void *argument)
 	}
 }
 
-/* libyaml gives only a byte offset for a character that it refuses. */
+/*
+ * Returns the line and column of the parser's error.  For a character that it refuses, libyaml
+ * gives only a byte offset, so they are counted here.
+ */
 static yaml_mark_t
 problem_mark(const yaml_parser_t *parser)
 {
@@ -106,38 +119,43 @@ problem_mark(const yaml_parser_t *parser)
 	return mark;
 }
 
+/* Raises an error at the current event if this depth is over the limit. */
 static void
 check_depth(const Loader *loader, int depth)
 {
 	if (depth > ETL_MAX_JSON_DEPTH)
-		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-			   psprintf("nested more than %d levels deep", ETL_MAX_JSON_DEPTH));
+		report_error(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+					 psprintf("nested more than %d levels deep", ETL_MAX_JSON_DEPTH));
 }
 
+/* Adds the current event to the counts, and raises an error if the tree is now too large or deep.
+ */
 static void
 count_event(Loader *loader)
 {
 	yaml_event_type_t type = loader->event.type;
-	Tally *tally = &loader->tally;
+	EventCounts *counts = &loader->counts;
 	const char *problem;
 
 	if (type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT)
-		check_depth(loader, ++tally->depth);
+		check_depth(loader, ++counts->depth);
 	else if (type != YAML_SCALAR_EVENT && type != YAML_ALIAS_EVENT)
 	{
-		tally->depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
+		counts->depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
 		return;
 	}
-	problem = etl_tree_problem(tally->objects += type == YAML_MAPPING_START_EVENT, ++tally->values);
-	if (loader->parser.flow_level > DEEP_BRACKETS && ++tally->deep_values > MAX_DEEP_VALUES)
+	problem =
+		etl_tree_problem(counts->objects += type == YAML_MAPPING_START_EVENT, ++counts->values);
+	if (loader->parser.flow_level > DEEP_BRACKETS && ++counts->deep_values > MAX_DEEP_VALUES)
 		problem = psprintf("more than %d values are nested more than %d brackets deep",
 						   MAX_DEEP_VALUES, DEEP_BRACKETS);
 	if (problem != NULL)
-		reject(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED, problem);
+		report_error(loader, loader->event.start_mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED, problem);
 }
 
+/* Moves to the next event, and returns its type.  Raises an error for invalid YAML. */
 static yaml_event_type_t
-advance(Loader *loader)
+next_event(Loader *loader)
 {
 	const yaml_parser_t *parser = &loader->parser;
 
@@ -150,26 +168,30 @@ advance(Loader *loader)
 	}
 	etl_check_allocated(parser->error != YAML_MEMORY_ERROR);
 	if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
-		reject(loader, parser->problem_mark, loader->sqlstate,
-			   "a tab cannot stand here; use spaces");
-	reject(loader, problem_mark(parser), loader->sqlstate,
-		   parser->context == NULL ? parser->problem
-								   : psprintf("%s %s that starts at line %zu", parser->problem,
-											  parser->context, parser->context_mark.line + 1));
+		report_error(loader, parser->problem_mark, loader->sqlstate,
+					 "a tab cannot stand here; use spaces");
+	report_error(loader, problem_mark(parser), loader->sqlstate,
+				 parser->context == NULL
+					 ? parser->problem
+					 : psprintf("%s %s that starts at line %zu", parser->problem, parser->context,
+								parser->context_mark.line + 1));
 }
 
+/* Returns a UTF-8 string in the database's encoding, for an error message. */
 static const char *
-shown(const void *utf8)
+to_server_encoding(const void *utf8)
 {
 	return etl_from_utf8(utf8, strlen(utf8));
 }
 
+/* Returns true if the text is exactly one of the three spellings. */
 static bool
-is_spelled(const char *text, const char *lower, const char *title, const char *upper)
+is_one_of(const char *text, const char *lower, const char *title, const char *upper)
 {
 	return strcmp(text, lower) == 0 || strcmp(text, title) == 0 || strcmp(text, upper) == 0;
 }
 
+/* Returns what follows the digits that the text starts with, or NULL if it starts with none. */
 static const char *
 skip_digits(const char *text)
 {
@@ -178,6 +200,7 @@ skip_digits(const char *text)
 	return count > 0 ? text + count : NULL;
 }
 
+/* Returns true if the whole text is a number in JSON's syntax. */
 static bool
 is_json_number(const char *text)
 {
@@ -190,15 +213,18 @@ is_json_number(const char *text)
 	return text != NULL && *text == '\0';
 }
 
-/* Numbers and booleans keep their spelling as json-c's user data. */
+/*
+ * Returns a new boolean, number or string for a plain scalar, or NULL if memory ran out.  A
+ * boolean or a number that is no plain integer keeps its spelling as json-c's user data.
+ */
 static EtlJsonValue *
 typed_scalar(const char *text, int length)
 {
-	bool is_true = is_spelled(text, "true", "True", "TRUE");
+	bool is_true = is_one_of(text, "true", "True", "TRUE");
 	int64 integer;
 	char *end;
 
-	if (is_true || is_spelled(text, "false", "False", "FALSE"))
+	if (is_true || is_one_of(text, "false", "False", "FALSE"))
 	{
 		EtlJsonValue *value = json_object_new_boolean(is_true);
 
@@ -215,6 +241,7 @@ typed_scalar(const char *text, int length)
 	return json_object_new_double_s(strtod(text, NULL), text);
 }
 
+/* Loads a scalar.  A null leaves open[depth] NULL, as json-c represents it so. */
 static Extent
 load_scalar(Loader *loader, int depth)
 {
@@ -225,7 +252,7 @@ load_scalar(Loader *loader, int depth)
 							   : loader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
 
 	if (is_text ||
-		!(length == 0 || strcmp(text, "~") == 0 || is_spelled(text, "null", "Null", "NULL")))
+		!(length == 0 || strcmp(text, "~") == 0 || is_one_of(text, "null", "Null", "NULL")))
 	{
 		loader->open[depth] =
 			is_text ? json_object_new_string_len(text, length) : typed_scalar(text, length);
@@ -234,15 +261,20 @@ load_scalar(Loader *loader, int depth)
 	return (Extent){.weight = VALUE_WEIGHT + (size_t) length};
 }
 
+/*
+ * Counts "weight" toward what aliases and merge keys may add to the document, and raises an
+ * error over the limit.  "means" names which of the two it was.
+ */
 static void
-expand(Loader *loader, yaml_mark_t mark, size_t weight, const char *means)
+charge_expansion(Loader *loader, yaml_mark_t mark, size_t weight, const char *means)
 {
 	loader->expansion += weight;
 	if (loader->expansion > (size_t) MAX_EXPANSION_MB << 20)
-		reject(loader, mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-			   psprintf("%s expand to more than %d MB", means, MAX_EXPANSION_MB));
+		report_error(loader, mark, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+					 psprintf("%s expand to more than %d MB", means, MAX_EXPANSION_MB));
 }
 
+/* Loads an alias as one more reference to its anchor's value. */
 static Extent
 load_alias(Loader *loader, int depth)
 {
@@ -250,16 +282,17 @@ load_alias(Loader *loader, int depth)
 	const Anchor *anchor = etl_map_get(loader->anchors, name);
 
 	if (anchor == NULL || !anchor->complete)
-		reject(loader, loader->event.start_mark, loader->sqlstate,
-			   psprintf(anchor == NULL ? "alias *%s has no anchor before it"
-									   : "alias *%s is inside the value that it names",
-						shown(name)));
+		report_error(loader, loader->event.start_mark, loader->sqlstate,
+					 psprintf(anchor == NULL ? "alias *%s has no anchor before it"
+											 : "alias *%s is inside the value that it names",
+							  to_server_encoding(name)));
 	check_depth(loader, depth + anchor->extent.height);
-	expand(loader, loader->event.start_mark, anchor->extent.weight, "aliases");
+	charge_expansion(loader, loader->event.start_mark, anchor->extent.weight, "aliases");
 	loader->open[depth] = json_object_get(anchor->value);
 	return anchor->extent;
 }
 
+/* Loads a value into open[depth + 1], and adds its extent to that of its container. */
 static void
 load_child(Loader *loader, int depth, Extent *extent)
 {
@@ -269,7 +302,7 @@ load_child(Loader *loader, int depth, Extent *extent)
 	extent->height = Max(extent->height, child.height + 1);
 }
 
-/* Hands the value that was just read at this depth over to an array. */
+/* Appends the value in open[depth] to an array, which then owns it. */
 static void
 move_to_array(Loader *loader, int depth, EtlJsonValue *array)
 {
@@ -277,6 +310,7 @@ move_to_array(Loader *loader, int depth, EtlJsonValue *array)
 	loader->open[depth] = NULL;
 }
 
+/* Loads a sequence as an array. */
 static Extent
 load_sequence(Loader *loader, int depth)
 {
@@ -284,7 +318,7 @@ load_sequence(Loader *loader, int depth)
 
 	loader->open[depth] = json_object_new_array_ext(4);
 	etl_check_allocated(loader->open[depth] != NULL);
-	while (advance(loader) != YAML_SEQUENCE_END_EVENT)
+	while (next_event(loader) != YAML_SEQUENCE_END_EVENT)
 	{
 		load_child(loader, depth, &extent);
 		move_to_array(loader, depth + 1, loader->open[depth]);
@@ -292,9 +326,12 @@ load_sequence(Loader *loader, int depth)
 	return extent;
 }
 
-/* A mapping's own keys win over merged ones, and an earlier source over a later one. */
+/*
+ * Adds to "target" the members of the value of a "<<" key, which is a mapping or a list of
+ * them.  A mapping's own keys win over merged ones, and an earlier source over a later one.
+ */
 static void
-merge(Loader *loader, yaml_mark_t mark, EtlJsonValue *target, EtlJsonValue *sources)
+apply_merge_key(Loader *loader, yaml_mark_t mark, EtlJsonValue *target, EtlJsonValue *sources)
 {
 	bool is_list = json_object_is_type(sources, json_type_array);
 
@@ -303,11 +340,13 @@ merge(Loader *loader, yaml_mark_t mark, EtlJsonValue *target, EtlJsonValue *sour
 		EtlJsonValue *source = is_list ? json_object_array_get_idx(sources, i) : sources;
 
 		if (!json_object_is_type(source, json_type_object))
-			reject(loader, mark, loader->sqlstate, "<< takes a mapping or a list of mappings");
+			report_error(loader, mark, loader->sqlstate,
+						 "<< takes a mapping or a list of mappings");
 		for (struct lh_entry *at = json_object_get_object(source)->head; at != NULL; at = at->next)
 		{
 			CHECK_FOR_INTERRUPTS();
-			expand(loader, mark, MERGED_KEY_WEIGHT + strlen(lh_entry_k(at)), "merge keys");
+			charge_expansion(loader, mark, MERGED_KEY_WEIGHT + strlen(lh_entry_k(at)),
+							 "merge keys");
 			if (json_object_object_get_ex(target, lh_entry_k(at), NULL))
 				continue;
 			etl_check_allocated(json_object_object_add(target, lh_entry_k(at), lh_entry_v(at)) ==
@@ -317,6 +356,10 @@ merge(Loader *loader, yaml_mark_t mark, EtlJsonValue *target, EtlJsonValue *sour
 	}
 }
 
+/*
+ * Loads the key of a mapping at this depth, and returns a copy of its text.  It must be a
+ * scalar, or an alias of a string.
+ */
 static char *
 load_key(Loader *loader, int depth, Extent *extent)
 {
@@ -328,13 +371,13 @@ load_key(Loader *loader, int depth, Extent *extent)
 	{
 		key = pstrdup((const char *) loader->event.data.scalar.value);
 		if (strlen(key) != loader->event.data.scalar.length)
-			reject(loader, mark, loader->sqlstate, "a key cannot hold the character U+0000");
+			report_error(loader, mark, loader->sqlstate, "a key cannot hold the character U+0000");
 	}
 	load_child(loader, depth, extent);
 	value = loader->open[depth + 1];
 	if (key == NULL && !json_object_is_type(value, json_type_string))
-		reject(loader, mark, loader->sqlstate,
-			   "a key must be text; quote a value that starts with \"{{\"");
+		report_error(loader, mark, loader->sqlstate,
+					 "a key must be text; quote a value that starts with \"{{\"");
 	if (key == NULL)
 		key = pstrdup(json_object_get_string(value));
 	json_object_put(value);
@@ -342,6 +385,7 @@ load_key(Loader *loader, int depth, Extent *extent)
 	return key;
 }
 
+/* Loads a mapping as an object, and then applies its merge keys.  A repeated key is an error. */
 static Extent
 load_mapping(Loader *loader, int depth)
 {
@@ -353,7 +397,7 @@ load_mapping(Loader *loader, int depth)
 
 	mapping = loader->open[depth] = json_object_new_object();
 	etl_check_allocated(mapping != NULL);
-	while (advance(loader) != YAML_MAPPING_END_EVENT)
+	while (next_event(loader) != YAML_MAPPING_END_EVENT)
 	{
 		yaml_mark_t mark = loader->event.start_mark;
 		bool is_plain =
@@ -362,8 +406,9 @@ load_mapping(Loader *loader, int depth)
 		bool merges = is_plain && strcmp(key, "<<") == 0;
 
 		if (!merges && json_object_object_get_ex(mapping, key, NULL))
-			reject(loader, mark, loader->sqlstate, psprintf("key \"%s\" stands twice", shown(key)));
-		advance(loader);
+			report_error(loader, mark, loader->sqlstate,
+						 psprintf("key \"%s\" stands twice", to_server_encoding(key)));
+		next_event(loader);
 		load_child(loader, depth, &extent);
 		if (merges)
 			merged = lappend(merged, loader->open[depth + 1]);
@@ -374,11 +419,15 @@ load_mapping(Loader *loader, int depth)
 		pfree(key);
 	}
 	foreach(cell, merged)
-		merge(loader, start, mapping, lfirst(cell));
+		apply_merge_key(loader, start, mapping, lfirst(cell));
 	list_free(merged);
 	return extent;
 }
 
+/*
+ * Registers and returns the anchor on the current event, not yet complete, or NULL if it has
+ * none.
+ */
 static Anchor *
 begin_anchor(Loader *loader)
 {
@@ -396,7 +445,10 @@ begin_anchor(Loader *loader)
 	return anchor;
 }
 
-/* Reads the value that starts at the current event into open[depth]. */
+/*
+ * Loads the value of any kind that starts at the current event, and completes its anchor, if
+ * any.
+ */
 static Extent
 load_value(Loader *loader, int depth)
 {
@@ -404,6 +456,8 @@ load_value(Loader *loader, int depth)
 	Anchor *anchor;
 	Extent extent;
 
+	Assert(depth >= 0 && depth <= ETL_MAX_JSON_DEPTH);
+	Assert(loader->open[depth] == NULL);
 	check_stack_depth();
 	if (type == YAML_ALIAS_EVENT)
 		return load_alias(loader, depth);
@@ -419,7 +473,11 @@ load_value(Loader *loader, int depth)
 	return extent;
 }
 
-/* A directive starts a line.  Unicode's line breaks and byte order mark end in a high byte. */
+/*
+ * Raises an error if the %TAG directives are so long that libyaml would be slow.  A directive
+ * starts a line, so it follows a line feed, a carriage return, or the high byte that ends one
+ * of Unicode's line breaks or a byte order mark.
+ */
 static void
 check_tag_directives(EtlBytes utf8, const char *what)
 {
@@ -440,7 +498,10 @@ check_tag_directives(EtlBytes utf8, const char *what)
 	}
 }
 
-/* A mark brings one mapping and three values at most, as the colon in "[a: b]" does. */
+/*
+ * Returns false if a count of the punctuation shows that the tree is within the size limits.
+ * One character brings at most one mapping and three values, as the colon in "[a: b]" does.
+ */
 static bool
 may_be_too_large(EtlBytes utf8)
 {
@@ -455,16 +516,21 @@ may_be_too_large(EtlBytes utf8)
 	return etl_tree_problem(marks, 3 * marks + 1) != NULL;
 }
 
+/* Starts libyaml's parser, and the counts, at the beginning of the text. */
 static void
 start_parser(Loader *loader, EtlBytes utf8)
 {
 	yaml_parser_delete(&loader->parser);
 	etl_check_allocated(yaml_parser_initialize(&loader->parser));
 	yaml_parser_set_input_string(&loader->parser, (const unsigned char *) utf8.data, utf8.length);
-	loader->tally = (Tally){0};
+	loader->counts = (EventCounts){0};
 }
 
-/* Such text goes to json-c, as libyaml refuses the surrogate pairs that JSON writers emit. */
+/*
+ * Returns true if the text opens with a brace and a quoted key, perhaps inside arrays, as in
+ * practice only JSON does.  Such text goes to json-c, because libyaml refuses the surrogate
+ * pairs that JSON writers emit.
+ */
 bool
 etl_opens_as_json(EtlBytes utf8)
 {
@@ -480,6 +546,11 @@ etl_opens_as_json(EtlBytes utf8)
 	return false;
 }
 
+/*
+ * Parses one YAML or JSON document, and returns the root of a tree that lives until the current
+ * memory context is reset.  Errors call the document "what", and have this SQLSTATE unless a
+ * limit is passed.  The root of an empty document is absent.
+ */
 EtlJson
 etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 {
@@ -503,27 +574,27 @@ etl_yaml_parse(EtlBytes utf8, const char *what, int sqlstate)
 	if (may_be_too_large(utf8))
 	{
 		start_parser(loader, utf8);
-		while (advance(loader) != YAML_STREAM_END_EVENT)
+		while (next_event(loader) != YAML_STREAM_END_EVENT)
 			continue;
 	}
 	start_parser(loader, utf8);
 
 	/* A stray "---" makes an empty document, which does not count. */
-	advance(loader);
-	while (advance(loader) == YAML_DOCUMENT_START_EVENT)
+	next_event(loader);
+	while (next_event(loader) == YAML_DOCUMENT_START_EVENT)
 	{
 		yaml_mark_t start = loader->event.start_mark;
 
-		advance(loader);
+		next_event(loader);
 		load_value(loader, 0);
 		if (loader->open[0] != NULL)
 		{
 			if (root.value != NULL)
-				reject(loader, start, sqlstate, "a second document starts here");
+				report_error(loader, start, sqlstate, "a second document starts here");
 			root = etl_json_adopt(loader->open[0], what, sqlstate);
 			loader->open[0] = NULL;
 		}
-		advance(loader);
+		next_event(loader);
 	}
 	release_loader(loader);
 	return root;

@@ -6,6 +6,10 @@
 #include "formats/yaml.h"
 #include "utils/builtins.h"
 
+/*
+ * Returns a scalar of any type as the text that was typed, such as 2024 or 1.10, or NULL if it
+ * is null or absent.  A list or mapping is an error.
+ */
 const char *
 etl_yaml_text(const EtlJson *scalar)
 {
@@ -20,6 +24,7 @@ etl_yaml_text(const EtlJson *scalar)
 	return pstrdup(spelling != NULL ? spelling : json_object_get_string(scalar->value));
 }
 
+/* Returns the member "key" as etl_yaml_text() does, but raises an error if it is absent. */
 const char *
 etl_yaml_need_text(const EtlJson *object, const char *key)
 {
@@ -28,6 +33,7 @@ etl_yaml_need_text(const EtlJson *object, const char *key)
 	return etl_yaml_text(&member);
 }
 
+/* Returns the member "key" as etl_yaml_texts() does, or NIL if it is absent. */
 List *
 etl_yaml_get_texts(const EtlJson *object, const char *key)
 {
@@ -36,6 +42,7 @@ etl_yaml_get_texts(const EtlJson *object, const char *key)
 	return member.value != NULL ? etl_yaml_texts(&member) : NIL;
 }
 
+/* Returns a list of scalars, or a single scalar, as a list of strings.  Nulls are left out. */
 List *
 etl_yaml_texts(const EtlJson *json)
 {
@@ -52,6 +59,10 @@ etl_yaml_texts(const EtlJson *json)
 	return texts;
 }
 
+/*
+ * Returns a scalar as a boolean.  It accepts, quoted or not, what PostgreSQL does, such as yes,
+ * no, on and off.  Anything else is an error.
+ */
 bool
 etl_yaml_bool(const EtlJson *scalar)
 {
@@ -64,7 +75,7 @@ etl_yaml_bool(const EtlJson *scalar)
 	return value;
 }
 
-/* NaN if it is none. */
+/* Returns a scalar that is not null as a number, or NaN if its text is none. */
 static double
 number_of(const EtlJson *scalar)
 {
@@ -79,6 +90,10 @@ number_of(const EtlJson *scalar)
 	return end != text && *end == '\0' ? value : NAN;
 }
 
+/*
+ * Returns a scalar, quoted or not, as an integer capped at PG_INT32_MAX, or "otherwise" if it
+ * is absent.  A value below "min", or one that is no integer, is an error.
+ */
 int32
 etl_yaml_int(const EtlJson *scalar, int32 min, int32 otherwise)
 {
@@ -94,6 +109,7 @@ etl_yaml_int(const EtlJson *scalar, int32 min, int32 otherwise)
 	return (int32) Min(value, PG_INT32_MAX);
 }
 
+/* Returns the member "key" as etl_yaml_int() does. */
 int32
 etl_yaml_get_int(const EtlJson *object, const char *key, int32 min, int32 otherwise)
 {

@@ -14,13 +14,17 @@ typedef struct Writer
 	StringInfoData out;
 } Writer;
 
+/* Frees what libyaml holds for a writer.  It is also a reset callback, and safe to call twice. */
 static void
 release_writer(void *argument)
 {
 	yaml_emitter_delete(&((Writer *) argument)->emitter);
 }
 
-/* An error raised here loses nothing: the emitter owns all that libyaml has allocated. */
+/*
+ * Appends the emitter's output to a StringInfo; this is libyaml's write handler.  An error
+ * raised here leaks nothing, as the emitter owns all that libyaml has allocated.
+ */
 static int
 append_output(void *out, unsigned char *bytes, size_t length)
 {
@@ -28,6 +32,7 @@ append_output(void *out, unsigned char *bytes, size_t length)
 	return 1;
 }
 
+/* Emits the writer's event.  "event_is_ready" is the result of the call that initialized it. */
 static void
 emit(Writer *writer, int event_is_ready)
 {
@@ -36,6 +41,7 @@ emit(Writer *writer, int event_is_ready)
 			 writer->emitter.problem ? writer->emitter.problem : "out of memory, or not UTF-8");
 }
 
+/* Emits a scalar in this style, unless libyaml finds that the syntax requires quotes. */
 static void
 emit_scalar(Writer *writer, const char *text, size_t length, yaml_scalar_style_t style)
 {
@@ -44,7 +50,11 @@ emit_scalar(Writer *writer, const char *text, size_t length, yaml_scalar_style_t
 											  (int) length, true, true, style));
 }
 
-/* Numbers, dates and the merge key start with no letter; libyaml quotes what syntax requires. */
+/*
+ * Returns true if every YAML reader takes this text, unquoted, as a string.  It must be no word
+ * for a boolean or null, and start with a letter, which numbers, dates and the merge key do
+ * not.
+ */
 static bool
 reads_as_text(const char *text)
 {
@@ -59,6 +69,10 @@ reads_as_text(const char *text)
 	return IS_HIGHBIT_SET(*text) || isalpha((unsigned char) *text);
 }
 
+/*
+ * Emits a string: as a literal block if it has several lines, plain if that is safe, else
+ * quoted.
+ */
 static void
 emit_text(Writer *writer, const char *text, size_t length)
 {
@@ -68,6 +82,7 @@ emit_text(Writer *writer, const char *text, size_t length)
 										   : YAML_DOUBLE_QUOTED_SCALAR_STYLE);
 }
 
+/* Emits a value of any type and all that it holds, in block style. */
 static void
 emit_value(Writer *writer, EtlJsonValue *value)
 {
@@ -104,6 +119,10 @@ emit_value(Writer *writer, EtlJsonValue *value)
 	}
 }
 
+/*
+ * Returns a tree as block-style YAML in the database's encoding, which YAML 1.1 and 1.2 read
+ * back the same.
+ */
 const char *
 etl_yaml_write(EtlJsonValue *value)
 {
