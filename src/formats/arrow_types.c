@@ -347,7 +347,7 @@ opaque_name(const EtlArrowField *arrow)
 		return arrow->opaque_name != NULL ? arrow->opaque_name : arrow->extension;
 
 	/* Any number of fields can share one text, so its tree must not be kept for each. */
-	scratch = etl_cursor_context();
+	scratch = etl_json_cursor_context();
 	caller = MemoryContextSwitchTo(scratch);
 	etl_region_require_text(&arrow->extension_metadata);
 	metadata =

@@ -11,6 +11,7 @@
 #include "formats/budget.h"
 #include "formats/constants.h"
 #include "formats/formats.h"
+#include "formats/json_document.h"
 #include "formats/schema_parts.h"
 #include "miscadmin.h"
 #include "model/map.h"
@@ -115,10 +116,13 @@ collect_definitions(Avro *avro, const EtlJson *json, const char *enclosing)
 	EtlJson inner;
 
 	check_stack_depth();
-	for (int i = 0; etl_json_is(json, json_type_array) && i < etl_json_length(json); i++)
+	if (etl_json_is(json, json_type_array))
 	{
-		inner = etl_json_item(json, i);
-		collect_definitions(avro, &inner, enclosing);
+		for (int i = 0; i < etl_json_length(json); i++)
+		{
+			inner = etl_json_item(json, i);
+			collect_definitions(avro, &inner, enclosing);
+		}
 	}
 	if (!etl_json_is(json, json_type_object))
 		return;
@@ -139,7 +143,7 @@ collect_definitions(Avro *avro, const EtlJson *json, const char *enclosing)
 	}
 	else if (strcmp(type, "array") == 0 || strcmp(type, "map") == 0)
 	{
-		inner = etl_json_require(json, *type == 'a' ? "items" : "values");
+		inner = etl_json_require(json, strcmp(type, "array") == 0 ? "items" : "values");
 		collect_definitions(avro, &inner, enclosing);
 	}
 }

@@ -6,7 +6,7 @@
 
 #include "formats/dbt.h"
 #include "formats/formats.h"
-#include "formats/schema_parts.h"
+#include "formats/json_document.h"
 #include "formats/yaml.h"
 
 /* The state of building one node's shape. */
@@ -143,7 +143,9 @@ read_constraints(Builder *builder, const EtlJson *owner, EtlField *column)
 	EtlShape *shape = builder->schema->shape;
 	ListCell *cell;
 
-	for (int i = 0; builder->is_enforced && i < etl_json_length(&constraints); i++)
+	if (!builder->is_enforced)
+		return;
+	for (int i = 0; i < etl_json_length(&constraints); i++)
 	{
 		EtlJson constraint = etl_json_item(&constraints, i);
 		const char *type = etl_yaml_need_text(&constraint, "type");

@@ -3,7 +3,7 @@
 
 #include "formats/dbt.h"
 #include "formats/json_cursor.h"
-#include "formats/schema_parts.h"
+#include "formats/json_document.h"
 #include "formats/yaml.h"
 #include "utils/memutils.h"
 
@@ -110,13 +110,13 @@ static List *
 read_section(const EtlReading *reading, EtlJsonCursor *cursor, const EtlJson *section, List *nodes)
 {
 	bool has_tables = strcmp(section->key, "nodes") == 0 || strcmp(section->key, "sources") == 0;
-	MemoryContext scratch = etl_cursor_context();
+	MemoryContext scratch = etl_json_cursor_context();
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	const char *id;
 
-	while ((id = etl_cursor_next_key(cursor)) != NULL)
+	while ((id = etl_json_cursor_next_key(cursor)) != NULL)
 	{
-		EtlJson json = {etl_cursor_take(cursor).value, section, id};
+		EtlJson json = {etl_json_cursor_take(cursor).value, section, id};
 		EtlDbtNode *node = has_tables ? artifact_node(&json) : NULL;
 		bool is_wanted = node != NULL && (reading->object != NULL
 											  ? etl_table_has_name(&node->names, reading->object)
@@ -126,7 +126,7 @@ read_section(const EtlReading *reading, EtlJsonCursor *cursor, const EtlJson *se
 		if (node != NULL)
 			nodes = lappend(nodes, is_wanted ? node : make_node((EtlJson){0}, pstrdup(id), NULL));
 		if (is_wanted)
-			scratch = etl_cursor_context();
+			scratch = etl_json_cursor_context();
 		MemoryContextReset(scratch);
 		MemoryContextSwitchTo(scratch);
 	}
@@ -143,12 +143,12 @@ static bool
 read_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
 {
 	const EtlJson *root = etl_json_keep((EtlJson){.key = WHAT, .index = ETL_BAD_DOCUMENT});
-	EtlJsonCursor cursor = etl_cursor_open(reading->document, WHAT);
-	MemoryContext scratch = etl_cursor_context();
+	EtlJsonCursor cursor = etl_json_cursor_open(reading->document, WHAT);
+	MemoryContext scratch = etl_json_cursor_context();
 	MemoryContext caller = CurrentMemoryContext;
 	bool has_nodes = false;
 
-	if (!etl_opens_as_json(reading->document) || !etl_cursor_enter(&cursor, '{'))
+	if (!etl_opens_as_json(reading->document) || !etl_json_cursor_enter(&cursor, '{'))
 		return false;
 	for (;;)
 	{
@@ -156,15 +156,15 @@ read_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
 
 		MemoryContextReset(scratch);
 		MemoryContextSwitchTo(scratch);
-		if ((member.key = etl_cursor_next_key(&cursor)) == NULL)
+		if ((member.key = etl_json_cursor_next_key(&cursor)) == NULL)
 			break;
 		if (strcmp(member.key, "metadata") == 0)
 		{
-			member.value = etl_cursor_take(&cursor).value;
+			member.value = etl_json_cursor_take(&cursor).value;
 			*dialect = etl_dialect_named(etl_yaml_get_text(&member, "adapter_type"));
 		}
-		else if (!etl_cursor_enter(&cursor, '{'))
-			etl_cursor_take(&cursor);
+		else if (!etl_json_cursor_enter(&cursor, '{'))
+			etl_json_cursor_take(&cursor);
 		else
 		{
 			MemoryContextSwitchTo(caller);
@@ -174,7 +174,7 @@ read_artifact(const EtlReading *reading, List **nodes, EtlDialect *dialect)
 		}
 	}
 	MemoryContextSwitchTo(caller);
-	etl_cursor_require_end(&cursor);
+	etl_json_cursor_require_end(&cursor);
 	return has_nodes;
 }
 

@@ -9,6 +9,7 @@
 
 #include "formats/constants.h"
 #include "formats/formats.h"
+#include "formats/json_document.h"
 #include "formats/schema_parts.h"
 #include "miscadmin.h"
 

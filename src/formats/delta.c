@@ -7,6 +7,7 @@
 
 #include "formats/formats.h"
 #include "formats/json_cursor.h"
+#include "formats/json_document.h"
 #include "formats/schema_parts.h"
 #include "formats/spark.h"
 #include "model/map.h"
@@ -74,10 +75,14 @@ read_type_changes(Delta *delta, EtlField *field, const EtlJson *metadata)
 {
 	EtlJson changes = etl_json_member(metadata, "delta.typeChanges");
 
-	if (etl_json_length(&changes) > 0 && !delta->unwidened)
-		etl_schema_add_limitation(delta->spark.schema,
-								  "Older data files may hold narrower types than the schema.");
-	for (int i = etl_json_length(&changes) - 1; i >= 0 && delta->unwidened; i--)
+	if (!delta->unwidened)
+	{
+		if (etl_json_length(&changes) > 0)
+			etl_schema_add_limitation(delta->spark.schema,
+									  "Older data files may hold narrower types than the schema.");
+		return;
+	}
+	for (int i = etl_json_length(&changes) - 1; i >= 0; i--)
 	{
 		EtlJson change = etl_json_item(&changes, i);
 		EtlJson old_type = etl_json_require(&change, "fromType");
@@ -176,11 +181,11 @@ static EtlJson
 find_metadata_action(const EtlReading *reading, const char *wanted)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = etl_cursor_context();
-	MemoryContext kept = etl_cursor_context();
+	MemoryContext scratch = etl_json_cursor_context();
+	MemoryContext kept = etl_json_cursor_context();
 	EtlJson found = {0};
 	List *numbers = NIL;
-	EtlJsonCursor cursor = etl_cursor_open(reading->document, "delta log");
+	EtlJsonCursor cursor = etl_json_cursor_open(reading->document, "delta log");
 
 	do
 	{
@@ -188,20 +193,20 @@ find_metadata_action(const EtlReading *reading, const char *wanted)
 
 		MemoryContextReset(scratch);
 		MemoryContextSwitchTo(scratch);
-		action = etl_cursor_take(&cursor);
+		action = etl_json_cursor_take(&cursor);
 		MemoryContextSwitchTo(caller);
 		if (etl_json_member(&action, "metaData").value == NULL)
 			continue;
 		numbers = lappend(numbers, psprintf("%d", list_length(numbers)));
 		if (wanted == NULL || strcmp(wanted, llast(numbers)) == 0)
 		{
-			MemoryContext free = kept;
+			MemoryContext replaced = kept;
 
 			kept = scratch;
-			scratch = free;
+			scratch = replaced;
 			found = action;
 		}
-	} while (!etl_cursor_at_end(&cursor));
+	} while (!etl_json_cursor_at_end(&cursor));
 	MemoryContextDelete(scratch);
 
 	if (numbers == NIL)

@@ -3,7 +3,7 @@
 
 #include "formats/frames.h"
 #include "formats/json_cursor.h"
-#include "formats/schema_parts.h"
+#include "formats/json_document.h"
 #include "utils/memutils.h"
 
 /*
@@ -25,21 +25,21 @@ etl_reading_add_only_schema(EtlReading *reading)
 static void
 skip_rows(EtlJsonCursor *cursor)
 {
-	MemoryContext scratch = etl_cursor_context();
+	MemoryContext scratch = etl_json_cursor_context();
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-	while (etl_cursor_next_key(cursor) != NULL)
+	while (etl_json_cursor_next_key(cursor) != NULL)
 	{
-		if (etl_cursor_enter(cursor, '['))
+		if (etl_json_cursor_enter(cursor, '['))
 		{
-			for (; etl_cursor_next_item(cursor); MemoryContextReset(scratch))
-				etl_cursor_take(cursor);
+			for (; etl_json_cursor_next_item(cursor); MemoryContextReset(scratch))
+				etl_json_cursor_take(cursor);
 		}
 		else
-			etl_cursor_take(cursor);
+			etl_json_cursor_take(cursor);
 		MemoryContextReset(scratch);
 	}
-	etl_cursor_require_end(cursor);
+	etl_json_cursor_require_end(cursor);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }
@@ -52,15 +52,16 @@ const EtlJson *
 etl_reading_json_schema(const EtlReading *reading)
 {
 	EtlJsonCursor cursor =
-		etl_cursor_open(reading->document, psprintf("%s document", reading->format));
+		etl_json_cursor_open(reading->document, psprintf("%s document", reading->format));
 	const EtlJson *root;
 	EtlJson schema;
 
 	/* Writers put the schema first. */
-	if (etl_cursor_enter(&cursor, '{') && etl_same_text(etl_cursor_next_key(&cursor), "schema"))
+	if (etl_json_cursor_enter(&cursor, '{') &&
+		etl_same_text(etl_json_cursor_next_key(&cursor), "schema"))
 	{
 		root = etl_json_keep((EtlJson){.key = cursor.what, .index = ETL_BAD_DOCUMENT});
-		schema = (EtlJson){etl_cursor_take(&cursor).value, root, "schema"};
+		schema = (EtlJson){etl_json_cursor_take(&cursor).value, root, "schema"};
 		skip_rows(&cursor);
 		return etl_json_keep(schema);
 	}
@@ -73,7 +74,7 @@ etl_reading_json_schema(const EtlReading *reading)
 EtlBytes
 etl_skip_preamble(EtlBytes text)
 {
-	size_t skipped = etl_cursor_open(text, NULL).offset;
+	size_t skipped = etl_json_cursor_open(text, NULL).offset;
 
 	return (EtlBytes){text.data + skipped, text.length - skipped};
 }

@@ -207,7 +207,7 @@ static void
 read_next_row(Document *document, EtlJsonCursor *cursor, MemoryContext scratch)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	EtlJson json = etl_cursor_take(cursor);
+	EtlJson json = etl_json_cursor_take(cursor);
 
 	MemoryContextSwitchTo(caller);
 	add_row(document, json.value);
@@ -218,19 +218,19 @@ read_next_row(Document *document, EtlJsonCursor *cursor, MemoryContext scratch)
 static void
 read_rows(Document *document, EtlBytes text)
 {
-	MemoryContext scratch = etl_cursor_context();
-	EtlJsonCursor cursor = etl_cursor_open(text, WHAT);
+	MemoryContext scratch = etl_json_cursor_context();
+	EtlJsonCursor cursor = etl_json_cursor_open(text, WHAT);
 
 	do
 	{
-		if (!etl_cursor_enter(&cursor, '['))
+		if (!etl_json_cursor_enter(&cursor, '['))
 			read_next_row(document, &cursor, scratch);
 		else
 		{
-			while (etl_cursor_next_item(&cursor))
+			while (etl_json_cursor_next_item(&cursor))
 				read_next_row(document, &cursor, scratch);
 		}
-	} while (!etl_cursor_at_end(&cursor));
+	} while (!etl_json_cursor_at_end(&cursor));
 	MemoryContextDelete(scratch);
 }
 

@@ -15,7 +15,7 @@
 static char
 peek(const EtlJsonCursor *cursor)
 {
-	return (char) (etl_cursor_at_end(cursor) ? 0 : cursor->text.data[cursor->offset]);
+	return (char) (etl_json_cursor_at_end(cursor) ? 0 : cursor->text.data[cursor->offset]);
 }
 
 /* Moves the cursor past this many bytes, and past the white space after them. */
@@ -34,7 +34,7 @@ require_char(const EtlJsonCursor *cursor, char mark, const char *cause)
 {
 	if (peek(cursor) != mark)
 		etl_json_syntax_error(cursor->text, cursor->offset, cursor->what, ETL_BAD_DOCUMENT,
-							  etl_cursor_at_end(cursor) ? "unexpected end of data" : cause);
+							  etl_json_cursor_at_end(cursor) ? "unexpected end of data" : cause);
 }
 
 /* Returns why a tree of this many objects and values is too large, or NULL if it is not. */
@@ -135,7 +135,7 @@ check_size(EtlJsonCursor *cursor)
 
 /* Returns a cursor at the first value of the text.  "what" names the document in errors. */
 EtlJsonCursor
-etl_cursor_open(EtlBytes utf8, const char *what)
+etl_json_cursor_open(EtlBytes utf8, const char *what)
 {
 	EtlJsonCursor cursor = {utf8, what};
 
@@ -145,7 +145,7 @@ etl_cursor_open(EtlBytes utf8, const char *what)
 
 /* If the next value opens with this bracket, steps into it and returns true. */
 bool
-etl_cursor_enter(EtlJsonCursor *cursor, char bracket)
+etl_json_cursor_enter(EtlJsonCursor *cursor, char bracket)
 {
 	Assert(bracket == '{' || bracket == '[');
 	if (peek(cursor) != bracket)
@@ -183,7 +183,7 @@ next_element(EtlJsonCursor *cursor, char close)
  * then take or enter it.  At the array's end it steps out and returns false.
  */
 bool
-etl_cursor_next_item(EtlJsonCursor *cursor)
+etl_json_cursor_next_item(EtlJsonCursor *cursor)
 {
 	return next_element(cursor, ']');
 }
@@ -194,14 +194,14 @@ etl_cursor_next_item(EtlJsonCursor *cursor)
  * lives until the current memory context is reset.
  */
 const char *
-etl_cursor_next_key(EtlJsonCursor *cursor)
+etl_json_cursor_next_key(EtlJsonCursor *cursor)
 {
 	EtlJson key;
 
 	if (!next_element(cursor, '}'))
 		return NULL;
 	require_char(cursor, '"', "expected a key in double quotes");
-	key = etl_cursor_take(cursor);
+	key = etl_json_cursor_take(cursor);
 	require_char(cursor, ':', "expected a colon");
 	advance(cursor, 1);
 	return etl_json_string(&key);
@@ -212,7 +212,7 @@ etl_cursor_next_key(EtlJsonCursor *cursor)
  * the current memory context is reset.
  */
 EtlJson
-etl_cursor_take(EtlJsonCursor *cursor)
+etl_json_cursor_take(EtlJsonCursor *cursor)
 {
 	check_size(cursor);
 	return etl_json_parse_next(cursor->text, &cursor->offset, cursor->what, ETL_BAD_DOCUMENT);
@@ -220,21 +220,21 @@ etl_cursor_take(EtlJsonCursor *cursor)
 
 /* Returns true if no text is left. */
 bool
-etl_cursor_at_end(const EtlJsonCursor *cursor)
+etl_json_cursor_at_end(const EtlJsonCursor *cursor)
 {
 	return cursor->offset >= cursor->text.length;
 }
 
 /* Raises a syntax error if any text is left. */
 void
-etl_cursor_require_end(const EtlJsonCursor *cursor)
+etl_json_cursor_require_end(const EtlJsonCursor *cursor)
 {
 	require_char(cursor, '\0', "text follows the end of the document");
 }
 
 /* Returns a new child of the current memory context.  Resetting it frees the values taken in it. */
 MemoryContext
-etl_cursor_context(void)
+etl_json_cursor_context(void)
 {
 	/* NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result) */
 	return AllocSetContextCreate(CurrentMemoryContext, "JSON value", ALLOCSET_SMALL_SIZES);
@@ -247,7 +247,7 @@ etl_cursor_context(void)
 EtlJson
 etl_json_parse_bounded(EtlBytes utf8, const char *what, int sqlstate)
 {
-	EtlJsonCursor cursor = etl_cursor_open(utf8, what);
+	EtlJsonCursor cursor = etl_json_cursor_open(utf8, what);
 
 	check_size(&cursor);
 	return etl_json_parse(utf8, what, sqlstate);

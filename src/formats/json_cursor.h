@@ -26,14 +26,14 @@ typedef struct EtlJsonCursor
 	bool is_small; /* no value of the text can pass the limits */
 } EtlJsonCursor;
 
-extern EtlJsonCursor etl_cursor_open(EtlBytes utf8, const char *what);
-extern bool etl_cursor_enter(EtlJsonCursor *cursor, char bracket);
-extern bool etl_cursor_next_item(EtlJsonCursor *cursor);
-extern const char *etl_cursor_next_key(EtlJsonCursor *cursor);
-extern EtlJson etl_cursor_take(EtlJsonCursor *cursor);
-extern bool etl_cursor_at_end(const EtlJsonCursor *cursor);
-extern void etl_cursor_require_end(const EtlJsonCursor *cursor);
-extern MemoryContext etl_cursor_context(void);
+extern EtlJsonCursor etl_json_cursor_open(EtlBytes utf8, const char *what);
+extern bool etl_json_cursor_enter(EtlJsonCursor *cursor, char bracket);
+extern bool etl_json_cursor_next_item(EtlJsonCursor *cursor);
+extern const char *etl_json_cursor_next_key(EtlJsonCursor *cursor);
+extern EtlJson etl_json_cursor_take(EtlJsonCursor *cursor);
+extern bool etl_json_cursor_at_end(const EtlJsonCursor *cursor);
+extern void etl_json_cursor_require_end(const EtlJsonCursor *cursor);
+extern MemoryContext etl_json_cursor_context(void);
 extern EtlJson etl_json_parse_bounded(EtlBytes utf8, const char *what, int sqlstate);
 extern const char *etl_tree_problem(size_t objects, size_t values);
 

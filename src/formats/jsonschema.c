@@ -12,6 +12,7 @@
 #include "common/shortest_dec.h"
 #include "formats/constants.h"
 #include "formats/formats.h"
+#include "formats/json_document.h"
 #include "formats/jsonschema.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
@@ -139,6 +140,20 @@ prefetch_properties(const List *properties, int index)
 	}
 }
 
+/* Returns true if any of the properties has a schema, and is not only required by name. */
+static bool
+declares_any(const List *properties)
+{
+	ListCell *cell;
+
+	foreach(cell, properties)
+	{
+		if (((EtlProperty *) lfirst(cell))->rule != NULL)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Builds an object: as a map if it declares no property but allows values for unnamed ones, as
  * JSON if it says nothing of its properties, and otherwise as a struct.
@@ -149,20 +164,19 @@ build_object(EtlJsonSchema *reader, EtlField *field, const EtlFacts *facts, cons
 {
 	List *properties = etl_rule_properties(reader, facts->object);
 	EtlRule *entries = etl_rule_entries(reader, facts->object);
-	bool has_declared = false;
 	EtlFacts child;
 	ListCell *cell;
 
-	foreach(cell, entries != NULL ? properties : NIL)
-		has_declared |= ((EtlProperty *) lfirst(cell))->rule != NULL;
-	if (entries != NULL && !has_declared)
-		etl_gather_facts(reader, entries, &child);
-	if (entries != NULL && !has_declared && child.kinds != 0)
+	if (entries != NULL && !declares_any(properties))
 	{
-		field->type = etl_type(ETL_TYPE_MAP);
-		add_field(reader, field, NULL, true)->type = etl_type(ETL_TYPE_STRING);
-		build_field(reader, add_field(reader, field, NULL, true), &child, &entries->json, self);
-		return;
+		etl_gather_facts(reader, entries, &child);
+		if (child.kinds != 0)
+		{
+			field->type = etl_type(ETL_TYPE_MAP);
+			add_field(reader, field, NULL, true)->type = etl_type(ETL_TYPE_STRING);
+			build_field(reader, add_field(reader, field, NULL, true), &child, &entries->json, self);
+			return;
+		}
 	}
 	if (entries != NULL && !etl_json_is(&entries->json, json_type_boolean))
 		etl_schema_add_limitation(reader->schema,

@@ -40,10 +40,10 @@ extern const EtlVocabulary etl_value_kinds;
 
 typedef enum EtlRuleKind
 {
-	ETL_RULE_SCHEMA,
-	ETL_RULE_ALL,
-	ETL_RULE_ANY,
-	ETL_RULE_MAYBE /* its one part holds only under some condition */
+	ETL_RULE_SCHEMA, /* one schema, and no parts */
+	ETL_RULE_ALL,	 /* all of its parts hold */
+	ETL_RULE_ANY,	 /* at least one of its parts holds */
+	ETL_RULE_MAYBE	 /* its one part holds only under some condition */
 } EtlRuleKind;
 
 /* Schemas, and how they combine.  NULL allows everything. */
@@ -51,7 +51,7 @@ typedef struct EtlRule
 {
 	EtlRuleKind kind;
 	List *parts;
-	EtlJson json; /* the schema, or that of the first part; its parents are never on the stack */
+	EtlJson json; /* the schema, or that of the first part */
 } EtlRule;
 
 /* A named property of an object.  "rule" is NULL if it is required but not declared. */
@@ -66,9 +66,9 @@ typedef struct EtlProperty
 /* What is known of a value.  Each group counts only if the value can be of that kind. */
 typedef struct EtlFacts
 {
-	uint32 kinds;	/* that are allowed */
-	uint32 implied; /* by keywords such as "properties", where no type is given */
-	bool is_conditional;
+	uint32 kinds;		 /* ETL_VALUE() bits of the kinds that are allowed */
+	uint32 implied;		 /* the kinds that keywords such as "properties" suggest */
+	bool is_conditional; /* these facts hold only under some condition */
 
 	const char *number_format;
 	double minimum, maximum;
@@ -85,7 +85,7 @@ typedef struct EtlFacts
 
 	const char *description;
 	EtlJson default_value;
-	const char *definition; /* the name of the first that was referred to */
+	const char *definition; /* the name of the first definition that was referred to */
 	const char *remote;		/* the first reference that leads out of the document */
 } EtlFacts;
 
@@ -110,7 +110,7 @@ typedef struct EtlJsonSchema
 	EtlJson root;
 	const char *id_keyword;
 	bool ref_stands_alone; /* as it does up to draft 7 */
-	EtlMap *targets;	   /* by reference */
+	EtlMap *targets;	   /* EtlRefTarget, by the text of the reference */
 	EtlMap *identified;	   /* schemas by URI and by anchor; made when first needed */
 	bool has_unstated_size;
 	int depth; /* of the schemas whose facts are being gathered */

@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "formats/json_document.h"
 #include "formats/jsonschema.h"
 #include "miscadmin.h"
 
@@ -304,8 +305,10 @@ read_schema_list(EtlJsonSchema *reader, const EtlJson *list, bool needs_all, Etl
 		EtlFacts part;
 
 		gather_schema(reader, etl_json_keep(etl_json_item(list, i)), i == 0 ? &together : &part);
-		if (i > 0)
-			(needs_all ? etl_facts_intersect : etl_facts_unite)(&together, &part);
+		if (i > 0 && needs_all)
+			etl_facts_intersect(&together, &part);
+		else if (i > 0)
+			etl_facts_unite(&together, &part);
 	}
 	etl_facts_intersect(facts, &together);
 }
@@ -413,7 +416,10 @@ etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts)
 			EtlFacts part;
 
 			etl_gather_facts(reader, list_nth(rule->parts, i), &part);
-			(rule->kind == ETL_RULE_ALL ? etl_facts_intersect : etl_facts_unite)(facts, &part);
+			if (rule->kind == ETL_RULE_ALL)
+				etl_facts_intersect(facts, &part);
+			else
+				etl_facts_unite(facts, &part);
 		}
 	}
 }

@@ -1,6 +1,7 @@
 /* Resolving JSON Schema's references within one document.  Nothing is ever fetched. */
 #include "postgres.h"
 
+#include "formats/json_document.h"
 #include "formats/jsonschema.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "formats/json_document.h"
 #include "formats/jsonschema.h"
 #include "miscadmin.h"
 
@@ -143,6 +144,8 @@ properties_of(EtlJsonSchema *reader, const EtlRule *rule)
 									 : etl_rule_combine(rule->kind, property->rule, found->rule);
 		}
 	}
+
+	/* One part of ALL is enough, ANY needs every part, and the one part of MAYBE is too few. */
 	needed =
 		rule->kind == ETL_RULE_ALL ? 1 : list_length(rule->parts) + (rule->kind != ETL_RULE_ANY);
 	foreach(cell, merged.in_order)

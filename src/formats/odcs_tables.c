@@ -1,6 +1,7 @@
 /* The tables that an ODCS contract describes, and the server that they are on. */
 #include "postgres.h"
 
+#include "formats/json_document.h"
 #include "formats/odcs.h"
 #include "formats/schema_parts.h"
 #include "formats/yaml.h"
@@ -78,10 +79,9 @@ EtlJson
 etl_odcs_custom_property(const EtlJson *element, const char *name)
 {
 	EtlJson custom = etl_json_member(element, "customProperties");
+	int count = etl_json_is(&custom, json_type_array) ? etl_json_length(&custom) : 0;
 
-	for (int i = 0; custom.value != NULL && etl_json_is(&custom, json_type_array) &&
-					i < etl_json_length(&custom);
-		 i++)
+	for (int i = 0; i < count; i++)
 	{
 		EtlJson entry = etl_json_item(&custom, i);
 

@@ -90,14 +90,12 @@ typedef struct EtlParquetFooter
 } EtlParquetFooter;
 
 /* parquet_footer.c */
+extern bool etl_parquet_is_file(EtlBytes document);
 extern EtlParquetFooter etl_parquet_read_footer(EtlBytes file);
 
 /* parquet_types.c */
 extern void etl_parquet_map_type(EtlParsedSchema *schema, EtlField *field,
 								 const EtlParquetNode *node);
-
-/* parquet_footer.c */
-extern bool etl_parquet_is_file(EtlBytes document);
 
 /* parquet.c */
 extern void etl_parquet_read_file(EtlParsedSchema *schema, EtlBytes file);

@@ -43,12 +43,10 @@ extern void etl_reading_require_text(const EtlReading *reading);
 extern EtlJson etl_reading_json(const EtlReading *reading);
 extern void etl_reading_reject_object(const EtlReading *reading, const List *names)
 	pg_attribute_noreturn();
+extern EtlBytes etl_document_of_text(text *document);
 
 /* formats.c */
 extern List *etl_read_document(EtlBytes document, const char *format, const char *object,
 							   bool every_table);
-
-/* reader.c */
-extern EtlBytes etl_document_of_text(text *document);
 
 #endif

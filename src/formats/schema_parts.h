@@ -1,6 +1,6 @@
 /*
- * Small helpers that several readers share: for text, type names, fields and labels, and for
- * JSON.  None keeps state, and none knows a particular reader.
+ * Building the parts of a shape, for the readers: types from their names, fields, and labels.
+ * Nothing here keeps state, or knows a particular reader.
  */
 #ifndef ETL_SCHEMA_PARTS_H
 #define ETL_SCHEMA_PARTS_H
@@ -42,14 +42,5 @@ extern EtlField *etl_add_stated_field(EtlShape *shape, EtlField *parent, const c
 extern List *etl_sorted_labels(List *labels);
 extern void etl_check_key_paths(EtlShape *shape, const EtlJson *at);
 extern uint64 etl_scope_of_table(const char *id);
-extern bool etl_json_member_equals(const EtlJson *object, const char *key, const char *word);
-extern EtlJson *etl_json_keep(EtlJson json);
-extern EtlJson etl_json_embedded(const EtlJson *string, const char *what);
-extern EtlJson etl_reading_unwrap_registry(const EtlReading *reading);
-
-/* Gives a field the type and children that "json" describes, for etl_read_root(). */
-typedef void (*EtlRootReader)(void *state, EtlField *field, const EtlJson *json);
-extern void etl_read_root(EtlParsedSchema *schema, EtlRootReader read, void *state,
-						  const EtlJson *json);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "formats/constants.h"
 #include "formats/formats.h"
+#include "formats/json_document.h"
 #include "formats/schema_parts.h"
 #include "formats/spark.h"
 #include "miscadmin.h"
