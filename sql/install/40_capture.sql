@@ -14,6 +14,9 @@ CREATE OR REPLACE FUNCTION etl_unwatch() RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_unwatch IS 'Stops capture, and keeps the history';
 
+CREATE OR REPLACE FUNCTION etlantic.finish_update() RETURNS void
+    AS 'MODULE_PATHNAME', 'etl_finish_update' LANGUAGE c;
+
 CREATE OR REPLACE FUNCTION etl_status() RETURNS TABLE (item text, ok boolean, detail text)
     AS 'MODULE_PATHNAME', 'etl_capture_status' LANGUAGE c ROWS 10;
 COMMENT ON FUNCTION etl_status IS 'Whether capture works, and what it needs if not';

@@ -1,4 +1,4 @@
-/* etl_status(). */
+/* etl_status(): what capture needs, and whether it has it. */
 #include "postgres.h"
 
 #include "capture/triggers.h"
@@ -19,6 +19,7 @@ add_item(EtlRows *rows, const char *item, bool ok, const char *detail)
 	etl_rows_emit(rows);
 }
 
+/* Returns why capture does not work and what to do, or NULL if it works. */
 static const char *
 capture_problem(const EtlSettings *settings)
 {
@@ -45,6 +46,7 @@ add_markers(EtlRows *rows)
 			: psprintf(INT64_FORMAT " waiting to be recorded; call etl_schema_monitor()", count));
 }
 
+/* etl_status(): returns a row for each thing that capture needs. */
 PG_FUNCTION_INFO_V1(etl_capture_status);
 Datum
 etl_capture_status(PG_FUNCTION_ARGS)
@@ -52,8 +54,11 @@ etl_capture_status(PG_FUNCTION_ARGS)
 	const EtlSettings *settings = etl_settings();
 	const EtlPolicy *policy = etl_policy_in_force();
 	const char *problem = capture_problem(settings);
+	const char *mismatch = etl_version_mismatch();
 	EtlRows *rows = etl_rows_begin(fcinfo);
 
+	add_item(rows, "version", mismatch == NULL,
+			 mismatch == NULL ? ETL_VERSION : psprintf("%s; run " ETL_UPDATE_COMMAND, mismatch));
 	add_item(rows, "capture", problem == NULL, problem != NULL ? problem : "on");
 	add_item(rows, "key", etl_key_is_usable(),
 			 etl_key_is_usable() ? psprintf("signing with key %d", etl_key_current())

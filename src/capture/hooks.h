@@ -1,4 +1,4 @@
-/* Where capture calls the folders that are built on it.  _PG_init() sets the hooks. */
+/* Where capture calls the folders that are built on it.  _PG_init() sets every hook. */
 #ifndef ETL_HOOKS_H
 #define ETL_HOOKS_H
 
@@ -15,7 +15,7 @@ typedef bool (*EtlWasDecidedHook)(const char *subject, const EtlHash *before, co
 /* A commit has recorded a version that closes the subject's gate.  It has the capture lock. */
 typedef void (*EtlGateClosedHook)(const char *subject);
 
-/* The part of an errand that concerns a sink. */
+/* The part of an task that concerns a sink. */
 typedef void (*EtlSinkTaskHook)(const char *sink);
 
 extern EtlStatementEndHook etl_statement_end_hook;

@@ -1,109 +1,59 @@
-/* The decision on one draft, before approvals. */
+/* The decision on each draft, before approvals. */
 #include "postgres.h"
 
-#include "capture/plan.h"
+#include "access/xlog.h"
+#include "capture/compare.h"
+#include "capture/correction.h"
+#include "capture/judge.h"
+#include "capture/successor.h"
 #include "contract/contract.h"
+#include "lineage/impact.h"
+#include "miscadmin.h"
+#include "model/errcodes.h"
+#include "server/subtransaction.h"
+#include "store/locks.h"
 
-/* A subject that came back in another shape has drifted from its last one, not from absence. */
-static EtlHash
-fingerprint_to_restore(const EtlVersion *first_open)
+/* A subject that returns is held against its last known shape. */
+static EtlObservation *
+shape_before(const EtlVersion *head)
 {
-	const EtlVersion *removal = etl_hash_is_absent(&first_open->prior)
-									? etl_version_get(first_open->subject, first_open->version - 1)
-									: NULL;
-
-	return removal != NULL && !etl_hash_equal(&removal->prior, &first_open->fingerprint)
-			   ? removal->prior
-			   : first_open->prior;
-}
-
-static bool
-any_since(const EtlVersion *first, bool (*test)(const EtlVersion *version))
-{
-	EtlCursor *cursor = etl_version_cursor(first->subject, first->version);
-	EtlRecord *record;
-
-	while ((record = etl_cursor_next(cursor)) != NULL)
-	{
-		if (test(etl_version_read(record)))
-		{
-			etl_cursor_close(cursor);
-			return true;
-		}
-	}
-	return false;
-}
-
-/* Such as a field with other values: no later fingerprint can show that it was undone. */
-static bool
-is_invisible_drift(const EtlVersion *version)
-{
-	return version->impact > ETL_COMPATIBLE &&
-		   etl_hash_equal(&version->prior, &version->fingerprint) &&
-		   etl_state_is_open(etl_version_status(version).state);
-}
-
-static bool
-was_approved(const EtlVersion *version)
-{
-	return version->approval != 0;
-}
-
-/* A removal in its grace is half of a rebuild, and corrects nothing. */
-bool
-etl_returns_to_baseline(const EtlDraft *draft)
-{
-	const EtlVersion *first_open = draft->standing.first_open;
-	const EtlVersion *version = &draft->version;
-	EtlHash wanted;
-
-	if (first_open == NULL || draft->decision.grace > 0 || version->grace_until != 0 ||
-		etl_hash_equal(&version->prior, &version->fingerprint))
-		return false;
-	wanted = fingerprint_to_restore(first_open);
-	return etl_hash_equal(&wanted, &version->fingerprint) &&
-		   !any_since(first_open, is_invisible_drift);
+	return etl_version_observation(head == NULL || etl_version_is_present(head)
+									   ? head
+									   : etl_version_get(head->subject, head->version - 1));
 }
 
 /*
- * Undoing open drift is no new drift.  But it is judged as usual if it breaks the
- * contract, destroys values that the policy can still save, or also undoes a change
- * that was approved.
+ * Gives each change its verdict.  The history shows what the policy saw, so the impact and the
+ * note of a violation go back into the draft.
  */
-static bool
-is_correction(const EtlDraft *draft)
-{
-	ListCell *cell;
-
-	if (!etl_returns_to_baseline(draft))
-		return false;
-	foreach(cell, draft->evaluation->findings)
-	{
-		const EtlFinding *finding = lfirst(cell);
-
-		if (finding->verdict == ETL_VIOLATED ||
-			(draft->refusable && etl_action_refuses(finding->action) &&
-			 (finding->change->risks & ETL_RISK_DATA_DESTRUCTIVE)))
-			return false;
-	}
-	return !any_since(draft->standing.first_open, was_approved);
-}
-
 static void
-pass_as_correction(EtlDraft *draft)
+judge_by_contract(EtlDraft *draft)
 {
-	const char *reason =
-		psprintf("it returns to the baseline, version %d", draft->standing.first_open->version - 1);
-	ListCell *cell;
-
-	foreach(cell, draft->evaluation->findings)
+	/* etl_policy_evaluate() has only the changes. */
+	if (draft->version.version == 0)
 	{
-		((EtlFinding *) lfirst(cell))->action = ETL_RECORD;
-		((EtlFinding *) lfirst(cell))->reason = reason;
+		etl_contract_judge_changes(draft->evaluation, draft->changes);
+		return;
 	}
-	draft->decision = (EtlDecision){.action = ETL_RECORD, .cause = draft->decision.cause};
+	etl_contract_judge(draft->evaluation, shape_before(draft->head), draft->observation);
+	etl_draft_set_changes(draft, etl_evaluation_changes(draft->evaluation));
 }
 
+/* Adds to the draft's evaluation what contracts and lineage know of its changes. */
+void
+etl_add_contract_and_lineage(EtlDraft *draft, const EtlPolicy *policy)
+{
+	ListCell *cell;
+
+	if (draft->evaluation->findings != NIL && etl_contract_concerns(draft->evaluation->subject))
+		judge_by_contract(draft);
+	foreach(cell, draft->evaluation->findings)
+		((EtlFinding *) lfirst(cell))->fell_with_scratch = draft->with_scratch;
+	if (etl_evaluation_needs_lineage(draft->evaluation, policy))
+		draft->assessment = etl_lineage_assess(draft->evaluation);
+}
+
+/* Evaluates the draft's changes, and has the policy decide. */
 static void
 decide(EtlDraft *draft, const EtlPolicy *policy)
 {
@@ -111,13 +61,14 @@ decide(EtlDraft *draft, const EtlPolicy *policy)
 
 	draft->evaluation =
 		etl_evaluation_create(version->subject, version->mode, draft->changes->changes);
-	etl_gather_evidence(draft, policy);
+	etl_add_contract_and_lineage(draft, policy);
 	draft->decision = etl_policy_decide(policy, draft->evaluation);
 }
 
 /*
- * Tools fill a new table and then attach it, which is no news.  But anyone can make a
- * table look like that, so one that has a contract or a consumer is still a removal.
+ * Turns the removal of a table that joins its root into an informational change.  Tools fill a
+ * new table and then attach it.  But anyone can make a table look like that, so one that has a
+ * contract or a consumer is still a removal.
  */
 static void
 pass_as_partition(EtlDraft *draft, const EtlPolicy *policy)
@@ -133,18 +84,19 @@ pass_as_partition(EtlDraft *draft, const EtlPolicy *policy)
 	decide(draft, policy);
 }
 
+/* Has the policy decide on a draft, and sets its version's action, state, rule and grace. */
 void
-etl_judge(EtlDraft *draft, const EtlPolicy *policy)
+etl_judge_draft(EtlDraft *draft, const EtlPolicy *policy)
 {
 	EtlVersion *version = &draft->version;
 	const EtlDecision *decision = &draft->decision;
 
-	draft->standing = etl_recorded_open_drift(draft->head);
+	draft->open_drift = etl_recorded_open_drift(draft->head);
 	decide(draft, policy);
 	if (draft->joins_its_root)
 		pass_as_partition(draft, policy);
-	if (is_correction(draft))
-		pass_as_correction(draft);
+	if (etl_is_correction(draft))
+		etl_pass_as_correction(draft);
 	version->predecessor = etl_predecessor_for(draft->head, version->owner.oid);
 	if (draft->head != NULL && version->predecessor == draft->head->version)
 		etl_conceal_predecessor(draft);
@@ -164,4 +116,64 @@ etl_judge(EtlDraft *draft, const EtlPolicy *policy)
 		version->grace_until = version->recorded_at + decision->grace;
 		version->deferred_action = decision->deferred_action;
 	}
+}
+
+/* The arguments and the result of draft_target(). */
+typedef struct Drafting
+{
+	EtlPlan *plan;
+	EtlTarget *target;
+	EtlDraft *draft;
+} Drafting;
+
+/* Compares one subject and judges its draft.  A dry plan locks for just that long. */
+static void
+draft_target(void *argument)
+{
+	Drafting *drafting = argument;
+	bool locks = drafting->plan->dry && !RecoveryInProgress();
+
+	if (locks)
+		etl_lock_capture(drafting->plan->tolerates_errors);
+	drafting->draft = etl_draft_subject(drafting->plan, drafting->target);
+	if (drafting->draft != NULL)
+		etl_judge_draft(drafting->draft, drafting->plan->policy);
+	if (locks)
+		etl_unlock_capture();
+}
+
+static int
+compare_targets(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((EtlTarget *) lfirst(a))->subject, ((EtlTarget *) lfirst(b))->subject);
+}
+
+/* Drafts and judges the plan's targets in the order of their names, and then ends the plan. */
+void
+etl_plan_judge(EtlPlan *plan)
+{
+	ListCell *cell;
+
+	list_sort(plan->targets, compare_targets);
+	/* A snapshot has to be released by the subtransaction that took it. */
+	if (plan->tolerates_errors)
+		etl_plan_before(plan);
+	foreach(cell, plan->targets)
+	{
+		Drafting drafting = {plan, lfirst(cell)};
+		const ErrorData *error = NULL;
+
+		CHECK_FOR_INTERRUPTS();
+		if (plan->tolerates_errors)
+			error = etl_try_subtransaction(draft_target, &drafting);
+		else
+			draft_target(&drafting);
+		if (error != NULL && error->sqlerrcode == ERRCODE_ETL_BUSY)
+			drafting.target->busy = true;
+		else if (error != NULL)
+			drafting.target->failure = error->message;
+		else if (drafting.draft != NULL)
+			plan->drafts = lappend(plan->drafts, drafting.draft);
+	}
+	etl_plan_end(plan);
 }

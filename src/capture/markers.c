@@ -1,53 +1,31 @@
 /*
- * Markers, and the versions of prepared transactions.
+ * Markers, and pending versions.
  *
- * A prepared transaction can stay open for days, so it cannot hold the capture
- * lock or extend a subject's chain.  It is judged like any other, and leaves its
- * versions in a side table.  They become visible with its changes, and the next
- * capture chains them before it looks at anything else.
+ * A prepared transaction can stay open for days, so it cannot hold the capture lock or extend a
+ * subject's chain.  Nor can any transaction while the installed SQL awaits its update.  These
+ * are judged like any other, and leave pending versions.  Those become visible with their
+ * changes, and the next capture appends them before it looks at anything else.
  */
 #include "postgres.h"
 
-#include "capture/commit.h"
+#include "capture/collect.h"
+#include "capture/commit_queue.h"
 #include "capture/markers.h"
 #include "capture/notes.h"
+#include "capture/record.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
-#include "store/signing.h"
-#include "utils/inval.h"
-#include "utils/timestamp.h"
-
-static EtlCache presence_cache;
-
-static void *
-find_any_marker(void)
-{
-	return etl_cursor_finds(etl_cursor("markers")) ? &presence_cache : NULL;
-}
-
-static EtlRecord *
-begin_marker(const EtlActor *actor)
-{
-	EtlRecord *record = etl_record_create("markers");
-
-	CacheInvalidateRelcache(record->table);
-	etl_set_number(record, "recorded_at", GetCurrentTimestamp());
-	etl_set_actor(record, actor);
-	etl_set_text(record, "application", actor->application);
-	return record;
-}
+#include "store/markers.h"
+#include "store/pending_versions.h"
 
 static void
 mark_subject(const char *subject, const EtlActor *actor, int64 approval, const char *failure)
 {
-	EtlRecord *record = begin_marker(actor);
-
-	etl_set_text(record, "subject", subject);
-	etl_set_optional_number(record, "approval", approval);
-	etl_set_text(record, "failure", failure);
-	etl_record_insert(record);
+	etl_marker_store(&(EtlMarker){
+		.actor = *actor, .subject = subject, .approval = approval, .failure = failure});
 }
 
+/* Leaves a marker for a failure that left no plan.  The next monitor then looks at everything. */
 void
 etl_mark_failure(const char *failure)
 {
@@ -56,19 +34,14 @@ etl_mark_failure(const char *failure)
 	mark_subject(NULL, &actor, 0, failure);
 }
 
+/* Leaves an encoded notification for the next capture to store. */
 void
-etl_mark_notification(const EtlNotification *notification)
+etl_mark_notification(EtlBytes notification)
 {
-	EtlActor actor = etl_actor(GetUserId());
-	EtlRecord *record = begin_marker(&actor);
-	StringInfoData out;
-
-	initStringInfo(&out);
-	etl_notification_encode(&out, notification);
-	etl_set_bytes(record, "notification", etl_bytes_of(&out));
-	etl_record_insert(record);
+	etl_marker_store(&(EtlMarker){.actor = etl_actor(GetUserId()), .notification = notification});
 }
 
+/* Leaves a marker for each subject that may have changed, and was busy or broken. */
 static void
 mark_undrafted(const EtlPlan *plan)
 {
@@ -78,27 +51,26 @@ mark_undrafted(const EtlPlan *plan)
 	{
 		const EtlTarget *target = lfirst(cell);
 
-		/* What only a survey wanted is no work in hand: nothing says that it changed. */
+		/* Nothing says that a subject changed if only the monitor asked for it. */
 		if ((target->busy || target->failure != NULL) &&
-			(target->account.cause > ETL_CAUSE_SURVEY || plan->baseline))
-			mark_subject(target->subject, target->account.actor, target->account.approval,
+			(target->attribution.cause > ETL_CAUSE_MONITOR || plan->baseline))
+			mark_subject(target->subject, target->attribution.actor, target->attribution.approval,
 						 target->failure);
 	}
 }
 
+/* Deletes the markers that the plan dealt with, and marks the subjects that it could not draft. */
 void
 etl_update_markers(const EtlPlan *plan)
 {
-	ListCell *cell;
-
-	foreach(cell, plan->markers)
-		etl_delete_at("markers", lfirst(cell));
-	if (plan->markers != NIL)
-		etl_store_changed();
+	etl_markers_delete(plan->markers);
 	mark_undrafted(plan);
 }
 
-/* Until it commits, others can make tables that use what it changed. */
+/*
+ * Marks every object that the transaction touched.  Until it commits, others can make tables
+ * that use what it changed.
+ */
 static void
 mark_notes(void)
 {
@@ -106,18 +78,13 @@ mark_notes(void)
 	const EtlNote *notes = etl_notes(&count);
 
 	for (int i = 0; i < count; i++)
-	{
-		EtlActor actor = etl_actor(notes[i].role);
-		EtlRecord *record = begin_marker(&actor);
-
-		etl_set_number(record, "class", notes[i].class);
-		etl_set_number(record, "object", notes[i].object);
-		etl_record_insert(record);
-	}
+		etl_marker_store(&(EtlMarker){
+			.actor = etl_actor(notes[i].role), .class = notes[i].class, .object = notes[i].object});
 }
 
+/* Stores the plan's drafts as pending versions, and marks all that the transaction touched. */
 void
-etl_mark_prepared(const EtlPlan *plan)
+etl_store_pending(const EtlPlan *plan)
 {
 	ListCell *cell;
 
@@ -126,39 +93,12 @@ etl_mark_prepared(const EtlPlan *plan)
 	{
 		const EtlDraft *draft = lfirst(cell);
 		const EtlVersion *version = &draft->version;
-		EtlRecord *record;
 
-		if (draft->cause != ETL_CAUSE_TRANSACTION)
-			continue;
-		record = etl_record_create("prepared_versions");
-		etl_version_fill(record, version);
-		etl_record_insert(record);
+		Assert(draft->cause == ETL_CAUSE_TRANSACTION);
+		etl_pending_version_store(version);
 		mark_subject(version->subject, &version->actor, version->approval, NULL);
 	}
 	mark_undrafted(plan);
-}
-
-static int
-compare_versions(const ListCell *a, const ListCell *b)
-{
-	return ((EtlVersion *) lfirst(a))->version - ((EtlVersion *) lfirst(b))->version;
-}
-
-static List *
-take_prepared_versions(const EtlPlan *plan)
-{
-	EtlCursor *cursor = etl_cursor("prepared_versions");
-	List *versions = NIL;
-	EtlRecord *record;
-
-	while ((record = etl_cursor_next(cursor)) != NULL)
-	{
-		versions = lappend(versions, etl_version_read(record));
-		if (!plan->dry)
-			etl_cursor_delete(cursor);
-	}
-	list_sort(versions, compare_versions);
-	return versions;
 }
 
 /*
@@ -166,7 +106,7 @@ take_prepared_versions(const EtlPlan *plan)
  * prepared, others can record names that it never saw and that its commit ends.
  */
 static void
-add_vanished_subjects(EtlPlan *plan, EtlAccount account)
+add_vanished_subjects(EtlPlan *plan, EtlAttribution attribution)
 {
 	ListCell *cell;
 
@@ -174,18 +114,19 @@ add_vanished_subjects(EtlPlan *plan, EtlAccount account)
 	{
 		const char *subject = lfirst(cell);
 
-		if (!OidIsValid(etl_relation_by_subject(subject)) &&
+		if (etl_object_named(subject) == NULL &&
 			etl_version_is_present(etl_version_latest(subject)))
-			etl_plan_add_subject(plan, subject, account);
+			etl_plan_add_subject(plan, subject, attribution);
 	}
 }
 
 /*
- * If another version came between, these changes are not relative to the head.
- * The subject's marker then has it compared afresh.
+ * Appends a pending version, or in a dry plan takes it as the head.  Returns false if another
+ * version came between: its changes are then not relative to the head, and the subject's marker
+ * has it compared afresh.
  */
 static bool
-chain_prepared_version(EtlPlan *plan, EtlVersion *version)
+chain_pending_version(EtlPlan *plan, EtlVersion *version)
 {
 	const EtlVersion *head = etl_plan_head(plan, version->subject);
 	EtlTarget *target = etl_plan_target(plan, version->subject);
@@ -194,21 +135,24 @@ chain_prepared_version(EtlPlan *plan, EtlVersion *version)
 	if (version->version != (head != NULL ? head->version + 1 : 1))
 		return false;
 	if (target != NULL)
-		target->account.approval = 0;
-	plan->prepared = lappend(plan->prepared, version);
+		target->attribution.approval = 0;
+	plan->pending = lappend(plan->pending, version);
 	if (!plan->dry)
 	{
-		draft.standing = etl_recorded_open_drift(head);
+		draft.open_drift = etl_recorded_open_drift(head);
 		etl_record_draft(&draft);
 	}
 	else if (target != NULL)
-		target->prepared = version;
+		target->pending = version;
 	return true;
 }
 
-/* Gives the author of one that was overtaken, if any was. */
+/*
+ * Appends each pending version that still fits.  Returns the author of one that does not, or
+ * NULL.
+ */
 static const EtlActor *
-chain_prepared_versions(EtlPlan *plan, const List *versions)
+chain_pending_versions(EtlPlan *plan, const List *versions)
 {
 	EtlMap *overtaken = etl_map_create(4);
 	const EtlActor *author = NULL;
@@ -228,80 +172,68 @@ chain_prepared_versions(EtlPlan *plan, const List *versions)
 
 		/* Half of a rename could record a name that no relation ever had. */
 		if ((version->link != NULL && etl_map_get(overtaken, version->link) != NULL) ||
-			!chain_prepared_version(plan, version))
+			!chain_pending_version(plan, version))
 			author = &version->actor;
 	}
 	return author;
 }
 
-static EtlAccount
-account_of(EtlRecord *record)
-{
-	EtlActor *actor = palloc(sizeof(EtlActor));
-
-	*actor = (EtlActor){etl_role_of(record, "actor"), etl_role_of(record, "actor_role"),
-						etl_text_of(record, "application")};
-	return (EtlAccount){ETL_CAUSE_MARKER, actor, etl_number_of(record, "approval")};
-}
-
-/* False if the marker is left for another plan. */
+/* Adds a marker's work to the plan.  Returns false if it is left for another plan. */
 static bool
-take_marker(EtlPlan *plan, EtlRecord *record, bool surveys_all)
+take_marker(EtlPlan *plan, const EtlMarker *marker, bool monitors_all)
 {
-	const char *subject = etl_text_of(record, "subject");
-	EtlBytes notification = etl_bytes_in(record, "notification");
+	EtlAttribution attribution = {ETL_CAUSE_MARKER, &marker->actor, marker->approval};
 
-	if (!etl_is_null(record, "failure") && !surveys_all &&
-		(subject == NULL || etl_plan_target(plan, subject) == NULL))
+	if (marker->failure != NULL && !monitors_all &&
+		(marker->subject == NULL || etl_plan_target(plan, marker->subject) == NULL))
 		return false;
-	if (subject != NULL)
-		etl_plan_add_subject(plan, subject, account_of(record));
-	else if (!etl_is_null(record, "object"))
-		etl_plan_add_object(plan, (Oid) etl_number_of(record, "class"),
-							(Oid) etl_number_of(record, "object"), ETL_REACH_MENTIONS,
-							account_of(record));
-	else if (notification.data != NULL && !plan->dry)
+	if (marker->subject != NULL)
+		etl_plan_add_subject(plan, marker->subject, attribution);
+	else if (OidIsValid(marker->object))
+		etl_plan_add_object(plan, marker->class, marker->object, ETL_REACH_MENTIONS, attribution);
+	else if (marker->notification.data != NULL && !plan->dry)
 	{
-		EtlNotification news = etl_notification_decode(&notification);
+		EtlBytes in = marker->notification;
+		EtlNotification notification = etl_notification_decode(&in);
 
-		etl_notify_at_commit(&news);
+		etl_notify_at_commit(&notification);
 	}
 	return true;
 }
 
+/*
+ * Adds what the markers name, after the plan's other subjects.  A plan that is not dry first
+ * appends the pending versions.  A subject whose capture failed comes in only if it is in the
+ * plan already, or the plan monitors all subjects.
+ */
 void
-etl_plan_add_markers(EtlPlan *plan, bool surveys_all)
+etl_plan_add_markers(EtlPlan *plan, bool monitors_all)
 {
-	EtlCursor *cursor;
-	EtlRecord *record;
 	const EtlActor *overtaken = NULL;
 	const EtlActor *author;
-	bool wants_survey = false;
+	bool has_failed_capture = false;
+	ListCell *cell;
 
-	AcceptInvalidationMessages();
-	if (etl_cached(&presence_cache, find_any_marker) == NULL)
+	if (!etl_markers_exist())
 		return;
-	cursor = etl_cursor("markers");
-	while ((record = etl_cursor_next(cursor)) != NULL)
+	foreach(cell, etl_markers())
 	{
-		ItemPointer place;
+		EtlMarker *marker = lfirst(cell);
 
-		if (!take_marker(plan, record, surveys_all))
+		if (!take_marker(plan, marker, monitors_all))
 			continue;
-		place = palloc(sizeof(ItemPointerData));
-		*place = cursor->slot->tts_tid;
-		plan->markers = lappend(plan->markers, place);
-		wants_survey |= etl_is_null(record, "subject") && !etl_is_null(record, "failure");
-		if (etl_number_of(record, "class") == NamespaceRelationId)
-			overtaken = account_of(record).actor;
+		plan->markers = lappend(plan->markers, marker);
+		has_failed_capture |= marker->subject == NULL && marker->failure != NULL;
+		if (marker->class == NamespaceRelationId)
+			overtaken = &marker->actor;
 	}
 
 	/* The failure may be later than the monitor's own look at everything. */
-	if (wants_survey)
+	if (has_failed_capture)
 		etl_plan_add_all(plan, list_make1("*"));
 	if (plan->markers != NIL &&
-		(author = chain_prepared_versions(plan, take_prepared_versions(plan))) != NULL)
+		(author = chain_pending_versions(plan, etl_pending_versions(!plan->dry))) != NULL)
 		overtaken = author;
 	if (overtaken != NULL)
-		add_vanished_subjects(plan, (EtlAccount){ETL_CAUSE_MARKER, overtaken});
+		add_vanished_subjects(plan, (EtlAttribution){ETL_CAUSE_MARKER, overtaken});
 }

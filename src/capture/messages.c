@@ -6,6 +6,7 @@
 
 #define MAX_LINES 20
 
+/* Returns the first few lines joined by the separator, and a count of the rest. */
 char *
 etl_clip_lines(const List *lines, const char *separator)
 {
@@ -16,6 +17,7 @@ etl_clip_lines(const List *lines, const char *separator)
 	return etl_join(shown, separator);
 }
 
+/* Returns the notification of a change set, without its version and request. */
 EtlNotification
 etl_notification_of(const char *event, const EtlChangeSet *changes, EtlAction action)
 {

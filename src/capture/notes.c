@@ -55,6 +55,7 @@ current_statement(void)
 	return open_statements != NIL ? &((OpenStatement *) llast(open_statements))->statement : NULL;
 }
 
+/* Makes a copy of the statement the current one, whose facts the next notes get. */
 void
 etl_statement_begin(const EtlStatement *statement)
 {
@@ -79,6 +80,7 @@ pop_statement(void)
 	open_statements = list_delete_last(open_statements);
 }
 
+/* Ends the statement that has this parse tree.  Returns how many notes there were when it began. */
 int
 etl_statement_end(const void *tree)
 {
@@ -98,6 +100,7 @@ repeats_last(const EtlNote *note)
 	return nnotes > nforgotten && memcmp(&notes[nnotes - 1], note, sizeof(EtlNote)) == 0;
 }
 
+/* Adds a note with these facts and those of the current statement, unless it repeats the last. */
 static void
 add_note(const EtlNote *facts)
 {
@@ -129,12 +132,14 @@ add_note(const EtlNote *facts)
 	memcpy(&notes[nnotes++], &note, sizeof(note));
 }
 
+/* Notes a relation that a statement changed without telling the object-access hook. */
 void
 etl_note_relation(Oid relid)
 {
 	add_note(&(EtlNote){RelationRelationId, relid});
 }
 
+/* Raises an error if a statement that did not name the extension cascades to one of our tables. */
 static void
 guard_history(Oid relid)
 {
@@ -167,7 +172,7 @@ could_be_subject(Oid relid)
 	return result;
 }
 
-/* A part is about to go, and only now can we ask what it is a part of. */
+/* Notes the relation or type that loses a part.  Only now can the catalogs say whose part it is. */
 static void
 on_drop(Oid class, Oid object, int column)
 {
@@ -199,6 +204,7 @@ is_temporary(Oid relid)
 	return temporary;
 }
 
+/* Returns whether this session has ever made a temporary object. */
 bool
 etl_session_has_temporary_schema(void)
 {
@@ -209,7 +215,10 @@ etl_session_has_temporary_schema(void)
 	return OidIsValid(schema);
 }
 
-/* A new definition of these changes no shape, but it can tie one to a temporary object. */
+/*
+ * Returns whether changing an object of this class, which is in no shape, could tie a subject to
+ * a temporary object.
+ */
 static bool
 may_need_temporary(Oid class)
 {
@@ -233,12 +242,15 @@ on_create(Oid class, Oid object, int column)
 		add_note(&(EtlNote){class, object});
 }
 
+/* Returns the column if the statement replaces its values with USING, and else 0. */
 static AttrNumber
 rewritten_column(const EtlStatement *statement, Oid relid, int column)
 {
 	ListCell *cell;
 
-	foreach(cell, statement != NULL && column > 0 ? statement->rewritten_columns : NIL)
+	if (statement == NULL || column <= 0)
+		return InvalidAttrNumber;
+	foreach(cell, statement->rewritten_columns)
 	{
 		if (get_attnum(relid, lfirst(cell)) == column)
 			return (AttrNumber) column;
@@ -281,7 +293,10 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 		on_drop(class, object, column);
 }
 
-/* Ids rise, so all that a subtransaction and its children did is at the end. */
+/*
+ * Forgets the notes and statements of a subtransaction that is rolled back.  Ids rise, so all
+ * that it and its children did is at the end.
+ */
 static void
 on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
 {
@@ -296,6 +311,7 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 		pop_statement();
 }
 
+/* Returns this transaction's notes, oldest first, and sets their count. */
 const EtlNote *
 etl_notes(int *count)
 {
@@ -303,6 +319,7 @@ etl_notes(int *count)
 	return *count > 0 ? notes + nforgotten : NULL;
 }
 
+/* Hides the notes so far, which a baseline has covered.  They return if it is rolled back. */
 void
 etl_notes_forget(void)
 {
@@ -310,6 +327,7 @@ etl_notes_forget(void)
 	forgotten_in = GetCurrentSubTransactionId();
 }
 
+/* Discards the notes.  Those of a CONCURRENTLY command outlive the commits that it makes itself. */
 void
 etl_notes_end_transaction(bool committed)
 {
@@ -332,6 +350,7 @@ etl_notes_end_transaction(bool committed)
 	nnotes = nforgotten = capacity = 0;
 }
 
+/* Installs the object-access hook. */
 void
 etl_notes_init(void)
 {

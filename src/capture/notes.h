@@ -26,6 +26,7 @@ typedef struct EtlNote
 	bool detached;
 } EtlNote;
 
+/* Returns how far through the dependencies the noted change can alter shapes. */
 static inline EtlReach
 etl_note_reach(const EtlNote *note)
 {
@@ -46,21 +47,13 @@ typedef struct EtlStatement
 	List *rewritten_columns; /* names */
 } EtlStatement;
 
-extern void etl_notes_init(void);
-extern bool etl_session_has_temporary_schema(void);
-
 extern void etl_statement_begin(const EtlStatement *statement);
-
-/* Gives the number of notes that there were when it began. */
 extern int etl_statement_end(const void *tree);
-
-/* For what the object-access hook is not told. */
 extern void etl_note_relation(Oid relid);
-
+extern bool etl_session_has_temporary_schema(void);
 extern const EtlNote *etl_notes(int *count);
 extern void etl_notes_forget(void);
-
-/* Called when a transaction is over.  A CONCURRENTLY command's notes outlive its commits. */
 extern void etl_notes_end_transaction(bool committed);
+extern void etl_notes_init(void);
 
 #endif

@@ -4,41 +4,12 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
-#include "access/xact.h"
-#include "capture/plan.h"
+#include "capture/partitions.h"
 #include "catalog/partition.h"
 #include "diff/diff.h"
+#include "store/former_partitions.h"
 
-static EtlCursor *
-entries_for(const char *subject)
-{
-	EtlCursor *cursor = etl_cursor("former_partitions_subject");
-
-	etl_where_text(cursor, subject);
-	return cursor;
-}
-
-static bool
-is_listed(const char *subject)
-{
-	return etl_cursor_finds(entries_for(subject));
-}
-
-/* A restore in one transaction brings a table together with its entry, which is then not stale. */
-static bool
-was_listed_before(const char *subject)
-{
-	EtlCursor *cursor = entries_for(subject);
-	bool found = false;
-	bool isnull;
-
-	while (etl_cursor_next(cursor) != NULL)
-		found |= !TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
-			slot_getsysattr(cursor->slot, MinTransactionIdAttributeNumber, &isnull)));
-	return found;
-}
-
+/* Has the plan list the name, or take it off the list.  If it is told both, listing wins. */
 static void
 set_entry(EtlPlan *plan, const char *subject, bool listed)
 {
@@ -55,55 +26,51 @@ set_entry(EtlPlan *plan, const char *subject, bool listed)
 	*(bool *) *slot |= listed;
 }
 
+/*
+ * Keeps the list of former partitions in step with a relation that was detached, renamed, made
+ * or dropped.  "before" and "now" are NULL where it does not exist.
+ */
 void
-etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlRelation *before,
-						  const EtlRelation *now)
+etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlObject *before,
+						  const EtlObject *now)
 {
-	const EtlRelation *named = before != NULL ? before : now;
-	bool was_listed = named != NULL && was_listed_before(named->subject);
+	const EtlObject *named = before != NULL ? before : now;
+	bool was_listed = named != NULL && etl_former_partition_was_listed(named->subject);
 	bool is_former = touch->detached || (before != NULL && was_listed);
 
 	if (was_listed)
 		set_entry(plan, named->subject, false);
 
 	/* One that takes the name of a subject is read as that subject. */
-	if (is_former && now != NULL && !now->is_partition &&
+	if (is_former && now != NULL && !now->relation->is_partition &&
 		!etl_version_is_present(etl_version_latest(now->subject)))
 		set_entry(plan, now->subject, true);
 }
 
+/* Returns whether the name will be that of a detached partition once the plan is stored. */
 bool
 etl_is_former_partition(const EtlPlan *plan, const char *subject)
 {
 	const bool *listed =
 		plan->partition_entries ? etl_map_get(plan->partition_entries, subject) : NULL;
 
-	return listed != NULL ? *listed : is_listed(subject);
+	return listed != NULL ? *listed : etl_former_partition_is_listed(subject);
 }
 
+/* Stores the plan's changes to the list of former partitions. */
 void
 etl_store_former_partitions(const EtlPlan *plan)
 {
 	ListCell *cell;
 
 	foreach(cell, plan->partition_names)
-	{
-		const char *subject = lfirst(cell);
-		EtlCursor *cursor = entries_for(subject);
-
-		while (etl_cursor_next(cursor) != NULL)
-			etl_cursor_delete(cursor);
-		if (etl_is_former_partition(plan, subject))
-		{
-			EtlRecord *record = etl_record_create("former_partitions");
-
-			etl_set_text(record, "subject", subject);
-			etl_record_insert(record);
-		}
-	}
+		etl_former_partition_set(lfirst(cell), etl_is_former_partition(plan, lfirst(cell)));
 }
 
-/* get_partition_ancestors() would stop at one whose DETACH CONCURRENTLY was interrupted. */
+/*
+ * Returns the root of a partition.  get_partition_ancestors() would stop at one whose DETACH
+ * CONCURRENTLY was interrupted.
+ */
 const EtlRelation *
 etl_root_of(const EtlRelation *relation)
 {
@@ -134,6 +101,7 @@ have_same_fields(const EtlVersion *a, const EtlVersion *b)
 	return true;
 }
 
+/* Returns whether a subject began after a root, and with the fields that the root had then. */
 bool
 etl_was_made_for_root(const EtlVersion *head, const EtlVersion *root)
 {

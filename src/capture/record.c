@@ -1,18 +1,21 @@
 /* Writing a judged draft, and what follows from it. */
 #include "postgres.h"
 
-#include "capture/commit.h"
+#include "capture/commit_queue.h"
+#include "capture/correction.h"
 #include "capture/hooks.h"
-#include "capture/plan.h"
 #include "capture/messages.h"
+#include "capture/record.h"
 #include "capture/warnings.h"
+#include "lineage/impact.h"
 
 EtlGateClosedHook etl_gate_closed_hook;
 
+/* Resolves the open versions that the draft undoes. */
 static void
 resolve_open_drift(EtlDraft *draft)
 {
-	const EtlVersion *first = draft->standing.first_open;
+	const EtlVersion *first = draft->open_drift.first_open;
 	const EtlVersion *version = &draft->version;
 
 	etl_review_open_versions(
@@ -22,9 +25,10 @@ resolve_open_drift(EtlDraft *draft)
 					.note = psprintf("Version %d returned to the baseline.", version->version)});
 	etl_audit_baseline(version->subject, first->version - 1,
 					   version->version - etl_state_is_open(version->state), "resolved");
-	draft->standing = (EtlOpenDrift){NULL};
+	draft->open_drift = (EtlOpenDrift){NULL};
 }
 
+/* Returns the number of "first", or else that of the new version if it counts, or else 0. */
 static int32
 first_or_own(const EtlVersion *first, bool counts, const EtlVersion *version)
 {
@@ -34,49 +38,65 @@ first_or_own(const EtlVersion *first, bool counts, const EtlVersion *version)
 }
 
 static void
-announce(const char *event, const EtlVersion *version, EtlAction action)
+notify_of_version(const char *event, const EtlVersion *version, EtlAction action)
 {
-	EtlNotification news = etl_notification_of(event, etl_version_changes(version), action);
+	EtlNotification notification = etl_notification_of(event, etl_version_changes(version), action);
 
-	news.version = version->version;
-	news.request = version->request;
+	notification.version = version->version;
+	notification.request = version->request;
 
 	/* "It was refused" must not silence "it happened all the same". */
 	if (etl_action_refuses(action) && version->approval == 0)
-		news.identity = etl_hash((EtlBytes){(const char *) news.identity.bytes, sizeof(EtlHash)});
-	etl_notify_at_commit(&news);
+		notification.identity =
+			etl_hash((EtlBytes){(const char *) notification.identity.bytes, sizeof(EtlHash)});
+	etl_notify_at_commit(&notification);
 }
 
+/* Signs and appends a judged draft's version, resolves the drift that it undoes, and notifies. */
 void
 etl_record_draft(EtlDraft *draft)
 {
 	EtlVersion *version = &draft->version;
 	EtlVersionStatus status = {version->state, version->action};
 
+	Assert(version->version == (draft->head != NULL ? draft->head->version + 1 : 1));
 	if (etl_returns_to_baseline(draft))
 		resolve_open_drift(draft);
 	version->open_from =
-		first_or_own(draft->standing.first_open, etl_state_is_open(status.state), version);
+		first_or_own(draft->open_drift.first_open, etl_state_is_open(status.state), version);
 	version->gated_from =
-		first_or_own(draft->standing.first_gated, etl_status_closes_gate(status), version);
+		first_or_own(draft->open_drift.first_gated, etl_status_closes_gate(status), version);
 	etl_version_append(version, draft->head);
 	if (etl_status_closes_gate(status))
 		etl_gate_closed_hook(version->subject);
 	if (version->action >= ETL_NOTIFY)
-		announce("schema_drift", version, version->action);
+		notify_of_version("schema_drift", version, version->action);
 }
 
+/* Applies the deferred action of a removal whose grace is over. */
 void
 etl_end_grace(const EtlVersion *head)
 {
 	const char *note = "It did not return within its grace.";
-	EtlOpenDrift standing = etl_recorded_open_drift(head);
+	EtlOpenDrift open_drift = etl_recorded_open_drift(head);
 
 	etl_review_append(head,
 					  &(EtlReview){.status = {ETL_OBSERVED, head->deferred_action}, .note = note});
-	if (standing.first_open == NULL)
+	if (open_drift.first_open == NULL)
 		etl_audit_baseline(head->subject, head->version, head->version - 1, "grace_ended");
 	if (head->deferred_action >= ETL_NOTIFY)
-		announce("schema_grace_ended", head, head->deferred_action);
+		notify_of_version("schema_grace_ended", head, head->deferred_action);
 	etl_warn_of_version(head, head->deferred_action, etl_append_text(NIL, note));
+}
+
+/* Stores the shape and the impact of a draft whose version is recorded or pending. */
+void
+etl_store_shape_and_impact(const EtlDraft *draft)
+{
+	if (draft->observation != NULL)
+		etl_shape_store(draft->observation);
+
+	/* Each dbt run drops and rebuilds views; keeping all their readers every time is only bulk. */
+	if (!draft->with_scratch || draft->decision.grace == 0)
+		etl_assessment_store(draft->assessment, &draft->version);
 }

@@ -1,13 +1,12 @@
-/* Reading references, and the functions that take them. */
+/* Reading references, and finding the version or schema that one names. */
 #include "postgres.h"
 
-#include "capture/plan.h"
+#include "capture/collect.h"
+#include "capture/compare.h"
 #include "capture/reference.h"
 #include "catalog/namespace.h"
 #include "contract/registry.h"
-#include "diff/diff.h"
 #include "miscadmin.h"
-#include "server/call.h"
 #include "storage/lmgr.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
@@ -20,6 +19,10 @@
 static const char *const selector_words[] = {"latest", "previous", "baseline", "contract"};
 static const EtlVocabulary selectors = ETL_VOCABULARY("selector", selector_words);
 
+/*
+ * Returns the canonical subject for a name as a user types it.  A name without a schema is the
+ * first on the search path that is a relation or has a history.
+ */
 const char *
 etl_subject_resolve(const char *name)
 {
@@ -41,7 +44,7 @@ etl_subject_resolve(const char *name)
 	}
 	foreach(cell, candidates)
 	{
-		if (etl_cursor_finds(etl_version_cursor(lfirst(cell), 1)))
+		if (etl_subject_has_history(lfirst(cell)))
 			return lfirst(cell);
 	}
 	return candidates != NIL ? linitial(candidates) : etl_subject_canonical(name);
@@ -82,7 +85,10 @@ parse_selector(EtlReference *reference, const char *text)
 	return true;
 }
 
-/* An "@" in a quoted name, or in a URI with no selector after it, is part of the name. */
+/*
+ * Returns the subject and selector in a reference.  An "@" in a quoted name, or in a URI with no
+ * selector after it, is part of the name.
+ */
 EtlReference
 etl_reference_parse(const char *text)
 {
@@ -129,6 +135,10 @@ select_version(const EtlReference *reference, EtlVersion *head)
 	return head;
 }
 
+/*
+ * Returns the version that a reference names, or the latest for the live schema.  It raises an
+ * error if there is none.
+ */
 EtlVersion *
 etl_reference_version(const EtlReference *reference)
 {
@@ -146,31 +156,38 @@ etl_reference_version(const EtlReference *reference)
 	return version;
 }
 
+/*
+ * Returns the subject as it is now, with ids that continue its history; for a URI, the latest
+ * version.  Returns NULL if it does not exist.
+ */
 EtlObservation *
 etl_observe_live(const char *subject)
 {
 	Oid relid = etl_relation_by_subject(subject);
 	EtlObservation *observation;
-	const EtlRelation *relation;
+	const EtlObject *object;
 	EtlPlan *plan;
 
 	if (etl_subject_is_uri(subject))
 		return etl_version_observation(etl_version_latest(subject));
 	if (!OidIsValid(relid))
 		return NULL;
-	relation = etl_relation_open(relid);
+	object = etl_object_describe(RelationRelationId, etl_relation_open(relid)->relid, NULL);
 	plan = etl_plan_create(true);
-	etl_plan_absorb_notes(plan);
+	etl_plan_read_notes(plan);
 	observation = etl_observe_in_history(
-		plan, relation, etl_version_observation(etl_version_latest(subject)), true);
+		plan, object, etl_version_observation(etl_version_latest(subject)), true);
 	etl_plan_end(plan);
 	UnlockRelationOid(relid, AccessShareLock);
 	return observation;
 }
 
-/* A role that may read the subject now may still not have owned an earlier table of that name. */
-static const EtlVersion *
-readable_version(const EtlReference *reference)
+/*
+ * Like etl_reference_version(), but requires the right to read that version.  A role that may
+ * read the subject now may still not have owned an earlier table of that name.
+ */
+const EtlVersion *
+etl_reference_readable_version(const EtlReference *reference)
 {
 	EtlHistoryReader *reader = etl_history_reader();
 	const EtlVersion *version = NULL;
@@ -201,6 +218,10 @@ promised_schema(const char *subject)
 	return contract->promise;
 }
 
+/*
+ * Returns the schema that a reference names, or NULL where the subject is absent.  It requires
+ * the right to read.
+ */
 EtlObservation *
 etl_reference_observation(const EtlReference *reference)
 {
@@ -209,68 +230,11 @@ etl_reference_observation(const EtlReference *reference)
 	if (reference->selector != ETL_AT_LIVE ||
 		!OidIsValid(etl_relation_by_subject(reference->subject)))
 	{
-		const EtlVersion *version = readable_version(reference);
+		const EtlVersion *version = etl_reference_readable_version(reference);
 
 		if (reference->selector != ETL_AT_LIVE || etl_subject_is_uri(reference->subject))
 			return etl_version_observation(version);
 	}
 	etl_require_right(ETL_RIGHT_READ, reference->subject);
 	return etl_observe_live(reference->subject);
-}
-
-static EtlObservation *
-observation_arg(FunctionCallInfo fcinfo, int n, const char **subject)
-{
-	EtlReference reference = etl_reference_parse(etl_text_arg(fcinfo, n, "reference"));
-
-	*subject = reference.subject;
-	return etl_reference_observation(&reference);
-}
-
-PG_FUNCTION_INFO_V1(etl_schema_inspect);
-Datum
-etl_schema_inspect(PG_FUNCTION_ARGS)
-{
-	EtlRelation *relation = etl_relation_open(PG_GETARG_OID(0));
-	EtlObservation *observation = etl_observe_relation(relation, etl_inspect_shape(relation, true));
-
-	etl_require_unredacted(relation->subject);
-
-	/* So that one query can inspect more tables than the server has locks for. */
-	UnlockRelationOid(relation->relid, AccessShareLock);
-	return etl_observation_datum(observation);
-}
-
-PG_FUNCTION_INFO_V1(etl_schema);
-Datum
-etl_schema(PG_FUNCTION_ARGS)
-{
-	const char *subject;
-	const EtlObservation *observation = observation_arg(fcinfo, 0, &subject);
-
-	if (observation == NULL)
-		PG_RETURN_NULL();
-	return etl_observation_datum(observation);
-}
-
-PG_FUNCTION_INFO_V1(etl_schema_diff_references);
-Datum
-etl_schema_diff_references(PG_FUNCTION_ARGS)
-{
-	const char *subject;
-	const char *other;
-	EtlObservation *baseline = observation_arg(fcinfo, 0, &subject);
-	EtlChangeSet *set = etl_diff(baseline, observation_arg(fcinfo, 1, &other));
-
-	set->subject = subject;
-	return etl_change_set_datum(set);
-}
-
-PG_FUNCTION_INFO_V1(etl_recorded_changes);
-Datum
-etl_recorded_changes(PG_FUNCTION_ARGS)
-{
-	EtlReference reference = etl_reference_parse(etl_text_arg(fcinfo, 0, "reference"));
-
-	return etl_change_set_datum(etl_version_changes(readable_version(&reference)));
 }

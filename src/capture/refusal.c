@@ -1,14 +1,16 @@
 /* The error that refuses a transaction, and its record. */
 #include "postgres.h"
 
-#include "capture/requests.h"
 #include "capture/messages.h"
+#include "capture/refusal.h"
+#include "capture/requests.h"
 #include "capture/worker.h"
-#include "lineage/results.h"
 #include "lineage/graph.h"
+#include "lineage/results.h"
 #include "model/errcodes.h"
 #include "store/refusals.h"
 
+/* Returns the words of the column "blockers" for one gated change. */
 static List *
 blockers_of(const EtlFinding *finding, uint32 approved)
 {
@@ -39,6 +41,7 @@ add_consumers(EtlRefusal *refusal, const EtlFinding *finding)
 	}
 }
 
+/* Returns the row of etlantic.refusals for one subject of the request. */
 static EtlRefusal *
 refusal_of(const EtlDraft *draft, const EtlRequest *request)
 {
@@ -90,6 +93,7 @@ describe_changes(List *lines, const EtlDraft *draft)
 	return lines;
 }
 
+/* Returns the detail of the refusal's error. */
 static char *
 describe(const EtlRequest *request, const List *refusals, const char *not_stored)
 {
@@ -123,26 +127,32 @@ describe(const EtlRequest *request, const List *refusals, const char *not_stored
 	return etl_join(parts, "\n");
 }
 
+/*
+ * Has a worker store the refusal, and then raises it.  The caller must not hold the capture
+ * lock.
+ */
 void
 etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
 {
 	const char *subject = ((EtlDraft *) linitial(request->drafts))->version.subject;
 	int others = list_length(request->drafts) - 1;
-	EtlWorkerTask errand = {NIL};
+	EtlWorkerTask task = {NIL};
 	const char *detail;
 	ListCell *cell;
 
+	Assert(request->drafts != NIL);
 	foreach(cell, request->drafts)
 	{
 		const EtlDraft *draft = lfirst(cell);
-		EtlNotification *news = palloc(sizeof(EtlNotification));
+		EtlNotification *notification = palloc(sizeof(EtlNotification));
 
-		*news = etl_notification_of("schema_refused", draft->changes, draft->version.action);
-		news->request = request->id;
-		errand.refusals = lappend(errand.refusals, refusal_of(draft, request));
-		errand.notifications = lappend(errand.notifications, news);
+		*notification =
+			etl_notification_of("schema_refused", draft->changes, draft->version.action);
+		notification->request = request->id;
+		task.refusals = lappend(task.refusals, refusal_of(draft, request));
+		task.notifications = lappend(task.notifications, notification);
 	}
-	detail = describe(request, errand.refusals, etl_run_worker_task(&errand));
+	detail = describe(request, task.refusals, etl_run_worker_task(&task));
 	ereport(ERROR, errcode(ERRCODE_ETL_REFUSED),
 			errmsg("policy \"%s\" refuses this change to %s%s (request %s)", policy->profile,
 				   subject, others > 0 ? psprintf(" and %d more", others) : "", request->id),

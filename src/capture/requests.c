@@ -10,6 +10,7 @@
 
 EtlWasDecidedHook etl_was_decided_hook;
 
+/* Returns the findings of a draft whose action refuses them. */
 List *
 etl_gated_findings(const EtlDraft *draft)
 {
@@ -24,7 +25,11 @@ etl_gated_findings(const EtlDraft *draft)
 	return gated;
 }
 
-/* Nothing of this database, this history or the changes that pass goes into it. */
+/*
+ * Returns the id of a request: a hash of its subjects and their gated changes.  Nothing of this
+ * database, this history or the changes that pass goes into it, so CI and production agree on
+ * it.
+ */
 static const char *
 request_id(const List *drafts)
 {
@@ -72,6 +77,7 @@ gated_drafts(const List *drafts, bool refusable)
 	return gated;
 }
 
+/* Gives each gated draft its request id.  The refusable ones share one. */
 void
 etl_assign_requests(const List *drafts)
 {
@@ -85,7 +91,10 @@ etl_assign_requests(const List *drafts)
 		((EtlDraft *) lfirst(cell))->version.request = request_id(list_make1(lfirst(cell)));
 }
 
-/* An approval covers the gated changes, and not a quarantine beside them. */
+/*
+ * Marks a draft as accepted on an approval.  That covers its gated changes, and not a quarantine
+ * beside them.
+ */
 static void
 accept(EtlDraft *draft, int64 approval)
 {
@@ -107,13 +116,16 @@ accept(EtlDraft *draft, int64 approval)
 	}
 }
 
+/* Returns the emergency window that covers the draft's actor and subject, or NULL. */
 static const EtlApproval *
 window_for(const EtlDraft *draft, const List *windows)
 {
 	const EtlVersion *version = &draft->version;
 	ListCell *cell;
 
-	foreach(cell, version->mode != ETL_MODE_MONITOR ? windows : NIL)
+	if (version->mode == ETL_MODE_MONITOR)
+		return NULL;
+	foreach(cell, windows)
 	{
 		const EtlApproval *window = lfirst(cell);
 
@@ -126,8 +138,8 @@ window_for(const EtlDraft *draft, const List *windows)
 }
 
 /*
- * One that the refusal which the approver saw did not list.  A dry run leaves no
- * list, so after one it is a consumer whose evidence is younger than the approval.
+ * Returns an affected consumer that the approver was not shown, or NULL.  A dry run leaves no
+ * list, so after one it is a consumer that was defined later than the approval was given.
  */
 static const char *
 new_consumer(const EtlApproval *approval, const EtlDraft *draft)
@@ -153,6 +165,7 @@ new_consumer(const EtlApproval *approval, const EtlDraft *draft)
 	return NULL;
 }
 
+/* Returns why the approval does not count for this subject, or NULL if it does. */
 static const char *
 objection_for_draft(const EtlApproval *approval, const EtlDraft *draft, const EtlPolicy *policy)
 {
@@ -170,7 +183,7 @@ objection_for_draft(const EtlApproval *approval, const EtlDraft *draft, const Et
 	return NULL;
 }
 
-/* NULL if the approval counts, and is now ours. */
+/* Returns why the approval does not count.  If it does, reserves it and returns NULL. */
 static const char *
 objection_to(const EtlApproval *approval, const EtlRequest *request, const EtlPolicy *policy)
 {
@@ -209,7 +222,10 @@ risks_of(const EtlRequest *request)
 	return risks;
 }
 
-/* Several approvals, each for some of the risks, can together cover a request. */
+/*
+ * Accepts the request's drafts and returns true if approvals cover it.  Several approvals, each
+ * for some of the risks, can do that together.
+ */
 static bool
 approve(EtlRequest *request, const EtlPolicy *policy)
 {
@@ -219,7 +235,9 @@ approve(EtlRequest *request, const EtlPolicy *policy)
 
 	foreach(cell, request->drafts)
 		request->blocked |= ((EtlDraft *) lfirst(cell))->decision.action > ETL_REQUIRE_APPROVAL;
-	foreach(cell, request->blocked ? NIL : etl_approvals_of(request->id))
+	if (request->blocked)
+		return false;
+	foreach(cell, etl_approvals_of(request->id))
 	{
 		EtlApproval *approval = lfirst(cell);
 		const char *objection = objection_to(approval, request, policy);
@@ -258,9 +276,12 @@ is_sink_decision(const EtlDraft *draft, const EtlPolicy *policy)
 								&draft->version.digest, policy);
 }
 
-/* NULL if all the drafts pass. */
+/*
+ * Accepts the drafts that a window, a sink's decision or approvals cover.  Returns the request
+ * of the others, or NULL if all pass.
+ */
 static EtlRequest *
-clear_together(const List *drafts, const List *windows, const EtlPolicy *policy)
+approve_together(const List *drafts, const List *windows, const EtlPolicy *policy)
 {
 	EtlRequest *request = palloc0(sizeof(EtlRequest));
 	ListCell *cell;
@@ -284,6 +305,10 @@ clear_together(const List *drafts, const List *windows, const EtlPolicy *policy)
 	return request->drafts == NIL || approve(request, policy) ? NULL : request;
 }
 
+/*
+ * Accepts the gated drafts that a window or approvals cover, and reserves those approvals.
+ * Returns the request that has to be refused, or NULL.
+ */
 EtlRequest *
 etl_check_approvals(const List *drafts, const EtlPolicy *policy)
 {
@@ -294,10 +319,11 @@ etl_check_approvals(const List *drafts, const EtlPolicy *policy)
 
 	etl_assign_requests(drafts);
 	foreach(cell, others)
-		clear_together(list_make1(lfirst(cell)), windows, policy);
-	return refusable != NIL ? clear_together(refusable, windows, policy) : NULL;
+		approve_together(list_make1(lfirst(cell)), windows, policy);
+	return refusable != NIL ? approve_together(refusable, windows, policy) : NULL;
 }
 
+/* Records that the approvals which etl_check_approvals() reserved for a draft are used. */
 void
 etl_spend_approvals(const EtlDraft *draft)
 {

@@ -3,11 +3,11 @@
 
 #include "capture/hooks.h"
 #include "capture/notes.h"
+#include "capture/statements.h"
 #include "capture/triggers.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
-#include "commands/event_trigger.h"
 #include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -15,15 +15,6 @@
 #include "utils/syscache.h"
 
 EtlStatementEndHook etl_statement_end_hook;
-
-static Node *
-statement_of(FunctionCallInfo fcinfo)
-{
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function must be called by an event trigger"));
-	return ((EventTriggerData *) fcinfo->context)->parsetree;
-}
 
 /* The operand of x::t, x COLLATE c or t(x); NULL for anything else. */
 static const Node *
@@ -43,6 +34,7 @@ cast_operand(const Node *expression)
 	return NULL;
 }
 
+/* Returns whether a USING expression is the column itself, with or without casts. */
 static bool
 only_casts(const Node *expression, const char *column)
 {
@@ -90,6 +82,7 @@ relation_named(List *names)
 	return RangeVarGetRelid(makeRangeVarFromNameList(names), NoLock, true);
 }
 
+/* Returns whether it is a DROP ... CASCADE that names only scratch relations, as dbt's is. */
 static bool
 drops_only_scratch(const DropStmt *drop)
 {
@@ -133,11 +126,10 @@ read_drop(EtlStatement *statement, const DropStmt *drop)
 		statement->guards_history = drop->behavior == DROP_CASCADE && has_history_to_guard();
 }
 
-PG_FUNCTION_INFO_V1(etl_on_ddl_command_start);
-Datum
-etl_on_ddl_command_start(PG_FUNCTION_ARGS)
+/* Tells the notes what the parse tree says of a statement that is about to run. */
+void
+etl_ddl_started(Node *tree)
 {
-	Node *tree = statement_of(fcinfo);
 	EtlStatement statement = {.tree = tree, .role = GetUserId()};
 
 	switch (nodeTag(tree))
@@ -169,7 +161,6 @@ etl_on_ddl_command_start(PG_FUNCTION_ARGS)
 			break;
 	}
 	etl_statement_begin(&statement);
-	PG_RETURN_NULL();
 }
 
 static void
@@ -181,7 +172,7 @@ note_target(ObjectType type, Node *object)
 		etl_note_relation(relation_named(list_delete_last(list_copy((List *) object))));
 }
 
-/* These name the table to the hook whenever they change it. */
+/* Returns whether all subcommands are ones that name the table to the object-access hook. */
 static bool
 only_alters_columns(const AlterTableStmt *alter)
 {
@@ -197,13 +188,13 @@ only_alters_columns(const AlterTableStmt *alter)
 	return true;
 }
 
-/* These have subcommands that call no hook.  The statement still holds its lock on the name. */
-PG_FUNCTION_INFO_V1(etl_on_ddl_command_end);
-Datum
-etl_on_ddl_command_end(PG_FUNCTION_ARGS)
+/*
+ * Notes the target of a statement that may have called no hook, and ends the statement.  It
+ * still holds its lock on that name.
+ */
+void
+etl_ddl_ended(Node *tree)
 {
-	Node *tree = statement_of(fcinfo);
-
 	if (IsA(tree, AlterTableStmt) && !only_alters_columns((AlterTableStmt *) tree))
 		etl_note_relation(RangeVarGetRelid(((AlterTableStmt *) tree)->relation, NoLock, true));
 	else if (IsA(tree, ReindexStmt) && ((ReindexStmt *) tree)->relation != NULL)
@@ -214,5 +205,4 @@ etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 		note_target(((AlterExtensionContentsStmt *) tree)->objtype,
 					((AlterExtensionContentsStmt *) tree)->object);
 	etl_statement_end_hook(tree, etl_statement_end(tree));
-	PG_RETURN_NULL();
 }

@@ -1,14 +1,14 @@
 /*
- * A name that returns is judged against its last shape, whoever owned that, or a second
- * role would be a way round the policy.  But the new owner reads the result, so once
- * the policy has decided, only how grave the differences are is kept.
+ * A name that returns is judged against its last shape, whoever owned that, or a second role
+ * would be a way round the policy.  But the new owner reads the result, so once the policy has
+ * decided, only how grave the differences are is kept.
  */
 #include "postgres.h"
 
-#include "capture/plan.h"
+#include "capture/successor.h"
 #include "store/rights.h"
 
-/* Such a change tells of the new table alone. */
+/* Returns whether a change tells of the new table alone, and nothing of the old one. */
 static bool
 tells_nothing(const EtlChange *change)
 {
@@ -46,6 +46,10 @@ merge(EtlFinding *summary, const EtlFinding *finding)
 	summary->consumers = etl_sorted_set(list_concat(summary->consumers, finding->consumers));
 }
 
+/*
+ * Replaces the findings of a judged draft that brings a name back with one summary for each
+ * action, unless the new owner may read the old table's history.
+ */
 void
 etl_conceal_predecessor(EtlDraft *draft)
 {
@@ -54,6 +58,7 @@ etl_conceal_predecessor(EtlDraft *draft)
 	List *findings = NIL;
 	ListCell *cell;
 
+	Assert(draft->head != NULL && !etl_version_is_present(draft->head));
 	if (etl_may_read_version(etl_history_reader_for(version->owner.oid), draft->head))
 		return;
 	foreach(cell, draft->evaluation->findings)

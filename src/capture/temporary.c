@@ -6,7 +6,7 @@
 #include "postgres.h"
 
 #include "capture/notes.h"
-#include "capture/plan.h"
+#include "capture/temporary.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_depend.h"
@@ -36,8 +36,10 @@ add_cascade(List *cascades, Cascade cascade, ObjectAddress object, bool inward)
 				   : cascades;
 }
 
-/* Those that lead to an object, or from it.  An internal part, such as a view's rule, takes its
- * owner along. */
+/*
+ * Returns the cascades that lead to an object if "inward" is set, and else those that lead from
+ * it.  An internal part, such as a view's rule, takes its owner along.
+ */
 static List *
 cascades_of(ObjectAddress object, bool inward)
 {
@@ -75,24 +77,31 @@ is_new(EtlMap *seen, ObjectAddress object)
 					   psprintf("%u %u %d", object.classId, object.objectId, object.objectSubId));
 }
 
+/* Returns whether the object depends, at any distance, on a temporary schema. */
 static bool
-falls_with_session(EtlMap *seen, ObjectAddress object)
+is_dropped_with_session(EtlMap *seen, ObjectAddress object)
 {
 	ListCell *cell;
 
 	if (object.classId == NamespaceRelationId)
 		return isAnyTempNamespace(object.objectId);
-	foreach(cell, is_new(seen, object) ? cascades_of(object, true) : NIL)
+	if (!is_new(seen, object))
+		return false;
+	foreach(cell, cascades_of(object, true))
 	{
-		if (falls_with_session(seen, ((Cascade *) lfirst(cell))->from))
+		if (is_dropped_with_session(seen, ((Cascade *) lfirst(cell))->from))
 			return true;
 	}
 	return false;
 }
 
-/* A relation that loses a default or a constraint changes, and so does one whose domain does. */
+/*
+ * Adds the subjects that dropping the object changes.  A relation that loses a default or a
+ * constraint changes, and so does one whose domain does.
+ */
 static void
-add_victims(EtlPlan *plan, EtlMap *seen, ObjectAddress object, EtlAccount account)
+add_cascading_subjects(EtlPlan *plan, EtlMap *seen, ObjectAddress object,
+					   EtlAttribution attribution)
 {
 	ObjectAddress whole;
 	const EtlRelation *relation;
@@ -103,16 +112,17 @@ add_victims(EtlPlan *plan, EtlMap *seen, ObjectAddress object, EtlAccount accoun
 		return;
 	whole = etl_whole_of(object.classId, object.objectId);
 	if (whole.classId == TypeRelationId)
-		add_victims(plan, seen, whole, account);
+		add_cascading_subjects(plan, seen, whole, attribution);
 	else if (whole.classId == RelationRelationId &&
 			 (relation = etl_relation_describe(whole.objectId, NULL)) != NULL &&
 			 etl_relation_is_users(relation) &&
-			 (target = etl_plan_add_subject(plan, relation->subject, account)) != NULL)
+			 (target = etl_plan_add_subject(plan, relation->subject, attribution)) != NULL)
 		target->needs_temporary = true;
 	foreach(cell, cascades_of(object, false))
-		add_victims(plan, seen, ((Cascade *) lfirst(cell))->to, account);
+		add_cascading_subjects(plan, seen, ((Cascade *) lfirst(cell))->to, attribution);
 }
 
+/* Adds and flags the subjects that a noted object will take along when the session ends. */
 void
 etl_plan_add_temporary_dependents(EtlPlan *plan)
 {
@@ -129,17 +139,18 @@ etl_plan_add_temporary_dependents(EtlPlan *plan)
 		{
 			const Cascade *cascade = lfirst(cell);
 
-			if (!falls_with_session(lasting, cascade->from))
+			if (!is_dropped_with_session(lasting, cascade->from))
 				continue;
 
 			/* Only a search that found nothing vouches for all that it saw. */
 			lasting = etl_map_create(16);
-			add_victims(plan, falling, cascade->to,
-						etl_account(ETL_CAUSE_TRANSACTION, notes[i].role));
+			add_cascading_subjects(plan, falling, cascade->to,
+								   etl_attribution(ETL_CAUSE_TRANSACTION, notes[i].role));
 		}
 	}
 }
 
+/* Returns the change that reports such a subject to the policy. */
 EtlChange *
 etl_temporary_dependence(void)
 {

@@ -46,12 +46,14 @@ load_triggers(void)
 	return state;
 }
 
+/* Returns the state of the two event triggers, from a cache. */
 const EtlTriggers *
 etl_triggers(void)
 {
 	return etl_cached(&trigger_cache, load_triggers);
 }
 
+/* Returns whether commits are being captured.  It is safe where the extension is not installed. */
 bool
 etl_capture_is_on(void)
 {
@@ -59,7 +61,10 @@ etl_capture_is_on(void)
 		   etl_settings()->watching;
 }
 
-/* A restore makes other triggers, whose rows we know nothing about. */
+/*
+ * Returns whether someone has altered the triggers since these settings were stored.  A restore
+ * makes other triggers, of whose past we know nothing.
+ */
 bool
 etl_triggers_were_altered(const EtlSettings *settings)
 {
@@ -67,6 +72,7 @@ etl_triggers_were_altered(const EtlSettings *settings)
 		   etl_triggers()->xmin != settings->trigger_xmin;
 }
 
+/* Drops whichever of the two event triggers exist. */
 void
 etl_triggers_drop(void)
 {
@@ -81,7 +87,10 @@ etl_triggers_drop(void)
 	CommandCounterIncrement();
 }
 
-/* They do not belong to the extension, so a restore creates them last, after the history. */
+/*
+ * Creates the event triggers anew.  They do not belong to the extension, so a restore creates
+ * them last, after the history.
+ */
 void
 etl_triggers_create(void)
 {

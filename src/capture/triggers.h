@@ -13,14 +13,9 @@ typedef struct EtlTriggers
 } EtlTriggers;
 
 extern const EtlTriggers *etl_triggers(void);
-
-/* Whether commits are being captured.  Safe where the extension is not installed. */
 extern bool etl_capture_is_on(void);
-
-/* Whether someone has altered the triggers since these settings were stored. */
 extern bool etl_triggers_were_altered(const EtlSettings *settings);
-
-extern void etl_triggers_create(void);
 extern void etl_triggers_drop(void);
+extern void etl_triggers_create(void);
 
 #endif

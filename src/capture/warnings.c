@@ -7,6 +7,7 @@
 #include "model/errcodes.h"
 #include "store/rights.h"
 
+/* Warns of one open version, with these lines as the detail. */
 void
 etl_warn_of_version(const EtlVersion *version, EtlAction action, const List *lines)
 {
@@ -21,6 +22,7 @@ etl_warn_of_version(const EtlVersion *version, EtlAction action, const List *lin
 /* A client that gets thousands of warnings shows none of them usefully. */
 #define MAX_WARNINGS 20
 
+/* Warns of each stored draft that stays open, up to a limit. */
 void
 etl_warn_of_drift(const List *drafts)
 {
@@ -48,9 +50,12 @@ etl_warn_of_drift(const List *drafts)
 				errhint("See the view etlantic.drift."));
 }
 
-/* Whoever commits next does what others left, and may have no right to hear of it. */
+/*
+ * Returns whether this session may be told of a subject.  Whoever commits next records what
+ * others left, and may have no right to read it.
+ */
 bool
-etl_may_hear_of(const char *subject, EtlCause cause)
+etl_may_be_told_of(const char *subject, EtlCause cause)
 {
 	return cause != ETL_CAUSE_MARKER || etl_has_right(GetUserId(), ETL_RIGHT_READ, subject);
 }
@@ -64,7 +69,8 @@ warn_of_failures(const EtlPlan *plan)
 	{
 		const EtlTarget *target = lfirst(cell);
 
-		if (target->failure != NULL && etl_may_hear_of(target->subject, target->account.cause))
+		if (target->failure != NULL &&
+			etl_may_be_told_of(target->subject, target->attribution.cause))
 			ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
 					errmsg("etlantic could not record %s", target->subject),
 					errdetail("%s", target->failure),
@@ -84,7 +90,7 @@ warn_of_drift(const EtlPlan *plan)
 
 		if (!etl_state_is_open(draft->version.state))
 			continue;
-		if (etl_may_hear_of(draft->version.subject, draft->cause))
+		if (etl_may_be_told_of(draft->version.subject, draft->cause))
 			told = lappend(told, draft);
 		else
 			ereport(LOG_SERVER_ONLY, errcode(ERRCODE_ETL_WARNING_DRIFT),
@@ -94,6 +100,10 @@ warn_of_drift(const EtlPlan *plan)
 	etl_warn_of_drift(told);
 }
 
+/*
+ * Warns of a stored plan's failures and open drift.  What the client may not read goes to the
+ * log.
+ */
 void
 etl_warn_of_plan(const EtlPlan *plan)
 {

@@ -1,34 +1,15 @@
-/* etl_watch() and etl_unwatch(). */
+/* Starting and stopping capture, and noticing that it was switched off by hand. */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "capture/commit.h"
 #include "capture/dry_run.h"
 #include "capture/triggers.h"
 #include "capture/watch.h"
-#include "commands/dbcommands.h"
-#include "miscadmin.h"
-#include "server/call.h"
 #include "model/errcodes.h"
 #include "store/keys.h"
 #include "store/locks.h"
-#include "store/rights.h"
 #include "store/signing.h"
-#include "utils/builtins.h"
 #include "utils/inval.h"
-
-static List *
-patterns_arg(FunctionCallInfo fcinfo, int n, List *current)
-{
-	List *patterns = NIL;
-	ListCell *cell;
-
-	if (PG_ARGISNULL(n))
-		return current;
-	foreach(cell, etl_text_list(PG_GETARG_DATUM(n)))
-		patterns = etl_append_text(patterns, etl_pattern_canonical(lfirst(cell)));
-	return patterns;
-}
 
 static void
 store_with_triggers(EtlSettings settings)
@@ -54,6 +35,7 @@ store_settings(const EtlSettings *settings, const char *event)
 	etl_audit(event, NULL, 0, NULL, detail.data);
 }
 
+/* Returns whether capture is off, or has been off since the settings were stored. */
 static bool
 has_gap(const EtlSettings *settings)
 {
@@ -61,12 +43,13 @@ has_gap(const EtlSettings *settings)
 }
 
 static bool
-triggers_are_news(const EtlSettings *settings)
+triggers_differ_from_settings(const EtlSettings *settings)
 {
 	return settings->watching && (settings->triggers != etl_triggers()->identity ||
 								  settings->trigger_xmin != etl_triggers()->xmin);
 }
 
+/* Warns, and leaves an audit event, if capture is or has been switched off by hand. */
 void
 etl_report_capture_gaps(void)
 {
@@ -84,44 +67,36 @@ etl_report_capture_gaps(void)
 	 * Storing the triggers' state makes this one event for each time that they
 	 * change.  After a restore, it is what lets us notice the next time.
 	 */
-	if (!triggers_are_news(etl_settings()) || !etl_can_record() || !etl_key_is_usable() ||
-		!etl_try_lock(ETL_LOCK_ADMINISTRATION, 0))
+	if (!triggers_differ_from_settings(etl_settings()) || !etl_can_record() ||
+		!etl_key_is_usable() || !etl_try_lock(ETL_LOCK_ADMINISTRATION, 0))
 		return;
 	AcceptInvalidationMessages();
-	if (!triggers_are_news(etl_settings()))
+	if (!triggers_differ_from_settings(etl_settings()))
 		return;
 	if (has_gap(etl_settings()))
 		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
 	store_with_triggers(*etl_settings());
 }
 
-PG_FUNCTION_INFO_V1(etl_watch);
-Datum
-etl_watch(PG_FUNCTION_ARGS)
+/*
+ * Starts capture with these settings, or goes on with them, and records each subject that has no
+ * history yet.  The caller holds the administration lock.
+ */
+void
+etl_start_watching(EtlSettings settings)
 {
-	EtlSettings settings;
-	bool was_on;
+	const EtlSettings *old = etl_settings();
+	bool was_on = etl_capture_is_on();
 
-	etl_require_superuser("etl_watch");
-	etl_prepare_to_write("etl_watch");
-	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
-	was_on = etl_capture_is_on();
-	settings = *etl_settings();
-	if (!settings.stored)
+	if (!old->stored)
 		ereport(
 			NOTICE, errmsg("pg_dump now needs a superuser, because the history has row security"),
 			errhint(
 				"Any other role can dump the rest with pg_dump --exclude-table-data='etlantic.*'."));
-	else if (settings.watching && (!was_on || etl_triggers_were_altered(&settings)))
+	else if (old->watching && (!was_on || etl_triggers_were_altered(old)))
 		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
 
 	settings.watching = true;
-	settings.include = patterns_arg(fcinfo, 0, settings.include);
-	settings.exclude = patterns_arg(fcinfo, 1, settings.exclude);
-	if (!PG_ARGISNULL(2))
-		settings.profile = etl_policy_load(etl_optional_text_arg(fcinfo, 2))->profile;
-	if (!PG_ARGISNULL(3))
-		settings.environment = etl_optional_text_arg(fcinfo, 3);
 	if (!etl_triggers()->enabled)
 		etl_triggers_create();
 	store_settings(&settings, "watch");
@@ -131,25 +106,18 @@ etl_watch(PG_FUNCTION_ARGS)
 		etl_baseline_at_commit();
 	else
 		etl_baseline_now();
-	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(etl_unwatch);
-Datum
-etl_unwatch(PG_FUNCTION_ARGS)
+/* Drops the event triggers, and keeps the history.  The caller holds the administration lock. */
+void
+etl_stop_watching(void)
 {
-	EtlSettings settings;
+	EtlSettings settings = *etl_settings();
 
-	etl_require_superuser("etl_unwatch");
-	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
-	settings = *etl_settings();
-	if (settings.watching)
-		etl_prepare_to_write("etl_unwatch");
 	etl_triggers_drop();
 	if (settings.watching)
 	{
 		settings.watching = false;
 		store_settings(&settings, "unwatch");
 	}
-	PG_RETURN_VOID();
 }

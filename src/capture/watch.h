@@ -1,8 +1,11 @@
 /* Starting and stopping capture. */
-#ifndef ETL_WATCH_H
-#define ETL_WATCH_H
+#ifndef ETL_CAPTURE_WATCH_H
+#define ETL_CAPTURE_WATCH_H
 
-/* Warns, and leaves an audit event, if capture is or has been switched off by hand. */
+#include "store/settings.h"
+
 extern void etl_report_capture_gaps(void);
+extern void etl_start_watching(EtlSettings settings);
+extern void etl_stop_watching(void);
 
 #endif

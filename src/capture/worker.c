@@ -1,34 +1,34 @@
 /*
- * A dynamic background worker that runs one errand in a transaction of its own.
+ * A dynamic background worker that does one task in a transaction of its own.
  *
- * The deadlock detector does not know that the caller waits for the worker, so
- * the wait is bounded.  A worker's exit says nothing: only its flag does.
+ * The deadlock detector does not know that the caller waits for the worker, so the wait is
+ * bounded.  A worker's exit says nothing of success: only its flag does.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "capture/commit.h"
+#include "capture/commit_queue.h"
 #include "capture/hooks.h"
-#include "capture/gate.h"
 #include "capture/worker.h"
 #include "miscadmin.h"
-#include "server/worker.h"
 #include "pgstat.h"
+#include "server/worker.h"
 #include "storage/dsm.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "store/locks.h"
 #include "store/refusals.h"
+#include "store/run_blocks.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#define PATIENCE_MS 10000
+#define TASK_TIMEOUT_MS 10000
 
 /* Workers come and go in milliseconds, but the caller may hold locks while it waits for one. */
-#define SLOT_PATIENCE_MS 500
+#define SLOT_TIMEOUT_MS 500
 #define SLOT_POLL_MS 10
 
 typedef struct Shared
@@ -36,37 +36,38 @@ typedef struct Shared
 	Oid database;
 	volatile bool committed;
 	Size length;
-	char errand[FLEXIBLE_ARRAY_MEMBER];
+	char task[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
 
 EtlSinkTaskHook etl_sink_task_hook;
 
-extern PGDLLEXPORT void etl_errand_main(Datum argument);
+extern PGDLLEXPORT void etl_task_worker_main(Datum argument);
 
 static void
-encode(StringInfo out, const EtlWorkerTask *errand)
+encode(StringInfo out, const EtlWorkerTask *task)
 {
 	ListCell *cell;
 
-	etl_put_uint(out, list_length(errand->refusals));
-	foreach(cell, errand->refusals)
+	etl_put_uint(out, list_length(task->refusals));
+	foreach(cell, task->refusals)
 		etl_refusal_encode(out, lfirst(cell));
-	etl_put_uint(out, list_length(errand->notifications));
-	foreach(cell, errand->notifications)
+	etl_put_uint(out, list_length(task->notifications));
+	foreach(cell, task->notifications)
 		etl_notification_encode(out, lfirst(cell));
-	etl_put_optional_string(out, errand->sink);
-	etl_put_optional_string(out, errand->survey);
-	etl_put_optional_string(out, errand->run);
-	etl_put_optional_string(out, errand->run_subject);
-	etl_put_uint(out, errand->run_version);
+	etl_put_optional_string(out, task->sink);
+	etl_put_optional_string(out, task->subject);
+	etl_put_optional_string(out, task->run);
+	etl_put_optional_string(out, task->run_subject);
+	etl_put_uint(out, task->run_version);
 }
 
+/* Does the encoded task, in the worker's transaction. */
 static void
 perform(EtlBytes in)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	const char *sink;
-	const char *survey;
+	const char *subject;
 	const char *run;
 	const char *run_subject;
 
@@ -84,16 +85,17 @@ perform(EtlBytes in)
 	}
 	if ((sink = etl_get_optional_string(&in)) != NULL)
 		etl_sink_task_hook(sink);
-	survey = etl_get_optional_string(&in);
-	etl_monitor_at_commit(survey != NULL ? etl_append_text(NIL, survey) : NIL, false);
+	subject = etl_get_optional_string(&in);
+	etl_monitor_at_commit(subject != NULL ? etl_append_text(NIL, subject) : NIL, false);
 	run = etl_get_optional_string(&in);
 	run_subject = etl_get_optional_string(&in);
 	if (run != NULL)
 		etl_block_run(run, run_subject, (int32) etl_get_uint(&in, PG_INT32_MAX));
 }
 
+/* The worker's main function.  Its argument is the handle of the segment that holds the task. */
 void
-etl_errand_main(Datum argument)
+etl_task_worker_main(Datum argument)
 {
 	dsm_segment *segment;
 	Shared *shared;
@@ -113,7 +115,7 @@ etl_errand_main(Datum argument)
 	SetConfigOption("lock_timeout", "0", PGC_USERSET, PGC_S_OVERRIDE);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	perform((EtlBytes){shared->errand, shared->length});
+	perform((EtlBytes){shared->task, shared->length});
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	shared->committed = true;
@@ -121,7 +123,7 @@ etl_errand_main(Datum argument)
 }
 
 static void
-doze(long milliseconds)
+sleep_on_latch(long milliseconds)
 {
 	WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
 			  PG_WAIT_EXTENSION);
@@ -129,10 +131,11 @@ doze(long milliseconds)
 	CHECK_FOR_INTERRUPTS();
 }
 
+/* Waits for the worker to exit.  Returns false, and ends it, if it takes too long. */
 static bool
 wait_for_exit(BackgroundWorkerHandle *handle)
 {
-	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PATIENCE_MS);
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TASK_TIMEOUT_MS);
 	pid_t pid;
 
 	while (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
@@ -144,15 +147,16 @@ wait_for_exit(BackgroundWorkerHandle *handle)
 			TerminateBackgroundWorker(handle);
 			return false;
 		}
-		doze(remaining);
+		sleep_on_latch(remaining);
 	}
 	return true;
 }
 
+/* Starts the worker and waits for it.  Returns NULL once it has committed, or else the cause. */
 static const char *
 dispatch(dsm_segment *segment)
 {
-	BackgroundWorker worker = etl_describe_worker("etlantic errand", "etl_errand_main");
+	BackgroundWorker worker = etl_describe_worker("etlantic task", "etl_task_worker_main");
 	const Shared *shared = dsm_segment_address(segment);
 	BackgroundWorkerHandle *handle;
 	bool exited;
@@ -161,9 +165,9 @@ dispatch(dsm_segment *segment)
 	worker.bgw_notify_pid = MyProcPid;
 	for (int waited = 0; !RegisterDynamicBackgroundWorker(&worker, &handle); waited += SLOT_POLL_MS)
 	{
-		if (waited >= SLOT_PATIENCE_MS || max_worker_processes == 0)
+		if (waited >= SLOT_TIMEOUT_MS || max_worker_processes == 0)
 			return "no background worker is free (see max_worker_processes)";
-		doze(SLOT_POLL_MS);
+		sleep_on_latch(SLOT_POLL_MS);
 	}
 	exited = wait_for_exit(handle);
 	if (shared->committed)
@@ -172,8 +176,12 @@ dispatch(dsm_segment *segment)
 				  : "the background worker did not finish in time";
 }
 
+/*
+ * Has a background worker do the task, and waits a few seconds at most.  Returns NULL once it
+ * has committed, or else the cause.  It fails under the capture lock.
+ */
 const char *
-etl_run_worker_task(const EtlWorkerTask *errand)
+etl_run_worker_task(const EtlWorkerTask *task)
 {
 	StringInfoData out;
 	dsm_segment *segment;
@@ -182,18 +190,20 @@ etl_run_worker_task(const EtlWorkerTask *errand)
 
 	if (RecoveryInProgress())
 		return "this server is a standby";
+	if (etl_version_mismatch() != NULL)
+		return "this database needs " ETL_UPDATE_COMMAND;
 	if (etl_has_capture_lock())
 		return "this transaction holds the history's lock, as after etl_watch()";
 	initStringInfo(&out);
-	encode(&out, errand);
-	segment = dsm_create(offsetof(Shared, errand) + out.len, DSM_CREATE_NULL_IF_MAXSEGMENTS);
+	encode(&out, task);
+	segment = dsm_create(offsetof(Shared, task) + out.len, DSM_CREATE_NULL_IF_MAXSEGMENTS);
 	if (segment == NULL)
 		return "no shared memory segment is free";
 	shared = dsm_segment_address(segment);
 	shared->database = MyDatabaseId;
 	shared->committed = false;
 	shared->length = out.len;
-	memcpy(shared->errand, out.data, out.len);
+	memcpy(shared->task, out.data, out.len);
 	failure = dispatch(segment);
 	dsm_detach(segment);
 	return failure;

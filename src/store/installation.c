@@ -15,6 +15,7 @@
 #include "inspect/catalog.h"
 #include "inspect/scan.h"
 #include "model/map.h"
+#include "model/version.h"
 #include "store/installation.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -27,6 +28,7 @@ typedef struct Installation
 	Oid owner;
 	Oid role_type;
 	uint32 stamp;
+	const char *version; /* of the installed SQL */
 	List *tables;
 	EtlMap *relations; /* those that were asked for, by name */
 } Installation;
@@ -35,6 +37,7 @@ static uint64 generation = 1;
 static EtlCache installation_cache;
 static uint32 schema_name_hash;
 
+/* Empties the caches when one of our tables is invalidated. */
 static void
 on_relation_change(Datum argument, Oid relid)
 {
@@ -46,6 +49,7 @@ on_relation_change(Datum argument, Oid relid)
 		generation++;
 }
 
+/* Empties the caches when our schema or any event trigger changes. */
 static void
 on_catalog_change(Datum argument, int cache, uint32 hash)
 {
@@ -53,6 +57,7 @@ on_catalog_change(Datum argument, int cache, uint32 hash)
 		generation++;
 }
 
+/* Registers the callbacks that keep the caches fresh. */
 void
 etl_store_init(void)
 {
@@ -61,6 +66,10 @@ etl_store_init(void)
 	CacheRegisterSyscacheCallback(EVENTTRIGGEROID, on_catalog_change, (Datum) 0);
 }
 
+/*
+ * Returns the cached value, and first calls "load" if it is out of date.  "load" runs in the
+ * cache's own memory, and its result lasts at least until the transaction ends.
+ */
 void *
 etl_cached(EtlCache *cache, void *(*load)(void) )
 {
@@ -96,6 +105,18 @@ find_type(const char *name, Oid namespace)
 						   ObjectIdGetDatum(namespace));
 }
 
+static const char *
+installed_version(Oid extension)
+{
+	EtlScan scan =
+		etl_scan(ExtensionRelationId, ExtensionOidIndexId, Anum_pg_extension_oid, extension);
+	const char *version = "unknown";
+
+	while (etl_scan_next(&scan) != NULL)
+		version = etl_scan_text(&scan, Anum_pg_extension_extversion);
+	return version;
+}
+
 /* Only the extension's own schema counts: where it is absent, anyone could make one. */
 static void *
 load_installation(void)
@@ -114,6 +135,7 @@ load_installation(void)
 
 	installation = palloc0(sizeof(Installation));
 	installation->namespace = namespace;
+	installation->version = installed_version(extension);
 	installation->relations = etl_map_create(16);
 	installation->owner =
 		GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(namespace));
@@ -132,6 +154,10 @@ load_installation(void)
 	return installation;
 }
 
+/*
+ * Returns whether the extension exists in this database.  The library can be loaded where it
+ * does not.
+ */
 bool
 etl_installed(void)
 {
@@ -150,18 +176,48 @@ require_installation(void)
 	return installation;
 }
 
+/*
+ * Returns NULL if the installed SQL is of this library's release, and else a phrase that names
+ * both.  After a package upgrade they differ until ALTER EXTENSION etlantic UPDATE is run.
+ */
+const char *
+etl_version_mismatch(void)
+{
+	const char *version = require_installation()->version;
+
+	if (strcmp(version, ETL_VERSION) == 0)
+		return NULL;
+	return psprintf("the library is of etlantic %s, but this database has %s", ETL_VERSION,
+					version);
+}
+
+/* Raises an error that names the update command, unless the installed SQL is of this release. */
+void
+etl_require_current_version(void)
+{
+	const char *mismatch = etl_version_mismatch();
+
+	if (mismatch != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("etlantic needs " ETL_UPDATE_COMMAND " in this database"),
+				errdetail("Nothing can be signed while %s.", mismatch), errhint(ETL_UPDATE_HINT));
+}
+
+/* Returns the OID of the schema "etlantic". */
 Oid
 etl_store_namespace(void)
 {
 	return require_installation()->namespace;
 }
 
+/* Returns the superuser who owns the schema "etlantic". */
 Oid
 etl_store_owner(void)
 {
 	return require_installation()->owner;
 }
 
+/* Returns the OID of one of our types, or InvalidOid if there is none of that name. */
 Oid
 etl_store_type(const char *name)
 {
@@ -171,19 +227,24 @@ etl_store_type(const char *name)
 									 : find_type(name, installation->namespace);
 }
 
+/* Returns a number that tells this installation from those that are copied or restored from it. */
 uint32
 etl_store_stamp(void)
 {
 	return require_installation()->stamp;
 }
 
+/* Returns the OIDs of our tables, in the order of their names. */
 List *
 etl_store_tables(void)
 {
 	return require_installation()->tables;
 }
 
-/* Replacing an index invalidates its table, and so all that we remember here. */
+/*
+ * Returns one of our tables or indexes by name, and raises an error if it is missing.  Replacing
+ * an index invalidates its table, and so all that is remembered here.
+ */
 EtlStoreRelation *
 etl_store_lookup(const char *name)
 {
@@ -208,12 +269,14 @@ etl_store_lookup(const char *name)
 	return relation;
 }
 
+/* Returns the OID of one of our tables or indexes, and raises an error if it is missing. */
 Oid
 etl_store_relation(const char *name)
 {
 	return etl_store_lookup(name)->relid;
 }
 
+/* Empties every cache: in this connection at once, and in the others when this one commits. */
 void
 etl_store_changed(void)
 {

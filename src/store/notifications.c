@@ -1,4 +1,4 @@
-/* The feed that alerting reads. */
+/* Storing and sending notifications. */
 #include "postgres.h"
 
 #include "commands/async.h"
@@ -8,6 +8,7 @@
 
 #define CHANNEL "etlantic"
 
+/* Appends a notification in the form that markers and workers' tasks carry. */
 void
 etl_notification_encode(StringInfo out, const EtlNotification *notification)
 {
@@ -21,6 +22,7 @@ etl_notification_encode(StringInfo out, const EtlNotification *notification)
 	etl_put_hash(out, &notification->identity);
 }
 
+/* Reads what etl_notification_encode() wrote, and moves past it. */
 EtlNotification
 etl_notification_decode(EtlBytes *in)
 {
@@ -37,6 +39,7 @@ etl_notification_decode(EtlBytes *in)
 	return notification;
 }
 
+/* Returns the hash by which a notification is known to repeat an earlier one. */
 static EtlHash
 once_key(const EtlNotification *notification, const EtlPolicy *policy, const char *environment)
 {
@@ -51,6 +54,10 @@ once_key(const EtlNotification *notification, const EtlPolicy *policy, const cha
 	return etl_hash(etl_bytes_of(&out));
 }
 
+/*
+ * Stores a notification and sends its id on the channel, unless it repeats an earlier one.  The
+ * caller holds the capture lock; others use etl_notify_at_commit().
+ */
 void
 etl_notification_store(const EtlNotification *notification)
 {

@@ -1,4 +1,4 @@
-/* The feed that alerting reads. */
+/* Notifications: rows that alerting reads, whose ids are also sent with NOTIFY. */
 #ifndef ETL_NOTIFICATIONS_H
 #define ETL_NOTIFICATIONS_H
 
@@ -14,17 +14,12 @@ typedef struct EtlNotification
 	const char *request;
 	const char *message;
 
-	/* What makes it the same news.  The environment and the policy's revision count too. */
+	/* What makes it a repeat.  The environment and the policy's revision count too. */
 	EtlHash identity;
 } EtlNotification;
 
 extern void etl_notification_encode(StringInfo out, const EtlNotification *notification);
 extern EtlNotification etl_notification_decode(EtlBytes *in);
-
-/*
- * Stores it and sends its id on the channel, unless it was stored before.  The
- * caller has the capture lock; others use etl_notify_at_commit().
- */
 extern void etl_notification_store(const EtlNotification *notification);
 
 #endif

@@ -1,4 +1,4 @@
-/* Passing, storing and finding refusals. */
+/* Storing and finding refusals, and the form in which they reach the worker. */
 #include "postgres.h"
 
 #include "server/call.h"
@@ -21,6 +21,7 @@ get_role(EtlBytes *in)
 	return (EtlRole){oid, etl_get_string(in)};
 }
 
+/* Appends a refusal to a worker's task.  This form is never stored. */
 void
 etl_refusal_encode(StringInfo out, const EtlRefusal *refusal)
 {
@@ -39,6 +40,7 @@ etl_refusal_encode(StringInfo out, const EtlRefusal *refusal)
 	etl_put_strings(out, refusal->guards);
 }
 
+/* Reads what etl_refusal_encode() wrote, and moves past it. */
 EtlRefusal
 etl_refusal_decode(EtlBytes *in)
 {
@@ -73,7 +75,7 @@ store_names(const EtlRefusal *refusal, int64 id, TimestampTz time)
 	etl_evidence_append(record);
 }
 
-/* The rows of one refusal share their time. */
+/* Signs and stores one subject of a refusal.  All subjects of it must be given the same time. */
 void
 etl_refusal_store(const EtlRefusal *refusal, TimestampTz time)
 {
@@ -119,6 +121,7 @@ read_refusal(EtlRecord *record)
 	return refusal;
 }
 
+/* Returns an EtlRefusal for each subject of a request's latest refusal; NIL if it had none here. */
 List *
 etl_latest_refusal(const char *request)
 {

@@ -1,4 +1,4 @@
-/* The record of transactions that the policy refused. */
+/* The record of transactions that the policy refused.  A background worker stores it. */
 #ifndef ETL_REFUSALS_H
 #define ETL_REFUSALS_H
 
@@ -23,8 +23,6 @@ typedef struct EtlRefusal
 extern void etl_refusal_encode(StringInfo out, const EtlRefusal *refusal);
 extern EtlRefusal etl_refusal_decode(EtlBytes *in);
 extern void etl_refusal_store(const EtlRefusal *refusal, TimestampTz time);
-
-/* The subjects of a request's latest refusal; NIL if it was never refused here. */
 extern List *etl_latest_refusal(const char *request);
 
 #endif

@@ -2,10 +2,13 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "server/call.h"
 #include "store/signing.h"
 #include "store/versions.h"
+#include "utils/builtins.h"
 
 #define SHORT_HISTORY 16
 
@@ -14,6 +17,7 @@ static const char *const state_words[] = {"observed", "reviewed",	  "acknowledge
 
 const EtlVocabulary etl_states = ETL_VOCABULARY("state", state_words);
 
+/* Returns a copy of a row of version_log or prepared_versions. */
 EtlVersion *
 etl_version_read(EtlRecord *record)
 {
@@ -59,6 +63,7 @@ etl_version_read(EtlRecord *record)
 	return v;
 }
 
+/* Sets the columns that say what happened: all but those that signing fills in. */
 void
 etl_version_fill(EtlRecord *record, const EtlVersion *v)
 {
@@ -98,6 +103,11 @@ etl_version_fill(EtlRecord *record, const EtlVersion *v)
 		etl_set_text(record, "deferred_action", etl_actions.words[v->deferred_action]);
 }
 
+/*
+ * Signs and stores a version after "head", which is NULL for the first, and sets its number, id
+ * and signature.  The caller holds the capture lock for a local subject, and the subject's lock
+ * for an outside one.
+ */
 void
 etl_version_append(EtlVersion *version, const EtlVersion *head)
 {
@@ -105,6 +115,7 @@ etl_version_append(EtlVersion *version, const EtlVersion *head)
 	bool appears =
 		head == NULL || (!etl_version_is_present(head) && etl_version_is_present(version));
 
+	Assert(head == NULL || strcmp(head->subject, version->subject) == 0);
 	version->version = head != NULL ? head->version + 1 : 1;
 	version->since = appears ? version->version : head->since;
 	version->starts_tenure = appears || head->owner.oid != version->owner.oid;
@@ -113,7 +124,12 @@ etl_version_append(EtlVersion *version, const EtlVersion *head)
 											&version->signature);
 }
 
-/* Being a superuser does not count, as the table may be handed to anyone next. */
+/*
+ * Returns the "predecessor" of a version after "head" that has this owner: the number of the
+ * version with which another role's table last left the name, or 0.  "head" may be NULL.
+ *
+ * Being a superuser does not make one the same owner, as the table may be handed to anyone next.
+ */
 int32
 etl_predecessor_for(const EtlVersion *head, Oid owner)
 {
@@ -125,6 +141,7 @@ etl_predecessor_for(const EtlVersion *head, Oid owner)
 	return head->version;
 }
 
+/* Opens a cursor over a subject's versions from number "first" on, for etl_version_next(). */
 EtlCursor *
 etl_version_cursor(const char *subject, int32 first)
 {
@@ -159,8 +176,10 @@ last_from(const char *subject, int32 first)
 }
 
 /*
- * An index scan tests every entry of a page that matches.  Starting at the number
- * that we saw last makes that one or two, and a wrong guess only costs a retry.
+ * Returns a subject's latest version, or NULL if it has none.
+ *
+ * An index scan tests every entry of a page that matches.  Starting at the number that we saw
+ * last makes that one or two, and a wrong guess only costs a retry.
  */
 EtlVersion *
 etl_version_latest(const char *subject)
@@ -176,6 +195,7 @@ etl_version_latest(const char *subject)
 	return head;
 }
 
+/* Returns one version of a subject, or NULL if there is none or it was pruned. */
 EtlVersion *
 etl_version_get(const char *subject, int32 version)
 {
@@ -185,7 +205,7 @@ etl_version_get(const char *subject, int32 version)
 	return first_of(cursor);
 }
 
-/* A subject's times never go back, so bisection works. */
+/* Returns the version that was the latest at that time, or NULL.  It bisects the history. */
 EtlVersion *
 etl_version_at(const char *subject, TimestampTz time)
 {
@@ -213,6 +233,7 @@ etl_version_at(const char *subject, TimestampTz time)
 	return found;
 }
 
+/* Returns the names of all subjects that have a version, in order. */
 List *
 etl_recorded_subjects(void)
 {
@@ -247,6 +268,7 @@ shape_cursor(const EtlHash *digest)
 	return cursor;
 }
 
+/* Stores an observation's shape under its digest, unless it is there already. */
 void
 etl_shape_store(const EtlObservation *observation)
 {
@@ -285,6 +307,7 @@ shape_of(const EtlVersion *version)
 	return content;
 }
 
+/* Returns the schema that a version records: NULL if the version is NULL or the subject absent. */
 EtlObservation *
 etl_version_observation(const EtlVersion *version)
 {
@@ -302,6 +325,7 @@ etl_version_observation(const EtlVersion *version)
 	return observation;
 }
 
+/* Returns the changes that a version records. */
 EtlChangeSet *
 etl_version_changes(const EtlVersion *version)
 {
@@ -310,4 +334,64 @@ etl_version_changes(const EtlVersion *version)
 	*set = (EtlChangeSet){version->subject, version->prior, version->fingerprint,
 						  version->changes.data ? etl_changes_decode(version->changes) : NIL};
 	return set;
+}
+
+/* Returns the next version of etl_version_cursor().  At the end it closes that and returns NULL. */
+EtlVersion *
+etl_version_next(EtlCursor *cursor)
+{
+	EtlRecord *record = etl_cursor_next(cursor);
+
+	return record != NULL ? etl_version_read(record) : NULL;
+}
+
+/* Returns whether a subject has any version. */
+bool
+etl_subject_has_history(const char *subject)
+{
+	return etl_cursor_finds(etl_version_cursor(subject, 1));
+}
+
+/* Returns whether this transaction appended the version, which a rollback would then undo. */
+bool
+etl_version_is_uncommitted(const EtlVersion *version)
+{
+	EtlCursor *cursor = etl_version_cursor(version->subject, version->version);
+	bool is_ours;
+
+	if (etl_cursor_next(cursor) == NULL)
+		return false;
+	is_ours = TransactionIdIsCurrentTransactionId(etl_cursor_xmin(cursor));
+	etl_cursor_close(cursor);
+	return is_ours;
+}
+
+/*
+ * Returns an EtlOwnership for each time that a subject appeared or got another owner, for the
+ * subjects that begin with "prefix".
+ */
+List *
+etl_ownership_starts(const char *prefix)
+{
+	EtlCursor *cursor = etl_cursor("version_log_tenures");
+	List *starts = NIL;
+	EtlRecord *record;
+
+	etl_where(cursor, BTGreaterEqualStrategyNumber, TEXTOID, CStringGetTextDatum(prefix));
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const char *subject = etl_text_of(record, "subject");
+		EtlOwnership *start;
+
+		if (strncmp(subject, prefix, strlen(prefix)) != 0)
+		{
+			etl_cursor_close(cursor);
+			break;
+		}
+		start = palloc(sizeof(EtlOwnership));
+		*start = (EtlOwnership){subject, (int32) etl_number_of(record, "version"),
+								etl_role_of(record, "owner").oid};
+		starts = lappend(starts, start);
+	}
+	return starts;
 }

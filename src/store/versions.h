@@ -1,4 +1,9 @@
-/* A subject's versions, and their shapes. */
+/*
+ * The versions of subjects, and the shapes that they refer to.
+ *
+ * A subject's versions are numbered from 1, each is signed together with the one before it, and
+ * their times never go back.  Nothing here checks a right.
+ */
 #ifndef ETL_VERSIONS_H
 #define ETL_VERSIONS_H
 
@@ -67,41 +72,36 @@ typedef struct EtlVersion
 	EtlAction deferred_action;
 } EtlVersion;
 
+/* The start of a role's time as the owner of a subject. */
+typedef struct EtlOwnership
+{
+	const char *subject;
+	int32 version;
+	Oid owner;
+} EtlOwnership;
+
+/* Returns whether the subject exists in this version, which may be NULL. */
 static inline bool
 etl_version_is_present(const EtlVersion *version)
 {
 	return version != NULL && !etl_hash_is_absent(&version->digest);
 }
 
-/* These check no right, and give NULL if there is no such version. */
+extern EtlVersion *etl_version_read(EtlRecord *record);
+extern void etl_version_fill(EtlRecord *record, const EtlVersion *v);
+extern void etl_version_append(EtlVersion *version, const EtlVersion *head);
+extern int32 etl_predecessor_for(const EtlVersion *head, Oid owner);
+extern EtlCursor *etl_version_cursor(const char *subject, int32 first);
 extern EtlVersion *etl_version_latest(const char *subject);
 extern EtlVersion *etl_version_get(const char *subject, int32 version);
 extern EtlVersion *etl_version_at(const char *subject, TimestampTz time);
-
-/* The "predecessor" of a version after "head", which may be NULL, if the subject has this owner. */
-extern int32 etl_predecessor_for(const EtlVersion *head, Oid owner);
-
-/* A cursor over a subject's versions from "first" on, for etl_version_read(). */
-extern EtlCursor *etl_version_cursor(const char *subject, int32 first);
-extern EtlVersion *etl_version_read(EtlRecord *record);
-
-/* The names of all subjects that have a version, in order. */
 extern List *etl_recorded_subjects(void);
-
-/* NULL for a NULL version, and for one in which the subject is absent. */
+extern void etl_shape_store(const EtlObservation *observation);
 extern EtlObservation *etl_version_observation(const EtlVersion *version);
 extern EtlChangeSet *etl_version_changes(const EtlVersion *version);
-
-extern void etl_shape_store(const EtlObservation *observation);
-
-/*
- * Chains a version after "head", which is NULL for the first, and sets its
- * number, id and signature.  The caller has the capture lock for a local
- * subject, and the subject's lock for an outside one.
- */
-extern void etl_version_append(EtlVersion *version, const EtlVersion *head);
-
-/* Sets the columns that say what happened: all but those that place it in a chain. */
-extern void etl_version_fill(EtlRecord *record, const EtlVersion *version);
+extern EtlVersion *etl_version_next(EtlCursor *cursor);
+extern bool etl_subject_has_history(const char *subject);
+extern bool etl_version_is_uncommitted(const EtlVersion *version);
+extern List *etl_ownership_starts(const char *prefix);
 
 #endif

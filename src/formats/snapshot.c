@@ -7,19 +7,17 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "formats/reader.h"
+#include "formats/snapshot.h"
 #include "miscadmin.h"
-#include "server/call.h"
-#include "model/map.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/json.h"
-#include "utils/memutils.h"
 
 #define INDENT 2
 
-/* A source outside, such as Iceberg, gives ids that are the same for everyone. */
+/*
+ * Returns whether a key stays out of the file.  A source outside, such as Iceberg, gives ids
+ * that are the same for everyone, so those stay in.
+ */
 static bool
 is_left_out(const char *key, bool keeps_source_ids)
 {
@@ -104,32 +102,18 @@ write_value(Writer *writer, const EtlJson *json, int depth)
 		appendStringInfoString(&writer->out, json_object_get_string(json->value));
 }
 
-PG_FUNCTION_INFO_V1(etl_snapshot_text);
-Datum
-etl_snapshot_text(PG_FUNCTION_ARGS)
-{
-	EtlObservation *observation = ETL_GETARG_OBSERVATION(0);
-	EtlJson json = etl_json_parse_text(etl_observation_json(observation), "observation",
-									   ERRCODE_INTERNAL_ERROR);
-	Writer writer = {.keeps_source_ids =
-						 observation->subject == NULL || etl_subject_is_uri(observation->subject)};
-
-	initStringInfo(&writer.out);
-	write_value(&writer, &json, 0);
-	PG_RETURN_TEXT_P(cstring_to_text_with_len(writer.out.data, writer.out.len));
-}
-
 static void
 name_file(void *file)
 {
 	errcontext("file \"%s\"", (const char *) file);
 }
 
-static EtlObservation *
-read_file(char *file, Datum document)
+/* Returns the observation in a snapshot file.  Errors name the file. */
+EtlObservation *
+etl_snapshot_read(char *file, EtlBytes document)
 {
 	ErrorContextCallback context = {error_context_stack, name_file, file};
-	EtlReading reading = {"etlantic", etl_bytes_of_varlena(DatumGetByteaPP(document))};
+	EtlReading reading = {"etlantic", document};
 	EtlObservation *observation;
 	EtlJson json;
 
@@ -142,43 +126,16 @@ read_file(char *file, Datum document)
 	return observation;
 }
 
-PG_FUNCTION_INFO_V1(etl_read_snapshot);
-Datum
-etl_read_snapshot(PG_FUNCTION_ARGS)
+/* Returns the text of an observation's snapshot file. */
+char *
+etl_snapshot_write(EtlObservation *observation)
 {
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	List *files = etl_text_list(PG_GETARG_DATUM(0));
-	EtlMap *by_subject = etl_map_create(list_length(files));
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "etlantic snapshot", ALLOCSET_DEFAULT_SIZES);
-	Datum *documents;
-	int count;
+	EtlJson json = etl_json_parse_text(etl_observation_json(observation), "observation",
+									   ERRCODE_INTERNAL_ERROR);
+	Writer writer = {.keeps_source_ids =
+						 observation->subject == NULL || etl_subject_is_uri(observation->subject)};
 
-	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), BYTEAOID, -1, false, TYPALIGN_INT, &documents, NULL,
-					  &count);
-	if (count != list_length(files))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("there are %d files but %d documents", list_length(files), count));
-	for (int i = 0; i < count; i++)
-	{
-		MemoryContext outer = MemoryContextSwitchTo(scratch);
-		char *file = list_nth(files, i);
-		const EtlObservation *observation = read_file(file, documents[i]);
-		void **other;
-
-		etl_rows_add_text(rows, file);
-		etl_rows_add_text(rows, observation->subject);
-		etl_rows_add(rows, etl_observation_datum(observation), false);
-		etl_rows_emit(rows);
-		MemoryContextSwitchTo(outer);
-
-		other = etl_map_slot(by_subject, pstrdup(observation->subject));
-		if (*other != NULL)
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-					errmsg("files \"%s\" and \"%s\" both describe %s", (char *) *other, file,
-						   observation->subject));
-		*other = file;
-		MemoryContextReset(scratch);
-	}
-	return (Datum) 0;
+	initStringInfo(&writer.out);
+	write_value(&writer, &json, 0);
+	return writer.out.data;
 }

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+/* etlantic.patterns(): returns the canonical pattern of each name or pattern that a user typed. */
 PG_FUNCTION_INFO_V1(etl_patterns);
 Datum
 etl_patterns(PG_FUNCTION_ARGS)
@@ -31,6 +32,7 @@ etl_patterns(PG_FUNCTION_ARGS)
 	return etl_text_array(patterns);
 }
 
+/* etlantic.matches(): returns whether one of the patterns matches the subject. */
 PG_FUNCTION_INFO_V1(etl_matches);
 Datum
 etl_matches(PG_FUNCTION_ARGS)
@@ -63,27 +65,23 @@ beginnings_of(const char *pattern)
 static List *
 add_matching(List *subjects, const char *beginning, const char *pattern, EtlHistoryReader *reader)
 {
-	EtlCursor *cursor = etl_cursor("version_log_tenures");
-	EtlRecord *record;
+	ListCell *cell;
 
-	etl_where(cursor, BTGreaterEqualStrategyNumber, TEXTOID, CStringGetTextDatum(beginning));
-	while ((record = etl_cursor_next(cursor)) != NULL)
+	foreach(cell, etl_ownership_starts(beginning))
 	{
-		const char *subject = etl_text_of(record, "subject");
+		const EtlOwnership *start = lfirst(cell);
 
-		if (strncmp(subject, beginning, strlen(beginning)) != 0)
-		{
-			etl_cursor_close(cursor);
-			break;
-		}
-		if (etl_pattern_matches(pattern, etl_subject_unquoted(subject)) &&
-			etl_may_read(reader, subject, (int32) etl_number_of(record, "version"),
-						 etl_role_of(record, "owner").oid))
-			subjects = etl_append_text(subjects, subject);
+		if (etl_pattern_matches(pattern, etl_subject_unquoted(start->subject)) &&
+			etl_may_read(reader, start->subject, start->version, start->owner))
+			subjects = etl_append_text(subjects, start->subject);
 	}
 	return subjects;
 }
 
+/*
+ * etlantic.matching_subjects(): returns the recorded subjects that match and that the caller may
+ * read, sorted.
+ */
 PG_FUNCTION_INFO_V1(etl_matching_subjects);
 Datum
 etl_matching_subjects(PG_FUNCTION_ARGS)
@@ -110,6 +108,7 @@ relation_matches(Form_pg_class row, const List *patterns)
 		   etl_any_pattern_matches(patterns, psprintf("%s.%s", schema, NameStr(row->relname)));
 }
 
+/* etlantic.watched_relations(): returns the name and OID of each watched relation that matches. */
 PG_FUNCTION_INFO_V1(etl_watched_relations);
 Datum
 etl_watched_relations(PG_FUNCTION_ARGS)

@@ -1,0 +1,101 @@
+/* Starting and stopping capture, and the functions of its event triggers. */
+#include "postgres.h"
+
+#include "capture/commit_queue.h"
+#include "capture/statements.h"
+#include "capture/watch.h"
+#include "commands/event_trigger.h"
+#include "server/call.h"
+#include "store/keys.h"
+#include "store/locks.h"
+#include "store/rights.h"
+#include "store/signing.h"
+
+static List *
+patterns_arg(FunctionCallInfo fcinfo, int n, List *current)
+{
+	List *patterns = NIL;
+	ListCell *cell;
+
+	if (PG_ARGISNULL(n))
+		return current;
+	foreach(cell, etl_text_list(PG_GETARG_DATUM(n)))
+		patterns = etl_append_text(patterns, etl_pattern_canonical(lfirst(cell)));
+	return patterns;
+}
+
+/* etl_watch(): starts capture.  An argument that is NULL keeps its present setting. */
+PG_FUNCTION_INFO_V1(etl_watch);
+Datum
+etl_watch(PG_FUNCTION_ARGS)
+{
+	EtlSettings settings;
+
+	etl_require_superuser("etl_watch");
+	etl_prepare_to_write("etl_watch");
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	settings = *etl_settings();
+	settings.include = patterns_arg(fcinfo, 0, settings.include);
+	settings.exclude = patterns_arg(fcinfo, 1, settings.exclude);
+	if (!PG_ARGISNULL(2))
+		settings.profile = etl_policy_load(etl_optional_text_arg(fcinfo, 2))->profile;
+	if (!PG_ARGISNULL(3))
+		settings.environment = etl_optional_text_arg(fcinfo, 3);
+	etl_start_watching(settings);
+	PG_RETURN_VOID();
+}
+
+/* etl_unwatch(): stops capture, and keeps the history. */
+PG_FUNCTION_INFO_V1(etl_unwatch);
+Datum
+etl_unwatch(PG_FUNCTION_ARGS)
+{
+	etl_require_superuser("etl_unwatch");
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	if (etl_settings()->watching)
+		etl_prepare_to_write("etl_unwatch");
+	etl_stop_watching();
+	PG_RETURN_VOID();
+}
+
+static Node *
+statement_of(FunctionCallInfo fcinfo)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function must be called by an event trigger"));
+	return ((EventTriggerData *) fcinfo->context)->parsetree;
+}
+
+/* The function of the event trigger etlantic_start.  Calling it also loads the library. */
+PG_FUNCTION_INFO_V1(etl_on_ddl_command_start);
+Datum
+etl_on_ddl_command_start(PG_FUNCTION_ARGS)
+{
+	etl_ddl_started(statement_of(fcinfo));
+	PG_RETURN_NULL();
+}
+
+/* The function of the event trigger etlantic_end. */
+PG_FUNCTION_INFO_V1(etl_on_ddl_command_end);
+Datum
+etl_on_ddl_command_end(PG_FUNCTION_ARGS)
+{
+	etl_ddl_ended(statement_of(fcinfo));
+	PG_RETURN_NULL();
+}
+
+/*
+ * etlantic.finish_update(), which ends each update script.  Its commit appends the versions that
+ * waited for the update, and takes a baseline of what the old release did not record.
+ */
+PG_FUNCTION_INFO_V1(etl_finish_update);
+Datum
+etl_finish_update(PG_FUNCTION_ARGS)
+{
+	etl_require_superuser("etlantic.finish_update");
+	etl_store_changed();
+	if (etl_settings()->watching && etl_key_is_usable())
+		etl_baseline_at_commit();
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,345 @@
+/* One local subject: what it is now, and how that differs from its latest version. */
+#include "postgres.h"
+
+#include "capture/compare.h"
+#include "capture/partitions.h"
+#include "capture/temporary.h"
+#include "diff/diff.h"
+#include "utils/memutils.h"
+
+/* Kept between transactions, and enough for a usual table. */
+#define SCRATCH_BYTES ((Size) 64 * 1024)
+
+static MemoryContext scratch;
+
+typedef struct Comparison
+{
+	EtlPlan *plan;
+	const EtlTarget *target;
+	const EtlVersion *head;
+	const EtlObject *object; /* what has the name, even if that is no subject */
+	EtlObservation *observation;
+	List *changes;
+	const char *link;
+	bool joins_its_root;
+} Comparison;
+
+/* Whether the relation had this name when the transaction began. */
+static bool
+kept_its_name(EtlPlan *plan, const EtlObject *object)
+{
+	const EtlObject *before =
+		etl_object_describe(object->class, object->oid, etl_plan_before(plan));
+
+	return before != NULL && strcmp(before->subject, object->subject) == 0;
+}
+
+/* Marks the columns whose values the transaction replaced with USING. */
+static void
+count_rewrites(EtlShape *shape, const EtlTouch *touch)
+{
+	ListCell *cell;
+
+	if (touch == NULL || touch->rewritten == NIL)
+		return;
+	foreach(cell, shape->root.children)
+	{
+		EtlField *column = lfirst(cell);
+
+		column->rewrites = list_member_int(touch->rewritten, (int) column->source_id);
+	}
+}
+
+/*
+ * Whether an old definition that reads differently can be put down to this
+ * transaction's renames, and not to a change that is yet to be recorded.
+ */
+static bool
+renames_explain(EtlPlan *plan, const EtlObject *object)
+{
+	const EtlTarget *target = plan->renames ? etl_plan_target(plan, object->subject) : NULL;
+
+	return plan->renames && plan->markers == NIL &&
+		   (target == NULL || target->attribution.cause == ETL_CAUSE_TRANSACTION);
+}
+
+/*
+ * Inspects an object, and returns an observation whose fields continue the ids of "previous",
+ * which may be NULL.  That is what lets a diff of the two see renames.  It may change the ids in
+ * "previous".
+ */
+EtlObservation *
+etl_observe_in_history(EtlPlan *plan, const EtlObject *object, EtlObservation *previous,
+					   bool may_wait)
+{
+	EtlShape *shape = etl_object_inspect(object, may_wait);
+	EtlShape *recorded = previous != NULL ? etl_observation_shape(previous) : NULL;
+
+	/* After a restore or a rebuild in the same shape, the recorded ids are another relation's. */
+	if (recorded != NULL && recorded->source_scope != shape->source_scope &&
+		kept_its_name(plan, object))
+		etl_rebind_fields(recorded, shape, etl_plan_before(plan));
+	if (recorded != NULL && recorded->source_scope == shape->source_scope &&
+		renames_explain(plan, object))
+		etl_rebind_expressions(recorded, shape);
+	count_rewrites(shape, etl_plan_touch(plan, object));
+	etl_continue_history(recorded, shape);
+	return etl_object_observe(object, shape);
+}
+
+static bool
+is_subject(const EtlPlan *plan, const EtlObject *object, const EtlVersion *head)
+{
+	return etl_object_can_be_watched(object) &&
+		   etl_name_is_watched(plan->settings, object->subject) &&
+		   (etl_version_is_present(head) || !etl_is_former_partition(plan, object->subject));
+}
+
+static bool
+is_partition(const EtlObject *object)
+{
+	return object->relation != NULL && object->relation->is_partition;
+}
+
+static const EtlObject *
+former_holder(const Comparison *c, EtlObservation *previous)
+{
+	const EtlTouch *left = c->target->left;
+
+	if (left != NULL)
+		return etl_object_describe(left->class, left->oid, NULL);
+	return etl_object_describe(RelationRelationId,
+							   etl_relation_of_scope(etl_observation_shape(previous)->source_scope),
+							   NULL);
+}
+
+/*
+ * Notes on a rename what else broke.  The new name starts a history of its own, so an approver
+ * has to learn of it here.
+ */
+static void
+add_losses(const Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservation *previous)
+{
+	EtlShape *recorded = etl_observation_shape(previous);
+	EtlShape *shape = etl_object_inspect(moved, false);
+	List *lost = NIL;
+	List *broken = NIL;
+	List *notes = NIL;
+	ListCell *cell;
+
+	if (recorded->source_scope != shape->source_scope)
+		etl_rebind_fields(recorded, shape, etl_plan_before(c->plan));
+	count_rewrites(shape, etl_plan_touch(c->plan, moved));
+	etl_continue_history(recorded, shape);
+	foreach(cell, etl_diff_shapes(recorded, shape))
+	{
+		const EtlChange *change = lfirst(cell);
+
+		if (change->risks & ETL_RISK_DATA_DESTRUCTIVE)
+			lost = lappend(lost, etl_change_summary(change));
+		else if (change->impact >= ETL_UNKNOWN_IMPACT)
+			broken = lappend(broken, etl_change_summary(change));
+		rename->risks |= change->risks;
+	}
+	if (lost != NIL)
+		notes = lappend(notes, psprintf("It also lost values: %s.", etl_join(lost, "; ")));
+	if (broken != NIL)
+		notes = lappend(notes, psprintf("It also changed: %s.", etl_join(broken, "; ")));
+	if (notes != NIL)
+		rename->note = etl_join(notes, " ");
+}
+
+/* Returns the change of a name that no subject has any more: a removal, or a rename. */
+static EtlChange *
+change_of_removal(Comparison *c)
+{
+	EtlObservation *previous = etl_version_observation(c->head);
+	const EtlObject *moved = c->object != NULL ? c->object : former_holder(c, previous);
+	EtlChange *change = etl_subject_change(ETL_SUBJECT_REMOVED, NULL, NULL);
+
+	if (moved == NULL)
+		return change;
+	if (is_partition(moved))
+	{
+		const char *root = etl_root_of(moved->relation)->subject;
+
+		c->joins_its_root = etl_was_made_for_root(c->head, etl_plan_head(c->plan, root));
+		change->note = psprintf("It became a partition of %s.", root);
+	}
+	else if (moved == c->object)
+		change->note = "What has this name now is not a table or view that can be watched.";
+	else if (!is_subject(c->plan, moved, etl_plan_head(c->plan, moved->subject)))
+		change->note = psprintf("It was renamed to %s, which is not watched.", moved->subject);
+	else
+	{
+		change = etl_subject_change(ETL_SUBJECT_RENAMED, c->head->subject, moved->subject);
+		add_losses(c, change, moved, previous);
+		c->link = moved->subject;
+	}
+	return change;
+}
+
+/*
+ * Inspects a subject whose name is new or has returned.  Returns subject_added, and after a
+ * return also the changes from the last shape that the name had.
+ */
+static List *
+changes_of_addition(Comparison *c)
+{
+	EtlChange *added = etl_subject_change(ETL_SUBJECT_ADDED, NULL, NULL);
+	const EtlTouch *touch = etl_plan_touch(c->plan, c->object);
+	EtlObservation *last = NULL;
+
+	c->observation = etl_observe_in_history(c->plan, c->object, NULL, false);
+	if (touch != NULL && touch->before != NULL &&
+		etl_plan_target(c->plan, touch->before->subject) != NULL)
+	{
+		c->link = touch->before->subject;
+		added->note = psprintf("It was renamed from %s.", c->link);
+	}
+	if (c->head != NULL)
+		last = etl_version_observation(etl_version_get(c->head->subject, c->head->version - 1));
+	if (last == NULL)
+		return list_make1(added);
+
+	/* Its ids start anew, and say nothing about the old ones even if the relation is the same. */
+	if (etl_observation_shape(last)->source_scope == c->observation->shape->source_scope)
+		last->shape->source_scope = last->shape->history_scope = 0;
+	else if (last->shape->history_scope == c->observation->shape->history_scope)
+		last->shape->history_scope = 0;
+	return lcons(added, etl_diff(last, c->observation)->changes);
+}
+
+/*
+ * Returns true for a subject that this transaction only altered, which saves is_subject() its
+ * work.
+ */
+static bool
+stays_a_subject(const Comparison *c)
+{
+	const EtlTouch *touch = c->object != NULL ? etl_plan_touch(c->plan, c->object) : NULL;
+
+	return touch != NULL && !touch->created && !c->plan->renames && !is_partition(c->object) &&
+		   c->target->attribution.cause == ETL_CAUSE_TRANSACTION &&
+		   etl_version_is_present(c->head) && c->object->kind != ETL_NO_KIND;
+}
+
+/*
+ * dbt renames a table to a scratch name just before it drops it.  The views over
+ * it read differently for that moment, which would be recorded twice in every run.
+ */
+static bool
+only_follows_scratch(const Comparison *c)
+{
+	const EtlExpression *query = c->observation->shape->query;
+	ListCell *cell;
+
+	if (query == NULL || !query->predates_transaction || list_length(c->changes) != 1 ||
+		((EtlChange *) linitial(c->changes))->kind != ETL_DEFINITION_CHANGED)
+		return false;
+	foreach(cell, etl_relations_in_query(c->object->oid))
+	{
+		const EtlRelation *read = etl_relation_describe(lfirst_oid(cell), NULL);
+
+		if (read != NULL && etl_name_is_scratch(etl_subject_unquoted(read->subject)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Returns the object that has the target's name now, or NULL.  It tries the OID that collecting
+ * found first, because after DDL a search by name would have to read the catalog again.
+ */
+static const EtlObject *
+holder_of(const EtlTarget *target)
+{
+	const EtlTouch *holder = target->holder;
+	const EtlObject *known =
+		holder != NULL ? etl_object_describe(holder->class, holder->oid, NULL) : NULL;
+
+	if (known != NULL && strcmp(known->subject, target->subject) == 0)
+		return known;
+	return etl_object_named(target->subject);
+}
+
+/* Finds the object that has the name, inspects it, and fills in the changes. */
+static void
+compare(Comparison *c)
+{
+	bool was_present = etl_version_is_present(c->head);
+	EtlObservation *previous;
+
+	c->object = holder_of(c->target);
+	if (!stays_a_subject(c) && !is_subject(c->plan, c->object, c->head))
+		c->changes = was_present ? list_make1(change_of_removal(c)) : NIL;
+	else if (!was_present)
+		c->changes = changes_of_addition(c);
+	else
+	{
+		previous = etl_version_observation(c->head);
+		c->observation = etl_observe_in_history(c->plan, c->object, previous, false);
+		c->changes = etl_diff(previous, c->observation)->changes;
+		if (only_follows_scratch(c))
+			c->changes = NIL;
+	}
+	if (c->target->needs_temporary && c->observation != NULL)
+		c->changes = lappend(c->changes, etl_temporary_dependence());
+}
+
+static bool
+is_view_dropped_with_scratch(const EtlTouch *left)
+{
+	return left != NULL && left->with_scratch &&
+		   (left->before->kind == ETL_KIND_VIEW ||
+			left->before->kind == ETL_KIND_MATERIALIZED_VIEW);
+}
+
+/* Returns the draft for a comparison that found changes. */
+static EtlDraft *
+create_local_draft(const Comparison *c)
+{
+	const EtlVersion *head = c->head;
+	const EtlTarget *target = c->target;
+	EtlCause cause = target->attribution.cause;
+	bool is_baseline = c->plan->baseline && cause == ETL_CAUSE_MONITOR && head == NULL;
+	EtlMode mode = cause != ETL_CAUSE_MONITOR ? ETL_MODE_DDL : ETL_MODE_MONITOR;
+	EtlDraft *draft =
+		etl_draft_create(target->subject, head, c->observation, is_baseline ? NIL : c->changes,
+						 is_baseline ? ETL_MODE_BASELINE : mode, target->attribution.actor);
+
+	draft->cause = cause;
+	draft->joins_its_root = c->joins_its_root;
+	draft->refusable = cause == ETL_CAUSE_TRANSACTION && c->plan->refusable;
+	draft->with_scratch = is_view_dropped_with_scratch(target->left);
+	draft->version.approval = target->attribution.approval;
+	draft->version.link = c->link != NULL ? pstrdup(c->link) : NULL;
+	if (c->observation != NULL)
+		draft->version.owner = etl_role(c->object->owner);
+	else if (target->left != NULL)
+		draft->version.owner = etl_role(target->left->before->owner);
+	return draft;
+}
+
+/* Returns the draft of a target's next version, or NULL if the subject has not changed. */
+EtlDraft *
+etl_draft_subject(EtlPlan *plan, EtlTarget *target)
+{
+	MemoryContext outer = CurrentMemoryContext;
+	Comparison c = {.plan = plan, .target = target, .head = etl_plan_head(plan, target->subject)};
+	EtlDraft *draft = NULL;
+
+	if (scratch == NULL)
+		scratch = AllocSetContextCreate(TopMemoryContext, "etlantic draft", SCRATCH_BYTES,
+										SCRATCH_BYTES, ALLOCSET_DEFAULT_MAXSIZE);
+	MemoryContextReset(scratch);
+	MemoryContextSwitchTo(scratch);
+	compare(&c);
+	MemoryContextSwitchTo(outer);
+	if (c.changes != NIL)
+		draft = create_local_draft(&c);
+	else
+		target->overdue = etl_grace_is_overdue(c.head);
+	MemoryContextReset(scratch);
+	return draft;
+}

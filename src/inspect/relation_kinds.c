@@ -1,0 +1,90 @@
+/* Tables, views, materialized views and foreign tables, as kinds of subject. */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "inspect/relation_kinds.h"
+#include "inspect/scan.h"
+#include "utils/lsyscache.h"
+
+static EtlSubjectKind
+kind_of(const EtlRelation *relation)
+{
+	switch (relation->kind)
+	{
+		case RELKIND_RELATION:
+		case RELKIND_PARTITIONED_TABLE:
+			return ETL_KIND_TABLE;
+		case RELKIND_VIEW:
+			return ETL_KIND_VIEW;
+		case RELKIND_MATVIEW:
+			return ETL_KIND_MATERIALIZED_VIEW;
+		case RELKIND_FOREIGN_TABLE:
+			return ETL_KIND_FOREIGN_TABLE;
+		default:
+			return ETL_NO_KIND;
+	}
+}
+
+static EtlObject *
+describe(Oid relid, Snapshot snapshot)
+{
+	const EtlRelation *relation = etl_relation_describe(relid, snapshot);
+	EtlObject *object;
+
+	if (relation == NULL)
+		return NULL;
+	object = palloc(sizeof(EtlObject));
+	*object = (EtlObject){.kind = kind_of(relation),
+						  .is_temporary = relation->persistence == RELPERSISTENCE_TEMP,
+						  .class = RelationRelationId,
+						  .oid = relid,
+						  .owner = relation->owner,
+						  .subject = relation->subject,
+						  .relation = relation};
+	return object;
+}
+
+static List *
+list_names(void)
+{
+	EtlScan scan = etl_scan(RelationRelationId, InvalidOid, 0, InvalidOid);
+	List *names = NIL;
+	Form_pg_class row;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		const char *schema;
+
+		if (row->oid >= FirstNormalObjectId && etl_relation_kind_has_shape(row->relkind) &&
+			!row->relispartition && row->relpersistence != RELPERSISTENCE_TEMP &&
+			(schema = get_namespace_name(row->relnamespace)) != NULL)
+			names = lappend(names, etl_subject_name(schema, NameStr(row->relname)));
+	}
+	return names;
+}
+
+static bool
+can_be_watched(const EtlObject *object)
+{
+	return !object->relation->is_partition && etl_relation_is_users(object->relation);
+}
+
+static EtlShape *
+inspect(const EtlObject *object, bool may_wait)
+{
+	return etl_inspect_shape(object->relation, may_wait);
+}
+
+static EtlObservation *
+observe(const EtlObject *object, EtlShape *shape)
+{
+	return etl_observe_relation(object->relation, shape);
+}
+
+const EtlKindFunctions etl_relation_functions = {.class = RelationRelationId,
+												 .describe = describe,
+												 .find = etl_relation_by_subject,
+												 .list_names = list_names,
+												 .can_be_watched = can_be_watched,
+												 .inspect = inspect,
+												 .observe = observe};

@@ -1,0 +1,65 @@
+/*
+ * The kinds of subject, and one way to find and inspect an object of any of them.
+ *
+ * Each kind has a table of functions.  Capture goes through these tables, so a new kind needs no
+ * change there.  Nothing here checks a right or locks the object.
+ */
+#ifndef ETL_SUBJECT_KIND_H
+#define ETL_SUBJECT_KIND_H
+
+#include "inspect/catalog.h"
+
+typedef enum EtlSubjectKind
+{
+	ETL_NO_KIND = -1, /* an object that can never be a subject, such as an index */
+	ETL_KIND_TABLE,
+	ETL_KIND_VIEW,
+	ETL_KIND_MATERIALIZED_VIEW,
+	ETL_KIND_FOREIGN_TABLE,
+	ETL_KIND_OUTSIDE /* has a URI for a name, and is in no catalog */
+} EtlSubjectKind;
+
+/* An object of this database, under the name that it would have as a subject. */
+typedef struct EtlObject
+{
+	EtlSubjectKind kind;
+	Oid class; /* the catalog that holds it */
+	Oid oid;
+	Oid owner;
+	bool is_temporary;
+	const char *subject;
+	const EtlRelation *relation; /* NULL unless it is in pg_class */
+} EtlObject;
+
+/* How to deal with the objects of a kind.  Kinds that share a catalog may share these. */
+typedef struct EtlKindFunctions
+{
+	Oid class;
+
+	/* Returns NULL if it does not exist.  A NULL snapshot reads the catalogs as they are now. */
+	EtlObject *(*describe)(Oid oid, Snapshot snapshot);
+
+	/* Returns the object that has a canonical name now, or InvalidOid. */
+	Oid (*find)(const char *subject);
+
+	/* Returns the names of all objects that may be subjects. */
+	List *(*list_names)(void);
+
+	/* Returns false for the system's objects, an extension's, and parts of other subjects. */
+	bool (*can_be_watched)(const EtlObject *object);
+
+	/* Unless "may_wait" is set, a lock that is not free raises ERRCODE_ETL_BUSY. */
+	EtlShape *(*inspect)(const EtlObject *object, bool may_wait);
+
+	/* Wraps the inspected shape with its provenance. */
+	EtlObservation *(*observe)(const EtlObject *object, EtlShape *shape);
+} EtlKindFunctions;
+
+extern EtlObject *etl_object_describe(Oid class, Oid oid, Snapshot snapshot);
+extern EtlObject *etl_object_named(const char *subject);
+extern List *etl_object_names(void);
+extern bool etl_object_can_be_watched(const EtlObject *object);
+extern EtlShape *etl_object_inspect(const EtlObject *object, bool may_wait);
+extern EtlObservation *etl_object_observe(const EtlObject *object, EtlShape *shape);
+
+#endif
