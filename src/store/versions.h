@@ -24,6 +24,7 @@ typedef enum EtlState
 
 extern const EtlVocabulary etl_states;
 
+/* Returns whether a version in this state is drift that nobody has settled. */
 static inline bool
 etl_state_is_open(EtlState state)
 {

@@ -64,7 +64,8 @@ for my $preload ('', 'etlantic')
 my $replica = 'SET session_replication_role = replica';
 my %faults = (
 	'every subject' => [
-		q{CREATE INDEX fault ON etlantic.version_log (lower(subject))}, 'DROP INDEX etlantic.fault'
+		q{CREATE INDEX fault ON etlantic.version_log ((1 / (length(mode) - length('ddl'))))},
+		'DROP INDEX etlantic.fault'
 	],
 	'one subject' => [
 		qq{$replica; CREATE TABLE kept AS SELECT * FROM etlantic.shapes;
