@@ -68,11 +68,11 @@ accept_char(Parser *parser, char wanted)
 static void
 append_code_point(Parser *parser, StringInfo out, int digits)
 {
-	Assert(digits < (int) sizeof(hex));
 	unsigned char encoded[MAX_UNICODE_EQUIVALENT_STRING + 1];
 	char hex[sizeof("0010FFFF")] = "";
 	pg_wchar code;
 
+	Assert(digits < (int) sizeof(hex));
 	for (int i = 0; i < digits; i++)
 	{
 		if (!isxdigit((unsigned char) parser->at[i]))
