@@ -1,10 +1,10 @@
 /*
- * Functions whose bodies are text.
+ * Finds the functions that mention a name in a body that is stored as text.
  *
- * No catalog index leads from a name to the bodies that mention it, so each
- * backend builds one when it first needs it, and adds the functions that change.
- * It only proposes candidates, which are then read again under the caller's
- * snapshot; so it may hold too much, but never too little.
+ * No catalog index leads from a name to the bodies that mention it, so each backend builds
+ * one when it first needs it, and adds the functions that change.  The index only proposes
+ * candidates, which are then read again under the caller's snapshot.  So it may hold too
+ * much, but never too little.
  */
 #include "postgres.h"
 
@@ -25,13 +25,14 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-/* One function that has a word.  Those of a word form a list, which ends at 0. */
+/* Says that a function's body has a word.  "next" links the postings of one word; 0 ends them. */
 typedef struct Posting
 {
 	Oid function;
 	uint32 next;
 } Posting;
 
+/* An entry of the hash table: the hash of a word, and its first posting. */
 typedef struct Word
 {
 	uint32 hash;
@@ -53,17 +54,21 @@ typedef struct Word
 #define CHANGE_SLOTS 1024
 #define FIRST_CAPACITY 1024
 
-/* About a millisecond's work. */
-#define MAX_IMPATIENT_BYTES ((size_t) 256 * 1024)
+/* How much text an update may read under etl_limit_function_scans: about a millisecond's work. */
+#define MAX_LIMITED_SCAN_BYTES ((size_t) 256 * 1024)
 
-/* The server names a changed function only by a hash of its OID. */
+/*
+ * Which functions may have changed.  An invalidation gives only a hash of the function's
+ * OID, so "slots" has a flag for each remainder of that hash.
+ */
 typedef struct Changes
 {
 	bool any;
-	bool all;
+	bool all; /* the whole cache was reset */
 	bool slots[CHANGE_SLOTS];
 } Changes;
 
+/* This backend's index. */
 static struct
 {
 	MemoryContext memory;
@@ -71,20 +76,22 @@ static struct
 	Posting *postings;
 	size_t count;
 	size_t capacity;
-	size_t limit; /* past this count, most postings may be of bodies that are gone */
-	bool is_whole;
-	bool is_put_off;
-	Changes changes; /* since the last update began */
-} words;
+	size_t limit;	  /* past this count, most postings may be of bodies that are gone */
+	bool is_complete; /* false at first, and after an update that failed */
+	bool is_deferred; /* the last update stopped at MAX_LIMITED_SCAN_BYTES */
+	Changes changes;  /* since the last update began */
+} body_index;
 
+/* See bodies.h. */
 bool etl_limit_function_scans;
 
+/* Notes an invalidation of pg_proc, for the next update of the index. */
 static void
 note_change(Datum argument, int cache, uint32 hash)
 {
-	words.changes.any = true;
-	words.changes.all |= hash == 0;
-	words.changes.slots[hash % CHANGE_SLOTS] = true;
+	body_index.changes.any = true;
+	body_index.changes.all |= hash == 0;
+	body_index.changes.slots[hash % CHANGE_SLOTS] = true;
 }
 
 static bool
@@ -95,7 +102,7 @@ may_have_changed(const Changes *changes, Oid function)
 			   ->slots[GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)) % CHANGE_SLOTS];
 }
 
-/* FNV-1a, blind to the bit in which the cases of a letter differ. */
+/* Returns the FNV-1a hash of a word's first bytes, ignoring the case of ASCII letters. */
 static uint32
 hash_word(EtlBytes word)
 {
@@ -107,24 +114,31 @@ hash_word(EtlBytes word)
 	return hash;
 }
 
+/* Records that a function has the word, unless that is already the word's latest posting. */
 static void
 add_posting(EtlBytes text, Oid function)
 {
 	bool found;
-	Word *word = word_table_insert(words.table, hash_word(text), &found);
+	Word *word = word_table_insert(body_index.table, hash_word(text), &found);
 
-	if (found && words.postings[word->first].function == function)
+	Assert(body_index.count > 0 && body_index.count <= body_index.capacity);
+	if (found && body_index.postings[word->first].function == function)
 		return;
-	if (words.count == words.capacity)
+	if (body_index.count == body_index.capacity)
 	{
-		words.capacity *= 2;
-		words.postings = repalloc_huge(words.postings, words.capacity * sizeof(Posting));
+		body_index.capacity *= 2;
+		body_index.postings =
+			repalloc_huge(body_index.postings, body_index.capacity * sizeof(Posting));
 	}
-	words.postings[words.count] = (Posting){function, found ? word->first : 0};
-	word->first = words.count++;
+	body_index.postings[body_index.count] = (Posting){function, found ? word->first : 0};
+	word->first = body_index.count++;
 }
 
-/* The empty word at the end stands for names that have no letter or digit. */
+/*
+ * Adds a posting for each word of a body.  After a backslash it also adds the word without
+ * its first letter, which may be an escape such as \n.  Last it adds the empty word, under
+ * which names without a letter or digit are looked up.
+ */
 static void
 index_body(const char *body, Oid function)
 {
@@ -140,6 +154,12 @@ index_body(const char *body, Oid function)
 	} while (word.length > 0);
 }
 
+/*
+ * Indexes the bodies of the users' functions that "changes" covers, as the snapshot sees
+ * them.  With "only_superseded", it reads only rows that have been updated or deleted
+ * since.  Under etl_limit_function_scans it raises ERRCODE_ETL_BUSY if there is too much
+ * to read.
+ */
 static void
 index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
 {
@@ -162,9 +182,9 @@ index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
 			continue;
 		body = etl_scan_text(&scan, Anum_pg_proc_prosrc);
 		bytes += strlen(body);
-		if (etl_limit_function_scans && bytes > MAX_IMPATIENT_BYTES)
+		if (etl_limit_function_scans && bytes > MAX_LIMITED_SCAN_BYTES)
 		{
-			words.is_put_off = true;
+			body_index.is_deferred = true;
 			ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
 					errmsg("function bodies have yet to be read"));
 		}
@@ -173,68 +193,83 @@ index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
 	}
 }
 
+/* Makes the index empty.  The first call also registers for invalidations of pg_proc. */
 static void
-empty_index(void)
+reset_index(void)
 {
-	if (words.memory == NULL)
+	if (body_index.memory == NULL)
 	{
-		words.memory = AllocSetContextCreate(TopMemoryContext, "etlantic function words",
-											 ALLOCSET_SMALL_SIZES);
+		body_index.memory = AllocSetContextCreate(TopMemoryContext, "etlantic function words",
+												  ALLOCSET_SMALL_SIZES);
 		CacheRegisterSyscacheCallback(PROCOID, note_change, (Datum) 0);
 	}
-	MemoryContextReset(words.memory);
-	words.table = word_table_create(words.memory, FIRST_CAPACITY, NULL);
-	words.count = 1;
-	words.capacity = FIRST_CAPACITY;
-	words.postings = MemoryContextAlloc(words.memory, words.capacity * sizeof(Posting));
+	MemoryContextReset(body_index.memory);
+	body_index.table = word_table_create(body_index.memory, FIRST_CAPACITY, NULL);
+	body_index.count = 1;
+	body_index.capacity = FIRST_CAPACITY;
+	body_index.postings =
+		MemoryContextAlloc(body_index.memory, body_index.capacity * sizeof(Posting));
 }
 
-/* It serves this transaction, which looks back, and later ones, which will see its work. */
+/*
+ * Indexes the functions that have changed, or rebuilds the index if it is incomplete or
+ * bloated.  It adds the bodies as they are now, for later transactions, and also those
+ * that "snapshot" sees, for this one.
+ */
 static void
 update_index(Snapshot snapshot)
 {
-	Changes changes = words.changes;
+	Changes changes = body_index.changes;
 
-	changes.all |= !words.is_whole || words.count > words.limit;
-	words.changes = (Changes){0};
-	words.is_whole = words.is_put_off = false;
+	changes.all |= !body_index.is_complete || body_index.count > body_index.limit;
+	body_index.changes = (Changes){0};
+	body_index.is_complete = body_index.is_deferred = false;
 	if (changes.all)
-		empty_index();
+		reset_index();
 	index_functions(&changes, NULL, false);
 	index_functions(&changes, snapshot, true);
 	if (changes.all)
-		words.limit = 2 * words.count + FIRST_CAPACITY;
-	words.is_whole = true;
+		body_index.limit = 2 * body_index.count + FIRST_CAPACITY;
+	body_index.is_complete = true;
 }
 
+/*
+ * Finishes the update of the index that a search gave up with ERRCODE_ETL_BUSY, if there
+ * was one.  The caller must have cleared etl_limit_function_scans.
+ */
 void
 etl_index_function_bodies(void)
 {
 	Snapshot before;
 
-	if (!words.is_put_off)
+	if (!body_index.is_deferred)
 		return;
 	before = etl_snapshot_before_transaction();
 	update_index(before);
 	UnregisterSnapshot(before);
 }
 
+/* Returns the sorted OIDs of the functions whose bodies may have the word. */
 static List *
-functions_with(EtlBytes text, Snapshot snapshot)
+candidate_functions(EtlBytes text, Snapshot snapshot)
 {
 	List *functions = NIL;
 	const Word *word;
 
-	if (!words.is_whole || words.changes.any)
+	if (!body_index.is_complete || body_index.changes.any)
 		update_index(snapshot);
-	word = word_table_lookup(words.table, hash_word(text));
-	for (uint32 i = word != NULL ? word->first : 0; i != 0; i = words.postings[i].next)
-		functions = lappend_oid(functions, words.postings[i].function);
+	word = word_table_lookup(body_index.table, hash_word(text));
+	for (uint32 i = word != NULL ? word->first : 0; i != 0; i = body_index.postings[i].next)
+		functions = lappend_oid(functions, body_index.postings[i].function);
 	list_sort(functions, list_oid_cmp);
 	list_deduplicate_oid(functions);
 	return functions;
 }
 
+/*
+ * Returns true if the function's body, as the snapshot sees it, mentions the name.
+ * Comments in SQL and PL/pgSQL do not count, and neither do the functions of extensions.
+ */
 static bool
 body_mentions(Oid oid, const char *schema, const char *name, Snapshot snapshot)
 {
@@ -253,6 +288,10 @@ body_mentions(Oid oid, const char *schema, const char *name, Snapshot snapshot)
 	return etl_mentions(body, schema, name);
 }
 
+/*
+ * Returns the OIDs of the users' functions whose text mentions a relation or function of
+ * that name.  See etl_limit_function_scans for when it raises ERRCODE_ETL_BUSY.
+ */
 List *
 etl_functions_mentioning(const char *schema, const char *name, Snapshot snapshot)
 {
@@ -260,7 +299,7 @@ etl_functions_mentioning(const char *schema, const char *name, Snapshot snapshot
 	List *functions = NIL;
 	ListCell *cell;
 
-	foreach(cell, functions_with(etl_next_word(&rest), snapshot))
+	foreach(cell, candidate_functions(etl_next_word(&rest), snapshot))
 	{
 		if (body_mentions(lfirst_oid(cell), schema, name, snapshot))
 			functions = lappend_oid(functions, lfirst_oid(cell));

@@ -1,4 +1,7 @@
-/* Finds the objects that read a relation or a function, through indexes only. */
+/*
+ * Finds the objects that read a relation or a function. dependents.c then works out what
+ * each of them reads.
+ */
 #include "postgres.h"
 
 #include "catalog/pg_depend.h"
@@ -13,6 +16,7 @@
 #include "lineage/dependents.h"
 #include "miscadmin.h"
 
+/* The dependents of one target that have been found so far, as a list and by their address. */
 typedef struct Search
 {
 	EtlReadObject target;
@@ -20,6 +24,7 @@ typedef struct Search
 	List *dependents;
 } Search;
 
+/* Returns the search's entry for an object, and adds one if there is none. */
 static EtlDependent *
 dependent_of(Search *search, Oid catalog, Oid oid, int column)
 {
@@ -36,7 +41,11 @@ dependent_of(Search *search, Oid catalog, Oid oid, int column)
 	return *slot;
 }
 
-/* Types and operators read nothing themselves, but pass the dependency on. */
+/*
+ * Adds the objects that pg_depend lists as depending on the given one.  Types and
+ * operators read nothing themselves, so it adds their dependents in their place.
+ * "of_row_type" says that the object is a type that holds the target's rows.
+ */
 static void
 collect_dependents(Search *search, Oid catalog, Oid oid, bool of_row_type)
 {
@@ -64,23 +73,28 @@ collect_dependents(Search *search, Oid catalog, Oid oid, bool of_row_type)
 	}
 }
 
+/* Appends a use to the list, unless it is NULL. */
 static List *
 add_use(List *uses, EtlUse *use)
 {
 	return use != NULL ? lappend(uses, use) : uses;
 }
 
-/* For a use that the scan's current row brings about. */
+/* Sets use->written from the scan's current row, and returns the use, which may be NULL. */
 static EtlUse *
-dated(EtlUse *use, const EtlScan *scan)
+with_write_order(EtlUse *use, const EtlScan *scan)
 {
 	if (use != NULL)
 		use->written = etl_write_order(HeapTupleHeaderGetRawXmin(scan->tuple->t_data));
 	return use;
 }
 
+/*
+ * Appends a use for each object that depends on the target, and for each function whose
+ * text mentions the target's "schema" and "name".
+ */
 static List *
-add_readers(List *uses, const EtlReadObject *target, const char *schema, const char *name)
+add_dependent_uses(List *uses, const EtlReadObject *target, const char *schema, const char *name)
 {
 	const EtlTraced *traced = &target->traced;
 	Search search = {*target, etl_map_create(16)};
@@ -101,7 +115,10 @@ add_readers(List *uses, const EtlReadObject *target, const char *schema, const c
 	return uses;
 }
 
-/* Publications of a whole schema or database have no row in pg_depend for the table. */
+/*
+ * Appends a use for each publication of the table's whole schema or of all tables.  Those
+ * have no row in pg_depend for the table.
+ */
 static List *
 add_broad_publications(List *uses, const EtlReadObject *target, const EtlRelation *table)
 {
@@ -117,7 +134,7 @@ add_broad_publications(List *uses, const EtlReadObject *target, const EtlRelatio
 		PublicationNamespaceRelationId, PublicationNamespacePnnspidPnpubidIndexId, snapshot,
 		(EtlOidKey){Anum_pg_publication_namespace_pnnspid, table->namespace}, (EtlOidKey){0});
 	while ((member = etl_scan_next(&scan)) != NULL)
-		uses = add_use(uses, dated(etl_publication_use(target, member->pnpubid), &scan));
+		uses = add_use(uses, with_write_order(etl_publication_use(target, member->pnpubid), &scan));
 	if (target->is_child)
 		return uses;
 	scan =
@@ -125,13 +142,15 @@ add_broad_publications(List *uses, const EtlReadObject *target, const EtlRelatio
 	while ((publication = etl_scan_next(&scan)) != NULL)
 	{
 		if (publication->puballtables)
-			uses = add_use(uses, dated(etl_publication_use(target, publication->oid), &scan));
+			uses = add_use(uses,
+						   with_write_order(etl_publication_use(target, publication->oid), &scan));
 	}
 	return uses;
 }
 
+/* Returns the OIDs of a table's direct children or, if "children" is false, of its parents. */
 static List *
-relatives(Oid relid, bool children, Snapshot snapshot)
+inheritance_neighbours(Oid relid, bool children, Snapshot snapshot)
 {
 	EtlScan scan = etl_scan_begin(
 		InheritsRelationId, children ? InheritsParentIndexId : InheritsRelidSeqnoIndexId, snapshot,
@@ -145,8 +164,13 @@ relatives(Oid relid, bool children, Snapshot snapshot)
 	return relids;
 }
 
+/*
+ * Appends the uses of a relation: by its dependents, by publications and by its parent
+ * tables.  It then does the same for its partitions and, if "with_children" is set, for
+ * the tables that inherit from it.  The names of partitions are appended to "names".
+ */
 static List *
-add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation, bool with_heirs,
+add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation, bool with_children,
 				  List **names)
 {
 	Snapshot snapshot = target.traced.snapshot;
@@ -155,21 +179,21 @@ add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation,
 	check_stack_depth();
 	target.traced.relid = relation->relid;
 	target.traced.columns = etl_lookup_columns(relation->relid, snapshot);
-	uses =
-		add_readers(uses, &target, relation->schema, llast(etl_subject_parts(relation->subject)));
+	uses = add_dependent_uses(uses, &target, relation->schema,
+							  llast(etl_subject_parts(relation->subject)));
 	uses = add_broad_publications(uses, &target, relation);
 	if (relation->kind == RELKIND_VIEW || relation->kind == RELKIND_MATVIEW)
 		return uses;
 
 	if (!target.is_child)
 	{
-		foreach(cell, relatives(relation->relid, false, snapshot))
+		foreach(cell, inheritance_neighbours(relation->relid, false, snapshot))
 			uses = add_use(uses, etl_parent_use(&target, lfirst_oid(cell)));
 	}
-	if (!with_heirs && relation->kind != RELKIND_PARTITIONED_TABLE)
+	if (!with_children && relation->kind != RELKIND_PARTITIONED_TABLE)
 		return uses;
 	target.is_child = true;
-	foreach(cell, relatives(relation->relid, true, snapshot))
+	foreach(cell, inheritance_neighbours(relation->relid, true, snapshot))
 	{
 		const EtlRelation *child = etl_relation_describe(lfirst_oid(cell), snapshot);
 
@@ -177,11 +201,17 @@ add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation,
 			continue;
 		if (child->is_partition)
 			*names = etl_append_text(*names, child->subject);
-		uses = add_relation_uses(uses, target, child, with_heirs, names);
+		uses = add_relation_uses(uses, target, child, with_children, names);
 	}
 	return uses;
 }
 
+/*
+ * Returns the uses of a dataset as the snapshot sees them, or NIL if it is no relation or
+ * function here.  "is_changed" says that it is the changed subject; a change to a table is
+ * also one to the tables that inherit from it, so their uses are then included.  The names
+ * of its partitions, by which other providers may know it, are appended to "names".
+ */
 List *
 etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot, List **names)
 {
@@ -196,8 +226,9 @@ etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot, List *
 		function = etl_lookup(ProcedureRelationId, target.traced.function, snapshot).form;
 		return function == NULL
 				   ? NIL
-				   : add_readers(NIL, &target, etl_lookup_schema(function->pronamespace, snapshot),
-								 NameStr(function->proname));
+				   : add_dependent_uses(NIL, &target,
+										etl_lookup_schema(function->pronamespace, snapshot),
+										NameStr(function->proname));
 	}
 	relation = etl_lookup_subject(dataset, snapshot);
 	return relation != NULL && etl_relation_kind_has_shape(relation->kind)

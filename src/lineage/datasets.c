@@ -13,14 +13,18 @@
 
 #define DEFAULT_PORT ":5432"
 
-/* Where the host starts; NULL if it is not a URI. */
+/* Returns what follows "://" in a URI, or NULL if the text is not a URI. */
 static const char *
 authority_of(const char *uri)
 {
 	return etl_subject_is_uri(uri) ? strstr(uri, "://") + 3 : NULL;
 }
 
-/* Azure writes "container@account" there, so only what has a password goes. */
+/*
+ * Returns a copy of a namespace or connection URI without its "user:password@" and its
+ * query string.  A user without a password stays, because Azure writes "container@account"
+ * there.
+ */
 char *
 etl_without_credentials(const char *namespace)
 {
@@ -38,7 +42,10 @@ etl_without_credentials(const char *namespace)
 					host);
 }
 
-/* "kafka://host" and "orders" give kafka://host/orders; "file" and "/a" give file:///a. */
+/*
+ * Joins a namespace and a name into a URI that is short enough to be a key.
+ * "kafka://host" and "orders" give kafka://host/orders; "file" and "/a" give file:///a.
+ */
 static const char *
 uri_of(const char *namespace, const char *name)
 {
@@ -58,6 +65,7 @@ uri_of(const char *namespace, const char *name)
 	return etl_bounded_key(uri);
 }
 
+/* Returns a copy of the first owner's name in the facets of a job or a dataset, or NULL. */
 const char *
 etl_ownership_facet(const EtlJson *facets)
 {
@@ -73,6 +81,7 @@ etl_ownership_facet(const EtlJson *facets)
 	return name != NULL ? pstrdup(name) : NULL;
 }
 
+/* Updates a dataset's connection, owner, columns and symlinks from the facets that state them. */
 static void
 read_facets(EtlDatasets *datasets, EtlDataset *dataset, const EtlJson *facets)
 {
@@ -111,6 +120,11 @@ read_facets(EtlDatasets *datasets, EtlDataset *dataset, const EtlJson *facets)
 	}
 }
 
+/*
+ * Returns the dataset that a JSON object's "namespace" and "name" mean, which it creates
+ * on first sight, and adds what the object's facets say.  If either member is missing, it
+ * warns and returns NULL.  The dataset keeps no pointer into the JSON.
+ */
 EtlDataset *
 etl_dataset_read(EtlDatasets *datasets, const EtlJson *json)
 {
@@ -122,9 +136,9 @@ etl_dataset_read(EtlDatasets *datasets, const EtlJson *json)
 
 	if (namespace == NULL || name == NULL || *namespace == '\0' || *name == '\0')
 	{
-		etl_evidence_warn(datasets->evidence, "unnamed_dataset",
-						  "A dataset at %s lacks its namespace or its name, and is left out.",
-						  etl_json_place(json));
+		etl_load_warn(datasets->load, "unnamed_dataset",
+					  "A dataset at %s lacks its namespace or its name, and is left out.",
+					  etl_json_place(json));
 		return NULL;
 	}
 	namespace = etl_without_credentials(namespace);
@@ -142,7 +156,7 @@ etl_dataset_read(EtlDatasets *datasets, const EtlJson *json)
 	return dataset;
 }
 
-/* What follows "postgres://" and its synonyms; NULL for another kind of system. */
+/* Returns a PostgreSQL URI from its host on, or NULL if "uri" is NULL or of another system. */
 static const char *
 postgres_authority(const char *uri)
 {
@@ -153,7 +167,7 @@ postgres_authority(const char *uri)
 	return strcspn(uri, "@") < strcspn(uri, "/") ? strchr(uri, '@') + 1 : uri;
 }
 
-/* One spelling for the ways to write a server: "host:port" for PostgreSQL. */
+/* Returns a PostgreSQL namespace as lower-case "host:port", and any other as it is. */
 static const char *
 server_of(const char *namespace)
 {
@@ -171,6 +185,7 @@ server_of(const char *namespace)
 													   : server;
 }
 
+/* Returns the database that a PostgreSQL URI names, or NULL. */
 static const char *
 database_in(const char *uri)
 {
@@ -180,9 +195,13 @@ database_in(const char *uri)
 	return slash != NULL && slash[1] != '\0' ? slash + 1 : NULL;
 }
 
-/* Producers print names as the catalog has them, mostly without quotes. */
+/*
+ * Splits a dataset's name at dots into [[database,] schema,] relation; NIL if it has
+ * another form.  Case is kept, because producers print names as the catalog has them,
+ * mostly without quotes.
+ */
 static List *
-parts_of(const EtlDataset *dataset)
+name_parts(const EtlDataset *dataset)
 {
 	List *parts = NIL;
 	ListCell *cell;
@@ -197,7 +216,7 @@ parts_of(const EtlDataset *dataset)
 	return list_length(parts) <= 3 ? parts : NIL;
 }
 
-/* The database that a dataset is said to be in; NULL if it is not said. */
+/* Returns the database in a dataset's name, namespace or connection, or NULL if none says. */
 static const char *
 database_of(const EtlDataset *dataset, const List *parts)
 {
@@ -208,7 +227,7 @@ database_of(const EtlDataset *dataset, const List *parts)
 }
 
 static bool
-has_text(const List *strings, const char *wanted)
+contains_ignoring_case(const List *strings, const char *wanted)
 {
 	ListCell *cell;
 
@@ -220,73 +239,86 @@ has_text(const List *strings, const char *wanted)
 	return false;
 }
 
-/* A namespace that the user gave may end in the name that the database goes by. */
+/*
+ * Returns true if a dataset can be a relation of this database.  If the user gave
+ * namespaces, it must be in one of them; a namespace may end in the name that the database
+ * goes by.  Otherwise it must be on a PostgreSQL server, and not in a database of another
+ * name.
+ */
 static bool
-may_be_here(const EtlEvidence *evidence, const EtlDataset *dataset)
+may_be_local(const EtlLineageLoad *load, const EtlDataset *dataset)
 {
-	List *parts = parts_of(dataset);
+	List *parts = name_parts(dataset);
 	const char *database = database_of(dataset, parts);
 	ListCell *cell;
 
 	if (parts == NIL)
 		return false;
-	foreach(cell, evidence->namespaces)
+	foreach(cell, load->namespaces)
 	{
 		const char *ours = database_in(lfirst(cell));
 
 		if (strcmp(server_of(lfirst(cell)), server_of(dataset->namespace)) == 0 &&
-			(database == NULL || strcmp(database, ours != NULL ? ours : evidence->database) == 0 ||
+			(database == NULL || strcmp(database, ours != NULL ? ours : load->database) == 0 ||
 			 (postgres_authority(lfirst(cell)) == NULL && list_length(parts) < 3)))
 			return true;
 	}
-	return evidence->namespaces == NIL &&
+	return load->namespaces == NIL &&
 		   (postgres_authority(dataset->namespace) || postgres_authority(dataset->connection)) &&
-		   (database == NULL || strcmp(database, evidence->database) == 0);
+		   (database == NULL || strcmp(database, load->database) == 0);
 }
 
+/* Returns the subject that a dataset is if it is local.  The schema defaults to "public". */
 static const char *
 local_key(const EtlDataset *dataset)
 {
-	List *parts = parts_of(dataset);
+	List *parts = name_parts(dataset);
 	int count = list_length(parts);
 
 	return etl_local_key(count > 1 ? list_nth(parts, count - 2) : "public", llast(parts));
 }
 
+/* Adds a symlink in each direction between two dataset keys, unless they are equal. */
 static void
-link_names(EtlEvidence *evidence, const char *a, const char *b, EtlBasis basis)
+add_symlinks(EtlLineageLoad *load, const char *a, const char *b, EtlBasis basis)
 {
 	if (strcmp(a, b) == 0)
 		return;
-	etl_evidence_add(evidence, &(EtlUse){.consumer = b, .kind = "dataset", .writes = b}, a)->basis =
+	etl_load_add_use(load, &(EtlUse){.consumer = b, .kind = "dataset", .writes = b}, a)->basis =
 		basis;
-	etl_evidence_add(evidence, &(EtlUse){.consumer = a, .kind = "dataset", .writes = a}, b)->basis =
+	etl_load_add_use(load, &(EtlUse){.consumer = a, .kind = "dataset", .writes = a}, b)->basis =
 		basis;
 }
 
+/* Warns if no server of the document can be this one, or if we had to guess which is. */
 static void
-warn_of_choice(EtlEvidence *evidence, const List *servers)
+warn_of_server_choice(EtlLineageLoad *load, const List *servers)
 {
 	if (servers == NIL)
-		etl_evidence_warn(evidence, "no_local_dataset",
-						  "No dataset was recognized as one of database \"%s\". If some are, pass "
-						  "their namespace as \"namespace\".",
-						  evidence->database);
-	else if (evidence->namespaces == NIL && list_length(servers) == 1)
-		etl_evidence_warn(evidence, "namespace_assumed",
-						  "%s is taken to be this server. Pass \"namespace\" to say which is.",
-						  (const char *) linitial(servers));
-	else if (evidence->namespaces == NIL)
-		etl_evidence_warn(evidence, "ambiguous_namespace",
-						  "Any of %s may be this server, so their consumers count as unknown. Pass "
-						  "\"namespace\" to say which is.",
-						  etl_join(servers, ", "));
+		etl_load_warn(load, "no_local_dataset",
+					  "No dataset was recognized as one of database \"%s\". If some are, pass "
+					  "their namespace as \"namespace\".",
+					  load->database);
+	else if (load->namespaces == NIL && list_length(servers) == 1)
+		etl_load_warn(load, "namespace_assumed",
+					  "%s is taken to be this server. Pass \"namespace\" to say which is.",
+					  (const char *) linitial(servers));
+	else if (load->namespaces == NIL)
+		etl_load_warn(load, "ambiguous_namespace",
+					  "Any of %s may be this server, so their consumers count as unknown. Pass "
+					  "\"namespace\" to say which is.",
+					  etl_join(servers, ", "));
 }
 
+/*
+ * Gives the datasets that are relations of this database their subjects as keys.  If
+ * several servers can be this one, their datasets keep their URIs and get a possible
+ * symlink to the subject.
+ */
 static void
 find_local(EtlDatasets *datasets)
 {
-	EtlEvidence *evidence = datasets->evidence;
+	EtlLineageLoad *load = datasets->load;
 	List *candidates = NIL;
 	List *at_our_address = NIL;
 	List *servers = NIL;
@@ -297,11 +329,11 @@ find_local(EtlDatasets *datasets)
 	{
 		EtlDataset *dataset = lfirst(cell);
 
-		if (!may_be_here(evidence, dataset))
+		if (!may_be_local(load, dataset))
 			continue;
 		candidates = lappend(candidates, dataset);
 		servers = etl_append_text(servers, server_of(dataset->namespace));
-		if (evidence->namespaces == NIL && has_text(evidence->addresses, llast(servers)))
+		if (load->namespaces == NIL && contains_ignoring_case(load->addresses, llast(servers)))
 			at_our_address = lappend(at_our_address, dataset);
 	}
 	if (at_our_address != NIL)
@@ -309,8 +341,8 @@ find_local(EtlDatasets *datasets)
 	else if (datasets->all != NIL)
 	{
 		servers = etl_sorted_set(servers);
-		is_certain = evidence->namespaces != NIL || list_length(servers) == 1;
-		warn_of_choice(evidence, servers);
+		is_certain = load->namespaces != NIL || list_length(servers) == 1;
+		warn_of_server_choice(load, servers);
 	}
 	foreach(cell, candidates)
 	{
@@ -319,10 +351,14 @@ find_local(EtlDatasets *datasets)
 		if (is_certain)
 			dataset->key = local_key(dataset);
 		else
-			link_names(evidence, dataset->uri, local_key(dataset), ETL_MAYBE_SYMLINK);
+			add_symlinks(load, dataset->uri, local_key(dataset), ETL_MAYBE_SYMLINK);
 	}
 }
 
+/*
+ * Gives each dataset its final key and label, and adds the symlinks between datasets to
+ * the load.  Call it once, after all datasets have been read.
+ */
 void
 etl_datasets_resolve(EtlDatasets *datasets)
 {
@@ -339,7 +375,7 @@ etl_datasets_resolve(EtlDatasets *datasets)
 		{
 			const EtlDataset *other = lfirst(link);
 
-			link_names(datasets->evidence, dataset->key, other->key, ETL_SYMLINK);
+			add_symlinks(datasets->load, dataset->key, other->key, ETL_SYMLINK);
 			if (etl_subject_is_uri(dataset->label) && !etl_subject_is_uri(other->key))
 				dataset->label = other->key;
 		}

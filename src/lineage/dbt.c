@@ -1,8 +1,8 @@
-/* The dependencies in a dbt manifest.  Only its tests say which columns they read. */
+/* Reads the dependencies in a dbt manifest.  Only its tests say which columns they read. */
 #include "postgres.h"
 
 #include "formats/yaml.h"
-#include "lineage/evidence.h"
+#include "lineage/reader.h"
 #include "model/words.h"
 #include "utils/varlena.h"
 
@@ -13,6 +13,7 @@ static const char *const sections[] = {"sources",		  "nodes",		   "exposures",
 									   "semantic_models", "saved_queries", "unit_tests",
 									   "metrics",		  "functions"};
 
+/* An entry of one of the manifest's sections: a model, a source, a test and so on. */
 typedef struct Resource
 {
 	EtlJson json;
@@ -22,13 +23,14 @@ typedef struct Resource
 
 typedef struct Manifest
 {
-	EtlEvidence *evidence;
+	EtlLineageLoad *load;
 	EtlJson json;
 	EtlJson sections[lengthof(sections)];
 	List *resources;
 	EtlMap *by_id;
 } Manifest;
 
+/* Returns true if the word is in an array that ends with NULL. */
 static bool
 is_one_of(const char *word, const char *const *words)
 {
@@ -37,6 +39,10 @@ is_one_of(const char *word, const char *const *words)
 	return *words != NULL;
 }
 
+/*
+ * Raises an error if the document is not a manifest.  Warns of an unknown version, and of
+ * an adapter other than PostgreSQL's.
+ */
 static void
 check_metadata(const Manifest *manifest)
 {
@@ -50,18 +56,18 @@ check_metadata(const Manifest *manifest)
 		etl_json_error(&metadata, "this is %s, and lineage needs manifest.json", schema);
 	etl_json_require(&manifest->json, "nodes");
 	if (version < OLDEST_VERSION || version > NEWEST_VERSION)
-		etl_evidence_warn(
-			manifest->evidence, "unsupported_version",
-			"The manifest is not of a version from %d to %d; some of its dependencies "
-			"may be missed.",
-			OLDEST_VERSION, NEWEST_VERSION);
+		etl_load_warn(manifest->load, "unsupported_version",
+					  "The manifest is not of a version from %d to %d; some of its dependencies "
+					  "may be missed.",
+					  OLDEST_VERSION, NEWEST_VERSION);
 	if (adapter != NULL && strcmp(adapter, "postgres") != 0)
-		etl_evidence_warn(manifest->evidence, "other_adapter",
-						  "The manifest was built for %s; its relations are matched by schema and "
-						  "name.",
-						  adapter);
+		etl_load_warn(manifest->load, "other_adapter",
+					  "The manifest was built for %s; its relations are matched by schema and "
+					  "name.",
+					  adapter);
 }
 
+/* Lists the resources of all sections, and indexes them by their unique id. */
 static void
 collect_resources(Manifest *manifest)
 {
@@ -83,6 +89,7 @@ collect_resources(Manifest *manifest)
 	}
 }
 
+/* Returns true if dbt builds or reads the resource as a table or view. */
 static bool
 is_relation(const Resource *resource)
 {
@@ -93,6 +100,7 @@ is_relation(const Resource *resource)
 		   !etl_same_text(etl_yaml_get_text(&config, "materialized"), "ephemeral");
 }
 
+/* Returns the first text that is not empty among the members with these keys, or NULL. */
 static const char *
 first_text(const EtlJson *object, const char *const *keys)
 {
@@ -106,7 +114,10 @@ first_text(const EtlJson *object, const char *const *keys)
 	return NULL;
 }
 
-/* relation_name shows whether dbt quotes the names, but it can be null. */
+/*
+ * Returns the subject of a resource that is a relation, or NULL if it names none.  It
+ * prefers relation_name, which shows whether dbt quotes the names, but which can be null.
+ */
 static const char *
 subject_of(const Resource *resource)
 {
@@ -128,55 +139,61 @@ subject_of(const Resource *resource)
 			   : NULL;
 }
 
+/* Returns true if "database" is among the user's namespaces or, without any, is our own name. */
 static bool
-names_this_database(const EtlEvidence *evidence, const char *database)
+names_this_database(const EtlLineageLoad *load, const char *database)
 {
 	ListCell *cell;
 
-	foreach(cell, evidence->namespaces)
+	foreach(cell, load->namespaces)
 	{
 		if (pg_strcasecmp(lfirst(cell), database) == 0)
 			return true;
 	}
-	return evidence->namespaces == NIL && pg_strcasecmp(evidence->database, database) == 0;
+	return load->namespaces == NIL && pg_strcasecmp(load->database, database) == 0;
 }
 
 /*
- * A manifest is often built against a copy that has another name, so if it
- * never names this database, all of its relations are taken to be here.
+ * Gives each resource its dataset key: a subject if it is a relation of this database, and
+ * otherwise a private key.  A manifest is often built against a copy that has another
+ * name.  So if it never names this database, and the user gave no namespace, all of its
+ * relations are taken to be here.
  */
 static void
-name_datasets(Manifest *manifest)
+assign_dataset_keys(Manifest *manifest)
 {
-	EtlEvidence *evidence = manifest->evidence;
-	bool is_named = evidence->namespaces != NIL;
+	EtlLineageLoad *load = manifest->load;
+	bool is_named = load->namespaces != NIL;
 	ListCell *cell;
 
 	foreach(cell, manifest->resources)
 	{
 		const char *database = etl_yaml_get_text(&((Resource *) lfirst(cell))->json, "database");
 
-		is_named |= database != NULL && names_this_database(evidence, database);
+		is_named |= database != NULL && names_this_database(load, database);
 	}
 	foreach(cell, manifest->resources)
 	{
 		Resource *resource = lfirst(cell);
 		const char *database = etl_yaml_get_text(&resource->json, "database");
-		bool is_other = database != NULL && !names_this_database(evidence, database);
+		bool is_other = database != NULL && !names_this_database(load, database);
 
 		if (is_relation(resource) && is_other)
-			etl_evidence_warn(evidence, is_named ? "other_database" : "database_assumed",
-							  "The manifest's database \"%s\" is taken to be %s.", database,
-							  is_named ? "another one" : "this one");
+			etl_load_warn(load, is_named ? "other_database" : "database_assumed",
+						  "The manifest's database \"%s\" is taken to be %s.", database,
+						  is_named ? "another one" : "this one");
 		if (is_relation(resource) && !(is_named && is_other) &&
 			(resource->dataset = subject_of(resource)) == NULL)
-			etl_evidence_warn(evidence, "no_relation", "%s names no relation.", resource->json.key);
+			etl_load_warn(load, "no_relation", "%s names no relation.", resource->json.key);
 		if (resource->dataset == NULL)
-			resource->dataset = etl_private_key(evidence, resource->json.key);
+			resource->dataset = etl_private_key(load, resource->json.key);
 	}
 }
 
-/* People put anything under "owner": a name, an object, a list of addresses. */
+/*
+ * Returns the name or address in an object's member "owner", or NULL.  People put anything
+ * there: a string, an object, or an object with a list of addresses.
+ */
 static const char *
 owner_in(const EtlJson *parent)
 {
@@ -201,6 +218,10 @@ owner_in(const EtlJson *parent)
 	return NULL;
 }
 
+/*
+ * Returns the first owner in a resource itself, its meta, its config's meta or its group;
+ * or NULL.
+ */
 static const char *
 owner_of(const Manifest *manifest, const EtlJson *json)
 {
@@ -218,7 +239,10 @@ owner_of(const Manifest *manifest, const EtlJson *json)
 	return owner;
 }
 
-/* A column may be given as an expression, and other arguments may name more of them. */
+/*
+ * Appends each word of a string, or of an array of strings, as a path.  A test's column
+ * may be an expression, and its other arguments may name more columns.
+ */
 static List *
 add_words(List *paths, const EtlJson *value)
 {
@@ -233,7 +257,7 @@ add_words(List *paths, const EtlJson *value)
 	return paths;
 }
 
-/* Whether an argument such as "ref('orders')" may mean this parent. */
+/* Returns true if an argument such as "ref('orders')" may mean this parent. */
 static bool
 refers_to(const char *argument, const Resource *parent)
 {
@@ -243,7 +267,7 @@ refers_to(const char *argument, const Resource *parent)
 		   strstr(argument, psprintf("\"%s\"", name)) != NULL;
 }
 
-/* The columns of one parent that a generic test reads; NIL if it does not say. */
+/* Returns the columns of one parent that a generic test may read, or NIL if it does not say. */
 static List *
 tested_columns(const Resource *test, const Resource *parent)
 {
@@ -278,6 +302,7 @@ tested_columns(const Resource *test, const Resource *parent)
 	return etl_sorted_set(paths);
 }
 
+/* Returns the sorted ids of the resources that this one depends on. */
 static List *
 parents_of(const Manifest *manifest, const Resource *resource)
 {
@@ -288,6 +313,7 @@ parents_of(const Manifest *manifest, const Resource *resource)
 									  etl_json_get_strings(&parent_map, resource->json.key)));
 }
 
+/* Adds a use by the resource of each of its parents, and warns of those that are missing. */
 static void
 add_consumer(const Manifest *manifest, const Resource *resource)
 {
@@ -301,9 +327,9 @@ add_consumer(const Manifest *manifest, const Resource *resource)
 	ListCell *cell;
 
 	if (parents == NIL && strcmp(resource->type, "model") == 0)
-		etl_evidence_warn(manifest->evidence, "no_dependencies",
-						  "%s has no ref() or source(), so what it reads is not known.",
-						  consumer.consumer);
+		etl_load_warn(manifest->load, "no_dependencies",
+					  "%s has no ref() or source(), so what it reads is not known.",
+					  consumer.consumer);
 	foreach(cell, parents)
 	{
 		const Resource *parent = etl_map_get(manifest->by_id, lfirst(cell));
@@ -312,26 +338,27 @@ add_consumer(const Manifest *manifest, const Resource *resource)
 
 		if (parent == NULL)
 		{
-			etl_evidence_warn(manifest->evidence, "missing_dependency",
-							  "%s depends on %s, which is not in the manifest.", consumer.consumer,
-							  (const char *) lfirst(cell));
+			etl_load_warn(manifest->load, "missing_dependency",
+						  "%s depends on %s, which is not in the manifest.", consumer.consumer,
+						  (const char *) lfirst(cell));
 			continue;
 		}
-		use = etl_evidence_add(manifest->evidence, &consumer, parent->dataset);
+		use = etl_load_add_use(manifest->load, &consumer, parent->dataset);
 		if (is_test && (columns = tested_columns(resource, parent)) != NIL)
 			etl_use_set_fields(use, columns);
 	}
 }
 
+/* Reads a dbt manifest.json into the uses and warnings of the load. */
 void
-etl_lineage_read_dbt(EtlEvidence *evidence)
+etl_lineage_read_dbt(EtlLineageLoad *load)
 {
-	Manifest manifest = {evidence, etl_reading_json(&evidence->reading)};
+	Manifest manifest = {load, etl_reading_json(&load->reading)};
 	ListCell *cell;
 
 	check_metadata(&manifest);
 	collect_resources(&manifest);
-	name_datasets(&manifest);
+	assign_dataset_keys(&manifest);
 	foreach(cell, manifest.resources)
 		add_consumer(&manifest, lfirst(cell));
 }

@@ -3,11 +3,7 @@
 
 #include "lineage/graph.h"
 
-static const char *const basis_words[] = {"column", "dataset", "opaque", "symlink",
-										  "possible_symlink"};
-
-const EtlVocabulary etl_bases = ETL_VOCABULARY("basis", basis_words);
-
+/* Appends a flow to a use.  The strings are not copied. */
 void
 etl_use_add_flow(EtlUse *use, const char *field, const char *output)
 {
@@ -17,6 +13,18 @@ etl_use_add_flow(EtlUse *use, const char *field, const char *output)
 	use->flows = lappend(use->flows, flow);
 }
 
+/* Says that the consumer reads these paths and no others, and that each goes into every output. */
+void
+etl_use_set_fields(EtlUse *use, const List *paths)
+{
+	ListCell *cell;
+
+	use->basis = ETL_BY_COLUMN;
+	foreach(cell, paths)
+		etl_use_add_flow(use, lfirst(cell), ETL_EVERY);
+}
+
+/* Compares like strcmp(), with NULL as the empty string. */
 static int
 compare_optional(const char *a, const char *b)
 {
@@ -36,12 +44,14 @@ compare_uses(const ListCell *first, const ListCell *second)
 	return order != 0 ? order : compare_optional(a->note, b->note);
 }
 
+/* Sorts a list of uses in place, by consumer first, in the same way on every server. */
 void
 etl_uses_sort(List *uses)
 {
 	list_sort(uses, compare_uses);
 }
 
+/* Skips any quotes, "[]" and "{}" at the start of the rest of a path. */
 static const char *
 skip_decoration(const char *path)
 {
@@ -56,12 +66,17 @@ skip_decoration(const char *path)
 	}
 }
 
+/* Returns true for a character that ends a name within a path. */
 static bool
 ends_part(char c)
 {
 	return c == '\0' || c == '.' || c == '[' || c == '{';
 }
 
+/*
+ * Returns true if two paths are the same, or one lies inside the other.  Other tools spell
+ * names freely, so "loosely" ignores case, quotes and brackets.
+ */
 bool
 etl_paths_overlap(const char *a, const char *b, bool loosely)
 {

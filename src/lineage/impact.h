@@ -1,21 +1,25 @@
 /*
- * Who a change affects.
+ * The entry points of impact analysis: which consumers a subject's changes affect.
  *
- * The catalog is read as it was before this transaction.  No lock is taken on a
- * user's relation and no user's code runs, so this is safe just before commit.
+ * The result is a list of consequences.  A consequence is what one change means for one
+ * consumer, and is a row of etl_schema_impact().  Its guards, named after the column of
+ * impact_log, are the other subjects whose loaded lineage it tells of.
+ *
+ * The catalog is read as it was before this transaction.  No lock is taken on a user's
+ * relation and no user's code runs, so this is safe just before commit.
  */
 #ifndef ETL_IMPACT_H
 #define ETL_IMPACT_H
 
 #include "store/versions.h"
 
-/* Mildest first. */
-typedef enum EtlReachVerdict
+/* Whether a change affects a consumer, mildest first. */
+typedef enum EtlConsumerVerdict
 {
 	ETL_UNAFFECTED,
 	ETL_MAYBE_AFFECTED,
 	ETL_AFFECTED
-} EtlReachVerdict;
+} EtlConsumerVerdict;
 
 extern const EtlVocabulary etl_reach_verdicts;
 
@@ -26,36 +30,25 @@ typedef struct EtlConsequence
 	const char *consumer;
 	const char *kind;
 	const char *owner;		   /* may be NULL */
-	const char *source;		   /* of the evidence; NULL for the catalog */
+	const char *source;		   /* as in EtlUse; NULL for the catalog */
 	const char *consumer_path; /* NULL for the consumer as a whole */
-	int depth;
-	List *via; /* the subject, then each consumer on the way */
-	EtlReachVerdict verdict;
+	int depth;				   /* 1 if it reads the subject itself */
+	List *via;				   /* the subject, then each consumer on the way */
+	EtlConsumerVerdict verdict;
 	EtlSeverity severity;
 	const char *reason;
-	List *guards;	/* the subjects, other than the changed one, that its reader needs a right to */
-	uint64 written; /* etl_write_order() of the newest evidence on its route */
+	List *guards;	/* the other subjects that a role must be allowed to read to see this */
+	uint64 written; /* etl_write_order() of the newest use on its route */
 } EtlConsequence;
 
+/* The consequences of all changes of one subject. */
 typedef struct EtlAssessment
 {
-	List *reaches; /* by change, then depth, consumer and column */
+	List *consequences; /* sorted by change, then depth, consumer and column */
 } EtlAssessment;
 
-/*
- * Sets each finding's severity, unknown_dependency and consumers, and the case's
- * empty_graph.  A consumer that the current role may not see gets a pseudonym.
- */
 extern EtlAssessment *etl_lineage_assess(EtlEvaluation *evaluation);
-
-/* Signs and stores it with a version that has been appended.  It may be NULL. */
 extern void etl_assessment_store(const EtlAssessment *assessment, const EtlVersion *version);
-
-/*
- * The rows of etl_schema_impact() as a list of EtlConsequence, with those that the
- * current role may not see reduced to one for each change.  The caller checks
- * the right to read the subject itself.
- */
 extern List *etl_lineage_impact(const EtlChangeSet *set);
 
 #endif

@@ -1,134 +1,114 @@
-/* etl_lineage_load(), and the tables that it fills. */
+/* Loads a lineage document into our tables, and reads its uses back. */
 #include "postgres.h"
 
 #include <unistd.h>
 
 #include "access/xact.h"
 #include "commands/dbcommands.h"
-#include "lineage/evidence.h"
 #include "lineage/loaded.h"
 #include "lineage/lookup.h"
 #include "miscadmin.h"
-#include "server/call.h"
 #include "postmaster/postmaster.h"
+#include "store/lineage.h"
 #include "store/locks.h"
 #include "store/rights.h"
 #include "store/signing.h"
+#include "utils/formatting.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
-#include "utils/varlena.h"
 
-#define MAX_SOURCE_BYTES 200
+static const char *const format_words[] = {"dbt", "openlineage", "manual"};
+static const EtlVocabulary formats = ETL_VOCABULARY("lineage format", format_words);
 
+/* Returns the use that a stored row describes. */
 static EtlUse *
-read_use(EtlRecord *record, const char *dataset)
+use_of_row(const EtlUseRow *row)
 {
-	EtlUse *use = palloc0(sizeof(EtlUse));
-	List *fields;
-	List *outputs;
+	EtlUse *use = palloc(sizeof(EtlUse));
 	ListCell *field;
 	ListCell *output;
 
-	use->dataset = dataset;
-	use->source = etl_text_of(record, "source");
-	use->consumer = etl_text_of(record, "consumer");
-	use->kind = etl_text_of(record, "kind");
-	use->basis = etl_word_of(record, "basis", &etl_bases, ETL_BY_DATASET);
-	use->owner = etl_text_of(record, "owner");
-	use->writes = etl_text_of(record, "writes");
-	use->note = etl_text_of(record, "note");
-	fields = etl_texts_of(record, "fields");
-	outputs = etl_texts_of(record, "outputs");
-	use->columns = etl_texts_of(record, "columns");
-	forboth(field, fields, output, outputs)
+	*use = (EtlUse){.dataset = row->dataset,
+					.consumer = row->consumer,
+					.kind = row->kind,
+					.owner = row->owner,
+					.source = row->source,
+					.writes = row->writes,
+					.note = row->note,
+					.basis = row->basis,
+					.columns = row->columns,
+					.written = etl_write_order(row->xmin)};
+	forboth(field, row->fields, output, row->outputs)
 		etl_use_add_flow(use, lfirst(field), lfirst(output));
 	if (etl_use_is_symlink(use) && use->writes == NULL)
 		etl_report_damage("A symlink of the loaded lineage leads nowhere.");
 	return use;
 }
 
+/*
+ * Returns the uses of a dataset from all loaded sources.  "is_child" says that the dataset
+ * is a partition of the one that the caller is after.  The snapshot must be an MVCC one,
+ * so that a source that is being replaced is seen whole, old or new.
+ */
 List *
 etl_loaded_uses(const char *dataset, bool is_child, Snapshot snapshot)
 {
-	EtlCursor *cursor = etl_cursor("lineage_uses_dataset");
-	EtlRecord *record;
+	List *rows;
 	List *uses = NIL;
+	ListCell *cell;
 
-	cursor->snapshot = snapshot;
-	etl_where_text(cursor, dataset);
-	while ((record = etl_cursor_next(cursor)) != NULL)
+	Assert(IsMVCCSnapshot(snapshot));
+	rows = etl_use_rows_read(dataset, snapshot);
+	foreach(cell, rows)
 	{
-		EtlUse *use = read_use(record, dataset);
+		EtlUse *use = use_of_row(lfirst(cell));
 
-		use->written = etl_write_order(etl_cursor_xmin(cursor));
 		use->reads_child = is_child;
 		uses = lappend(uses, use);
 	}
+	list_free_deep(rows);
 	return uses;
 }
 
 static void
 insert_use(const EtlUse *use)
 {
-	EtlRecord *record = etl_record_create("lineage_uses");
-	List *fields = NIL;
-	List *outputs = NIL;
+	EtlUseRow row = {.dataset = use->dataset,
+					 .source = use->source,
+					 .consumer = use->consumer,
+					 .kind = use->kind,
+					 .basis = use->basis,
+					 .owner = use->owner,
+					 .writes = use->writes,
+					 .note = use->note,
+					 .columns = use->columns};
 	ListCell *cell;
 
 	foreach(cell, use->flows)
 	{
-		fields = etl_append_text(fields, ((EtlFlow *) lfirst(cell))->field);
-		outputs = etl_append_text(outputs, ((EtlFlow *) lfirst(cell))->output);
+		row.fields = etl_append_text(row.fields, ((EtlFlow *) lfirst(cell))->field);
+		row.outputs = etl_append_text(row.outputs, ((EtlFlow *) lfirst(cell))->output);
 	}
-	etl_set_text(record, "dataset", use->dataset);
-	etl_set_text(record, "source", use->source);
-	etl_set_text(record, "consumer", use->consumer);
-	etl_set_text(record, "kind", use->kind);
-	etl_set_text(record, "basis", etl_bases.words[use->basis]);
-	etl_set_text(record, "owner", use->owner);
-	etl_set_text(record, "writes", use->writes);
-	etl_set_text(record, "note", use->note);
-	if (fields != NIL)
-	{
-		etl_set_texts(record, "fields", fields);
-		etl_set_texts(record, "outputs", outputs);
-	}
-	if (use->columns != NIL)
-		etl_set_texts(record, "columns", use->columns);
-	etl_record_insert(record);
+	etl_use_row_insert(&row);
 }
 
-static void
-delete_rows(const char *index, const char *source, MemoryContext scratch)
-{
-	EtlCursor *cursor = etl_cursor(index);
-
-	etl_where_text(cursor, source);
-	while (etl_cursor_next(cursor) != NULL)
-	{
-		MemoryContext outer = MemoryContextSwitchTo(scratch);
-
-		etl_cursor_delete(cursor);
-		MemoryContextSwitchTo(outer);
-		MemoryContextReset(scratch);
-	}
-}
-
-/* A source stays with the role that first loaded it, also when an admin replaces it. */
+/*
+ * Locks a source's name until the transaction ends, and returns the role that is to own
+ * it.  It raises an error if another role owns it and the current one is no admin.  A
+ * source stays with the role that first loaded it, for as long as that role exists.
+ */
 static EtlRole
 claim_source(const char *source)
 {
 	EtlRole owner = etl_role(GetUserId());
-	EtlCursor *cursor;
-	EtlRecord *record;
+	List *owners;
+	ListCell *cell;
 
 	etl_lock_subject(psprintf("%c%s", ETL_PRIVATE_KEY, source));
-	cursor = etl_cursor("lineage_loads_source");
-	etl_where_text(cursor, source);
-	while ((record = etl_cursor_next(cursor)) != NULL)
+	owners = etl_lineage_source_owners(source);
+	foreach(cell, owners)
 	{
-		EtlRole previous = etl_role_of(record, "owner");
+		EtlRole previous = *(EtlRole *) lfirst(cell);
 
 		if (!etl_role_includes(&previous, GetUserId()) &&
 			!etl_has_right_over(GetUserId(), ETL_RIGHT_ADMIN, "*"))
@@ -142,18 +122,21 @@ claim_source(const char *source)
 	return owner;
 }
 
+/*
+ * Replaces the stored rows of the load's source, and adds an audit entry.  A load without
+ * uses removes the source.
+ */
 static void
-replace_source(const EtlEvidence *evidence)
+replace_source(const EtlLineageLoad *load)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic lineage row", ALLOCSET_DEFAULT_SIZES);
-	EtlRole owner = claim_source(evidence->source);
-	EtlHash digest = etl_hash(evidence->reading.document);
+	EtlRole owner = claim_source(load->source);
+	EtlHash digest = etl_hash(load->reading.document);
 	ListCell *cell;
 
-	delete_rows("lineage_loads_source", evidence->source, scratch);
-	delete_rows("lineage_uses_source", evidence->source, scratch);
-	foreach(cell, evidence->uses)
+	etl_lineage_source_delete(load->source);
+	foreach(cell, load->uses)
 	{
 		MemoryContext outer = MemoryContextSwitchTo(scratch);
 
@@ -163,35 +146,29 @@ replace_source(const EtlEvidence *evidence)
 		MemoryContextReset(scratch);
 	}
 	MemoryContextDelete(scratch);
-	if (evidence->uses != NIL)
-	{
-		EtlRecord *record = etl_record_create("lineage_loads");
-
-		etl_set_text(record, "source", evidence->source);
-		etl_set_text(record, "format", evidence->reading.format);
-		etl_set_role(record, "owner", &owner);
-		etl_set_number(record, "loaded_at", GetCurrentTimestamp());
-		etl_set_hash(record, "digest", &digest);
-		etl_set_number(record, "uses", list_length(evidence->uses));
-		etl_record_insert(record);
-	}
+	if (load->uses != NIL)
+		etl_lineage_source_insert(load->source, load->reading.format, &owner, &digest,
+								  list_length(load->uses));
 	etl_audit("lineage_loaded", NULL, 0, NULL,
-			  etl_detail("source", evidence->source, "format", evidence->reading.format, "sha256",
+			  etl_detail("source", load->source, "format", load->reading.format, "sha256",
 						 etl_hex(digest.bytes, ETL_HASH_LENGTH), "dependencies",
-						 psprintf("%d", list_length(evidence->uses)), NULL));
+						 psprintf("%d", list_length(load->uses)), NULL));
 	CommandCounterIncrement();
 }
 
-/* What is known of a subject that the document says is read. */
+/* What is known here of a subject that the document says is read. */
 typedef struct Subject
 {
 	bool exists;
 	List *columns;
 } Subject;
 
-/* People mistype, and a wrong field name would pass for one that nobody reads. */
+/*
+ * Warns of each field that a use reads and the subject lacks.  People mistype, and the
+ * field that they meant would then pass for one that nobody reads.
+ */
 static void
-check_fields(EtlEvidence *evidence, const EtlUse *use, const Subject *subject)
+check_fields(EtlLineageLoad *load, const EtlUse *use, const Subject *subject)
 {
 	ListCell *cell;
 	ListCell *column;
@@ -204,21 +181,25 @@ check_fields(EtlEvidence *evidence, const EtlUse *use, const Subject *subject)
 		foreach(column, subject->columns)
 			exists |= lfirst(column) != NULL && etl_paths_overlap(field, lfirst(column), true);
 		if (!exists)
-			etl_evidence_warn(evidence, "unknown_field", "%s has no field %s, which \"%s\" reads.",
-							  use->dataset, field, use->consumer);
+			etl_load_warn(load, "unknown_field", "%s has no field %s, which \"%s\" reads.",
+						  use->dataset, field, use->consumer);
 	}
 }
 
-/* A consumer can hold up changes to what it reads, so that takes the right to record it. */
+/*
+ * Requires the right to record each subject that is read, because a consumer can hold up
+ * changes to it.  It warns of subjects that do not exist and, in a manual list, of fields
+ * that do not.
+ */
 static void
-check_subjects(EtlEvidence *evidence)
+check_subjects(EtlLineageLoad *load)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	EtlMap *subjects = etl_map_create(64);
-	bool is_manual = strcmp(evidence->reading.format, "manual") == 0;
+	bool is_manual = strcmp(load->reading.format, "manual") == 0;
 	ListCell *cell;
 
-	foreach(cell, evidence->uses)
+	foreach(cell, load->uses)
 	{
 		const EtlUse *use = lfirst(cell);
 		Subject *subject = etl_map_get(subjects, use->dataset);
@@ -236,16 +217,17 @@ check_subjects(EtlEvidence *evidence)
 			if (relation != NULL && is_manual)
 				subject->columns = etl_lookup_columns(relation->relid, snapshot);
 			if (relation == NULL && !etl_subject_is_uri(use->dataset))
-				etl_evidence_warn(evidence, "unknown_subject",
-								  "%s does not exist here; what reads it counts once it does.",
-								  use->dataset);
+				etl_load_warn(load, "unknown_subject",
+							  "%s does not exist here; what reads it counts once it does.",
+							  use->dataset);
 		}
 		if (subject->exists && is_manual)
-			check_fields(evidence, use, subject);
+			check_fields(load, use, subject);
 	}
 	UnregisterSnapshot(snapshot);
 }
 
+/* Returns the "host:port" spellings by which a program on this machine would name this server. */
 static List *
 own_addresses(void)
 {
@@ -260,48 +242,38 @@ own_addresses(void)
 	return addresses;
 }
 
-static List *
-namespace_argument(FunctionCallInfo fcinfo)
+/* Runs the reader of the load's format, or raises an error if there is no such format. */
+static void
+read_document(EtlLineageLoad *load)
 {
-	const char *text = etl_optional_text_arg(fcinfo, 3);
-	List *namespaces = NIL;
+	static void (*const readers[lengthof(format_words)])(EtlLineageLoad *) = {
+		etl_lineage_read_dbt, etl_lineage_read_openlineage, etl_lineage_read_manual};
+	const char *word = load->reading.format;
+	int format = etl_word_require(&formats, asc_tolower(word, strlen(word)));
 
-	if (text != NULL && (!SplitGUCList(pstrdup(text), ',', &namespaces) || namespaces == NIL))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid namespace \"%s\"", text),
-				errhint("Separate namespaces with commas, and double-quote one that has a space."));
-	return namespaces;
+	load->reading.format = format_words[format];
+	load->warned = etl_map_create(16);
+	etl_reading_require_text(&load->reading);
+	readers[format](load);
 }
 
-PG_FUNCTION_INFO_V1(etl_lineage_load);
-Datum
-etl_lineage_load(PG_FUNCTION_ARGS)
+/*
+ * Reads a document and stores its uses in place of the source's earlier ones.  Returns a
+ * list of EtlWarning.  "namespaces" are the document's names for this database, or NIL.
+ * It checks the rights over each subject and over the source; the caller has called
+ * etl_prepare_to_write().
+ */
+List *
+etl_load_lineage(const char *source, const char *format, EtlBytes document, List *namespaces)
 {
-	EtlEvidence evidence = {.reading.format = etl_text_arg(fcinfo, 1, "format"),
-							.source = etl_text_arg(fcinfo, 2, "source"),
-							.namespaces = namespace_argument(fcinfo),
-							.database = get_database_name(MyDatabaseId),
-							.addresses = own_addresses()};
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	ListCell *cell;
+	EtlLineageLoad load = {.reading = {.format = format, .document = document},
+						   .source = source,
+						   .namespaces = namespaces,
+						   .database = get_database_name(MyDatabaseId),
+						   .addresses = own_addresses()};
 
-	etl_require_arg(fcinfo, 0, "document");
-	if (evidence.source[0] == '\0' || strlen(evidence.source) > MAX_SOURCE_BYTES)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the name of a source must have 1 to %d bytes", MAX_SOURCE_BYTES));
-	etl_require_some_right(ETL_RIGHT_RECORD);
-	etl_prepare_to_write("etl_lineage_load");
-
-	evidence.reading.document = etl_document_of_text(PG_GETARG_TEXT_PP(0));
-	etl_evidence_read(&evidence);
-	check_subjects(&evidence);
-	replace_source(&evidence);
-
-	foreach(cell, evidence.warnings)
-	{
-		etl_rows_add_text(rows, ((EtlWarning *) lfirst(cell))->code);
-		etl_rows_add_text(rows, ((EtlWarning *) lfirst(cell))->message);
-		etl_rows_emit(rows);
-	}
-	return (Datum) 0;
+	read_document(&load);
+	check_subjects(&load);
+	replace_source(&load);
+	return load.warnings;
 }

@@ -19,7 +19,7 @@
 #define OID_COLUMN 1 /* in every catalog that has one */
 #define SYSTEM_PREFIX "pg_catalog."
 
-/* The server's own table of catalogs lacks these two. */
+/* Returns a catalog's index on its OID column. get_object_oid_index() lacks two of them. */
 static Oid
 oid_index_of(Oid catalog)
 {
@@ -29,6 +29,7 @@ oid_index_of(Oid catalog)
 											   : get_object_oid_index(catalog);
 }
 
+/* Returns a copy of the catalog's row with that OID.  Its "form" is NULL if there is none. */
 EtlCatalogRow
 etl_lookup(Oid catalog, Oid oid, Snapshot snapshot)
 {
@@ -45,6 +46,7 @@ etl_lookup(Oid catalog, Oid oid, Snapshot snapshot)
 	return row;
 }
 
+/* Returns a column of a row that was found, or (Datum) 0 if it is null. */
 Datum
 etl_lookup_datum(const EtlCatalogRow *row, AttrNumber column)
 {
@@ -55,6 +57,7 @@ etl_lookup_datum(const EtlCatalogRow *row, AttrNumber column)
 	return value;
 }
 
+/* Returns a text column of a row, or NULL if it is null. */
 char *
 etl_lookup_text(const EtlCatalogRow *row, AttrNumber column)
 {
@@ -63,6 +66,7 @@ etl_lookup_text(const EtlCatalogRow *row, AttrNumber column)
 	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
 }
 
+/* Returns a pg_node_tree column of a row as nodes, or NULL if it is null. */
 Node *
 etl_lookup_tree(const EtlCatalogRow *row, AttrNumber column)
 {
@@ -71,6 +75,7 @@ etl_lookup_tree(const EtlCatalogRow *row, AttrNumber column)
 	return text != NULL ? stringToNode(text) : NULL;
 }
 
+/* Returns an int2[] or int2vector column of a row as a list of integers; NIL if it is null. */
 List *
 etl_lookup_numbers(const EtlCatalogRow *row, AttrNumber column)
 {
@@ -87,7 +92,7 @@ etl_lookup_numbers(const EtlCatalogRow *row, AttrNumber column)
 	return numbers;
 }
 
-/* The OID of the row that has this name, in a schema if the catalog has a column for one. */
+/* Returns the OID of the row with that name, in "namespace" if that is valid; or InvalidOid. */
 static Oid
 find_by_name(Oid catalog, Oid index, const char *name, Oid namespace, Snapshot snapshot)
 {
@@ -108,6 +113,10 @@ find_by_name(Oid catalog, Oid index, const char *name, Oid namespace, Snapshot s
 	return found;
 }
 
+/*
+ * Describes the relation that has the subject's name.  Returns NULL if there is none, or
+ * if the key is a URI or not a subject at all.
+ */
 EtlRelation *
 etl_lookup_subject(const char *subject, Snapshot snapshot)
 {
@@ -124,6 +133,7 @@ etl_lookup_subject(const char *subject, Snapshot snapshot)
 	return OidIsValid(oid) ? etl_relation_describe(oid, snapshot) : NULL;
 }
 
+/* Returns the path of each column of a relation, in order, with NULL for a dropped one. */
 List *
 etl_lookup_columns(Oid relid, Snapshot snapshot)
 {
@@ -143,12 +153,17 @@ etl_lookup_columns(Oid relid, Snapshot snapshot)
 	return columns;
 }
 
+/*
+ * Returns the path for an attribute number from a result of etl_lookup_columns(), or NULL
+ * if there is no such column.
+ */
 const char *
 etl_column_path(const List *columns, int number)
 {
 	return number > 0 && number <= list_length(columns) ? list_nth(columns, number - 1) : NULL;
 }
 
+/* Returns the name of a schema, or "?" if there is none. */
 const char *
 etl_lookup_schema(Oid namespace, Snapshot snapshot)
 {
@@ -157,6 +172,7 @@ etl_lookup_schema(Oid namespace, Snapshot snapshot)
 	return row != NULL ? NameStr(row->nspname) : "?";
 }
 
+/* Returns a type's name, qualified unless it is in pg_catalog; "?" if there is no such type. */
 static const char *
 type_name(Oid type, Snapshot snapshot)
 {
@@ -178,12 +194,14 @@ type_name(Oid type, Snapshot snapshot)
 	return etl_subject_name(etl_lookup_schema(row->typnamespace, snapshot), NameStr(row->typname));
 }
 
+/* Returns a pg_proc row's name as in "public.f(integer, text)", whatever the search path is. */
 char *
 etl_lookup_signature(const EtlCatalogRow *function, Snapshot snapshot)
 {
 	Form_pg_proc row = function->form;
 	List *types = NIL;
 
+	Assert(function->catalog == ProcedureRelationId && row != NULL);
 	for (int i = 0; i < row->pronargs; i++)
 		types = etl_append_text(types, type_name(row->proargtypes.values[i], snapshot));
 	return psprintf(

@@ -1,14 +1,15 @@
-/* Consumers that people list, in YAML or JSON. */
+/* Reads the "manual" format: consumers that people list, in YAML or JSON. */
 #include "postgres.h"
 
 #include "formats/yaml.h"
-#include "lineage/evidence.h"
+#include "lineage/reader.h"
 #include "utils/varlena.h"
 
 #define DEFAULT_KIND "consumer"
 
+/* Returns a value's text, or raises an error if it has none. */
 static const char *
-need_name(const EtlJson *json)
+require_name(const EtlJson *json)
 {
 	const char *name = etl_yaml_text(json);
 
@@ -17,7 +18,7 @@ need_name(const EtlJson *json)
 	return name;
 }
 
-/* NULL unless it is a URI or schema.name. */
+/* Returns the canonical subject for a URI or a schema.name, and NULL for any other name. */
 static const char *
 subject_of(const char *name)
 {
@@ -33,9 +34,14 @@ subject_of(const char *name)
 	return etl_subject_name(linitial(parts), lsecond(parts));
 }
 
-/* An entry is a name alone, or an object that may also list fields. */
+/*
+ * Adds the use for one entry of a consumer's "reads": a name alone, or an object that may
+ * also list fields.  "consumers" maps the name of each consumer in the document to its
+ * dataset key.
+ */
 static void
-read_entry(EtlEvidence *evidence, const EtlUse *consumer, const EtlJson *entry, EtlMap *consumers)
+read_reads_entry(EtlLineageLoad *load, const EtlUse *consumer, const EtlJson *entry,
+				 EtlMap *consumers)
 {
 	static const char *const keys[] = {"subject", "fields", NULL};
 	EtlJson subject = *entry;
@@ -51,7 +57,7 @@ read_entry(EtlEvidence *evidence, const EtlUse *consumer, const EtlJson *entry, 
 		subject = etl_json_require(entry, "subject");
 		fields = etl_yaml_get_texts(entry, "fields");
 	}
-	name = need_name(&subject);
+	name = require_name(&subject);
 	dataset = subject_of(name);
 	if (dataset == NULL && (dataset = etl_map_get(consumers, name)) == NULL)
 		etl_json_error(&subject, "\"%s\" is not schema.name, a URI, or a consumer in this document",
@@ -61,13 +67,14 @@ read_entry(EtlEvidence *evidence, const EtlUse *consumer, const EtlJson *entry, 
 		if (*(char *) lfirst(cell) == '\0')
 			etl_json_error(entry, "a field has no name");
 	}
-	use = etl_evidence_add(evidence, consumer, dataset);
+	use = etl_load_add_use(load, consumer, dataset);
 	if (fields != NIL)
 		etl_use_set_fields(use, etl_sorted_set(fields));
 }
 
+/* Adds the uses of one item of the document's "consumers". */
 static void
-read_consumer(EtlEvidence *evidence, const EtlJson *json, EtlMap *consumers)
+read_consumer(EtlLineageLoad *load, const EtlJson *json, EtlMap *consumers)
 {
 	EtlJson reads = etl_json_member(json, "reads");
 	EtlUse consumer = {.consumer = etl_yaml_get_text(json, "name"),
@@ -78,24 +85,26 @@ read_consumer(EtlEvidence *evidence, const EtlJson *json, EtlMap *consumers)
 	if (consumer.kind == NULL)
 		consumer.kind = DEFAULT_KIND;
 	if (etl_json_length(&reads) == 0)
-		etl_evidence_warn(evidence, "no_dependencies", "Consumer \"%s\" reads nothing.",
-						  consumer.consumer);
+		etl_load_warn(load, "no_dependencies", "Consumer \"%s\" reads nothing.", consumer.consumer);
 	for (int i = 0; i < etl_json_length(&reads); i++)
 	{
 		EtlJson entry = etl_json_item(&reads, i);
 
-		read_entry(evidence, &consumer, &entry, consumers);
+		read_reads_entry(load, &consumer, &entry, consumers);
 	}
 }
 
-/* A misspelt key would silently lose a consumer, so an unknown one is an error. */
+/*
+ * Reads a manual list into the uses and warnings of the load.  The names come first, so
+ * that a consumer can read one that is listed after it.  An unknown key is an error, since
+ * a misspelt one would silently lose a consumer.
+ */
 void
-etl_lineage_read_manual(EtlEvidence *evidence)
+etl_lineage_read_manual(EtlLineageLoad *load)
 {
 	static const char *const document_keys[] = {"consumers", NULL};
 	static const char *const keys[] = {"name", "kind", "owner", "description", "reads", NULL};
-	EtlJson document =
-		etl_yaml_parse(evidence->reading.document, "manual lineage", ETL_BAD_DOCUMENT);
+	EtlJson document = etl_yaml_parse(load->reading.document, "manual lineage", ETL_BAD_DOCUMENT);
 	EtlJson list;
 	EtlMap *consumers;
 
@@ -111,19 +120,18 @@ etl_lineage_read_manual(EtlEvidence *evidence)
 
 		etl_json_allow_keys(&json, keys);
 		member = etl_json_require(&json, "name");
-		name = need_name(&member);
+		name = require_name(&member);
 		subject = subject_of(name);
 		if (etl_map_get(consumers, name) != NULL)
-			etl_evidence_warn(evidence, "duplicate_consumer",
-							  "Consumer \"%s\" is listed more than once; every entry counts.",
-							  name);
+			etl_load_warn(load, "duplicate_consumer",
+						  "Consumer \"%s\" is listed more than once; every entry counts.", name);
 		*etl_map_slot(consumers, name) =
-			unconstify(char *, subject != NULL ? subject : etl_private_key(evidence, name));
+			unconstify(char *, subject != NULL ? subject : etl_private_key(load, name));
 	}
 	for (int i = 0; i < etl_json_length(&list); i++)
 	{
 		EtlJson json = etl_json_item(&list, i);
 
-		read_consumer(evidence, &json, consumers);
+		read_consumer(load, &json, consumers);
 	}
 }

@@ -27,18 +27,40 @@ typedef struct Run
 	List *outputs;
 } Run;
 
+/* All that has been gathered from the document so far. */
 typedef struct Events
 {
 	EtlDatasets datasets;
-	EtlMap *known; /* jobs, runs and what they hold, by keys that start with a letter for each */
+
+	/*
+	 * Everything that must be found again or added only once.  A key is a letter and then
+	 * what identifies the entry, mostly as pointers:
+	 *
+	 *   j name                   a Job
+	 *   r job id                 a Run
+	 *   i run dataset            the dataset is in the run's inputs
+	 *   o run dataset            the dataset is in the run's outputs
+	 *   w job word               the word is in the job's words
+	 *   l output column          the column is in the output's "traced"
+	 *   c job output             the job has column lineage into the output
+	 *   t job input output       an EtlUse whose flows are that column lineage
+	 *   f use field column       that flow is in such a use
+	 *   u job input output       the output's use of the input has been added
+	 *   p job input              the EtlUse of the input by the job itself
+	 *   g use field              the field is among the flows of such a use
+	 */
+	EtlMap *known;
 	List *runs;
-	int count;
-	int understood;
+	int count;		/* of the events read */
+	int understood; /* those that had any member of an OpenLineage event */
 } Events;
 
-/* Whether the key is new. */
+/*
+ * Enters a value in events->known and returns true, unless the key is there already.  It
+ * takes over the key.
+ */
 static bool
-remember(Events *events, char *key, void *value)
+put_if_new(Events *events, char *key, void *value)
 {
 	if (etl_map_get(events->known, key) != NULL)
 	{
@@ -49,8 +71,9 @@ remember(Events *events, char *key, void *value)
 	return true;
 }
 
+/* Returns the value of a key in events->known, or NULL.  It frees the key. */
 static void *
-recall(Events *events, char *key)
+lookup(Events *events, char *key)
 {
 	void *value = etl_map_get(events->known, key);
 
@@ -58,32 +81,39 @@ recall(Events *events, char *key)
 	return value;
 }
 
-/* Takes over the key. */
+/*
+ * Returns the value of a key in events->known; a new one is "size" zero bytes.  It takes
+ * over the key.
+ */
 static void *
 find_or_create(Events *events, char *key, size_t size)
 {
 	void *value = etl_map_get(events->known, key);
 
 	value = value != NULL ? value : palloc0(size);
-	remember(events, key, value);
+	put_if_new(events, key, value);
 	return value;
 }
 
-/* Of the column lineage from one input to one output, which is kept as the flows of a use. */
+/* Returns the key of a job's column lineage from one input to one output. */
 static char *
-transfer_key(const Job *job, const EtlDataset *input, const EtlDataset *output)
+column_lineage_key(const Job *job, const EtlDataset *input, const EtlDataset *output)
 {
 	return psprintf("t %p %p %p", job, input, output);
 }
 
+/* Adds a dataset to the inputs of a run, unless it is NULL or listed already. */
 static void
 add_input(Events *events, Run *run, EtlDataset *input)
 {
-	if (input != NULL && remember(events, psprintf("i %p %p", run, input), input))
+	if (input != NULL && put_if_new(events, psprintf("i %p %p", run, input), input))
 		run->inputs = lappend(run->inputs, input);
 }
 
-/* A filter, a join, a grouping or a sort reaches every output, wherever it is listed. */
+/*
+ * Returns true if an input field is used in a filter, join, grouping or sort.  It then
+ * affects every output column, whichever one it is listed under.
+ */
 static bool
 decides_rows(const EtlJson *input_field)
 {
@@ -103,6 +133,10 @@ decides_rows(const EtlJson *input_field)
 	return false;
 }
 
+/*
+ * Records that each input field in "list" flows into "column" of the output, which may be
+ * ETL_EVERY.  The datasets of those fields become inputs of the run.
+ */
 static void
 read_input_fields(Events *events, Run *run, EtlDataset *output, const EtlJson *list,
 				  const char *column)
@@ -114,22 +148,25 @@ read_input_fields(Events *events, Run *run, EtlDataset *output, const EtlJson *l
 		const char *name = etl_json_get_string(&item, "field");
 		const char *target = decides_rows(&item) ? ETL_EVERY : column;
 		const char *field;
-		EtlUse *transfer;
+		EtlUse *column_lineage;
 
 		if (input == NULL)
 			continue;
 		if (name == NULL)
-			etl_evidence_warn(events->datasets.evidence, "unnamed_field",
-							  "Job %s reads a field of %s without naming it, so all of them count.",
-							  run->job->name, input->uri);
+			etl_load_warn(events->datasets.load, "unnamed_field",
+						  "Job %s reads a field of %s without naming it, so all of them count.",
+						  run->job->name, input->uri);
 		field = name == NULL || strcmp(name, ETL_EVERY) == 0 ? ETL_EVERY : etl_path_of_name(name);
 		add_input(events, run, input);
-		transfer = find_or_create(events, transfer_key(run->job, input, output), sizeof(EtlUse));
-		if (remember(events, psprintf("f %p %s %s", transfer, field, target), transfer))
-			etl_use_add_flow(transfer, field, target);
+		column_lineage =
+			find_or_create(events, column_lineage_key(run->job, input, output), sizeof(EtlUse));
+		if (put_if_new(events, psprintf("f %p %s %s", column_lineage, field, target),
+					   column_lineage))
+			etl_use_add_flow(column_lineage, field, target);
 	}
 }
 
+/* Adds an output to a run, with the column lineage in its facets. */
 static void
 read_output(Events *events, Run *run, const EtlJson *json)
 {
@@ -141,23 +178,26 @@ read_output(Events *events, Run *run, const EtlJson *json)
 
 	if (output == NULL)
 		return;
-	if (remember(events, psprintf("o %p %p", run, output), output))
+	if (put_if_new(events, psprintf("o %p %p", run, output), output))
 		run->outputs = lappend(run->outputs, output);
 	for (EtlJsonMembers m = etl_json_members(&fields); etl_json_next(&m);)
 	{
 		EtlJson inputs = etl_json_member(&m.member, "inputFields");
 		char *column = etl_path_of_name(m.member.key);
 
-		if (remember(events, psprintf("l %p %s", output, column), output))
+		if (put_if_new(events, psprintf("l %p %s", output, column), output))
 			output->traced = lappend(output->traced, column);
 		read_input_fields(events, run, output, &inputs, column);
 		if (etl_json_length(&inputs) > 0)
-			remember(events, psprintf("c %p %p", run->job, output), output);
+			put_if_new(events, psprintf("c %p %p", run->job, output), output);
 	}
 	read_input_fields(events, run, output, &whole, ETL_EVERY);
 }
 
-/* A job may run several queries.  Events repeat the same one, which is read once. */
+/*
+ * Adds the words of an SQL query to the job's.  A job may run several queries, and its
+ * events often repeat the last one, which is then skipped.
+ */
 static void
 read_query(Events *events, Job *job, const char *query)
 {
@@ -168,11 +208,15 @@ read_query(Events *events, Job *job, const char *query)
 	job->sql = pstrdup(query);
 	foreach(cell, etl_words_as_paths(etl_without_comments(query)))
 	{
-		if (remember(events, psprintf("w %p %s", job, (char *) lfirst(cell)), job))
+		if (put_if_new(events, psprintf("w %p %s", job, (char *) lfirst(cell)), job))
 			job->words = lappend(job->words, lfirst(cell));
 	}
 }
 
+/*
+ * Returns the run that an event belongs to, and updates its job from "json", the event's
+ * member "job".  Runs and jobs are created on first sight.
+ */
 static Run *
 read_run(Events *events, const EtlJson *event, const EtlJson *json, const char *name)
 {
@@ -199,6 +243,10 @@ read_run(Events *events, const EtlJson *event, const EtlJson *json, const char *
 	return run;
 }
 
+/*
+ * Gathers the job, run and datasets of one event.  It warns of an event that has neither
+ * job nor dataset.
+ */
 static void
 read_event(Events *events, const EtlJson *event)
 {
@@ -218,9 +266,8 @@ read_event(Events *events, const EtlJson *event)
 	if (name == NULL || *name == '\0')
 	{
 		if (dataset.value == NULL)
-			etl_evidence_warn(events->datasets.evidence, "unnamed_job",
-							  "Event %d names no job and no dataset, and is left out.",
-							  events->count);
+			etl_load_warn(events->datasets.load, "unnamed_job",
+						  "Event %d names no job and no dataset, and is left out.", events->count);
 		return;
 	}
 	run = read_run(events, event, &job, name);
@@ -238,7 +285,10 @@ read_event(Events *events, const EtlJson *event)
 	}
 }
 
-/* A log can be long, so each of its values is freed before the next is parsed. */
+/*
+ * Gathers all events of a document, and raises an error if none looks like OpenLineage.  A
+ * log can be long, so each top-level value is freed before the next is parsed.
+ */
 static void
 read_events(Events *events, EtlBytes document)
 {
@@ -272,8 +322,10 @@ read_events(Events *events, EtlBytes document)
 }
 
 /*
- * Many producers list only what is selected.  A column that the job's SQL names
- * and the lineage does not may be in a filter or a join.
+ * Adds a flow into every output for each column of the input that the job's SQL names and
+ * its lineage does not.  Many producers list only what is selected, so such a column may
+ * be in a filter or a join.  If the input's columns are not known, every word of the SQL
+ * counts.
  */
 static void
 add_columns_of_sql(EtlUse *use, const Job *job, const EtlDataset *input)
@@ -295,11 +347,14 @@ add_columns_of_sql(EtlUse *use, const Job *job, const EtlDataset *input)
 	}
 }
 
-/* NULL if an earlier run of the job has added the same. */
+/*
+ * Adds and returns the use of an input by an output dataset of a job.  Returns NULL if an
+ * earlier run of the job has added it.
+ */
 static EtlUse *
 add_output_use(Events *events, const Job *job, EtlDataset *input, EtlDataset *output)
 {
-	const EtlUse *transfer = recall(events, transfer_key(job, input, output));
+	const EtlUse *column_lineage = lookup(events, column_lineage_key(job, input, output));
 	EtlUse consumer = {.consumer = output->label,
 					   .kind = "dataset",
 					   .owner = output->owner != NULL ? output->owner : job->owner,
@@ -308,24 +363,27 @@ add_output_use(Events *events, const Job *job, EtlDataset *input, EtlDataset *ou
 					   .columns = output->columns != NIL ? output->columns : output->traced};
 	EtlUse *use;
 
-	if (!remember(events, psprintf("u %p %p %p", job, input, output), output))
+	if (!put_if_new(events, psprintf("u %p %p %p", job, input, output), output))
 		return NULL;
-	use = etl_evidence_add(events->datasets.evidence, &consumer, input->key);
-	if (transfer == NULL)
+	use = etl_load_add_use(events->datasets.load, &consumer, input->key);
+	if (column_lineage == NULL)
 	{
-		etl_evidence_warn(events->datasets.evidence, "no_column_lineage",
-						  "Job %s has no column lineage from %s.", job->name, input->label);
+		etl_load_warn(events->datasets.load, "no_column_lineage",
+					  "Job %s has no column lineage from %s.", job->name, input->label);
 		return use;
 	}
 	use->basis = ETL_BY_COLUMN;
-	use->flows = list_copy(transfer->flows);
+	use->flows = list_copy(column_lineage->flows);
 	if (job->sql != NULL)
 		add_columns_of_sql(use, job, input);
 	etl_use_add_flow(use, ETL_NONE, ETL_EVERY);
 	return use;
 }
 
-/* A job reads what its outputs are made of, and anything if one of them does not say. */
+/*
+ * Adds to the use of an input by the job itself the fields that "output_use" reads.  If
+ * that is NULL or names no fields, the job is taken to read the whole dataset.
+ */
 static void
 add_job_use(Events *events, const Job *job, EtlDataset *input, const EtlUse *output_use)
 {
@@ -335,12 +393,12 @@ add_job_use(Events *events, const Job *job, EtlDataset *input, const EtlUse *out
 
 	if (use == NULL)
 	{
-		use = etl_evidence_add(events->datasets.evidence,
+		use = etl_load_add_use(events->datasets.load,
 							   &(EtlUse){.consumer = job->name, .kind = "job", .owner = job->owner},
 							   input->key);
 		use->basis = ETL_BY_COLUMN;
 	}
-	remember(events, key, use);
+	put_if_new(events, key, use);
 	if (output_use == NULL || output_use->basis == ETL_BY_DATASET)
 	{
 		use->basis = ETL_BY_DATASET;
@@ -352,12 +410,16 @@ add_job_use(Events *events, const Job *job, EtlDataset *input, const EtlUse *out
 	{
 		const char *field = ((EtlFlow *) lfirst(cell))->field;
 
-		if (remember(events, psprintf("g %p %s", use, field), use))
+		if (put_if_new(events, psprintf("g %p %s", use, field), use))
 			etl_use_add_flow(use, field, ETL_EVERY);
 	}
 }
 
-/* An input that only another output's column lineage names does not feed this one. */
+/*
+ * Adds the uses of one input of a run, by the run's outputs and by its job.  An output
+ * that has column lineage is skipped if that does not name the input and another output's
+ * does.
+ */
 static void
 add_uses(Events *events, const Run *run, EtlDataset *input)
 {
@@ -365,14 +427,15 @@ add_uses(Events *events, const Run *run, EtlDataset *input)
 	ListCell *cell;
 
 	foreach(cell, run->outputs)
-		is_traced |= recall(events, transfer_key(run->job, input, lfirst(cell))) != NULL;
+		is_traced |= lookup(events, column_lineage_key(run->job, input, lfirst(cell))) != NULL;
 	foreach(cell, run->outputs)
 	{
 		EtlUse *use;
 
 		CHECK_FOR_INTERRUPTS();
-		if (is_traced && recall(events, transfer_key(run->job, input, lfirst(cell))) == NULL &&
-			recall(events, psprintf("c %p %p", run->job, lfirst(cell))) != NULL)
+		if (is_traced &&
+			lookup(events, column_lineage_key(run->job, input, lfirst(cell))) == NULL &&
+			lookup(events, psprintf("c %p %p", run->job, lfirst(cell))) != NULL)
 			continue;
 		use = add_output_use(events, run->job, input, lfirst(cell));
 		if (use != NULL)
@@ -380,14 +443,15 @@ add_uses(Events *events, const Run *run, EtlDataset *input)
 	}
 }
 
+/* Reads OpenLineage events into the uses and warnings of the load. */
 void
-etl_lineage_read_openlineage(EtlEvidence *evidence)
+etl_lineage_read_openlineage(EtlLineageLoad *load)
 {
-	Events events = {{evidence, etl_map_create(64)}, etl_map_create(256)};
+	Events events = {{load, etl_map_create(64)}, etl_map_create(256)};
 	ListCell *cell;
 	ListCell *input;
 
-	read_events(&events, evidence->reading.document);
+	read_events(&events, load->reading.document);
 	etl_datasets_resolve(&events.datasets);
 	foreach(cell, events.runs)
 	{
@@ -397,14 +461,14 @@ etl_lineage_read_openlineage(EtlEvidence *evidence)
 			add_uses(&events, run, lfirst(input));
 	}
 
-	/* A run that failed early names no output, and takes nothing from what others have shown. */
+	/* A run that failed early names no output.  Count its inputs unless another run has them. */
 	foreach(cell, events.runs)
 	{
 		const Run *run = lfirst(cell);
 
 		foreach(input, run->inputs)
 		{
-			if (recall(&events, psprintf("p %p %p", run->job, lfirst(input))) == NULL)
+			if (lookup(&events, psprintf("p %p %p", run->job, lfirst(input))) == NULL)
 				add_job_use(&events, run->job, lfirst(input), NULL);
 		}
 	}

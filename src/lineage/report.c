@@ -1,20 +1,23 @@
-/* The verdict, severity and reason that each consumer gets. */
+/* Gives each consumer that the analysis meets its verdict, severity and reason. */
 #include "postgres.h"
 
 #include "lineage/report.h"
 
+/* The results for one consumer. */
 typedef struct Consumer
 {
-	List *reaches;
-	EtlConsequence *whole; /* shown only if it says more than the others */
+	List *consequences;	   /* one for each affected column */
+	EtlConsequence *whole; /* the worst for the consumer as a whole */
 } Consumer;
 
+/* Returns true if no reader can notice the change. */
 bool
 etl_is_imperceptible(const EtlChange *change)
 {
 	return change->kind == ETL_SUBJECT_ADDED || change->kind == ETL_REPRESENTATION_CHANGED;
 }
 
+/* Returns the severity of a change for a consumer that it certainly affects. */
 static EtlSeverity
 severity_of(const EtlChange *change)
 {
@@ -29,6 +32,7 @@ severity_of(const EtlChange *change)
 	return ETL_SEVERITY_LOW;
 }
 
+/* Returns true if the consumer is a constraint or foreign key of the dataset itself. */
 static bool
 is_own_constraint(const EtlUse *use)
 {
@@ -36,13 +40,23 @@ is_own_constraint(const EtlUse *use)
 		   (strcmp(use->kind, "constraint") == 0 || strcmp(use->kind, "foreign_key") == 0);
 }
 
-/* An inherited column is changed through the parent, so only the parent's readers can be hurt. */
+/*
+ * Returns true if the consumer is a parent table and only some fields are affected.  An
+ * inherited column is changed through the parent, so the parent itself cannot break; only
+ * its readers can.
+ */
 static bool
-is_changed_with_heir(const Contact *contact)
+is_inherited_field_change(const Contact *contact)
 {
 	return contact->use->is_parent && contact->effect->extent == SOME_FIELDS;
 }
 
+/*
+ * Returns the subjects, other than the changed one, that a role must be allowed to read to
+ * learn of this use.  What the catalog says is open to all.  A loaded use needs the last
+ * subject on the route and, if the consumer is itself a dataset with a subject, that one
+ * too.
+ */
 List *
 etl_contact_guards(const Contact *contact)
 {
@@ -60,8 +74,9 @@ etl_contact_guards(const Contact *contact)
 	return guards;
 }
 
+/* Returns "reason", followed by the use's note and by sentences on what the verdict rests on. */
 static const char *
-explain(const Contact *contact, const char *reason, EtlReachVerdict verdict)
+full_reason(const Contact *contact, const char *reason, EtlConsumerVerdict verdict)
 {
 	const Effect *effect = contact->effect;
 
@@ -81,39 +96,46 @@ explain(const Contact *contact, const char *reason, EtlReachVerdict verdict)
 	return reason;
 }
 
+/*
+ * Returns a consequence for the consumer as a whole: unaffected unless "is_reached" is
+ * set.  The severity is the change's, but at most medium if the effect is uncertain, and
+ * at most low if the consumer follows a rename or is changed along with the dataset.
+ */
 static EtlConsequence *
-create_reach(const Contact *contact, bool is_reached, const char *cause)
+create_consequence(const Contact *contact, bool is_reached, const char *cause)
 {
 	const EtlUse *use = contact->use;
 	const Effect *effect = contact->effect;
 	List *guards = etl_contact_guards(contact);
-	EtlConsequence *reach = palloc(sizeof(EtlConsequence));
+	EtlConsequence *consequence = palloc(sizeof(EtlConsequence));
 
-	*reach = (EtlConsequence){.change = contact->analysis->change,
-							  .consumer = use->consumer,
-							  .kind = use->kind,
-							  .owner = use->owner,
-							  .source = use->source,
-							  .depth = effect->depth + 1,
-							  .via = effect->via,
-							  .guards = guards != NIL
-											? etl_sorted_set(list_concat(guards, effect->guards))
-											: effect->guards};
-	reach->written = Max(effect->written, use->written);
+	Assert(contact->weakness >= 0 && contact->weakness < STRENGTHS);
+	*consequence = (EtlConsequence){
+		.change = contact->analysis->change,
+		.consumer = use->consumer,
+		.kind = use->kind,
+		.owner = use->owner,
+		.source = use->source,
+		.depth = effect->depth + 1,
+		.via = effect->via,
+		.guards =
+			guards != NIL ? etl_sorted_set(list_concat(guards, effect->guards)) : effect->guards};
+	consequence->written = Max(effect->written, use->written);
 	if (is_reached)
 	{
-		reach->verdict = contact->weakness & UNCERTAIN ? ETL_MAYBE_AFFECTED : ETL_AFFECTED;
-		reach->severity = severity_of(reach->change);
+		consequence->verdict = contact->weakness & UNCERTAIN ? ETL_MAYBE_AFFECTED : ETL_AFFECTED;
+		consequence->severity = severity_of(consequence->change);
 		if (contact->weakness & UNCERTAIN)
-			reach->severity = Min(reach->severity, ETL_SEVERITY_MEDIUM);
+			consequence->severity = Min(consequence->severity, ETL_SEVERITY_MEDIUM);
 		if ((contact->weakness & SHIELDED) || is_own_constraint(use) ||
-			is_changed_with_heir(contact))
-			reach->severity = Min(reach->severity, ETL_SEVERITY_LOW);
+			is_inherited_field_change(contact))
+			consequence->severity = Min(consequence->severity, ETL_SEVERITY_LOW);
 	}
-	reach->reason = explain(contact, cause, reach->verdict);
-	return reach;
+	consequence->reason = full_reason(contact, cause, consequence->verdict);
+	return consequence;
 }
 
+/* Returns the results for the contact's consumer, which are empty on first sight. */
 static Consumer *
 consumer_of(const Contact *contact)
 {
@@ -129,46 +151,55 @@ consumer_of(const Contact *contact)
 	return *slot;
 }
 
+/* Returns true if "a" has a higher severity than "b", or the same one and a worse verdict. */
 static bool
-says_more(const EtlConsequence *a, const EtlConsequence *b)
+is_worse(const EtlConsequence *a, const EtlConsequence *b)
 {
 	return a->severity != b->severity ? a->severity > b->severity : a->verdict > b->verdict;
 }
 
+/*
+ * Reports the consumer as a whole, as affected or not according to "is_reached".  "cause"
+ * is the first sentence of the reason.  Of several such reports, the worst is kept.
+ */
 void
 etl_report_whole(const Contact *contact, bool is_reached, const char *cause)
 {
 	Consumer *consumer = consumer_of(contact);
-	EtlConsequence *reach = create_reach(contact, is_reached, cause);
+	EtlConsequence *consequence = create_consequence(contact, is_reached, cause);
 
-	if (consumer->whole == NULL || says_more(reach, consumer->whole))
-		consumer->whole = reach;
+	if (consumer->whole == NULL || is_worse(consequence, consumer->whole))
+		consumer->whole = consequence;
 }
 
+/*
+ * Reports these columns of the consumer as affected, except those that were reported
+ * before.  "cause" is the first sentence of the reason.
+ */
 void
 etl_report_columns(const Contact *contact, const List *paths, const char *cause)
 {
 	Consumer *consumer = consumer_of(contact);
-	const EtlConsequence *model = create_reach(contact, true, cause);
+	const EtlConsequence *shared = create_consequence(contact, true, cause);
 	ListCell *cell;
 
 	foreach(cell, paths)
 	{
 		const char *path = lfirst(cell);
-		EtlConsequence *reach;
+		EtlConsequence *consequence;
 
 		if (path == NULL ||
 			!etl_map_add(contact->analysis->seen, psprintf("r %p %s", consumer, path)))
 			continue;
-		reach = palloc(sizeof(EtlConsequence));
-		*reach = *model;
-		reach->consumer_path = path;
-		consumer->reaches = lappend(consumer->reaches, reach);
+		consequence = palloc(sizeof(EtlConsequence));
+		*consequence = *shared;
+		consequence->consumer_path = path;
+		consumer->consequences = lappend(consumer->consequences, consequence);
 	}
 }
 
 static int
-compare_reaches(const ListCell *first, const ListCell *second)
+compare_consequences(const ListCell *first, const ListCell *second)
 {
 	const EtlConsequence *a = lfirst(first);
 	const EtlConsequence *b = lfirst(second);
@@ -181,22 +212,27 @@ compare_reaches(const ListCell *first, const ListCell *second)
 							   b->consumer_path != NULL ? b->consumer_path : "");
 }
 
+/*
+ * Returns all consequences, sorted by depth, consumer and column.  One for a whole
+ * consumer is left out if that for its first column is at least as bad.
+ */
 List *
 etl_collect_reaches(const Analysis *analysis)
 {
-	List *reaches = NIL;
+	List *consequences = NIL;
 	ListCell *cell;
 
 	foreach(cell, analysis->consumers)
 	{
 		const Consumer *consumer = lfirst(cell);
 
-		/* Its first is its worst. */
+		/* Stronger effects are followed first, so the first column has the worst result. */
 		if (consumer->whole != NULL &&
-			(consumer->reaches == NIL || says_more(consumer->whole, linitial(consumer->reaches))))
-			reaches = lappend(reaches, consumer->whole);
-		reaches = list_concat(reaches, consumer->reaches);
+			(consumer->consequences == NIL ||
+			 is_worse(consumer->whole, linitial(consumer->consequences))))
+			consequences = lappend(consequences, consumer->whole);
+		consequences = list_concat(consequences, consumer->consequences);
 	}
-	list_sort(reaches, compare_reaches);
-	return reaches;
+	list_sort(consequences, compare_consequences);
+	return consequences;
 }

@@ -1,12 +1,12 @@
-/* The results of an analysis: who may see them, as rows, and as stored evidence. */
+/* Hides consequences from the roles that may not see them, and stores them in impact_log. */
 #include "postgres.h"
 
 #include "lineage/results.h"
 #include "miscadmin.h"
-#include "server/call.h"
 #include "model/map.h"
+#include "server/call.h"
+#include "store/impacts.h"
 #include "store/keys.h"
-#include "store/signing.h"
 #include "utils/memutils.h"
 
 #define HIDDEN "(hidden)"
@@ -19,12 +19,13 @@ static const char *const verdict_words[] = {"unaffected", "unknown", "affected"}
 
 const EtlVocabulary etl_reach_verdicts = ETL_VOCABULARY("verdict", verdict_words);
 
+/* Returns true if the reader may read every subject among the consequence's guards. */
 static bool
-is_visible(const EtlConsequence *reach, EtlHistoryReader *reader)
+is_visible(const EtlConsequence *consequence, EtlHistoryReader *reader)
 {
 	ListCell *cell;
 
-	foreach(cell, reach->guards)
+	foreach(cell, consequence->guards)
 	{
 		if (!etl_may_read_subject(reader, lfirst(cell)))
 			return false;
@@ -32,17 +33,22 @@ is_visible(const EtlConsequence *reach, EtlHistoryReader *reader)
 	return true;
 }
 
-/* An approval has to tell a new consumer from those it knew.  The key keeps names from guesses. */
+/*
+ * Returns the consumer's name if every reader of the subject may see it, and otherwise a
+ * pseudonym.  The pseudonym is stable, so that an approval can tell a new consumer from
+ * those it knew.  It is made with the signing key, so that nobody can test guesses;
+ * without a usable key it is just "(hidden)".
+ */
 const char *
-etl_reach_stored_name(const EtlConsequence *reach)
+etl_reach_stored_name(const EtlConsequence *consequence)
 {
 	const char *message;
 	EtlHash hash;
 
-	if (reach->guards == NIL)
-		return reach->consumer;
-	message =
-		psprintf("pseudonym of %s in %s", reach->consumer, reach->source ? reach->source : "");
+	if (consequence->guards == NIL)
+		return consequence->consumer;
+	message = psprintf("pseudonym of %s in %s", consequence->consumer,
+					   consequence->source ? consequence->source : "");
 	if (!etl_key_is_usable() ||
 		!etl_key_sign(etl_key_current(),
 					  DatumGetByteaP(etl_bytea((EtlBytes){message, strlen(message)})), &hash))
@@ -50,128 +56,97 @@ etl_reach_stored_name(const EtlConsequence *reach)
 	return psprintf("(hidden %s)", etl_hex(hash.bytes, PSEUDONYM_BYTES));
 }
 
+/* Returns the consumer's name if this reader may see it, and otherwise its pseudonym. */
 const char *
-etl_reach_name(const EtlConsequence *reach, EtlHistoryReader *reader)
+etl_reach_name(const EtlConsequence *consequence, EtlHistoryReader *reader)
 {
-	return is_visible(reach, reader) ? reach->consumer : etl_reach_stored_name(reach);
+	return is_visible(consequence, reader) ? consequence->consumer
+										   : etl_reach_stored_name(consequence);
 }
 
+/*
+ * Returns the consequences that the current role may see.  Those of a change that it may
+ * not see become a single unnamed one with their worst verdict and severity, unless all
+ * are unaffected.  The list must be grouped by change.
+ */
 List *
-etl_reaches_visible(const List *reaches)
+etl_visible_consequences(const List *consequences)
 {
 	EtlHistoryReader *reader = etl_history_reader();
 	EtlConsequence *hidden = NULL;
 	List *visible = NIL;
 	ListCell *cell;
 
-	foreach(cell, reaches)
+	foreach(cell, consequences)
 	{
-		EtlConsequence *reach = lfirst(cell);
+		EtlConsequence *consequence = lfirst(cell);
 
-		if (is_visible(reach, reader))
-			visible = lappend(visible, reach);
-		else if (reach->verdict != ETL_UNAFFECTED)
+		if (is_visible(consequence, reader))
+			visible = lappend(visible, consequence);
+		else if (consequence->verdict != ETL_UNAFFECTED)
 		{
-			if (hidden == NULL || hidden->change != reach->change)
+			if (hidden == NULL || hidden->change != consequence->change)
 			{
 				hidden = palloc(sizeof(EtlConsequence));
 				*hidden =
-					(EtlConsequence){reach->change,
+					(EtlConsequence){consequence->change,
 									 HIDDEN,
 									 "hidden",
-									 .depth = reach->depth,
-									 .via = list_make1(linitial(reach->via)),
+									 .depth = consequence->depth,
+									 .via = list_make1(linitial(consequence->via)),
 									 .reason = "It takes the right to read other subjects to see "
 											   "these consumers."};
 				visible = lappend(visible, hidden);
 			}
-			hidden->verdict = Max(hidden->verdict, reach->verdict);
-			hidden->severity = Max(hidden->severity, reach->severity);
+			hidden->verdict = Max(hidden->verdict, consequence->verdict);
+			hidden->severity = Max(hidden->severity, consequence->severity);
 		}
 	}
 	return visible;
 }
 
-PG_FUNCTION_INFO_V1(etl_schema_impact);
-Datum
-etl_schema_impact(PG_FUNCTION_ARGS)
-{
-	const EtlChangeSet *set = ETL_GETARG_CHANGE_SET(0);
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	ListCell *cell;
-
-	if (set->subject == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("change set has no subject, so its consumers cannot be found"),
-				errhint("Compare with a baseline that has one, such as etl_schema('orders')."));
-	etl_require_right(ETL_RIGHT_READ, set->subject);
-	foreach(cell, etl_lineage_impact(set))
-	{
-		const EtlConsequence *reach = lfirst(cell);
-
-		etl_rows_add_text(rows, reach->consumer);
-		etl_rows_add_text(rows, reach->kind);
-		etl_rows_add_text(rows, reach->change->path);
-		etl_rows_add_text(rows, reach->consumer_path);
-		etl_rows_add_int(rows, reach->depth);
-		etl_rows_add(rows, etl_text_array(reach->via), false);
-		etl_rows_add_text(rows, etl_reach_verdicts.words[reach->verdict]);
-		etl_rows_add_text(rows, etl_severities.words[reach->severity]);
-		etl_rows_add_text(rows, reach->reason);
-		etl_rows_add_text(rows, etl_change_kinds.words[reach->change->kind]);
-		etl_rows_add_text(rows, reach->owner);
-		etl_rows_add_text(rows, reach->source);
-		etl_rows_emit(rows);
-	}
-	return (Datum) 0;
-}
-
+/* Appends a consequence as the JSON object that impact_log stores. */
 static void
-put_reach(StringInfo out, const EtlConsequence *reach)
+put_consequence(StringInfo out, const EtlConsequence *consequence)
 {
 	etl_json_open(out, NULL, '{');
-	etl_json_put_string(out, "kind", etl_change_kinds.words[reach->change->kind]);
-	etl_json_put_string(out, "path", reach->change->path);
-	etl_json_put_string(out, "consumer", reach->consumer);
-	etl_json_put_string(out, "consumer_kind", reach->kind);
-	etl_json_put_string(out, "consumer_path", reach->consumer_path);
-	etl_json_put_string(out, "owner", reach->owner);
-	etl_json_put_string(out, "source", reach->source);
-	etl_json_put_int(out, "depth", reach->depth);
-	etl_json_put_strings(out, "via", reach->via);
-	etl_json_put_string(out, "verdict", etl_reach_verdicts.words[reach->verdict]);
-	etl_json_put_string(out, "severity", etl_severities.words[reach->severity]);
-	etl_json_put_string(out, "reason", reach->reason);
+	etl_json_put_string(out, "kind", etl_change_kinds.words[consequence->change->kind]);
+	etl_json_put_string(out, "path", consequence->change->path);
+	etl_json_put_string(out, "consumer", consequence->consumer);
+	etl_json_put_string(out, "consumer_kind", consequence->kind);
+	etl_json_put_string(out, "consumer_path", consequence->consumer_path);
+	etl_json_put_string(out, "owner", consequence->owner);
+	etl_json_put_string(out, "source", consequence->source);
+	etl_json_put_int(out, "depth", consequence->depth);
+	etl_json_put_strings(out, "via", consequence->via);
+	etl_json_put_string(out, "verdict", etl_reach_verdicts.words[consequence->verdict]);
+	etl_json_put_string(out, "severity", etl_severities.words[consequence->severity]);
+	etl_json_put_string(out, "reason", consequence->reason);
 	appendStringInfoChar(out, '}');
 }
 
+/* Stores consequences that have the same guards as one row of impact_log. */
 static void
-store_row(const List *reaches, const EtlVersion *version)
+store_row(const List *consequences, const EtlVersion *version)
 {
-	const List *guards = ((EtlConsequence *) linitial(reaches))->guards;
-	EtlRecord *record = etl_record_create("impact_log");
+	const List *guards = ((EtlConsequence *) linitial(consequences))->guards;
 	StringInfoData results;
 	ListCell *cell;
 
 	initStringInfo(&results);
 	etl_json_open(&results, NULL, '[');
-	foreach(cell, reaches)
-		put_reach(&results, lfirst(cell));
+	foreach(cell, consequences)
+		put_consequence(&results, lfirst(cell));
 	appendStringInfoChar(&results, ']');
-
-	etl_set_number(record, "recorded_at", version->recorded_at);
-	etl_set_actor(record, &version->actor);
-	etl_set_text(record, "subject", version->subject);
-	etl_set_number(record, "version", version->version);
-	if (guards != NIL)
-		etl_set_texts(record, "guards", guards);
-	etl_set_jsonb(record, "results", results.data);
-	etl_evidence_append(record);
+	etl_impact_append(version, guards, results.data);
 }
 
-/* Lists of results that need the same rights, in the order of their first members. */
+/*
+ * Splits consequences into groups that have the same guards and fit in a row.  Returns a
+ * List ** for each group, in the order of their first members.
+ */
 static List *
-group_by_guards(const List *reaches)
+group_by_guards(const List *consequences)
 {
 	EtlMap *open = etl_map_create(8);
 	List *groups = NIL;
@@ -179,7 +154,7 @@ group_by_guards(const List *reaches)
 	ListCell *cell;
 
 	initStringInfo(&key);
-	foreach(cell, reaches)
+	foreach(cell, consequences)
 	{
 		List **group;
 
@@ -197,17 +172,21 @@ group_by_guards(const List *reaches)
 	return groups;
 }
 
+/*
+ * Stores an assessment in impact_log, for a version that has been appended.  It does
+ * nothing if the assessment is NULL or empty.
+ */
 void
 etl_assessment_store(const EtlAssessment *assessment, const EtlVersion *version)
 {
 	MemoryContext scratch;
 	ListCell *cell;
 
-	if (assessment == NULL || assessment->reaches == NIL)
+	if (assessment == NULL || assessment->consequences == NIL)
 		return;
 	scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic impact", ALLOCSET_DEFAULT_SIZES);
-	foreach(cell, group_by_guards(assessment->reaches))
+	foreach(cell, group_by_guards(assessment->consequences))
 	{
 		MemoryContext outer = MemoryContextSwitchTo(scratch);
 

@@ -1,17 +1,17 @@
-/* Who may see which results. */
+/*
+ * Who may see which consequences of a change.
+ *
+ * A role sees a consequence if it may read all of its guards; impact.h defines both words.
+ * To any other role, the consumer has a pseudonym or no name at all.
+ */
 #ifndef ETL_RESULTS_H
 #define ETL_RESULTS_H
 
 #include "lineage/impact.h"
 #include "store/rights.h"
 
-/* The consumer's name if every reader of the subject may see it, and else a lasting pseudonym. */
-extern const char *etl_reach_stored_name(const EtlConsequence *reach);
-
-/* The consumer's name, or that pseudonym if this reader may not see it. */
-extern const char *etl_reach_name(const EtlConsequence *reach, EtlHistoryReader *reader);
-
-/* Those that the current role may see, and for each change the worst of the others, unnamed. */
-extern List *etl_reaches_visible(const List *reaches);
+extern const char *etl_reach_stored_name(const EtlConsequence *consequence);
+extern const char *etl_reach_name(const EtlConsequence *consequence, EtlHistoryReader *reader);
+extern List *etl_visible_consequences(const List *consequences);
 
 #endif

@@ -15,30 +15,35 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 
-/* An input is a position in Tracer.fields.  These come first, and then each column's. */
+/* Inputs are numbered by their position in Tracer.fields: these, columns, then members. */
 enum
 {
-	INPUT_ROWS, /* or the function's result */
+	INPUT_ROWS, /* which rows the relation has, or the function's result */
 	INPUT_WHOLE_ROW,
 	INPUT_FIRST_COLUMN
 };
 
+/* The state of one trace.  An input is something that can be read of what is traced. */
 typedef struct Tracer
 {
 	const EtlTraced *traced;
-	List *fields;
+	List *fields;	 /* the path of each input */
 	Bitmapset *read; /* every input that was met */
 } Tracer;
 
-/* What a query or an item of FROM depends on.  Sets are never changed once they are here. */
+/*
+ * The inputs that a query or an item of FROM depends on.  The sets are shared, so none may
+ * be modified.
+ */
 typedef struct Outputs
 {
 	int count;
-	Bitmapset **columns;
-	Bitmapset *rows;
-	Bitmapset *others; /* for columns past "count" */
+	Bitmapset **columns; /* the inputs of each output column */
+	Bitmapset *rows;	 /* those that decide which rows there are, or their order */
+	Bitmapset *others;	 /* for columns past "count" */
 } Outputs;
 
+/* One level of a query, with the results for its range table, WITH queries and target list. */
 typedef struct Scope
 {
 	Tracer *tracer;
@@ -49,6 +54,7 @@ typedef struct Scope
 	Bitmapset ***targets;
 } Scope;
 
+/* The inputs that have been found in one expression so far. */
 typedef struct Walk
 {
 	Scope *scope;
@@ -68,6 +74,7 @@ create_outputs(int count)
 	return outputs;
 }
 
+/* Returns a new set of the inputs that any output column depends on. */
 static Bitmapset *
 every_column(const Outputs *outputs)
 {
@@ -79,7 +86,7 @@ every_column(const Outputs *outputs)
 }
 
 static Scope *
-open_scope(Tracer *tracer, Query *query, Scope *outer)
+create_scope(Tracer *tracer, Query *query, Scope *outer)
 {
 	Scope *scope = palloc(sizeof(Scope));
 
@@ -92,6 +99,7 @@ open_scope(Tracer *tracer, Query *query, Scope *outer)
 	return scope;
 }
 
+/* Returns the scope of the query that is "levels" further out. */
 static Scope *
 scope_above(Scope *scope, Index levels)
 {
@@ -114,7 +122,11 @@ same_outputs(const Outputs *a, const Outputs *b)
 	return same;
 }
 
-/* A recursive one sees its own outputs of the round before, until they stop growing. */
+/*
+ * Returns the outputs of the query's WITH query at that position.  A recursive one is
+ * traced repeatedly, each time with its own outputs of the round before, until they stop
+ * growing.
+ */
 static Outputs *
 trace_cte(Scope *scope, int index)
 {
@@ -138,6 +150,7 @@ trace_cte(Scope *scope, int index)
 	return scope->ctes[index];
 }
 
+/* Returns the outputs of the query's WITH query with that name. */
 static Outputs *
 find_cte(Scope *scope, const char *name)
 {
@@ -151,6 +164,7 @@ find_cte(Scope *scope, const char *name)
 	elog(ERROR, "stored query has no WITH query \"%s\"", name);
 }
 
+/* Returns the outputs of a range table entry, by its index from 1.  Each is traced only once. */
 static Outputs *
 trace_range(Scope *scope, int index)
 {
@@ -184,6 +198,7 @@ trace_range(Scope *scope, int index)
 	return scope->ranges[index - 1] = outputs;
 }
 
+/* Notes that the expression reads an input. */
 static void
 add_input(Walk *walk, int input)
 {
@@ -191,6 +206,7 @@ add_input(Walk *walk, int input)
 	walk->scope->tracer->read = bms_add_member(walk->scope->tracer->read, input);
 }
 
+/* Returns true if a Var refers directly to the relation that is traced. */
 static bool
 is_traced_relation(Scope *scope, const Var *var)
 {
@@ -200,6 +216,7 @@ is_traced_relation(Scope *scope, const Var *var)
 	return range->rtekind == RTE_RELATION && range->relid == scope->tracer->traced->relid;
 }
 
+/* Adds the inputs behind a Var, looking through joins, subqueries and the like. */
 static void
 add_variable(Walk *walk, const Var *var)
 {
@@ -229,7 +246,7 @@ add_variable(Walk *walk, const Var *var)
 	}
 }
 
-/* The path of "(column).member.member"; NULL for anything else. */
+/* Returns the path of a traced column or of "(column).member.member"; NULL for any other node. */
 static const char *
 member_path(Scope *scope, const Node *node)
 {
@@ -252,8 +269,9 @@ member_path(Scope *scope, const Node *node)
 	return member != NULL ? psprintf("%s.%s", parent, member) : NULL;
 }
 
+/* If the node selects a member of a traced column, adds that as an input and returns true. */
 static bool
-add_member(Walk *walk, const Node *select)
+add_member_input(Walk *walk, const Node *select)
 {
 	Tracer *tracer = walk->scope->tracer;
 	const char *path = member_path(walk->scope, select);
@@ -270,7 +288,10 @@ add_member(Walk *walk, const Node *select)
 	return true;
 }
 
-/* An entry is needed again by each clause that sorts or groups by it. */
+/*
+ * Returns the inputs of the target list's entry at that position.  The set is cached,
+ * because each clause that sorts or groups by the entry needs it again; do not modify it.
+ */
 static Bitmapset *
 target_inputs(Scope *scope, int index)
 {
@@ -284,8 +305,12 @@ target_inputs(Scope *scope, int index)
 	return *scope->targets[index];
 }
 
+/*
+ * Returns "inputs" with those of the keys of a GROUP BY, DISTINCT, ORDER BY or PARTITION
+ * BY added.
+ */
 static Bitmapset *
-add_clause(Bitmapset *inputs, Scope *scope, const List *clause)
+add_sort_group_inputs(Bitmapset *inputs, Scope *scope, const List *clause)
 {
 	Bitmapset *keys = NULL;
 	ListCell *cell;
@@ -300,6 +325,7 @@ add_clause(Bitmapset *inputs, Scope *scope, const List *clause)
 	return inputs;
 }
 
+/* Adds the inputs of a window's partitioning, order and frame. */
 static void
 add_window(Walk *walk, Index reference)
 {
@@ -311,14 +337,15 @@ add_window(Walk *walk, Index reference)
 
 		if (window->winref != reference)
 			continue;
-		walk->inputs = add_clause(walk->inputs, walk->scope, window->partitionClause);
-		walk->inputs = add_clause(walk->inputs, walk->scope, window->orderClause);
+		walk->inputs = add_sort_group_inputs(walk->inputs, walk->scope, window->partitionClause);
+		walk->inputs = add_sort_group_inputs(walk->inputs, walk->scope, window->orderClause);
 		walk->inputs =
 			bms_join(walk->inputs,
 					 inputs_of(walk->scope, list_make2(window->startOffset, window->endOffset)));
 	}
 }
 
+/* Adds the inputs that decide a subquery's rows and, unless "only_rows" is set, their values. */
 static void
 add_subquery(Walk *walk, Query *query, bool only_rows)
 {
@@ -329,6 +356,7 @@ add_subquery(Walk *walk, Query *query, bool only_rows)
 		walk->inputs = bms_join(walk->inputs, every_column(outputs));
 }
 
+/* Returns the function that a call, operator or aggregate runs; InvalidOid for other nodes. */
 static Oid
 function_called_by(const Node *node)
 {
@@ -351,6 +379,7 @@ function_called_by(const Node *node)
 	}
 }
 
+/* Adds the inputs of an expression or a join tree.  It is a tree walker that never stops early. */
 static bool
 walk_expression(Node *node, Walk *walk)
 {
@@ -367,7 +396,7 @@ walk_expression(Node *node, Walk *walk)
 			add_variable(walk, (Var *) node);
 			return false;
 		case T_FieldSelect:
-			if (add_member(walk, node))
+			if (add_member_input(walk, node))
 				return false;
 			break;
 		case T_RangeTblRef:
@@ -391,7 +420,7 @@ walk_expression(Node *node, Walk *walk)
 	return expression_tree_walker(node, walk_expression, walk);
 }
 
-/* A new set. */
+/* Returns a new set of the inputs that an expression, or a list of them, depends on. */
 static Bitmapset *
 inputs_of(Scope *scope, const void *expression)
 {
@@ -402,7 +431,10 @@ inputs_of(Scope *scope, const void *expression)
 	return walk.inputs;
 }
 
-/* All but UNION ALL compare whole rows, so each column decides which rows are left. */
+/*
+ * Returns the outputs of a UNION, INTERSECT or EXCEPT, or of one of its arms.  All but
+ * UNION ALL compare whole rows, so each column then decides which rows are left.
+ */
 static Outputs *
 trace_set_operation(Scope *scope, Node *node)
 {
@@ -425,7 +457,11 @@ trace_set_operation(Scope *scope, Node *node)
 	return outputs;
 }
 
-/* The query's own target list refers to the leftmost arm, and means the whole operation. */
+/*
+ * Traces the query's set operation, and returns the inputs that decide its rows.  The
+ * query's target list refers to the leftmost arm but means the whole operation, so that
+ * arm is given its outputs.
+ */
 static Bitmapset *
 bind_set_operation(Scope *scope)
 {
@@ -438,7 +474,10 @@ bind_set_operation(Scope *scope)
 	return bms_copy(outputs->rows);
 }
 
-/* A statement that writes, in a function or a rule: all that it reads counts for everything. */
+/*
+ * Traces a statement other than SELECT, in a function or a rule.  All that it reads counts
+ * for its rows and for every output.
+ */
 static Outputs *
 trace_command(Scope *scope)
 {
@@ -450,10 +489,11 @@ trace_command(Scope *scope)
 	return outputs;
 }
 
+/* Returns the inputs of each output column of a query, and those that decide its rows. */
 static Outputs *
 trace_query(Tracer *tracer, Query *query, Scope *outer)
 {
-	Scope *scope = open_scope(tracer, query, outer);
+	Scope *scope = create_scope(tracer, query, outer);
 	Outputs *outputs = create_outputs(list_length(query->targetList));
 	Bitmapset *rows;
 	ListCell *cell;
@@ -464,9 +504,9 @@ trace_query(Tracer *tracer, Query *query, Scope *outer)
 	rows = query->setOperations != NULL ? bind_set_operation(scope) : NULL;
 	rows = bms_join(rows, inputs_of(scope, list_make4(query->jointree, query->havingQual,
 													  query->limitOffset, query->limitCount)));
-	rows = add_clause(rows, scope, query->groupClause);
-	rows = add_clause(rows, scope, query->distinctClause);
-	rows = add_clause(rows, scope, query->sortClause);
+	rows = add_sort_group_inputs(rows, scope, query->groupClause);
+	rows = add_sort_group_inputs(rows, scope, query->distinctClause);
+	rows = add_sort_group_inputs(rows, scope, query->sortClause);
 
 	outputs->count = 0;
 	foreach(cell, query->targetList)
@@ -488,12 +528,15 @@ trace_query(Tracer *tracer, Query *query, Scope *outer)
 	return outputs;
 }
 
+/* Returns a tracer whose inputs are the set of rows, the whole row, and each column. */
 static Tracer
 create_tracer(const EtlTraced *traced)
 {
+	Assert(OidIsValid(traced->relid) != OidIsValid(traced->function));
 	return (Tracer){traced, list_concat(list_make2(ETL_NONE, ETL_EVERY), traced->columns)};
 }
 
+/* Adds to the use a flow from each of the inputs into "output". */
 static void
 add_flows(EtlUse *use, const Tracer *tracer, const Bitmapset *inputs, const char *output)
 {
@@ -501,6 +544,11 @@ add_flows(EtlUse *use, const Tracer *tracer, const Bitmapset *inputs, const char
 		etl_use_add_flow(use, list_nth(tracer->fields, i), output);
 }
 
+/*
+ * Adds to "use" the flows into the columns of a view, whose paths must be in use->columns.
+ * An input that decides the rows flows into ETL_EVERY, and one that is named but not used
+ * into ETL_NONE.
+ */
 void
 etl_trace_view(const EtlTraced *traced, Query *query, EtlUse *use)
 {
@@ -515,6 +563,10 @@ etl_trace_view(const EtlTraced *traced, Query *query, EtlUse *use)
 			  ETL_NONE);
 }
 
+/*
+ * Returns the paths that an expression, a statement or a list of them reads, with
+ * ETL_EVERY for whole rows.  Columns outside any query belong to "relid".
+ */
 List *
 etl_trace_fields(const EtlTraced *traced, Node *tree, Oid relid)
 {
@@ -523,11 +575,11 @@ etl_trace_fields(const EtlTraced *traced, Node *tree, Oid relid)
 	Query *query = makeNode(Query);
 	List *fields = NIL;
 
-	/* A trigger's condition has two: OLD and NEW. */
+	/* List the relation twice, because a trigger's condition refers to OLD and NEW. */
 	range->rtekind = RTE_RELATION;
 	range->relid = relid;
 	query->rtable = list_make2(range, range);
-	inputs_of(open_scope(&tracer, query, NULL), tree);
+	inputs_of(create_scope(&tracer, query, NULL), tree);
 	for (int i = bms_next_member(tracer.read, INPUT_ROWS); i >= 0;
 		 i = bms_next_member(tracer.read, i))
 		fields = lappend(fields, list_nth(tracer.fields, i));

@@ -1,4 +1,9 @@
-/* Follows one relation's columns, or one function's result, through a stored query tree. */
+/*
+ * Follows one relation's columns, or one function's result, through a stored query tree.
+ *
+ * It opens no user's relation and runs nothing.  It may report a flow that never changes a
+ * value, but leaves out none that can.
+ */
 #ifndef ETL_TRACE_H
 #define ETL_TRACE_H
 
@@ -15,13 +20,7 @@ typedef struct EtlTraced
 	Snapshot snapshot;
 } EtlTraced;
 
-/* Adds the flows into a view's outputs, whose paths are use->columns. */
 extern void etl_trace_view(const EtlTraced *traced, Query *query, EtlUse *use);
-
-/*
- * The fields that an expression, a statement or a list of them reads; ETL_EVERY
- * if it reads whole rows.  Columns outside any query belong to "relid".
- */
 extern List *etl_trace_fields(const EtlTraced *traced, Node *tree, Oid relid);
 
 #endif
