@@ -56,6 +56,7 @@ check_round_trip(EtlBytes received, const char *text, Datum (*from_text)(const c
 	return value;
 }
 
+/* Reads a schema_observation from its JSON. */
 PG_FUNCTION_INFO_V1(etl_observation_in);
 Datum
 etl_observation_in(PG_FUNCTION_ARGS)
@@ -63,6 +64,7 @@ etl_observation_in(PG_FUNCTION_ARGS)
 	return observation_from_text(PG_GETARG_CSTRING(0), BAD_TEXT);
 }
 
+/* Returns the canonical JSON of a schema_observation. */
 PG_FUNCTION_INFO_V1(etl_observation_out);
 Datum
 etl_observation_out(PG_FUNCTION_ARGS)
@@ -70,6 +72,7 @@ etl_observation_out(PG_FUNCTION_ARGS)
 	PG_RETURN_CSTRING(etl_observation_json(ETL_GETARG_OBSERVATION(0)));
 }
 
+/* Reads a schema_observation from its binary form, which must be canonical. */
 PG_FUNCTION_INFO_V1(etl_observation_recv);
 Datum
 etl_observation_recv(PG_FUNCTION_ARGS)
@@ -80,6 +83,7 @@ etl_observation_recv(PG_FUNCTION_ARGS)
 							observation_from_text);
 }
 
+/* Reads a change_set from its JSON. */
 PG_FUNCTION_INFO_V1(etl_change_set_in);
 Datum
 etl_change_set_in(PG_FUNCTION_ARGS)
@@ -87,6 +91,7 @@ etl_change_set_in(PG_FUNCTION_ARGS)
 	return change_set_from_text(PG_GETARG_CSTRING(0), BAD_TEXT);
 }
 
+/* Returns the canonical JSON of a change_set. */
 PG_FUNCTION_INFO_V1(etl_change_set_out);
 Datum
 etl_change_set_out(PG_FUNCTION_ARGS)
@@ -94,6 +99,7 @@ etl_change_set_out(PG_FUNCTION_ARGS)
 	PG_RETURN_CSTRING(etl_change_set_json(ETL_GETARG_CHANGE_SET(0)));
 }
 
+/* Reads a change_set from its binary form, which must be canonical for its version. */
 PG_FUNCTION_INFO_V1(etl_change_set_recv);
 Datum
 etl_change_set_recv(PG_FUNCTION_ARGS)
@@ -104,7 +110,7 @@ etl_change_set_recv(PG_FUNCTION_ARGS)
 							change_set_from_text);
 }
 
-/* The stored form is portable, so it is also the binary form of both types. */
+/* Returns the binary form of either type.  It is the stored form, which is portable. */
 PG_FUNCTION_INFO_V1(etl_stored_value_send);
 Datum
 etl_stored_value_send(PG_FUNCTION_ARGS)
@@ -153,6 +159,7 @@ COMPARISON(etl_observation_le, order <= 0);
 COMPARISON(etl_observation_gt, order > 0);
 COMPARISON(etl_observation_ge, order >= 0);
 
+/* Orders two observations by their digests, for B-tree indexes and sorting. */
 PG_FUNCTION_INFO_V1(etl_observation_cmp);
 Datum
 etl_observation_cmp(PG_FUNCTION_ARGS)
@@ -160,6 +167,7 @@ etl_observation_cmp(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(compare_observations(fcinfo));
 }
 
+/* Returns a hash of an observation's digest, for hash indexes and joins. */
 PG_FUNCTION_INFO_V1(etl_observation_hash);
 Datum
 etl_observation_hash(PG_FUNCTION_ARGS)
@@ -169,6 +177,7 @@ etl_observation_hash(PG_FUNCTION_ARGS)
 	return hash_any(digest.bytes, ETL_HASH_LENGTH);
 }
 
+/* Returns the fingerprint of an observation as text. */
 PG_FUNCTION_INFO_V1(etl_schema_fingerprint);
 Datum
 etl_schema_fingerprint(PG_FUNCTION_ARGS)
@@ -176,6 +185,7 @@ etl_schema_fingerprint(PG_FUNCTION_ARGS)
 	return CStringGetTextDatum(etl_hash_text(&ETL_GETARG_OBSERVATION(0)->fingerprint));
 }
 
+/* Returns the digest of an observation as text. */
 PG_FUNCTION_INFO_V1(etl_schema_digest);
 Datum
 etl_schema_digest(PG_FUNCTION_ARGS)
@@ -183,6 +193,7 @@ etl_schema_digest(PG_FUNCTION_ARGS)
 	return CStringGetTextDatum(etl_hash_text(&ETL_GETARG_OBSERVATION(0)->digest));
 }
 
+/* Returns a row for each field of an observation, at every depth. */
 PG_FUNCTION_INFO_V1(etl_schema_fields);
 Datum
 etl_schema_fields(PG_FUNCTION_ARGS)
@@ -208,6 +219,7 @@ etl_schema_fields(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* Returns a row for each change of a change set. */
 PG_FUNCTION_INFO_V1(etl_changes);
 Datum
 etl_changes(PG_FUNCTION_ARGS)
@@ -224,6 +236,7 @@ etl_changes(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* Returns the highest impact in a change set, or null if it has no changes. */
 PG_FUNCTION_INFO_V1(etl_overall_impact);
 Datum
 etl_overall_impact(PG_FUNCTION_ARGS)
@@ -236,6 +249,7 @@ etl_overall_impact(PG_FUNCTION_ARGS)
 							   ObjectIdGetDatum(get_func_rettype(fcinfo->flinfo->fn_oid)));
 }
 
+/* Returns the change set from one observation to another. */
 PG_FUNCTION_INFO_V1(etl_schema_diff);
 Datum
 etl_schema_diff(PG_FUNCTION_ARGS)
@@ -250,7 +264,10 @@ check_encoding(const char *text)
 		pg_verifymbstr(text, (int) strlen(text), false);
 }
 
-/* Anyone can pass any bytes. */
+/*
+ * Returns a row for each change in the "changes" column of one of our tables, with the rank of its
+ * impact.  Anyone can pass any bytes, so the texts are checked too.
+ */
 PG_FUNCTION_INFO_V1(etl_stored_changes);
 Datum
 etl_stored_changes(PG_FUNCTION_ARGS)

@@ -380,6 +380,10 @@ write_test(const Writer *writer, const char *reference, const char *view)
 					shape, writer->table, etl_join(writer->tests, ",\n    "));
 }
 
+/*
+ * Writes a view that presents a subject in an older shape, and a query that tests it.  "comparison"
+ * is from that shape, which is a version or, for 0, the contract.
+ */
 EtlAdapterSql
 etl_adapter_sql(const char *subject, int32 version, const EtlComparison *comparison)
 {

@@ -1,15 +1,13 @@
-/* Registering and removing adapters, and asking what one lacks. */
+/* Registering and removing adapters. */
 #include "postgres.h"
 
+#include "authoring/authoring.h"
 #include "capture/reference.h"
 #include "contract/adapters.h"
 #include "contract/contract.h"
 #include "contract/registry.h"
-#include "server/call.h"
 #include "store/installation.h"
-#include "store/rights.h"
 #include "store/signing.h"
-#include "utils/builtins.h"
 
 /* The shapes that consumers may still expect, the likeliest first, as adapters without a name. */
 static List *
@@ -49,6 +47,7 @@ older_shapes(const char *subject)
 	return shapes;
 }
 
+/* Returns the first older shape that the view presents, or raises an error that lists the gaps. */
 static EtlAdapter *
 choose_shape(const char *subject, const EtlRelation *relation)
 {
@@ -71,41 +70,25 @@ choose_shape(const char *subject, const EtlRelation *relation)
 			errhint("etl_schema_propose() writes a view that does."));
 }
 
+/* Stores a registration or a removal, and records it in the audit log. */
 static void
 store_adapter(const char *subject, const EtlAdapter *adapter)
 {
-	EtlRecord *record = etl_record_create("adapter_log");
-
-	etl_set_text(record, "subject", subject);
-	etl_set_text(record, "adapter", adapter->name);
-	etl_set_number(record, "since", adapter->since);
-	etl_set_text(record, "presents", adapter->presents);
-	if (adapter->older != NULL)
-		etl_set_bytes(record, "shape", etl_bytes_of_datum(etl_observation_datum(adapter->older)));
-	etl_evidence_append(record);
+	etl_adapter_append(subject, adapter);
 	etl_store_changed();
 	etl_audit(adapter->older != NULL ? "adapter_registered" : "adapter_removed", subject, 0, NULL,
 			  etl_detail("adapter", adapter->name, "presents", adapter->presents, NULL));
 }
 
-static const char *
-begin_change(FunctionCallInfo fcinfo, const char *function)
+/*
+ * Registers a view as an adapter for the first older shape that it presents, and returns the
+ * reference to that shape.  Raises an error if it presents none.  The caller has called
+ * etl_prepare_to_write().
+ */
+const char *
+etl_register_adapter(const char *subject, const EtlRelation *relation)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
-
-	etl_require_arg(fcinfo, 1, "adapter");
-	etl_require_right(ETL_RIGHT_ADMIN, subject);
-	etl_prepare_to_write(function);
-	return subject;
-}
-
-PG_FUNCTION_INFO_V1(etl_adapter_register);
-Datum
-etl_adapter_register(PG_FUNCTION_ARGS)
-{
-	const char *subject = begin_change(fcinfo, "etl_adapter_register");
-	const EtlRelation *relation = etl_relation_open(PG_GETARG_OID(1));
-	const char *problem = etl_adapter_unfitness(relation, subject);
+	const char *problem = etl_adapter_view_problem(relation, subject);
 	const EtlAdapter *known;
 	EtlAdapter *adapter;
 
@@ -119,54 +102,18 @@ etl_adapter_register(PG_FUNCTION_ARGS)
 	if (known == NULL || known->since != adapter->since ||
 		!etl_hash_equal(&known->older->digest, &adapter->older->digest))
 		store_adapter(subject, adapter);
-	PG_RETURN_TEXT_P(cstring_to_text(adapter->presents));
+	return adapter->presents;
 }
 
-PG_FUNCTION_INFO_V1(etl_adapter_remove);
-Datum
-etl_adapter_remove(PG_FUNCTION_ARGS)
+/*
+ * Removes a registered adapter, or raises an error if there is none by this name.  The caller has
+ * called etl_prepare_to_write().
+ */
+void
+etl_remove_adapter(const char *subject, const char *name)
 {
-	const char *subject = begin_change(fcinfo, "etl_adapter_remove");
-	const char *name = etl_subject_resolve(etl_text_arg(fcinfo, 1, "adapter"));
-
 	if (etl_adapter_named(subject, name) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("%s is not an adapter for %s", name, subject));
 	store_adapter(subject, etl_adapter_create(name, NULL, etl_latest_number(subject), NULL));
-	PG_RETURN_VOID();
-}
-
-PG_FUNCTION_INFO_V1(etl_adapter_problem);
-Datum
-etl_adapter_problem(PG_FUNCTION_ARGS)
-{
-	const char *subject = etl_subject_canonical(etl_text_arg(fcinfo, 0, "subject"));
-	const EtlAdapter *adapter = etl_adapter_named(subject, etl_text_arg(fcinfo, 1, "adapter"));
-	EtlObservation *view;
-	const char *problem;
-
-	if (adapter == NULL || !etl_holder_may_read(etl_history_reader(), subject, adapter->since) ||
-		(problem = etl_adapter_fault(adapter, subject, &view)) == NULL)
-		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text(problem));
-}
-
-PG_FUNCTION_INFO_V1(etl_adapter_gaps);
-Datum
-etl_adapter_gaps(PG_FUNCTION_ARGS)
-{
-	EtlReference reference = etl_reference_parse(etl_text_arg(fcinfo, 0, "reference"));
-	EtlObservation *older = etl_reference_observation(&reference);
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	ListCell *cell;
-
-	if (older == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("\"%s\" names no schema", reference.text));
-	foreach(cell, etl_gaps_in(etl_observe_adapter(etl_relation_open(PG_GETARG_OID(1))), older))
-	{
-		etl_rows_add_text(rows, etl_gap_text(lfirst(cell)));
-		etl_rows_emit(rows);
-	}
-	return (Datum) 0;
 }

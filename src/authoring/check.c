@@ -1,25 +1,24 @@
-/* etl_schema_check(), and a contract's status. */
+/* Comparing a subject as it is now with its contract, its baseline and its previous version. */
 #include "postgres.h"
 
+#include "authoring/authoring.h"
 #include "capture/reference.h"
 #include "contract/registry.h"
 #include "diff/diff.h"
-#include "miscadmin.h"
-#include "server/call.h"
 #include "store/rights.h"
-#include "utils/builtins.h"
 
 static void
-emit(EtlRows *rows, const char *basis, const EtlChange *change, const char *verdict)
+add_row(List **rows, const char *basis, const EtlChange *change, const char *verdict)
 {
-	etl_rows_add_change(rows, change);
-	etl_rows_add_text(rows, basis);
-	etl_rows_add_text(rows, verdict);
-	etl_rows_emit(rows);
+	EtlCheckedChange *row = palloc(sizeof(EtlCheckedChange));
+
+	*row = (EtlCheckedChange){change, basis, verdict};
+	*rows = lappend(*rows, row);
 }
 
+/* Of a contract that the current role may not see, this adds only a verdict other than "holds". */
 static void
-emit_deviations(EtlRows *rows, const EtlContract *contract, EtlObservation *live)
+add_deviations(List **rows, const EtlContract *contract, EtlObservation *live)
 {
 	const EtlComparison *comparison = etl_contract_compare(contract, live);
 	EtlVerdict verdict = etl_comparison_verdict(comparison);
@@ -31,7 +30,7 @@ emit_deviations(EtlRows *rows, const EtlContract *contract, EtlObservation *live
 		{
 			const EtlDeviation *deviation = lfirst(cell);
 
-			emit(rows, "contract", deviation->change, etl_verdicts.words[deviation->verdict]);
+			add_row(rows, "contract", deviation->change, etl_verdicts.words[deviation->verdict]);
 		}
 	}
 	else if (verdict != ETL_HOLDS)
@@ -39,13 +38,14 @@ emit_deviations(EtlRows *rows, const EtlContract *contract, EtlObservation *live
 		EtlChange *change = etl_change_create(ETL_UNKNOWN_CHANGE, NULL, NULL, NULL);
 
 		change->note = ETL_HIDDEN_CONTRACT;
-		emit(rows, "contract", change, etl_verdicts.words[verdict]);
+		add_row(rows, "contract", change, etl_verdicts.words[verdict]);
 	}
 }
 
+/* Adds the changes since a version, if it exists and the current role may read it. */
 static void
-emit_since(EtlRows *rows, const char *basis, const char *subject, int32 number,
-		   EtlObservation *live)
+add_changes_since(List **rows, const char *basis, const char *subject, int32 number,
+				  EtlObservation *live)
 {
 	const EtlVersion *version = number > 0 ? etl_version_get(subject, number) : NULL;
 	ListCell *cell;
@@ -53,48 +53,27 @@ emit_since(EtlRows *rows, const char *basis, const char *subject, int32 number,
 	if (version == NULL || !etl_may_read_version(etl_history_reader(), version))
 		return;
 	foreach(cell, etl_diff(etl_version_observation(version), live)->changes)
-		emit(rows, basis, lfirst(cell), NULL);
+		add_row(rows, basis, lfirst(cell), NULL);
 }
 
-PG_FUNCTION_INFO_V1(etl_schema_check);
-Datum
-etl_schema_check(PG_FUNCTION_ARGS)
+/*
+ * Returns an EtlCheckedChange for each way in which a subject now differs from its contract, its
+ * baseline and its previous version.  Raises an error if it has neither a history nor a contract.
+ */
+List *
+etl_check_subject(const char *subject)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	const EtlContract *contract;
-	EtlObservation *live;
-	int32 latest;
-
-	etl_require_right(ETL_RIGHT_READ, subject);
-	live = etl_observe_live(subject);
-	contract = etl_contract_in_force(subject);
-	latest = etl_latest_number(subject);
+	EtlObservation *live = etl_observe_live(subject);
+	const EtlContract *contract = etl_contract_in_force(subject);
+	int32 latest = etl_latest_number(subject);
+	List *rows = NIL;
 
 	/* No rows would read as a pass. */
 	if (contract == NULL && latest == 0)
 		etl_reject_unknown_subject(subject);
 	if (contract != NULL)
-		emit_deviations(rows, contract, live);
-	emit_since(rows, "baseline", subject, etl_baseline_number(subject), live);
-	emit_since(rows, "previous", subject, Max(latest - 1, 1), live);
-	return (Datum) 0;
-}
-
-/* By the latest version, so that a list of all subjects locks no table. */
-PG_FUNCTION_INFO_V1(etl_contract_status);
-Datum
-etl_contract_status(PG_FUNCTION_ARGS)
-{
-	const char *subject = etl_text_arg(fcinfo, 0, "subject");
-	const EtlContract *contract = etl_contract_in_force(subject);
-	const EtlVersion *head;
-
-	if (contract == NULL || !etl_may_read_subject(etl_reader_of_call(fcinfo), subject))
-		PG_RETURN_NULL();
-	head = etl_version_latest(subject);
-	PG_RETURN_TEXT_P(cstring_to_text(
-		etl_verdicts.words[head == NULL ? ETL_UNVERIFIABLE
-										: etl_comparison_verdict(etl_compare(
-											  contract->promise, etl_version_observation(head)))]));
+		add_deviations(&rows, contract, live);
+	add_changes_since(&rows, "baseline", subject, etl_baseline_number(subject), live);
+	add_changes_since(&rows, "previous", subject, Max(latest - 1, 1), live);
+	return rows;
 }

@@ -4,14 +4,11 @@
  */
 #include "postgres.h"
 
-#include "capture/reference.h"
+#include "authoring/authoring.h"
 #include "contract/registry.h"
 #include "diff/lattice.h"
 #include "miscadmin.h"
-#include "server/call.h"
 #include "model/map.h"
-#include "store/rights.h"
-#include "utils/formatting.h"
 #include "utils/memutils.h"
 
 /* The position of a mode's word is made of these bits. */
@@ -30,7 +27,7 @@ static const char *const mode_words[] = {"none",
 										 "backward_transitive",
 										 "forward_transitive",
 										 "full_transitive"};
-static const EtlVocabulary modes = ETL_VOCABULARY("compatibility mode", mode_words);
+const EtlVocabulary etl_compatibility_modes = ETL_VOCABULARY("compatibility mode", mode_words);
 
 typedef struct Resolution
 {
@@ -42,7 +39,7 @@ typedef struct Resolution
 static void resolve(Resolution *state, const EtlField *written, const EtlField *read);
 
 static void
-object_to(Resolution *state, const EtlField *field, const char *sentence)
+add_problem(Resolution *state, const EtlField *field, const char *sentence)
 {
 	state->problems = etl_append_text(lappend(state->problems, etl_field_path(field)), sentence);
 }
@@ -81,7 +78,7 @@ resolve_members(Resolution *state, const EtlField *written, const EtlField *read
 		if (source != NULL)
 			resolve(state, source, field);
 		else if (!can_be_left_out(state, field))
-			object_to(state, field, "The data lacks this field, and the reader has no default.");
+			add_problem(state, field, "The data lacks this field, and the reader has no default.");
 	}
 }
 
@@ -145,9 +142,9 @@ resolve_value(Resolution *state, const EtlField *written, const EtlField *read)
 	}
 	else if (read->type.kind == ETL_TYPE_UNION ? !some_branch_reads(state, written, read)
 											   : !type_is_readable(state, written, read))
-		object_to(state, read,
-				  psprintf("The data has %s, and the reader takes %s.",
-						   etl_type_text(&written->type), etl_type_text(&read->type)));
+		add_problem(state, read,
+					psprintf("The data has %s, and the reader takes %s.",
+							 etl_type_text(&written->type), etl_type_text(&read->type)));
 	else if (!etl_types_nest_alike(&written->type, &read->type))
 		return;
 	else if (read->type.kind == ETL_TYPE_STRUCT)
@@ -163,13 +160,14 @@ static void
 resolve(Resolution *state, const EtlField *written, const EtlField *read)
 {
 	if (written->nullability == ETL_NULLABLE && read->nullability == ETL_NOT_NULL)
-		object_to(state, read, "The data can be null, and the reader needs a value.");
+		add_problem(state, read, "The data can be null, and the reader needs a value.");
 	resolve_value(state, written, read);
 }
 
+/* Reports each reason why the reader cannot read all that the writer can write. */
 static void
-emit_problems(EtlRows *rows, int32 version, const char *direction, EtlObservation *writer,
-			  EtlObservation *reader)
+report_problems(EtlIncompatibilityCallback report, void *argument, int32 version,
+				const char *direction, EtlObservation *writer, EtlObservation *reader)
 {
 	const EtlShape *written = etl_observation_shape(writer);
 	const EtlShape *read = etl_observation_shape(reader);
@@ -183,31 +181,23 @@ emit_problems(EtlRows *rows, int32 version, const char *direction, EtlObservatio
 
 	resolve_members(&state, &written->root, &read->root);
 	for (int i = 0; i < list_length(state.problems); i += 2)
-	{
-		etl_rows_add_int(rows, version);
-		etl_rows_add_text(rows, direction);
-		etl_rows_add_text(rows, list_nth(state.problems, i));
-		etl_rows_add_text(rows, list_nth(state.problems, i + 1));
-		etl_rows_emit(rows);
-	}
+		report(argument, version, direction, list_nth(state.problems, i),
+			   list_nth(state.problems, i + 1));
 }
 
-PG_FUNCTION_INFO_V1(etl_schema_incompatibilities);
-Datum
-etl_schema_incompatibilities(PG_FUNCTION_ARGS)
+/*
+ * Calls "report" for each way in which a candidate is incompatible with the subject's latest
+ * visible version, or in a transitive mode with any.  "mode" is a position in
+ * etl_compatibility_modes.
+ */
+void
+etl_find_incompatibilities(const char *subject, EtlObservation *candidate, int mode,
+						   EtlIncompatibilityCallback report, void *argument)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
-	const char *word = etl_text_arg(fcinfo, 2, "mode");
-	int mode = etl_word_require(&modes, asc_tolower(word, strlen(word)));
-	EtlRows *rows = etl_rows_begin(fcinfo);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic version", ALLOCSET_DEFAULT_SIZES);
-	EtlObservation *candidate;
 	bool is_done = mode == 0;
 
-	etl_require_arg(fcinfo, 1, "candidate");
-	etl_require_right(ETL_RIGHT_READ, subject);
-	candidate = ETL_GETARG_OBSERVATION(1);
 	etl_observation_shape(candidate);
 	for (int32 version = etl_latest_number(subject); version > 0 && !is_done; version--)
 	{
@@ -215,12 +205,12 @@ etl_schema_incompatibilities(PG_FUNCTION_ARGS)
 		EtlObservation *recorded = etl_visible_version(subject, version);
 
 		if (recorded != NULL && (mode & BACKWARD))
-			emit_problems(rows, version, "backward", recorded, candidate);
+			report_problems(report, argument, version, "backward", recorded, candidate);
 		if (recorded != NULL && (mode & FORWARD))
-			emit_problems(rows, version, "forward", candidate, recorded);
+			report_problems(report, argument, version, "forward", candidate, recorded);
 		is_done = recorded != NULL && !(mode & TRANSITIVE);
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(scratch);
 	}
-	return (Datum) 0;
+	MemoryContextDelete(scratch);
 }

@@ -2,13 +2,10 @@
 #include "postgres.h"
 
 #include "authoring/writing.h"
-#include "capture/reference.h"
 #include "formats/odcs.h"
 #include "formats/reader.h"
 #include "formats/yaml.h"
 #include "miscadmin.h"
-#include "server/call.h"
-#include "utils/builtins.h"
 
 static const char *
 logical_name(const EtlField *field)
@@ -124,6 +121,10 @@ put_position(StringInfo out, const char *flag, const char *key, int position)
 	etl_json_put_int(out, key, position);
 }
 
+/*
+ * Writes the ODCS members that give a field's place in the primary key, if it has one.  The field
+ * is of the comparison's actual schema.
+ */
 void
 etl_odcs_put_key(StringInfo out, const EtlComparison *comparison, const EtlField *field)
 {
@@ -151,6 +152,10 @@ put_members(StringInfo out, const EtlComparison *comparison, const EtlField *par
 	appendStringInfoChar(out, ']');
 }
 
+/*
+ * Writes the ODCS members that give the type of a field of the actual schema, with the fields
+ * inside it.
+ */
 void
 etl_odcs_put_type(StringInfo out, const EtlComparison *comparison, const EtlField *field)
 {
@@ -180,6 +185,10 @@ etl_odcs_put_type(StringInfo out, const EtlComparison *comparison, const EtlFiel
 		put_members(out, comparison, field);
 }
 
+/*
+ * Writes the ODCS members for a field of the actual schema: its name, description and type, and
+ * whether it is required or unique.
+ */
 void
 etl_odcs_put_property(StringInfo out, const EtlComparison *comparison, const EtlField *field)
 {
@@ -216,6 +225,7 @@ put_names(StringInfo out, const char *subject, const EtlShape *shape)
 		put_custom_property(out, ETL_ODCS_SUBJECT, subject);
 }
 
+/* Returns a schema as the YAML of a draft ODCS contract with the given version. */
 const char *
 etl_odcs_export(const char *subject, EtlObservation *schema, const char *version)
 {
@@ -237,22 +247,4 @@ etl_odcs_export(const char *subject, EtlObservation *schema, const char *version
 	put_members(&out, itself, &shape->root);
 	appendStringInfoString(&out, "}]}");
 	return etl_yaml_write(etl_json_parse_text(out.data, "contract", ETL_BAD_DOCUMENT).value);
-}
-
-PG_FUNCTION_INFO_V1(etl_contract_export);
-Datum
-etl_contract_export(PG_FUNCTION_ARGS)
-{
-	EtlReference reference = etl_reference_parse(etl_text_arg(fcinfo, 0, "reference"));
-	EtlObservation *schema = etl_reference_observation(&reference);
-	const EtlContract *contract =
-		reference.selector == ETL_AT_CONTRACT ? etl_contract_in_force(reference.subject) : NULL;
-
-	if (schema == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("\"%s\" names no schema", reference.text),
-				errdetail("The subject is absent there."));
-	PG_RETURN_TEXT_P(cstring_to_text(
-		etl_odcs_export(reference.subject, schema,
-						contract != NULL && contract->version ? contract->version : "1.0.0")));
 }

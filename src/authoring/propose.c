@@ -1,6 +1,7 @@
 /* etl_schema_propose(): what a person could do about a subject's drift.  It writes nothing. */
 #include "postgres.h"
 
+#include "authoring/authoring.h"
 #include "authoring/writing.h"
 #include "capture/reference.h"
 #include "contract/adapters.h"
@@ -9,8 +10,6 @@
 #include "formats/schema_parts.h"
 #include "lineage/impact.h"
 #include "miscadmin.h"
-#include "server/call.h"
-#include "store/rights.h"
 #include "store/settings.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -160,7 +159,7 @@ put_change(StringInfo out, const EtlChange *change, EtlVerdict verdict)
 	etl_json_put_string(out, "path", change->path);
 	etl_json_put_string(out, "before", etl_value_display(change->before));
 	etl_json_put_string(out, "after", etl_value_display(change->after));
-	etl_json_put_string(out, "impact", etl_impact_word(change->impact));
+	etl_json_put_string(out, "impact", etl_impacts.words[change->impact]);
 	etl_json_put_string(out, "verdict",
 						verdict != ETL_NO_CONTRACT ? etl_verdicts.words[verdict] : NULL);
 	etl_json_put_string(out, "note", change->note);
@@ -409,15 +408,17 @@ put_adapter(Proposal *proposal)
 	proposal->notes = list_concat(proposal->notes, sql.notes);
 }
 
-PG_FUNCTION_INFO_V1(etl_schema_propose);
-Datum
-etl_schema_propose(PG_FUNCTION_ARGS)
+/*
+ * Returns, as JSON, a subject's drift with a revised contract, the affected consumers, the
+ * approvals that are needed and an adapter.
+ */
+char *
+etl_propose(const char *subject)
 {
-	Proposal proposal = {.subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"))};
+	Proposal proposal = {.subject = subject};
 	StringInfo out = &proposal.out;
 	Bump bump;
 
-	etl_require_right(ETL_RIGHT_READ, proposal.subject);
 	proposal.live = etl_observe_live(proposal.subject);
 	proposal.contract = etl_contract_in_force(proposal.subject);
 	if (proposal.live == NULL && proposal.contract == NULL &&
@@ -444,5 +445,5 @@ etl_schema_propose(PG_FUNCTION_ARGS)
 	put_adapter(&proposal);
 	etl_json_put_strings(out, "notes", proposal.notes);
 	appendStringInfoChar(out, '}');
-	return etl_jsonb(out->data);
+	return out->data;
 }

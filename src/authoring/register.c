@@ -1,6 +1,7 @@
 /* etl_contract_register(): binds each schema of a document to a subject. */
 #include "postgres.h"
 
+#include "authoring/authoring.h"
 #include "capture/reference.h"
 #include "common/hashfn.h"
 #include "contract/registry.h"
@@ -8,7 +9,6 @@
 #include "formats/tables.h"
 #include "formats/yaml.h"
 #include "miscadmin.h"
-#include "server/call.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/rights.h"
@@ -92,6 +92,7 @@ read_heading(EtlContract *contract, EtlBytes document)
 	contract->retired = status != NULL && pg_strcasecmp(status, "retired") == 0;
 }
 
+/* Returns a contract for each schema, after checking the admin right on its subject. */
 static List *
 bind_schemas(EtlContract common, const List *schemas, const char *place, const char *subject)
 {
@@ -185,33 +186,23 @@ store_revisions(const List *contracts, EtlBytes document, bool is_whole)
 		etl_store_changed();
 }
 
-PG_FUNCTION_INFO_V1(etl_contract_register);
-Datum
-etl_contract_register(PG_FUNCTION_ARGS)
+/*
+ * Stores a new revision for each schema of a document that differs from the latest, and returns the
+ * subjects of all its schemas.  "place" is a schema or URI for them, "subject" the one subject, and
+ * "object" picks one schema; each may be NULL.  This checks the admin right on each subject itself.
+ */
+List *
+etl_register_contract(EtlBytes document, const char *format, const char *place, const char *subject,
+					  const char *object)
 {
-	const char *format = etl_text_arg(fcinfo, 1, "format");
-	const char *place = etl_optional_text_arg(fcinfo, 2);
-	const char *subject = etl_optional_text_arg(fcinfo, 3);
-	const char *object = etl_optional_text_arg(fcinfo, 4);
-	EtlContract common = {.format = asc_tolower(format, strlen(format))};
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	EtlBytes document;
+	EtlContract common = {.format = asc_tolower(format, strlen(format)),
+						  .document_hash = etl_hash(document)};
+	bool is_whole = object == NULL;
 	List *schemas;
 	List *contracts;
-	bool is_whole = object == NULL;
-	ListCell *cell;
 
-	etl_require_arg(fcinfo, 0, "document");
-	etl_require_some_right(ETL_RIGHT_ADMIN);
-	if (subject != NULL && place != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("pass \"schema\" or \"subject\", not both"));
-	if (place != NULL && *place == '\0')
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("argument \"schema\" must not be empty"),
-				errhint("Pass NULL for the schema that the document names."));
-	document = etl_document_of_text(PG_GETARG_TEXT_PP(0));
-	common.document_hash = etl_hash(document);
+	Assert(subject == NULL || place == NULL);
+	Assert(place == NULL || *place != '\0');
 	schemas = etl_read_document(document, format, object, subject == NULL && object == NULL);
 	if (strcmp(common.format, "odcs") == 0)
 		read_heading(&common, document);
@@ -229,10 +220,5 @@ etl_contract_register(PG_FUNCTION_ARGS)
 	contracts = bind_schemas(common, schemas, place, subject);
 	etl_prepare_to_write("etl_contract_register");
 	store_revisions(contracts, document, is_whole);
-	foreach(cell, subjects_of(contracts))
-	{
-		etl_rows_add_text(rows, lfirst(cell));
-		etl_rows_emit(rows);
-	}
-	return (Datum) 0;
+	return subjects_of(contracts);
 }

@@ -312,6 +312,7 @@ revise_property(const Editor *editor, EtlJsonValue *json, const EtlField *promis
 	set_key(editor, json, actual);
 }
 
+/* Returns whether a contract has to be edited for this deviation: a violation, or a new field. */
 bool
 etl_calls_for_revision(const EtlDeviation *deviation)
 {
@@ -406,6 +407,11 @@ parse_unshared(EtlBytes document)
 	return etl_json_parse((EtlBytes){utf8, strlen(utf8)}, "odcs document", ETL_BAD_DOCUMENT).value;
 }
 
+/*
+ * Returns the text of an ODCS contract, edited to describe the comparison's actual schema.  Unless
+ * the current role may read all of its subjects, the other schemas are left out, and a sentence is
+ * added to *notes.
+ */
 const char *
 etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison, const char *version,
 				List **notes)

@@ -33,6 +33,10 @@ interval_name(const EtlType *type)
 										   : psprintf("interval %s", units);
 }
 
+/*
+ * Returns PostgreSQL's name for a scalar type, or for the nearest that holds it; NULL if there is
+ * none.
+ */
 const char *
 etl_postgresql_type(const EtlType *type)
 {
@@ -154,6 +158,10 @@ read_back(const char *name, const EtlField *field)
 	return deep_relation(read, field);
 }
 
+/*
+ * Returns a name that the ODCS reader takes for this field's type, or NULL if there is none.
+ * *is_exact says whether it reads back as the very same type.
+ */
 const char *
 etl_physical_type(const EtlField *field, bool *is_exact)
 {

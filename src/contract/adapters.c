@@ -20,54 +20,6 @@
 
 #define MAX_GAPS_IN_ERROR 10
 
-EtlAdapter *
-etl_adapter_create(const char *name, const char *presents, int32 since, EtlObservation *older)
-{
-	EtlAdapter *adapter = palloc(sizeof(EtlAdapter));
-
-	*adapter = (EtlAdapter){name, presents, since, older};
-	return adapter;
-}
-
-/* Newest first.  The latest row of each name counts, and one without a shape removes it. */
-static List *
-adapters_of(const char *subject)
-{
-	EtlCursor *cursor = etl_cursor("adapter_log_subject");
-	EtlMap *seen = NULL;
-	List *adapters = NIL;
-	EtlRecord *record;
-
-	cursor->backward = true;
-	etl_where_text(cursor, subject);
-	while ((record = etl_cursor_next(cursor)) != NULL)
-	{
-		const char *name = etl_text_of(record, "adapter");
-
-		if (seen == NULL)
-			seen = etl_map_create(8);
-		if (etl_map_add(seen, name) && !etl_is_null(record, "shape"))
-			adapters = lappend(adapters, etl_adapter_create(name, etl_text_of(record, "presents"),
-															(int32) etl_number_of(record, "since"),
-															etl_observation_from_bytes(
-																etl_bytes_in(record, "shape"))));
-	}
-	return adapters;
-}
-
-EtlAdapter *
-etl_adapter_named(const char *subject, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, adapters_of(subject))
-	{
-		if (strcmp(((EtlAdapter *) lfirst(cell))->name, name) == 0)
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
 /* Whether the view's query reads the relation, itself or through other views. */
 static bool
 reads(Oid view, Oid relid)
@@ -97,8 +49,12 @@ reads(Oid view, Oid relid)
 	return view != relid && list_member_oid(reached, relid);
 }
 
+/*
+ * Returns a sentence on why a relation cannot be an adapter for the subject whatever its shape, or
+ * NULL if it can.  "view" is NULL for one that does not exist.
+ */
 const char *
-etl_adapter_unfitness(const EtlRelation *view, const char *subject)
+etl_adapter_view_problem(const EtlRelation *view, const char *subject)
 {
 	Oid relid = etl_relation_by_subject(subject);
 
@@ -111,6 +67,7 @@ etl_adapter_unfitness(const EtlRelation *view, const char *subject)
 	return NULL;
 }
 
+/* Returns the fields of a view as an observation that matches others by name alone. */
 EtlObservation *
 etl_observe_adapter(const EtlRelation *view)
 {
@@ -120,6 +77,10 @@ etl_observe_adapter(const EtlRelation *view)
 	return etl_observe_relation(view, shape);
 }
 
+/*
+ * Returns a deviation for each field of the older shape that the view lacks or has with another
+ * type.
+ */
 List *
 etl_gaps_in(EtlObservation *view, EtlObservation *older)
 {
@@ -134,17 +95,20 @@ etl_gaps_in(EtlObservation *view, EtlObservation *older)
 	return gaps;
 }
 
+/* Returns a sentence for one deviation that etl_gaps_in() gave. */
 char *
 etl_gap_text(const EtlDeviation *gap)
 {
 	const EtlChange *change = gap->change;
 
+	Assert(etl_breaks_form(gap) && change->path != NULL);
 	return change->after == NULL
 			   ? psprintf("%s is missing.", change->path)
 			   : psprintf("%s is %s, not %s.", change->path, etl_value_display(change->after),
 						  etl_value_display(change->before));
 }
 
+/* Returns the sentences for the first few gaps, as the detail of an error. */
 const char *
 etl_gaps_text(const List *gaps)
 {
@@ -155,11 +119,15 @@ etl_gaps_text(const List *gaps)
 	return etl_join(lines, " ");
 }
 
+/*
+ * Returns why a registered adapter does not present its shape now.  Returns NULL if it does, and
+ * then *view is what it shows.
+ */
 const char *
-etl_adapter_fault(const EtlAdapter *adapter, const char *subject, EtlObservation **view)
+etl_adapter_current_problem(const EtlAdapter *adapter, const char *subject, EtlObservation **view)
 {
 	const EtlRelation *relation = etl_relation_named(adapter->name);
-	const char *problem = etl_adapter_unfitness(relation, subject);
+	const char *problem = etl_adapter_view_problem(relation, subject);
 	List *gaps;
 
 	if (problem != NULL)
@@ -206,6 +174,10 @@ is_absorbed(const EtlChange *change, EtlMap *paths)
 		   etl_map_get(paths, change->path) != NULL;
 }
 
+/*
+ * Sets the adapter of each finding that a registered one absorbs.  "before" is the subject before
+ * the changes, and may be NULL.  This is safe just before commit.
+ */
 void
 etl_adapters_absorb(EtlEvaluation *evaluation, EtlObservation *before)
 {
@@ -214,7 +186,7 @@ etl_adapters_absorb(EtlEvaluation *evaluation, EtlObservation *before)
 
 	if (before == NULL || evaluation->findings == NIL)
 		return;
-	foreach(cell, adapters_of(evaluation->subject))
+	foreach(cell, etl_adapters_of(evaluation->subject))
 	{
 		const EtlAdapter *adapter = lfirst(cell);
 		EtlObservation *view;
@@ -223,7 +195,7 @@ etl_adapters_absorb(EtlEvaluation *evaluation, EtlObservation *before)
 		/* Nothing ties a view to an outside source, so it vouches for the next version only. */
 		if ((etl_subject_is_uri(evaluation->subject) &&
 			 adapter->since != etl_latest_number(evaluation->subject)) ||
-			etl_adapter_fault(adapter, evaluation->subject, &view) != NULL)
+			etl_adapter_current_problem(adapter, evaluation->subject, &view) != NULL)
 			continue;
 		paths = presented_paths(view, before);
 		foreach(item, evaluation->findings)
@@ -236,6 +208,10 @@ etl_adapters_absorb(EtlEvaluation *evaluation, EtlObservation *before)
 	}
 }
 
+/*
+ * Returns whether a reader of the older shape needs an adapter for the newer one; false if either
+ * is NULL.
+ */
 bool
 etl_needs_adapter(EtlObservation *older, EtlObservation *newer)
 {

@@ -9,6 +9,7 @@
 #include "diff/lattice.h"
 #include "model/map.h"
 
+/* Returns the latest, previous or baseline version that has this fingerprint, or NULL. */
 static EtlObservation *
 recorded_with(const char *subject, const EtlHash *fingerprint)
 {
@@ -75,6 +76,7 @@ apply(EtlField *field, const EtlChange *change)
 		field->nullability = change->breaks_readers ? ETL_NULLABLE : ETL_NOT_NULL;
 }
 
+/* Returns a copy of a schema with the changes carried out, as far as they can break a promise. */
 static EtlObservation *
 after_changes(const EtlObservation *before, const List *changes)
 {
@@ -95,6 +97,10 @@ after_changes(const EtlObservation *before, const List *changes)
 	return after;
 }
 
+/*
+ * Does what etl_contract_judge() does, where only a change set is at hand.  It reads only what the
+ * current role may see, and a verdict that needs more is "unverifiable".
+ */
 void
 etl_contract_judge_changes(EtlEvaluation *evaluation, const EtlChangeSet *set)
 {

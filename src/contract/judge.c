@@ -1,6 +1,6 @@
 /*
- * Verdicts for a policy.  The subject is held against its contract before and
- * after, and each violation that is new is laid to the change that caused it.
+ * The verdicts that a policy gets.  The subject is compared with its contract before and after the
+ * changes, and each new violation is attributed to the change that caused it.
  */
 #include "postgres.h"
 
@@ -28,13 +28,14 @@ key_of(EtlAspect aspect, const EtlField *promised, const EtlConstraint *constrai
 }
 
 static void
-file_under(EtlMap *map, const char *key, EtlFinding *finding)
+add_to_index(EtlMap *map, const char *key, EtlFinding *finding)
 {
 	void **slot = etl_map_slot(map, key != NULL ? key : "");
 
 	*slot = lappend(*slot, finding);
 }
 
+/* Sets every verdict to "holds", and indexes the findings and the earlier deviations. */
 static Judge
 begin_judging(EtlEvaluation *evaluation, EtlComparison *before)
 {
@@ -48,12 +49,12 @@ begin_judging(EtlEvaluation *evaluation, EtlComparison *before)
 		const EtlChange *change = finding->change;
 
 		finding->verdict = ETL_HOLDS;
-		file_under(judge.findings, change->path, finding);
+		add_to_index(judge.findings, change->path, finding);
 		if (etl_kind_is(change->kind, ETL_KIND_NEW_PATH))
-			file_under(judge.findings, etl_value_path(change->after), finding);
+			add_to_index(judge.findings, etl_value_path(change->after), finding);
 		if (etl_kind_is(change->kind, ETL_KIND_ROW_RULE) ||
 			change->kind == ETL_REPRESENTATION_CHANGED)
-			file_under(judge.by_removal, etl_value_spelling(change->before), finding);
+			add_to_index(judge.by_removal, etl_value_spelling(change->before), finding);
 	}
 	foreach(cell, before->deviations)
 	{
@@ -65,6 +66,7 @@ begin_judging(EtlEvaluation *evaluation, EtlComparison *before)
 	return judge;
 }
 
+/* Returns whether a promised field, or one around it, was missing before the changes. */
 static bool
 was_missing(const Judge *judge, const EtlField *promised)
 {
@@ -89,6 +91,7 @@ type_is_no_worse(const EtlDeviation *old, const EtlDeviation *now)
 			step == etl_type_relation(&now->actual->type, &now->promised->type));
 }
 
+/* Returns whether a violation is no worse than it was before the changes. */
 static bool
 was_already_broken(const Judge *judge, const EtlDeviation *now)
 {
@@ -150,22 +153,32 @@ explains(const EtlChange *change, const EtlDeviation *deviation)
 	}
 }
 
+/*
+ * Returns the findings at the place of a deviation: at its field, or on the constraint that kept
+ * the promise.
+ */
 static List *
-suspects_of(const Judge *judge, const EtlDeviation *deviation)
+possible_causes(const Judge *judge, const EtlDeviation *deviation)
 {
-	const EtlConstraint *keeper;
+	const EtlConstraint *enforcing;
 
 	if (deviation->constraint == NULL)
 		return etl_map_get(judge->findings, deviation->promised == NULL ? ""
 											: deviation->aspect == ETL_OF_PRESENCE
 												? deviation->change->path
 												: etl_field_path(deviation->actual));
-	keeper = judge->before->match ? etl_keeper_of(judge->before, deviation->constraint) : NULL;
-	return keeper != NULL
-			   ? etl_map_get(judge->by_removal, etl_value_spelling(etl_value_of_constraint(keeper)))
-			   : NIL;
+	enforcing = judge->before->match
+					? etl_enforcing_constraint(judge->before, deviation->constraint)
+					: NULL;
+	return enforcing != NULL ? etl_map_get(judge->by_removal,
+										   etl_value_spelling(etl_value_of_constraint(enforcing)))
+							 : NIL;
 }
 
+/*
+ * Marks a finding as violating the contract, and gives a copy of its change the violation's impact
+ * and note.
+ */
 static void
 blame(EtlFinding *finding, const EtlChange *violation)
 {
@@ -181,13 +194,17 @@ blame(EtlFinding *finding, const EtlChange *violation)
 	finding->verdict = ETL_VIOLATED;
 }
 
+/*
+ * Gives a deviation's verdict to the findings that explain it.  A violation that none explains
+ * becomes a finding.
+ */
 static void
 attribute(Judge *judge, const EtlDeviation *deviation)
 {
 	bool is_explained = false;
 	ListCell *cell;
 
-	foreach(cell, suspects_of(judge, deviation))
+	foreach(cell, possible_causes(judge, deviation))
 	{
 		EtlFinding *finding = lfirst(cell);
 
@@ -261,6 +278,11 @@ hide_promises(EtlEvaluation *evaluation, const EtlContract *contract, int first_
 	}
 }
 
+/*
+ * Sets each finding's verdict and adapter.  A change that newly breaks a promise is replaced by a
+ * copy with the violation's impact, and a violation that no change explains gets a finding of its
+ * own.  A NULL observation is an absent subject.
+ */
 void
 etl_contract_judge(EtlEvaluation *evaluation, EtlObservation *before, EtlObservation *after)
 {

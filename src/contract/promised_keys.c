@@ -43,6 +43,7 @@ makes_unique(const EtlConstraint *constraint)
 		   strstr(constraint->body.logical, " PERIOD") == NULL;
 }
 
+/* Returns whether a field of the actual schema has a key or unique constraint of its own. */
 bool
 etl_is_unique(const EtlComparison *comparison, const EtlField *field)
 {
@@ -77,8 +78,9 @@ keeps(const EtlConstraint *actual, const EtlConstraint *promised, bool is_unique
 	return kept;
 }
 
+/* Returns the constraint of the actual schema that keeps a promised one, or NULL if none does. */
 const EtlConstraint *
-etl_keeper_of(const EtlComparison *comparison, const EtlConstraint *promised)
+etl_enforcing_constraint(const EtlComparison *comparison, const EtlConstraint *promised)
 {
 	List *fields = actual_fields(comparison->match, promised);
 	Bitmapset *set = field_set(fields);
@@ -116,7 +118,7 @@ compare_constraint(EtlComparison *comparison, const EtlConstraint *promised)
 
 	if (promised->kind >= ETL_REPLICA_IDENTITY || (is_partitioning && !is_stated) ||
 		actual_fields(comparison->match, promised) == NIL ||
-		etl_keeper_of(comparison, promised) != NULL)
+		etl_enforcing_constraint(comparison, promised) != NULL)
 		return;
 	deviation.change =
 		etl_change_create(is_key			? ETL_KEY_CHANGED
@@ -125,30 +127,39 @@ compare_constraint(EtlComparison *comparison, const EtlConstraint *promised)
 						  list_length(fields) == 1 ? etl_field_path(linitial(fields)) : NULL,
 						  etl_value_of_constraint(promised), etl_value_of_constraint(other));
 	if (is_partitioning)
-		etl_deviate(comparison, deviation, NULL);
+		etl_add_deviation(comparison, deviation, NULL);
 	else if (is_stated && (is_key || promised->kind == ETL_UNIQUE))
 	{
 		deviation.verdict = ETL_VIOLATED;
-		etl_deviate(
+		etl_add_deviation(
 			comparison, deviation,
 			psprintf("The contract promises %s.", etl_value_display(deviation.change->before)));
 	}
 	else
 	{
 		deviation.verdict = ETL_UNVERIFIABLE;
-		etl_deviate(comparison, deviation, "The source shows no such constraint.");
+		etl_add_deviation(comparison, deviation, "The source shows no such constraint.");
 	}
 }
 
+/*
+ * Adds a deviation for each promised constraint that the actual schema does not keep.
+ * etl_index_constraints() must have been called.
+ */
 void
 etl_compare_constraints(EtlComparison *comparison)
 {
 	ListCell *cell;
 
+	Assert(comparison->constraints != NULL);
 	foreach(cell, comparison->match->before->constraints)
 		compare_constraint(comparison, lfirst(cell));
 }
 
+/*
+ * Sets the comparison's key, partitioning and constraints from the actual schema.  Its match must
+ * be set.
+ */
 void
 etl_index_constraints(EtlComparison *comparison)
 {

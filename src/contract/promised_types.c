@@ -83,7 +83,7 @@ keeps_family(const EtlField *promised, const EtlType *actual, const char *family
 }
 
 /* The contract names no type that is known here: none at all, or one such as a domain. */
-static EtlTypeVerdict
+static EtlTypeOutcome
 judge_untyped(const EtlField *promised, const EtlField *actual, const char *family)
 {
 	const char *physical = promised->physical_type;
@@ -155,7 +155,11 @@ family_of(const EtlField *field, bool promises_sql)
 	return etl_field_detail(field, ETL_ODCS_LOGICAL_TYPE);
 }
 
-EtlTypeVerdict
+/*
+ * Returns whether a field's own type, apart from its labels and members, keeps the promised one.
+ * "promises_sql" says that the contract's physical types are SQL's.
+ */
+EtlTypeOutcome
 etl_judge_type(const EtlField *promised, const EtlField *actual, bool promises_sql)
 {
 	EtlType type = as_promised(promised, promises_sql);

@@ -12,23 +12,6 @@
 static void compare_members(EtlComparison *comparison, const EtlField *promised,
 							const EtlField *actual);
 
-void
-etl_deviate(EtlComparison *comparison, EtlDeviation deviation, const char *note)
-{
-	EtlDeviation *copy = palloc(sizeof(EtlDeviation));
-	EtlChange *change = deviation.change;
-
-	if (deviation.verdict == ETL_UNVERIFIABLE)
-		change = etl_change_create(ETL_UNKNOWN_CHANGE, change->path, change->before, change->after);
-	else if (deviation.verdict == ETL_VIOLATED)
-		etl_change_set_impact(change,
-							  change->kind == ETL_TYPE_WIDENED ? ETL_CONDITIONAL : ETL_BREAKING);
-	change->note = note;
-	*copy = deviation;
-	copy->change = change;
-	comparison->deviations = lappend(comparison->deviations, copy);
-}
-
 static EtlChange *
 change_at(EtlChangeKind kind, const EtlField *field, const EtlValue *before, const EtlValue *after)
 {
@@ -47,6 +30,7 @@ promised_type(const EtlField *field)
 															: etl_value_of_type(&field->type);
 }
 
+/* Returns the values that a contract lists for a field, or NIL if it lists none. */
 List *
 etl_promised_values(const EtlField *field)
 {
@@ -74,6 +58,10 @@ values_of_check(const EtlConstraint *check)
 			   : NIL;
 }
 
+/*
+ * Returns the only values that a field of the actual schema can hold, by its enum or its checks;
+ * NIL if they are unknown.
+ */
 List *
 etl_closed_values(const EtlComparison *comparison, const EtlField *field)
 {
@@ -118,20 +106,21 @@ compare_labels(EtlComparison *comparison, const EtlField *promised, const EtlFie
 	if (!is_closed)
 	{
 		deviation.verdict = ETL_UNVERIFIABLE;
-		etl_deviate(comparison, deviation,
-					"Neither an enum nor a check limits it to these values.");
+		etl_add_deviation(comparison, deviation,
+						  "Neither an enum nor a check limits it to these values.");
 	}
 	else if (deviation.labels != NIL)
 	{
 		deviation.verdict = ETL_VIOLATED;
-		etl_deviate(comparison, deviation,
-					psprintf("The contract does not list %s.", etl_join(deviation.labels, ", ")));
+		etl_add_deviation(
+			comparison, deviation,
+			psprintf("The contract does not list %s.", etl_join(deviation.labels, ", ")));
 	}
 	else if (etl_labels_outside(listed, found) != NIL)
 	{
 		deviation.change->breaks_readers = false;
 		deviation.change->breaks_writers = true;
-		etl_deviate(comparison, deviation, "It has fewer values than the contract lists.");
+		etl_add_deviation(comparison, deviation, "It has fewer values than the contract lists.");
 	}
 }
 
@@ -150,19 +139,20 @@ compare_nulls(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 	deviation.change->breaks_readers = is_required;
 	deviation.change->breaks_writers = !is_required;
 	if (!is_required)
-		etl_deviate(comparison, deviation, NULL);
+		etl_add_deviation(comparison, deviation, NULL);
 	/* PostgreSQL has no NOT NULL for an element or a member. */
 	else if (actual->nullability == ETL_NULLABILITY_UNSTATED ||
 			 (comparison->is_postgresql && actual->depth > 1))
 	{
 		deviation.verdict = ETL_UNVERIFIABLE;
 		deviation.change->after = NULL;
-		etl_deviate(comparison, deviation, "The source does not state whether it can be null.");
+		etl_add_deviation(comparison, deviation,
+						  "The source does not state whether it can be null.");
 	}
 	else
 	{
 		deviation.verdict = ETL_VIOLATED;
-		etl_deviate(comparison, deviation, "The contract requires a value.");
+		etl_add_deviation(comparison, deviation, "The contract requires a value.");
 	}
 }
 
@@ -174,7 +164,7 @@ compare_default(EtlComparison *comparison, const EtlField *promised, const EtlFi
 
 	if (stated != NULL && !(comparison->match->after->unstated & ETL_FACET(ETL_FACET_DEFAULTS)) &&
 		(found == NULL || strcmp(stated->logical, found->logical) != 0))
-		etl_deviate(
+		etl_add_deviation(
 			comparison,
 			(EtlDeviation){change_at(ETL_DEFAULT_CHANGED, promised, etl_value_of_expression(stated),
 									 etl_value_of_expression(found)),
@@ -182,6 +172,7 @@ compare_default(EtlComparison *comparison, const EtlField *promised, const EtlFi
 			NULL);
 }
 
+/* Reports every member of a promised field as unverifiable, because "cover" hides them. */
 static void
 report_hidden(EtlComparison *comparison, const EtlField *promised, const EtlField *cover,
 			  const char *note)
@@ -192,7 +183,7 @@ report_hidden(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 	{
 		const EtlField *member = lfirst(cell);
 
-		etl_deviate(
+		etl_add_deviation(
 			comparison,
 			(EtlDeviation){change_at(ETL_UNKNOWN_CHANGE, member, promised_type(member), NULL),
 						   ETL_UNVERIFIABLE, ETL_OF_TYPE, member, cover},
@@ -211,21 +202,21 @@ report_type(EtlComparison *comparison, const EtlField *promised, const EtlField 
 	if (change == NULL || !etl_kind_is(change->kind, ETL_KIND_OTHER_TYPE))
 		change = change_at(ETL_TYPE_CHANGED, promised, NULL, etl_value_of_type(&actual->type));
 	change->before = type;
-	etl_deviate(comparison, (EtlDeviation){change, verdict, ETL_OF_TYPE, promised, actual},
-				verdict == ETL_VIOLATED
-					? psprintf("The contract promises %s.", etl_value_display(type))
-					: "The source does not show whether this is its type.");
+	etl_add_deviation(comparison, (EtlDeviation){change, verdict, ETL_OF_TYPE, promised, actual},
+					  verdict == ETL_VIOLATED
+						  ? psprintf("The contract promises %s.", etl_value_display(type))
+						  : "The source does not show whether this is its type.");
 }
 
 static void
 compare_field(EtlComparison *comparison, const EtlField *promised, const EtlField *actual)
 {
-	EtlTypeVerdict type = etl_judge_type(promised, actual, comparison->promises_sql);
+	EtlTypeOutcome type = etl_judge_type(promised, actual, comparison->promises_sql);
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (!etl_same_text(promised->name, actual->name))
-		etl_deviate(
+		etl_add_deviation(
 			comparison,
 			(EtlDeviation){change_at(ETL_FIELD_RENAMED, promised, etl_value_of_path(promised),
 									 etl_value_of_path(actual)),
@@ -271,7 +262,7 @@ report_missing(EtlComparison *comparison, const EtlField *promised, const EtlFie
 		etl_change_set_impact(deviation.change, ETL_CONDITIONAL);
 		note = "It has fewer types than the contract allows.";
 	}
-	etl_deviate(comparison, deviation, note);
+	etl_add_deviation(comparison, deviation, note);
 }
 
 static void
@@ -293,11 +284,12 @@ compare_members(EtlComparison *comparison, const EtlField *promised, const EtlFi
 	foreach(cell, is_partial(match->before) ? NIL : actual->children)
 	{
 		if (etl_predecessor(match, lfirst(cell)) == NULL)
-			etl_deviate(comparison,
-						(EtlDeviation){
-							etl_field_addition(lfirst(cell)), is_union ? ETL_VIOLATED : ETL_HOLDS,
-							is_union ? ETL_OF_TYPE : ETL_OF_NOTHING, promised, lfirst(cell)},
-						is_union ? "The contract does not allow this type." : NULL);
+			etl_add_deviation(comparison,
+							  (EtlDeviation){etl_field_addition(lfirst(cell)),
+											 is_union ? ETL_VIOLATED : ETL_HOLDS,
+											 is_union ? ETL_OF_TYPE : ETL_OF_NOTHING, promised,
+											 lfirst(cell)},
+							  is_union ? "The contract does not allow this type." : NULL);
 	}
 }
 
@@ -308,6 +300,10 @@ names_sql_types(const char *inspector)
 		   strcmp(inspector, "information_schema") == 0 || strcmp(inspector, "postgresql") == 0;
 }
 
+/*
+ * Compares a schema with what a contract states, and returns the deviations.  A NULL "actual" is an
+ * absent subject.
+ */
 EtlComparison *
 etl_compare(EtlObservation *contract, EtlObservation *actual)
 {
@@ -317,10 +313,10 @@ etl_compare(EtlObservation *contract, EtlObservation *actual)
 
 	if (actual == NULL)
 	{
-		etl_deviate(comparison,
-					(EtlDeviation){etl_change_create(ETL_SUBJECT_REMOVED, NULL, NULL, NULL),
-								   ETL_VIOLATED, ETL_OF_SUBJECT},
-					"The contract promises this subject.");
+		etl_add_deviation(comparison,
+						  (EtlDeviation){etl_change_create(ETL_SUBJECT_REMOVED, NULL, NULL, NULL),
+										 ETL_VIOLATED, ETL_OF_SUBJECT},
+						  "The contract promises this subject.");
 		return comparison;
 	}
 	promised = etl_observation_shape(contract);
@@ -333,20 +329,4 @@ etl_compare(EtlObservation *contract, EtlObservation *actual)
 	compare_members(comparison, &promised->root, &shape->root);
 	etl_compare_constraints(comparison);
 	return comparison;
-}
-
-EtlVerdict
-etl_comparison_verdict(const EtlComparison *comparison)
-{
-	EtlVerdict worst = ETL_HOLDS;
-	ListCell *cell;
-
-	foreach(cell, comparison->deviations)
-	{
-		EtlVerdict verdict = ((EtlDeviation *) lfirst(cell))->verdict;
-
-		if (verdict != ETL_HOLDS && worst != ETL_VIOLATED)
-			worst = verdict;
-	}
-	return worst;
 }

@@ -1,4 +1,7 @@
-/* A schema held against what a contract states.  Pure. */
+/*
+ * Comparing a schema with a contract.  A promise is anything that the contract states, and a
+ * deviation is a difference from one.  Nothing here reads a table.
+ */
 #ifndef ETL_PROMISES_H
 #define ETL_PROMISES_H
 
@@ -39,56 +42,54 @@ typedef struct EtlComparison
 	List **constraints; /* of the actual schema, by the index of their first field */
 } EtlComparison;
 
-/* A NULL "actual" is an absent subject. */
 extern EtlComparison *etl_compare(EtlObservation *contract, EtlObservation *actual);
 
-/* The worst verdict: violated, then unverifiable, then holds. */
 extern EtlVerdict etl_comparison_verdict(const EtlComparison *comparison);
 
-/* The only values that an actual field can hold, by its enum or by a check; NIL if unknown. */
 extern List *etl_closed_values(const EtlComparison *comparison, const EtlField *field);
 
-/* The values that a contract lists for a field; NIL if it lists none. */
 extern List *etl_promised_values(const EtlField *field);
 
-/* Adds a deviation, and gives its change the note and the impact of its verdict. */
-extern void etl_deviate(EtlComparison *comparison, EtlDeviation deviation, const char *note);
+extern void etl_add_deviation(EtlComparison *comparison, EtlDeviation deviation, const char *note);
 
-/* promised_keys.c.  The first sets the comparison's last three members, which the others need. */
 extern void etl_index_constraints(EtlComparison *comparison);
 extern void etl_compare_constraints(EtlComparison *comparison);
 
-/* The actual constraint that keeps a promised key or uniqueness; NULL if none does. */
-extern const EtlConstraint *etl_keeper_of(const EtlComparison *comparison,
-										  const EtlConstraint *promised);
+extern const EtlConstraint *etl_enforcing_constraint(const EtlComparison *comparison,
+													 const EtlConstraint *promised);
 
 extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *field);
 
 /* promised_types.c: what a field's own type, apart from labels and members, makes of a promise. */
-typedef enum EtlTypeVerdict
+typedef enum EtlTypeOutcome
 {
 	ETL_TYPE_KEPT,
 	ETL_TYPE_UNSEEN,
 	ETL_TYPE_HIDES_MEMBERS,
 	ETL_TYPE_BROKEN
-} EtlTypeVerdict;
+} EtlTypeOutcome;
 
-extern EtlTypeVerdict etl_judge_type(const EtlField *promised, const EtlField *actual,
+extern EtlTypeOutcome etl_judge_type(const EtlField *promised, const EtlField *actual,
 									 bool promises_sql);
 
+/* Returns whether a type is an integer, a float or a decimal. */
 static inline bool
 etl_type_is_number(const EtlType *type)
 {
 	return type->kind >= ETL_TYPE_INT && type->kind <= ETL_TYPE_DECIMAL;
 }
 
+/* Returns whether a type is a string, padded or not. */
 static inline bool
 etl_type_is_text(const EtlType *type)
 {
 	return type->kind == ETL_TYPE_STRING || type->kind == ETL_TYPE_CHAR;
 }
 
-/* A promised field that is missing, or has another name, type or set of labels. */
+/*
+ * Returns whether a deviation is a violation by which the subject or a field is missing, or a field
+ * has another name, type or set of labels.
+ */
 static inline bool
 etl_breaks_form(const EtlDeviation *deviation)
 {

@@ -95,6 +95,7 @@ encloses(const char *outer, const char *inner)
 	return strncmp(outer, inner, length) == 0 && strchr(".[{", inner[length]) != NULL;
 }
 
+/* Returns whether a quality rule names this field, or one around or inside it. */
 bool
 etl_rule_names_path(const EtlQualityRule *rule, const char *path)
 {
@@ -126,6 +127,10 @@ read_rule(const EtlJson *json, const EtlField *field, EtlMap *columns)
 	return rule;
 }
 
+/*
+ * Returns the quality rules of the subject's contract that name this field, or one around or inside
+ * it.  A NULL path gives all of them.  A contract that is hidden from the subject's owner has none.
+ */
 List *
 etl_contract_quality_rules(const char *subject, const char *path)
 {

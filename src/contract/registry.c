@@ -1,12 +1,11 @@
-/* Reading and appending contracts. */
+/* Which contracts and versions the current role may see, and whether a subject has any contract. */
 #include "postgres.h"
 
-#include "access/stratnum.h"
 #include "contract/contract.h"
 #include "contract/registry.h"
+#include "store/adapters.h"
 #include "store/installation.h"
 #include "store/rights.h"
-#include "store/signing.h"
 
 static EtlCache use_cache;
 
@@ -15,61 +14,22 @@ load_use(void)
 {
 	bool *is_used = palloc(sizeof(bool));
 
-	*is_used = etl_cursor_finds(etl_cursor("contract_log_revision")) ||
-			   etl_cursor_finds(etl_cursor("adapter_log_subject"));
+	*is_used = etl_any_contract_stored(NULL) || etl_any_adapter_stored(NULL);
 	return is_used;
 }
 
-static bool
-lists(const char *index, const char *subject)
-{
-	EtlCursor *cursor = etl_cursor(index);
-
-	etl_where_text(cursor, subject);
-	return etl_cursor_finds(cursor);
-}
-
+/*
+ * Returns whether the subject has ever had a contract or an adapter.  In a database where none has,
+ * the answer comes from a cache.
+ */
 bool
 etl_contract_concerns(const char *subject)
 {
 	return *(bool *) etl_cached(&use_cache, load_use) &&
-		   (lists("contract_log_revision", subject) || lists("adapter_log_subject", subject));
+		   (etl_any_contract_stored(subject) || etl_any_adapter_stored(subject));
 }
 
-EtlContract *
-etl_contract_latest(const char *subject)
-{
-	EtlCursor *cursor = etl_cursor("contract_log_revision");
-	EtlContract *contract;
-	EtlRecord *record;
-
-	cursor->backward = true;
-	etl_where_text(cursor, subject);
-	if ((record = etl_cursor_next(cursor)) == NULL)
-		return NULL;
-	contract = palloc(sizeof(EtlContract));
-	contract->subject = subject;
-	contract->registered_at = etl_number_of(record, "recorded_at");
-	contract->revision = (int32) etl_number_of(record, "revision");
-	contract->document = etl_number_of(record, "document");
-	contract->retired = etl_bool_of(record, "retired");
-	contract->format = etl_text_of(record, "format");
-	contract->object = etl_text_of(record, "object");
-	contract->version = etl_text_of(record, "version");
-	contract->document_hash = etl_hash_of(record, "document_hash");
-	contract->promise = etl_observation_from_bytes(etl_bytes_in(record, "promise"));
-	etl_cursor_close(cursor);
-	return contract;
-}
-
-EtlContract *
-etl_contract_in_force(const char *subject)
-{
-	EtlContract *contract = etl_contract_latest(subject);
-
-	return contract != NULL && !contract->retired ? contract : NULL;
-}
-
+/* Returns whether the current role may see a contract. */
 bool
 etl_contract_is_visible(const EtlContract *contract)
 {
@@ -77,6 +37,10 @@ etl_contract_is_visible(const EtlContract *contract)
 								  false);
 }
 
+/*
+ * Returns the schema that the contract in force promises, or NULL if there is none that the current
+ * role may see.
+ */
 EtlObservation *
 etl_visible_promise(const char *subject)
 {
@@ -85,52 +49,10 @@ etl_visible_promise(const char *subject)
 	return contract != NULL && etl_contract_is_visible(contract) ? contract->promise : NULL;
 }
 
-void
-etl_contract_append(const EtlContract *contract)
-{
-	EtlRecord *record = etl_record_create("contract_log");
-
-	etl_set_text(record, "subject", contract->subject);
-	etl_set_number(record, "revision", contract->revision);
-	etl_set_number(record, "document", contract->document);
-	etl_set_bool(record, "retired", contract->retired);
-	etl_set_text(record, "format", contract->format);
-	etl_set_text(record, "object", contract->object);
-	etl_set_text(record, "version", contract->version);
-	etl_set_hash(record, "document_hash", &contract->document_hash);
-	etl_set_hash(record, "fingerprint", &contract->promise->fingerprint);
-	etl_set_bytes(record, "promise", etl_bytes_of_datum(etl_observation_datum(contract->promise)));
-	etl_evidence_append(record);
-}
-
-int64
-etl_document_append(EtlBytes utf8, const List *subjects)
-{
-	EtlRecord *record = etl_record_create("contract_document_log");
-
-	etl_set_texts(record, "subjects", subjects);
-	etl_set_bytes(record, "document", utf8);
-	return etl_evidence_append(record);
-}
-
-EtlBytes
-etl_contract_document(const EtlContract *contract, List **subjects)
-{
-	EtlCursor *cursor = etl_cursor("contract_document_log_pkey");
-	EtlRecord *record;
-	EtlBytes document;
-
-	etl_where_number(cursor, BTEqualStrategyNumber, contract->document);
-	if ((record = etl_cursor_next(cursor)) == NULL)
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("the document of the contract for %s is missing", contract->subject),
-				errhint("Run etl_history_verify()."));
-	*subjects = etl_texts_of(record, "subjects");
-	document = etl_bytes_in(record, "document");
-	etl_cursor_close(cursor);
-	return document;
-}
-
+/*
+ * Compares a schema with a contract as etl_compare() does, except that an outside subject which was
+ * never recorded is unverifiable and not absent.
+ */
 EtlComparison *
 etl_contract_compare(const EtlContract *contract, EtlObservation *actual)
 {
@@ -148,6 +70,7 @@ etl_contract_compare(const EtlContract *contract, EtlObservation *actual)
 	return comparison;
 }
 
+/* Returns the schema of a version, or NULL if it has none or the current role may not see it. */
 EtlObservation *
 etl_visible_version(const char *subject, int32 number)
 {
@@ -158,6 +81,7 @@ etl_visible_version(const char *subject, int32 number)
 			   : NULL;
 }
 
+/* Returns the number of the subject's latest version, or 0 if it has no history. */
 int32
 etl_latest_number(const char *subject)
 {
@@ -166,6 +90,7 @@ etl_latest_number(const char *subject)
 	return head != NULL ? head->version : 0;
 }
 
+/* Raises the error for a subject that has neither a history nor a contract. */
 void
 etl_reject_unknown_subject(const char *subject)
 {
@@ -174,6 +99,10 @@ etl_reject_unknown_subject(const char *subject)
 			errhint("The views etlantic.subjects and etlantic.contracts list what has."));
 }
 
+/*
+ * Returns a copy of an observation whose fields match others by name and alias alone.  It decodes a
+ * shape of its own, which the caller may edit.
+ */
 EtlObservation *
 etl_without_identity(const EtlObservation *observation)
 {

@@ -4,6 +4,7 @@
 #include "diff/lattice.h"
 #include "diff/state.h"
 
+/* Returns an informational change with a note that says what differs. */
 EtlChange *
 etl_representation_change(const char *path, const EtlValue *before, const EtlValue *after,
 						  const char *note)
@@ -33,6 +34,7 @@ report(EtlDiffState *state, bool stated, EtlChangeKind kind, const EtlField *fie
 	return change;
 }
 
+/* Returns the change from one field's type to another's, or NULL if the types are the same. */
 EtlChange *
 etl_type_change(const EtlField *before, const EtlField *after)
 {
@@ -65,12 +67,17 @@ etl_type_change(const EtlField *before, const EtlField *after)
 	return change;
 }
 
+/* Returns a field's definition for people, such as "int32 NOT NULL DEFAULT 0". */
 const char *
 etl_field_definition(const EtlField *field)
 {
 	return etl_value_display(etl_value_of_field(field));
 }
 
+/*
+ * Returns whether the new expression uses the successors of the fields that the old one used, in
+ * the same order.
+ */
 bool
 etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b)
 {
@@ -92,6 +99,10 @@ same_source(const EtlMatch *match)
 		   match->before->source_scope == match->after->source_scope;
 }
 
+/*
+ * Returns whether two expressions are the very same definition in one source, in which only the
+ * names that it mentions can differ.
+ */
 bool
 etl_same_definition(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b)
 {
@@ -211,6 +222,7 @@ diff_collation(EtlDiffState *state, const EtlField *a, const EtlField *b)
 	}
 }
 
+/* Reports how a field's nullability, default, generation, collation and encoding changed. */
 void
 etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b)
 {
@@ -219,7 +231,7 @@ etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b)
 	diff_collation(state, a, b);
 }
 
-/* Comments and backend details, of a field or of the root. */
+/* Reports how the comment and the backend details of a field, or of the root, changed. */
 void
 etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b)
 {

@@ -1,7 +1,7 @@
 /*
  * Changes to keys, constraints, indexes, partitioning and replica identity.
  *
- * Constraints are paired in rounds, from the surest evidence to the weakest;
+ * Constraints are paired in rounds, from the surest sign of identity to the weakest;
  * what is left over was added or removed.
  */
 #include "postgres.h"
@@ -27,6 +27,9 @@ typedef struct Side
 
 typedef const char *(*KeyOf)(const Entry *entry);
 
+/*
+ * Returns an entry for each constraint of one shape, in terms that compare with those of the other.
+ */
 static Side
 describe_side(const EtlMatch *match, const EtlShape *shape, bool is_old)
 {
@@ -141,23 +144,25 @@ change_kind(EtlConstraintKind kind, bool was, bool is)
 	}
 }
 
-/* Either constraint may be NULL.  With "excuse", the difference is only informational. */
+/* Either constraint may be NULL.  With a note, the difference is only informational. */
 static void
 report_difference(EtlDiffState *state, const EtlConstraint *a, const EtlConstraint *b,
-				  const char *excuse)
+				  const char *informational_note)
 {
 	const EtlConstraint *either = a != NULL ? a : b;
 	EtlChangeKind kind = change_kind(either->kind, a != NULL, b != NULL);
 	EtlChange *change;
 
-	if (excuse == NULL && either->kind != ETL_INDEX &&
+	Assert(a == NULL || b == NULL || a->kind == b->kind);
+	if (informational_note == NULL && either->kind != ETL_INDEX &&
 		!etl_diff_states(state, facet_of(either->kind)))
-		excuse = ETL_UNSTATED_NOTE;
-	change = etl_diff_report(state, etl_change_create(excuse ? ETL_REPRESENTATION_CHANGED : kind,
-													  path_of(either), etl_value_of_constraint(a),
-													  etl_value_of_constraint(b)));
-	change->note = excuse;
-	if (excuse == NULL && either->name != NULL)
+		informational_note = ETL_UNSTATED_NOTE;
+	change = etl_diff_report(
+		state,
+		etl_change_create(informational_note ? ETL_REPRESENTATION_CHANGED : kind, path_of(either),
+						  etl_value_of_constraint(a), etl_value_of_constraint(b)));
+	change->note = informational_note;
+	if (informational_note == NULL && either->name != NULL)
 		change->note =
 			psprintf("%s %s.", either->kind == ETL_INDEX ? "Index" : "Constraint", either->name);
 
@@ -187,6 +192,7 @@ report_same_meaning(EtlDiffState *state, const EtlConstraint *a, const EtlConstr
 												"The constraint is written differently.");
 }
 
+/* Pairs the unpaired constraints that have the same key, and reports how each pair differs. */
 static void
 pair_round(EtlDiffState *state, Side *old, Side *new, KeyOf key_of)
 {
@@ -311,6 +317,10 @@ unchanged(const EtlMatch *match)
 	return list_length(match->before->constraints) == list_length(match->after->constraints);
 }
 
+/*
+ * Pairs the constraints of the two shapes and reports their differences.  Call it after the fields
+ * are compared, as a lost key is noted on the removal of its field.
+ */
 void
 etl_diff_constraints(EtlDiffState *state)
 {

@@ -9,6 +9,10 @@
 static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b,
 					   bool within_replaced);
 
+/*
+ * Returns the change that adds a field.  It is conditional if writers must now supply the field, or
+ * readers can meet a new branch of a union.
+ */
 EtlChange *
 etl_field_addition(const EtlField *field)
 {
@@ -54,6 +58,7 @@ rename_doubt(const EtlMatch *match, const List *removed, const List *added)
 	return "Fields were both removed and added. Some may be renames: the source does not say.";
 }
 
+/* Reports the children that were removed from a field, and those that were added. */
 static void
 diff_membership(EtlDiffState *state, const EtlField *a, const EtlField *b)
 {
@@ -214,6 +219,7 @@ diff_query(EtlDiffState *state, const EtlExpression *a, const EtlExpression *b)
 		etl_diff_report(state, change);
 }
 
+/* Gives every change the risk shadow_cutover if another relation has taken the subject's name. */
 static void
 flag_cutover(const EtlShape *before, const EtlShape *after, const List *changes)
 {
@@ -226,6 +232,10 @@ flag_cutover(const EtlShape *before, const EtlShape *after, const List *changes)
 		((EtlChange *) lfirst(cell))->risks |= ETL_RISK_SHADOW_CUTOVER;
 }
 
+/*
+ * Returns the list of changes between two shapes.  Unlike etl_diff(), it may be empty although
+ * their digests differ.  The changes share strings and lists with the shapes.
+ */
 List *
 etl_diff_shapes(const EtlShape *before, const EtlShape *after)
 {
@@ -275,6 +285,10 @@ diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape 
 	return etl_diff_shapes(shapes[0], shapes[1]);
 }
 
+/*
+ * Returns the change set from one observation to another, for the baseline's subject.  NULL on
+ * either side means that the subject does not exist there.
+ */
 EtlChangeSet *
 etl_diff(EtlObservation *baseline, EtlObservation *candidate)
 {

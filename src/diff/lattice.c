@@ -170,6 +170,7 @@ labels_only_added(const List *before, const List *after)
 	return kept == list_length(before);
 }
 
+/* Returns the labels that are not among the allowed ones, in their order. */
 List *
 etl_labels_outside(const List *labels, const List *allowed)
 {
@@ -199,6 +200,7 @@ enum_relation(const EtlType *before, const EtlType *after)
 																	: ETL_TYPES_UNSTATED;
 }
 
+/* Returns whether both types hold fields, and in such a way that those correspond. */
 bool
 etl_types_nest_alike(const EtlType *a, const EtlType *b)
 {
@@ -219,6 +221,7 @@ assume_alike(const EtlType *type, const EtlType *other)
 	return assumed;
 }
 
+/* Returns how the new type relates to the old one.  The fields inside them are not compared. */
 EtlTypeRelation
 etl_type_relation(const EtlType *before, const EtlType *after)
 {

@@ -17,13 +17,10 @@ typedef enum EtlTypeRelation
 	ETL_TYPES_UNKNOWN
 } EtlTypeRelation;
 
-/* Compares the types themselves, and not the fields inside them. */
 extern EtlTypeRelation etl_type_relation(const EtlType *before, const EtlType *after);
 
-/* The labels that are not among the allowed ones. */
 extern List *etl_labels_outside(const List *labels, const List *allowed);
 
-/* Whether the fields inside the two types correspond. */
 extern bool etl_types_nest_alike(const EtlType *a, const EtlType *b);
 
 #endif

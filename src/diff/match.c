@@ -221,6 +221,10 @@ pair_moved_fields(EtlMatch *match)
 	}
 }
 
+/*
+ * Pairs the fields of two shapes: by name first, then by id or alias among siblings, then by id
+ * anywhere.
+ */
 EtlMatch *
 etl_match_shapes(const EtlShape *before, const EtlShape *after)
 {
@@ -238,6 +242,7 @@ etl_match_shapes(const EtlShape *before, const EtlShape *after)
 	return match;
 }
 
+/* Returns whether the ids of an old and a new field can tell if they are the same field. */
 bool
 etl_ids_comparable(const EtlMatch *match, const EtlField *a, const EtlField *b)
 {
@@ -247,6 +252,7 @@ etl_ids_comparable(const EtlMatch *match, const EtlField *a, const EtlField *b)
 		   a->source_container == b->source_container;
 }
 
+/* Returns whether a matched field is known to hold other values than it did. */
 bool
 etl_field_replaced(const EtlMatch *match, const EtlField *a, const EtlField *b)
 {
@@ -280,6 +286,10 @@ pair_as_source_knows(EtlMatch *match, const EtlField *a, const EtlField *b)
 	pair_by_key(match, a, b, by_id ? id_key : name_key);
 }
 
+/*
+ * Gives a freshly inspected shape its history ids.  If it has the source scope of "previous", which
+ * may be NULL, it continues that one's history.
+ */
 void
 etl_continue_history(const EtlShape *previous, EtlShape *shape)
 {

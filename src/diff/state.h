@@ -16,6 +16,7 @@ typedef struct EtlDiffState
 	EtlChange *echo;
 } EtlDiffState;
 
+/* Adds a change to the result, and returns it so that the caller can adjust it. */
 static inline EtlChange *
 etl_diff_report(EtlDiffState *state, EtlChange *change)
 {
@@ -23,6 +24,7 @@ etl_diff_report(EtlDiffState *state, EtlChange *change)
 	return change;
 }
 
+/* Returns whether the sources of both shapes can state this facet. */
 static inline bool
 etl_diff_states(const EtlDiffState *state, EtlFacet facet)
 {
@@ -33,10 +35,8 @@ etl_diff_states(const EtlDiffState *state, EtlFacet facet)
 extern EtlChange *etl_representation_change(const char *path, const EtlValue *before,
 											const EtlValue *after, const char *note);
 
-/* Whether the new expression uses the successors of the fields that the old one used. */
 extern bool etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b);
 
-/* Whether it is the very same definition, in which only the names it mentions can differ. */
 extern bool etl_same_definition(const EtlMatch *match, const EtlExpression *a,
 								const EtlExpression *b);
 

@@ -1,4 +1,4 @@
-/* Masking.  mask.h has the rule. */
+/* Withholding what is classified from rows and messages.  mask.h has the rule. */
 #include "postgres.h"
 
 #include "common/string.h"
@@ -126,6 +126,7 @@ anywhere(const char *pattern)
 	return psprintf("*%s*", fold(pattern));
 }
 
+/* Returns a mask for the classifications that are in force now. */
 EtlMask *
 etl_mask_create(void)
 {
@@ -195,6 +196,9 @@ field_pseudonym(const Masking *masking, const char *name)
 					keyed_digits(psprintf("%s %s", masking->subject, name), PSEUDONYM_BYTES));
 }
 
+/*
+ * Returns the subject itself, as the same pointer, or its pseudonym if it is classified as a whole.
+ */
 const char *
 etl_mask_subject(const EtlMask *mask, const char *subject)
 {
@@ -230,6 +234,10 @@ is_hash(const char *value)
 		   digits[strspn(digits, HEX_DIGITS)] == '\0';
 }
 
+/*
+ * Returns whether a text is a logical type without a name or labels, which tells nothing of the
+ * data.  Whatever is not recognized is withheld.
+ */
 static bool
 is_nameless_type(const char *text)
 {
@@ -312,6 +320,10 @@ object_mentions(const Masking *masking, const EtlJson *object)
 	return false;
 }
 
+/*
+ * Returns what a member holds.  Rows of changes have their sides as text, which is a type for the
+ * type_ kinds.
+ */
 static Content
 content_in(const EtlJson *object, const char *key)
 {
@@ -399,6 +411,10 @@ rules_for(const EtlMask *mask, const char *text, bool has_subject)
 	return rules;
 }
 
+/*
+ * Returns the JSON of a row with all that is classified withheld or given a pseudonym.  "about"
+ * lists the subjects that the row tells of, whether or not it names them.
+ */
 char *
 etl_mask_row(const EtlMask *mask, const char *row, const List *about)
 {
@@ -415,6 +431,7 @@ etl_mask_row(const EtlMask *mask, const char *row, const List *about)
 	return masking.out.data;
 }
 
+/* Returns whether a message about these subjects has to be withheld.  It reads no table. */
 bool
 etl_mask_withholds(const EtlMask *mask, const char *text, const List *about)
 {

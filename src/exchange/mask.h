@@ -27,13 +27,10 @@ typedef struct EtlMask EtlMask;
 
 extern EtlMask *etl_mask_create(void);
 
-/* "about" lists the subjects that the row tells of, whether or not it names them. */
 extern char *etl_mask_row(const EtlMask *mask, const char *row, const List *about);
 
-/* Whether a message has to be withheld.  Reads no table. */
 extern bool etl_mask_withholds(const EtlMask *mask, const char *text, const List *about);
 
-/* The subject's own name, or its pseudonym. */
 extern const char *etl_mask_subject(const EtlMask *mask, const char *subject);
 
 #endif

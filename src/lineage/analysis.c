@@ -1,5 +1,5 @@
 /*
- * From a change and the evidence to the consumers that it reaches.
+ * From a change and the known uses to the consumers that it reaches.
  *
  * An effect on a dataset spreads through each use of it, breadth first, to the
  * dataset that the consumer writes.  Each field of a dataset is visited once, so
@@ -217,6 +217,7 @@ is_left_behind(const Contact *contact)
 		   change->kind != ETL_KEY_CHANGED && contact->use->is_stranded;
 }
 
+/* Reports and spreads an effect through one use, by what is known of the columns that it reads. */
 static void
 meet(Contact *contact)
 {
@@ -279,7 +280,9 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 	meet(&contact);
 }
 
-/* Drops what has been visited.  Returns whether anything is left. */
+/*
+ * Removes from an effect the fields that it has already reached.  Returns whether anything is left.
+ */
 static bool
 claim(Analysis *analysis, Effect *effect)
 {
@@ -329,6 +332,10 @@ report_adapter(Analysis *analysis, Effect origin)
 					 "It absorbs the change for those who read through it.");
 }
 
+/*
+ * Returns one or more EtlConsequence for each consumer that reads the graph's subject, or something
+ * that the finding's change affects.
+ */
 List *
 etl_analyze(EtlGraph *graph, const EtlFinding *finding)
 {

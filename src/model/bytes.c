@@ -10,6 +10,9 @@
 #define HASH_PREFIX "v1:"
 #define MAX_VARINT_BYTES 10
 
+/*
+ * Raises the error for a stored or received value that cannot be decoded.  "cause" is a sentence.
+ */
 void
 etl_report_damage(const char *cause)
 {
@@ -26,20 +29,29 @@ needs_conversion(void)
 	return encoding != PG_UTF8 && encoding != PG_SQL_ASCII;
 }
 
+/*
+ * Returns a string of the database's encoding in UTF-8; the same pointer if no conversion is due.
+ */
 const char *
 etl_to_utf8(const char *string)
 {
 	return needs_conversion() ? pg_server_to_any(string, (int) strlen(string), PG_UTF8) : string;
 }
 
-/* The string must be terminated; it comes back as it is where no conversion is due. */
+/*
+ * Returns a UTF-8 string in the database's encoding; the same pointer if no conversion is due.  The
+ * string must be terminated.
+ */
 const char *
 etl_from_utf8(const char *string, size_t length)
 {
 	return needs_conversion() ? pg_any_to_server(string, (int) length, PG_UTF8) : string;
 }
 
-/* Seven bits to a byte, lowest first; the high bit says that more follow. */
+/*
+ * Appends an unsigned number, seven bits to a byte and lowest first.  The high bit of a byte says
+ * that more follow.
+ */
 void
 etl_put_long_uint(StringInfo out, uint64 value)
 {
@@ -50,6 +62,7 @@ etl_put_long_uint(StringInfo out, uint64 value)
 	out->data[out->len++] = (char) value;
 }
 
+/* Reads an unsigned number of any length.  Raises an error if it is cut short or above "max". */
 uint64
 etl_get_long_uint(EtlBytes *in, uint64 max)
 {
@@ -71,13 +84,17 @@ etl_get_long_uint(EtlBytes *in, uint64 max)
 	etl_report_damage("A number has no end.");
 }
 
-/* The sign goes into the lowest bit, so that small negative numbers stay short. */
+/*
+ * Appends a signed number.  The sign goes into the lowest bit, so that small negative numbers stay
+ * short.
+ */
 void
 etl_put_int(StringInfo out, int64 value)
 {
 	etl_put_uint(out, value < 0 ? ~((uint64) value << 1) : (uint64) value << 1);
 }
 
+/* Reads a number that etl_put_int() wrote. */
 int64
 etl_get_int(EtlBytes *in)
 {
@@ -86,7 +103,10 @@ etl_get_int(EtlBytes *in)
 	return (int64) ((folded & 1) ? ~(folded >> 1) : folded >> 1);
 }
 
-/* Every item takes a byte at least, so a forged count cannot make us allocate much. */
+/*
+ * Reads the number of items that follow, and checks it against the bytes that are left.  Every item
+ * takes a byte at least, so a forged count cannot make us allocate much.
+ */
 int
 etl_get_count(EtlBytes *in)
 {
@@ -106,6 +126,7 @@ put_bytes(StringInfo out, const void *data, size_t length)
 	out->len += (int) length;
 }
 
+/* Appends a string in UTF-8, with its terminator. */
 void
 etl_put_string(StringInfo out, const char *string)
 {
@@ -114,7 +135,7 @@ etl_put_string(StringInfo out, const char *string)
 	put_bytes(out, utf8, strlen(utf8) + 1);
 }
 
-/* The same bytes, from a value that has no terminator. */
+/* Appends the same bytes as etl_put_string(), for a text that has no terminator. */
 void
 etl_put_text(StringInfo out, EtlBytes text)
 {
@@ -127,6 +148,9 @@ etl_put_text(StringInfo out, EtlBytes text)
 	}
 }
 
+/*
+ * Reads a string and returns it in the database's encoding.  The result may point into the input.
+ */
 const char *
 etl_get_string(EtlBytes *in)
 {
@@ -140,6 +164,7 @@ etl_get_string(EtlBytes *in)
 	return etl_from_utf8(string, end - string);
 }
 
+/* Appends a string that may be NULL. */
 void
 etl_put_optional_string(StringInfo out, const char *string)
 {
@@ -148,12 +173,14 @@ etl_put_optional_string(StringInfo out, const char *string)
 		etl_put_string(out, string);
 }
 
+/* Reads a string that etl_put_optional_string() wrote, and returns it or NULL. */
 const char *
 etl_get_optional_string(EtlBytes *in)
 {
 	return etl_get_uint(in, 1) ? etl_get_string(in) : NULL;
 }
 
+/* Appends a list of strings, after their number. */
 void
 etl_put_strings(StringInfo out, const List *strings)
 {
@@ -164,6 +191,7 @@ etl_put_strings(StringInfo out, const List *strings)
 		etl_put_string(out, lfirst(cell));
 }
 
+/* Reads a list that etl_put_strings() wrote. */
 List *
 etl_get_strings(EtlBytes *in)
 {
@@ -174,6 +202,7 @@ etl_get_strings(EtlBytes *in)
 	return strings;
 }
 
+/* Appends a run of bytes after its length, so that a reader can skip it. */
 void
 etl_put_section(StringInfo out, EtlBytes section)
 {
@@ -182,6 +211,7 @@ etl_put_section(StringInfo out, EtlBytes section)
 		put_bytes(out, section.data, section.length);
 }
 
+/* Reads a run of bytes that etl_put_section() wrote.  The result points into the input. */
 EtlBytes
 etl_get_section(EtlBytes *in)
 {
@@ -193,12 +223,14 @@ etl_get_section(EtlBytes *in)
 	return section;
 }
 
+/* Appends the bytes of a hash. */
 void
 etl_put_hash(StringInfo out, const EtlHash *hash)
 {
 	put_bytes(out, hash->bytes, ETL_HASH_LENGTH);
 }
 
+/* Reads the bytes of a hash. */
 EtlHash
 etl_get_hash(EtlBytes *in)
 {
@@ -212,6 +244,7 @@ etl_get_hash(EtlBytes *in)
 	return hash;
 }
 
+/* Raises an error unless all of the input has been read. */
 void
 etl_get_end(const EtlBytes *in)
 {
@@ -220,8 +253,8 @@ etl_get_end(const EtlBytes *in)
 }
 
 /*
- * pg_cryptohash has OpenSSL look the algorithm up on each use, which takes longer
- * than hashing a usual shape.  A server that has pgcrypto has OpenSSL.
+ * Returns the SHA-256 of some bytes.  pg_cryptohash has OpenSSL look the algorithm up on each use,
+ * which takes longer than hashing a usual shape.  A server that has pgcrypto has OpenSSL.
  */
 EtlHash
 etl_hash(EtlBytes bytes)
@@ -240,6 +273,7 @@ etl_hash(EtlBytes bytes)
 	return hash;
 }
 
+/* Returns bytes as lower-case hexadecimal digits. */
 char *
 etl_hex(const void *bytes, size_t length)
 {
@@ -249,12 +283,14 @@ etl_hex(const void *bytes, size_t length)
 	return text;
 }
 
+/* Returns a hash as users see it: "v1:" and 64 hexadecimal digits. */
 char *
 etl_hash_text(const EtlHash *hash)
 {
 	return psprintf(HASH_PREFIX "%s", etl_hex(hash->bytes, ETL_HASH_LENGTH));
 }
 
+/* Reads what etl_hash_text() gives into *hash.  Returns false for any other text. */
 bool
 etl_hash_from_text(const char *text, EtlHash *hash)
 {

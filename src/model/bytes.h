@@ -2,6 +2,9 @@
  * The primitives of every stored form: variable-length integers, strings and
  * sections.  They do not depend on byte order or on the database's encoding,
  * so the same value has the same bytes, and the same hash, on every server.
+ *
+ * Each etl_get function consumes its input from the front, and raises an error
+ * where that is cut short or out of range.
  */
 #ifndef ETL_BYTES_H
 #define ETL_BYTES_H
@@ -33,7 +36,6 @@ extern void etl_put_strings(StringInfo out, const List *strings);
 extern void etl_put_section(StringInfo out, EtlBytes section);
 extern void etl_put_hash(StringInfo out, const EtlHash *hash);
 
-/* Each of these checks its bounds.  Strings point into the input. */
 extern uint64 etl_get_long_uint(EtlBytes *in, uint64 max);
 extern int64 etl_get_int(EtlBytes *in);
 extern int etl_get_count(EtlBytes *in);
@@ -53,7 +55,7 @@ extern char *etl_hex(const void *bytes, size_t length);
 extern char *etl_hash_text(const EtlHash *hash);
 extern bool etl_hash_from_text(const char *text, EtlHash *hash);
 
-/* Most numbers take one byte, and no call. */
+/* Appends an unsigned number.  Most take one byte, and no call. */
 static inline void
 etl_put_uint(StringInfo out, uint64 value)
 {
@@ -63,6 +65,7 @@ etl_put_uint(StringInfo out, uint64 value)
 		etl_put_long_uint(out, value);
 }
 
+/* Reads an unsigned number.  Raises an error if it is cut short or above "max". */
 static inline uint64
 etl_get_uint(EtlBytes *in, uint64 max)
 {
@@ -72,38 +75,45 @@ etl_get_uint(EtlBytes *in, uint64 max)
 	return (uint8) *in->data++;
 }
 
+/* Returns the contents of a buffer, without copying them. */
 static inline EtlBytes
 etl_bytes_of(const StringInfoData *buffer)
 {
 	return (EtlBytes){buffer->data, buffer->len};
 }
 
+/*
+ * Returns the data of a varlena, which may have a short header but must not be compressed or
+ * external.
+ */
 static inline EtlBytes
 etl_bytes_of_varlena(const struct varlena *value)
 {
 	return (EtlBytes){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 
-/* For a value that is not toasted. */
+/* Returns the data of a varlena datum that is not toasted. */
 static inline EtlBytes
 etl_bytes_of_datum(Datum value)
 {
 	return etl_bytes_of_varlena((struct varlena *) DatumGetPointer(value));
 }
 
+/* Returns a copy of the bytes in the current memory context. */
 static inline EtlBytes
 etl_bytes_copy(EtlBytes bytes)
 {
 	return (EtlBytes){memcpy(palloc(bytes.length), bytes.data, bytes.length), bytes.length};
 }
 
+/* Returns whether two hashes are the same. */
 static inline bool
 etl_hash_equal(const EtlHash *a, const EtlHash *b)
 {
 	return memcmp(a, b, sizeof(EtlHash)) == 0;
 }
 
-/* All zeros stand for the hash of something that does not exist. */
+/* Returns whether a hash is all zeros, which stands for something that does not exist. */
 static inline bool
 etl_hash_is_absent(const EtlHash *hash)
 {

@@ -106,15 +106,23 @@ etl_side_from_spelling(EtlChangeKind kind, const char *spelling)
 	return etl_value_from_spelling(kinds[kind].sides, spelling);
 }
 
+/*
+ * Sets a change's impact, and gives it the risk compatibility_breaking exactly if that is breaking.
+ */
 void
 etl_change_set_impact(EtlChange *change, EtlImpact impact)
 {
+	Assert(impact >= ETL_INFORMATIONAL && impact <= ETL_BREAKING);
 	change->impact = impact;
 	change->risks &= ~ETL_RISK_COMPATIBILITY_BREAKING;
 	if (impact == ETL_BREAKING)
 		change->risks |= ETL_RISK_COMPATIBILITY_BREAKING;
 }
 
+/*
+ * Returns a sentence on what to do about a change.  Returns NULL if its kind has none, or its
+ * impact is at most compatible.
+ */
 const char *
 etl_change_remediation(const EtlChange *change)
 {
@@ -163,6 +171,7 @@ etl_change_spelling(const EtlChange *change)
 	return etl_change_line(change, etl_value_spelling);
 }
 
+/* Returns the highest impact among the changes, or ETL_NO_IMPACT if there are none. */
 EtlImpact
 etl_overall_impact_of(const List *changes)
 {
@@ -230,6 +239,7 @@ etl_changes_encode(StringInfo out, const List *changes)
 	put_changes(out, changes, TYPED_VERSION);
 }
 
+/* Returns the stored form of a list of changes, in the current version. */
 EtlBytes
 etl_changes_bytes(const List *changes)
 {
@@ -248,6 +258,10 @@ get_side(EtlBytes *in, EtlChangeKind kind, uint64 version)
 	return etl_get_value(in);
 }
 
+/*
+ * Returns the list of changes that is stored in the bytes, in either version.  Raises an error if
+ * they are damaged.  Strings may point into the bytes.
+ */
 List *
 etl_changes_decode(EtlBytes bytes)
 {
@@ -279,6 +293,10 @@ etl_changes_decode(EtlBytes bytes)
 	return changes;
 }
 
+/*
+ * Returns the hash of a set's subject, its two fingerprints and the identity of each change.  Notes
+ * and wording are not covered.
+ */
 EtlHash
 etl_change_set_fingerprint(const EtlChangeSet *set)
 {
@@ -294,6 +312,7 @@ etl_change_set_fingerprint(const EtlChangeSet *set)
 	return etl_hash(etl_bytes_of(&out));
 }
 
+/* Returns a set as a value of the type change_set. */
 Datum
 etl_change_set_datum(const EtlChangeSet *set)
 {
@@ -305,6 +324,7 @@ etl_change_set_datum(const EtlChangeSet *set)
 	return etl_end_stored_value(&out);
 }
 
+/* Decodes the data of a change_set.  Strings may point into the bytes. */
 EtlChangeSet *
 etl_change_set_from_bytes(EtlBytes bytes)
 {
@@ -317,6 +337,7 @@ etl_change_set_from_bytes(EtlBytes bytes)
 	return set;
 }
 
+/* Detoasts and decodes a change_set. */
 EtlChangeSet *
 etl_change_set_from_datum(Datum datum)
 {

@@ -38,6 +38,7 @@ write_change(StringInfo out, const EtlChange *change, bool with_values)
 	appendStringInfoChar(out, '}');
 }
 
+/* Returns the canonical JSON of a set, which is the text form of change_set. */
 char *
 etl_change_set_json(const EtlChangeSet *set)
 {
@@ -108,6 +109,10 @@ read_change(const EtlJson *json)
 	return change;
 }
 
+/*
+ * Reads and validates the JSON of a change set, of either version.  Strings point into the
+ * document.
+ */
 EtlChangeSet *
 etl_change_set_from_json(const EtlJson *json)
 {

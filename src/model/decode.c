@@ -204,6 +204,10 @@ finish_shape(Decoder *decoder)
 	return shape;
 }
 
+/*
+ * Returns the shape that is stored in "content", into which its strings point.  An empty "identity"
+ * leaves all ids unknown.
+ */
 EtlShape *
 etl_shape_decode(EtlBytes content, EtlBytes identity)
 {
@@ -286,6 +290,11 @@ abridge_run(Decoder *a, Decoder *b)
 	skip_fields(b, y, count, b->content.length - rest_b.length);
 }
 
+/*
+ * Decodes two observations into "shapes", leaving out most of the top-level fields that are the
+ * same in both.  The results have the same differences as the whole shapes, but cannot show a full
+ * order of fields.
+ */
 void
 etl_shapes_decode_abridged(const EtlObservation *before, const EtlObservation *after,
 						   EtlShape *shapes[2])

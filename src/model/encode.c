@@ -176,6 +176,10 @@ encode_expression(Encoder *encoder, const EtlExpression *expression)
 	etl_put_uint(encoder->identity, expression->definition_id);
 }
 
+/*
+ * Appends a shape's stored form to two buffers.  Content and identity are kept apart, so that equal
+ * shapes have equal content.  This rebuilds shape->fields and renumbers the fields.
+ */
 void
 etl_shape_encode(EtlShape *shape, StringInfo content, StringInfo identity)
 {

@@ -119,6 +119,10 @@ put_field(StringInfo out, const EtlField *field)
 	pfree(slices);
 }
 
+/*
+ * Returns the hash of a shape's logical layer, which leaves out order, physical types, names of
+ * constraints and plain indexes.
+ */
 EtlHash
 etl_shape_fingerprint(const EtlShape *shape)
 {

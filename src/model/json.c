@@ -26,6 +26,7 @@ append_place(StringInfo out, const EtlJson *at)
 		appendStringInfo(out, "[%d]", at->index);
 }
 
+/* Returns where a value is in its document, such as "$.fields[2].name". */
 char *
 etl_json_place(const EtlJson *at)
 {
@@ -36,6 +37,9 @@ etl_json_place(const EtlJson *at)
 	return out.data;
 }
 
+/*
+ * Raises an error that names the document and the place of the value, with the document's SQLSTATE.
+ */
 void
 etl_json_error(const EtlJson *at, const char *format, ...)
 {
@@ -85,6 +89,10 @@ table_of(const EtlJson *object)
 	return table;
 }
 
+/*
+ * Returns an object's member, or NULL if it or the object is absent.  Raises an error for a value
+ * that is no object.
+ */
 EtlJsonValue *
 etl_json_find(const EtlJson *object, const char *key)
 {
@@ -109,6 +117,10 @@ etl_json_find(const EtlJson *object, const char *key)
 	return NULL;
 }
 
+/*
+ * Notes which keys an object cannot have, so that asking for many optional ones is cheap.  Those
+ * keys must be ASCII, and the object must gain no member afterwards.
+ */
 void
 etl_json_note_keys(EtlJson *object)
 {
@@ -119,6 +131,7 @@ etl_json_note_keys(EtlJson *object)
 		object->lacks &= ~etl_json_key_bit(lh_entry_k(entry));
 }
 
+/* Returns an object's member, and raises an error if it is absent or null. */
 EtlJson
 etl_json_require(const EtlJson *object, const char *key)
 {
@@ -129,6 +142,7 @@ etl_json_require(const EtlJson *object, const char *key)
 	return member;
 }
 
+/* Returns the length of an array, or 0 if it is absent.  Raises an error for another type. */
 int
 etl_json_length(const EtlJson *array)
 {
@@ -138,7 +152,10 @@ etl_json_length(const EtlJson *array)
 	return (int) json_object_array_length(array->value);
 }
 
-/* An object's keys are three pointers away from it, and each step needs the one before. */
+/*
+ * Has the processor fetch a part of a value that a loop will reach in 1 to 4 turns.  An object's
+ * keys are three pointers away from it, and each step needs the one before.
+ */
 void
 etl_json_prefetch(EtlJsonValue *value, int turns_ahead)
 {
@@ -163,6 +180,7 @@ etl_json_prefetch(EtlJsonValue *value, int turns_ahead)
 	}
 }
 
+/* Returns an item of an array, counting from 0.  Raises an error for a value that is no array. */
 EtlJson
 etl_json_item(const EtlJson *array, int index)
 {
@@ -177,6 +195,7 @@ etl_json_item(const EtlJson *array, int index)
 		.value = json_object_array_get_idx(array->value, index), .parent = array, .index = index};
 }
 
+/* Returns an iterator over an object's members, for etl_json_next().  An absent object has none. */
 EtlJsonMembers
 etl_json_members(const EtlJson *object)
 {
@@ -188,6 +207,7 @@ etl_json_members(const EtlJson *object)
 	return members;
 }
 
+/* Moves the iterator to the next member.  Returns false if there is none. */
 bool
 etl_json_next(EtlJsonMembers *members)
 {
@@ -211,6 +231,10 @@ etl_json_next(EtlJsonMembers *members)
 	return true;
 }
 
+/*
+ * Raises an error unless the value is an object whose keys are all in the list, which ends with
+ * NULL.
+ */
 void
 etl_json_allow_keys(const EtlJson *object, const char *const *keys)
 {
@@ -227,6 +251,10 @@ etl_json_allow_keys(const EtlJson *object, const char *const *keys)
 	}
 }
 
+/*
+ * Returns a string in the database's encoding.  Raises an error for another type, or a string with
+ * a zero byte.
+ */
 const char *
 etl_json_string(const EtlJson *json)
 {
@@ -241,6 +269,7 @@ etl_json_string(const EtlJson *json)
 	return etl_from_utf8(utf8, length);
 }
 
+/* Returns any value as compact JSON, in the database's encoding. */
 char *
 etl_json_text(const EtlJson *json)
 {
@@ -251,6 +280,7 @@ etl_json_text(const EtlJson *json)
 	return pstrdup(etl_from_utf8(utf8, strlen(utf8)));
 }
 
+/* Returns an integer.  Raises an error for another type, or a number outside the range. */
 int64
 etl_json_int(const EtlJson *json, int64 min, int64 max)
 {
@@ -264,6 +294,7 @@ etl_json_int(const EtlJson *json, int64 min, int64 max)
 	return value;
 }
 
+/* Returns a boolean.  Raises an error for another type. */
 bool
 etl_json_bool(const EtlJson *json)
 {
@@ -271,6 +302,10 @@ etl_json_bool(const EtlJson *json)
 	return json_object_get_boolean(json->value);
 }
 
+/*
+ * Returns the position of a string in a vocabulary.  Raises an error that lists the words if it is
+ * not there.
+ */
 int
 etl_json_word(const EtlJson *json, const EtlVocabulary *vocabulary)
 {
@@ -283,6 +318,7 @@ etl_json_word(const EtlJson *json, const EtlVocabulary *vocabulary)
 	return index;
 }
 
+/* Returns a member that is a string, or NULL if it is absent. */
 const char *
 etl_json_get_string(const EtlJson *object, const char *key)
 {
@@ -291,6 +327,7 @@ etl_json_get_string(const EtlJson *object, const char *key)
 	return member.value != NULL ? etl_json_string(&member) : NULL;
 }
 
+/* Returns a member that is a string, and raises an error if it is absent. */
 const char *
 etl_json_need_string(const EtlJson *object, const char *key)
 {
@@ -299,6 +336,7 @@ etl_json_need_string(const EtlJson *object, const char *key)
 	return etl_json_string(&member);
 }
 
+/* Returns a member that is an integer in the range, or "otherwise" if it is absent. */
 int64
 etl_json_get_int(const EtlJson *object, const char *key, int64 min, int64 max, int64 otherwise)
 {
@@ -307,6 +345,7 @@ etl_json_get_int(const EtlJson *object, const char *key, int64 min, int64 max, i
 	return member.value != NULL ? etl_json_int(&member, min, max) : otherwise;
 }
 
+/* Returns a member that is a boolean, or "otherwise" if it is absent. */
 bool
 etl_json_get_bool(const EtlJson *object, const char *key, bool otherwise)
 {
@@ -315,6 +354,7 @@ etl_json_get_bool(const EtlJson *object, const char *key, bool otherwise)
 	return member.value != NULL ? etl_json_bool(&member) : otherwise;
 }
 
+/* Returns the position of a member's word in a vocabulary, or "otherwise" if it is absent. */
 int
 etl_json_get_word(const EtlJson *object, const char *key, const EtlVocabulary *vocabulary,
 				  int otherwise)
@@ -324,6 +364,7 @@ etl_json_get_word(const EtlJson *object, const char *key, const EtlVocabulary *v
 	return member.value != NULL ? etl_json_word(&member, vocabulary) : otherwise;
 }
 
+/* Returns a member that is an array of strings as a list; NIL if it is absent. */
 List *
 etl_json_get_strings(const EtlJson *object, const char *key)
 {
@@ -339,6 +380,10 @@ etl_json_get_strings(const EtlJson *object, const char *key)
 	return strings;
 }
 
+/*
+ * Returns a member that is one word or an array of them, as a mask of their positions; 0 if it is
+ * absent.
+ */
 uint64
 etl_json_get_mask(const EtlJson *object, const char *key, const EtlVocabulary *vocabulary)
 {
@@ -357,6 +402,7 @@ etl_json_get_mask(const EtlJson *object, const char *key, const EtlVocabulary *v
 	return mask;
 }
 
+/* Raises an error if the member is present and is not the text of the given hash. */
 void
 etl_json_check_hash(const EtlJson *object, const char *key, const EtlHash *actual)
 {

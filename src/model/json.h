@@ -31,23 +31,18 @@ typedef struct EtlJson
 	uint32 lacks;	 /* see etl_json_note_keys() */
 } EtlJson;
 
-/* "what" completes "invalid ..." in errors.  The bytes are UTF-8. */
 extern EtlJson etl_json_parse(EtlBytes utf8, const char *what, int sqlstate);
 
-/* The same, for text in the database's encoding, and for a jsonb. */
 extern EtlJson etl_json_parse_text(const char *text, const char *what, int sqlstate);
 extern EtlJson etl_json_parse_jsonb(Datum jsonb, const char *what, int sqlstate);
 
-/* Reads the value that starts at *offset, and moves past it and the white space after it. */
 extern EtlJson etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstate);
 
-/* 0 if the text starts with none. */
 extern size_t etl_byte_order_mark_length(EtlBytes utf8);
 
-/* Makes the current memory context own a tree that was built by other means. */
 extern EtlJson etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate);
 
-/* For the libraries that allocate their own memory. */
+/* Raises "out of memory" if a library that allocates its own memory has failed to. */
 static inline void
 etl_check_allocated(bool allocated)
 {
@@ -61,27 +56,28 @@ extern void etl_json_syntax_error(EtlBytes text, size_t offset, const char *what
 								  const char *cause) pg_attribute_noreturn();
 extern char *etl_json_place(const EtlJson *at);
 
+/* Returns whether a value has the given type.  An absent one has json_type_null. */
 static inline bool
 etl_json_is(const EtlJson *json, json_type type)
 {
 	return json_object_is_type(json->value, type);
 }
 
-/*
- * Notes which keys an object cannot have, so that asking for many optional ones
- * is cheap.  Those must be ASCII, and the object must gain no member afterwards.
- */
 extern void etl_json_note_keys(EtlJson *object);
 
+/* Returns the bit that stands for a key in EtlJson.lacks.  Many keys share each bit. */
 static inline uint32
 etl_json_key_bit(const char *key)
 {
 	return 1U << ((uint8) key[0] + 3 * strlen(key)) % 32;
 }
 
-/* An absent object has no members and an absent array no items; another type is an error. */
 extern EtlJsonValue *etl_json_find(const EtlJson *object, const char *key);
 
+/*
+ * Returns an object's member, whose value is NULL if it is absent or null.  An absent object has no
+ * members, and another type is an error.
+ */
 static inline EtlJson
 etl_json_member(const EtlJson *object, const char *key)
 {
@@ -101,6 +97,7 @@ extern EtlJson etl_json_item(const EtlJson *array, int index);
  */
 #define ETL_MANY_VALUES 1000
 
+/* Returns how many of the values after this one a loop over "count" values should prefetch. */
 static inline int
 etl_turns_to_prefetch(int index, int count)
 {
@@ -120,19 +117,15 @@ typedef struct EtlJsonMembers
 extern EtlJsonMembers etl_json_members(const EtlJson *object);
 extern bool etl_json_next(EtlJsonMembers *members);
 
-/* The list of keys ends with NULL. */
 extern void etl_json_allow_keys(const EtlJson *object, const char *const *keys);
 
-/* A value that must have this type. */
 extern const char *etl_json_string(const EtlJson *json);
 extern int64 etl_json_int(const EtlJson *json, int64 min, int64 max);
 extern bool etl_json_bool(const EtlJson *json);
 extern int etl_json_word(const EtlJson *json, const EtlVocabulary *vocabulary);
 
-/* Any value, written as compact JSON. */
 extern char *etl_json_text(const EtlJson *json);
 
-/* A member that may be absent, but for etl_json_need_string(). */
 extern const char *etl_json_get_string(const EtlJson *object, const char *key);
 extern const char *etl_json_need_string(const EtlJson *object, const char *key);
 extern int64 etl_json_get_int(const EtlJson *object, const char *key, int64 min, int64 max,
@@ -142,17 +135,11 @@ extern int etl_json_get_word(const EtlJson *object, const char *key,
 							 const EtlVocabulary *vocabulary, int otherwise);
 extern List *etl_json_get_strings(const EtlJson *object, const char *key);
 
-/* One word or an array of them, as a mask of their positions. */
 extern uint64 etl_json_get_mask(const EtlJson *object, const char *key,
 								const EtlVocabulary *vocabulary);
 
-/* A hash may be left out of a document, but one that is given must be right. */
 extern void etl_json_check_hash(const EtlJson *object, const char *key, const EtlHash *actual);
 
-/*
- * Writing.  Each call adds the comma that is due; "key" is NULL inside an
- * array.  A NULL string and an empty list write nothing.
- */
 extern void etl_json_open(StringInfo out, const char *key, char bracket);
 extern void etl_json_put_raw(StringInfo out, const char *key, const char *json);
 extern void etl_json_put_string(StringInfo out, const char *key, const char *value);

@@ -43,6 +43,10 @@ create_owner(void)
 	return owner;
 }
 
+/*
+ * Makes the current memory context own a tree that was built by other means, and returns it as a
+ * document.
+ */
 EtlJson
 etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate)
 {
@@ -50,6 +54,7 @@ etl_json_adopt(EtlJsonValue *value, const char *what, int sqlstate)
 	return (EtlJson){.value = value, .key = what, .index = sqlstate};
 }
 
+/* Raises an error that gives the line and column of an offset in the text. */
 void
 etl_json_syntax_error(EtlBytes text, size_t offset, const char *what, int sqlstate,
 					  const char *cause)
@@ -66,6 +71,7 @@ etl_json_syntax_error(EtlBytes text, size_t offset, const char *what, int sqlsta
 			errmsg("invalid %s at line %zu, column %zu: %s", what, line, column, cause));
 }
 
+/* Returns the length of the byte order mark that the text starts with, or 0. */
 size_t
 etl_byte_order_mark_length(EtlBytes utf8)
 {
@@ -74,6 +80,10 @@ etl_byte_order_mark_length(EtlBytes utf8)
 	return utf8.length >= length && memcmp(utf8.data, BYTE_ORDER_MARK, length) == 0 ? length : 0;
 }
 
+/*
+ * Parses the value that starts at *offset, and moves past it and the white space after it.  The
+ * current memory context owns the result.
+ */
 EtlJson
 etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstate)
 {
@@ -122,6 +132,10 @@ etl_json_parse_next(EtlBytes utf8, size_t *offset, const char *what, int sqlstat
 	return (EtlJson){.value = owner->value, .key = what, .index = sqlstate};
 }
 
+/*
+ * Parses a whole document in UTF-8, which the current memory context then owns.  Errors in it, now
+ * or later, have this SQLSTATE, and "what" completes "invalid ..." in them.
+ */
 EtlJson
 etl_json_parse(EtlBytes utf8, const char *what, int sqlstate)
 {
@@ -133,6 +147,7 @@ etl_json_parse(EtlBytes utf8, const char *what, int sqlstate)
 	return json;
 }
 
+/* Parses a document in the database's encoding, as etl_json_parse() does. */
 EtlJson
 etl_json_parse_text(const char *text, const char *what, int sqlstate)
 {
@@ -141,6 +156,7 @@ etl_json_parse_text(const char *text, const char *what, int sqlstate)
 	return etl_json_parse((EtlBytes){utf8, strlen(utf8)}, what, sqlstate);
 }
 
+/* Returns a jsonb datum as a document, as etl_json_parse() would. */
 EtlJson
 etl_json_parse_jsonb(Datum jsonb, const char *what, int sqlstate)
 {

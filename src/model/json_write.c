@@ -16,6 +16,10 @@ begin_value(StringInfo out, const char *key)
 	}
 }
 
+/*
+ * Opens an object or an array, which the caller closes.  Like the functions below, it adds the
+ * comma that is due, and takes a NULL key inside an array.
+ */
 void
 etl_json_open(StringInfo out, const char *key, char bracket)
 {
@@ -23,6 +27,7 @@ etl_json_open(StringInfo out, const char *key, char bracket)
 	appendStringInfoChar(out, bracket);
 }
 
+/* Writes a text that is JSON already. */
 void
 etl_json_put_raw(StringInfo out, const char *key, const char *json)
 {
@@ -30,6 +35,7 @@ etl_json_put_raw(StringInfo out, const char *key, const char *json)
 	appendStringInfoString(out, json);
 }
 
+/* Writes a string, or nothing for NULL. */
 void
 etl_json_put_string(StringInfo out, const char *key, const char *value)
 {
@@ -39,6 +45,7 @@ etl_json_put_string(StringInfo out, const char *key, const char *value)
 	escape_json(out, value);
 }
 
+/* Writes an array of strings, or nothing for an empty list. */
 void
 etl_json_put_strings(StringInfo out, const char *key, const List *values)
 {
@@ -52,6 +59,7 @@ etl_json_put_strings(StringInfo out, const char *key, const List *values)
 	appendStringInfoChar(out, ']');
 }
 
+/* Writes an integer. */
 void
 etl_json_put_int(StringInfo out, const char *key, int64 value)
 {
@@ -59,6 +67,7 @@ etl_json_put_int(StringInfo out, const char *key, int64 value)
 	appendStringInfo(out, INT64_FORMAT, value);
 }
 
+/* Writes true or false. */
 void
 etl_json_put_bool(StringInfo out, const char *key, bool value)
 {

@@ -60,13 +60,14 @@ typedef struct Ids
 	uint32 history_id;
 } Ids;
 
+/* Returns the ids that a first child has unless it states its own. */
 static inline Ids
 ids_of_first_child(const EtlShape *shape)
 {
 	return (Ids){.source_id = shape->source_scope != 0, .history_id = shape->history_scope != 0};
 }
 
-/* The ids of a later sibling, if they simply count up. */
+/* Returns the ids that a later sibling has if they simply count up. */
 static inline Ids
 ids_after(const EtlField *field, uint32 distance)
 {

@@ -25,12 +25,17 @@ typedef struct Slot
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/*
+ * Returns an empty map with string keys, in the current memory context.  It grows past "expected"
+ * as needed.
+ */
 EtlMap *
 etl_map_create(int expected)
 {
 	return etl_slots_create(CurrentMemoryContext, expected, NULL);
 }
 
+/* Returns the value of a key, or NULL if the key is absent. */
 void *
 etl_map_get(EtlMap *map, const char *key)
 {
@@ -39,6 +44,10 @@ etl_map_get(EtlMap *map, const char *key)
 	return slot != NULL ? slot->value : NULL;
 }
 
+/*
+ * Returns the place of a key's value, which holds NULL if the key is new.  The place is valid until
+ * the next key is added.  The key is not copied.
+ */
 void **
 etl_map_slot(EtlMap *map, const char *key)
 {
@@ -50,6 +59,9 @@ etl_map_slot(EtlMap *map, const char *key)
 	return &slot->value;
 }
 
+/*
+ * Adds a key to a map that is used as a set, and returns whether it is new.  The key is not copied.
+ */
 bool
 etl_map_add(EtlMap *map, const char *key)
 {
@@ -77,12 +89,14 @@ typedef struct IdSlot
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* Returns an empty map with numbers for keys, in the current memory context. */
 EtlIdMap *
 etl_id_map_create(void)
 {
 	return etl_id_slots_create(CurrentMemoryContext, 4, NULL);
 }
 
+/* Returns the value of a number, or NULL if it is absent. */
 void *
 etl_id_map_get(EtlIdMap *map, uint64 key)
 {
@@ -91,6 +105,10 @@ etl_id_map_get(EtlIdMap *map, uint64 key)
 	return slot != NULL ? slot->value : NULL;
 }
 
+/*
+ * Returns the place of a number's value, which holds NULL if it is new.  The place is valid until
+ * the next key is added.
+ */
 void **
 etl_id_map_slot(EtlIdMap *map, uint64 key)
 {

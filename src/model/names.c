@@ -19,8 +19,9 @@ is_digit(char c)
 }
 
 /*
- * Unlike quote_identifier(), this knows no keywords and no settings: a subject
- * must be spelled the same on every server version and in every session.
+ * Appends one part of a subject or a path, in double quotes unless it is a plain lower-case name.
+ * Unlike quote_identifier(), this knows no keywords and no settings: a subject must be spelled the
+ * same on every server version and in every session.
  */
 void
 etl_append_name_part(StringInfo out, const char *part)
@@ -44,6 +45,7 @@ etl_append_name_part(StringInfo out, const char *part)
 	appendStringInfoChar(out, '"');
 }
 
+/* Returns the subject of a relation, given the unquoted names of it and its schema. */
 char *
 etl_subject_name(const char *schema, const char *relation)
 {
@@ -59,6 +61,7 @@ etl_subject_name(const char *schema, const char *relation)
 	return name;
 }
 
+/* Returns whether a subject starts with a scheme and "://", and so is outside this database. */
 bool
 etl_subject_is_uri(const char *subject)
 {
@@ -83,6 +86,10 @@ reject_subject(const char *subject, const char *cause)
 					"kafka://orders."));
 }
 
+/*
+ * Returns the one or two parts of a local name, read as SQL would read them.  Raises an error for
+ * any other text.
+ */
 List *
 etl_subject_parts(const char *subject)
 {
@@ -95,6 +102,10 @@ etl_subject_parts(const char *subject)
 	return parts;
 }
 
+/*
+ * Returns the canonical spelling of a URI or of a schema-qualified name.  Raises an error for
+ * anything else.
+ */
 const char *
 etl_subject_canonical(const char *subject)
 {
@@ -110,6 +121,7 @@ etl_subject_canonical(const char *subject)
 	return etl_subject_name(linitial(parts), lsecond(parts));
 }
 
+/* Returns a subject without its quotes, which is the form that patterns are matched against. */
 const char *
 etl_subject_unquoted(const char *subject)
 {
@@ -133,12 +145,19 @@ etl_subject_unquoted(const char *subject)
 	return result;
 }
 
+/*
+ * Returns false for a pattern that no subject can match, because it has no star, schema or scheme.
+ */
 bool
 etl_pattern_can_match(const char *pattern)
 {
 	return strpbrk(pattern, "*.") != NULL || etl_subject_is_uri(pattern);
 }
 
+/*
+ * Returns a pattern as it is stored, or raises an error if it cannot match.  Quotes are taken off,
+ * so a subject can serve as its own pattern.
+ */
 const char *
 etl_pattern_canonical(const char *pattern)
 {
@@ -149,7 +168,10 @@ etl_pattern_canonical(const char *pattern)
 	return etl_subject_unquoted(pattern);
 }
 
-/* Only the latest star ever needs another try, so no pattern takes exponential time. */
+/*
+ * Returns whether a pattern, in which a star stands for any text, matches the whole of a name.
+ * Only the latest star ever needs another try, so no pattern takes exponential time.
+ */
 bool
 etl_pattern_matches(const char *pattern, const char *unquoted)
 {
@@ -179,6 +201,7 @@ etl_pattern_matches(const char *pattern, const char *unquoted)
 	return pattern[strspn(pattern, "*")] == '\0';
 }
 
+/* Returns whether some pattern of the list matches the name. */
 bool
 etl_any_pattern_matches(const List *patterns, const char *unquoted)
 {
@@ -192,6 +215,7 @@ etl_any_pattern_matches(const List *patterns, const char *unquoted)
 	return false;
 }
 
+/* Returns the path of the top-level field that has this name. */
 char *
 etl_path_of_name(const char *name)
 {

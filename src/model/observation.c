@@ -16,6 +16,10 @@ static const char *const confidence_words[] = {"exact", "inferred"};
 
 const EtlVocabulary etl_confidences = ETL_VOCABULARY("confidence", confidence_words);
 
+/*
+ * Validates, encodes and hashes a shape, and returns it as an observation.  The shape must not
+ * change afterwards.
+ */
 EtlObservation *
 etl_observe(const char *subject, EtlShape *shape, const EtlProvenance *provenance)
 {
@@ -38,6 +42,10 @@ etl_observe(const char *subject, EtlShape *shape, const EtlProvenance *provenanc
 	return observation;
 }
 
+/*
+ * Returns an observation's shape.  The first call decodes it in the current memory context, which
+ * must last as long as the observation is used.
+ */
 EtlShape *
 etl_observation_shape(EtlObservation *observation)
 {
@@ -46,6 +54,7 @@ etl_observation_shape(EtlObservation *observation)
 	return observation->shape;
 }
 
+/* Replaces an observation's provenance, which is in neither of its hashes. */
 void
 etl_observation_set_provenance(EtlObservation *observation, const EtlProvenance *provenance)
 {
@@ -61,6 +70,7 @@ etl_observation_set_provenance(EtlObservation *observation, const EtlProvenance 
 	observation->provenance = etl_bytes_of(&out);
 }
 
+/* Decodes and returns an observation's provenance. */
 EtlProvenance
 etl_observation_provenance(const EtlObservation *observation)
 {
@@ -77,6 +87,10 @@ etl_observation_provenance(const EtlObservation *observation)
 	return provenance;
 }
 
+/*
+ * Initializes a buffer with the header of both stored types: room for the varlena's length, a
+ * format version and two hashes.
+ */
 void
 etl_begin_stored_value(StringInfo out, const EtlHash *first, const EtlHash *second)
 {
@@ -87,13 +101,16 @@ etl_begin_stored_value(StringInfo out, const EtlHash *first, const EtlHash *seco
 	etl_put_hash(out, second);
 }
 
+/* Returns a buffer that etl_begin_stored_value() began as a varlena datum. */
 Datum
 etl_end_stored_value(StringInfo out)
 {
+	Assert(out->len > VARHDRSZ);
 	SET_VARSIZE(out->data, out->len);
 	return PointerGetDatum(out->data);
 }
 
+/* Checks the header of a stored value's data, gives its two hashes, and moves past it. */
 void
 etl_open_stored_value(EtlBytes *in, EtlHash *first, EtlHash *second)
 {
@@ -109,6 +126,7 @@ etl_open_stored_value(EtlBytes *in, EtlHash *first, EtlHash *second)
 	in->length -= header;
 }
 
+/* Returns an observation as a value of the type schema_observation. */
 Datum
 etl_observation_datum(const EtlObservation *observation)
 {
@@ -122,6 +140,10 @@ etl_observation_datum(const EtlObservation *observation)
 	return etl_end_stored_value(&out);
 }
 
+/*
+ * Splits the data of a schema_observation into its parts, which point into the bytes.  The shape is
+ * not decoded yet.
+ */
 EtlObservation *
 etl_observation_from_bytes(EtlBytes bytes)
 {
@@ -136,6 +158,7 @@ etl_observation_from_bytes(EtlBytes bytes)
 	return observation;
 }
 
+/* Detoasts a schema_observation, and returns it as etl_observation_from_bytes() does. */
 EtlObservation *
 etl_observation_from_datum(Datum datum)
 {

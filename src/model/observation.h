@@ -40,7 +40,6 @@ typedef struct EtlObservation
 	EtlShape *shape; /* read it through etl_observation_shape() */
 } EtlObservation;
 
-/* Validates, encodes and hashes.  The shape must not change afterwards. */
 extern EtlObservation *etl_observe(const char *subject, EtlShape *shape,
 								   const EtlProvenance *provenance);
 extern EtlShape *etl_observation_shape(EtlObservation *observation);
@@ -48,18 +47,15 @@ extern EtlProvenance etl_observation_provenance(const EtlObservation *observatio
 extern void etl_observation_set_provenance(EtlObservation *observation,
 										   const EtlProvenance *provenance);
 
-/* To and from a schema_observation. */
 extern Datum etl_observation_datum(const EtlObservation *observation);
 extern EtlObservation *etl_observation_from_datum(Datum datum);
 extern EtlObservation *etl_observation_from_bytes(EtlBytes bytes);
 
 #define ETL_GETARG_OBSERVATION(n) etl_observation_from_datum(PG_GETARG_DATUM(n))
 
-/* To and from canonical JSON. */
 extern char *etl_observation_json(EtlObservation *observation);
 extern EtlObservation *etl_observation_from_json(const EtlJson *json);
 
-/* The header that both stored types start with: a format version, then two hashes. */
 extern void etl_begin_stored_value(StringInfo out, const EtlHash *first, const EtlHash *second);
 extern Datum etl_end_stored_value(StringInfo out);
 extern void etl_open_stored_value(EtlBytes *in, EtlHash *first, EtlHash *second);

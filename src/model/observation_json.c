@@ -116,6 +116,7 @@ write_constraints(StringInfo out, const List *constraints)
 	appendStringInfoChar(out, ']');
 }
 
+/* Returns the canonical JSON of an observation, which is the text form of schema_observation. */
 char *
 etl_observation_json(EtlObservation *observation)
 {
@@ -327,6 +328,7 @@ read_provenance(const EtlJson *parent)
 	return provenance;
 }
 
+/* Reads and validates the JSON of an observation.  A hash that it gives must match the content. */
 EtlObservation *
 etl_observation_from_json(const EtlJson *json)
 {

@@ -21,6 +21,10 @@ const EtlVocabulary etl_generations = ETL_VOCABULARY("generation", generation_wo
 const EtlVocabulary etl_constraint_kinds = ETL_VOCABULARY("constraint kind", constraint_words);
 const EtlVocabulary etl_facets = ETL_VOCABULARY("facet", facet_words);
 
+/*
+ * Returns a shape without fields.  The functions that build a shape do not copy the strings that
+ * they are given.
+ */
 EtlShape *
 etl_shape_create(void)
 {
@@ -46,7 +50,10 @@ allocate_field(EtlShape *shape)
 	return shape->spare++;
 }
 
-/* Every inspector adds its fields here, so these limits bound them all. */
+/*
+ * Adds and returns a last child of "parent", which is nullable and has no stated type.  Every
+ * inspector adds its fields here, so the limits on depth and number bound them all.
+ */
 EtlField *
 etl_shape_add_field(EtlShape *shape, EtlField *parent, const char *name)
 {
@@ -77,6 +84,7 @@ etl_shape_add_field(EtlShape *shape, EtlField *parent, const char *name)
 	return field;
 }
 
+/* Adds a constraint, whose name may be NULL, and returns it. */
 EtlConstraint *
 etl_shape_add_constraint(EtlShape *shape, EtlConstraintKind kind, const char *name,
 						 EtlExpression body)
@@ -88,12 +96,17 @@ etl_shape_add_constraint(EtlShape *shape, EtlConstraintKind kind, const char *na
 	return constraint;
 }
 
+/*
+ * Adds and returns a primary key, unique constraint or partition key that is a plain list of
+ * fields.
+ */
 EtlConstraint *
 etl_shape_add_key(EtlShape *shape, EtlConstraintKind kind, const char *name, List *fields)
 {
 	List *placeholders = NIL;
 	const char *text;
 
+	Assert(kind == ETL_PRIMARY_KEY || kind == ETL_UNIQUE || kind == ETL_PARTITION_KEY);
 	for (int i = 1; i <= list_length(fields); i++)
 		placeholders = lappend(placeholders, psprintf("$%d", i));
 	text = psprintf("%s (%s)",
@@ -112,6 +125,7 @@ detail_position(const EtlField *field, const char *key, bool *found)
 	int low = 0;
 	int high = list_length(field->details) / 2;
 
+	Assert(list_length(field->details) % 2 == 0);
 	*found = false;
 	while (low < high)
 	{
@@ -127,7 +141,10 @@ detail_position(const EtlField *field, const char *key, bool *found)
 	return 2 * low;
 }
 
-/* A NULL value sets nothing, so that optional facts need no test by the caller. */
+/*
+ * Sets a backend detail of a field, keeping the details in order.  A NULL value sets nothing, so
+ * that optional facts need no test by the caller.
+ */
 void
 etl_field_set_detail(EtlField *field, const char *key, const char *value)
 {
@@ -145,6 +162,7 @@ etl_field_set_detail(EtlField *field, const char *key, const char *value)
 	lfirst(list_nth_cell(field->details, position + 1)) = unconstify(char *, value);
 }
 
+/* Returns a backend detail of a field, or NULL if it has none by that key. */
 const char *
 etl_field_detail(const EtlField *field, const char *key)
 {
@@ -154,6 +172,7 @@ etl_field_detail(const EtlField *field, const char *key)
 	return found ? list_nth(field->details, position + 1) : NULL;
 }
 
+/* Returns an expression that uses no field. */
 EtlExpression *
 etl_expression(const char *logical, const char *printed)
 {
@@ -164,6 +183,10 @@ etl_expression(const char *logical, const char *printed)
 	return expression;
 }
 
+/*
+ * Returns the expression for a constant whose text is, for instance, 42, true or new.  A string is
+ * printed in quotes.
+ */
 EtlExpression *
 etl_constant(const char *value, bool is_string)
 {
@@ -172,7 +195,10 @@ etl_constant(const char *value, bool is_string)
 	return etl_expression(literal, is_string ? literal : value);
 }
 
-/* A linear search: build an EtlMap to look up many names. */
+/*
+ * Returns the child with this name, or NULL.  The search is linear: build an EtlMap to look up many
+ * names.
+ */
 EtlField *
 etl_field_child(const EtlField *parent, const char *name)
 {
@@ -186,12 +212,14 @@ etl_field_child(const EtlField *parent, const char *name)
 	return NULL;
 }
 
+/* Returns a field's default, or NULL if it has none.  A generation expression is no default. */
 const EtlExpression *
 etl_field_default(const EtlField *field)
 {
 	return field->generation == ETL_NOT_GENERATED ? field->expression : NULL;
 }
 
+/* Returns the shape's first constraint of a kind, or NULL. */
 const EtlConstraint *
 etl_shape_constraint(const EtlShape *shape, EtlConstraintKind kind)
 {
@@ -223,6 +251,7 @@ append_path(StringInfo out, const EtlField *field)
 		appendStringInfoString(out, "[]");
 }
 
+/* Returns a field's path, such as stops[].lon.  The root's is empty. */
 char *
 etl_field_path(const EtlField *field)
 {
@@ -236,7 +265,10 @@ etl_field_path(const EtlField *field)
 	return path;
 }
 
-/* A doubled quote reads as two quoted runs side by side, which serves every caller. */
+/*
+ * Returns the end of the quoted string or name that starts here, or the same place if none does.  A
+ * doubled quote reads as two quoted runs side by side, which serves every caller.
+ */
 const char *
 etl_skip_quoted(const char *text)
 {
@@ -272,6 +304,10 @@ etl_copy_to_placeholder(StringInfo out, const char **text, int nfields)
 	return 0;
 }
 
+/*
+ * Returns an expression's printed text, with each field as "name_field" writes it, or as its path
+ * if that is NULL.
+ */
 const char *
 etl_expression_render(const EtlExpression *expression, EtlFieldNamer name_field, void *context)
 {
@@ -292,6 +328,7 @@ etl_expression_render(const EtlExpression *expression, EtlFieldNamer name_field,
 	return out.data;
 }
 
+/* Returns an expression's printed text with the paths of its fields, or NULL for NULL. */
 const char *
 etl_expression_text(const EtlExpression *expression)
 {
@@ -337,6 +374,7 @@ field_problem(const EtlField *field)
 	return field->type.labels != NIL ? label_problem(field->type.labels) : NULL;
 }
 
+/* Raises an error unless the shape obeys every rule of the model. */
 void
 etl_shape_validate(const EtlShape *shape)
 {

@@ -142,22 +142,18 @@ typedef struct EtlShape
 	int nspare;
 } EtlShape;
 
-/* Building.  Strings are not copied.  A new field is nullable and has no stated type. */
 extern EtlShape *etl_shape_create(void);
 extern EtlField *etl_shape_add_field(EtlShape *shape, EtlField *parent, const char *name);
 extern EtlConstraint *etl_shape_add_constraint(EtlShape *shape, EtlConstraintKind kind,
 											   const char *name, EtlExpression body);
 
-/* A primary key, unique constraint or partition key that is a plain list of fields. */
 extern EtlConstraint *etl_shape_add_key(EtlShape *shape, EtlConstraintKind kind, const char *name,
 										List *fields);
 extern void etl_field_set_detail(EtlField *field, const char *key, const char *value);
 
-/* An expression without fields, and a constant whose text is "42", "true" or "new". */
 extern EtlExpression *etl_expression(const char *logical, const char *printed);
 extern EtlExpression *etl_constant(const char *value, bool is_string);
 
-/* Reading. */
 extern const char *etl_field_detail(const EtlField *field, const char *key);
 extern EtlField *etl_field_child(const EtlField *parent, const char *name);
 extern const EtlExpression *etl_field_default(const EtlField *field);
@@ -171,10 +167,8 @@ extern const char *etl_expression_render(const EtlExpression *expression, EtlFie
 extern int etl_copy_to_placeholder(StringInfo out, const char **text, int nfields);
 extern const char *etl_expression_text(const EtlExpression *expression);
 
-/* Where a quoted string or name that starts here ends; the same place if none starts. */
 extern const char *etl_skip_quoted(const char *text);
 
-/* Raises an error unless the shape obeys every rule of the model. */
 extern void etl_shape_validate(const EtlShape *shape);
 
 #endif

@@ -5,6 +5,7 @@
 #include "model/map.h"
 #include "model/text.h"
 
+/* Returns the strings of a list with a separator between them. */
 char *
 etl_join(const List *strings, const char *separator)
 {
@@ -21,6 +22,7 @@ etl_join(const List *strings, const char *separator)
 	return out.data;
 }
 
+/* Returns a new list with the first of each string, in the same order. */
 List *
 etl_distinct(const List *strings)
 {
@@ -42,6 +44,7 @@ compare_strings(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
+/* Sorts a list of strings in place by their bytes, and returns a new list without the repeats. */
 List *
 etl_sorted_set(List *strings)
 {
@@ -57,6 +60,7 @@ etl_sorted_set(List *strings)
 	return set;
 }
 
+/* Returns a formatted string as psprintf() does, from a va_list. */
 char *
 etl_vformat(const char *format, va_list arguments)
 {

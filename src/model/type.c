@@ -69,12 +69,17 @@ static const KindInfo kinds[ETL_LAST_TYPE_KIND + 1] = {
 	[ETL_TYPE_MULTIRANGE] = {"multirange", NO_SIZE, NO_NAME, ETL_HAS_ELEMENT},
 };
 
+/* Returns how a type holds other fields. */
 EtlNesting
 etl_type_nesting(const EtlType *type)
 {
+	Assert(type->kind <= ETL_LAST_TYPE_KIND);
 	return kinds[type->kind].nesting;
 }
 
+/*
+ * Returns whether two types are the same in every part.  The fields inside them are not compared.
+ */
 bool
 etl_type_equal(const EtlType *a, const EtlType *b)
 {
@@ -113,6 +118,7 @@ size_is_valid(SizeStyle style, int32 size)
 	return false;
 }
 
+/* Returns a sentence on why a type is invalid, or NULL if it is valid. */
 const char *
 etl_type_problem(const EtlType *type)
 {
@@ -131,6 +137,7 @@ etl_type_problem(const EtlType *type)
 	return NULL;
 }
 
+/* Returns a string as a constant of standard SQL, whatever the session's settings. */
 char *
 etl_literal(const char *value)
 {
@@ -180,6 +187,10 @@ sized_text(const EtlType *type)
 	return psprintf("%s(%d)", info->word, type->size);
 }
 
+/*
+ * Returns the name of a type, such as int32, decimal(12,2), string(?) or opaque(inet).  This syntax
+ * is dumped in observations and hashed in changes, so it must not change.
+ */
 const char *
 etl_type_text(const EtlType *type)
 {
@@ -228,7 +239,10 @@ read_size_and_name(const char *text, EtlType *type)
 	}
 }
 
-/* Reads leniently, then accepts only what prints back as it was written. */
+/*
+ * Reads what etl_type_text() gives into *type, and returns false for any other text.  It reads
+ * leniently, and then accepts only what prints back as it was written.
+ */
 bool
 etl_type_from_text(const char *text, EtlType *type)
 {

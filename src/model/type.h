@@ -65,24 +65,28 @@ typedef enum EtlNesting
 	ETL_HAS_MEMBERS
 } EtlNesting;
 
+/* Returns a type with a size, whose meaning depends on the kind. */
 static inline EtlType
 etl_type_sized(EtlTypeKind kind, int32 size)
 {
 	return (EtlType){.kind = kind, .size = size};
 }
 
+/* Returns a type that has no size, or no limit to it. */
 static inline EtlType
 etl_type(EtlTypeKind kind)
 {
 	return etl_type_sized(kind, ETL_UNBOUNDED);
 }
 
+/* Returns a decimal type. */
 static inline EtlType
 etl_type_decimal(int32 precision, int32 scale)
 {
 	return (EtlType){.kind = ETL_TYPE_DECIMAL, .size = precision, .scale = scale};
 }
 
+/* Returns a type that has a name, such as an opaque one. */
 static inline EtlType
 etl_type_named(EtlTypeKind kind, const char *name)
 {
@@ -92,14 +96,11 @@ etl_type_named(EtlTypeKind kind, const char *name)
 extern EtlNesting etl_type_nesting(const EtlType *type);
 extern bool etl_type_equal(const EtlType *a, const EtlType *b);
 
-/* Why the type makes no sense, or NULL if it does. */
 extern const char *etl_type_problem(const EtlType *type);
 
-/* "int32", "decimal(12,2)", "string(?)", "enum('a', 'b')", "opaque(inet)" and so on. */
 extern const char *etl_type_text(const EtlType *type);
 extern bool etl_type_from_text(const char *text, EtlType *type);
 
-/* A string constant in standard SQL, whatever the session's settings. */
 extern char *etl_literal(const char *value);
 
 #endif

@@ -4,6 +4,7 @@
 #include "model/text.h"
 #include "model/vocabulary.h"
 
+/* Returns the position of a word in a vocabulary, or -1 if it is not there. */
 int
 etl_word_index(const EtlVocabulary *vocabulary, const char *word)
 {
@@ -15,6 +16,10 @@ etl_word_index(const EtlVocabulary *vocabulary, const char *word)
 	return -1;
 }
 
+/*
+ * Returns the position of a word in a vocabulary.  Raises an error that lists the words if it is
+ * not there.
+ */
 int
 etl_word_require(const EtlVocabulary *vocabulary, const char *word)
 {
@@ -27,12 +32,14 @@ etl_word_require(const EtlVocabulary *vocabulary, const char *word)
 	return index;
 }
 
+/* Returns all words of a vocabulary with commas between them, for a message. */
 char *
 etl_word_choices(const EtlVocabulary *vocabulary)
 {
 	return etl_join(etl_words_of_mask(vocabulary, PG_UINT64_MAX), ", ");
 }
 
+/* Returns the list of the words whose bits are set in the mask. */
 List *
 etl_words_of_mask(const EtlVocabulary *vocabulary, uint64 mask)
 {

@@ -1,4 +1,7 @@
-/* The words of the public vocabulary. */
+/*
+ * Closed sets of public words, each of which names the values of an enum.  A set of such words is
+ * kept as a mask.
+ */
 #ifndef ETL_VOCABULARY_H
 #define ETL_VOCABULARY_H
 
@@ -21,14 +24,11 @@ typedef struct EtlVocabulary
 		(noun), (words), lengthof(words)                                                           \
 	}
 
-/* -1 for an unknown word. */
 extern int etl_word_index(const EtlVocabulary *vocabulary, const char *word);
 
-/* As above, but raises an error that lists the known words. */
 extern int etl_word_require(const EtlVocabulary *vocabulary, const char *word);
 extern char *etl_word_choices(const EtlVocabulary *vocabulary);
 
-/* The words whose bits are set. */
 extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint64 mask);
 
 #endif

@@ -13,6 +13,10 @@ is_word_byte(char c)
 		   IS_HIGHBIT_SET(c);
 }
 
+/*
+ * Returns the next run of identifier characters, and moves *text past it.  Its length is 0 at the
+ * end of the text.
+ */
 EtlBytes
 etl_next_word(const char **text)
 {
@@ -27,6 +31,10 @@ etl_next_word(const char **text)
 	return (EtlBytes){start, end - start};
 }
 
+/*
+ * Returns each word and double-quoted name in some code as the path of a field, sorted and without
+ * repeats.
+ */
 List *
 etl_words_as_paths(const char *sql)
 {
@@ -94,6 +102,10 @@ skip_block_comment(char *c)
 	return c;
 }
 
+/*
+ * Returns a copy of some SQL in which the comments are blank.  Strings stay, as they may be
+ * executed.
+ */
 char *
 etl_without_comments(const char *sql)
 {
@@ -146,6 +158,7 @@ starts_word(const char *text, const char *at)
 	return at == text || !is_word_byte(at[-1]) || (at > text + 1 && at[-2] == '\\');
 }
 
+/* Returns whether the text has the name as a word, in any case, that no other schema qualifies. */
 bool
 etl_mentions(const char *text, const char *schema, const char *name)
 {

@@ -23,6 +23,7 @@ const EtlVocabulary etl_verdicts = ETL_VOCABULARY("verdict", verdict_words);
 const EtlVocabulary etl_severities = ETL_VOCABULARY("severity", severity_words);
 static const EtlVocabulary stances = ETL_VOCABULARY("value", stance_words);
 
+/* Returns the JSON of a built-in profile, or NULL for any other name. */
 const char *
 etl_policy_builtin(const char *profile)
 {
@@ -143,6 +144,10 @@ read_stance(const EtlJson *document, const char *key)
 	return actions[etl_json_get_word(document, key, &stances, 0)];
 }
 
+/*
+ * Validates a policy's JSON and returns its rules, whose strings point into the document.  An error
+ * names the place and the cause.
+ */
 EtlPolicy *
 etl_policy_compile(const EtlJson *document)
 {

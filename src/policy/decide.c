@@ -1,4 +1,4 @@
-/* For each change the first rule that matches, and for the case the strictest action. */
+/* Deciding: each change gets the first rule that matches, and the subject the strictest action. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -6,6 +6,7 @@
 
 #define SCRATCH_GRACE USECS_PER_HOUR
 
+/* Adds and returns a finding for a change of which nothing more is known yet. */
 EtlFinding *
 etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change)
 {
@@ -16,6 +17,7 @@ etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change)
 	return finding;
 }
 
+/* Returns an evaluation with one finding for each change.  The subject may be NULL. */
 EtlEvaluation *
 etl_evaluation_create(const char *subject, EtlMode mode, const List *changes)
 {
@@ -28,6 +30,7 @@ etl_evaluation_create(const char *subject, EtlMode mode, const List *changes)
 	return evaluation;
 }
 
+/* Returns the changes of an evaluation's findings, in order. */
 List *
 etl_evaluation_changes(const EtlEvaluation *evaluation)
 {
@@ -42,6 +45,7 @@ etl_evaluation_changes(const EtlEvaluation *evaluation)
 static inline bool
 allows(uint64 mask, int word)
 {
+	Assert(word >= 0 && word < ETL_MAX_WORDS);
 	return mask == 0 || (mask & ETL_WORD_BIT(word)) != 0;
 }
 
@@ -64,6 +68,10 @@ unquoted_subject(const EtlEvaluation *evaluation)
 	return evaluation->subject != NULL ? etl_subject_unquoted(evaluation->subject) : "";
 }
 
+/*
+ * Returns whether the consumers of some change may be needed to decide or explain it under this
+ * policy.
+ */
 bool
 etl_evaluation_needs_lineage(const EtlEvaluation *evaluation, const EtlPolicy *policy)
 {
@@ -125,6 +133,7 @@ raise_by_key(EtlFinding *finding, const char *key, EtlAction action, const char 
 	raise_to(finding, action, psprintf("%s: %s", key, reason));
 }
 
+/* Raises a finding's action to the least that the policy allows for it, whatever rule matched. */
 static void
 apply_floors(const EtlPolicy *policy, const EtlEvaluation *evaluation, const EtlRule *rule,
 			 EtlFinding *finding)
@@ -147,6 +156,10 @@ apply_floors(const EtlPolicy *policy, const EtlEvaluation *evaluation, const Etl
 		raise_by_key(finding, "empty_graph", policy->on_empty_graph, "no consumer is known");
 }
 
+/*
+ * Returns the microseconds for which a removed subject may stay away before its action is due, or
+ * 0.
+ */
 static int64
 grace_of(const EtlRule *rule, const EtlFinding *finding)
 {
@@ -157,6 +170,10 @@ grace_of(const EtlRule *rule, const EtlFinding *finding)
 	return finding->fell_with_scratch ? Max(grace, SCRATCH_GRACE) : grace;
 }
 
+/*
+ * Sets each finding's action, rule and reason, and returns the strictest action with its cause.
+ * Contracts and lineage must have filled in the findings before.
+ */
 EtlDecision
 etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation)
 {
@@ -196,6 +213,10 @@ etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation)
 	return decision;
 }
 
+/*
+ * Returns one line for a person: the change, whether it violates the contract, and the reason for
+ * its action.
+ */
 char *
 etl_finding_summary(const EtlFinding *finding)
 {

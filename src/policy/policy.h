@@ -1,4 +1,7 @@
-/* Rules, and the decision that they give for a subject's changes. */
+/*
+ * Rules, and the decision that they give for a subject's changes.  Callers fill in what contracts
+ * and lineage know of each finding; deciding reads no table, catalog or clock.
+ */
 #ifndef ETL_POLICY_H
 #define ETL_POLICY_H
 
@@ -81,7 +84,7 @@ typedef struct EtlFinding
 	const char *reason; /* why the action is not simply the rule's; else NULL */
 } EtlFinding;
 
-/* A subject's changes before a policy. */
+/* A subject's changes, as they are put to a policy. */
 typedef struct EtlEvaluation
 {
 	const char *subject; /* may be NULL */
@@ -116,26 +119,21 @@ typedef struct EtlPolicy
 
 #define ETL_MAX_RULES 10000
 
-/* Raises an error that names the place and the cause.  Strings point into the document. */
 extern EtlPolicy *etl_policy_compile(const EtlJson *document);
 
-/* The JSON of a built-in profile; NULL for any other name. */
 extern const char *etl_policy_builtin(const char *profile);
 
-/* A case with one finding for each change, of which nothing more is known. */
 extern EtlEvaluation *etl_evaluation_create(const char *subject, EtlMode mode, const List *changes);
 extern List *etl_evaluation_changes(const EtlEvaluation *evaluation);
 extern EtlFinding *etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change);
 
-/* Whether a change of this case may need its consumers to be decided or explained. */
 extern bool etl_evaluation_needs_lineage(const EtlEvaluation *evaluation, const EtlPolicy *policy);
 
-/* Fills in each finding's action and rule.  Pure. */
 extern EtlDecision etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation);
 
-/* One line for a person: the change, its verdict if it has one, and the finding's reason. */
 extern char *etl_finding_summary(const EtlFinding *finding);
 
+/* Returns whether an action refuses the transaction, at least until it is approved. */
 static inline bool
 etl_action_refuses(EtlAction action)
 {

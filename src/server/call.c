@@ -23,6 +23,10 @@ create_rows(Tuplestorestate *store, TupleDesc columns)
 	return rows;
 }
 
+/*
+ * Starts the result of a set-returning function.  Add each row's columns in order, and then call
+ * etl_rows_emit().
+ */
 EtlRows *
 etl_rows_begin(FunctionCallInfo fcinfo)
 {
@@ -32,6 +36,10 @@ etl_rows_begin(FunctionCallInfo fcinfo)
 	return create_rows(info->setResult, info->setDesc);
 }
 
+/*
+ * Starts the result of a function that returns one row.  Add its columns in order, and then return
+ * etl_row_datum().
+ */
 EtlRows *
 etl_row_begin(FunctionCallInfo fcinfo)
 {
@@ -54,15 +62,18 @@ check_width(const EtlRows *rows, bool agrees)
 				errhint("Run ALTER EXTENSION etlantic UPDATE."));
 }
 
+/* Adds the current row to the set, and starts the next.  Raises an error if it lacks columns. */
 void
 etl_rows_emit(EtlRows *rows)
 {
 	CHECK_FOR_INTERRUPTS();
+	Assert(rows->store != NULL);
 	check_width(rows, rows->next == rows->columns->natts);
 	tuplestore_putvalues(rows->store, rows->columns, rows->values, rows->nulls);
 	rows->next = 0;
 }
 
+/* Returns the row that etl_row_begin() started.  Raises an error if it lacks columns. */
 Datum
 etl_row_datum(EtlRows *row)
 {
@@ -70,6 +81,7 @@ etl_row_datum(EtlRows *row)
 	return HeapTupleGetDatum(heap_form_tuple(row->columns, row->values, row->nulls));
 }
 
+/* Sets the next column of the current row.  The value must be of that column's type. */
 void
 etl_rows_add(EtlRows *rows, Datum value, bool isnull)
 {
@@ -78,6 +90,10 @@ etl_rows_add(EtlRows *rows, Datum value, bool isnull)
 	rows->nulls[rows->next++] = isnull;
 }
 
+/*
+ * Sets the next column from text, through the input function if it has another type.  NULL gives a
+ * null.
+ */
 void
 etl_rows_add_text(EtlRows *rows, const char *text)
 {
@@ -96,12 +112,14 @@ etl_rows_add_text(EtlRows *rows, const char *text)
 	etl_rows_add(rows, OidInputFunctionCall(input, unconstify(char *, text), parameter, -1), false);
 }
 
+/* Returns the word for an impact, or NULL for ETL_NO_IMPACT. */
 const char *
 etl_impact_word(EtlImpact impact)
 {
 	return impact == ETL_NO_IMPACT ? NULL : etl_impacts.words[impact];
 }
 
+/* Sets the next columns to those that etl_changes() has for a change. */
 void
 etl_rows_add_change(EtlRows *rows, const EtlChange *change)
 {
@@ -118,6 +136,7 @@ etl_rows_add_change(EtlRows *rows, const EtlChange *change)
 	etl_rows_add_text(rows, etl_change_remediation(change));
 }
 
+/* Returns a list of strings as a text[]. */
 Datum
 etl_text_array(const List *strings)
 {
@@ -130,7 +149,7 @@ etl_text_array(const List *strings)
 		construct_array(items, list_length(strings), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
-/* A null element is an error. */
+/* Returns the elements of a text[] as a list of strings.  A null element is an error. */
 List *
 etl_text_list(Datum array)
 {
@@ -145,6 +164,7 @@ etl_text_list(Datum array)
 	return strings;
 }
 
+/* Returns a copy of some bytes as a bytea. */
 Datum
 etl_bytea(EtlBytes bytes)
 {
@@ -156,12 +176,14 @@ etl_bytea(EtlBytes bytes)
 	return PointerGetDatum(value);
 }
 
+/* Parses JSON text and returns it as a jsonb. */
 Datum
 etl_jsonb(const char *json)
 {
 	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json));
 }
 
+/* Raises an error that names the argument if it is null. */
 void
 etl_require_arg(FunctionCallInfo fcinfo, int n, const char *name)
 {
@@ -170,12 +192,14 @@ etl_require_arg(FunctionCallInfo fcinfo, int n, const char *name)
 				errmsg("argument \"%s\" must not be null", name));
 }
 
+/* Returns a text argument as a string, or NULL if it is null. */
 const char *
 etl_optional_text_arg(FunctionCallInfo fcinfo, int n)
 {
 	return PG_ARGISNULL(n) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(n));
 }
 
+/* Returns a text argument as a string.  Raises an error that names it if it is null. */
 const char *
 etl_text_arg(FunctionCallInfo fcinfo, int n, const char *name)
 {

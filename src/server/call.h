@@ -1,4 +1,7 @@
-/* Arguments and results of SQL-callable functions. */
+/*
+ * Arguments and results of SQL-callable functions.  A result must have exactly the columns that the
+ * installed SQL declares; otherwise the error names the update command.
+ */
 #ifndef ETL_CALL_H
 #define ETL_CALL_H
 
@@ -27,25 +30,24 @@ extern Datum etl_row_datum(EtlRows *row);
 
 extern void etl_rows_add(EtlRows *rows, Datum value, bool isnull);
 
-/* For a column of any type that reads the text, such as drift_impact.  NULL gives NULL. */
 extern void etl_rows_add_text(EtlRows *rows, const char *text);
 
-/* The columns of etl_changes(). */
 extern void etl_rows_add_change(EtlRows *rows, const EtlChange *change);
 
+/* Sets the next column, which must be an integer. */
 static inline void
 etl_rows_add_int(EtlRows *rows, int32 value)
 {
 	etl_rows_add(rows, Int32GetDatum(value), false);
 }
 
+/* Sets the next column, which must be a boolean. */
 static inline void
 etl_rows_add_bool(EtlRows *rows, bool value)
 {
 	etl_rows_add(rows, BoolGetDatum(value), false);
 }
 
-/* The word of an impact; NULL for ETL_NO_IMPACT. */
 extern const char *etl_impact_word(EtlImpact impact);
 
 extern Datum etl_text_array(const List *strings);
@@ -53,7 +55,6 @@ extern List *etl_text_list(Datum array);
 extern Datum etl_bytea(EtlBytes bytes);
 extern Datum etl_jsonb(const char *json);
 
-/* A text argument: NULL if it is null, or an error that names it. */
 extern const char *etl_optional_text_arg(FunctionCallInfo fcinfo, int n);
 extern const char *etl_text_arg(FunctionCallInfo fcinfo, int n, const char *name);
 extern void etl_require_arg(FunctionCallInfo fcinfo, int n, const char *name);

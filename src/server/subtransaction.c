@@ -5,6 +5,11 @@
 #include "server/subtransaction.h"
 #include "utils/resowner.h"
 
+/*
+ * Runs "work" in a subtransaction, in the caller's memory context.  Returns NULL, or the error
+ * after undoing the work.  A cancel, a statement timeout, a deadlock or a serialization failure is
+ * raised again.
+ */
 ErrorData *
 etl_try_subtransaction(void (*work)(void *argument), void *argument)
 {

@@ -4,7 +4,10 @@
 
 #include "postmaster/bgworker.h"
 
-/* One that may connect to a database, and is not restarted. */
+/*
+ * Returns the description of a worker that runs a function of this library, may connect to a
+ * database, and is not restarted.
+ */
 static inline BackgroundWorker
 etl_describe_worker(const char *name, const char *function)
 {
