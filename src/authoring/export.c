@@ -104,10 +104,13 @@ position_in(const EtlConstraint *constraint, const EtlField *field)
 {
 	ListCell *cell;
 
-	foreach(cell, constraint != NULL ? constraint->body.fields : NIL)
+	if (constraint != NULL)
 	{
-		if (lfirst(cell) == field)
-			return foreach_current_index(cell) + 1;
+		foreach(cell, constraint->body.fields)
+		{
+			if (lfirst(cell) == field)
+				return foreach_current_index(cell) + 1;
+		}
 	}
 	return 0;
 }

@@ -141,7 +141,9 @@ gather_changes(const Proposal *proposal)
 								  : NIL);
 	ListCell *cell;
 
-	foreach(cell, proposal->contract != NULL ? proposal->comparison->deviations : NIL)
+	if (proposal->contract == NULL)
+		return evaluation;
+	foreach(cell, proposal->comparison->deviations)
 	{
 		const EtlDeviation *deviation = lfirst(cell);
 
@@ -178,11 +180,17 @@ put_changes(Proposal *proposal)
 							? psprintf("%s@%d", proposal->subject, proposal->older_version)
 							: NULL);
 	etl_json_open(out, "changes", '[');
-	foreach(cell, proposal->contract == NULL ? proposal->evaluation->findings : NIL)
-		put_change(out, ((EtlFinding *) lfirst(cell))->change, ETL_NO_CONTRACT);
-	foreach(cell, proposal->contract != NULL ? proposal->comparison->deviations : NIL)
-		put_change(out, ((EtlDeviation *) lfirst(cell))->change,
-				   ((EtlDeviation *) lfirst(cell))->verdict);
+	if (proposal->contract == NULL)
+	{
+		foreach(cell, proposal->evaluation->findings)
+			put_change(out, ((EtlFinding *) lfirst(cell))->change, ETL_NO_CONTRACT);
+	}
+	else
+	{
+		foreach(cell, proposal->comparison->deviations)
+			put_change(out, ((EtlDeviation *) lfirst(cell))->change,
+					   ((EtlDeviation *) lfirst(cell))->verdict);
+	}
 	appendStringInfoChar(out, ']');
 }
 
@@ -192,7 +200,9 @@ bump_for(const EtlComparison *comparison)
 	Bump bump = BUMP_NONE;
 	ListCell *cell;
 
-	foreach(cell, comparison != NULL ? comparison->deviations : NIL)
+	if (comparison == NULL)
+		return BUMP_NONE;
+	foreach(cell, comparison->deviations)
 	{
 		const EtlDeviation *deviation = lfirst(cell);
 
@@ -232,7 +242,9 @@ note_quality_rules(Proposal *proposal)
 		const char *path = deviation->change->path;
 
 		CHECK_FOR_INTERRUPTS();
-		foreach(rule, etl_breaks_form(deviation) && path != NULL ? rules : NIL)
+		if (!etl_breaks_form(deviation) || path == NULL)
+			continue;
+		foreach(rule, rules)
 		{
 			if (etl_rule_names_path(lfirst(rule), path))
 				note(proposal, psprintf("Review the quality rule %s: it names %s.",

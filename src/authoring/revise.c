@@ -207,14 +207,17 @@ revise_required_list(const Editor *editor, EtlJsonValue *json, const EtlField *p
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach(cell, options != NULL ? parent->children : NIL)
+	if (options != NULL)
 	{
-		const EtlField *promised = lfirst(cell);
-		const EtlField *actual = etl_successor(editor->comparison->match, promised);
+		foreach(cell, parent->children)
+		{
+			const EtlField *promised = lfirst(cell);
+			const EtlField *actual = etl_successor(editor->comparison->match, promised);
 
-		if (actual != NULL && promised->nullability == ETL_NOT_NULL &&
-			!(editor->broken[promised->index] & BROKEN(ETL_OF_NULLS)))
-			names = etl_append_text(names, actual->name);
+			if (actual != NULL && promised->nullability == ETL_NOT_NULL &&
+				!(editor->broken[promised->index] & BROKEN(ETL_OF_NULLS)))
+				names = etl_append_text(names, actual->name);
+		}
 	}
 	replace_list(options, "required", names);
 }
@@ -353,8 +356,11 @@ plan_edits(const EtlComparison *comparison)
 	}
 
 	/* What is left of a key that lost a field is no key. */
-	foreach(cell, key != NULL ? key->body.fields : NIL)
-		editor.has_new_key |= etl_successor(comparison->match, lfirst(cell)) == NULL;
+	if (key != NULL)
+	{
+		foreach(cell, key->body.fields)
+			editor.has_new_key |= etl_successor(comparison->match, lfirst(cell)) == NULL;
+	}
 	return editor;
 }
 

@@ -4,10 +4,11 @@
 
 #include "contract/registry.h"
 
+/* type_names.c */
 extern const char *etl_postgresql_type(const EtlType *type);
-
 extern const char *etl_physical_type(const EtlField *field, bool *is_exact);
 
+/* export.c */
 extern void etl_odcs_put_type(StringInfo out, const EtlComparison *comparison,
 							  const EtlField *field);
 extern void etl_odcs_put_property(StringInfo out, const EtlComparison *comparison,
@@ -17,12 +18,12 @@ extern void etl_odcs_put_key(StringInfo out, const EtlComparison *comparison,
 extern const char *etl_odcs_export(const char *subject, EtlObservation *schema,
 								   const char *version);
 
+/* revise.c */
 extern bool etl_calls_for_revision(const EtlDeviation *deviation);
-
 extern const char *etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison,
 								   const char *version, List **notes);
 
-/* adapter_sql.c */
+/* The SQL of a proposed adapter. */
 typedef struct EtlAdapterSql
 {
 	const char *view;
@@ -31,6 +32,7 @@ typedef struct EtlAdapterSql
 	List *notes;
 } EtlAdapterSql;
 
+/* adapter_sql.c */
 extern EtlAdapterSql etl_adapter_sql(const char *subject, int32 version,
 									 const EtlComparison *comparison);
 

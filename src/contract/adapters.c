@@ -217,7 +217,9 @@ etl_needs_adapter(EtlObservation *older, EtlObservation *newer)
 {
 	ListCell *cell;
 
-	foreach(cell, older != NULL && newer != NULL ? etl_diff(older, newer)->changes : NIL)
+	if (older == NULL || newer == NULL)
+		return false;
+	foreach(cell, etl_diff(older, newer)->changes)
 	{
 		if (etl_kind_is(((EtlChange *) lfirst(cell))->kind, ETL_KIND_ADAPTABLE))
 			return true;

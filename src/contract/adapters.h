@@ -13,16 +13,12 @@
 #include "store/adapters.h"
 
 extern bool etl_needs_adapter(EtlObservation *older, EtlObservation *newer);
-
 extern void etl_adapters_absorb(EtlEvaluation *evaluation, EtlObservation *before);
-
 extern const char *etl_adapter_view_problem(const EtlRelation *view, const char *subject);
 extern EtlObservation *etl_observe_adapter(const EtlRelation *view);
-
 extern List *etl_gaps_in(EtlObservation *view, EtlObservation *older);
 extern char *etl_gap_text(const EtlDeviation *gap);
 extern const char *etl_gaps_text(const List *gaps);
-
 extern const char *etl_adapter_current_problem(const EtlAdapter *adapter, const char *subject,
 											   EtlObservation **view);
 

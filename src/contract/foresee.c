@@ -114,8 +114,11 @@ etl_contract_judge_changes(EtlEvaluation *evaluation, const EtlChangeSet *set)
 		before = contract->promise;
 	if ((lacks_after && before == NULL) || (contract != NULL && !etl_contract_is_visible(contract)))
 	{
-		foreach(cell, contract != NULL ? evaluation->findings : NIL)
-			((EtlFinding *) lfirst(cell))->verdict = ETL_UNVERIFIABLE;
+		if (contract != NULL)
+		{
+			foreach(cell, evaluation->findings)
+				((EtlFinding *) lfirst(cell))->verdict = ETL_UNVERIFIABLE;
+		}
 		return;
 	}
 	if (lacks_after)

@@ -102,10 +102,13 @@ was_already_broken(const Judge *judge, const EtlDeviation *now)
 	/* A promised field may arrive in steps: added, filled, and only then constrained. */
 	if (now->aspect == ETL_OF_NULLS && was_missing(judge, now->promised))
 		return true;
-	foreach(cell, now->constraint != NULL ? now->constraint->body.fields : NIL)
+	if (now->constraint != NULL)
 	{
-		if (was_missing(judge, lfirst(cell)))
-			return true;
+		foreach(cell, now->constraint->body.fields)
+		{
+			if (was_missing(judge, lfirst(cell)))
+				return true;
+		}
 	}
 	if (old == NULL || old->verdict != ETL_VIOLATED)
 		return false;
@@ -238,7 +241,9 @@ judge_promises(EtlEvaluation *evaluation, EtlObservation *promise, EtlObservatio
 	}
 
 	/* What etl_watch() finds was there before it. */
-	foreach(cell, evaluation->mode != ETL_MODE_BASELINE ? now->deviations : NIL)
+	if (evaluation->mode == ETL_MODE_BASELINE)
+		return;
+	foreach(cell, now->deviations)
 	{
 		const EtlDeviation *deviation = lfirst(cell);
 

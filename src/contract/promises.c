@@ -281,7 +281,9 @@ compare_members(EtlComparison *comparison, const EtlField *promised, const EtlFi
 		else
 			report_missing(comparison, lfirst(cell), actual);
 	}
-	foreach(cell, is_partial(match->before) ? NIL : actual->children)
+	if (is_partial(match->before))
+		return;
+	foreach(cell, actual->children)
 	{
 		if (etl_predecessor(match, lfirst(cell)) == NULL)
 			etl_add_deviation(comparison,

@@ -42,25 +42,23 @@ typedef struct EtlComparison
 	List **constraints; /* of the actual schema, by the index of their first field */
 } EtlComparison;
 
+/* promises.c */
 extern EtlComparison *etl_compare(EtlObservation *contract, EtlObservation *actual);
-
-extern EtlVerdict etl_comparison_verdict(const EtlComparison *comparison);
-
 extern List *etl_closed_values(const EtlComparison *comparison, const EtlField *field);
-
 extern List *etl_promised_values(const EtlField *field);
 
+/* deviations.c */
+extern EtlVerdict etl_comparison_verdict(const EtlComparison *comparison);
 extern void etl_add_deviation(EtlComparison *comparison, EtlDeviation deviation, const char *note);
 
+/* promised_keys.c */
 extern void etl_index_constraints(EtlComparison *comparison);
 extern void etl_compare_constraints(EtlComparison *comparison);
-
 extern const EtlConstraint *etl_enforcing_constraint(const EtlComparison *comparison,
 													 const EtlConstraint *promised);
-
 extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *field);
 
-/* promised_types.c: what a field's own type, apart from labels and members, makes of a promise. */
+/* What a field's own type, apart from labels and members, makes of a promise. */
 typedef enum EtlTypeOutcome
 {
 	ETL_TYPE_KEPT,
@@ -69,6 +67,7 @@ typedef enum EtlTypeOutcome
 	ETL_TYPE_BROKEN
 } EtlTypeOutcome;
 
+/* promised_types.c */
 extern EtlTypeOutcome etl_judge_type(const EtlField *promised, const EtlField *actual,
 									 bool promises_sql);
 

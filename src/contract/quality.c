@@ -142,7 +142,9 @@ etl_contract_quality_rules(const char *subject, const char *path)
 	List *rules = NIL;
 	ListCell *cell;
 
-	foreach(cell, shape != NULL ? lcons(&shape->root, list_copy(shape->fields)) : NIL)
+	if (shape == NULL)
+		return NIL;
+	foreach(cell, lcons(&shape->root, list_copy(shape->fields)))
 	{
 		const char *text = etl_field_detail(lfirst(cell), ETL_ODCS_QUALITY);
 		EtlJson listed;

@@ -8,14 +8,13 @@
 #include "diff/match.h"
 #include "model/change.h"
 
+/* diff.c */
 extern EtlChangeSet *etl_diff(EtlObservation *baseline, EtlObservation *candidate);
-
 extern List *etl_diff_shapes(const EtlShape *before, const EtlShape *after);
-
-extern EtlChange *etl_type_change(const EtlField *before, const EtlField *after);
-
 extern EtlChange *etl_field_addition(const EtlField *field);
 
+/* attributes.c */
+extern EtlChange *etl_type_change(const EtlField *before, const EtlField *after);
 extern const char *etl_field_definition(const EtlField *field);
 
 #endif

@@ -18,9 +18,7 @@ typedef enum EtlTypeRelation
 } EtlTypeRelation;
 
 extern EtlTypeRelation etl_type_relation(const EtlType *before, const EtlType *after);
-
 extern List *etl_labels_outside(const List *labels, const List *allowed);
-
 extern bool etl_types_nest_alike(const EtlType *a, const EtlType *b);
 
 #endif

@@ -99,7 +99,9 @@ pair_by_key(EtlMatch *match, const EtlField *a, const EtlField *b, KeyOf key_of)
 	EtlMap *map = index_unpaired(match, a->children, key_of);
 	ListCell *cell;
 
-	foreach(cell, map != NULL ? b->children : NIL)
+	if (map == NULL)
+		return;
+	foreach(cell, b->children)
 	{
 		const EtlField *field = lfirst(cell);
 		const EtlField *old;
@@ -117,7 +119,9 @@ pair_by_alias(EtlMatch *match, const EtlField *a, const EtlField *b)
 	ListCell *cell;
 	ListCell *alias;
 
-	foreach(cell, map != NULL ? b->children : NIL)
+	if (map == NULL)
+		return;
+	foreach(cell, b->children)
 	{
 		const EtlField *field = lfirst(cell);
 
@@ -207,7 +211,9 @@ pair_moved_fields(EtlMatch *match)
 	EtlMap *map = index_unpaired(match, match->before->fields, global_id_key);
 	ListCell *cell;
 
-	foreach(cell, map != NULL ? match->after->fields : NIL)
+	if (map == NULL)
+		return;
+	foreach(cell, match->after->fields)
 	{
 		const EtlField *field = lfirst(cell);
 		const EtlField *old;

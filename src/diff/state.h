@@ -32,16 +32,16 @@ etl_diff_states(const EtlDiffState *state, EtlFacet facet)
 		   0;
 }
 
+/* attributes.c */
 extern EtlChange *etl_representation_change(const char *path, const EtlValue *before,
 											const EtlValue *after, const char *note);
-
 extern bool etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b);
-
 extern bool etl_same_definition(const EtlMatch *match, const EtlExpression *a,
 								const EtlExpression *b);
-
 extern void etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b);
 extern void etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b);
+
+/* constraints.c */
 extern void etl_diff_constraints(EtlDiffState *state);
 
 #endif

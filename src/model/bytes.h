@@ -35,7 +35,6 @@ extern void etl_put_optional_string(StringInfo out, const char *string);
 extern void etl_put_strings(StringInfo out, const List *strings);
 extern void etl_put_section(StringInfo out, EtlBytes section);
 extern void etl_put_hash(StringInfo out, const EtlHash *hash);
-
 extern uint64 etl_get_long_uint(EtlBytes *in, uint64 max);
 extern int64 etl_get_int(EtlBytes *in);
 extern int etl_get_count(EtlBytes *in);
@@ -46,10 +45,8 @@ extern EtlBytes etl_get_section(EtlBytes *in);
 extern EtlHash etl_get_hash(EtlBytes *in);
 extern void etl_get_end(const EtlBytes *in);
 extern void etl_report_damage(const char *cause) pg_attribute_noreturn();
-
 extern const char *etl_to_utf8(const char *string);
 extern const char *etl_from_utf8(const char *string, size_t length);
-
 extern EtlHash etl_hash(EtlBytes bytes);
 extern char *etl_hex(const void *bytes, size_t length);
 extern char *etl_hash_text(const EtlHash *hash);

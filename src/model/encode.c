@@ -144,7 +144,9 @@ mark_mentions(const EtlExpression *expression)
 {
 	ListCell *cell;
 
-	foreach(cell, expression != NULL ? expression->fields : NIL)
+	if (expression == NULL)
+		return;
+	foreach(cell, expression->fields)
 		((EtlField *) lfirst(cell))->number = MENTIONED;
 }
 

@@ -8,11 +8,8 @@
 typedef struct etl_slots_hash EtlMap;
 
 extern EtlMap *etl_map_create(int expected);
-
 extern void *etl_map_get(EtlMap *map, const char *key);
-
 extern void **etl_map_slot(EtlMap *map, const char *key);
-
 extern bool etl_map_add(EtlMap *map, const char *key);
 
 /* The same, with numbers for keys. */

@@ -40,22 +40,24 @@ typedef struct EtlObservation
 	EtlShape *shape; /* read it through etl_observation_shape() */
 } EtlObservation;
 
+/* observation.c */
 extern EtlObservation *etl_observe(const char *subject, EtlShape *shape,
 								   const EtlProvenance *provenance);
 extern EtlShape *etl_observation_shape(EtlObservation *observation);
 extern EtlProvenance etl_observation_provenance(const EtlObservation *observation);
 extern void etl_observation_set_provenance(EtlObservation *observation,
 										   const EtlProvenance *provenance);
-
 extern Datum etl_observation_datum(const EtlObservation *observation);
 extern EtlObservation *etl_observation_from_datum(Datum datum);
 extern EtlObservation *etl_observation_from_bytes(EtlBytes bytes);
 
 #define ETL_GETARG_OBSERVATION(n) etl_observation_from_datum(PG_GETARG_DATUM(n))
 
+/* observation_json.c */
 extern char *etl_observation_json(EtlObservation *observation);
 extern EtlObservation *etl_observation_from_json(const EtlJson *json);
 
+/* observation.c */
 extern void etl_begin_stored_value(StringInfo out, const EtlHash *first, const EtlHash *second);
 extern Datum etl_end_stored_value(StringInfo out);
 extern void etl_open_stored_value(EtlBytes *in, EtlHash *first, EtlHash *second);

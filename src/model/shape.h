@@ -146,14 +146,11 @@ extern EtlShape *etl_shape_create(void);
 extern EtlField *etl_shape_add_field(EtlShape *shape, EtlField *parent, const char *name);
 extern EtlConstraint *etl_shape_add_constraint(EtlShape *shape, EtlConstraintKind kind,
 											   const char *name, EtlExpression body);
-
 extern EtlConstraint *etl_shape_add_key(EtlShape *shape, EtlConstraintKind kind, const char *name,
 										List *fields);
 extern void etl_field_set_detail(EtlField *field, const char *key, const char *value);
-
 extern EtlExpression *etl_expression(const char *logical, const char *printed);
 extern EtlExpression *etl_constant(const char *value, bool is_string);
-
 extern const char *etl_field_detail(const EtlField *field, const char *key);
 extern EtlField *etl_field_child(const EtlField *parent, const char *name);
 extern const EtlExpression *etl_field_default(const EtlField *field);
@@ -166,9 +163,7 @@ extern const char *etl_expression_render(const EtlExpression *expression, EtlFie
 										 void *context);
 extern int etl_copy_to_placeholder(StringInfo out, const char **text, int nfields);
 extern const char *etl_expression_text(const EtlExpression *expression);
-
 extern const char *etl_skip_quoted(const char *text);
-
 extern void etl_shape_validate(const EtlShape *shape);
 
 #endif

@@ -5,11 +5,8 @@
 #include "nodes/pg_list.h"
 
 extern char *etl_join(const List *strings, const char *separator);
-
 extern char *etl_vformat(const char *format, va_list arguments) pg_attribute_printf(1, 0);
-
 extern List *etl_distinct(const List *strings);
-
 extern List *etl_sorted_set(List *strings);
 
 /* Returns whether two strings are equal.  Either may be NULL, which equals only NULL. */

@@ -95,12 +95,9 @@ etl_type_named(EtlTypeKind kind, const char *name)
 
 extern EtlNesting etl_type_nesting(const EtlType *type);
 extern bool etl_type_equal(const EtlType *a, const EtlType *b);
-
 extern const char *etl_type_problem(const EtlType *type);
-
 extern const char *etl_type_text(const EtlType *type);
 extern bool etl_type_from_text(const char *text, EtlType *type);
-
 extern char *etl_literal(const char *value);
 
 #endif

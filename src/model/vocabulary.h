@@ -25,10 +25,8 @@ typedef struct EtlVocabulary
 	}
 
 extern int etl_word_index(const EtlVocabulary *vocabulary, const char *word);
-
 extern int etl_word_require(const EtlVocabulary *vocabulary, const char *word);
 extern char *etl_word_choices(const EtlVocabulary *vocabulary);
-
 extern List *etl_words_of_mask(const EtlVocabulary *vocabulary, uint64 mask);
 
 #endif

@@ -86,7 +86,9 @@ etl_evaluation_needs_lineage(const EtlEvaluation *evaluation, const EtlPolicy *p
 		if (finding->change->impact > ETL_COMPATIBLE)
 			return true;
 		/* Of the milder changes, only one that a reader can notice has any severity. */
-		foreach(rule, finding->change->breaks_readers ? policy->severity_rules : NIL)
+		if (!finding->change->breaks_readers)
+			continue;
+		foreach(rule, policy->severity_rules)
 		{
 			if (matches_but_for_severity(lfirst(rule), evaluation->mode, unquoted, finding))
 				return true;

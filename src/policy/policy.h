@@ -119,18 +119,16 @@ typedef struct EtlPolicy
 
 #define ETL_MAX_RULES 10000
 
+/* compile.c */
 extern EtlPolicy *etl_policy_compile(const EtlJson *document);
-
 extern const char *etl_policy_builtin(const char *profile);
 
+/* decide.c */
 extern EtlEvaluation *etl_evaluation_create(const char *subject, EtlMode mode, const List *changes);
 extern List *etl_evaluation_changes(const EtlEvaluation *evaluation);
 extern EtlFinding *etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change);
-
 extern bool etl_evaluation_needs_lineage(const EtlEvaluation *evaluation, const EtlPolicy *policy);
-
 extern EtlDecision etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation);
-
 extern char *etl_finding_summary(const EtlFinding *finding);
 
 /* Returns whether an action refuses the transaction, at least until it is approved. */

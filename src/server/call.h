@@ -27,11 +27,8 @@ extern EtlRows *etl_rows_begin(FunctionCallInfo fcinfo);
 extern EtlRows *etl_row_begin(FunctionCallInfo fcinfo);
 extern void etl_rows_emit(EtlRows *rows);
 extern Datum etl_row_datum(EtlRows *row);
-
 extern void etl_rows_add(EtlRows *rows, Datum value, bool isnull);
-
 extern void etl_rows_add_text(EtlRows *rows, const char *text);
-
 extern void etl_rows_add_change(EtlRows *rows, const EtlChange *change);
 
 /* Sets the next column, which must be an integer. */
@@ -49,12 +46,10 @@ etl_rows_add_bool(EtlRows *rows, bool value)
 }
 
 extern const char *etl_impact_word(EtlImpact impact);
-
 extern Datum etl_text_array(const List *strings);
 extern List *etl_text_list(Datum array);
 extern Datum etl_bytea(EtlBytes bytes);
 extern Datum etl_jsonb(const char *json);
-
 extern const char *etl_optional_text_arg(FunctionCallInfo fcinfo, int n);
 extern const char *etl_text_arg(FunctionCallInfo fcinfo, int n, const char *name);
 extern void etl_require_arg(FunctionCallInfo fcinfo, int n, const char *name);
