@@ -46,12 +46,11 @@ server_package() {
 		die "the server's source comes from Debian's $package, which is not installed"
 }
 
-# usage: fetch_server_source FOLDER
-# Unpacks the source of that package under FOLDER, and prints where. Debian's patches are left
+# usage: fetch_server_source NAME[=VERSION] FOLDER
+# Unpacks the source of a package under FOLDER, and prints where. Debian's patches are left
 # out, because they make "make install" write to the system's folders whatever the prefix.
 fetch_server_source() {
-	local folder=$1 package list apt_options
-	package=$(server_package) || exit
+	local package=$1 folder=$2 list apt_options
 
 	# Private lists, so that the machine's apt settings stay as they are.
 	mkdir -p "$folder/"{sources,lists/partial}
