@@ -1,173 +1,72 @@
-/* The forms in which history travels: positions, rows and bundles. */
+/* Writing, reading and encrypting bundles. */
 #include "postgres.h"
 
 #include "common/string.h"
 #include "exchange/bundle.h"
 #include "mb/pg_wchar.h"
-#include "server/call.h"
 #include "model/errcodes.h"
+#include "server/call.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
-#include "utils/varlena.h"
 
 #define MAGIC "etlantic bundle 1\n"
 #define MAGIC_LENGTH (sizeof(MAGIC) - 1)
-#define MARK_BYTES 8
 
+/* Appends a row in the form that bundles carry and that attestations sign. */
 void
-etl_parcel_encode(StringInfo out, const EtlParcel *parcel)
+etl_exported_row_encode(StringInfo out, const EtlExportedRow *row)
 {
-	etl_put_string(out, parcel->evidence);
-	etl_put_uint(out, parcel->id);
-	etl_put_string(out, parcel->chain);
-	etl_put_uint(out, parcel->place);
-	etl_put_optional_string(out, parcel->subject);
-	etl_put_uint(out, parcel->version);
-	etl_put_hash(out, &parcel->previous);
-	etl_put_hash(out, &parcel->signature);
-	etl_put_uint(out, parcel->after_checkpoint);
-	etl_put_uint(out, parcel->validity);
-	etl_put_hash(out, &parcel->digest);
-	etl_put_string(out, parcel->content);
+	etl_put_string(out, row->evidence);
+	etl_put_uint(out, row->id);
+	etl_put_string(out, row->chain);
+	etl_put_uint(out, row->place);
+	etl_put_optional_string(out, row->subject);
+	etl_put_uint(out, row->version);
+	etl_put_hash(out, &row->previous);
+	etl_put_hash(out, &row->signature);
+	etl_put_uint(out, row->after_checkpoint);
+	etl_put_uint(out, row->validity);
+	etl_put_hash(out, &row->digest);
+	etl_put_string(out, row->content);
 }
 
-/* The origin may have another encoding, or none. */
+/*
+ * Returns the text, which may be NULL, or raises an error if it is not valid in this
+ * database.  The origin may have another encoding, or none.
+ */
 static const char *
-checked(const char *text)
+require_valid_text(const char *text)
 {
 	if (text != NULL)
 		pg_verifymbstr(text, (int) strlen(text), false);
 	return text;
 }
 
-static EtlParcel
-decode_parcel(EtlBytes *in)
+/* Reads what etl_exported_row_encode() wrote. */
+static EtlExportedRow
+decode_row(EtlBytes *in)
 {
-	EtlParcel parcel;
+	EtlExportedRow row;
 
-	parcel.evidence = checked(etl_get_string(in));
-	parcel.id = (int64) etl_get_uint(in, PG_INT64_MAX);
-	parcel.chain = checked(etl_get_string(in));
-	parcel.place = (int64) etl_get_uint(in, PG_INT64_MAX);
-	parcel.subject = checked(etl_get_optional_string(in));
-	parcel.version = (int32) etl_get_uint(in, PG_INT32_MAX);
-	parcel.previous = etl_get_hash(in);
-	parcel.signature = etl_get_hash(in);
-	parcel.after_checkpoint = etl_get_uint(in, 1) != 0;
-	parcel.validity = (EtlRowValidity) etl_get_uint(in, ETL_ROW_TAMPERED);
-	parcel.digest = etl_get_hash(in);
-	parcel.content = checked(etl_get_string(in));
-	return parcel;
+	row.evidence = require_valid_text(etl_get_string(in));
+	row.id = (int64) etl_get_uint(in, PG_INT64_MAX);
+	row.chain = require_valid_text(etl_get_string(in));
+	row.place = (int64) etl_get_uint(in, PG_INT64_MAX);
+	row.subject = require_valid_text(etl_get_optional_string(in));
+	row.version = (int32) etl_get_uint(in, PG_INT32_MAX);
+	row.previous = etl_get_hash(in);
+	row.signature = etl_get_hash(in);
+	row.after_checkpoint = etl_get_uint(in, 1) != 0;
+	row.validity = (EtlRowValidity) etl_get_uint(in, ETL_ROW_TAMPERED);
+	row.digest = etl_get_hash(in);
+	row.content = require_valid_text(etl_get_string(in));
+	return row;
 }
 
-static void reject_position(void) pg_attribute_noreturn();
-
-static void
-reject_position(void)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("this text is not a position"),
-			errhint("Pass the position that an export or import gave, or NULL for the start."));
-}
-
-/* "version=12.0123456789abcdef" */
-static EtlMark *
-parse_mark(const char *text)
-{
-	EtlMark *mark = palloc(sizeof(EtlMark));
-	const char *equals = strchr(text, '=');
-	char *dot;
-
-	if (equals == NULL || !isdigit((unsigned char) equals[1]))
-		reject_position();
-	mark->evidence = psprintf("%.*s" ETL_EVIDENCE_SUFFIX, (int) (equals - text), text);
-	mark->id = strtoi64(equals + 1, &dot, 10);
-	if (*dot != '.' || strlen(dot + 1) != (size_t) MARK_BYTES * 2)
-		reject_position();
-	mark->signature = dot + 1;
-	return mark;
-}
-
-List *
-etl_position_parse(const char *text, const char *origin)
-{
-	List *position = NIL;
-	List *parts = NIL;
-
-	if (text != NULL && !SplitGUCList(pstrdup(text), ';', &parts))
-		reject_position();
-	for (int i = 1; i < list_length(parts); i++)
-		position = lappend(position, parse_mark(list_nth(parts, i)));
-	if (parts != NIL && strcmp(linitial(parts), origin) != 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("this is not a position of origin \"%s\"", origin));
-	return position;
-}
-
-static int
-compare_marks(const ListCell *a, const ListCell *b)
-{
-	return strcmp(((EtlMark *) lfirst(a))->evidence, ((EtlMark *) lfirst(b))->evidence);
-}
-
-char *
-etl_position_text(const List *position, const char *origin)
-{
-	List *marks = list_copy(position);
-	StringInfoData out;
-	ListCell *cell;
-
-	list_sort(marks, compare_marks);
-	initStringInfo(&out);
-	appendStringInfoString(&out, origin);
-	foreach(cell, marks)
-	{
-		const EtlMark *mark = lfirst(cell);
-
-		appendStringInfo(&out, ";%.*s=" INT64_FORMAT ".%s",
-						 (int) (strlen(mark->evidence) - strlen(ETL_EVIDENCE_SUFFIX)),
-						 mark->evidence, mark->id, mark->signature);
-	}
-	return out.data;
-}
-
-const EtlMark *
-etl_position_mark(const List *position, const char *evidence)
-{
-	ListCell *cell;
-
-	foreach(cell, position)
-	{
-		if (strcmp(((EtlMark *) lfirst(cell))->evidence, evidence) == 0)
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
-List *
-etl_position_advance(List *position, const EtlParcel *parcel)
-{
-	EtlMark *mark = unconstify(EtlMark *, etl_position_mark(position, parcel->evidence));
-
-	if (mark == NULL)
-	{
-		mark = palloc0(sizeof(EtlMark));
-		mark->evidence = pstrdup(parcel->evidence);
-		position = lappend(position, mark);
-	}
-	if (parcel->id >= mark->id)
-	{
-		mark->id = parcel->id;
-		mark->signature = etl_hex(parcel->signature.bytes, MARK_BYTES);
-	}
-	return position;
-}
-
-bool
-etl_mark_is_of(const EtlMark *mark, const EtlHash *signature)
-{
-	return strcmp(mark->signature, etl_hex(signature->bytes, MARK_BYTES)) == 0;
-}
-
+/*
+ * Starts a bundle in "out", which it initializes.  "since" is the text of the position
+ * before its first row.
+ */
 void
 etl_bundle_begin(StringInfo out, const EtlOrigin *origin, const char *since)
 {
@@ -177,13 +76,15 @@ etl_bundle_begin(StringInfo out, const EtlOrigin *origin, const char *since)
 	etl_put_string(out, since);
 }
 
+/* Appends a row.  "shape" is empty unless this is the bundle's first version with that digest. */
 void
-etl_bundle_add(StringInfo out, const EtlParcel *parcel, EtlBytes shape)
+etl_bundle_add(StringInfo out, const EtlExportedRow *row, EtlBytes shape)
 {
-	etl_parcel_encode(out, parcel);
+	etl_exported_row_encode(out, row);
 	etl_put_section(out, shape);
 }
 
+/* Ends a bundle with the origin's signature over all of it. */
 void
 etl_bundle_end(StringInfo out, const EtlOrigin *origin)
 {
@@ -192,12 +93,14 @@ etl_bundle_end(StringInfo out, const EtlOrigin *origin)
 	etl_put_hash(out, &signature);
 }
 
+/* Returns true if the bytes start as a bundle does that is not encrypted. */
 bool
 etl_bundle_is_plain(EtlBytes bytes)
 {
 	return bytes.length >= MAGIC_LENGTH && memcmp(bytes.data, MAGIC, MAGIC_LENGTH) == 0;
 }
 
+/* Returns what lies between a bundle's magic text and its signature, or raises an error. */
 static EtlBytes
 body_of(EtlBytes bytes)
 {
@@ -208,14 +111,16 @@ body_of(EtlBytes bytes)
 	return (EtlBytes){bytes.data + MAGIC_LENGTH, bytes.length - MAGIC_LENGTH - ETL_HASH_LENGTH};
 }
 
+/* Returns the name of the origin that a bundle claims to be from.  No signature is checked. */
 const char *
 etl_bundle_origin(EtlBytes bytes)
 {
 	EtlBytes in = body_of(bytes);
 
-	return checked(etl_get_string(&in));
+	return require_valid_text(etl_get_string(&in));
 }
 
+/* Returns a bundle for etl_bundle_next(), or raises an error unless the origin signed it. */
 EtlBundle
 etl_bundle_open(EtlBytes bytes, const EtlOrigin *origin)
 {
@@ -233,20 +138,24 @@ etl_bundle_open(EtlBytes bytes, const EtlOrigin *origin)
 	return bundle;
 }
 
+/*
+ * Reads a bundle's next row and its shape, which may be empty.  Both can point into the
+ * bundle.  Returns false at the end.
+ */
 bool
-etl_bundle_next(EtlBundle *bundle, EtlParcel *parcel, EtlBytes *shape)
+etl_bundle_next(EtlBundle *bundle, EtlExportedRow *row, EtlBytes *shape)
 {
 	if (bundle->rows.length == 0)
 		return false;
-	*parcel = decode_parcel(&bundle->rows);
+	*row = decode_row(&bundle->rows);
 	*shape = etl_get_section(&bundle->rows);
-	if (!pg_str_endswith(parcel->evidence, ETL_EVIDENCE_SUFFIX) ||
-		strspn(parcel->evidence, "abcdefghijklmnopqrstuvwxyz_") != strlen(parcel->evidence))
+	if (!pg_str_endswith(row->evidence, ETL_EVIDENCE_SUFFIX) ||
+		strspn(row->evidence, "abcdefghijklmnopqrstuvwxyz_") != strlen(row->evidence))
 		etl_report_damage("A row is of no table of evidence.");
 	return true;
 }
 
-/* As for signatures, calling the C function keeps out whoever owns the SQL declarations. */
+/* Calls one of pgcrypto's C functions, which keeps out whoever owns their SQL declarations. */
 static EtlBytes
 call_pgcrypto(const char *name, EtlBytes bytes, const char *passphrase, const char *options)
 {
@@ -258,6 +167,7 @@ call_pgcrypto(const char *name, EtlBytes bytes, const char *passphrase, const ch
 	return etl_bytes_of_datum(result);
 }
 
+/* Returns a bundle as an OpenPGP message.  A passphrase that is random needs no stretching. */
 EtlBytes
 etl_bundle_encrypt(EtlBytes bytes, const char *passphrase, bool is_random)
 {
@@ -266,12 +176,14 @@ etl_bundle_encrypt(EtlBytes bytes, const char *passphrase, bool is_random)
 								   : "cipher-algo=aes256, compress-algo=2, s2k-count=65011712");
 }
 
+/* Returns the content of an OpenPGP message.  A wrong passphrase is an error. */
 EtlBytes
 etl_bundle_decrypt(EtlBytes bytes, const char *passphrase)
 {
 	return call_pgcrypto("pgp_sym_decrypt_bytea", bytes, passphrase, "");
 }
 
+/* Returns the passphrase of the bundles in an origin's feed, which comes from its secret. */
 const char *
 etl_feed_passphrase(const EtlOrigin *origin)
 {

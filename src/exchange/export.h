@@ -1,4 +1,4 @@
-/* Packing this database's evidence into a bundle. */
+/* Making a bundle of this database's evidence.  It never holds imported history. */
 #ifndef ETL_EXPORT_H
 #define ETL_EXPORT_H
 
@@ -16,10 +16,10 @@ typedef struct EtlExport
 	 */
 	bool for_feed;
 
+	/* The results. */
 	StringInfoData bundle;
 	int64 rows;
-	bool is_full;
-
+	bool is_full; /* max_bytes left rows out */
 } EtlExport;
 
 extern void etl_export(EtlExport *export);

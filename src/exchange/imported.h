@@ -1,45 +1,19 @@
 /*
- * Other databases' history.  It has tables of its own, which capture, gates,
- * references and approvals never read, so none of it can act here.
+ * Imported history, once it is stored.  Each row has an attestation, made with its origin's
+ * secret, so a changed or invented row shows.  The count in import_log, which this database
+ * signs, shows a removed one.  Nothing here checks a right.
  */
 #ifndef ETL_IMPORTED_H
 #define ETL_IMPORTED_H
 
 #include "exchange/bundle.h"
-#include "funcapi.h"
+#include "model/observation.h"
 #include "server/call.h"
-#include "store/record.h"
+#include "store/imported.h"
 
-typedef struct EtlImport
-{
-	int64 added;
-	int64 known;
-	const char *position;
-} EtlImport;
-
-/* import.c.  All of the bundle or an error.  Checks no right. */
-extern EtlImport etl_import(const EtlOrigin *origin, EtlBytes bytes);
-
-/* imported.c.  What import_log last said of an origin. */
-typedef struct EtlHolding
-{
-	List *position;
-	int64 rows;
-} EtlHolding;
-
-/* "snapshot" may be NULL, for all that has committed. */
-extern EtlHolding etl_holding_of(const char *origin, Snapshot snapshot);
-extern void etl_holding_store(const char *origin, const EtlHolding *holding);
-
-extern void etl_imported_insert(const EtlOrigin *origin, const EtlParcel *parcel, bool is_first);
-
-/* Empty if it is not stored. */
-extern EtlBytes etl_imported_shape(const EtlHash *digest);
-
-/* Adds the problems of imported history to the result of etl_history_verify(). */
+extern EtlHash etl_attest(const EtlOrigin *origin, const EtlExportedRow *row, bool starts_subject);
 extern void etl_imported_verify(EtlRows *problems);
-
-/* inbox.c.  Imports an origin's waiting bundles: all, or those that only lacked an earlier one. */
-extern int etl_inbox_retry(const char *origin, bool all);
+extern int64 etl_imported_remove(const char *origin);
+extern EtlObservation *etl_imported_observation(const char *origin, const EtlExportedRow *row);
 
 #endif

@@ -16,6 +16,7 @@ is_pseudonym(const char *name)
 	return strncmp(name, ETL_PSEUDONYM_PREFIX, strlen(ETL_PSEUDONYM_PREFIX)) == 0;
 }
 
+/* Returns what etl_mask_subject() does, and has this backend remember the way back. */
 const char *
 etl_pseudonym_issue(const EtlMask *mask, const char *subject)
 {
@@ -38,6 +39,10 @@ etl_pseudonym_issue(const EtlMask *mask, const char *subject)
 	return name;
 }
 
+/*
+ * Returns the subject for which this backend issued a pseudonym, or NULL if that no longer
+ * holds.
+ */
 static const char *
 recall(const EtlMask *mask, const char *pseudonym)
 {
@@ -47,6 +52,10 @@ recall(const EtlMask *mask, const char *pseudonym)
 																					  : NULL;
 }
 
+/*
+ * Returns the subject that a masked reader knows by this name.  A classified name is an
+ * error.  Returns NULL for a pseudonym that was not issued here and is no local subject's.
+ */
 const char *
 etl_subject_behind(const EtlMask *mask, const char *name)
 {

@@ -1,19 +1,15 @@
-/*
- * The one door for roles that have the right "redacted".  Everywhere else that
- * right gives nothing.  Here it counts as "read" while one of our own queries
- * runs, and each row and error is masked before the caller, or any condition
- * that the caller wrote, gets to see it.
- */
+/* Running our own queries for roles that have the right "redacted", and masking their results. */
 #include "postgres.h"
 
 #include "capture/reference.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "exchange/pseudonyms.h"
+#include "exchange/redacted.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "server/call.h"
 #include "model/map.h"
+#include "server/call.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -22,19 +18,23 @@
 
 #define ROWS_PER_FETCH 100
 
+/* One of our queries, which takes the references as $1 and "most" as $2, and where its rows go. */
 typedef struct Reading
 {
 	const EtlMask *mask;
 	const char *query;
 	List *references;
-	bool of_all; /* then the query gets NULL for them */
-	List *subjects;
+	bool of_all;	/* then the query gets NULL for them */
+	List *subjects; /* those that every row and error tells of */
 	int32 most;
 	bool gives_subjects; /* and not rows as JSON */
 	EtlRows *rows;
 } Reading;
 
-/* Resolved with the caller's search path, which the query does not have. */
+/*
+ * Adds a reference, with the subject in place of a pseudonym.  It is resolved here, with the
+ * caller's search path, which the query does not have.
+ */
 static void
 add_reference(Reading *reading, const char *text)
 {
@@ -48,7 +48,10 @@ add_reference(Reading *reading, const char *text)
 	reading->references = lappend(reading->references, psprintf("%s%s", subject, selector));
 }
 
-/* Only a superuser can add a view or function to our schema. */
+/*
+ * Returns the query that gives the rows of one of our views or functions as JSON.  Only a
+ * superuser can add a view or function to our schema.
+ */
 static const char *
 query_for(const char *source, bool is_function)
 {
@@ -62,13 +65,17 @@ query_for(const char *source, bool is_function)
 					quote_identifier(source));
 }
 
+/* Changes a setting until the current GUC nesting level ends. */
 static void
 pin(const char *setting, const char *value)
 {
 	set_config_option(setting, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
-/* A view is read once for each subject, and planning would take longer than reading. */
+/*
+ * Returns a query's plan, which is kept for the session.  A view is read once for each
+ * subject, and planning would take longer than reading.
+ */
 static SPIPlanPtr
 plan_of(const char *query)
 {
@@ -90,7 +97,10 @@ plan_of(const char *query)
 	return plan;
 }
 
-/* A cursor starts no parallel worker, which would not know that the right counts. */
+/*
+ * Runs the query, and adds its masked rows to the result.  It uses a cursor, because that
+ * starts no parallel worker, which would not know that the right counts.
+ */
 static void
 read_masked(const Reading *reading)
 {
@@ -138,7 +148,10 @@ or_empty(const char *text)
 	return text != NULL ? text : "";
 }
 
-/* A new error, because the old one's context can quote a row. */
+/*
+ * Raises an error again, without its message if that tells of something classified.  It is a
+ * new error, because the old one's context can quote a row.
+ */
 static void
 raise_masked(const Reading *reading, const ErrorData *error)
 {
@@ -154,14 +167,7 @@ raise_masked(const Reading *reading, const ErrorData *error)
 			error->hint != NULL ? errhint("%s", error->hint) : 0);
 }
 
-PG_FUNCTION_INFO_V1(etl_reads_masked);
-Datum
-etl_reads_masked(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_BOOL(etl_granted_patterns(GetUserId(), ETL_RIGHT_READ) == NIL &&
-				   etl_granted_patterns(GetUserId(), ETL_RIGHT_REDACTED) != NIL);
-}
-
+/* Calls read_masked() with "redacted" counting as "read", and masks any error. */
 static void
 read_or_raise_masked(const Reading *reading)
 {
@@ -186,60 +192,22 @@ read_or_raise_masked(const Reading *reading)
 		raise_masked(reading, error);
 }
 
-PG_FUNCTION_INFO_V1(etl_redacted);
-Datum
-etl_redacted(PG_FUNCTION_ARGS)
+/* Adds the masked rows of a view of the schema etlantic. */
+void
+etl_masked_view(EtlRows *rows, const char *view)
 {
-	bool is_function = PG_NARGS() > 1;
-	List *references = is_function ? etl_text_list(PG_GETARG_DATUM(1)) : NIL;
-	Reading reading = {.mask = etl_mask_create(),
-					   .query = query_for(etl_text_arg(fcinfo, 0, "source"), is_function),
-					   .most = is_function ? PG_GETARG_INT32(2) : 0,
-					   .rows = etl_rows_begin(fcinfo)};
-	ListCell *cell;
-
-	foreach(cell, references)
-		add_reference(&reading, lfirst(cell));
-	read_or_raise_masked(&reading);
-	return (Datum) 0;
+	read_or_raise_masked(
+		&(Reading){.mask = etl_mask_create(), .query = query_for(view, false), .rows = rows});
 }
 
-PG_FUNCTION_INFO_V1(etl_redacted_subjects);
-Datum
-etl_redacted_subjects(PG_FUNCTION_ARGS)
+/* Adds the masked rows of a view that are of one subject, given by its name or its pseudonym. */
+void
+etl_masked_view_of(EtlRows *rows, const EtlMask *mask, const char *view, const char *name)
 {
-	read_or_raise_masked(&(Reading){
-		.mask = etl_mask_create(),
-		.query = PG_GETARG_BOOL(0) ? "SELECT DISTINCT subject FROM " ETL_SCHEMA
-									 ".imported_rows WHERE starts_subject"
-								   : "SELECT unnest(" ETL_SCHEMA ".matching_subjects('{*}'))",
-		.gives_subjects = true,
-		.rows = etl_rows_begin(fcinfo)});
-	return (Datum) 0;
-}
-
-static const EtlMask *
-mask_of_query(FunctionCallInfo fcinfo)
-{
-	if (fcinfo->flinfo->fn_extra == NULL)
-	{
-		MemoryContext outer = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-
-		fcinfo->flinfo->fn_extra = etl_mask_create();
-		MemoryContextSwitchTo(outer);
-	}
-	return fcinfo->flinfo->fn_extra;
-}
-
-PG_FUNCTION_INFO_V1(etl_redacted_of);
-Datum
-etl_redacted_of(PG_FUNCTION_ARGS)
-{
-	const char *all_rows = query_for(etl_text_arg(fcinfo, 0, "source"), false);
-	Reading reading = {.mask = mask_of_query(fcinfo),
-					   .query = psprintf("%s WHERE t.subject = $1[1]", all_rows),
-					   .rows = etl_rows_begin(fcinfo)};
-	const char *subject = etl_subject_behind(reading.mask, etl_text_arg(fcinfo, 1, "subject"));
+	Reading reading = {.mask = mask,
+					   .query = psprintf("%s WHERE t.subject = $1[1]", query_for(view, false)),
+					   .rows = rows};
+	const char *subject = etl_subject_behind(mask, name);
 
 	if (subject == NULL)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -247,29 +215,59 @@ etl_redacted_of(PG_FUNCTION_ARGS)
 				errhint("The signing key or a classification has just changed. Try again."));
 	reading.references = etl_append_text(NIL, subject);
 	read_or_raise_masked(&reading);
-	return (Datum) 0;
 }
 
-/* Its functions have a prefix of their own, because each of their rows has to name its subject. */
-PG_FUNCTION_INFO_V1(etl_redacted_matching);
-Datum
-etl_redacted_matching(PG_FUNCTION_ARGS)
+/*
+ * Adds the masked rows that etlantic.unmasked_FUNCTION(references, most) gives.  The
+ * references may have pseudonyms.
+ */
+void
+etl_masked_function(EtlRows *rows, const char *function, const List *references, int32 most)
 {
-	const char *source = psprintf("matching_%s", etl_text_arg(fcinfo, 0, "source"));
-	List *patterns = etl_text_list(PG_GETARG_DATUM(1));
-	Reading reading = {.mask = etl_mask_create(),
-					   .query = query_for(source, true),
-					   .of_all = etl_any_pattern_matches(patterns, "*"),
-					   .most = PG_GETARG_INT32(2),
-					   .rows = etl_rows_begin(fcinfo)};
+	Reading reading = {
+		.mask = etl_mask_create(), .query = query_for(function, true), .most = most, .rows = rows};
 	ListCell *cell;
 
-	foreach(cell, reading.of_all ? NIL : etl_recorded_subjects())
+	foreach(cell, references)
+		add_reference(&reading, lfirst(cell));
+	read_or_raise_masked(&reading);
+}
+
+/*
+ * Adds the masked rows that etlantic.unmasked_matching_FUNCTION() gives for the subjects
+ * whose masked names match a pattern.  Those functions have a prefix of their own, because
+ * each of their rows has to name its subject.
+ */
+void
+etl_masked_matching(EtlRows *rows, const char *function, const List *patterns, int32 most)
+{
+	Reading reading = {.mask = etl_mask_create(),
+					   .query = query_for(psprintf("matching_%s", function), true),
+					   .of_all = etl_any_pattern_matches(patterns, "*"),
+					   .most = most,
+					   .rows = rows};
+	ListCell *cell;
+
+	if (!reading.of_all)
 	{
-		if (etl_any_pattern_matches(
-				patterns, etl_subject_unquoted(etl_mask_subject(reading.mask, lfirst(cell)))))
-			reading.references = lappend(reading.references, lfirst(cell));
+		foreach(cell, etl_recorded_subjects())
+		{
+			if (etl_any_pattern_matches(
+					patterns, etl_subject_unquoted(etl_mask_subject(reading.mask, lfirst(cell)))))
+				reading.references = lappend(reading.references, lfirst(cell));
+		}
 	}
 	read_or_raise_masked(&reading);
-	return (Datum) 0;
+}
+
+/* Adds the name or pseudonym of each local subject, or of each imported one. */
+void
+etl_masked_subjects(EtlRows *rows, bool imported)
+{
+	const char *query = imported ? "SELECT DISTINCT subject FROM " ETL_SCHEMA
+								   ".imported_rows WHERE starts_subject"
+								 : "SELECT unnest(" ETL_SCHEMA ".matching_subjects('{*}'))";
+
+	read_or_raise_masked(&(Reading){
+		.mask = etl_mask_create(), .query = query, .gives_subjects = true, .rows = rows});
 }

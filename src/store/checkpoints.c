@@ -7,35 +7,40 @@
 #include "store/signing.h"
 #include "utils/snapmgr.h"
 
+/*
+ * Appends the checkpoint for a list of EtlPrunedVersion.  They are consecutive versions of a
+ * subject, and end with number "last".
+ */
 void
-etl_checkpoint_store(const char *subject, int32 last, const List *remnants)
+etl_checkpoint_store(const char *subject, int32 last, const List *versions)
 {
 	EtlRecord *record = etl_record_create("checkpoint_log");
 	StringInfoData out;
 	ListCell *cell;
 
+	Assert(versions != NIL && list_length(versions) <= last);
 	initStringInfo(&out);
-	foreach(cell, remnants)
+	foreach(cell, versions)
 	{
-		const EtlRemnant *remnant = lfirst(cell);
+		const EtlPrunedVersion *pruned = lfirst(cell);
 
-		etl_put_int(&out, remnant->id);
-		etl_put_int(&out, remnant->lane);
-		etl_put_hash(&out, &remnant->signature);
+		etl_put_int(&out, pruned->id);
+		etl_put_int(&out, pruned->lane);
+		etl_put_hash(&out, &pruned->signature);
 	}
 	etl_set_text(record, "subject", subject);
-	etl_set_number(record, "first_version", last - list_length(remnants) + 1);
+	etl_set_number(record, "first_version", last - list_length(versions) + 1);
 	etl_set_number(record, "last_version", last);
 	etl_set_bytes(record, "remnants", etl_bytes_of(&out));
 	etl_evidence_append(record);
 }
 
-/* Of the one checkpoint that ends with "last". */
+/* Returns the pruned versions of the one checkpoint that ends with "last", or NIL. */
 static List *
-read_remnants(const char *subject, int32 last, Snapshot snapshot)
+read_checkpoint(const char *subject, int32 last, Snapshot snapshot)
 {
 	EtlCursor *cursor = etl_cursor("checkpoint_log_subject");
-	List *remnants = NIL;
+	List *versions = NIL;
 	EtlRecord *record;
 
 	cursor->snapshot = snapshot;
@@ -45,48 +50,61 @@ read_remnants(const char *subject, int32 last, Snapshot snapshot)
 		return NIL;
 	for (EtlBytes in = etl_bytes_in(record, "remnants"); in.length > 0;)
 	{
-		EtlRemnant *remnant = palloc(sizeof(EtlRemnant));
+		EtlPrunedVersion *pruned = palloc(sizeof(EtlPrunedVersion));
 
-		remnant->id = etl_get_int(&in);
-		remnant->lane = etl_get_int(&in);
-		remnant->signature = etl_get_hash(&in);
-		remnants = lappend(remnants, remnant);
+		pruned->id = etl_get_int(&in);
+		pruned->lane = etl_get_int(&in);
+		pruned->signature = etl_get_hash(&in);
+		versions = lappend(versions, pruned);
 	}
 	etl_cursor_close(cursor);
-	return remnants;
+	return versions;
 }
 
+/*
+ * Returns the unbroken run of pruned versions that ends with number "last", oldest first,
+ * across any number of checkpoints.  Returns NIL unless a checkpoint ends with that version.
+ */
 List *
-etl_remnants_through(const char *subject, int32 last, Snapshot snapshot)
+etl_pruned_through(const char *subject, int32 last, Snapshot snapshot)
 {
-	List *remnants = NIL;
+	List *versions = NIL;
 	List *runs = NIL;
 	List *run;
 
-	for (; last > 0 && (run = read_remnants(subject, last, snapshot)) != NIL;
+	for (; last > 0 && (run = read_checkpoint(subject, last, snapshot)) != NIL;
 		 last -= list_length(run))
 		runs = lappend(runs, run);
 	for (int i = list_length(runs) - 1; i >= 0; i--)
-		remnants = list_concat(remnants, list_nth(runs, i));
-	return remnants;
+		versions = list_concat(versions, list_nth(runs, i));
+	return versions;
 }
 
+/*
+ * Sets the signature of a pruned version.  Returns false unless a checkpoint ends with that
+ * version.
+ */
 bool
 etl_pruned_signature(const char *subject, int32 version, EtlHash *signature)
 {
-	const List *remnants = read_remnants(subject, version, SnapshotSelf);
+	const List *versions = read_checkpoint(subject, version, SnapshotSelf);
 
-	if (remnants != NIL)
-		*signature = ((EtlRemnant *) llast(remnants))->signature;
-	return remnants != NIL;
+	if (versions != NIL)
+		*signature = ((EtlPrunedVersion *) llast(versions))->signature;
+	return versions != NIL;
 }
 
+/* Returns true if any version of any subject has been pruned. */
 bool
 etl_has_checkpoints(void)
 {
 	return etl_cursor_finds(etl_cursor("checkpoint_log_pkey"));
 }
 
+/*
+ * Deletes each row of the table "shapes" whose digest is in no row of the tables "users".
+ * The caller has locked out their writers.
+ */
 void
 etl_drop_unused_shapes(const char *shapes, const List *users)
 {

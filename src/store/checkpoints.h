@@ -8,28 +8,21 @@
 #include "store/record.h"
 
 /* What is left of a pruned version. */
-typedef struct EtlRemnant
+typedef struct EtlPrunedVersion
 {
 	int64 id;
 	int64 lane;
 	EtlHash signature;
-} EtlRemnant;
+} EtlPrunedVersion;
 
-/* The remnants are of consecutive versions, which end with "last". */
-extern void etl_checkpoint_store(const char *subject, int32 last, const List *remnants);
+extern void etl_checkpoint_store(const char *subject, int32 last, const List *versions);
 
-/* The remnants of the pruned versions that end with "last", oldest first.  NIL if it is kept. */
-extern List *etl_remnants_through(const char *subject, int32 last, Snapshot snapshot);
+extern List *etl_pruned_through(const char *subject, int32 last, Snapshot snapshot);
 
-/* False unless a checkpoint ends with that version. */
 extern bool etl_pruned_signature(const char *subject, int32 version, EtlHash *signature);
 
 extern bool etl_has_checkpoints(void);
 
-/*
- * Deletes the rows of "shapes" whose digest no row of the tables "users" has.
- * The caller has locked out their writers.
- */
 extern void etl_drop_unused_shapes(const char *shapes, const List *users);
 
 #endif

@@ -17,6 +17,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+/*
+ * Opens a scan in the order of the named B-tree index, or of the whole of the named table.
+ * Before the first fetch, the caller may add conditions and set "snapshot" and "backward".
+ */
 EtlCursor *
 etl_cursor(const char *relation)
 {
@@ -39,6 +43,7 @@ etl_cursor(const char *relation)
 	return cursor;
 }
 
+/* Adds a condition on the index's next column, which must have that type. */
 void
 etl_where(EtlCursor *cursor, StrategyNumber strategy, Oid type, Datum value)
 {
@@ -46,6 +51,8 @@ etl_where(EtlCursor *cursor, StrategyNumber strategy, Oid type, Datum value)
 	int column = cursor->nkeys;
 	RegProcedure *function;
 
+	Assert(cursor->index_scan == NULL);
+	Assert(strategy >= BTLessStrategyNumber && strategy <= BTMaxStrategyNumber);
 	if (index == NULL ||
 		column >= Min(IndexRelationGetNumberOfKeyAttributes(index), ETL_MAX_KEYS) ||
 		index->rd_opcintype[column] != type)
@@ -59,12 +66,14 @@ etl_where(EtlCursor *cursor, StrategyNumber strategy, Oid type, Datum value)
 						   InvalidOid, index->rd_indcollation[column], *function, value);
 }
 
+/* Adds the condition that the index's next column equals this text. */
 void
 etl_where_text(EtlCursor *cursor, const char *value)
 {
 	etl_where(cursor, BTEqualStrategyNumber, TEXTOID, CStringGetTextDatum(value));
 }
 
+/* Adds the condition that the index's next column equals this hash. */
 void
 etl_where_hash(EtlCursor *cursor, const EtlHash *value)
 {
@@ -72,6 +81,7 @@ etl_where_hash(EtlCursor *cursor, const EtlHash *value)
 			  etl_bytea((EtlBytes){(const char *) value->bytes, ETL_HASH_LENGTH}));
 }
 
+/* Adds a condition on the index's next column, which is an integer, bigint, oid or timestamptz. */
 void
 etl_where_number(EtlCursor *cursor, StrategyNumber strategy, int64 value)
 {
@@ -85,6 +95,10 @@ etl_where_number(EtlCursor *cursor, StrategyNumber strategy, int64 value)
 		etl_where(cursor, strategy, type == TIMESTAMPTZOID ? type : INT8OID, Int64GetDatum(value));
 }
 
+/*
+ * Puts the next row into the cursor's slot, and starts the scan if need be.  Returns false
+ * at the end.
+ */
 static bool
 fetch(EtlCursor *cursor)
 {
@@ -107,6 +121,10 @@ fetch(EtlCursor *cursor)
 	return index_getnext_slot(cursor->index_scan, direction, cursor->slot);
 }
 
+/*
+ * Returns the next row, which is valid until the next call.  At the end it closes the cursor
+ * and returns NULL.
+ */
 EtlRecord *
 etl_cursor_next(EtlCursor *cursor)
 {
@@ -121,6 +139,7 @@ etl_cursor_next(EtlCursor *cursor)
 	return &cursor->record;
 }
 
+/* Closes and frees a cursor that has not reached its end. */
 void
 etl_cursor_close(EtlCursor *cursor)
 {
@@ -135,6 +154,7 @@ etl_cursor_close(EtlCursor *cursor)
 	pfree(cursor);
 }
 
+/* Returns true if the cursor has another row, and closes it. */
 bool
 etl_cursor_finds(EtlCursor *cursor)
 {
@@ -144,6 +164,7 @@ etl_cursor_finds(EtlCursor *cursor)
 	return found;
 }
 
+/* Returns the number of rows that the cursor has left, and closes it. */
 int64
 etl_cursor_count(EtlCursor *cursor)
 {
@@ -155,6 +176,10 @@ etl_cursor_count(EtlCursor *cursor)
 	return count;
 }
 
+/*
+ * Deletes the row at that place in one of our tables.  It never waits: a row that another
+ * transaction is deleting is left to it.
+ */
 void
 etl_delete_at(const char *table, ItemPointer place)
 {
@@ -168,14 +193,18 @@ etl_delete_at(const char *table, ItemPointer place)
 	table_close(relation, NoLock);
 }
 
+/* Deletes the cursor's current row, as etl_delete_at() does. */
 void
 etl_cursor_delete(EtlCursor *cursor)
 {
+	Assert(!TTS_EMPTY(cursor->slot));
 	etl_delete_at(RelationGetRelationName(cursor->record.table), &cursor->slot->tts_tid);
 }
 
+/* Returns the transaction that wrote the cursor's current row, even if the row is frozen. */
 TransactionId
 etl_cursor_xmin(EtlCursor *cursor)
 {
+	Assert(!TTS_EMPTY(cursor->slot));
 	return HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(cursor->slot, false, NULL)->t_data);
 }

@@ -21,6 +21,7 @@
 #include "miscadmin.h"
 #include "model/map.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "store/indexing.h"
 #include "store/installation.h"
 #include "utils/builtins.h"
@@ -183,6 +184,7 @@ etl_insert_index_entries(Relation table, const Datum *values, const bool *nulls,
 	TupleTableSlot *slot;
 	PlainIndexes *plain;
 
+	Assert(CheckRelationLockedByMe(table, RowExclusiveLock, true));
 	if (count == 0)
 		return;
 

@@ -1,25 +1,14 @@
-/*
- * The signing keys, and the type that hides them.
- *
- * Neither privileges nor row security stop pg_read_all_data with BYPASSRLS, a
- * replication slot or a table sync.  All of those have to print the value, and
- * only a superuser's ordinary session gets the secret from that.
- */
+/* Reading and creating signing keys, and signing with them. */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "miscadmin.h"
-#include "replication/walsender.h"
 #include "server/call.h"
 #include "store/installation.h"
 #include "store/keys.h"
 #include "store/locks.h"
 #include "store/schemes.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
-
-#define REDACTED "redacted"
 
 typedef struct Key
 {
@@ -29,6 +18,7 @@ typedef struct Key
 
 static EtlCache key_cache;
 
+/* Reads all keys, oldest first, for the cache. */
 static void *
 load_keys(void)
 {
@@ -53,6 +43,7 @@ has_secret(const Key *key)
 	return key->secret != (Datum) 0 && VARSIZE_ANY_EXHDR(DatumGetPointer(key->secret)) > 0;
 }
 
+/* Returns the key with the highest id, or NULL if there is none. */
 static const Key *
 latest_key(void)
 {
@@ -61,6 +52,7 @@ latest_key(void)
 	return keys != NIL ? llast(keys) : NULL;
 }
 
+/* Returns true if the latest key has its secret, so that new rows can be signed. */
 bool
 etl_key_is_usable(void)
 {
@@ -69,6 +61,7 @@ etl_key_is_usable(void)
 	return key != NULL && has_secret(key);
 }
 
+/* Returns the id of the key that signs new rows.  Raises an error if there is none. */
 int32
 etl_key_current(void)
 {
@@ -81,7 +74,10 @@ etl_key_current(void)
 	return key->id;
 }
 
-/* Calling the C function keeps out whoever owns pgcrypto's SQL declarations. */
+/*
+ * Returns HMAC-SHA-256 as a bytea.  Calling pgcrypto's C function keeps out whoever owns its
+ * SQL declarations.
+ */
 static Datum
 hmac(const bytea *message, Datum secret)
 {
@@ -93,6 +89,7 @@ hmac(const bytea *message, Datum secret)
 							   CStringGetTextDatum("sha256"));
 }
 
+/* Returns the HMAC-SHA-256 of a message under a value of the type etlantic.secret. */
 EtlHash
 etl_hmac(EtlBytes message, Datum secret)
 {
@@ -104,6 +101,10 @@ etl_hmac(EtlBytes message, Datum secret)
 	return signature;
 }
 
+/*
+ * Sets "signature" to the HMAC of a message under the key of that id.  Returns false if this
+ * database does not have that key's secret.
+ */
 bool
 etl_key_sign(int32 key_id, const bytea *message, EtlHash *signature)
 {
@@ -123,7 +124,10 @@ etl_key_sign(int32 key_id, const bytea *message, EtlHash *signature)
 	return false;
 }
 
-/* A filtered dump has rows of keys that it does not list, whose ids must not be used again. */
+/*
+ * Returns the highest id that a key has had, or 0.  A filtered dump has rows of keys that it
+ * does not list, whose ids must not be used again.
+ */
 static int32
 highest_key_in_use(void)
 {
@@ -148,6 +152,7 @@ highest_key_in_use(void)
 	return highest;
 }
 
+/* Creates the key that signs all later rows, and returns its id.  Takes the administration lock. */
 int32
 etl_key_create(void)
 {
@@ -169,6 +174,10 @@ etl_key_create(void)
 	return id;
 }
 
+/*
+ * Creates a key unless there is one to sign with.  Only then does it take the administration
+ * lock.
+ */
 void
 etl_key_ensure(void)
 {
@@ -177,37 +186,4 @@ etl_key_ensure(void)
 	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
 	if (!etl_key_is_usable())
 		etl_key_create();
-}
-
-PG_FUNCTION_INFO_V1(etl_secret_in);
-Datum
-etl_secret_in(PG_FUNCTION_ARGS)
-{
-	const char *text = PG_GETARG_CSTRING(0);
-	EtlHash secret;
-
-	if (strcmp(text, REDACTED) == 0)
-		return etl_bytea((EtlBytes){"", 0});
-	/* Whoever could make values could compare them with the key, as parts of rows. */
-	if (!superuser())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("only a superuser can write a signing key"));
-	if (!etl_hash_from_text(text, &secret))
-		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-				errmsg("invalid input syntax for type %s", "etlantic.secret"));
-	return etl_bytea((EtlBytes){(const char *) secret.bytes, sizeof(secret.bytes)});
-}
-
-PG_FUNCTION_INFO_V1(etl_secret_out);
-Datum
-etl_secret_out(PG_FUNCTION_ARGS)
-{
-	EtlBytes bytes = etl_bytes_of_varlena(PG_GETARG_VARLENA_PP(0));
-	EtlHash secret;
-
-	if (bytes.length != sizeof(secret.bytes) || am_walsender || HistoricSnapshotActive() ||
-		!superuser() || !superuser_arg(GetOuterUserId()))
-		PG_RETURN_CSTRING(pstrdup(REDACTED));
-	memcpy(secret.bytes, bytes.data, sizeof(secret.bytes));
-	PG_RETURN_CSTRING(etl_hash_text(&secret));
 }

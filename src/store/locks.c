@@ -18,6 +18,7 @@
 /* A transaction that needs more takes one lock on all subjects, or it could fill the lock table. */
 #define MAX_SUBJECT_LOCKS 1000
 
+/* Returns the lock manager's tag for one of our locks in this database. */
 static LOCKTAG
 tag_of(EtlLockKind kind, uint32 key)
 {
@@ -28,6 +29,10 @@ tag_of(EtlLockKind kind, uint32 key)
 	return tag;
 }
 
+/*
+ * Takes an exclusive lock until the transaction ends, if it is free.  Returns false if it is
+ * not.
+ */
 bool
 etl_try_lock(EtlLockKind kind, uint32 key)
 {
@@ -36,6 +41,10 @@ etl_try_lock(EtlLockKind kind, uint32 key)
 	return LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
+/*
+ * Takes an exclusive lock that outlasts transactions and errors, if it is free.  Returns
+ * false if it is not.
+ */
 bool
 etl_try_session_lock(EtlLockKind kind, uint32 key)
 {
@@ -44,6 +53,7 @@ etl_try_session_lock(EtlLockKind kind, uint32 key)
 	return LockAcquire(&tag, ExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
+/* Releases a lock that etl_try_session_lock() took. */
 void
 etl_session_unlock(EtlLockKind kind, uint32 key)
 {
@@ -52,7 +62,10 @@ etl_session_unlock(EtlLockKind kind, uint32 key)
 	LockRelease(&tag, ExclusiveLock, true);
 }
 
-/* A migration's lock_timeout is meant for users' tables, and not for another's commit. */
+/*
+ * Waits for a lock.  A migration's lock_timeout is meant for users' tables and not for
+ * another's commit, so it does not apply to the locks that a commit takes.
+ */
 static void
 wait_for(EtlLockKind kind, uint32 key)
 {
@@ -72,6 +85,10 @@ wait_for(EtlLockKind kind, uint32 key)
 	PG_END_TRY();
 }
 
+/*
+ * Takes an exclusive lock until the transaction ends, waiting if need be.  It then accepts
+ * invalidations, so that caches show what the last holder committed.
+ */
 void
 etl_lock(EtlLockKind kind, uint32 key)
 {
@@ -80,6 +97,7 @@ etl_lock(EtlLockKind kind, uint32 key)
 	AcceptInvalidationMessages();
 }
 
+/* Releases a lock that etl_lock() or etl_try_lock() took, before the transaction ends. */
 void
 etl_unlock(EtlLockKind kind, uint32 key)
 {
@@ -88,6 +106,10 @@ etl_unlock(EtlLockKind kind, uint32 key)
 	LockRelease(&tag, ExclusiveLock, false);
 }
 
+/*
+ * Locks a subject's outside observations, reviews and contracts until the transaction ends.
+ * After MAX_SUBJECT_LOCKS subjects, it locks all subjects instead.
+ */
 void
 etl_lock_subject(const char *subject)
 {
@@ -104,30 +126,46 @@ etl_lock_subject(const char *subject)
 		etl_lock(ETL_LOCK_ALL_SUBJECTS, 0);
 }
 
+/* Returns true if this backend holds that lock. */
+bool
+etl_holds_lock(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	return etl_lock_held_by_me(&tag, ExclusiveLock);
+}
+
+/* Returns true if this backend holds the capture lock. */
 bool
 etl_has_capture_lock(void)
 {
-	LOCKTAG capture = tag_of(ETL_LOCK_CAPTURE, 0);
-
-	return etl_lock_held_by_me(&capture, ExclusiveLock);
+	return etl_holds_lock(ETL_LOCK_CAPTURE, 0);
 }
 
+/*
+ * Locks one of our tables or indexes; "table" is the table in either case.  Under the
+ * capture lock or the feed lock it raises ERRCODE_ETL_BUSY rather than wait for maintenance
+ * such as VACUUM FULL, unless this transaction has locked the table for writing already.
+ */
 void
 etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
 {
-	LOCKTAG feed = tag_of(ETL_LOCK_FEED, 0);
 	LOCKTAG writing;
 
 	if (ConditionalLockRelationOid(relid, mode))
 		return;
 	SET_LOCKTAG_RELATION(writing, MyDatabaseId, table);
-	if ((etl_has_capture_lock() || etl_lock_held_by_me(&feed, ExclusiveLock)) &&
+	if ((etl_has_capture_lock() || etl_holds_lock(ETL_LOCK_FEED, 0)) &&
 		!etl_lock_held_by_me(&writing, RowExclusiveLock))
 		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
 				errmsg("another transaction has locked a table of etlantic"));
 	LockRelationOid(relid, mode);
 }
 
+/*
+ * Locks a table for writing.  Returns false rather than wait, unless we hold a lock on it
+ * already.
+ */
 static bool
 try_table(Oid table)
 {
@@ -137,7 +175,10 @@ try_table(Oid table)
 	return true;
 }
 
-/* It waits with none of them in hand, because whoever has one may want the others next. */
+/*
+ * Locks all our tables for writing.  It waits with none of them in hand, because whoever has
+ * one may want the others next.
+ */
 static void
 lock_all_tables(void)
 {
@@ -160,6 +201,10 @@ lock_all_tables(void)
 	}
 }
 
+/*
+ * Takes the capture lock.  A "patient" caller first waits for all our tables, and so never
+ * gets ERRCODE_ETL_BUSY from etl_lock_own_relation().
+ */
 void
 etl_lock_capture(bool patient)
 {
@@ -168,6 +213,7 @@ etl_lock_capture(bool patient)
 	etl_lock(ETL_LOCK_CAPTURE, 0);
 }
 
+/* Releases the capture lock before the transaction ends. */
 void
 etl_unlock_capture(void)
 {

@@ -30,24 +30,18 @@ typedef enum EtlLockKind
 	ETL_LOCK_PRUNING
 } EtlLockKind;
 
-/* Waits, and then accepts invalidations, so that caches show what the last holder committed. */
 extern void etl_lock(EtlLockKind kind, uint32 key);
 extern bool etl_try_lock(EtlLockKind kind, uint32 key);
 extern void etl_unlock(EtlLockKind kind, uint32 key);
+extern bool etl_holds_lock(EtlLockKind kind, uint32 key);
 
-/* These outlast transactions, and errors too. */
 extern bool etl_try_session_lock(EtlLockKind kind, uint32 key);
 extern void etl_session_unlock(EtlLockKind kind, uint32 key);
 
 extern void etl_lock_subject(const char *subject);
 
-/*
- * Locks one of our tables or indexes.  Under the capture lock it raises
- * ERRCODE_ETL_BUSY rather than wait for maintenance such as VACUUM FULL.
- */
 extern void etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode);
 
-/* A "patient" caller first waits for all our tables, and so never gets that error. */
 extern void etl_lock_capture(bool patient);
 extern void etl_unlock_capture(void);
 extern bool etl_has_capture_lock(void);

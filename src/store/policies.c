@@ -1,17 +1,14 @@
 /* Stored policies, and the one in force. */
 #include "postgres.h"
 
-#include "server/call.h"
 #include "store/installation.h"
 #include "store/locks.h"
-#include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
-#include "utils/fmgrprotos.h"
 
 static EtlCache policy_cache;
 
-/* NULL if the profile is neither stored nor built in. */
+/* Returns a profile's latest policy as JSON, or NULL if it is neither stored nor built in. */
 static const char *
 find_policy(const char *profile, int32 *revision)
 {
@@ -30,8 +27,12 @@ find_policy(const char *profile, int32 *revision)
 	return json;
 }
 
-static const char *
-require_policy(const char *profile, int32 *revision)
+/*
+ * Returns a profile's latest policy as JSON, and sets its revision, which is 0 for a
+ * built-in one.  Raises an error if there is no such profile.
+ */
+const char *
+etl_policy_document(const char *profile, int32 *revision)
 {
 	const char *json = find_policy(profile, revision);
 
@@ -43,11 +44,12 @@ require_policy(const char *profile, int32 *revision)
 	return json;
 }
 
+/* Returns a profile's latest policy, compiled.  Raises an error if there is no such profile. */
 EtlPolicy *
 etl_policy_load(const char *profile)
 {
 	int32 revision;
-	EtlJson document = etl_json_parse_text(require_policy(profile, &revision), "policy",
+	EtlJson document = etl_json_parse_text(etl_policy_document(profile, &revision), "policy",
 										   ERRCODE_INVALID_PARAMETER_VALUE);
 	EtlPolicy *policy = etl_policy_compile(&document);
 
@@ -62,38 +64,31 @@ load_policy_in_force(void)
 	return etl_policy_load(etl_settings()->profile);
 }
 
+/*
+ * Returns the policy of the profile that the settings name.  The result is cached, and lasts
+ * until the transaction ends at least.
+ */
 const EtlPolicy *
 etl_policy_in_force(void)
 {
 	return etl_cached(&policy_cache, load_policy_in_force);
 }
 
-/* Deploying the same policy again makes no revision, and so voids no approval. */
-PG_FUNCTION_INFO_V1(etl_policy_set);
-Datum
-etl_policy_set(PG_FUNCTION_ARGS)
+/*
+ * Stores a profile's next revision, and returns its number.  "json" is a valid policy, as jsonb
+ * prints it.  Storing the same policy again makes no revision, and so voids no approval.
+ */
+int32
+etl_policy_store(const char *profile, const char *json)
 {
-	const char *profile = etl_text_arg(fcinfo, 0, "profile");
 	EtlRecord *record;
 	const char *stored;
-	const char *json;
-	EtlJson document;
 	int32 revision;
 
-	etl_require_arg(fcinfo, 1, "policy");
-	etl_require_right_over(ETL_RIGHT_ADMIN, "*");
-	if (profile[0] == '\0' || strlen(profile) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
-				errmsg("a profile's name must have 1 to %d bytes", NAMEDATALEN - 1));
-	json = DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(1)));
-	document = etl_json_parse_text(json, "policy", ERRCODE_INVALID_PARAMETER_VALUE);
-	etl_policy_compile(&document);
-
-	etl_prepare_to_write("etl_policy_set");
 	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
 	stored = find_policy(profile, &revision);
 	if (revision > 0 && etl_same_text(stored, json))
-		PG_RETURN_INT32(revision);
+		return revision;
 	record = etl_record_create("policy_log");
 	etl_set_text(record, "profile", profile);
 	etl_set_number(record, "revision", ++revision);
@@ -102,17 +97,14 @@ etl_policy_set(PG_FUNCTION_ARGS)
 	etl_audit("policy_set", NULL, 0, NULL,
 			  etl_detail("profile", profile, "revision", psprintf("%d", revision), NULL));
 	etl_store_changed();
-	PG_RETURN_INT32(revision);
+	return revision;
 }
 
-PG_FUNCTION_INFO_V1(etl_policy);
-Datum
-etl_policy(PG_FUNCTION_ARGS)
+/* Returns true if this revision of this profile is the policy in force. */
+bool
+etl_policy_is_in_force(const char *profile, int64 revision)
 {
-	const char *profile = etl_optional_text_arg(fcinfo, 0);
-	int32 revision;
+	const EtlPolicy *policy = etl_policy_in_force();
 
-	etl_require_right_over(ETL_RIGHT_READ, "*");
-	return etl_jsonb(
-		require_policy(profile != NULL ? profile : etl_settings()->profile, &revision));
+	return etl_same_text(profile, policy->profile) && revision == policy->revision;
 }

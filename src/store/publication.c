@@ -9,6 +9,10 @@
 #include "store/publication.h"
 #include "utils/lsyscache.h"
 
+/*
+ * Makes the named publication depend on the extension.  DROP EXTENSION then neither leaves
+ * it behind nor, without CASCADE, takes it from subscribers whose slots would keep WAL.
+ */
 void
 etl_publication_adopt(const char *name)
 {

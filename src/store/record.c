@@ -1,4 +1,4 @@
-/* The columns of one row, and its insertion. */
+/* Setting and reading the columns of one row by name, and inserting it. */
 #include "postgres.h"
 
 #include "access/heapam.h"
@@ -17,6 +17,7 @@
 
 static void report_layout(const EtlRecord *record, const char *column) pg_attribute_noreturn();
 
+/* Raises the error for a column that is missing, has another type, or lacks a value. */
 static void
 report_layout(const EtlRecord *record, const char *column)
 {
@@ -26,6 +27,10 @@ report_layout(const EtlRecord *record, const char *column)
 			errhint("Run ALTER EXTENSION etlantic UPDATE, or undo what changed the table."));
 }
 
+/*
+ * Returns the column of that name, or raises an error.  The search starts after the last one
+ * found.
+ */
 static Form_pg_attribute
 find_column(EtlRecord *record, const char *column)
 {
@@ -45,6 +50,7 @@ find_column(EtlRecord *record, const char *column)
 	report_layout(record, column);
 }
 
+/* Returns the column's index in the record's arrays, or raises an error unless it has that type. */
 static int
 position_of(EtlRecord *record, const char *column, Oid type)
 {
@@ -55,6 +61,10 @@ position_of(EtlRecord *record, const char *column, Oid type)
 	return attribute->attnum - 1;
 }
 
+/*
+ * Returns a new row of one of our tables, with every column null.  It locks the table until
+ * the transaction ends, and keeps it open until the row is inserted.
+ */
 EtlRecord *
 etl_record_create(const char *table)
 {
@@ -70,6 +80,7 @@ etl_record_create(const char *table)
 	return record;
 }
 
+/* Sets a column of the given type.  The value is not copied. */
 void
 etl_set_datum(EtlRecord *record, const char *column, Oid type, Datum value)
 {
@@ -79,6 +90,7 @@ etl_set_datum(EtlRecord *record, const char *column, Oid type, Datum value)
 	record->nulls[position] = false;
 }
 
+/* Sets a text column, unless the value is NULL. */
 void
 etl_set_text(EtlRecord *record, const char *column, const char *value)
 {
@@ -86,12 +98,14 @@ etl_set_text(EtlRecord *record, const char *column, const char *value)
 		etl_set_datum(record, column, TEXTOID, CStringGetTextDatum(value));
 }
 
+/* Sets a text[] column from a list of strings.  NIL gives an empty array. */
 void
 etl_set_texts(EtlRecord *record, const char *column, const List *values)
 {
 	etl_set_datum(record, column, TEXTARRAYOID, etl_text_array(values));
 }
 
+/* Sets a jsonb column from JSON text, unless that is NULL. */
 void
 etl_set_jsonb(EtlRecord *record, const char *column, const char *json)
 {
@@ -99,6 +113,7 @@ etl_set_jsonb(EtlRecord *record, const char *column, const char *json)
 		etl_set_datum(record, column, JSONBOID, etl_jsonb(json));
 }
 
+/* Sets a bytea column, unless the value's data is NULL. */
 void
 etl_set_bytes(EtlRecord *record, const char *column, EtlBytes value)
 {
@@ -106,7 +121,7 @@ etl_set_bytes(EtlRecord *record, const char *column, EtlBytes value)
 		etl_set_datum(record, column, BYTEAOID, etl_bytea(value));
 }
 
-/* All zeros stand for no hash. */
+/* Sets a bytea column to a hash, unless that is NULL or all zeros. */
 void
 etl_set_hash(EtlRecord *record, const char *column, const EtlHash *value)
 {
@@ -114,6 +129,7 @@ etl_set_hash(EtlRecord *record, const char *column, const EtlHash *value)
 		etl_set_bytes(record, column, (EtlBytes){(const char *) value->bytes, ETL_HASH_LENGTH});
 }
 
+/* Sets a column of type etlantic.role, unless the value is NULL. */
 void
 etl_set_role(EtlRecord *record, const char *column, const EtlRole *value)
 {
@@ -121,12 +137,14 @@ etl_set_role(EtlRecord *record, const char *column, const EtlRole *value)
 		etl_set_datum(record, column, etl_store_type("role"), etl_role_datum(value));
 }
 
+/* Sets a boolean column.  False is stored as false, and not as null. */
 void
 etl_set_bool(EtlRecord *record, const char *column, bool value)
 {
 	etl_set_datum(record, column, BOOLOID, BoolGetDatum(value));
 }
 
+/* Returns a column of type integer, bigint, oid, timestamptz or pg_lsn, or raises an error. */
 static Form_pg_attribute
 find_number(EtlRecord *record, const char *column)
 {
@@ -139,6 +157,7 @@ find_number(EtlRecord *record, const char *column)
 	return attribute;
 }
 
+/* Sets a column of type integer, bigint, oid, timestamptz or pg_lsn.  The value must fit it. */
 void
 etl_set_number(EtlRecord *record, const char *column, int64 value)
 {
@@ -149,6 +168,7 @@ etl_set_number(EtlRecord *record, const char *column, int64 value)
 	record->nulls[attribute->attnum - 1] = false;
 }
 
+/* Does what etl_set_number() does, but leaves the column null for 0. */
 void
 etl_set_optional_number(EtlRecord *record, const char *column, int64 value)
 {
@@ -156,6 +176,7 @@ etl_set_optional_number(EtlRecord *record, const char *column, int64 value)
 		etl_set_number(record, column, value);
 }
 
+/* Returns a column of type integer, bigint, oid, timestamptz or pg_lsn, or 0 if it is null. */
 int64
 etl_number_of(EtlRecord *record, const char *column)
 {
@@ -169,13 +190,14 @@ etl_number_of(EtlRecord *record, const char *column)
 	return attribute->atttypid == OIDOID ? (int64) DatumGetObjectId(value) : DatumGetInt32(value);
 }
 
+/* Returns true if the column, of any type, is null. */
 bool
 etl_is_null(EtlRecord *record, const char *column)
 {
 	return record->nulls[find_column(record, column)->attnum - 1];
 }
 
-/* Not a copy: it points into the current row. */
+/* Returns the column's datum, or 0 if it is null.  It points into the current row. */
 static Datum
 peek(EtlRecord *record, const char *column, Oid type)
 {
@@ -184,7 +206,7 @@ peek(EtlRecord *record, const char *column, Oid type)
 	return record->nulls[position] ? (Datum) 0 : record->values[position];
 }
 
-/* For a type of variable length. */
+/* Returns a detoasted copy of a column of a variable-length type, or 0 if it is null. */
 Datum
 etl_field_datum(EtlRecord *record, const char *column, Oid type)
 {
@@ -193,6 +215,7 @@ etl_field_datum(EtlRecord *record, const char *column, Oid type)
 	return value != (Datum) 0 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value)) : value;
 }
 
+/* Returns a copy of a text column, or NULL if it is null. */
 const char *
 etl_text_of(EtlRecord *record, const char *column)
 {
@@ -201,6 +224,7 @@ etl_text_of(EtlRecord *record, const char *column)
 	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
 }
 
+/* Returns a text[] column as a new list of strings, or NIL if it is null. */
 List *
 etl_texts_of(EtlRecord *record, const char *column)
 {
@@ -209,6 +233,7 @@ etl_texts_of(EtlRecord *record, const char *column)
 	return value != (Datum) 0 ? etl_text_list(value) : NIL;
 }
 
+/* Returns a jsonb column as JSON text, or NULL if it is null. */
 const char *
 etl_jsonb_of(EtlRecord *record, const char *column)
 {
@@ -217,6 +242,7 @@ etl_jsonb_of(EtlRecord *record, const char *column)
 	return value != (Datum) 0 ? DatumGetCString(DirectFunctionCall1(jsonb_out, value)) : NULL;
 }
 
+/* Returns a copy of a bytea column.  Its data is NULL if the column is null. */
 EtlBytes
 etl_bytes_in(EtlRecord *record, const char *column)
 {
@@ -227,7 +253,10 @@ etl_bytes_in(EtlRecord *record, const char *column)
 	return etl_bytes_of_datum(value);
 }
 
-/* A value of another length, which only tampering makes, counts as none. */
+/*
+ * Returns the hash in a bytea column.  It is all zeros if the column is null, or has another
+ * length, which only tampering makes.
+ */
 EtlHash
 etl_hash_of(EtlRecord *record, const char *column)
 {
@@ -244,6 +273,7 @@ etl_hash_of(EtlRecord *record, const char *column)
 	return hash;
 }
 
+/* Returns a column of type etlantic.role.  A null gives an invalid OID and an empty name. */
 EtlRole
 etl_role_of(EtlRecord *record, const char *column)
 {
@@ -252,12 +282,17 @@ etl_role_of(EtlRecord *record, const char *column)
 	return value != (Datum) 0 ? etl_role_from_datum(value) : (EtlRole){InvalidOid, ""};
 }
 
+/* Returns a boolean column, or false if it is null. */
 bool
 etl_bool_of(EtlRecord *record, const char *column)
 {
 	return DatumGetBool(peek(record, column, BOOLOID));
 }
 
+/*
+ * Returns the index in a vocabulary of the word in a text column, or "otherwise" if the
+ * column is null.  Any other word is an error.
+ */
 int
 etl_word_of(EtlRecord *record, const char *column, const EtlVocabulary *vocabulary, int otherwise)
 {

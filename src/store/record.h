@@ -26,14 +26,11 @@ typedef struct EtlRecord
 	int next; /* the column to try first: access in the table's order costs least */
 } EtlRecord;
 
-/* A new row, all null.  Inserting it closes it. */
 extern EtlRecord *etl_record_create(const char *table);
 
-/* For a table that is not signed; etl_evidence_append() is for the others. */
 extern void etl_record_insert(EtlRecord *record);
 extern void etl_record_insert_replicated(EtlRecord *record);
 
-/* A NULL pointer, or the number 0 for the "optional" ones, leaves the column null. */
 extern void etl_set_datum(EtlRecord *record, const char *column, Oid type, Datum value);
 extern void etl_set_text(EtlRecord *record, const char *column, const char *value);
 extern void etl_set_texts(EtlRecord *record, const char *column, const List *values);
@@ -43,11 +40,9 @@ extern void etl_set_hash(EtlRecord *record, const char *column, const EtlHash *v
 extern void etl_set_role(EtlRecord *record, const char *column, const EtlRole *value);
 extern void etl_set_bool(EtlRecord *record, const char *column, bool value);
 
-/* For integer, bigint, oid, timestamptz and pg_lsn. */
 extern void etl_set_number(EtlRecord *record, const char *column, int64 value);
 extern void etl_set_optional_number(EtlRecord *record, const char *column, int64 value);
 
-/* Each result is a copy.  A null gives NULL, NIL, zeros or false. */
 extern bool etl_is_null(EtlRecord *record, const char *column);
 extern Datum etl_field_datum(EtlRecord *record, const char *column, Oid type);
 extern const char *etl_text_of(EtlRecord *record, const char *column);
@@ -85,27 +80,21 @@ typedef struct EtlCursor
 	struct TableScanDescData *table_scan;
 } EtlCursor;
 
-/* By the name of a B-tree index, in its order; or by the name of a table. */
 extern EtlCursor *etl_cursor(const char *relation);
 
-/* Each call constrains the index's next column. */
 extern void etl_where(EtlCursor *cursor, StrategyNumber strategy, Oid type, Datum value);
 extern void etl_where_text(EtlCursor *cursor, const char *value);
 extern void etl_where_hash(EtlCursor *cursor, const EtlHash *value);
 extern void etl_where_number(EtlCursor *cursor, StrategyNumber strategy, int64 value);
 
-/* Valid until the next call.  At the end it closes the cursor, and gives NULL. */
 extern EtlRecord *etl_cursor_next(EtlCursor *cursor);
 extern void etl_cursor_close(EtlCursor *cursor);
 
-/* The transaction that wrote the current row. */
 extern TransactionId etl_cursor_xmin(EtlCursor *cursor);
 
-/* Whether it has a row, and how many.  Each closes it. */
 extern bool etl_cursor_finds(EtlCursor *cursor);
 extern int64 etl_cursor_count(EtlCursor *cursor);
 
-/* Never waits: a row that another transaction is deleting is left to it. */
 extern void etl_cursor_delete(EtlCursor *cursor);
 extern void etl_delete_at(const char *table, ItemPointer place);
 

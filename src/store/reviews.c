@@ -10,8 +10,19 @@
 #include "store/reviews.h"
 #include "store/signing.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+/* Returns the status that a row of review_log gives its version. */
+static EtlVersionStatus
+read_status(EtlRecord *record)
+{
+	return (EtlVersionStatus){(EtlState) etl_word_of(record, "state", &etl_states, ETL_OBSERVED),
+							  (EtlAction) etl_word_of(record, "action", &etl_actions, ETL_RECORD),
+							  true};
+}
+
+/* Returns a version's state and action: those of its latest review, or else its own. */
 EtlVersionStatus
 etl_version_status(const EtlVersion *version)
 {
@@ -24,13 +35,15 @@ etl_version_status(const EtlVersion *version)
 	etl_where_number(cursor, BTEqualStrategyNumber, version->version);
 	if ((record = etl_cursor_next(cursor)) == NULL)
 		return status;
-	status.reviewed = true;
-	status.state = (EtlState) etl_word_of(record, "state", &etl_states, ETL_OBSERVED);
-	status.action = (EtlAction) etl_word_of(record, "action", &etl_actions, ETL_RECORD);
+	status = read_status(record);
 	etl_cursor_close(cursor);
 	return status;
 }
 
+/*
+ * Returns true if the version is its subject's latest, and a removal whose grace period is
+ * over but has not been acted on.  "version" may be NULL.
+ */
 bool
 etl_grace_is_overdue(const EtlVersion *version)
 {
@@ -47,6 +60,7 @@ etl_grace_is_overdue(const EtlVersion *version)
 		   (etl_state_is_open(status.state) && status.action != version->deferred_action);
 }
 
+/* Returns a version's status as it will be once an overdue grace period has been acted on. */
 EtlVersionStatus
 etl_status_due(const EtlVersion *version)
 {
@@ -55,6 +69,7 @@ etl_status_due(const EtlVersion *version)
 			   : etl_version_status(version);
 }
 
+/* Returns true if the version is open and, with "and_gated", also closes the gate. */
 static bool
 is_open(const EtlVersion *version, bool and_gated)
 {
@@ -63,6 +78,10 @@ is_open(const EtlVersion *version, bool and_gated)
 	return and_gated ? etl_status_closes_gate(status) : etl_state_is_open(status.state);
 }
 
+/*
+ * Returns the first version, from number "from" on, for which is_open() holds.  Returns NULL
+ * if there is none, or "from" is 0.
+ */
 static const EtlVersion *
 first_open_from(const EtlVersion *head, int32 from, bool and_gated)
 {
@@ -90,32 +109,37 @@ first_open_from(const EtlVersion *head, int32 from, bool and_gated)
 	return NULL;
 }
 
+/* Sets *first to the version, unless it already points to an earlier one. */
 static void
-consider(const EtlVersion **first, const EtlVersion *version)
+keep_earlier(const EtlVersion **first, const EtlVersion *version)
 {
 	if (*first == NULL || version->version < (*first)->version)
 		*first = version;
 }
 
+/* Sets the baseline: the version before the first open one, or else the latest. */
 static EtlOpenDrift
-with_baseline(EtlOpenDrift standing, const EtlVersion *head)
+with_baseline(EtlOpenDrift drift, const EtlVersion *head)
 {
-	standing.baseline =
-		standing.first_open != NULL ? standing.first_open->version - 1 : head->version;
-	return standing;
+	drift.baseline = drift.first_open != NULL ? drift.first_open->version - 1 : head->version;
+	return drift;
 }
 
+/*
+ * Returns where a subject's open versions begin, by what is stored.  This is for writers.
+ * "head" is the latest version, or NULL.  The cost does not grow with the history.
+ */
 EtlOpenDrift
 etl_recorded_open_drift(const EtlVersion *head)
 {
-	EtlOpenDrift standing = {NULL};
+	EtlOpenDrift drift = {NULL};
 	EtlCursor *cursor;
 	EtlRecord *record;
 
 	if (head == NULL)
-		return standing;
-	standing.first_open = first_open_from(head, head->open_from, false);
-	standing.first_gated = first_open_from(head, head->gated_from, true);
+		return drift;
+	drift.first_open = first_open_from(head, head->open_from, false);
+	drift.first_gated = first_open_from(head, head->gated_from, true);
 
 	cursor = etl_cursor("review_log_reopened");
 	etl_where_text(cursor, head->subject);
@@ -129,40 +153,49 @@ etl_recorded_open_drift(const EtlVersion *head)
 			continue;
 		status = etl_version_status(version);
 		if (etl_state_is_open(status.state))
-			consider(&standing.first_open, version);
+			keep_earlier(&drift.first_open, version);
 		if (etl_status_closes_gate(status))
-			consider(&standing.first_gated, version);
+			keep_earlier(&drift.first_gated, version);
 	}
-	return with_baseline(standing, head);
+	return with_baseline(drift, head);
 }
 
+/*
+ * Does what etl_recorded_open_drift() does, but counts an overdue grace period.  This is for
+ * readers.
+ */
 EtlOpenDrift
 etl_open_drift(const EtlVersion *head)
 {
-	EtlOpenDrift standing = etl_recorded_open_drift(head);
+	EtlOpenDrift drift = etl_recorded_open_drift(head);
 
 	if (etl_grace_is_overdue(head))
 	{
-		consider(&standing.first_open, head);
+		keep_earlier(&drift.first_open, head);
 		if (etl_status_closes_gate(etl_status_due(head)))
-			consider(&standing.first_gated, head);
-		standing = with_baseline(standing, head);
+			keep_earlier(&drift.first_gated, head);
+		drift = with_baseline(drift, head);
 	}
-	return standing;
+	return drift;
 }
 
+/* Returns the number of a subject's baseline version, or 0 if it has none. */
 int32
 etl_baseline_number(const char *subject)
 {
 	return etl_open_drift(etl_version_latest(subject)).baseline;
 }
 
-/* A concurrent review may have closed the version, so any that leaves it open "reopens" it. */
+/*
+ * Appends a review of a version.  A concurrent review may have closed the version, so any
+ * that leaves it open is marked as reopening it.
+ */
 void
 etl_review_append(const EtlVersion *version, const EtlReview *review)
 {
 	EtlRecord *record = etl_record_create("review_log");
 
+	Assert(review->status.state <= ETL_RESOLVED);
 	etl_set_text(record, "subject", version->subject);
 	etl_set_number(record, "version", version->version);
 	etl_set_optional_number(record, "confirmed_by", review->confirmed_by);
@@ -174,6 +207,10 @@ etl_review_append(const EtlVersion *version, const EtlReview *review)
 	etl_evidence_append(record);
 }
 
+/*
+ * Gives the review's state to each open version from "first" to number "last", and returns
+ * how many there were.  Each keeps its action.
+ */
 int
 etl_review_open_versions(const EtlVersion *first, int32 last, EtlReview review)
 {
@@ -210,6 +247,7 @@ etl_review_open_versions(const EtlVersion *first, int32 last, EtlReview review)
 	return count;
 }
 
+/* Appends the audit event "baseline_moved", unless the two versions are the same. */
 void
 etl_audit_baseline(const char *subject, int32 from, int32 to, const char *cause)
 {
@@ -217,4 +255,30 @@ etl_audit_baseline(const char *subject, int32 from, int32 to, const char *cause)
 		etl_audit("baseline_moved", subject, to, NULL,
 				  etl_detail("from", psprintf("%d", from), "to", psprintf("%d", to), "cause", cause,
 							 NULL));
+}
+
+/*
+ * Reads the latest reviews of "count" consecutive versions of a subject, as the active snapshot
+ * has them.  The status of a version that has no review is left as it is.
+ */
+void
+etl_read_reviews(const char *subject, int32 first, int count, EtlVersionStatus *statuses)
+{
+	EtlCursor *cursor = etl_cursor("review_log_version");
+	EtlRecord *record;
+
+	cursor->snapshot = GetActiveSnapshot();
+	etl_where_text(cursor, subject);
+	etl_where_number(cursor, BTGreaterEqualStrategyNumber, first);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		int64 place = etl_number_of(record, "version") - first;
+
+		if (place < 0 || place >= count)
+		{
+			etl_cursor_close(cursor);
+			break;
+		}
+		statuses[place] = read_status(record);
+	}
 }

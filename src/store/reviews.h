@@ -1,4 +1,7 @@
-/* Which of a subject's versions are open, and the reviews that change that. */
+/*
+ * Which of a subject's versions are open, and the reviews in review_log that change that.  A
+ * version's latest review counts.  Nothing here checks a right.
+ */
 #ifndef ETL_REVIEWS_H
 #define ETL_REVIEWS_H
 
@@ -22,11 +25,12 @@ typedef struct EtlOpenDrift
 typedef struct EtlReview
 {
 	EtlVersionStatus status;
-	int32 confirmed_by;
+	int32 confirmed_by; /* the version that returned to the baseline, or 0 */
 	const char *note;
 	const char *link;
 } EtlReview;
 
+/* Returns true for an open version whose action is quarantine or stronger. */
 static inline bool
 etl_status_closes_gate(EtlVersionStatus status)
 {
@@ -35,25 +39,20 @@ etl_status_closes_gate(EtlVersionStatus status)
 
 extern EtlVersionStatus etl_version_status(const EtlVersion *version);
 
-/* Whether it is a removal whose grace is over, which is yet to be acted on.  May be given NULL. */
 extern bool etl_grace_is_overdue(const EtlVersion *version);
 
-/* The status, as it will be once an overdue grace is ended. */
 extern EtlVersionStatus etl_status_due(const EtlVersion *version);
 
-/*
- * Readers take the first, which counts an overdue grace, and writers the second.
- * The cost does not grow with the history.  "head" may be NULL.
- */
 extern EtlOpenDrift etl_open_drift(const EtlVersion *head);
 extern EtlOpenDrift etl_recorded_open_drift(const EtlVersion *head);
 extern int32 etl_baseline_number(const char *subject);
 
 extern void etl_review_append(const EtlVersion *version, const EtlReview *review);
 
-/* Gives the review's state to each open version from "first" to "last", and counts them. */
 extern int etl_review_open_versions(const EtlVersion *first, int32 last, EtlReview review);
 
 extern void etl_audit_baseline(const char *subject, int32 from, int32 to, const char *cause);
+extern void etl_read_reviews(const char *subject, int32 first, int count,
+							 EtlVersionStatus *statuses);
 
 #endif

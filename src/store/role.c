@@ -1,10 +1,11 @@
 /*
- * The type etlantic.role: a link to a role, and the origin and name that it had.
+ * The type etlantic.role: a role's present OID, and the OID, name and installation that it
+ * had when the value was written.
  *
- * Rights follow the link, an OID, so they survive a rename and never pass to a new
- * role of the same name.  The text form is "origin:then=now" while the role exists,
- * and lacks "=now" once it does not, so a dump keeps both properties.  A restore
- * changes the link, so signatures leave it out; links.c holds it against the origin.
+ * Rights follow the present OID, so they survive a rename and never pass to a new role of
+ * the same name.  The text form is "origin:then=now" while the role exists, and lacks "=now"
+ * once it does not, so a dump keeps both properties.  A restore changes the present OID, so
+ * signatures leave it out, and role_check.c compares it with the rest.
  */
 #include "postgres.h"
 
@@ -21,6 +22,10 @@
 
 #define ORIGIN_DIGITS 16
 
+/*
+ * Returns the role that has this OID, with its present name.  If there is none, the name is
+ * the OID's digits.
+ */
 EtlRole
 etl_role(Oid oid)
 {
@@ -29,6 +34,10 @@ etl_role(Oid oid)
 	return (EtlRole){oid, name != NULL ? name : psprintf("%u", oid)};
 }
 
+/*
+ * Returns this session's login role and application name, with the given role as the one in
+ * effect.
+ */
 EtlActor
 etl_actor(Oid role_in_effect)
 {
@@ -38,82 +47,96 @@ etl_actor(Oid role_in_effect)
 					  named ? pstrdup(application_name) : NULL};
 }
 
+/* Returns true if a role has this OID now. */
 bool
 etl_role_exists(Oid oid)
 {
 	return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(oid));
 }
 
+/* Returns true if the role still exists and "user" has its privileges, as any superuser does. */
 bool
 etl_role_includes(const EtlRole *role, Oid user)
 {
 	return has_privs_of_role(user, role->oid) && etl_role_exists(role->oid);
 }
 
+/*
+ * Returns true if the role still exists and "user" is it or belongs to it.  Being a
+ * superuser does not count.
+ */
 bool
 etl_role_has_member(const EtlRole *role, Oid user)
 {
 	return is_member_of_role_nosuper(user, role->oid) && etl_role_exists(role->oid);
 }
 
+/* Returns a value of type etlantic.role: the ids, and then the name without a terminator. */
 static Datum
-pack(EtlRoleLink link, const char *name)
+pack(EtlRoleIds ids, const char *name)
 {
 	size_t length = strlen(name);
-	struct varlena *value = palloc(VARHDRSZ + sizeof(link) + length);
+	struct varlena *value = palloc(VARHDRSZ + sizeof(ids) + length);
 
-	SET_VARSIZE(value, VARHDRSZ + sizeof(link) + length);
-	memcpy(VARDATA(value), &link, sizeof(link));
-	memcpy(VARDATA(value) + sizeof(link), name, length);
+	SET_VARSIZE(value, VARHDRSZ + sizeof(ids) + length);
+	memcpy(VARDATA(value), &ids, sizeof(ids));
+	memcpy(VARDATA(value) + sizeof(ids), name, length);
 	return PointerGetDatum(value);
 }
 
+/* Returns a value of type etlantic.role, for a row that this installation writes. */
 Datum
 etl_role_datum(const EtlRole *role)
 {
-	return pack((EtlRoleLink){role->oid, etl_store_stamp(), role->oid}, role->name);
+	return pack((EtlRoleIds){role->oid, etl_store_stamp(), role->oid}, role->name);
 }
 
-EtlRoleLink
-etl_role_link(Datum datum)
+/* Returns the ids in a value of type etlantic.role. */
+EtlRoleIds
+etl_role_ids(Datum datum)
 {
-	EtlRoleLink link;
+	EtlRoleIds ids;
 
-	memcpy(&link, VARDATA_ANY(PG_DETOAST_DATUM_PACKED(datum)), sizeof(link));
-	return link;
+	memcpy(&ids, VARDATA_ANY(PG_DETOAST_DATUM_PACKED(datum)), sizeof(ids));
+	return ids;
 }
 
+/* Returns the name in a value of type etlantic.role. */
 static EtlBytes
 name_in(Datum datum)
 {
 	EtlBytes bytes = etl_bytes_of_varlena(PG_DETOAST_DATUM_PACKED(datum));
 
-	return (EtlBytes){bytes.data + sizeof(EtlRoleLink), bytes.length - sizeof(EtlRoleLink)};
+	return (EtlBytes){bytes.data + sizeof(EtlRoleIds), bytes.length - sizeof(EtlRoleIds)};
 }
 
+/* Returns the present OID of a stored role, with a copy of the name that it had. */
 EtlRole
 etl_role_from_datum(Datum datum)
 {
 	EtlBytes name = name_in(datum);
 
-	return (EtlRole){etl_role_link(datum).oid, pnstrdup(name.data, name.length)};
+	return (EtlRole){etl_role_ids(datum).oid, pnstrdup(name.data, name.length)};
 }
 
+/* Adds to a signed message all of a stored role that is the same after a restore. */
 void
 etl_put_signed_role(StringInfo out, Datum datum)
 {
-	EtlRoleLink link = etl_role_link(datum);
+	EtlRoleIds ids = etl_role_ids(datum);
 
-	etl_put_uint(out, link.stamp);
-	etl_put_uint(out, link.first_oid);
+	etl_put_uint(out, ids.stamp);
+	etl_put_uint(out, ids.first_oid);
 	etl_put_text(out, name_in(datum));
 }
 
-PG_FUNCTION_INFO_V1(etl_role_in);
+/*
+ * Returns the value of type etlantic.role that a text form stands for.  It looks the present
+ * name up here, and leaves the present OID invalid if no role has it.
+ */
 Datum
-etl_role_in(PG_FUNCTION_ARGS)
+etl_role_parse(const char *text)
 {
-	const char *text = PG_GETARG_CSTRING(0);
 	List *names = NIL;
 	uint64 origin;
 
@@ -124,54 +147,27 @@ etl_role_in(PG_FUNCTION_ARGS)
 				errmsg("invalid input syntax for type %s: \"%s\"", "etlantic.role", text));
 	origin = strtou64(text, NULL, 16);
 	return pack(
-		(EtlRoleLink){list_length(names) == 2 ? get_role_oid(lsecond(names), true) : InvalidOid,
-					  (uint32) (origin >> 32), (Oid) origin},
+		(EtlRoleIds){list_length(names) == 2 ? get_role_oid(lsecond(names), true) : InvalidOid,
+					 (uint32) (origin >> 32), (Oid) origin},
 		linitial(names));
 }
 
-PG_FUNCTION_INFO_V1(etl_role_out);
-Datum
-etl_role_out(PG_FUNCTION_ARGS)
+/* Returns the text form of a value of type etlantic.role. */
+char *
+etl_role_text(Datum datum)
 {
-	EtlRole role = etl_role_from_datum(PG_GETARG_DATUM(0));
-	EtlRoleLink link = etl_role_link(PG_GETARG_DATUM(0));
+	EtlRole role = etl_role_from_datum(datum);
+	EtlRoleIds ids = etl_role_ids(datum);
 	const char *now = GetUserNameFromId(role.oid, true);
 	StringInfoData out;
 
 	initStringInfo(&out);
-	appendStringInfo(&out, "%08x%08x:", link.stamp, link.first_oid);
+	appendStringInfo(&out, "%08x%08x:", ids.stamp, ids.first_oid);
 	etl_append_name_part(&out, role.name);
 	if (now != NULL)
 	{
 		appendStringInfoChar(&out, '=');
 		etl_append_name_part(&out, now);
 	}
-	PG_RETURN_CSTRING(out.data);
-}
-
-PG_FUNCTION_INFO_V1(etl_role_name);
-Datum
-etl_role_name(PG_FUNCTION_ARGS)
-{
-	return CStringGetTextDatum(etl_role_from_datum(PG_GETARG_DATUM(0)).name);
-}
-
-PG_FUNCTION_INFO_V1(etl_role_oid);
-Datum
-etl_role_oid(PG_FUNCTION_ARGS)
-{
-	Oid oid = etl_role_link(PG_GETARG_DATUM(0)).oid;
-
-	if (!etl_role_exists(oid))
-		PG_RETURN_NULL();
-	PG_RETURN_OID(oid);
-}
-
-PG_FUNCTION_INFO_V1(etl_acts_as);
-Datum
-etl_acts_as(PG_FUNCTION_ARGS)
-{
-	EtlRole role = {etl_role_link(PG_GETARG_DATUM(0)).oid};
-
-	PG_RETURN_BOOL(etl_role_includes(&role, GetUserId()));
+	return out.data;
 }

@@ -13,13 +13,13 @@ typedef struct Bounds
 {
 	const char *table; /* without its suffix */
 	int nlanes;
-	int64 *sealed;
-	int64 *seen;
+	int64 *sealed; /* for each lane, the last id that the seal covers */
+	int64 *seen;   /* and the last of those that was added */
 } Bounds;
 
 struct EtlSeal
 {
-	bool given;
+	bool given; /* it is being checked, and not made */
 	EtlHash expected;
 	List *tables;
 	Bounds *current;
@@ -35,6 +35,7 @@ reject_seal(void)
 			errhint("Pass the whole result of etl_history_seal()."));
 }
 
+/* Adds a table to the seal, with no lane yet, and returns its bounds. */
 static Bounds *
 add_table(EtlSeal *seal, const char *table)
 {
@@ -45,6 +46,7 @@ add_table(EtlSeal *seal, const char *table)
 	return bounds;
 }
 
+/* Adds the next lane to a table's bounds. */
 static void
 add_lane(Bounds *bounds, int64 last_id)
 {
@@ -54,6 +56,7 @@ add_lane(Bounds *bounds, int64 last_id)
 	bounds->seen[bounds->nlanes++] = 0;
 }
 
+/* Reads one part of a seal's text, such as "version=12.4".  It overwrites the text. */
 static void
 parse_table(EtlSeal *seal, char *text)
 {
@@ -74,6 +77,7 @@ parse_table(EtlSeal *seal, char *text)
 		reject_seal();
 }
 
+/* Reads a seal's text, or raises an error. */
 static void
 parse(EtlSeal *seal, const char *text)
 {
@@ -88,12 +92,16 @@ parse(EtlSeal *seal, const char *text)
 }
 
 static void
-check(const EtlSeal *seal, int status)
+check_hash_status(const EtlSeal *seal, int status)
 {
 	if (status < 0)
 		elog(ERROR, "could not compute SHA-256: %s", pg_cryptohash_error(seal->hash));
 }
 
+/*
+ * Starts to check the seal that has this text.  With NULL, starts to make a seal that covers
+ * every row that is added.
+ */
 EtlSeal *
 etl_seal_begin(const char *text)
 {
@@ -103,10 +111,11 @@ etl_seal_begin(const char *text)
 	if (seal->given)
 		parse(seal, text);
 	seal->hash = pg_cryptohash_create(PG_SHA256);
-	check(seal, pg_cryptohash_init(seal->hash));
+	check_hash_status(seal, pg_cryptohash_init(seal->hash));
 	return seal;
 }
 
+/* Says which table the next rows are of.  Tables must come in the order of their names. */
 void
 etl_seal_enter(EtlSeal *seal, const char *table)
 {
@@ -114,13 +123,19 @@ etl_seal_enter(EtlSeal *seal, const char *table)
 	ListCell *cell;
 
 	seal->current = seal->given ? NULL : add_table(seal, name);
-	foreach(cell, seal->given ? seal->tables : NIL)
+	if (!seal->given)
+		return;
+	foreach(cell, seal->tables)
 	{
 		if (strcmp(((Bounds *) lfirst(cell))->table, name) == 0)
 			seal->current = lfirst(cell);
 	}
 }
 
+/*
+ * Adds a row of the current table to the hash, if the seal covers it.  Rows must come in the
+ * order of their chains.
+ */
 void
 etl_seal_add(EtlSeal *seal, int64 id, int64 lane, EtlHash signature)
 {
@@ -133,19 +148,22 @@ etl_seal_add(EtlSeal *seal, int64 id, int64 lane, EtlHash signature)
 	if (lane >= bounds->nlanes || id > bounds->sealed[lane])
 		return;
 	bounds->seen[lane] = Max(bounds->seen[lane], id);
-	check(seal, pg_cryptohash_update(seal->hash, signature.bytes, sizeof(signature.bytes)));
+	check_hash_status(seal,
+					  pg_cryptohash_update(seal->hash, signature.bytes, sizeof(signature.bytes)));
 }
 
+/* Returns the hash of the signatures that were added.  No more can be added afterwards. */
 static EtlHash
 finish(EtlSeal *seal)
 {
 	EtlHash hash;
 
-	check(seal, pg_cryptohash_final(seal->hash, hash.bytes, sizeof(hash.bytes)));
+	check_hash_status(seal, pg_cryptohash_final(seal->hash, hash.bytes, sizeof(hash.bytes)));
 	pg_cryptohash_free(seal->hash);
 	return hash;
 }
 
+/* Ends the making of a seal, and returns its text. */
 char *
 etl_seal_text(EtlSeal *seal)
 {
@@ -153,6 +171,7 @@ etl_seal_text(EtlSeal *seal)
 	StringInfoData out;
 	ListCell *cell;
 
+	Assert(!seal->given);
 	initStringInfo(&out);
 	appendStringInfoString(&out, PREFIX);
 	foreach(cell, seal->tables)
@@ -169,6 +188,10 @@ etl_seal_text(EtlSeal *seal)
 	return out.data;
 }
 
+/*
+ * Ends the check of a seal.  Returns NULL if the rows that were added are those that it
+ * sealed, and else a sentence that says what differs.
+ */
 const char *
 etl_seal_mismatch(EtlSeal *seal)
 {

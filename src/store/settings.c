@@ -10,6 +10,7 @@ static const char *const scratch_patterns[] = {"*__dbt_tmp", "*__dbt_backup", "r
 
 static EtlCache settings_cache;
 
+/* Reads the latest row of setting_log, for the cache. */
 static void *
 load_settings(void)
 {
@@ -34,12 +35,17 @@ load_settings(void)
 	return settings;
 }
 
+/*
+ * Returns the latest stored settings, or the defaults if there are none.  The result is
+ * cached, and lasts until the transaction ends at least.
+ */
 const EtlSettings *
 etl_settings(void)
 {
 	return etl_cached(&settings_cache, load_settings);
 }
 
+/* Appends new settings.  The caller holds the administration lock. */
 void
 etl_settings_store(const EtlSettings *settings)
 {
@@ -56,6 +62,7 @@ etl_settings_store(const EtlSettings *settings)
 	etl_store_changed();
 }
 
+/* Returns the pattern of scratch names that a name matches, or NULL. */
 static const char *
 scratch_pattern_of(const char *unquoted)
 {
@@ -67,13 +74,20 @@ scratch_pattern_of(const char *unquoted)
 	return NULL;
 }
 
+/*
+ * Returns true for the name of a table that a tool such as dbt or pg_repack makes only to
+ * swap or drop it.  The name has its schema, and no quotes.
+ */
 bool
 etl_name_is_scratch(const char *unquoted)
 {
 	return scratch_pattern_of(unquoted) != NULL;
 }
 
-/* A scratch name is watched only through a pattern that asks for scratch names. */
+/*
+ * Returns true if the settings let a local name be a subject.  A scratch name is watched
+ * only through a pattern that asks for scratch names.
+ */
 bool
 etl_name_is_watched(const EtlSettings *settings, const char *subject)
 {

@@ -1,8 +1,8 @@
-/* What etl_watch() was told, and the policy in force. */
+/* What etl_watch() was told.  The table is setting_log, whose latest row counts. */
 #ifndef ETL_SETTINGS_H
 #define ETL_SETTINGS_H
 
-#include "policy/policy.h"
+#include "store/policies.h"
 
 typedef struct EtlSettings
 {
@@ -16,17 +16,10 @@ typedef struct EtlSettings
 	int64 trigger_xmin;
 } EtlSettings;
 
-/* Cached.  Without stored settings, the defaults. */
 extern const EtlSettings *etl_settings(void);
-extern const EtlPolicy *etl_policy_in_force(void);
 
-/* The caller holds the administration lock. */
 extern void etl_settings_store(const EtlSettings *settings);
 
-/* The latest revision of a profile's policy; an error if there is no such profile. */
-extern EtlPolicy *etl_policy_load(const char *profile);
-
-/* Whether the settings let a local name be a subject. */
 extern bool etl_name_is_watched(const EtlSettings *settings, const char *subject);
 extern bool etl_name_is_scratch(const char *unquoted);
 

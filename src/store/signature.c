@@ -195,7 +195,7 @@ was_restored(EtlRecord *record)
 {
 	Datum actor = etl_field_datum(record, "actor", etl_store_type("role"));
 
-	return actor != (Datum) 0 && etl_role_link(actor).stamp != etl_store_stamp();
+	return actor != (Datum) 0 && etl_role_ids(actor).stamp != etl_store_stamp();
 }
 
 /* Checks the Signer's row, and leaves in the Signer the hash of the results that goes with it. */

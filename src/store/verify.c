@@ -10,17 +10,15 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "server/call.h"
 #include "model/map.h"
+#include "server/call.h"
 #include "storage/bufmgr.h"
 #include "store/checkpoints.h"
-#include "store/links.h"
-#include "store/rights.h"
+#include "store/role_check.h"
 #include "store/seal.h"
 #include "store/signing.h"
 #include "store/verify.h"
 #include "store/versions.h"
-#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -32,7 +30,7 @@ typedef struct Verifier
 {
 	EtlRows *problems; /* NULL when only sealing */
 	EtlSeal *seal;	   /* may be NULL */
-	EtlLinks *links;
+	EtlRoleCheck *roles;
 	MemoryContext scratch;
 
 	const char *table;
@@ -47,9 +45,13 @@ typedef struct Verifier
 
 	bool has_checkpoints;
 	EtlMap *bad_checkpoints; /* by subject; their table comes before that of the versions */
-	List *pruned;			 /* the remnants just before this row */
+	List *pruned;			 /* the pruned versions just before this row */
 } Verifier;
 
+/*
+ * Adds a problem of the current table to the result.  "record" is NULL if it concerns no one
+ * row.
+ */
 static void
 report(Verifier *verifier, const char *code, EtlRecord *record, const char *detail)
 {
@@ -66,6 +68,7 @@ report(Verifier *verifier, const char *code, EtlRecord *record, const char *deta
 	etl_rows_emit(rows);
 }
 
+/* Opens a cursor with the statement's snapshot, so that all tables are seen at one moment. */
 static EtlCursor *
 open_as_of_statement(const char *relation)
 {
@@ -84,6 +87,7 @@ first_bytes(const EtlHash *digest)
 	return bytes;
 }
 
+/* Returns true if a shape is stored under this digest. */
 static bool
 has_shape(const Verifier *verifier, const EtlHash *digest)
 {
@@ -96,7 +100,10 @@ has_shape(const Verifier *verifier, const EtlHash *digest)
 	return etl_cursor_finds(cursor);
 }
 
-/* False if the row before this one is known to be missing. */
+/*
+ * Moves on to a row of version_log, and checks its number and its shape.  Returns false if
+ * the version before it is missing, so that its signature cannot be checked.
+ */
 static bool
 follow_subject(Verifier *verifier, EtlRecord *record)
 {
@@ -114,7 +121,7 @@ follow_subject(Verifier *verifier, EtlRecord *record)
 	}
 	verifier->position += list_length(verifier->pruned);
 	if (verifier->pruned != NIL)
-		verifier->previous = ((EtlRemnant *) llast(verifier->pruned))->signature;
+		verifier->previous = ((EtlPrunedVersion *) llast(verifier->pruned))->signature;
 	follows = version == verifier->position + 1;
 	if (!follows)
 		report(verifier, "version_missing", record,
@@ -125,6 +132,10 @@ follow_subject(Verifier *verifier, EtlRecord *record)
 	return follows;
 }
 
+/*
+ * Moves on to a row of any other table, and starts a new chain if its lane is new.  Returns
+ * true.
+ */
 static bool
 follow_lane(Verifier *verifier, EtlRecord *record)
 {
@@ -136,7 +147,7 @@ follow_lane(Verifier *verifier, EtlRecord *record)
 	return true;
 }
 
-/* What such a checkpoint says may not even be readable. */
+/* Notes that a subject's checkpoints must not be read, because one has a bad signature. */
 static void
 distrust_checkpoint(Verifier *verifier, EtlRecord *record)
 {
@@ -146,7 +157,10 @@ distrust_checkpoint(Verifier *verifier, EtlRecord *record)
 	*etl_map_slot(verifier->bad_checkpoints, subject) = subject;
 }
 
-/* The signature holds without the results, which may go only with their version. */
+/*
+ * Reports an impact that lost its results while its version is there.  Its signature holds
+ * without them.
+ */
 static void
 verify_impact(Verifier *verifier, EtlRecord *record)
 {
@@ -161,6 +175,7 @@ verify_impact(Verifier *verifier, EtlRecord *record)
 		report(verifier, "impact_missing", record, "Its results are gone, but its version is not.");
 }
 
+/* Checks the next row of the current table, and reports its problems. */
 static void
 verify_row(Verifier *verifier, EtlRecord *record)
 {
@@ -182,16 +197,19 @@ verify_row(Verifier *verifier, EtlRecord *record)
 		if (strcmp(verifier->table, "checkpoint_log") == 0)
 			distrust_checkpoint(verifier, record);
 	}
-	else if (follows && (problem = etl_links_check(verifier->links, record)) != NULL)
+	else if (follows && (problem = etl_role_check_row(verifier->roles, record)) != NULL)
 		report(verifier, "bad_role", record, problem);
 	if (!verifier->by_subject && strcmp(verifier->table, "impact_log") == 0)
 		verify_impact(verifier, record);
 	verifier->previous = stored;
 }
 
-/* A seal from before the pruning still holds. */
+/*
+ * Finds the pruned versions just before a row of version_log.  They are added to the seal,
+ * so that one from before the pruning still holds.
+ */
 static void
-recall_pruned(Verifier *verifier, EtlRecord *record)
+add_pruned_versions(Verifier *verifier, EtlRecord *record)
 {
 	const char *subject = etl_text_of(record, "subject");
 	ListCell *cell;
@@ -199,16 +217,19 @@ recall_pruned(Verifier *verifier, EtlRecord *record)
 	verifier->pruned = NIL;
 	if (etl_map_get(verifier->bad_checkpoints, subject) != NULL)
 		return;
-	verifier->pruned = etl_remnants_through(subject, (int32) etl_number_of(record, "version") - 1,
-											GetActiveSnapshot());
-	foreach(cell, verifier->seal != NULL ? verifier->pruned : NIL)
+	verifier->pruned = etl_pruned_through(subject, (int32) etl_number_of(record, "version") - 1,
+										  GetActiveSnapshot());
+	if (verifier->seal == NULL)
+		return;
+	foreach(cell, verifier->pruned)
 	{
-		const EtlRemnant *remnant = lfirst(cell);
+		const EtlPrunedVersion *pruned = lfirst(cell);
 
-		etl_seal_add(verifier->seal, remnant->id, remnant->lane, remnant->signature);
+		etl_seal_add(verifier->seal, pruned->id, pruned->lane, pruned->signature);
 	}
 }
 
+/* Verifies or seals each row of a table, in the order of its chains. */
 static void
 walk_table(Verifier *verifier, const char *table)
 {
@@ -227,7 +248,7 @@ walk_table(Verifier *verifier, const char *table)
 		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
 
 		if (verifier->by_subject && verifier->has_checkpoints)
-			recall_pruned(verifier, record);
+			add_pruned_versions(verifier, record);
 		if (verifier->problems != NULL)
 			verify_row(verifier, record);
 		if (verifier->seal != NULL)
@@ -240,6 +261,10 @@ walk_table(Verifier *verifier, const char *table)
 		report(verifier, "index_incomplete", NULL, "The table has rows that its chain does not.");
 }
 
+/*
+ * Reports each stored shape that does not have its digest, and notes the digests for
+ * has_shape().
+ */
 static void
 verify_shapes(Verifier *verifier)
 {
@@ -266,6 +291,7 @@ verify_shapes(Verifier *verifier)
 	}
 }
 
+/* Returns a verifier that reports to "problems" and adds rows to "seal".  Either may be NULL. */
 static Verifier *
 create_verifier(EtlRows *problems, EtlSeal *seal)
 {
@@ -274,7 +300,7 @@ create_verifier(EtlRows *problems, EtlSeal *seal)
 	*verifier =
 		(Verifier){.problems = problems,
 				   .seal = seal,
-				   .links = etl_links_begin(),
+				   .roles = etl_role_check_begin(),
 				   .has_checkpoints = etl_cursor_finds(open_as_of_statement("checkpoint_log")),
 				   .bad_checkpoints = etl_map_create(4),
 				   .scratch = AllocSetContextCreate(CurrentMemoryContext, "etlantic verification",
@@ -292,6 +318,10 @@ walk_evidence(Verifier *verifier)
 		walk_table(verifier, lfirst(cell));
 }
 
+/*
+ * Adds a row of etl_history_verify() for each problem in this database's own evidence.
+ * "seal" is the text of a seal to check too, or NULL.
+ */
 void
 etl_evidence_verify(EtlRows *problems, const char *seal)
 {
@@ -305,14 +335,12 @@ etl_evidence_verify(EtlRows *problems, const char *seal)
 		report(verifier, "seal_broken", NULL, mismatch);
 }
 
-PG_FUNCTION_INFO_V1(etl_history_seal);
-Datum
-etl_history_seal(PG_FUNCTION_ARGS)
+/* Returns the text of a new seal over all evidence.  It does not verify the rows. */
+char *
+etl_evidence_seal(void)
 {
-	Verifier *verifier;
+	Verifier *verifier = create_verifier(NULL, etl_seal_begin(NULL));
 
-	etl_require_right_over(ETL_RIGHT_READ, "*");
-	verifier = create_verifier(NULL, etl_seal_begin(NULL));
 	walk_evidence(verifier);
-	return CStringGetTextDatum(etl_seal_text(verifier->seal));
+	return etl_seal_text(verifier->seal);
 }

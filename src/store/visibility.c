@@ -11,23 +11,23 @@
 #include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "model/map.h"
-#include "store/rights.h"
-#include "store/versions.h"
-#include "utils/builtins.h"
+#include "store/grants.h"
+#include "store/visibility.h"
 #include "utils/timestamp.h"
 
 #define BY_GRANT 0
 #define NO_VERSION PG_INT32_MAX
 
-typedef struct Verdict
+/* What a reader has found out about one subject. */
+typedef struct SubjectAccess
 {
 	const char *subject;
-	int32 readable_from; /* through a grant or present ownership */
+	int32 readable_from; /* a version, BY_GRANT or NO_VERSION; see first_readable() */
 	bool owns_latest;
 	bool knows_latest;
 	int32 predecessor;
 	bool knows_predecessor;
-} Verdict;
+} SubjectAccess;
 
 struct EtlHistoryReader
 {
@@ -37,19 +37,21 @@ struct EtlHistoryReader
 	TimestampTz statement;
 	List *patterns;
 	bool reads_all;
-	EtlMap *verdicts;
+	EtlMap *subjects; /* a SubjectAccess for each name */
 	EtlMap *notes;
-	Verdict *last;
+	SubjectAccess *last;
 	EtlRole last_owner;
 	bool includes_last_owner;
 };
 
+/* Returns a new reader for the current role, in the current memory context. */
 EtlHistoryReader *
 etl_history_reader(void)
 {
 	return etl_history_reader_for(GetUserId());
 }
 
+/* Returns a new reader for any role, in the current memory context. */
 EtlHistoryReader *
 etl_history_reader_for(Oid role)
 {
@@ -61,10 +63,11 @@ etl_history_reader_for(Oid role)
 	reader->statement = GetCurrentStatementStartTimestamp();
 	reader->patterns = etl_granted_patterns(reader->user, ETL_RIGHT_READ);
 	reader->reads_all = etl_any_pattern_matches(reader->patterns, "*");
-	reader->verdicts = etl_map_create(8);
+	reader->subjects = etl_map_create(8);
 	return reader;
 }
 
+/* Returns a map in which the caller may keep whatever is valid for as long as the reader is. */
 EtlMap *
 etl_reader_notes(EtlHistoryReader *reader)
 {
@@ -78,8 +81,12 @@ etl_reader_notes(EtlHistoryReader *reader)
 	return reader->notes;
 }
 
+/*
+ * Returns true if the reader's role has the privileges of an owner.  It remembers the last
+ * answer.
+ */
 static bool
-includes(EtlHistoryReader *reader, Oid owner)
+has_privileges_of(EtlHistoryReader *reader, Oid owner)
 {
 	if (owner != reader->last_owner.oid)
 	{
@@ -89,6 +96,10 @@ includes(EtlHistoryReader *reader, Oid owner)
 	return reader->includes_last_owner;
 }
 
+/*
+ * Returns BY_GRANT if a grant covers the subject.  Else returns the first version that the
+ * reader sees because it owns the relation now, or NO_VERSION if it does not own it.
+ */
 static int32
 first_readable(EtlHistoryReader *reader, const char *subject)
 {
@@ -99,7 +110,7 @@ first_readable(EtlHistoryReader *reader, const char *subject)
 		return BY_GRANT;
 	relation = etl_relation_named(subject);
 	if (relation == NULL || !etl_relation_kind_has_shape(relation->kind) ||
-		!includes(reader, relation->owner))
+		!has_privileges_of(reader, relation->owner))
 		return NO_VERSION;
 	head = etl_version_latest(subject);
 	if (head == NULL)
@@ -108,80 +119,96 @@ first_readable(EtlHistoryReader *reader, const char *subject)
 	return etl_version_is_present(head) ? head->since : head->version + 1;
 }
 
-static Verdict *
-verdict_for(EtlHistoryReader *reader, const char *subject)
+/* Returns what the reader knows of a subject, and looks it up the first time. */
+static SubjectAccess *
+access_to(EtlHistoryReader *reader, const char *subject)
 {
-	Verdict *verdict = reader->last;
+	SubjectAccess *access = reader->last;
 
-	if (verdict == NULL || strcmp(verdict->subject, subject) != 0)
-		verdict = etl_map_get(reader->verdicts, subject);
-	if (verdict == NULL)
+	if (access == NULL || strcmp(access->subject, subject) != 0)
+		access = etl_map_get(reader->subjects, subject);
+	if (access == NULL)
 	{
 		int32 readable_from = first_readable(reader, subject);
 
-		verdict = MemoryContextAllocZero(reader->memory, sizeof(Verdict));
-		verdict->subject = MemoryContextStrdup(reader->memory, subject);
-		verdict->readable_from = readable_from;
-		*etl_map_slot(reader->verdicts, verdict->subject) = verdict;
+		access = MemoryContextAllocZero(reader->memory, sizeof(SubjectAccess));
+		access->subject = MemoryContextStrdup(reader->memory, subject);
+		access->readable_from = readable_from;
+		*etl_map_slot(reader->subjects, access->subject) = access;
 	}
-	return reader->last = verdict;
+	return reader->last = access;
 }
 
+/* Returns true if the reader's role owned the subject at this version, which may be NULL. */
 static bool
 owned(EtlHistoryReader *reader, const EtlVersion *version)
 {
-	return version != NULL && includes(reader, version->owner.oid);
+	return version != NULL && has_privileges_of(reader, version->owner.oid);
 }
 
+/*
+ * Returns true if the reader may see a version of a subject; 0 stands for the latest.
+ * "owner" is that version's, or InvalidOid to have it looked up.
+ */
 bool
 etl_may_read(EtlHistoryReader *reader, const char *subject, int32 version, Oid owner)
 {
-	Verdict *verdict;
+	SubjectAccess *access;
 
-	if (reader->reads_all || (OidIsValid(owner) && includes(reader, owner)))
+	if (reader->reads_all || (OidIsValid(owner) && has_privileges_of(reader, owner)))
 		return true;
-	verdict = verdict_for(reader, subject);
+	access = access_to(reader, subject);
 	if (version > 0)
-		return (version >= verdict->readable_from && verdict->readable_from != NO_VERSION) ||
+		return (version >= access->readable_from && access->readable_from != NO_VERSION) ||
 			   (!OidIsValid(owner) && owned(reader, etl_version_get(subject, version)));
-	if (verdict->readable_from != NO_VERSION)
+	if (access->readable_from != NO_VERSION)
 		return true;
-	if (!verdict->knows_latest)
+	if (!access->knows_latest)
 	{
-		verdict->owns_latest = owned(reader, etl_version_latest(subject));
-		verdict->knows_latest = true;
+		access->owns_latest = owned(reader, etl_version_latest(subject));
+		access->knows_latest = true;
 	}
-	return verdict->owns_latest;
+	return access->owns_latest;
 }
 
+/* Returns true if the reader may see a subject: by a grant, or as its present or last owner. */
 bool
 etl_may_read_subject(EtlHistoryReader *reader, const char *subject)
 {
 	return etl_may_read(reader, subject, 0, InvalidOid);
 }
 
+/* Returns true if the reader may see this version. */
 bool
 etl_may_read_version(EtlHistoryReader *reader, const EtlVersion *version)
 {
 	return etl_may_read(reader, version->subject, version->version, version->owner.oid);
 }
 
-/* For a reader who holds the name.  0 if nothing of its past is another role's. */
+/*
+ * For a reader who holds the name, returns the version with which another role's table of
+ * that name last went.  Returns 0 if there was none, or a grant covers the subject.
+ */
 static int32
 predecessor_of(EtlHistoryReader *reader, const char *subject)
 {
-	Verdict *verdict = reader->reads_all ? NULL : verdict_for(reader, subject);
+	SubjectAccess *access = reader->reads_all ? NULL : access_to(reader, subject);
 
-	if (verdict == NULL || verdict->readable_from == BY_GRANT)
+	if (access == NULL || access->readable_from == BY_GRANT)
 		return 0;
-	if (!verdict->knows_predecessor)
+	if (!access->knows_predecessor)
 	{
-		verdict->predecessor = etl_predecessor_for(etl_version_latest(subject), reader->user);
-		verdict->knows_predecessor = true;
+		access->predecessor = etl_predecessor_for(etl_version_latest(subject), reader->user);
+		access->knows_predecessor = true;
 	}
-	return verdict->predecessor;
+	return access->predecessor;
 }
 
+/*
+ * Contracts, adapters, sinks and checkpoints stay with a name.  Returns true if the reader
+ * may see one that dates from this version.  Whoever holds the name sees them, but not those
+ * from when it was the name of another role's table.
+ */
 bool
 etl_holder_may_read(EtlHistoryReader *reader, const char *subject, int32 version)
 {
@@ -190,6 +217,10 @@ etl_holder_may_read(EtlHistoryReader *reader, const char *subject, int32 version
 			owned(reader, etl_version_get(subject, version)));
 }
 
+/*
+ * Does what etl_holder_may_read() does, for something that dates from a time.  A retirement
+ * that was registered between two tables belongs to the earlier.
+ */
 bool
 etl_holder_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time,
 					   bool is_retirement)
@@ -209,6 +240,7 @@ etl_holder_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampT
 		   (!is_retirement || (then != NULL && then->version > removal->version));
 }
 
+/* Does what etl_holder_may_read_at() does, for the role that owns the subject, or last did. */
 bool
 etl_owner_may_read_at(const char *subject, TimestampTz time)
 {
@@ -220,6 +252,10 @@ etl_owner_may_read_at(const char *subject, TimestampTz time)
 		   etl_holder_may_read_at(etl_history_reader_for(owner), subject, time, false);
 }
 
+/*
+ * Returns a reader for the current role, which an SQL function keeps in fn_extra for all its
+ * calls in a statement.
+ */
 EtlHistoryReader *
 etl_reader_of_call(FunctionCallInfo fcinfo)
 {
@@ -236,60 +272,24 @@ etl_reader_of_call(FunctionCallInfo fcinfo)
 	return reader;
 }
 
-PG_FUNCTION_INFO_V1(etl_readable);
-Datum
-etl_readable(PG_FUNCTION_ARGS)
-{
-	EtlHistoryReader *reader = etl_reader_of_call(fcinfo);
-
-	if (PG_ARGISNULL(0) || reader->reads_all)
-		PG_RETURN_BOOL(!PG_ARGISNULL(0));
-	PG_RETURN_BOOL(etl_may_read(
-		reader, text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_ARGISNULL(1) ? 0 : PG_GETARG_INT32(1),
-		PG_ARGISNULL(2) ? InvalidOid : etl_role_link(PG_GETARG_DATUM(2)).oid));
-}
-
-/* A name passes from owner to owner, and what was refused or announced under it does not. */
-static bool
-may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time)
+/*
+ * Returns true if the reader may see what was refused or announced under a name at some
+ * time.  That belongs to whoever had the name then, and does not pass on with it.
+ */
+bool
+etl_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampTz time)
 {
 	const EtlVersion *then;
 
-	if (verdict_for(reader, subject)->readable_from == BY_GRANT)
+	if (access_to(reader, subject)->readable_from == BY_GRANT)
 		return true;
 	then = etl_version_at(subject, time);
 	return etl_version_is_present(then) && etl_may_read_version(reader, then);
 }
 
-PG_FUNCTION_INFO_V1(etl_readable_at);
-Datum
-etl_readable_at(PG_FUNCTION_ARGS)
+/* Returns true if a grant lets the reader see every subject. */
+bool
+etl_may_read_all(const EtlHistoryReader *reader)
 {
-	EtlHistoryReader *reader = etl_reader_of_call(fcinfo);
-	const char *subject;
-
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
-		PG_RETURN_BOOL(false);
-	if (reader->reads_all)
-		PG_RETURN_BOOL(true);
-	subject = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	PG_RETURN_BOOL(PG_ARGISNULL(1) ? may_read_at(reader, subject, PG_GETARG_TIMESTAMPTZ(2))
-								   : etl_may_read(reader, subject, PG_GETARG_INT32(1), InvalidOid));
-}
-
-PG_FUNCTION_INFO_V1(etl_held);
-Datum
-etl_held(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_BOOL(etl_holder_may_read(etl_reader_of_call(fcinfo),
-									   text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_INT32(1)));
-}
-
-PG_FUNCTION_INFO_V1(etl_held_at);
-Datum
-etl_held_at(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_BOOL(etl_holder_may_read_at(etl_reader_of_call(fcinfo),
-										  text_to_cstring(PG_GETARG_TEXT_PP(0)),
-										  PG_GETARG_TIMESTAMPTZ(1), PG_GETARG_BOOL(2)));
+	return reader->reads_all;
 }

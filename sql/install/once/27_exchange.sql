@@ -21,7 +21,7 @@ CREATE INDEX import_log_origin ON etlantic.import_log (origin, id);
 CALL etlantic.adopt_table('import_log', $$
     (SELECT etlantic.holds('read', '*')) OR etlantic.holds('read', 'origin://' || origin)$$);
 
--- An EtlParcel of src/exchange/bundle.h.
+-- An EtlImportedRow of src/store/imported.h.
 CREATE TABLE etlantic.imported_rows (
     origin           text COLLATE "C",
     evidence         text COLLATE "C",

@@ -3,24 +3,26 @@
 
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
-#include "exchange/origins.h"
 #include "server/call.h"
 #include "store/keys.h"
 #include "store/locks.h"
-#include "store/rights.h"
+#include "store/origins.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
-#define MAX_NAME_LENGTH 63
 
-static bool
-is_name(const char *name)
+/*
+ * Returns true for 1 to ETL_MAX_ORIGIN_NAME ASCII letters, digits, dots, hyphens and
+ * underscores.
+ */
+bool
+etl_origin_name_is_valid(const char *name)
 {
 	size_t length = strlen(name);
 
-	return length > 0 && length <= MAX_NAME_LENGTH && strspn(name, NAME_CHARACTERS) == length;
+	return length > 0 && length <= ETL_MAX_ORIGIN_NAME && strspn(name, NAME_CHARACTERS) == length;
 }
 
 static EtlBytes
@@ -29,6 +31,10 @@ secret_of(const EtlOrigin *origin)
 	return etl_bytes_of_datum(origin->secret);
 }
 
+/*
+ * Opens a cursor over this database's own origin or the added ones.  "name" may be NULL, for
+ * any.
+ */
 static EtlCursor *
 origin_cursor(bool own, const char *name)
 {
@@ -40,7 +46,10 @@ origin_cursor(bool own, const char *name)
 	return cursor;
 }
 
-/* A dump by anyone but a superuser leaves the name without its secret. */
+/*
+ * Returns the first such origin, or NULL if there is none or it lacks its secret.  A dump by
+ * anyone but a superuser leaves the name without the secret.
+ */
 static const EtlOrigin *
 find(bool own, const char *name)
 {
@@ -57,8 +66,9 @@ find(bool own, const char *name)
 	return secret_of(origin).length == ETL_HASH_LENGTH ? origin : NULL;
 }
 
+/* Deletes the rows that origin_cursor() finds. */
 static void
-forget(bool own, const char *name)
+delete_origin(bool own, const char *name)
 {
 	EtlCursor *cursor = origin_cursor(own, name);
 
@@ -66,12 +76,13 @@ forget(bool own, const char *name)
 		etl_cursor_delete(cursor);
 }
 
+/* Stores and audits an origin, in place of one of that name or, for our own, of any name. */
 static void
 replace(bool own, const char *name, const EtlHash *secret)
 {
 	EtlRecord *record;
 
-	forget(own, own ? NULL : name);
+	delete_origin(own, own ? NULL : name);
 	record = etl_record_create("origin_keys");
 	etl_set_bool(record, "own", own);
 	etl_set_text(record, "origin", name);
@@ -83,6 +94,10 @@ replace(bool own, const char *name, const EtlHash *secret)
 			  etl_detail("origin", name, NULL));
 }
 
+/*
+ * Returns this database's origin.  If it has none that it can sign with, returns NULL or
+ * raises an error.
+ */
 const EtlOrigin *
 etl_origin_own(bool missing_ok)
 {
@@ -95,37 +110,46 @@ etl_origin_own(bool missing_ok)
 	return origin;
 }
 
+/* Returns another database's origin, or NULL unless its token was added. */
 const EtlOrigin *
 etl_origin_find(const char *name)
 {
 	return find(false, name);
 }
 
+/* Returns another database's origin, or raises an error unless its token was added. */
 const EtlOrigin *
 etl_origin_get(const char *name)
 {
 	const EtlOrigin *origin = find(false, name);
 
 	if (origin == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("origin \"%s\" is not known here", is_name(name) ? name : "?"),
-				errhint("Call etl_origin_add() with the token that etl_origin_create() gives in "
-						"that database."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("origin \"%s\" is not known here", etl_origin_name_is_valid(name) ? name : "?"),
+			errhint("Call etl_origin_add() with the token that etl_origin_create() gives in "
+					"that database."));
 	return origin;
 }
 
+/* Returns the name that a grant must cover to give a right over an origin. */
 const char *
 etl_origin_subject(const char *name)
 {
 	return psprintf("origin://%s", name);
 }
 
+/* Locks out others who would import or remove an origin's history, until the transaction ends. */
 void
 etl_origin_lock(const char *name)
 {
 	etl_lock(ETL_LOCK_ORIGIN, hash_bytes((const unsigned char *) name, (int) strlen(name)));
 }
 
+/*
+ * Returns the signature of a message under an origin's secret.  A signature for one purpose
+ * is of no use for another.
+ */
 EtlHash
 etl_origin_sign(const EtlOrigin *origin, const char *purpose, EtlBytes message)
 {
@@ -139,54 +163,60 @@ etl_origin_sign(const EtlOrigin *origin, const char *purpose, EtlBytes message)
 	return etl_hmac(etl_bytes_of(&out), origin->secret);
 }
 
+/* Deletes an added origin's token, if there is one.  The caller holds etl_origin_lock(). */
+void
+etl_origin_forget(const char *name)
+{
+	delete_origin(false, name);
+}
+
+/* Returns the name in a token, and sets its secret.  Raises an error if the text is no token. */
 const char *
-etl_origin_store(const char *token)
+etl_origin_parse_token(const char *token, EtlHash *secret)
 {
 	char *name = pstrdup(token + strspn(token, " \t\r\n"));
-	const EtlOrigin *known;
-	EtlHash secret;
 	char *colon;
 
 	name[strcspn(name, " \t\r\n")] = '\0';
 	if ((colon = strchr(name, ':')) != NULL)
 		*colon = '\0';
-	if (colon == NULL || !is_name(name) || !etl_hash_from_text(colon + 1, &secret))
+	if (colon == NULL || !etl_origin_name_is_valid(name) || !etl_hash_from_text(colon + 1, secret))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("this text is not the token of an origin"),
 				errhint("Pass the whole result of etl_origin_create()."));
-	etl_require_right_over(ETL_RIGHT_ADMIN, etl_origin_subject(name));
-	etl_prepare_to_write("etl_origin_add");
+	return name;
+}
+
+/*
+ * Adds another database's origin, unless it is known already.  Raises an error if its name
+ * is known with another secret.  Takes etl_origin_lock().
+ */
+void
+etl_origin_store(const char *name, const EtlHash *secret)
+{
+	const EtlOrigin *known;
+
 	etl_origin_lock(name);
 	if ((known = find(false, name)) == NULL)
-		replace(false, name, &secret);
-	else if (timingsafe_bcmp(secret_of(known).data, secret.bytes, ETL_HASH_LENGTH) != 0)
+		replace(false, name, secret);
+	else if (timingsafe_bcmp(secret_of(known).data, secret->bytes, ETL_HASH_LENGTH) != 0)
 		ereport(
 			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 			errmsg("origin \"%s\" is already known, with another token", name),
 			errhint("Give each database a name of its own, or call etl_origin_remove() first."));
-	return name;
 }
 
-void
-etl_origin_forget(const char *name)
+/*
+ * Names this database's history, and returns its token.  The secret is new unless the name
+ * is the same as before.  Takes the administration lock.
+ */
+const char *
+etl_origin_set_own(const char *name)
 {
-	forget(false, name);
-}
-
-PG_FUNCTION_INFO_V1(etl_origin_create);
-Datum
-etl_origin_create(PG_FUNCTION_ARGS)
-{
-	const char *name = etl_text_arg(fcinfo, 0, "name");
 	const EtlOrigin *origin;
 	EtlHash secret;
 
-	etl_require_right_over(ETL_RIGHT_ADMIN, "*");
-	if (!is_name(name))
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid origin name \"%s\"", name),
-				errhint("Use up to %d letters, digits, dots, hyphens and underscores.",
-						MAX_NAME_LENGTH));
-	etl_prepare_to_write("etl_origin_create");
+	Assert(etl_origin_name_is_valid(name));
 	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
 	if ((origin = find(true, name)) != NULL)
 	{
@@ -197,5 +227,5 @@ etl_origin_create(PG_FUNCTION_ARGS)
 		replace(true, name, &secret);
 	else
 		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random key"));
-	return CStringGetTextDatum(psprintf("%s:%s", name, etl_hash_text(&secret)));
+	return psprintf("%s:%s", name, etl_hash_text(&secret));
 }

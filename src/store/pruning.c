@@ -6,36 +6,34 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "exchange/feed.h"
-#include "server/call.h"
 #include "model/errcodes.h"
 #include "model/map.h"
+#include "server/call.h"
 #include "storage/lmgr.h"
 #include "store/checkpoints.h"
 #include "store/locks.h"
+#include "store/pruning.h"
 #include "store/reviews.h"
-#include "store/rights.h"
 #include "store/signing.h"
-#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/timestamp.h"
 
 #define VERSIONS_PER_CHECKPOINT 1000
 
 typedef struct Pruning
 {
 	TimestampTz cutoff;
-	bool dry;
+	bool dry_run;
 	int64 last_fed;
-	EtlMap *followed; /* for each subject, the earliest version that a sink needs */
+	EtlMap *for_sinks; /* for each subject, the earliest version that a sink needs */
 	MemoryContext scratch;
 } Pruning;
 
+/* Notes that a sink needs a subject's versions from this one on. 0 stands for none. */
 static void
-note_followed(EtlMap *followed, const char *subject, int64 version)
+note_needed(EtlMap *for_sinks, const char *subject, int64 version)
 {
-	void **slot = etl_map_slot(followed, subject);
+	void **slot = etl_map_slot(for_sinks, subject);
 
 	if (*slot == NULL)
 		*(int32 *) (*slot = palloc(sizeof(int32))) = PG_INT32_MAX;
@@ -43,10 +41,11 @@ note_followed(EtlMap *followed, const char *subject, int64 version)
 		*(int32 *) *slot = (int32) version;
 }
 
+/* Returns a map from each subject that has a sink to the earliest version that its sinks need. */
 static EtlMap *
-followed_versions(void)
+versions_needed_by_sinks(void)
 {
-	EtlMap *followed = etl_map_create(8);
+	EtlMap *for_sinks = etl_map_create(8);
 	const char *sink = NULL;
 	EtlCursor *cursor = etl_cursor("sink_log_sink");
 	EtlRecord *record;
@@ -59,30 +58,37 @@ followed_versions(void)
 		sink = etl_text_of(record, "sink");
 		if (etl_same_text(sink, last) || etl_bool_of(record, "removed"))
 			continue;
-		note_followed(followed, etl_text_of(record, "subject"), etl_number_of(record, "version"));
-		note_followed(followed, etl_text_of(record, "subject"),
-					  etl_number_of(record, "shape_version"));
-		note_followed(followed, etl_text_of(record, "subject"),
-					  etl_number_of(record, "decided_version"));
+		note_needed(for_sinks, etl_text_of(record, "subject"), etl_number_of(record, "version"));
+		note_needed(for_sinks, etl_text_of(record, "subject"),
+					etl_number_of(record, "shape_version"));
+		note_needed(for_sinks, etl_text_of(record, "subject"),
+					etl_number_of(record, "decided_version"));
 	}
-	return followed;
+	return for_sinks;
 }
 
-/* @previous, @baseline and the schema as it was at the cutoff all stay. */
+/*
+ * Returns the version from which all of a subject's must stay, for the sake of @previous,
+ * @baseline, the schema as it was at the cutoff, and its sinks.
+ */
 static int32
 first_needed(const Pruning *pruning, const EtlVersion *head)
 {
 	const EtlVersion *at_cutoff = etl_version_at(head->subject, pruning->cutoff);
-	const int32 *followed = etl_map_get(pruning->followed, head->subject);
+	const int32 *for_sinks = etl_map_get(pruning->for_sinks, head->subject);
 	int32 first = Min(head->version - 1, etl_open_drift(head).baseline);
 
 	first = Min(first, at_cutoff != NULL ? at_cutoff->version : 0);
-	return followed != NULL ? Min(first, *followed) : first;
+	return for_sinks != NULL ? Min(first, *for_sinks) : first;
 }
 
-/* Pruning must not wipe out the traces of tampering, or vouch for a row that has them. */
+/*
+ * Raises an error unless a version verifies.  "before" and "previous" are the number and
+ * signature of the stored version before it.  Pruning must not wipe out the traces of
+ * tampering, or vouch for a row that has them.
+ */
 static void
-require_sound(const char *subject, EtlRecord *record, int32 before, EtlHash previous)
+require_valid(const char *subject, EtlRecord *record, int32 before, EtlHash previous)
 {
 	int32 version = (int32) etl_number_of(record, "version");
 
@@ -93,7 +99,10 @@ require_sound(const char *subject, EtlRecord *record, int32 before, EtlHash prev
 				errhint("Run etl_history_verify()."));
 }
 
-/* The row itself is a link of its chain, and stays. */
+/*
+ * Replaces the current row of impact_log by one that has only the hash of its results.  That
+ * has the same signature, so its chain holds.
+ */
 static void
 replace_results_with_hash(EtlCursor *cursor)
 {
@@ -112,6 +121,7 @@ replace_results_with_hash(EtlCursor *cursor)
 	etl_record_insert(row);
 }
 
+/* Removes the results from the stored impacts of a range of a subject's versions. */
 static void
 prune_impacts(const Pruning *pruning, const char *subject, int32 first, int32 last)
 {
@@ -139,10 +149,14 @@ prune_impacts(const Pruning *pruning, const char *subject, int32 first, int32 la
 	}
 }
 
+/*
+ * Stores the checkpoint for a run of pruned versions that ends with "last", and prunes their
+ * impacts.  Frees the run, which may be empty, and returns NIL.
+ */
 static List *
-close_run(const Pruning *pruning, const char *subject, int32 last, List *run)
+end_run(const Pruning *pruning, const char *subject, int32 last, List *run)
 {
-	if (run != NIL && !pruning->dry)
+	if (run != NIL && !pruning->dry_run)
 	{
 		etl_checkpoint_store(subject, last, run);
 		prune_impacts(pruning, subject, last - list_length(run) + 1, last);
@@ -151,13 +165,14 @@ close_run(const Pruning *pruning, const char *subject, int32 last, List *run)
 	return NIL;
 }
 
+/* Prunes a subject's old versions, and returns how many they were. */
 static int32
 prune_subject(const Pruning *pruning, const char *subject)
 {
 	const EtlVersion *head = etl_version_latest(subject);
 	int32 needed = first_needed(pruning, head);
 	EtlCursor *cursor = etl_version_cursor(subject, 1);
-	EtlRemnant before = {0};
+	EtlPrunedVersion before = {0};
 	EtlRecord *record;
 	List *run = NIL;
 	int32 count = 0;
@@ -175,29 +190,33 @@ prune_subject(const Pruning *pruning, const char *subject)
 			break;
 		}
 		if (version != last + 1 || stays || list_length(run) == VERSIONS_PER_CHECKPOINT)
-			run = close_run(pruning, subject, last, run);
+			run = end_run(pruning, subject, last, run);
 		outer = MemoryContextSwitchTo(pruning->scratch);
-		require_sound(subject, record, last, before.signature);
-		before = (EtlRemnant){etl_number_of(record, "id"), etl_number_of(record, "lane"),
-							  etl_hash_of(record, "signature")};
-		if (!stays && !pruning->dry)
+		require_valid(subject, record, last, before.signature);
+		before = (EtlPrunedVersion){etl_number_of(record, "id"), etl_number_of(record, "lane"),
+									etl_hash_of(record, "signature")};
+		if (!stays && !pruning->dry_run)
 			etl_cursor_delete(cursor);
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(pruning->scratch);
 		last = version;
 		if (!stays)
 		{
-			run = lappend(run, memcpy(palloc(sizeof(EtlRemnant)), &before, sizeof(EtlRemnant)));
+			run = lappend(
+				run, memcpy(palloc(sizeof(EtlPrunedVersion)), &before, sizeof(EtlPrunedVersion)));
 			count++;
 		}
 	}
-	close_run(pruning, subject, last, run);
+	end_run(pruning, subject, last, run);
 	return count;
 }
 
-/* Waiting would make every schema change queue behind us, so the next call does it instead. */
-static void
-drop_shapes_unless_busy(void)
+/*
+ * Deletes the shapes that no version has.  If a transaction is writing versions, it leaves
+ * that to the next call: waiting would make every schema change queue behind us.
+ */
+void
+etl_prune_shapes(void)
 {
 	List *users = list_make2("version_log", "prepared_versions");
 	ListCell *cell;
@@ -210,44 +229,25 @@ drop_shapes_unless_busy(void)
 	etl_drop_unused_shapes("shapes", users);
 }
 
-static TimestampTz
-cutoff_of(Datum age)
+/*
+ * Prunes the versions that were out of date by "cutoff", of the subjects that a pattern
+ * matches.  None with an id above "last_fed" goes.  Adds a row with the name and the count
+ * for each subject that lost some, and returns the total.  Unless it is a dry run, which
+ * only counts, the caller holds ETL_LOCK_PRUNING.
+ */
+int64
+etl_prune_versions(EtlRows *rows, const char *pattern, TimestampTz cutoff, int64 last_fed,
+				   bool dry_run)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz cutoff = DatumGetTimestampTz(
-		DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(now), age));
-
-	if (cutoff > now)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("older_than must not be negative"));
-	return cutoff;
-}
-
-PG_FUNCTION_INFO_V1(etl_history_prune);
-Datum
-etl_history_prune(PG_FUNCTION_ARGS)
-{
-	const char *pattern = etl_pattern_canonical(etl_text_arg(fcinfo, 1, "subjects"));
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic pruning", ALLOCSET_DEFAULT_SIZES);
-	EtlRows *rows = etl_rows_begin(fcinfo);
-	Pruning pruning = {.scratch = AllocSetContextCreate(CurrentMemoryContext, "etlantic version",
-														ALLOCSET_DEFAULT_SIZES)};
+	Pruning pruning = {
+		cutoff, dry_run, last_fed, versions_needed_by_sinks(),
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic version", ALLOCSET_DEFAULT_SIZES)};
 	int64 total = 0;
 	ListCell *cell;
 
-	etl_require_arg(fcinfo, 0, "older_than");
-	etl_require_arg(fcinfo, 2, "dry_run");
-	etl_require_right_over(ETL_RIGHT_ADMIN, pattern);
-	pruning.cutoff = cutoff_of(PG_GETARG_DATUM(0));
-	pruning.dry = PG_GETARG_BOOL(2);
-	if (!pruning.dry)
-	{
-		etl_prepare_to_write("etl_history_prune");
-		etl_lock(ETL_LOCK_PRUNING, 0);
-	}
-	pruning.last_fed = etl_feed_last_version();
-	pruning.followed = followed_versions();
+	Assert(dry_run || etl_holds_lock(ETL_LOCK_PRUNING, 0));
 	foreach(cell, etl_recorded_subjects())
 	{
 		MemoryContext outer = MemoryContextSwitchTo(memory);
@@ -264,13 +264,7 @@ etl_history_prune(PG_FUNCTION_ARGS)
 		etl_rows_emit(rows);
 		total += count;
 	}
-	if (pruning.dry)
-		return (Datum) 0;
-	if (strcmp(pattern, "*") == 0)
-		etl_feed_trim(pruning.cutoff);
-	etl_audit("history_pruned", NULL, 0, NULL,
-			  etl_detail("subjects", pattern, "before", timestamptz_to_str(pruning.cutoff),
-						 "versions", psprintf(INT64_FORMAT, total), NULL));
-	drop_shapes_unless_busy();
-	return (Datum) 0;
+	MemoryContextDelete(pruning.scratch);
+	MemoryContextDelete(memory);
+	return total;
 }
