@@ -38,7 +38,7 @@ cast_operand(const Node *expression)
 static bool
 only_casts(const Node *expression, const char *column)
 {
-	const Node *last;
+	Node *last;
 
 	while (cast_operand(expression) != NULL)
 		expression = cast_operand(expression);
