@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "client/database.h"
+#include "client/options.h"
+#include "client/terminal.h"
 #include "common/string.h"
 #include "fe_utils/string_utils.h"
 
@@ -12,32 +14,15 @@
 #define DRIFT_WARNING "01Y01"
 #define POLL_MS 200
 #define POLLS_PER_SECOND (1000 / POLL_MS)
-#define MAX_JSON_DEPTH 2000
 
 PGconn *database;
 volatile sig_atomic_t interrupted;
 bool notices_are_muted;
-int doubts;
+int incomplete_warnings;
 
 static char *extension_schema;
 
-json_object *
-parse_json(const char *text, size_t length)
-{
-	json_tokener *tokener = json_tokener_new_ex(MAX_JSON_DEPTH);
-	json_object *value = json_tokener_parse_ex(tokener, text, (int) length + 1);
-
-	json_tokener_free(tokener);
-	return value;
-}
-
-const char *
-json_text(json_object *value)
-{
-	return json_object_to_json_string_ext(value,
-										  JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
-}
-
+/* Appends two hexadecimal digits for each byte. */
 void
 append_hex(PQExpBuffer out, const char *bytes, size_t length)
 {
@@ -53,6 +38,7 @@ append_hex(PQExpBuffer out, const char *bytes, size_t length)
 	out->data[out->len] = '\0';
 }
 
+/* Reports the first line of a message at "level", and the others as details.  It may be NULL. */
 static void
 complain_by_line(const char *level, const char *message)
 {
@@ -65,7 +51,10 @@ complain_by_line(const char *level, const char *message)
 	}
 }
 
-/* It leaves out the statement's text, which may hold a password. */
+/*
+ * Reports a server's message with its detail and hint.  It leaves out the statement's
+ * text, which may hold a password.
+ */
 static void
 report_fields(const char *level, const PGresult *result, const char *place)
 {
@@ -80,6 +69,10 @@ report_fields(const char *level, const PGresult *result, const char *place)
 	complain_by_line("hint", PQresultErrorField(result, PG_DIAG_MESSAGE_HINT));
 }
 
+/*
+ * Reports the error of a failed result.  "place" goes before a server's message, and may
+ * be NULL.
+ */
 void
 report_result(PGconn *connection, const PGresult *result, const char *place)
 {
@@ -89,19 +82,21 @@ report_result(PGconn *connection, const PGresult *result, const char *place)
 		complain_by_line("error", PQerrorMessage(connection));
 }
 
+/* Counts and reports the server's warnings, and drops its other notices. */
 static void
 receive_notice(void *argument, const PGresult *result)
 {
 	if (!same_text(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING"))
 		return;
-	doubts += !same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), DRIFT_WARNING);
+	incomplete_warnings += !same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), DRIFT_WARNING);
 	if (!notices_are_muted)
 		report_fields("warning", result, NULL);
 }
 
 /*
- * libpq quotes what it cannot parse, and takes the rest of a password that holds
- * "@" or "/" for a host or database, which it then names in an error.
+ * Returns false for a malformed connection string, whose password libpq might show.  It
+ * quotes what it cannot parse, and takes the rest of a password that holds "@" or "/" for
+ * a host or database, which it then names in an error.
  */
 static bool
 is_safe_to_quote(const char *conninfo)
@@ -131,6 +126,11 @@ note_interrupt(int signal_number)
 	interrupted = true;
 }
 
+/*
+ * Returns a new connection, or NULL after reporting why it failed.  It may ask for a
+ * password, and exits if "conninfo" is malformed; "what" is the option to name then.  Only
+ * with "is_main" do --host, --port and --username apply.
+ */
 PGconn *
 open_connection(const char *conninfo, const char *what, bool is_main)
 {
@@ -184,6 +184,11 @@ open_connection(const char *conninfo, const char *what, bool is_main)
 	return connection;
 }
 
+/*
+ * Opens or reopens "database", finds the extension's schema and starts to catch
+ * interrupts.  Returns false after reporting an error, and exits if the extension is not
+ * installed.
+ */
 bool
 connect_database(void)
 {
@@ -215,7 +220,10 @@ connect_database(void)
 	return true;
 }
 
-/* Left alone, the server would go on, and keep its locks, until it next wrote to us. */
+/*
+ * Cancels the running statement and exits.  Left alone, the server would go on, and keep
+ * its locks, until it next wrote to us.
+ */
 static void
 cancel_and_exit(PGconn *connection)
 {
@@ -230,6 +238,10 @@ cancel_and_exit(PGconn *connection)
 	fail("interrupted");
 }
 
+/*
+ * Waits for the statement that was sent, and returns its first error, the start of its
+ * COPY, or else its last result.  It exits if it is interrupted.
+ */
 PGresult *
 await_result(PGconn *connection)
 {
@@ -263,7 +275,11 @@ await_result(PGconn *connection)
 	}
 }
 
-/* The extended protocol runs one statement, or none. */
+/*
+ * Runs SQL as it is, and returns the result; NULL if it could not be sent.  It uses the
+ * extended protocol, which never runs more than one statement, and exits if it is
+ * interrupted.
+ */
 PGresult *
 send_statement(PGconn *connection, const char *sql, int nparams, const char *const *params)
 {
@@ -274,6 +290,7 @@ send_statement(PGconn *connection, const char *sql, int nparams, const char *con
 	return await_result(connection);
 }
 
+/* Returns true unless the result is an error or NULL. */
 bool
 succeeded(const PGresult *result)
 {
@@ -281,6 +298,10 @@ succeeded(const PGresult *result)
 		   PQresultStatus(result) != PGRES_BAD_RESPONSE;
 }
 
+/*
+ * Runs a statement, and returns false after reporting an error.  If "value" is given, it
+ * gets the JSON in the result's first cell, or NULL.
+ */
 bool
 try_query_on(PGconn *connection, json_object **value, const char *sql, int nparams,
 			 const char *const *params)
@@ -308,6 +329,10 @@ try_query_on(PGconn *connection, json_object **value, const char *sql, int npara
 	return ok;
 }
 
+/*
+ * Runs a statement on "database", and returns the JSON in its first cell, or NULL.  It
+ * exits after an error.
+ */
 json_object *
 query(const char *sql, int nparams, const char *const *params)
 {
@@ -318,6 +343,7 @@ query(const char *sql, int nparams, const char *const *params)
 	return value;
 }
 
+/* Runs a statement on "database" and ignores its rows.  It exits after an error. */
 void
 execute(const char *sql, int nparams, const char *const *params)
 {
@@ -325,6 +351,7 @@ execute(const char *sql, int nparams, const char *const *params)
 		exit(EXIT_ERROR);
 }
 
+/* Asks the server whether the role's only right is "redacted". */
 bool
 reads_masked(void)
 {
@@ -345,12 +372,14 @@ array_literal(int count, const char *const *texts)
 	return array.data;
 }
 
+/* Returns the literal of a text[] with one element. */
 const char *
 array_of(const char *text)
 {
 	return array_literal(1, &text);
 }
 
+/* Returns the operands as the literal of a text[], or {*} if there are none. */
 const char *
 subjects_parameter(void)
 {

@@ -1,64 +1,12 @@
-/* Text that stays text. */
+/* Escapes text for HTML, Markdown and URIs. */
 #include "postgres_fe.h"
 
 #include "client/escape.h"
-#include "mb/pg_wchar.h"
+#include "client/terminal.h"
 
-/* The length of the character here, or 0 if the bytes are no UTF-8. */
-static int
-decode(const char *text, pg_wchar *code)
-{
-	const unsigned char *bytes = (const unsigned char *) text;
-	int length = pg_utf_mblen(bytes);
-
-	if (strnlen(text, length) < (size_t) length || !pg_utf8_islegal(bytes, length))
-		return 0;
-	*code = utf8_to_unicode(bytes);
-	return length;
-}
-
-/* Controls, line separators, and the marks that reorder what follows them. */
-static bool
-is_control(pg_wchar code)
-{
-	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-		   (code >= 0x2066 && code <= 0x2069);
-}
-
-static void
-append_escaped(PQExpBuffer out, const char *text, bool is_json)
-{
-	while (*text != '\0')
-	{
-		pg_wchar code = 0xfffd;
-		int length = decode(text, &code);
-
-		if (length > 0 && (!is_control(code) || (is_json && code == '\n')))
-			appendBinaryPQExpBuffer(out, text, length);
-		else if (is_json || (length > 0 && code > 0xff))
-			appendPQExpBuffer(out, "\\u%04x", code);
-		else if (code == '\n')
-			appendPQExpBufferStr(out, "\\n");
-		else
-			appendPQExpBuffer(out, "\\x%02x", length > 0 ? code : (unsigned char) *text);
-		text += Max(length, 1);
-	}
-}
-
-void
-append_visible(PQExpBuffer out, const char *text)
-{
-	append_escaped(out, text, false);
-}
-
-void
-append_json(PQExpBuffer out, const char *json)
-{
-	append_escaped(out, json, true);
-}
-
+/* Returns a copy of the text as append_visible() gives it.  The caller frees it. */
 static char *
-visible(const char *text)
+visible_copy(const char *text)
 {
 	PQExpBufferData out;
 
@@ -69,10 +17,11 @@ visible(const char *text)
 	return out.data;
 }
 
+/* Appends text with each of the "special" characters as a numeric entity. */
 static void
 append_with_entities(PQExpBuffer out, const char *text, const char *special)
 {
-	char *shown = visible(text);
+	char *shown = visible_copy(text);
 
 	for (const char *c = shown; *c != '\0'; c++)
 	{
@@ -84,6 +33,7 @@ append_with_entities(PQExpBuffer out, const char *text, const char *special)
 	free(shown);
 }
 
+/* Appends text for an HTML element or a quoted attribute. */
 void
 append_html(PQExpBuffer out, const char *text)
 {
@@ -96,10 +46,11 @@ is_alphanumeric(char c)
 	return isalnum((unsigned char) c) != 0;
 }
 
+/* Appends text as Markdown prose that makes no markup, link or mention. */
 void
 append_markdown(PQExpBuffer out, const char *text)
 {
-	char *shown = visible(text);
+	char *shown = visible_copy(text);
 
 	for (const char *c = shown; *c != '\0'; c++)
 	{
@@ -118,11 +69,14 @@ append_markdown(PQExpBuffer out, const char *text)
 	free(shown);
 }
 
-/* Parsers disagree on how a code span in a table escapes the first three of these. */
+/*
+ * Appends text as inline code.  It uses HTML if the text has a character that parsers
+ * treat differently in a code span within a table.
+ */
 void
 append_markdown_code(PQExpBuffer out, const char *text)
 {
-	char *shown = visible(text);
+	char *shown = visible_copy(text);
 
 	if (*shown != '\0' && strpbrk(shown, "`|\\<") == NULL)
 		appendPQExpBuffer(out, "`%s`", shown);
@@ -135,6 +89,7 @@ append_markdown_code(PQExpBuffer out, const char *text)
 	free(shown);
 }
 
+/* Appends a file's path as a URI reference. */
 void
 append_uri(PQExpBuffer out, const char *path)
 {
@@ -149,14 +104,4 @@ append_uri(PQExpBuffer out, const char *path)
 		else
 			appendPQExpBuffer(out, "%%%02X", (unsigned char) *path);
 	}
-}
-
-int
-display_width(const char *text)
-{
-	int width = 0;
-
-	for (; *text != '\0'; text += pg_encoding_mblen(PG_UTF8, text))
-		width += Max(pg_encoding_dsplen(PG_UTF8, text), 0);
-	return width;
 }

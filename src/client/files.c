@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "client/files.h"
+#include "client/terminal.h"
 
 /* In hexadecimal, more would not fit a message to the server. */
 #define MAX_FILE_MB 500
 
+/* Returns the contents of a file, or of standard input for the path "-". */
 PQExpBuffer
 read_file(const char *path)
 {
@@ -35,6 +37,7 @@ read_file(const char *path)
 	return contents;
 }
 
+/* Returns a UTF-8 file as a string, without its byte order mark.  The caller frees it. */
 char *
 read_text_file(const char *path)
 {
@@ -50,6 +53,7 @@ read_text_file(const char *path)
 	return text;
 }
 
+/* Writes a file by renaming a temporary one, so that a reader never sees a part of it. */
 void
 replace_file(const char *path, const char *text)
 {
@@ -66,6 +70,7 @@ replace_file(const char *path, const char *text)
 	free(draft);
 }
 
+/* Returns the path of a file in a folder.  The caller frees it. */
 char *
 path_in(const char *folder, const char *name)
 {
@@ -82,6 +87,7 @@ is_json_file(const struct dirent *entry)
 	return entry->d_name[0] != '.' && suffix != NULL && pg_strcasecmp(suffix, ".json") == 0;
 }
 
+/* Returns the sorted paths of a folder's *.json files that are not hidden, and then NULL. */
 char **
 json_files_in(const char *folder)
 {
@@ -118,7 +124,10 @@ is_definition(const char *text, const char *word, size_t length)
 		   pg_strncasecmp(before - 4, "name", 4) == 0;
 }
 
-/* Moves on to the definition of each part of a dotted name, in turn, as far as there is one. */
+/*
+ * Moves "place" to the definition of each part of a dotted name in turn, and returns it.
+ * A part that has none is skipped.
+ */
 static const char *
 follow_name(const char *text, const char *place, const char *name)
 {
@@ -150,6 +159,10 @@ follow_name(const char *text, const char *place, const char *name)
 	return place;
 }
 
+/*
+ * Sets a change's "file", and its "line" to the one in "text" that most likely defines the
+ * field.
+ */
 void
 locate_change(json_object *change, const char *path, const char *text)
 {

@@ -1,29 +1,33 @@
 /* check --migration: what a file would change, which line does it, and what the policy says. */
 #include "postgres_fe.h"
 
+#include "client/actions.h"
+#include "client/changes.h"
 #include "client/database.h"
 #include "client/files.h"
 #include "client/findings.h"
+#include "client/options.h"
 #include "client/page.h"
+#include "client/terminal.h"
 #include "client/trial.h"
 #include "portability/instr_time.h"
 
 #define PENDING ROWS("SELECT * FROM @ext@.etl_schema_pending()")
 
 /*
- * Each look at the pending changes costs as much as all of them.  After this
- * many seconds, looks may take only as long as the rest of the run.
+ * Reading the pending changes after each statement takes quadratic time.  Past this many
+ * seconds, it may take only as long as the rest of the run.
  */
-#define FREE_LOOKING_SECONDS 1.0
+#define FREE_READING_SECONDS 1.0
 
 /* Blames each change on the statement after which it was first seen. */
 typedef struct Blame
 {
-	json_object *changes; /* as last seen, each with its line */
-	json_object *lines;	  /* by a change's key */
-	json_object *unseen;  /* the statements since then, each with its line and text */
+	json_object *changes;			/* as last seen, each with its line */
+	json_object *lines;				/* by a change's key */
+	json_object *recent_statements; /* those run since then, each with its line and text */
 	double started;
-	double looking;
+	double reading_seconds;
 } Blame;
 
 static double
@@ -51,7 +55,7 @@ mentions(const char *text, const char *name)
 	return at != NULL;
 }
 
-/* Among several statements, the last that names the most of the change. */
+/* Returns the line of the last statement that best names the change's subject and field. */
 static json_object *
 likeliest_line(json_object *statements, json_object *change)
 {
@@ -73,8 +77,12 @@ likeliest_line(json_object *statements, json_object *change)
 	return line;
 }
 
+/*
+ * Asks the server for the transaction's changes so far, and blames each new one on one of
+ * the statements that ran since the last call.
+ */
 static void
-look(Blame *blame)
+read_pending_changes(Blame *blame)
 {
 	json_object *lines = json_object_new_object();
 	double started = now();
@@ -90,40 +98,45 @@ look(Blame *blame)
 		json_object *line = member(blame->lines, key);
 
 		if (line == NULL)
-			line = likeliest_line(blame->unseen, change);
+			line = likeliest_line(blame->recent_statements, change);
 		put(lines, key, json_object_get(line));
 		put(change, "line", json_object_get(line));
 		free(key);
 	}
 	json_object_put(blame->lines);
-	json_object_put(blame->unseen);
+	json_object_put(blame->recent_statements);
 	blame->lines = lines;
-	blame->unseen = json_object_new_array();
-	blame->looking += now() - started;
+	blame->recent_statements = json_object_new_array();
+	blame->reading_seconds += now() - started;
 }
 
+/* Notes a statement that ran, and reads the pending changes if there is time for that. */
 static void
 note_statement(Blame *blame, const Statement *statement)
 {
-	json_object *note = add_object(blame->unseen);
+	json_object *note = add_object(blame->recent_statements);
 
 	put(note, "line", json_object_new_int(statement->line));
 	put_text(note, "text", statement->text);
-	if (blame->looking < Max(FREE_LOOKING_SECONDS, (now() - blame->started) / 2))
-		look(blame);
+	if (blame->reading_seconds < Max(FREE_READING_SECONDS, (now() - blame->started) / 2))
+		read_pending_changes(blame);
 }
 
+/*
+ * Runs the file and rolls it back.  Returns its changes, the policy's decision and the
+ * statements that were not tried.  "commits" gets the number of its own commits.
+ */
 static json_object *
 try_migration(int *commits)
 {
 	Trial trial = trial_begin(read_text_file(options.migration));
 	Blame blame = {.started = now()};
 	json_object *result = json_object_new_object();
-	json_object *clearance;
+	json_object *decision;
 	Statement statement;
 
-	/* This first look fails early where the database is not watched. */
-	look(&blame);
+	/* This first reading fails early where the database is not watched. */
+	read_pending_changes(&blame);
 	notices_are_muted = true;
 	while (trial_next(&trial, &statement))
 	{
@@ -134,13 +147,14 @@ try_migration(int *commits)
 	}
 	trial_finish();
 	notices_are_muted = false;
-	if (length_of(blame.unseen) == 0)
-		put(add_object(blame.unseen), "line", json_object_new_int(trial.script.line_number));
-	doubts = 0;
-	look(&blame);
-	if (doubts > 0)
+	if (length_of(blame.recent_statements) == 0)
+		put(add_object(blame.recent_statements), "line",
+			json_object_new_int(trial.script.line_number));
+	incomplete_warnings = 0;
+	read_pending_changes(&blame);
+	if (incomplete_warnings > 0)
 		fail("the dry run could not see every change; nothing was committed");
-	clearance = query(ROW("SELECT * FROM etlantic.pending_clearance()"), NO_PARAMS);
+	decision = query(ROW("SELECT * FROM etlantic.pending_clearance()"), NO_PARAMS);
 	execute("ROLLBACK", NO_PARAMS);
 
 	put_text(result, "file", options.migration);
@@ -150,7 +164,7 @@ try_migration(int *commits)
 		if (text_of(change, "request") != NULL)
 			put_text(result, "request", text_of(change, "request"));
 	}
-	json_object_object_foreach(clearance, key, value)
+	json_object_object_foreach(decision, key, value)
 		put(result, key, json_object_get(value));
 	put(result, "changes", blame.changes);
 	put(result, "untried", trial.untried);
@@ -158,7 +172,10 @@ try_migration(int *commits)
 	return result;
 }
 
-/* A change that the policy gates fails until it is approved, whatever --fail-on says. */
+/*
+ * Returns a copy of the result's changes.  One that the policy gates fails until it is
+ * approved, whatever --fail-on says.
+ */
 static json_object *
 findings_of(json_object *result)
 {
@@ -173,8 +190,9 @@ findings_of(json_object *result)
 	return findings;
 }
 
+/* Writes the statements that were not tried, and what the policy would decide. */
 static void
-page_verdict(json_object *result, int commits)
+page_decision(json_object *result, int commits)
 {
 	static const Column columns[] = {
 		{"line"}, {"statement", STYLE_NAME, "not tried"}, {"reason"}, {NULL}};
@@ -198,6 +216,7 @@ page_verdict(json_object *result, int commits)
 	page_line("Nothing was committed.");
 }
 
+/* Runs "check --migration".  It is an error if a statement that was not tried may hide a change. */
 int
 check_migration(void)
 {
@@ -227,7 +246,7 @@ check_migration(void)
 	if (page_begin("Migration check", result, findings))
 	{
 		page_changes(findings);
-		page_verdict(result, commits);
+		page_decision(result, commits);
 		page_end();
 	}
 	if (hiding > 0)

@@ -5,19 +5,23 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "client/actions.h"
+#include "client/changes.h"
 #include "client/database.h"
-#include "client/escape.h"
 #include "client/files.h"
 #include "client/findings.h"
+#include "client/options.h"
 #include "client/page.h"
+#include "client/terminal.h"
 
-#define MAX_NAP_MS 500
+#define MAX_POLL_MS 500
 #define RECONNECT_MS 5000
 #define MAX_ID_DIGITS 18
 
 /* The last notification that was delivered. */
 static char cursor[MAX_ID_DIGITS + 2];
 
+/* Notes the id of the last delivered notification, also in the file of --cursor. */
 static void
 move_cursor(const char *id)
 {
@@ -26,6 +30,7 @@ move_cursor(const char *id)
 		replace_file(options.cursor, cursor);
 }
 
+/* Reads the cursor from its file or, without one, starts after the latest notification. */
 static void
 start_cursor(void)
 {
@@ -46,9 +51,12 @@ start_cursor(void)
 	free(text);
 }
 
-/* The command is the user's own, and the notification reaches it only as input. */
+/*
+ * Gives a notification to the user's --exec command, only as input.  Returns false, after
+ * reporting it, if the command fails.
+ */
 static bool
-hand_over(json_object *notification)
+deliver_notification(json_object *notification)
 {
 	struct sigaction ignore = {.sa_handler = SIG_IGN};
 	struct sigaction usual;
@@ -77,6 +85,7 @@ hand_over(json_object *notification)
 	return status == 0;
 }
 
+/* Writes a round's changes, and its notifications unless --exec takes them. */
 static void
 print_round(json_object *result)
 {
@@ -98,7 +107,10 @@ print_round(json_object *result)
 	page_end();
 }
 
-/* Each part runs even if one before it failed. */
+/*
+ * Runs etl_schema_monitor(), observes --source and syncs the sinks, and appends the
+ * changes found.  Each part runs even if one before it failed; it then returns false.
+ */
 static bool
 reconcile(json_object *changes)
 {
@@ -115,7 +127,10 @@ reconcile(json_object *changes)
 	return ok;
 }
 
-/* A notification that the command refuses holds back those after it, until the next round. */
+/*
+ * Reconciles if asked to, delivers the new notifications and returns an exit status.  One
+ * that cannot be delivered holds back those after it, until the next round.
+ */
 static int
 run_round(bool reconciles)
 {
@@ -135,7 +150,7 @@ run_round(bool reconciles)
 		print_round(result);
 	for (size_t i = 0; i < length_of(news) && !interrupted; i++)
 	{
-		if (options.exec != NULL && !hand_over(item_at(news, i)))
+		if (options.exec != NULL && !deliver_notification(item_at(news, i)))
 		{
 			ok = false;
 			break;
@@ -156,7 +171,10 @@ milliseconds(void)
 	return (double) time.tv_sec * 1e3 + (double) time.tv_nsec / 1e6;
 }
 
-/* Notifications do not wait for the next round. */
+/*
+ * Delivers notifications as they arrive, until the deadline or an interrupt.  It returns
+ * sooner if the connection is lost.
+ */
 static void
 listen_until(double deadline)
 {
@@ -171,11 +189,12 @@ listen_until(double deadline)
 			is_woken = true;
 		if (is_woken)
 			run_round(false);
-		else if (poll(&socket, 1, (int) Min(Max(deadline - milliseconds(), 1), MAX_NAP_MS)) > 0)
+		else if (poll(&socket, 1, (int) Min(Max(deadline - milliseconds(), 1), MAX_POLL_MS)) > 0)
 			PQconsumeInput(database);
 	}
 }
 
+/* Runs "monitor": one round or, with --every, rounds until it is interrupted. */
 int
 run_monitor(void)
 {

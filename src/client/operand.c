@@ -7,45 +7,48 @@
 
 #include "client/database.h"
 #include "client/files.h"
+#include "client/operand.h"
+#include "client/terminal.h"
 
 #define LOWER_CASE_WORD "abcdefghijklmnopqrstuvwxyz_"
 #define HEAD_BYTES ((off_t) 8 << 20)
 #define MAX_FOOTER_BYTES ((off_t) 400 << 20)
 
-typedef struct Sign
+/* A text by which a format is recognized. */
+typedef struct FormatMark
 {
 	const char *format;
 	const char *mark;
-} Sign;
+} FormatMark;
 
 /* A data file's first bytes. */
-static const Sign magics[] = {
+static const FormatMark magics[] = {
 	{"parquet", "PAR1"}, {"arrow", "ARROW1"}, {"arrow", "\xff\xff\xff\xff"}, {"avro", "Obj\1"}};
 
-static const Sign suffixes[] = {{"avro", ".avsc"},		 {"avro", ".avpr"},	  {"avro", ".avro"},
-								{"parquet", ".parquet"}, {"arrow", ".arrow"}, {"arrow", ".arrows"},
-								{"arrow", ".feather"},	 {"arrow", ".ipc"},	  {"odcs", ".yaml"},
-								{"odcs", ".yml"},		 {NULL, ".json"},	  {NULL, ".jsonl"}};
+static const FormatMark suffixes[] = {
+	{"avro", ".avsc"},	 {"avro", ".avpr"},	   {"avro", ".avro"},	  {"parquet", ".parquet"},
+	{"arrow", ".arrow"}, {"arrow", ".arrows"}, {"arrow", ".feather"}, {"arrow", ".ipc"},
+	{"odcs", ".yaml"},	 {"odcs", ".yml"},	   {NULL, ".json"},		  {NULL, ".jsonl"}};
 
 /* A member of a JSON document; the first that it has decides. */
-static const Sign keys[] = {{"odcs", "apiVersion"},
-							{"dbt", "nodes"},
-							{"iceberg", "format-version"},
-							{"iceberg", "metadata-location"},
-							{"iceberg", "schema-id"},
-							{"debezium", "payload"},
-							{"delta", "commitInfo"},
-							{"delta", "metaData"},
-							{"jsonschema", "$schema"},
-							{"jsonschema", "openapi"},
-							{"jsonschema", "properties"},
-							{"pandas", "pandas_version"},
-							{"arrow", "batches"},
-							{"information_schema", "column_name"},
-							{"information_schema", "COLUMN_NAME"}};
+static const FormatMark keys[] = {{"odcs", "apiVersion"},
+								  {"dbt", "nodes"},
+								  {"iceberg", "format-version"},
+								  {"iceberg", "metadata-location"},
+								  {"iceberg", "schema-id"},
+								  {"debezium", "payload"},
+								  {"delta", "commitInfo"},
+								  {"delta", "metaData"},
+								  {"jsonschema", "$schema"},
+								  {"jsonschema", "openapi"},
+								  {"jsonschema", "properties"},
+								  {"pandas", "pandas_version"},
+								  {"arrow", "batches"},
+								  {"information_schema", "column_name"},
+								  {"information_schema", "COLUMN_NAME"}};
 
-static const Sign *
-sign_of_suffix(const char *path)
+static const FormatMark *
+find_suffix(const char *path)
 {
 	const char *suffix = strrchr(path, '.');
 
@@ -68,6 +71,7 @@ format_of_magic(const char *start)
 	return NULL;
 }
 
+/* Returns the format that a JSON document's members suggest, or NULL. */
 static const char *
 format_of_json(json_object *document)
 {
@@ -90,11 +94,12 @@ format_of_json(json_object *document)
 	return member(root, "version") != NULL && member(root, "fields") != NULL ? "etlantic" : NULL;
 }
 
+/* Returns a file's format from its first bytes, its suffix or its JSON; exits if none tells. */
 static const char *
 guess_format(const Operand *operand)
 {
 	const char *text = operand->contents->data;
-	const Sign *suffix = sign_of_suffix(operand->path);
+	const FormatMark *suffix = find_suffix(operand->path);
 	const char *format = format_of_magic(text);
 	json_object *document;
 
@@ -111,8 +116,9 @@ guess_format(const Operand *operand)
 }
 
 /*
- * The part of a data file that holds its schema, so that size does not matter.
- * Parquet and Arrow files end with a footer, its length and their first bytes again.
+ * Returns the part of a data file that holds its schema, and any other file whole.  For a
+ * data file it sets "format" if that is NULL.  Parquet and Arrow files end with a footer,
+ * its length and their first bytes again.
  */
 static PQExpBuffer
 read_schema_part(const char *path, off_t size, const char **format)
@@ -148,7 +154,10 @@ read_schema_part(const char *path, off_t size, const char **format)
 	return part;
 }
 
-/* A Delta table's folder, or its _delta_log, reads as its commits in order. */
+/*
+ * Returns the commits that have a schema, in order, from a Delta table's folder or its
+ * _delta_log.
+ */
 static PQExpBuffer
 read_delta_log(const char *folder)
 {
@@ -168,6 +177,10 @@ read_delta_log(const char *folder)
 	return commits;
 }
 
+/*
+ * Splits [FORMAT:]PATH[#OBJECT]. A ":" or "#" in the name of a file that exists does not
+ * split it.
+ */
 static Operand
 split_file_operand(const char *argument)
 {
@@ -188,6 +201,7 @@ split_file_operand(const char *argument)
 	return operand;
 }
 
+/* Reads the file or Delta folder that an argument names, and finds its format. */
 Operand
 read_file_operand(const char *argument)
 {
@@ -210,7 +224,11 @@ read_file_operand(const char *argument)
 	return operand;
 }
 
-/* A stray file in the current folder must not stand in for a table, so it needs a suffix. */
+/*
+ * Reads an argument as a file if it looks like one, and otherwise takes it as a reference.
+ * A stray file in the current folder must not stand in for a table, so it needs a known
+ * suffix.
+ */
 Operand
 read_operand(const char *argument)
 {
@@ -221,11 +239,12 @@ read_operand(const char *argument)
 
 	if (!is_uri && (file.format != NULL || strcmp(file.path, "-") == 0 ||
 					(strchr(file.path, '/') != NULL && (exists || strchr(argument, '"') == NULL)) ||
-					(sign_of_suffix(file.path) != NULL && exists)))
+					(find_suffix(file.path) != NULL && exists)))
 		return read_file_operand(argument);
 	return (Operand){.reference = argument};
 }
 
+/* Has the server resolve the reference or parse the file, and returns the observation. */
 json_object *
 observe_operand(const Operand *operand)
 {

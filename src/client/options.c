@@ -1,7 +1,11 @@
 /* The command line.  Its errors never repeat a value that could hold a password. */
 #include "postgres_fe.h"
 
-#include "client/findings.h"
+#include <limits.h>
+
+#include "client/options.h"
+#include "client/terminal.h"
+#include "client/values.h"
 #include "getopt_long.h"
 
 #define COMMON_OPTIONS " dbname host port username no-password format fail-on help version "
@@ -49,12 +53,14 @@ static const struct
 	{"source-name", &options.source_name, required_argument},
 };
 
+/* Returns what getopt_long() gives for an entry of "known": its letter, if it has one. */
 static int
 option_code(size_t index)
 {
 	return known[index].letter != '\0' ? known[index].letter : FIRST_LONG_ONLY + (int) index;
 }
 
+/* Exits with the error for an option that is unknown or lacks its value. */
 static void
 reject_option(int code, const char *argument)
 {
@@ -65,6 +71,7 @@ reject_option(int code, const char *argument)
 	fail("unknown option %.*s; try --help", (int) strcspn(argument, "="), argument);
 }
 
+/* Stores each option's text in "options", and the other arguments as its operands. */
 static void
 read_options(int argc, char **argv)
 {
@@ -93,6 +100,7 @@ read_options(int argc, char **argv)
 	options.noperands = argc - optind;
 }
 
+/* Sets options.format and options.fail_on from their names, or exits if one is invalid. */
 static void
 read_choices(void)
 {
@@ -111,9 +119,9 @@ read_choices(void)
 			 "breaking or never");
 }
 
-/* Such a value would reach the server's log, its history or an error message. */
+/* Exits if the text holds a password, which would reach the server's log or history. */
 static void
-refuse_password(const char *text, const char *what)
+reject_password(const char *text, const char *what)
 {
 	const char *scheme_end = strstr(text, "://");
 	const char *user = scheme_end != NULL ? scheme_end + 3 : "";
@@ -123,62 +131,36 @@ refuse_password(const char *text, const char *what)
 		fail("%s holds a password; give a connection with --dbname or --source", what);
 }
 
-/* The group "schema" may be left out, and may stand before a command that has none. */
-static const Command *
-take_command(void)
-{
-	char **words = options.operands;
-	bool grouped =
-		options.noperands > 0 && (strcmp(words[0], "schema") == 0 || strcmp(words[0], "sink") == 0);
-	bool is_sink = grouped && strcmp(words[0], "sink") == 0;
-
-	if (options.noperands <= grouped)
-		return NULL;
-	for (const Command *command = commands; command->name != NULL; command++)
-	{
-		if (same_text(command->group, "sink") != is_sink ||
-			strcmp(command->name, words[grouped]) != 0)
-			continue;
-		options.operands += grouped + 1;
-		options.noperands -= grouped + 1;
-		return command;
-	}
-	fail("unknown command \"%s\"; try --help", words[grouped]);
-}
-
-static void
-check_usage(const Command *command)
+/*
+ * Exits if an option was given that is neither common nor in "allowed", where each stands
+ * between spaces.
+ */
+void
+check_options(const char *command, const char *allowed)
 {
 	for (size_t i = 0; i < lengthof(known); i++)
 	{
 		char word[NAMEDATALEN];
 
 		snprintf(word, sizeof(word), " %s ", known[i].name);
-		if (*known[i].value != NULL && !strstr(COMMON_OPTIONS, word) &&
-			!strstr(command->options, word))
-			fail("%s does not take --%s; try %s --help", command->name, known[i].name,
-				 command->name);
+		if (*known[i].value != NULL && !strstr(COMMON_OPTIONS, word) && !strstr(allowed, word))
+			fail("%s does not take --%s; try %s --help", command, known[i].name, command);
 	}
-	if (options.noperands < command->min_operands || options.noperands > command->max_operands)
-		fail("too %s arguments; try %s --help",
-			 options.noperands < command->min_operands ? "few" : "many", command->name);
 }
 
-const Command *
-parse_arguments(int argc, char **argv)
+/*
+ * Fills "options" from the command line, or exits.  The command's name is still among the
+ * operands.
+ */
+void
+parse_options(int argc, char **argv)
 {
-	const Command *command;
-
 	read_options(argc, argv);
 	read_choices();
 	for (int i = 0; i < options.noperands; i++)
-		refuse_password(options.operands[i], "an argument");
+		reject_password(options.operands[i], "an argument");
 	if (options.source_name != NULL)
-		refuse_password(options.source_name, "--source-name");
+		reject_password(options.source_name, "--source-name");
 	if (options.host != NULL)
-		refuse_password(options.host, "--host");
-	command = take_command();
-	if (command != NULL && !options.help)
-		check_usage(command);
-	return command;
+		reject_password(options.host, "--host");
 }

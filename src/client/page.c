@@ -2,8 +2,10 @@
 #include "postgres_fe.h"
 
 #include "client/escape.h"
-#include "client/findings.h"
+#include "client/options.h"
 #include "client/page.h"
+#include "client/sarif.h"
+#include "client/terminal.h"
 #include "mb/pg_wchar.h"
 
 #define MAX_COLUMNS 16
@@ -25,6 +27,7 @@ static const char html_start[] =
 	"th, td { padding: .3em .8em; text-align: left; border-bottom: 1px solid #8884 }\n"
 	".bad { color: #d33 } .doubtful { color: #b70 } .good { color: #294 }\n</style>\n";
 
+/* The words that stand out, with their CSS class and terminal colour.  The first group is bad. */
 static const struct
 {
 	const char *words;
@@ -50,6 +53,7 @@ static enum
 	AFTER_BLOCK
 } position;
 
+/* Flushes standard output, and exits if it could not be written. */
 void
 flush_output(void)
 {
@@ -58,6 +62,7 @@ flush_output(void)
 		fail("could not write the output: %m");
 }
 
+/* Writes the page to standard output, and frees it. */
 void
 page_end(void)
 {
@@ -71,7 +76,7 @@ page_end(void)
 	flush_output();
 }
 
-/* A stream of results has one on each line. */
+/* Writes a value as the whole output: indented, or on one line under --every. */
 static void
 write_json(json_object *value)
 {
@@ -83,6 +88,11 @@ write_json(json_object *value)
 	page_end();
 }
 
+/*
+ * Starts the output of a command.  As JSON it writes "result", as SARIF "findings", and
+ * then returns false.  Otherwise it returns true, and the caller fills the page and ends
+ * it.
+ */
 bool
 page_begin(const char *title, json_object *result, json_object *findings)
 {
@@ -104,12 +114,14 @@ page_begin(const char *title, json_object *result, json_object *findings)
 	return options.format != FORMAT_JSON && options.format != FORMAT_SARIF;
 }
 
+/* Adds an empty line before the next block, where the format needs one. */
 static void
 start_block(int next)
 {
 	bool joins = options.format == FORMAT_TEXT &&
 				 (position == AFTER_HEADING || (position == AFTER_LINE && next == AFTER_LINE));
 
+	Assert(options.format != FORMAT_JSON && options.format != FORMAT_SARIF);
 	if (position != AFTER_NOTHING && options.format != FORMAT_HTML && !joins)
 		appendPQExpBufferChar(&out, '\n');
 	position = next;
@@ -124,6 +136,7 @@ append_coloured(const char *text, const char *colour)
 		appendPQExpBufferStr(&out, text);
 }
 
+/* Returns the index in "tones" of the group that has the word, or -1. */
 static int
 tone_of(const char *word)
 {
@@ -138,6 +151,7 @@ tone_of(const char *word)
 	return -1;
 }
 
+/* Appends text, escaped for the output's format and marked up for its style. */
 static void
 append_styled(PQExpBuffer to, const char *text, Style style)
 {
@@ -161,6 +175,7 @@ append_styled(PQExpBuffer to, const char *text, Style style)
 	}
 }
 
+/* Adds a heading that is a user's name for something, such as a subject. */
 void
 page_heading(const char *name)
 {
@@ -178,6 +193,7 @@ page_heading(const char *name)
 	termPQExpBuffer(&text);
 }
 
+/* Adds a line of prose, formatted as by printf(). */
 void
 page_line(const char *format, ...)
 {
@@ -193,7 +209,7 @@ page_line(const char *format, ...)
 	appendPQExpBufferStr(&out, options.format == FORMAT_HTML ? "</p>\n" : "\n");
 }
 
-/* A fence that is longer than any run of backticks in the text. */
+/* Appends a Markdown fence that is longer than any run of backticks in the text. */
 static void
 append_fence(const char *text)
 {
@@ -208,6 +224,7 @@ append_fence(const char *text)
 		appendPQExpBufferChar(&out, '`');
 }
 
+/* Adds a block of code.  Only Markdown shows the language. */
 void
 page_code(const char *language, const char *text)
 {
@@ -236,7 +253,7 @@ page_code(const char *language, const char *text)
 	}
 }
 
-/* A view's query would swamp its table; JSON has it whole. */
+/* Appends a cell's value.  A long name is cut short, since a view's query would swamp its table. */
 static void
 append_value(PQExpBuffer to, const char *text, Style style)
 {
@@ -255,7 +272,10 @@ append_value(PQExpBuffer to, const char *text, Style style)
 	free(clipped);
 }
 
-/* The caller frees it. */
+/*
+ * Returns the escaped text of a cell, with an array's items joined by commas.  The caller
+ * frees it.
+ */
 static char *
 cell_text(json_object *row, const Column *column)
 {
@@ -288,8 +308,9 @@ title_of(const Column *column)
 	return column->title != NULL ? column->title : column->key;
 }
 
+/* Returns the columns that have a value in some row, with their widths. */
 static Table
-measure(json_object *rows, const Column *columns)
+measure_table(json_object *rows, const Column *columns)
 {
 	Table table = {0};
 
@@ -306,13 +327,14 @@ measure(json_object *rows, const Column *columns)
 		}
 		if (width == 0)
 			continue;
+		Assert(table.count < MAX_COLUMNS);
 		table.widths[table.count] = Max(width, (int) strlen(title_of(columns)));
 		table.columns[table.count++] = columns;
 	}
 	return table;
 }
 
-/* Without a row, the titles. */
+/* Adds one row of a table, or the titles if "row" is NULL. */
 static void
 write_row(const Table *table, json_object *row)
 {
@@ -344,10 +366,11 @@ write_row(const Table *table, json_object *row)
 																   : "\n");
 }
 
+/* Adds a table with a row for each object of the array, or nothing if all cells are empty. */
 void
 page_table(json_object *rows, const Column *columns)
 {
-	Table table = measure(rows, columns);
+	Table table = measure_table(rows, columns);
 
 	if (table.count == 0)
 		return;
@@ -361,6 +384,10 @@ page_table(json_object *rows, const Column *columns)
 	appendPQExpBufferStr(&out, options.format == FORMAT_HTML ? "</table>\n" : "");
 }
 
+/*
+ * Adds a heading and a table for each run of rows with one subject.  "after", unless it is
+ * NULL, is called with each run.
+ */
 void
 page_tables_by_subject(json_object *rows, const Column *columns, void (*after)(json_object *rows))
 {

@@ -1,4 +1,9 @@
-/* Output for people: the same calls write text, Markdown or HTML. */
+/*
+ * Output for people: the same calls write text, Markdown or HTML.
+ *
+ * One page is open at a time, from page_begin() to page_end(), which writes it.  The calls
+ * between them escape what they are given.
+ */
 #ifndef ETL_CLIENT_PAGE_H
 #define ETL_CLIENT_PAGE_H
 
@@ -19,23 +24,14 @@ typedef struct Column
 	const char *title; /* by default the key */
 } Column;
 
-/*
- * Starts the output of a command.  As JSON it writes "result", as SARIF "findings",
- * and then gives false.  Else the caller writes the page and ends it.
- */
 extern bool page_begin(const char *title, json_object *result, json_object *findings);
 extern void page_end(void);
-
 extern void page_heading(const char *name);
 extern void page_line(const char *format, ...) pg_attribute_printf(1, 2);
 extern void page_code(const char *language, const char *text);
 extern void page_table(json_object *rows, const Column *columns);
-
-/* A table for each run of rows with one subject.  "after" may be NULL. */
 extern void page_tables_by_subject(json_object *rows, const Column *columns,
 								   void (*after)(json_object *rows));
-
-/* Exits if the output could not be written. */
 extern void flush_output(void);
 
 #endif

@@ -1,8 +1,10 @@
 /* A reviewer's commands: decisions on drift and sinks, and the health of the history. */
 #include "postgres_fe.h"
 
+#include "client/actions.h"
 #include "client/database.h"
 #include "client/findings.h"
+#include "client/options.h"
 #include "client/page.h"
 
 #define PROPOSAL ROW("SELECT * FROM etlantic.sink_proposals WHERE id = $1")
@@ -10,6 +12,7 @@
 #define PENDING(views)                                                                             \
 	ROWS("SELECT * FROM " views ".sink_proposals WHERE status = 'pending' ORDER BY id")
 
+/* Writes a page of one line, or "result" as JSON, and returns EXIT_CLEAR. */
 static int
 report_line(const char *title, json_object *result, const char *line)
 {
@@ -21,6 +24,7 @@ report_line(const char *title, json_object *result, const char *line)
 	return EXIT_CLEAR;
 }
 
+/* Runs "acknowledge": sets the review state of the referenced versions. */
 int
 run_acknowledge(void)
 {
@@ -34,6 +38,7 @@ run_acknowledge(void)
 								text_of(result, "versions")));
 }
 
+/* Runs "approve": approves a request, and says until when. */
 int
 run_approve(void)
 {
@@ -49,6 +54,7 @@ run_approve(void)
 								text_of(approval, "request"), text_of(approval, "expires_at")));
 }
 
+/* Runs "seal": prints a seal of the history so far. */
 int
 run_seal(void)
 {
@@ -62,6 +68,7 @@ run_seal(void)
 	return EXIT_CLEAR;
 }
 
+/* Runs "verify": lists the problems of the signed history, and fails if there is one. */
 int
 run_verify(void)
 {
@@ -84,6 +91,7 @@ run_verify(void)
 	return status_of(problems);
 }
 
+/* Runs "status": lists the items of etl_status(), and fails if one is not ok. */
 int
 run_status(void)
 {
@@ -114,6 +122,7 @@ page_proposal(json_object *proposal)
 		page_code("sql", text_of(proposal, "ddl"));
 }
 
+/* Runs "sink list": shows the sinks and their pending proposals. */
 int
 run_sink_list(void)
 {
@@ -147,20 +156,25 @@ run_sink_list(void)
 	return EXIT_CLEAR;
 }
 
-/* The procedure goes on past a sink that fails, and only warns of it. */
+/*
+ * Syncs all sinks.  Returns false after an error, or a warning by which the procedure
+ * tells of a sink that failed.
+ */
 bool
 sync_sinks(void)
 {
-	doubts = 0;
-	return try_query(NULL, "CALL @ext@.etl_sink_sync()", NO_PARAMS) && doubts == 0;
+	incomplete_warnings = 0;
+	return try_query(NULL, "CALL @ext@.etl_sink_sync()", NO_PARAMS) && incomplete_warnings == 0;
 }
 
+/* Runs "sink sync", and then lists the sinks. */
 int
 run_sink_sync(void)
 {
 	return sync_sinks() ? run_sink_list() : EXIT_ERROR;
 }
 
+/* Shows the proposal that the operand names, and the shadow table unless that is NULL. */
 static int
 report_decision(const char *shadow)
 {
@@ -176,6 +190,7 @@ report_decision(const char *shadow)
 	return EXIT_CLEAR;
 }
 
+/* Runs "sink apply": executes a proposal's DDL, and shows the proposal. */
 int
 run_sink_apply(void)
 {
@@ -184,6 +199,7 @@ run_sink_apply(void)
 	return report_decision(NULL);
 }
 
+/* Runs "sink reject": rejects a proposal, and shows it. */
 int
 run_sink_reject(void)
 {
@@ -191,6 +207,7 @@ run_sink_reject(void)
 	return report_decision(NULL);
 }
 
+/* Runs "sink resync": starts a shadow table for a proposal, and names it. */
 int
 run_sink_resync(void)
 {
@@ -198,6 +215,7 @@ run_sink_resync(void)
 		"SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
 }
 
+/* Runs "sink swap": puts a sink's shadow table in its place, and shows the sink's status. */
 int
 run_sink_swap(void)
 {

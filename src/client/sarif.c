@@ -3,6 +3,8 @@
 
 #include "client/escape.h"
 #include "client/findings.h"
+#include "client/sarif.h"
+#include "client/terminal.h"
 
 static json_object *
 put_object(json_object *parent, const char *key)
@@ -10,7 +12,10 @@ put_object(json_object *parent, const char *key)
 	return put(parent, key, json_object_new_object());
 }
 
-/* In a SARIF message, braces mark a placeholder and "[text](target)" a link. */
+/*
+ * Sets a member to a SARIF message.  It escapes braces, which mark a placeholder, and what
+ * could be a link.
+ */
 static void
 put_message(json_object *parent, const char *key, const char *text)
 {
@@ -34,6 +39,7 @@ put_message(json_object *parent, const char *key, const char *text)
 	termPQExpBuffer(&message);
 }
 
+/* Appends a finding's member if it has it, after "prefix" unless the buffer is empty. */
 static void
 append_member(PQExpBuffer out, const char *prefix, json_object *finding, const char *key)
 {
@@ -41,6 +47,7 @@ append_member(PQExpBuffer out, const char *prefix, json_object *finding, const c
 		appendPQExpBuffer(out, "%s%s", out->len > 0 ? prefix : "", text_of(finding, key));
 }
 
+/* Appends the text of a finding's message. */
 static void
 describe(PQExpBuffer out, json_object *finding)
 {
@@ -63,7 +70,10 @@ describe(PQExpBuffer out, json_object *finding)
 	append_member(out, " ", finding, "remediation");
 }
 
-/* Code scanning wants a place in a file even for a consumer, so those get the finding's. */
+/*
+ * Appends and returns a location with the finding's file and line, and "name" unless that
+ * is NULL.  Code scanning wants a place in a file even for a consumer.
+ */
 static json_object *
 add_location(json_object *locations, json_object *finding, const char *name)
 {
@@ -87,6 +97,7 @@ add_location(json_object *locations, json_object *finding, const char *name)
 	return location;
 }
 
+/* Sets a result's location and fingerprint, and a related location for each consumer. */
 static void
 put_locations(json_object *result, json_object *finding)
 {
@@ -125,6 +136,7 @@ level_of(json_object *finding)
 	return impact == NULL || impact_rank(impact) > impact_rank("compatible") ? "warning" : "note";
 }
 
+/* Returns the index of the rule for a finding's kind, and adds the rule if it is new. */
 static int
 rule_index(json_object *rules, json_object *finding)
 {
@@ -149,6 +161,7 @@ rule_index(json_object *rules, json_object *finding)
 	return (int) length_of(rules) - 1;
 }
 
+/* Returns a SARIF log with a result for each finding.  The caller releases it. */
 json_object *
 sarif_log(json_object *findings)
 {

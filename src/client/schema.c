@@ -1,10 +1,15 @@
 /* The commands that only read: inspect, diff, impact, check, history and propose. */
 #include "postgres_fe.h"
 
+#include "client/actions.h"
+#include "client/changes.h"
 #include "client/database.h"
 #include "client/files.h"
 #include "client/findings.h"
+#include "client/operand.h"
+#include "client/options.h"
 #include "client/page.h"
+#include "client/terminal.h"
 
 #define CHECK_EACH(functions, subjects)                                                            \
 	ROWS("SELECT s.subject, c.* FROM (" subjects ") s (subject), " functions                       \
@@ -38,6 +43,10 @@
 
 #define PRESENT_SCHEMAS " FROM etlantic.present_schemas(etlantic.patterns($1))"
 
+/*
+ * Returns an observation with its fields and constraints.  "masked" is its reference for a
+ * role that reads masked, and otherwise NULL.
+ */
 static json_object *
 describe(json_object *observation, const char *masked)
 {
@@ -73,6 +82,7 @@ page_description(json_object *description)
 		page_line("Limitation: %s", json_object_get_string(limitation));
 }
 
+/* Runs "inspect": shows one schema or all of them, or writes snapshot files. */
 int
 run_inspect(void)
 {
@@ -114,7 +124,10 @@ run_inspect(void)
 	return EXIT_CLEAR;
 }
 
-/* A masked change set cannot be handed back to the server, so each query takes the references. */
+/*
+ * Is compare_operands() for a role that reads masked.  A masked change set cannot be
+ * handed back to the server, so each query takes the references.
+ */
 static void
 compare_masked(const char *baseline, const char *candidate, json_object **changes,
 			   json_object **impacts)
@@ -164,6 +177,7 @@ compare_operands(json_object **changes, json_object **impacts)
 		*impacts = query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1)"), PARAMS(json_text(set)));
 }
 
+/* Runs "diff": reports the changes between two schemas. */
 int
 run_diff(void)
 {
@@ -173,7 +187,7 @@ run_diff(void)
 	return report_changes("Schema changes", changes, changes);
 }
 
-/* A breaking change that reaches nobody passes here. */
+/* Runs "impact": lists the consumers of each change.  A change that affects none does not fail. */
 int
 run_impact(void)
 {
@@ -211,7 +225,10 @@ run_impact(void)
 	return status_of(reaching);
 }
 
-/* What changed since the previous version may long be accepted, so only JSON has it. */
+/*
+ * Returns the rows that differ from a contract or, unless "of_contract_only" is set, from
+ * a baseline.  What changed since the previous version may long be accepted.
+ */
 static json_object *
 open_drift(json_object *rows, bool of_contract_only)
 {
@@ -226,7 +243,10 @@ open_drift(json_object *rows, bool of_contract_only)
 	return drift;
 }
 
-/* The server compares only with a registered contract, so this one is, for a moment. */
+/*
+ * Runs "check --contract".  The server compares only with a registered contract, so this
+ * registers the file in a transaction that it rolls back.
+ */
 static int
 check_contract(void)
 {
@@ -249,6 +269,10 @@ check_contract(void)
 	return report_changes("Contract check", drift, drift);
 }
 
+/*
+ * Runs "check": compares subjects with their contracts and baselines, or does what its
+ * options ask.
+ */
 int
 run_check(void)
 {
@@ -285,7 +309,7 @@ run_check(void)
 	return report_changes("Schema check", rows, open_drift(rows, false));
 }
 
-/* One row for each change, or for a version that has none. */
+/* Returns a row for each change of each version, and one for a version that has none. */
 static json_object *
 flatten_history(json_object *versions)
 {
@@ -315,6 +339,7 @@ flatten_history(json_object *versions)
 	return rows;
 }
 
+/* Runs "history": lists versions and their changes or, as HTML, writes the server's report. */
 int
 run_history(void)
 {
@@ -370,6 +395,7 @@ page_document(const char *caption, const char *language, const char *text)
 	page_code(language, text);
 }
 
+/* Runs "propose": shows the draft of a subject's next contract and adapter. */
 int
 run_propose(void)
 {

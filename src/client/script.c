@@ -3,11 +3,13 @@
 
 #include "client/files.h"
 #include "client/script.h"
+#include "client/terminal.h"
 #include "mb/pg_wchar.h"
 
 #define MAX_WORDS 6
 #define SPACES " \t\r\n\f\v"
 
+/* Returns a script that stands at the start of the text. */
 Script
 script_open(const char *text)
 {
@@ -36,7 +38,10 @@ skip_space_and_comments(const char *text)
 	return text;
 }
 
-/* They end at the first literal, so they hold no value. */
+/*
+ * Sets a statement's first words.  They end at the first token that is no word, so they
+ * hold no literal.
+ */
 static void
 read_words(Statement *statement, const char *text)
 {
@@ -54,7 +59,7 @@ read_words(Statement *statement, const char *text)
 	*out = '\0';
 }
 
-/* False if there is nothing in the buffer but comments. */
+/* Moves the buffer into "statement".  Returns false if it held only comments or a semicolon. */
 static bool
 take_statement(Script *script, Statement *statement)
 {
@@ -74,7 +79,7 @@ take_statement(Script *script, Statement *statement)
 	return !is_empty;
 }
 
-/* Only a backslash outside quotes ends a command's arguments. */
+/* Returns true if a backslash stands outside quotes, where it ends a command's arguments. */
 static bool
 has_unquoted_backslash(const char *text)
 {
@@ -92,12 +97,16 @@ has_unquoted_backslash(const char *text)
 	return false;
 }
 
-/* Of the commands that stand inside a statement, those that start with "g" end it. */
+/*
+ * Makes a statement of the current line's backslash command.  One that starts with "g"
+ * also ends the SQL before it, which is dropped.
+ */
 static void
 take_meta_command(Script *script, Statement *statement)
 {
 	const char *name = script->line + strspn(script->line, SPACES);
 
+	Assert(strchr(name, '\\') != NULL);
 	*statement = (Statement){pg_strdup(""), script->line_number, true};
 	if (*name == '\\')
 		statement->has_more = has_unquoted_backslash(name + 1);
@@ -115,6 +124,7 @@ take_meta_command(Script *script, Statement *statement)
 	}
 }
 
+/* Moves past the next line, and returns its length without the newline. */
 static size_t
 take_line(Script *script)
 {
@@ -125,6 +135,10 @@ take_line(Script *script)
 	return length;
 }
 
+/*
+ * Reads the next statement or backslash command, whose text the caller frees.  Returns
+ * false at the end.  "standard_strings" is the server's standard_conforming_strings.
+ */
 bool
 script_next(Script *script, bool standard_strings, Statement *statement)
 {
@@ -191,7 +205,7 @@ is_keyword(const char *text, const char *keyword)
 		   !is_word_character(text[strlen(keyword)]) && text[strlen(keyword)] != '$';
 }
 
-/* COPY (query) only writes.  After a table's name and columns comes FROM or TO. */
+/* Returns true if a COPY statement is COPY ... FROM STDIN. */
 bool
 copies_standard_input(const Statement *statement)
 {
@@ -204,6 +218,7 @@ copies_standard_input(const Statement *statement)
 	return is_keyword(text, "from") && is_keyword(skip_token(text), "stdin");
 }
 
+/* Returns the data after COPY FROM STDIN, sets its length, and moves past it and its end marker. */
 const char *
 script_copy_data(Script *script, size_t *length)
 {

@@ -1,4 +1,4 @@
-/* A file of SQL, cut into statements by psql's lexer. */
+/* A file of SQL, cut into statements by psql's lexer.  The text must outlive the Script. */
 #ifndef ETL_CLIENT_SCRIPT_H
 #define ETL_CLIENT_SCRIPT_H
 
@@ -27,10 +27,7 @@ typedef struct Statement
 
 extern Script script_open(const char *text);
 extern bool script_next(Script *script, bool standard_strings, Statement *statement);
-
 extern bool copies_standard_input(const Statement *statement);
-
-/* Takes the lines of data that follow COPY FROM STDIN. */
 extern const char *script_copy_data(Script *script, size_t *length);
 
 #endif

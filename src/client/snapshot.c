@@ -4,15 +4,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/actions.h"
+#include "client/changes.h"
 #include "client/database.h"
 #include "client/files.h"
 #include "client/findings.h"
+#include "client/options.h"
 #include "client/page.h"
+#include "client/terminal.h"
 #include "fe_utils/string_utils.h"
 
-/* Whether the file has the name that we give its subject, and the patterns cover that. */
+/* Returns true if the file has the name that we give its subject, and the patterns cover that. */
 static bool
-is_ours(const char *path)
+is_snapshot_file(const char *path)
 {
 	PQExpBuffer text = read_file(path);
 	size_t mark = strspn(text->data, "\xef\xbb\xbf");
@@ -29,6 +33,10 @@ is_ours(const char *path)
 	return ours;
 }
 
+/*
+ * Writes a file unless it has that text.  Returns "added", "changed", or NULL if it is
+ * unchanged.
+ */
 static const char *
 write_document(const char *path, const char *document)
 {
@@ -53,6 +61,10 @@ add_outcome(json_object *outcomes, const char *path, const char *outcome)
 	}
 }
 
+/*
+ * Runs "inspect --all --out": writes a file for each subject, and removes those of
+ * subjects that are gone.
+ */
 int
 write_snapshot(void)
 {
@@ -79,7 +91,7 @@ write_snapshot(void)
 	}
 	for (char **path = json_files_in(options.out); *path != NULL; path++)
 	{
-		if (member(current, *path) != NULL || !is_ours(*path))
+		if (member(current, *path) != NULL || !is_snapshot_file(*path))
 			continue;
 		if (unlink(*path) != 0)
 			fail("could not remove \"%s\": %m", *path);
@@ -94,7 +106,10 @@ write_snapshot(void)
 	return EXIT_CLEAR;
 }
 
-/* Checking nothing must not read as a pass.  A subject that only the files have is a change. */
+/*
+ * Exits if a pattern matches no subject in the database or the changes, since checking
+ * nothing must not pass.
+ */
 static void
 require_matches(json_object *changes)
 {
@@ -110,6 +125,7 @@ require_matches(json_object *changes)
 	}
 }
 
+/* Runs "check --against": reports how the database differs from a folder's snapshot files. */
 int
 check_snapshot(void)
 {

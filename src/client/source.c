@@ -1,7 +1,10 @@
 /* monitor --source: the tables of a server that has no extension, as outside subjects. */
 #include "postgres_fe.h"
 
+#include "client/actions.h"
 #include "client/database.h"
+#include "client/options.h"
+#include "client/terminal.h"
 
 /* The parts of a name are quoted as in any subject. */
 #define PART(name)                                                                                 \
@@ -35,7 +38,10 @@
 	"    AND substr(subject, length($3) + 1) ~ '^([a-z0-9_]+|(\"[^\"]*\")+)\\.([a-z0-9_]+$|\")')"  \
 	" n (name) WHERE etlantic.matches(name, (SELECT etlantic.patterns($2))) ORDER BY 1"
 
-/* It names no user, and holds no secret. */
+/*
+ * Returns what the source's subjects start with: --source-name, or a URI without user or
+ * password.
+ */
 static char *
 subject_prefix(PGconn *source)
 {
@@ -52,7 +58,11 @@ subject_prefix(PGconn *source)
 					is_socket ? "localhost" : host, PQport(source), PQdb(source));
 }
 
-/* With these settings a default prints the same for every role and on every day. */
+/*
+ * Returns the source's tables and their columns, or NULL after reporting an error.  It
+ * fixes the settings first, so that a default prints the same for every role and on every
+ * day.
+ */
 static json_object *
 read_tables(PGconn *source)
 {
@@ -69,7 +79,11 @@ read_tables(PGconn *source)
 	return tables;
 }
 
-/* One transaction for each, so that a table that cannot be recorded holds up no other. */
+/*
+ * Records one table, or that it is gone if "table" is NULL, and appends its changes.  Each
+ * has its own transaction, so that a failure holds up no other.  Returns false after
+ * reporting an error.
+ */
 static bool
 record_table(json_object *changes, const char *prefix, const char *name, json_object *table)
 {
@@ -90,6 +104,10 @@ record_table(json_object *changes, const char *prefix, const char *name, json_ob
 	return ok;
 }
 
+/*
+ * Records each table that the source has or had and that the patterns match.  Returns
+ * false if any failed.
+ */
 static bool
 record_tables(json_object *changes, const char *prefix, json_object *tables)
 {
@@ -118,6 +136,10 @@ record_tables(json_object *changes, const char *prefix, json_object *tables)
 	return ok;
 }
 
+/*
+ * Records the tables of --source, and appends their changes.  Returns false after
+ * reporting an error.
+ */
 bool
 observe_source(json_object *changes)
 {

@@ -8,6 +8,8 @@
 #include "postgres_fe.h"
 
 #include "client/database.h"
+#include "client/options.h"
+#include "client/terminal.h"
 #include "client/trial.h"
 
 #define DEFAULT_LOCK_TIMEOUT "5s"
@@ -32,9 +34,12 @@ starts_with_any(const char *words, size_t count, const char *const *beginnings)
 	return false;
 }
 
-/* The file may have changed the timeout, as each dump does. */
+/*
+ * Exits if the transaction has ended.  Otherwise it tells the server again to refuse a
+ * commit, and resets the lock timeout, which the file may have changed, as each dump does.
+ */
 static void
-guard(void)
+forbid_commit(void)
 {
 	if (PQtransactionStatus(database) != PQTRANS_INTRANS)
 		fail("the migration ended the dry run's transaction; nothing was committed");
@@ -42,14 +47,16 @@ guard(void)
 			PARAMS(or_else(options.lock_timeout, DEFAULT_LOCK_TIMEOUT)));
 }
 
+/* Starts the transaction, and returns a trial of the migration with that text. */
 Trial
 trial_begin(const char *text)
 {
 	execute("BEGIN", NO_PARAMS);
-	guard();
+	forbid_commit();
 	return (Trial){script_open(text), json_object_new_array(), json_object_new_array()};
 }
 
+/* Reads the migration's next statement, and returns false at its end. */
 bool
 trial_next(Trial *trial, Statement *statement)
 {
@@ -58,8 +65,9 @@ trial_next(Trial *trial, Statement *statement)
 					   statement);
 }
 
+/* Lists a statement as not tried, by its first three words. */
 static void
-pass_over(Trial *trial, const Statement *statement, const char *reason, bool may_hide_changes)
+add_untried(Trial *trial, const Statement *statement, const char *reason, bool may_hide_changes)
 {
 	json_object *row = add_object(trial->untried);
 	const char *end = statement->words;
@@ -73,6 +81,7 @@ pass_over(Trial *trial, const Statement *statement, const char *reason, bool may
 	put(row, "may_hide_changes", json_object_new_boolean(may_hide_changes));
 }
 
+/* Reports a statement's error with its line in the file, and exits. */
 static void
 fail_at(const Statement *statement, const PGresult *result)
 {
@@ -98,7 +107,10 @@ is_savepoint_command(const Statement *statement)
 				  "ROLLBACK TRANSACTION TO ");
 }
 
-/* Undoes the block's SET LOCAL, which would outlast a savepoint, unless a SET came after it. */
+/*
+ * Forgets the block's SET LOCALs.  On a commit it also undoes them, since they would
+ * outlast a savepoint, unless a SET came after them.
+ */
 static void
 end_local_settings(Trial *trial, bool commits)
 {
@@ -115,7 +127,10 @@ end_local_settings(Trial *trial, bool commits)
 	}
 }
 
-/* The file's own transactions become savepoints.  False for any other statement. */
+/*
+ * Runs the file's BEGIN, COMMIT or ROLLBACK as a savepoint command.  Returns false for any
+ * other statement.
+ */
 static bool
 imitate_transaction(Trial *trial, const Statement *statement)
 {
@@ -142,7 +157,7 @@ imitate_transaction(Trial *trial, const Statement *statement)
 	return true;
 }
 
-/* No rollback undoes these, and none changes a schema. */
+/* Returns true for statements that no rollback undoes.  None of them changes a schema. */
 static bool
 outlasts_rollback(const Statement *statement)
 {
@@ -152,6 +167,10 @@ outlasts_rollback(const Statement *statement)
 				  "ROLLBACK PREPARED ");
 }
 
+/*
+ * If "start" begins a COPY, sends or discards its data and returns the final result.
+ * Otherwise it returns "start".
+ */
 static PGresult *
 finish_copy(Trial *trial, PGresult *start)
 {
@@ -175,26 +194,33 @@ finish_copy(Trial *trial, PGresult *start)
 	return await_result(database);
 }
 
-/* Errors that come of trying it inside one transaction, and say nothing against the statement. */
+/*
+ * If the error comes only of running in one transaction, lists the statement as untried
+ * and returns true.
+ */
 static bool
-excuse(Trial *trial, const Statement *statement, const PGresult *result)
+skip_if_not_testable(Trial *trial, const Statement *statement, const PGresult *result)
 {
 	const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
 	if (same_text(state, "25001"))
-		pass_over(
+		add_untried(
 			trial, statement, "it cannot run inside a transaction",
 			STARTS(statement, "DO ", "CALL ", "DROP INDEX ", "CREATE UNIQUE ", "ALTER TABLE "));
 	else if (same_text(state, "2D000"))
-		pass_over(trial, statement, "it commits or rolls back by itself", true);
+		add_untried(trial, statement, "it commits or rolls back by itself", true);
 	else if (same_text(state, "55P04"))
-		pass_over(trial, statement, "it uses an enum label that is not committed yet",
-				  !STARTS(statement, "INSERT ", "UPDATE ", "DELETE "));
+		add_untried(trial, statement, "it uses an enum label that is not committed yet",
+					!STARTS(statement, "INSERT ", "UPDATE ", "DELETE "));
 	else
 		return false;
 	return true;
 }
 
+/*
+ * Runs a statement under a savepoint.  Returns false if it cannot be tried, and exits
+ * after any other error.
+ */
 static bool
 send_to_server(Trial *trial, const Statement *statement)
 {
@@ -208,17 +234,18 @@ send_to_server(Trial *trial, const Statement *statement)
 	result = finish_copy(trial, send_statement(database, statement->text, NO_PARAMS));
 	ran = succeeded(result);
 	if (!ran && (!wrapped || PQtransactionStatus(database) != PQTRANS_INERROR ||
-				 !excuse(trial, statement, result)))
+				 !skip_if_not_testable(trial, statement, result)))
 		fail_at(statement, result);
 	PQclear(result);
 	if (!ran)
 		execute("ROLLBACK TO etlantic_statement", NO_PARAMS);
 	if (wrapped)
 		execute("RELEASE etlantic_statement", NO_PARAMS);
-	guard();
+	forbid_commit();
 	return ran;
 }
 
+/* Runs a SET LOCAL, and notes what it changed for end_local_settings().  Returns whether it ran. */
 static bool
 set_locally(Trial *trial, const Statement *statement)
 {
@@ -242,6 +269,7 @@ set_locally(Trial *trial, const Statement *statement)
 	return ran;
 }
 
+/* Runs, imitates or skips one statement.  Returns false if it was skipped. */
 bool
 trial_run(Trial *trial, const Statement *statement)
 {
@@ -249,12 +277,12 @@ trial_run(Trial *trial, const Statement *statement)
 	{
 		if (statement->has_more || !STARTS(statement, "\\echo ", "\\qecho ", "\\warn ", "\\timing ",
 										   "\\pset ", "\\set ", "\\restrict ", "\\unrestrict "))
-			pass_over(trial, statement, "only psql can run it", true);
+			add_untried(trial, statement, "only psql can run it", true);
 		return false;
 	}
 	if (outlasts_rollback(statement))
 	{
-		pass_over(trial, statement, "it acts outside the transaction", false);
+		add_untried(trial, statement, "it acts outside the transaction", false);
 		return false;
 	}
 
@@ -263,7 +291,7 @@ trial_run(Trial *trial, const Statement *statement)
 		return false;
 	if (!is_savepoint_command(statement) && imitate_transaction(trial, statement))
 	{
-		guard();
+		forbid_commit();
 		return true;
 	}
 	if (trial->in_block && STARTS(statement, "SET LOCAL "))
@@ -271,6 +299,10 @@ trial_run(Trial *trial, const Statement *statement)
 	return send_to_server(trial, statement);
 }
 
+/*
+ * Checks the deferred constraints, and resets the settings that our own queries need.  The
+ * transaction stays open.
+ */
 void
 trial_finish(void)
 {

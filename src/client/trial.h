@@ -1,4 +1,7 @@
-/* Running a migration's statements in a transaction that cannot commit. */
+/*
+ * Runs a migration's statements in a transaction that cannot commit.  These functions exit
+ * after an error, which rolls everything back.
+ */
 #ifndef ETL_CLIENT_TRIAL_H
 #define ETL_CLIENT_TRIAL_H
 
@@ -14,14 +17,9 @@ typedef struct Trial
 	int commits;		  /* those of the file's that were passed over */
 } Trial;
 
-/* These exit after an error, which rolls everything back. */
 extern Trial trial_begin(const char *text);
 extern bool trial_next(Trial *trial, Statement *statement);
-
-/* False if it was not run. */
 extern bool trial_run(Trial *trial, const Statement *statement);
-
-/* Does the checks that a commit would, and leaves the transaction open. */
 extern void trial_finish(void);
 
 #endif

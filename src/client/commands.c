@@ -3,7 +3,11 @@
 
 #include <limits.h>
 
-#include "client/client.h"
+#include "client/actions.h"
+#include "client/commands.h"
+#include "client/options.h"
+#include "client/terminal.h"
+#include "client/values.h"
 
 #define ANY INT_MAX
 
@@ -11,7 +15,7 @@
 	"A SCHEMA is a reference (orders, orders@3, orders@previous, kafka://orders) or a\n"           \
 	"file, written [FORMAT:]PATH[#OBJECT]. Most formats are told from the contents.\n"
 
-const Command commands[] = {
+static const Command commands[] = {
 	{"schema", "inspect", run_inspect, 0, ANY, " all out ", "show a schema, or write all to files",
 	 "SCHEMA\n"
 	 "  etlantic schema inspect --all [--out DIR] [PATTERN...]\n\n" SCHEMA_HELP "\n"
@@ -110,6 +114,43 @@ const Command commands[] = {
 	{NULL},
 };
 
+/*
+ * Returns the command that the first operands name, and removes them.  Returns NULL if
+ * they name none, and exits if it is unknown.  The group "schema" may be left out, and may
+ * stand before a command that has no group.
+ */
+const Command *
+take_command(void)
+{
+	char **words = options.operands;
+	bool grouped =
+		options.noperands > 0 && (strcmp(words[0], "schema") == 0 || strcmp(words[0], "sink") == 0);
+	bool is_sink = grouped && strcmp(words[0], "sink") == 0;
+
+	if (options.noperands <= grouped)
+		return NULL;
+	for (const Command *command = commands; command->name != NULL; command++)
+	{
+		if (same_text(command->group, "sink") != is_sink ||
+			strcmp(command->name, words[grouped]) != 0)
+			continue;
+		options.operands += grouped + 1;
+		options.noperands -= grouped + 1;
+		return command;
+	}
+	fail("unknown command \"%s\"; try --help", words[grouped]);
+}
+
+/* Exits unless the command takes the given options and that number of operands. */
+void
+check_usage(const Command *command)
+{
+	check_options(command->name, command->options);
+	if (options.noperands < command->min_operands || options.noperands > command->max_operands)
+		fail("too %s arguments; try %s --help",
+			 options.noperands < command->min_operands ? "few" : "many", command->name);
+}
+
 static const char *
 full_name(const Command *command)
 {
@@ -131,6 +172,7 @@ print_overview(void)
 		   "  etlantic schema monitor --help\n");
 }
 
+/* Prints the help of a command, or the overview if it is NULL, and then the common options. */
 void
 print_help(const Command *command)
 {

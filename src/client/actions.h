@@ -1,0 +1,30 @@
+/*
+ * The functions that carry out the commands.
+ *
+ * They read their arguments from "options" and need the connection "database".  Those that
+ * return an int return the exit status, and may exit after an error.
+ */
+#ifndef ETL_CLIENT_ACTIONS_H
+#define ETL_CLIENT_ACTIONS_H
+
+#include "client/client.h"
+
+/* schema.c */
+extern int run_inspect(void), run_diff(void), run_impact(void), run_check(void);
+extern int run_history(void), run_propose(void);
+
+/* review.c */
+extern int run_acknowledge(void), run_approve(void);
+extern int run_verify(void), run_seal(void), run_status(void);
+extern int run_sink_list(void), run_sink_sync(void), run_sink_apply(void);
+extern int run_sink_reject(void), run_sink_resync(void), run_sink_swap(void);
+extern bool sync_sinks(void);
+
+/* monitor.c and source.c */
+extern int run_monitor(void);
+extern bool observe_source(json_object *changes);
+
+/* migration.c and snapshot.c */
+extern int check_migration(void), check_snapshot(void), write_snapshot(void);
+
+#endif
