@@ -1,7 +1,7 @@
 /*
  * The etlantic command: it parses arguments, calls SQL and renders the result.
  *
- * Every file of the command includes this.  All logic about schemas is in the server.
+ * Every file of the command includes this.  The server compares and judges schemas.
  * Memory is freed only where a loop or a long-running monitor would let it grow.
  */
 #ifndef ETL_CLIENT_H

@@ -1,4 +1,9 @@
-/* Connections and queries.  In SQL text, "@ext@" stands for the extension's schema. */
+/*
+ * Connections and queries.
+ *
+ * In the SQL of try_query(), query() and execute(), "@ext@" stands for the extension's
+ * schema.  A query gives its answer as JSON in one cell, which the caller then owns.
+ */
 #ifndef ETL_CLIENT_DATABASE_H
 #define ETL_CLIENT_DATABASE_H
 

@@ -30,6 +30,7 @@ typedef struct Blame
 	double reading_seconds;
 } Blame;
 
+/* Returns a monotonic time in seconds. */
 static double
 now(void)
 {

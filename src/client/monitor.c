@@ -162,6 +162,7 @@ run_round(bool reconciles)
 	return status;
 }
 
+/* Returns a monotonic time in milliseconds. */
 static double
 milliseconds(void)
 {

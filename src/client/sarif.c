@@ -126,6 +126,10 @@ put_locations(json_object *result, json_object *finding)
 	termPQExpBuffer(&name);
 }
 
+/*
+ * Returns "error" for a finding that fails, "note" for a compatible or milder change, else
+ * "warning".
+ */
 static const char *
 level_of(json_object *finding)
 {

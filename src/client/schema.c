@@ -58,6 +58,7 @@ describe(json_object *observation, const char *masked)
 				 PARAMS(json_text(observation), masked));
 }
 
+/* Writes one result of describe(): the fields, constraints, fingerprint and limitations. */
 static void
 page_description(json_object *description)
 {
@@ -386,6 +387,7 @@ run_history(void)
 	return EXIT_CLEAR;
 }
 
+/* Writes a caption and a block of code, unless the text is NULL. */
 static void
 page_document(const char *caption, const char *language, const char *text)
 {

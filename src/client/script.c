@@ -198,6 +198,7 @@ skip_token(const char *text)
 	return skip_space_and_comments(end + (end == text && *text != '\0'));
 }
 
+/* Returns true if the text starts with the keyword as a whole word, in any case. */
 static bool
 is_keyword(const char *text, const char *keyword)
 {

@@ -1,4 +1,7 @@
-/* Reading the JSON that queries give.  Whatever is absent reads as null or empty. */
+/*
+ * Reads and builds the JSON that queries give.  Whatever is absent reads as null or empty,
+ * so a NULL object or array may be passed to any of the readers.
+ */
 #ifndef ETL_CLIENT_VALUES_H
 #define ETL_CLIENT_VALUES_H
 

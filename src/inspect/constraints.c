@@ -105,6 +105,7 @@ add_foreign_key(EtlText *text, const EtlScan *scan, Form_pg_constraint key)
 	}
 }
 
+/* Appends the CHECK clause of the scan's current row. */
 static void
 add_check(EtlText *text, const EtlScan *scan)
 {

@@ -188,6 +188,7 @@ inspect_element(EtlInspection *inspection, EtlField *field, EtlTypeKind kind, Oi
 	return element;
 }
 
+/* Makes "field" a range or multirange, with an element of the subtype of "range". */
 static void
 inspect_range(EtlInspection *inspection, EtlField *field, EtlTypeKind kind, Oid range)
 {

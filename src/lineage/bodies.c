@@ -94,6 +94,10 @@ note_change(Datum argument, int cache, uint32 hash)
 	body_index.changes.slots[hash % CHANGE_SLOTS] = true;
 }
 
+/*
+ * Returns true if an invalidation may have been for this function.  Other functions share
+ * its slot.
+ */
 static bool
 may_have_changed(const Changes *changes, Oid function)
 {

@@ -70,6 +70,7 @@ etl_loaded_uses(const char *dataset, bool is_child, Snapshot snapshot)
 	return uses;
 }
 
+/* Stores a use as a row of lineage_uses, with its flows as two parallel arrays. */
 static void
 insert_use(const EtlUse *use)
 {
