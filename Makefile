@@ -9,7 +9,10 @@ ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
 
 ROOT := $(dir $(firstword $(MAKEFILE_LIST)))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)etlantic.control)
-SOURCES := $(sort $(shell cd $(ROOT) && find src/ -name '*.c' ! -path 'src/client/*'))
+SOURCES := $(sort $(shell cd $(ROOT) && find src/ -name '*.c' ! -path 'src/client/*' \
+	! -path 'src/sink_replication/*'))
+REPLICATION_SOURCES := $(sort $(shell cd $(ROOT) && find src/sink_replication -name '*.c'))
+REPLICATION_OBJS := $(REPLICATION_SOURCES:src/%.c=build/obj/%.o)
 CLIENT_SOURCES := $(sort $(shell cd $(ROOT) && find src/client -name '*.c'))
 CLIENT_OBJS := $(CLIENT_SOURCES:src/%.c=build/obj/%.o)
 
@@ -45,7 +48,7 @@ build/pg_config.txt: check-server
 
 build/obj/%.o: src/%.c build/pg_config.txt
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(CFLAGS) $(VISIBILITY) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
 -include $(OBJS:.o=.d)
 
@@ -56,6 +59,29 @@ etlantic--$(EXTVERSION).sql:
 	$(call join_sql,install/once)
 $(OLD_VERSIONS:%=etlantic--%--$(EXTVERSION).sql): etlantic--%--$(EXTVERSION).sql:
 	$(call join_sql,updates updates/$*)
+
+# Replication is a library of its own, which WITH_REPLICATION=no leaves out.  It calls the main
+# library, whose symbols PostgreSQL 16 and later would hide.
+WITH_REPLICATION ?= yes
+REPLICATION_LIBRARY = etlantic_replication$(DLSUFFIX)
+$(OBJS): VISIBILITY = $(if $(CFLAGS_SL_MODULE),-fvisibility=default)
+build/$(REPLICATION_LIBRARY): $(REPLICATION_OBJS) $(ROOT)src/sink_replication
+	$(LINK.shared) -o $@ $(REPLICATION_OBJS) $(LDFLAGS) $(LDFLAGS_SL) -ljson-c \
+		$(call on_linux,-Xlinker -Bsymbolic) \
+		$(if $(filter darwin,$(PORTNAME)),-undefined dynamic_lookup)
+-include $(REPLICATION_OBJS:.o=.d)
+
+ifneq ($(WITH_REPLICATION),no)
+all: build/$(REPLICATION_LIBRARY)
+install: install-replication
+endif
+uninstall: uninstall-replication
+install-replication: build/$(REPLICATION_LIBRARY)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'
+	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/$(REPLICATION_LIBRARY)'
+uninstall-replication:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(REPLICATION_LIBRARY)'
+.PHONY: install-replication uninstall-replication
 
 # The command.  Debian keeps PostgreSQL's frontend libraries in pkglibdir, and others in libdir.
 $(CLIENT_OBJS): override CPPFLAGS += -I$(includedir) -I$(includedir)/internal

@@ -6,12 +6,11 @@
 #include "capture/notes.h"
 #include "exchange/feed.h"
 #include "fmgr.h"
-#include "sink/clearance.h"
-#include "sink_replication/apply.h"
-#include "sink_replication/publish.h"
-#include "sink_replication/retention.h"
+#include "sink/replication.h"
 #include "sink/sync.h"
+#include "sink/wal_guard.h"
 #include "store/installation.h"
+#include "store/sinks.h"
 
 PG_MODULE_MAGIC;
 
@@ -20,15 +19,15 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
-	etl_statement_end_hook = etl_announce_statement;
-	etl_gate_closed_hook = etl_announce_closed_gate;
-	etl_was_decided_hook = etl_sink_decided;
+	etl_statement_end_hook = etl_replicate_statement;
+	etl_gate_closed_hook = etl_replicate_closed_gate;
+	etl_was_decided_hook = etl_sink_change_was_decided;
 	etl_sink_task_hook = etl_sink_worker_task;
 	etl_store_init();
 	etl_notes_init();
 	etl_feed_init();
 	etl_commit_init();
 	etl_sink_worker_init();
-	etl_tap_init();
-	etl_retention_init();
+	etl_replication_init();
+	etl_wal_guard_init();
 }

@@ -4,12 +4,12 @@
 #include <math.h>
 
 #include "access/htup_details.h"
-#include "server/subtransaction.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "diff/lattice.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_type.h"
+#include "server/subtransaction.h"
 #include "sink/column_type.h"
 #include "sink/owner.h"
 #include "utils/builtins.h"
@@ -291,79 +291,80 @@ etl_constant_value(const EtlExpression *expression)
 	return NULL;
 }
 
-typedef struct Trial
+typedef struct ConstantCheck
 {
 	const EtlColumnType *type;
 	const char *value;
 	bool accepted;
-} Trial;
+} ConstantCheck;
 
 static List *
-ask(const char *query, const char *value)
+query_texts(const char *query, const char *value)
 {
 	return etl_query_texts(query, etl_append_text(NIL, value));
 }
 
 /* Formats disagree on how JSON spells any other element. */
 static bool
-is_plain_json_list(const Trial *trial)
+is_plain_json_list(const ConstantCheck *check)
 {
-	EtlTypeKind kind = trial->type->element.kind;
+	EtlTypeKind kind = check->type->element.kind;
 
-	return trial->type->is_array && trial->value[0] == '[' &&
-		   trial->value[strlen(trial->value) - 1] == ']' &&
-		   (trial->value[1] == ']' || kind == ETL_TYPE_STRING || kind == ETL_TYPE_ENUM ||
+	return check->type->is_array && check->value[0] == '[' &&
+		   check->value[strlen(check->value) - 1] == ']' &&
+		   (check->value[1] == ']' || kind == ETL_TYPE_STRING || kind == ETL_TYPE_ENUM ||
 			kind == ETL_TYPE_INT || kind == ETL_TYPE_FLOAT || kind == ETL_TYPE_BOOLEAN);
 }
 
 /* The server would read these as the moment of the DDL. */
 static bool
-is_relative_time(const Trial *trial)
+is_relative_time(const ConstantCheck *check)
 {
 	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
 	bool is_relative = false;
 
 	for (size_t i = 0; i < lengthof(words); i++)
-		is_relative |= pg_strncasecmp(trial->value, words[i], strlen(words[i])) == 0;
-	return is_relative && TypeCategory(etl_column_type_oid(trial->type)) == TYPCATEGORY_DATETIME;
+		is_relative |= pg_strncasecmp(check->value, words[i], strlen(words[i])) == 0;
+	return is_relative && TypeCategory(etl_column_type_oid(check->type)) == TYPCATEGORY_DATETIME;
 }
 
 static void
 read_value(void *argument)
 {
-	Trial *trial = argument;
+	ConstantCheck *check = argument;
 	Oid type;
 	Oid input;
 	Oid parameter;
 	int32 typmod;
 
-	if (is_plain_json_list(trial))
-		trial->value = linitial(
-			ask("SELECT ARRAY(SELECT jsonb_array_elements_text($1::jsonb))", trial->value));
-	if (etl_column_type_is_enum(trial->type))
+	if (is_plain_json_list(check))
+		check->value = linitial(
+			query_texts("SELECT ARRAY(SELECT jsonb_array_elements_text($1::jsonb))", check->value));
+	if (etl_column_type_is_enum(check->type))
 	{
 		const List *labels =
-			trial->type->is_array
-				? ask("SELECT l FROM unnest($1::text[]) l WHERE l IS NOT NULL", trial->value)
-				: etl_append_text(NIL, trial->value);
+			check->type->is_array
+				? query_texts("SELECT l FROM unnest($1::text[]) l WHERE l IS NOT NULL",
+							  check->value)
+				: etl_append_text(NIL, check->value);
 
-		trial->accepted = etl_labels_outside(labels, trial->type->element.labels) == NIL;
+		check->accepted = etl_labels_outside(labels, check->type->element.labels) == NIL;
 		return;
 	}
-	etl_parse_type(trial->type->sql, &type, &typmod);
+	etl_parse_type(check->type->sql, &type, &typmod);
 	getTypeInputInfo(type, &input, &parameter);
-	OidInputFunctionCall(input, unconstify(char *, trial->value), parameter, typmod);
-	trial->accepted = !is_relative_time(trial);
+	OidInputFunctionCall(input, unconstify(char *, check->value), parameter, typmod);
+	check->accepted = !is_relative_time(check);
 }
 
 const char *
 etl_column_constant(const EtlColumnType *type, const char *value)
 {
-	Trial trial = {type, value};
+	ConstantCheck check = {type, value};
 
 	if (value != NULL)
-		etl_try_subtransaction(read_value, &trial);
-	return trial.accepted ? etl_literal(trial.value) : NULL;
+		etl_try_subtransaction(read_value, &check);
+	return check.accepted ? etl_literal(check.value) : NULL;
 }
 
 Oid

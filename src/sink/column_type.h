@@ -8,7 +8,8 @@
 #ifndef ETL_SINK_COLUMN_TYPE_H
 #define ETL_SINK_COLUMN_TYPE_H
 
-#include "sink/options.h"
+#include "model/shape.h"
+#include "store/sink_options.h"
 
 typedef struct EtlColumnType
 {
@@ -17,11 +18,6 @@ typedef struct EtlColumnType
 	bool converted;	 /* to text or JSON, for want of a type that has the same values */
 	const char *sql; /* NULL for an enum */
 } EtlColumnType;
-
-extern EtlColumnType etl_column_type(const EtlField *field, bool enums_as_text);
-
-/* The same, as a sink with these options keeps it. */
-extern EtlColumnType etl_sink_type(const EtlField *field, const EtlSinkOptions *options);
 
 static inline bool
 etl_is_computed(const EtlField *column)
@@ -43,17 +39,12 @@ etl_becomes_json(const EtlColumnType *type)
 	return type->converted && type->element.kind == ETL_TYPE_JSON;
 }
 
+extern EtlColumnType etl_column_type(const EtlField *field, bool enums_as_text);
+extern EtlColumnType etl_sink_type(const EtlField *field, const EtlSinkOptions *options);
 extern bool etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b);
-
-/* Whether every value of "values" can be stored exactly in a column of type "column". */
 extern bool etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values);
-
-/* The value of an expression that is a plain constant; else NULL. */
 extern const char *etl_constant_value(const EtlExpression *expression);
-
-/* The value as an SQL constant, or NULL if the type does not accept it. */
 extern const char *etl_column_constant(const EtlColumnType *type, const char *value);
-
 extern Oid etl_column_type_oid(const EtlColumnType *type);
 
 #endif

@@ -4,41 +4,6 @@
 #include "diff/lattice.h"
 #include "sink/writer.h"
 #include "utils/builtins.h"
-#include "utils/json.h"
-
-EtlColumnType
-etl_wanted_type(const EtlWriter *writer, const EtlField *column)
-{
-	return etl_sink_type(column, &writer->step->options);
-}
-
-/* PostgreSQL's spelling of an array or a composite is not JSON, even where it would pass for it. */
-const char *
-etl_value_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
-			  const char *value)
-{
-	if (!etl_becomes_json(type))
-		return etl_column_constant(type, value);
-	if (column->type.kind == ETL_TYPE_LIST && etl_same_text(value, "{}"))
-		return "'[]'";
-	return writer->step->after->is_local ? NULL : etl_column_constant(type, value);
-}
-
-/* Any other default is code, which would run with the rights of whoever loads the sink. */
-const char *
-etl_default_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
-{
-	const EtlExpression *expression = etl_field_default(column);
-	const char *value = etl_constant_value(expression);
-	StringInfoData json;
-
-	if (value == NULL || !etl_becomes_json(type) || column->type.kind != ETL_TYPE_UNION ||
-		expression->printed[0] != '\'' || value[0] == '[' || value[0] == '{')
-		return etl_value_sql(writer, column, type, value);
-	initStringInfo(&json);
-	escape_json(&json, value);
-	return etl_literal(json.data);
-}
 
 static const char *
 quoted_name(const EtlField *field, void *context)
@@ -76,8 +41,8 @@ source_computes_alike(EtlWriter *writer, const EtlField *column)
 	return live != NULL && etl_is_computed(live) && live->expression != NULL &&
 		   strcmp(live->expression->printed, column->expression->printed) == 0 &&
 		   inputs_are_alike(writer, column) &&
-		   etl_can_compute(writer->source->relation->relid, live,
-						   writer->step->options.enums_as_text);
+		   etl_sink_can_compute(writer->source->relation->relid, live,
+								writer->step->options.enums_as_text);
 }
 
 /* NULL unless the sink can compute the same values.  A source announces only such columns. */
@@ -141,26 +106,26 @@ etl_write_addition(EtlWriter *writer, const EtlField *column)
 
 	if (writer->alteration == ETL_RESHAPE_EMPTY)
 	{
-		etl_write(writer, computed != NULL ? ETL_PHASE_FINISH : ETL_PHASE_ADD, "ADD COLUMN %s",
-				  etl_column_definition(writer, column));
+		etl_write_sql(writer, computed != NULL ? ETL_PHASE_FINISH : ETL_PHASE_ADD, "ADD COLUMN %s",
+					  etl_column_definition(writer, column));
 		return;
 	}
 	type = type_to_add(writer, column);
 	type_sql = etl_type_sql(writer, column, &type);
 	if (computed != NULL)
 	{
-		etl_write(writer, ETL_PHASE_FINISH, "ADD COLUMN %s %s%s", name, type_sql, computed);
+		etl_write_sql(writer, ETL_PHASE_FINISH, "ADD COLUMN %s %s%s", name, type_sql, computed);
 		return;
 	}
 	constant = etl_default_sql(writer, column, &type);
 	old_rows = etl_fill_old_rows(writer, column, &type, type_sql);
-	etl_write(writer, ETL_PHASE_ADD, "ADD COLUMN %s",
-			  definition(column, type_sql,
-						 column->nullability == ETL_NOT_NULL && constant != NULL &&
-							 old_rows.constant != NULL && !old_rows.backfilled,
-						 old_rows.constant));
+	etl_write_sql(writer, ETL_PHASE_ADD, "ADD COLUMN %s",
+				  definition(column, type_sql,
+							 column->nullability == ETL_NOT_NULL && constant != NULL &&
+								 old_rows.constant != NULL && !old_rows.backfilled,
+							 old_rows.constant));
 	if (constant == NULL && old_rows.constant != NULL)
-		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
+		etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
 	else if (!etl_same_text(constant, old_rows.constant))
-		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name, constant);
+		etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name, constant);
 }

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "diff/lattice.h"
 #include "parser/parse_coerce.h"
@@ -16,49 +17,11 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-void
-etl_write(EtlWriter *writer, EtlPhase phase, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	writer->phases[phase] = lappend(writer->phases[phase], etl_vformat(format, arguments));
-	va_end(arguments);
-}
-
-/* The first doubt is the one that is shown. */
-void
-etl_doubt(EtlWriter *writer, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (writer->result.doubt == NULL)
-		writer->result.doubt = etl_vformat(format, arguments);
-	va_end(arguments);
-}
-
 static void
 require_resync(EtlWriter *writer, const char *cause)
 {
-	writer->result.doubt = psprintf("%s, so the rows have to be loaded again", cause);
+	writer->result.pause_reason = psprintf("%s, so the rows have to be loaded again", cause);
 	writer->result.needs_resync = true;
-}
-
-/* Most steps never need it, and so never wait for the source's lock. */
-const EtlSource *
-etl_writer_source(EtlWriter *writer)
-{
-	if (!writer->source_opened && writer->step->announced == NULL)
-		writer->source = etl_source_open(writer->sink->subject, writer->step->after->source);
-	writer->source_opened = true;
-	return writer->source;
-}
-
-const EtlField *
-etl_live_column(EtlWriter *writer, const EtlField *column)
-{
-	return etl_source_column(etl_writer_source(writer), etl_origin(writer->step->after, column));
 }
 
 static EtlWriter
@@ -160,9 +123,9 @@ write_new_key(EtlWriter *writer)
 		!etl_has_source_key(writer->table, writer->step))
 		return;
 	if (key != NULL)
-		etl_write(writer, ETL_PHASE_RELEASE, "DROP CONSTRAINT %s", quote_identifier(key->name));
+		etl_write_sql(writer, ETL_PHASE_RELEASE, "DROP CONSTRAINT %s", quote_identifier(key->name));
 	if (writer->step->after->key != NIL)
-		etl_write(writer, ETL_PHASE_FINISH, "ADD %s", key_sql(writer->step->after->key));
+		etl_write_sql(writer, ETL_PHASE_FINISH, "ADD %s", key_sql(writer->step->after->key));
 }
 
 /* For a column that nothing will fill any more. */
@@ -172,26 +135,26 @@ retire(EtlWriter *writer, const EtlField *present, bool drop)
 	const char *name = quote_identifier(present->name);
 
 	if (etl_is_computed(present))
-		etl_write(writer, ETL_PHASE_RELEASE, "ALTER COLUMN %s DROP EXPRESSION", name);
+		etl_write_sql(writer, ETL_PHASE_RELEASE, "ALTER COLUMN %s DROP EXPRESSION", name);
 	writer->result.kept = etl_without_name(writer->result.kept, present->name);
 	if (drop)
 	{
-		etl_write(writer, ETL_PHASE_RETIRE, "DROP COLUMN %s", name);
+		etl_write_sql(writer, ETL_PHASE_RETIRE, "DROP COLUMN %s", name);
 		*etl_map_slot(writer->columns, present->name) = NULL;
 		return;
 	}
 	if (present->nullability == ETL_NOT_NULL)
-		etl_write(writer, ETL_PHASE_RETIRE, "ALTER COLUMN %s DROP NOT NULL", name);
+		etl_write_sql(writer, ETL_PHASE_RETIRE, "ALTER COLUMN %s DROP NOT NULL", name);
 	if (etl_field_default(present) != NULL)
-		etl_write(writer, ETL_PHASE_RETIRE, "ALTER COLUMN %s DROP DEFAULT", name);
+		etl_write_sql(writer, ETL_PHASE_RETIRE, "ALTER COLUMN %s DROP DEFAULT", name);
 	writer->result.kept = etl_append_text(writer->result.kept, present->name);
 }
 
 static void
 write_rename(EtlWriter *writer, const EtlField *present, const char *name)
 {
-	etl_write(writer, ETL_PHASE_RENAME, "ALTER TABLE %s RENAME COLUMN %s TO %s", writer->table_sql,
-			  quote_identifier(present->name), quote_identifier(name));
+	etl_write_sql(writer, ETL_PHASE_RENAME, "ALTER TABLE %s RENAME COLUMN %s TO %s",
+				  writer->table_sql, quote_identifier(present->name), quote_identifier(name));
 	*etl_map_slot(writer->columns, present->name) = NULL;
 	*etl_map_slot(writer->columns, name) = unconstify(EtlField *, present);
 	*etl_map_slot(writer->names, name) = unconstify(EtlField *, present);
@@ -205,8 +168,8 @@ set_aside(EtlWriter *writer, const EtlField *present, bool is_ours)
 				(is_ours && writer->alteration == ETL_DROP_COLUMNS);
 	const char *name;
 
-	etl_doubt(writer, "the sink's column %s holds other values than the source's",
-			  quote_identifier(present->name));
+	etl_require_decision(writer, "the sink's column %s holds other values than the source's",
+						 quote_identifier(present->name));
 	if (is_ours || drop)
 		retire(writer, present, drop);
 	if (drop)
@@ -245,11 +208,11 @@ write_conversion(EtlWriter *writer, const EtlField *column, const EtlField *pres
 	const char *name = quote_identifier(column->name);
 
 	if (etl_field_default(present) != NULL)
-		etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP DEFAULT", name);
-	etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s TYPE %s%s", name, type_sql,
-			  etl_is_computed(present) && etl_is_computed(column)
-				  ? ""
-				  : conversion(writer, present, type, type_sql, name));
+		etl_write_sql(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP DEFAULT", name);
+	etl_write_sql(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s TYPE %s%s", name, type_sql,
+				  etl_is_computed(present) && etl_is_computed(column)
+					  ? ""
+					  : conversion(writer, present, type, type_sql, name));
 }
 
 /*
@@ -269,9 +232,9 @@ copy_converted(EtlWriter *writer, const EtlField *column, const char *type_sql, 
 		require_resync(writer, psprintf("key column %s may have other values by now", name));
 	else if (obstacle != NULL)
 	{
-		etl_doubt(writer, "column %s has another type", name);
-		writer->result.doubt = psprintf("%s; in column %s old rows would %s, because %s",
-										writer->result.doubt, name, hazard, obstacle);
+		etl_require_decision(writer, "column %s has another type", name);
+		writer->result.pause_reason = psprintf("%s; in column %s old rows would %s, because %s",
+											   writer->result.pause_reason, name, hazard, obstacle);
 	}
 }
 
@@ -351,8 +314,8 @@ write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const
 		(has.is_array == wanted.is_array &&
 		 etl_type_relation(&has.element, &wanted.element) == ETL_TYPES_WIDER))
 		return true;
-	etl_doubt(writer, "the sink's column %s is of type %s, and the source's needs %s",
-			  quote_identifier(column->name), present->physical_type, type_sql);
+	etl_require_decision(writer, "the sink's column %s is of type %s, and the source's needs %s",
+						 quote_identifier(column->name), present->physical_type, type_sql);
 	if (change != ETL_TYPES_NARROWER && writer->alteration != ETL_RESHAPE_EMPTY &&
 		!etl_is_computed(present))
 		copy_converted(writer, column, type_sql,
@@ -393,8 +356,8 @@ write_default(EtlWriter *writer, const EtlField *old, const EtlField *column,
 	if (own != NULL && (had == NULL || etl_constant_value(own) == NULL))
 	{
 		if (retyped)
-			etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name,
-					  own_default_sql(writer, present));
+			etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name,
+						  own_default_sql(writer, present));
 		return;
 	}
 
@@ -405,9 +368,9 @@ write_default(EtlWriter *writer, const EtlField *old, const EtlField *column,
 		type.element.labels = list_concat_copy(type.element.labels, writer->renamed_labels);
 	}
 	if ((constant = etl_default_sql(writer, column, &type)) != NULL)
-		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name, constant);
+		etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name, constant);
 	else if (own != NULL && !retyped)
-		etl_write(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
+		etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
 }
 
 /* NOT NULL is only ever lifted: the sink may keep rows that the source has mended or deleted. */
@@ -418,14 +381,14 @@ alter_column(EtlWriter *writer, const EtlField *old, const EtlField *column,
 	const char *name = quote_identifier(column->name);
 
 	if (etl_is_computed(present) && old != NULL && etl_is_computed(old) && !etl_is_computed(column))
-		etl_write(writer, ETL_PHASE_RELEASE, "ALTER COLUMN %s DROP EXPRESSION",
-				  quote_identifier(present->name));
+		etl_write_sql(writer, ETL_PHASE_RELEASE, "ALTER COLUMN %s DROP EXPRESSION",
+					  quote_identifier(present->name));
 	write_default(writer, old, column, present, write_type(writer, old, column, present));
 	if (present->nullability == ETL_NOT_NULL && column->nullability == ETL_NULLABLE &&
 		!list_member_ptr(writer->step->after->key, column) &&
 		(old != NULL ? old->nullability != ETL_NULLABLE
 					 : !list_member_ptr(etl_shape_key(writer->table->shape), present)))
-		etl_write(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP NOT NULL", name);
+		etl_write_sql(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP NOT NULL", name);
 }
 
 static bool
@@ -467,8 +430,8 @@ follow_column(EtlWriter *writer, const EtlField *column)
 						 writer->alteration != ETL_RESHAPE_EMPTY;
 
 	if (has_jobs_rows && old != NULL && present == NULL && namesake == NULL)
-		etl_doubt(writer, "the sink's column %s was dropped or renamed by hand",
-				  quote_identifier(old->name));
+		etl_require_decision(writer, "the sink's column %s was dropped or renamed by hand",
+							 quote_identifier(old->name));
 	if (present != NULL && has_other_values(writer, old, column, present))
 	{
 		set_aside(writer, present, true);
@@ -558,7 +521,7 @@ etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
 	ListCell *cell;
 
 	if (unsafe != NULL)
-		etl_doubt(&writer, "%s", etl_change_summary(unsafe));
+		etl_require_decision(&writer, "%s", etl_change_summary(unsafe));
 	if (step->after == NULL)
 		return writer.result;
 	writer.table = table;
@@ -585,4 +548,29 @@ etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
 	if (!writer.result.needs_resync)
 		writer.result.statements = statements_of(&writer);
 	return writer.result;
+}
+
+void
+etl_require_read_committed(const char *what)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("%s needs the isolation level READ COMMITTED", what),
+				errdetail("At a higher level it would miss what has committed since the "
+						  "transaction began."));
+}
+
+EtlHash
+etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
+{
+	const EtlObservation *after;
+
+	if (ddl->reads_source)
+		etl_require_read_committed("a backfill");
+	etl_table_execute(table, ddl->statements);
+	sink->kept = ddl->kept;
+	after = etl_table_open(table->relation->subject)->observation;
+	if (etl_hash_equal(&sink->built, &table->observation->fingerprint))
+		sink->built = after->fingerprint;
+	return after->digest;
 }

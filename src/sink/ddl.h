@@ -16,21 +16,18 @@ typedef enum EtlAlteration
 typedef struct EtlSinkDdl
 {
 	List *statements;
-	List *kept;		   /* EtlSink.kept, after them */
-	const char *doubt; /* why a person has to decide; NULL if it is safe */
-	bool needs_resync; /* then there are no statements */
+	List *kept;				  /* EtlSink.kept, after them */
+	const char *pause_reason; /* why a person has to decide; NULL if it is safe */
+	bool needs_resync;		  /* then there are no statements */
 	bool reads_source;
 } EtlSinkDdl;
 
-/* Both only read.  Call them as the table's owner. */
 extern EtlSinkDdl etl_ddl_create(const EtlSink *sink, const EtlStep *step);
+extern bool etl_key_changes(const EtlStep *step, const EtlMatch *match, const EtlTable *table);
+extern bool etl_has_source_key(const EtlTable *table, const EtlStep *step);
 extern EtlSinkDdl etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
 								EtlAlteration alteration);
-
-/* Whether the key has other columns after the step, or other values in them. */
-extern bool etl_key_changes(const EtlStep *step, const EtlMatch *match, const EtlTable *table);
-
-/* Whether the table's primary key is the one that it had from the source. */
-extern bool etl_has_source_key(const EtlTable *table, const EtlStep *step);
+extern void etl_require_read_committed(const char *what);
+extern EtlHash etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl);
 
 #endif

@@ -1,15 +1,13 @@
 /* Following a subject one version at a time: applying what is safe, and proposing the rest. */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "capture/commit.h"
-#include "server/subtransaction.h"
 #include "capture/messages.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
+#include "server/subtransaction.h"
 #include "sink/follow.h"
 #include "sink/resync.h"
-#include "sink/source.h"
 
 typedef struct Attempt
 {
@@ -21,62 +19,25 @@ typedef struct Attempt
 	EtlSinkDecision effect;
 } Attempt;
 
-void
-etl_require_read_committed(const char *what)
-{
-	if (IsolationUsesXactSnapshot())
-		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-				errmsg("%s needs the isolation level READ COMMITTED", what),
-				errdetail("At a higher level it would miss what has committed since the "
-						  "transaction began."));
-}
-
-EtlHash
-etl_sink_run(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
-{
-	const EtlObservation *after;
-
-	if (ddl->reads_source)
-		etl_require_read_committed("a backfill");
-	etl_table_execute(table, ddl->statements);
-	sink->kept = ddl->kept;
-	after = etl_table_open(table->relation->subject)->observation;
-	if (etl_hash_equal(&sink->built, &table->observation->fingerprint))
-		sink->built = after->fingerprint;
-	return after->digest;
-}
-
-/* The mark is read first, so that it is never newer than the version. */
-void
-etl_sink_settle(EtlSink *sink, const EtlStep *step, const EtlSinkDecision *decision)
-{
-	int64 storage = etl_source_storage(sink->subject);
-
-	etl_take_step(sink, step);
-	if (etl_version_latest(sink->subject)->version == sink->version)
-		sink->storage = storage;
-	etl_sink_store(sink, decision);
-}
-
 static void
 attempt_step(void *argument)
 {
 	Attempt *attempt = argument;
 	EtlSink *sink = &attempt->sink;
-	EtlImpersonation impersonation = etl_become_owner(sink);
+	EtlSavedRole saved_role = etl_switch_to_sink_owner(sink);
 	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
 	EtlSinkDdl *ddl = &attempt->ddl;
 
 	*ddl = etl_ddl_alter(sink, attempt->step, table, ETL_KEEP_COLUMNS);
-	if (ddl->doubt == NULL && ddl->statements != NIL && !sink->options.auto_apply)
-		ddl->doubt = "auto_apply is off";
-	if (ddl->doubt == NULL && attempt->may_run)
+	if (ddl->pause_reason == NULL && ddl->statements != NIL && !sink->options.auto_apply)
+		ddl->pause_reason = "auto_apply is off";
+	if (ddl->pause_reason == NULL && attempt->may_run)
 	{
 		attempt->effect.before = table->observation->digest;
-		attempt->effect.after = etl_sink_run(sink, table, ddl);
+		attempt->effect.after = etl_sink_run_ddl(sink, table, ddl);
 		attempt->ran = true;
 	}
-	etl_unbecome(impersonation);
+	etl_restore_role(saved_role);
 }
 
 void
@@ -131,8 +92,8 @@ proposal_for(EtlSink *sink, const EtlStep *step)
 							  .subject = sink->subject,
 							  .from_version = step->from_version,
 							  .to_version = step->to->version,
-							  .before = step->before,
-							  .after = step->after,
+							  .before = etl_projected_schema(step->before),
+							  .after = etl_projected_schema(step->after),
 							  .changes = step->changes};
 	return proposal;
 }
@@ -154,9 +115,9 @@ pause_at(EtlSink *sink, const EtlStep *step, EtlProposal *proposal, const EtlSin
 	if (error != NULL || !stored.refused)
 		proposal->error = error != NULL ? etl_describe_error(error) : NULL;
 	proposal->refused |= error != NULL && error->sqlerrcode == ERRCODE_ETL_REFUSED;
-	proposal->reason = ddl->doubt != NULL  ? ddl->doubt
-					   : proposal->refused ? "the policy refused the sink's own change"
-										   : ETL_REASON_FAILED;
+	proposal->reason = ddl->pause_reason != NULL ? ddl->pause_reason
+					   : proposal->refused		 ? "the policy refused the sink's own change"
+												 : ETL_REASON_FAILED;
 	if (stored.id != 0 && etl_same_text(stored.ddl, proposal->ddl) &&
 		etl_same_text(stored.error, proposal->error) &&
 		etl_same_text(stored.reason, proposal->reason))
@@ -232,7 +193,7 @@ etl_sink_advance(EtlSink *sink)
 		etl_proposal_store(proposal);
 		etl_notify_of_proposal("schema_auto_applied", proposal, step->to->version);
 	}
-	etl_sink_settle(sink, step, attempt.ran && sink->shadow == NULL ? &attempt.effect : NULL);
+	etl_sink_finish_step(sink, step, attempt.ran && sink->shadow == NULL ? &attempt.effect : NULL);
 	return true;
 }
 
@@ -260,7 +221,7 @@ etl_sink_has_work(const EtlSink *sink, bool retry)
 	const EtlVersion *head = etl_version_latest(sink->subject);
 	const EtlProposal *proposal;
 
-	if (sink->replica.feed != NULL || head == NULL || head->version <= sink->version)
+	if (sink->replica.subscription != NULL || head == NULL || head->version <= sink->version)
 		return false;
 	if (sink->pending == 0 || retry || (proposal = etl_proposal_find(sink->pending)) == NULL)
 		return true;

@@ -54,13 +54,15 @@ write_enum(EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
 	ListCell *cell;
 
 	if (naming.took_its_name)
-		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME TO %s", sql,
-				  quote_identifier(claim_type_name(&(Naming){writer}, name,
-												   psprintf("_v%d", writer->step->from_version))));
+		etl_write_sql(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME TO %s", sql,
+					  quote_identifier(claim_type_name(
+						  &(Naming){writer}, name, psprintf("_v%d", writer->step->from_version))));
 	foreach(cell, type->element.labels)
 		labels = lappend(labels, etl_literal(lfirst(cell)));
-	etl_write(writer, ETL_PHASE_TYPES, "CREATE TYPE %s AS ENUM (%s)", sql, etl_join(labels, ", "));
-	etl_write(writer, ETL_PHASE_TYPES, "COMMENT ON TYPE %s IS '" ETL_SINK_TYPE_COMMENT "'", sql);
+	etl_write_sql(writer, ETL_PHASE_TYPES, "CREATE TYPE %s AS ENUM (%s)", sql,
+				  etl_join(labels, ", "));
+	etl_write_sql(writer, ETL_PHASE_TYPES, "COMMENT ON TYPE %s IS '" ETL_SINK_TYPE_COMMENT "'",
+				  sql);
 	return type->is_array ? psprintf("%s[]", sql) : sql;
 }
 
@@ -101,8 +103,8 @@ rename_labels(EtlWriter *writer, const char *type, List *labels, const List *bef
 	{
 		if (strcmp(lfirst(old), lfirst(label)) == 0)
 			continue;
-		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME VALUE %s TO %s", type,
-				  etl_literal(lfirst(old)), etl_literal(lfirst(label)));
+		etl_write_sql(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME VALUE %s TO %s", type,
+					  etl_literal(lfirst(old)), etl_literal(lfirst(label)));
 		labels = lappend(etl_without_name(labels, lfirst(old)), lfirst(label));
 		writer->renamed_labels = lappend(writer->renamed_labels, lfirst(label));
 	}
@@ -128,8 +130,8 @@ add_labels(EtlWriter *writer, const char *type, const List *labels, const List *
 			place = psprintf(" BEFORE %s", etl_literal(linitial(labels)));
 
 		/* Another column may have the same type. */
-		etl_write(writer, ETL_PHASE_TYPES, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s", type,
-				  etl_literal(lfirst(cell)), place);
+		etl_write_sql(writer, ETL_PHASE_TYPES, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s", type,
+					  etl_literal(lfirst(cell)), place);
 	}
 }
 

@@ -4,20 +4,17 @@
 #include "capture/reference.h"
 #include "catalog/namespace.h"
 #include "miscadmin.h"
-#include "server/call.h"
 #include "model/errcodes.h"
 #include "sink/follow.h"
+#include "sink/manage.h"
 #include "sink/naming.h"
 #include "sink/resync.h"
-#include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
-#include "utils/builtins.h"
-#include "utils/jsonb.h"
 
 /* A name without a schema is a table on the search path, or else one to create on it. */
-static const char *
-resolve_table(const char *text)
+const char *
+etl_resolve_sink_table(const char *text)
 {
 	const char *name = etl_subject_resolve(text);
 	List *parts = etl_subject_is_uri(name) ? NIL : etl_subject_parts(name);
@@ -75,7 +72,7 @@ require_new_sink(const char *name, const char *subject)
 		if (strcmp(upstream, name) == 0)
 			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 					errmsg("sink %s would follow itself", name));
-		if ((sink = etl_sink_find(upstream)) != NULL && sink->replica.feed != NULL)
+		if ((sink = etl_sink_find(upstream)) != NULL && sink->replica.subscription != NULL)
 			break;
 	}
 }
@@ -101,49 +98,42 @@ warn_of_unknown_columns(const char *option, const List *names, const EtlSink *si
 static EtlSinkDdl
 adopt_table(EtlSink *sink, const EtlStep *step)
 {
-	EtlImpersonation caller = etl_become(GetUserId(), &sink->options);
+	EtlSavedRole caller = etl_switch_role(GetUserId(), &sink->options);
 	const EtlTable *table = etl_table_open(sink->name);
-	EtlImpersonation owner = etl_become(table->relation->owner, &sink->options);
+	EtlSavedRole owner = etl_switch_role(table->relation->owner, &sink->options);
 	EtlSinkDdl ddl = etl_ddl_alter(sink, step, table, ETL_KEEP_COLUMNS);
 
-	if (ddl.doubt != NULL)
+	if (ddl.pause_reason != NULL)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("table %s cannot follow %s", sink->name, sink->subject),
-				errdetail("Cause: %s.", ddl.doubt),
+				errdetail("Cause: %s.", ddl.pause_reason),
 				errhint("Alter the table, or exclude or rename the column."));
-	etl_sink_run(sink, table, &ddl);
-	etl_unbecome(owner);
-	etl_unbecome(caller);
+	etl_sink_run_ddl(sink, table, &ddl);
+	etl_restore_role(owner);
+	etl_restore_role(caller);
 	return ddl;
 }
 
 static EtlSinkDdl
 create_table(const EtlSink *sink, const EtlStep *step)
 {
-	EtlImpersonation impersonation = etl_become(GetUserId(), &sink->options);
+	EtlSavedRole saved_role = etl_switch_role(GetUserId(), &sink->options);
 	EtlSinkDdl ddl = etl_ddl_create(sink, step);
 
 	etl_execute(ddl.statements);
-	etl_unbecome(impersonation);
+	etl_restore_role(saved_role);
 	return ddl;
 }
 
-PG_FUNCTION_INFO_V1(etl_sink_add);
-Datum
-etl_sink_add(PG_FUNCTION_ARGS)
+void
+etl_add_sink(const char *subject, const char *name, const EtlSinkOptions *options)
 {
-	EtlSink sink = {.subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject")),
-					.name = resolve_table(etl_text_arg(fcinfo, 1, "sink")),
-					.sponsor = etl_actor(GetUserId())};
+	EtlSink sink = {
+		.name = name, .subject = subject, .options = *options, .requester = etl_actor(GetUserId())};
 	const EtlRelation *table;
-	EtlStep step = {NULL};
+	EtlStep step = {.options = *options};
 	EtlSinkDdl ddl;
 
-	etl_require_arg(fcinfo, 2, "options");
-	sink.options = step.options =
-		etl_sink_options_parse(DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(2))));
-	etl_require_right(ETL_RIGHT_ADMIN, sink.subject);
-	etl_prepare_to_write("etl_sink_add");
 	etl_sink_lock(sink.name);
 	require_new_sink(sink.name, sink.subject);
 
@@ -160,29 +150,22 @@ etl_sink_add(PG_FUNCTION_ARGS)
 	table = etl_relation_open(etl_relation_by_subject(sink.name));
 	sink.relation = etl_scope_of_relation(table->relid);
 	sink.owner = etl_role(table->owner);
-	etl_sink_settle(&sink, &step, NULL);
+	etl_sink_finish_step(&sink, &step, NULL);
 	etl_audit("sink_added", sink.subject, sink.version, NULL,
 			  etl_detail("sink", sink.name, "ddl", etl_script(ddl.statements), NULL));
-	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(etl_sink_remove);
-Datum
-etl_sink_remove(PG_FUNCTION_ARGS)
+void
+etl_remove_sink_by_name(const char *name)
 {
-	const char *name = etl_subject_resolve(etl_text_arg(fcinfo, 0, "sink"));
-	EtlSink *sink = etl_sink_require(name);
+	EtlSink *sink;
 
-	if (!etl_has_right(GetUserId(), ETL_RIGHT_ADMIN, name))
-		etl_require_right_discreetly(ETL_RIGHT_ADMIN, sink->subject);
-	etl_prepare_to_write("etl_sink_remove");
 	etl_sink_lock(name);
 	sink = etl_sink_require(name);
-	if (sink->replica.feed != NULL && sink->replica.phase != ETL_REPLICA_STRANDED &&
+	if (sink->replica.subscription != NULL && sink->replica.phase != ETL_REPLICA_NEEDS_RESYNC &&
 		sink->resync == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("sink %s belongs to subscription \"%s\"", name, sink->replica.feed),
+				errmsg("sink %s belongs to subscription \"%s\"", name, sink->replica.subscription),
 				errhint("Stop publishing the table first, or call etl_sink_unsubscribe()."));
-	etl_sink_retire(sink);
-	PG_RETURN_VOID();
+	etl_remove_sink(sink);
 }

@@ -67,8 +67,8 @@ etl_write_backfill(EtlWriter *writer, const EtlField *column, const char *type_s
 	if ((obstacle = key_obstacle(writer)) != NULL ||
 		(obstacle = etl_source_obstacle(writer->source, live)) != NULL)
 		return obstacle;
-	etl_write(writer, ETL_PHASE_BACKFILL, "%s = %s", quote_identifier(column->name),
-			  etl_source_value(writer->source, live, type_sql));
+	etl_write_sql(writer, ETL_PHASE_BACKFILL, "%s = %s", quote_identifier(column->name),
+				  etl_source_value(writer->source, live, type_sql));
 	writer->result.reads_source = true;
 	return NULL;
 }
@@ -201,8 +201,8 @@ etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType
 	if (constant == NULL && writer->match != NULL &&
 		(live != NULL || !writer->step->after->is_local) &&
 		(varies || missing.exists || (is_new && was_filled_unseen(writer, column))))
-		etl_doubt(writer, "old rows would be null in column %s, because %s",
-				  quote_identifier(column->name), obstacle);
+		etl_require_decision(writer, "old rows would be null in column %s, because %s",
+							 quote_identifier(column->name), obstacle);
 	return (EtlOldRows){constant};
 }
 
@@ -237,7 +237,8 @@ etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *pr
 	if (is_filled_alike(column, present))
 		return;
 	if (may_have_values(writer, present))
-		etl_doubt(writer, "the sink has a column %s already, with values of its own", name);
+		etl_require_decision(writer, "the sink has a column %s already, with values of its own",
+							 name);
 	else if (etl_column_type_holds(&has, &wanted) ||
 			 (has.is_array == wanted.is_array &&
 			  etl_type_relation(&has.element, &wanted.element) == ETL_TYPES_WIDER))
@@ -245,6 +246,6 @@ etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *pr
 		constant =
 			etl_fill_old_rows(writer, column, &wanted, format_type_be_qualified(type)).constant;
 		if (constant != NULL)
-			etl_write(writer, ETL_PHASE_FILL, "%s = %s", name, constant);
+			etl_write_sql(writer, ETL_PHASE_FILL, "%s = %s", name, constant);
 	}
 }

@@ -11,7 +11,7 @@
 #include "inspect/scan.h"
 #include "miscadmin.h"
 #include "sink/owner.h"
-#include "sink/source.h"
+#include "store/installation.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -24,10 +24,10 @@ pin(const char *name, const char *value)
 	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
-EtlImpersonation
-etl_become(Oid owner, const EtlSinkOptions *options)
+EtlSavedRole
+etl_switch_role(Oid owner, const EtlSinkOptions *options)
 {
-	EtlImpersonation outer;
+	EtlSavedRole outer;
 
 	GetUserIdAndSecContext(&outer.outer_user, &outer.outer_context);
 	SetUserIdAndSecContext(owner, outer.outer_context | SECURITY_LOCAL_USERID_CHANGE |
@@ -43,10 +43,10 @@ etl_become(Oid owner, const EtlSinkOptions *options)
 }
 
 void
-etl_unbecome(EtlImpersonation impersonation)
+etl_restore_role(EtlSavedRole saved_role)
 {
-	AtEOXact_GUC(false, impersonation.guc_level);
-	SetUserIdAndSecContext(impersonation.outer_user, impersonation.outer_context);
+	AtEOXact_GUC(false, saved_role.guc_level);
+	SetUserIdAndSecContext(saved_role.outer_user, saved_role.outer_context);
 }
 
 static const EtlRelation *
@@ -79,8 +79,8 @@ etl_sink_table_problem(const EtlSink *sink)
 	return NULL;
 }
 
-EtlImpersonation
-etl_become_owner(EtlSink *sink)
+EtlSavedRole
+etl_switch_to_sink_owner(EtlSink *sink)
 {
 	const EtlRelation *table = describe_table(sink->name);
 	const char *problem = etl_sink_table_problem(sink);
@@ -90,7 +90,7 @@ etl_become_owner(EtlSink *sink)
 				errmsg("%s", problem != NULL ? problem : "the sink's table was just replaced"));
 	sink->relation = etl_scope_of_relation(table->relid);
 	sink->owner = etl_role(table->owner);
-	return etl_become(table->owner, &sink->options);
+	return etl_switch_role(table->owner, &sink->options);
 }
 
 static void
@@ -227,4 +227,19 @@ const char *
 etl_script(const List *statements)
 {
 	return statements != NIL ? psprintf("%s;", etl_join(statements, ";\n")) : NULL;
+}
+
+Oid
+etl_element_type_of(Oid relid, const char *column)
+{
+	Oid type = getBaseType(get_atttype(relid, get_attnum(relid, column)));
+	Oid element = get_element_type(type);
+
+	return OidIsValid(element) ? getBaseType(element) : type;
+}
+
+EtlSavedRole
+etl_switch_to_extension_owner(int lock_timeout)
+{
+	return etl_switch_role(etl_store_owner(), &(EtlSinkOptions){.lock_timeout = lock_timeout});
 }

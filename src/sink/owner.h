@@ -8,25 +8,12 @@
 /* The comment on an enum that a sink made for itself. */
 #define ETL_SINK_TYPE_COMMENT "Labels that an etlantic sink follows"
 
-typedef struct EtlImpersonation
+typedef struct EtlSavedRole
 {
 	Oid outer_user;
 	int outer_context;
 	int guc_level;
-} EtlImpersonation;
-
-/*
- * Begins a security-restricted operation as the owner, with a pinned search
- * path and the sink's lock timeout.  An abort ends it too.
- */
-extern EtlImpersonation etl_become(Oid owner, const EtlSinkOptions *options);
-extern void etl_unbecome(EtlImpersonation impersonation);
-
-/* Why the sink's table, or its shadow, cannot be worked on; NULL if they can. */
-extern const char *etl_sink_table_problem(const EtlSink *sink);
-
-/* Raises such a problem, or notes the table's owner in the sink and becomes that role. */
-extern EtlImpersonation etl_become_owner(EtlSink *sink);
+} EtlSavedRole;
 
 typedef struct EtlTable
 {
@@ -35,23 +22,18 @@ typedef struct EtlTable
 	const EtlShape *shape;
 } EtlTable;
 
-/* Locks a table of the current role's against other DDL, and inspects it. */
+extern EtlSavedRole etl_switch_role(Oid owner, const EtlSinkOptions *options);
+extern void etl_restore_role(EtlSavedRole saved_role);
+extern const char *etl_sink_table_problem(const EtlSink *sink);
+extern EtlSavedRole etl_switch_to_sink_owner(EtlSink *sink);
 extern EtlTable *etl_table_open(const char *name);
-
-/* The caller has locked it. */
 extern bool etl_has_rows(Oid relid);
-
-/* Whether a sink made the type, and the current role may change it. */
-extern bool etl_is_own_enum(Oid type);
-
-/* Also drops the sink's own enums that the table used, if the statements leave them unused. */
-extern void etl_table_execute(const EtlTable *table, const List *statements);
-extern void etl_execute(const List *statements);
-
-/* The first column of each row.  The query's parameters are texts. */
 extern List *etl_query_texts(const char *query, const List *parameters);
-
-/* Statements as a script; NULL if there are none. */
+extern void etl_execute(const List *statements);
+extern bool etl_is_own_enum(Oid type);
+extern void etl_table_execute(const EtlTable *table, const List *statements);
 extern const char *etl_script(const List *statements);
+extern Oid etl_element_type_of(Oid relid, const char *column);
+extern EtlSavedRole etl_switch_to_extension_owner(int lock_timeout);
 
 #endif

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "diff/match.h"
 #include "miscadmin.h"
 #include "sink/naming.h"
 #include "sink/projection.h"
@@ -169,4 +170,64 @@ etl_project(EtlObservation *source, const EtlSinkOptions *options)
 	provenance = etl_observation_provenance(source);
 	projection->observation = etl_observe(source->subject, shape, &provenance);
 	return projection;
+}
+
+void
+etl_sink_exclude(EtlSinkOptions *options, const char *column)
+{
+	if (!etl_lists_name(options->exclude, column))
+		options->exclude = etl_append_text(list_copy(options->exclude), column);
+}
+
+/* It takes the place of any renaming that has either name. */
+void
+etl_sink_rename(EtlSinkOptions *options, const char *from, const char *to)
+{
+	List *sources = NIL;
+	List *targets = NIL;
+	ListCell *source;
+	ListCell *target;
+
+	forboth(source, options->rename_from, target, options->rename_to)
+	{
+		if (strcmp(lfirst(source), from) == 0 || strcmp(lfirst(target), to) == 0)
+			continue;
+		sources = lappend(sources, lfirst(source));
+		targets = lappend(targets, lfirst(target));
+	}
+	options->rename_from = strcmp(from, to) != 0 ? etl_append_text(sources, from) : sources;
+	options->rename_to = strcmp(from, to) != 0 ? etl_append_text(targets, to) : targets;
+}
+
+static bool
+is_same_column(const EtlMatch *match, const EtlField *old, const EtlField *field)
+{
+	if (etl_successor(match, old) == field)
+		return true;
+
+	/* Names are matched first, which hides a rename if a new column takes the old name. */
+	if (!etl_ids_comparable(match, old, field))
+		return false;
+	return match->basis == ETL_BY_HISTORY_ID ? old->history_id == field->history_id
+											 : old->source_id == field->source_id;
+}
+
+void
+etl_sink_carry_exclusions(EtlSinkOptions *options, const EtlShape *before, const EtlShape *after)
+{
+	const List *excluded = options->exclude;
+	EtlMatch *match = excluded != NIL ? etl_match_shapes(before, after) : NULL;
+	ListCell *name;
+	ListCell *cell;
+
+	foreach(name, excluded)
+	{
+		const EtlField *old = etl_field_child(&before->root, lfirst(name));
+
+		foreach(cell, old != NULL ? after->root.children : NIL)
+		{
+			if (is_same_column(match, old, lfirst(cell)))
+				etl_sink_exclude(options, ((EtlField *) lfirst(cell))->name);
+		}
+	}
 }

@@ -3,7 +3,7 @@
 #define ETL_SINK_PROJECTION_H
 
 #include "model/observation.h"
-#include "sink/options.h"
+#include "store/sink_options.h"
 
 /*
  * The columns that are not excluded, under the sink's names, and the primary
@@ -20,8 +20,11 @@ typedef struct EtlProjection
 	bool is_local;
 } EtlProjection;
 
-/* Pure.  NULL gives NULL. */
-extern EtlProjection *etl_project(EtlObservation *source, const EtlSinkOptions *options);
+static inline EtlObservation *
+etl_projected_schema(const EtlProjection *projection)
+{
+	return projection != NULL ? projection->observation : NULL;
+}
 
 static inline const EtlField *
 etl_origin(const EtlProjection *projection, const EtlField *column)
@@ -30,5 +33,10 @@ etl_origin(const EtlProjection *projection, const EtlField *column)
 }
 
 extern List *etl_shape_key(const EtlShape *shape);
+extern EtlProjection *etl_project(EtlObservation *source, const EtlSinkOptions *options);
+extern void etl_sink_exclude(EtlSinkOptions *options, const char *column);
+extern void etl_sink_rename(EtlSinkOptions *options, const char *from, const char *to);
+extern void etl_sink_carry_exclusions(EtlSinkOptions *options, const EtlShape *before,
+									  const EtlShape *after);
 
 #endif

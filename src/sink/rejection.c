@@ -1,9 +1,9 @@
 /* Rejecting a change: a new column is excluded by name, and a renamed one is mapped back. */
 #include "postgres.h"
 
+#include "sink/column_type.h"
 #include "sink/naming.h"
 #include "sink/rejection.h"
-#include "sink/column_type.h"
 #include "utils/builtins.h"
 
 static const char *

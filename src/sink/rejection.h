@@ -4,10 +4,6 @@
 
 #include "sink/ddl.h"
 
-/*
- * Changes the step's options and the sink's kept columns, so that the source's
- * new rows fit the table as it is.  Gives NULL, or a sentence on why they cannot.
- */
 extern const char *etl_keep_old_shape(EtlSink *sink, EtlStep *step, const EtlTable *table);
 
 #endif

@@ -8,9 +8,9 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "miscadmin.h"
-#include "sink/belongings.h"
-#include "sink/follow.h"
+#include "sink/ddl.h"
 #include "sink/naming.h"
+#include "sink/properties.h"
 #include "sink/resync.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
@@ -63,7 +63,7 @@ abandon_resync(EtlSink *sink)
 
 	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	*sink = *etl_sink_before_resync(sink->name);
-	sink->sponsor = abandoned.sponsor;
+	sink->requester = abandoned.requester;
 
 	/* A new column that was rejected meanwhile stays out. */
 	followed = etl_observation_shape(etl_followed_schema(sink));
@@ -87,29 +87,29 @@ drop_shadow(const char *name)
 bool
 etl_shadow_is_in_use(EtlSink *sink)
 {
-	EtlImpersonation impersonation;
+	EtlSavedRole saved_role;
 	bool has_rows;
 
 	if (sink->shadow == NULL)
 		return false;
-	impersonation = etl_become_owner(sink);
+	saved_role = etl_switch_to_sink_owner(sink);
 	etl_execute(list_make1(psprintf("LOCK TABLE %s IN SHARE MODE", etl_table_sql(sink->shadow))));
 	has_rows = etl_has_rows(etl_table_open(sink->shadow)->relation->relid);
-	etl_unbecome(impersonation);
+	etl_restore_role(saved_role);
 	return has_rows;
 }
 
 List *
 etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 {
-	EtlImpersonation impersonation;
+	EtlSavedRole saved_role;
 	const EtlTable *table;
 	List *statements;
 	EtlSinkDdl ddl;
 
 	sink->shadow = NULL;
 	sink->kept = list_copy(sink->kept);
-	impersonation = etl_become_owner(sink);
+	saved_role = etl_switch_to_sink_owner(sink);
 	if (earlier != NULL)
 		drop_shadow(earlier);
 	table = etl_table_open(sink->name);
@@ -120,13 +120,13 @@ etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 				 table->relation->persistence == RELPERSISTENCE_UNLOGGED ? "UNLOGGED " : "",
 				 etl_table_sql(sink->shadow), etl_table_sql(sink->name)));
 	etl_execute(statements);
-	statements = list_concat(statements, etl_furnish_shadow(sink));
+	statements = list_concat(statements, etl_shadow_initialize(sink));
 
 	table = etl_table_open(sink->shadow);
 	sink->built = table->observation->fingerprint;
 	ddl = etl_ddl_alter(sink, step, table, ETL_RESHAPE_EMPTY);
-	etl_sink_run(sink, table, &ddl);
-	etl_unbecome(impersonation);
+	etl_sink_run_ddl(sink, table, &ddl);
+	etl_restore_role(saved_role);
 	return list_concat(statements, ddl.statements);
 }
 
@@ -158,7 +158,7 @@ etl_resync_begin(EtlSink *sink)
 	proposal->error = NULL;
 	proposal->ddl = etl_script(statements);
 	etl_proposal_store(proposal);
-	etl_sink_settle(sink, step, NULL);
+	etl_sink_finish_step(sink, step, NULL);
 	etl_audit("sink_resync_started", sink->subject, target->version, NULL,
 			  etl_detail("sink", sink->name, "proposal", psprintf(INT64_FORMAT, proposal->id),
 						 "shadow", sink->shadow, NULL));
@@ -175,20 +175,20 @@ rename_table(const char *table, const char *name)
 static void
 exchange(const EtlSink *sink, const EtlTable *old)
 {
-	EtlHandover handover = etl_prepare_handover(sink);
+	EtlSwapPlan plan = etl_plan_swap(sink);
 	const char *aside = scratch_name(old);
 
 	rename_table(sink->name, aside);
 	rename_table(sink->shadow, llast(etl_subject_parts(sink->name)));
-	etl_repoint_dependents(sink, &handover);
+	etl_redefine_dependents(sink, &plan);
 	etl_drop_table(etl_subject_name(old->relation->schema, aside));
-	etl_restore_names(&handover);
+	etl_restore_names(&plan);
 }
 
 static void
 require_complete_shadow(const EtlSink *sink)
 {
-	const List *parts = etl_parts_left_behind(sink);
+	const List *parts = etl_shadow_missing_parts(sink);
 
 	if (parts != NIL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -200,7 +200,7 @@ require_complete_shadow(const EtlSink *sink)
 void
 etl_resync_swap(EtlSink *sink, bool allow_empty)
 {
-	EtlImpersonation impersonation;
+	EtlSavedRole saved_role;
 	EtlSinkDecision decision;
 	const EtlTable *old;
 	const EtlTable *shadow;
@@ -208,7 +208,7 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	bool as_built;
 
 	etl_require_read_committed("a swap");
-	impersonation = etl_become_owner(sink);
+	saved_role = etl_switch_to_sink_owner(sink);
 	etl_execute(list_make1(
 		psprintf("LOCK TABLE %s, %s", etl_table_sql(sink->shadow), etl_table_sql(sink->name))));
 	old = etl_table_open(sink->name);
@@ -221,17 +221,17 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("shadow table %s is empty, and sink %s is not", sink->shadow, sink->name),
 				errhint("Fill it first, or pass allow_empty => true."));
-	if (sink->replica.feed == NULL)
+	if (sink->replica.subscription == NULL)
 		require_complete_shadow(sink);
-	etl_copy_belongings(sink);
+	etl_shadow_copy_properties(sink);
 	exchange(sink, old);
 	table = etl_table_open(sink->name);
-	etl_unbecome(impersonation);
+	etl_restore_role(saved_role);
 
 	decision = (EtlSinkDecision){
 		old->observation->digest, table->observation->digest,
-		sink->replica.feed == NULL ? etl_proposal_find(sink->resync)->to_version : 0,
-		sink->sponsor};
+		sink->replica.subscription == NULL ? etl_proposal_find(sink->resync)->to_version : 0,
+		sink->requester};
 	etl_proposal_close(sink->resync, ETL_PROPOSAL_RESYNCED);
 	etl_audit(
 		"sink_resynced", sink->subject, 0, NULL,
@@ -244,14 +244,14 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 }
 
 void
-etl_sink_retire(EtlSink *sink)
+etl_remove_sink(EtlSink *sink)
 {
 	if (sink->shadow != NULL && etl_sink_table_problem(sink) == NULL)
 	{
-		EtlImpersonation impersonation = etl_become_owner(sink);
+		EtlSavedRole saved_role = etl_switch_to_sink_owner(sink);
 
 		etl_drop_table(sink->shadow);
-		etl_unbecome(impersonation);
+		etl_restore_role(saved_role);
 	}
 	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	etl_proposal_close(sink->resync, ETL_PROPOSAL_SUPERSEDED);

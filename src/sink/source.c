@@ -137,15 +137,6 @@ etl_source_storage(const char *subject)
 	return (int64) mark;
 }
 
-Oid
-etl_element_type_of(Oid relid, const char *column)
-{
-	Oid type = getBaseType(get_atttype(relid, get_attnum(relid, column)));
-	Oid element = get_element_type(type);
-
-	return OidIsValid(element) ? getBaseType(element) : type;
-}
-
 static bool
 becomes_json(const EtlField *column)
 {
@@ -222,7 +213,7 @@ expression_is_builtin(Oid relid, const EtlField *column)
 }
 
 bool
-etl_can_compute(Oid relid, const EtlField *column, bool enums_as_text)
+etl_sink_can_compute(Oid relid, const EtlField *column, bool enums_as_text)
 {
 	ListCell *cell;
 

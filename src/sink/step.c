@@ -3,6 +3,7 @@
 
 #include "diff/diff.h"
 #include "sink/naming.h"
+#include "sink/source.h"
 #include "sink/step.h"
 #include "store/reviews.h"
 
@@ -31,7 +32,7 @@ require_version(const char *subject, int32 number)
 EtlObservation *
 etl_followed_schema(const EtlSink *sink)
 {
-	if (sink->replica.feed != NULL)
+	if (sink->replica.subscription != NULL)
 		return sink->replica.schema;
 	return etl_version_observation(require_version(sink->subject, sink->shape_version));
 }
@@ -164,4 +165,16 @@ etl_unsafe_change(const List *changes)
 			return change;
 	}
 	return NULL;
+}
+
+/* The mark is read first, so that it is never newer than the version. */
+void
+etl_sink_finish_step(EtlSink *sink, const EtlStep *step, const EtlSinkDecision *decision)
+{
+	int64 storage = etl_source_storage(sink->subject);
+
+	etl_take_step(sink, step);
+	if (etl_version_latest(sink->subject)->version == sink->version)
+		sink->storage = storage;
+	etl_sink_store(sink, decision);
 }

@@ -9,46 +9,43 @@
 
 #include "access/xact.h"
 #include "capture/commit.h"
-#include "server/subtransaction.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "model/map.h"
-#include "nodes/parsenodes.h"
+#include "server/subtransaction.h"
 #include "sink/follow.h"
-#include "sink_replication/publish.h"
-#include "sink/standing.h"
+#include "sink/status.h"
 #include "sink/sync.h"
+#include "sink/wal_guard.h"
 #include "store/markers.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
-#include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-typedef struct Turn
+typedef struct StepAttempt
 {
 	const char *name;
 	bool retry;
 	const ErrorData *failure; /* of the last turn's commit */
 	bool worked;
 	bool go_on;
-} Turn;
+} StepAttempt;
 
-typedef struct Stock
+typedef struct SyncTargets
 {
 	List *names;
-	List *feeds;
+	List *subscriptions;
 	bool publishes;
-} Stock;
+} SyncTargets;
 
 /* Of the sync in progress. */
 static void (*commit_function)(void);
 
 /* A job that has passed the gate can hold the lock for as long as it runs. */
 static void
-lock_in_time(const EtlSink *sink)
+lock_with_timeout(const EtlSink *sink)
 {
 	int level = NewGUCNestLevel();
 
@@ -59,33 +56,33 @@ lock_in_time(const EtlSink *sink)
 }
 
 static void
-take_turn(void *argument)
+try_next_step(void *argument)
 {
-	Turn *turn = argument;
-	EtlSink *sink = etl_sink_find(turn->name);
+	StepAttempt *attempt = argument;
+	EtlSink *sink = etl_sink_find(attempt->name);
 
-	if (sink == NULL || !etl_sink_may_load(sink) || !etl_sink_has_work(sink, turn->retry))
+	if (sink == NULL || !etl_sink_may_load(sink) || !etl_sink_has_work(sink, attempt->retry))
 		return;
 	etl_prepare_to_write("etl_sink_sync");
-	lock_in_time(sink);
-	if ((sink = etl_sink_find(turn->name)) == NULL)
+	lock_with_timeout(sink);
+	if ((sink = etl_sink_find(attempt->name)) == NULL)
 		return;
-	turn->worked = true;
-	if (turn->failure != NULL)
-		etl_sink_fail(sink, turn->failure);
+	attempt->worked = true;
+	if (attempt->failure != NULL)
+		etl_sink_fail(sink, attempt->failure);
 	else
-		turn->go_on = etl_sink_advance(sink);
+		attempt->go_on = etl_sink_advance(sink);
 }
 
 void
 etl_sink_worker_task(const char *name)
 {
-	Turn turn = {.name = name};
+	StepAttempt attempt = {.name = name};
 
-	take_turn(&turn);
+	try_next_step(&attempt);
 
 	/* The gate tries it next, and may have been what stood in the way. */
-	if (turn.worked && !turn.go_on)
+	if (attempt.worked && !attempt.go_on)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("could not bring sink %s to its next version", name));
 }
@@ -150,17 +147,17 @@ static void
 sync_sink(const char *name, bool retry)
 {
 	const ErrorData *failure = NULL;
-	Turn turn;
+	StepAttempt attempt;
 
 	do
 	{
 		const ErrorData *error;
 
 		CHECK_FOR_INTERRUPTS();
-		turn = (Turn){name, retry, failure};
-		error = try_to_work(take_turn, &turn);
-		failure = error == NULL && turn.worked ? try_to_commit() : NULL;
-		if (error == NULL && turn.failure != NULL)
+		attempt = (StepAttempt){name, retry, failure};
+		error = try_to_work(try_next_step, &attempt);
+		failure = error == NULL && attempt.worked ? try_to_commit() : NULL;
+		if (error == NULL && attempt.failure != NULL)
 			error = failure;
 		if (error != NULL)
 		{
@@ -168,12 +165,12 @@ sync_sink(const char *name, bool retry)
 					errdetail("%s", error->message));
 			return;
 		}
-	} while (turn.go_on || failure != NULL);
+	} while (attempt.go_on || failure != NULL);
 }
 
 /* A sink that follows another comes after it. */
 static List *
-in_order_of_flow(const List *names)
+in_dependency_order(const List *names)
 {
 	EtlMap *placed = etl_map_create(list_length(names));
 	List *ordered = NIL;
@@ -196,17 +193,36 @@ in_order_of_flow(const List *names)
 }
 
 static void
-take_stock(void *argument)
+list_targets(void *argument)
 {
-	Stock *stock = argument;
+	SyncTargets *targets = argument;
 
-	stock->publishes = etl_tend_publications();
-	stock->names = in_order_of_flow(etl_sink_names());
-	stock->feeds = etl_granted_patterns(GetUserId(), ETL_RIGHT_READ) != NIL ? etl_feeds() : NIL;
+	targets->publishes = etl_limit_slot_wal();
+	targets->names = in_dependency_order(etl_sink_names());
+	targets->subscriptions =
+		etl_granted_patterns(GetUserId(), ETL_RIGHT_READ) != NIL ? etl_subscriptions() : NIL;
 
 	/* A subject that was busy when it changed has only a marker so far. */
-	if (stock->names != NIL && etl_settings()->watching && etl_markers_exist())
+	if (targets->names != NIL && etl_settings()->watching && etl_markers_exist())
 		etl_monitor_at_commit(NIL, false);
+}
+
+/* Without the replication library it only warns, so that other sinks are still synced. */
+static void
+sync_subscriptions(EtlSync *sync, const List *subscriptions)
+{
+	const ErrorData *error;
+
+	if (subscriptions == NIL)
+		return;
+	if (sync->commit == NULL)
+		ereport(WARNING, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("subscriptions cannot be synced inside a transaction block"));
+	else if ((error = etl_replication_load_error()) != NULL)
+		ereport(WARNING, errcode(error->sqlerrcode), errmsg("could not sync subscriptions"),
+				errdetail("%s", error->message));
+	else
+		etl_replication()->sync_subscriptions(subscriptions, &sync->subscriptions);
 }
 
 void
@@ -215,44 +231,22 @@ etl_sync_sinks(EtlSync *sync)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic sink", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = CurrentMemoryContext;
-	Stock stock = {NIL};
+	SyncTargets targets = {NIL};
 	const ErrorData *error;
 	ListCell *cell;
 
 	commit_function = sync->commit;
-	if ((error = transact(take_stock, &stock)) != NULL)
+	if ((error = transact(list_targets, &targets)) != NULL)
 		ReThrowError(unconstify(ErrorData *, error));
-	sync->has_sinks = stock.publishes || stock.names != NIL || stock.feeds != NIL;
-	sync->feeds.transact = transact;
+	sync->has_sinks = targets.publishes || targets.names != NIL || targets.subscriptions != NIL;
+	sync->subscriptions.transact = transact;
 	MemoryContextSwitchTo(scratch);
-	if (sync->commit != NULL)
-		etl_sync_feeds(stock.feeds, &sync->feeds);
-	else if (stock.feeds != NIL)
-		ereport(WARNING, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-				errmsg("subscriptions cannot be synced inside a transaction block"));
-	foreach(cell, stock.names)
+	sync_subscriptions(sync, targets.subscriptions);
+	foreach(cell, targets.names)
 	{
 		MemoryContextReset(scratch);
-		sync_sink(lfirst(cell), sync->feeds.thorough);
+		sync_sink(lfirst(cell), sync->subscriptions.thorough);
 	}
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(scratch);
-}
-
-PG_FUNCTION_INFO_V1(etl_sink_sync);
-Datum
-etl_sink_sync(PG_FUNCTION_ARGS)
-{
-	bool may_commit = fcinfo->context != NULL && IsA(fcinfo->context, CallContext) &&
-					  !castNode(CallContext, fcinfo->context)->atomic && !IsSubTransaction();
-	EtlSync sync = {may_commit ? SPI_commit : NULL, {.thorough = true, .may_backfill = true}};
-
-	PreventCommandDuringRecovery("etl_sink_sync()");
-	PreventCommandIfReadOnly("etl_sink_sync()");
-	SPI_connect_ext(may_commit ? SPI_OPT_NONATOMIC : 0);
-	etl_sync_sinks(&sync);
-	SPI_finish();
-	if (sync.feeds.is_unsettled && !etl_sink_worker_runs())
-		etl_start_sink_helper();
-	PG_RETURN_VOID();
 }

@@ -12,9 +12,9 @@
 #include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "server/worker.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
+#include "server/worker.h"
 #include "sink/sync.h"
 #include "storage/dsm.h"
 #include "storage/ipc.h"
@@ -32,15 +32,14 @@
 #define RESTART_SECONDS 10
 
 /* What the launcher and its worker tell each other. */
-typedef struct Visit
+typedef struct WorkerTask
 {
 	Oid database;
 	bool thorough;
 	bool has_sinks;
-} Visit;
+} WorkerTask;
 
 static int naptime = 5000;
-static bool preloaded;
 
 extern PGDLLEXPORT void etl_sink_launcher_main(Datum argument);
 extern PGDLLEXPORT void etl_sink_worker_main(Datum argument);
@@ -54,7 +53,6 @@ etl_sink_worker_init(void)
 
 	if (!process_shared_preload_libraries_in_progress)
 		return;
-	preloaded = true;
 	DefineCustomIntVariable("etlantic.sink_naptime", "Time between two syncs of all sinks.",
 							"Zero turns the background sync off.", &naptime, naptime, 0, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
@@ -116,27 +114,21 @@ etl_sink_worker_main(Datum argument)
 {
 	EtlSync sync = {NULL};
 	dsm_segment *segment;
-	Visit *visit;
+	WorkerTask *task;
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	if ((segment = dsm_attach(DatumGetUInt32(argument))) == NULL)
 		proc_exit(0);
-	visit = dsm_segment_address(segment);
-	connect_to(visit->database);
-	sync.feeds.thorough = visit->thorough;
-	visit->has_sinks = true; /* in case of an error */
+	task = dsm_segment_address(segment);
+	connect_to(task->database);
+	sync.subscriptions.thorough = task->thorough;
+	task->has_sinks = true; /* in case of an error */
 	sync_database(&sync);
-	visit->has_sinks = sync.has_sinks;
-	if (sync.feeds.wants_backfill)
+	task->has_sinks = sync.has_sinks;
+	if (sync.subscriptions.needs_backfill)
 		etl_start_sink_helper();
 	proc_exit(0);
-}
-
-bool
-etl_sink_worker_runs(void)
-{
-	return preloaded && naptime > 0;
 }
 
 void
@@ -152,7 +144,7 @@ etl_start_sink_helper(void)
 void
 etl_sink_helper_main(Datum argument)
 {
-	EtlSync sync = {.feeds.may_backfill = true};
+	EtlSync sync = {.subscriptions.may_backfill = true};
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
@@ -160,15 +152,15 @@ etl_sink_helper_main(Datum argument)
 	sync_database(&sync);
 	if (etl_sink_worker_runs() || !etl_try_session_lock(ETL_LOCK_HELPER, 0))
 		proc_exit(0);
-	for (int round = 1; sync.feeds.is_unsettled; round++)
+	for (int round = 1; sync.subscriptions.needs_another_sync; round++)
 	{
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, HELPER_NAP_MS,
 				  PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-		sync = (EtlSync){.feeds.thorough = round % ROUNDS_IN_CYCLE == 0};
+		sync = (EtlSync){.subscriptions.thorough = round % ROUNDS_IN_CYCLE == 0};
 		sync_database(&sync);
-		if (sync.feeds.wants_backfill)
+		if (sync.subscriptions.needs_backfill)
 			etl_start_sink_helper();
 	}
 	proc_exit(0);
@@ -206,13 +198,13 @@ list_databases(void)
 
 /* Gives whether to visit it in the next round too. */
 static bool
-visit_database(dsm_segment *segment, Oid database, bool thorough)
+run_worker_for(dsm_segment *segment, Oid database, bool thorough)
 {
 	BackgroundWorker worker = etl_describe_worker("etlantic sink worker", "etl_sink_worker_main");
-	Visit *visit = dsm_segment_address(segment);
+	WorkerTask *task = dsm_segment_address(segment);
 	BackgroundWorkerHandle *handle;
 
-	*visit = (Visit){database, thorough};
+	*task = (WorkerTask){database, thorough};
 	worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
 	worker.bgw_notify_pid = MyProcPid;
 	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
@@ -225,7 +217,7 @@ visit_database(dsm_segment *segment, Oid database, bool thorough)
 	if (WaitForBackgroundWorkerShutdown(handle) == BGWH_POSTMASTER_DIED)
 		proc_exit(1);
 	pfree(handle);
-	return visit->has_sinks;
+	return task->has_sinks;
 }
 
 /* A worker's exit sets the latch too, so the time is measured. */
@@ -264,7 +256,7 @@ etl_sink_launcher_main(Datum argument)
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	MemoryContextSwitchTo(TopMemoryContext);
-	segment = dsm_create(sizeof(Visit), 0);
+	segment = dsm_create(sizeof(WorkerTask), 0);
 	for (int round = 0;; round = (round + 1) % ROUNDS_IN_CYCLE)
 	{
 		List *databases = naptime > 0 ? list_databases() : NIL;
@@ -274,7 +266,7 @@ etl_sink_launcher_main(Datum argument)
 		foreach(cell, databases)
 		{
 			if ((round == 0 || list_member_oid(active, lfirst_oid(cell))) &&
-				visit_database(segment, lfirst_oid(cell), round == 0))
+				run_worker_for(segment, lfirst_oid(cell), round == 0))
 				again = lappend_oid(again, lfirst_oid(cell));
 		}
 		list_free(databases);
@@ -282,4 +274,10 @@ etl_sink_launcher_main(Datum argument)
 		active = again;
 		nap();
 	}
+}
+
+bool
+etl_sink_worker_runs(void)
+{
+	return etl_is_preloaded() && naptime > 0;
 }

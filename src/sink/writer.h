@@ -4,11 +4,11 @@
 
 #include "model/map.h"
 #include "sink/ddl.h"
-#include "sink_replication/announcement.h"
 #include "sink/source.h"
+#include "store/announcements.h"
 
 /* In the order in which they run. */
-typedef enum EtlPhase
+typedef enum EtlDdlPhase
 {
 	ETL_PHASE_TYPES,   /* statements */
 	ETL_PHASE_RELEASE, /* clauses of one ALTER TABLE, as in each phase that says no more */
@@ -19,7 +19,7 @@ typedef enum EtlPhase
 	ETL_PHASE_FINISH,
 	ETL_PHASE_FILL,	   /* assignments of one UPDATE */
 	ETL_PHASE_BACKFILL /* the same, from the source */
-} EtlPhase;
+} EtlDdlPhase;
 
 #define ETL_PHASES (ETL_PHASE_BACKFILL + 1)
 
@@ -45,10 +45,6 @@ typedef struct EtlWriter
 	EtlSinkDdl result;
 } EtlWriter;
 
-extern void etl_write(EtlWriter *writer, EtlPhase phase, const char *format, ...)
-	pg_attribute_printf(3, 4);
-extern void etl_doubt(EtlWriter *writer, const char *format, ...) pg_attribute_printf(2, 3);
-
 /* Whether the sink has rows, which a job has loaded from a table of this database. */
 static inline bool
 etl_holds_local_rows(const EtlWriter *writer)
@@ -57,40 +53,12 @@ etl_holds_local_rows(const EtlWriter *writer)
 		   writer->alteration != ETL_RESHAPE_EMPTY;
 }
 
-/* The subject, and a column of it, as they are now.  Either may be NULL. */
-extern const EtlSource *etl_writer_source(EtlWriter *writer);
-extern const EtlField *etl_live_column(EtlWriter *writer, const EtlField *column);
-
-/* columns.c */
-extern EtlColumnType etl_wanted_type(const EtlWriter *writer, const EtlField *column);
-extern const char *etl_default_sql(const EtlWriter *writer, const EtlField *column,
-								   const EtlColumnType *type);
-
-/* A value of the column, as its source spells it, for a sink's column of that type; or NULL. */
-extern const char *etl_value_sql(const EtlWriter *writer, const EtlField *column,
-								 const EtlColumnType *type, const char *value);
-
-/* For a table without rows. */
-extern const char *etl_column_definition(EtlWriter *writer, const EtlField *column);
-extern void etl_write_addition(EtlWriter *writer, const EtlField *column);
-
-/* labels.c */
-
-/* For an enum, it also writes the statements that make the type. */
-extern const char *etl_type_sql(EtlWriter *writer, const EtlField *column,
-								const EtlColumnType *type);
-
 /* What makes the enum of the sink's column "present" follow. */
 typedef struct EtlLabels
 {
 	const char *new_type; /* that the column has to take; NULL if its own is altered */
 	bool rows_differ;	  /* the source's old rows may have other labels by now */
 } EtlLabels;
-
-extern EtlLabels etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
-								  const EtlField *present);
-
-/* old_rows.c */
 
 /* What the rows that are older than a new column get: a constant, a backfill or neither. */
 typedef struct EtlOldRows
@@ -99,15 +67,35 @@ typedef struct EtlOldRows
 	bool backfilled;
 } EtlOldRows;
 
-extern EtlOldRows etl_fill_old_rows(EtlWriter *writer, const EtlField *column,
-									const EtlColumnType *type, const char *type_sql);
+/* writer.c */
+extern void etl_write_sql(EtlWriter *writer, EtlDdlPhase phase, const char *format, ...)
+	pg_attribute_printf(3, 4);
+extern void etl_require_decision(EtlWriter *writer, const char *format, ...)
+	pg_attribute_printf(2, 3);
+extern const EtlSource *etl_writer_source(EtlWriter *writer);
+extern const EtlField *etl_live_column(EtlWriter *writer, const EtlField *column);
+extern EtlColumnType etl_wanted_type(const EtlWriter *writer, const EtlField *column);
+extern const char *etl_value_sql(const EtlWriter *writer, const EtlField *column,
+								 const EtlColumnType *type, const char *value);
+extern const char *etl_default_sql(const EtlWriter *writer, const EtlField *column,
+								   const EtlColumnType *type);
 
-/* For a new column of the source, whose name the sink's owner has given to one already. */
-extern void etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *present);
+/* labels.c */
+extern const char *etl_type_sql(EtlWriter *writer, const EtlField *column,
+								const EtlColumnType *type);
+extern EtlLabels etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
+								  const EtlField *present);
 
-/* Has the column copied from the source by key.  Gives NULL, or why it cannot be. */
+/* old_rows.c */
 extern const char *etl_write_backfill(EtlWriter *writer, const EtlField *column,
 									  const char *type_sql);
 extern const char *etl_backfill_statement(EtlWriter *writer);
+extern EtlOldRows etl_fill_old_rows(EtlWriter *writer, const EtlField *column,
+									const EtlColumnType *type, const char *type_sql);
+extern void etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *present);
+
+/* columns.c */
+extern const char *etl_column_definition(EtlWriter *writer, const EtlField *column);
+extern void etl_write_addition(EtlWriter *writer, const EtlField *column);
 
 #endif

@@ -1,18 +1,14 @@
 /* Working out what DDL did to published tables.  A table's lock orders its announcements. */
 #include "postgres.h"
 
-#include "access/stratnum.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "capture/notes.h"
 #include "diff/diff.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
 #include "sink_replication/announce.h"
 #include "sink_replication/describe.h"
 #include "sink_replication/partitions.h"
-#include "sink_replication/publish.h"
-#include "sink_replication/rewrite.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/lsyscache.h"
@@ -92,44 +88,8 @@ announce(const EtlPublication *publication, const char *subject, const Event *ev
 	if (event->occasion >= ETL_ON_PUBLISHING && next->resync != NULL)
 		missed = next->number;
 	etl_set_member(own_publication, member);
-	etl_store_announcement(publication->name, next, table, missed);
-}
-
-static void
-collect_relation(Oid relid, void *relations)
-{
-	*(List **) relations = lappend_oid(*(List **) relations, relid);
-}
-
-static List *
-add_listed_names(List *names, const char *index, Oid relid)
-{
-	EtlCursor *cursor = etl_cursor(index);
-	EtlRecord *record;
-
-	etl_where_number(cursor, BTEqualStrategyNumber, relid);
-	while ((record = etl_cursor_next(cursor)) != NULL)
-		names = etl_append_text(names, etl_text_of(record, "subject"));
-	return names;
-}
-
-/* The names that their rows were published under, and then those that they have; each once. */
-static List *
-names_of(const List *relations)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, relations)
-	{
-		const EtlRelation *table = etl_relation_describe(lfirst_oid(cell), NULL);
-
-		names = add_listed_names(names, "published_tables_relation", lfirst_oid(cell));
-		names = add_listed_names(names, "published_partitions_relation", lfirst_oid(cell));
-		if (table != NULL && table->persistence != RELPERSISTENCE_TEMP)
-			names = etl_append_text(names, table->subject);
-	}
-	return etl_distinct(names);
+	etl_store_announcement(publication->name, next, table != NULL ? table->relid : InvalidOid,
+						   missed);
 }
 
 static void
@@ -142,29 +102,17 @@ announce_everywhere(const char *subject, const Event *event)
 }
 
 void
-etl_announce_statement(const Node *statement, int first_note)
+etl_announce_statement(const Node *statement, const List *subjects)
 {
-	List *relations = NIL;
-	EtlImpersonation impersonation;
-	EtlDependents *walk;
-	const EtlNote *notes;
+	EtlSavedRole saved_role;
 	EtlRewrite rewrite;
 	ListCell *cell;
-	int count;
 
-	if (etl_is_announcing() || !etl_installed() || etl_publications() == NIL)
+	if (etl_is_announcing())
 		return;
-	CommandCounterIncrement();
-	etl_keep_trigger_enabled(statement);
 	rewrite = etl_rewrite_of(statement);
-	walk = etl_dependents_begin(collect_relation, &relations);
-	notes = etl_notes(&count);
-
-	/* A note that repeats the one before it is not taken. */
-	for (int i = Max(first_note - 1, 0); i < count; i++)
-		etl_dependents_visit(walk, notes[i].class, notes[i].object, etl_note_reach(&notes[i]));
-	impersonation = etl_become_publisher(LockTimeout);
-	foreach(cell, names_of(relations))
+	saved_role = etl_switch_to_extension_owner(LockTimeout);
+	foreach(cell, subjects)
 	{
 		bool is_rewritten = rewrite.tables != NIL &&
 							list_member_oid(rewrite.tables, etl_relation_by_subject(lfirst(cell)));
@@ -172,25 +120,7 @@ etl_announce_statement(const Node *statement, int first_note)
 		announce_everywhere(lfirst(cell),
 							&(Event){ETL_ON_STATEMENT, is_rewritten ? rewrite.columns : NIL});
 	}
-	etl_unbecome(impersonation);
-}
-
-/* A number would take a lock on the root, and loaders of its partitions could deadlock on that. */
-void
-etl_announce_truncation(Oid root)
-{
-	EtlAnnouncement notice = {.subject = etl_relation_describe(root, NULL)->subject,
-							  .number = ETL_UNNUMBERED,
-							  .resync = "a partition was truncated"};
-	ListCell *cell;
-
-	foreach(cell, etl_publications())
-	{
-		const EtlPublication *publication = lfirst(cell);
-
-		if (etl_included_table(publication, notice.subject) != NULL)
-			etl_send_row(publication->name, 0, etl_announcement_encode(&notice));
-	}
+	etl_restore_role(saved_role);
 }
 
 /* A conditional request fails behind a waiter, even if we have a stronger lock. */
@@ -207,7 +137,7 @@ etl_announce_closed_gate(const char *subject)
 {
 	ListCell *cell;
 
-	foreach(cell, etl_subject_is_uri(subject) ? NIL : etl_publications())
+	foreach(cell, etl_publications())
 	{
 		const EtlPublication *publication = lfirst(cell);
 		const EtlRelation *table = etl_included_table(publication, subject);
@@ -223,7 +153,7 @@ etl_announce_closed_gate(const char *subject)
 				&(EtlAnnouncement){subject, last->number + 1, GetXLogInsertRecPtr(), last->schema,
 								   .omitted = last->omitted,
 								   .sends_whole_rows = last->sends_whole_rows, .closes_gate = true},
-				table, missed);
+				table->relid, missed);
 	}
 }
 
@@ -233,11 +163,9 @@ etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)
 {
 	EtlScan scan =
 		etl_scan_begin(RelationRelationId, ClassOidIndexId, NULL, (EtlOidKey){0}, (EtlOidKey){0});
-	EtlCursor *cursor;
 	List *relations = NIL;
 	List *gone = NIL;
 	Form_pg_class row;
-	EtlRecord *record;
 	ListCell *cell;
 
 	while ((row = etl_scan_next(&scan)) != NULL)
@@ -259,11 +187,10 @@ etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)
 		UnlockRelationOid(table->relid, AccessShareLock);
 	}
 
-	cursor = etl_published_tables(publication->name, NULL);
-	while ((record = etl_cursor_next(cursor)) != NULL)
+	foreach(cell, etl_published_tables(publication->name))
 	{
-		const char *subject = etl_text_of(record, "subject");
-		Oid relid = (Oid) etl_number_of(record, "relation");
+		const char *subject = ((EtlPublishedTable *) lfirst(cell))->subject;
+		Oid relid = ((EtlPublishedTable *) lfirst(cell))->relation;
 
 		if (OidIsValid(relid) && etl_included_table(publication, subject) == NULL &&
 			ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))

@@ -6,18 +6,18 @@
  */
 #include "postgres.h"
 
-#include "server/subtransaction.h"
 #include "catalog/namespace.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "server/subtransaction.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
-#include "sink_replication/fit.h"
-#include "sink_replication/remote.h"
-#include "sink_replication/replica.h"
-#include "sink_replication/tend.h"
 #include "sink/resync.h"
 #include "sink/source.h"
+#include "sink_replication/fit.h"
+#include "sink_replication/reconcile.h"
+#include "sink_replication/remote.h"
+#include "sink_replication/replica.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -27,7 +27,7 @@
 
 typedef struct Backfill
 {
-	const EtlFeed *feed;
+	const EtlSubscription *subscription;
 	EtlStream *stream;
 
 	/* Of the table in hand. */
@@ -41,9 +41,9 @@ typedef struct Backfill
 } Backfill;
 
 uint32
-etl_backfill_lock_key(const EtlFeed *feed)
+etl_backfill_lock_key(const EtlSubscription *subscription)
 {
-	return hash_bytes((const unsigned char *) feed->name, (int) strlen(feed->name));
+	return hash_bytes((const unsigned char *) subscription->name, (int) strlen(subscription->name));
 }
 
 /* The row comes first, so that the slot is not taken for an orphan. */
@@ -52,8 +52,8 @@ store_stream(void *argument)
 {
 	Backfill *backfill = argument;
 
-	etl_feed_lock(backfill->feed->publication);
-	if (etl_feed_find(backfill->feed->name) == NULL)
+	etl_lock_streams(backfill->subscription->publication);
+	if (etl_subscription_find(backfill->subscription->name) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("the subscription was removed"));
 	etl_stream_store(backfill->stream);
 }
@@ -102,7 +102,7 @@ lock_unchanged(Backfill *backfill)
 		return;
 	}
 	rows = etl_remote_query(3, psprintf("SELECT * FROM etlantic.unchanged_table('%s', %s)",
-										backfill->feed->publication,
+										backfill->subscription->publication,
 										quote_literal_cstr(backfill->name)));
 	if (rows == NIL)
 		return;
@@ -127,14 +127,15 @@ look_at_source(void *argument)
 }
 
 static EtlSink *
-lock_wanted(const Backfill *backfill)
+lock_sink_to_backfill(const Backfill *backfill)
 {
 	EtlSink *sink;
 
 	etl_sink_lock(backfill->name);
 	sink = etl_sink_find(backfill->name);
-	return sink != NULL && etl_same_text(sink->replica.feed, backfill->feed->name) &&
-				   sink->replica.phase == ETL_REPLICA_WANTED
+	return sink != NULL &&
+				   etl_same_text(sink->replica.subscription, backfill->subscription->name) &&
+				   sink->replica.phase == ETL_REPLICA_AWAITS_BACKFILL
 			   ? sink
 			   : NULL;
 }
@@ -142,8 +143,8 @@ lock_wanted(const Backfill *backfill)
 static void
 create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
 {
-	EtlImpersonation impersonation =
-		etl_become(etl_feed_anchor(backfill->feed)->owner, &sink->options);
+	EtlSavedRole saved_role =
+		etl_switch_role(etl_connection_subscription(backfill->subscription)->owner, &sink->options);
 	const char *schema = linitial(etl_subject_parts(sink->name));
 
 	if (sink->shadow != NULL)
@@ -155,11 +156,11 @@ create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
 	etl_execute(etl_ddl_create(sink, step).statements);
 	sink->options = step->options;
 	sink->replica.schema = backfill->announcement->schema;
-	etl_unbecome(impersonation);
+	etl_restore_role(saved_role);
 }
 
 static void
-refuse_for(const char *problem)
+raise_problem(const char *problem)
 {
 	if (problem != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
@@ -169,12 +170,13 @@ refuse_for(const char *problem)
 static void
 require_trusted_owner(const EtlSink *sink, const EtlRelation *table)
 {
-	bool vouched_for = sink->resync != 0 && superuser_arg(sink->sponsor.role.oid);
+	bool resynced_by_superuser = sink->resync != 0 && superuser_arg(sink->requester.role.oid);
 
-	if (!ETL_APPLIES_ROWS_AS_TABLE_OWNER && !superuser_arg(table->owner) && !vouched_for)
-		refuse_for(psprintf("this server would run the triggers of the table's owner, \"%s\", as a "
-							"superuser; if that role is trusted, have a superuser resync the sink",
-							GetUserNameFromId(table->owner, false)));
+	if (!ETL_APPLIES_ROWS_AS_TABLE_OWNER && !superuser_arg(table->owner) && !resynced_by_superuser)
+		raise_problem(
+			psprintf("this server would run the triggers of the table's owner, \"%s\", as a "
+					 "superuser; if that role is trusted, have a superuser resync the sink",
+					 GetUserNameFromId(table->owner, false)));
 }
 
 /* This commits before the copy, so that new enum labels can be used, and progress can be seen. */
@@ -182,7 +184,7 @@ static void
 prepare_table(void *argument)
 {
 	Backfill *backfill = argument;
-	EtlSink *sink = lock_wanted(backfill);
+	EtlSink *sink = lock_sink_to_backfill(backfill);
 	bool exists = OidIsValid(etl_relation_by_subject(backfill->name));
 	const EtlRelation *table;
 	const EtlStep *step;
@@ -190,9 +192,9 @@ prepare_table(void *argument)
 	if (sink == NULL)
 		return;
 	step = etl_replica_step(sink, backfill->announcement);
-	refuse_for(etl_key_problem(step));
+	raise_problem(etl_key_problem(step));
 	if (step->before == NULL && step->after->clash != NULL)
-		refuse_for(
+		raise_problem(
 			psprintf("option \"rename\" gives two columns the name \"%s\"", step->after->clash));
 	if (!exists)
 		create_table(backfill, sink, step);
@@ -210,8 +212,9 @@ prepare_table(void *argument)
 	if (exists && sink->resync == 0 && table->kind == RELKIND_RELATION &&
 		etl_has_rows(table->relid))
 	{
-		etl_replica_strand(sink, etl_replica_proposal(sink, NULL),
-						   "the table here has rows, which a backfill would replace", false);
+		etl_replica_require_resync(sink, etl_replica_proposal(sink, NULL),
+								   "the table here has rows, which a backfill would replace",
+								   false);
 		return;
 	}
 	if (exists)
@@ -221,7 +224,7 @@ prepare_table(void *argument)
 		etl_shadow_build(sink, step, sink->shadow);
 		sink->kept = kept;
 	}
-	refuse_for(etl_table_misfit(etl_sink_working_table(sink), step->after));
+	raise_problem(etl_replica_table_problem(etl_sink_working_table(sink), step->after));
 	sink->replica.expected_rows = backfill->expected_rows;
 	etl_sink_store(sink, NULL);
 	backfill->prepared = true;
@@ -230,7 +233,7 @@ prepare_table(void *argument)
 static void
 copy_rows(Backfill *backfill, EtlSink *sink, const EtlProjection *projection)
 {
-	EtlImpersonation impersonation = etl_become_owner(sink);
+	EtlSavedRole saved_role = etl_switch_to_sink_owner(sink);
 	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
 	List *columns = NIL;
 	List *quoted = NIL;
@@ -253,7 +256,7 @@ copy_rows(Backfill *backfill, EtlSink *sink, const EtlProjection *projection)
 	etl_remote_copy(
 		psprintf("COPY (SELECT %s FROM %s) TO STDOUT", etl_join(quoted, ", "), backfill->rows_sql),
 		table->relation->relid, columns, &backfill->source_failed);
-	etl_unbecome(impersonation);
+	etl_restore_role(saved_role);
 }
 
 static void
@@ -268,7 +271,7 @@ static void
 fill_table(void *argument)
 {
 	Backfill *backfill = argument;
-	EtlSink *sink = lock_wanted(backfill);
+	EtlSink *sink = lock_sink_to_backfill(backfill);
 	const EtlStep *step;
 	ErrorData *error;
 	int attempts = 0;
@@ -277,7 +280,7 @@ fill_table(void *argument)
 		return;
 	step = etl_replica_step(sink, backfill->announcement);
 	copy_rows(backfill, sink, step->after);
-	etl_replica_reach(sink, step);
+	etl_replica_take_step(sink, step);
 	sink->replica.phase = ETL_REPLICA_FLOWING;
 	sink->replica.stream = backfill->stream->name;
 	sink->replica.expected_rows = 0;
@@ -301,14 +304,14 @@ static void
 record_failure(void *argument)
 {
 	const Backfill *backfill = argument;
-	EtlSink *sink = lock_wanted(backfill);
+	EtlSink *sink = lock_sink_to_backfill(backfill);
 	EtlProposal *proposal;
 
 	if (sink == NULL)
 		return;
 	proposal = etl_replica_proposal(sink, NULL);
 	proposal->error = backfill->failure;
-	etl_replica_strand(sink, proposal, "its backfill failed", false);
+	etl_replica_require_resync(sink, proposal, "its backfill failed", false);
 }
 
 static void
@@ -338,9 +341,9 @@ backfill_table(Backfill *backfill, EtlTransact transact)
 }
 
 void
-etl_backfill(const EtlFeed *feed, const List *names, EtlTransact transact)
+etl_backfill(const EtlSubscription *subscription, const List *names, EtlTransact transact)
 {
-	Backfill batch = {feed, etl_stream_create(feed, ETL_STREAM_COPYING)};
+	Backfill batch = {subscription, etl_stream_create(subscription, ETL_STREAM_COPYING)};
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic backfill", ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
@@ -350,7 +353,8 @@ etl_backfill(const EtlFeed *feed, const List *names, EtlTransact transact)
 	foreach(cell, names)
 	{
 		MemoryContext outer = MemoryContextSwitchTo(scratch);
-		bool go_on = backfill_table(&(Backfill){feed, batch.stream, lfirst(cell)}, transact);
+		bool go_on =
+			backfill_table(&(Backfill){subscription, batch.stream, lfirst(cell)}, transact);
 
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(scratch);

@@ -3,13 +3,18 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "diff/lattice.h"
 #include "miscadmin.h"
+#include "model/bytes.h"
+#include "parser/parse_type.h"
 #include "sink/projection.h"
+#include "sink/source.h"
 #include "sink_replication/describe.h"
 #include "sink_replication/partitions.h"
-#include "sink/source.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -85,7 +90,7 @@ describe_identity(EtlAnnouncement *announcement, const EtlRelation *table, const
 			   "INDEX";
 	if (any_is_computed(key))
 		return "it has a generated column in its replica identity";
-	foreach(cell, etl_leaves_of(table))
+	foreach(cell, etl_leaf_partitions(table))
 	{
 		HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
 		const char *obstacle;
@@ -130,7 +135,7 @@ etl_describe_table(const char *subject, const EtlRelation *table)
 	{
 		const EtlField *column = lfirst(cell);
 
-		if (etl_is_computed(column) && !etl_can_compute(table->relid, column, false))
+		if (etl_is_computed(column) && !etl_sink_can_compute(table->relid, column, false))
 			etl_sink_exclude(&options, column->name);
 	}
 	announcement->omitted = options.exclude;
@@ -233,7 +238,7 @@ void
 etl_describe_rows(EtlAnnouncement *next, const EtlAnnouncement *last, const EtlRelation *table)
 {
 	const EtlShape *before = etl_observation_shape(last->schema);
-	const List *leaves = etl_leaves_of(table);
+	const List *leaves = etl_leaf_partitions(table);
 	ListCell *cell;
 
 	foreach(cell, etl_observation_shape(next->schema)->root.children)
@@ -254,4 +259,55 @@ etl_describe_rows(EtlAnnouncement *next, const EtlAnnouncement *last, const EtlR
 		else if (has_default(table, column) && has_pages(leaves))
 			next->filled = etl_append_text(next->filled, column->name);
 	}
+}
+
+/* To the column's new type, or through text. */
+static bool
+is_harmless(const TypeCast *cast, Oid relid, const char *column)
+{
+	Oid type, wanted_type, collation;
+	int32 modifier, wanted_modifier;
+
+	typenameTypeIdAndMod(NULL, cast->typeName, &type, &modifier);
+	get_atttypetypmodcoll(relid, get_attnum(relid, column), &wanted_type, &wanted_modifier,
+						  &collation);
+	return type == TEXTOID ||
+		   (type == wanted_type && (modifier == -1 || modifier == wanted_modifier));
+}
+
+static bool
+keeps_values(const Node *using, Oid relid, const char *column)
+{
+	const Node *name;
+
+	while (IsA(using, CollateClause) ||
+		   (IsA(using, TypeCast) && is_harmless((const TypeCast *) using, relid, column)))
+		using = IsA(using, TypeCast) ? ((TypeCast *) using)->arg : ((CollateClause *) using)->arg;
+	name = IsA(using, ColumnRef) ? llast(((ColumnRef *) using)->fields) : using;
+	return IsA(name, String) && strcmp(strVal(name), column) == 0;
+}
+
+EtlRewrite
+etl_rewrite_of(const Node *statement)
+{
+	const AlterTableStmt *alter = (const AlterTableStmt *) statement;
+	Oid relid = IsA(statement, AlterTableStmt) ? RangeVarGetRelid(alter->relation, NoLock, true)
+											   : InvalidOid;
+	EtlRewrite rewrite = {NIL};
+	ListCell *cell;
+
+	foreach(cell, OidIsValid(relid) ? alter->cmds : NIL)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+		const Node *using = command->subtype == AT_AlterColumnType
+								? ((ColumnDef *) command->def)->raw_default
+								: NULL;
+
+		if (using != NULL && get_attnum(relid, command->name) != InvalidAttrNumber &&
+			!keeps_values(using, relid, command->name))
+			rewrite.columns = etl_append_text(rewrite.columns, command->name);
+	}
+	if (rewrite.columns != NIL)
+		rewrite.tables = find_all_inheritors(relid, NoLock, NULL);
+	return rewrite;
 }

@@ -4,18 +4,18 @@
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_constraint.h"
 #include "inspect/scan.h"
+#include "sink/column_type.h"
 #include "sink/naming.h"
 #include "sink/rejection.h"
-#include "sink/column_type.h"
-#include "sink_replication/announcement.h"
-#include "sink_replication/apply.h"
+#include "sink/replication.h"
 #include "sink_replication/fit.h"
+#include "store/announcements.h"
 #include "utils/builtins.h"
 #include "utils/typcache.h"
 
 /* The first that is not excluded, as SQL writes it; or NULL. */
 static const char *
-first_wanted(const EtlStep *step, const List *columns)
+first_included(const EtlStep *step, const List *columns)
 {
 	ListCell *cell;
 
@@ -46,11 +46,11 @@ need_of(const EtlStep *step, bool is_rejected)
 		return (EtlResyncNeed){announced->resync};
 	if (etl_key_problem(step) != NULL)
 		return (EtlResyncNeed){etl_key_problem(step)};
-	if ((column = first_wanted(step, announced->rewritten)) != NULL)
+	if ((column = first_included(step, announced->rewritten)) != NULL)
 		return (EtlResyncNeed){psprintf("the values of column %s were rewritten", column)};
 	if (announced->lost_rows && !is_rejected)
 		return (EtlResyncNeed){"a partition was dropped or detached with its rows"};
-	if ((column = first_wanted(step, announced->filled)) != NULL)
+	if ((column = first_included(step, announced->filled)) != NULL)
 		return (EtlResyncNeed){psprintf("old rows have values in new column %s", column), true};
 	return (EtlResyncNeed){NULL};
 }
@@ -110,43 +110,43 @@ etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table)
 	step->after = etl_project(step->announced->schema, &step->options);
 	if ((obstacle = need_of(step, true).reason) != NULL)
 		return psprintf("It needs a resync: %s.", obstacle);
-	return !etl_can_map_columns() && needs_mapping(step->after) ? ETL_OBJECTION_PRELOAD : NULL;
+	return !etl_is_preloaded() && needs_mapping(step->after) ? ETL_OBJECTION_PRELOAD : NULL;
 }
 
 /* PostgreSQL skips an update or a delete whose row it does not find, and says nothing. */
 static const char *
-keyless_misfit(Oid relid, const EtlShape *shape)
+keyless_problem(Oid relid, const EtlShape *shape)
 {
 	EtlScan scan = etl_scan_attributes(relid, NULL);
-	const char *misfit = NULL;
+	const char *problem = NULL;
 	Form_pg_attribute column;
 
 	while ((column = etl_scan_next(&scan)) != NULL)
 	{
 		const char *name = quote_identifier(NameStr(column->attname));
 
-		if (column->attisdropped || column->attgenerated != '\0' || misfit != NULL)
+		if (column->attisdropped || column->attgenerated != '\0' || problem != NULL)
 			continue;
 		if (etl_field_child(&shape->root, NameStr(column->attname)) == NULL)
-			misfit = psprintf("the source does not fill column %s", name);
+			problem = psprintf("the source does not fill column %s", name);
 		else if (!OidIsValid(lookup_type_cache(column->atttypid, TYPECACHE_EQ_OPR)->eq_opr))
-			misfit = psprintf("the type of column %s has no equality", name);
+			problem = psprintf("the type of column %s has no equality", name);
 	}
-	return misfit != NULL
-			   ? psprintf("without a key, rows are found by all their values, and %s", misfit)
+	return problem != NULL
+			   ? psprintf("without a key, rows are found by all their values, and %s", problem)
 			   : NULL;
 }
 
 const char *
-etl_table_misfit(const char *table, const EtlProjection *projection)
+etl_replica_table_problem(const char *table, const EtlProjection *projection)
 {
 	Oid relid = etl_relation_by_subject(table);
 	Oid key;
 
-	if (!etl_can_map_columns() && needs_mapping(projection))
+	if (!etl_is_preloaded() && needs_mapping(projection))
 		return "it leaves out or renames a column, which needs etlantic in "
 			   "shared_preload_libraries";
 	if (projection->key != NIL || get_primary_key_attnos(relid, false, &key) != NULL)
 		return NULL;
-	return keyless_misfit(relid, projection->shape);
+	return keyless_problem(relid, projection->shape);
 }

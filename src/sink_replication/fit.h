@@ -18,15 +18,9 @@ typedef struct EtlResyncNeed
 	bool only_adds;		/* it is for nothing but new columns' values */
 } EtlResyncNeed;
 
-extern EtlResyncNeed etl_resync_need(const EtlStep *step);
-
-/* As etl_keep_old_shape(), with what replication adds to it. */
-extern const char *etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table);
-
-/* Why the stream would not find the rows of a sink after the step; NULL if it would. */
 extern const char *etl_key_problem(const EtlStep *step);
-
-/* The same, for a table as it is now. */
-extern const char *etl_table_misfit(const char *table, const EtlProjection *projection);
+extern EtlResyncNeed etl_resync_need(const EtlStep *step);
+extern const char *etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table);
+extern const char *etl_replica_table_problem(const char *table, const EtlProjection *projection);
 
 #endif

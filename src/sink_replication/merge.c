@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "sink_replication/remote.h"
-#include "sink_replication/tending.h"
+#include "sink_replication/stream_set.h"
 #include "utils/timestamp.h"
 
 /* The others wait at a barrier, so only a stream that is about to reach it takes part. */
@@ -29,7 +29,7 @@ can_take_over(const EtlStream *target)
 }
 
 static void
-merge(EtlTending *tending, const List *arrived)
+merge(EtlStreamSet *set, const List *arrived)
 {
 	EtlStream *target = linitial(arrived);
 	bool is_safe;
@@ -38,8 +38,8 @@ merge(EtlTending *tending, const List *arrived)
 
 	foreach(cell, arrived)
 	{
-		if (list_length(etl_stream_members(tending, lfirst(cell))) >
-			list_length(etl_stream_members(tending, target)))
+		if (list_length(etl_stream_members(set, lfirst(cell))) >
+			list_length(etl_stream_members(set, target)))
 			target = lfirst(cell);
 	}
 	is_safe = can_take_over(target);
@@ -49,21 +49,21 @@ merge(EtlTending *tending, const List *arrived)
 		bool joins = is_safe && stream != target &&
 					 etl_stream_position(stream) == etl_stream_position(target);
 
-		foreach(member, joins ? etl_stream_members(tending, stream) : NIL)
-			etl_move_member(tending, lfirst(member), target);
-		etl_set_stream_state(tending, stream, joins ? ETL_STREAM_RETIRED : ETL_STREAM_STARTING);
+		foreach(member, joins ? etl_stream_members(set, stream) : NIL)
+			etl_move_member(set, lfirst(member), target);
+		etl_set_stream_state(set, stream, joins ? ETL_STREAM_RETIRED : ETL_STREAM_STARTING);
 	}
-	etl_stream_configure(tending->feed, target, etl_stream_members(tending, target));
+	etl_stream_configure(set->subscription, target, etl_stream_members(set, target));
 }
 
 bool
-etl_tend_barrier(EtlTending *tending)
+etl_merge_at_barrier(EtlStreamSet *set)
 {
 	List *arrived = NIL;
 	List *coming = NIL;
 	ListCell *cell;
 
-	foreach(cell, tending->streams)
+	foreach(cell, set->streams)
 	{
 		EtlStream *stream = lfirst(cell);
 
@@ -72,30 +72,30 @@ etl_tend_barrier(EtlTending *tending)
 		else if (stream->barrier != 0)
 			coming = lappend(coming, stream);
 	}
-	tending->pass->awaits_barrier =
+	set->round->awaits_barrier =
 		coming != NIL && !TimestampDifferenceExceeds(((EtlStream *) linitial(coming))->barrier,
 													 GetCurrentTimestamp(), BARRIER_PATIENCE_MS);
-	if (tending->pass->awaits_barrier)
+	if (set->round->awaits_barrier)
 		return true;
 	foreach(cell, coming)
-		etl_set_stream_state(tending, lfirst(cell), ETL_STREAM_FLOWING);
+		etl_set_stream_state(set, lfirst(cell), ETL_STREAM_FLOWING);
 	if (arrived != NIL)
-		merge(tending, arrived);
+		merge(set, arrived);
 	return arrived != NIL || coming != NIL;
 }
 
 /* One that is trying a transaction again may well stop before the barrier. */
 static bool
-is_ready(const EtlTending *tending, const EtlStream *stream)
+is_ready(const EtlStreamSet *set, const EtlStream *stream)
 {
-	const EtlSlot *slot = etl_slot_of(tending, stream);
+	const EtlSlot *slot = etl_slot_of(set, stream);
 	ListCell *cell;
 
-	foreach(cell, etl_stream_members(tending, stream))
+	foreach(cell, etl_stream_members(set, stream))
 	{
 		const EtlSink *sink = lfirst(cell);
 
-		if (sink->pending != 0 || sink->replica.verdicts != NIL)
+		if (sink->pending != 0 || sink->replica.choices != NIL)
 			return false;
 	}
 	return stream->state == ETL_STREAM_FLOWING && !stream->failing && slot != NULL &&
@@ -103,22 +103,22 @@ is_ready(const EtlTending *tending, const EtlStream *stream)
 }
 
 void
-etl_set_barrier(EtlTending *tending)
+etl_set_barrier(EtlStreamSet *set)
 {
 	List *ready = NIL;
 	ListCell *cell;
 
-	foreach(cell, tending->streams)
+	foreach(cell, set->streams)
 	{
-		if (is_ready(tending, lfirst(cell)))
+		if (is_ready(set, lfirst(cell)))
 			ready = lappend(ready, lfirst(cell));
 	}
 	if (list_length(ready) < 2)
 		return;
-	tending->pass->new_barrier = GetCurrentTimestamp();
+	set->round->new_barrier = GetCurrentTimestamp();
 	foreach(cell, ready)
 	{
-		((EtlStream *) lfirst(cell))->barrier = tending->pass->new_barrier;
+		((EtlStream *) lfirst(cell))->barrier = set->round->new_barrier;
 		etl_stream_store(lfirst(cell));
 	}
 }

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "access/stratnum.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
@@ -23,12 +22,13 @@
 #include "parser/parse_func.h"
 #include "sink_replication/partitions.h"
 #include "storage/lmgr.h"
+#include "store/installation.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 List *
-etl_leaves_of(const EtlRelation *table)
+etl_leaf_partitions(const EtlRelation *table)
 {
 	List *leaves = NIL;
 	ListCell *cell;
@@ -84,8 +84,8 @@ add_trigger(Oid relid)
 }
 
 /* Under the lock that the statement took. */
-static void
-enable_trigger(Oid relid)
+void
+etl_keep_truncate_trigger_enabled(Oid relid)
 {
 	Oid function = trigger_function();
 	EtlScan scan =
@@ -107,53 +107,24 @@ enable_trigger(Oid relid)
 	CommandCounterIncrement();
 }
 
-/* A bulk load often disables all triggers, and then truncates. */
-void
-etl_keep_trigger_enabled(const Node *statement)
-{
-	const AlterTableStmt *alter = (const AlterTableStmt *) statement;
-	ListCell *cell;
-
-	foreach(cell, IsA(statement, AlterTableStmt) ? alter->cmds : NIL)
-	{
-		AlterTableType type = ((AlterTableCmd *) lfirst(cell))->subtype;
-
-		if (type == AT_DisableTrigAll || type == AT_EnableTrigAll)
-			enable_trigger(RangeVarGetRelid(alter->relation, NoLock, true));
-	}
-}
-
-/* A NULL subject gives all of a publication's. */
-static EtlCursor *
-stored_partitions(const char *name, const char *subject)
-{
-	EtlCursor *cursor = etl_cursor("published_partitions_subject");
-
-	etl_where_text(cursor, name);
-	if (subject != NULL)
-		etl_where_text(cursor, subject);
-	return cursor;
-}
-
 /* pg_upgrade keeps a partition's OID and loses its trigger, so that one counts as new. */
 EtlPartitionMoves
 etl_partition_moves(const char *name, const char *subject, const EtlRelation *table,
 					EtlOccasion occasion)
 {
-	List *leaves =
-		table != NULL && table->kind == RELKIND_PARTITIONED_TABLE ? etl_leaves_of(table) : NIL;
+	List *leaves = table != NULL && table->kind == RELKIND_PARTITIONED_TABLE
+					   ? etl_leaf_partitions(table)
+					   : NIL;
 	Oid function = leaves != NIL && occasion >= ETL_ON_PUBLISHING ? trigger_function() : InvalidOid;
-	EtlCursor *cursor = stored_partitions(name, subject);
 	EtlIdMap *unlisted = etl_id_map_create();
 	EtlPartitionMoves moves = {NIL};
-	EtlRecord *record;
 	ListCell *cell;
 
 	foreach(cell, leaves)
 		*etl_id_map_slot(unlisted, lfirst_oid(cell)) = cell;
-	while ((record = etl_cursor_next(cursor)) != NULL)
+	foreach(cell, etl_published_partitions(name, subject))
 	{
-		Oid relid = (Oid) etl_number_of(record, "relation");
+		Oid relid = lfirst_oid(cell);
 
 		if (etl_id_map_get(unlisted, relid) != NULL &&
 			(!OidIsValid(function) || has_trigger(relid, function)))
@@ -197,37 +168,25 @@ etl_describe_moves(EtlAnnouncement *next, const EtlPartitionMoves *moves, EtlOcc
 void
 etl_store_moves(const char *name, const char *subject, const EtlPartitionMoves *moves)
 {
-	EtlRecord *record;
 	ListCell *cell;
 
 	foreach(cell, moves->went)
-	{
-		EtlCursor *cursor = stored_partitions(name, subject);
-
-		etl_where_number(cursor, BTEqualStrategyNumber, lfirst_oid(cell));
-		etl_delete_rows(cursor);
-	}
+		etl_published_partition_delete(name, subject, lfirst_oid(cell));
 	foreach(cell, moves->came)
 	{
 		add_trigger(lfirst_oid(cell));
-		record = etl_record_create("published_partitions");
-		etl_set_text(record, "publication", name);
-		etl_set_text(record, "subject", subject);
-		etl_set_number(record, "relation", lfirst_oid(cell));
-		etl_record_insert(record);
+		etl_published_partition_add(name, subject, lfirst_oid(cell));
 	}
 }
 
 void
-etl_forget_partitions(const char *name)
+etl_drop_truncate_triggers(void)
 {
 	ObjectAddresses *triggers = new_object_addresses();
 	Form_pg_depend dependency;
 	EtlScan scan;
 
-	etl_delete_rows(stored_partitions(name, NULL));
-	if (etl_publications() != NIL)
-		return;
+	Assert(etl_publications() == NIL);
 	scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
 						  (EtlOidKey){Anum_pg_depend_refclassid, ProcedureRelationId},
 						  (EtlOidKey){Anum_pg_depend_refobjid, trigger_function()});
@@ -257,21 +216,23 @@ is_being_truncated(Oid relid)
 	return is_open;
 }
 
-/* The stream itself carries the truncation of a whole table. */
-PG_FUNCTION_INFO_V1(etl_on_truncation);
-Datum
-etl_on_truncation(PG_FUNCTION_ARGS)
+/* A number would take a lock on the root, and loaders of its partitions could deadlock on that. */
+void
+etl_announce_truncation(Oid partition)
 {
-	const TriggerData *trigger = (TriggerData *) fcinfo->context;
-	const List *ancestors;
-	Oid relid;
+	const List *ancestors = get_partition_ancestors(partition);
+	EtlAnnouncement notice = {.number = ETL_UNNUMBERED, .resync = "a partition was truncated"};
+	ListCell *cell;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function must be called by a TRUNCATE trigger"));
-	relid = RelationGetRelid(trigger->tg_relation);
-	ancestors = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
-	if (ancestors != NIL && !is_being_truncated(llast_oid(ancestors)) && etl_has_rows(relid))
-		etl_announce_truncation(llast_oid(ancestors));
-	return PointerGetDatum(NULL);
+	if (ancestors == NIL || is_being_truncated(llast_oid(ancestors)) || !etl_has_rows(partition))
+		return;
+	notice.subject = etl_relation_describe(llast_oid(ancestors), NULL)->subject;
+
+	foreach(cell, etl_publications())
+	{
+		const EtlPublication *publication = lfirst(cell);
+
+		if (etl_included_table(publication, notice.subject) != NULL)
+			etl_send_announcement(publication->name, etl_announcement_encode(&notice));
+	}
 }

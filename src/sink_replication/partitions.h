@@ -11,22 +11,14 @@ typedef struct EtlPartitionMoves
 	List *went;
 } EtlPartitionMoves;
 
-/* The OIDs of the tables that have its rows: itself, unless it is partitioned. */
-extern List *etl_leaves_of(const EtlRelation *table);
-
-/* Since they were last stored.  NULL is a table that is not published. */
+extern List *etl_leaf_partitions(const EtlRelation *table);
+extern void etl_keep_truncate_trigger_enabled(Oid relid);
 extern EtlPartitionMoves etl_partition_moves(const char *name, const char *subject,
 											 const EtlRelation *table, EtlOccasion occasion);
-
-/* Adds what they did to the rows. */
 extern void etl_describe_moves(EtlAnnouncement *next, const EtlPartitionMoves *moves,
 							   EtlOccasion occasion);
 extern void etl_store_moves(const char *name, const char *subject, const EtlPartitionMoves *moves);
-
-/* After any DDL statement. */
-extern void etl_keep_trigger_enabled(const Node *statement);
-
-/* After a publication is gone. */
-extern void etl_forget_partitions(const char *name);
+extern void etl_drop_truncate_triggers(void);
+extern void etl_announce_truncation(Oid partition);
 
 #endif

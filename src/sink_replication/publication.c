@@ -3,73 +3,14 @@
 
 #include "catalog/pg_publication.h"
 #include "sink/naming.h"
-#include "sink_replication/announce.h"
+#include "sink/owner.h"
+#include "sink_replication/publication.h"
 #include "store/publication.h"
-#include "store/settings.h"
 #include "utils/lsyscache.h"
 
-static EtlCache publication_cache;
+#define SUBJECT_HASH_BYTES 10
+
 static bool announcing;
-
-static void *
-load_publications(void)
-{
-	EtlCursor *cursor = etl_cursor("sink_publications");
-	List *publications = NIL;
-	EtlRecord *record;
-
-	while ((record = etl_cursor_next(cursor)) != NULL)
-	{
-		EtlPublication *publication = palloc(sizeof(EtlPublication));
-
-		*publication =
-			(EtlPublication){etl_text_of(record, "name"), etl_texts_of(record, "include"),
-							 etl_texts_of(record, "exclude")};
-		publications = lappend(publications, publication);
-	}
-	return publications;
-}
-
-List *
-etl_publications(void)
-{
-	return etl_cached(&publication_cache, load_publications);
-}
-
-const EtlPublication *
-etl_publication_require(const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, etl_publications())
-	{
-		if (strcmp(((EtlPublication *) lfirst(cell))->name, name) == 0)
-			return lfirst(cell);
-	}
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("nothing is published as \"%s\"", name),
-			errhint("Call etl_sink_publish() at the source."));
-}
-
-EtlImpersonation
-etl_become_publisher(int lock_timeout)
-{
-	return etl_become(etl_store_owner(), &(EtlSinkOptions){.lock_timeout = lock_timeout});
-}
-
-const EtlRelation *
-etl_included_table(const EtlPublication *publication, const char *subject)
-{
-	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(subject), NULL);
-	const char *unquoted = etl_subject_unquoted(subject);
-
-	if (table == NULL || table->is_partition ||
-		(table->kind != RELKIND_RELATION && table->kind != RELKIND_PARTITIONED_TABLE) ||
-		!etl_any_pattern_matches(publication->include, unquoted) ||
-		etl_any_pattern_matches(publication->exclude, unquoted) || etl_name_is_scratch(unquoted))
-		return NULL;
-	return etl_relation_is_users(table) ? table : NULL;
-}
 
 bool
 etl_is_announcing(void)
@@ -134,4 +75,19 @@ etl_set_member(const char *publication, const EtlRelation *table)
 		etl_run_unannounced(
 			psprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", publication,
 					 etl_table_sql(etl_relation_describe(lfirst_oid(cell), NULL)->subject)));
+}
+
+const char *
+etl_control_publication(const char *name)
+{
+	return psprintf("etl_%s", name);
+}
+
+const char *
+etl_table_publication(const char *name, const char *subject)
+{
+	const char *utf8 = etl_to_utf8(subject);
+	EtlHash hash = etl_hash((EtlBytes){utf8, strlen(utf8)});
+
+	return psprintf("etl_%s_%s", name, etl_hex(hash.bytes, SUBJECT_HASH_BYTES));
 }

@@ -2,18 +2,11 @@
 #ifndef ETL_REPLICATION_PUBLISH_H
 #define ETL_REPLICATION_PUBLISH_H
 
-#include "nodes/nodes.h"
+#include "store/published.h"
 
-/*
- * Announces what the DDL statement that just ended did to published tables.
- * "first_note" is the number of notes that the transaction had when it began.
- */
-extern void etl_announce_statement(const Node *statement, int first_note);
-
-/* Has the destinations hold a table from this transaction on, until its gate opens. */
-extern void etl_announce_closed_gate(const char *subject);
-
-/* Sees to it that no idle slot keeps too much WAL.  Gives whether anything is published. */
-extern bool etl_tend_publications(void);
+extern void etl_publish(const EtlPublication *publication, int64 max_wal);
+extern void etl_unpublish(const char *name);
+extern void etl_announce_missed_changes(const EtlPublication *publication);
+extern void etl_record_receipt(const char *slot, int64 applied);
 
 #endif

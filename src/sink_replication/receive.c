@@ -7,24 +7,22 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "server/subtransaction.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
 #include "replication/worker_internal.h"
+#include "server/subtransaction.h"
 #include "sink/follow.h"
 #include "sink_replication/apply.h"
 #include "sink_replication/fit.h"
 #include "sink_replication/replica.h"
 #include "sink_replication/stream.h"
-#include "store/installation.h"
 #include "utils/memutils.h"
 
 typedef struct Attempt
 {
 	EtlSink sink; /* a copy, which a failure discards */
 	EtlStep *step;
-	EtlVerdictKind verdict;
+	EtlProposalChoice choice;
 	EtlSinkDdl ddl;
 	const char *objection; /* to a rejection */
 	bool may_reject;
@@ -37,14 +35,14 @@ typedef struct Attempt
 static void
 run_ddl(Attempt *attempt, const EtlTable *table)
 {
-	const char *misfit;
+	const char *problem;
 
 	attempt->decision.before = table->observation->digest;
-	attempt->decision.after = etl_sink_run(&attempt->sink, table, &attempt->ddl);
-	if ((misfit = etl_table_misfit(attempt->sink.name, attempt->step->after)) != NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", misfit));
-	if (attempt->verdict != ETL_UNDECIDED && !attempt->step->announced->closes_gate)
-		attempt->decision.decider = attempt->sink.sponsor;
+	attempt->decision.after = etl_sink_run_ddl(&attempt->sink, table, &attempt->ddl);
+	if ((problem = etl_replica_table_problem(attempt->sink.name, attempt->step->after)) != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
+	if (attempt->choice != ETL_CHOICE_NONE && !attempt->step->announced->closes_gate)
+		attempt->decision.decider = attempt->sink.requester;
 	attempt->done = true;
 }
 
@@ -54,7 +52,7 @@ attempt_step(void *argument)
 	Attempt *attempt = argument;
 	EtlSink *sink = &attempt->sink;
 	EtlStep *step = attempt->step;
-	EtlImpersonation impersonation = etl_become_owner(sink);
+	EtlSavedRole saved_role = etl_switch_to_sink_owner(sink);
 	const EtlTable *table = etl_table_open(sink->name);
 	EtlSink rejecting = *sink;
 	EtlStep rejected = *step;
@@ -62,39 +60,39 @@ attempt_step(void *argument)
 
 	attempt->has_own_columns =
 		list_length(table->shape->root.children) != list_length(step->before->shape->root.children);
-	*ddl =
-		etl_ddl_alter(sink, step, table,
-					  attempt->verdict == ETL_APPLY_DROPPING ? ETL_DROP_COLUMNS : ETL_KEEP_COLUMNS);
-	if (ddl->doubt == NULL && ddl->statements != NIL && !sink->options.auto_apply)
-		ddl->doubt = "auto_apply is off";
+	*ddl = etl_ddl_alter(sink, step, table,
+						 attempt->choice == ETL_CHOICE_APPLY_AND_DROP ? ETL_DROP_COLUMNS
+																	  : ETL_KEEP_COLUMNS);
+	if (ddl->pause_reason == NULL && ddl->statements != NIL && !sink->options.auto_apply)
+		ddl->pause_reason = "auto_apply is off";
 	if (step->announced->closes_gate)
-		ddl->doubt = ETL_REASON_CLOSED_GATE;
+		ddl->pause_reason = ETL_REASON_CLOSED_GATE;
 	rejecting.kept = list_copy(sink->kept);
 	attempt->objection = etl_reject_step(&rejecting, &rejected, table);
 	attempt->may_reject = attempt->objection == NULL && !ddl->needs_resync;
-	if (attempt->verdict == ETL_REJECT && attempt->may_reject)
+	if (attempt->choice == ETL_CHOICE_REJECT && attempt->may_reject)
 	{
 		sink->kept = rejecting.kept;
 		step->options = rejected.options;
 		attempt->done = true;
 	}
-	else if (attempt->verdict != ETL_REJECT && !ddl->needs_resync &&
+	else if (attempt->choice != ETL_CHOICE_REJECT && !ddl->needs_resync &&
 			 etl_resync_need(step).reason == NULL &&
-			 (attempt->verdict != ETL_UNDECIDED || ddl->doubt == NULL))
+			 (attempt->choice != ETL_CHOICE_NONE || ddl->pause_reason == NULL))
 		run_ddl(attempt, table);
-	etl_unbecome(impersonation);
+	etl_restore_role(saved_role);
 }
 
 static void
-settle(Attempt *attempt)
+finish_step(Attempt *attempt)
 {
 	EtlSink *sink = &attempt->sink;
 	EtlProposal *proposal = etl_replica_proposal(sink, attempt->step);
 	const char *ddl = etl_script(attempt->ddl.statements);
-	bool by_itself = attempt->verdict == ETL_UNDECIDED;
+	bool by_itself = attempt->choice == ETL_CHOICE_NONE;
 
 	if (by_itself ? proposal->id != 0 || !etl_step_is_trivial(attempt->step, &attempt->ddl)
-				  : attempt->verdict != ETL_REJECT && !etl_same_text(ddl, proposal->ddl))
+				  : attempt->choice != ETL_CHOICE_REJECT && !etl_same_text(ddl, proposal->ddl))
 	{
 		proposal->ddl = ddl;
 		if (by_itself)
@@ -108,7 +106,7 @@ settle(Attempt *attempt)
 	}
 	if (sink->pending == proposal->id)
 		sink->pending = 0;
-	etl_replica_reach(sink, attempt->step);
+	etl_replica_take_step(sink, attempt->step);
 	etl_sink_store(sink, &attempt->decision);
 }
 
@@ -119,12 +117,12 @@ record_pause(EtlSink *sink, void *argument)
 	const Attempt *attempt = argument;
 	EtlProposal *proposal = etl_replica_proposal(sink, attempt->step);
 	EtlResyncNeed need = etl_resync_need(attempt->step);
-	const char *doubt = attempt->ddl.doubt;
-	const char *reason = need.reason != NULL ? need.reason : doubt;
+	const char *pause_reason = attempt->ddl.pause_reason;
+	const char *reason = need.reason != NULL ? need.reason : pause_reason;
 
 	/* A resync would discard the columns that the source does not fill. */
-	bool is_safe =
-		need.only_adds && doubt == NULL && attempt->error == NULL && !attempt->has_own_columns;
+	bool is_safe = need.only_adds && pause_reason == NULL && attempt->error == NULL &&
+				   !attempt->has_own_columns;
 	bool by_itself = is_safe || (sink->options.auto_resync && attempt->step->after != NULL &&
 								 !(need.only_adds && !sink->options.auto_apply));
 
@@ -132,7 +130,7 @@ record_pause(EtlSink *sink, void *argument)
 	proposal->needs_resync = need.reason != NULL || attempt->ddl.needs_resync;
 	if (proposal->needs_resync && (by_itself || !attempt->may_reject))
 	{
-		etl_replica_strand(sink, proposal, reason, by_itself);
+		etl_replica_require_resync(sink, proposal, reason, by_itself);
 		return;
 	}
 	proposal->reason = reason != NULL ? reason : ETL_REASON_FAILED;
@@ -144,12 +142,13 @@ record_pause(EtlSink *sink, void *argument)
 static void
 record_loss(EtlSink *sink, void *announcement)
 {
-	etl_replica_strand(sink, etl_replica_proposal(sink, NULL),
-					   ((EtlAnnouncement *) announcement)->resync, sink->options.auto_resync);
+	etl_replica_require_resync(sink, etl_replica_proposal(sink, NULL),
+							   ((EtlAnnouncement *) announcement)->resync,
+							   sink->options.auto_resync);
 }
 
 static void
-take_announcement(EtlAnnouncement *announcement)
+apply_announcement(EtlAnnouncement *announcement)
 {
 	Attempt attempt;
 	int64 proposal;
@@ -168,10 +167,10 @@ take_announcement(EtlAnnouncement *announcement)
 		announcement->resync = "an earlier change was not announced here";
 	attempt = (Attempt){.sink = *sink,
 						.step = etl_replica_step(sink, announcement),
-						.verdict = etl_replica_verdict(sink, announcement->number, &proposal)};
+						.choice = etl_replica_choice(sink, announcement->number, &proposal)};
 	if ((attempt.error = etl_try_subtransaction(attempt_step, &attempt)) != NULL || !attempt.done)
 		etl_stop_stream(sink->name, record_pause, &attempt);
-	settle(&attempt);
+	finish_step(&attempt);
 }
 
 /*
@@ -186,11 +185,11 @@ exit_after_commit(XactEvent event, void *argument)
 }
 
 static void
-take_barrier(const char *publication, int64 barrier)
+stop_at_barrier(const char *publication, int64 barrier)
 {
 	EtlStream *stream;
 
-	etl_feed_lock(publication);
+	etl_lock_streams(publication);
 	stream = etl_stream_find(MySubscription->name);
 	if (stream == NULL || stream->state != ETL_STREAM_FLOWING || stream->barrier != barrier)
 		return;
@@ -200,34 +199,24 @@ take_barrier(const char *publication, int64 barrier)
 	RegisterXactCallback(exit_after_commit, NULL);
 }
 
-PG_FUNCTION_INFO_V1(etl_receive_announcement);
-Datum
-etl_receive_announcement(PG_FUNCTION_ARGS)
+void
+etl_receive_row(Relation table, TupleTableSlot *slot)
 {
-	const TriggerData *trigger = (TriggerData *) fcinfo->context;
 	MemoryContext memory;
 	MemoryContext outer;
-	EtlRecord record;
+	EtlAnnouncementRow row;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
-		RelationGetRelid(trigger->tg_relation) != etl_store_relation("announcements"))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("function must be called by the trigger of etlantic.announcements"));
-	if (!IsLogicalWorker() || etl_stream_find(MySubscription->name) == NULL)
-		return PointerGetDatum(NULL);
+	Assert(IsLogicalWorker());
 
 	/* It has to outlast the transaction, if that is undone. */
 	memory =
 		AllocSetContextCreate(TopMemoryContext, "etlantic announcement", ALLOCSET_DEFAULT_SIZES);
 	outer = MemoryContextSwitchTo(memory);
-	slot_getallattrs(trigger->tg_trigslot);
-	record = (EtlRecord){trigger->tg_relation, trigger->tg_trigslot->tts_values,
-						 trigger->tg_trigslot->tts_isnull};
-	if (etl_is_null(&record, "content"))
-		take_barrier(etl_text_of(&record, "publication"), etl_number_of(&record, "barrier"));
+	row = etl_read_announcement_row(table, slot);
+	if (row.announcement == NULL)
+		stop_at_barrier(row.publication, row.barrier);
 	else
-		take_announcement(etl_announcement_decode(etl_bytes_in(&record, "content")));
+		apply_announcement(row.announcement);
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(memory);
-	return PointerGetDatum(NULL);
 }

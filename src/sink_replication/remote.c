@@ -49,17 +49,17 @@ connect_to(const char *conninfo)
 }
 
 void
-etl_remote_open(const EtlFeed *feed, const char *conninfo)
+etl_remote_open(const EtlSubscription *subscription, const char *conninfo)
 {
-	if (feed->database != etl_database_identity())
+	if (subscription->database != etl_database_identity())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this database is a copy of the one that subscribed"));
 	etl_remote_close();
-	connect_to(conninfo != NULL ? conninfo : etl_feed_anchor(feed)->conninfo);
+	connect_to(conninfo != NULL ? conninfo : etl_connection_subscription(subscription)->conninfo);
 	if (etl_remote_query(1, psprintf("SELECT 1 FROM etlantic.sink_publications WHERE name = '%s'",
-									 feed->publication)) == NIL)
+									 subscription->publication)) == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("the source publishes nothing as \"%s\"", feed->publication),
+				errmsg("the source publishes nothing as \"%s\"", subscription->publication),
 				errhint("Call etl_sink_publish() there."));
 }
 

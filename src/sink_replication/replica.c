@@ -12,58 +12,58 @@
 #include "sink/column_type.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
-#include "sink_replication/apply.h"
+#include "sink/replication.h"
 #include "sink_replication/fit.h"
 #include "sink_replication/replica.h"
 #include "store/signing.h"
 
-#define VERDICT_FORMAT "%d %d " INT64_FORMAT
+#define CHOICE_FORMAT "%d %d " INT64_FORMAT
 
-static EtlVerdictKind
-read_verdict(const char *text, int32 *number, int64 *proposal)
+static EtlProposalChoice
+parse_choice(const char *text, int32 *number, int64 *proposal)
 {
 	char *rest;
-	EtlVerdictKind kind;
+	EtlProposalChoice kind;
 
 	*number = (int32) strtol(text, &rest, 10);
-	kind = (EtlVerdictKind) strtol(rest, &rest, 10);
+	kind = (EtlProposalChoice) strtol(rest, &rest, 10);
 	*proposal = strtoi64(rest, NULL, 10);
 	return kind;
 }
 
-EtlVerdictKind
-etl_replica_verdict(const EtlSink *sink, int32 number, int64 *proposal)
+EtlProposalChoice
+etl_replica_choice(const EtlSink *sink, int32 number, int64 *proposal)
 {
 	ListCell *cell;
 
-	foreach(cell, sink->replica.verdicts)
+	foreach(cell, sink->replica.choices)
 	{
 		int32 decided;
-		EtlVerdictKind kind = read_verdict(lfirst(cell), &decided, proposal);
+		EtlProposalChoice kind = parse_choice(lfirst(cell), &decided, proposal);
 
 		if (decided == number)
 			return kind;
 	}
 	*proposal = 0;
-	return ETL_UNDECIDED;
+	return ETL_CHOICE_NONE;
 }
 
 static void
-keep_verdicts(EtlSink *sink, int32 first, int32 last)
+keep_choices(EtlSink *sink, int32 first, int32 last)
 {
 	List *kept = NIL;
 	ListCell *cell;
 
-	foreach(cell, sink->replica.verdicts)
+	foreach(cell, sink->replica.choices)
 	{
 		int32 number;
 		int64 proposal;
 
-		read_verdict(lfirst(cell), &number, &proposal);
+		parse_choice(lfirst(cell), &number, &proposal);
 		if (number >= first && number <= last)
 			kept = lappend(kept, lfirst(cell));
 	}
-	sink->replica.verdicts = kept;
+	sink->replica.choices = kept;
 }
 
 /* No generated value is sent, so a column that the sink cannot compute is excluded by name. */
@@ -111,7 +111,7 @@ etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement)
 }
 
 void
-etl_replica_reach(EtlSink *sink, const EtlStep *step)
+etl_replica_take_step(EtlSink *sink, const EtlStep *step)
 {
 	const EtlAnnouncement *announcement = step->announced;
 
@@ -119,7 +119,7 @@ etl_replica_reach(EtlSink *sink, const EtlStep *step)
 	sink->options = step->options;
 	sink->replica.schema = announcement->schema;
 	sink->replica.position = announcement->lsn;
-	keep_verdicts(sink, announcement->number + 1, PG_INT32_MAX);
+	keep_choices(sink, announcement->number + 1, PG_INT32_MAX);
 }
 
 bool
@@ -136,7 +136,7 @@ etl_replica_proposal(const EtlSink *sink, const EtlStep *step)
 
 	if (proposal != NULL && (step == NULL || proposal->to_version == step->announced->number))
 		return proposal;
-	if (step != NULL && etl_replica_verdict(sink, step->announced->number, &id) != ETL_UNDECIDED)
+	if (step != NULL && etl_replica_choice(sink, step->announced->number, &id) != ETL_CHOICE_NONE)
 		return etl_proposal_find(id);
 	proposal = palloc(sizeof(EtlProposal));
 	*proposal = (EtlProposal){.sink = sink->name,
@@ -147,8 +147,8 @@ etl_replica_proposal(const EtlSink *sink, const EtlStep *step)
 	{
 		proposal->from_version = step->from_version;
 		proposal->to_version = step->announced->number;
-		proposal->before = step->before;
-		proposal->after = step->after;
+		proposal->before = etl_projected_schema(step->before);
+		proposal->after = etl_projected_schema(step->after);
 		proposal->changes = step->changes;
 	}
 	return proposal;
@@ -181,9 +181,9 @@ etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
 
 	/* A refused row is about no announcement, so what was decided for its transaction stands. */
 	if (phase != ETL_REPLICA_HELD)
-		sink->replica.verdicts = NIL;
+		sink->replica.choices = NIL;
 	else if (proposal->to_version > sink->version)
-		keep_verdicts(sink, 0, proposal->to_version - 1);
+		keep_choices(sink, 0, proposal->to_version - 1);
 	sink->pending = proposal->id;
 	sink->resync = 0;
 	sink->replica.phase = phase;
@@ -191,26 +191,26 @@ etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
 }
 
 static void
-want_backfill(EtlSink *sink, int64 proposal)
+request_backfill(EtlSink *sink, int64 proposal)
 {
 	sink->pending = 0;
 	sink->resync = proposal;
-	sink->replica.phase = ETL_REPLICA_WANTED;
+	sink->replica.phase = ETL_REPLICA_AWAITS_BACKFILL;
 	sink->replica.stream = sink->replica.note = NULL;
-	sink->replica.verdicts = NIL;
+	sink->replica.choices = NIL;
 	etl_sink_store(sink, NULL);
 }
 
 void
-etl_replica_strand(EtlSink *sink, EtlProposal *proposal, const char *reason, bool by_itself)
+etl_replica_require_resync(EtlSink *sink, EtlProposal *proposal, const char *reason, bool by_itself)
 {
 	proposal->needs_resync = true;
 	proposal->reason = reason;
 	proposal->ddl = NULL;
 	sink->replica.stream = sink->replica.note = NULL;
-	etl_replica_pause(sink, proposal, ETL_REPLICA_STRANDED);
+	etl_replica_pause(sink, proposal, ETL_REPLICA_NEEDS_RESYNC);
 	if (by_itself)
-		want_backfill(sink, proposal->id);
+		request_backfill(sink, proposal->id);
 }
 
 static void
@@ -222,11 +222,10 @@ audit(const char *event, const EtlProposal *proposal)
 }
 
 static void
-resume(EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
+resume(EtlSink *sink, const EtlProposal *proposal, EtlProposalChoice choice)
 {
-	sink->replica.verdicts =
-		lappend(sink->replica.verdicts,
-				psprintf(VERDICT_FORMAT, proposal->to_version, verdict, proposal->id));
+	sink->replica.choices = lappend(
+		sink->replica.choices, psprintf(CHOICE_FORMAT, proposal->to_version, choice, proposal->id));
 	sink->replica.phase = ETL_REPLICA_FLOWING;
 	sink->replica.note = NULL;
 	sink->pending = 0;
@@ -234,24 +233,24 @@ resume(EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
 }
 
 void
-etl_replica_pass_gate(EtlSink *sink)
+etl_replica_resume_after_gate(EtlSink *sink)
 {
 	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
-	resume(sink, etl_proposal_find(sink->pending), ETL_APPLY);
+	resume(sink, etl_proposal_find(sink->pending), ETL_CHOICE_APPLY);
 }
 
 static void
-require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlVerdictKind verdict)
+require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlProposalChoice choice)
 {
 	const char *objection = sink->replica.note;
 
-	if (sink->replica.phase == ETL_REPLICA_STRANDED || proposal->id == sink->resync)
+	if (sink->replica.phase == ETL_REPLICA_NEEDS_RESYNC || proposal->id == sink->resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("sink %s can only be resynced: %s", sink->name, proposal->reason),
 				errhint("Run SELECT etl_sink_resync(" INT64_FORMAT "). If the source's table is "
 						"gone for good, use etl_sink_remove().",
 						proposal->id));
-	if (etl_replica_waits_because(sink, ETL_REASON_REFUSED_ROW))
+	if (etl_replica_waits_because(sink, ETL_REASON_FAILED_ROW))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("proposal " INT64_FORMAT " is about a row, and has no DDL", proposal->id),
 				errhint("Remove the cause and CALL etl_sink_sync(), or resync the sink."));
@@ -260,42 +259,42 @@ require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlVerdictKin
 				errmsg("the gate of %s is closed at the source", sink->subject),
 				errhint("Correct the table there, or have a reviewer run "
 						"etl_schema_acknowledge()."));
-	if (verdict != ETL_REJECT && proposal->needs_resync)
+	if (choice != ETL_CHOICE_REJECT && proposal->needs_resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", proposal->id,
 					   proposal->reason),
 				errhint("Resync the sink, or reject the proposal."));
-	if (verdict == ETL_APPLY && etl_same_text(objection, ETL_OBJECTION_KEYLESS))
+	if (choice == ETL_CHOICE_APPLY && etl_same_text(objection, ETL_OBJECTION_KEYLESS))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("sink %s cannot keep its old columns", sink->name),
 				errdetail("%s", objection), errhint("Pass drop_columns => true."));
 
 	/* The server may have been restarted since the sink paused. */
-	if (verdict == ETL_REJECT && objection != NULL &&
-		!(etl_can_map_columns() && strcmp(objection, ETL_OBJECTION_PRELOAD) == 0))
+	if (choice == ETL_CHOICE_REJECT && objection != NULL &&
+		!(etl_is_preloaded() && strcmp(objection, ETL_OBJECTION_PRELOAD) == 0))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("sink %s cannot carry on in its old shape", sink->name),
 				errdetail("%s", objection), errhint("Apply the proposal, or resync the sink."));
 }
 
 void
-etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlVerdictKind verdict)
+etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlProposalChoice choice)
 {
-	require_possible(sink, proposal, verdict);
-	proposal->status = verdict == ETL_REJECT ? ETL_PROPOSAL_REJECTED : ETL_PROPOSAL_APPLIED;
+	require_possible(sink, proposal, choice);
+	proposal->status = choice == ETL_CHOICE_REJECT ? ETL_PROPOSAL_REJECTED : ETL_PROPOSAL_APPLIED;
 	proposal->error = NULL;
 	etl_proposal_store(proposal);
-	audit(verdict == ETL_REJECT ? "sink_rejected" : "sink_applied", proposal);
-	sink->sponsor = etl_actor(GetUserId());
-	resume(sink, proposal, verdict);
+	audit(choice == ETL_CHOICE_REJECT ? "sink_rejected" : "sink_applied", proposal);
+	sink->requester = etl_actor(GetUserId());
+	resume(sink, proposal, choice);
 }
 
 void
 etl_replica_resync(EtlSink *sink, EtlProposal *proposal)
 {
-	if (sink->replica.phase == ETL_REPLICA_WANTED)
+	if (sink->replica.phase == ETL_REPLICA_AWAITS_BACKFILL)
 		return;
 	audit("sink_resync_started", proposal);
-	sink->sponsor = etl_actor(GetUserId());
-	want_backfill(sink, proposal->id);
+	sink->requester = etl_actor(GetUserId());
+	request_backfill(sink, proposal->id);
 }

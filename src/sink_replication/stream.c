@@ -7,122 +7,47 @@
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "sink/owner.h"
-#include "sink_replication/announcement.h"
+#include "sink/sync.h"
+#include "sink_replication/publication.h"
 #include "sink_replication/stream.h"
+#include "storage/ipc.h"
 #include "storage/lwlock.h"
+#include "store/announcements.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
+#include "utils/snapmgr.h"
 
 #define STREAM_ID_BYTES 5
 
-static const char *const state_words[] = {"copying", "starting",   "flowing", "stopped",
-										  "held",	 "at_barrier", "retired"};
-static const EtlVocabulary states = ETL_VOCABULARY("stream state", state_words);
-
 EtlStream *
-etl_stream_create(const EtlFeed *feed, EtlStreamState state)
+etl_stream_create(const EtlSubscription *subscription, EtlStreamState state)
 {
 	EtlStream *stream = palloc(sizeof(EtlStream));
 	char id[STREAM_ID_BYTES];
 
 	if (!pg_strong_random(id, sizeof(id)))
 		elog(ERROR, "could not generate a stream's name");
-	*stream = (EtlStream){psprintf("%s%s", etl_slot_prefix(feed), etl_hex(id, sizeof(id))),
-						  feed->name, state};
+	*stream = (EtlStream){psprintf("%s%s", etl_slot_prefix(subscription), etl_hex(id, sizeof(id))),
+						  subscription->name, state};
 	return stream;
-}
-
-static void *
-read_stream(EtlRecord *record)
-{
-	EtlStream *stream = palloc(sizeof(EtlStream));
-
-	*stream = (EtlStream){etl_text_of(record, "name"),
-						  etl_text_of(record, "feed"),
-						  (EtlStreamState) etl_word_of(record, "state", &states, 0),
-						  etl_number_of(record, "start"),
-						  etl_number_of(record, "barrier"),
-						  etl_bool_of(record, "active"),
-						  etl_number_of(record, "retained"),
-						  etl_number_of(record, "allowance"),
-						  etl_number_of(record, "applied"),
-						  etl_number_of(record, "confirmed"),
-						  etl_number_of(record, "errors"),
-						  etl_bool_of(record, "failing")};
-	return stream;
-}
-
-List *
-etl_streams(const char *feed)
-{
-	List *streams = NIL;
-	ListCell *cell;
-
-	foreach(cell, etl_read_all("sink_streams", read_stream))
-	{
-		if (feed == NULL || strcmp(((EtlStream *) lfirst(cell))->feed, feed) == 0)
-			streams = lappend(streams, lfirst(cell));
-	}
-	return streams;
-}
-
-EtlStream *
-etl_stream_find(const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, etl_streams(NULL))
-	{
-		if (etl_same_text(((EtlStream *) lfirst(cell))->name, name))
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
-void
-etl_stream_delete(const EtlStream *stream)
-{
-	etl_delete_named("sink_streams", stream->name);
-}
-
-void
-etl_stream_store(const EtlStream *stream)
-{
-	EtlRecord *record;
-
-	etl_stream_delete(stream);
-	record = etl_record_create("sink_streams");
-	etl_set_text(record, "name", stream->name);
-	etl_set_text(record, "feed", stream->feed);
-	etl_set_text(record, "state", state_words[stream->state]);
-	etl_set_number(record, "start", (int64) stream->start);
-	etl_set_number(record, "barrier", stream->barrier);
-	etl_set_bool(record, "active", stream->active);
-	etl_set_number(record, "retained", stream->retained);
-	etl_set_number(record, "allowance", stream->allowance);
-	etl_set_number(record, "applied", (int64) stream->applied);
-	etl_set_number(record, "confirmed", (int64) stream->confirmed);
-	etl_set_number(record, "errors", stream->errors);
-	etl_set_bool(record, "failing", stream->failing);
-	etl_record_insert(record);
 }
 
 /* In the order of the sinks' names. */
 static const char *
-publication_list(const EtlFeed *feed, const List *sinks)
+publication_list(const EtlSubscription *subscription, const List *sinks)
 {
-	List *names = etl_append_text(NIL, etl_control_publication(feed->publication));
+	List *names = etl_append_text(NIL, etl_control_publication(subscription->publication));
 	ListCell *cell;
 
 	foreach(cell, sinks)
-		names = etl_append_text(
-			names, etl_table_publication(feed->publication, ((EtlSink *) lfirst(cell))->name));
+		names = etl_append_text(names, etl_table_publication(subscription->publication,
+															 ((EtlSink *) lfirst(cell))->name));
 	return etl_join(names, ", ");
 }
 
 bool
-etl_stream_lists(const EtlFeed *feed, const EtlStream *stream, const List *sinks)
+etl_stream_lists(const EtlSubscription *subscription, const EtlStream *stream, const List *sinks)
 {
 	Oid oid = get_subscription_oid(stream->name, true);
 	List *names = NIL;
@@ -130,31 +55,33 @@ etl_stream_lists(const EtlFeed *feed, const EtlStream *stream, const List *sinks
 
 	foreach(cell, OidIsValid(oid) ? GetSubscription(oid, false)->publications : NIL)
 		names = lappend(names, strVal(lfirst(cell)));
-	return strcmp(etl_join(names, ", "), publication_list(feed, sinks)) == 0;
+	return strcmp(etl_join(names, ", "), publication_list(subscription, sinks)) == 0;
 }
 
 /* A refresh would do the same, but needs a transaction of its own. */
 void
-etl_stream_configure(const EtlFeed *feed, const EtlStream *stream, const List *sinks)
+etl_stream_configure(const EtlSubscription *subscription, const EtlStream *stream,
+					 const List *sinks)
 {
 	ListCell *cell;
 	Oid oid;
 
 	if (!OidIsValid(get_subscription_oid(stream->name, true)))
-		etl_create_subscription(stream->name, etl_feed_anchor(feed)->conninfo, feed, true);
+		etl_create_pg_subscription(
+			stream->name, etl_connection_subscription(subscription)->conninfo, subscription, true);
 	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s SET PUBLICATION %s WITH (refresh = off)",
-									stream->name, publication_list(feed, sinks))));
+									stream->name, publication_list(subscription, sinks))));
 	oid = get_subscription_oid(stream->name, false);
 	RemoveSubscriptionRel(oid, InvalidOid);
 	CommandCounterIncrement();
-	etl_subscribe_relation(oid, etl_store_relation("announcements"));
+	etl_subscribe_relation(oid, etl_announcements_table());
 	foreach(cell, sinks)
 		etl_subscribe_relation(oid, etl_relation_by_subject(((EtlSink *) lfirst(cell))->name));
 	CommandCounterIncrement();
 }
 
 bool
-etl_stream_feeds(const EtlStream *stream, const EtlSink *sink)
+etl_stream_applies_to(const EtlStream *stream, const EtlSink *sink)
 {
 	XLogRecPtr lsn;
 
@@ -163,7 +90,7 @@ etl_stream_feeds(const EtlStream *stream, const EtlSink *sink)
 }
 
 bool
-etl_stream_is_read(const EtlStream *stream)
+etl_stream_has_worker(const EtlStream *stream)
 {
 	Oid subscription = get_subscription_oid(stream->name, true);
 	bool has_worker;
@@ -171,7 +98,7 @@ etl_stream_is_read(const EtlStream *stream)
 	LWLockAcquire(LogicalRepWorkerLock, LW_SHARED);
 	has_worker = logicalrep_worker_find(subscription, InvalidOid, true) != NULL;
 	LWLockRelease(LogicalRepWorkerLock);
-	return stream->active || has_worker;
+	return has_worker;
 }
 
 static char *
@@ -202,4 +129,52 @@ etl_stream_enable(const EtlStream *stream)
 		DirectFunctionCall2(pg_replication_origin_advance, CStringGetTextDatum(origin_of(stream)),
 							LSNGetDatum(stream->start));
 	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s ENABLE", stream->name)));
+}
+
+/* NULL if it has been removed. */
+static EtlStream *
+lock_own_stream(void)
+{
+	const EtlStream *stream = etl_stream_find(MySubscription->name);
+	const EtlSubscription *subscription =
+		stream != NULL ? etl_subscription_find(stream->subscription) : NULL;
+
+	if (subscription == NULL)
+		return NULL;
+	etl_lock_streams(subscription->publication);
+	return etl_stream_find(MySubscription->name);
+}
+
+void
+etl_stop_stream(const char *name, void (*pause)(EtlSink *sink, void *argument), void *argument)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	EtlStream *stream;
+	EtlSink *sink;
+
+	error_context_stack = NULL;
+	replorigin_session_origin = InvalidRepOriginId;
+	AbortOutOfAnyTransaction();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(memory);
+	stream = lock_own_stream();
+	etl_sink_lock(name);
+	sink = etl_sink_find(name);
+	if (stream != NULL && stream->state == ETL_STREAM_FLOWING && sink != NULL &&
+		etl_same_text(sink->replica.stream, stream->name))
+	{
+		pause(sink, argument);
+		stream->state = ETL_STREAM_STOPPED;
+		stream->barrier = 0;
+		etl_stream_store(stream);
+		DisableSubscription(MySubscription->oid);
+		ereport(LOG, errmsg("etlantic pauses sink %s", name));
+	}
+	else if (stream != NULL && stream->state != ETL_STREAM_FLOWING)
+		DisableSubscription(MySubscription->oid); /* someone enabled it by hand */
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	etl_start_sink_helper();
+	proc_exit(0);
 }

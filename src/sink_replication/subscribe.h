@@ -2,20 +2,13 @@
 #ifndef ETL_REPLICATION_SUBSCRIBE_H
 #define ETL_REPLICATION_SUBSCRIBE_H
 
-#include "server/call.h"
-#include "sink_replication/tend.h"
+#include "sink/replication.h"
 
-typedef struct EtlFeedWork
-{
-	EtlTransact transact;
-	bool thorough;	   /* retries failed DDL, and has the source look for what it missed */
-	bool may_backfill; /* which can take hours */
+/* subscribe.c */
+extern void etl_subscribe(const char *name, const char *conninfo, const char *options);
+extern void etl_unsubscribe(EtlSubscription *subscription);
 
-	bool wants_backfill;
-	bool is_unsettled; /* some feed has a hold, or streams to merge */
-} EtlFeedWork;
-
-/* A feed that fails gets a warning, and its error is kept for the views. */
-extern void etl_sync_feeds(const List *feeds, EtlFeedWork *work);
+/* sync.c */
+extern void etl_sync_subscriptions(const List *subscriptions, EtlSubscriptionSync *work);
 
 #endif

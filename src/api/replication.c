@@ -1,0 +1,244 @@
+/*
+ * The SQL functions of replication: those that people call, those that a destination calls at
+ * its source, and two triggers.
+ *
+ * They are all in the main library, because the SQL of every release names that one.  Each
+ * loads the replication library only if it needs it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "model/json.h"
+#include "server/call.h"
+#include "sink/owner.h"
+#include "sink/replication.h"
+#include "sink/sync.h"
+#include "sink/wal_guard.h"
+#include "store/locks.h"
+#include "store/reviews.h"
+#include "store/rights.h"
+#include "store/signing.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/jsonb.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#define DEFAULT_MAX_WAL_MB 4096
+#define MEGABYTE INT64CONST(1048576)
+
+/* Checks the caller and the name of a publication that is to change, and takes the lock for that.
+ */
+static void
+begin_change(const char *name, const char *function)
+{
+	etl_require_superuser(function);
+	etl_require_replication_name(name);
+	etl_prepare_to_write(function);
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+}
+
+static List *
+canonical_patterns(const List *patterns)
+{
+	List *canonical = NIL;
+	ListCell *cell;
+
+	foreach(cell, patterns)
+		canonical = etl_append_text(canonical, etl_pattern_canonical(lfirst(cell)));
+	return canonical;
+}
+
+/* The rest is what destinations call. */
+static const EtlPublication *
+publication_arg(FunctionCallInfo fcinfo)
+{
+	if (!superuser() && !has_rolreplication(GetUserId()))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied: this needs a role with REPLICATION"));
+	PreventCommandDuringRecovery(psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid)));
+	return etl_publication_require(etl_text_arg(fcinfo, 0, "name"));
+}
+
+PG_FUNCTION_INFO_V1(etl_publication_barrier);
+Datum
+etl_publication_barrier(PG_FUNCTION_ARGS)
+{
+	etl_send_barrier(publication_arg(fcinfo)->name, PG_GETARG_INT64(1));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_publication_gate_is_open);
+Datum
+etl_publication_gate_is_open(PG_FUNCTION_ARGS)
+{
+	const EtlVersion *head;
+
+	publication_arg(fcinfo);
+	head = etl_version_latest(etl_text_arg(fcinfo, 1, "subject"));
+	PG_RETURN_BOOL(etl_open_drift(head).first_gated == NULL);
+}
+
+/* Whatever the caller's snapshot is. */
+PG_FUNCTION_INFO_V1(etl_publication_number);
+Datum
+etl_publication_number(PG_FUNCTION_ARGS)
+{
+	int32 missed;
+	const EtlAnnouncement *last = etl_last_announcement(
+		publication_arg(fcinfo)->name, etl_text_arg(fcinfo, 1, "subject"), &missed);
+
+	PG_RETURN_INT32(last != NULL ? last->number : 0);
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_publish);
+Datum
+etl_sink_publish(PG_FUNCTION_ARGS)
+{
+	static const char *const keys[] = {"exclude_tables", "max_wal", NULL};
+	EtlPublication publication = {etl_text_arg(fcinfo, 0, "name")};
+	int megabytes = DEFAULT_MAX_WAL_MB;
+	const char *max_wal;
+	EtlJson options;
+
+	begin_change(publication.name, "etl_sink_publish");
+	etl_require_arg(fcinfo, 1, "include");
+	etl_require_arg(fcinfo, 2, "options");
+	options = etl_json_parse_jsonb(PG_GETARG_DATUM(2), "publication options",
+								   ERRCODE_INVALID_PARAMETER_VALUE);
+	etl_json_allow_keys(&options, keys);
+	if ((max_wal = etl_json_get_string(&options, "max_wal")) != NULL &&
+		(!parse_int(max_wal, &megabytes, GUC_UNIT_MB, NULL) || megabytes < 1))
+		etl_json_error(&options, "max_wal must be a size of at least 1 MB, such as \"10GB\"");
+	publication.include = canonical_patterns(etl_text_list(PG_GETARG_DATUM(1)));
+	publication.exclude = canonical_patterns(etl_json_get_strings(&options, "exclude_tables"));
+	etl_replication()->publish(&publication, megabytes * MEGABYTE);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_unpublish);
+Datum
+etl_sink_unpublish(PG_FUNCTION_ARGS)
+{
+	const char *name = etl_text_arg(fcinfo, 0, "name");
+
+	etl_publication_require(name);
+	begin_change(name, "etl_sink_unpublish");
+	etl_replication()->unpublish(name);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_publication_survey);
+Datum
+etl_publication_survey(PG_FUNCTION_ARGS)
+{
+	const EtlPublication *publication = publication_arg(fcinfo);
+
+	etl_replication()->announce_missed_changes(publication);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_publication_receipt);
+Datum
+etl_publication_receipt(PG_FUNCTION_ARGS)
+{
+	publication_arg(fcinfo);
+	etl_replication()->record_receipt(etl_text_arg(fcinfo, 1, "slot"), PG_GETARG_INT64(2));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_guard_slots);
+Datum
+etl_guard_slots(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(etl_start_wal_guard());
+}
+
+PG_FUNCTION_INFO_V1(etl_on_truncation);
+Datum
+etl_on_truncation(PG_FUNCTION_ARGS)
+{
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function must be called by a TRUNCATE trigger"));
+	if (trigger->tg_relation->rd_rel->relispartition)
+		etl_replication()->announce_truncation(RelationGetRelid(trigger->tg_relation));
+	return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_subscribe);
+Datum
+etl_sink_subscribe(PG_FUNCTION_ARGS)
+{
+	ErrorContextCallback *callers = error_context_stack;
+	const char *name;
+	const char *conninfo;
+
+	debug_query_string = NULL;
+	error_context_stack = NULL;
+	name = etl_text_arg(fcinfo, 0, "name");
+	conninfo = etl_text_arg(fcinfo, 1, "conninfo");
+	etl_require_arg(fcinfo, 2, "options");
+	etl_require_superuser("etl_sink_subscribe");
+	etl_require_replication_name(name);
+	etl_replication()->subscribe(
+		name, conninfo, DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(2))));
+	error_context_stack = callers;
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_sink_unsubscribe);
+Datum
+etl_sink_unsubscribe(PG_FUNCTION_ARGS)
+{
+	const char *name = etl_text_arg(fcinfo, 0, "name");
+	EtlSubscription *subscription = etl_subscription_find(name);
+
+	etl_require_superuser("etl_sink_unsubscribe");
+	if (subscription == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("there is no subscription \"%s\" of etlantic's", name));
+
+	/* A rollback would bring the streams back without their positions. */
+	PreventInTransactionBlock(true, "etl_sink_unsubscribe()");
+	etl_prepare_to_write("etl_sink_unsubscribe");
+	etl_replication()->unsubscribe(subscription);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(etl_receive_announcement);
+Datum
+etl_receive_announcement(PG_FUNCTION_ARGS)
+{
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
+		RelationGetRelid(trigger->tg_relation) != etl_announcements_table())
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("function must be called by the trigger of etlantic.announcements"));
+	if (etl_is_stream_worker())
+		etl_replication()->receive_row(trigger->tg_relation, trigger->tg_trigslot);
+	return PointerGetDatum(NULL);
+}
+
+void
+etl_add_replication_status(EtlRows *rows)
+{
+	const ErrorData *error = etl_publications() != NIL || etl_subscriptions() != NIL
+								 ? etl_replication_load_error()
+								 : NULL;
+	ListCell *cell;
+
+	if (error != NULL)
+	{
+		etl_rows_add_text(rows, "replication_library");
+		etl_rows_add_bool(rows, false);
+		etl_rows_add_text(rows, error->message);
+		etl_rows_emit(rows);
+	}

@@ -1,0 +1,345 @@
+/*
+ * A sink's status, its gate and its columns.
+ *
+ * They are worked out from the subject's history, and not from what the last
+ * sync stored, so they are right from the moment that a change commits.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "capture/dry_run.h"
+#include "capture/worker.h"
+#include "miscadmin.h"
+#include "model/errcodes.h"
+#include "sink/follow.h"
+#include "sink/replication.h"
+#include "sink/status.h"
+#include "storage/lmgr.h"
+#include "store/reviews.h"
+#include "store/rights.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+
+static const char *const status_words[] = {"live", "behind", "paused", "resyncing", "backfilling"};
+
+#define SYNC_HINT "CALL etl_sink_sync();"
+
+static const char *
+cause_of(const EtlProposal *proposal)
+{
+	return proposal->error != NULL ? psprintf("%s: %s", proposal->reason, proposal->error)
+								   : proposal->reason;
+}
+
+static EtlSinkStatus
+proposal_status(const EtlProposal *proposal)
+{
+	const char *id = psprintf(INT64_FORMAT, proposal->id);
+
+	return (EtlSinkStatus){
+		ETL_SINK_PAUSED, psprintf("proposal %s is pending: %s", id, cause_of(proposal)),
+		proposal->needs_resync
+			? psprintf("A reviewer can run SELECT etl_sink_resync(%s);", id)
+			: psprintf("A reviewer can run etl_sink_apply(%s), etl_sink_reject(%s) or "
+					   "etl_sink_resync(%s).",
+					   id, id, id)};
+}
+
+static EtlSinkStatus
+outstanding_versions(const EtlSink *sink, int32 limit)
+{
+	EtlSinkStatus status = {ETL_SINK_LIVE};
+	EtlSink ahead = *sink;
+	const EtlStep *step;
+
+	while ((step = etl_next_step(&ahead, limit)) != NULL)
+	{
+		const EtlChange *unsafe = etl_unsafe_change(step->changes);
+		ListCell *cell;
+
+		if (unsafe != NULL)
+			return (EtlSinkStatus){ETL_SINK_PAUSED,
+								   psprintf("version %d of %s needs a decision: %s",
+											step->to->version, sink->subject,
+											etl_change_summary(unsafe)),
+								   "To get its proposal, " SYNC_HINT};
+		if (status.kind == ETL_SINK_LIVE && step->changes != NIL)
+			status = (EtlSinkStatus){
+				ETL_SINK_BEHIND,
+				psprintf("version %d of %s is not applied yet", step->to->version, sink->subject),
+				"To apply it, " SYNC_HINT};
+		foreach(cell, step->changes)
+		{
+			if (((EtlChange *) lfirst(cell))->kind == ETL_ENUM_CHANGED)
+				status.labels_until = step->to->version;
+		}
+		etl_take_step(&ahead, step);
+	}
+	return status;
+}
+
+static EtlSinkStatus
+columns_status(const EtlSink *sink)
+{
+	const char *table = etl_sink_working_table(sink);
+	Oid relid = etl_relation_by_subject(table);
+	ListCell *cell;
+
+	foreach(cell, etl_project(etl_followed_schema(sink), &sink->options)->shape->root.children)
+	{
+		const char *name = ((EtlField *) lfirst(cell))->name;
+
+		if (get_attnum(relid, name) == InvalidAttrNumber)
+			return (EtlSinkStatus){ETL_SINK_PAUSED,
+								   psprintf("%s has no column %s", table, quote_identifier(name)),
+								   "Add the column again. Or remove the sink, and add it with the "
+								   "column in \"exclude\" or \"rename\"."};
+	}
+	return (EtlSinkStatus){ETL_SINK_LIVE};
+}
+
+/* Of the table that follows the subject: the shadow, if there is one. */
+static EtlSinkStatus
+working_table_status(const EtlSink *sink)
+{
+	const EtlVersion *head = etl_version_latest(sink->subject);
+	const EtlProposal *proposal = sink->pending != 0 ? etl_proposal_find(sink->pending) : NULL;
+	const char *problem = etl_sink_table_problem(sink);
+	EtlSinkStatus status;
+
+	if (problem != NULL)
+		return (EtlSinkStatus){ETL_SINK_PAUSED, problem,
+							   sink->shadow != NULL
+								   ? "Start the resync again, or remove the sink."
+								   : "Remove the sink with etl_sink_remove(), and add it again."};
+	if (head == NULL || etl_open_drift(head).first_gated != NULL)
+		return (EtlSinkStatus){
+			ETL_SINK_PAUSED, psprintf("the gate of %s is closed", sink->subject),
+			"Correct the source, or have a reviewer run etl_schema_acknowledge()."};
+	if (proposal != NULL && etl_pending_step(sink, proposal) != NULL)
+		return proposal_status(proposal);
+	status = outstanding_versions(sink, head->version);
+	return status.kind == ETL_SINK_LIVE ? columns_status(sink) : status;
+}
+
+/* This one is only as fresh as the stream, and the last look at the source. */
+static EtlSinkStatus
+replica_status(const EtlSink *sink)
+{
+	const EtlReplica *replica = &sink->replica;
+	const EtlSubscription *subscription = etl_subscription_find(replica->subscription);
+	const EtlStream *stream = etl_stream_find(replica->stream);
+	const char *hint = "See etl_status(), and " SYNC_HINT;
+
+	if (sink->pending != 0)
+		return proposal_status(etl_proposal_find(sink->pending));
+	if (replica->phase == ETL_REPLICA_AWAITS_BACKFILL && replica->note != NULL)
+		return (EtlSinkStatus){ETL_SINK_PAUSED,
+							   psprintf("the source cannot publish it: %s", replica->note),
+							   "Correct the source's table."};
+	if (replica->phase == ETL_REPLICA_AWAITS_BACKFILL)
+		return (EtlSinkStatus){sink->resync != 0 ? ETL_SINK_RESYNCING : ETL_SINK_BACKFILLING,
+							   "its rows are being copied, or are about to be", hint};
+	if (etl_replication_load_error() != NULL)
+		return (EtlSinkStatus){ETL_SINK_BEHIND,
+							   "library \"" ETL_REPLICATION_LIBRARY "\" cannot be loaded", hint};
+	if (subscription == NULL || subscription->error != NULL)
+		return (EtlSinkStatus){ETL_SINK_BEHIND, "the last look at the source failed", hint};
+	if (replica->choices != NIL || stream == NULL || stream->state == ETL_STREAM_COPYING ||
+		stream->state == ETL_STREAM_HELD)
+		return (EtlSinkStatus){ETL_SINK_BEHIND, "its stream is about to start", hint};
+	if (stream->state == ETL_STREAM_FLOWING && stream->failing)
+		return (EtlSinkStatus){ETL_SINK_BEHIND,
+							   "its apply worker fails, and the server's log says why", hint};
+
+	/* A standby cannot see its primary's workers. */
+	if (stream->state == ETL_STREAM_STARTING ||
+		(stream->state == ETL_STREAM_FLOWING && !RecoveryInProgress() && !stream->active &&
+		 !etl_replication()->has_worker(stream)))
+		return (EtlSinkStatus){ETL_SINK_BEHIND, "its stream is not being read", hint};
+	return (EtlSinkStatus){ETL_SINK_LIVE};
+}
+
+EtlSinkStatus
+etl_sink_status(const EtlSink *sink)
+{
+	EtlSinkStatus status;
+
+	if (sink->replica.subscription != NULL)
+		return replica_status(sink);
+	status = working_table_status(sink);
+	if (sink->shadow == NULL || status.kind == ETL_SINK_PAUSED)
+		return status;
+	return (EtlSinkStatus){ETL_SINK_RESYNCING, psprintf("it is being rebuilt in %s", sink->shadow),
+						   psprintf("Fill that table, and then run SELECT etl_sink_swap(%s);",
+									etl_literal(sink->name))};
+}
+
+/* This transaction's own DDL, and what the capture has missed or could not look at yet. */
+static EtlSinkStatus
+unrecorded_status(const EtlSink *sink)
+{
+	const EtlChange *change = NULL;
+	ListCell *cell;
+	ListCell *item;
+
+	if (etl_subject_is_uri(sink->subject))
+		return (EtlSinkStatus){ETL_SINK_LIVE};
+	if (!etl_settings()->watching || !etl_name_is_watched(etl_settings(), sink->subject))
+		return (EtlSinkStatus){ETL_SINK_PAUSED, psprintf("%s is not being watched", sink->subject),
+							   "Have a superuser call etl_watch()."};
+
+	/* On a standby, replay can land between reading the history and the catalogs. */
+	foreach(cell, RecoveryInProgress() ? NIL : etl_dry_run(NIL, sink->subject)->drafts)
+	{
+		const EtlDraft *draft = lfirst(cell);
+
+		if (strcmp(draft->version.subject, sink->subject) != 0)
+			continue;
+		foreach(item, etl_changes_ahead(sink, draft->observation))
+		{
+			if (change == NULL || ((EtlChange *) lfirst(item))->impact > change->impact)
+				change = lfirst(item);
+		}
+	}
+	if (change == NULL || change->impact == ETL_INFORMATIONAL)
+		return (EtlSinkStatus){ETL_SINK_LIVE};
+	return (EtlSinkStatus){
+		ETL_SINK_PAUSED,
+		psprintf("%s has a change that is not recorded yet: %s", sink->subject,
+				 etl_change_summary(change)),
+		"If this transaction made it, commit first. Else run etl_schema_monitor()."};
+}
+
+/* Having made another table of the sink's name is not enough. */
+bool
+etl_sink_may_read_table(const EtlSink *sink)
+{
+	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(sink->name), NULL);
+	bool is_same_table = table != NULL && etl_scope_of_relation(table->relid) == sink->relation;
+
+	return etl_has_right_over(GetUserId(), ETL_RIGHT_READ, etl_subject_unquoted(sink->name)) ||
+		   (is_same_table ? has_privs_of_role(GetUserId(), table->owner)
+						  : etl_role_includes(&sink->owner, GetUserId()));
+}
+
+bool
+etl_sink_may_read(const EtlSink *sink)
+{
+	return etl_holder_may_read(etl_history_reader(), sink->subject, sink->shape_version) ||
+		   etl_sink_may_read_table(sink);
+}
+
+bool
+etl_sink_may_load(const EtlSink *sink)
+{
+	Oid relid = etl_relation_by_subject(sink->name);
+	bool is_missing = false;
+
+	return etl_sink_may_read(sink) ||
+		   (OidIsValid(relid) &&
+			pg_class_aclcheck_ext(relid, GetUserId(), ACL_INSERT, &is_missing) == ACLCHECK_OK);
+}
+
+/* The lock is taken only if there is work, so that jobs do not wait for each other. */
+static EtlSink *
+catch_up(EtlSink *sink, EtlSinkStatus status)
+{
+	const char *name = sink->name;
+
+	if (!etl_can_record() || status.kind == ETL_SINK_LIVE)
+		return sink;
+	etl_sink_lock(name);
+	etl_sink_advance_all(sink = etl_sink_require(name));
+	return sink;
+}
+
+/* So that its columns stay as the gate found them, until the job's transaction ends. */
+static EtlSink *
+lock_subject_table(EtlSink *sink)
+{
+	Oid relid = etl_relation_by_subject(sink->subject);
+	bool is_missing = false;
+
+	if (!OidIsValid(relid) ||
+		pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &is_missing) != ACLCHECK_OK)
+		return sink;
+	LockRelationOid(relid, AccessShareLock);
+	return etl_sink_require(sink->name);
+}
+
+/*
+ * A transaction cannot use a label that it has added itself.  The job would fail
+ * on its first such row, and take the label with it, on every try.
+ */
+static EtlSink *
+commit_labels(EtlSink *sink, int32 version)
+{
+	const char *name = sink->name;
+
+	for (int left = version - sink->version;
+		 left > 0 && sink->version < version &&
+		 etl_run_worker_task(&(EtlWorkerTask){.sink = name}) == NULL;
+		 left--)
+	{
+		AcceptInvalidationMessages();
+		sink = etl_sink_require(name);
+	}
+	return sink;
+}
+
+static EtlSinkStatus
+catch_up_for_job(EtlSink *sink, const char *name)
+{
+	EtlSinkStatus status = working_table_status(sink);
+	bool had_shadow = sink->shadow != NULL;
+	int64 pending = sink->pending;
+
+	if (status.labels_until != 0 && etl_can_record() && sink->options.auto_apply &&
+		!sink->options.enums_as_text)
+		sink = commit_labels(sink, status.labels_until);
+
+	/* The gate's error would undo all work, but trying again may get past a failure. */
+	if (status.kind != ETL_SINK_PAUSED ||
+		(pending != 0 && etl_proposal_find(pending)->error != NULL))
+	{
+		sink = catch_up(sink, status);
+		status = working_table_status(sink);
+		if (sink->pending != pending && sink->pending != 0)
+			status = (EtlSinkStatus){ETL_SINK_PAUSED, cause_of(etl_proposal_find(sink->pending)),
+									 "To get its proposal, " SYNC_HINT};
+		else if (sink->shadow != NULL && !had_shadow)
+			status = (EtlSinkStatus){ETL_SINK_PAUSED, "it has to be resynced",
+									 "To start that, " SYNC_HINT};
+	}
+	if (status.kind == ETL_SINK_LIVE && strcmp(name, sink->name) == 0)
+		status = etl_sink_status(sink);
+	return status.kind == ETL_SINK_LIVE ? unrecorded_status(sink) : status;
+}
+
+bool
+etl_check_sink_gate(const char *name)
+{
+	EtlSink *sink = etl_sink_find(name);
+	EtlSinkStatus status;
+
+	if ((sink == NULL && (sink = etl_sink_of_shadow(name)) == NULL) || !etl_sink_may_load(sink))
+		return false;
+	status = sink->replica.subscription != NULL ? replica_status(sink)
+												: catch_up_for_job(lock_subject_table(sink), name);
+	if (status.kind != ETL_SINK_LIVE)
+		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
+				errmsg("sink %s is %s", sink->name, status_words[status.kind]),
+				etl_sink_may_read(sink) ? errdetail("Cause: %s.", status.reason) : 0,
+				errhint("%s", status.hint));
+	return true;
+}
+
+const char *
+etl_sink_status_word(EtlSinkStatusKind kind)
+{
+	Assert(kind < lengthof(status_words));
+	return status_words[kind];
+}

@@ -1,0 +1,182 @@
+/*
+ * The guard, a background worker that drops idle slots once they keep too much WAL.
+ *
+ * It needs neither preloading nor a destination, and lasts as long as its
+ * database has slots of ours.  The postmaster starts it again after a crash.
+ * After a restart, the first process that loads this library does.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/interrupt.h"
+#include "replication/slot.h"
+#include "server/subtransaction.h"
+#include "server/worker.h"
+#include "sink/owner.h"
+#include "sink/wal_guard.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lock.h"
+#include "store/installation.h"
+#include "store/locks.h"
+#include "store/published.h"
+#include "store/sink_streams.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#define NAP_MS 1000
+#define RESTART_SECONDS 10
+#define SYNC_LOCK_TIMEOUT_MS 500
+
+extern PGDLLEXPORT void etl_wal_guard_main(Datum argument);
+
+/* It reads no catalog, so any process can ask at any time. */
+static bool
+has_slots(Oid database)
+{
+	bool found = false;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots && !found; i++)
+	{
+		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+
+		found = slot->in_use && slot->data.database == database &&
+				etl_is_stream_name(NameStr(slot->data.name));
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	return found;
+}
+
+bool
+etl_start_wal_guard(void)
+{
+	BackgroundWorker worker;
+
+	if (RecoveryInProgress() || !has_slots(MyDatabaseId) ||
+		!etl_try_session_lock(ETL_LOCK_WAL_GUARD, 0))
+		return true;
+	etl_session_unlock(ETL_LOCK_WAL_GUARD, 0);
+	worker = etl_describe_worker("etlantic WAL guard", "etl_wal_guard_main");
+	worker.bgw_restart_time = RESTART_SECONDS;
+	worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
+	return RegisterDynamicBackgroundWorker(&worker, NULL);
+}
+
+static void
+on_transaction(XactEvent event, void *argument)
+{
+	static TimestampTz looked;
+	TimestampTz now = GetCurrentTransactionStartTimestamp();
+
+	if (event != XACT_EVENT_PRE_COMMIT || MyBackendType != B_BACKEND || !IsNormalProcessingMode() ||
+		IsBinaryUpgrade || !TimestampDifferenceExceeds(looked, now, NAP_MS))
+		return;
+	looked = now;
+	etl_start_wal_guard();
+}
+
+void
+etl_wal_guard_init(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+}
+
+/* "marks" is what the last look left for this one. */
+static void
+look_at_slots(void *marks)
+{
+	EtlSavedRole saved_role = etl_switch_to_extension_owner(NAP_MS);
+	const char *next = linitial(etl_query_texts("SELECT etlantic.drop_overdue_slots($1::jsonb)",
+												list_make1(((StringInfo) marks)->data)));
+
+	etl_restore_role(saved_role);
+	resetStringInfo(marks);
+	appendStringInfoString(marks, next);
+}
+
+/* Whoever drops, copies, renames or moves it has this lock, and waits 5 s for us to leave. */
+static bool
+database_is_locked(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+	return LockAcquire(&tag, RowExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL;
+}
+
+static void
+guard(StringInfo marks)
+{
+	do
+	{
+		const ErrorData *error;
+
+		StartTransactionCommand();
+		if (database_is_locked())
+			proc_exit(1); /* so that the postmaster starts us again */
+		PushActiveSnapshot(GetTransactionSnapshot());
+		if (etl_installed() && (error = etl_try_subtransaction(look_at_slots, marks)) != NULL)
+			ereport(LOG, errmsg("etlantic could not look at its slots: %s", error->message));
+		PopActiveSnapshot();
+		CommitTransactionCommand();
+
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, NAP_MS,
+				  PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+	} while (has_slots(MyDatabaseId));
+}
+
+void
+etl_wal_guard_main(Datum argument)
+{
+	StringInfoData marks;
+
+	pqsignal(SIGTERM, die);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	BackgroundWorkerUnblockSignals();
+
+	/* A database that was dropped took its slots along. */
+	if (!has_slots(DatumGetObjectId(argument)))
+		proc_exit(0);
+	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(argument), InvalidOid, 0);
+	MemoryContextSwitchTo(TopMemoryContext);
+	initStringInfo(&marks);
+	appendStringInfoString(&marks, "{}");
+
+	/* Whoever made a slot while we were leaving saw the lock, and started no other guard. */
+	while (has_slots(MyDatabaseId) && etl_try_session_lock(ETL_LOCK_WAL_GUARD, 0))
+	{
+		guard(&marks);
+		etl_session_unlock(ETL_LOCK_WAL_GUARD, 0);
+	}
+	proc_exit(0);
+}
+
+bool
+etl_limit_slot_wal(void)
+{
+	EtlSavedRole saved_role;
+
+	if (etl_publications() == NIL)
+		return false;
+	if (etl_start_wal_guard())
+		return true;
+	saved_role = etl_switch_to_extension_owner(SYNC_LOCK_TIMEOUT_MS);
+	etl_execute(list_make1("SELECT etlantic.drop_overdue_slots('{}')"));
+	etl_restore_role(saved_role);
+	return true;
+}

@@ -1,0 +1,331 @@
+/*
+ * Taking each of a feed's streams to its next state.
+ *
+ * Nothing is lost or applied twice, because a table changes streams only where
+ * both stand still at one position.  So a hold is a copy of the slot of a
+ * stream that has stopped.
+ *
+ * A pass is one transaction.  All that it does at the source is safe to do
+ * again, and a slot that no stream came to own is dropped by the next.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "model/map.h"
+#include "server/subtransaction.h"
+#include "sink/follow.h"
+#include "sink_replication/fit.h"
+#include "sink_replication/remote.h"
+#include "sink_replication/replica.h"
+#include "sink_replication/stream_set.h"
+#include "store/locks.h"
+#include "store/signing.h"
+#include "utils/builtins.h"
+
+static void
+add_sink(EtlStreamSet *set, const char *name)
+{
+	EtlSink sink = {
+		.name = name,
+		.subject = name,
+		.options = etl_subscription_options(set->subscription, name),
+		.owner = etl_role(GetUserId()),
+		.replica = {.subscription = set->subscription->name, .phase = ETL_REPLICA_AWAITS_BACKFILL}};
+
+	if (etl_sink_find(name) == NULL)
+		etl_sink_lock(name);
+	if (etl_sink_find(name) != NULL)
+	{
+		if (set->round->retry)
+			ereport(WARNING, errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("subscription \"%s\" leaves out %s, which is another sink here",
+						   set->subscription->name, name));
+		return;
+	}
+	sink.requester = (EtlActor){sink.owner, sink.owner};
+	etl_sink_store(&sink, NULL);
+	etl_audit("sink_added", name, 0, NULL,
+			  etl_detail("sink", name, "feed", sink.replica.subscription, NULL));
+	set->round->changed = true;
+}
+
+static void
+reconcile_unfilled_sink(EtlStreamSet *set, EtlSink *sink, bool exists, const char *obstacle)
+{
+	if (exists && obstacle == NULL)
+		set->round->to_backfill = etl_append_text(set->round->to_backfill, sink->name);
+	if ((etl_same_text(obstacle, sink->replica.note) && (exists || sink->resync != 0)) ||
+		!etl_lock_member(set, sink) || sink->replica.phase != ETL_REPLICA_AWAITS_BACKFILL)
+		return;
+	sink->replica.note = obstacle;
+	sink->removed = !exists && sink->resync == 0;
+	etl_sink_store(sink, NULL);
+}
+
+static void
+reconcile_sinks(EtlStreamSet *set)
+{
+	EtlMap *sinks = etl_map_create(list_length(set->sinks));
+	ListCell *cell;
+
+	foreach(cell, set->sinks)
+		*etl_map_slot(sinks, ((EtlSink *) lfirst(cell))->name) = lfirst(cell);
+	foreach(cell,
+			etl_remote_query(4, psprintf("SELECT subject, relation IS NOT NULL, obstacle, missed "
+										 "FROM etlantic.published_tables "
+										 "WHERE publication = '%s' ORDER BY 1",
+										 set->subscription->publication)))
+	{
+		const List *row = lfirst(cell);
+		const char *name = etl_subject_canonical(linitial(row));
+		bool exists = etl_same_text(lsecond(row), "t");
+		EtlSink *sink = etl_map_get(sinks, name);
+
+		if (sink == NULL && exists && !etl_subject_is_uri(name))
+			add_sink(set, name);
+		else if (sink != NULL && sink->replica.phase == ETL_REPLICA_AWAITS_BACKFILL)
+			reconcile_unfilled_sink(set, sink, exists, lthird(row));
+
+		/* The stream may be failing on rows that come before the late announcement. */
+		else if (sink != NULL && sink->replica.stream != NULL &&
+				 pg_strtoint32(lfourth(row)) > sink->version)
+			etl_require_member_resync(
+				set, sink,
+				lthird(row) != NULL ? lthird(row) : "it changed while nothing announced it");
+	}
+}
+
+static void
+split_off(EtlStreamSet *set, const EtlStream *parent, EtlSink *sink)
+{
+	EtlStream *hold = etl_stream_create(set->subscription, ETL_STREAM_HELD);
+	const char *error =
+		etl_remote_try(psprintf("SELECT FROM pg_copy_logical_replication_slot('%s', '%s', false)",
+								parent->name, hold->name),
+					   0, NULL);
+
+	if (error != NULL)
+	{
+		etl_require_member_resync(
+			set, sink, psprintf("the source has no slot to hold its rows in: %s", error));
+		return;
+	}
+	hold->start = etl_stream_position(parent);
+	hold->retained = parent->retained;
+	hold->allowance = parent->allowance;
+	etl_stream_store(hold);
+	etl_move_member(set, sink, hold);
+	etl_stream_configure(set->subscription, hold, etl_stream_members(set, hold));
+}
+
+/* Why only a resync can keep it equal to its source; or NULL. */
+static const char *
+resync_reason(const EtlStreamSet *set, const EtlStream *stream, const EtlSink *sink)
+{
+	const EtlSlot *slot = etl_slot_of(set, stream);
+	const char *problem = etl_sink_table_problem(sink);
+
+	if (slot == NULL)
+		return "its slot at the source is gone, as happens when it keeps more WAL than allowed";
+	if (slot->is_ahead)
+		return "this database was restored to an earlier time, and has missed rows since";
+	if (sink->replica.phase == ETL_REPLICA_HELD && stream->state == ETL_STREAM_HELD &&
+		slot->retained > slot->allowance)
+		return "its hold keeps more WAL than allowed";
+	if (problem != NULL)
+		return problem;
+	if (stream->state != ETL_STREAM_COPYING && !etl_stream_applies_to(stream, sink))
+		return "its subscription no longer has its table";
+	return etl_replica_table_problem(sink->name, etl_project(sink->replica.schema, &sink->options));
+}
+
+/* Without the sink's lock, its table may be an announcement ahead of our copy. */
+static void
+drop_unfit_members(EtlStreamSet *set, const EtlStream *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_stream_members(set, stream))
+	{
+		EtlSink *sink = lfirst(cell);
+		const char *reason;
+
+		if (resync_reason(set, stream, sink) != NULL && etl_lock_member(set, sink) &&
+			(reason = resync_reason(set, stream, sink)) != NULL)
+			etl_require_member_resync(set, sink, reason);
+	}
+}
+
+/* A hold starts just before the transaction that was refused, so any progress is past it. */
+static bool
+got_past_failed_row(const EtlStream *stream, const EtlSink *sink)
+{
+	return sink->replica.phase == ETL_REPLICA_FLOWING &&
+		   etl_replica_waits_because(sink, ETL_REASON_FAILED_ROW) &&
+		   etl_stream_position(stream) > stream->start;
+}
+
+static void
+close_failed_row_proposals(EtlStreamSet *set, const EtlStream *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_stream_members(set, stream))
+	{
+		EtlSink *sink = lfirst(cell);
+
+		if (!got_past_failed_row(stream, sink) || !etl_lock_member(set, sink) ||
+			!got_past_failed_row(stream, sink))
+			continue;
+		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
+		sink->pending = 0;
+		etl_sink_store(sink, NULL);
+	}
+}
+
+static bool
+may_try_again(const EtlStreamSet *set, const EtlSink *sink)
+{
+	return set->round->retry && sink->replica.phase == ETL_REPLICA_HELD &&
+		   (etl_replica_waits_because(sink, ETL_REASON_FAILED_ROW) ||
+			etl_replica_waits_because(sink, ETL_REASON_FAILED));
+}
+
+static bool
+gate_has_opened(const EtlStreamSet *set, const EtlSink *sink)
+{
+	return etl_replica_waits_because(sink, ETL_REASON_CLOSED_GATE) &&
+		   etl_remote_query(1,
+							psprintf("SELECT 1 WHERE etlantic.publication_gate_is_open('%s', %s)",
+									 set->subscription->publication,
+									 quote_literal_cstr(sink->subject))) != NIL;
+}
+
+static void
+resume_held_stream(EtlStreamSet *set, EtlStream *stream, EtlSink *sink)
+{
+	if (may_try_again(set, sink) && etl_lock_member(set, sink) && may_try_again(set, sink))
+	{
+		sink->replica.phase = ETL_REPLICA_FLOWING;
+		etl_sink_store(sink, NULL);
+	}
+	if (gate_has_opened(set, sink) && etl_lock_member(set, sink) && gate_has_opened(set, sink))
+		etl_replica_resume_after_gate(sink);
+	if (sink->replica.phase == ETL_REPLICA_FLOWING)
+		etl_set_stream_state(set, stream, ETL_STREAM_STARTING);
+}
+
+static void
+enable(void *stream)
+{
+	etl_stream_enable(stream);
+}
+
+/* If it lacks an origin, the other streams have to go on, because their merging frees one. */
+static void
+start_stream(EtlStreamSet *set, EtlStream *stream)
+{
+	const ErrorData *error = etl_try_subtransaction(enable, stream);
+
+	if (error != NULL)
+	{
+		ereport(WARNING, errcode(error->sqlerrcode),
+				errmsg("could not start subscription \"%s\"", stream->name),
+				errdetail("%s", error->message));
+		return;
+	}
+	stream->active = true;
+	stream->confirmed = InvalidXLogRecPtr;
+	etl_set_stream_state(set, stream, ETL_STREAM_FLOWING);
+}
+
+static void
+reconcile_stream(EtlStreamSet *set, EtlStream *stream)
+{
+	List *members;
+	ListCell *cell;
+
+	etl_record_slot_state(stream, etl_slot_of(set, stream));
+	if (stream->state == ETL_STREAM_COPYING &&
+		!etl_try_lock(ETL_LOCK_BACKFILL, etl_backfill_lock_key(set->subscription)))
+		return;
+
+	/* A backfill that has just ended may have added to it since we read the sinks. */
+	if (stream->state == ETL_STREAM_COPYING)
+		set->sinks = etl_subscription_sinks(set->subscription);
+
+	/* Dropping resets its position for good, so the merge that retired it has to commit first. */
+	if (stream->state == ETL_STREAM_RETIRED)
+	{
+		etl_drop_pg_subscription(stream->name);
+		etl_stream_delete(stream);
+		set->round->changed = true;
+		return;
+	}
+	drop_unfit_members(set, stream);
+	close_failed_row_proposals(set, stream);
+	foreach(cell, stream->state == ETL_STREAM_STOPPED ? etl_stream_members(set, stream) : NIL)
+	{
+		if (((EtlSink *) lfirst(cell))->replica.phase == ETL_REPLICA_HELD &&
+			list_length(etl_stream_members(set, stream)) > 1)
+			split_off(set, stream, lfirst(cell));
+	}
+	if ((members = etl_stream_members(set, stream)) == NIL)
+	{
+		etl_set_stream_state(set, stream, ETL_STREAM_RETIRED);
+		return;
+	}
+	if (!etl_stream_lists(set->subscription, stream, members))
+		etl_stream_configure(set->subscription, stream, members);
+	switch (stream->state)
+	{
+		case ETL_STREAM_COPYING:
+			etl_set_stream_state(set, stream, ETL_STREAM_STARTING);
+			break;
+		case ETL_STREAM_STOPPED:
+			stream->start = etl_stream_position(stream);
+			etl_set_stream_state(set, stream,
+								 ((EtlSink *) linitial(members))->replica.phase == ETL_REPLICA_HELD
+									 ? ETL_STREAM_HELD
+									 : ETL_STREAM_STARTING);
+			break;
+		case ETL_STREAM_HELD:
+			resume_held_stream(set, stream, linitial(members));
+			break;
+		case ETL_STREAM_STARTING:
+			start_stream(set, stream);
+			break;
+		default:
+			break;
+	}
+}
+
+void
+etl_reconcile_streams(void *argument)
+{
+	EtlReconcileRound *round = argument;
+	EtlStreamSet set = {round, etl_subscription_find(round->subscription_name)};
+	EtlSavedRole saved_role;
+	EtlSinkOptions options;
+	ListCell *cell;
+
+	if (set.subscription == NULL)
+		return;
+	etl_lock_streams(set.subscription->publication);
+	if ((set.subscription = etl_subscription_find(round->subscription_name)) == NULL)
+		return;
+	options = etl_subscription_options(set.subscription, NULL);
+	saved_role = etl_switch_role(etl_connection_subscription(set.subscription)->owner, &options);
+	set.streams = etl_streams(set.subscription->name);
+	set.sinks = etl_subscription_sinks(set.subscription);
+	etl_read_slots(&set);
+	reconcile_sinks(&set);
+	foreach(cell, set.streams)
+		reconcile_stream(&set, lfirst(cell));
+	if (!etl_merge_at_barrier(&set) && !round->changed && round->may_merge)
+		etl_set_barrier(&set);
+	round->is_single_stream =
+		set.streams == NIL || (list_length(set.streams) == 1 &&
+							   ((EtlStream *) linitial(set.streams))->state == ETL_STREAM_FLOWING);
+	etl_restore_role(saved_role);
+}

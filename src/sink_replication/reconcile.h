@@ -1,0 +1,29 @@
+/* A destination's work on one feed.  Each function needs the connection to its source. */
+#ifndef ETL_REPLICATION_TEND_H
+#define ETL_REPLICATION_TEND_H
+
+#include "sink_replication/stream.h"
+
+/* One transaction's worth of work on the streams. */
+typedef struct EtlReconcileRound
+{
+	const char *subscription_name;
+	bool retry; /* failed DDL is tried again */
+	bool may_merge;
+
+	bool changed;	   /* so there may be more to do */
+	int64 new_barrier; /* to announce, once this has committed */
+	bool awaits_barrier;
+	bool is_single_stream; /* the feed has one stream at most, and that flows */
+	List *to_backfill;	   /* the names of sinks that can be backfilled now */
+} EtlReconcileRound;
+
+/* reconcile.c */
+extern void etl_reconcile_streams(void *argument);
+
+/* backfill.c */
+extern uint32 etl_backfill_lock_key(const EtlSubscription *subscription);
+extern void etl_backfill(const EtlSubscription *subscription, const List *names,
+						 EtlTransact transact);
+
+#endif

@@ -1,0 +1,44 @@
+/* What the files that make up one pass over a feed share. */
+#ifndef ETL_REPLICATION_TENDING_H
+#define ETL_REPLICATION_TENDING_H
+
+#include "sink_replication/reconcile.h"
+#include "sink_replication/stream.h"
+
+typedef struct EtlSlot
+{
+	const char *name;
+	bool active;
+	int64 retained;
+	int64 lag;
+	int64 allowance;
+	bool lost;
+	XLogRecPtr confirmed;
+	XLogRecPtr receipt;
+	bool is_ahead; /* of this database, which has been restored to an earlier time */
+} EtlSlot;
+
+typedef struct EtlStreamSet
+{
+	EtlReconcileRound *round;
+	const EtlSubscription *subscription;
+	List *sinks;
+	List *streams;
+	List *slots;
+} EtlStreamSet;
+
+/* stream_set.c */
+extern List *etl_stream_members(const EtlStreamSet *set, const EtlStream *stream);
+extern bool etl_lock_member(EtlStreamSet *set, EtlSink *sink);
+extern void etl_require_member_resync(EtlStreamSet *set, EtlSink *sink, const char *reason);
+extern void etl_move_member(EtlStreamSet *set, EtlSink *sink, const EtlStream *stream);
+extern void etl_set_stream_state(EtlStreamSet *set, EtlStream *stream, EtlStreamState state);
+extern void etl_read_slots(EtlStreamSet *set);
+extern const EtlSlot *etl_slot_of(const EtlStreamSet *set, const EtlStream *stream);
+extern void etl_record_slot_state(EtlStream *stream, const EtlSlot *slot);
+
+/* merge.c */
+extern bool etl_merge_at_barrier(EtlStreamSet *set);
+extern void etl_set_barrier(EtlStreamSet *set);
+
+#endif

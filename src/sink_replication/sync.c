@@ -1,0 +1,162 @@
+/* A sync's visit to each source: passes over the feed's streams, and backfills. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "sink_replication/reconcile.h"
+#include "sink_replication/remote.h"
+#include "sink_replication/subscribe.h"
+#include "storage/latch.h"
+#include "store/locks.h"
+
+#define BARRIER_POLL_MS 50
+
+typedef struct SourceSync
+{
+	const EtlSubscription *subscription;
+	EtlSubscriptionSync *work;
+	const char *error;
+	bool has_backfill_lock;
+} SourceSync;
+
+static void
+connect_to_source(void *argument)
+{
+	const SourceSync *sync = argument;
+
+	etl_remote_open(sync->subscription, NULL);
+}
+
+static void
+run_at_source(void *query)
+{
+	etl_remote_try(query, 1, NULL);
+}
+
+static void
+transact(const SourceSync *sync, void (*work)(void *), void *argument)
+{
+	const ErrorData *error = sync->work->transact(work, argument);
+
+	if (error != NULL)
+		ReThrowError(unconstify(ErrorData *, error));
+}
+
+/* It sets one barrier at most, so that a stream that never gets there cannot keep it going. */
+static EtlReconcileRound
+reconcile_until_stable(const SourceSync *sync, bool retry)
+{
+	bool may_merge = true;
+	EtlReconcileRound round;
+
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		round = (EtlReconcileRound){sync->subscription->name, retry, may_merge};
+		transact(sync, etl_reconcile_streams, &round);
+		retry = false;
+		if (round.new_barrier != 0)
+		{
+			may_merge = false;
+			transact(sync, run_at_source,
+					 psprintf("SELECT etlantic.publication_barrier('%s', " INT64_FORMAT ")",
+							  sync->subscription->publication, round.new_barrier));
+		}
+		if (round.awaits_barrier)
+		{
+			WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, BARRIER_POLL_MS,
+					  PG_WAIT_EXTENSION);
+		}
+	} while (round.changed || round.new_barrier != 0 || round.awaits_barrier);
+	return round;
+}
+
+static void
+release_backfill_lock(SourceSync *sync)
+{
+	if (sync->has_backfill_lock)
+		etl_session_unlock(ETL_LOCK_BACKFILL, etl_backfill_lock_key(sync->subscription));
+	sync->has_backfill_lock = false;
+}
+
+static void
+sync_subscription(SourceSync *sync)
+{
+	EtlSubscriptionSync *work = sync->work;
+	EtlReconcileRound round;
+
+	transact(sync, connect_to_source, sync);
+	if (work->thorough)
+		transact(
+			sync, run_at_source,
+			psprintf("SELECT etlantic.publication_survey('%s')", sync->subscription->publication));
+	round = reconcile_until_stable(sync, work->thorough);
+	sync->has_backfill_lock =
+		round.to_backfill != NIL &&
+		etl_try_session_lock(ETL_LOCK_BACKFILL, etl_backfill_lock_key(sync->subscription));
+	work->needs_backfill |= sync->has_backfill_lock && !work->may_backfill;
+	if (sync->has_backfill_lock && work->may_backfill)
+	{
+		etl_backfill(sync->subscription, round.to_backfill, work->transact);
+		transact(sync, connect_to_source, sync);
+		release_backfill_lock(sync);
+		round = reconcile_until_stable(sync, false);
+	}
+	work->needs_another_sync |= !round.is_single_stream;
+}
+
+static void
+store_error(void *argument)
+{
+	const SourceSync *sync = argument;
+	EtlSubscription *subscription;
+
+	etl_lock_streams(sync->subscription->publication);
+	if ((subscription = etl_subscription_find(sync->subscription->name)) == NULL)
+		return;
+	subscription->error = sync->error;
+	etl_subscription_store(subscription);
+}
+
+/* No transaction is failing here: what is raised has been caught and undone before. */
+static void
+try_to_sync_subscription(SourceSync *sync)
+{
+	MemoryContext memory = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		sync_subscription(sync);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(memory);
+		release_backfill_lock(sync);
+		etl_remote_close();
+		if (geterrcode() == ERRCODE_QUERY_CANCELED)
+			PG_RE_THROW();
+		error = CopyErrorData();
+		FlushErrorState();
+		sync->error = pnstrdup(error->message, strcspn(error->message, "\n"));
+		sync->work->needs_another_sync = true;
+		ereport(WARNING, errcode(error->sqlerrcode),
+				errmsg("could not sync subscription \"%s\"", sync->subscription->name),
+				errdetail("%s", error->message));
+	}
+	PG_END_TRY();
+	release_backfill_lock(sync);
+	etl_remote_close();
+	if (!etl_same_text(sync->error, sync->subscription->error))
+		transact(sync, store_error, sync);
+}
+
+void
+etl_sync_subscriptions(const List *subscriptions, EtlSubscriptionSync *work)
+{
+	ListCell *cell;
+
+	foreach(cell, subscriptions)
+		try_to_sync_subscription(&(SourceSync){lfirst(cell), work});
+}

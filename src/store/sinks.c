@@ -1,0 +1,254 @@
+/* Reading and writing sinks and their proposals. */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "store/locks.h"
+#include "store/rights.h"
+#include "store/signing.h"
+#include "store/sinks.h"
+#include "utils/builtins.h"
+
+static const char *const phase_words[] = {"wanted", "flowing", "held", "stranded"};
+static const EtlVocabulary phases = ETL_VOCABULARY("phase", phase_words);
+
+static EtlCursor *
+newest_first(const char *index, const char *name)
+{
+	EtlCursor *cursor = etl_cursor(index);
+
+	cursor->backward = true;
+	etl_where_text(cursor, name);
+	return cursor;
+}
+
+static EtlReplica
+read_replica(EtlRecord *record)
+{
+	EtlBytes schema = etl_bytes_in(record, "schema");
+
+	return (EtlReplica){etl_text_of(record, "feed"),
+						etl_text_of(record, "stream"),
+						(EtlReplicaPhase) etl_word_of(record, "phase", &phases, 0),
+						schema.data != NULL ? etl_observation_from_bytes(schema) : NULL,
+						etl_number_of(record, "position"),
+						etl_texts_of(record, "verdicts"),
+						etl_text_of(record, "note"),
+						etl_number_of(record, "expected_rows")};
+}
+
+static void
+set_replica(EtlRecord *record, const EtlReplica *replica)
+{
+	etl_set_text(record, "feed", replica->subscription);
+	etl_set_text(record, "stream", replica->stream);
+	etl_set_text(record, "phase", phase_words[replica->phase]);
+	if (replica->schema != NULL)
+		etl_set_datum(record, "schema", BYTEAOID, etl_observation_datum(replica->schema));
+	etl_set_optional_number(record, "position", (int64) replica->position);
+	etl_set_texts(record, "verdicts", replica->choices);
+	etl_set_text(record, "note", replica->note);
+	etl_set_optional_number(record, "expected_rows", replica->expected_rows);
+}
+
+static EtlSink *
+latest_state(const char *name, bool without_shadow)
+{
+	EtlCursor *cursor = newest_first("sink_log_sink", name);
+	EtlRecord *record;
+	EtlSink *sink;
+
+	do
+		record = etl_cursor_next(cursor);
+	while (record != NULL && without_shadow && !etl_is_null(record, "shadow"));
+	if (record == NULL)
+		return NULL;
+	sink = palloc(sizeof(EtlSink));
+	sink->name = etl_text_of(record, "sink");
+	sink->subject = etl_text_of(record, "subject");
+	sink->options = etl_sink_options_parse(etl_jsonb_of(record, "options"));
+	sink->removed = etl_bool_of(record, "removed");
+	sink->relation = etl_number_of(record, "relation");
+	sink->owner = etl_role_of(record, "owner");
+	sink->version = (int32) etl_number_of(record, "version");
+	sink->shape_version = (int32) etl_number_of(record, "shape_version");
+	sink->storage = etl_number_of(record, "storage");
+	sink->kept = etl_texts_of(record, "kept");
+	sink->pending = etl_number_of(record, "pending");
+	sink->shadow = etl_text_of(record, "shadow");
+	sink->resync = etl_number_of(record, "resync");
+	sink->requester =
+		(EtlActor){etl_role_of(record, "sponsor"), etl_role_of(record, "sponsor_role")};
+	sink->built = etl_hash_of(record, "built");
+	sink->properties = etl_texts_of(record, "belongings");
+	sink->parts = etl_texts_of(record, "parts");
+	sink->naming = etl_texts_of(record, "naming");
+	sink->replica = read_replica(record);
+	etl_cursor_close(cursor);
+	return sink->removed ? NULL : sink;
+}
+
+EtlSink *
+etl_sink_find(const char *name)
+{
+	return latest_state(name, false);
+}
+
+EtlSink *
+etl_sink_require(const char *name)
+{
+	EtlSink *sink = etl_sink_find(name);
+
+	if (sink == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s is not a sink", name),
+				errhint("The view etlantic.sinks lists them."));
+	return sink;
+}
+
+EtlSink *
+etl_sink_before_resync(const char *name)
+{
+	EtlSink *sink = latest_state(name, true);
+
+	if (sink == NULL)
+		etl_report_damage("A sink has a shadow table and no earlier state.");
+	return sink;
+}
+
+EtlSink *
+etl_sink_of_shadow(const char *shadow)
+{
+	ListCell *cell;
+
+	foreach(cell, strstr(shadow, ETL_SHADOW_SUFFIX) != NULL ? etl_sink_names() : NIL)
+	{
+		EtlSink *sink = etl_sink_find(lfirst(cell));
+
+		if (sink != NULL && etl_same_text(sink->shadow, shadow))
+			return sink;
+	}
+	return NULL;
+}
+
+/* One look-up for each sink, however long its log is. */
+List *
+etl_sink_names(void)
+{
+	const char *name = NULL;
+	List *names = NIL;
+
+	for (;;)
+	{
+		EtlCursor *cursor = etl_cursor("sink_log_sink");
+		EtlRecord *record;
+
+		cursor->backward = true;
+		if (name != NULL)
+			etl_where(cursor, BTLessStrategyNumber, TEXTOID, CStringGetTextDatum(name));
+		if ((record = etl_cursor_next(cursor)) == NULL)
+			break;
+		name = etl_text_of(record, "sink");
+		if (!etl_bool_of(record, "removed"))
+			names = lcons(unconstify(char *, name), names);
+		etl_cursor_close(cursor);
+	}
+	return names;
+}
+
+void
+etl_sink_lock(const char *name)
+{
+	etl_lock(ETL_LOCK_SINK, hash_bytes((const unsigned char *) name, (int) strlen(name)));
+}
+
+void
+etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision)
+{
+	EtlRecord *record = etl_record_create("sink_log");
+
+	etl_set_text(record, "sink", sink->name);
+	etl_set_text(record, "subject", sink->subject);
+	etl_set_jsonb(record, "options", etl_sink_options_json(&sink->options));
+	etl_set_bool(record, "removed", sink->removed);
+	etl_set_number(record, "relation", (int64) sink->relation);
+	etl_set_role(record, "owner", &sink->owner);
+	etl_set_number(record, "version", sink->version);
+	etl_set_number(record, "shape_version", sink->shape_version);
+	etl_set_optional_number(record, "storage", sink->storage);
+	etl_set_texts(record, "kept", sink->kept);
+	etl_set_optional_number(record, "pending", sink->pending);
+	etl_set_text(record, "shadow", sink->shadow);
+	etl_set_optional_number(record, "resync", sink->resync);
+	etl_set_role(record, "sponsor", &sink->requester.login);
+	etl_set_role(record, "sponsor_role", &sink->requester.role);
+	etl_set_hash(record, "built", &sink->built);
+	if (sink->shadow != NULL)
+	{
+		etl_set_texts(record, "belongings", sink->properties);
+		etl_set_texts(record, "parts", sink->parts);
+		etl_set_texts(record, "naming", sink->naming);
+	}
+	if (sink->replica.subscription != NULL)
+		set_replica(record, &sink->replica);
+	if (decision != NULL)
+	{
+		etl_set_hash(record, "decided_from", &decision->before);
+		etl_set_hash(record, "decided_to", &decision->after);
+		etl_set_number(record, "decided_version", decision->version);
+	}
+	if (decision != NULL && decision->decider.role.name != NULL)
+	{
+		etl_set_role(record, "decider", &decision->decider.login);
+		etl_set_role(record, "decider_role", &decision->decider.role);
+	}
+	etl_evidence_append(record);
+}
+
+static bool
+is_of_this_transaction(const EtlCursor *cursor)
+{
+	return TransactionIdIsCurrentTransactionId(
+		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(cursor->slot, false, NULL)->t_data));
+}
+
+static bool
+decider_may_approve(EtlRecord *row, const char *sink, const EtlPolicy *policy)
+{
+	const EtlVersion *cause =
+		etl_version_get(etl_text_of(row, "subject"), (int32) etl_number_of(row, "decided_version"));
+
+	if (!etl_has_right(etl_role_of(row, "decider_role").oid, ETL_RIGHT_REVIEW, sink))
+		return false;
+	return !policy->separate_approver || !etl_is_null(row, "feed") ||
+		   (cause != NULL && cause->actor.login.oid != etl_role_of(row, "decider").oid);
+}
+
+bool
+etl_sink_change_was_decided(const char *sink, const EtlHash *before, const EtlHash *after,
+							const EtlPolicy *policy)
+{
+	EtlCursor *cursor = newest_first("sink_log_sink", sink);
+	EtlHash reached = *after;
+	bool decided = false;
+	EtlRecord *record;
+
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		EtlHash from = etl_hash_of(record, "decided_from");
+		EtlHash to = etl_hash_of(record, "decided_to");
+
+		if (!is_of_this_transaction(cursor))
+			break;
+		if (etl_hash_is_absent(&to) || !etl_hash_equal(&to, &reached))
+			continue;
+		if (!etl_is_null(record, "decider") && !decider_may_approve(record, sink, policy))
+			break;
+		decided |= !etl_is_null(record, "decider");
+		reached = from;
+	}
+	if (record != NULL)
+		etl_cursor_close(cursor);
+	return decided && etl_hash_equal(&reached, before);
+}
