@@ -245,16 +245,3 @@ etl_replicate_closed_gate(const char *subject)
 	if (!etl_subject_is_uri(subject) && is_published(subject))
 		etl_replication()->announce_closed_gate(subject);
 }
-
-foreach(cell, etl_query_texts("SELECT pg_catalog.to_json(s) "
-							  "FROM etlantic.replication_status($1::boolean) s",
-							  etl_append_text(NIL, etl_sink_worker_runs() ? "t" : "f")))
-{
-	EtlJson row = etl_json_parse_text(lfirst(cell), "status", ERRCODE_INTERNAL_ERROR);
-
-	etl_rows_add_text(rows, etl_json_need_string(&row, "item"));
-	etl_rows_add_bool(rows, etl_json_get_bool(&row, "ok", false));
-	etl_rows_add_text(rows, etl_json_need_string(&row, "detail"));
-	etl_rows_emit(rows);
-}
-}
