@@ -1,4 +1,4 @@
-/* etlantic: signed schema history inside PostgreSQL. */
+/* The main library, etlantic: signed schema history inside PostgreSQL. */
 #include "postgres.h"
 
 #include "capture/commit.h"
@@ -16,6 +16,10 @@ PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT void _PG_init(void);
 
+/*
+ * Sets the hooks through which capture calls sinks, and registers each module's callbacks,
+ * settings and workers.  It reads no catalog, because it may run in the postmaster.
+ */
 void
 _PG_init(void)
 {

@@ -1,4 +1,7 @@
-/* etl_schema_gate(), which takes a subject or a sink. */
+/*
+ * The SQL function etl_schema_gate(), which a job calls before it reads a subject or loads a
+ * sink.
+ */
 #include "postgres.h"
 
 #include "capture/gate.h"
@@ -7,6 +10,11 @@
 #include "sink/status.h"
 #include "store/rights.h"
 
+/*
+ * etl_schema_gate(subject, run) raises an error if the subject's gate is closed.  For a sink or
+ * a shadow table it first applies the safe changes that are outstanding, and raises an error
+ * unless the table is then live.
+ */
 PG_FUNCTION_INFO_V1(etl_schema_gate);
 Datum
 etl_schema_gate(PG_FUNCTION_ARGS)

@@ -53,7 +53,10 @@ canonical_patterns(const List *patterns)
 	return canonical;
 }
 
-/* The rest is what destinations call. */
+/*
+ * Returns the publication that the first argument names, after checking that the caller may act
+ * as a destination.
+ */
 static const EtlPublication *
 publication_arg(FunctionCallInfo fcinfo)
 {
@@ -64,6 +67,10 @@ publication_arg(FunctionCallInfo fcinfo)
 	return etl_publication_require(etl_text_arg(fcinfo, 0, "name"));
 }
 
+/*
+ * etlantic.publication_barrier(name, barrier), which a destination calls, writes a transaction
+ * that holds nothing but a barrier.  Its streams stop there to be merged.
+ */
 PG_FUNCTION_INFO_V1(etl_publication_barrier);
 Datum
 etl_publication_barrier(PG_FUNCTION_ARGS)
@@ -72,6 +79,10 @@ etl_publication_barrier(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * etlantic.publication_gate_is_open(name, subject) tells a destination whether a table that it
+ * holds for a quarantine may flow again.
+ */
 PG_FUNCTION_INFO_V1(etl_publication_gate_is_open);
 Datum
 etl_publication_gate_is_open(PG_FUNCTION_ARGS)
@@ -83,7 +94,10 @@ etl_publication_gate_is_open(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(etl_open_drift(head).first_gated == NULL);
 }
 
-/* Whatever the caller's snapshot is. */
+/*
+ * etlantic.publication_number(name, subject) returns the number of a table's latest committed
+ * announcement, whatever the caller's snapshot is; or 0 if it has none.
+ */
 PG_FUNCTION_INFO_V1(etl_publication_number);
 Datum
 etl_publication_number(PG_FUNCTION_ARGS)
@@ -95,6 +109,10 @@ etl_publication_number(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(last != NULL ? last->number : 0);
 }
 
+/*
+ * etl_sink_publish(name, include, options) offers the matching tables to destinations, or
+ * changes what an existing publication offers.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_publish);
 Datum
 etl_sink_publish(PG_FUNCTION_ARGS)
@@ -120,6 +138,10 @@ etl_sink_publish(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * etl_sink_unpublish(name) drops a publication and its slots.  It fails while a destination
+ * reads one.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_unpublish);
 Datum
 etl_sink_unpublish(PG_FUNCTION_ARGS)
@@ -132,6 +154,10 @@ etl_sink_unpublish(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * etlantic.publication_survey(name), which a destination calls, announces the changes that were
+ * made while the event triggers were off.
+ */
 PG_FUNCTION_INFO_V1(etl_publication_survey);
 Datum
 etl_publication_survey(PG_FUNCTION_ARGS)
@@ -142,6 +168,10 @@ etl_publication_survey(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * etlantic.publication_receipt(name, slot, applied) records how far a destination has durably
+ * applied a slot's stream.
+ */
 PG_FUNCTION_INFO_V1(etl_publication_receipt);
 Datum
 etl_publication_receipt(PG_FUNCTION_ARGS)
@@ -151,6 +181,10 @@ etl_publication_receipt(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * etlantic.guard_slots() starts the WAL guard if it is needed and missing.  Returns false if no
+ * worker is free for it.
+ */
 PG_FUNCTION_INFO_V1(etl_guard_slots);
 Datum
 etl_guard_slots(PG_FUNCTION_ARGS)
@@ -158,6 +192,10 @@ etl_guard_slots(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(etl_start_wal_guard());
 }
 
+/*
+ * The TRUNCATE trigger on each partition of a published table.  It announces that rows went
+ * which the stream does not carry.
+ */
 PG_FUNCTION_INFO_V1(etl_on_truncation);
 Datum
 etl_on_truncation(PG_FUNCTION_ARGS)
@@ -172,6 +210,11 @@ etl_on_truncation(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/*
+ * etl_sink_subscribe(name, conninfo, options) makes a sink of each table that a source
+ * publishes, or changes an existing subscription.  It hides the statement and its callers from
+ * the log, because any message would quote them with their password.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_subscribe);
 Datum
 etl_sink_subscribe(PG_FUNCTION_ARGS)
@@ -193,6 +236,10 @@ etl_sink_subscribe(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * etl_sink_unsubscribe(name) drops a subscription with its streams and slots.  The tables and
+ * their rows stay.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_unsubscribe);
 Datum
 etl_sink_unsubscribe(PG_FUNCTION_ARGS)
@@ -212,6 +259,10 @@ etl_sink_unsubscribe(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * The trigger on etlantic.announcements.  In a stream's apply worker it acts on the
+ * announcement or barrier; anywhere else it ignores the row.  The row is never stored.
+ */
 PG_FUNCTION_INFO_V1(etl_receive_announcement);
 Datum
 etl_receive_announcement(PG_FUNCTION_ARGS)
@@ -227,6 +278,10 @@ etl_receive_announcement(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/*
+ * Adds the rows of etl_status() that are about replication.  Where nothing is published or
+ * subscribed to there are none, and the replication library is not loaded.
+ */
 void
 etl_add_replication_status(EtlRows *rows)
 {

@@ -22,6 +22,10 @@
 #include "utils/pg_lsn.h"
 #include "utils/rls.h"
 
+/*
+ * etl_sink_add(subject, sink, options) makes a table follow a subject, and creates the table if
+ * it is missing.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_add);
 Datum
 etl_sink_add(PG_FUNCTION_ARGS)
@@ -39,6 +43,7 @@ etl_sink_add(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* etl_sink_remove(sink) stops a sink from following.  Its table stays. */
 PG_FUNCTION_INFO_V1(etl_sink_remove);
 Datum
 etl_sink_remove(PG_FUNCTION_ARGS)
@@ -53,6 +58,10 @@ etl_sink_remove(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * CALL etl_sink_sync() does the outstanding work of all sinks and subscriptions.  It commits as
+ * it goes, unless it is called inside a transaction block.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_sync);
 Datum
 etl_sink_sync(PG_FUNCTION_ARGS)
@@ -88,6 +97,7 @@ proposal_arg(FunctionCallInfo fcinfo, const char *function)
 	return etl_lock_pending_proposal(proposal);
 }
 
+/* etl_sink_apply(id, drop_columns) accepts a pending proposal, and resumes its sink. */
 PG_FUNCTION_INFO_V1(etl_sink_apply);
 Datum
 etl_sink_apply(PG_FUNCTION_ARGS)
@@ -99,6 +109,7 @@ etl_sink_apply(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* etl_sink_reject(id) declines a pending proposal, and resumes its sink in the old shape. */
 PG_FUNCTION_INFO_V1(etl_sink_reject);
 Datum
 etl_sink_reject(PG_FUNCTION_ARGS)
@@ -107,6 +118,10 @@ etl_sink_reject(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * etl_sink_resync(id) starts to rebuild the proposal's sink.  Returns the shadow table that a
+ * job has to fill, or NULL if replication fills it.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_resync);
 Datum
 etl_sink_resync(PG_FUNCTION_ARGS)
@@ -135,6 +150,7 @@ require_right_to_swap(const EtlSink *sink)
 		etl_require_right(ETL_RIGHT_REVIEW, sink->name);
 }
 
+/* etl_sink_swap(sink, allow_empty) puts a sink's filled shadow table in its place. */
 PG_FUNCTION_INFO_V1(etl_sink_swap);
 Datum
 etl_sink_swap(PG_FUNCTION_ARGS)
@@ -148,6 +164,10 @@ etl_sink_swap(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * Returns the sink that the first argument names, or NULL if there is none that the caller may
+ * read.
+ */
 static EtlSink *
 readable_sink(FunctionCallInfo fcinfo)
 {
@@ -156,6 +176,11 @@ readable_sink(FunctionCallInfo fcinfo)
 	return sink != NULL && etl_sink_may_read(sink) ? sink : NULL;
 }
 
+/*
+ * etlantic.sink_readable(sink, subject), for the row security of the sinks' logs.  Returns
+ * whether the sink follows that subject, and the caller has the right to read it through its
+ * own table.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_readable);
 Datum
 etl_sink_readable(PG_FUNCTION_ARGS)
@@ -166,6 +191,11 @@ etl_sink_readable(PG_FUNCTION_ARGS)
 				   strcmp(sink->subject, etl_text_arg(fcinfo, 1, "subject")) == 0);
 }
 
+/*
+ * etlantic.sink_standing(sink), for the view etlantic.sinks.  Returns the sink's status, the
+ * reason for it, its position, its subject's latest version and its open proposal; or NULL if
+ * the caller may not read the sink.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_standing);
 Datum
 etl_sink_standing(PG_FUNCTION_ARGS)
@@ -196,17 +226,23 @@ etl_sink_standing(PG_FUNCTION_ARGS)
 	return etl_row_datum(row);
 }
 
+/*
+ * etlantic.sink_mapping(sink), for the view etlantic.sink_columns.  Returns a row for each
+ * column that the sink takes from its subject, with its name in both.
+ */
 PG_FUNCTION_INFO_V1(etl_sink_mapping);
 Datum
 etl_sink_mapping(PG_FUNCTION_ARGS)
 {
 	const EtlSink *sink = readable_sink(fcinfo);
 	EtlRows *rows = etl_rows_begin(fcinfo);
-	const EtlProjection *projection =
-		sink != NULL ? etl_project(etl_followed_schema(sink), &sink->options) : NULL;
+	const EtlProjection *projection;
 	ListCell *cell;
 
-	foreach(cell, projection != NULL ? projection->shape->root.children : NIL)
+	if (sink == NULL)
+		return (Datum) 0;
+	projection = etl_project(etl_followed_schema(sink), &sink->options);
+	foreach(cell, projection->shape->root.children)
 	{
 		const EtlField *column = lfirst(cell);
 
@@ -220,6 +256,10 @@ etl_sink_mapping(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/*
+ * etlantic.policy_clauses(policy, alias) returns a row security policy's USING and WITH CHECK
+ * clauses, written for a table of that name; or NULL if there is no such policy.
+ */
 PG_FUNCTION_INFO_V1(etl_policy_clauses);
 Datum
 etl_policy_clauses(PG_FUNCTION_ARGS)

@@ -72,6 +72,10 @@ floating(int32 bits)
 								  : native(etl_type_sized(ETL_TYPE_FLOAT, 64), "double precision");
 }
 
+/*
+ * Returns the named type with its length, or the unlimited type where PostgreSQL cannot have
+ * that length.
+ */
 static EtlColumnType
 limited(const EtlType *type, const char *name, EtlTypeKind unlimited, const char *unlimited_name)
 {
@@ -80,6 +84,10 @@ limited(const EtlType *type, const char *name, EtlTypeKind unlimited, const char
 	return native(etl_type_sized(type->kind, type->size), psprintf("%s(%d)", name, type->size));
 }
 
+/*
+ * Returns the named type with so many digits of a second, or with all six if that is unknown or
+ * more.
+ */
 static EtlColumnType
 timed(EtlTypeKind kind, int32 digits, const char *name)
 {
@@ -168,6 +176,10 @@ list_of(const EtlField *element, bool enums_as_text)
 	return type;
 }
 
+/*
+ * Returns the PostgreSQL type that holds a field's values, as the table in docs/sinks.md gives
+ * it.
+ */
 EtlColumnType
 etl_column_type(const EtlField *field, bool enums_as_text)
 {
@@ -234,6 +246,10 @@ etl_column_type(const EtlField *field, bool enums_as_text)
 	return as_json();
 }
 
+/*
+ * Returns the type in which a sink with these options keeps the field.  Replication delivers a
+ * structured value as PostgreSQL prints it, so there it is text and not JSON.
+ */
 EtlColumnType
 etl_sink_type(const EtlField *field, const EtlSinkOptions *options)
 {
@@ -242,12 +258,17 @@ etl_sink_type(const EtlField *field, const EtlSinkOptions *options)
 	return options->replicated && etl_becomes_json(&type) ? as_text() : type;
 }
 
+/* Returns whether two column types have the same values. */
 bool
 etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b)
 {
 	return a->is_array == b->is_array && etl_type_equal(&a->element, &b->element);
 }
 
+/*
+ * Returns whether every value of type "values" can be stored exactly in a column of type
+ * "column".
+ */
 bool
 etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values)
 {
@@ -273,6 +294,10 @@ is_cast_to_other_value(const char *printed)
 	return strchr(cast, '(') != NULL && strncmp(cast, "::interval", strlen("::interval")) != 0;
 }
 
+/*
+ * Returns the unquoted value of an expression that is a plain constant.  Returns NULL for any
+ * other expression, and for NULL.
+ */
 const char *
 etl_constant_value(const EtlExpression *expression)
 {
@@ -328,6 +353,10 @@ is_relative_time(const ConstantCheck *check)
 	return is_relative && TypeCategory(etl_column_type_oid(check->type)) == TYPCATEGORY_DATETIME;
 }
 
+/*
+ * Reads the constant with its type's input function, and sets "accepted".  It runs in a
+ * subtransaction, because a bad value raises an error.
+ */
 static void
 read_value(void *argument)
 {
@@ -357,6 +386,7 @@ read_value(void *argument)
 	check->accepted = !is_relative_time(check);
 }
 
+/* Returns the value as an SQL literal, or NULL if it is NULL or the type does not accept it. */
 const char *
 etl_column_constant(const EtlColumnType *type, const char *value)
 {
@@ -367,6 +397,7 @@ etl_column_constant(const EtlColumnType *type, const char *value)
 	return check.accepted ? etl_literal(check.value) : NULL;
 }
 
+/* Returns the type's OID, or InvalidOid for an enum, which may not exist yet. */
 Oid
 etl_column_type_oid(const EtlColumnType *type)
 {

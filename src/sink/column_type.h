@@ -19,6 +19,7 @@ typedef struct EtlColumnType
 	const char *sql; /* NULL for an enum */
 } EtlColumnType;
 
+/* Returns whether the column is generated from other columns, stored or virtual. */
 static inline bool
 etl_is_computed(const EtlField *column)
 {
@@ -26,13 +27,14 @@ etl_is_computed(const EtlField *column)
 		   column->generation == ETL_GENERATED_VIRTUAL;
 }
 
+/* Returns whether the type is an enum of the sink's own, or an array of one. */
 static inline bool
 etl_column_type_is_enum(const EtlColumnType *type)
 {
 	return type->sql == NULL;
 }
 
-/* Whether values with an inner structure are kept as JSON. */
+/* Returns whether values with an inner structure are kept as JSON. */
 static inline bool
 etl_becomes_json(const EtlColumnType *type)
 {

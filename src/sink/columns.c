@@ -1,4 +1,4 @@
-/* The DDL of new columns. */
+/* The DDL of new columns: their types, defaults and generation expressions. */
 #include "postgres.h"
 
 #include "diff/lattice.h"
@@ -17,7 +17,9 @@ inputs_are_alike(const EtlWriter *writer, const EtlField *column)
 {
 	ListCell *cell;
 
-	foreach(cell, writer->table != NULL ? column->expression->fields : NIL)
+	if (writer->table == NULL)
+		return true;
+	foreach(cell, column->expression->fields)
 	{
 		const EtlField *input = lfirst(cell);
 		const EtlField *old = writer->match != NULL ? etl_predecessor(writer->match, input) : NULL;
@@ -33,6 +35,10 @@ inputs_are_alike(const EtlWriter *writer, const EtlField *column)
 	return true;
 }
 
+/*
+ * Returns whether the local source still generates the column in this way, and the sink would
+ * get the same values.
+ */
 static bool
 source_computes_alike(EtlWriter *writer, const EtlField *column)
 {
@@ -45,7 +51,10 @@ source_computes_alike(EtlWriter *writer, const EtlField *column)
 								writer->step->options.enums_as_text);
 }
 
-/* NULL unless the sink can compute the same values.  A source announces only such columns. */
+/*
+ * Returns the column's GENERATED clause, or NULL unless the sink can compute the same values.
+ * A replication source announces only columns for which it can.
+ */
 static const char *
 computation(EtlWriter *writer, const EtlField *column)
 {
@@ -65,6 +74,10 @@ definition(const EtlField *column, const char *type_sql, bool not_null, const ch
 					constant != NULL ? constant : "");
 }
 
+/*
+ * Returns a column's definition for a table that has no rows.  It also writes the statements
+ * that create its enum, if it has one.
+ */
 const char *
 etl_column_definition(EtlWriter *writer, const EtlField *column)
 {
@@ -78,7 +91,10 @@ etl_column_definition(EtlWriter *writer, const EtlField *column)
 					computed != NULL ? computed : "");
 }
 
-/* The source may have widened it since, and a backfill reads the source as it is now. */
+/*
+ * Returns the type for a new column.  That is the source's present type if it has been widened
+ * since, because a backfill reads the source as it is now.
+ */
 static EtlColumnType
 type_to_add(EtlWriter *writer, const EtlField *column)
 {
@@ -93,7 +109,10 @@ type_to_add(EtlWriter *writer, const EtlField *column)
 			   : type;
 }
 
-/* It is NOT NULL only if a job that does not know it yet can still insert. */
+/*
+ * Writes the DDL that adds a column and fills it in the old rows.  The column is NOT NULL only
+ * if a job that does not know it yet can still insert.
+ */
 void
 etl_write_addition(EtlWriter *writer, const EtlField *column)
 {

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "diff/lattice.h"
+#include "miscadmin.h"
 #include "parser/parse_coerce.h"
 #include "sink/naming.h"
 #include "sink/writer.h"
@@ -49,6 +50,7 @@ key_sql(const List *key)
 	return psprintf("PRIMARY KEY (%s)", etl_join(names, ", "));
 }
 
+/* Returns the statements that create a sink's table, and its enums, in the step's new shape. */
 EtlSinkDdl
 etl_ddl_create(const EtlSink *sink, const EtlStep *step)
 {
@@ -56,6 +58,7 @@ etl_ddl_create(const EtlSink *sink, const EtlStep *step)
 	List *parts = NIL;
 	ListCell *cell;
 
+	Assert(step->after != NULL);
 	foreach(cell, step->after->shape->root.children)
 		parts = etl_append_text(parts, etl_column_definition(&writer, lfirst(cell)));
 	if (step->after->key != NIL)
@@ -66,12 +69,14 @@ etl_ddl_create(const EtlSink *sink, const EtlStep *step)
 	return writer.result;
 }
 
+/* Returns whether the schema's format can say what its primary key is. */
 static bool
 states_key(const EtlProjection *projection)
 {
 	return (projection->shape->unstated & ETL_FACET(ETL_FACET_KEY)) == 0;
 }
 
+/* Returns whether the table's primary key has exactly the columns of these names. */
 static bool
 has_key(const EtlTable *table, const List *columns)
 {
@@ -87,7 +92,10 @@ has_key(const EtlTable *table, const List *columns)
 	return list_length(key) == list_length(columns);
 }
 
-/* A schema that cannot state a key leaves the table's as it is. */
+/*
+ * Returns whether the primary key has other columns after the step, or other values in them.  A
+ * schema that cannot state a key leaves the table's as it is.
+ */
 bool
 etl_key_changes(const EtlStep *step, const EtlMatch *match, const EtlTable *table)
 {
@@ -107,12 +115,17 @@ etl_key_changes(const EtlStep *step, const EtlMatch *match, const EtlTable *tabl
 	return is_stated && list_length(step->before->key) != list_length(step->after->key);
 }
 
+/*
+ * Returns whether the table's primary key is the one that it had from the source, and not one
+ * of its owner's choosing.
+ */
 bool
 etl_has_source_key(const EtlTable *table, const EtlStep *step)
 {
 	return !states_key(step->before) || has_key(table, step->before->key);
 }
 
+/* Writes the DDL that gives an empty shadow table the source's new primary key. */
 static void
 write_new_key(EtlWriter *writer)
 {
@@ -128,7 +141,10 @@ write_new_key(EtlWriter *writer)
 		etl_write_sql(writer, ETL_PHASE_FINISH, "ADD %s", key_sql(writer->step->after->key));
 }
 
-/* For a column that nothing will fill any more. */
+/*
+ * Drops a column that nothing will fill any more, or else keeps it, nullable and without a
+ * default.
+ */
 static void
 retire(EtlWriter *writer, const EtlField *present, bool drop)
 {
@@ -182,7 +198,10 @@ set_aside(EtlWriter *writer, const EtlField *present, bool is_ours)
 			etl_append_text(etl_without_name(writer->result.kept, present->name), name);
 }
 
-/* An assignment cast raises an error where an explicit one would cut a string short. */
+/*
+ * Returns the USING clause for a change of type, which is empty where an assignment cast
+ * exists.  An assignment cast raises an error where an explicit one would cut a string short.
+ */
 static const char *
 conversion(const EtlWriter *writer, const EtlField *present, const EtlColumnType *type,
 		   const char *type_sql, const char *name)
@@ -216,8 +235,8 @@ write_conversion(EtlWriter *writer, const EtlField *column, const EtlField *pres
 }
 
 /*
- * The source's own conversion may have given other values than the sink's will.
- * "hazard" says how, if that is likely.
+ * Has a column whose type changes copied from the source again.  The source's own conversion
+ * may have given other values than the sink's will. "hazard" says how, if that is likely.
  */
 static void
 copy_converted(EtlWriter *writer, const EtlField *column, const char *type_sql, const char *hazard)
@@ -245,6 +264,7 @@ depends_on_time_zone(EtlTypeKind from, EtlTypeKind to)
 		   (from == ETL_TYPE_TIMESTAMPTZ || to == ETL_TYPE_TIMESTAMPTZ || to == ETL_TYPE_TIMETZ);
 }
 
+/* Returns whether a change's path names this column, or a field inside it. */
 static bool
 is_within(const char *path, const EtlField *column)
 {
@@ -274,7 +294,10 @@ has_new_spelling(const EtlWriter *writer, const EtlField *old, const EtlField *c
 	return false;
 }
 
-/* Gives whether it changes the column's type. */
+/*
+ * Writes the DDL that gives the sink's column "present" the type that "column" needs, and
+ * returns whether its type changes.  "old" is the column before the step, or NULL.
+ */
 static bool
 write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const EtlField *present)
 {
@@ -337,6 +360,10 @@ own_default_sql(const EtlWriter *writer, const EtlField *present)
 	return texts != NIL ? linitial(texts) : "NULL";
 }
 
+/*
+ * Writes the DDL that makes the column's default follow the source's.  A change of type has
+ * dropped the default, so then it is set again.
+ */
 static void
 write_default(EtlWriter *writer, const EtlField *old, const EtlField *column,
 			  const EtlField *present, bool retyped)
@@ -373,7 +400,10 @@ write_default(EtlWriter *writer, const EtlField *old, const EtlField *column,
 		etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
 }
 
-/* NOT NULL is only ever lifted: the sink may keep rows that the source has mended or deleted. */
+/*
+ * Writes the DDL that makes an existing column of the sink follow the source's.  NOT NULL is
+ * only ever lifted: the sink may keep rows that the source has mended or deleted.
+ */
 static void
 alter_column(EtlWriter *writer, const EtlField *old, const EtlField *column,
 			 const EtlField *present)
@@ -391,6 +421,10 @@ alter_column(EtlWriter *writer, const EtlField *old, const EtlField *column,
 		etl_write_sql(writer, ETL_PHASE_ALTER, "ALTER COLUMN %s DROP NOT NULL", name);
 }
 
+/*
+ * Returns whether the source's column has new values in its old rows, so that the sink's cannot
+ * simply carry on.
+ */
 static bool
 has_other_values(const EtlWriter *writer, const EtlField *old, const EtlField *column,
 				 const EtlField *present)
@@ -407,7 +441,10 @@ has_other_values(const EtlWriter *writer, const EtlField *old, const EtlField *c
 		   etl_field_replaced(writer->match, old, column);
 }
 
-/* Replication sends neither generated values, nor a new column's value in old rows. */
+/*
+ * Returns whether a column of the sink's own cannot be taken for the source's new one of the
+ * same name.  Replication sends neither generated values, nor a new column's value in old rows.
+ */
 static bool
 would_stay_wrong(const EtlWriter *writer, const EtlField *column, const EtlField *namesake)
 {
@@ -419,6 +456,10 @@ would_stay_wrong(const EtlWriter *writer, const EtlField *column, const EtlField
 			 etl_lists_name(announced->defaulted, etl_origin(writer->step->after, column)->name)));
 }
 
+/*
+ * Writes the DDL for one column of the new schema: it alters, renames, adopts or adds a column
+ * of the sink.
+ */
 static void
 follow_column(EtlWriter *writer, const EtlField *column)
 {
@@ -456,19 +497,28 @@ follow_column(EtlWriter *writer, const EtlField *column)
 		etl_adopt_namesake(writer, column, namesake);
 }
 
+/*
+ * Drops or keeps the columns that the source has lost.  A shadow table also drops those that
+ * were kept before.
+ */
 static void
 retire_removed_columns(EtlWriter *writer)
 {
 	ListCell *cell;
 
-	foreach(cell, writer->alteration == ETL_RESHAPE_EMPTY ? writer->sink->kept : NIL)
+	if (writer->alteration == ETL_RESHAPE_EMPTY)
 	{
-		const EtlField *present = etl_map_get(writer->columns, lfirst(cell));
+		foreach(cell, writer->sink->kept)
+		{
+			const EtlField *present = etl_map_get(writer->columns, lfirst(cell));
 
-		if (present != NULL)
-			retire(writer, present, true);
+			if (present != NULL)
+				retire(writer, present, true);
+		}
 	}
-	foreach(cell, writer->match != NULL ? writer->step->before->shape->root.children : NIL)
+	if (writer->match == NULL)
+		return;
+	foreach(cell, writer->step->before->shape->root.children)
 	{
 		const EtlField *old = lfirst(cell);
 		const EtlField *present = etl_map_get(writer->columns, old->name);
@@ -478,6 +528,7 @@ retire_removed_columns(EtlWriter *writer)
 	}
 }
 
+/* Returns what has been written as whole statements, in the order in which they run. */
 static List *
 statements_of(EtlWriter *writer)
 {
@@ -512,6 +563,10 @@ index_columns(EtlMap *map, const EtlShape *shape)
 		*etl_map_slot(map, ((EtlField *) lfirst(cell))->name) = lfirst(cell);
 }
 
+/*
+ * Returns the statements that take the table through the step, and whether they need a person
+ * or a resync.  "alteration" says what becomes of the columns that the source has lost.
+ */
 EtlSinkDdl
 etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
 			  EtlAlteration alteration)
@@ -550,6 +605,7 @@ etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
 	return writer.result;
 }
 
+/* Raises an error about "what" unless each statement sees all that has committed. */
 void
 etl_require_read_committed(const char *what)
 {
@@ -560,11 +616,16 @@ etl_require_read_committed(const char *what)
 						  "transaction began."));
 }
 
+/*
+ * Runs the DDL as the current role, updates the sink in memory, and returns the table's new
+ * digest.  The caller holds the sink's lock.
+ */
 EtlHash
 etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
 {
 	const EtlObservation *after;
 
+	Assert(InSecurityRestrictedOperation());
 	if (ddl->reads_source)
 		etl_require_read_committed("a backfill");
 	etl_table_execute(table, ddl->statements);

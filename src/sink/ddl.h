@@ -1,4 +1,8 @@
-/* The statements that take a sink's table through a step. */
+/*
+ * The statements that take a sink's table through a step.
+ *
+ * Writing them only reads.  Call all of these as the table's owner.
+ */
 #ifndef ETL_SINK_DDL_H
 #define ETL_SINK_DDL_H
 

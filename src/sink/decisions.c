@@ -1,4 +1,4 @@
-/* What people decide: etl_sink_apply(), _reject(), _resync(), and the job's etl_sink_swap(). */
+/* Applying, rejecting or resyncing a pending proposal, and swapping in a shadow table. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -22,6 +22,10 @@ report_out_of_date(const EtlPendingProposal *pending, const char *cause)
 			errdetail("%s", cause), errhint("CALL etl_sink_sync(), and look at the sink again."));
 }
 
+/*
+ * Returns the step that the proposal stands for, or raises an error if it can no longer be
+ * decided.
+ */
 static EtlStep *
 step_of(const EtlPendingProposal *pending)
 {
@@ -37,7 +41,10 @@ step_of(const EtlPendingProposal *pending)
 	return step;
 }
 
-/* The versions that queued up behind the decision are taken at once. */
+/*
+ * Stores and audits a decision, and moves the sink past its step.  The versions that queued up
+ * behind the decision are taken at once.
+ */
 static void
 finish_decision(const EtlPendingProposal *pending, EtlProposalStatus status, const EtlStep *step,
 				const EtlSinkDecision *decision)
@@ -55,6 +62,10 @@ finish_decision(const EtlPendingProposal *pending, EtlProposalStatus status, con
 	etl_sink_advance_all(pending->sink);
 }
 
+/*
+ * Runs the proposal's DDL on a sink that a job loads, unless it is no longer the DDL that the
+ * proposal shows.
+ */
 static void
 apply(EtlPendingProposal pending, bool drop_columns)
 {
@@ -87,6 +98,10 @@ apply(EtlPendingProposal pending, bool drop_columns)
 	finish_decision(&pending, ETL_PROPOSAL_APPLIED, step, sink->shadow == NULL ? &decision : NULL);
 }
 
+/*
+ * Lets a sink that a job loads carry on in its old shape, or raises an error that says why it
+ * cannot.
+ */
 static void
 reject(EtlPendingProposal pending)
 {
@@ -106,6 +121,10 @@ reject(EtlPendingProposal pending)
 	finish_decision(&pending, ETL_PROPOSAL_REJECTED, step, NULL);
 }
 
+/*
+ * Takes the lock of the proposal's sink, and returns both as they are then.  Raises an error
+ * unless the proposal is still pending.
+ */
 EtlPendingProposal
 etl_lock_pending_proposal(const EtlProposal *found)
 {
@@ -122,6 +141,10 @@ etl_lock_pending_proposal(const EtlProposal *found)
 	return (EtlPendingProposal){sink, proposal};
 }
 
+/*
+ * Applies or rejects a pending proposal, and resumes its sink.  For a replicated sink this
+ * takes effect at the next sync.
+ */
 void
 etl_decide_proposal(EtlPendingProposal pending, EtlProposalChoice choice)
 {
@@ -134,6 +157,10 @@ etl_decide_proposal(EtlPendingProposal pending, EtlProposalChoice choice)
 		apply(pending, choice == ETL_CHOICE_APPLY_AND_DROP);
 }
 
+/*
+ * Starts to rebuild the proposal's sink on behalf of the current role.  Returns the shadow
+ * table's name as SQL writes it, or NULL for a replicated sink, whose next backfill makes one.
+ */
 const char *
 etl_request_resync(EtlPendingProposal pending)
 {
@@ -147,6 +174,10 @@ etl_request_resync(EtlPendingProposal pending)
 	return etl_table_sql(pending.sink->shadow);
 }
 
+/*
+ * Locks the named sink, brings its shadow table up to date, and puts that in its place.  Raises
+ * an error if a job has no shadow to fill, or the shadow is paused.
+ */
 void
 etl_swap_in_shadow(const char *name, bool allow_empty)
 {

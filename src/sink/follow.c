@@ -19,6 +19,7 @@ typedef struct Attempt
 	EtlSinkDecision effect;
 } Attempt;
 
+/* Writes the step's DDL, and runs it if it is safe and allowed.  It runs in a subtransaction. */
 static void
 attempt_step(void *argument)
 {
@@ -40,6 +41,10 @@ attempt_step(void *argument)
 	etl_restore_role(saved_role);
 }
 
+/*
+ * Has the commit send a notification about a proposal.  "version" is the one in this database's
+ * history that it is about, or 0.
+ */
 void
 etl_notify_of_proposal(const char *event, const EtlProposal *proposal, int32 version)
 {
@@ -59,7 +64,10 @@ etl_notify_of_proposal(const char *event, const EtlProposal *proposal, int32 ver
 	etl_notify_at_commit(&news);
 }
 
-/* The detail of any other error could quote a row. */
+/*
+ * Returns a text for an error that is safe to store in a proposal.  It has the detail only
+ * where that names objects, because any other could quote a row.
+ */
 const char *
 etl_describe_error(const ErrorData *error)
 {
@@ -75,7 +83,10 @@ etl_describe_error(const ErrorData *error)
 			   : error->message;
 }
 
-/* The pending proposal if it is for this step, or else a new one. */
+/*
+ * Returns the pending proposal if it is for this step.  Otherwise it supersedes that one, and
+ * returns a new one that is not stored yet.
+ */
 static EtlProposal *
 proposal_for(EtlSink *sink, const EtlStep *step)
 {
@@ -98,7 +109,10 @@ proposal_for(EtlSink *sink, const EtlStep *step)
 	return proposal;
 }
 
-/* It writes only what is news, because every sync comes here while the sink is paused. */
+/*
+ * Pauses the sink at a step, with its DDL and any error in the proposal.  It writes only what
+ * is news, because every sync comes here while the sink is paused.
+ */
 static void
 pause_at(EtlSink *sink, const EtlStep *step, EtlProposal *proposal, const EtlSinkDdl *ddl,
 		 const ErrorData *error)
@@ -130,7 +144,10 @@ pause_at(EtlSink *sink, const EtlStep *step, EtlProposal *proposal, const EtlSin
 	etl_notify_of_proposal("schema_pending_review", proposal, step->to->version);
 }
 
-/* A job that is filling a shadow would go on with a new one, and swap in a part of the rows. */
+/*
+ * Starts a resync, unless there is a shadow table with rows.  A job that is filling a shadow
+ * would go on with a new one, and swap in a part of the rows.
+ */
 static void
 begin_resync(void *sink)
 {
@@ -138,6 +155,7 @@ begin_resync(void *sink)
 		etl_resync_begin(sink);
 }
 
+/* Starts the resync that auto_resync asks for.  A failure is only a warning. */
 static void
 resync_by_itself(EtlSink *sink, EtlProposal *proposal)
 {
@@ -158,12 +176,20 @@ next_step(const EtlSink *sink)
 	return etl_next_step(sink, etl_followable_version(etl_version_latest(sink->subject)));
 }
 
+/*
+ * Returns whether a step deserves no proposal: it has no DDL and only informational changes,
+ * such as a renamed type or another order.
+ */
 bool
 etl_step_is_trivial(const EtlStep *step, const EtlSinkDdl *ddl)
 {
 	return ddl->statements == NIL && etl_overall_impact_of(step->changes) <= ETL_INFORMATIONAL;
 }
 
+/*
+ * Takes the sink to its subject's next version, or pauses it there with a proposal.  Returns
+ * true if it moved, so that there may be more to do.
+ */
 bool
 etl_sink_advance(EtlSink *sink)
 {
@@ -197,6 +223,7 @@ etl_sink_advance(EtlSink *sink)
 	return true;
 }
 
+/* Takes the sink through versions until it is up to date or pauses. */
 void
 etl_sink_advance_all(EtlSink *sink)
 {
@@ -204,6 +231,7 @@ etl_sink_advance_all(EtlSink *sink)
 		CHECK_FOR_INTERRUPTS();
 }
 
+/* Pauses the sink at its next version, whose DDL ran but could not commit. */
 void
 etl_sink_fail(EtlSink *sink, const ErrorData *error)
 {
@@ -215,6 +243,10 @@ etl_sink_fail(EtlSink *sink, const ErrorData *error)
 	pause_at(sink, attempt.step, proposal_for(sink, attempt.step), &attempt.ddl, error);
 }
 
+/*
+ * Returns whether a sink that a job loads has versions to look at.  One that waits for a
+ * proposal which still stands counts only with "retry".  No lock is needed.
+ */
 bool
 etl_sink_has_work(const EtlSink *sink, bool retry)
 {
@@ -228,6 +260,10 @@ etl_sink_has_work(const EtlSink *sink, bool retry)
 	return etl_pending_step(sink, proposal) == NULL;
 }
 
+/*
+ * Returns the step that the sink's pending proposal stands for, or NULL if the proposal is out
+ * of date.
+ */
 EtlStep *
 etl_pending_step(const EtlSink *sink, const EtlProposal *proposal)
 {

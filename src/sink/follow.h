@@ -1,4 +1,9 @@
-/* Bringing a sink up to its subject's latest version. */
+/*
+ * Bringing a sink that a job loads up to its subject's latest version.
+ *
+ * Versions are taken in order, and one that needs a person stops those behind it.  The caller
+ * of any function that changes a sink holds its lock.
+ */
 #ifndef ETL_SINK_FOLLOW_H
 #define ETL_SINK_FOLLOW_H
 

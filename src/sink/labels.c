@@ -32,6 +32,7 @@ type_name_is_taken(const char *name, void *context)
 	return !naming->took_its_name && etl_object_name_is_taken(name, &namespace);
 }
 
+/* Returns a free name for a type, and reserves it for the rest of this DDL. */
 static const char *
 claim_type_name(Naming *naming, const char *stem, const char *suffix)
 {
@@ -41,7 +42,10 @@ claim_type_name(Naming *naming, const char *stem, const char *suffix)
 	return name;
 }
 
-/* A job's casts name the type, so one that replaces another takes its name. */
+/*
+ * Writes the statements that create an enum for the column, and returns the column's type as
+ * SQL.  A job's casts name the type, so one that replaces another takes its name.
+ */
 static const char *
 write_enum(EtlWriter *writer, const EtlField *column, const EtlColumnType *type, Oid replaced)
 {
@@ -66,13 +70,21 @@ write_enum(EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
 	return type->is_array ? psprintf("%s[]", sql) : sql;
 }
 
+/*
+ * Returns a column's type as SQL.  For an enum it also writes the statements that create the
+ * type.
+ */
 const char *
 etl_type_sql(EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
 {
 	return etl_column_type_is_enum(type) ? write_enum(writer, column, type, InvalidOid) : type->sql;
 }
 
-/* In PostgreSQL a label leaves a type only by being renamed, and it keeps its place then. */
+/*
+ * Returns whether the source's labels differ only by renames that the sink's "labels" can
+ * follow.  In PostgreSQL a label leaves a type only by being renamed, and it keeps its place
+ * then.
+ */
 static bool
 were_renamed(const List *before, const List *after, const List *labels)
 {
@@ -92,6 +104,7 @@ were_renamed(const List *before, const List *after, const List *labels)
 	return true;
 }
 
+/* Writes a RENAME VALUE for each label that differs, and returns the sink's labels after them. */
 static List *
 rename_labels(EtlWriter *writer, const char *type, List *labels, const List *before,
 			  const List *after)
@@ -111,6 +124,7 @@ rename_labels(EtlWriter *writer, const char *type, List *labels, const List *bef
 	return labels;
 }
 
+/* Writes an ADD VALUE, in the source's order, for each wanted label that the type lacks. */
 static void
 add_labels(EtlWriter *writer, const char *type, const List *labels, const List *wanted)
 {
@@ -135,7 +149,7 @@ add_labels(EtlWriter *writer, const char *type, const List *labels, const List *
 	}
 }
 
-/* Of the labels that both have. */
+/* Returns whether the labels that both lists have come in different orders. */
 static bool
 order_differs(const List *a, const List *b)
 {
@@ -153,8 +167,10 @@ order_differs(const List *a, const List *b)
 }
 
 /*
- * A label that the source has lost stays, because old rows may have it.  It
- * takes a new type to move a label, or to give rows a new one before commit.
+ * Writes the DDL that makes the enum of the sink's column "present" follow the source's, and
+ * returns what is left to do to the column.  A label that the source has lost stays, because
+ * old rows may have it.  It takes a new type to move a label, or to give rows a new one before
+ * commit.
  */
 EtlLabels
 etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,

@@ -1,4 +1,4 @@
-/* etl_sink_add() and etl_sink_remove(). */
+/* Adding a sink, with a new table or one that exists, and removing it. */
 #include "postgres.h"
 
 #include "capture/reference.h"
@@ -12,7 +12,10 @@
 #include "store/settings.h"
 #include "store/signing.h"
 
-/* A name without a schema is a table on the search path, or else one to create on it. */
+/*
+ * Returns the canonical name for a new sink's table, or raises an error if that cannot be a
+ * sink.  A name without a schema is a table on the search path, or else one to create on it.
+ */
 const char *
 etl_resolve_sink_table(const char *text)
 {
@@ -32,6 +35,7 @@ etl_resolve_sink_table(const char *text)
 	return name;
 }
 
+/* Returns the subject's latest version, or raises an error if a new sink cannot start from it. */
 static const EtlVersion *
 version_to_follow(const char *subject)
 {
@@ -57,6 +61,10 @@ version_to_follow(const char *subject)
 	return head;
 }
 
+/*
+ * Raises an error if the table is a sink already, or would follow itself through a chain of
+ * sinks.
+ */
 static void
 require_new_sink(const char *name, const char *subject)
 {
@@ -77,7 +85,10 @@ require_new_sink(const char *name, const char *subject)
 	}
 }
 
-/* It may be meant for a column that is still to come, but a slip in "exclude" would leak. */
+/*
+ * Warns of each name in an option that the subject has no column for.  It may be meant for a
+ * column that is still to come, but a slip in "exclude" would leak.
+ */
 static void
 warn_of_unknown_columns(const char *option, const List *names, const EtlSink *sink,
 						const EtlShape *source)
@@ -94,7 +105,10 @@ warn_of_unknown_columns(const char *option, const List *names, const EtlSink *si
 	}
 }
 
-/* It runs as the table's owner, so that the owner's triggers and defaults gain no rights. */
+/*
+ * Adds what an existing table lacks, and returns that DDL.  The caller must own the table.  It
+ * runs as the table's owner, so that the owner's triggers and defaults gain no rights.
+ */
 static EtlSinkDdl
 adopt_table(EtlSink *sink, const EtlStep *step)
 {
@@ -125,6 +139,10 @@ create_table(const EtlSink *sink, const EtlStep *step)
 	return ddl;
 }
 
+/*
+ * Makes the named table follow the subject from its latest version on.  It creates the table as
+ * the current role, or adopts one that exists.  It takes the sink's lock.
+ */
 void
 etl_add_sink(const char *subject, const char *name, const EtlSinkOptions *options)
 {
@@ -155,6 +173,7 @@ etl_add_sink(const char *subject, const char *name, const EtlSinkOptions *option
 			  etl_detail("sink", sink.name, "ddl", etl_script(ddl.statements), NULL));
 }
 
+/* Locks and removes a sink.  Raises an error if a subscription would only add it again. */
 void
 etl_remove_sink_by_name(const char *name)
 {

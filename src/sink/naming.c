@@ -12,6 +12,10 @@
 
 #define HASH_BYTES 4
 
+/*
+ * Returns the stem with the suffix, if that fits an identifier and is free.  Otherwise returns
+ * as much of the stem as fits, a hash of all of it, and the suffix.
+ */
 const char *
 etl_derive_name(const char *stem, const char *suffix, EtlNameIsTaken is_taken, void *context)
 {
@@ -19,6 +23,7 @@ etl_derive_name(const char *stem, const char *suffix, EtlNameIsTaken is_taken, v
 	int room = NAMEDATALEN - 1 - (int) strlen(suffix) - (1 + 2 * HASH_BYTES);
 	int kept = pg_mbcliplen(stem, (int) strlen(stem), room);
 
+	Assert(room >= 0);
 	for (int attempt = 0; name[0] == '\0' || strlen(name) >= NAMEDATALEN || is_taken(name, context);
 		 attempt++)
 	{
@@ -30,12 +35,20 @@ etl_derive_name(const char *stem, const char *suffix, EtlNameIsTaken is_taken, v
 	return name;
 }
 
+/*
+ * For etl_derive_name(): returns whether the name is a system column's, or is in the EtlMap
+ * "columns".
+ */
 bool
 etl_column_name_is_taken(const char *name, void *columns)
 {
 	return etl_map_get(columns, name) != NULL || SystemAttributeByName(name) != NULL;
 }
 
+/*
+ * For etl_derive_name(): returns whether a relation or type has the name, in the schema whose
+ * OID "namespace" points to.
+ */
 bool
 etl_object_name_is_taken(const char *name, void *namespace)
 {
@@ -44,6 +57,7 @@ etl_object_name_is_taken(const char *name, void *namespace)
 								 ObjectIdGetDatum(*(Oid *) namespace));
 }
 
+/* Returns a local subject's name as SQL needs it, which is with keywords quoted too. */
 const char *
 etl_table_sql(const char *subject)
 {
@@ -52,6 +66,7 @@ etl_table_sql(const char *subject)
 	return quote_qualified_identifier(linitial(parts), llast(parts));
 }
 
+/* Returns whether a list of strings has the name. */
 bool
 etl_lists_name(const List *names, const char *name)
 {
@@ -65,6 +80,7 @@ etl_lists_name(const List *names, const char *name)
 	return false;
 }
 
+/* Returns a new list with all of the strings but that name. */
 List *
 etl_without_name(const List *names, const char *name)
 {

@@ -1,4 +1,9 @@
-/* Names that a sink derives, and names as SQL writes them. */
+/*
+ * Names that a sink derives, names as SQL writes them, and lists of names.
+ *
+ * A derived name depends only on its stem and on which names are taken, so DDL that is written
+ * twice is the same both times.
+ */
 #ifndef ETL_SINK_NAMING_H
 #define ETL_SINK_NAMING_H
 

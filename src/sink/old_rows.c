@@ -21,7 +21,10 @@
 
 #define ICEBERG_INITIAL_DEFAULT "iceberg.initial_default"
 
-/* The sink's rows are found by a key that both tables still have, with the same values. */
+/*
+ * Returns why a backfill cannot match rows, or NULL if it can.  The sink's rows are found by a
+ * key that both tables still have, with the same values.
+ */
 static const char *
 key_obstacle(EtlWriter *writer)
 {
@@ -50,6 +53,7 @@ key_obstacle(EtlWriter *writer)
 	return NULL;
 }
 
+/* Has the column copied from the source by primary key.  Returns NULL, or why it cannot be. */
 const char *
 etl_write_backfill(EtlWriter *writer, const EtlField *column, const char *type_sql)
 {
@@ -73,7 +77,10 @@ etl_write_backfill(EtlWriter *writer, const EtlField *column, const char *type_s
 	return NULL;
 }
 
-/* An extension's operator is not on the pinned search path. */
+/*
+ * Returns the type's equality operator as SQL.  An extension's operator is not on the pinned
+ * search path.
+ */
 static const char *
 equality_of(Oid type)
 {
@@ -92,12 +99,14 @@ equality_of(Oid type)
 	return sql;
 }
 
+/* Returns the one UPDATE that copies all the columns that etl_write_backfill() accepted. */
 const char *
 etl_backfill_statement(EtlWriter *writer)
 {
 	List *conditions = NIL;
 	ListCell *cell;
 
+	Assert(writer->step->after->key != NIL && writer->source != NULL);
 	foreach(cell, writer->step->after->key)
 	{
 		const EtlField *column = lfirst(cell);
@@ -117,7 +126,10 @@ etl_backfill_statement(EtlWriter *writer)
 					etl_table_sql(writer->sink->subject), etl_join(conditions, " AND "));
 }
 
-/* It did not exist under any name when the sink last followed this same relation. */
+/*
+ * Returns whether the column did not exist, under any name, when the sink last followed this
+ * same relation.
+ */
 static bool
 is_new_in_source(const EtlWriter *writer, const EtlField *column)
 {
@@ -125,7 +137,10 @@ is_new_in_source(const EtlWriter *writer, const EtlField *column)
 		   column->history_id > writer->step->before->shape->last_history_id;
 }
 
-/* Iceberg keeps the old rows' value apart from the default for new ones. */
+/*
+ * Returns the literal that the schema itself gives for old rows, or NULL.  Iceberg keeps the
+ * old rows' value apart from the default for new ones.
+ */
 static const char *
 declared_constant(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
 {
@@ -139,6 +154,7 @@ declared_constant(const EtlWriter *writer, const EtlField *column, const EtlColu
 	return etl_column_constant(type, etl_constant_value(etl_expression(initial, initial)));
 }
 
+/* Returns the value that the replication source announced for the column's old rows, if any. */
 static EtlOldRows
 announced_value(const EtlWriter *writer, const EtlField *column)
 {
@@ -154,7 +170,10 @@ announced_value(const EtlWriter *writer, const EtlField *column)
 	return (EtlOldRows){NULL};
 }
 
-/* A rewrite erases what the server knew of old rows' values. */
+/*
+ * Returns whether the source has not been rewritten since the sink's version.  A rewrite erases
+ * what the server knew of old rows' values.
+ */
 static bool
 source_rows_are_untouched(const EtlWriter *writer)
 {
@@ -163,7 +182,7 @@ source_rows_are_untouched(const EtlWriter *writer)
 	return sink->storage != 0 && sink->storage == etl_source_storage(sink->subject);
 }
 
-/* A default that has since been dropped may have filled them. */
+/* Returns whether a default that has since been dropped may have filled the source's old rows. */
 static bool
 was_filled_unseen(const EtlWriter *writer, const EtlField *column)
 {
@@ -171,6 +190,10 @@ was_filled_unseen(const EtlWriter *writer, const EtlField *column)
 		   etl_source_has_rows(writer->source);
 }
 
+/*
+ * Returns what the sink's old rows get in a new column, and writes the backfill if that is one.
+ * It asks for a decision if they would be null where the source's are not.
+ */
 EtlOldRows
 etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
 				  const char *type_sql)
@@ -206,6 +229,7 @@ etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType
 	return (EtlOldRows){constant};
 }
 
+/* Returns whether both columns have the same constant default or generation expression. */
 static bool
 is_filled_alike(const EtlField *column, const EtlField *present)
 {
@@ -215,6 +239,7 @@ is_filled_alike(const EtlField *column, const EtlField *present)
 		   strcmp(column->expression->logical, present->expression->logical) == 0;
 }
 
+/* Returns false only if the sink's column is known to be null in every row. */
 static bool
 may_have_values(const EtlWriter *writer, const EtlField *present)
 {
@@ -225,6 +250,10 @@ may_have_values(const EtlWriter *writer, const EtlField *present)
 						   NIL) != NIL;
 }
 
+/*
+ * Takes a column that the sink's owner added for the source's new one of the same name.  An
+ * empty one is filled as a new one would be, and one with other values needs a decision.
+ */
 void
 etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *present)
 {

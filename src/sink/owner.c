@@ -1,4 +1,4 @@
-/* Running a sink's DDL. */
+/* Switching to the role that owns a table, and running SQL as that role. */
 #include "postgres.h"
 
 #include "access/table.h"
@@ -24,6 +24,10 @@ pin(const char *name, const char *value)
 	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
+/*
+ * Begins a security-restricted operation as "owner", with a pinned search path and the options'
+ * lock timeout.  Returns what etl_restore_role() needs to end it.  An abort ends it too.
+ */
 EtlSavedRole
 etl_switch_role(Oid owner, const EtlSinkOptions *options)
 {
@@ -42,13 +46,16 @@ etl_switch_role(Oid owner, const EtlSinkOptions *options)
 	return outer;
 }
 
+/* Returns to the role and the settings from before the matching switch. */
 void
 etl_restore_role(EtlSavedRole saved_role)
 {
+	Assert(InSecurityRestrictedOperation());
 	AtEOXact_GUC(false, saved_role.guc_level);
 	SetUserIdAndSecContext(saved_role.outer_user, saved_role.outer_context);
 }
 
+/* Returns the plain or partitioned table of this name, without locking it; or NULL. */
 static const EtlRelation *
 describe_table(const char *name)
 {
@@ -60,6 +67,7 @@ describe_table(const char *name)
 	return table;
 }
 
+/* Returns why the sink's table or its shadow cannot be worked on, or NULL if they can. */
 const char *
 etl_sink_table_problem(const EtlSink *sink)
 {
@@ -79,6 +87,10 @@ etl_sink_table_problem(const EtlSink *sink)
 	return NULL;
 }
 
+/*
+ * Switches to the owner of the sink's table, and notes that table and owner in the sink.
+ * Raises any problem that etl_sink_table_problem() finds.
+ */
 EtlSavedRole
 etl_switch_to_sink_owner(EtlSink *sink)
 {
@@ -102,7 +114,10 @@ require_ownership(const EtlRelation *relation, const char *name)
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, name);
 }
 
-/* A stronger lock would wait for the job, or for a vacuum, even where no DDL turns out to be due.
+/*
+ * Locks the named table against other DDL, and returns its shape.  Raises an error unless the
+ * current role owns it.  The lock is weak, because a stronger one would wait for the job or a
+ * vacuum even where no DDL turns out to be due.
  */
 EtlTable *
 etl_table_open(const char *name)
@@ -110,6 +125,7 @@ etl_table_open(const char *name)
 	EtlTable *table = palloc(sizeof(EtlTable));
 	const EtlRelation *relation = describe_table(name);
 
+	Assert(InSecurityRestrictedOperation());
 	require_ownership(relation, name);
 	table->relation = etl_relation_open(relation->relid);
 	require_ownership(table->relation, name);
@@ -119,7 +135,10 @@ etl_table_open(const char *name)
 	return table;
 }
 
-/* Without SQL, because row security can be forced on the owner. */
+/*
+ * Returns whether a table that the caller has locked has any row.  It uses no SQL, because row
+ * security can be forced on the owner.
+ */
 bool
 etl_has_rows(Oid relid)
 {
@@ -134,6 +153,10 @@ etl_has_rows(Oid relid)
 	return found;
 }
 
+/*
+ * Runs a query whose parameters are texts, and returns the first column of each row as a
+ * string, in the caller's memory.
+ */
 List *
 etl_query_texts(const char *query, const List *parameters)
 {
@@ -160,6 +183,7 @@ etl_query_texts(const char *query, const List *parameters)
 	return texts;
 }
 
+/* Runs the statements as the current role, and makes their effects visible. */
 void
 etl_execute(const List *statements)
 {
@@ -170,6 +194,7 @@ etl_execute(const List *statements)
 	CommandCounterIncrement();
 }
 
+/* Returns whether a sink made this enum, and the current role may change it. */
 bool
 etl_is_own_enum(Oid type)
 {
@@ -193,6 +218,7 @@ own_enums(const EtlTable *table)
 	return types;
 }
 
+/* Returns whether anything but the type's own array depends on it. */
 static bool
 is_used(Oid type)
 {
@@ -207,6 +233,10 @@ is_used(Oid type)
 	return used;
 }
 
+/*
+ * Runs statements that change the table, and then drops those of the sink's own enums that they
+ * left unused.
+ */
 void
 etl_table_execute(const EtlTable *table, const List *statements)
 {
@@ -223,12 +253,14 @@ etl_table_execute(const EtlTable *table, const List *statements)
 	}
 }
 
+/* Returns the statements as one script, or NULL if there are none. */
 const char *
 etl_script(const List *statements)
 {
 	return statements != NIL ? psprintf("%s;", etl_join(statements, ";\n")) : NULL;
 }
 
+/* Returns a column's type without its domains; for an array, that of its elements. */
 Oid
 etl_element_type_of(Oid relid, const char *column)
 {
@@ -238,6 +270,7 @@ etl_element_type_of(Oid relid, const char *column)
 	return OidIsValid(element) ? getBaseType(element) : type;
 }
 
+/* Switches to the superuser who owns the extension, with a lock timeout in milliseconds. */
 EtlSavedRole
 etl_switch_to_extension_owner(int lock_timeout)
 {

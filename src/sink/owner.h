@@ -1,4 +1,9 @@
-/* Working on a sink's table with its owner's rights, and no more. */
+/*
+ * Working on a sink's table with its owner's rights, and no more.
+ *
+ * All of a sink's SQL runs between etl_switch_role() and etl_restore_role(), so no code of the
+ * owner's runs with the caller's rights.
+ */
 #ifndef ETL_SINK_OWNER_H
 #define ETL_SINK_OWNER_H
 

@@ -7,6 +7,7 @@
 #include "sink/naming.h"
 #include "sink/projection.h"
 
+/* Returns the fields of the shape's primary key, or NIL if it has none. */
 List *
 etl_shape_key(const EtlShape *shape)
 {
@@ -32,7 +33,10 @@ included_fields(const EtlShape *source, const EtlSinkOptions *options)
 	return fields;
 }
 
-/* Renamed columns choose first, then those whose own name will do, and then the rest. */
+/*
+ * Returns the sink's name for each included field.  Renamed columns choose first, then those
+ * whose own name will do, and then the rest.
+ */
 static const char **
 choose_names(EtlProjection *projection, const EtlSinkOptions *options)
 {
@@ -89,7 +93,10 @@ copy_field(EtlShape *shape, EtlField *parent, const EtlField *from, const char *
 	return field;
 }
 
-/* "copies" goes by the source's field index.  False if one of the fields has no copy. */
+/*
+ * Sets "translated" to the copies of the fields, which "copies" has by the source's field
+ * index.  Returns false, with NIL, if one of them has no copy.
+ */
 static bool
 translate_fields(EtlField **copies, const List *fields, List **translated)
 {
@@ -127,6 +134,10 @@ copy_expression(EtlField **copies, const EtlField *from)
 	column->expression->fields = inputs;
 }
 
+/*
+ * Returns what a sink with these options sees of the schema, or NULL for NULL.  Raises an error
+ * if that has more columns than a table can.
+ */
 EtlProjection *
 etl_project(EtlObservation *source, const EtlSinkOptions *options)
 {
@@ -172,6 +183,7 @@ etl_project(EtlObservation *source, const EtlSinkOptions *options)
 	return projection;
 }
 
+/* Adds a column to the option "exclude".  Other copies of the options are unchanged. */
 void
 etl_sink_exclude(EtlSinkOptions *options, const char *column)
 {
@@ -179,7 +191,10 @@ etl_sink_exclude(EtlSinkOptions *options, const char *column)
 		options->exclude = etl_append_text(list_copy(options->exclude), column);
 }
 
-/* It takes the place of any renaming that has either name. */
+/*
+ * Maps the source's column "from" to the sink's "to", in place of any renaming that has either
+ * name.  Equal names only remove such a renaming.
+ */
 void
 etl_sink_rename(EtlSinkOptions *options, const char *from, const char *to)
 {
@@ -212,6 +227,10 @@ is_same_column(const EtlMatch *match, const EtlField *old, const EtlField *field
 											 : old->source_id == field->source_id;
 }
 
+/*
+ * Keeps each excluded column excluded when the source gives it another name, by excluding that
+ * name too.
+ */
 void
 etl_sink_carry_exclusions(EtlSinkOptions *options, const EtlShape *before, const EtlShape *after)
 {
@@ -224,7 +243,9 @@ etl_sink_carry_exclusions(EtlSinkOptions *options, const EtlShape *before, const
 	{
 		const EtlField *old = etl_field_child(&before->root, lfirst(name));
 
-		foreach(cell, old != NULL ? after->root.children : NIL)
+		if (old == NULL)
+			continue;
+		foreach(cell, after->root.children)
 		{
 			if (is_same_column(match, old, lfirst(cell)))
 				etl_sink_exclude(options, ((EtlField *) lfirst(cell))->name);

@@ -1,4 +1,8 @@
-/* What a sink sees of a subject's schema. */
+/*
+ * What a sink sees of a subject's schema, and changes to the options that decide that.
+ *
+ * All of this is pure: it reads no catalog and no table.
+ */
 #ifndef ETL_SINK_PROJECTION_H
 #define ETL_SINK_PROJECTION_H
 
@@ -20,12 +24,14 @@ typedef struct EtlProjection
 	bool is_local;
 } EtlProjection;
 
+/* Returns the projection as an observation, or NULL for NULL. */
 static inline EtlObservation *
 etl_projected_schema(const EtlProjection *projection)
 {
 	return projection != NULL ? projection->observation : NULL;
 }
 
+/* Returns the source's field that a column of the projection comes from. */
 static inline const EtlField *
 etl_origin(const EtlProjection *projection, const EtlField *column)
 {

@@ -10,21 +10,27 @@
 #include "utils/builtins.h"
 #include "utils/ruleutils.h"
 
-/* $1 is the sink's name, and $2 its shadow's. */
+/* Runs a query with the sink's name as $1 and its shadow's as $2, and returns the first column. */
 static List *
 query_texts(const char *query, const EtlSink *sink)
 {
+	Assert(sink->shadow != NULL);
 	return etl_query_texts(query, list_make2(unconstify(char *, etl_table_sql(sink->name)),
 											 unconstify(char *, etl_table_sql(sink->shadow))));
 }
 
+/* Returns the first column of one of our SQL functions that take a sink and its shadow. */
 static List *
 texts_from(const char *function, const EtlSink *sink)
 {
 	return query_texts(psprintf("SELECT * FROM etlantic.%s($1::regclass, $2)", function), sink);
 }
 
-/* The statements name the sink's columns, which the shadow may no longer have: so few are run. */
+/*
+ * Brings the shadow's properties up to the sink's, and returns the SQL that it executed.  The
+ * statements name the sink's columns, which the shadow may no longer have, so unless a property
+ * has gone it runs only the new ones.
+ */
 List *
 etl_shadow_copy_properties(EtlSink *sink)
 {
@@ -38,6 +44,10 @@ etl_shadow_copy_properties(EtlSink *sink)
 	return statements;
 }
 
+/*
+ * Gives a shadow that was just made with LIKE the sink's settings and properties, and notes in
+ * the sink what the swap will need.  Returns the SQL that it executed.
+ */
 List *
 etl_shadow_initialize(EtlSink *sink)
 {
@@ -51,6 +61,10 @@ etl_shadow_initialize(EtlSink *sink)
 	return list_concat(statements, etl_shadow_copy_properties(sink));
 }
 
+/*
+ * Returns the columns, indexes and checks that the sink has gained since the resync began, and
+ * that the shadow lacks.
+ */
 List *
 etl_shadow_missing_parts(const EtlSink *sink)
 {
@@ -59,7 +73,11 @@ etl_shadow_missing_parts(const EtlSink *sink)
 		sink->parts);
 }
 
-/* An index on a column that was renamed since is known only by how it was paired at first. */
+/*
+ * Returns the statements for after the swap, which have to be written before the tables change
+ * their names.  An index on a column that was renamed since is known only by how it was paired
+ * at first.
+ */
 EtlSwapPlan
 etl_plan_swap(const EtlSink *sink)
 {
@@ -72,6 +90,10 @@ etl_plan_swap(const EtlSink *sink)
 		list_concat(naming, etl_labels_outside(sink->naming, naming))};
 }
 
+/*
+ * Points the views and other dependents of the old table at the new one.  Call it once the
+ * shadow has the sink's name.
+ */
 void
 etl_redefine_dependents(const EtlSink *sink, const EtlSwapPlan *plan)
 {
@@ -88,7 +110,10 @@ etl_redefine_dependents(const EtlSink *sink, const EtlSwapPlan *plan)
 	etl_execute(plan->dependents);
 }
 
-/* Some may have gone with their columns, which is worth no notice.  etl_restore_role() ends that.
+/*
+ * Gives the new table's indexes and sequences the names of the old one's, once that is dropped.
+ * Some may have gone with their columns, so notices are off until the caller's
+ * etl_restore_role().
  */
 void
 etl_restore_names(const EtlSwapPlan *plan)
@@ -97,7 +122,11 @@ etl_restore_names(const EtlSwapPlan *plan)
 	etl_execute(plan->naming);
 }
 
-/* pg_get_expr() calls the table by its own name wherever a subquery refers to it. */
+/*
+ * Returns a row security policy's USING and WITH CHECK clauses, written for a table named
+ * "alias"; or NULL if there is no such policy.  pg_get_expr() will not do, because it uses the
+ * table's own name wherever a subquery refers to it.
+ */
 const char *
 etl_deparse_policy(Oid policy_id, const char *alias)
 {

@@ -1,8 +1,9 @@
 /*
- * What a shadow table takes over from its sink besides what LIKE copies.  The
- * functions of sql/install/71_sink_swap.sql write the statements.
+ * What a shadow table takes over from its sink besides what LIKE copies.
  *
- * Call these as the sink's owner.  Those that run statements give them.
+ * Its properties are the grants, policies, triggers, rules, foreign keys and so on; its parts
+ * are the columns, indexes and checks.  The functions of sql/install/71_sink_swap.sql write the
+ * statements.  Call all of these as the sink's owner.
  */
 #ifndef ETL_SINK_BELONGINGS_H
 #define ETL_SINK_BELONGINGS_H
@@ -12,10 +13,10 @@
 /* What has to be read before the tables change their names. */
 typedef struct EtlSwapPlan
 {
-	List *views;
+	List *views;	  /* statements that define them again */
 	List *view_roles; /* the OID, as text, of the role that defines each again */
-	List *dependents;
-	List *naming;
+	List *dependents; /* statements for whatever else refers to the table */
+	List *naming;	  /* statements that rename indexes and sequences */
 } EtlSwapPlan;
 
 extern List *etl_shadow_copy_properties(EtlSink *sink);

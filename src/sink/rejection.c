@@ -6,6 +6,7 @@
 #include "sink/rejection.h"
 #include "utils/builtins.h"
 
+/* Returns a sentence on why the sink cannot keep its primary key, or NULL if it can. */
 static const char *
 key_obstacle(const EtlStep *step, const EtlMatch *match, const EtlTable *table)
 {
@@ -39,6 +40,10 @@ key_obstacle(const EtlStep *step, const EtlMatch *match, const EtlTable *table)
 	return "The source no longer keeps the sink's primary key unique.";
 }
 
+/*
+ * Returns a sentence on why the sink's column "present" cannot take the new values of "column",
+ * or NULL if it can.
+ */
 static const char *
 column_obstacle(const EtlStep *step, const EtlField *old, const EtlField *column,
 				const EtlField *present)
@@ -63,6 +68,10 @@ column_obstacle(const EtlStep *step, const EtlField *old, const EtlField *column
 	return NULL;
 }
 
+/*
+ * Changes the step's options and the sink's kept columns, in memory, so that the source's new
+ * rows fit the table as it is.  Returns NULL, or a sentence on why they cannot.
+ */
 const char *
 etl_keep_old_shape(EtlSink *sink, EtlStep *step, const EtlTable *table)
 {

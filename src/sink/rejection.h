@@ -1,4 +1,4 @@
-/* Carrying on in the old shape. */
+/* Carrying on in the old shape, when a person rejects a change.  Nothing here runs DDL. */
 #ifndef ETL_SINK_REJECTION_H
 #define ETL_SINK_REJECTION_H
 

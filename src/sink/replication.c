@@ -51,6 +51,10 @@ open_library(void)
 	return (GetFunctions) symbol;
 }
 
+/*
+ * Returns the replication library's functions, and loads it on first use.  Raises an error that
+ * names the library if it is missing or of another release.
+ */
 const EtlReplicationFunctions *
 etl_replication(void)
 {
@@ -76,18 +80,30 @@ load_library(void *argument)
 	etl_replication();
 }
 
+/*
+ * Loads the replication library, for a caller that can go on without it.  Returns NULL, or the
+ * error that etl_replication() would raise.
+ */
 const ErrorData *
 etl_replication_load_error(void)
 {
 	return functions != NULL ? NULL : etl_try_subtransaction(load_library, NULL);
 }
 
+/*
+ * Returns whether etlantic is in shared_preload_libraries.  Only then is it in an apply worker
+ * before the first row, as excluding and renaming columns need.
+ */
 bool
 etl_is_preloaded(void)
 {
 	return preloaded;
 }
 
+/*
+ * Returns whether this process is the apply worker of one of our streams.  Call it in a
+ * transaction.
+ */
 bool
 etl_is_stream_worker(void)
 {
@@ -113,6 +129,10 @@ on_transaction(XactEvent event, void *argument)
 		etl_replication()->install_apply_hooks();
 }
 
+/*
+ * Has each apply worker of ours load the replication library as it starts, if this library is
+ * being preloaded.
+ */
 void
 etl_replication_init(void)
 {
@@ -121,6 +141,7 @@ etl_replication_init(void)
 		RegisterXactCallback(on_transaction, NULL);
 }
 
+/* Raises an error unless the name of a publication or subscription can be part of a slot's name. */
 void
 etl_require_replication_name(const char *name)
 {
@@ -132,6 +153,10 @@ etl_require_replication_name(const char *name)
 					   MAX_NAME_BYTES));
 }
 
+/*
+ * Returns the table that has the name now, if the publication includes it; or NULL.  It takes
+ * no lock.
+ */
 const EtlRelation *
 etl_included_table(const EtlPublication *publication, const char *subject)
 {
@@ -169,7 +194,10 @@ collect_relation(Oid relid, void *relations)
 	*(List **) relations = lappend_oid(*(List **) relations, relid);
 }
 
-/* The names that their rows were published under, and then those that they have; each once. */
+/*
+ * Returns the names that the relations' rows were published under, and those that they have
+ * now; each once.
+ */
 static List *
 names_of(const List *relations)
 {
@@ -225,6 +253,11 @@ keep_truncate_trigger(const AlterTableStmt *statement)
 	}
 }
 
+/*
+ * Announces what the DDL statement that just ended did to published tables.  The transaction
+ * had "first_note" notes when it began.  If that needs the replication library and it is
+ * missing, the statement fails.
+ */
 void
 etl_replicate_statement(const Node *statement, int first_note)
 {
@@ -239,6 +272,10 @@ etl_replicate_statement(const Node *statement, int first_note)
 		etl_replication()->announce_statement(statement, subjects);
 }
 
+/*
+ * Has the destinations of a published table hold it from this transaction on, until its gate
+ * opens.  The caller holds the capture lock.
+ */
 void
 etl_replicate_closed_gate(const char *subject)
 {

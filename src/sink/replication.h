@@ -21,14 +21,15 @@
 /* Runs work in a transaction of its own.  Returns NULL, or the error of the work or its commit. */
 typedef const ErrorData *(*EtlTransact)(void (*work)(void *argument), void *argument);
 
+/* What one sync of the subscriptions may do, and then what it found. */
 typedef struct EtlSubscriptionSync
 {
 	EtlTransact transact;
 	bool thorough;	   /* retries failed DDL, and has the source look for what it missed */
 	bool may_backfill; /* which can take hours */
 
-	bool needs_backfill;
-	bool needs_another_sync; /* some feed has a hold, or streams to merge */
+	bool needs_backfill;	 /* and this sync was not allowed to run it */
+	bool needs_another_sync; /* one has failed, or has a held stream or streams to merge */
 } EtlSubscriptionSync;
 
 /* sink_replication/library.c names the function behind each member. */

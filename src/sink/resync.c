@@ -1,7 +1,8 @@
 /*
- * The shadow table starts as a copy of the sink's definition, and then takes
- * the source's changes.  So it keeps what the owner added: columns, indexes,
- * grants, policies and triggers.
+ * Making a shadow table, and swapping it in.
+ *
+ * The shadow starts as a copy of the sink's definition, and then takes the source's changes.
+ * So it keeps what the owner added: columns, indexes, grants, policies and triggers.
  */
 #include "postgres.h"
 
@@ -45,6 +46,10 @@ require_swappable(const EtlTable *table)
 			errhint("Take it out of the publication, and add it again after the swap."));
 }
 
+/*
+ * Drops the named table, if it exists, as the current role, along with the sink's enums that
+ * only it used.
+ */
 void
 etl_drop_table(const char *name)
 {
@@ -53,7 +58,10 @@ etl_drop_table(const char *name)
 						  list_make1(psprintf("DROP TABLE %s", etl_table_sql(name))));
 }
 
-/* A second resync starts from the sink's table again, which is still at the first one's version. */
+/*
+ * Sets the sink in memory back to its state before the resync.  A second resync starts from the
+ * sink's table again, which is still at the first one's version.
+ */
 static void
 abandon_resync(EtlSink *sink)
 {
@@ -74,7 +82,7 @@ abandon_resync(EtlSink *sink)
 	}
 }
 
-/* Another role's table may have taken its name. */
+/* Drops a shadow table, unless another role's table has taken its name. */
 static void
 drop_shadow(const char *name)
 {
@@ -84,6 +92,10 @@ drop_shadow(const char *name)
 		etl_drop_table(name);
 }
 
+/*
+ * Returns whether the sink has a shadow table with rows.  One that is empty stays so until the
+ * transaction ends.
+ */
 bool
 etl_shadow_is_in_use(EtlSink *sink)
 {
@@ -99,6 +111,11 @@ etl_shadow_is_in_use(EtlSink *sink)
 	return has_rows;
 }
 
+/*
+ * Makes an empty shadow table in the step's new shape, after dropping the "earlier" one unless
+ * that is NULL.  It notes the table in the sink without storing that, and returns the SQL that
+ * it executed.
+ */
 List *
 etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 {
@@ -130,6 +147,10 @@ etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 	return list_concat(statements, ddl.statements);
 }
 
+/*
+ * Makes an empty shadow table in the subject's latest shape, in place of any earlier one, and
+ * stores the sink.  Its pending proposal becomes the resync's.
+ */
 void
 etl_resync_begin(EtlSink *sink)
 {
@@ -140,6 +161,7 @@ etl_resync_begin(EtlSink *sink)
 	List *statements;
 	EtlStep *step;
 
+	Assert(sink->replica.subscription == NULL);
 	etl_require_read_committed("a resync");
 	if (!etl_version_is_present(target) || target->version != head->version)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -171,7 +193,10 @@ rename_table(const char *table, const char *name)
 		psprintf("ALTER TABLE %s RENAME TO %s", etl_table_sql(table), quote_identifier(name))));
 }
 
-/* Views follow a renamed table, so they are read before the renames and defined again after. */
+/*
+ * Gives the shadow the sink's name, and drops the old table.  Views follow a renamed table, so
+ * they are read before the renames and defined again after.
+ */
 static void
 exchange(const EtlSink *sink, const EtlTable *old)
 {
@@ -197,6 +222,10 @@ require_complete_shadow(const EtlSink *sink)
 				errhint("Add the same to the shadow table, or start the resync again."));
 }
 
+/*
+ * Puts the shadow table in the sink's place, drops the old table, and stores the sink.  An
+ * empty shadow replaces a table that has rows only with "allow_empty".
+ */
 void
 etl_resync_swap(EtlSink *sink, bool allow_empty)
 {
@@ -207,6 +236,7 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	const EtlTable *table;
 	bool as_built;
 
+	Assert(sink->shadow != NULL);
 	etl_require_read_committed("a swap");
 	saved_role = etl_switch_to_sink_owner(sink);
 	etl_execute(list_make1(
@@ -243,6 +273,10 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	etl_sink_store(sink, as_built ? &decision : NULL);
 }
 
+/*
+ * Stores the sink as removed, closes its proposals and drops its shadow table.  Its own table
+ * stays.
+ */
 void
 etl_remove_sink(EtlSink *sink)
 {

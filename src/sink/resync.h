@@ -1,4 +1,8 @@
-/* Rebuilding a sink in a shadow table, while its readers see the old one. */
+/*
+ * Rebuilding a sink in a shadow table, while its readers see the old one.
+ *
+ * The caller of any function that takes a sink holds its lock.
+ */
 #ifndef ETL_SINK_RESYNC_H
 #define ETL_SINK_RESYNC_H
 

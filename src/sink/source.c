@@ -26,6 +26,10 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
+/*
+ * Locks the subject for reading, and returns it matched against a recorded shape.  Returns NULL
+ * for an outside subject, and for one that is gone.
+ */
 EtlSource *
 etl_source_open(const char *subject, const EtlShape *recorded)
 {
@@ -52,6 +56,10 @@ etl_source_open(const char *subject, const EtlShape *recorded)
 	return source;
 }
 
+/*
+ * Returns the column that a recorded one has become; or NULL if it is gone or holds other
+ * values, or the source is NULL.
+ */
 const EtlField *
 etl_source_column(const EtlSource *source, const EtlField *recorded)
 {
@@ -60,6 +68,10 @@ etl_source_column(const EtlSource *source, const EtlField *recorded)
 	return column != NULL && !etl_field_replaced(source->match, recorded, column) ? column : NULL;
 }
 
+/*
+ * Returns, as text, the value that the catalog keeps for a table's rows that are older than the
+ * column; or NULL if it keeps none.
+ */
 const char *
 etl_missing_value(Oid relid, const char *column)
 {
@@ -88,7 +100,10 @@ etl_missing_value(Oid relid, const char *column)
 	return text;
 }
 
-/* Partitions and children each keep a value of their own. */
+/*
+ * Returns what the catalog knows of the column's value in the source's older rows.  Partitions
+ * and children each keep a value of their own.
+ */
 EtlMissing
 etl_source_missing(const EtlSource *source, const EtlField *column)
 {
@@ -108,6 +123,10 @@ etl_source_missing(const EtlSource *source, const EtlField *column)
 	return missing;
 }
 
+/*
+ * Returns whether the source, or any partition or child of it, has a row.  It locks them all
+ * for reading.
+ */
 bool
 etl_source_has_rows(const EtlSource *source)
 {
@@ -121,6 +140,10 @@ etl_source_has_rows(const EtlSource *source)
 	return false;
 }
 
+/*
+ * Returns a hash of the files that hold the subject's rows, which changes whenever they are
+ * rewritten; or 0 if it is not a table of this database.
+ */
 int64
 etl_source_storage(const char *subject)
 {
@@ -145,6 +168,7 @@ becomes_json(const EtlField *column)
 	return etl_becomes_json(&type);
 }
 
+/* Returns whether reading the relation involves no view and no foreign table. */
 static bool
 stores_all_rows(const EtlRelation *relation)
 {
@@ -160,6 +184,7 @@ stores_all_rows(const EtlRelation *relation)
 	return true;
 }
 
+/* Returns why the current role cannot safely read all of a column's values, or NULL if it can. */
 const char *
 etl_source_obstacle(const EtlSource *source, const EtlField *column)
 {
@@ -180,7 +205,10 @@ etl_source_obstacle(const EtlSource *source, const EtlField *column)
 	return NULL;
 }
 
-/* concat() uses the type's output function, where a cast to text could be anyone's. */
+/*
+ * Returns SQL for the source's column under the alias "s", as a value for a sink's column of
+ * that type.  concat() uses the type's output function, where a cast to text could be anyone's.
+ */
 const char *
 etl_source_value(const EtlSource *source, const EtlField *column, const char *type_sql)
 {
@@ -194,7 +222,10 @@ etl_source_value(const EtlSource *source, const EtlField *column, const char *ty
 	return psprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END::%s", value, value, type_sql);
 }
 
-/* Nothing is recorded as depending on a built-in object. */
+/*
+ * Returns whether a column's expression uses only built-in objects and the table's own columns.
+ * Nothing is recorded as depending on a built-in object.
+ */
 static bool
 expression_is_builtin(Oid relid, const EtlField *column)
 {
@@ -212,6 +243,10 @@ expression_is_builtin(Oid relid, const EtlField *column)
 	return builtin;
 }
 
+/*
+ * Returns whether a sink would get the same values for a generated column: it uses only
+ * built-in functions, and columns that a sink keeps in the same type.
+ */
 bool
 etl_sink_can_compute(Oid relid, const EtlField *column, bool enums_as_text)
 {
@@ -233,12 +268,18 @@ etl_sink_can_compute(Oid relid, const EtlField *column, bool enums_as_text)
 	return expression_is_builtin(relid, column);
 }
 
+/*
+ * Returns whether a column of the source has this type, or an array or domain of it.  The
+ * source may be NULL.
+ */
 bool
 etl_source_uses_type(const EtlSource *source, Oid type)
 {
 	ListCell *cell;
 
-	foreach(cell, source != NULL ? source->shape->root.children : NIL)
+	if (source == NULL)
+		return false;
+	foreach(cell, source->shape->root.children)
 	{
 		if (etl_element_type_of(source->relation->relid, ((EtlField *) lfirst(cell))->name) == type)
 			return true;

@@ -1,4 +1,8 @@
-/* A local subject as it is now: what it can tell of the rows that a sink already has. */
+/*
+ * A local subject as it is now: what it can tell of the rows that a sink already has.
+ *
+ * Nothing here changes the subject, or runs code that its owner wrote.
+ */
 #ifndef ETL_SINK_SOURCE_H
 #define ETL_SINK_SOURCE_H
 

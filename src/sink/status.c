@@ -1,8 +1,8 @@
 /*
- * A sink's status, its gate and its columns.
+ * A sink's status and its gate.
  *
- * They are worked out from the subject's history, and not from what the last
- * sync stored, so they are right from the moment that a change commits.
+ * For a sink that a job loads they are worked out from the subject's history, and not from what
+ * the last sync stored, so they are right from the moment that a change commits.
  */
 #include "postgres.h"
 
@@ -47,6 +47,7 @@ proposal_status(const EtlProposal *proposal)
 					   id, id, id)};
 }
 
+/* Returns the status that the versions up to "limit" give the sink, without running any DDL. */
 static EtlSinkStatus
 outstanding_versions(const EtlSink *sink, int32 limit)
 {
@@ -80,6 +81,7 @@ outstanding_versions(const EtlSink *sink, int32 limit)
 	return status;
 }
 
+/* Returns a paused status if the table has lost a column that it follows. */
 static EtlSinkStatus
 columns_status(const EtlSink *sink)
 {
@@ -100,7 +102,7 @@ columns_status(const EtlSink *sink)
 	return (EtlSinkStatus){ETL_SINK_LIVE};
 }
 
-/* Of the table that follows the subject: the shadow, if there is one. */
+/* Returns the status of the table that follows the subject, which is the shadow if there is one. */
 static EtlSinkStatus
 working_table_status(const EtlSink *sink)
 {
@@ -124,7 +126,10 @@ working_table_status(const EtlSink *sink)
 	return status.kind == ETL_SINK_LIVE ? columns_status(sink) : status;
 }
 
-/* This one is only as fresh as the stream, and the last look at the source. */
+/*
+ * Returns the status of a replicated sink.  It is only as fresh as the stream, and the last
+ * sync with the source.
+ */
 static EtlSinkStatus
 replica_status(const EtlSink *sink)
 {
@@ -162,6 +167,7 @@ replica_status(const EtlSink *sink)
 	return (EtlSinkStatus){ETL_SINK_LIVE};
 }
 
+/* Returns the sink's status, with a reason and a hint unless it is live.  It changes nothing. */
 EtlSinkStatus
 etl_sink_status(const EtlSink *sink)
 {
@@ -177,7 +183,10 @@ etl_sink_status(const EtlSink *sink)
 									etl_literal(sink->name))};
 }
 
-/* This transaction's own DDL, and what the capture has missed or could not look at yet. */
+/*
+ * Returns a paused status if the subject has a change that its history lacks: this
+ * transaction's own DDL, or one that capture has missed or not looked at yet.
+ */
 static EtlSinkStatus
 unrecorded_status(const EtlSink *sink)
 {
@@ -192,7 +201,9 @@ unrecorded_status(const EtlSink *sink)
 							   "Have a superuser call etl_watch()."};
 
 	/* On a standby, replay can land between reading the history and the catalogs. */
-	foreach(cell, RecoveryInProgress() ? NIL : etl_dry_run(NIL, sink->subject)->drafts)
+	if (RecoveryInProgress())
+		return (EtlSinkStatus){ETL_SINK_LIVE};
+	foreach(cell, etl_dry_run(NIL, sink->subject)->drafts)
 	{
 		const EtlDraft *draft = lfirst(cell);
 
@@ -213,7 +224,10 @@ unrecorded_status(const EtlSink *sink)
 		"If this transaction made it, commit first. Else run etl_schema_monitor()."};
 }
 
-/* Having made another table of the sink's name is not enough. */
+/*
+ * Returns whether the current role has the right to read the sink, or owns its table.  Having
+ * made another table of the sink's name is not enough.
+ */
 bool
 etl_sink_may_read_table(const EtlSink *sink)
 {
@@ -225,6 +239,10 @@ etl_sink_may_read_table(const EtlSink *sink)
 						  : etl_role_includes(&sink->owner, GetUserId()));
 }
 
+/*
+ * Returns whether the current role may see the sink's state, through its subject or through its
+ * own table.
+ */
 bool
 etl_sink_may_read(const EtlSink *sink)
 {
@@ -232,6 +250,7 @@ etl_sink_may_read(const EtlSink *sink)
 		   etl_sink_may_read_table(sink);
 }
 
+/* Returns whether the current role may see the sink's state, or insert into its table. */
 bool
 etl_sink_may_load(const EtlSink *sink)
 {
@@ -243,7 +262,10 @@ etl_sink_may_load(const EtlSink *sink)
 			pg_class_aclcheck_ext(relid, GetUserId(), ACL_INSERT, &is_missing) == ACLCHECK_OK);
 }
 
-/* The lock is taken only if there is work, so that jobs do not wait for each other. */
+/*
+ * Applies the safe changes that are outstanding, and returns the sink after them.  The lock is
+ * taken only if there is work, so that jobs do not wait for each other.
+ */
 static EtlSink *
 catch_up(EtlSink *sink, EtlSinkStatus status)
 {
@@ -256,7 +278,10 @@ catch_up(EtlSink *sink, EtlSinkStatus status)
 	return sink;
 }
 
-/* So that its columns stay as the gate found them, until the job's transaction ends. */
+/*
+ * Locks the subject's table, if the current role may read it, so that its columns stay as the
+ * gate found them until the job's transaction ends.  Returns the sink as it is then.
+ */
 static EtlSink *
 lock_subject_table(EtlSink *sink)
 {
@@ -271,8 +296,9 @@ lock_subject_table(EtlSink *sink)
 }
 
 /*
- * A transaction cannot use a label that it has added itself.  The job would fail
- * on its first such row, and take the label with it, on every try.
+ * Has a background worker commit the steps up to "version", which add enum labels, and returns
+ * the sink after them.  A transaction cannot use a label that it has added itself.  The job
+ * would fail on its first such row, and take the label with it, on every try.
  */
 static EtlSink *
 commit_labels(EtlSink *sink, int32 version)
@@ -290,6 +316,10 @@ commit_labels(EtlSink *sink, int32 version)
 	return sink;
 }
 
+/*
+ * Applies what it safely can, and returns the status of the named table, which is the sink's or
+ * its shadow.
+ */
 static EtlSinkStatus
 catch_up_for_job(EtlSink *sink, const char *name)
 {
@@ -319,6 +349,11 @@ catch_up_for_job(EtlSink *sink, const char *name)
 	return status.kind == ETL_SINK_LIVE ? unrecorded_status(sink) : status;
 }
 
+/*
+ * If the name is a sink or a shadow table that the current role may load, applies the safe
+ * changes that are outstanding, raises an error unless it is then live, and returns true.
+ * Otherwise returns false.
+ */
 bool
 etl_check_sink_gate(const char *name)
 {
@@ -337,6 +372,7 @@ etl_check_sink_gate(const char *name)
 	return true;
 }
 
+/* Returns the word that the view etlantic.sinks shows for a status. */
 const char *
 etl_sink_status_word(EtlSinkStatusKind kind)
 {

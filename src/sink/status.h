@@ -1,4 +1,4 @@
-/* Whether a sink can be loaded now. */
+/* Whether a sink can be loaded now, and who may ask. */
 #ifndef ETL_SINK_STANDING_H
 #define ETL_SINK_STANDING_H
 

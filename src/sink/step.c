@@ -7,6 +7,7 @@
 #include "sink/step.h"
 #include "store/reviews.h"
 
+/* Returns the latest version that the subject's own gate lets through, or 0 if "head" is NULL. */
 int32
 etl_followable_version(const EtlVersion *head)
 {
@@ -29,6 +30,10 @@ require_version(const char *subject, int32 number)
 	return version;
 }
 
+/*
+ * Returns the subject's schema as the sink last followed it.  That is NULL for a replicated
+ * sink that has no table yet.
+ */
 EtlObservation *
 etl_followed_schema(const EtlSink *sink)
 {
@@ -45,6 +50,7 @@ changes_between(const EtlProjection *before, const EtlProjection *after)
 	return etl_diff_shapes(before->shape, after->shape);
 }
 
+/* Fills in the step's projections and changes, from the sink's schema to this one. */
 static void
 compare(EtlStep *step, const EtlSink *sink, EtlObservation *schema)
 {
@@ -93,7 +99,11 @@ carry_options(EtlSinkOptions *options, EtlObservation *before, EtlObservation *a
 	carry_renames(options, before, etl_observation_shape(after));
 }
 
-/* Each version is visited, because an alias tells of a rename only in the one that makes it. */
+/*
+ * Returns the step from the sink's version straight to a later one.  The options are carried
+ * through each version in between, because an alias tells of a rename only in the one that
+ * makes it.
+ */
 EtlStep *
 etl_step_to(const EtlSink *sink, const EtlVersion *to)
 {
@@ -101,6 +111,7 @@ etl_step_to(const EtlSink *sink, const EtlVersion *to)
 	EtlObservation *last = etl_followed_schema(sink);
 	bool names_columns = sink->options.exclude != NIL || sink->options.rename_from != NIL;
 
+	Assert(sink->replica.subscription == NULL);
 	*step = (EtlStep){.to = to, .from_version = sink->shape_version, .options = sink->options};
 	for (int32 n = sink->version + 1; n <= to->version && names_columns; n++)
 	{
@@ -117,6 +128,10 @@ etl_step_to(const EtlSink *sink, const EtlVersion *to)
 	return step;
 }
 
+/*
+ * Returns the step to the next version up to "limit", or NULL if there is none.  It skips a
+ * removal after which the subject has returned.
+ */
 EtlStep *
 etl_next_step(const EtlSink *sink, int32 limit)
 {
@@ -130,6 +145,10 @@ etl_next_step(const EtlSink *sink, int32 limit)
 	return NULL;
 }
 
+/*
+ * Returns the changes that the sink would see in a schema that is not in the history.  NULL is
+ * a subject that is gone.
+ */
 List *
 etl_changes_ahead(const EtlSink *sink, EtlObservation *schema)
 {
@@ -141,9 +160,11 @@ etl_changes_ahead(const EtlSink *sink, EtlObservation *schema)
 	return step.changes;
 }
 
+/* Moves the sink past the step, in memory only. */
 void
 etl_take_step(EtlSink *sink, const EtlStep *step)
 {
+	Assert(step->to != NULL && step->announced == NULL);
 	sink->options = step->options;
 	sink->version = step->to->version;
 	if (step->after != NULL)
@@ -151,6 +172,10 @@ etl_take_step(EtlSink *sink, const EtlStep *step)
 	sink->pending = 0;
 }
 
+/*
+ * Returns the first change that a person has to decide whatever the sink's table is like, or
+ * NULL.
+ */
 const EtlChange *
 etl_unsafe_change(const List *changes)
 {
@@ -167,7 +192,11 @@ etl_unsafe_change(const List *changes)
 	return NULL;
 }
 
-/* The mark is read first, so that it is never newer than the version. */
+/*
+ * Moves the sink past the step, and stores it with the decision, which may be NULL.  The caller
+ * holds its lock.  The source's storage is read first, so that it is never newer than the
+ * version.
+ */
 void
 etl_sink_finish_step(EtlSink *sink, const EtlStep *step, const EtlSinkDecision *decision)
 {

@@ -1,4 +1,9 @@
-/* The way from the version that a sink has followed to a later one. */
+/*
+ * A step is the way from the version that a sink has followed to a later one.
+ *
+ * Its changes are those between two projections, so what happens to an excluded column is no
+ * change.  Making a step writes nothing.
+ */
 #ifndef ETL_SINK_STEP_H
 #define ETL_SINK_STEP_H
 

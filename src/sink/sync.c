@@ -1,9 +1,9 @@
 /*
- * CALL etl_sink_sync().
+ * A sync: one pass over a database's publications, subscriptions and sinks.
  *
- * Each version of each sink gets a transaction of its own where it can.  So no
- * table stays locked while another is waited for, and if the policy refuses a
- * sink's DDL at commit, only that sink pauses.
+ * Each version of each sink gets a transaction of its own where it can.  So no table stays
+ * locked while another is waited for, and if the policy refuses a sink's DDL at commit, only
+ * that sink pauses.
  */
 #include "postgres.h"
 
@@ -28,7 +28,7 @@ typedef struct StepAttempt
 {
 	const char *name;
 	bool retry;
-	const ErrorData *failure; /* of the last turn's commit */
+	const ErrorData *failure; /* of the last attempt's commit */
 	bool worked;
 	bool go_on;
 } StepAttempt;
@@ -43,7 +43,10 @@ typedef struct SyncTargets
 /* Of the sync in progress. */
 static void (*commit_function)(void);
 
-/* A job that has passed the gate can hold the lock for as long as it runs. */
+/*
+ * Takes the sink's lock, and waits no longer than its lock_timeout.  A job that has passed the
+ * gate can hold the lock for as long as it runs.
+ */
 static void
 lock_with_timeout(const EtlSink *sink)
 {
@@ -55,6 +58,10 @@ lock_with_timeout(const EtlSink *sink)
 	AtEOXact_GUC(false, level);
 }
 
+/*
+ * Takes one sink to its next version, or records why the last attempt could not commit.  It
+ * skips a sink that has no work, or that the current role may not load.
+ */
 static void
 try_next_step(void *argument)
 {
@@ -74,6 +81,10 @@ try_next_step(void *argument)
 		attempt->go_on = etl_sink_advance(sink);
 }
 
+/*
+ * Takes the named sink to its next version, in the background worker that the gate starts to
+ * commit new enum labels.  Raises an error if the sink would pause there.
+ */
 void
 etl_sink_worker_task(const char *name)
 {
@@ -87,7 +98,10 @@ etl_sink_worker_task(const char *name)
 				errmsg("could not bring sink %s to its next version", name));
 }
 
-/* Gives NULL, or the error that undid the transaction. */
+/*
+ * Commits and starts another transaction, if this sync may.  Returns NULL, or the error that
+ * undid the transaction.
+ */
 static const ErrorData *
 try_to_commit(void)
 {
@@ -116,6 +130,7 @@ try_to_commit(void)
 	return error;
 }
 
+/* Runs work in a subtransaction with a new snapshot.  Returns NULL, or its error. */
 static const ErrorData *
 try_to_work(void (*work)(void *argument), void *argument)
 {
@@ -134,6 +149,7 @@ try_to_work(void (*work)(void *argument), void *argument)
 	return error;
 }
 
+/* The EtlTransact of a sync: runs the work, and commits if this sync may. */
 static const ErrorData *
 transact(void (*work)(void *argument), void *argument)
 {
@@ -143,6 +159,10 @@ transact(void (*work)(void *argument), void *argument)
 	return error != NULL ? error : failure;
 }
 
+/*
+ * Takes one sink through versions until it is up to date or pauses.  A failure is only a
+ * warning.
+ */
 static void
 sync_sink(const char *name, bool retry)
 {
@@ -168,7 +188,7 @@ sync_sink(const char *name, bool retry)
 	} while (attempt.go_on || failure != NULL);
 }
 
-/* A sink that follows another comes after it. */
+/* Returns the sinks' names so ordered that a sink which follows another comes after it. */
 static List *
 in_dependency_order(const List *names)
 {
@@ -192,6 +212,10 @@ in_dependency_order(const List *names)
 	return ordered;
 }
 
+/*
+ * Finds the sinks and subscriptions to sync.  It also sees to the source's slots, and to
+ * markers that wait.
+ */
 static void
 list_targets(void *argument)
 {
@@ -225,6 +249,11 @@ sync_subscriptions(EtlSync *sync, const List *subscriptions)
 		etl_replication()->sync_subscriptions(subscriptions, &sync->subscriptions);
 }
 
+/*
+ * Syncs this database's subscriptions and sinks, and fills in the results in "sync".  One that
+ * fails gets a warning, and the others go on.  Call it in a transaction, with no snapshot of
+ * your own active.
+ */
 void
 etl_sync_sinks(EtlSync *sync)
 {
@@ -235,6 +264,7 @@ etl_sync_sinks(EtlSync *sync)
 	const ErrorData *error;
 	ListCell *cell;
 
+	Assert(IsTransactionState());
 	commit_function = sync->commit;
 	if ((error = transact(list_targets, &targets)) != NULL)
 		ReThrowError(unconstify(ErrorData *, error));

@@ -1,4 +1,4 @@
-/* The outstanding work of all of a database's sinks. */
+/* Doing the outstanding work of all of a database's sinks, in a backend or a background worker. */
 #ifndef ETL_SINK_SYNC_H
 #define ETL_SINK_SYNC_H
 

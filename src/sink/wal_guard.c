@@ -1,9 +1,9 @@
 /*
- * The guard, a background worker that drops idle slots once they keep too much WAL.
+ * The WAL guard, a background worker that drops idle slots once they keep too much WAL.
  *
- * It needs neither preloading nor a destination, and lasts as long as its
- * database has slots of ours.  The postmaster starts it again after a crash.
- * After a restart, the first process that loads this library does.
+ * It needs neither preloading nor a destination, and lasts as long as its database has slots of
+ * ours.  The postmaster starts it again after a crash.  After a restart, the first backend that
+ * commits with this library loaded does.
  */
 #include "postgres.h"
 
@@ -37,7 +37,10 @@
 
 extern PGDLLEXPORT void etl_wal_guard_main(Datum argument);
 
-/* It reads no catalog, so any process can ask at any time. */
+/*
+ * Returns whether the database has a slot that is named as a stream's.  It reads no catalog, so
+ * any process can ask at any time.
+ */
 static bool
 has_slots(Oid database)
 {
@@ -55,6 +58,10 @@ has_slots(Oid database)
 	return found;
 }
 
+/*
+ * Starts the guard, if this database has slots of ours and no guard runs.  Returns false only
+ * if no worker is free for it.
+ */
 bool
 etl_start_wal_guard(void)
 {
@@ -70,6 +77,7 @@ etl_start_wal_guard(void)
 	return RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
+/* Starts a missing guard when a client's transaction commits, and looks at most once a second. */
 static void
 on_transaction(XactEvent event, void *argument)
 {
@@ -83,13 +91,17 @@ on_transaction(XactEvent event, void *argument)
 	etl_start_wal_guard();
 }
 
+/* Has this process start a missing guard whenever it commits. */
 void
 etl_wal_guard_init(void)
 {
 	RegisterXactCallback(on_transaction, NULL);
 }
 
-/* "marks" is what the last look left for this one. */
+/*
+ * Drops the slots that are overdue.  "marks" is a StringInfo with the JSON that the last call
+ * left for this one.
+ */
 static void
 look_at_slots(void *marks)
 {
@@ -102,7 +114,10 @@ look_at_slots(void *marks)
 	appendStringInfoString(marks, next);
 }
 
-/* Whoever drops, copies, renames or moves it has this lock, and waits 5 s for us to leave. */
+/*
+ * Returns whether someone is dropping, copying, renaming or moving the database.  That process
+ * has this lock, and waits five seconds for us to leave.
+ */
 static bool
 database_is_locked(void)
 {
@@ -112,6 +127,7 @@ database_is_locked(void)
 	return LockAcquire(&tag, RowExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL;
 }
 
+/* Looks at the slots every second, until the database has none of ours. */
 static void
 guard(StringInfo marks)
 {
@@ -140,6 +156,10 @@ guard(StringInfo marks)
 	} while (has_slots(MyDatabaseId));
 }
 
+/*
+ * Runs the guard for the database whose OID is the argument.  It exits at once if another one
+ * runs there.
+ */
 void
 etl_wal_guard_main(Datum argument)
 {
@@ -166,6 +186,10 @@ etl_wal_guard_main(Datum argument)
 	proc_exit(0);
 }
 
+/*
+ * Starts the guard, or if no worker is free drops the overdue slots itself.  Returns whether
+ * this database publishes anything.
+ */
 bool
 etl_limit_slot_wal(void)
 {

@@ -1,10 +1,12 @@
 /*
- * The background worker that syncs sinks when the library is preloaded.
+ * The background workers that sync sinks.
  *
- * A launcher visits the databases in turn, each with a short-lived worker, so
- * it needs two worker slots however many there are, and never stands in the way
- * of DROP DATABASE.  Most rounds skip the databases that had no sinks, and the
- * sinks that are paused.
+ * When the library is preloaded, a launcher syncs the databases in turn, each with a
+ * short-lived worker.  So it needs two worker slots however many there are, and never stands in
+ * the way of DROP DATABASE.  Most rounds skip the databases that had no sinks, and the sinks
+ * that are paused.
+ *
+ * A helper is started on demand for one database, for a backfill or a stream that has stopped.
  */
 #include "postgres.h"
 
@@ -45,6 +47,7 @@ extern PGDLLEXPORT void etl_sink_launcher_main(Datum argument);
 extern PGDLLEXPORT void etl_sink_worker_main(Datum argument);
 extern PGDLLEXPORT void etl_sink_helper_main(Datum argument);
 
+/* Defines etlantic.sink_naptime and registers the launcher, if the library is being preloaded. */
 void
 etl_sink_worker_init(void)
 {
@@ -61,6 +64,7 @@ etl_sink_worker_init(void)
 		RegisterBackgroundWorker(&launcher);
 }
 
+/* Commits and starts another transaction, even if the commit raises an error. */
 static void
 commit_and_begin(void)
 {
@@ -109,6 +113,10 @@ sync_database(EtlSync *sync)
 	MemoryContextDelete(memory);
 }
 
+/*
+ * Syncs one database once, and exits.  The argument is the handle of the shared memory that has
+ * the launcher's task.
+ */
 void
 etl_sink_worker_main(Datum argument)
 {
@@ -131,6 +139,7 @@ etl_sink_worker_main(Datum argument)
 	proc_exit(0);
 }
 
+/* Starts a worker that syncs this database now, if one is free, and does not wait for it. */
 void
 etl_start_sink_helper(void)
 {
@@ -140,7 +149,11 @@ etl_start_sink_helper(void)
 	RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
-/* Only one lingers, and that one starts others for backfills, so that it is never long away. */
+/*
+ * Syncs the database whose OID is the argument, backfills included.  Where no launcher runs,
+ * one helper stays until each subscription is back to a single stream.  It leaves backfills to
+ * new helpers, so that it is never busy for long.
+ */
 void
 etl_sink_helper_main(Datum argument)
 {
@@ -166,7 +179,10 @@ etl_sink_helper_main(Datum argument)
 	proc_exit(0);
 }
 
-/* A copy of a template cannot be made while anyone is connected to it. */
+/*
+ * Returns the OIDs of the databases to sync.  It leaves templates out, because one cannot be
+ * copied while anyone is connected to it.
+ */
 static List *
 list_databases(void)
 {
@@ -196,7 +212,10 @@ list_databases(void)
 	return databases;
 }
 
-/* Gives whether to visit it in the next round too. */
+/*
+ * Has a worker sync one database, and waits for it.  Returns whether the next round should
+ * include the database.
+ */
 static bool
 run_worker_for(dsm_segment *segment, Oid database, bool thorough)
 {
@@ -220,7 +239,10 @@ run_worker_for(dsm_segment *segment, Oid database, bool thorough)
 	return task->has_sinks;
 }
 
-/* A worker's exit sets the latch too, so the time is measured. */
+/*
+ * Sleeps for etlantic.sink_naptime, or for as long as that is zero.  A worker's exit sets the
+ * latch too, so the time is measured.
+ */
 static void
 nap(void)
 {
@@ -245,6 +267,7 @@ nap(void)
 	}
 }
 
+/* Runs the launcher, which syncs the databases in rounds until the server stops. */
 void
 etl_sink_launcher_main(Datum argument)
 {
@@ -276,6 +299,7 @@ etl_sink_launcher_main(Datum argument)
 	}
 }
 
+/* Returns whether the launcher syncs all sinks regularly. */
 bool
 etl_sink_worker_runs(void)
 {

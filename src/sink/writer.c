@@ -7,17 +7,19 @@
 #include "sink/writer.h"
 #include "utils/json.h"
 
+/* Adds a statement, clause or assignment to a phase, whichever that phase takes. */
 void
 etl_write_sql(EtlWriter *writer, EtlDdlPhase phase, const char *format, ...)
 {
 	va_list arguments;
 
+	Assert(phase < ETL_PHASES);
 	va_start(arguments, format);
 	writer->phases[phase] = lappend(writer->phases[phase], etl_vformat(format, arguments));
 	va_end(arguments);
 }
 
-/* The first doubt is the one that is shown. */
+/* Notes why a person has to decide on this DDL.  Only the first reason is kept. */
 void
 etl_require_decision(EtlWriter *writer, const char *format, ...)
 {
@@ -29,7 +31,10 @@ etl_require_decision(EtlWriter *writer, const char *format, ...)
 	va_end(arguments);
 }
 
-/* Most steps never need it, and so never wait for the source's lock. */
+/*
+ * Returns the subject as it is now, or NULL if it is gone or not in this database.  It is
+ * opened on first use, because most steps never need it, and so never wait for its lock.
+ */
 const EtlSource *
 etl_writer_source(EtlWriter *writer)
 {
@@ -39,19 +44,28 @@ etl_writer_source(EtlWriter *writer)
 	return writer->source;
 }
 
+/*
+ * Returns the subject's present column for a column of the step's new projection; or NULL if it
+ * is gone, holds other values or is not in this database.
+ */
 const EtlField *
 etl_live_column(EtlWriter *writer, const EtlField *column)
 {
 	return etl_source_column(etl_writer_source(writer), etl_origin(writer->step->after, column));
 }
 
+/* Returns the type that the sink's column should have, under the step's options. */
 EtlColumnType
 etl_wanted_type(const EtlWriter *writer, const EtlField *column)
 {
 	return etl_sink_type(column, &writer->step->options);
 }
 
-/* PostgreSQL's spelling of an array or a composite is not JSON, even where it would pass for it. */
+/*
+ * Returns a value, as the source spells it, as a literal for a sink's column of that type; or
+ * NULL if it does not fit.  PostgreSQL's spelling of an array or a composite is not JSON, even
+ * where it would pass for it.
+ */
 const char *
 etl_value_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
 			  const char *value)
@@ -63,7 +77,10 @@ etl_value_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnTy
 	return writer->step->after->is_local ? NULL : etl_column_constant(type, value);
 }
 
-/* Any other default is code, which would run with the rights of whoever loads the sink. */
+/*
+ * Returns the column's default as a literal, or NULL unless it is a constant that fits.  Any
+ * other default is code, which would run with the rights of whoever loads the sink.
+ */
 const char *
 etl_default_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
 {

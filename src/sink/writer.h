@@ -1,4 +1,9 @@
-/* What the files that write a sink's DDL share. */
+/*
+ * What the files that write a sink's DDL share.
+ *
+ * An EtlWriter collects statements and clauses by phase, so they can be written column by
+ * column and still run in an order that works.  Nothing here changes the database.
+ */
 #ifndef ETL_SINK_WRITER_H
 #define ETL_SINK_WRITER_H
 
@@ -45,7 +50,7 @@ typedef struct EtlWriter
 	EtlSinkDdl result;
 } EtlWriter;
 
-/* Whether the sink has rows, which a job has loaded from a table of this database. */
+/* Returns whether the sink can have rows that a job has loaded from a table of this database. */
 static inline bool
 etl_holds_local_rows(const EtlWriter *writer)
 {

@@ -1,4 +1,4 @@
-/* Working out what DDL did to published tables.  A table's lock orders its announcements. */
+/* Working out what DDL did to published tables, and announcing it. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -28,7 +28,10 @@ impact_between(const EtlAnnouncement *last, const EtlAnnouncement *next)
 	return etl_overall_impact_of(etl_diff(last->schema, next->schema)->changes);
 }
 
-/* Why no copy can follow from the one to the other; or NULL. */
+/*
+ * Returns why no copy of the table can follow from the one announcement to the next, or NULL if
+ * it can.
+ */
 static const char *
 break_between(const EtlAnnouncement *last, const EtlAnnouncement *next, EtlOccasion occasion,
 			  bool was_left_out)
@@ -44,7 +47,11 @@ break_between(const EtlAnnouncement *last, const EtlAnnouncement *next, EtlOccas
 	return NULL;
 }
 
-/* Most DDL changes nothing that a sink sees, and then takes no further lock. */
+/*
+ * Announces one table if it differs from its last announcement.  Most DDL changes nothing that
+ * a sink sees, so the lock that orders announcements is taken only once there is news; it then
+ * looks again, with "locked".
+ */
 static void
 announce(const EtlPublication *publication, const char *subject, const Event *event, bool locked)
 {
@@ -101,6 +108,10 @@ announce_everywhere(const char *subject, const Event *event)
 		announce(lfirst(cell), subject, event, false);
 }
 
+/*
+ * Announces what the DDL statement that just ended did to the named tables, in each
+ * publication.  It does nothing for our own statements on publications.
+ */
 void
 etl_announce_statement(const Node *statement, const List *subjects)
 {
@@ -123,7 +134,10 @@ etl_announce_statement(const Node *statement, const List *subjects)
 	etl_restore_role(saved_role);
 }
 
-/* A conditional request fails behind a waiter, even if we have a stronger lock. */
+/*
+ * Returns whether we hold, or got without waiting, a lock that orders the table's
+ * announcements.  A conditional request fails behind a waiter, even if we have a stronger lock.
+ */
 static bool
 try_to_order(Oid relid)
 {
@@ -131,7 +145,10 @@ try_to_order(Oid relid)
 		   ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock);
 }
 
-/* The capture lock's holder may not wait, so a table that another has locked flows on. */
+/*
+ * Announces that the table's gate has closed.  The caller holds the capture lock and so may not
+ * wait: a table that another process has locked is skipped, and flows on.
+ */
 void
 etl_announce_closed_gate(const char *subject)
 {
@@ -157,7 +174,11 @@ etl_announce_closed_gate(const char *subject)
 	}
 }
 
-/* Each table is locked only while it is looked at, unless there is news of it. */
+/*
+ * Announces each table of the publication that is new, changed or gone.  A recheck skips the
+ * tables that are busy.  Call it as the extension's owner.  Each table is locked only while it
+ * is looked at, unless there is news of it.
+ */
 void
 etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)
 {
@@ -168,6 +189,7 @@ etl_announce_all(const EtlPublication *publication, EtlOccasion occasion)
 	Form_pg_class row;
 	ListCell *cell;
 
+	Assert(occasion != ETL_ON_STATEMENT);
 	while ((row = etl_scan_next(&scan)) != NULL)
 	{
 		if (row->relkind == RELKIND_RELATION || row->relkind == RELKIND_PARTITIONED_TABLE)

@@ -1,4 +1,8 @@
-/* What the files of a source's side share. */
+/*
+ * Announcing the changes of published tables, at a source.
+ *
+ * A table's announcements are numbered without gaps, and a lock on the table orders them.
+ */
 #ifndef ETL_REPLICATION_ANNOUNCE_H
 #define ETL_REPLICATION_ANNOUNCE_H
 
@@ -6,6 +10,7 @@
 #include "sink/replication.h"
 #include "sink_replication/publication.h"
 
+/* Why a table is being compared with its last announcement. */
 typedef enum EtlOccasion
 {
 	ETL_ON_STATEMENT,

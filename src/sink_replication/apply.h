@@ -1,4 +1,9 @@
-/* What runs in a destination's apply worker, besides PostgreSQL's own work. */
+/*
+ * What runs in a stream's apply worker, besides PostgreSQL's own work.
+ *
+ * An error here that is not handled ends the worker and undoes its transaction.  The slot keeps
+ * the rows, and the next worker starts with the same transaction.
+ */
 #ifndef ETL_REPLICATION_APPLY_H
 #define ETL_REPLICATION_APPLY_H
 

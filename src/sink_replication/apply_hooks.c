@@ -1,11 +1,15 @@
 /*
- * Seeing each message of a stream just before the apply worker does.
+ * Two hooks in a stream's apply worker: one rewrites messages, and one notices a row that
+ * fails.
  *
- * PostgreSQL matches columns by name, and fails on one that the table lacks.  A
- * publication's column list is no way round that: it cannot rename, cannot
- * apply to rows that are already held, and makes the source's own statements
- * fail.  So the worker's receive function is wrapped, which also tells whose row
- * an error is about.  Other subscriptions' workers are left alone.
+ * PostgreSQL matches columns by name, and fails on one that the table lacks.  A publication's
+ * column list is no way round that: it cannot rename, cannot apply to rows that are already
+ * held, and makes the source's own statements fail.  So the worker's receive function is
+ * wrapped, and applies "exclude" and "rename" to each message.
+ *
+ * On an error the worker would log it, exit, and meet the same row again.  The log is the one
+ * place where an extension hears of that, and the wrapper knows whose row it was, so the log
+ * hook pauses that table.
  */
 #include "postgres.h"
 
@@ -43,12 +47,13 @@ typedef struct Table
 static emit_log_hook_type previous_hook;
 static WalReceiverFunctionsType wrapped_functions;
 static walrcv_receive_fn original_receive;
-static EtlIdMap *tables; /* by the source's OID */
-static const Table *current_table;
+static EtlIdMap *tables;		   /* by the source's OID */
+static const Table *current_table; /* whose message is being applied, or NULL */
 
 /* Has the last message that described a table. */
 static MemoryContext scratch;
 
+/* Writes a count of columns into a message, in network byte order. */
 static void
 set_count(char *place, int count)
 {
@@ -57,17 +62,21 @@ set_count(char *place, int count)
 	memcpy(place, &wire, sizeof(wire));
 }
 
-/* From the source's names to the sink's. */
+/*
+ * Returns a map from the source's column names to the sink's.  It is empty if nothing is
+ * renamed.
+ */
 static EtlMap *
 new_names(const EtlSink *sink)
 {
-	const EtlProjection *projection = sink != NULL && sink->options.rename_from != NIL
-										  ? etl_project(sink->replica.schema, &sink->options)
-										  : NULL;
+	const EtlProjection *projection;
 	EtlMap *names = etl_map_create(0);
 	ListCell *cell;
 
-	foreach(cell, projection != NULL ? projection->shape->root.children : NIL)
+	if (sink == NULL || sink->options.rename_from == NIL || sink->replica.schema == NULL)
+		return names;
+	projection = etl_project(sink->replica.schema, &sink->options);
+	foreach(cell, projection->shape->root.children)
 	{
 		const EtlField *column = lfirst(cell);
 
@@ -77,7 +86,11 @@ new_names(const EtlSink *sink)
 	return names;
 }
 
-/* A column that nothing announced keeps its name, so it is refused and never silently dropped. */
+/*
+ * Reads the columns of a Relation message, appends them to "out" as the sink has them, and
+ * returns the positions of those that it excludes.  The sink may be NULL.  A column that
+ * nothing announced keeps its name, so it gives an error and is never silently dropped.
+ */
 static Bitmapset *
 map_columns(StringInfo message, const EtlSink *sink, StringInfo out)
 {
@@ -117,7 +130,10 @@ keep(StringInfo message, int from, int *kept)
 	*kept += message->cursor - from;
 }
 
-/* An update can have two tuples.  Each is a letter, a count and the values. */
+/*
+ * Removes the excluded columns from the rest of an Insert, Update or Delete message, in place.
+ * An update can have two tuples.  Each is a letter, a count and the values.
+ */
 static void
 map_row(StringInfo message, const Bitmapset *left_out)
 {
@@ -147,7 +163,10 @@ map_row(StringInfo message, const Bitmapset *left_out)
 	message->len = kept;
 }
 
-/* Those say nothing of the row, and the next worker may well get past them. */
+/*
+ * Returns whether an error says nothing about the row, so that the next worker may well get
+ * past it.
+ */
 static bool
 is_transient(int sqlstate)
 {
@@ -158,6 +177,7 @@ is_transient(int sqlstate)
 		   sqlstate == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
+/* Pauses a sink for a row that failed, with the error in its proposal. */
 static void
 hold(EtlSink *sink, void *error)
 {
@@ -174,7 +194,11 @@ hold(EtlSink *sink, void *error)
 	etl_replica_pause(sink, proposal, ETL_REPLICA_HELD);
 }
 
-/* Outside a transaction, an error is logged only by the handler that is about to exit. */
+/*
+ * The log hook.  If the worker is exiting for an error in a table's row, it pauses that table
+ * and does not return.  Outside a transaction, an error is logged only by the handler that is
+ * about to exit.
+ */
 static void
 on_log(ErrorData *message)
 {
@@ -217,9 +241,10 @@ remember_table(Oid id, const char *subject, const Bitmapset *left_out)
 }
 
 /*
- * The source describes a table again after each DDL statement, and so after its announcement.
- * Inside the replicated transaction, the sink is as the announcements so far have left it.
- * Mapping needs a transaction too, because it may convert names to this database's encoding.
+ * Replaces a Relation message with one that has the sink's columns.  The source describes a
+ * table again after each DDL statement, and so after its announcement. Inside the replicated
+ * transaction, the sink is as the announcements so far have left it. Mapping needs a
+ * transaction too, because it may convert names to this database's encoding.
  */
 static void
 map_relation_message(StringInfo message)
@@ -249,6 +274,7 @@ map_relation_message(StringInfo message)
 	MemoryContextSwitchTo(outer);
 }
 
+/* Applies the sink's options to one message, and notes which table it is about. */
 static void
 map_message(StringInfo message)
 {
@@ -265,7 +291,8 @@ map_message(StringInfo message)
 				map_row(message, current_table->left_out);
 			break;
 		case LOGICAL_REP_MSG_TRUNCATE:
-			/* After the count and the flags.  Once the first is held, the second is the first. */
+			/* Blame a failed TRUNCATE on its first table, which follows the count and the flags.
+			 * The retry omits that table. */
 			pq_getmsgbytes(message, sizeof(int32) + 1);
 			current_table = etl_id_map_get(tables, pq_getmsgint(message, sizeof(Oid)));
 			break;
@@ -277,6 +304,7 @@ map_message(StringInfo message)
 	}
 }
 
+/* Takes the place of walrcv_receive: returns what that does, with data messages mapped. */
 static int
 receive(WalReceiverConn *connection, char **buffer, pgsocket *socket)
 {
@@ -293,6 +321,10 @@ receive(WalReceiverConn *connection, char **buffer, pgsocket *socket)
 	return message.len;
 }
 
+/*
+ * Sets both hooks.  Call it once, in a stream's apply worker, before that connects to the
+ * source.
+ */
 void
 etl_install_apply_hooks(void)
 {

@@ -40,13 +40,17 @@ typedef struct Backfill
 	const char *failure;
 } Backfill;
 
+/* Returns the key of the subscription's ETL_LOCK_BACKFILL. */
 uint32
 etl_backfill_lock_key(const EtlSubscription *subscription)
 {
 	return hash_bytes((const unsigned char *) subscription->name, (int) strlen(subscription->name));
 }
 
-/* The row comes first, so that the slot is not taken for an orphan. */
+/*
+ * Stores the backfill's stream.  The row comes first, so that the slot is not taken for an
+ * orphan.
+ */
 static void
 store_stream(void *argument)
 {
@@ -58,6 +62,10 @@ store_stream(void *argument)
 	etl_stream_store(backfill->stream);
 }
 
+/*
+ * Creates the stream's slot, and leaves the connection in a transaction with the snapshot at
+ * which the slot starts.
+ */
 static void
 create_slot(void *argument)
 {
@@ -70,6 +78,7 @@ create_slot(void *argument)
 	etl_remote_query(0, "SET LOCAL lock_timeout = '2s'; SAVEPOINT unlocked");
 }
 
+/* Returns a reason if the connection's role may not read the table, or NULL. */
 static const char *
 permission_problem(const Backfill *backfill)
 {
@@ -85,8 +94,9 @@ permission_problem(const Backfill *backfill)
 }
 
 /*
- * DDL since the snapshot can make a table look empty to it, or unlike its
- * announcement.  Such a table, and one that is busy, waits for the next backfill.
+ * Locks the table at the source, and reads its announcement.  DDL since the snapshot can make a
+ * table look empty to it, or unlike its announcement.  Such a table, and one that is busy,
+ * waits for the next backfill.
  */
 static void
 lock_unchanged(Backfill *backfill)
@@ -126,6 +136,7 @@ look_at_source(void *argument)
 	backfill->source_failed = false;
 }
 
+/* Locks the sink, and returns it if it still waits for this subscription's backfill; or NULL. */
 static EtlSink *
 lock_sink_to_backfill(const Backfill *backfill)
 {
@@ -159,6 +170,7 @@ create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
 	etl_restore_role(saved_role);
 }
 
+/* Raises the problem as an error, unless it is NULL. */
 static void
 raise_problem(const char *problem)
 {
@@ -179,7 +191,10 @@ require_trusted_owner(const EtlSink *sink, const EtlRelation *table)
 					 GetUserNameFromId(table->owner, false)));
 }
 
-/* This commits before the copy, so that new enum labels can be used, and progress can be seen. */
+/*
+ * Makes the table or shadow table that the rows are copied into.  This commits before the copy,
+ * so that new enum labels can be used, and progress can be seen.
+ */
 static void
 prepare_table(void *argument)
 {
@@ -230,6 +245,7 @@ prepare_table(void *argument)
 	backfill->prepared = true;
 }
 
+/* Empties the table, and copies the source's rows into it as its owner. */
 static void
 copy_rows(Backfill *backfill, EtlSink *sink, const EtlProjection *projection)
 {
@@ -267,6 +283,10 @@ swap(void *sink)
 	etl_resync_swap(&copy, true);
 }
 
+/*
+ * Copies the rows, swaps in the shadow table if there is one, and makes the sink a member of
+ * the new stream.
+ */
 static void
 fill_table(void *argument)
 {
@@ -321,7 +341,10 @@ require_success(const ErrorData *error)
 		ReThrowError(unconstify(ErrorData *, error));
 }
 
-/* False if the connection was left in the middle of a copy. */
+/*
+ * Backfills one sink, or pauses it with the cause.  Returns false if the connection was left in
+ * the middle of a copy.
+ */
 static bool
 backfill_table(Backfill *backfill, EtlTransact transact)
 {
@@ -340,6 +363,10 @@ backfill_table(Backfill *backfill, EtlTransact transact)
 	return error == NULL || !backfill->prepared;
 }
 
+/*
+ * Copies the named sinks' rows as of the start of a new stream.  The caller holds the backfill
+ * lock and has the connection to the source open, which it must open anew afterwards.
+ */
 void
 etl_backfill(const EtlSubscription *subscription, const List *names, EtlTransact transact)
 {

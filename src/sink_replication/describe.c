@@ -48,7 +48,10 @@ identifying_columns(const EtlRelation *table, const EtlShape *shape)
 	return key->body.fields;
 }
 
-/* A partitioned table's index is valid once every partition has it. */
+/*
+ * Returns whether every partition has the table's primary key.  A partitioned table's index is
+ * valid once every partition has it.
+ */
 static bool
 partitions_share_key(const EtlRelation *table)
 {
@@ -59,7 +62,10 @@ partitions_share_key(const EtlRelation *table)
 		   get_index_isvalid(get_constraint_index(key));
 }
 
-/* Publishing such a table would make its own updates fail, or miss some of its changes. */
+/*
+ * Returns what keeps a table or partition from being published, as the end of a sentence; or
+ * NULL.  Publishing such a table would make its own updates fail, or miss some of its changes.
+ */
 static const char *
 leaf_obstacle(Form_pg_class leaf, bool has_key, bool has_computed)
 {
@@ -74,7 +80,10 @@ leaf_obstacle(Form_pg_class leaf, bool has_key, bool has_computed)
 	return "needs REPLICA IDENTITY FULL";
 }
 
-/* Gives the obstacle, if any. */
+/*
+ * Sets whether the stream sends whole rows.  Returns why the table's rows cannot be identified
+ * in it, or NULL if they can.
+ */
 static const char *
 describe_identity(EtlAnnouncement *announcement, const EtlRelation *table, const EtlShape *shape,
 				  const List *key)
@@ -109,6 +118,10 @@ describe_identity(EtlAnnouncement *announcement, const EtlRelation *table, const
 	return NULL;
 }
 
+/*
+ * Returns a new announcement with the table's subject, and its schema or the obstacle to
+ * replicating it.  A NULL table is one that is gone.
+ */
 EtlAnnouncement *
 etl_describe_table(const char *subject, const EtlRelation *table)
 {
@@ -149,6 +162,7 @@ same_bytes(EtlBytes a, EtlBytes b)
 	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
+/* Returns whether two announcements describe the same schema, or the same obstacle. */
 bool
 etl_announcements_agree(const EtlAnnouncement *a, const EtlAnnouncement *b)
 {
@@ -234,6 +248,10 @@ column_numbered(const EtlShape *shape, uint32 number)
 	return NULL;
 }
 
+/*
+ * Adds to "next" which columns the statement that just ended has rewritten or filled.  Both
+ * announcements have a schema, and the statement has the table locked.
+ */
 void
 etl_describe_rows(EtlAnnouncement *next, const EtlAnnouncement *last, const EtlRelation *table)
 {
@@ -241,6 +259,7 @@ etl_describe_rows(EtlAnnouncement *next, const EtlAnnouncement *last, const EtlR
 	const List *leaves = etl_leaf_partitions(table);
 	ListCell *cell;
 
+	Assert(last->schema != NULL && next->schema != NULL);
 	foreach(cell, etl_observation_shape(next->schema)->root.children)
 	{
 		const EtlField *column = lfirst(cell);
@@ -261,7 +280,7 @@ etl_describe_rows(EtlAnnouncement *next, const EtlAnnouncement *last, const EtlR
 	}
 }
 
-/* To the column's new type, or through text. */
+/* Returns whether a cast is to the column's new type, or to text. */
 static bool
 is_harmless(const TypeCast *cast, Oid relid, const char *column)
 {
@@ -275,6 +294,7 @@ is_harmless(const TypeCast *cast, Oid relid, const char *column)
 		   (type == wanted_type && (modifier == -1 || modifier == wanted_modifier));
 }
 
+/* Returns whether a USING clause is the column itself, under harmless casts and collations only. */
 static bool
 keeps_values(const Node *using, Oid relid, const char *column)
 {
@@ -287,6 +307,14 @@ keeps_values(const Node *using, Oid relid, const char *column)
 	return IsA(name, String) && strcmp(strVal(name), column) == 0;
 }
 
+/*
+ * Returns the columns whose values an ALTER TABLE has replaced with USING, and the tables that
+ * have them.  Call it when the statement has just ended, with its search path.
+ *
+ * A destination casts a column straight to its new type, so any other USING clause can leave it
+ * with other values.  That is stricter than the history, to which even price::int::numeric is
+ * only a cast.
+ */
 EtlRewrite
 etl_rewrite_of(const Node *statement)
 {
@@ -296,7 +324,9 @@ etl_rewrite_of(const Node *statement)
 	EtlRewrite rewrite = {NIL};
 	ListCell *cell;
 
-	foreach(cell, OidIsValid(relid) ? alter->cmds : NIL)
+	if (!OidIsValid(relid))
+		return rewrite;
+	foreach(cell, alter->cmds)
 	{
 		const AlterTableCmd *command = lfirst(cell);
 		const Node *using = command->subtype == AT_AlterColumnType

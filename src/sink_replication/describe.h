@@ -1,4 +1,7 @@
-/* What there is to announce of a source's table. */
+/*
+ * What there is to announce about a source's table: its schema, and what DDL did to its rows
+ * without sending them.
+ */
 #ifndef ETL_REPLICATION_DESCRIBE_H
 #define ETL_REPLICATION_DESCRIBE_H
 

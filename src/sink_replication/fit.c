@@ -13,7 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/typcache.h"
 
-/* The first that is not excluded, as SQL writes it; or NULL. */
+/* Returns the first of the columns that the sink does not exclude, quoted; or NULL. */
 static const char *
 first_included(const EtlStep *step, const List *columns)
 {
@@ -27,6 +27,7 @@ first_included(const EtlStep *step, const List *columns)
 	return NULL;
 }
 
+/* Returns why the stream would not find the sink's rows after the step, or NULL if it would. */
 const char *
 etl_key_problem(const EtlStep *step)
 {
@@ -35,7 +36,10 @@ etl_key_problem(const EtlStep *step)
 	return "a column of its key is excluded, which needs REPLICA IDENTITY FULL at the source";
 }
 
-/* Rows that left the source may stay here, if a person says so. */
+/*
+ * Returns why the step needs a resync, if it does.  Rows that left the source may stay here, if
+ * a person says so.
+ */
 static EtlResyncNeed
 need_of(const EtlStep *step, bool is_rejected)
 {
@@ -55,13 +59,20 @@ need_of(const EtlStep *step, bool is_rejected)
 	return (EtlResyncNeed){NULL};
 }
 
+/*
+ * Returns why applying an announced step would leave the sink with wrong rows.  The reason is
+ * NULL if it would not.
+ */
 EtlResyncNeed
 etl_resync_need(const EtlStep *step)
 {
 	return need_of(step, false);
 }
 
-/* The source sends no generated column, so those need no mapping. */
+/*
+ * Returns whether the sink excludes or renames a column that the stream carries.  The source
+ * sends no generated column, so those need no mapping.
+ */
 static bool
 needs_mapping(const EtlProjection *projection)
 {
@@ -93,6 +104,10 @@ has_change(const EtlStep *step, EtlChangeKind kind)
 	return false;
 }
 
+/*
+ * Does what etl_keep_old_shape() does for an announced step, and checks that the stream can go
+ * on filling the old shape.  Returns NULL, or a sentence on why it cannot.
+ */
 const char *
 etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table)
 {
@@ -113,7 +128,10 @@ etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table)
 	return !etl_is_preloaded() && needs_mapping(step->after) ? ETL_OBJECTION_PRELOAD : NULL;
 }
 
-/* PostgreSQL skips an update or a delete whose row it does not find, and says nothing. */
+/*
+ * Returns why rows could not be found by all their values in a table without a key, or NULL.
+ * PostgreSQL skips an update or a delete whose row it does not find, and says nothing.
+ */
 static const char *
 keyless_problem(Oid relid, const EtlShape *shape)
 {
@@ -137,6 +155,10 @@ keyless_problem(Oid relid, const EtlShape *shape)
 			   : NULL;
 }
 
+/*
+ * Returns why the stream could not apply the projection's rows to the named table as it is now,
+ * or NULL if it could.
+ */
 const char *
 etl_replica_table_problem(const char *table, const EtlProjection *projection)
 {

@@ -1,4 +1,7 @@
-/* Whether a stream's rows alone keep a sink equal to its source. */
+/*
+ * Whether a stream's rows alone keep a sink equal to its source.  Nothing here changes the
+ * database.
+ */
 #ifndef ETL_REPLICATION_FIT_H
 #define ETL_REPLICATION_FIT_H
 

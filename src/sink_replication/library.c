@@ -18,6 +18,7 @@ PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT const EtlReplicationFunctions *etl_replication_functions(void);
 
+/* Returns the table through which the main library calls this one. */
 const EtlReplicationFunctions *
 etl_replication_functions(void)
 {

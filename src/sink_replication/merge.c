@@ -12,7 +12,10 @@
 #define MERGE_LAG_BYTES INT64CONST(16 * 1024 * 1024)
 #define BARRIER_PATIENCE_MS 5000
 
-/* Its slot is to deliver the others' rows too, from the barrier on. */
+/*
+ * Returns whether the stream's slot has not gone past the barrier.  Its slot is to deliver the
+ * others' rows too, from the barrier on.
+ */
 static bool
 can_take_over(const EtlStream *target)
 {
@@ -28,6 +31,10 @@ can_take_over(const EtlStream *target)
 	return stands_still;
 }
 
+/*
+ * Moves the tables of the streams that stand at the barrier to the one that has most, retires
+ * the others, and has the rest start again.
+ */
 static void
 merge(EtlStreamSet *set, const List *arrived)
 {
@@ -36,6 +43,7 @@ merge(EtlStreamSet *set, const List *arrived)
 	ListCell *cell;
 	ListCell *member;
 
+	Assert(arrived != NIL);
 	foreach(cell, arrived)
 	{
 		if (list_length(etl_stream_members(set, lfirst(cell))) >
@@ -49,13 +57,20 @@ merge(EtlStreamSet *set, const List *arrived)
 		bool joins = is_safe && stream != target &&
 					 etl_stream_position(stream) == etl_stream_position(target);
 
-		foreach(member, joins ? etl_stream_members(set, stream) : NIL)
-			etl_move_member(set, lfirst(member), target);
+		if (joins)
+		{
+			foreach(member, etl_stream_members(set, stream))
+				etl_move_member(set, lfirst(member), target);
+		}
 		etl_set_stream_state(set, stream, joins ? ETL_STREAM_RETIRED : ETL_STREAM_STARTING);
 	}
 	etl_stream_configure(set->subscription, target, etl_stream_members(set, target));
 }
 
+/*
+ * Merges the streams that have reached their barrier, once all have or the time is up.  Returns
+ * true if any stream had a barrier, whether it is still waited for or not.
+ */
 bool
 etl_merge_at_barrier(EtlStreamSet *set)
 {
@@ -84,7 +99,10 @@ etl_merge_at_barrier(EtlStreamSet *set)
 	return arrived != NIL || coming != NIL;
 }
 
-/* One that is trying a transaction again may well stop before the barrier. */
+/*
+ * Returns whether the stream flows and is close enough to the source to be given a barrier.
+ * One that is trying a transaction again may well stop before the barrier.
+ */
 static bool
 is_ready(const EtlStreamSet *set, const EtlStream *stream)
 {
@@ -102,6 +120,10 @@ is_ready(const EtlStreamSet *set, const EtlStream *stream)
 		   slot->active && slot->lag < MERGE_LAG_BYTES;
 }
 
+/*
+ * Gives a new barrier to the streams that are ready to merge, if there are two or more.  The
+ * caller has the source write it after this transaction commits.
+ */
 void
 etl_set_barrier(EtlStreamSet *set)
 {

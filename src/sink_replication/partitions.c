@@ -27,6 +27,10 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+/*
+ * Returns the OIDs of the tables that hold a table's rows: its own, unless it is partitioned.
+ * It takes no lock.
+ */
 List *
 etl_leaf_partitions(const EtlRelation *table)
 {
@@ -63,7 +67,10 @@ has_trigger(Oid relid, Oid function)
 	return found;
 }
 
-/* The second dependency lets it go with the extension. */
+/*
+ * Gives a partition our TRUNCATE trigger, unless it has one.  The second dependency lets it go
+ * with the extension.
+ */
 static void
 add_trigger(Oid relid)
 {
@@ -83,7 +90,10 @@ add_trigger(Oid relid)
 	CommandCounterIncrement();
 }
 
-/* Under the lock that the statement took. */
+/*
+ * Makes our TRUNCATE trigger on the table fire always again, if it has one, after DISABLE or
+ * ENABLE TRIGGER ALL.  That statement has the table locked.
+ */
 void
 etl_keep_truncate_trigger_enabled(Oid relid)
 {
@@ -107,7 +117,11 @@ etl_keep_truncate_trigger_enabled(Oid relid)
 	CommandCounterIncrement();
 }
 
-/* pg_upgrade keeps a partition's OID and loses its trigger, so that one counts as new. */
+/*
+ * Returns the partitions that came and went since they were last stored.  A NULL table is one
+ * that is not published.  pg_upgrade keeps a partition's OID and loses its trigger, so that one
+ * counts as new.
+ */
 EtlPartitionMoves
 etl_partition_moves(const char *name, const char *subject, const EtlRelation *table,
 					EtlOccasion occasion)
@@ -140,7 +154,7 @@ etl_partition_moves(const char *name, const char *subject, const EtlRelation *ta
 	return moves;
 }
 
-/* One that was dropped may have had any. */
+/* Returns whether any of the partitions has a row, or was dropped and so may have had one. */
 static bool
 any_has_rows(const List *partitions)
 {
@@ -155,6 +169,7 @@ any_has_rows(const List *partitions)
 	return false;
 }
 
+/* Adds to the announcement whether rows came or went with the partitions. */
 void
 etl_describe_moves(EtlAnnouncement *next, const EtlPartitionMoves *moves, EtlOccasion occasion)
 {
@@ -164,7 +179,10 @@ etl_describe_moves(EtlAnnouncement *next, const EtlPartitionMoves *moves, EtlOcc
 		occasion == ETL_ON_STATEMENT ? any_has_rows(moves->went) : moves->went != NIL;
 }
 
-/* A partition that has left keeps its trigger, which then does nothing. */
+/*
+ * Stores which partitions came and went, and gives the new ones the TRUNCATE trigger.  A
+ * partition that has left keeps its trigger, which then does nothing.
+ */
 void
 etl_store_moves(const char *name, const char *subject, const EtlPartitionMoves *moves)
 {
@@ -179,6 +197,7 @@ etl_store_moves(const char *name, const char *subject, const EtlPartitionMoves *
 	}
 }
 
+/* Drops all our TRUNCATE triggers.  Call it once the last publication is gone. */
 void
 etl_drop_truncate_triggers(void)
 {
@@ -199,7 +218,10 @@ etl_drop_truncate_triggers(void)
 	performMultipleDeletions(triggers, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
-/* TRUNCATE has all its tables locked and open before it fires a trigger. */
+/*
+ * Returns whether the running TRUNCATE includes this table.  TRUNCATE has all its tables locked
+ * and open before it fires a trigger.
+ */
 static bool
 is_being_truncated(Oid relid)
 {
@@ -216,7 +238,11 @@ is_being_truncated(Oid relid)
 	return is_open;
 }
 
-/* A number would take a lock on the root, and loaders of its partitions could deadlock on that. */
+/*
+ * Announces that a partition with rows is being truncated, unless its whole table is, which the
+ * stream itself carries.  The announcement has no number: that would take a lock on the root,
+ * on which loaders of its partitions could deadlock.
+ */
 void
 etl_announce_truncation(Oid partition)
 {

@@ -1,4 +1,9 @@
-/* The partitions of a published table, whose rows travel under its name. */
+/*
+ * The partitions of a published table, whose rows travel under its name.
+ *
+ * The stream does not carry rows that come or go with a partition, so the source keeps a list
+ * of them and announces the difference.
+ */
 #ifndef ETL_REPLICATION_PARTITIONS_H
 #define ETL_REPLICATION_PARTITIONS_H
 

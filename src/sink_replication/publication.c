@@ -1,4 +1,7 @@
-/* What a source publishes, and PostgreSQL's publications that carry it. */
+/*
+ * Naming and changing PostgreSQL's publications.  Call what changes them as the extension's
+ * owner.
+ */
 #include "postgres.h"
 
 #include "catalog/pg_publication.h"
@@ -12,12 +15,14 @@
 
 static bool announcing;
 
+/* Returns true while etl_run_unannounced() is running a statement. */
 bool
 etl_is_announcing(void)
 {
 	return announcing;
 }
 
+/* Runs one of our own statements on publications, whose end must not start another announcement. */
 void
 etl_run_unannounced(const char *statement)
 {
@@ -33,7 +38,11 @@ etl_run_unannounced(const char *statement)
 	PG_END_TRY();
 }
 
-/* One that exists may be a restore's, or have been made by someone who guessed its name. */
+/*
+ * Makes one of PostgreSQL's publications carry these actions on this table alone, and creates
+ * it if need be.  All is set anew, because one that exists may be a restore's, or have been
+ * made by someone who guessed its name.
+ */
 void
 etl_publish_only(const char *publication, const char *table, const char *actions)
 {
@@ -55,13 +64,17 @@ members_of(const char *publication)
 	return OidIsValid(oid) ? GetPublicationRelations(oid, PUBLICATION_PART_ROOT) : NIL;
 }
 
+/* Returns whether one of PostgreSQL's publications exists and lists the table. */
 bool
 etl_is_member(const char *publication, const EtlRelation *table)
 {
 	return list_member_oid(members_of(publication), table->relid);
 }
 
-/* A publication is never dropped while it may be decoded, which would be an error. */
+/*
+ * Makes a table's publication list this table, or with NULL no table.  A publication is never
+ * dropped while it may be decoded, which would be an error.
+ */
 void
 etl_set_member(const char *publication, const EtlRelation *table)
 {
@@ -71,18 +84,26 @@ etl_set_member(const char *publication, const EtlRelation *table)
 	if (table != NULL && !list_member_oid(members, table->relid))
 		etl_publish_only(publication, etl_table_sql(table->subject),
 						 "insert, update, delete, truncate");
-	foreach(cell, table == NULL ? members : NIL)
-		etl_run_unannounced(
-			psprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", publication,
-					 etl_table_sql(etl_relation_describe(lfirst_oid(cell), NULL)->subject)));
+	if (table == NULL)
+	{
+		foreach(cell, members)
+			etl_run_unannounced(
+				psprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", publication,
+						 etl_table_sql(etl_relation_describe(lfirst_oid(cell), NULL)->subject)));
+	}
 }
 
+/* Returns the name of PostgreSQL's publication that carries the announcements of ours. */
 const char *
 etl_control_publication(const char *name)
 {
 	return psprintf("etl_%s", name);
 }
 
+/*
+ * Returns the name of PostgreSQL's publication for one table.  It is the same in any database
+ * encoding.
+ */
 const char *
 etl_table_publication(const char *name, const char *subject)
 {

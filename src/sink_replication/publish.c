@@ -1,4 +1,7 @@
-/* etl_sink_publish(), etl_sink_unpublish(), and what destinations call at a source. */
+/*
+ * The work of etl_sink_publish() and etl_sink_unpublish(), and of two calls that destinations
+ * make.
+ */
 #include "postgres.h"
 
 #include "access/xlog.h"
@@ -28,6 +31,10 @@ warn_of_other_subscribers(void)
 				errhint("Create the extension at its subscribers, which then ignore them."));
 }
 
+/*
+ * Stores a new or changed publication, and announces its tables.  "max_wal" is in bytes.  The
+ * caller holds the administration lock.
+ */
 void
 etl_publish(const EtlPublication *publication, int64 max_wal)
 {
@@ -50,6 +57,10 @@ etl_publish(const EtlPublication *publication, int64 max_wal)
 	etl_audit("sink_published", NULL, 0, NULL, etl_detail("name", name, NULL));
 }
 
+/*
+ * Drops a publication, with PostgreSQL's publications and the slots that belong to it.  Raises
+ * an error if a destination is reading one.  The caller holds the administration lock.
+ */
 void
 etl_unpublish(const char *name)
 {
@@ -80,6 +91,10 @@ etl_unpublish(const char *name)
 	etl_audit("sink_unpublished", NULL, 0, NULL, etl_detail("name", name, NULL));
 }
 
+/*
+ * Announces what changed in the publication's tables while the event triggers were off.  It
+ * does nothing if the administration lock is taken.
+ */
 void
 etl_announce_missed_changes(const EtlPublication *publication)
 {
@@ -96,6 +111,10 @@ slot_exists(const char *name)
 	return SearchNamedReplicationSlot(name, true) != NULL;
 }
 
+/*
+ * Stores how far a destination has applied a slot's stream, and discards the receipts of slots
+ * that are gone.
+ */
 void
 etl_record_receipt(const char *slot, int64 applied)
 {

@@ -1,4 +1,7 @@
-/* The source's side of replication. */
+/*
+ * Setting up and removing a publication at a source, and what its destinations ask of it.  The
+ * caller checks rights.
+ */
 #ifndef ETL_REPLICATION_PUBLISH_H
 #define ETL_REPLICATION_PUBLISH_H
 

@@ -32,6 +32,7 @@ typedef struct Attempt
 	bool done;
 } Attempt;
 
+/* Runs the attempt's DDL, and raises an error if the stream could not fill the table after it. */
 static void
 run_ddl(Attempt *attempt, const EtlTable *table)
 {
@@ -46,6 +47,10 @@ run_ddl(Attempt *attempt, const EtlTable *table)
 	attempt->done = true;
 }
 
+/*
+ * Writes the step's DDL, and applies or rejects it if it is safe or a person has chosen.  Sets
+ * "done" if so.  It runs in a subtransaction.
+ */
 static void
 attempt_step(void *argument)
 {
@@ -83,6 +88,7 @@ attempt_step(void *argument)
 	etl_restore_role(saved_role);
 }
 
+/* Stores the sink after a step that is done, and its proposal if there is news of that. */
 static void
 finish_step(Attempt *attempt)
 {
@@ -110,7 +116,10 @@ finish_step(Attempt *attempt)
 	etl_sink_store(sink, &attempt->decision);
 }
 
-/* The rows are held if some decision other than a resync can use them. */
+/*
+ * Pauses the sink at an attempt that is not done.  The rows are held if some decision other
+ * than a resync can use them.
+ */
 static void
 record_pause(EtlSink *sink, void *argument)
 {
@@ -139,6 +148,7 @@ record_pause(EtlSink *sink, void *argument)
 	etl_replica_pause(sink, proposal, ETL_REPLICA_HELD);
 }
 
+/* Requires a resync of a sink whose source has lost rows that the stream did not carry. */
 static void
 record_loss(EtlSink *sink, void *announcement)
 {
@@ -147,6 +157,10 @@ record_loss(EtlSink *sink, void *announcement)
 							   sink->options.auto_resync);
 }
 
+/*
+ * Takes the announced table's sink through the change, if it belongs to this stream.  If it
+ * cannot, it stops the stream and does not return.
+ */
 static void
 apply_announcement(EtlAnnouncement *announcement)
 {
@@ -174,8 +188,9 @@ apply_announcement(EtlAnnouncement *announcement)
 }
 
 /*
- * Left to notice that it is disabled, the worker would first confirm what the
- * source skips as none of its business, and those can be the other streams' rows.
+ * Ends the worker as soon as its transaction has committed.  Left to notice that it is
+ * disabled, the worker would first confirm what the source skips as none of its business, and
+ * those can be the other streams' rows.
  */
 static void
 exit_after_commit(XactEvent event, void *argument)
@@ -184,6 +199,10 @@ exit_after_commit(XactEvent event, void *argument)
 		ProcDiePending = InterruptPending = true;
 }
 
+/*
+ * Disables this stream as of the current transaction's commit, if the barrier is the one that
+ * it waits for.
+ */
 static void
 stop_at_barrier(const char *publication, int64 barrier)
 {
@@ -199,6 +218,10 @@ stop_at_barrier(const char *publication, int64 barrier)
 	RegisterXactCallback(exit_after_commit, NULL);
 }
 
+/*
+ * Acts on a row of etlantic.announcements, in a stream's apply worker.  If a sink has to pause,
+ * it undoes the transaction and ends the process.
+ */
 void
 etl_receive_row(Relation table, TupleTableSlot *slot)
 {

@@ -1,12 +1,12 @@
 /*
- * Taking each of a feed's streams to its next state.
+ * Keeping one sink for each published table, and taking each stream to its next state.
  *
- * Nothing is lost or applied twice, because a table changes streams only where
- * both stand still at one position.  So a hold is a copy of the slot of a
- * stream that has stopped.
+ * Nothing is lost or applied twice, because a table changes streams only where both stand still
+ * at one position.  So a paused table's slot is a copy of the slot of a stream that has
+ * stopped.
  *
- * A pass is one transaction.  All that it does at the source is safe to do
- * again, and a slot that no stream came to own is dropped by the next.
+ * A round is one transaction.  All that it does at the source is safe to do again, and a slot
+ * that no stream came to own is dropped by the next.
  */
 #include "postgres.h"
 
@@ -22,6 +22,7 @@
 #include "store/signing.h"
 #include "utils/builtins.h"
 
+/* Stores a sink that waits for its backfill, unless the name is another sink's. */
 static void
 add_sink(EtlStreamSet *set, const char *name)
 {
@@ -49,6 +50,10 @@ add_sink(EtlStreamSet *set, const char *name)
 	set->round->changed = true;
 }
 
+/*
+ * Lists a sink for the next backfill if the source can publish its table.  Otherwise it notes
+ * the obstacle, or removes a new sink whose table is gone.
+ */
 static void
 reconcile_unfilled_sink(EtlStreamSet *set, EtlSink *sink, bool exists, const char *obstacle)
 {
@@ -62,6 +67,10 @@ reconcile_unfilled_sink(EtlStreamSet *set, EtlSink *sink, bool exists, const cha
 	etl_sink_store(sink, NULL);
 }
 
+/*
+ * Adds a sink for each table that the source has begun to publish, and requires a resync of
+ * those that missed a change.
+ */
 static void
 reconcile_sinks(EtlStreamSet *set)
 {
@@ -95,6 +104,10 @@ reconcile_sinks(EtlStreamSet *set)
 	}
 }
 
+/*
+ * Moves a paused sink from a stream that has stopped to a held stream of its own, whose slot is
+ * a copy.
+ */
 static void
 split_off(EtlStreamSet *set, const EtlStream *parent, EtlSink *sink)
 {
@@ -104,6 +117,7 @@ split_off(EtlStreamSet *set, const EtlStream *parent, EtlSink *sink)
 								parent->name, hold->name),
 					   0, NULL);
 
+	Assert(parent->state == ETL_STREAM_STOPPED);
 	if (error != NULL)
 	{
 		etl_require_member_resync(
@@ -118,7 +132,7 @@ split_off(EtlStreamSet *set, const EtlStream *parent, EtlSink *sink)
 	etl_stream_configure(set->subscription, hold, etl_stream_members(set, hold));
 }
 
-/* Why only a resync can keep it equal to its source; or NULL. */
+/* Returns why only a resync can keep the sink equal to its source, or NULL. */
 static const char *
 resync_reason(const EtlStreamSet *set, const EtlStream *stream, const EtlSink *sink)
 {
@@ -139,7 +153,10 @@ resync_reason(const EtlStreamSet *set, const EtlStream *stream, const EtlSink *s
 	return etl_replica_table_problem(sink->name, etl_project(sink->replica.schema, &sink->options));
 }
 
-/* Without the sink's lock, its table may be an announcement ahead of our copy. */
+/*
+ * Takes the sinks that need a resync out of the stream.  Each is checked again under its lock,
+ * because its table may be an announcement ahead of our copy.
+ */
 static void
 drop_unfit_members(EtlStreamSet *set, const EtlStream *stream)
 {
@@ -156,7 +173,10 @@ drop_unfit_members(EtlStreamSet *set, const EtlStream *stream)
 	}
 }
 
-/* A hold starts just before the transaction that was refused, so any progress is past it. */
+/*
+ * Returns whether a sink that paused for a failed row has since applied it.  A held stream
+ * starts just before that row's transaction, so any progress is past it.
+ */
 static bool
 got_past_failed_row(const EtlStream *stream, const EtlSink *sink)
 {
@@ -201,6 +221,10 @@ gate_has_opened(const EtlStreamSet *set, const EtlSink *sink)
 									 quote_literal_cstr(sink->subject))) != NIL;
 }
 
+/*
+ * Starts a held stream again if its sink has been decided on, is due another try, or its gate
+ * at the source has opened.
+ */
 static void
 resume_held_stream(EtlStreamSet *set, EtlStream *stream, EtlSink *sink)
 {
@@ -221,7 +245,10 @@ enable(void *stream)
 	etl_stream_enable(stream);
 }
 
-/* If it lacks an origin, the other streams have to go on, because their merging frees one. */
+/*
+ * Enables a stream's subscription.  A failure is only a warning.  If it lacks an origin, the
+ * other streams have to go on, because their merging frees one.
+ */
 static void
 start_stream(EtlStreamSet *set, EtlStream *stream)
 {
@@ -239,6 +266,7 @@ start_stream(EtlStreamSet *set, EtlStream *stream)
 	etl_set_stream_state(set, stream, ETL_STREAM_FLOWING);
 }
 
+/* Takes one stream to its next state, if it can move. */
 static void
 reconcile_stream(EtlStreamSet *set, EtlStream *stream)
 {
@@ -264,11 +292,14 @@ reconcile_stream(EtlStreamSet *set, EtlStream *stream)
 	}
 	drop_unfit_members(set, stream);
 	close_failed_row_proposals(set, stream);
-	foreach(cell, stream->state == ETL_STREAM_STOPPED ? etl_stream_members(set, stream) : NIL)
+	if (stream->state == ETL_STREAM_STOPPED)
 	{
-		if (((EtlSink *) lfirst(cell))->replica.phase == ETL_REPLICA_HELD &&
-			list_length(etl_stream_members(set, stream)) > 1)
-			split_off(set, stream, lfirst(cell));
+		foreach(cell, etl_stream_members(set, stream))
+		{
+			if (((EtlSink *) lfirst(cell))->replica.phase == ETL_REPLICA_HELD &&
+				list_length(etl_stream_members(set, stream)) > 1)
+				split_off(set, stream, lfirst(cell));
+		}
 	}
 	if ((members = etl_stream_members(set, stream)) == NIL)
 	{
@@ -300,6 +331,10 @@ reconcile_stream(EtlStreamSet *set, EtlStream *stream)
 	}
 }
 
+/*
+ * Runs one round over a subscription, and fills in its results.  The argument is an
+ * EtlReconcileRound.  It takes the streams' lock, and needs a transaction of its own.
+ */
 void
 etl_reconcile_streams(void *argument)
 {

@@ -1,4 +1,8 @@
-/* A destination's work on one feed.  Each function needs the connection to its source. */
+/*
+ * Bringing one subscription's sinks and streams in line with its source.
+ *
+ * Each function needs the connection to the source to be open.
+ */
 #ifndef ETL_REPLICATION_TEND_H
 #define ETL_REPLICATION_TEND_H
 
@@ -14,7 +18,7 @@ typedef struct EtlReconcileRound
 	bool changed;	   /* so there may be more to do */
 	int64 new_barrier; /* to announce, once this has committed */
 	bool awaits_barrier;
-	bool is_single_stream; /* the feed has one stream at most, and that flows */
+	bool is_single_stream; /* the subscription has one stream at most, and that flows */
 	List *to_backfill;	   /* the names of sinks that can be backfilled now */
 } EtlReconcileRound;
 

@@ -48,6 +48,11 @@ connect_to(const char *conninfo)
 						"SET default_transaction_isolation = 'read committed'");
 }
 
+/*
+ * Connects to the subscription's source, in place of any open connection, and checks that it
+ * has the publication.  A NULL "conninfo" means the stored one.  The connection lives in the
+ * current memory context.
+ */
 void
 etl_remote_open(const EtlSubscription *subscription, const char *conninfo)
 {
@@ -63,6 +68,7 @@ etl_remote_open(const EtlSubscription *subscription, const char *conninfo)
 				errhint("Call etl_sink_publish() there."));
 }
 
+/* Closes the connection, if one is open. */
 void
 etl_remote_close(void)
 {
@@ -101,6 +107,11 @@ ends_connection(int sqlstate)
 		   ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_OPERATOR_INTERVENTION;
 }
 
+/*
+ * Runs a query at the source, and returns NULL or the first line of its error.  Unless "rows"
+ * is NULL, it gets the result as etl_remote_query() returns it.  Only a lost connection is
+ * raised.
+ */
 const char *
 etl_remote_try(const char *query, int columns, List **rows)
 {
@@ -108,6 +119,7 @@ etl_remote_try(const char *query, int columns, List **rows)
 	WalRcvExecResult *result;
 	const char *error = NULL;
 
+	Assert(connection != NULL && columns <= MAX_COLUMNS);
 	for (int i = 0; i < MAX_COLUMNS; i++)
 		types[i] = TEXTOID;
 	result = walrcv_exec(connection, query, Min(columns, MAX_COLUMNS), types);
@@ -122,6 +134,10 @@ etl_remote_try(const char *query, int columns, List **rows)
 	return error;
 }
 
+/*
+ * Runs a query with so many columns at the source, and raises any error.  Returns its rows,
+ * each a list of strings, any of which can be NULL.
+ */
 List *
 etl_remote_query(int columns, const char *query)
 {
@@ -133,6 +149,7 @@ etl_remote_query(int columns, const char *query)
 	return rows;
 }
 
+/* Waits until there is COPY data to read, or the COPY has ended. */
 static void
 receive_more(void)
 {
@@ -153,6 +170,10 @@ receive_more(void)
 	}
 }
 
+/*
+ * The data source of COPY FROM: fills the buffer with "least" to "most" bytes, or fewer at the
+ * end, and returns their number.
+ */
 static int
 read_copy_data(void *buffer, int least, int most)
 {
@@ -174,6 +195,10 @@ read_copy_data(void *buffer, int least, int most)
 	return filled;
 }
 
+/*
+ * Runs a COPY TO STDOUT at the source, and inserts its rows into these columns of a local
+ * table.  After an error, "source_failed" tells whether it was the source's.
+ */
 void
 etl_remote_copy(const char *query, Oid relid, List *columns, bool *source_failed)
 {

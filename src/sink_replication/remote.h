@@ -1,4 +1,7 @@
-/* A destination's connection to a source.  There is one at a time. */
+/*
+ * A destination's connection to a source.  A process has one at a time, and closes it after an
+ * error too.
+ */
 #ifndef ETL_REPLICATION_REMOTE_H
 #define ETL_REPLICATION_REMOTE_H
 

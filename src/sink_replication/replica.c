@@ -19,6 +19,7 @@
 
 #define CHOICE_FORMAT "%d %d " INT64_FORMAT
 
+/* Returns the choice in one stored entry, and sets its announcement's number and its proposal. */
 static EtlProposalChoice
 parse_choice(const char *text, int32 *number, int64 *proposal)
 {
@@ -31,6 +32,10 @@ parse_choice(const char *text, int32 *number, int64 *proposal)
 	return kind;
 }
 
+/*
+ * Returns what a person chose for the announcement with this number, and sets the proposal that
+ * they decided.  Returns ETL_CHOICE_NONE, with proposal 0, if nobody has.
+ */
 EtlProposalChoice
 etl_replica_choice(const EtlSink *sink, int32 number, int64 *proposal)
 {
@@ -48,6 +53,7 @@ etl_replica_choice(const EtlSink *sink, int32 number, int64 *proposal)
 	return ETL_CHOICE_NONE;
 }
 
+/* Forgets the choices for all announcements but those numbered "first" to "last". */
 static void
 keep_choices(EtlSink *sink, int32 first, int32 last)
 {
@@ -79,7 +85,9 @@ exclude_incomputable(EtlSinkOptions *options, const EtlAnnouncement *announcemen
 	{
 		const EtlField *column = lfirst(cell);
 
-		foreach(input, etl_is_computed(column) ? column->expression->fields : NIL)
+		if (!etl_is_computed(column))
+			continue;
+		foreach(input, column->expression->fields)
 		{
 			if (etl_lists_name(options->exclude, ((EtlField *) lfirst(input))->name))
 				etl_sink_exclude(options, column->name);
@@ -87,6 +95,7 @@ exclude_incomputable(EtlSinkOptions *options, const EtlAnnouncement *announcemen
 	}
 }
 
+/* Returns the step from the sink's schema to an announced one. */
 EtlStep *
 etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement)
 {
@@ -110,11 +119,13 @@ etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement)
 	return step;
 }
 
+/* Moves the sink past an announced step, in memory only. */
 void
 etl_replica_take_step(EtlSink *sink, const EtlStep *step)
 {
 	const EtlAnnouncement *announcement = step->announced;
 
+	Assert(announcement != NULL);
 	sink->version = sink->shape_version = announcement->number;
 	sink->options = step->options;
 	sink->replica.schema = announcement->schema;
@@ -122,12 +133,17 @@ etl_replica_take_step(EtlSink *sink, const EtlStep *step)
 	keep_choices(sink, announcement->number + 1, PG_INT32_MAX);
 }
 
+/* Returns whether the sink has a pending proposal with this reason. */
 bool
 etl_replica_waits_because(const EtlSink *sink, const char *reason)
 {
 	return sink->pending != 0 && etl_same_text(etl_proposal_find(sink->pending)->reason, reason);
 }
 
+/*
+ * Returns the sink's open or decided proposal for the step, or a new one that is not stored
+ * yet.  With a NULL step, any open proposal will do.
+ */
 EtlProposal *
 etl_replica_proposal(const EtlSink *sink, const EtlStep *step)
 {
@@ -154,7 +170,10 @@ etl_replica_proposal(const EtlSink *sink, const EtlStep *step)
 	return proposal;
 }
 
-/* What is tried again every minute mostly fails in the same way. */
+/*
+ * Returns whether storing the proposal would say nothing new.  What is tried again every minute
+ * mostly fails in the same way.
+ */
 static bool
 is_stored(const EtlProposal *proposal)
 {
@@ -167,9 +186,11 @@ is_stored(const EtlProposal *proposal)
 		   etl_same_text(stored->ddl, proposal->ddl);
 }
 
+/* Stores the proposal as pending, and the sink as waiting for it in the given phase. */
 void
 etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
 {
+	Assert(phase == ETL_REPLICA_HELD || phase == ETL_REPLICA_NEEDS_RESYNC);
 	if (sink->pending != proposal->id)
 		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	proposal->status = ETL_PROPOSAL_PENDING;
@@ -179,7 +200,7 @@ etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
 		etl_notify_of_proposal("schema_pending_review", proposal, 0);
 	}
 
-	/* A refused row is about no announcement, so what was decided for its transaction stands. */
+	/* A failed row is about no announcement, so what was decided for its transaction stands. */
 	if (phase != ETL_REPLICA_HELD)
 		sink->replica.choices = NIL;
 	else if (proposal->to_version > sink->version)
@@ -190,6 +211,10 @@ etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
 	etl_sink_store(sink, NULL);
 }
 
+/*
+ * Takes the sink out of its stream, and stores it as waiting for the backfill that resolves
+ * this proposal.
+ */
 static void
 request_backfill(EtlSink *sink, int64 proposal)
 {
@@ -201,6 +226,10 @@ request_backfill(EtlSink *sink, int64 proposal)
 	etl_sink_store(sink, NULL);
 }
 
+/*
+ * Takes the sink out of its stream, and pauses it until a resync.  With "by_itself" the resync
+ * is requested at once.
+ */
 void
 etl_replica_require_resync(EtlSink *sink, EtlProposal *proposal, const char *reason, bool by_itself)
 {
@@ -221,6 +250,10 @@ audit(const char *event, const EtlProposal *proposal)
 		etl_detail("sink", proposal->sink, "proposal", psprintf(INT64_FORMAT, proposal->id), NULL));
 }
 
+/*
+ * Stores a choice for the proposal's announcement, and lets the sink's stream deliver that
+ * again.
+ */
 static void
 resume(EtlSink *sink, const EtlProposal *proposal, EtlProposalChoice choice)
 {
@@ -232,13 +265,16 @@ resume(EtlSink *sink, const EtlProposal *proposal, EtlProposalChoice choice)
 	etl_sink_store(sink, NULL);
 }
 
+/* Lets a sink that was held for a closed gate at the source go on. */
 void
 etl_replica_resume_after_gate(EtlSink *sink)
 {
+	Assert(sink->pending != 0);
 	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	resume(sink, etl_proposal_find(sink->pending), ETL_CHOICE_APPLY);
 }
 
+/* Raises an error, with what to do instead, unless the sink can carry on after this choice. */
 static void
 require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlProposalChoice choice)
 {
@@ -277,9 +313,14 @@ require_possible(const EtlSink *sink, const EtlProposal *proposal, EtlProposalCh
 				errdetail("%s", objection), errhint("Apply the proposal, or resync the sink."));
 }
 
+/*
+ * Records that a person applied or rejected the proposal, or raises an error if that is not
+ * possible.  The stream acts on it when it delivers the announcement again.
+ */
 void
 etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlProposalChoice choice)
 {
+	Assert(choice != ETL_CHOICE_NONE);
 	require_possible(sink, proposal, choice);
 	proposal->status = choice == ETL_CHOICE_REJECT ? ETL_PROPOSAL_REJECTED : ETL_PROPOSAL_APPLIED;
 	proposal->error = NULL;
@@ -289,6 +330,7 @@ etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlProposalChoice choic
 	resume(sink, proposal, choice);
 }
 
+/* Records that a person asked for a resync, which the next backfill carries out. */
 void
 etl_replica_resync(EtlSink *sink, EtlProposal *proposal)
 {

@@ -1,4 +1,8 @@
-/* A sink that replication loads.  The caller has its lock, for all that write. */
+/*
+ * A sink that replication loads: its steps, its pauses and people's decisions on it.
+ *
+ * The caller of any function that stores a sink or a proposal holds the sink's lock.
+ */
 #ifndef ETL_REPLICATION_REPLICA_H
 #define ETL_REPLICATION_REPLICA_H
 

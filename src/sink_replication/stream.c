@@ -1,4 +1,4 @@
-/* Streams: their rows, and the subscriptions that read them. */
+/* Configuring, starting and stopping the subscriptions that read streams. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -18,8 +18,10 @@
 #include "utils/pg_lsn.h"
 #include "utils/snapmgr.h"
 
-#define STREAM_ID_BYTES 5
+/* The random end of a stream's name.  The eight digits before it are etl_slot_prefix()'s. */
+#define STREAM_ID_BYTES ((ETL_STREAM_NAME_DIGITS - 8) / 2)
 
+/* Returns a stream with a new random name.  It is not stored, and has no slot yet. */
 EtlStream *
 etl_stream_create(const EtlSubscription *subscription, EtlStreamState state)
 {
@@ -33,7 +35,10 @@ etl_stream_create(const EtlSubscription *subscription, EtlStreamState state)
 	return stream;
 }
 
-/* In the order of the sinks' names. */
+/*
+ * Returns the publications that carry the announcements and these sinks, in that order, as a
+ * list for SQL.
+ */
 static const char *
 publication_list(const EtlSubscription *subscription, const List *sinks)
 {
@@ -46,6 +51,10 @@ publication_list(const EtlSubscription *subscription, const List *sinks)
 	return etl_join(names, ", ");
 }
 
+/*
+ * Returns whether the stream's subscription exists and lists the publications of exactly these
+ * sinks.
+ */
 bool
 etl_stream_lists(const EtlSubscription *subscription, const EtlStream *stream, const List *sinks)
 {
@@ -53,12 +62,18 @@ etl_stream_lists(const EtlSubscription *subscription, const EtlStream *stream, c
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach(cell, OidIsValid(oid) ? GetSubscription(oid, false)->publications : NIL)
+	if (!OidIsValid(oid))
+		return false;
+	foreach(cell, GetSubscription(oid, false)->publications)
 		names = lappend(names, strVal(lfirst(cell)));
 	return strcmp(etl_join(names, ", "), publication_list(subscription, sinks)) == 0;
 }
 
-/* A refresh would do the same, but needs a transaction of its own. */
+/*
+ * Makes the stream's subscription carry exactly these sinks, and creates it, disabled, if it is
+ * missing.  It writes pg_subscription_rel itself, because a refresh needs a transaction of its
+ * own.
+ */
 void
 etl_stream_configure(const EtlSubscription *subscription, const EtlStream *stream,
 					 const List *sinks)
@@ -80,6 +95,7 @@ etl_stream_configure(const EtlSubscription *subscription, const EtlStream *strea
 	CommandCounterIncrement();
 }
 
+/* Returns whether the stream's subscription would apply the sink's rows, and not skip them. */
 bool
 etl_stream_applies_to(const EtlStream *stream, const EtlSink *sink)
 {
@@ -89,6 +105,7 @@ etl_stream_applies_to(const EtlStream *stream, const EtlSink *sink)
 								   etl_relation_by_subject(sink->name), &lsn) == SUBREL_STATE_READY;
 }
 
+/* Returns whether an apply worker runs for the stream now. */
 bool
 etl_stream_has_worker(const EtlStream *stream)
 {
@@ -113,6 +130,10 @@ origin_progress(const EtlStream *stream)
 	return replorigin_get_progress(replorigin_by_name(origin_of(stream), false), true);
 }
 
+/*
+ * Returns the end of the last transaction that the stream has applied, or its start if that is
+ * later.  Its subscription must exist.
+ */
 XLogRecPtr
 etl_stream_position(const EtlStream *stream)
 {
@@ -121,7 +142,10 @@ etl_stream_position(const EtlStream *stream)
 	return Max(progress, stream->start);
 }
 
-/* No rollback undoes the advance, so the subscription must have committed before this. */
+/*
+ * Enables the stream's subscription, after advancing its origin to the stream's start.  No
+ * rollback undoes the advance, so the subscription must have committed before this.
+ */
 void
 etl_stream_enable(const EtlStream *stream)
 {
@@ -131,7 +155,7 @@ etl_stream_enable(const EtlStream *stream)
 	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s ENABLE", stream->name)));
 }
 
-/* NULL if it has been removed. */
+/* Locks and returns this apply worker's stream, or NULL if it has been removed. */
 static EtlStream *
 lock_own_stream(void)
 {
@@ -145,6 +169,14 @@ lock_own_stream(void)
 	return etl_stream_find(MySubscription->name);
 }
 
+/*
+ * Undoes the replicated transaction, has "pause" store why the named sink cannot take it, stops
+ * the stream just before it, and ends the apply worker, much as disable_on_error does.  The
+ * current memory context must outlast the transaction.
+ *
+ * If the pause cannot be stored, the worker ends with that error, and the next one meets the
+ * same transaction.
+ */
 void
 etl_stop_stream(const char *name, void (*pause)(EtlSink *sink, void *argument), void *argument)
 {
@@ -152,6 +184,7 @@ etl_stop_stream(const char *name, void (*pause)(EtlSink *sink, void *argument), 
 	EtlStream *stream;
 	EtlSink *sink;
 
+	Assert(MySubscription != NULL);
 	error_context_stack = NULL;
 	replorigin_session_origin = InvalidRepOriginId;
 	AbortOutOfAnyTransaction();

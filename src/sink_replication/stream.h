@@ -1,7 +1,7 @@
 /*
- * A stream is a slot at the source and a subscription here, both of one name,
- * that carry some of a feed's tables.  Each table is in at most one.  When all
- * is well a feed has a single stream.
+ * Running a stream through PostgreSQL's subscription of the same name.
+ *
+ * store/sink_streams.h says what a stream is.  Whoever changes one holds etl_lock_streams().
  */
 #ifndef ETL_REPLICATION_STREAM_H
 #define ETL_REPLICATION_STREAM_H

@@ -1,4 +1,4 @@
-/* Changing a pass's sinks and streams. */
+/* Reading a subscription's slots at the source, and changing the sinks and streams of a round. */
 #include "postgres.h"
 
 #include "pgstat.h"
@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+/* Returns the round's sinks that belong to the stream. */
 List *
 etl_stream_members(const EtlStreamSet *set, const EtlStream *stream)
 {
@@ -22,6 +23,10 @@ etl_stream_members(const EtlStreamSet *set, const EtlStream *stream)
 	return members;
 }
 
+/*
+ * Locks one of the round's sinks and reads it again in place, because a decision or an
+ * announcement may have come.  Returns false if it was removed or has left its stream.
+ */
 bool
 etl_lock_member(EtlStreamSet *set, EtlSink *sink)
 {
@@ -39,6 +44,7 @@ etl_lock_member(EtlStreamSet *set, EtlSink *sink)
 	return etl_same_text(stream, sink->replica.stream);
 }
 
+/* Locks the sink, and unless it has left its stream pauses it until a resync. */
 void
 etl_require_member_resync(EtlStreamSet *set, EtlSink *sink, const char *reason)
 {
@@ -47,6 +53,7 @@ etl_require_member_resync(EtlStreamSet *set, EtlSink *sink, const char *reason)
 								   sink->options.auto_resync);
 }
 
+/* Locks the sink, and unless it has left its stream stores it as a member of this other one. */
 void
 etl_move_member(EtlStreamSet *set, EtlSink *sink, const EtlStream *stream)
 {
@@ -56,6 +63,7 @@ etl_move_member(EtlStreamSet *set, EtlSink *sink, const EtlStream *stream)
 	etl_sink_store(sink, NULL);
 }
 
+/* Stores the stream in a new state, without a barrier. */
 void
 etl_set_stream_state(EtlStreamSet *set, EtlStream *stream, EtlStreamState state)
 {
@@ -66,8 +74,9 @@ etl_set_stream_state(EtlStreamSet *set, EtlStream *stream, EtlStreamState state)
 }
 
 /*
- * A slot skips what it has delivered once, even to a destination that has since been
- * restored from a backup.  So the source keeps a position that we have stored for good.
+ * Notes whether the slot is ahead of this database, and else brings its receipt up to date.  A
+ * slot skips what it has delivered once, even to a destination that has since been restored
+ * from a backup.  So the source keeps a position that we have stored for good.
  */
 static void
 compare_receipt(const EtlSubscription *subscription, const EtlStream *stream, EtlSlot *slot)
@@ -79,6 +88,10 @@ compare_receipt(const EtlSubscription *subscription, const EtlStream *stream, Et
 						subscription->publication, stream->name, stream->applied));
 }
 
+/*
+ * Reads the subscription's slots from the source into the set, and drops the idle ones that no
+ * stream owns.  It also has the source start its WAL guard.
+ */
 void
 etl_read_slots(EtlStreamSet *set)
 {
@@ -114,6 +127,7 @@ etl_read_slots(EtlStreamSet *set)
 	}
 }
 
+/* Returns the stream's slot, or NULL if it is gone or has lost its WAL. */
 const EtlSlot *
 etl_slot_of(const EtlStreamSet *set, const EtlStream *stream)
 {
@@ -137,7 +151,10 @@ count_errors(Oid subscription)
 	return statistics != NULL ? statistics->apply_error_count : 0;
 }
 
-/* A stream is failing if its worker has had an error since its slot last advanced. */
+/*
+ * Stores in the stream what the source says of its slot, if that is news.  The slot may be
+ * NULL.  A stream is failing if its worker has had an error since its slot last advanced.
+ */
 void
 etl_record_slot_state(EtlStream *stream, const EtlSlot *slot)
 {

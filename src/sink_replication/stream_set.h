@@ -1,4 +1,9 @@
-/* What the files that make up one pass over a feed share. */
+/*
+ * A subscription's sinks, streams and slots, as one round of reconciling has read them.
+ *
+ * The round holds etl_lock_streams(), so the streams change only through it.  A sink can change
+ * at any time until etl_lock_member() has locked it.
+ */
 #ifndef ETL_REPLICATION_TENDING_H
 #define ETL_REPLICATION_TENDING_H
 

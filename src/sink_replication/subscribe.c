@@ -1,4 +1,4 @@
-/* etl_sink_subscribe() and etl_sink_unsubscribe(). */
+/* The work of etl_sink_subscribe() and etl_sink_unsubscribe(). */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -15,7 +15,7 @@
 #include "store/signing.h"
 #include "utils/builtins.h"
 
-/* Gives rows of one column. */
+/* Connects to the source, runs a query with one column, disconnects, and returns the rows. */
 static List *
 query_source(const EtlSubscription *subscription, const char *conninfo, const char *query)
 {
@@ -41,6 +41,10 @@ check_conninfo(void *conninfo)
 	etl_walrcv_check_conninfo(conninfo);
 }
 
+/*
+ * Returns the latest announcement of each table that the source publishes, after having it look
+ * for changes that it missed.
+ */
 static List *
 published_tables(const EtlSubscription *subscription, const char *conninfo)
 {
@@ -58,7 +62,10 @@ published_tables(const EtlSubscription *subscription, const char *conninfo)
 	return announcements;
 }
 
-/* A sink's own "exclude" and "rename" stay, because its table was made for them. */
+/*
+ * Gives the subscription's streams and sinks its new connection string and options.  A sink's
+ * own "exclude" and "rename" stay, because its table was made for them.
+ */
 static void
 alter_subscription(const EtlSubscription *subscription, const char *conninfo)
 {
@@ -81,6 +88,10 @@ alter_subscription(const EtlSubscription *subscription, const char *conninfo)
 	}
 }
 
+/*
+ * Checks the options and that the source answers, and then creates the named subscription or
+ * changes it.  The next sync adds its sinks.  "options" is JSON.
+ */
 void
 etl_subscribe(const char *name, const char *conninfo, const char *options)
 {
@@ -119,6 +130,10 @@ drop_slots(void *subscription)
 						  etl_slot_prefix(subscription)));
 }
 
+/*
+ * Removes the subscription, its sinks and its streams, and drops its slots if the source
+ * answers.  The tables stay.  Raises an error while a backfill runs.
+ */
 void
 etl_unsubscribe(EtlSubscription *subscription)
 {

@@ -1,4 +1,4 @@
-/* The destination's side of replication. */
+/* Setting up, syncing and removing a subscription at a destination.  The caller checks rights. */
 #ifndef ETL_REPLICATION_SUBSCRIBE_H
 #define ETL_REPLICATION_SUBSCRIBE_H
 

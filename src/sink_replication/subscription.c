@@ -1,4 +1,4 @@
-/* Feeds: their rows, and the subscriptions that keep their connection strings. */
+/* Making PostgreSQL's subscriptions, and reading the options of etl_sink_subscribe(). */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -17,6 +17,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+/* Returns the subscription's sinks in the order of their names, without locking them. */
 List *
 etl_subscription_sinks(const EtlSubscription *subscription)
 {
@@ -33,6 +34,7 @@ etl_subscription_sinks(const EtlSubscription *subscription)
 	return sinks;
 }
 
+/* Returns PostgreSQL's subscription that keeps the connection string and the owner of ours. */
 Subscription *
 etl_connection_subscription(const EtlSubscription *subscription)
 {
@@ -46,8 +48,10 @@ option(const char *name, const char *value)
 }
 
 /*
- * Not through SQL, whose text an error would write to the log.  A transaction
- * that is streamed or applied in parallel could not be stopped as a whole.
+ * Creates one of PostgreSQL's subscriptions, disabled and without connecting, with a slot of
+ * its own name or none.  It uses no SQL, whose text an error would write to the log.  Streaming
+ * is off, because a transaction that is streamed or applied in parallel could not be stopped as
+ * a whole.
  */
 void
 etl_create_pg_subscription(const char *name, const char *conninfo,
@@ -73,6 +77,7 @@ etl_create_pg_subscription(const char *name, const char *conninfo,
 	CommandCounterIncrement();
 }
 
+/* Changes the connection string of one of PostgreSQL's subscriptions, if it exists. */
 void
 etl_set_pg_subscription_conninfo(const char *subscription, const char *conninfo)
 {
@@ -87,6 +92,7 @@ etl_set_pg_subscription_conninfo(const char *subscription, const char *conninfo)
 	CommandCounterIncrement();
 }
 
+/* Drops one of PostgreSQL's subscriptions, if it exists, and leaves its slot at the source. */
 void
 etl_drop_pg_subscription(const char *name)
 {
@@ -98,6 +104,10 @@ etl_drop_pg_subscription(const char *name)
 							   psprintf("DROP SUBSCRIPTION %s", quoted)));
 }
 
+/*
+ * Returns what the names of the subscription's slots start with.  It differs between
+ * destinations.
+ */
 const char *
 etl_slot_prefix(const EtlSubscription *subscription)
 {
@@ -141,7 +151,10 @@ matches(const char *pattern, const char *subject)
 	return etl_pattern_matches(etl_pattern_canonical(pattern), etl_subject_unquoted(subject));
 }
 
-/* An entry of "tables" only adds, so nothing that is excluded for all comes back. */
+/*
+ * Returns the options for a new sink of this subject, or with NULL those that all sinks share.
+ * An entry of "tables" only adds, so nothing that is excluded for all comes back.
+ */
 EtlSinkOptions
 etl_subscription_options(const EtlSubscription *subscription, const char *subject)
 {
@@ -172,6 +185,10 @@ named_columns(EtlSinkOptions options)
 	return list_concat_copy(options.exclude, options.rename_from);
 }
 
+/*
+ * Checks the JSON options, and sets them and the publication that they name, in memory.  Raises
+ * an error if they exclude or rename columns and this server cannot.
+ */
 void
 etl_subscription_set_options(EtlSubscription *subscription, const char *json)
 {
@@ -233,6 +250,10 @@ warn_of_unknown(const List *announcements, const char *pattern, EtlSinkOptions o
 	}
 }
 
+/*
+ * Warns of each column in the options that none of the announced tables has, because a slip in
+ * "exclude" would leak.
+ */
 void
 etl_subscription_warn_of_unknown_columns(const EtlSubscription *subscription,
 										 const List *announcements)

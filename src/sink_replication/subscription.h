@@ -1,4 +1,9 @@
-/* A feed is what etl_sink_subscribe() makes at a destination. */
+/*
+ * The options of a subscription, and the subscriptions of PostgreSQL's that serve it.
+ *
+ * There is one of those for each stream, and one of the subscription's own name that never
+ * runs.  That one keeps the connection string, which only superusers can read there.
+ */
 #ifndef ETL_REPLICATION_FEED_H
 #define ETL_REPLICATION_FEED_H
 

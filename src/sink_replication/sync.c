@@ -1,4 +1,4 @@
-/* A sync's visit to each source: passes over the feed's streams, and backfills. */
+/* Syncing each subscription with its source: rounds over its streams, and backfills. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -33,6 +33,7 @@ run_at_source(void *query)
 	etl_remote_try(query, 1, NULL);
 }
 
+/* Runs work in a transaction of its own, and raises its error. */
 static void
 transact(const SourceSync *sync, void (*work)(void *), void *argument)
 {
@@ -42,7 +43,10 @@ transact(const SourceSync *sync, void (*work)(void *), void *argument)
 		ReThrowError(unconstify(ErrorData *, error));
 }
 
-/* It sets one barrier at most, so that a stream that never gets there cannot keep it going. */
+/*
+ * Runs rounds until one changes nothing, and returns the last.  It sets one barrier at most, so
+ * that a stream that never gets there cannot keep it going.
+ */
 static EtlReconcileRound
 reconcile_until_stable(const SourceSync *sync, bool retry)
 {
@@ -79,6 +83,10 @@ release_backfill_lock(SourceSync *sync)
 	sync->has_backfill_lock = false;
 }
 
+/*
+ * Connects to the source, reconciles the streams, and backfills the sinks that wait if this
+ * process may.
+ */
 static void
 sync_subscription(SourceSync *sync)
 {
@@ -118,7 +126,10 @@ store_error(void *argument)
 	etl_subscription_store(subscription);
 }
 
-/* No transaction is failing here: what is raised has been caught and undone before. */
+/*
+ * Syncs one subscription, and stores its error or the lack of one.  No transaction is failing
+ * here: what is raised has been caught and undone before.
+ */
 static void
 try_to_sync_subscription(SourceSync *sync)
 {
@@ -152,6 +163,10 @@ try_to_sync_subscription(SourceSync *sync)
 		transact(sync, store_error, sync);
 }
 
+/*
+ * Syncs each subscription with its source, and fills in the results in "work".  One that fails
+ * gets a warning, and its error is kept for the views.
+ */
 void
 etl_sync_subscriptions(const List *subscriptions, EtlSubscriptionSync *work)
 {

@@ -1,4 +1,4 @@
-/* An announcement's stored form, and the names that both servers derive. */
+/* The encoding of announcements, and the table through which they are sent. */
 #include "postgres.h"
 
 #include "access/heapam.h"
@@ -9,12 +9,17 @@
 
 #define FORMAT_VERSION 1
 
+/*
+ * Returns the announcement in the form that is sent to destinations and kept in
+ * published_tables.
+ */
 EtlBytes
 etl_announcement_encode(const EtlAnnouncement *announcement)
 {
 	EtlBytes schema = {"", 0};
 	StringInfoData out;
 
+	Assert(list_length(announcement->defaulted) == list_length(announcement->values));
 	if (announcement->schema != NULL)
 		schema = etl_bytes_of_varlena(
 			(struct varlena *) DatumGetPointer(etl_observation_datum(announcement->schema)));
@@ -37,6 +42,10 @@ etl_announcement_encode(const EtlAnnouncement *announcement)
 	return etl_bytes_of(&out);
 }
 
+/*
+ * Reads what etl_announcement_encode() wrote.  Raises an error if it is damaged or of an
+ * unknown format.
+ */
 EtlAnnouncement *
 etl_announcement_decode(EtlBytes in)
 {
@@ -64,6 +73,7 @@ etl_announcement_decode(EtlBytes in)
 	return announcement;
 }
 
+/* Reads an announcement from the text of a bytea, as a query at the source returns it. */
 EtlAnnouncement *
 etl_announcement_parse(const char *text)
 {
@@ -73,7 +83,10 @@ etl_announcement_parse(const char *text)
 		etl_bytes_of_varlena((struct varlena *) DatumGetPointer(content)));
 }
 
-/* Unlike all our other rows, this one is meant to be decoded. */
+/*
+ * Inserts a row and deletes it again.  Unlike all our other rows, this one is meant to be
+ * logically decoded.
+ */
 static void
 send_row(const char *name, int64 barrier, EtlBytes content)
 {
@@ -89,6 +102,7 @@ send_row(const char *name, int64 barrier, EtlBytes content)
 	etl_delete_at("announcements", &tuple->t_self);
 }
 
+/* Writes an encoded announcement into the publication's stream, in the current transaction. */
 void
 etl_send_announcement(const char *publication, EtlBytes content)
 {
@@ -96,18 +110,24 @@ etl_send_announcement(const char *publication, EtlBytes content)
 	send_row(publication, 0, content);
 }
 
+/* Writes a barrier into the publication's stream, in the current transaction. */
 void
 etl_send_barrier(const char *publication, int64 barrier)
 {
 	send_row(publication, barrier, (EtlBytes){NULL, 0});
 }
 
+/* Returns the OID of etlantic.announcements. */
 Oid
 etl_announcements_table(void)
 {
 	return etl_store_relation("announcements");
 }
 
+/*
+ * Returns the announcement or barrier in a row that is being inserted into
+ * etlantic.announcements.
+ */
 EtlAnnouncementRow
 etl_read_announcement_row(Relation table, TupleTableSlot *slot)
 {

@@ -1,9 +1,9 @@
 /*
- * What a source tells its destinations of one table, in the stream of its rows.
+ * What a source tells its destinations about one table, in the stream of its rows.
  *
- * docs/replication.md describes the whole.  In short: each table has a
- * publication of its own, and a destination's subscriptions list those.  So the
- * source only announces, and a destination alone decides which tables flow.
+ * An announcement travels as a row of etlantic.announcements that is inserted and deleted right
+ * after the DDL, so it is decoded before the table's next row.  The two ends may run different
+ * releases, so its encoding must stay readable by both.
  */
 #ifndef ETL_STORE_ANNOUNCEMENTS_H
 #define ETL_STORE_ANNOUNCEMENTS_H

@@ -45,12 +45,17 @@ load_publications(void)
 	return publications;
 }
 
+/*
+ * Returns this database's publications, as a cached list of EtlPublication that lasts until the
+ * transaction ends.
+ */
 List *
 etl_publications(void)
 {
 	return etl_cached(&publication_cache, load_publications);
 }
 
+/* Returns the named publication, or raises an error if there is none. */
 const EtlPublication *
 etl_publication_require(const char *name)
 {
@@ -66,6 +71,10 @@ etl_publication_require(const char *name)
 			errhint("Call etl_sink_publish() at the source."));
 }
 
+/*
+ * Inserts or replaces a publication.  "max_wal" is in bytes.  The caller holds the
+ * administration lock.
+ */
 void
 etl_publication_store(const EtlPublication *publication, int64 max_wal)
 {
@@ -82,6 +91,10 @@ etl_publication_store(const EtlPublication *publication, int64 max_wal)
 	etl_store_changed();
 }
 
+/*
+ * Deletes a publication with all that is stored of its tables.  The caller holds the
+ * administration lock.
+ */
 void
 etl_publication_delete(const char *name)
 {
@@ -91,6 +104,7 @@ etl_publication_delete(const char *name)
 	etl_store_changed();
 }
 
+/* Returns each name that the publication has ever announced, as a list of EtlPublishedTable. */
 List *
 etl_published_tables(const char *name)
 {
@@ -109,12 +123,17 @@ etl_published_tables(const char *name)
 	return tables;
 }
 
+/* Returns whether the publication has ever announced a table of this name. */
 bool
 etl_was_announced(const char *name, const char *subject)
 {
 	return etl_cursor_finds(rows_of("published_tables_subject", name, subject));
 }
 
+/*
+ * Returns the table's latest announcement, or NULL if it has none.  If it has one, sets
+ * "missed" to the last number that was announced late, and not by its own statement.
+ */
 EtlAnnouncement *
 etl_last_announcement(const char *name, const char *subject, int32 *missed)
 {
@@ -130,12 +149,17 @@ etl_last_announcement(const char *name, const char *subject, int32 *missed)
 	return last;
 }
 
+/*
+ * Keeps an announcement as its table's latest, for backfills, and sends it.  "relid" is
+ * InvalidOid for a table that is gone.
+ */
 void
 etl_store_announcement(const char *name, const EtlAnnouncement *next, Oid relid, int32 missed)
 {
 	EtlBytes content = etl_announcement_encode(next);
 	EtlRecord *record;
 
+	Assert(next->number != ETL_UNNUMBERED && missed <= next->number);
 	delete_rows(rows_of("published_tables_subject", name, next->subject));
 	record = etl_record_create("published_tables");
 	etl_set_text(record, "publication", name);
@@ -149,6 +173,7 @@ etl_store_announcement(const char *name, const EtlAnnouncement *next, Oid relid,
 	etl_send_announcement(name, content);
 }
 
+/* Appends the subject of each row that the index has for the relation. */
 static List *
 add_listed_names(List *names, const char *index, Oid relid)
 {
@@ -161,6 +186,7 @@ add_listed_names(List *names, const char *index, Oid relid)
 	return names;
 }
 
+/* Returns the names under which a table or partition was last published, which may repeat. */
 List *
 etl_published_names_of(Oid relid)
 {
@@ -168,6 +194,7 @@ etl_published_names_of(Oid relid)
 							"published_partitions_relation", relid);
 }
 
+/* Returns the OIDs of a published table's partitions, as they were last stored. */
 List *
 etl_published_partitions(const char *name, const char *subject)
 {
@@ -180,6 +207,7 @@ etl_published_partitions(const char *name, const char *subject)
 	return partitions;
 }
 
+/* Records that a partition belongs to a published table. */
 void
 etl_published_partition_add(const char *name, const char *subject, Oid relid)
 {
@@ -191,6 +219,7 @@ etl_published_partition_add(const char *name, const char *subject, Oid relid)
 	etl_record_insert(record);
 }
 
+/* Records that a partition has left a published table. */
 void
 etl_published_partition_delete(const char *name, const char *subject, Oid relid)
 {
@@ -200,6 +229,7 @@ etl_published_partition_delete(const char *name, const char *subject, Oid relid)
 	delete_rows(cursor);
 }
 
+/* Replaces a slot's receipt, and deletes the receipts of slots that no longer exist. */
 void
 etl_slot_receipt_store(const char *slot, int64 applied, bool (*slot_exists)(const char *name))
 {

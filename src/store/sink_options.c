@@ -44,6 +44,10 @@ read_renames(const EtlJson *document, EtlSinkOptions *options)
 	}
 }
 
+/*
+ * Reads options from a JSON object, with defaults for those that it lacks.  Raises an error for
+ * an unknown key or a bad value.
+ */
 EtlSinkOptions
 etl_sink_options_parse(const char *json)
 {
@@ -68,7 +72,7 @@ etl_sink_options_parse(const char *json)
 	return options;
 }
 
-/* It leaves out what is as by default. */
+/* Returns the options as a JSON object, without those that have their default value. */
 const char *
 etl_sink_options_json(const EtlSinkOptions *options)
 {
@@ -76,6 +80,7 @@ etl_sink_options_json(const EtlSinkOptions *options)
 	ListCell *from;
 	ListCell *to;
 
+	Assert(list_length(options->rename_from) == list_length(options->rename_to));
 	initStringInfo(&out);
 	etl_json_open(&out, NULL, '{');
 	etl_json_put_strings(&out, "exclude", options->exclude);

@@ -1,4 +1,4 @@
-/* A sink's options. */
+/* A sink's options, as docs/sinks.md lists them and sink_log stores them. */
 #ifndef ETL_STORE_SINK_OPTIONS_H
 #define ETL_STORE_SINK_OPTIONS_H
 

@@ -12,6 +12,10 @@ static const char *const status_words[] = {"pending",  "auto_applied", "applied"
 
 const EtlVocabulary etl_proposal_statuses = ETL_VOCABULARY("status", status_words);
 
+/*
+ * Returns the proposal in the cursor's first row, or NULL if there is none or the row belongs
+ * to another proposal.  It closes the cursor.
+ */
 static EtlProposal *
 read_proposal(EtlCursor *cursor, int64 id)
 {
@@ -38,7 +42,10 @@ read_proposal(EtlCursor *cursor, int64 id)
 	return first == 0 || first == id ? proposal : NULL;
 }
 
-/* A proposal's id is that of its first row.  Later rows name it. */
+/*
+ * Returns the proposal's latest state, without its changes and schemas; or NULL if there is no
+ * such proposal.
+ */
 EtlProposal *
 etl_proposal_find(int64 id)
 {
@@ -63,12 +70,17 @@ set_schema(EtlRecord *record, const char *column, EtlObservation *schema)
 		etl_set_jsonb(record, column, etl_observation_json(schema));
 }
 
+/*
+ * Appends the proposal's state to the log.  A new one also has its changes and schemas stored,
+ * and gets its id.
+ */
 void
 etl_proposal_store(EtlProposal *proposal)
 {
 	EtlRecord *record = etl_record_create("sink_proposal_log");
 	int64 id;
 
+	Assert(proposal->status < lengthof(status_words));
 	etl_set_optional_number(record, "proposal", proposal->id);
 	etl_set_text(record, "sink", proposal->sink);
 	etl_set_text(record, "subject", proposal->subject);
@@ -95,11 +107,13 @@ etl_proposal_store(EtlProposal *proposal)
 		proposal->id = id;
 }
 
+/* Gives a proposal its last status.  An id of 0, for no proposal, does nothing. */
 void
 etl_proposal_close(int64 id, EtlProposalStatus status)
 {
 	EtlProposal *proposal = id != 0 ? etl_proposal_find(id) : NULL;
 
+	Assert(status != ETL_PROPOSAL_PENDING);
 	if (proposal == NULL)
 		return;
 	proposal->status = status;

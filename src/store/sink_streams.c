@@ -12,6 +12,10 @@ static const char *const state_words[] = {"copying", "starting",   "flowing", "s
 										  "held",	 "at_barrier", "retired"};
 static const EtlVocabulary states = ETL_VOCABULARY("stream state", state_words);
 
+/*
+ * Takes the lock that orders all changes to the subscriptions and streams of one publication,
+ * until the transaction ends.  It comes before any sink's lock.
+ */
 void
 etl_lock_streams(const char *publication)
 {
@@ -19,7 +23,10 @@ etl_lock_streams(const char *publication)
 			 hash_bytes((const unsigned char *) publication, (int) strlen(publication)));
 }
 
-/* One snapshot, so that a row that is being replaced is seen once. */
+/*
+ * Returns what "read" makes of each row of a small table.  It uses one snapshot, so that a row
+ * that is being replaced is seen once.
+ */
 static List *
 read_all(const char *table, void *(*read)(EtlRecord *record))
 {
@@ -36,7 +43,10 @@ read_all(const char *table, void *(*read)(EtlRecord *record))
 	return items;
 }
 
-/* What follows acts on the source, and so must not outlast a commit that a crash undoes. */
+/*
+ * Deletes the rows with this name.  It forces a synchronous commit, because what follows acts
+ * on the source, and must not outlast a commit that a crash undoes.
+ */
 static void
 delete_named(const char *table, const char *name)
 {
@@ -63,12 +73,14 @@ read_subscription(EtlRecord *record)
 	return subscription;
 }
 
+/* Returns all subscriptions of this database, as a list of EtlSubscription. */
 List *
 etl_subscriptions(void)
 {
 	return read_all("sink_feeds", read_subscription);
 }
 
+/* Returns the named subscription, or NULL. */
 EtlSubscription *
 etl_subscription_find(const char *name)
 {
@@ -82,12 +94,14 @@ etl_subscription_find(const char *name)
 	return NULL;
 }
 
+/* Deletes the subscription's row, and leaves its streams to the caller. */
 void
 etl_subscription_delete(const EtlSubscription *subscription)
 {
 	delete_named("sink_feeds", subscription->name);
 }
 
+/* Inserts or replaces the subscription's row. */
 void
 etl_subscription_store(const EtlSubscription *subscription)
 {
@@ -123,6 +137,10 @@ read_stream(EtlRecord *record)
 	return stream;
 }
 
+/*
+ * Returns the streams of the named subscription, or with NULL all streams, as a list of
+ * EtlStream.
+ */
 List *
 etl_streams(const char *subscription)
 {
@@ -138,6 +156,7 @@ etl_streams(const char *subscription)
 	return streams;
 }
 
+/* Returns the named stream, or NULL.  The name may be NULL too. */
 EtlStream *
 etl_stream_find(const char *name)
 {
@@ -151,17 +170,20 @@ etl_stream_find(const char *name)
 	return NULL;
 }
 
+/* Deletes the stream's row, and leaves its slot and PostgreSQL's subscription to the caller. */
 void
 etl_stream_delete(const EtlStream *stream)
 {
 	delete_named("sink_streams", stream->name);
 }
 
+/* Inserts or replaces the stream's row. */
 void
 etl_stream_store(const EtlStream *stream)
 {
 	EtlRecord *record;
 
+	Assert(stream->state < lengthof(state_words));
 	etl_stream_delete(stream);
 	record = etl_record_create("sink_streams");
 	etl_set_text(record, "name", stream->name);
@@ -179,6 +201,10 @@ etl_stream_store(const EtlStream *stream)
 	etl_record_insert(record);
 }
 
+/*
+ * Returns whether a slot or one of PostgreSQL's subscriptions is named as streams are.  It
+ * reads no table.
+ */
 bool
 etl_is_stream_name(const char *name)
 {

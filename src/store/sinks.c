@@ -1,4 +1,4 @@
-/* Reading and writing sinks and their proposals. */
+/* Reading and writing sink_log. */
 #include "postgres.h"
 
 #include "access/stratnum.h"
@@ -11,9 +11,11 @@
 #include "store/sinks.h"
 #include "utils/builtins.h"
 
+/* The stored words for EtlReplicaPhase, in its order. */
 static const char *const phase_words[] = {"wanted", "flowing", "held", "stranded"};
 static const EtlVocabulary phases = ETL_VOCABULARY("phase", phase_words);
 
+/* Opens an index on the rows of one sink, from the latest backwards. */
 static EtlCursor *
 newest_first(const char *index, const char *name)
 {
@@ -42,6 +44,7 @@ read_replica(EtlRecord *record)
 static void
 set_replica(EtlRecord *record, const EtlReplica *replica)
 {
+	Assert(replica->phase < lengthof(phase_words));
 	etl_set_text(record, "feed", replica->subscription);
 	etl_set_text(record, "stream", replica->stream);
 	etl_set_text(record, "phase", phase_words[replica->phase]);
@@ -53,6 +56,10 @@ set_replica(EtlRecord *record, const EtlReplica *replica)
 	etl_set_optional_number(record, "expected_rows", replica->expected_rows);
 }
 
+/*
+ * Returns the sink's latest state, or with "without_shadow" the latest in which it had no
+ * shadow table.  Returns NULL if there is none, or the sink was removed in it.
+ */
 static EtlSink *
 latest_state(const char *name, bool without_shadow)
 {
@@ -90,12 +97,14 @@ latest_state(const char *name, bool without_shadow)
 	return sink->removed ? NULL : sink;
 }
 
+/* Returns the named sink as it was last stored, or NULL if there is none. */
 EtlSink *
 etl_sink_find(const char *name)
 {
 	return latest_state(name, false);
 }
 
+/* Returns the named sink, or raises an error if there is none. */
 EtlSink *
 etl_sink_require(const char *name)
 {
@@ -107,6 +116,7 @@ etl_sink_require(const char *name)
 	return sink;
 }
 
+/* Returns a sink that has a shadow table as it was before its resync began. */
 EtlSink *
 etl_sink_before_resync(const char *name)
 {
@@ -117,12 +127,15 @@ etl_sink_before_resync(const char *name)
 	return sink;
 }
 
+/* Returns the sink whose shadow table has this name, or NULL. */
 EtlSink *
 etl_sink_of_shadow(const char *shadow)
 {
 	ListCell *cell;
 
-	foreach(cell, strstr(shadow, ETL_SHADOW_SUFFIX) != NULL ? etl_sink_names() : NIL)
+	if (strstr(shadow, ETL_SHADOW_SUFFIX) == NULL)
+		return NULL;
+	foreach(cell, etl_sink_names())
 	{
 		EtlSink *sink = etl_sink_find(lfirst(cell));
 
@@ -132,7 +145,10 @@ etl_sink_of_shadow(const char *shadow)
 	return NULL;
 }
 
-/* One look-up for each sink, however long its log is. */
+/*
+ * Returns the names of all sinks, in order.  It takes one index look-up for each, however long
+ * its log is.
+ */
 List *
 etl_sink_names(void)
 {
@@ -157,17 +173,27 @@ etl_sink_names(void)
 	return names;
 }
 
+/*
+ * Takes the lock that orders all work on one sink, until the transaction ends.  Read the sink
+ * again after taking it.
+ */
 void
 etl_sink_lock(const char *name)
 {
 	etl_lock(ETL_LOCK_SINK, hash_bytes((const unsigned char *) name, (int) strlen(name)));
 }
 
+/*
+ * Appends the sink's state to the log.  "decision" says what DDL led to it, and may be NULL.
+ * The caller holds the sink's lock.
+ */
 void
 etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision)
 {
 	EtlRecord *record = etl_record_create("sink_log");
 
+	Assert(sink->name != NULL && sink->subject != NULL);
+	Assert(sink->shape_version <= sink->version);
 	etl_set_text(record, "sink", sink->name);
 	etl_set_text(record, "subject", sink->subject);
 	etl_set_jsonb(record, "options", etl_sink_options_json(&sink->options));
@@ -213,6 +239,10 @@ is_of_this_transaction(const EtlCursor *cursor)
 		HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(cursor->slot, false, NULL)->t_data));
 }
 
+/*
+ * Returns whether the role that made the row's decision could also have approved the sink's own
+ * change under the policy.
+ */
 static bool
 decider_may_approve(EtlRecord *row, const char *sink, const EtlPolicy *policy)
 {
@@ -225,6 +255,11 @@ decider_may_approve(EtlRecord *row, const char *sink, const EtlPolicy *policy)
 		   (cause != NULL && cause->actor.login.oid != etl_role_of(row, "decider").oid);
 }
 
+/*
+ * Returns whether the sink's table went from one digest to the other by nothing but this
+ * transaction's decisions, each by a role that could have approved it, and the safe changes
+ * that came with them.  The commit then counts that as an approval.
+ */
 bool
 etl_sink_change_was_decided(const char *sink, const EtlHash *before, const EtlHash *after,
 							const EtlPolicy *policy)

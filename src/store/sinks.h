@@ -13,12 +13,13 @@
 /* The policy does not watch tables whose names end so. */
 #define ETL_SHADOW_SUFFIX "__etl_shadow"
 
+/* How a replicated sink gets its rows. */
 typedef enum EtlReplicaPhase
 {
-	ETL_REPLICA_AWAITS_BACKFILL, /* waits for a backfill */
-	ETL_REPLICA_FLOWING,
+	ETL_REPLICA_AWAITS_BACKFILL,
+	ETL_REPLICA_FLOWING,	 /* from its stream */
 	ETL_REPLICA_HELD,		 /* a slot keeps its rows */
-	ETL_REPLICA_NEEDS_RESYNC /* nothing does */
+	ETL_REPLICA_NEEDS_RESYNC /* no slot keeps them */
 } EtlReplicaPhase;
 
 /* What only a sink that replication loads has.  Its versions are the source's announcements. */
@@ -29,11 +30,12 @@ typedef struct EtlReplica
 	EtlReplicaPhase phase;
 	EtlObservation *schema; /* as of the sink's version */
 	XLogRecPtr position;
-	List *choices;
-	const char *note; /* if held, why it cannot be rejected; if wanted, what it waits for */
+	List *choices; /* what people decided for announcements that the stream has to deliver again */
+	const char *note; /* if held, why it cannot be rejected; before a backfill, its obstacle */
 	int64 expected_rows;
 } EtlReplica;
 
+/* A sink's state: how far it has followed its subject, and what it waits for. */
 typedef struct EtlSink
 {
 	const char *name;
@@ -45,7 +47,7 @@ typedef struct EtlSink
 	uint64 relation;
 	EtlRole owner;
 
-	int32 version;		 /* of the subject: the last one that is settled */
+	int32 version;		 /* of the subject: the last one that it has followed */
 	int32 shape_version; /* the last of those in which the subject was present */
 	int64 storage;		 /* etl_source_storage() at that version */
 	List *kept;			 /* columns that the source no longer fills */
@@ -72,6 +74,10 @@ typedef struct EtlSinkDecision
 	EtlActor decider;
 } EtlSinkDecision;
 
+/*
+ * Returns the name of the table that follows the subject: the shadow during a resync, and else
+ * the sink's own.
+ */
 static inline const char *
 etl_sink_working_table(const EtlSink *sink)
 {
