@@ -1,15 +1,17 @@
-# What has to hold after a database moves to another server or release.
+# What has to hold after pg_upgrade moves a database to another major version.
 package EtlanticMove;
 
 use strict;
 use warnings;
 
+use Cwd qw(getcwd);
 use Evidence qw(fill_evidence);
 use Exporter qw(import);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Utils qw(command_ok run_command slurp_file);
 use Test::More;
 
-our @EXPORT_OK = qw(live_a_life survived_ok);
+our @EXPORT_OK = qw(live_a_life pg_upgrade_ok survived_ok);
 
 # Between them, these read every stored form.
 my $HISTORY = q{SET TimeZone = 'UTC'; SET DateStyle = ISO;
@@ -31,13 +33,38 @@ sub live_a_life
 	$node->safe_psql($database, 'SET client_min_messages = error; DROP ROLE IF EXISTS alice, auditor');
 	fill_evidence($node, $database, 'alice');
 	$node->safe_psql($database, slurp_file('test/fixtures/life.sql'));
-
-	# Debian's build keeps an option of its own here, which other builds refuse to restore.
-	$node->safe_psql($database, 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL');
 	return {
 		history => $node->safe_psql($database, $HISTORY),
 		seal => $node->safe_psql($database, 'SELECT etl_history_seal()')
 	};
+}
+
+# Stops a server, upgrades it into one that was never started, and starts that.
+sub pg_upgrade_ok
+{
+	my ($old, $new) = @_;
+	my $checkout = getcwd();
+
+	# Debian's build keeps an option of its own here, which other builds refuse to restore.
+	$old->safe_psql('postgres', 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL');
+	$old->stop;
+
+	# Both need the same setting, and its default depends on the version.
+	run_command([ $_->installed_command('pg_checksums'), '--disable', '--no-sync', $_->data_dir ]) for $old, $new;
+	chdir $new->basedir or die "chdir: $!";
+	command_ok(
+		[   'pg_upgrade', '--no-sync', '--username=postgres',
+			'--old-bindir' => dirname($old->installed_command('postgres')),
+			'--old-datadir' => $old->data_dir,
+			'--new-datadir' => $new->data_dir,
+			'--old-port' => $old->port,
+			'--new-port' => $new->port,
+			'--socketdir' => $new->host
+		],
+		'pg_upgrade succeeds');
+	chdir $checkout or die "chdir: $!";
+	$new->start;
+	return;
 }
 
 sub survived_ok

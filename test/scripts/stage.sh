@@ -57,17 +57,13 @@ preload_sanitizers() {
 	export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 }
 
-stage_installation() {
+# Adds the server to $stage. Install the extension first: once there are links, a write could go
+# through one.
+stage_server() {
 	local bindir pkglibdir sharedir program
 	bindir=$("$PG_CONFIG" --bindir)
 	pkglibdir=$("$PG_CONFIG" --pkglibdir)
 	sharedir=$("$PG_CONFIG" --sharedir)
-	as_test_user test -x "$bindir/postgres" ||
-		die "$bindir/postgres is missing, or an unprivileged user cannot run it"
-
-	# Install first: once there are links, a write could go through one.
-	"$scripts/build" install DESTDIR="$stage" >&2
-	cp "$checkout"/test/fixtures/etlantic--*.sql "$stage$sharedir/extension"
 	mkdir -p "$stage$bindir"
 	cp "$bindir"/{postgres,initdb,pg_ctl,pg_config,pg_upgrade} "$stage$bindir"
 	if [[ $("$stage$bindir/pg_config" --sharedir) == "$sharedir" ]]; then
@@ -83,7 +79,41 @@ stage_installation() {
 	link_missing "$pkglibdir"
 	link_missing "$sharedir/extension"
 	link_missing "$sharedir"
+}
+
+stage_installation() {
+	local bindir
+	bindir=$("$PG_CONFIG" --bindir)
+	as_test_user test -x "$bindir/postgres" ||
+		die "$bindir/postgres is missing, or an unprivileged user cannot run it"
+
+	"$scripts/build" install DESTDIR="$stage" >&2
+	stage_server
 	export PATH=$stage$bindir:$PATH
+}
+
+# Prepares what test/perl/EtlanticRelease.pm needs, if one of these test files uses it. The folder
+# $ETLANTIC_RELEASES gets a folder for each release and "current" for the checkout. Each has the
+# files of "make install" in installed/, or the reason that it has none in the file "unavailable".
+# usage: stage_releases [TEST_FILE...]
+stage_releases() {
+	local version built folder status
+	(($#)) && (cd "$checkout" && grep -q '^use EtlanticRelease' "$@") || return 0
+
+	export ETLANTIC_RELEASES=$stage/releases
+	mkdir "$ETLANTIC_RELEASES"
+	ln -s "$(realpath --no-symlinks "$(command -v "$PG_CONFIG")")" "$ETLANTIC_RELEASES/pg_config"
+	"$scripts/build" install DESTDIR="$ETLANTIC_RELEASES/current/installed" >&2
+	while read -r version _; do
+		folder=$ETLANTIC_RELEASES/$version status=0
+		mkdir "$folder"
+		built=$("$scripts/build-release" "$version" </dev/null) || status=$?
+		case $status in
+		0) cp -R "$built"/{installed,source/{README.md,docs}} "$folder" ;;
+		3) echo "$built" >"$folder/unavailable" ;;
+		*) die "cannot build release $version" ;;
+		esac
+	done < <(grep '^[0-9]' "$scripts/releases.txt")
 }
 
 # The test user may be unable to read the checkout, and must not write to it.
@@ -124,7 +154,8 @@ remove_stage() {
 	rm -rf "$stage"
 }
 
-# Sets $stage, and $work: a copy of the checkout, where the test user's commands run.
+# Sets $stage, and $work: a copy of the checkout, where the test user's commands run. A caller that
+# will run tests names their files in the array $tests.
 create_stage() {
 	local name
 	# Nothing in the caller's environment may lead a client to another server.
@@ -143,6 +174,8 @@ create_stage() {
 	chmod 755 "$stage"
 
 	stage_checkout
+	# shellcheck disable=SC2154
+	stage_releases "${tests[@]}"
 	stage_installation
 	stage_shared_files
 }

@@ -1,116 +1,77 @@
-# A fresh database, a restored one, and one updated from each older release all match. A dump of
-# each release, in test/fixtures/, pins every stored form: it must still restore and verify.
+# The extension's own objects are the same in a fresh database, a restored one, and one that was
+# updated from each release, and an update keeps what users have built on them.
 use strict;
 use warnings;
 
-use EtlanticMove qw(live_a_life survived_ok);
-use EtlanticTest qw(start_node);
-use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
+use EtlanticRelease qw(for_each_release install_current release_node run_program update_extension);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-my $node = start_node('update');
+my $MEMBERS = slurp_file('test/fixtures/members.sql');
+my $DEPENDENTS = q{SET search_path = '';
+	SELECT oid::regclass, pg_get_viewdef(oid) FROM pg_class WHERE relnamespace = 'dependents'::regnamespace
+	UNION ALL
+	SELECT NULL, pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'dependents'::regnamespace
+	ORDER BY 1, 2};
 
-# Each member of the extension, with its definition, privileges and comment.
-my $members = <<'SQL';
-SELECT pg_describe_object(d.classid, d.objid, 0), obj_description(d.objid, d.classid::regclass::name),
-	CASE d.classid
-	WHEN 'pg_proc'::regclass THEN (
-		SELECT concat(CASE WHEN prokind <> 'a' THEN pg_get_functiondef(oid) END, proacl)
-		FROM pg_proc WHERE oid = d.objid)
-	WHEN 'pg_class'::regclass THEN (
-		SELECT concat(CASE WHEN relkind = 'v' THEN pg_get_viewdef(c.oid) END, relacl, reloptions,
-			relrowsecurity, c.oid = ANY (e.extconfig),
-			CASE WHEN relkind = 'r' THEN etl_schema_digest(etl_schema_inspect(c.oid)) END,
-			ARRAY(SELECT pg_get_expr(polqual, polrelid) FROM pg_policy WHERE polrelid = c.oid ORDER BY 1),
-			ARRAY(SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = c.oid ORDER BY 1))
-		FROM pg_class c WHERE oid = d.objid)
-	END
-FROM pg_extension e JOIN pg_depend d ON d.refobjid = e.oid AND d.deptype = 'e'
-WHERE e.extname = 'etlantic' ORDER BY 1
-SQL
+# Ways to install. The second has a schema whose name needs quotes and in which anyone may plant a
+# function, and default privileges that the extension must not take on.
+my %installs = (
+	plain => 'CREATE EXTENSION etlantic CASCADE',
+	elsewhere => q{
+		CREATE SCHEMA "Our tools";
+		GRANT ALL ON SCHEMA "Our tools" TO PUBLIC;
+		ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO stranger;
+		ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO stranger;
+		ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO stranger;
+		ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+		CREATE EXTENSION etlantic SCHEMA "Our tools" CASCADE});
 
-sub create_database
+# Passes if two databases describe the extension in the same lines, and else shows those that differ.
+sub same_members
 {
-	my ($name, $options) = @_;
+	my ($node, $database, $fresh, $name) = @_;
+	my %count;
 
-	$node->safe_psql('postgres', qq{CREATE DATABASE "$name"});
-	$node->safe_psql($name, "CREATE EXTENSION etlantic $options CASCADE") if defined $options;
+	$count{$_}++ for split /\n/, $node->safe_psql($database, $MEMBERS);
+	$count{$_}-- for split /\n/, $node->safe_psql($fresh, $MEMBERS);
+	cmp_ok(scalar keys %count, '>', 1000, "the extension is described in $database");
+	return is(join('', map { ($count{$_} > 0 ? 'extra' : 'missing') . ": $_\n" } grep { $count{$_} } sort keys %count),
+		'', $name);
+}
+
+sub check_release
+{
+	my ($release) = @_;
+	my $node = release_node($release, 'update');
+	my %dependents;
+
+	$node->safe_psql('postgres', 'CREATE ROLE stranger');
+	for my $database (sort keys %installs)
+	{
+		$node->safe_psql('postgres', "CREATE DATABASE $_") for $database, "fresh_$database";
+		$node->safe_psql($database, $_) for $installs{$database}, slurp_file('test/fixtures/dependents.sql');
+		$dependents{$database} = $node->safe_psql($database, $DEPENDENTS);
+	}
+
+	install_current($node);
+	for my $database (sort keys %installs)
+	{
+		$node->safe_psql("fresh_$database", $installs{$database});
+		update_extension($node, $database);
+		same_members($node, $database, "fresh_$database", "$database: updated from $release, it is as a fresh one");
+		is_deeply(
+			[ split /\n/, $node->safe_psql($database, $DEPENDENTS) ],
+			[ split /\n/, $dependents{$database} ],
+			"$database: users' views and functions survive");
+	}
+
+	$node->safe_psql('postgres', 'CREATE DATABASE restored');
+	my (undef, $dump) = run_program($node, 'plain', 'pg_dump');
+	is(($node->psql('restored', $dump))[2], '', 'the dump of an updated database restores');
+	same_members($node, 'restored', 'fresh_plain', 'and is as a fresh one');
+	$node->stop;
 	return;
 }
 
-# A dump that any supported server restores, with what survived_ok needs in comments at its top.
-sub portable_dump
-{
-	my ($database, $life) = @_;
-	my ($dump) = run_command([ 'pg_dump', $node->connstr($database) ]);
-
-	$dump =~ s/^(?:--.*|\\(?:un)?restrict .*|SET \w+_timeout .*|)\n//mg;
-	return join '', (map { "-- $_\n" } $life->{seal}, split /\n/, $life->{history}), $dump, "\n";
-}
-
-sub restored_ok
-{
-	my ($dump, $name) = @_;
-	my ($seal, @history) = $dump =~ /^-- (.*)/mg;
-
-	create_database('restored');
-	my ($status, undef, $messages) = $node->psql('restored', $dump);
-	is($messages, '', "$name: it restores");
-	survived_ok($node, 'restored', { seal => $seal, history => join "\n", @history }, $name) if !$status;
-	return;
-}
-
-sub drop_database
-{
-	my ($name) = @_;
-	return $node->safe_psql('postgres', qq{DROP DATABASE "$name" WITH (FORCE)});
-}
-
-create_database('fresh', '');
-my $current = $node->safe_psql('fresh', q{SELECT extversion FROM pg_extension WHERE extname = 'etlantic'});
-my $expected = $node->safe_psql('fresh', $members);
-my $dump = portable_dump('fresh', live_a_life($node, 'fresh'));
-drop_database('fresh');
-
-restored_ok($dump, 'a new dump');
-is($node->safe_psql('restored', $members), $expected, 'a restored extension is as a fresh one');
-drop_database('restored');
-
-my $pin = "test/fixtures/dump-$current.sql";
-ok(-e $pin, 'this version has its dump');
-for my $file (glob 'test/fixtures/dump-*.sql')
-{
-	ok(eval { restored_ok(slurp_file($file), $file); 1 }, "$file can be read") or diag($@ =~ s/while running.*//sr);
-	drop_database('restored');
-}
-if (!Test::More->builder->is_passing)
-{
-	append_to_file("$PostgreSQL::Test::Utils::log_path/dump.sql", $dump);
-	diag("While $current is not released, its forms may change: cp results/t/extension_update/dump.sql $pin");
-}
-
-my @older = split /\n/, $node->safe_psql(
-	'postgres', qq{SELECT version FROM pg_available_extension_versions
-	WHERE name = 'etlantic' AND version NOT IN ('$current', 'rehearsal')});
-for my $update ((map { [ $_, $current ] } @older), [ '0.1.0', 'rehearsal' ])
-{
-	my ($from, $to) = @$update;
-
-	create_database('updated', "VERSION '$from'");
-	my $life = live_a_life($node, 'updated');
-	my $earlier = $node->background_psql('updated');
-	$earlier->query_safe(q{COMMENT ON TABLE orders IS NULL; SELECT count(*) FROM etl_history_verify()});
-
-	$node->safe_psql('updated', "ALTER EXTENSION etlantic UPDATE TO '$to'");
-	is($node->safe_psql('updated', $members), $expected, "an update from $from is as a fresh one")
-	  if $to eq $current;
-	survived_ok($node, 'updated', $life, "after an update from $from to $to");
-	is( $earlier->query_safe(
-			q{ALTER TABLE orders ADD later int;
-			  SELECT count(*) FROM etlantic.changes WHERE path = 'later' AND NOT EXISTS (SELECT FROM etl_history_verify())}),
-		1, 'a connection from before the update goes on capturing');
-	$earlier->quit;
-	drop_database('updated');
-}
-
-done_testing();
+for_each_release(\&check_release);
