@@ -18,6 +18,7 @@
 #include "sink_replication/reconcile.h"
 #include "sink_replication/remote.h"
 #include "sink_replication/replica.h"
+#include "store/installation.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -56,6 +57,8 @@ store_stream(void *argument)
 {
 	Backfill *backfill = argument;
 
+	/* Otherwise each sync until the update would make a slot, and then fail to store a sink. */
+	etl_require_current_version();
 	etl_lock_streams(backfill->subscription->publication);
 	if (etl_subscription_find(backfill->subscription->name) == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("the subscription was removed"));

@@ -16,6 +16,7 @@
 #include "sink_replication/fit.h"
 #include "sink_replication/replica.h"
 #include "sink_replication/stream.h"
+#include "store/installation.h"
 #include "utils/memutils.h"
 
 typedef struct Attempt
@@ -170,6 +171,8 @@ apply_announcement(EtlAnnouncement *announcement)
 
 	if (sink == NULL || !etl_same_text(sink->replica.stream, MySubscription->name))
 		return;
+	/* Until the update nothing can be stored.  The worker fails, and the next one tries again. */
+	etl_require_current_version();
 	if (announcement->number == ETL_UNNUMBERED)
 		etl_stop_stream(sink->name, record_loss, announcement);
 	etl_sink_lock(sink->name);
