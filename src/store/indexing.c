@@ -33,7 +33,10 @@
 typedef struct PlainIndexes
 {
 	EtlIdMap *infos; /* the IndexInfo of each plain index that has been used, by its OID */
-	EState *estate;	 /* for inserts that have only plain indexes */
+
+	/* These serve tables that have only plain indexes, whose inserts cannot nest. */
+	EtlIdMap *slots; /* by the table's OID */
+	EState *estate;
 } PlainIndexes;
 
 static EtlCache plain_cache;
@@ -43,7 +46,7 @@ create_plain_indexes(void)
 {
 	PlainIndexes *plain = palloc(sizeof(PlainIndexes));
 
-	*plain = (PlainIndexes){etl_id_map_create(), CreateExecutorState()};
+	*plain = (PlainIndexes){etl_id_map_create(), etl_id_map_create(), CreateExecutorState()};
 	return plain;
 }
 
@@ -105,6 +108,23 @@ plain_index_info(PlainIndexes *plain, Relation index)
 	/* CREATE INDEX CONCURRENTLY changes this without invalidating the table, or our cache. */
 	info->ii_ReadyForInserts = index->rd_index->indisready;
 	return info;
+}
+
+/* Returns the cached slot for a table's rows.  It has a copy of the descriptor, and so pins
+ * nothing. */
+static TupleTableSlot *
+plain_slot(PlainIndexes *plain, Relation table)
+{
+	TupleTableSlot *slot = etl_id_map_get(plain->slots, RelationGetRelid(table));
+	MemoryContext outer;
+
+	if (slot != NULL && slot->tts_tupleDescriptor->natts == RelationGetNumberOfAttributes(table))
+		return slot;
+	outer = MemoryContextSwitchTo(plain->estate->es_query_cxt);
+	slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual);
+	MemoryContextSwitchTo(outer);
+	*etl_id_map_slot(plain->slots, RelationGetRelid(table)) = slot;
+	return slot;
 }
 
 /* Has the executor insert the entries, and closes the indexes. */
@@ -200,7 +220,9 @@ etl_insert_index_entries(Relation table, const Datum *values, const bool *nulls,
 		all_plain &= target.ri_IndexRelationInfo[i] != NULL;
 	}
 
-	slot = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsVirtual);
+	slot = all_plain ? plain_slot(plain, table)
+					 : MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsVirtual);
+	ExecClearTuple(slot);
 	memcpy(slot->tts_values, values, sizeof(Datum) * natts);
 	memcpy(slot->tts_isnull, nulls, sizeof(bool) * natts);
 	ExecStoreVirtualTuple(slot);
@@ -212,6 +234,8 @@ etl_insert_index_entries(Relation table, const Datum *values, const bool *nulls,
 		ResetPerTupleExprContext(plain->estate);
 	}
 	else
+	{
 		insert_as_owner(&target, slot);
-	ExecDropSingleTupleTableSlot(slot);
+		ExecDropSingleTupleTableSlot(slot);
+	}
 }

@@ -114,7 +114,9 @@ sign(Signer *signer, int encoding)
 {
 	EtlRecord *record = signer->record;
 	const EtlSignedLayout *layout = signer->layout;
+	const EtlSignedColumn *end = layout->columns + layout->ncolumns;
 	int32 scheme = etl_scheme_of(record, layout);
+	const bool *nulls = record->nulls;
 	Oid role_type = etl_store_type("role");
 	StringInfoData message;
 
@@ -122,12 +124,12 @@ sign(Signer *signer, int encoding)
 	appendStringInfoSpaces(&message, VARHDRSZ);
 	etl_put_string(&message, RelationGetRelationName(record->table));
 	etl_put_hash(&message, signer->previous);
-	for (int i = 0; i < layout->ncolumns && layout->columns[i].scheme <= scheme; i++)
+	for (const EtlSignedColumn *next = layout->columns; next < end; next++)
 	{
-		int position = layout->columns[i].position;
+		int position = next->position;
 		Form_pg_attribute column;
 
-		if (record->nulls[position])
+		if (nulls[position] || next->scheme > scheme)
 			continue;
 		column = TupleDescAttr(RelationGetDescr(record->table), position);
 		if (column->atttypid != JSONBOID)
@@ -171,6 +173,8 @@ etl_row_sign(EtlRecord *record, const EtlHash *previous)
 {
 	Signer signer = {record, etl_signed_layout(record->table), previous};
 
+	/* Spare the search for the column.  It is an error if the table lacks it. */
+	record->next = Max(signer.layout->scheme_position, 0);
 	etl_set_datum(record, ETL_SCHEME_COLUMN, INT4OID, Int32GetDatum(ETL_CURRENT_SCHEME));
 	require_all_signed(record, signer.layout);
 	if (!sign(&signer, PG_UTF8))

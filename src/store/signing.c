@@ -91,6 +91,7 @@ append(EtlRecord *record, int32 lane, const EtlHash *previous, EtlHash *signatur
 
 	etl_lock(ETL_LOCK_NEXT_ID, table);
 	id = next_id(record);
+	record->next = 0; /* "id" is the first column */
 	etl_set_number(record, "id", id);
 	*signature = etl_row_sign(record, previous);
 	etl_record_insert(record);
