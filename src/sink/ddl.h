@@ -10,6 +10,7 @@
 #include "sink/owner.h"
 #include "sink/step.h"
 
+/* What becomes of the columns that the source has lost. */
 typedef enum EtlAlteration
 {
 	ETL_KEEP_COLUMNS, /* what the source has dropped stays, nullable */
@@ -17,13 +18,14 @@ typedef enum EtlAlteration
 	ETL_RESHAPE_EMPTY /* a new shadow table: there are no rows to care for */
 } EtlAlteration;
 
+/* The DDL of one step. */
 typedef struct EtlSinkDdl
 {
 	List *statements;
 	List *kept;				  /* EtlSink.kept, after them */
 	const char *pause_reason; /* why a person has to decide; NULL if it is safe */
 	bool needs_resync;		  /* then there are no statements */
-	bool reads_source;
+	bool reads_source;		  /* one of them is a backfill */
 } EtlSinkDdl;
 
 extern EtlSinkDdl etl_ddl_create(const EtlSink *sink, const EtlStep *step);

@@ -9,6 +9,7 @@
 #include "sink/follow.h"
 #include "sink/resync.h"
 
+/* One try at taking a sink through a step, and what came of it. */
 typedef struct Attempt
 {
 	EtlSink sink; /* a copy, which a failure discards */

@@ -13,6 +13,7 @@
 /* The comment on an enum that a sink made for itself. */
 #define ETL_SINK_TYPE_COMMENT "Labels that an etlantic sink follows"
 
+/* The role and settings to return to after etl_switch_role(). */
 typedef struct EtlSavedRole
 {
 	Oid outer_user;
@@ -20,6 +21,7 @@ typedef struct EtlSavedRole
 	int guc_level;
 } EtlSavedRole;
 
+/* A table that etl_table_open() has locked, and its shape at that moment. */
 typedef struct EtlTable
 {
 	const EtlRelation *relation;

@@ -5,8 +5,8 @@
  * are the columns, indexes and checks.  The functions of sql/install/71_sink_swap.sql write the
  * statements.  Call all of these as the sink's owner.
  */
-#ifndef ETL_SINK_BELONGINGS_H
-#define ETL_SINK_BELONGINGS_H
+#ifndef ETL_SINK_PROPERTIES_H
+#define ETL_SINK_PROPERTIES_H
 
 #include "sink/sink.h"
 

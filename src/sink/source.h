@@ -10,6 +10,7 @@
 #include "inspect/catalog.h"
 #include "sink/column_type.h"
 
+/* A subject of this database that is locked for reading, and its present shape. */
 typedef struct EtlSource
 {
 	const EtlRelation *relation;

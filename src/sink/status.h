@@ -1,6 +1,6 @@
 /* Whether a sink can be loaded now, and who may ask. */
-#ifndef ETL_SINK_STANDING_H
-#define ETL_SINK_STANDING_H
+#ifndef ETL_SINK_STATUS_H
+#define ETL_SINK_STATUS_H
 
 #include "sink/sink.h"
 
@@ -13,6 +13,7 @@ typedef enum EtlSinkStatusKind
 	ETL_SINK_BACKFILLING
 } EtlSinkStatusKind;
 
+/* A sink's status.  Unless it is live, the reason and the hint are for the user. */
 typedef struct EtlSinkStatus
 {
 	EtlSinkStatusKind kind;

@@ -9,6 +9,7 @@
 
 #include "sink/sink.h"
 
+/* One step.  It leads either to a version in the history, or to an announcement. */
 typedef struct EtlStep
 {
 	const EtlVersion *to;

@@ -24,18 +24,20 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+/* The arguments and results of try_next_step(). */
 typedef struct StepAttempt
 {
 	const char *name;
 	bool retry;
 	const ErrorData *failure; /* of the last attempt's commit */
-	bool worked;
-	bool go_on;
+	bool worked;			  /* it wrote something, so there is a transaction to commit */
+	bool go_on;				  /* the sink moved, and may have more to do */
 } StepAttempt;
 
+/* What a sync has to work on. */
 typedef struct SyncTargets
 {
-	List *names;
+	List *names; /* of sinks */
 	List *subscriptions;
 	bool publishes;
 } SyncTargets;

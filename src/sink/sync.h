@@ -4,6 +4,7 @@
 
 #include "sink/replication.h"
 
+/* How a sync runs, and then what it found. */
 typedef struct EtlSync
 {
 	/*
@@ -12,7 +13,7 @@ typedef struct EtlSync
 	 */
 	void (*commit)(void);
 	EtlSubscriptionSync subscriptions; /* unless it is thorough, any paused sink is left alone */
-	bool has_sinks;
+	bool has_sinks;					   /* or publications or subscriptions */
 } EtlSync;
 
 /* sync.c */

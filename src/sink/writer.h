@@ -12,36 +12,40 @@
 #include "sink/source.h"
 #include "store/announcements.h"
 
-/* In the order in which they run. */
+/*
+ * The parts of a step's DDL, in the order in which they run.  Each is the clauses of one ALTER
+ * TABLE, unless it says otherwise.
+ */
 typedef enum EtlDdlPhase
 {
-	ETL_PHASE_TYPES,   /* statements */
-	ETL_PHASE_RELEASE, /* clauses of one ALTER TABLE, as in each phase that says no more */
-	ETL_PHASE_RETIRE,
-	ETL_PHASE_RENAME, /* statements */
-	ETL_PHASE_ALTER,
-	ETL_PHASE_ADD,
-	ETL_PHASE_FINISH,
+	ETL_PHASE_TYPES,   /* statements that make or change enums */
+	ETL_PHASE_RELEASE, /* drops the key and the expressions that would block what follows */
+	ETL_PHASE_RETIRE,  /* drops or keeps the columns that the source has lost */
+	ETL_PHASE_RENAME,  /* statements that rename columns */
+	ETL_PHASE_ALTER,   /* changes types and nullability */
+	ETL_PHASE_ADD,	   /* adds ordinary columns */
+	ETL_PHASE_FINISH,  /* adds generated columns, defaults and the key */
 	ETL_PHASE_FILL,	   /* assignments of one UPDATE */
 	ETL_PHASE_BACKFILL /* the same, from the source */
 } EtlDdlPhase;
 
 #define ETL_PHASES (ETL_PHASE_BACKFILL + 1)
 
+/* The DDL of one step, while it is being written. */
 typedef struct EtlWriter
 {
 	const EtlSink *sink;
 	const EtlStep *step;
 	const EtlTable *table; /* NULL while it is being created */
 	EtlAlteration alteration;
-	const EtlMatch *match; /* NULL for a new sink */
+	const EtlMatch *match; /* between the step's projections; NULL for a new sink */
 	const char *schema;
 	Oid namespace;
 	const char *table_sql;
 
-	EtlMap *columns; /* the table's, by the names that they will have */
-	EtlMap *names;	 /* every column name that is or will be in use */
-	List *new_types;
+	EtlMap *columns;	  /* the table's, by the names that they will have */
+	EtlMap *names;		  /* every column name that is or will be in use */
+	List *new_types;	  /* the names that its statements give to enums */
 	List *renamed_labels; /* their new names */
 	bool source_opened;
 	EtlSource *source;

@@ -13,7 +13,7 @@
 #include "storage/proc.h"
 #include "utils/lsyscache.h"
 
-/* What the catalogs will not tell. */
+/* What prompts an announcement, and what the catalogs will not tell of it. */
 typedef struct Event
 {
 	EtlOccasion occasion;

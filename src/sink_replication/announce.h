@@ -3,8 +3,8 @@
  *
  * A table's announcements are numbered without gaps, and a lock on the table orders them.
  */
-#ifndef ETL_REPLICATION_ANNOUNCE_H
-#define ETL_REPLICATION_ANNOUNCE_H
+#ifndef ETL_SINK_REPLICATION_ANNOUNCE_H
+#define ETL_SINK_REPLICATION_ANNOUNCE_H
 
 #include "sink/owner.h"
 #include "sink/replication.h"

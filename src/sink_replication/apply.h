@@ -4,8 +4,8 @@
  * An error here that is not handled ends the worker and undoes its transaction.  The slot keeps
  * the rows, and the next worker starts with the same transaction.
  */
-#ifndef ETL_REPLICATION_APPLY_H
-#define ETL_REPLICATION_APPLY_H
+#ifndef ETL_SINK_REPLICATION_APPLY_H
+#define ETL_SINK_REPLICATION_APPLY_H
 
 #include "executor/tuptable.h"
 #include "utils/relcache.h"

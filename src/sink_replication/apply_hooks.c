@@ -38,10 +38,11 @@
 /* What follows a column's name in a Relation message: its type and modifier. */
 #define COLUMN_TAIL_BYTES (sizeof(Oid) + sizeof(int32))
 
+/* What the last Relation message said of one of the source's tables. */
 typedef struct Table
 {
 	char *subject;
-	Bitmapset *left_out;
+	Bitmapset *left_out; /* the positions of its excluded columns */
 } Table;
 
 static emit_log_hook_type previous_hook;

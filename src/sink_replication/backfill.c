@@ -26,12 +26,13 @@
 /* A long copy is not thrown away for one long reader. */
 #define SWAP_ATTEMPTS 30
 
+/* One backfill, and how far it has got with its current table. */
 typedef struct Backfill
 {
 	const EtlSubscription *subscription;
 	EtlStream *stream;
 
-	/* Of the table in hand. */
+	/* Of the current table. */
 	const char *name;
 	const EtlAnnouncement *announcement;
 	const char *rows_sql; /* what to select them from */

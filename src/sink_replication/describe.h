@@ -2,12 +2,13 @@
  * What there is to announce about a source's table: its schema, and what DDL did to its rows
  * without sending them.
  */
-#ifndef ETL_REPLICATION_DESCRIBE_H
-#define ETL_REPLICATION_DESCRIBE_H
+#ifndef ETL_SINK_REPLICATION_DESCRIBE_H
+#define ETL_SINK_REPLICATION_DESCRIBE_H
 
 #include "inspect/catalog.h"
 #include "store/announcements.h"
 
+/* The columns whose values an ALTER TABLE replaced, and the tables that have them. */
 typedef struct EtlRewrite
 {
 	List *tables; /* OIDs */

@@ -2,8 +2,8 @@
  * Whether a stream's rows alone keep a sink equal to its source.  Nothing here changes the
  * database.
  */
-#ifndef ETL_REPLICATION_FIT_H
-#define ETL_REPLICATION_FIT_H
+#ifndef ETL_SINK_REPLICATION_FIT_H
+#define ETL_SINK_REPLICATION_FIT_H
 
 #include "sink/owner.h"
 #include "sink/step.h"
@@ -15,6 +15,7 @@
 	"Without a key, rows are found by all their values, so the sink cannot keep any that the "     \
 	"source has lost."
 
+/* Why an announced change needs the rows copied again. */
 typedef struct EtlResyncNeed
 {
 	const char *reason; /* NULL if there is none */

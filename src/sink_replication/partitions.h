@@ -4,12 +4,12 @@
  * The stream does not carry rows that come or go with a partition, so the source keeps a list
  * of them and announces the difference.
  */
-#ifndef ETL_REPLICATION_PARTITIONS_H
-#define ETL_REPLICATION_PARTITIONS_H
+#ifndef ETL_SINK_REPLICATION_PARTITIONS_H
+#define ETL_SINK_REPLICATION_PARTITIONS_H
 
 #include "sink_replication/announce.h"
 
-/* Lists of OIDs. */
+/* The partitions that a published table has gained and lost, as lists of OIDs. */
 typedef struct EtlPartitionMoves
 {
 	List *came;

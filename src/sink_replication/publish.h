@@ -2,8 +2,8 @@
  * Setting up and removing a publication at a source, and what its destinations ask of it.  The
  * caller checks rights.
  */
-#ifndef ETL_REPLICATION_PUBLISH_H
-#define ETL_REPLICATION_PUBLISH_H
+#ifndef ETL_SINK_REPLICATION_PUBLISH_H
+#define ETL_SINK_REPLICATION_PUBLISH_H
 
 #include "store/published.h"
 

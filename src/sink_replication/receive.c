@@ -19,6 +19,7 @@
 #include "store/installation.h"
 #include "utils/memutils.h"
 
+/* One try at taking a sink through an announcement, and what came of it. */
 typedef struct Attempt
 {
 	EtlSink sink; /* a copy, which a failure discards */

@@ -3,12 +3,12 @@
  *
  * Each function needs the connection to the source to be open.
  */
-#ifndef ETL_REPLICATION_TEND_H
-#define ETL_REPLICATION_TEND_H
+#ifndef ETL_SINK_REPLICATION_RECONCILE_H
+#define ETL_SINK_REPLICATION_RECONCILE_H
 
 #include "sink_replication/stream.h"
 
-/* One transaction's worth of work on the streams. */
+/* One transaction's work on a subscription's streams: what it may do, and then what it found. */
 typedef struct EtlReconcileRound
 {
 	const char *subscription_name;

@@ -2,8 +2,8 @@
  * A destination's connection to a source.  A process has one at a time, and closes it after an
  * error too.
  */
-#ifndef ETL_REPLICATION_REMOTE_H
-#define ETL_REPLICATION_REMOTE_H
+#ifndef ETL_SINK_REPLICATION_REMOTE_H
+#define ETL_SINK_REPLICATION_REMOTE_H
 
 #include "sink_replication/subscription.h"
 

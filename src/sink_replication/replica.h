@@ -3,8 +3,8 @@
  *
  * The caller of any function that stores a sink or a proposal holds the sink's lock.
  */
-#ifndef ETL_REPLICATION_REPLICA_H
-#define ETL_REPLICATION_REPLICA_H
+#ifndef ETL_SINK_REPLICATION_REPLICA_H
+#define ETL_SINK_REPLICATION_REPLICA_H
 
 #include "sink/step.h"
 #include "store/announcements.h"

@@ -3,8 +3,8 @@
  *
  * store/sink_streams.h says what a stream is.  Whoever changes one holds etl_lock_streams().
  */
-#ifndef ETL_REPLICATION_STREAM_H
-#define ETL_REPLICATION_STREAM_H
+#ifndef ETL_SINK_REPLICATION_STREAM_H
+#define ETL_SINK_REPLICATION_STREAM_H
 
 #include "sink_replication/subscription.h"
 

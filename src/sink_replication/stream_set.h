@@ -4,25 +4,27 @@
  * The round holds etl_lock_streams(), so the streams change only through it.  A sink can change
  * at any time until etl_lock_member() has locked it.
  */
-#ifndef ETL_REPLICATION_TENDING_H
-#define ETL_REPLICATION_TENDING_H
+#ifndef ETL_SINK_REPLICATION_STREAM_SET_H
+#define ETL_SINK_REPLICATION_STREAM_SET_H
 
 #include "sink_replication/reconcile.h"
 #include "sink_replication/stream.h"
 
+/* A row of the source's etlantic.sink_slots().  Sizes are in bytes. */
 typedef struct EtlSlot
 {
 	const char *name;
 	bool active;
-	int64 retained;
-	int64 lag;
-	int64 allowance;
+	int64 retained;	 /* the WAL that it keeps */
+	int64 lag;		 /* how far its reader is behind */
+	int64 allowance; /* the most that it may keep */
 	bool lost;
 	XLogRecPtr confirmed;
-	XLogRecPtr receipt;
-	bool is_ahead; /* of this database, which has been restored to an earlier time */
+	XLogRecPtr receipt; /* the last position that we told the source we had applied */
+	bool is_ahead;		/* of this database, which has been restored to an earlier time */
 } EtlSlot;
 
+/* The lists are of EtlSink, EtlStream and EtlSlot. */
 typedef struct EtlStreamSet
 {
 	EtlReconcileRound *round;

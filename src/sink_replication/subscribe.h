@@ -1,6 +1,6 @@
 /* Setting up, syncing and removing a subscription at a destination.  The caller checks rights. */
-#ifndef ETL_REPLICATION_SUBSCRIBE_H
-#define ETL_REPLICATION_SUBSCRIBE_H
+#ifndef ETL_SINK_REPLICATION_SUBSCRIBE_H
+#define ETL_SINK_REPLICATION_SUBSCRIBE_H
 
 #include "sink/replication.h"
 

@@ -4,8 +4,8 @@
  * There is one of those for each stream, and one of the subscription's own name that never
  * runs.  That one keeps the connection string, which only superusers can read there.
  */
-#ifndef ETL_REPLICATION_FEED_H
-#define ETL_REPLICATION_FEED_H
+#ifndef ETL_SINK_REPLICATION_SUBSCRIPTION_H
+#define ETL_SINK_REPLICATION_SUBSCRIPTION_H
 
 #include "catalog/pg_subscription.h"
 #include "sink/replication.h"

@@ -11,6 +11,7 @@
 
 #define BARRIER_POLL_MS 50
 
+/* The state of one subscription's sync. */
 typedef struct SourceSync
 {
 	const EtlSubscription *subscription;

@@ -11,6 +11,7 @@
 
 #include "store/announcements.h"
 
+/* What etl_sink_publish() was told.  The lists are of canonical patterns. */
 typedef struct EtlPublication
 {
 	const char *name;

@@ -31,6 +31,7 @@ typedef enum EtlProposalChoice
 	ETL_CHOICE_REJECT
 } EtlProposalChoice;
 
+/* A proposal's state. */
 typedef struct EtlProposal
 {
 	int64 id; /* 0 until it is stored */

@@ -15,13 +15,14 @@
 /* The hexadecimal digits that end a stream's name. */
 #define ETL_STREAM_NAME_DIGITS 18
 
+/* A row of sink_feeds. */
 typedef struct EtlSubscription
 {
 	const char *name;
 	const char *publication;
 	const char *options; /* JSON, as they were given */
-	int64 database;		 /* a restored copy must not touch the original's slots */
-	const char *error;	 /* of the last look at the source */
+	int64 database; /* the identity of the one that subscribed: a copy must not touch its slots */
+	const char *error; /* of the last look at the source */
 } EtlSubscription;
 
 typedef enum EtlStreamState
@@ -35,6 +36,7 @@ typedef enum EtlStreamState
 	ETL_STREAM_RETIRED /* to be dropped */
 } EtlStreamState;
 
+/* A row of sink_streams.  Sizes are in bytes. */
 typedef struct EtlStream
 {
 	const char *name;

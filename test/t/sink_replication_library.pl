@@ -4,7 +4,7 @@ use warnings;
 
 use EtlanticRelease qw(eventually release_node);
 use EtlanticTest qw(error_of);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
 plan skip_all => 'it needs /proc, and the installations that "make test" stages'
@@ -102,6 +102,15 @@ like(error_of($source, 'postgres', $_), $MISSING, "without the library this fail
 is(loaded_after($source, $local_work), 'etlantic', 'capture and local sinks go on');
 like(sql($source, $status), qr/^f\|$MISSING/, 'etl_status() names the library');
 is(loaded_by($source, $guard), 'etlantic', 'the WAL guard still runs');
+
+# As after a package upgrade, where a process still has the main library of the last release.
+my $folder = sql($source, q{SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'});
+my $release = sql($source, q{SELECT extversion FROM pg_extension WHERE extname = 'etlantic'});
+my $other = $release =~ tr/0-9/9/r;
+append_to_file("$folder/etlantic_replication.so",
+	slurp_file("$folder/etlantic_replication.away") =~ s/\Q$release\E\0/$other\0/gr);
+like(error_of($source, 'postgres', 'ALTER TABLE orders ADD b int'),
+	qr/"etlantic_replication" is of release \Q$other\E/, 'a library of another release is not used');
 move_library($source, 'away', 'so');
 
 move_library($destination, 'so', 'away');
