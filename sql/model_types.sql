@@ -103,7 +103,7 @@ EXCEPTION WHEN OTHERS THEN
     RETURN concat_ws(' ', SQLSTATE, SQLERRM, nullif('-- ' || detail, '-- '));
 END $$;
 SELECT verdict(input, 'schema_observation') FROM unnest(ARRAY[
-    '', '[]', '{}', '{"fields": []} x', '{"fields": [], "colour": 1}', '{"fields": [], "version": 2}', '{"fields": {}}',
+    '', '[]', '{}', '{"fields": []} x', '{"fields": [], "colour": 1}', '{"fields": [], "version": 99}', '{"fields": {}}',
     '{"fields": [], "subject": "orders"}', '{"fields": [], "digest": "v1:00"}', '{"fields": [], "scope": "7"}',
     '{"fields": [], "fingerprint": "v1:' || repeat('0', 64) || '"}', '{"fields": [], "unstated": ["moods"]}',
     '{"fields": [{"type": "int32"}]}', '{"fields": [{"name": "a"}]}', '{"fields": [{"name": "a", "type": "int33"}]}',

@@ -12,7 +12,7 @@
 static bool
 can_be_subject(const EtlObject *object)
 {
-	return object->kind != ETL_NO_KIND && !object->is_temporary;
+	return object->kind != ETL_NO_SUBJECT && !object->is_temporary;
 }
 
 /* Adds the name that an object has to the plan, and the one that it had if that is another. */

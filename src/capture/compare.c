@@ -22,6 +22,7 @@ typedef struct Comparison
 	List *changes;
 	const char *link;
 	bool joins_its_root;
+	bool knows_more; /* the inspector records more than the one that made the head did */
 } Comparison;
 
 /* Whether the relation had this name when the transaction began. */
@@ -136,9 +137,9 @@ add_losses(const Comparison *c, EtlChange *rename, const EtlObject *moved, EtlOb
 		const EtlChange *change = lfirst(cell);
 
 		if (change->risks & ETL_RISK_DATA_DESTRUCTIVE)
-			lost = lappend(lost, etl_change_summary(change));
+			lost = lappend(lost, etl_change_spelling(change));
 		else if (change->impact >= ETL_UNKNOWN_IMPACT)
-			broken = lappend(broken, etl_change_summary(change));
+			broken = lappend(broken, etl_change_spelling(change));
 		rename->risks |= change->risks;
 	}
 	if (lost != NIL)
@@ -221,7 +222,7 @@ stays_a_subject(const Comparison *c)
 
 	return touch != NULL && !touch->created && !c->plan->renames && !is_partition(c->object) &&
 		   c->target->attribution.cause == ETL_CAUSE_TRANSACTION &&
-		   etl_version_is_present(c->head) && c->object->kind != ETL_NO_KIND;
+		   etl_version_is_present(c->head) && c->object->kind != ETL_NO_SUBJECT;
 }
 
 /*
@@ -282,6 +283,8 @@ compare(Comparison *c)
 		c->changes = etl_diff(previous, c->observation)->changes;
 		if (only_follows_scratch(c))
 			c->changes = NIL;
+		else
+			c->knows_more = previous->shape->revision < c->observation->shape->revision;
 	}
 	if (c->target->needs_temporary && c->observation != NULL)
 		c->changes = lappend(c->changes, etl_temporary_dependence());
@@ -291,18 +294,19 @@ static bool
 is_view_dropped_with_scratch(const EtlTouch *left)
 {
 	return left != NULL && left->with_scratch &&
-		   (left->before->kind == ETL_KIND_VIEW ||
-			left->before->kind == ETL_KIND_MATERIALIZED_VIEW);
+		   (left->before->kind == ETL_VIEW_SUBJECT ||
+			left->before->kind == ETL_MATERIALIZED_VIEW_SUBJECT);
 }
 
-/* Returns the draft for a comparison that found changes. */
+/* Returns the draft for a comparison that found changes, or else needs a new baseline. */
 static EtlDraft *
 create_local_draft(const Comparison *c)
 {
 	const EtlVersion *head = c->head;
 	const EtlTarget *target = c->target;
 	EtlCause cause = target->attribution.cause;
-	bool is_baseline = c->plan->baseline && cause == ETL_CAUSE_MONITOR && head == NULL;
+	bool is_baseline =
+		c->changes == NIL || (c->plan->baseline && cause == ETL_CAUSE_MONITOR && head == NULL);
 	EtlMode mode = cause != ETL_CAUSE_MONITOR ? ETL_MODE_DDL : ETL_MODE_MONITOR;
 	EtlDraft *draft =
 		etl_draft_create(target->subject, head, c->observation, is_baseline ? NIL : c->changes,
@@ -336,7 +340,7 @@ etl_draft_subject(EtlPlan *plan, EtlTarget *target)
 	MemoryContextSwitchTo(scratch);
 	compare(&c);
 	MemoryContextSwitchTo(outer);
-	if (c.changes != NIL)
+	if (c.changes != NIL || c.knows_more)
 		draft = create_local_draft(&c);
 	else
 		target->overdue = etl_grace_is_overdue(c.head);

@@ -245,6 +245,7 @@ etl_diff_shapes(const EtlShape *before, const EtlShape *after)
 	diff_moved_fields(&state);
 	etl_diff_constraints(&state);
 	diff_query(&state, before->query, after->query);
+	etl_diff_properties(&state);
 	etl_diff_annotations(&state, &before->root, &after->root);
 	if (state.changes == NIL && state.echo != NULL)
 		etl_diff_report(&state, state.echo);
@@ -314,7 +315,10 @@ etl_diff(EtlObservation *baseline, EtlObservation *candidate)
 	}
 
 	set->changes = diff_observations(baseline, candidate, shapes);
-	if (set->changes == NIL && !etl_hash_equal(&baseline->digest, &candidate->digest))
+
+	/* What one inspector records and the other does not is no difference. */
+	if (set->changes == NIL && shapes[0]->revision == shapes[1]->revision &&
+		!etl_hash_equal(&baseline->digest, &candidate->digest))
 		set->changes = list_make1(etl_representation_change(
 			NULL, NULL, NULL, "The schemas differ only in how the source describes them."));
 	if (etl_same_text(baseline->subject, candidate->subject))

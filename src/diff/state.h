@@ -44,4 +44,7 @@ extern void etl_diff_annotations(EtlDiffState *state, const EtlField *a, const E
 /* constraints.c */
 extern void etl_diff_constraints(EtlDiffState *state);
 
+/* properties.c */
+extern void etl_diff_properties(EtlDiffState *state);
+
 #endif

@@ -24,7 +24,7 @@ is_left_out(const char *key, bool keeps_source_ids)
 	static const char *const always[] = {"fingerprint",	   "digest",	 "provenance",
 										 "history_scope",  "history_id", "rewrites",
 										 "last_history_id"};
-	static const char *const ids[] = {"scope", "container", "id"};
+	static const char *const ids[] = {"scope", "container", "id", "definition_id"};
 
 	return etl_word_index(&(EtlVocabulary) ETL_VOCABULARY("key", always), key) >= 0 ||
 		   (!keeps_source_ids &&
@@ -52,7 +52,8 @@ static void
 write_object(Writer *writer, const EtlJson *json, int depth)
 {
 	bool is_root = json->parent == NULL;
-	bool is_details = !is_root && etl_same_text(json->key, "details");
+	bool is_details =
+		!is_root && (etl_same_text(json->key, "details") || etl_same_text(json->key, "attributes"));
 	bool first = true;
 
 	appendStringInfoChar(&writer->out, '{');

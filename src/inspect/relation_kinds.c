@@ -13,15 +13,15 @@ kind_of(const EtlRelation *relation)
 	{
 		case RELKIND_RELATION:
 		case RELKIND_PARTITIONED_TABLE:
-			return ETL_KIND_TABLE;
+			return ETL_TABLE_SUBJECT;
 		case RELKIND_VIEW:
-			return ETL_KIND_VIEW;
+			return ETL_VIEW_SUBJECT;
 		case RELKIND_MATVIEW:
-			return ETL_KIND_MATERIALIZED_VIEW;
+			return ETL_MATERIALIZED_VIEW_SUBJECT;
 		case RELKIND_FOREIGN_TABLE:
-			return ETL_KIND_FOREIGN_TABLE;
+			return ETL_FOREIGN_TABLE_SUBJECT;
 		default:
-			return ETL_NO_KIND;
+			return ETL_NO_SUBJECT;
 	}
 }
 

@@ -6,18 +6,16 @@
 
 /* Kinds that share their functions stand together.  An outside subject has no object to inspect. */
 static const EtlKindFunctions *const kinds[] = {
-	[ETL_KIND_TABLE] = &etl_relation_functions,
-	[ETL_KIND_VIEW] = &etl_relation_functions,
-	[ETL_KIND_MATERIALIZED_VIEW] = &etl_relation_functions,
-	[ETL_KIND_FOREIGN_TABLE] = &etl_relation_functions,
+	[ETL_TABLE_SUBJECT] = &etl_relation_functions,
+	[ETL_VIEW_SUBJECT] = &etl_relation_functions,
+	[ETL_MATERIALIZED_VIEW_SUBJECT] = &etl_relation_functions,
+	[ETL_FOREIGN_TABLE_SUBJECT] = &etl_relation_functions,
 };
-
-StaticAssertDecl(lengthof(kinds) == ETL_KIND_OUTSIDE, "each local kind needs its functions");
 
 static const EtlKindFunctions *
 functions_of(const EtlObject *object)
 {
-	Assert(object->kind > ETL_NO_KIND && object->kind < ETL_KIND_OUTSIDE);
+	Assert(object->kind > ETL_NO_SUBJECT && object->kind < (int) lengthof(kinds));
 	return kinds[object->kind];
 }
 
@@ -75,7 +73,7 @@ etl_object_names(void)
 bool
 etl_object_can_be_watched(const EtlObject *object)
 {
-	return object != NULL && object->kind != ETL_NO_KIND &&
+	return object != NULL && object->kind != ETL_NO_SUBJECT &&
 		   functions_of(object)->can_be_watched(object);
 }
 

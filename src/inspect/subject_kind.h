@@ -9,16 +9,6 @@
 
 #include "inspect/catalog.h"
 
-typedef enum EtlSubjectKind
-{
-	ETL_NO_KIND = -1, /* an object that can never be a subject, such as an index */
-	ETL_KIND_TABLE,
-	ETL_KIND_VIEW,
-	ETL_KIND_MATERIALIZED_VIEW,
-	ETL_KIND_FOREIGN_TABLE,
-	ETL_KIND_OUTSIDE /* has a URI for a name, and is in no catalog */
-} EtlSubjectKind;
-
 /* An object of this database, under the name that it would have as a subject. */
 typedef struct EtlObject
 {

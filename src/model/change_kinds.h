@@ -120,4 +120,16 @@ ETL_CHANGE_KIND(ETL_UNKNOWN_CHANGE, "unknown_change", ETL_VALUE_TYPE,
 	ETL_KIND_TYPE | ETL_KIND_ADAPTABLE,
 	ETL_UNKNOWN_IMPACT, READERS | WRITERS, 0,
 	"Have someone who knows both types review the change.")
+ETL_CHANGE_KIND(ETL_OWNER_CHANGED, "owner_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, 0, 0,
+	"Check what runs with the owner's rights, and that the old owner still has the privileges it needs.")
+ETL_CHANGE_KIND(ETL_PRIVILEGE_GRANTED, "privilege_granted", ETL_VALUE_TEXT,
+	0,
+	ETL_COMPATIBLE, 0, 0,
+	"Check that everyone who gains it may see or change this.")
+ETL_CHANGE_KIND(ETL_PRIVILEGE_REVOKED, "privilege_revoked", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	"Check that the role no longer needs it.")
 /* clang-format on */

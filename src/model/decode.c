@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "model/layout.h"
+#include "model/property_forms.h"
 
 /* How many fields in a row may come or go before two shapes are in step again. */
 #define LOOK_AHEAD 16
@@ -19,6 +20,7 @@ typedef struct Decoder
 	EtlBytes content;
 	EtlBytes identity;
 	bool has_ids;
+	bool has_properties;
 	EtlShape *shape;
 	Siblings top;
 	List *numbered; /* the fields that are not plain */
@@ -150,9 +152,10 @@ begin_shape(EtlBytes content, EtlBytes identity)
 {
 	EtlShape *shape = etl_shape_create();
 	bool has_ids = identity.length > 0;
+	uint64 version = etl_get_uint(&content, PG_UINT64_MAX);
 	int nfields;
 
-	if (etl_get_uint(&content, PG_UINT64_MAX) != CONTENT_VERSION)
+	if (version != CONTENT_VERSION_1 && version != CONTENT_VERSION_2)
 		etl_report_damage("The shape has a format version that this release does not know.");
 	shape->unstated = (uint32) etl_get_uint(&content, ETL_ALL_FACETS);
 	nfields = decode_parts(&content, &shape->root);
@@ -167,8 +170,28 @@ begin_shape(EtlBytes content, EtlBytes identity)
 	return (Decoder){.content = content,
 					 .identity = identity,
 					 .has_ids = has_ids,
+					 .has_properties = version == CONTENT_VERSION_2,
 					 .shape = shape,
 					 .top = {&shape->root, nfields, ids_of_first_child(shape)}};
+}
+
+static void
+decode_properties(Decoder *decoder)
+{
+	EtlBytes *in = &decoder->content;
+	EtlShape *shape = decoder->shape;
+
+	shape->revision = (int) etl_get_uint(in, ETL_INSPECTOR_REVISION);
+	shape->kind = (EtlSubjectKind) etl_get_uint(in, ETL_OUTSIDE_SUBJECT);
+	for (int left = etl_get_count(in); left > 0; left--)
+	{
+		EtlProperty *property =
+			etl_property_decode(in, decoder->has_ids ? &decoder->identity : NULL);
+
+		if (etl_get_uint(in, 1))
+			property->field = decode_field_number(decoder);
+		shape->properties = lappend(shape->properties, property);
+	}
 }
 
 static EtlShape *
@@ -199,6 +222,8 @@ finish_shape(Decoder *decoder)
 
 	if (etl_get_uint(in, 1))
 		shape->query = decode_expression(decoder);
+	if (decoder->has_properties)
+		decode_properties(decoder);
 	etl_get_end(in);
 	etl_get_end(&decoder->identity);
 	return shape;

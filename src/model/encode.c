@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "model/layout.h"
+#include "model/property_forms.h"
 
 typedef struct Encoder
 {
@@ -161,6 +162,13 @@ find_mentions(const Encoder *encoder)
 	foreach(cell, shape->constraints)
 		mark_mentions(&((EtlConstraint *) lfirst(cell))->body);
 	mark_mentions(shape->query);
+	foreach(cell, shape->properties)
+	{
+		EtlField *field = ((EtlProperty *) lfirst(cell))->field;
+
+		if (field != NULL)
+			field->number = MENTIONED;
+	}
 }
 
 static void
@@ -178,6 +186,27 @@ encode_expression(Encoder *encoder, const EtlExpression *expression)
 	etl_put_uint(encoder->identity, expression->definition_id);
 }
 
+static void
+encode_properties(Encoder *encoder)
+{
+	EtlShape *shape = encoder->shape;
+	ListCell *cell;
+
+	etl_shape_sort_properties(shape);
+	etl_put_uint(encoder->content, shape->revision);
+	etl_put_uint(encoder->content, shape->kind);
+	etl_put_uint(encoder->content, list_length(shape->properties));
+	foreach(cell, shape->properties)
+	{
+		const EtlProperty *property = lfirst(cell);
+
+		etl_property_encode(property, encoder->content, encoder->identity);
+		etl_put_uint(encoder->content, property->field != NULL);
+		if (property->field != NULL)
+			etl_put_uint(encoder->content, property->field->number);
+	}
+}
+
 /*
  * Appends a shape's stored form to two buffers.  Content and identity are kept apart, so that equal
  * shapes have equal content.  This rebuilds shape->fields and renumbers the fields.
@@ -188,7 +217,7 @@ etl_shape_encode(EtlShape *shape, StringInfo content, StringInfo identity)
 	Encoder encoder = {.shape = shape, .content = content, .identity = identity};
 	ListCell *cell;
 
-	etl_put_uint(content, CONTENT_VERSION);
+	etl_put_uint(content, shape->revision > 0 ? CONTENT_VERSION_2 : CONTENT_VERSION_1);
 	etl_put_uint(content, shape->unstated);
 	etl_put_uint(identity, shape->source_scope);
 	etl_put_uint(identity, shape->history_scope ^ shape->source_scope);
@@ -223,4 +252,6 @@ etl_shape_encode(EtlShape *shape, StringInfo content, StringInfo identity)
 	etl_put_uint(content, shape->query != NULL);
 	if (shape->query != NULL)
 		encode_expression(&encoder, shape->query);
+	if (shape->revision > 0)
+		encode_properties(&encoder);
 }

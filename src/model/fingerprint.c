@@ -11,6 +11,7 @@
 
 #include "miscadmin.h"
 #include "model/codec.h"
+#include "model/property.h"
 #include "port/pg_bswap.h"
 
 typedef struct Slice
@@ -119,6 +120,24 @@ put_field(StringInfo out, const EtlField *field)
 	pfree(slices);
 }
 
+/* Appends the attributes that define a subject.  A table has none, so its fingerprint is as ever.
+ */
+static void
+put_logical_attributes(StringInfo out, const EtlProperty *property)
+{
+	const EtlAttribute *attributes = property->kind->attributes;
+
+	for (int i = 0; attributes[i].key != NULL; i++)
+	{
+		if ((attributes[i].flags & ETL_LOGICAL) == 0 || property->values[i] == NULL)
+			continue;
+		etl_put_string(out, property->kind->word);
+		etl_put_optional_string(out, property->name);
+		etl_put_string(out, attributes[i].key);
+		etl_put_string(out, property->values[i]);
+	}
+}
+
 /*
  * Returns the hash of a shape's logical layer, which leaves out order, physical types, names of
  * constraints and plain indexes.
@@ -146,6 +165,8 @@ etl_shape_fingerprint(const EtlShape *shape)
 		slices[count++] = (Slice){start, out.len - start};
 	}
 	sort_tail(&out, slices, count, true);
+	foreach(cell, shape->properties)
+		put_logical_attributes(&out, lfirst(cell));
 	hash = etl_hash(etl_bytes_of(&out));
 	pfree(out.data);
 	return hash;

@@ -9,8 +9,11 @@
  * identity:   the scopes; then ids in the order of the fields, then of the
  *             expressions
  *
+ * A shape of inspector revision 0 has version 1.  Any other has version 2, whose content goes on
+ * with the revision, the kind of subject and the properties, and whose identity with their ids.
+ *
  * Only a plain field has a length, and a reader can skip it: it is at the top,
- * it is short, it has no children, and no expression is its own or mentions it.
+ * it is short, it has no children, and no expression or property refers to it.
  * The others have 0 there, and are numbered in order.
  *
  * The digest is the SHA-256 of the content, so a shape has exactly one encoding.
@@ -20,7 +23,8 @@
 
 #include "model/codec.h"
 
-#define CONTENT_VERSION 1
+#define CONTENT_VERSION_1 1
+#define CONTENT_VERSION_2 2
 
 /* The first seven fit the mask's first byte, and are the ones that most fields use. */
 enum

@@ -7,7 +7,9 @@
 #include "miscadmin.h"
 #include "model/map.h"
 #include "model/observation.h"
+#include "model/property_forms.h"
 
+/* The key "version" is this plus the revision of the inspector. */
 #define TEXT_VERSION 1
 #define SCOPE_DIGITS 16
 
@@ -116,6 +118,19 @@ write_constraints(StringInfo out, const List *constraints)
 	appendStringInfoChar(out, ']');
 }
 
+static void
+write_properties(StringInfo out, const List *properties)
+{
+	ListCell *cell;
+
+	if (properties == NIL)
+		return;
+	etl_json_open(out, "properties", '[');
+	foreach(cell, properties)
+		etl_json_put_property(out, lfirst(cell));
+	appendStringInfoChar(out, ']');
+}
+
 /* Returns the canonical JSON of an observation, which is the text form of schema_observation. */
 char *
 etl_observation_json(EtlObservation *observation)
@@ -126,8 +141,10 @@ etl_observation_json(EtlObservation *observation)
 
 	initStringInfo(&out);
 	etl_json_open(&out, NULL, '{');
-	etl_json_put_int(&out, "version", TEXT_VERSION);
+	etl_json_put_int(&out, "version", TEXT_VERSION + shape->revision);
 	etl_json_put_string(&out, "subject", observation->subject);
+	if (shape->revision > 0)
+		etl_json_put_string(&out, "subject_kind", etl_subject_kinds.words[shape->kind]);
 	etl_json_put_string(&out, "fingerprint", etl_hash_text(&observation->fingerprint));
 	etl_json_put_string(&out, "digest", etl_hash_text(&observation->digest));
 
@@ -147,6 +164,7 @@ etl_observation_json(EtlObservation *observation)
 	write_contents(&out, &shape->root);
 	write_constraints(&out, shape->constraints);
 	write_expression(&out, "query", shape->query);
+	write_properties(&out, shape->properties);
 	appendStringInfoChar(&out, '}');
 	return out.data;
 }
@@ -308,6 +326,27 @@ read_constraints(Reader *reader, const EtlJson *json)
 	}
 }
 
+static void
+read_properties(Reader *reader, const EtlJson *json)
+{
+	EtlJson array = etl_json_member(json, "properties");
+	EtlShape *shape = reader->shape;
+
+	if (shape->revision == 0 &&
+		(array.value != NULL || etl_json_member(json, "subject_kind").value != NULL))
+		etl_json_error(json, "\"subject_kind\" and \"properties\" need a \"version\" of 2 or more");
+	shape->kind = etl_json_get_word(json, "subject_kind", &etl_subject_kinds, ETL_TABLE_SUBJECT);
+	for (int i = 0; i < etl_json_length(&array); i++)
+	{
+		EtlJson item = etl_json_item(&array, i);
+		EtlProperty *property = etl_json_get_property(&item);
+		const char *path = etl_json_get_string(&item, "field");
+
+		property->field = path != NULL ? find_field(reader, &item, path) : NULL;
+		shape->properties = lappend(shape->properties, property);
+	}
+}
+
 static EtlProvenance
 read_provenance(const EtlJson *parent)
 {
@@ -332,10 +371,10 @@ read_provenance(const EtlJson *parent)
 EtlObservation *
 etl_observation_from_json(const EtlJson *json)
 {
-	static const char *const keys[] = {"version",		"subject",		   "fingerprint", "digest",
-									   "provenance",	"scope",		   "unstated",	  "comment",
-									   "history_scope", "last_history_id", "details",	  "fields",
-									   "constraints",	"query",		   NULL};
+	static const char *const keys[] = {
+		"version",	   "subject", "fingerprint",   "digest",		  "provenance", "scope",
+		"unstated",	   "comment", "history_scope", "last_history_id", "details",	"fields",
+		"constraints", "query",	  "subject_kind",  "properties",	  NULL};
 	Reader reader = {.shape = etl_shape_create()};
 	EtlShape *shape = reader.shape;
 	EtlObservation *observation;
@@ -343,7 +382,9 @@ etl_observation_from_json(const EtlJson *json)
 	const char *subject;
 
 	etl_json_allow_keys(json, keys);
-	etl_json_get_int(json, "version", TEXT_VERSION, TEXT_VERSION, TEXT_VERSION);
+	shape->revision = (int) etl_json_get_int(json, "version", TEXT_VERSION,
+											 TEXT_VERSION + ETL_INSPECTOR_REVISION, TEXT_VERSION) -
+					  TEXT_VERSION;
 	etl_json_require(json, "fields");
 	subject = etl_json_get_string(json, "subject");
 	provenance = read_provenance(json);
@@ -355,6 +396,7 @@ etl_observation_from_json(const EtlJson *json)
 	read_field_expressions(&reader, json, &shape->root);
 	read_constraints(&reader, json);
 	shape->query = read_expression(&reader, json, "query");
+	read_properties(&reader, json);
 
 	observation = etl_observe(subject ? etl_subject_canonical(subject) : NULL, shape, &provenance);
 	etl_json_check_hash(json, "fingerprint", &observation->fingerprint);

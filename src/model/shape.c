@@ -17,6 +17,11 @@ static const char *const facet_words[] = {"defaults",	 "collations",	 "key",
 										  "constraints", "partitioning", "replica_identity"};
 
 const EtlVocabulary etl_nullabilities = ETL_VOCABULARY("nullability", nullability_words);
+static const char *const subject_kind_words[] = {
+	"table", "view",   "materialized_view", "foreign_table", "function", "sequence",
+	"type",	 "schema", "extension",			"publication",	 "other",	 "outside"};
+
+const EtlVocabulary etl_subject_kinds = ETL_VOCABULARY("kind of subject", subject_kind_words);
 const EtlVocabulary etl_generations = ETL_VOCABULARY("generation", generation_words);
 const EtlVocabulary etl_constraint_kinds = ETL_VOCABULARY("constraint kind", constraint_words);
 const EtlVocabulary etl_facets = ETL_VOCABULARY("facet", facet_words);

@@ -61,6 +61,24 @@ typedef enum EtlFacet
 #define ETL_ALL_FACETS (ETL_FACET(ETL_FACET_REPLICA_IDENTITY + 1) - 1)
 
 extern const EtlVocabulary etl_nullabilities;
+typedef enum EtlSubjectKind
+{
+	ETL_NO_SUBJECT = -1, /* an object that can never be a subject, such as an index */
+	ETL_TABLE_SUBJECT,
+	ETL_VIEW_SUBJECT,
+	ETL_MATERIALIZED_VIEW_SUBJECT,
+	ETL_FOREIGN_TABLE_SUBJECT,
+	ETL_FUNCTION_SUBJECT,
+	ETL_SEQUENCE_SUBJECT,
+	ETL_TYPE_SUBJECT,
+	ETL_SCHEMA_SUBJECT,
+	ETL_EXTENSION_SUBJECT,
+	ETL_PUBLICATION_SUBJECT,
+	ETL_OTHER_SUBJECT,
+	ETL_OUTSIDE_SUBJECT /* has a URI for a name, and is in no catalog */
+} EtlSubjectKind;
+
+extern const EtlVocabulary etl_subject_kinds;
 extern const EtlVocabulary etl_generations;
 extern const EtlVocabulary etl_constraint_kinds;
 extern const EtlVocabulary etl_facets;
@@ -127,7 +145,13 @@ typedef struct EtlShape
 	List *fields;  /* every field but the root; a parent comes before its children */
 	List *constraints;
 	EtlExpression *query; /* a view's */
-	uint32 unstated;	  /* ETL_FACET() bits */
+
+	/* With revision 0, the kind and the properties are unstated.  See model/property.h. */
+	int revision;
+	EtlSubjectKind kind;
+	List *properties;
+
+	uint32 unstated; /* ETL_FACET() bits */
 
 	/*
 	 * Ids compare only between shapes of one scope; 0 is none.  The source's

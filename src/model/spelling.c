@@ -57,6 +57,19 @@ spell_field(const EtlValue *value)
 	return psprintf("%s%s", type, null);
 }
 
+static const char *
+spell_property(const EtlValue *value)
+{
+	List *words = etl_append_text(NIL, value->text);
+	ListCell *cell;
+
+	if (value->name != NULL)
+		words = lappend(words, etl_literal(value->name));
+	foreach(cell, value->fields)
+		words = lappend(words, etl_literal(lfirst(cell)));
+	return etl_join(words, " ");
+}
+
 /*
  * Returns the frozen text of a value, or NULL for NULL.  It is the same for a value that was read
  * from version 1 as for the one that was written there, so it also serves to compare values.
@@ -85,6 +98,8 @@ etl_value_spelling(const EtlValue *value)
 			return spell_generation(value);
 		case ETL_VALUE_ORDER:
 			return etl_join(value->fields, ", ");
+		case ETL_VALUE_PROPERTY:
+			return spell_property(value);
 	}
 	elog(ERROR, "unrecognized kind of value: %d", (int) value->kind);
 }

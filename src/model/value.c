@@ -41,6 +41,7 @@ static const struct
 	[ETL_VALUE_GENERATION] = {"generation", GENERATION | TEXT | FIELDS, GENERATION},
 	[ETL_VALUE_CONSTRAINT] = {"constraint", CONSTRAINT | NAME | TEXT | FIELDS, CONSTRAINT | TEXT},
 	[ETL_VALUE_ORDER] = {"order", FIELDS, 0},
+	[ETL_VALUE_PROPERTY] = {"property", NAME | TEXT | FIELDS, TEXT},
 };
 
 /* Returns whether the value lacks a part that its kind cannot do without. */

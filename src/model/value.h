@@ -27,7 +27,8 @@ typedef enum EtlValueKind
 	ETL_VALUE_EXPRESSION,  /* text, fields: a default or a view's query */
 	ETL_VALUE_GENERATION,  /* generation; text and fields of any expression */
 	ETL_VALUE_CONSTRAINT,  /* constraint_kind, name, text, fields */
-	ETL_VALUE_ORDER		   /* fields: siblings, each by the last part of its path */
+	ETL_VALUE_ORDER,	   /* fields: siblings, each by the last part of its path */
+	ETL_VALUE_PROPERTY	   /* text: its kind; name; fields: attributes and their values in turn */
 } EtlValueKind;
 
 typedef struct EtlValue
