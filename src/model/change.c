@@ -55,7 +55,8 @@ StaticAssertDecl(lengthof(kinds) <= ETL_MAX_WORDS, "a rule's mask needs a bit fo
 static const char *const impact_words[] = {"informational", "compatible",
 										   "conditionally_compatible", "unknown", "breaking"};
 static const char *const risk_words[] = {"compatibility_breaking", "data_destructive",
-										 "direct_rename", "shadow_cutover"};
+										 "direct_rename",		   "shadow_cutover",
+										 "access_widened",		   "access_narrowed"};
 
 const EtlVocabulary etl_change_kinds = ETL_VOCABULARY("kind", kind_words);
 const EtlVocabulary etl_impacts = ETL_VOCABULARY("impact", impact_words);

@@ -51,7 +51,9 @@ enum
 	ETL_RISK_DATA_DESTRUCTIVE = 1 << 1,
 	ETL_RISK_DIRECT_RENAME = 1 << 2,
 	ETL_RISK_SHADOW_CUTOVER = 1 << 3,
-	ETL_ALL_RISKS = (1 << 4) - 1
+	ETL_RISK_ACCESS_WIDENED = 1 << 4,
+	ETL_RISK_ACCESS_NARROWED = 1 << 5,
+	ETL_ALL_RISKS = (1 << 6) - 1
 };
 
 extern const EtlVocabulary etl_change_kinds;

@@ -130,6 +130,94 @@ ETL_CHANGE_KIND(ETL_PRIVILEGE_GRANTED, "privilege_granted", ETL_VALUE_TEXT,
 	"Check that everyone who gains it may see or change this.")
 ETL_CHANGE_KIND(ETL_PRIVILEGE_REVOKED, "privilege_revoked", ETL_VALUE_TEXT,
 	0,
-	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	ETL_CONDITIONAL, READERS | WRITERS, ETL_RISK_ACCESS_NARROWED,
 	"Check that the role no longer needs it.")
+ETL_CHANGE_KIND(ETL_PRIVILEGE_LOST, "privilege_lost", ETL_VALUE_TEXT,
+	0,
+	ETL_BREAKING, READERS | WRITERS, 0,
+	"Grant it again in the transaction that makes the object again.")
+ETL_CHANGE_KIND(ETL_KIND_CHANGED, "kind_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	"Check that consumers can still read and write it as they did.")
+ETL_CHANGE_KIND(ETL_ROW_SECURITY_CHANGED, "row_security_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	"Check which rows each role can now read and write.")
+ETL_CHANGE_KIND(ETL_POLICY_ADDED, "policy_added", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	"Check which rows each role can now read and write.")
+ETL_CHANGE_KIND(ETL_POLICY_REMOVED, "policy_removed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	"Check which rows each role can now read and write.")
+ETL_CHANGE_KIND(ETL_POLICY_CHANGED, "policy_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	"Check which rows each role can now read and write.")
+ETL_CHANGE_KIND(ETL_TRIGGER_ADDED, "trigger_added", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, WRITERS, 0,
+	"Check what writes now do besides storing their rows.")
+ETL_CHANGE_KIND(ETL_TRIGGER_REMOVED, "trigger_removed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, WRITERS, 0,
+	"Check what relied on the trigger.")
+ETL_CHANGE_KIND(ETL_TRIGGER_CHANGED, "trigger_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, WRITERS, 0,
+	"Check what writes now do besides storing their rows.")
+ETL_CHANGE_KIND(ETL_RULE_ADDED, "rule_added", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, WRITERS, 0,
+	"Check what writes are now rewritten to.")
+ETL_CHANGE_KIND(ETL_RULE_REMOVED, "rule_removed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, WRITERS, 0,
+	"Check what relied on the rule.")
+ETL_CHANGE_KIND(ETL_RULE_CHANGED, "rule_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, WRITERS, 0,
+	"Check what writes are now rewritten to.")
+ETL_CHANGE_KIND(ETL_PARENT_CHANGED, "parent_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS, 0,
+	"Check the queries on the parent, which gain or lose these rows.")
+ETL_CHANGE_KIND(ETL_OPTION_CHANGED, "option_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_INFORMATIONAL, 0, 0,
+	"Check what relies on the option.")
+ETL_CHANGE_KIND(ETL_SEQUENCE_CHANGED, "sequence_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, WRITERS, 0,
+	"Check that the values to come are unique, and that they do not run out.")
+ETL_CHANGE_KIND(ETL_PARTITION_ADDED, "partition_added", ETL_VALUE_TEXT,
+	0,
+	ETL_COMPATIBLE, 0, 0,
+	NULL)
+ETL_CHANGE_KIND(ETL_PARTITION_REMOVED, "partition_removed", ETL_VALUE_TEXT,
+	0,
+	ETL_COMPATIBLE, 0, 0,
+	"Copy its rows first, or detach it and keep it.")
+ETL_CHANGE_KIND(ETL_PARTITION_EXPIRED, "partition_expired", ETL_VALUE_TEXT,
+	0,
+	ETL_COMPATIBLE, 0, 0,
+	NULL)
+ETL_CHANGE_KIND(ETL_SUBJECT_EMPTIED, "subject_emptied", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS, ETL_RISK_DATA_DESTRUCTIVE,
+	"Copy the rows into the new table in the same transaction.")
+ETL_CHANGE_KIND(ETL_RESULT_CHANGED, "result_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_BREAKING, READERS, 0,
+	"Make a function of another name, move its callers, then drop this one.")
+ETL_CHANGE_KIND(ETL_SECURITY_CHANGED, "security_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, 0, 0,
+	"Check whose rights it now runs with, and who may use it.")
+ETL_CHANGE_KIND(ETL_BEHAVIOR_CHANGED, "behavior_changed", ETL_VALUE_TEXT,
+	0,
+	ETL_CONDITIONAL, READERS | WRITERS, 0,
+	"Check what relies on how it behaved.")
 /* clang-format on */
