@@ -15,7 +15,8 @@ my $DEPENDENTS = q{SET search_path = '';
 	ORDER BY 1, 2};
 
 # Ways to install. The second has a schema whose name needs quotes and in which anyone may plant a
-# function, and default privileges that the extension must not take on.
+# function, and default privileges that the extension must not take on. It is also watched, so the
+# update has to pass a production policy.
 my %installs = (
 	plain => 'CREATE EXTENSION etlantic CASCADE',
 	elsewhere => q{
@@ -25,7 +26,9 @@ my %installs = (
 		ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO stranger;
 		ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO stranger;
 		ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
-		CREATE EXTENSION etlantic SCHEMA "Our tools" CASCADE});
+		CREATE EXTENSION etlantic SCHEMA "Our tools" CASCADE;
+		CREATE TABLE orders (id int, total "Our tools".drift_impact);
+		SELECT "Our tools".etl_watch(profile => 'production')});
 
 # Passes if two databases describe the extension in the same lines, and else shows those that differ.
 sub same_members
@@ -65,6 +68,12 @@ sub check_release
 			[ split /\n/, $dependents{$database} ],
 			"$database: users' views and functions survive");
 	}
+
+	is( $node->safe_psql(
+			'elsewhere', q{SET search_path = "Our tools", public; ALTER TABLE orders ADD later int;
+			SELECT subject, kind FROM etlantic.changes WHERE kind <> 'subject_added';
+			SELECT * FROM etl_schema_monitor(); SELECT * FROM etl_history_verify()}),
+		'public.orders|field_added', 'elsewhere: the update is no change to the subjects that use its types and views');
 
 	$node->safe_psql('postgres', 'CREATE DATABASE restored');
 	my (undef, $dump) = run_program($node, 'plain', 'pg_dump');

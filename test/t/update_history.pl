@@ -279,4 +279,35 @@ sub check_release
 	return;
 }
 
-for_each_release(\&check_release);
+# The earlier release signed text in the database's encoding, and a restore may convert it.
+sub check_other_encoding
+{
+	my ($release) = @_;
+	my $node = release_node($release, 'latin');
+
+	local $ENV{PGCLIENTENCODING} = 'UTF8';
+	sql($node, 'CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0');
+	$node->safe_psql('latin', slurp_file('test/fixtures/history.sql') . q{
+		CREATE TABLE "Bücher" ("Maß" int, "côté" int); CREATE VIEW "Übersicht" AS SELECT "Maß" FROM "Bücher";
+		ALTER TABLE "Bücher" ALTER "Maß" SET DEFAULT 1; SELECT etl_schema_acknowledge('"Bücher"', note => 'Déjà vu.')});
+	my $seal = $node->safe_psql('latin', 'SELECT etl_history_seal()');
+	my $views = view_queries($node, 'latin', qr/^etlantic\./, @MAY_DIFFER_IN_A_COPY);
+	my $readings = read_all($node, 'latin', $views);
+	my (undef, $dump) = run_program($node, 'latin', 'pg_dump');
+
+	install_current($node);
+	sql($node, $dump);
+	same_readings(read_all($node, 'postgres', $views), $readings, 'from LATIN1 into UTF8: the views read as before');
+	is(sql($node, "SELECT * FROM etl_history_verify('$seal'); SELECT * FROM etl_schema_monitor()"),
+		'', 'from LATIN1 into UTF8: the history verifies, and has no drift');
+	$node->stop;
+	return;
+}
+
+for_each_release(
+	sub {
+		my ($release) = @_;
+
+		check_release($release);
+		check_other_encoding($release);
+	});

@@ -1,9 +1,9 @@
 # The examples in the manual of each earlier release still run, and give what it shows. The functions
-# and views of its reference are still there.
+# and views of its reference, and the commands and options of its client, are still there.
 use strict;
 use warnings;
 
-use EtlanticRelease qw(for_each_release release_folder release_node);
+use EtlanticRelease qw(for_each_release release_folder release_node run_program);
 use Manual qw(check_examples read_pages start_servers);
 use Test::More;
 
@@ -30,6 +30,21 @@ sub extended
 	return qr/^\Q$call\E(?:(?:, )?(?:OUT \S+ .*|.* DEFAULT .*))?\) gives \Q$result\E(?:, .*)?\)?$/m;
 }
 
+# Each command of a server's etlantic, with each option that its help names.
+sub options_of
+{
+	my ($node) = @_;
+	my $help = sub { return (run_program($node, 'postgres', 'etlantic', @_, '--help'))[1] };
+	my ($commands) = $help->() =~ /^Commands:\n(.*?)^$/ms;
+	my %options;
+
+	for my $command ($commands =~ /^  (\w+(?: \w+)?)  /mg)
+	{
+		$options{"$command $_"} = 1 for $help->(split / /, $command) =~ /\s(--?[a-zA-Z][\w-]*)/g;
+	}
+	return \%options;
+}
+
 sub check_release
 {
 	my ($release) = @_;
@@ -49,6 +64,10 @@ sub check_release
 	my $present = $node->safe_psql('template1', $INTERFACE);
 	is(join("\n", grep { $present !~ extended($_) } @promised),
 		'', "the functions and views of $release keep their arguments and columns");
+
+	my ($then, $now) = map { options_of($_) } $earlier, $node;
+	ok($then->{'schema check --against'}, 'the options are listed');
+	is(join("\n", grep { !$now->{$_} } sort keys %$then), '', "the commands of $release keep their options");
 	$earlier->stop;
 	return;
 }
