@@ -22,14 +22,21 @@ sub check_release
 	$old->safe_psql('postgres', slurp_file('test/fixtures/history.sql'));
 	my $seal = $old->safe_psql('postgres', 'SELECT etl_history_seal()');
 
-	# The upgraded database is another one, so its approvals are void.
-	my $views = view_queries($old, 'postgres', qr/^etlantic\./, { views => qr/approvals/, columns => ['status'] });
+	# The upgraded database is another one, so its approvals are void. Its server may print a view's query
+	# in another way, which the update records as an informational change.
+	my $views = view_queries(
+		$old, 'postgres', qr/^etlantic\./,
+		{ views => qr/approvals/, columns => ['status'] },
+		{   views => qr/\.(?:subjects|history|versions|changes|decisions)$/,
+			rows => q{subject IN ('public.revenue', 'public.tiers', 'public.items_before', 'hr.notes')}
+		});
 	my $readings = read_all($old, 'postgres', $views);
 
 	pg_upgrade_ok($old, $new);
 	update_extension($new, 'postgres');
 	same_readings(read_all($new, 'postgres', $views), $readings, 'the views read as before');
-	is($new->safe_psql('postgres', q{SELECT * FROM etl_schema_monitor() WHERE impact > 'informational'}),
+	is($new->safe_psql('postgres', q{SELECT * FROM etl_schema_monitor();
+			SELECT * FROM etlantic.history WHERE mode = 'monitor' AND impact <> 'informational'}),
 		'', 'there is no drift');
 	like(error_of($new, 'postgres', 'ALTER TABLE customers RENAME tier TO rank'),
 		qr/ERROR: .*refuses.*field_renamed/s, 'a rename is seen, and the policy holds');
