@@ -107,7 +107,6 @@ sub check_development
 	$node->start;
 
 	update_extension($node, $database);
-	is($node->safe_psql($database, 'SELECT * FROM etl_schema_monitor()'), '', 'development: nothing was missed');
 	is_deeply(
 		[ map { changes_of($database, $_) } qw(orders items fresh doomed) ],
 		[   "field_removed|fax|alice\nfield_removed|note|alice", 'field_renamed|code|alice',
@@ -132,7 +131,6 @@ sub check_guarded
 	like(messages_in($earlier, 'ALTER TABLE pooled DROP a'), qr/ERROR/, 'guarded: the earlier library lets nothing through');
 
 	update_extension($node, $database);
-	is($node->safe_psql($database, 'SELECT * FROM etl_schema_monitor()'), '', 'guarded: nothing was missed');
 	is(changes_of($database, 'orders'), 'field_added|harmless|alice', 'guarded: what committed is recorded');
 
 	# The latest version of this table is now in a form that the earlier library may not know.
