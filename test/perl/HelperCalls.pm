@@ -113,13 +113,22 @@ sub helper_calls
 sub run_helper_calls
 {
 	my ($node, $role, @calls) = @_;
-	my $script = join '', $ATTEMPT, qq{SET SESSION AUTHORIZATION "$role"; SET jit = off;\n},
-	  map { "BEGIN; SELECT pg_temp.attempt(\$call\$$_\$call\$); ROLLBACK;\n" } @calls;
-	my ($status, $output, $messages) = $node->psql('postgres', $script);
-	my @outcomes = split /\n/, $output;
+	my $array = join ",\n", map { "\$call\$$_\$call\$" } @calls;
+
+	# One statement makes them all, because a server with assertions checks its memory after each.
+	my ($status, undef, $messages) = $node->psql(
+		'postgres', qq{$ATTEMPT SET SESSION AUTHORIZATION "$role"; SET jit = off;
+		DO \$do\$ DECLARE call text; BEGIN
+			FOREACH call IN ARRAY ARRAY[$array] LOOP
+				RAISE INFO '%', pg_temp.attempt(call);
+				ROLLBACK;
+			END LOOP;
+		END \$do\$});
+	my @outcomes = $messages =~ /INFO:  (.*)/g;
 	my %outcome;
 
-	die "as $role, $calls[@outcomes] ended the connection: $messages" if $status;
+	$messages =~ s/^.*INFO:  .*\n?//mg;
+	die "as $role, $calls[@outcomes] ended the connection: $messages" if $status || @outcomes != @calls;
 	@outcome{@calls} = @outcomes;
 	return \%outcome, $messages;
 }
