@@ -12,6 +12,7 @@
 #include "sink/replication.h"
 #include "store/installation.h"
 #include "store/settings.h"
+#include "utils/snapmgr.h"
 
 #define MAX_NAME_BYTES 30
 
@@ -268,8 +269,14 @@ etl_replicate_statement(const Node *statement, int first_note)
 	CommandCounterIncrement();
 	if (IsA(statement, AlterTableStmt))
 		keep_truncate_trigger((const AlterTableStmt *) statement);
-	if ((subjects = published_subjects_since(first_note)) != NIL)
-		etl_replication()->announce_statement(statement, subjects);
+	if ((subjects = published_subjects_since(first_note)) == NIL)
+		return;
+
+	/* A CONCURRENTLY command ends without a snapshot, and changing a row that has TOAST needs one.
+	 */
+	PushActiveSnapshot(GetTransactionSnapshot());
+	etl_replication()->announce_statement(statement, subjects);
+	PopActiveSnapshot();
 }
 
 /*

@@ -304,7 +304,7 @@ keeps_values(const Node *using, Oid relid, const char *column)
 		   (IsA(using, TypeCast) && is_harmless((const TypeCast *) using, relid, column)))
 		using = IsA(using, TypeCast) ? ((TypeCast *) using)->arg : ((CollateClause *) using)->arg;
 	name = IsA(using, ColumnRef) ? llast(((ColumnRef *) using)->fields) : using;
-	return IsA(name, String) && strcmp(strVal(name), column) == 0;
+	return IsA(name, String) && strcmp(((const String *) name)->sval, column) == 0;
 }
 
 /*
