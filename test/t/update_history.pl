@@ -129,7 +129,10 @@ sub fill
 
 	sql($node, slurp_file("test/fixtures/$_.sql")) for qw(history dependents);
 	my $token = connect_to_peer($node, $peer);
+
+	# Nothing may change the tables from now on. The restart ends the worker that a sync leaves behind.
 	$peer->stop;
+	$node->restart;
 	sql($node, q{BEGIN; ALTER TABLE prepared ALTER size SET NOT NULL; CREATE TABLE marked (id int);
 		PREPARE TRANSACTION 'late'; COMMIT PREPARED 'late'});
 
