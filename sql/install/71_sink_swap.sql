@@ -1,5 +1,5 @@
 -- What a resync carries over to the shadow table besides what LIKE copies.  Each function only
--- reads the catalogs and gives statements, which src/sink/belongings.c runs as the sink's owner.
+-- reads the catalogs and gives statements, which src/sink/properties.c runs as the sink's owner.
 
 CREATE OR REPLACE FUNCTION etlantic.grantee_sql(role oid) RETURNS text
     LANGUAGE sql STABLE STRICT

@@ -14,15 +14,6 @@
 #define ETL_WITHHELD "[redacted]"
 #define ETL_PSEUDONYM_PREFIX "redacted://"
 
-typedef struct EtlClassification
-{
-	const char *subjects;
-	const char *fields; /* NULL for the whole subject */
-} EtlClassification;
-
-/* classify.c.  Those that are in force. */
-extern List *etl_classifications(void);
-
 typedef struct EtlMask EtlMask;
 
 extern EtlMask *etl_mask_create(void);

@@ -78,6 +78,7 @@ append(EtlRecord *record, int32 lane, const EtlHash *previous, EtlHash *signatur
 	Oid table = RelationGetRelid(record->table);
 	int64 id;
 
+	etl_require_current_version();
 	if (etl_is_null(record, "recorded_at"))
 		etl_set_number(record, "recorded_at", GetCurrentTimestamp());
 	etl_set_number(record, "lane", lane);
@@ -170,6 +171,7 @@ etl_prepare_to_write(const char *function)
 
 	PreventCommandDuringRecovery(command);
 	PreventCommandIfReadOnly(command);
+	etl_require_current_version();
 	etl_key_ensure();
 }
 

@@ -1,6 +1,6 @@
 -- The tables of sinks, their proposals, and their sources and streams.
 
--- An EtlSink of src/sink/sink.h, and the EtlSinkDecision that led to it, if any.
+-- An EtlSink of src/store/sinks.h, and the EtlSinkDecision that led to it, if any.
 CREATE TABLE etlantic.sink_log (
     LIKE etlantic.evidence,
     sink            text COLLATE "C" NOT NULL,
@@ -65,7 +65,7 @@ CALL etlantic.adopt_table('sink_proposal_log', $$
     OR (etlantic.readable(subject, from_version) AND etlantic.readable(subject, to_version))
     OR etlantic.sink_readable(sink, subject)$$);
 
--- An EtlFeed and an EtlStream of src/sink_replication.  These two are not evidence.
+-- An EtlSubscription and an EtlStream of src/store/sink_streams.h.  These two are not evidence.
 CREATE TABLE etlantic.sink_feeds (
     name        text NOT NULL,
     publication text NOT NULL,
