@@ -43,19 +43,27 @@ etl_matches(PG_FUNCTION_ARGS)
 }
 
 /*
- * The ways in which a subject that matches can begin.  Either part of it may be
- * in quotes, and a dot may be inside them.
+ * Returns the ways in which a subject that matches can begin.  Any name in it may be in quotes,
+ * and a dot may be inside them.
  */
 static List *
 beginnings_of(const char *pattern)
 {
-	const char *start = pnstrdup(pattern, strcspn(pattern, "*\""));
-	const char *schema = pnstrdup(start, strcspn(start, "."));
-	const char *rest = start + strlen(schema);
-	List *beginnings = etl_append_text(NIL, start);
+	const char *start;
+	const char *schema;
+	const char *rest;
+	List *beginnings;
 
-	if (*rest++ == '\0')
-		return lappend(beginnings, psprintf("\"%s", schema));
+	if (etl_subject_is_uri(pattern))
+		return list_make1(pnstrdup(pattern, strcspn(pattern, "*")));
+	start = pnstrdup(pattern, strcspn(pattern, "*\"(:"));
+	schema = pnstrdup(start, strcspn(start, "."));
+	rest = start + strlen(schema);
+
+	/* "sales.*" also matches the schema itself, which has no dot. */
+	if (*rest++ == '\0' || *rest == '\0')
+		return lappend(etl_append_text(NIL, schema), psprintf("\"%s", schema));
+	beginnings = etl_append_text(NIL, start);
 	beginnings = lappend(beginnings, psprintf("%s.\"%s", schema, rest));
 	beginnings = lappend(beginnings, psprintf("\"%s.", schema));
 	beginnings = lappend(beginnings, psprintf("\"%s\".%s", schema, rest));
@@ -105,7 +113,8 @@ relation_matches(Form_pg_class row, const List *patterns)
 	char *schema = get_namespace_name(row->relnamespace);
 
 	return schema != NULL &&
-		   etl_any_pattern_matches(patterns, psprintf("%s.%s", schema, NameStr(row->relname)));
+		   etl_any_pattern_matches(
+			   patterns, etl_subject_unquoted(etl_subject_name(schema, NameStr(row->relname))));
 }
 
 /* etlantic.watched_relations(): returns the name and OID of each watched relation that matches. */

@@ -1,4 +1,4 @@
-/* Subject names, subject patterns and paths. */
+/* Subject names and paths. */
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
@@ -119,100 +119,6 @@ etl_subject_canonical(const char *subject)
 	if (list_length(parts) != 2)
 		reject_subject(subject, "It names no schema.");
 	return etl_subject_name(linitial(parts), lsecond(parts));
-}
-
-/* Returns a subject without its quotes, which is the form that patterns are matched against. */
-const char *
-etl_subject_unquoted(const char *subject)
-{
-	bool quoted = false;
-	char *result;
-	char *out;
-
-	if (strchr(subject, '"') == NULL || etl_subject_is_uri(subject))
-		return subject;
-	result = out = palloc(strlen(subject) + 1);
-	for (const char *c = subject; *c != '\0'; c++)
-	{
-		if (*c != '"')
-			*out++ = *c;
-		else if (quoted && c[1] == '"')
-			*out++ = *c++;
-		else
-			quoted = !quoted;
-	}
-	*out = '\0';
-	return result;
-}
-
-/*
- * Returns false for a pattern that no subject can match, because it has no star, schema or scheme.
- */
-bool
-etl_pattern_can_match(const char *pattern)
-{
-	return strpbrk(pattern, "*.") != NULL || etl_subject_is_uri(pattern);
-}
-
-/*
- * Returns a pattern as it is stored, or raises an error if it cannot match.  Quotes are taken off,
- * so a subject can serve as its own pattern.
- */
-const char *
-etl_pattern_canonical(const char *pattern)
-{
-	if (!etl_pattern_can_match(pattern))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("pattern \"%s\" cannot match any subject", pattern),
-				errhint("Subjects have a schema: write sales.* or *.orders."));
-	return etl_subject_unquoted(pattern);
-}
-
-/*
- * Returns whether a pattern, in which a star stands for any text, matches the whole of a name.
- * Only the latest star ever needs another try, so no pattern takes exponential time.
- */
-bool
-etl_pattern_matches(const char *pattern, const char *unquoted)
-{
-	const char *after_star = NULL;
-	const char *retry_from = NULL;
-
-	while (*unquoted != '\0')
-	{
-		if (*pattern == '*')
-		{
-			after_star = ++pattern;
-			retry_from = unquoted;
-		}
-		else if (*pattern == *unquoted)
-		{
-			pattern++;
-			unquoted++;
-		}
-		else if (after_star != NULL)
-		{
-			pattern = after_star;
-			unquoted = ++retry_from;
-		}
-		else
-			return false;
-	}
-	return pattern[strspn(pattern, "*")] == '\0';
-}
-
-/* Returns whether some pattern of the list matches the name. */
-bool
-etl_any_pattern_matches(const List *patterns, const char *unquoted)
-{
-	ListCell *cell;
-
-	foreach(cell, patterns)
-	{
-		if (etl_pattern_matches(lfirst(cell), unquoted))
-			return true;
-	}
-	return false;
 }
 
 /* Returns the path of the top-level field that has this name. */
