@@ -38,13 +38,16 @@ sub change
 
 sub caught_up
 {
-	my ($source, $hub, $name) = @_;
+	my ($source, $hub, $name, $hub_is_older) = @_;
 
 	eventually($hub, 'postgres', sprintf("$HISTORY; SELECT code, problem FROM etlantic.origins WHERE waiting > 0", 'hub_'),
 		sql($source, sprintf $HISTORY, ''), "$name: the hub has the source's history");
+	is(sql($hub, 'SELECT * FROM etl_history_verify()'), '', "$name: it verifies");
+
+	# An older hub keeps the newer forms whole, and reads them once it is updated.
+	return if $hub_is_older;
 	my (undef, $changes, $errors) = $hub->psql('postgres', sprintf $CHANGES, 'hub_');
 	is($changes . $errors, sql($source, sprintf $CHANGES, ''), "$name: it shows the changes");
-	is(sql($hub, 'SELECT * FROM etl_history_verify()'), '', "$name: and it verifies");
 	is( sql($hub, q{SELECT etl_schema_digest(etl_origin_schema('shop', 'public.orders'))}),
 		sql($source, q{SELECT etl_schema_digest(etl_schema('orders'))}), "$name: the hub reads the latest schema");
 	return;
@@ -77,7 +80,7 @@ sub check_feed
 		  if $end eq 'hub';
 		update_extension($nodes{$end}, 'postgres');
 		change($source, "${end}_updated");
-		caught_up($source, $hub, "$order[0] first, $end updated");
+		caught_up($source, $hub, "$order[0] first, $end updated", $end eq 'source' && $end eq $order[0]);
 	}
 	$_->stop for $hub, $source;
 	return;
