@@ -25,9 +25,9 @@ etl_patterns(PG_FUNCTION_ARGS)
 	{
 		const char *name = lfirst(cell);
 
-		if (strchr(name, '*') == NULL)
-			name = etl_subject_resolve(name);
-		patterns = etl_append_text(patterns, etl_pattern_canonical(name));
+		patterns = etl_append_text(patterns, strchr(name, '*') != NULL
+												 ? etl_pattern_canonical(name)
+												 : etl_subject_unquoted(etl_reference_subject(name)));
 	}
 	return etl_text_array(patterns);
 }

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #define DIGITS "0123456789"
@@ -19,27 +20,47 @@
 static const char *const selector_words[] = {"latest", "previous", "baseline", "contract"};
 static const EtlVocabulary selectors = ETL_VOCABULARY("selector", selector_words);
 
-/*
- * Returns the canonical subject for a name as a user types it.  A name without a schema is the
- * first on the search path that is a relation or has a history.
- */
-const char *
-etl_subject_resolve(const char *name)
+/* Returns the schema of the first type on the search path that has this name, or NULL. */
+static const char *
+schema_of_type(const char *name)
 {
-	List *candidates = NIL;
-	List *parts;
 	ListCell *cell;
 
-	if (etl_subject_is_uri(name) || list_length(parts = etl_subject_parts(name)) == 2)
-		return etl_subject_canonical(name);
+	foreach(cell, fetch_search_path(true))
+	{
+		if (SearchSysCacheExists2(TYPENAMENSP, CStringGetDatum(name),
+								  ObjectIdGetDatum(lfirst_oid(cell))))
+			return get_namespace_name(lfirst_oid(cell));
+	}
 	foreach(cell, fetch_search_path(false))
 	{
 		const char *schema = get_namespace_name(lfirst_oid(cell));
 
-		if (schema == NULL)
+		if (schema != NULL && etl_subject_has_history(etl_subject_name(schema, name)))
+			return schema;
+	}
+	return NULL;
+}
+
+/* Does the work of the two functions below. */
+static const char *
+resolve(const char *text, bool may_be_schema)
+{
+	List *candidates = NIL;
+	EtlName name;
+	ListCell *cell;
+
+	if (etl_subject_is_uri(text))
+		return etl_subject_canonical(text);
+	name = etl_name_parse(text, schema_of_type);
+	if (name.schema != NULL || !etl_name_needs_schema(&name))
+		return etl_name_text(&name);
+	foreach(cell, fetch_search_path(false))
+	{
+		if ((name.schema = get_namespace_name(lfirst_oid(cell))) == NULL)
 			continue;
-		candidates = lappend(candidates, etl_subject_name(schema, linitial(parts)));
-		if (OidIsValid(get_relname_relid(linitial(parts), lfirst_oid(cell))))
+		candidates = etl_append_text(candidates, etl_name_text(&name));
+		if (etl_object_named(llast(candidates)) != NULL)
 			return llast(candidates);
 	}
 	foreach(cell, candidates)
@@ -47,7 +68,34 @@ etl_subject_resolve(const char *name)
 		if (etl_subject_has_history(lfirst(cell)))
 			return lfirst(cell);
 	}
-	return candidates != NIL ? linitial(candidates) : etl_subject_canonical(name);
+	if (may_be_schema && name.word == NULL && !name.has_arguments)
+	{
+		const char *schema = etl_subject_canonical(text);
+
+		if (etl_object_named(schema) != NULL || etl_subject_has_history(schema))
+			return schema;
+	}
+	if (candidates == NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("invalid subject \"%s\"", text),
+				errdetail("It names no schema."));
+	return linitial(candidates);
+}
+
+/*
+ * Returns the canonical subject for a name as a user types it.  A name without a schema is the
+ * first on the search path that exists or has a history, or else one in the path's first schema.
+ */
+const char *
+etl_subject_resolve(const char *name)
+{
+	return resolve(name, false);
+}
+
+/* Is like etl_subject_resolve(), but a lone name that is not on the path may be a schema's. */
+const char *
+etl_reference_subject(const char *name)
+{
+	return resolve(name, true);
 }
 
 /* After a local name a time may be in any DateStyle; in a URI, that could be a host and a port. */
@@ -86,8 +134,8 @@ parse_selector(EtlReference *reference, const char *text)
 }
 
 /*
- * Returns the subject and selector in a reference.  An "@" in a quoted name, or in a URI with no
- * selector after it, is part of the name.
+ * Returns the subject and selector in a reference.  An "@" in a quoted name or an operator, or
+ * in a URI with no selector after it, is part of the name.
  */
 EtlReference
 etl_reference_parse(const char *text)
@@ -95,7 +143,7 @@ etl_reference_parse(const char *text)
 	EtlReference reference = {.text = text, .selector = ETL_AT_LIVE};
 	const char *at = strrchr(text, '@');
 
-	if (at != NULL && !etl_subject_is_uri(text) && strchr(at, '"') != NULL)
+	if (at != NULL && !etl_subject_is_uri(text) && strpbrk(at, "\")") != NULL)
 		at = NULL;
 	if (at != NULL && !parse_selector(&reference, at + 1))
 	{
@@ -108,7 +156,7 @@ etl_reference_parse(const char *text)
 						etl_word_choices(&selectors)));
 		at = NULL;
 	}
-	reference.subject = etl_subject_resolve(at != NULL ? pnstrdup(text, at - text) : text);
+	reference.subject = etl_reference_subject(at != NULL ? pnstrdup(text, at - text) : text);
 	return reference;
 }
 
@@ -157,28 +205,45 @@ etl_reference_version(const EtlReference *reference)
 }
 
 /*
+ * Keeps an object from being dropped, and describes it again.  Returns NULL if it is gone, but
+ * raises an error for a relation that is gone or can be no subject.
+ */
+static const EtlObject *
+lock_object(const EtlObject *object)
+{
+	if (object->class != RelationRelationId)
+		LockDatabaseObject(object->class, object->oid, 0, AccessShareLock);
+	else if (object->kind == ETL_SEQUENCE_SUBJECT)
+		LockRelationOid(object->oid, AccessShareLock);
+	else
+		etl_relation_open(object->oid);
+	return etl_object_describe(object->class, object->oid, NULL);
+}
+
+/*
  * Returns the subject as it is now, with ids that continue its history; for a URI, the latest
  * version.  Returns NULL if it does not exist.
  */
 EtlObservation *
 etl_observe_live(const char *subject)
 {
-	Oid relid = etl_relation_by_subject(subject);
+	const EtlObject *object = etl_object_named(subject);
 	EtlObservation *observation;
-	const EtlObject *object;
 	EtlPlan *plan;
 
 	if (etl_subject_is_uri(subject))
 		return etl_version_observation(etl_version_latest(subject));
-	if (!OidIsValid(relid))
+	if (object == NULL || (object = lock_object(object)) == NULL)
 		return NULL;
-	object = etl_object_describe(RelationRelationId, etl_relation_open(relid)->relid, NULL);
 	plan = etl_plan_create(true);
 	etl_plan_read_notes(plan);
 	observation = etl_observe_in_history(
 		plan, object, etl_version_observation(etl_version_latest(subject)), true);
 	etl_plan_end(plan);
-	UnlockRelationOid(relid, AccessShareLock);
+	if (object->class == RelationRelationId)
+		UnlockRelationOid(object->oid, AccessShareLock);
+	else
+		UnlockDatabaseObject(object->class, object->oid, 0, AccessShareLock);
 	return observation;
 }
 
@@ -228,7 +293,7 @@ etl_reference_observation(const EtlReference *reference)
 	if (reference->selector == ETL_AT_CONTRACT)
 		return promised_schema(reference->subject);
 	if (reference->selector != ETL_AT_LIVE ||
-		!OidIsValid(etl_relation_by_subject(reference->subject)))
+		etl_object_named(reference->subject) == NULL)
 	{
 		const EtlVersion *version = etl_reference_readable_version(reference);
 

@@ -29,6 +29,7 @@ typedef struct EtlReference
 } EtlReference;
 
 extern const char *etl_subject_resolve(const char *name);
+extern const char *etl_reference_subject(const char *name);
 extern EtlReference etl_reference_parse(const char *text);
 extern EtlVersion *etl_reference_version(const EtlReference *reference);
 extern EtlObservation *etl_observe_live(const char *subject);

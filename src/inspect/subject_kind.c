@@ -1,6 +1,7 @@
 /* The table of the kinds of subject, and the calls that go through it. */
 #include "postgres.h"
 
+#include "inspect/object_lookup.h"
 #include "inspect/relation_kinds.h"
 #include "inspect/subject_kind.h"
 
@@ -89,4 +90,14 @@ EtlObservation *
 etl_object_observe(const EtlObject *object, EtlShape *shape)
 {
 	return functions_of(object)->observe(object, shape);
+}
+
+/*
+ * Returns whether etl_object_describe() can find a subject for a row of this catalog.  That
+ * includes pg_class, and pg_default_acl, whose rows are parts of subjects.
+ */
+bool
+etl_class_holds_subjects(Oid class)
+{
+	return class == RelationRelationId || etl_is_object_catalog(class);
 }

@@ -45,6 +45,7 @@ typedef struct EtlKindFunctions
 	EtlObservation *(*observe)(const EtlObject *object, EtlShape *shape);
 } EtlKindFunctions;
 
+extern bool etl_class_holds_subjects(Oid class);
 extern EtlObject *etl_object_describe(Oid class, Oid oid, Snapshot snapshot);
 extern EtlObject *etl_object_named(const char *subject);
 extern List *etl_object_names(void);

@@ -1,10 +1,7 @@
 /* Subject names and paths. */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-#include "model/bytes.h"
 #include "model/names.h"
-#include "utils/varlena.h"
 
 static inline bool
 is_lower_case(char c)
@@ -71,54 +68,6 @@ etl_subject_is_uri(const char *subject)
 		   *end == '.' || *end == '-')
 		end++;
 	return end > subject && end[0] == ':' && end[1] == '/' && end[2] == '/';
-}
-
-static void reject_subject(const char *subject, const char *cause) pg_attribute_noreturn();
-
-static void
-reject_subject(const char *subject, const char *cause)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
-			errmsg("invalid subject \"%.*s\"", pg_mbcliplen(subject, (int) strlen(subject), 200),
-				   subject),
-			errdetail("%s", cause),
-			errhint("Write a relation as schema.name, and anything else as a URI such as "
-					"kafka://orders."));
-}
-
-/*
- * Returns the one or two parts of a local name, read as SQL would read them.  Raises an error for
- * any other text.
- */
-List *
-etl_subject_parts(const char *subject)
-{
-	List *parts = NIL;
-
-	if (!SplitIdentifierString(pstrdup(subject), '.', &parts) || parts == NIL)
-		reject_subject(subject, "It is not a valid name.");
-	if (list_length(parts) > 2)
-		reject_subject(subject, "It has more than two parts.");
-	return parts;
-}
-
-/*
- * Returns the canonical spelling of a URI or of a schema-qualified name.  Raises an error for
- * anything else.
- */
-const char *
-etl_subject_canonical(const char *subject)
-{
-	List *parts;
-
-	if (strlen(subject) > ETL_MAX_SUBJECT_BYTES)
-		reject_subject(subject, "It is longer than " CppAsString2(ETL_MAX_SUBJECT_BYTES) " bytes.");
-	if (etl_subject_is_uri(subject))
-		return subject;
-	parts = etl_subject_parts(subject);
-	if (list_length(parts) != 2)
-		reject_subject(subject, "It names no schema.");
-	return etl_subject_name(linitial(parts), lsecond(parts));
 }
 
 /* Returns the path of the top-level field that has this name. */

@@ -6,7 +6,7 @@
 #define ETL_NAMES_H
 
 #include "lib/stringinfo.h"
-#include "nodes/pg_list.h"
+#include "model/object_names.h"
 
 /* A subject is an index key, so it has to fit a B-tree page with room to spare. */
 #define ETL_MAX_SUBJECT_BYTES 1024
@@ -15,9 +15,12 @@
 extern void etl_append_name_part(StringInfo out, const char *part);
 extern char *etl_subject_name(const char *schema, const char *relation);
 extern bool etl_subject_is_uri(const char *subject);
+extern char *etl_path_of_name(const char *name);
+
+/* subjects.c */
+extern EtlName etl_name_parse(const char *subject, EtlTypeFinder find_type);
 extern List *etl_subject_parts(const char *subject);
 extern const char *etl_subject_canonical(const char *subject);
-extern char *etl_path_of_name(const char *name);
 
 /* patterns.c */
 extern const char *etl_subject_unquoted(const char *subject);

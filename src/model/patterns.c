@@ -71,12 +71,19 @@ etl_subject_unquoted(const char *subject)
 }
 
 /*
- * Returns false for a pattern that no subject can match, because it has no star, schema or scheme.
+ * Returns false for a pattern that has no star, schema, scheme or word.  Such a lone name is far
+ * more often a table without its schema than a schema, which is written "schema:sales" here.
  */
 bool
 etl_pattern_can_match(const char *pattern)
 {
-	return strpbrk(pattern, "*.") != NULL || etl_subject_is_uri(pattern);
+	EtlName name;
+
+	if (strchr(pattern, '*') != NULL || etl_subject_is_uri(pattern))
+		return true;
+	if (etl_object_name_parse(pattern, NULL, &name))
+		return name.schema != NULL || !etl_name_needs_schema(&name);
+	return strchr(pattern, '.') != NULL;
 }
 
 /*
@@ -86,10 +93,16 @@ etl_pattern_can_match(const char *pattern)
 const char *
 etl_pattern_canonical(const char *pattern)
 {
+	EtlName name;
+
 	if (!etl_pattern_can_match(pattern))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("pattern \"%s\" cannot match any subject", pattern),
 				errhint("Subjects have a schema: write sales.* or *.orders."));
+
+	if (strchr(pattern, '*') == NULL && !etl_subject_is_uri(pattern) &&
+		etl_object_name_parse(pattern, NULL, &name))
+		pattern = etl_name_text(&name);
 
 	/* "sales.**" means "sales.*", and must be seen to cover the schema. */
 	if (pg_str_endswith(pattern, "**") && !etl_subject_is_uri(pattern))
