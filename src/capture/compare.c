@@ -5,6 +5,7 @@
 #include "capture/partitions.h"
 #include "capture/temporary.h"
 #include "diff/diff.h"
+#include "lineage/impact.h"
 #include "utils/memutils.h"
 
 /* Kept between transactions, and enough for a usual table. */
@@ -21,6 +22,7 @@ typedef struct Comparison
 	EtlObservation *observation;
 	List *changes;
 	const char *link;
+	EtlTextSource text_source; /* the least sure of the shapes that were inspected */
 	bool joins_its_root;
 	bool knows_more; /* the inspector records more than the one that made the head did */
 } Comparison;
@@ -65,6 +67,51 @@ renames_explain(EtlPlan *plan, const EtlObject *object)
 }
 
 /*
+ * Inspects an object without waiting.  Once a plan tolerates errors, it leaves unprinted the
+ * expressions that need a lock which is not free.
+ */
+static EtlShape *
+inspect_what_is_free(const EtlPlan *plan, const EtlObject *object)
+{
+	EtlShape *volatile shape = NULL;
+
+	etl_skip_busy_expressions = plan->tolerates_errors;
+	PG_TRY();
+	{
+		shape = etl_object_inspect(object, false);
+	}
+	PG_FINALLY();
+	{
+		etl_skip_busy_expressions = false;
+	}
+	PG_END_TRY();
+	return shape;
+}
+
+/*
+ * Makes a freshly inspected shape continue the history of "previous", which may be NULL, and
+ * completes its unprinted expressions from there.  Returns where its texts came from.
+ */
+static EtlTextSource
+continue_from(EtlPlan *plan, const EtlObject *object, EtlObservation *previous, EtlShape *shape)
+{
+	EtlShape *recorded = previous != NULL ? etl_observation_shape(previous) : NULL;
+	EtlTextSource source;
+
+	/* After a restore or a rebuild in the same shape, the recorded ids are another relation's. */
+	if (recorded != NULL && recorded->source_scope != shape->source_scope &&
+		kept_its_name(plan, object))
+		etl_rebind_fields(recorded, shape, etl_plan_before(plan));
+	if (recorded != NULL && recorded->source_scope == shape->source_scope &&
+		renames_explain(plan, object))
+		etl_rebind_expressions(recorded, shape);
+	source = etl_reconcile_expressions(recorded, shape);
+	count_rewrites(shape, etl_plan_touch(plan, object));
+	etl_continue_history(recorded, shape);
+	return source;
+}
+
+/*
  * Inspects an object, and returns an observation whose fields continue the ids of "previous",
  * which may be NULL.  That is what lets a diff of the two see renames.  It may change the ids in
  * "previous".
@@ -74,18 +121,24 @@ etl_observe_in_history(EtlPlan *plan, const EtlObject *object, EtlObservation *p
 					   bool may_wait)
 {
 	EtlShape *shape = etl_object_inspect(object, may_wait);
-	EtlShape *recorded = previous != NULL ? etl_observation_shape(previous) : NULL;
 
-	/* After a restore or a rebuild in the same shape, the recorded ids are another relation's. */
-	if (recorded != NULL && recorded->source_scope != shape->source_scope &&
-		kept_its_name(plan, object))
-		etl_rebind_fields(recorded, shape, etl_plan_before(plan));
-	if (recorded != NULL && recorded->source_scope == shape->source_scope &&
-		renames_explain(plan, object))
-		etl_rebind_expressions(recorded, shape);
-	count_rewrites(shape, etl_plan_touch(plan, object));
-	etl_continue_history(recorded, shape);
+	continue_from(plan, object, previous, shape);
 	return etl_object_observe(object, shape);
+}
+
+/*
+ * Inspects an object that this transaction renamed.  Its unprinted expressions are completed from
+ * "recorded", the last shape of its former name, which may be NULL.
+ */
+static EtlShape *
+inspect_renamed(Comparison *c, const EtlObject *object, EtlShape *recorded)
+{
+	EtlShape *shape = inspect_what_is_free(c->plan, object);
+
+	if (recorded != NULL && recorded->source_scope != shape->source_scope)
+		etl_rebind_fields(recorded, shape, etl_plan_before(c->plan));
+	c->text_source = etl_reconcile_expressions(recorded, shape);
+	return shape;
 }
 
 static bool
@@ -119,17 +172,15 @@ former_holder(const Comparison *c, EtlObservation *previous)
  * has to learn of it here.
  */
 static void
-add_losses(const Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservation *previous)
+add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservation *previous)
 {
 	EtlShape *recorded = etl_observation_shape(previous);
-	EtlShape *shape = etl_object_inspect(moved, false);
+	EtlShape *shape = inspect_renamed(c, moved, recorded);
 	List *lost = NIL;
 	List *broken = NIL;
 	List *notes = NIL;
 	ListCell *cell;
 
-	if (recorded->source_scope != shape->source_scope)
-		etl_rebind_fields(recorded, shape, etl_plan_before(c->plan));
 	count_rewrites(shape, etl_plan_touch(c->plan, moved));
 	etl_continue_history(recorded, shape);
 	foreach(cell, etl_diff_shapes(recorded, shape))
@@ -190,14 +241,20 @@ changes_of_addition(Comparison *c)
 	EtlChange *added = etl_subject_change(ETL_SUBJECT_ADDED, NULL, NULL);
 	const EtlTouch *touch = etl_plan_touch(c->plan, c->object);
 	EtlObservation *last = NULL;
+	EtlObservation *former = NULL;
+	EtlShape *shape;
 
-	c->observation = etl_observe_in_history(c->plan, c->object, NULL, false);
 	if (touch != NULL && touch->before != NULL &&
 		etl_plan_target(c->plan, touch->before->subject) != NULL)
 	{
 		c->link = touch->before->subject;
 		added->note = psprintf("It was renamed from %s.", c->link);
+		if (c->plan->tolerates_errors)
+			former = etl_version_observation(etl_plan_head(c->plan, c->link));
 	}
+	shape = inspect_renamed(c, c->object, former != NULL ? etl_observation_shape(former) : NULL);
+	continue_from(c->plan, c->object, NULL, shape);
+	c->observation = etl_object_observe(c->object, shape);
 	if (c->head != NULL)
 		last = etl_version_observation(etl_version_get(c->head->subject, c->head->version - 1));
 	if (last == NULL)
@@ -278,8 +335,11 @@ compare(Comparison *c)
 		c->changes = changes_of_addition(c);
 	else
 	{
+		EtlShape *shape = inspect_what_is_free(c->plan, c->object);
+
 		previous = etl_version_observation(c->head);
-		c->observation = etl_observe_in_history(c->plan, c->object, previous, false);
+		c->text_source = continue_from(c->plan, c->object, previous, shape);
+		c->observation = etl_object_observe(c->object, shape);
 		c->changes = etl_diff(previous, c->observation)->changes;
 		if (only_follows_scratch(c))
 			c->changes = NIL;
@@ -290,12 +350,24 @@ compare(Comparison *c)
 		c->changes = lappend(c->changes, etl_temporary_dependence());
 }
 
+/* Only a plain view can be made again as it was.  A materialized view holds data. */
 static bool
 is_view_dropped_with_scratch(const EtlTouch *left)
 {
-	return left != NULL && left->with_scratch &&
-		   (left->before->kind == ETL_VIEW_SUBJECT ||
-			left->before->kind == ETL_MATERIALIZED_VIEW_SUBJECT);
+	return left != NULL && left->with_scratch && left->before->kind == ETL_VIEW_SUBJECT;
+}
+
+/*
+ * Returns whether a recorded text that stood in for an unprinted one may be out of date.  It is
+ * surely right only if this transaction altered the subject itself, and renamed nothing.
+ */
+static bool
+needs_exact_look(const Comparison *c)
+{
+	if (c->text_source == ETL_TEXT_PRINTED)
+		return false;
+	return c->text_source == ETL_TEXT_OF_PLACE || c->plan->renames || c->plan->markers != NIL ||
+		   c->target->attribution.cause != ETL_CAUSE_TRANSACTION || c->changes == NIL;
 }
 
 /* Returns the draft for a comparison that found changes, or else needs a new baseline. */
@@ -325,7 +397,11 @@ create_local_draft(const Comparison *c)
 	return draft;
 }
 
-/* Returns the draft of a target's next version, or NULL if the subject has not changed. */
+/*
+ * Returns the draft of a target's next version, or NULL if the subject has not changed.  If it
+ * returns with target->busy set, all that the transaction changed is in the result, but a text
+ * has to be printed again later.  It raises ERRCODE_ETL_BUSY if it cannot tell what changed.
+ */
 EtlDraft *
 etl_draft_subject(EtlPlan *plan, EtlTarget *target)
 {
@@ -336,10 +412,13 @@ etl_draft_subject(EtlPlan *plan, EtlTarget *target)
 	if (scratch == NULL)
 		scratch = AllocSetContextCreate(TopMemoryContext, "etlantic draft", SCRATCH_BYTES,
 										SCRATCH_BYTES, ALLOCSET_DEFAULT_MAXSIZE);
+	if (target == linitial(plan->targets))
+		etl_lineage_begin_plan();
 	MemoryContextReset(scratch);
 	MemoryContextSwitchTo(scratch);
 	compare(&c);
 	MemoryContextSwitchTo(outer);
+	target->busy = needs_exact_look(&c);
 	if (c.changes != NIL || c.knows_more)
 		draft = create_local_draft(&c);
 	else

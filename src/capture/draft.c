@@ -3,8 +3,79 @@
 
 #include "access/xlog.h"
 #include "capture/draft.h"
+#include "model/map.h"
 #include "store/settings.h"
 #include "utils/timestamp.h"
+
+/* Smaller things are not worth sharing. */
+#define MIN_SHARED_BYTES 512
+#define MIN_SHARED_LABELS 16
+
+/*
+ * What the drafts in one memory context share, by its hash.  A change to a type gives each table
+ * that uses it much the same changes.
+ */
+static MemoryContext sharing_context;
+static EtlMap *shared;
+
+static void
+forget_shared(void *context)
+{
+	if (sharing_context == context)
+		sharing_context = NULL;
+}
+
+/* Returns the slot for what has these bytes, among what the current memory context shares. */
+static void **
+shared_slot(char kind, EtlBytes bytes)
+{
+	EtlHash hash = etl_hash(bytes);
+
+	if (sharing_context != CurrentMemoryContext)
+	{
+		MemoryContextCallback *callback = palloc(sizeof(MemoryContextCallback));
+
+		*callback = (MemoryContextCallback){forget_shared, CurrentMemoryContext};
+		MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
+		shared = etl_map_create(16);
+		sharing_context = CurrentMemoryContext;
+	}
+	return etl_map_slot(shared, psprintf("%c%s", kind, etl_hex(hash.bytes, ETL_HASH_LENGTH)));
+}
+
+/* Returns a copy of the bytes, which other drafts may have too. */
+static EtlBytes
+shared_copy(EtlBytes bytes)
+{
+	void **slot;
+
+	if (bytes.length < MIN_SHARED_BYTES)
+		return etl_bytes_copy(bytes);
+	slot = shared_slot('b', bytes);
+	if (*slot == NULL)
+		*slot = unconstify(char *, etl_bytes_copy(bytes).data);
+	return (EtlBytes){*slot, bytes.length};
+}
+
+/* Replaces the labels of a freshly decoded value, which may be NULL, with an equal shared list. */
+static void
+share_labels(const EtlValue *value)
+{
+	StringInfoData labels;
+	void **slot;
+
+	if (value == NULL || list_length(value->type.labels) < MIN_SHARED_LABELS)
+		return;
+	initStringInfo(&labels);
+	etl_put_strings(&labels, value->type.labels);
+	slot = shared_slot('l', etl_bytes_of(&labels));
+	pfree(labels.data);
+	if (*slot == NULL)
+		*slot = value->type.labels;
+	else
+		list_free(value->type.labels);
+	unconstify(EtlValue *, value)->type.labels = *slot;
+}
 
 /*
  * Returns a draft of the version after "head".  The observation is NULL if the subject is
@@ -17,6 +88,7 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 {
 	EtlDraft *draft = palloc0(sizeof(EtlDraft));
 	EtlVersion *version = &draft->version;
+	ListCell *cell;
 
 	draft->head = head;
 	*version = (EtlVersion){.subject = subject,
@@ -39,7 +111,7 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 							 version->digest = observation->digest,
 							 version->provenance = etl_bytes_copy(observation->provenance),
 							 version->identity = etl_bytes_copy(observation->identity),
-							 etl_bytes_copy(observation->content)};
+							 shared_copy(observation->content)};
 	}
 	if (changes != NIL)
 	{
@@ -47,10 +119,15 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 
 		initStringInfo(&encoded);
 		etl_changes_encode(&encoded, changes);
-		version->changes = etl_bytes_copy(etl_bytes_of(&encoded));
+		version->changes = shared_copy(etl_bytes_of(&encoded));
 		pfree(encoded.data);
 	}
 	draft->changes = etl_version_changes(version);
+	foreach(cell, draft->changes->changes)
+	{
+		share_labels(((EtlChange *) lfirst(cell))->before);
+		share_labels(((EtlChange *) lfirst(cell))->after);
+	}
 	return draft;
 }
 

@@ -38,7 +38,8 @@ add_cascade(List *cascades, Cascade cascade, ObjectAddress object, bool inward)
 
 /*
  * Returns the cascades that lead to an object if "inward" is set, and else those that lead from
- * it.  An internal part, such as a view's rule, takes its owner along.
+ * it.  An internal part, such as a view's rule, takes its owner along, and a member its
+ * extension.
  */
 static List *
 cascades_of(ObjectAddress object, bool inward)
@@ -61,7 +62,7 @@ cascades_of(ObjectAddress object, bool inward)
 
 			if ((i == 0) == inward)
 				cascades = add_cascade(cascades, (Cascade){needed, dependent}, object, inward);
-			else if (row->deptype == DEPENDENCY_INTERNAL)
+			else if (row->deptype == DEPENDENCY_INTERNAL || row->deptype == DEPENDENCY_EXTENSION)
 				cascades = add_cascade(cascades, (Cascade){dependent, needed}, object, inward);
 		}
 	}

@@ -229,23 +229,21 @@ pair_round(EtlDiffState *state, Side *old, Side *new, KeyOf key_of)
 static void
 note_lost_key(EtlDiffState *state, const EtlConstraint *key)
 {
-	ListCell *field;
+	const char *note =
+		psprintf("%s went with it.", etl_value_display(etl_value_of_constraint(key)));
+	EtlMap *paths = etl_map_create(list_length(key->body.fields));
 	ListCell *cell;
 
-	foreach(field, key->body.fields)
+	foreach(cell, key->body.fields)
+		*etl_map_slot(paths, etl_field_path(lfirst(cell))) = lfirst(cell);
+	foreach(cell, state->changes)
 	{
-		const char *path = etl_field_path(lfirst(field));
+		EtlChange *change = lfirst(cell);
 
-		foreach(cell, state->changes)
+		if (change->kind == ETL_FIELD_REMOVED && etl_map_get(paths, change->path) != NULL)
 		{
-			EtlChange *change = lfirst(cell);
-
-			if (change->kind == ETL_FIELD_REMOVED && strcmp(change->path, path) == 0)
-			{
-				change->risks |= ETL_RISK_SHADOW_CUTOVER;
-				change->note =
-					psprintf("%s went with it.", etl_value_display(etl_value_of_constraint(key)));
-			}
+			change->risks |= ETL_RISK_SHADOW_CUTOVER;
+			change->note = note;
 		}
 	}
 }

@@ -8,6 +8,7 @@ typedef struct EtlDiffState
 {
 	EtlMatch *match;
 	List *changes;
+	size_t path_bytes; /* the length of all their paths */
 
 	/*
 	 * A difference that is usually the echo of another change, as a view's text
@@ -16,13 +17,8 @@ typedef struct EtlDiffState
 	EtlChange *echo;
 } EtlDiffState;
 
-/* Adds a change to the result, and returns it so that the caller can adjust it. */
-static inline EtlChange *
-etl_diff_report(EtlDiffState *state, EtlChange *change)
-{
-	state->changes = lappend(state->changes, change);
-	return change;
-}
+/* state.c */
+extern EtlChange *etl_diff_report(EtlDiffState *state, EtlChange *change);
 
 /* Returns whether the sources of both shapes can state this facet. */
 static inline bool

@@ -28,6 +28,24 @@ typedef struct EtlRelation
 	const char *subject; /* its canonical, schema-qualified name */
 } EtlRelation;
 
+/* Where the texts of a shape's expressions came from, surest first. */
+typedef enum EtlTextSource
+{
+	ETL_TEXT_PRINTED,		/* all were printed now */
+	ETL_TEXT_OF_DEFINITION, /* some were recorded for the same definition, perhaps before a rename
+							 */
+	ETL_TEXT_OF_PLACE		/* some were recorded under the same name, for what may be another */
+} EtlTextSource;
+
+/*
+ * While this is set, etl_inspect_shape() leaves an expression unprinted where it would raise
+ * ERRCODE_ETL_BUSY.  The shape must then go through etl_reconcile_expressions().
+ */
+extern bool etl_skip_busy_expressions;
+
+/* recorded_text.c */
+extern EtlTextSource etl_reconcile_expressions(EtlShape *recorded, EtlShape *live);
+
 /* relation.c */
 extern EtlRelation *etl_relation_describe(Oid relid, Snapshot snapshot);
 extern Oid etl_relation_by_subject(const char *subject);

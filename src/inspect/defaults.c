@@ -113,7 +113,7 @@ etl_inspect_default(EtlInspection *inspection, const char *tree, uint64 definiti
 		if (IsA(bare, Const) && ((Const *) bare)->constisnull)
 			return NULL;
 		etl_text_add_node(&text, node);
-		if (!text_can_change(node, NULL))
+		if (!text.is_unprinted && !text_can_change(node, NULL))
 			cache_default(tree, &text);
 	}
 	expression = palloc(sizeof(EtlExpression));

@@ -1,10 +1,11 @@
 /*
  * Stored expressions as text that survives a dump and a restore.
  *
- * A restore parses the printed text again, and that gives another tree in two
- * cases: nested AND or OR is flattened, and a cast of ARRAY[...] moves to its
- * elements.  We do both beforehand.  Columns become parameters, which also lets
- * the server print the tree without opening the relation.
+ * A restore parses the printed text again, and that can give another tree: nested
+ * AND or OR is flattened, a cast of ARRAY[...] moves to its elements, and ROW(...)
+ * gets the attributes that its type has now.  We do all that beforehand.  Columns
+ * become parameters, which also lets the server print the tree without opening the
+ * relation.
  */
 #include "postgres.h"
 
@@ -13,8 +14,17 @@
 #include "inspect/inspection.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
+
+/* A tree that was appended to an expression, and its place in the logical text. */
+typedef struct Part
+{
+	Node *tree;
+	int start;
+	int end;
+} Part;
 
 /* Returns an empty expression, to be appended to and then given to etl_text_end(). */
 EtlText
@@ -135,6 +145,53 @@ cast_elements(ArrayCoerceExpr *cast)
 	return (Node *) array;
 }
 
+/* Returns NULL as the parser makes it for a member of ROW(...) that stands for this attribute. */
+static Node *
+null_member(Form_pg_attribute attribute)
+{
+	Const *null = makeConst(UNKNOWNOID, -1, InvalidOid, -2, (Datum) 0, true, false);
+
+	return coerce_to_target_type(NULL, (Node *) null, UNKNOWNOID, attribute->atttypid,
+								 attribute->atttypmod, COERCION_EXPLICIT, COERCE_IMPLICIT_CAST, -1);
+}
+
+/*
+ * Returns a copy of a ROW(...) whose named type has gained or lost attributes, with
+ * the members that the type has now.  The place of a dropped attribute holds a null pointer,
+ * because the server prints by position.  Any other node is returned as it is.
+ */
+static Node *
+with_present_attributes(Node *node)
+{
+	const RowExpr *row = (RowExpr *) node;
+	Form_pg_attribute attribute;
+	List *members = NIL;
+	bool is_stale = false;
+	RowExpr *copy;
+	EtlScan scan;
+
+	if (!IsA(node, RowExpr) || row->row_typeid == RECORDOID)
+		return node;
+	scan = etl_scan_attributes(etl_members_relation(row->row_typeid), NULL);
+	while ((attribute = etl_scan_next(&scan)) != NULL)
+	{
+		int position = list_length(members);
+		Node *stored = position < list_length(row->args) ? list_nth(row->args, position) : NULL;
+
+		if (attribute->attisdropped)
+			members = lappend(members, NULL);
+		else
+			members = lappend(members, stored != NULL ? stored : null_member(attribute));
+		is_stale |= llast(members) != stored;
+	}
+	if (!is_stale)
+		return node;
+	copy = makeNode(RowExpr);
+	*copy = *row;
+	copy->args = members;
+	return (Node *) copy;
+}
+
 /* Rewrites one node as parsing its printed text would.  Its children must be rewritten already. */
 static Node *
 as_restored(Node *node)
@@ -167,7 +224,13 @@ normalize(Node *node, void *context)
 	}
 	if (IsA(node, CoerceToDomainValue))
 		return parameter_for(text, text->domain_value, node);
+	if (!text->is_former)
+	{
+		Node *present = with_present_attributes(node);
 
+		text->has_stale_row |= present != node;
+		node = present;
+	}
 	return as_restored(expression_tree_mutator(node, normalize, context));
 }
 
@@ -179,7 +242,8 @@ normalize_in_query(Node *node, void *context)
 		return NULL;
 	if (IsA(node, Query))
 		return (Node *) query_tree_mutator((Query *) node, normalize_in_query, context, 0);
-	return as_restored(expression_tree_mutator(node, normalize_in_query, context));
+	return as_restored(
+		expression_tree_mutator(with_present_attributes(node), normalize_in_query, context));
 }
 
 /* Returns a copy of the query that prints the same before and after a dump and restore. */
@@ -189,16 +253,67 @@ etl_query_as_restored(Query *query)
 	return (Query *) normalize_in_query((Node *) query, NULL);
 }
 
-/* Appends an expression tree to both texts.  It can raise ERRCODE_ETL_BUSY. */
-void
-etl_text_add_node(EtlText *text, Node *node)
+static void
+print_normalized(EtlText *text, Node *node)
 {
-	etl_prepare_to_print(text->inspection, node);
-	node = normalize(node, text);
 	appendStringInfoString(
 		&text->printed,
 		etl_without_own_schema(text->inspection, deparse_expression(node, NIL, false, false)));
 	etl_append_logical(&text->logical, text->inspection, node);
+}
+
+/* Appends an expression tree to both texts.  It can raise ERRCODE_ETL_BUSY. */
+void
+etl_text_add_node(EtlText *text, Node *node)
+{
+	Part *part = palloc(sizeof(Part));
+
+	*part = (Part){node, text->logical.len};
+	etl_print(text, print_normalized, normalize(node, text));
+	part->end = text->logical.len;
+	text->parts = lappend(text->parts, part);
+}
+
+/* Appends a stretch of another expression's logical text, with its placeholders numbered anew. */
+static void
+copy_logical(EtlText *to, const EtlText *from, int start, int end)
+{
+	const char *rest = pnstrdup(from->logical.data + start, end - start);
+	int number;
+
+	while ((number = etl_copy_to_placeholder(&to->logical, &rest, list_length(from->fields))) > 0)
+		appendStringInfo(&to->logical, "$%d",
+						 placeholder_number(to, list_nth(from->fields, number - 1)));
+}
+
+/*
+ * Returns the logical text and the fields that release 0.1.0 recorded for an expression with a
+ * stale ROW(...), or NULL if they cannot be printed now.
+ */
+static EtlExpression *
+former_wording(const EtlText *text)
+{
+	EtlText former = etl_text_begin(text->inspection);
+	EtlExpression *expression;
+	int copied = 0;
+	ListCell *cell;
+
+	former.is_former = true;
+	former.domain_value = text->domain_value;
+	if (text->domain_value != NULL)
+		former.fields = list_make1(text->domain_value);
+	foreach(cell, text->parts)
+	{
+		const Part *part = lfirst(cell);
+
+		copy_logical(&former, text, copied, part->start);
+		etl_text_add_node(&former, part->tree);
+		copied = part->end;
+	}
+	copy_logical(&former, text, copied, text->logical.len);
+	expression = etl_expression(former.logical.data, former.logical.data);
+	expression->fields = former.fields;
+	return former.is_unprinted ? NULL : expression;
 }
 
 /*
@@ -213,8 +328,11 @@ etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition)
 	EtlExpression expression = {.logical = pstrdup(text->logical.data),
 								.printed = pstrdup(text->printed.data),
 								.fields = text->fields,
-								.definition_id = definition_id};
+								.definition_id = definition_id,
+								.is_unprinted = text->is_unprinted};
 
+	if (text->has_stale_row && !text->is_unprinted)
+		expression.former = former_wording(text);
 	expression.predates_transaction = definition != NULL &&
 									  !text->inspection->in_altered_attribute &&
 									  !etl_written_by_us(definition);

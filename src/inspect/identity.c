@@ -126,8 +126,8 @@ copy_definition_id(EtlExpression *recorded, const EtlExpression *live)
  * Returns a key that matches a constraint between two shapes: its kind, its name and, for
  * a domain's check, its field.
  */
-static const char *
-constraint_key(const EtlConstraint *constraint)
+const char *
+etl_constraint_key(const EtlConstraint *constraint)
 {
 	const List *fields = constraint->of_type ? constraint->body.fields : NIL;
 
@@ -152,7 +152,7 @@ etl_rebind_expressions(EtlShape *recorded, const EtlShape *live)
 		*etl_map_slot(definitions, psprintf("%u", ((EtlField *) lfirst(cell))->source_id)) =
 			((EtlField *) lfirst(cell))->expression;
 	foreach(cell, live->constraints)
-		*etl_map_slot(definitions, constraint_key(lfirst(cell))) =
+		*etl_map_slot(definitions, etl_constraint_key(lfirst(cell))) =
 			&((EtlConstraint *) lfirst(cell))->body;
 
 	foreach(cell, recorded->root.children)
@@ -164,6 +164,6 @@ etl_rebind_expressions(EtlShape *recorded, const EtlShape *live)
 	}
 	foreach(cell, recorded->constraints)
 		copy_definition_id(&((EtlConstraint *) lfirst(cell))->body,
-						   etl_map_get(definitions, constraint_key(lfirst(cell))));
+						   etl_map_get(definitions, etl_constraint_key(lfirst(cell))));
 	copy_definition_id(recorded->query, live->query);
 }

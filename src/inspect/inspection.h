@@ -15,7 +15,9 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "inspect/catalog.h"
+#include "inspect/no_wait.h"
 #include "inspect/scan.h"
+#include "model/map.h"
 #include "nodes/primnodes.h"
 #include "utils/resowner.h"
 
@@ -36,6 +38,11 @@ typedef struct EtlInspection
 
 	int guc_level;			   /* 0 until the first expression is printed */
 	ResourceOwner outer_owner; /* to restore in etl_printing_end() */
+	EtlNoWait no_wait;		   /* in use unless it may wait */
+	bool skips_busy;		   /* see etl_skip_busy_expressions */
+	EtlIdMap *labels;		   /* those of each enum type so far, which its fields share */
+	Oid top_relid;			   /* whose attributes are the top-level fields */
+	bool fields_are_counted;   /* their members were counted against the limit */
 } EtlInspection;
 
 /* An expression under construction. */
@@ -46,12 +53,23 @@ typedef struct EtlText
 	StringInfoData logical; /* its meaning, for the fingerprint */
 	StringInfoData printed; /* its SQL, for people and the digest */
 	List *fields;			/* the fields that $1, $2 and so on stand for */
+	bool is_unprinted;		/* a part is missing, because a lock was not free */
+	bool is_former;			/* rows are left as they are stored, as release 0.1.0 left them */
+	List *parts;			/* the trees so far, and where each is in the logical text */
+	bool has_stale_row;		/* one of them has a ROW() whose type has changed since */
 } EtlText;
+
+/* relation.c */
+extern void etl_sort_constraints(EtlShape *shape);
+
+/* identity.c */
+extern const char *etl_constraint_key(const EtlConstraint *constraint);
 
 /* printing.c */
 extern void etl_printing_begin(EtlInspection *inspection);
 extern void etl_printing_end(EtlInspection *inspection);
 extern void etl_prepare_to_print(EtlInspection *inspection, Node *node);
+extern void etl_print(EtlText *text, void (*print)(EtlText *text, Node *node), Node *node);
 extern const char *etl_printed_name(const EtlInspection *inspection, Oid namespace,
 									const char *name);
 extern const char *etl_logical_name(const EtlInspection *inspection, Oid namespace,

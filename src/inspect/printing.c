@@ -9,8 +9,7 @@
 #include "inspect/inspection.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
-#include "nodes/nodeFuncs.h"
-#include "nodes/parsenodes.h"
+#include "server/subtransaction.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -35,8 +34,9 @@ static const struct
 
 /*
  * Switches to a new resource owner, which collects the locks that printing takes.  No scan
- * or cache reference may span this call or etl_printing_end().  After an error, the abort
- * cleans up.
+ * or cache reference may span this call or etl_printing_end().  Until then, unless the
+ * inspection may wait, a lock that is not free raises ERRCODE_ETL_BUSY.  After an error, the
+ * abort cleans up.
  */
 void
 etl_printing_begin(EtlInspection *inspection)
@@ -44,6 +44,8 @@ etl_printing_begin(EtlInspection *inspection)
 	Assert(inspection->outer_owner == NULL && inspection->guc_level == 0);
 	inspection->outer_owner = CurrentResourceOwner;
 	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "etlantic inspection");
+	if (!inspection->may_wait)
+		etl_no_wait_begin(&inspection->no_wait);
 }
 
 /*
@@ -74,6 +76,19 @@ pin_settings(EtlInspection *inspection)
 	etl_pin_printing_settings();
 }
 
+/* Releases all that the current resource owner holds, locks too, and returns to its parent. */
+static void
+release_resource_owner(void)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
+	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
+	CurrentResourceOwner = ResourceOwnerGetParent(owner);
+	ResourceOwnerDelete(owner);
+}
+
 /*
  * Restores the settings and the resource owner.  It releases the locks that printing took,
  * or a transaction that touches many views would run out of them.
@@ -81,14 +96,10 @@ pin_settings(EtlInspection *inspection)
 void
 etl_printing_end(EtlInspection *inspection)
 {
-	ResourceOwner owner = CurrentResourceOwner;
-
-	Assert(ResourceOwnerGetParent(owner) == inspection->outer_owner);
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_LOCKS, false, false);
-	ResourceOwnerRelease(owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
-	CurrentResourceOwner = inspection->outer_owner;
-	ResourceOwnerDelete(owner);
+	if (!inspection->may_wait)
+		etl_no_wait_end(&inspection->no_wait);
+	release_resource_owner();
+	Assert(CurrentResourceOwner == inspection->outer_owner);
 	if (inspection->guc_level != 0)
 		AtEOXact_GUC(true, inspection->guc_level);
 }
@@ -109,79 +120,51 @@ etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest)
 	return false;
 }
 
-/*
- * Locks a relation for reading, or raises ERRCODE_ETL_BUSY if that would wait.  Any lock
- * that we hold already is enough: it puts our later request ahead of the queue, whereas a
- * conditional request would fail behind those who wait.
- */
-static void
-lock_relation_nowait(Oid relid)
-{
-	if (!etl_relation_is_locked_by_me(relid, AccessShareLock) &&
-		!ConditionalLockRelationOid(relid, AccessShareLock))
-		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
-				errmsg("another transaction has locked \"%s\"", get_rel_name(relid)));
-}
-
-/* Locks the relations of the composite types in a type, which the type cache opens to load it. */
-static void
-lock_type(Oid type)
-{
-	Oid relid = type >= FirstNormalObjectId ? etl_members_relation(type) : InvalidOid;
-	Form_pg_attribute attribute;
-	EtlScan scan;
-
-	if (!OidIsValid(relid))
-		return;
-	check_stack_depth();
-	lock_relation_nowait(relid);
-	scan = etl_scan_attributes(relid, NULL);
-	while ((attribute = etl_scan_next(&scan)) != NULL)
-		lock_type(attribute->atttypid);
-}
-
-/* Locks, without waiting, each relation that printing the tree will open. */
-static bool
-lock_walker(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	switch (nodeTag(node))
-	{
-		case T_Query:
-			return query_tree_walker((Query *) node, lock_walker, context, QTW_EXAMINE_RTES_BEFORE);
-		case T_RangeTblEntry:
-			if (((RangeTblEntry *) node)->rtekind == RTE_RELATION)
-				lock_relation_nowait(((RangeTblEntry *) node)->relid);
-			return false;
-		case T_Var:
-		case T_Const:
-		case T_FuncExpr:
-		case T_OpExpr:
-		case T_Aggref:
-		case T_RowExpr:
-		case T_CoerceViaIO:
-		case T_ConvertRowtypeExpr:
-		case T_CoerceToDomainValue:
-			lock_type(exprType(node));
-			break;
-		default:
-			break;
-	}
-	return expression_tree_walker(node, lock_walker, context);
-}
-
-/*
- * Must be called before the server prints "node".  It pins the settings.  Unless the
- * inspection may wait, it also takes the locks that printing needs, and raises
- * ERRCODE_ETL_BUSY if one is not free.
- */
+/* Pins the settings.  It must be called before the server prints "node". */
 void
 etl_prepare_to_print(EtlInspection *inspection, Node *node)
 {
 	pin_settings(inspection);
-	if (!inspection->may_wait)
-		lock_walker(node, NULL);
+}
+
+/* The arguments of etl_print(). */
+typedef struct Printing
+{
+	EtlText *text;
+	void (*print)(EtlText *text, Node *node);
+	Node *node;
+} Printing;
+
+/* Prints under a resource owner of its own, as a subtransaction would pass its locks upwards. */
+static void
+print_and_unlock(void *argument)
+{
+	const Printing *printing = argument;
+
+	CurrentResourceOwner = ResourceOwnerCreate(CurrentResourceOwner, "etlantic printing");
+	printing->print(printing->text, printing->node);
+	release_resource_owner();
+}
+
+/*
+ * Calls "print", which appends a tree to the text, under the pinned settings.  If that raises
+ * ERRCODE_ETL_BUSY and the inspection skips busy expressions, it marks the text as unprinted.
+ */
+void
+etl_print(EtlText *text, void (*print)(EtlText *text, Node *node), Node *node)
+{
+	ErrorData *error;
+
+	etl_prepare_to_print(text->inspection, node);
+	if (!text->inspection->skips_busy)
+	{
+		print(text, node);
+		return;
+	}
+	error = etl_try_subtransaction(print_and_unlock, &(Printing){text, print, node});
+	if (error != NULL && error->sqlerrcode != ERRCODE_ETL_BUSY)
+		ReThrowError(error);
+	text->is_unprinted |= error != NULL;
 }
 
 /* Returns the name, quoted where necessary, and qualified unless "schema" is NULL. */

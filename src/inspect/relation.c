@@ -13,6 +13,8 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+bool etl_skip_busy_expressions;
+
 /* Returns a schema's name under the snapshot, or now if that is NULL; NULL if there is none. */
 static const char *
 schema_name(Oid namespace, Snapshot snapshot)
@@ -241,6 +243,13 @@ compare_constraints(const ListCell *left, const ListCell *right)
 	return order != 0 ? order : a->of_type - b->of_type;
 }
 
+/* Puts a shape's constraints in an order that a restore keeps. */
+void
+etl_sort_constraints(EtlShape *shape)
+{
+	list_sort(shape->constraints, compare_constraints);
+}
+
 /*
  * Reads a relation's whole shape from the catalogs.
  *
@@ -251,8 +260,10 @@ compare_constraints(const ListCell *left, const ListCell *right)
 EtlShape *
 etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 {
-	EtlInspection inspection = {
-		.relation = relation, .shape = etl_shape_create(), .may_wait = may_wait};
+	EtlInspection inspection = {.relation = relation,
+								.shape = etl_shape_create(),
+								.may_wait = may_wait,
+								.skips_busy = etl_skip_busy_expressions};
 
 	etl_printing_begin(&inspection);
 	inspection.shape->source_scope = etl_scope_of_relation(relation->relid);
@@ -263,7 +274,7 @@ etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 	etl_inspect_constraints(&inspection);
 	inspect_kind(&inspection);
 	etl_printing_end(&inspection);
-	list_sort(inspection.shape->constraints, compare_constraints);
+	etl_sort_constraints(inspection.shape);
 	return inspection.shape;
 }
 

@@ -18,6 +18,9 @@
 /* The longest is "timestamp(2147483647) without time zone". */
 #define MAX_BUILTIN_NAME 64
 
+/* A shape that grows past this many fields has them all counted before more are read. */
+#define UNCOUNTED_FIELDS 2000
+
 /* What the typmod of a built-in type means. */
 typedef enum Modifier
 {
@@ -176,6 +179,20 @@ enum_labels(Oid type)
 	return labels;
 }
 
+/* Is like enum_labels(), but gives all fields of one type the same list. */
+static List *
+shared_enum_labels(EtlInspection *inspection, Oid type)
+{
+	void **slot;
+
+	if (inspection->labels == NULL)
+		inspection->labels = etl_id_map_create();
+	slot = etl_id_map_slot(inspection->labels, type);
+	if (*slot == NULL)
+		*slot = enum_labels(type);
+	return *slot;
+}
+
 /* Makes "field" an array or range, as "kind" says, and returns its new element of type "type". */
 static EtlField *
 inspect_element(EtlInspection *inspection, EtlField *field, EtlTypeKind kind, Oid type,
@@ -252,7 +269,7 @@ inspect_catalog_type(EtlInspection *inspection, EtlField *field, HeapTuple tuple
 			break;
 		case TYPTYPE_ENUM:
 			field->type = etl_type(ETL_TYPE_ENUM);
-			field->type.labels = enum_labels(type->oid);
+			field->type.labels = shared_enum_labels(inspection, type->oid);
 			break;
 		case TYPTYPE_COMPOSITE:
 			field->type = etl_type(ETL_TYPE_STRUCT);
@@ -333,6 +350,50 @@ inspect_column_rules(EtlInspection *inspection, EtlField *field, Form_pg_attribu
 }
 
 /*
+ * Returns the number of a relation's attributes and of their members at all depths, or one more
+ * than the limit.  "counts" remembers the results, so that each type is read once although types
+ * that share members can stand for exponentially many fields.
+ */
+static int
+count_members(EtlIdMap *counts, Oid relid)
+{
+	int *count = etl_id_map_get(counts, relid);
+	Form_pg_attribute attribute;
+	EtlScan scan;
+
+	if (count != NULL)
+		return *count;
+	check_stack_depth();
+	*etl_id_map_slot(counts, relid) = count = palloc0(sizeof(int));
+	scan = etl_scan_attributes(relid, NULL);
+	while ((attribute = etl_scan_next(&scan)) != NULL)
+	{
+		Oid members;
+		int nested;
+
+		if (attribute->attisdropped)
+			continue;
+		members = etl_members_relation(attribute->atttypid);
+		nested = OidIsValid(members) ? count_members(counts, members) : 0;
+		*count = Min(*count + 1 + nested, ETL_MAX_FIELDS + 1);
+	}
+	return *count;
+}
+
+/* Raises the error for too many fields early, if the shape is large and "relid" alone has them. */
+static void
+check_field_count(EtlInspection *inspection, Oid relid)
+{
+	if (inspection->fields_are_counted || list_length(inspection->shape->fields) < UNCOUNTED_FIELDS)
+		return;
+	inspection->fields_are_counted = true;
+	if (count_members(etl_id_map_create(), relid) > ETL_MAX_FIELDS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("schema has more than %d fields", ETL_MAX_FIELDS),
+				errdetail("The members of nested types count as fields."));
+}
+
+/*
  * Adds a field under "parent" for each attribute of "relid".  That is the inspected
  * relation if "parent" is the shape's root, and otherwise the relation of a composite
  * type.
@@ -344,6 +405,9 @@ etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 	bool parent_altered = inspection->in_altered_attribute;
 	Form_pg_attribute attribute;
 
+	if (parent->depth == 0)
+		inspection->top_relid = relid;
+	check_field_count(inspection, inspection->top_relid);
 	while ((attribute = etl_scan_next(&scan)) != NULL)
 	{
 		EtlField *field;

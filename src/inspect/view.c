@@ -46,6 +46,14 @@ name_outputs(Query *query, const List *columns)
 		name_set_operation_outputs(query->setOperations, query, columns);
 }
 
+static void
+print_query(EtlText *text, Node *query)
+{
+	const char *sql = pg_get_querydef(etl_query_as_restored(castNode(Query, query)), false);
+
+	etl_text_add(text, sql + strspn(sql, " "));
+}
+
 /* Sets the shape's query to that of the inspected view or materialized view. */
 void
 etl_inspect_view_query(EtlInspection *inspection)
@@ -54,7 +62,6 @@ etl_inspect_view_query(EtlInspection *inspection)
 									 CStringGetDatum(ViewSelectRuleName));
 	EtlText body = etl_text_begin(inspection);
 	const char *tree;
-	const char *sql;
 	Query *query;
 	bool isnull;
 
@@ -64,9 +71,7 @@ etl_inspect_view_query(EtlInspection *inspection)
 		TextDatumGetCString(SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &isnull));
 	query = linitial_node(Query, stringToNode(tree));
 	name_outputs(query, inspection->shape->root.children);
-	etl_prepare_to_print(inspection, (Node *) query);
-	sql = pg_get_querydef(etl_query_as_restored(query), false);
-	etl_text_add(&body, sql + strspn(sql, " "));
+	etl_print(&body, print_query, (Node *) query);
 
 	inspection->shape->query = palloc(sizeof(EtlExpression));
 	*inspection->shape->query = etl_text_end(&body, etl_definition_id_of_tree(tree), rule);

@@ -15,6 +15,9 @@
 /* Of a longer route, the two ends are shown. */
 #define MAX_SHOWN_HOPS 64
 
+/* The flows of a use that has more than this many are looked up by column. */
+#define MAX_SCANNED_FLOWS 32
+
 /* A step of a route, and the subjects that one must be allowed to read to learn of it. */
 typedef struct Hop
 {
@@ -59,7 +62,7 @@ extend_route(const List *route, const char *name, List *guards)
 
 /* Passes the effect on to what the consumer writes. */
 static void
-spread(const Contact *contact, Extent extent, List *fields)
+pass_to_output(const Contact *contact, Extent extent, List *fields)
 {
 	const EtlUse *use = contact->use;
 	Effect next = *contact->effect;
@@ -76,6 +79,7 @@ spread(const Contact *contact, Extent extent, List *fields)
 	next.is_gone = use->is_gone;
 	next.is_loosely_named = use->source != NULL;
 	next.is_from_child = use->is_parent;
+	next.is_of_view = use->source == NULL && use->columns != NIL;
 	next.route = extend_route(next.route, use->consumer, etl_contact_guards(contact));
 	if (next.coarse_at == NULL && use->basis == ETL_BY_DATASET && extent != AS_A_WHOLE)
 		next.coarse_at = use->consumer;
@@ -91,7 +95,7 @@ follow_symlink(const Contact *contact)
 
 	next.dataset = next.label = contact->use->writes;
 	next.is_loosely_named = true;
-	next.is_from_child = false;
+	next.is_from_child = next.is_of_view = false;
 	next.written = Max(next.written, contact->use->written);
 	if (contact->use->basis == ETL_MAYBE_SYMLINK)
 	{
@@ -106,11 +110,11 @@ reach_everything(const Contact *contact, const char *cause)
 {
 	bool is_whole = contact->effect->extent == AS_A_WHOLE;
 
-	if (is_whole || contact->use->columns == NIL)
+	if (is_whole || contact->use->columns == NIL || etl_graph_is_brief(contact->analysis->graph))
 		etl_report_whole(contact, true, cause);
 	else
 		etl_report_columns(contact, contact->use->columns, cause);
-	spread(contact, is_whole ? AS_A_WHOLE : ALL_VALUES, NIL);
+	pass_to_output(contact, is_whole ? AS_A_WHOLE : ALL_VALUES, NIL);
 }
 
 /* The affected field that a flow takes; NULL if there is none. */
@@ -149,6 +153,29 @@ describe(const Effect *effect, const char *field)
 										 : psprintf("%s of %s", field, effect->label);
 }
 
+/* Returns those of a use's flows that may take an affected field, in their order. */
+static List *
+candidate_flows(const Contact *contact)
+{
+	const Effect *effect = contact->effect;
+	const EtlChange *change = contact->analysis->change;
+	EtlGraph *graph = contact->analysis->graph;
+	const EtlFlowIndex *index;
+	List *paths;
+
+	if (list_length(contact->use->flows) <= MAX_SCANNED_FLOWS)
+		return contact->use->flows;
+	index = etl_graph_flow_index(graph, contact->use);
+	if (effect->extent == ALL_VALUES)
+		return etl_graph_is_brief(graph) && index->into_every != NULL
+				   ? list_make1(index->into_every)
+				   : contact->use->flows;
+	paths = etl_append_text(list_copy(effect->fields), ETL_EVERY);
+	if (effect->depth == 0 && etl_value_path(change->after) != NULL)
+		paths = etl_append_text(paths, etl_value_path(change->after));
+	return etl_flows_near(index, paths);
+}
+
 /* Returns whether any flow takes an affected field. */
 static bool
 follow_flows(Contact *contact)
@@ -157,12 +184,13 @@ follow_flows(Contact *contact)
 	const EtlUse *use = contact->use;
 	const char *to_all = NULL;
 	const char *unused = NULL;
+	List *flows = candidate_flows(contact);
 	List *outputs = NIL;
 	List *taken = NIL;
 	ListCell *cell;
 	ListCell *field;
 
-	foreach(cell, use->flows)
+	foreach(cell, flows)
 	{
 		const EtlFlow *flow = lfirst(cell);
 		const char *path = field_taken(contact, flow);
@@ -195,7 +223,7 @@ follow_flows(Contact *contact)
 						 psprintf(use->columns != NIL ? "Its rows depend on %s." : "It reads %s.",
 								  describe(effect, to_all)));
 	else if (outputs != NIL)
-		spread(contact, SOME_FIELDS, etl_sorted_set(outputs));
+		pass_to_output(contact, SOME_FIELDS, etl_sorted_set(outputs));
 	else if (unused != NULL && contact->analysis->change->impact == ETL_BREAKING)
 		etl_report_whole(contact, true,
 						 psprintf("Its query names %s, although no output depends on that.",
@@ -203,7 +231,7 @@ follow_flows(Contact *contact)
 	else
 		return false;
 	if (use->is_gone)
-		spread(contact, AS_A_WHOLE, NIL);
+		pass_to_output(contact, AS_A_WHOLE, NIL);
 	return true;
 }
 
@@ -219,7 +247,7 @@ is_left_behind(const Contact *contact)
 
 /* Reports and spreads an effect through one use, by what is known of the columns that it reads. */
 static void
-meet(Contact *contact)
+judge_use(Contact *contact)
 {
 	const Effect *effect = contact->effect;
 	const EtlUse *use = contact->use;
@@ -277,24 +305,42 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 	if (effect->depth == 0 && use->follows_renames && etl_kind_is(change->kind, ETL_KIND_RENAME) &&
 		!use->is_gone)
 		contact.weakness |= SHIELDED;
-	meet(&contact);
+	judge_use(&contact);
+}
+
+/*
+ * Notes that the effect with this key is followed.  Returns false if that was done before: for this
+ * change or, in a plan that has followed very many, beyond a view for a like change of another
+ * subject.  What lies beyond a view is affected no worse than the view, so no severity is lost.
+ */
+static bool
+is_first_visit(Analysis *analysis, const Effect *effect, const char *key)
+{
+	const EtlChange *change = analysis->change;
+
+	if (!etl_map_add(analysis->seen, key))
+		return false;
+	return !effect->is_of_view ||
+		   etl_graph_should_follow(analysis->graph,
+								   psprintf("%d %d %u %d %s", change->kind, change->impact,
+											change->risks, effect->weakness, key));
 }
 
 /*
  * Removes from an effect the fields that it has already reached.  Returns whether anything is left.
  */
 static bool
-claim(Analysis *analysis, Effect *effect)
+keep_new_fields(Analysis *analysis, Effect *effect)
 {
 	const char *key = psprintf("%d %d %s", effect->extent, effect->is_from_child, effect->dataset);
 	List *fields = NIL;
 	ListCell *cell;
 
 	if (effect->extent != SOME_FIELDS)
-		return etl_map_add(analysis->seen, key);
+		return is_first_visit(analysis, effect, key);
 	foreach(cell, effect->fields)
 	{
-		if (etl_map_add(analysis->seen, psprintf("f %s %s", (char *) lfirst(cell), key)))
+		if (is_first_visit(analysis, effect, psprintf("f %s %s", (char *) lfirst(cell), key)))
 			fields = lappend(fields, lfirst(cell));
 	}
 	effect->fields = fields;
@@ -307,7 +353,7 @@ apply(Analysis *analysis, Effect *effect)
 	const List *uses;
 	ListCell *cell;
 
-	if (!claim(analysis, effect) ||
+	if (!keep_new_fields(analysis, effect) ||
 		(uses = etl_graph_uses(analysis->graph, effect->dataset)) == NIL)
 		return;
 	effect->via = effect->guards = NIL;
@@ -333,8 +379,10 @@ report_adapter(Analysis *analysis, Effect origin)
 }
 
 /*
- * Returns one or more EtlConsequence for each consumer that reads the graph's subject, or something
- * that the finding's change affects.
+ * Follows a finding's change from the graph's subject through all that reads it.  Returns one or
+ * more EtlConsequence for each consumer that reads the subject, or something that is affected,
+ * sorted by depth, consumer and column.  They are in the current memory context, and share
+ * strings with the graph.
  */
 List *
 etl_analyze(EtlGraph *graph, const EtlFinding *finding)

@@ -9,8 +9,6 @@
 #include "lineage/impact.h"
 #include "lineage/providers.h"
 
-/* One or more EtlConsequence for each consumer that reads the subject, or something that is
- * affected. */
 extern List *etl_analyze(EtlGraph *graph, const EtlFinding *finding);
 
 #endif

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "lineage/graph.h"
+#include "nodes/bitmapset.h"
 
 /* Appends a flow to a use.  The strings are not copied. */
 void
@@ -92,4 +93,61 @@ etl_paths_overlap(const char *a, const char *b, bool loosely)
 		if (loosely ? pg_ascii_tolower(*a) != pg_ascii_tolower(*b) : *a != *b)
 			return false;
 	}
+}
+
+/* Returns the first name of a path without case and quotes.  Paths that overlap agree in it. */
+static const char *
+column_key(const char *path)
+{
+	char *key = palloc(strlen(path) + 1);
+	char *end = key;
+
+	for (path = skip_decoration(path); !ends_part(*path); path++)
+	{
+		if (*path != '"' && *path != '`')
+			*end++ = (char) pg_ascii_tolower(*path);
+	}
+	*end = '\0';
+	return key;
+}
+
+/* Returns an index of a use's flows, which must not change afterwards. */
+EtlFlowIndex *
+etl_flow_index_create(const EtlUse *use)
+{
+	EtlFlowIndex *index = palloc(sizeof(EtlFlowIndex));
+	ListCell *cell;
+
+	*index = (EtlFlowIndex){use->flows, etl_map_create(64)};
+	foreach(cell, use->flows)
+	{
+		EtlFlow *flow = lfirst(cell);
+		void **slot = etl_map_slot(index->positions, column_key(flow->field));
+
+		*slot = lappend_int(*slot, foreach_current_index(cell));
+		if (index->into_every == NULL && strcmp(flow->output, ETL_EVERY) == 0)
+			index->into_every = flow;
+	}
+	return index;
+}
+
+/* Returns, in their order, the flows that read the same column as one of the paths. */
+List *
+etl_flows_near(const EtlFlowIndex *index, const List *paths)
+{
+	Bitmapset *found = NULL;
+	List *flows = NIL;
+	ListCell *path;
+	ListCell *cell;
+
+	foreach(path, paths)
+	{
+		const List *positions = etl_map_get(index->positions, column_key(lfirst(path)));
+
+		foreach(cell, positions)
+			found = bms_add_member(found, lfirst_int(cell));
+	}
+	for (int i = bms_next_member(found, -1); i >= 0; i = bms_next_member(found, i))
+		flows = lappend(flows, list_nth(index->flows, i));
+	return flows;
 }

@@ -71,6 +71,16 @@ etl_use_is_symlink(const EtlUse *use)
 	return use->basis == ETL_SYMLINK || use->basis == ETL_MAYBE_SYMLINK;
 }
 
+/* The flows of a use, by the column that each reads. */
+typedef struct EtlFlowIndex
+{
+	const List *flows;
+	EtlMap *positions;	 /* for each column's name, the list of its flows' positions */
+	EtlFlow *into_every; /* the first flow into every output, or NULL */
+} EtlFlowIndex;
+
+extern EtlFlowIndex *etl_flow_index_create(const EtlUse *use);
+extern List *etl_flows_near(const EtlFlowIndex *index, const List *paths);
 extern bool etl_paths_overlap(const char *a, const char *b, bool loosely);
 
 #endif

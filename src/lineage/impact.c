@@ -9,6 +9,62 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+/* That of the latest plan in this transaction; NULL until it assesses something. */
+static EtlPlanWork *plan_work;
+
+static void
+forget_plan_work(void *argument)
+{
+	plan_work = NULL;
+}
+
+/* Starts a new count of the work that etl_lineage_assess() keeps in bounds. */
+void
+etl_lineage_begin_plan(void)
+{
+	if (plan_work != NULL)
+		MemoryContextDelete(plan_work->memory);
+}
+
+static EtlPlanWork *
+current_plan_work(void)
+{
+	MemoryContextCallback *callback;
+	MemoryContext outer;
+	EtlPlanWork *work;
+
+	if (plan_work != NULL)
+		return plan_work;
+	outer = MemoryContextSwitchTo(
+		AllocSetContextCreate(TopTransactionContext, "etlantic lineage", ALLOCSET_DEFAULT_SIZES));
+	work = palloc(sizeof(EtlPlanWork));
+	*work = (EtlPlanWork){CurrentMemoryContext, etl_map_create(64)};
+	callback = palloc0(sizeof(MemoryContextCallback));
+	callback->func = forget_plan_work;
+	MemoryContextRegisterResetCallback(work->memory, callback);
+	MemoryContextSwitchTo(outer);
+	return plan_work = work;
+}
+
+/*
+ * Where the analysis was cut short, an unknown consumer that another subject found may lie beyond.
+ * The finding then counts as having one too.
+ */
+static void
+share_unknown_dependency(EtlFinding *finding, const EtlGraph *graph)
+{
+	EtlPlanWork *work = graph->work;
+
+	if (finding->unknown_dependency)
+		work->found_unknown = true;
+	else if (graph->was_cut_short && work->found_unknown &&
+			 finding->change->impact > ETL_COMPATIBLE)
+	{
+		finding->unknown_dependency = true;
+		finding->unknown_consumer = "something further downstream";
+	}
+}
+
 /*
  * Returns true if it matters to the policy that this consumer's verdict is unknown.  The
  * change must be worse than compatible.  A low severity counts only for a direct consumer,
@@ -114,10 +170,10 @@ copy_consequences(EtlMap *strings, const List *consequences)
 /*
  * Does the work of etl_lineage_assess(), with the catalogs as "catalog" sees them.  One
  * transaction may drop thousands of subjects, so the graph is freed and only the results
- * outlive the call.
+ * outlive the call.  "work" is NULL if their number need not be bounded.
  */
 static EtlAssessment *
-assess(EtlEvaluation *evaluation, Snapshot catalog)
+assess(EtlEvaluation *evaluation, Snapshot catalog, EtlPlanWork *work)
 {
 	EtlAssessment *assessment = palloc0(sizeof(EtlAssessment));
 	MemoryContext outer = CurrentMemoryContext;
@@ -131,6 +187,7 @@ assess(EtlEvaluation *evaluation, Snapshot catalog)
 
 	MemoryContextSwitchTo(graph.memory);
 	graph.uses = etl_map_create(64);
+	graph.work = work;
 	strings = etl_map_create(64);
 	reader = etl_history_reader();
 	evaluation->empty_graph = evaluation->subject == NULL || !etl_graph_has_consumers(&graph);
@@ -138,11 +195,14 @@ assess(EtlEvaluation *evaluation, Snapshot catalog)
 	{
 		List *consequences;
 
+		graph.was_cut_short = false;
 		MemoryContextSwitchTo(scratch);
 		consequences = evaluation->subject != NULL ? etl_analyze(&graph, lfirst(cell)) : NIL;
 		MemoryContextSwitchTo(outer);
 		consequences = copy_consequences(strings, consequences);
 		summarize_finding(lfirst(cell), consequences, reader);
+		if (work != NULL)
+			share_unknown_dependency(lfirst(cell), &graph);
 		assessment->consequences = list_concat(assessment->consequences, consequences);
 		MemoryContextReset(scratch);
 	}
@@ -155,13 +215,14 @@ assess(EtlEvaluation *evaluation, Snapshot catalog)
 /*
  * Returns the consequences of all findings of an evaluation.  It also sets each finding's
  * severity, consumers and unknown_dependency, and the evaluation's empty_graph.  In a
- * finding, a consumer that the current role may not see gets a pseudonym.
+ * finding, a consumer that the current role may not see gets a pseudonym.  The results grow
+ * briefer once there are very many since etl_lineage_begin_plan().
  */
 EtlAssessment *
 etl_lineage_assess(EtlEvaluation *evaluation)
 {
 	Snapshot before = etl_snapshot_before_transaction();
-	EtlAssessment *assessment = assess(evaluation, before);
+	EtlAssessment *assessment = assess(evaluation, before, current_plan_work());
 
 	UnregisterSnapshot(before);
 	return assessment;
@@ -188,7 +249,7 @@ etl_lineage_impact(const EtlChangeSet *set)
 		UnregisterSnapshot(snapshot);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());
 	}
-	consequences = assess(evaluation, snapshot)->consequences;
+	consequences = assess(evaluation, snapshot, NULL)->consequences;
 	UnregisterSnapshot(snapshot);
 	return etl_visible_consequences(consequences);
 }

@@ -47,6 +47,7 @@ typedef struct EtlAssessment
 	List *consequences; /* sorted by change, then depth, consumer and column */
 } EtlAssessment;
 
+extern void etl_lineage_begin_plan(void);
 extern EtlAssessment *etl_lineage_assess(EtlEvaluation *evaluation);
 extern void etl_assessment_store(const EtlAssessment *assessment, const EtlVersion *version);
 extern List *etl_lineage_impact(const EtlChangeSet *set);

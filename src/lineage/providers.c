@@ -2,9 +2,14 @@
 #include "postgres.h"
 
 #include "contract/contract.h"
+#include "inspect/no_wait.h"
 #include "lineage/catalog.h"
 #include "lineage/loaded.h"
 #include "lineage/providers.h"
+
+/* See etl_graph_is_brief() and etl_graph_should_follow(). */
+#define MAX_COLUMN_RESULTS 2000
+#define MAX_REPEATS 1000
 
 /*
  * Gives the flows of a view to each loaded use that writes that view and names no fields.
@@ -77,6 +82,7 @@ etl_graph_uses(EtlGraph *graph, const char *dataset)
 	MemoryContext outer;
 	List *loaded = NIL;
 	List *names;
+	EtlNoWait no_wait;
 	ListCell *cell;
 
 	if (uses != NULL)
@@ -85,7 +91,9 @@ etl_graph_uses(EtlGraph *graph, const char *dataset)
 	dataset = pstrdup(dataset);
 	uses = palloc(sizeof(List *));
 	names = etl_append_text(NIL, dataset);
+	etl_no_wait_begin(&no_wait);
 	*uses = etl_catalog_uses(dataset, strcmp(dataset, graph->subject) == 0, graph->catalog, &names);
+	etl_no_wait_end(&no_wait);
 	foreach(cell, names)
 		loaded = list_concat(
 			loaded, etl_loaded_uses(lfirst(cell), cell != list_head(names), graph->loaded));
@@ -122,4 +130,54 @@ etl_graph_has_consumers(EtlGraph *graph)
 		}
 	}
 	return false;
+}
+
+/* Returns the index of the flows of one of the graph's uses.  It is made on first use. */
+const EtlFlowIndex *
+etl_graph_flow_index(EtlGraph *graph, const EtlUse *use)
+{
+	MemoryContext outer = MemoryContextSwitchTo(graph->memory);
+	void **slot;
+
+	if (graph->flow_indexes == NULL)
+		graph->flow_indexes = etl_id_map_create();
+	slot = etl_id_map_slot(graph->flow_indexes, (uintptr_t) use);
+	if (*slot == NULL)
+		*slot = etl_flow_index_create(use);
+	MemoryContextSwitchTo(outer);
+	return *slot;
+}
+
+/*
+ * Returns true once a plan has so many results that a consumer whose every column is affected
+ * gets just one.
+ */
+bool
+etl_graph_is_brief(const EtlGraph *graph)
+{
+	return graph->work != NULL && graph->work->column_results >= MAX_COLUMN_RESULTS;
+}
+
+/*
+ * Returns whether to follow an effect on a view, which is given as a key.  When each view of a
+ * chain changes, each would list all that come after it.  So after many such repeats, an effect is
+ * left to the subject that followed it first.
+ */
+bool
+etl_graph_should_follow(EtlGraph *graph, const char *effect)
+{
+	EtlPlanWork *work = graph->work;
+	const char *first;
+
+	if (work == NULL)
+		return true;
+	if ((first = etl_map_get(work->followed, effect)) == NULL)
+		*etl_map_slot(work->followed, MemoryContextStrdup(work->memory, effect)) =
+			MemoryContextStrdup(work->memory, graph->subject);
+	else if (strcmp(first, graph->subject) != 0 && ++work->repeats > MAX_REPEATS)
+	{
+		graph->was_cut_short = true;
+		return false;
+	}
+	return true;
 }

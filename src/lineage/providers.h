@@ -13,12 +13,31 @@
 
 typedef struct EtlGraph
 {
-	const char *subject;  /* the one that changed */
-	Snapshot catalog;	  /* for reading the system catalogs */
-	Snapshot loaded;	  /* for reading lineage_uses */
-	MemoryContext memory; /* holds the uses */
-	EtlMap *uses;		  /* from a dataset's key to a List ** of EtlUse */
+	const char *subject;	/* the one that changed */
+	Snapshot catalog;		/* for reading the system catalogs */
+	Snapshot loaded;		/* for reading lineage_uses */
+	MemoryContext memory;	/* holds the uses */
+	EtlMap *uses;			/* from a dataset's key to a List ** of EtlUse */
+	EtlIdMap *flow_indexes; /* by the address of the use */
+
+	/* A plan's results are stored at commit, so their number is kept in bounds. */
+	struct EtlPlanWork *work; /* NULL if all results are wanted */
+	bool was_cut_short;		  /* something was left to another subject's results */
 } EtlGraph;
+
+/* What the assessments of one plan have done so far. */
+typedef struct EtlPlanWork
+{
+	MemoryContext memory;
+	EtlMap *followed;	  /* for each effect on a view, the subject that first followed it */
+	int64 repeats;		  /* how often another followed one again */
+	int64 column_results; /* how many results were for single columns */
+	bool found_unknown;	  /* some finding has an unknown dependency */
+} EtlPlanWork;
+
+extern const EtlFlowIndex *etl_graph_flow_index(EtlGraph *graph, const EtlUse *use);
+extern bool etl_graph_is_brief(const EtlGraph *graph);
+extern bool etl_graph_should_follow(EtlGraph *graph, const char *effect);
 
 extern const List *etl_graph_uses(EtlGraph *graph, const char *dataset);
 extern bool etl_graph_has_consumers(EtlGraph *graph);

@@ -194,6 +194,8 @@ etl_report_columns(const Contact *contact, const List *paths, const char *cause)
 		consequence = palloc(sizeof(EtlConsequence));
 		*consequence = *shared;
 		consequence->consumer_path = path;
+		if (contact->analysis->graph->work != NULL)
+			contact->analysis->graph->work->column_results++;
 		consumer->consequences = lappend(consumer->consequences, consequence);
 	}
 }

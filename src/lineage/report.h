@@ -39,6 +39,7 @@ typedef struct Effect
 	bool is_gone;			  /* this transaction drops the dataset */
 	bool is_loosely_named;	  /* another tool spelled the paths; see etl_paths_overlap() */
 	bool is_from_child;		  /* it came from one child table, and does not affect the others */
+	bool is_of_view;		  /* the dataset is a view that the catalog shows to be affected */
 	const char *last_subject; /* the last dataset on the route that is a subject */
 	const char *coarse_at;	  /* the first consumer on the route whose basis was ETL_BY_DATASET */
 	const char *doubt_at;	  /* the first that may or may not be affected */

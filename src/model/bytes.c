@@ -3,12 +3,25 @@
 
 #include <openssl/evp.h>
 
+#include "catalog/pg_conversion.h"
+#include "catalog/pg_namespace.h"
+#include "common/string.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "model/bytes.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #define HASH_PREFIX "v1:"
 #define MAX_VARINT_BYTES 10
+
+/*
+ * Some characters of a server encoding are not in Unicode, such as 0x81 of WIN1252.  Each byte of
+ * one is stored as this code point plus the byte.  Those are for private use, and no conversion
+ * gives them, so nothing is lost.
+ */
+#define ESCAPE_BASE 0x10FE00
+#define ESCAPE_LENGTH 4
 
 /*
  * Raises the error for a stored or received value that cannot be decoded.  "cause" is a sentence.
@@ -30,22 +43,132 @@ needs_conversion(void)
 }
 
 /*
+ * Appends as much of a text as the server's own conversion to or from UTF-8 takes, and returns
+ * how many bytes that was.
+ */
+static int
+append_convertible(StringInfo out, const char *text, int length, bool to_utf8)
+{
+	static Oid functions[2];
+	int from = to_utf8 ? GetDatabaseEncoding() : PG_UTF8;
+	int to = to_utf8 ? PG_UTF8 : GetDatabaseEncoding();
+	/* In pieces, because the server wants room for the worst case. */
+	int piece = Min(length, 1024);
+	int room;
+	int taken;
+
+	if (!OidIsValid(functions[to_utf8]))
+		functions[to_utf8] = FindDefaultConversion(PG_CATALOG_NAMESPACE, from, to);
+	if (!OidIsValid(functions[to_utf8]))
+		return 0;
+
+	/* Some characters take two code points, which must stay in one piece. */
+	while (piece < length && IS_HIGHBIT_SET(text[piece]))
+		piece++;
+	room = (int) Min((Size) piece * MAX_CONVERSION_GROWTH + 1, MaxAllocSize);
+	enlargeStringInfo(out, room);
+	taken = pg_do_encoding_conversion_buf(functions[to_utf8], from, to,
+										  (unsigned char *) unconstify(char *, text), piece,
+										  (unsigned char *) out->data + out->len, room, true);
+	out->len += (int) strlen(out->data + out->len);
+	return taken;
+}
+
+/* Returns a copy of a buffer's text that takes no more room than it needs, and frees the buffer. */
+static char *
+finish_text(StringInfo buffer)
+{
+	char *text = pnstrdup(buffer->data, buffer->len);
+
+	pfree(buffer->data);
+	return text;
+}
+
+/*
  * Returns a string of the database's encoding in UTF-8; the same pointer if no conversion is due.
+ * Characters that Unicode lacks are escaped.
  */
 const char *
 etl_to_utf8(const char *string)
 {
-	return needs_conversion() ? pg_server_to_any(string, (int) strlen(string), PG_UTF8) : string;
+	const char *end;
+	StringInfoData out;
+
+	if (!needs_conversion() || pg_is_ascii(string))
+		return string;
+	initStringInfo(&out);
+	for (end = string + strlen(string); string < end;)
+	{
+		int taken = append_convertible(&out, string, (int) (end - string), true);
+
+		CHECK_FOR_INTERRUPTS();
+		string += taken;
+		if (taken > 0)
+			continue;
+		for (int left = pg_mblen(string); left > 0 && string < end; left--)
+		{
+			unsigned char escape[ESCAPE_LENGTH];
+
+			if (IS_HIGHBIT_SET(*string))
+				appendBinaryStringInfo(
+					&out, (char *) unicode_to_utf8(ESCAPE_BASE + (uint8) *string, escape),
+					ESCAPE_LENGTH);
+			else
+				appendStringInfoChar(&out, *string);
+			string++;
+		}
+	}
+	return finish_text(&out);
+}
+
+/*
+ * Converts UTF-8 that may have escapes.  Returns NULL unless it is just what etl_to_utf8() gives
+ * for some valid text.
+ */
+static const char *
+unescape(const char *utf8, size_t length)
+{
+	const char *end = utf8 + length;
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (const char *at = utf8; at < end;)
+	{
+		int taken = append_convertible(&out, at, (int) (end - at), false);
+		pg_wchar code;
+
+		CHECK_FOR_INTERRUPTS();
+		at += taken;
+		if (taken > 0)
+			continue;
+		code = end - at >= ESCAPE_LENGTH ? utf8_to_unicode((const unsigned char *) at) : 0;
+		if (code < ESCAPE_BASE + 0x80 || code > ESCAPE_BASE + 0xFF)
+			return NULL;
+		appendStringInfoChar(&out, (char) (code - ESCAPE_BASE));
+		at += ESCAPE_LENGTH;
+	}
+	if (!pg_verifymbstr(out.data, out.len, true) ||
+		strncmp(etl_to_utf8(out.data), utf8, length) != 0)
+		return NULL;
+	return finish_text(&out);
 }
 
 /*
  * Returns a UTF-8 string in the database's encoding; the same pointer if no conversion is due.  The
- * string must be terminated.
+ * string must be terminated.  It undoes the escapes of etl_to_utf8().
  */
 const char *
 etl_from_utf8(const char *string, size_t length)
 {
-	return needs_conversion() ? pg_any_to_server(string, (int) length, PG_UTF8) : string;
+	const int first_byte_of_escape = 0xF4;
+	const char *unescaped;
+
+	if (!needs_conversion())
+		return string;
+	if (memchr(string, first_byte_of_escape, length) != NULL &&
+		(unescaped = unescape(string, length)) != NULL)
+		return unescaped;
+	return pg_any_to_server(string, (int) length, PG_UTF8);
 }
 
 /*

@@ -95,7 +95,11 @@ typedef struct EtlExpression
 
 	/* Identity: if it is the same, and not 0, only names that it mentions can differ. */
 	uint64 definition_id;
-	bool predates_transaction; /* known to the catalog inspector alone; never stored */
+
+	/* These are known to the catalog inspector alone, and never stored. */
+	bool predates_transaction;
+	bool is_unprinted;			  /* a lock was not free, so its texts are incomplete */
+	struct EtlExpression *former; /* as release 0.1.0 wrote it, if that may differ */
 } EtlExpression;
 
 typedef struct EtlField
