@@ -42,7 +42,7 @@ add_touched_object(EtlPlan *plan, Oid class, Oid oid)
 	before = etl_object_describe(class, oid, etl_plan_before(plan));
 	if (before != NULL && !can_be_subject(before))
 		before = NULL;
-	if (class == RelationRelationId)
+	if ((before != NULL && before->relation != NULL) || (now != NULL && now->relation != NULL))
 		etl_plan_follow_partition(plan, touch, before, now);
 	if (before == NULL || (now != NULL && strcmp(before->subject, now->subject) == 0))
 		return;
@@ -57,13 +57,23 @@ add_touched_relation(Oid relid, void *plan)
 	add_touched_object(plan, RelationRelationId, relid);
 }
 
+static void
+add_other_object(Oid class, Oid oid, void *plan)
+{
+	if (etl_class_holds_subjects(class))
+		add_touched_object(plan, class, oid);
+}
+
 /* Adds the subjects whose shapes an object is part of, as far as "reach" follows it. */
 void
 etl_plan_add_object(EtlPlan *plan, Oid class, Oid object, EtlReach reach,
 					EtlAttribution attribution)
 {
 	if (plan->dependents == NULL)
+	{
 		plan->dependents = etl_dependents_begin(add_touched_relation, plan);
+		etl_dependents_report_objects(plan->dependents, add_other_object);
+	}
 	plan->attribution = attribution;
 	etl_dependents_visit(plan->dependents, class, object, reach);
 }

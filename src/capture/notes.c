@@ -8,17 +8,14 @@
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_attrdef.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_rewrite.h"
-#include "catalog/pg_ts_config.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "inspect/catalog.h"
 #include "inspect/dependents.h"
+#include "inspect/subject_kind.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
 #include "storage/ipc.h"
@@ -116,6 +113,7 @@ add_note(const EtlNote *facts)
 	note.refusable = statement != NULL && !statement->concurrent && !IsLogicalWorker();
 	note.renames = statement != NULL && statement->renames;
 	note.changes_columns = facts->changes_columns;
+	note.alone = facts->alone;
 	note.created = facts->created;
 	note.dropped = facts->dropped;
 	note.with_scratch = facts->dropped && statement != NULL && statement->drops_scratch;
@@ -137,6 +135,13 @@ void
 etl_note_relation(Oid relid)
 {
 	add_note(&(EtlNote){RelationRelationId, relid});
+}
+
+/* Notes a change that cannot alter the shape of what depends on the object, such as a GRANT. */
+void
+etl_note_object(Oid class, Oid object)
+{
+	add_note(&(EtlNote){class, object, .alone = true});
 }
 
 /* Raises an error if a statement that did not name the extension cascades to one of our tables. */
@@ -167,29 +172,35 @@ could_be_subject(Oid relid)
 	if (!HeapTupleIsValid(tuple))
 		return false;
 	row = (Form_pg_class) GETSTRUCT(tuple);
-	result = etl_relation_kind_has_shape(row->relkind) && !OidIsValid(row->relrewrite);
+	result = (etl_relation_kind_has_shape(row->relkind) || row->relkind == RELKIND_SEQUENCE) &&
+			 !OidIsValid(row->relrewrite);
 	ReleaseSysCache(tuple);
 	return result;
 }
 
-/* Notes the relation or type that loses a part.  Only now can the catalogs say whose part it is. */
+/* Notes the object that goes, or that loses a part.  Only now can the catalogs say whose that is.
+ */
 static void
 on_drop(Oid class, Oid object, int column)
 {
-	ObjectAddress whole;
+	ObjectAddress whole = etl_whole_of(class, object);
+	bool goes_whole = whole.classId == class && whole.objectId == object && column == 0;
 
 	if (class == RelationRelationId)
 		guard_history(object);
-	if (class == TypeRelationId || class == RewriteRelationId)
-		return;
-	whole = etl_whole_of(class, object);
-	if (whole.classId == TypeRelationId)
-		add_note(&(EtlNote){whole.classId, whole.objectId});
-	else if (whole.classId == RelationRelationId &&
-			 get_rel_persistence(whole.objectId) != RELPERSISTENCE_TEMP)
+	if (whole.classId == RelationRelationId)
+	{
+		if (get_rel_persistence(whole.objectId) == RELPERSISTENCE_TEMP)
+			return;
+		etl_note_object(RelationRelationId, etl_table_owning(whole.objectId));
 		add_note(&(EtlNote){whole.classId, whole.objectId, .changes_columns = column > 0,
-							.dropped = whole.objectId == object && column == 0 &&
-									   could_be_subject(object)});
+							.dropped = goes_whole && could_be_subject(object)});
+	}
+	else if (!goes_whole)
+		add_note(
+			&(EtlNote){whole.classId, whole.objectId, .alone = whole.classId != TypeRelationId});
+	else if (etl_object_can_be_watched(etl_object_describe(class, object, NULL)))
+		add_note(&(EtlNote){class, object, .alone = true, .dropped = true});
 }
 
 /* Asks the relation cache, which has a new relation before the catalogs show it. */
@@ -216,18 +227,9 @@ etl_session_has_temporary_schema(void)
 }
 
 /*
- * Returns whether changing an object of this class, which is in no shape, could tie a subject to
- * a temporary object.
+ * The new rows are not visible yet.  For a default, the hook is given the relation.  Every table
+ * brings types along, and a temporary one a schema, so those two are left to the end trigger.
  */
-static bool
-may_need_temporary(Oid class)
-{
-	return (class == ProcedureRelationId || class == OperatorRelationId ||
-			class == TSConfigRelationId) &&
-		   etl_session_has_temporary_schema();
-}
-
-/* The new rows are not visible yet.  For a default, the hook is given the relation. */
 static void
 on_create(Oid class, Oid object, int column)
 {
@@ -237,9 +239,11 @@ on_create(Oid class, Oid object, int column)
 		add_note(&(EtlNote){class, object, .changes_columns = column > 0, .created = column == 0});
 	else if (class == AttrDefaultRelationId)
 		etl_note_relation(object);
-	else if (class == ConstraintRelationId || class == RewriteRelationId ||
-			 may_need_temporary(class))
+	else if (etl_class_holds_parts(class))
 		add_note(&(EtlNote){class, object});
+	else if (class != TypeRelationId && class != NamespaceRelationId &&
+			 etl_class_holds_subjects(class))
+		etl_note_object(class, object);
 }
 
 /* Returns the column if the statement replaces its values with USING, and else 0. */
@@ -271,9 +275,11 @@ on_alter(Oid class, Oid object, int column)
 			&(EtlNote){RelationRelationId, object, .detached = get_rel_relispartition(object)});
 	else if (class == IndexRelationId || class == ForeignTableRelationId)
 		etl_note_relation(object);
-	else if (class == TypeRelationId || class == ConstraintRelationId ||
-			 may_need_temporary(class) || (statement != NULL && statement->renames))
+	else if (class == TypeRelationId || etl_class_holds_parts(class) ||
+			 (statement != NULL && statement->renames))
 		add_note(&(EtlNote){class, object});
+	else if (etl_class_holds_subjects(class))
+		etl_note_object(class, object);
 }
 
 static void

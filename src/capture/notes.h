@@ -20,6 +20,7 @@ typedef struct EtlNote
 	bool refusable;		  /* not of a CONCURRENTLY command, which a late error leaves half done */
 	bool renames;		  /* what mentions the object may now read differently */
 	bool changes_columns; /* one was added or dropped */
+	bool alone;			  /* the change is no part of any other object's shape */
 	bool created;
 	bool dropped;
 	bool with_scratch; /* dropped by a statement that named only scratch relations */
@@ -32,6 +33,8 @@ etl_note_reach(const EtlNote *note)
 {
 	if (note->renames)
 		return ETL_REACH_MENTIONS;
+	if (note->alone)
+		return ETL_REACH_SELF;
 	return note->changes_columns ? ETL_REACH_JOINS : ETL_REACH_CONTENTS;
 }
 
@@ -50,6 +53,7 @@ typedef struct EtlStatement
 extern void etl_statement_begin(const EtlStatement *statement);
 extern int etl_statement_end(const void *tree);
 extern void etl_note_relation(Oid relid);
+extern void etl_note_object(Oid class, Oid object);
 extern bool etl_session_has_temporary_schema(void);
 extern const EtlNote *etl_notes(int *count);
 extern void etl_notes_forget(void);

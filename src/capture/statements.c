@@ -1,6 +1,7 @@
 /* What the event triggers read from a statement: only what the catalogs will not tell. */
 #include "postgres.h"
 
+#include "capture/commands.h"
 #include "capture/hooks.h"
 #include "capture/notes.h"
 #include "capture/statements.h"
@@ -161,15 +162,13 @@ etl_ddl_started(Node *tree)
 			break;
 	}
 	etl_statement_begin(&statement);
-}
 
-static void
-note_target(ObjectType type, Node *object)
-{
-	if (is_relation(type))
-		etl_note_relation(relation_named((List *) object));
-	else if (type == OBJECT_COLUMN)
-		etl_note_relation(relation_named(list_delete_last(list_copy((List *) object))));
+	/* Afterwards the catalogs no longer tell what these took something from. */
+	if (IsA(tree, DropOwnedStmt))
+		etl_note_objects_of_roles(((DropOwnedStmt *) tree)->roles);
+	else if (IsA(tree, AlterSeqStmt))
+		etl_note_object(RelationRelationId, etl_table_owning(RangeVarGetRelid(
+												((AlterSeqStmt *) tree)->sequence, NoLock, true)));
 }
 
 /* Returns whether all subcommands are ones that name the table to the object-access hook. */
@@ -188,6 +187,27 @@ only_alters_columns(const AlterTableStmt *alter)
 	return true;
 }
 
+/* Returns true for the frequent statements that name all they change to the object-access hook. */
+static bool
+is_told_to_hook(const Node *tree)
+{
+	switch (nodeTag(tree))
+	{
+		case T_AlterTableStmt:
+		case T_CreateFunctionStmt:
+		case T_CreateStmt:
+		case T_CreateTableAsStmt:
+		case T_DropStmt:
+		case T_IndexStmt:
+		case T_RefreshMatViewStmt:
+		case T_ReindexStmt:
+		case T_RenameStmt:
+			return true;
+		default:
+			return false;
+	}
+}
+
 /*
  * Notes the target of a statement that may have called no hook, and ends the statement.  It
  * still holds its lock on that name.
@@ -199,10 +219,7 @@ etl_ddl_ended(Node *tree)
 		etl_note_relation(RangeVarGetRelid(((AlterTableStmt *) tree)->relation, NoLock, true));
 	else if (IsA(tree, ReindexStmt) && ((ReindexStmt *) tree)->relation != NULL)
 		etl_note_relation(RangeVarGetRelid(((ReindexStmt *) tree)->relation, NoLock, true));
-	else if (IsA(tree, CommentStmt))
-		note_target(((CommentStmt *) tree)->objtype, ((CommentStmt *) tree)->object);
-	else if (IsA(tree, AlterExtensionContentsStmt))
-		note_target(((AlterExtensionContentsStmt *) tree)->objtype,
-					((AlterExtensionContentsStmt *) tree)->object);
+	else if (!is_told_to_hook(tree))
+		etl_note_collected_commands();
 	etl_statement_end_hook(tree, etl_statement_end(tree));
 }

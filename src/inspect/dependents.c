@@ -1,17 +1,28 @@
-/* Walks pg_depend from a changed object to the relations whose shape it is part of. */
+/* Walks pg_depend from a changed object to the objects whose shape it is part of. */
 #include "postgres.h"
 
 #include "catalog/index.h"
 #include "catalog/partition.h"
+#include "catalog/pg_amop.h"
+#include "catalog/pg_amproc.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_default_acl.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_policy.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_publication.h"
+#include "catalog/pg_publication_namespace.h"
+#include "catalog/pg_publication_rel.h"
 #include "catalog/pg_rewrite.h"
+#include "catalog/pg_statistic_ext.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "inspect/catalog.h"
 #include "inspect/dependents.h"
+#include "inspect/object_lookup.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
 #include "model/map.h"
@@ -30,6 +41,7 @@ struct EtlDependents
 	EtlRelationVisitor visit;
 	void *context;
 	EtlIdMap *seen; /* for each object, the widest EtlReach that it was followed with */
+	EtlObjectCallback report_object; /* may be NULL */
 };
 
 /* Returns the table or domain of a constraint, or an invalid address if the constraint is gone. */
@@ -103,10 +115,79 @@ whole_of_rule(Oid rule, bool only_joins)
 	return whole;
 }
 
+/* The catalogs whose rows are parts of another object, and the column that names that object. */
+static const struct
+{
+	Oid class;
+	Oid oid_index;
+	AttrNumber oid_column;
+	Oid whole_class;
+	AttrNumber whole_column;
+} parts[] = {
+	{TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid, RelationRelationId,
+	 Anum_pg_trigger_tgrelid},
+	{PolicyRelationId, PolicyOidIndexId, Anum_pg_policy_oid, RelationRelationId,
+	 Anum_pg_policy_polrelid},
+	{StatisticExtRelationId, StatisticExtOidIndexId, Anum_pg_statistic_ext_oid, RelationRelationId,
+	 Anum_pg_statistic_ext_stxrelid},
+	{PublicationRelRelationId, PublicationRelObjectIndexId, Anum_pg_publication_rel_oid,
+	 PublicationRelationId, Anum_pg_publication_rel_prpubid},
+	{PublicationNamespaceRelationId, PublicationNamespaceObjectIndexId,
+	 Anum_pg_publication_namespace_oid, PublicationRelationId,
+	 Anum_pg_publication_namespace_pnpubid},
+	{DefaultAclRelationId, DefaultAclOidIndexId, Anum_pg_default_acl_oid, NamespaceRelationId,
+	 Anum_pg_default_acl_defaclnamespace},
+	{AccessMethodOperatorRelationId, AccessMethodOperatorOidIndexId, Anum_pg_amop_oid,
+	 OperatorFamilyRelationId, Anum_pg_amop_amopfamily},
+	{AccessMethodProcedureRelationId, AccessMethodProcedureOidIndexId, Anum_pg_amproc_oid,
+	 OperatorFamilyRelationId, Anum_pg_amproc_amprocfamily},
+};
+
+/* Returns whether the rows of a catalog are parts of a relation, a schema or another subject. */
+bool
+etl_class_holds_parts(Oid class)
+{
+	for (size_t i = 0; i < lengthof(parts); i++)
+	{
+		if (parts[i].class == class)
+			return true;
+	}
+	return class == ConstraintRelationId || class == RewriteRelationId;
+}
+
+/* Like etl_whole_of(), for any class that is not a special case there. */
+static ObjectAddress
+whole_of_row(Oid class, Oid object)
+{
+	for (size_t i = 0; i < lengthof(parts); i++)
+	{
+		ObjectAddress whole = InvalidObjectAddress;
+		EtlScan scan;
+
+		if (parts[i].class != class)
+			continue;
+		scan = etl_scan(class, parts[i].oid_index, parts[i].oid_column, object);
+		while (etl_scan_next(&scan) != NULL)
+		{
+			Oid oid = DatumGetObjectId(etl_scan_datum(&scan, parts[i].whole_column));
+
+			/* Default privileges that are in no schema stand alone. */
+			whole = OidIsValid(oid) ? (ObjectAddress){parts[i].whole_class, oid}
+									: (ObjectAddress){class, object};
+
+			/* A foreign key's triggers are no part of the table that it refers to. */
+			if (class == TriggerRelationId &&
+				((Form_pg_trigger) GETSTRUCT(scan.tuple))->tgisinternal)
+				whole = InvalidObjectAddress;
+		}
+		return whole;
+	}
+	return (ObjectAddress){class, object};
+}
+
 /*
- * Returns the relation or domain that an index, constraint, default or rule is a part of,
- * and any other object itself.  The class is invalid for a constraint, default or rule
- * that is gone.
+ * Returns the object that this one is a part of, such as the relation of an index, a trigger or
+ * a policy.  Any other object is its own whole.  The class is invalid for a part that is gone.
  */
 ObjectAddress
 etl_whole_of(Oid class, Oid object)
@@ -125,8 +206,17 @@ etl_whole_of(Oid class, Oid object)
 		case RewriteRelationId:
 			return whole_of_rule(object, false);
 		default:
-			return (ObjectAddress){class, object};
+			return whole_of_row(class, object);
 	}
+}
+
+/* Returns the table that owns a serial or identity sequence; InvalidOid for any other relation. */
+Oid
+etl_table_owning(Oid relid)
+{
+	if (get_rel_relkind(relid) != RELKIND_SEQUENCE)
+		return InvalidOid;
+	return etl_table_of_sequence(relid, NULL);
 }
 
 /* Returns the OIDs of the relations that a view's query names, some more than once. */
@@ -158,11 +248,19 @@ etl_dependents_begin(EtlRelationVisitor visit, void *context)
 	return walk;
 }
 
+/* Has the walk also report the objects that are not relations. */
+void
+etl_dependents_report_objects(EtlDependents *walk, EtlObjectCallback report)
+{
+	walk->report_object = report;
+}
+
 /* Notes that the object is followed as far as "reach".  Returns false if it already was. */
 static bool
 mark_seen(EtlDependents *walk, ObjectKey key, EtlReach reach)
 {
-	static EtlReach reaches[] = {ETL_REACH_CONTENTS, ETL_REACH_JOINS, ETL_REACH_MENTIONS};
+	static EtlReach reaches[] = {ETL_REACH_SELF, ETL_REACH_CONTENTS, ETL_REACH_JOINS,
+								 ETL_REACH_MENTIONS};
 	void **seen = etl_id_map_slot(walk->seen, etl_id_pair(key.class, key.object));
 
 	Assert((size_t) reach < lengthof(reaches));
@@ -229,8 +327,11 @@ visit_relation(EtlDependents *walk, Oid relid, EtlReach reach)
 	ListCell *cell;
 
 	walk->visit(relid, walk->context);
-	if (OidIsValid(row_type))
+	if (OidIsValid(row_type) && reach > ETL_REACH_SELF)
 		etl_dependents_visit(walk, TypeRelationId, row_type, reach);
+	else if (!OidIsValid(row_type))
+		etl_dependents_visit(walk, RelationRelationId, etl_table_owning(relid),
+							 ETL_REACH_SELF);
 
 	/* An index of a partition can be the one that makes its root's index valid. */
 	if (get_rel_relispartition(relid))
@@ -254,11 +355,15 @@ etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
 
 	check_stack_depth();
 	if (key.class != class || key.object != object)
-		reach = ETL_REACH_CONTENTS;
-	if (!OidIsValid(key.class) || !mark_seen(walk, key, reach))
+		reach = Min(reach, ETL_REACH_CONTENTS);
+	if (!OidIsValid(key.class) || !OidIsValid(key.object) || !mark_seen(walk, key, reach))
 		return;
 	if (key.class == RelationRelationId)
 		visit_relation(walk, key.object, reach);
+	else if (walk->report_object != NULL)
+		walk->report_object(key.class, key.object, walk->context);
+	if (reach == ETL_REACH_SELF)
+		return;
 
 	/* A view prints every column of a function that returns a row type. */
 	if (reach > ETL_REACH_CONTENTS || key.class == TypeRelationId ||

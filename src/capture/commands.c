@@ -1,0 +1,156 @@
+/*
+ * Notes for the statements that change an object without telling the object-access hook, such as
+ * GRANT, COMMENT and DROP OWNED.
+ */
+#include "postgres.h"
+
+#include "capture/commands.h"
+#include "capture/notes.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_foreign_data_wrapper.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_shdepend.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "inspect/scan.h"
+#include "miscadmin.h"
+#include "tcop/deparse_utility.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+
+/* The column of pg_event_trigger_ddl_commands() that holds the CollectedCommand. */
+#define COMMAND_COLUMN 9
+
+/* Returns the catalog of the objects in a GRANT, or InvalidOid if they are never subjects. */
+static Oid
+class_of_granted(ObjectType type)
+{
+	switch (type)
+	{
+		case OBJECT_TABLE:
+		case OBJECT_SEQUENCE:
+			return RelationRelationId;
+		case OBJECT_FUNCTION:
+		case OBJECT_PROCEDURE:
+		case OBJECT_ROUTINE:
+			return ProcedureRelationId;
+		case OBJECT_TYPE:
+		case OBJECT_DOMAIN:
+			return TypeRelationId;
+		case OBJECT_SCHEMA:
+			return NamespaceRelationId;
+		case OBJECT_LANGUAGE:
+			return LanguageRelationId;
+		case OBJECT_FDW:
+			return ForeignDataWrapperRelationId;
+		case OBJECT_FOREIGN_SERVER:
+			return ForeignServerRelationId;
+		default:
+			return InvalidOid;
+	}
+}
+
+static void
+note_grant(const InternalGrant *grant)
+{
+	Oid class = class_of_granted(grant->objtype);
+	ListCell *cell;
+
+	if (!OidIsValid(class))
+		return;
+	foreach(cell, grant->objects)
+		etl_note_object(class, lfirst_oid(cell));
+}
+
+static void
+note_address(ObjectAddress address)
+{
+	etl_note_object(address.classId, address.objectId);
+}
+
+static void
+note_command(const CollectedCommand *command)
+{
+	switch (command->type)
+	{
+		case SCT_Simple:
+			note_address(command->d.simple.address);
+			if (IsA(command->parsetree, AlterExtensionContentsStmt))
+				note_address(command->d.simple.secondaryObject);
+			break;
+		case SCT_Grant:
+			note_grant(command->d.grant.istmt);
+			break;
+		case SCT_AlterOpFamily:
+			note_address(command->d.opfam.address);
+			break;
+		case SCT_CreateOpClass:
+			note_address(command->d.createopc.address);
+			break;
+		case SCT_AlterTSConfig:
+			note_address(command->d.atscfg.address);
+			break;
+		default:
+			/* ALTER TABLE and ALTER DEFAULT PRIVILEGES are noted in other ways. */
+			break;
+	}
+}
+
+/* Notes each object that the ending statement names.  Only ddl_command_end may call it. */
+void
+etl_note_collected_commands(void)
+{
+	ReturnSetInfo result = {.type = T_ReturnSetInfo,
+							.econtext = CreateStandaloneExprContext(),
+							.allowedModes = SFRM_Materialize};
+	LOCAL_FCINFO(fcinfo, 0);
+	TupleTableSlot *slot;
+	FmgrInfo function;
+
+	fmgr_info(F_PG_EVENT_TRIGGER_DDL_COMMANDS, &function);
+	InitFunctionCallInfoData(*fcinfo, &function, 0, InvalidOid, NULL, (Node *) &result);
+	FunctionCallInvoke(fcinfo);
+
+	slot = MakeSingleTupleTableSlot(result.setDesc, &TTSOpsMinimalTuple);
+	while (tuplestore_gettupleslot(result.setResult, true, false, slot))
+	{
+		bool isnull;
+
+		note_command(
+			(CollectedCommand *) DatumGetPointer(slot_getattr(slot, COMMAND_COLUMN, &isnull)));
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(result.setResult);
+	FreeExprContext(result.econtext, true);
+}
+
+/* Notes the objects whose privileges or policies name one of these RoleSpecs. */
+void
+etl_note_objects_of_roles(const List *roles)
+{
+	ListCell *cell;
+
+	foreach(cell, roles)
+	{
+		const RoleSpec *role = lfirst(cell);
+		Form_pg_shdepend row;
+		EtlScan scan;
+
+		if (role->roletype == ROLESPEC_PUBLIC)
+			continue;
+		scan = etl_scan_begin(SharedDependRelationId, SharedDependReferenceIndexId, NULL,
+							  (EtlOidKey){Anum_pg_shdepend_refclassid, AuthIdRelationId},
+							  (EtlOidKey){Anum_pg_shdepend_refobjid, get_rolespec_oid(role, true)});
+		while ((row = etl_scan_next(&scan)) != NULL)
+		{
+			if (row->dbid == MyDatabaseId && row->deptype != SHARED_DEPENDENCY_OWNER)
+				etl_note_object(row->classid, row->objid);
+		}
+	}
+}
