@@ -76,4 +76,8 @@
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #endif
 
+/* Whether pg_constraint lists the NOT NULL of a table's column, and its contype there. */
+#define ETL_NOT_NULL_IS_A_CONSTRAINT (PG_VERSION_NUM >= 180000)
+#define ETL_CONSTRAINT_NOT_NULL 'n'
+
 #endif

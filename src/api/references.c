@@ -3,7 +3,7 @@
 
 #include "capture/reference.h"
 #include "diff/diff.h"
-#include "inspect/catalog.h"
+#include "inspect/subject_kind.h"
 #include "server/call.h"
 #include "storage/lmgr.h"
 #include "store/rights.h"
@@ -23,7 +23,8 @@ Datum
 etl_schema_inspect(PG_FUNCTION_ARGS)
 {
 	EtlRelation *relation = etl_relation_open(PG_GETARG_OID(0));
-	EtlObservation *observation = etl_observe_relation(relation, etl_inspect_shape(relation, true));
+	EtlObject *object = etl_object_describe(RelationRelationId, relation->relid, NULL);
+	EtlObservation *observation = etl_object_observe(object, etl_object_inspect(object, true));
 
 	etl_require_unredacted(relation->subject);
 

@@ -2,32 +2,22 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "common/keywords.h"
+#include "inspect/catalog.h"
 #include "inspect/privileges.h"
 #include "miscadmin.h"
 #include "model/property_privileges.h"
 #include "model/relation_properties.h"
 
-/* Returns a role's name, quoted where necessary, or PUBLIC.  A role that is gone is its OID. */
+/* Returns a role's name as SQL takes it, or PUBLIC.  A role that is gone is its OID. */
 const char *
 etl_role_sql(Oid role)
 {
 	const char *name;
-	StringInfoData out;
-	int keyword;
 
 	if (role == ACL_ID_PUBLIC)
 		return ETL_PUBLIC;
-	if ((name = GetUserNameFromId(role, true)) == NULL)
-		return psprintf("%u", role);
-
-	/* Unlike quote_identifier(), this heeds no setting. */
-	keyword = ScanKeywordLookup(name, &ScanKeywords);
-	if (keyword >= 0 && ScanKeywordCategories[keyword] == RESERVED_KEYWORD)
-		return psprintf("\"%s\"", name);
-	initStringInfo(&out);
-	etl_append_name_part(&out, name);
-	return out.data;
+	name = GetUserNameFromId(role, true);
+	return name != NULL ? etl_name_sql(name) : psprintf("%u", role);
 }
 
 /* Adds the owner of an object that has no privileges. */
@@ -37,6 +27,7 @@ etl_inspect_owner(EtlShape *shape, Oid owner)
 	EtlProperty *property = etl_shape_add_property(shape, &etl_owner_property, NULL, NULL);
 
 	etl_property_set(property, "role", etl_role_sql(owner));
+	property->id = etl_database_identity();
 	property->definition_id = owner;
 }
 
@@ -52,6 +43,20 @@ own_privileges(const Acl *acl, Oid owner)
 			return (uint32) ACLITEM_GET_PRIVS(*item);
 	}
 	return 0;
+}
+
+/* Returns the privileges that an owner has by default and lacks in a list, or NULL for none. */
+const char *
+etl_revoked_from_owner(Oid owner, const Acl *acl, ObjectType type)
+{
+	uint32 revoked;
+
+	if (acl == NULL)
+		return NULL;
+	revoked = own_privileges(acldefault(type, owner), owner) & ~own_privileges(acl, owner);
+
+	/* After pg_upgrade, an owner who gave up anything before version 17 lacks MAINTAIN too. */
+	return etl_privileges_text(revoked == ETL_MAINTAIN ? revoked : revoked & ~ETL_MAINTAIN);
 }
 
 /*
@@ -108,16 +113,7 @@ void
 etl_inspect_access(EtlShape *shape, Oid owner, const Acl *acl, ObjectType type)
 {
 	etl_inspect_owner(shape, owner);
-	if (acl != NULL)
-	{
-		uint32 revoked =
-			own_privileges(acldefault(type, owner), owner) & ~own_privileges(acl, owner);
-
-		/* An owner whose privileges were changed before version 17 lacks MAINTAIN afterwards. */
-		if (revoked != ETL_MAINTAIN)
-			revoked &= ~ETL_MAINTAIN;
-		etl_property_set(llast(shape->properties), "revoked", etl_privileges_text(revoked));
-	}
+	etl_property_set(llast(shape->properties), "revoked", etl_revoked_from_owner(owner, acl, type));
 	if (acl != NULL || type != OBJECT_TABLE)
 		etl_inspect_grants(shape, &etl_privilege_property, NULL, owner, acl, type);
 }

@@ -12,6 +12,7 @@
 #include "utils/array.h"
 
 extern const char *etl_role_sql(Oid role);
+extern const char *etl_revoked_from_owner(Oid owner, const Acl *acl, ObjectType type);
 extern void etl_inspect_owner(EtlShape *shape, Oid owner);
 extern void etl_inspect_access(EtlShape *shape, Oid owner, const Acl *acl, ObjectType type);
 extern List *etl_inspect_grants(EtlShape *shape, const EtlPropertyKind *kind, EtlField *field,

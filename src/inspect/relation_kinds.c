@@ -3,6 +3,7 @@
 
 #include "access/transam.h"
 #include "inspect/relation_kinds.h"
+#include "inspect/relation_properties.h"
 #include "inspect/scan.h"
 #include "utils/lsyscache.h"
 
@@ -72,7 +73,12 @@ can_be_watched(const EtlObject *object)
 static EtlShape *
 inspect(const EtlObject *object, bool may_wait)
 {
-	return etl_inspect_shape(object->relation, may_wait);
+	EtlShape *shape = etl_inspect_shape(object->relation, may_wait);
+
+	shape->revision = ETL_INSPECTOR_REVISION;
+	shape->kind = object->kind;
+	etl_inspect_properties(object->relation, shape, may_wait);
+	return shape;
 }
 
 static EtlObservation *

@@ -1,7 +1,21 @@
 /* Making and reading a shape's properties. */
 #include "postgres.h"
 
+#include "common/keywords.h"
 #include "model/property.h"
+
+/* Returns a copy of a name, quoted where SQL needs that.  It heeds no setting. */
+const char *
+etl_name_sql(const char *name)
+{
+	const char *spelled = etl_path_of_name(name);
+	int keyword = spelled[0] != '"' ? ScanKeywordLookup(name, &ScanKeywords) : -1;
+
+	if (keyword >= 0 && (ScanKeywordCategories[keyword] == RESERVED_KEYWORD ||
+						 ScanKeywordCategories[keyword] == TYPE_FUNC_NAME_KEYWORD))
+		return psprintf("\"%s\"", name);
+	return spelled;
+}
 
 /* Returns the number of attributes that a kind of property has. */
 int

@@ -23,7 +23,8 @@ typedef enum EtlAttributeFlag
 	ETL_LOGICAL = 1 << 0,  /* the fingerprint covers it; never for a property of a relation */
 	ETL_SECRET = 1 << 1,   /* people put secrets there, so no message or masked view shows it */
 	ETL_MENTIONS = 1 << 2, /* it names other objects, and changes when one of them is renamed */
-	ETL_ROLES = 1 << 3	   /* it names roles */
+	ETL_ROLES = 1 << 3,	   /* it names roles */
+	ETL_FOLLOWS = 1 << 4   /* it usually follows from another change, and is reported only alone */
 } EtlAttributeFlag;
 
 typedef struct EtlAttribute
@@ -70,6 +71,7 @@ typedef struct EtlProperty
 	bool predates_transaction; /* known to the catalog inspector alone; never stored */
 } EtlProperty;
 
+extern const char *etl_name_sql(const char *name);
 extern int etl_attribute_count(const EtlPropertyKind *kind);
 extern const EtlAttribute *etl_attribute_named(const EtlPropertyKind *kind, const char *key);
 extern EtlProperty *etl_property_create(const EtlPropertyKind *kind, EtlField *field,

@@ -134,3 +134,17 @@ etl_value_of_property(const EtlProperty *property, uint64 chosen)
 	}
 	return etl_value_create(value);
 }
+
+/* Returns an attribute from one side of a change, or NULL if that is no property or lacks it. */
+const char *
+etl_value_attribute(const EtlValue *value, const char *key)
+{
+	if (value == NULL || value->kind != ETL_VALUE_PROPERTY)
+		return NULL;
+	for (int i = 0; i + 1 < list_length(value->fields); i += 2)
+	{
+		if (strcmp(list_nth(value->fields, i), key) == 0)
+			return list_nth(value->fields, i + 1);
+	}
+	return NULL;
+}

@@ -12,6 +12,7 @@ extern void etl_property_encode(const EtlProperty *property, StringInfo content,
 extern EtlProperty *etl_property_decode(EtlBytes *content, EtlBytes *identity);
 extern void etl_json_put_property(StringInfo out, const EtlProperty *property);
 extern EtlProperty *etl_json_get_property(const EtlJson *json);
+extern const char *etl_value_attribute(const EtlValue *value, const char *key);
 extern const EtlValue *etl_value_of_property(const EtlProperty *property, uint64 chosen);
 
 #endif

@@ -1,8 +1,11 @@
-/* Sets of privileges as text. */
+/* Sets of privileges as text, and what a change says about them. */
 #include "postgres.h"
 
+#include "model/property_forms.h"
 #include "model/property_privileges.h"
+#include "model/relation_properties.h"
 #include "nodes/parsenodes.h"
+#include "utils/varlena.h"
 
 /* The order is part of the stored text. */
 static const struct
@@ -54,4 +57,26 @@ etl_privileges_from_text(const char *text)
 			privileges |= privilege_words[i].bit;
 	}
 	return privileges;
+}
+
+/* Fills in who gained or lost what.  Returns false if the change is not one of privileges. */
+bool
+etl_change_of_grant(const EtlChange *change, EtlGrantChange *grant)
+{
+	bool gained = change->kind == ETL_PRIVILEGE_GRANTED;
+	const EtlValue *side = gained ? change->after : change->before;
+	const char *grantee = etl_value_attribute(side, "grantee");
+	List *names;
+
+	if (grantee == NULL ||
+		(!gained && change->kind != ETL_PRIVILEGE_REVOKED && change->kind != ETL_PRIVILEGE_LOST) ||
+		!SplitGUCList(pstrdup(grantee), ',', &names) || list_length(names) != 1)
+		return false;
+	*grant = (EtlGrantChange){
+		.role = strcmp(grantee, ETL_PUBLIC) != 0 ? linitial(names) : NULL,
+		.gained = gained,
+		.privileges = etl_privileges_from_text(etl_value_attribute(side, "privileges")),
+		.grant_options = etl_privileges_from_text(etl_value_attribute(side, "grantable")),
+		.on_subject = strcmp(side->text, etl_privilege_property.word) == 0};
+	return true;
 }

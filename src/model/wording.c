@@ -6,26 +6,184 @@
 
 #include "model/change.h"
 #include "model/property_forms.h"
+#include "model/property_privileges.h"
+#include "model/relation_properties.h"
 
-/* Returns a text such as "policy own: using = (a > 0)".  A kind that is not known is all secret. */
+#define NOT_SHOWN "(not shown)"
+
+/* The words around an attribute's value.  A flag has no "after", and its value is not shown. */
+typedef struct Phrase
+{
+	const char *kind; /* NULL for any that tables and views have */
+	const char *key;
+	const char *before;
+	const char *after;
+	const char *usual; /* a value that goes without saying, unless nothing else is said */
+} Phrase;
+
+/* The first row that fits is used.  Attributes come in the order of their kind. */
+static const Phrase phrases[] = {
+	{"owner", "role", "", ""},
+	{"row_security", "enabled", "enabled"},
+	{"row_security", "forced", "FORCE"},
+	{"policy", "as", "AS ", "", "PERMISSIVE"},
+	{"policy", "command", "FOR ", "", "ALL"},
+	{"policy", "roles", "TO ", "", ETL_PUBLIC},
+	{"policy", "using", "USING ", ""},
+	{"policy", "check", "WITH CHECK ", ""},
+	{"trigger", "timing", "", ""},
+	{"trigger", "events", "", ""},
+	{"trigger", "from", "FROM ", ""},
+	{"trigger", "deferral", "", ""},
+	{"trigger", "referencing", "REFERENCING ", ""},
+	{"trigger", "for_each", "FOR EACH ", ""},
+	{"trigger", "when", "WHEN ", ""},
+	{"trigger", "function", "EXECUTE FUNCTION ", ""},
+	{"trigger", "arguments", "with arguments ", ""},
+	{"rule", "event", "ON ", ""},
+	{"rule", "where", "WHERE ", ""},
+	{"rule", "do", "DO ", ""},
+	{"rule", "actions", "", ""},
+	{"view", "security_invoker", "security_invoker=", ""},
+	{"view", "security_barrier", "security_barrier=", ""},
+	{"view", "check_option", "check_option=", ""},
+	{"storage", "access_method", "USING ", ""},
+	{"parents", "tables", "", ""},
+	{"of_type", "type", "", ""},
+	{"foreign_options", "options", "", ""},
+	{"security_label", "label", "IS ", ""},
+	{"column", "storage", "STORAGE ", ""},
+	{"column", "compression", "COMPRESSION ", ""},
+	{"not_null", "also_local", "also defined here"},
+	{"owned_sequence", "identity", "of an identity"},
+	{"owned_sequence", "type", "AS ", ""},
+	{"owned_sequence", "start", "START ", ""},
+	{"owned_sequence", "increment", "INCREMENT ", ""},
+	{"owned_sequence", "minimum", "MINVALUE ", ""},
+	{"owned_sequence", "maximum", "MAXVALUE ", ""},
+	{"owned_sequence", "cache", "CACHE ", ""},
+	{"owned_sequence", "cycle", "CYCLE"},
+	{"owned_sequence", "unlogged", "UNLOGGED"},
+	{"owned_sequence", "security_labels", "SECURITY LABEL FOR ", ""},
+	{"index", "incomplete", "", ", which a partition lacks"},
+	{"index", "standalone", "without a constraint"},
+	{"index", "clustered", "clustered"},
+	{"index", "replica_identity", "as replica identity"},
+	{"partition_key", "collation", "COLLATE ", ""},
+	{"statistics", "kinds", "(", ")"},
+	{"statistics", "on", "ON ", ""},
+	{"statistics", "owner", "OWNER ", ""},
+	{NULL, "comment", "COMMENT ", ""},
+	{NULL, "depends_on", "DEPENDS ON EXTENSION ", ""},
+	{NULL, "inherited", "inherited"},
+	{NULL, "name", "", ""},
+	{NULL, "no_inherit", "NO INHERIT"},
+	{NULL, "operator_class", "", ""},
+	{NULL, "options", "WITH (", ")"},
+	{NULL, "revoked", "whose owner lacks ", ""},
+	{NULL, "state", "", "", "ENABLE"},
+	{NULL, "statistics", "STATISTICS ", ""},
+	{NULL, "tablespace", "TABLESPACE ", ""},
+};
+
+/* Returns how an attribute is worded, or NULL if it is written as "key = value". */
+static const Phrase *
+phrase_for(const EtlPropertyKind *kind, const char *key)
+{
+	const EtlPropertyKind *const *known = etl_relation_properties;
+
+	while (*known != NULL && *known != kind)
+		known++;
+	for (size_t i = 0; *known != NULL && i < lengthof(phrases); i++)
+	{
+		if (strcmp(phrases[i].key, key) == 0 &&
+			(phrases[i].kind == NULL || strcmp(phrases[i].kind, kind->word) == 0))
+			return &phrases[i];
+	}
+	return NULL;
+}
+
+static bool
+is_grant_attribute(const char *key)
+{
+	return etl_attribute_named(&etl_privilege_property, key) != NULL;
+}
+
+/* Appends a text such as "GRANT SELECT TO bi". */
+static void
+append_grant(StringInfo out, const EtlPropertyKind *kind, const EtlValue *value)
+{
+	const char *privileges = etl_value_attribute(value, "privileges");
+	const char *grantable = etl_value_attribute(value, "grantable");
+	const char *grantor = etl_value_attribute(value, "grantor");
+
+	if (strcmp(kind->word, ETL_DEFAULT_PRIVILEGE_WORD) == 0)
+		appendStringInfoString(out, "by default ");
+	if (privileges == NULL && grantable != NULL)
+		appendStringInfo(out, "GRANT OPTION FOR %s", grantable);
+	else
+		appendStringInfo(out, "GRANT %s", privileges != NULL ? privileges : "nothing");
+	if (kind == &etl_sequence_privilege_property)
+		appendStringInfoString(out, " ON SEQUENCE");
+	appendStringInfo(out, " TO %s", etl_value_attribute(value, "grantee"));
+	if (privileges != NULL && grantable != NULL)
+		appendStringInfo(out, " WITH GRANT OPTION%s",
+						 strcmp(privileges, grantable) == 0 ? "" : psprintf(" FOR %s", grantable));
+	if (grantor != NULL)
+		appendStringInfo(out, " GRANTED BY %s", grantor);
+}
+
+/* Appends a text such as "policy own".  Without attributes it adds that those are the defaults. */
+static void
+append_heading(StringInfo out, const EtlPropertyKind *kind, const EtlValue *value)
+{
+	for (const char *c = value->text; *c != '\0'; c++)
+		appendStringInfoChar(out, *c == '_' ? ' ' : *c);
+	if (value->name != NULL)
+		appendStringInfo(out, " %s", value->name);
+	if (kind == &etl_row_security_property && etl_value_attribute(value, "enabled") == NULL)
+		appendStringInfoString(out, " disabled");
+	else if (value->fields == NIL && kind != NULL && kind->added == ETL_BY_ATTRIBUTES)
+		appendStringInfoString(out, kind == &etl_parents_property || kind == &etl_of_type_property
+										? " (none)"
+										: " (default)");
+}
+
+/* Returns a text such as "policy own USING (a > 0)".  A kind that is not known is all secret. */
 static const char *
 word_property(const EtlValue *value, bool shows_secrets)
 {
 	const EtlPropertyKind *kind = etl_property_kind_named(value->text);
+	bool is_grant = kind != NULL && kind->added == ETL_PRIVILEGE_GRANTED &&
+					etl_value_attribute(value, "grantee") != NULL;
+	const char *separator = ": ";
 	StringInfoData out;
 
 	initStringInfo(&out);
-	appendStringInfoString(&out, value->text);
-	if (value->name != NULL)
-		appendStringInfo(&out, " %s", value->name);
+	if (is_grant)
+		append_grant(&out, kind, value);
+	else
+		append_heading(&out, kind, value);
 	for (int i = 0; i + 1 < list_length(value->fields); i += 2)
 	{
 		const char *key = list_nth(value->fields, i);
+		const char *text = list_nth(value->fields, i + 1);
 		const EtlAttribute *attribute = kind != NULL ? etl_attribute_named(kind, key) : NULL;
-		bool shows = shows_secrets || (attribute != NULL && (attribute->flags & ETL_SECRET) == 0);
+		const Phrase *phrase = phrase_for(kind, key);
 
-		appendStringInfo(&out, "%s%s = %s", i == 0 ? ": " : ", ", key,
-						 shows ? (char *) list_nth(value->fields, i + 1) : "(not shown)");
+		if (is_grant && is_grant_attribute(key))
+			continue;
+		if (!shows_secrets && (attribute == NULL || (attribute->flags & ETL_SECRET) != 0))
+			text = NOT_SHOWN;
+		if (phrase == NULL)
+		{
+			appendStringInfo(&out, "%s%s = %s", separator, key, text);
+			separator = ", ";
+		}
+		else if (phrase->after == NULL)
+			appendStringInfo(&out, " %s", phrase->before);
+		else if (list_length(value->fields) == 2 || !etl_same_text(text, phrase->usual))
+			appendStringInfo(&out, " %s%s%s", phrase->before, text, phrase->after);
 	}
 	return out.data;
 }
