@@ -3,6 +3,7 @@
 #define ETL_INSPECT_RELATION_PROPERTIES_H
 
 #include "inspect/catalog.h"
+#include "model/property.h"
 
 extern void etl_inspect_properties(const EtlRelation *relation, EtlShape *shape, bool may_wait);
 

@@ -126,11 +126,11 @@ const EtlPropertyKind etl_not_null_property = {
 
 /*
  * A column's identity or serial sequence.  Only the second and later ones of a column have a
- * property name, so that a table which is made again keeps its sequences whatever they are called.
+ * property name, so that those of a table which is made again pair up whatever they are called.
  */
 const EtlPropertyKind etl_owned_sequence_property = {
 	"owned_sequence", ETL_SEQUENCE_CHANGED, ETL_SEQUENCE_CHANGED, ETL_ATTRIBUTES(
-		{"name", ETL_REPRESENTATION_CHANGED},
+		{"name", ETL_SEQUENCE_CHANGED},
 		{"identity", ETL_REPRESENTATION_CHANGED, ETL_FOLLOWS},
 		{"type", ETL_SEQUENCE_CHANGED},
 		{"start", ETL_SEQUENCE_CHANGED},

@@ -103,10 +103,11 @@ phrase_for(const EtlPropertyKind *kind, const char *key)
 	return NULL;
 }
 
+/* Returns true for the attributes that append_grant() words. */
 static bool
 is_grant_attribute(const char *key)
 {
-	return etl_attribute_named(&etl_privilege_property, key) != NULL;
+	return etl_attribute_named(&etl_system_column_privilege_property, key) != NULL;
 }
 
 /* Appends a text such as "GRANT SELECT TO bi". */
@@ -116,6 +117,7 @@ append_grant(StringInfo out, const EtlPropertyKind *kind, const EtlValue *value)
 	const char *privileges = etl_value_attribute(value, "privileges");
 	const char *grantable = etl_value_attribute(value, "grantable");
 	const char *grantor = etl_value_attribute(value, "grantor");
+	const char *column = etl_value_attribute(value, "column");
 
 	if (strcmp(kind->word, ETL_DEFAULT_PRIVILEGE_WORD) == 0)
 		appendStringInfoString(out, "by default ");
@@ -123,6 +125,8 @@ append_grant(StringInfo out, const EtlPropertyKind *kind, const EtlValue *value)
 		appendStringInfo(out, "GRANT OPTION FOR %s", grantable);
 	else
 		appendStringInfo(out, "GRANT %s", privileges != NULL ? privileges : "nothing");
+	if (kind == &etl_system_column_privilege_property && column != NULL)
+		appendStringInfo(out, " (%s)", column);
 	if (kind == &etl_sequence_privilege_property)
 		appendStringInfoString(out, " ON SEQUENCE");
 	appendStringInfo(out, " TO %s", etl_value_attribute(value, "grantee"));
@@ -143,7 +147,8 @@ append_heading(StringInfo out, const EtlPropertyKind *kind, const EtlValue *valu
 		appendStringInfo(out, " %s", value->name);
 	if (kind == &etl_row_security_property && etl_value_attribute(value, "enabled") == NULL)
 		appendStringInfoString(out, " disabled");
-	else if (value->fields == NIL && kind != NULL && kind->added == ETL_BY_ATTRIBUTES)
+	else if (value->fields == NIL && kind != NULL &&
+ (kind->added == ETL_BY_ATTRIBUTES || kind == &etl_owned_sequence_property))
 		appendStringInfoString(out, kind == &etl_parents_property || kind == &etl_of_type_property
 										? " (none)"
 										: " (default)");
