@@ -1,95 +1,18 @@
-/* The table of the kinds of subject, and the calls that go through it. */
+/* The calls that find and inspect a subject of any kind. */
 #include "postgres.h"
 
+#include "catalog/pg_sequence.h"
+#include "inspect/object.h"
 #include "inspect/object_lookup.h"
 #include "inspect/relation_kinds.h"
+#include "inspect/scan.h"
 #include "inspect/subject_kind.h"
 
-/* Kinds that share their functions stand together.  An outside subject has no object to inspect. */
-static const EtlKindFunctions *const kinds[] = {
-	[ETL_TABLE_SUBJECT] = &etl_relation_functions,
-	[ETL_VIEW_SUBJECT] = &etl_relation_functions,
-	[ETL_MATERIALIZED_VIEW_SUBJECT] = &etl_relation_functions,
-	[ETL_FOREIGN_TABLE_SUBJECT] = &etl_relation_functions,
-};
-
-static const EtlKindFunctions *
-functions_of(const EtlObject *object)
-{
-	Assert(object->kind > ETL_NO_SUBJECT && object->kind < (int) lengthof(kinds));
-	return kinds[object->kind];
-}
-
-/* Returns whether the kind before this one has the same functions, which were then just called. */
 static bool
-repeats_functions(size_t kind)
+is_table_or_view(const EtlObject *object)
 {
-	return kind > 0 && kinds[kind] == kinds[kind - 1];
-}
-
-/*
- * Returns the object, or NULL if it does not exist or its catalog holds no subjects.  A NULL
- * snapshot reads the catalogs as they are now.
- */
-EtlObject *
-etl_object_describe(Oid class, Oid oid, Snapshot snapshot)
-{
-	for (size_t i = 0; i < lengthof(kinds); i++)
-	{
-		if (kinds[i]->class == class)
-			return kinds[i]->describe(oid, snapshot);
-	}
-	return NULL;
-}
-
-/* Returns the object that has a canonical name now, or NULL. */
-EtlObject *
-etl_object_named(const char *subject)
-{
-	for (size_t i = 0; i < lengthof(kinds); i++)
-	{
-		Oid oid = repeats_functions(i) ? InvalidOid : kinds[i]->find(subject);
-
-		if (OidIsValid(oid))
-			return kinds[i]->describe(oid, NULL);
-	}
-	return NULL;
-}
-
-/* Returns the names of all objects that may be subjects, whatever the settings say. */
-List *
-etl_object_names(void)
-{
-	List *names = NIL;
-
-	for (size_t i = 0; i < lengthof(kinds); i++)
-	{
-		if (!repeats_functions(i))
-			names = list_concat(names, kinds[i]->list_names());
-	}
-	return names;
-}
-
-/* Returns whether the object is a subject if the settings include its name.  It may be NULL. */
-bool
-etl_object_can_be_watched(const EtlObject *object)
-{
-	return object != NULL && object->kind != ETL_NO_SUBJECT &&
-		   functions_of(object)->can_be_watched(object);
-}
-
-/* Reads the object's shape from the catalogs.  Only with "may_wait" does it wait for a lock. */
-EtlShape *
-etl_object_inspect(const EtlObject *object, bool may_wait)
-{
-	return functions_of(object)->inspect(object, may_wait);
-}
-
-/* Returns the observation of a shape that etl_object_inspect() read. */
-EtlObservation *
-etl_object_observe(const EtlObject *object, EtlShape *shape)
-{
-	return functions_of(object)->observe(object, shape);
+	Assert(object->kind > ETL_NO_SUBJECT && object->kind < ETL_OUTSIDE_SUBJECT);
+	return object->kind <= ETL_FOREIGN_TABLE_SUBJECT;
 }
 
 /*
@@ -100,4 +23,90 @@ bool
 etl_class_holds_subjects(Oid class)
 {
 	return class == RelationRelationId || etl_is_object_catalog(class);
+}
+
+/*
+ * Returns the object, or NULL if it does not exist or its catalog holds no subjects.  What comes
+ * with another object, such as an array type or a column's sequence, is NULL too.  A NULL snapshot
+ * reads the catalogs as they are now.
+ */
+EtlObject *
+etl_object_describe(Oid class, Oid oid, Snapshot snapshot)
+{
+	EtlObject *object;
+
+	if (class != RelationRelationId)
+		return etl_describe_other_object(class, oid, snapshot);
+	object = etl_relation_functions.describe(oid, snapshot);
+	if (object != NULL && object->relation->kind == RELKIND_SEQUENCE)
+		return etl_describe_sequence(object, snapshot);
+	return object;
+}
+
+/*
+ * Returns the object that has a canonical name now, or NULL.  A relation that is no subject, such
+ * as an index, is returned only if no type has the name.
+ */
+EtlObject *
+etl_object_named(const char *subject)
+{
+	EtlObject *relation = NULL;
+	EtlObject *other;
+	EtlName name;
+
+	if (etl_subject_is_uri(subject))
+		return NULL;
+	name = etl_name_parse(subject, NULL);
+	if (name.schema != NULL && name.word == NULL && !name.has_arguments)
+		relation = etl_object_describe(RelationRelationId, etl_relation_functions.find(subject), NULL);
+	if (relation != NULL && relation->kind != ETL_NO_SUBJECT)
+		return relation;
+	other = etl_find_other_object(&name, subject);
+	return other != NULL ? other : relation;
+}
+
+/* Returns the names of all objects that may be subjects, whatever the settings say. */
+List *
+etl_object_names(void)
+{
+	List *names = etl_relation_functions.list_names();
+	List *objects = etl_other_objects();
+	EtlScan scan = etl_scan(SequenceRelationId, InvalidOid, 0, InvalidOid);
+	Form_pg_sequence sequence;
+	ListCell *cell;
+
+	while ((sequence = etl_scan_next(&scan)) != NULL)
+		objects = lappend(objects, etl_object_describe(RelationRelationId, sequence->seqrelid, NULL));
+	foreach(cell, objects)
+	{
+		if (etl_object_can_be_watched(lfirst(cell)))
+			names = etl_append_text(names, ((EtlObject *) lfirst(cell))->subject);
+	}
+	return names;
+}
+
+/* Returns whether the object is a subject if the settings include its name.  It may be NULL. */
+bool
+etl_object_can_be_watched(const EtlObject *object)
+{
+	if (object == NULL || object->kind == ETL_NO_SUBJECT)
+		return false;
+	return is_table_or_view(object) ? etl_relation_functions.can_be_watched(object)
+									: etl_other_object_is_users(object);
+}
+
+/* Reads the object's shape from the catalogs.  Only with "may_wait" does it wait for a lock. */
+EtlShape *
+etl_object_inspect(const EtlObject *object, bool may_wait)
+{
+	return is_table_or_view(object) ? etl_relation_functions.inspect(object, may_wait)
+									: etl_inspect_other_object(object, may_wait);
+}
+
+/* Returns the observation of a shape that etl_object_inspect() read. */
+EtlObservation *
+etl_object_observe(const EtlObject *object, EtlShape *shape)
+{
+	return is_table_or_view(object) ? etl_relation_functions.observe(object, shape)
+									: etl_observe_other_object(object, shape);
 }

@@ -1,8 +1,9 @@
 /*
  * The kinds of subject, and one way to find and inspect an object of any of them.
  *
- * Each kind has a table of functions.  Capture goes through these tables, so a new kind needs no
- * change there.  Nothing here checks a right or locks the object.
+ * Tables and views have a table of functions, and the other kinds a row in the list of catalogs in
+ * object_lookup.c.  Capture goes through the calls here, so a new kind needs no change there.
+ *  Nothing here checks a right or locks the object.
  */
 #ifndef ETL_SUBJECT_KIND_H
 #define ETL_SUBJECT_KIND_H
@@ -21,7 +22,7 @@ typedef struct EtlObject
 	const EtlRelation *relation; /* NULL unless it is in pg_class */
 } EtlObject;
 
-/* How to deal with the objects of a kind.  Kinds that share a catalog may share these. */
+/* How to deal with tables and views. */
 typedef struct EtlKindFunctions
 {
 	Oid class;

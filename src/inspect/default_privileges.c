@@ -1,0 +1,78 @@
+/* The default privileges of a schema, and those of a role for the whole database. */
+#include "postgres.h"
+
+#include "catalog/pg_default_acl.h"
+#include "catalog/pg_namespace.h"
+#include "common/hashfn.h"
+#include "inspect/definition.h"
+#include "inspect/privileges.h"
+#include "model/property_privileges.h"
+
+typedef struct Objects
+{
+	char code; /* in pg_default_acl */
+	const char *sql;
+	ObjectType type;
+} Objects;
+
+static const Objects all_objects[] = {
+	{DEFACLOBJ_RELATION, "TABLES", OBJECT_TABLE},
+	{DEFACLOBJ_SEQUENCE, "SEQUENCES", OBJECT_SEQUENCE},
+	{DEFACLOBJ_FUNCTION, "FUNCTIONS", OBJECT_FUNCTION},
+	{DEFACLOBJ_TYPE, "TYPES", OBJECT_TYPE},
+	{DEFACLOBJ_NAMESPACE, "SCHEMAS", OBJECT_SCHEMA},
+	{'L', "LARGE OBJECTS", OBJECT_LARGEOBJECT}, /* from version 18 */
+};
+
+/* Adds a property for each grantee of a list, in which the role is the only grantor. */
+static void
+add_grants(EtlShape *shape, Oid role, const Objects *objects, const Acl *acl)
+{
+	for (int i = 0; i < ACL_NUM(acl); i++)
+	{
+		const AclItem *item = &ACL_DAT(acl)[i];
+		const Oid identity[] = {role, item->ai_grantee, (Oid) objects->code};
+		const char *grantee = etl_role_sql(item->ai_grantee);
+		EtlProperty *property = etl_shape_add_property(shape, &etl_default_privilege_property, NULL,
+			psprintf("%s ON %s FOR ROLE %s", grantee, objects->sql, etl_role_sql(role)));
+
+		etl_property_set(property, "role", etl_role_sql(role));
+		etl_property_set(property, "objects", objects->sql);
+		etl_property_set(property, "grantee", grantee);
+		etl_property_set(property, "privileges", etl_privileges_text((uint32) ACLITEM_GET_PRIVS(*item)));
+		etl_property_set(property, "grantable", etl_privileges_text((uint32) ACLITEM_GET_GOPTIONS(*item)));
+		property->id = hash_bytes((const unsigned char *) identity, sizeof(identity));
+		property->definition_id = property->id;
+	}
+}
+
+/*
+ * Adds the default privileges of a schema, or of a role.  A schema's add to a role's, whereas a
+ * role's replace the built-in ones.  So for a role, the built-in ones that still apply are listed.
+ */
+void
+etl_inspect_default_privileges(EtlShape *shape, const EtlObject *object)
+{
+	bool of_schema = object->class == NamespaceRelationId;
+	List *rows = etl_rows_with(DefaultAclRelationId, DefaultAclRoleNspObjIndexId,
+							   Anum_pg_default_acl_defaclnamespace, of_schema ? object->oid : InvalidOid);
+
+	for (size_t i = 0; i < lengthof(all_objects); i++)
+	{
+		bool is_built_in = !of_schema;
+		ListCell *cell;
+
+		foreach(cell, rows)
+		{
+			Form_pg_default_acl row = ((EtlRow *) lfirst(cell))->form;
+
+			if (row->defaclobjtype != all_objects[i].code || (!of_schema && row->defaclrole != object->oid))
+				continue;
+			add_grants(shape, row->defaclrole, &all_objects[i],
+					   DatumGetAclP(etl_row_column(lfirst(cell), "defaclacl")));
+			is_built_in = false;
+		}
+		if (is_built_in)
+			add_grants(shape, object->oid, &all_objects[i], acldefault(all_objects[i].type, object->oid));
+	}
+}

@@ -1,0 +1,232 @@
+/* Putting together the shape of a subject that is not a table or view. */
+#include "postgres.h"
+
+#include "catalog/dependency.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_foreign_data_wrapper.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_seclabel.h"
+#include "catalog/pg_type.h"
+#include "commands/comment.h"
+#include "inspect/definition.h"
+#include "inspect/object.h"
+#include "inspect/object_lookup.h"
+#include "inspect/privileges.h"
+#include "inspect/relation_kinds.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+/* The catalogs whose objects have privileges. */
+static const struct
+{
+	Oid class;
+	ObjectType type;
+} with_privileges[] = {{ProcedureRelationId, OBJECT_FUNCTION},
+					   {RelationRelationId, OBJECT_SEQUENCE},
+					   {TypeRelationId, OBJECT_TYPE},
+					   {NamespaceRelationId, OBJECT_SCHEMA},
+					   {LanguageRelationId, OBJECT_LANGUAGE},
+					   {ForeignDataWrapperRelationId, OBJECT_FDW},
+					   {ForeignServerRelationId, OBJECT_FOREIGN_SERVER}};
+
+static void
+define_extension(EtlDefinition *definition)
+{
+	const EtlRow *row = definition->row;
+	EtlProperty *property = etl_define(definition, &etl_extension_property, NULL, row);
+
+	etl_property_set(property, "version", quote_literal_cstr(etl_row_text(row, "extversion")));
+	etl_property_set(property, "schema",
+					 etl_mention(definition, NamespaceRelationId, ((Form_pg_extension) row->form)->extnamespace));
+}
+
+/*
+ * Returns the subject that makes an object: the object itself, or the table, type or extension
+ * that it comes with.  Returns NULL if there is none.
+ */
+static const EtlObject *
+subject_that_makes(Oid class, Oid oid)
+{
+	const EtlObject *object = NULL;
+	ListCell *cell;
+
+	foreach(cell, etl_dependencies_of(class, oid, NULL))
+	{
+		Form_pg_depend dependency = lfirst(cell);
+		bool is_owned = class == RelationRelationId && dependency->refobjsubid != 0 &&
+						dependency->deptype == DEPENDENCY_AUTO;
+
+		/* A partitioned table's key columns depend internally on the table itself. */
+		if (dependency->objsubid == 0 &&
+			(is_owned || dependency->deptype == DEPENDENCY_INTERNAL || dependency->deptype == DEPENDENCY_EXTENSION))
+			return subject_that_makes(dependency->refclassid, dependency->refobjid);
+	}
+	if (class != RelationRelationId)
+		object = etl_describe_other_object(class, oid, NULL);
+	else
+		object = etl_relation_functions.describe(oid, NULL);
+	return object;
+}
+
+/* Adds the subjects that the object and its parts depend on, and its DEPENDS ON EXTENSION. */
+static void
+define_dependencies(EtlDefinition *definition)
+{
+	const EtlObject *object = definition->object;
+	EtlProperty *property;
+	List *subjects = NIL;
+	List *extensions = NIL;
+	ListCell *part;
+	ListCell *cell;
+
+	etl_define_part(definition, object->class, object->oid);
+	foreach(part, definition->parts)
+	{
+		const ObjectAddress *address = lfirst(part);
+
+		foreach(cell, etl_dependencies_of(address->classId, address->objectId, NULL))
+		{
+			Form_pg_depend dependency = lfirst(cell);
+			const EtlObject *other = subject_that_makes(dependency->refclassid, dependency->refobjid);
+
+			if (other == NULL || (other->class == object->class && other->oid == object->oid))
+				continue;
+			subjects = etl_append_text(subjects, definition->by_oid ? psprintf("%u", other->oid) : other->subject);
+			if (dependency->deptype == DEPENDENCY_AUTO_EXTENSION)
+				extensions = etl_append_text(extensions, etl_mention(definition, other->class, other->oid));
+		}
+	}
+	if (subjects == NIL)
+		return;
+	property = etl_define(definition, &etl_dependencies_property, NULL, definition->row);
+	etl_property_set(property, "subjects", etl_list_sql(etl_sorted_set(subjects)));
+	etl_property_set(property, "depends_on_extension", etl_list_sql(etl_sorted_set(extensions)));
+}
+
+/* Returns a new shape with the properties of one pass over the definition. */
+static EtlShape *
+write_definition(const EtlObject *object, const EtlRow *row, EtlInspection *printing, bool by_oid)
+{
+	static void (*const definers[])(EtlDefinition *) = {
+		[ETL_FUNCTION_SUBJECT] = etl_define_function,
+		[ETL_TYPE_SUBJECT] = etl_define_type,
+		[ETL_EXTENSION_SUBJECT] = define_extension,
+		[ETL_PUBLICATION_SUBJECT] = etl_define_publication,
+		[ETL_OTHER_SUBJECT] = etl_define_other};
+	EtlDefinition definition = {object, row, etl_shape_create(), printing, by_oid};
+
+	Assert(object->kind >= ETL_FUNCTION_SUBJECT && object->kind <= ETL_OTHER_SUBJECT);
+	definition.shape->revision = ETL_INSPECTOR_REVISION;
+	definition.shape->kind = object->kind;
+	definition.shape->source_scope = etl_scope_of_relation(object->oid);
+	if (row == NULL)
+		return definition.shape;
+	if (definers[object->kind] != NULL)
+		definers[object->kind](&definition);
+	define_dependencies(&definition);
+	return definition.shape;
+}
+
+/* Gives each property the hash of what it mentions in "by_oid", the shape of the second pass. */
+static void
+set_definition_ids(EtlShape *shape, const EtlShape *by_oid)
+{
+	ListCell *named;
+	ListCell *numbered;
+
+	Assert(list_length(shape->properties) == list_length(by_oid->properties));
+	forboth(named, shape->properties, numbered, by_oid->properties)
+	{
+		const EtlProperty *property = lfirst(numbered);
+		List *mentions = NIL;
+
+		for (int i = 0; property->kind->attributes[i].key != NULL; i++)
+		{
+			if (property->kind->attributes[i].flags & ETL_MENTIONS)
+				mentions = etl_append_text(mentions, property->values[i] ? property->values[i] : "");
+		}
+		if (mentions != NIL)
+			((EtlProperty *) lfirst(named))->definition_id = etl_definition_id_of_tree(etl_join(mentions, "\n"));
+	}
+}
+
+/* Adds the owner and the privileges.  A dump keeps no owner of an extension, so that has none. */
+static void
+inspect_access(EtlShape *shape, const EtlObject *object, const EtlRow *row)
+{
+	for (size_t i = 0; i < lengthof(with_privileges); i++)
+	{
+		Datum acl;
+
+		if (with_privileges[i].class != object->class)
+			continue;
+		acl = etl_row_attribute(row, get_object_attnum_acl(object->class));
+		etl_inspect_access(shape, object->owner, acl != (Datum) 0 ? DatumGetAclP(acl) : NULL, with_privileges[i].type);
+		return;
+	}
+	if (get_object_attnum_owner(object->class) != InvalidAttrNumber && object->class != ExtensionRelationId)
+		etl_inspect_owner(shape, object->owner);
+}
+
+static void
+inspect_labels(EtlShape *shape, const EtlObject *object)
+{
+	EtlScan scan = etl_scan_begin(SecLabelRelationId, SecLabelObjectIndexId, NULL,
+								  (EtlOidKey){Anum_pg_seclabel_objoid, object->oid},
+								  (EtlOidKey){Anum_pg_seclabel_classoid, object->class});
+
+	while (etl_scan_next(&scan) != NULL)
+	{
+		if (DatumGetInt32(etl_scan_datum(&scan, Anum_pg_seclabel_objsubid)) == 0)
+			etl_property_set(etl_shape_add_property(shape, &etl_object_label_property, NULL,
+													etl_scan_text(&scan, Anum_pg_seclabel_provider)),
+							 "label", quote_literal_cstr(etl_scan_text(&scan, Anum_pg_seclabel_label)));
+	}
+}
+
+/*
+ * Reads the shape of a subject that is not a table or view.  Printing an expression briefly locks
+ * the relations that it mentions.  Unless "may_wait" is set, a lock that is not free raises
+ * ERRCODE_ETL_BUSY.
+ */
+EtlShape *
+etl_inspect_other_object(const EtlObject *object, bool may_wait)
+{
+	EtlInspection printing = {.may_wait = may_wait};
+	bool is_role = object->class == AuthIdRelationId;
+	const EtlRow *row = is_role ? NULL : etl_row_need(object->class, object->oid);
+	EtlShape *shape;
+
+	etl_printing_begin(&printing);
+	etl_prepare_to_print(&printing, NULL);
+	shape = write_definition(object, row, &printing, false);
+	set_definition_ids(shape, write_definition(object, row, &printing, true));
+	/*SEQUENCE*/
+	if (is_role || object->kind == ETL_SCHEMA_SUBJECT)
+		etl_inspect_default_privileges(shape, object);
+	if (!is_role)
+	{
+		inspect_access(shape, object, row);
+		inspect_labels(shape, object);
+		shape->root.comment = GetComment(object->oid, object->class, 0);
+	}
+	etl_printing_end(&printing);
+	return shape;
+}
+
+/* Returns an observation of the object with that shape, and the catalog as its provenance. */
+EtlObservation *
+etl_observe_other_object(const EtlObject *object, EtlShape *shape)
+{
+	EtlProvenance provenance = {"postgresql", ETL_VERSION, "catalog", ETL_EXACT};
+
+	if (object->class == ForeignServerRelationId)
+		provenance.limitations = list_make1("A server's options are not recorded.");
+	return etl_observe(object->subject, shape, &provenance);
+}
