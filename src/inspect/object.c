@@ -12,6 +12,7 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_seclabel.h"
+#include "catalog/pg_sequence.h"
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "inspect/definition.h"
@@ -20,7 +21,6 @@
 #include "inspect/privileges.h"
 #include "inspect/relation_kinds.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 /* The catalogs whose objects have privileges. */
 static const struct
@@ -34,6 +34,25 @@ static const struct
 					   {LanguageRelationId, OBJECT_LANGUAGE},
 					   {ForeignDataWrapperRelationId, OBJECT_FDW},
 					   {ForeignServerRelationId, OBJECT_FOREIGN_SERVER}};
+
+/* The value that a sequence has reached is data, and is left out. */
+static void
+define_sequence(EtlDefinition *definition)
+{
+	const EtlRow *row = linitial(etl_rows_with(SequenceRelationId, SequenceRelidIndexId,
+											   Anum_pg_sequence_seqrelid, definition->object->oid));
+	Form_pg_sequence sequence = row->form;
+	EtlProperty *property = etl_define(definition, &etl_sequence_property, NULL, row);
+
+	etl_property_set(property, "type", format_type_be(sequence->seqtypid));
+	etl_property_set(property, "start", psprintf(INT64_FORMAT, sequence->seqstart));
+	etl_property_set(property, "increment", psprintf(INT64_FORMAT, sequence->seqincrement));
+	etl_property_set(property, "minimum", psprintf(INT64_FORMAT, sequence->seqmin));
+	etl_property_set(property, "maximum", psprintf(INT64_FORMAT, sequence->seqmax));
+	etl_property_set(property, "cache", psprintf(INT64_FORMAT, sequence->seqcache));
+	etl_property_set_flag(property, "cycle", sequence->seqcycle);
+	etl_property_set_flag(property, "unlogged", definition->object->relation->persistence == RELPERSISTENCE_UNLOGGED);
+}
 
 static void
 define_extension(EtlDefinition *definition)
@@ -53,7 +72,6 @@ define_extension(EtlDefinition *definition)
 static const EtlObject *
 subject_that_makes(Oid class, Oid oid)
 {
-	const EtlObject *object = NULL;
 	ListCell *cell;
 
 	foreach(cell, etl_dependencies_of(class, oid, NULL))
@@ -67,11 +85,8 @@ subject_that_makes(Oid class, Oid oid)
 			(is_owned || dependency->deptype == DEPENDENCY_INTERNAL || dependency->deptype == DEPENDENCY_EXTENSION))
 			return subject_that_makes(dependency->refclassid, dependency->refobjid);
 	}
-	if (class != RelationRelationId)
-		object = etl_describe_other_object(class, oid, NULL);
-	else
-		object = etl_relation_functions.describe(oid, NULL);
-	return object;
+	return class == RelationRelationId ? etl_relation_functions.describe(oid, NULL)
+									   : etl_describe_other_object(class, oid, NULL);
 }
 
 /* Adds the subjects that the object and its parts depend on, and its DEPENDS ON EXTENSION. */
@@ -115,6 +130,7 @@ write_definition(const EtlObject *object, const EtlRow *row, EtlInspection *prin
 {
 	static void (*const definers[])(EtlDefinition *) = {
 		[ETL_FUNCTION_SUBJECT] = etl_define_function,
+		[ETL_SEQUENCE_SUBJECT] = define_sequence,
 		[ETL_TYPE_SUBJECT] = etl_define_type,
 		[ETL_EXTENSION_SUBJECT] = define_extension,
 		[ETL_PUBLICATION_SUBJECT] = etl_define_publication,
@@ -207,7 +223,6 @@ etl_inspect_other_object(const EtlObject *object, bool may_wait)
 	etl_prepare_to_print(&printing, NULL);
 	shape = write_definition(object, row, &printing, false);
 	set_definition_ids(shape, write_definition(object, row, &printing, true));
-	/*SEQUENCE*/
 	if (is_role || object->kind == ETL_SCHEMA_SUBJECT)
 		etl_inspect_default_privileges(shape, object);
 	if (!is_role)

@@ -45,6 +45,17 @@ const EtlPropertyKind etl_argument_default_property = {
 	"argument_default", ETL_OPTION_CHANGED, ETL_RESULT_CHANGED, ETL_ATTRIBUTES(
 		{"default", ETL_BEHAVIOR_CHANGED, ETL_MENTIONS})};
 
+const EtlPropertyKind etl_sequence_property = {
+	"sequence", ETL_BY_ATTRIBUTES, ETL_BY_ATTRIBUTES, ETL_ATTRIBUTES(
+		{"type", ETL_SEQUENCE_CHANGED, ETL_LOGICAL},
+		{"start", ETL_SEQUENCE_CHANGED, ETL_LOGICAL},
+		{"increment", ETL_SEQUENCE_CHANGED, ETL_LOGICAL},
+		{"minimum", ETL_SEQUENCE_CHANGED, ETL_LOGICAL},
+		{"maximum", ETL_SEQUENCE_CHANGED, ETL_LOGICAL},
+		{"cache", ETL_SEQUENCE_CHANGED},
+		{"cycle", ETL_SEQUENCE_CHANGED, ETL_LOGICAL},
+		{"unlogged", ETL_SEQUENCE_CHANGED})};
+
 const EtlPropertyKind etl_type_property = {
 	"type", ETL_BY_ATTRIBUTES, ETL_BY_ATTRIBUTES, ETL_ATTRIBUTES(
 		/* enum, composite, domain, range, base or shell */
@@ -123,7 +134,7 @@ const EtlPropertyKind etl_object_label_property = {
 
 const EtlPropertyKind *const etl_object_properties[] = {
 	&etl_function_property, &etl_argument_name_property, &etl_argument_default_property,
-	&etl_type_property, &etl_enum_label_property, &etl_type_attribute_property,
+	&etl_sequence_property, &etl_type_property, &etl_enum_label_property, &etl_type_attribute_property,
 	&etl_domain_constraint_property, &etl_default_privilege_property, &etl_extension_property,
 	&etl_publication_property, &etl_published_table_property, &etl_published_schema_property,
 	&etl_definition_property, &etl_dependencies_property, &etl_object_label_property, NULL};

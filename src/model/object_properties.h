@@ -12,6 +12,7 @@
 extern const EtlPropertyKind etl_function_property;
 extern const EtlPropertyKind etl_argument_name_property;
 extern const EtlPropertyKind etl_argument_default_property;
+extern const EtlPropertyKind etl_sequence_property;
 extern const EtlPropertyKind etl_type_property;
 extern const EtlPropertyKind etl_enum_label_property;
 extern const EtlPropertyKind etl_type_attribute_property;
