@@ -122,7 +122,8 @@ CREATE TEXT SEARCH DICTIONARY sales.words (TEMPLATE = sales.words, accept = fals
 CREATE TEXT SEARCH CONFIGURATION sales.words (PARSER = sales.words);
 CREATE FOREIGN DATA WRAPPER far OPTIONS (token 'a=b', debug 'on');
 CREATE SERVER away VERSION '1' FOREIGN DATA WRAPPER far OPTIONS (password 'hidden');
-CREATE LANGUAGE dialect HANDLER plpgsql_call_handler;
+CREATE FUNCTION sales.handler() RETURNS language_handler LANGUAGE c AS 'plpgsql', 'plpgsql_call_handler';
+CREATE LANGUAGE dialect HANDLER sales.handler;
 CREATE TRANSFORM FOR int LANGUAGE dialect (TO SQL WITH FUNCTION int4recv(internal));
 CREATE ACCESS METHOD pile TYPE TABLE HANDLER heap_tableam_handler;
 CREATE FUNCTION sales.notice() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
@@ -164,7 +165,6 @@ DROP SCHEMA sales CASCADE;
 DROP PUBLICATION sold;
 DROP EXTENSION hstore;
 DROP FOREIGN DATA WRAPPER far CASCADE;
-DROP LANGUAGE dialect CASCADE;
 DROP ACCESS METHOD pile;
 DROP OWNED BY regress_objects_user;
 :news

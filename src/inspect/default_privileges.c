@@ -3,7 +3,6 @@
 
 #include "catalog/pg_default_acl.h"
 #include "catalog/pg_namespace.h"
-#include "common/hashfn.h"
 #include "inspect/definition.h"
 #include "inspect/privileges.h"
 #include "model/property_privileges.h"
@@ -31,7 +30,6 @@ add_grants(EtlShape *shape, Oid role, const Objects *objects, const Acl *acl)
 	for (int i = 0; i < ACL_NUM(acl); i++)
 	{
 		const AclItem *item = &ACL_DAT(acl)[i];
-		const Oid identity[] = {role, item->ai_grantee, (Oid) objects->code};
 		const char *grantee = etl_role_sql(item->ai_grantee);
 		EtlProperty *property = etl_shape_add_property(shape, &etl_default_privilege_property, NULL,
 			psprintf("%s ON %s FOR ROLE %s", grantee, objects->sql, etl_role_sql(role)));
@@ -41,7 +39,7 @@ add_grants(EtlShape *shape, Oid role, const Objects *objects, const Acl *acl)
 		etl_property_set(property, "grantee", grantee);
 		etl_property_set(property, "privileges", etl_privileges_text((uint32) ACLITEM_GET_PRIVS(*item)));
 		etl_property_set(property, "grantable", etl_privileges_text((uint32) ACLITEM_GET_GOPTIONS(*item)));
-		property->id = hash_bytes((const unsigned char *) identity, sizeof(identity));
+		property->id = etl_property_id(role, etl_property_id(item->ai_grantee, objects->code));
 		property->definition_id = property->id;
 	}
 }

@@ -5,9 +5,9 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "inspect/definition.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/ruleutils.h"
 
@@ -20,6 +20,18 @@ etl_define(EtlDefinition *definition, const EtlPropertyKind *kind, const char *n
 
 	property->predates_transaction = source != NULL && !etl_written_by_us(source->tuple);
 	return property;
+}
+
+/*
+ * Returns the id of a property from the two numbers that identify it in this database.  After a
+ * restore, recorded ids are compared with new ones.  Bare OIDs could then pair the wrong labels.
+ */
+uint32
+etl_property_id(Oid object, uint32 number)
+{
+	const uint32 key[] = {etl_database_identity(), object, number};
+
+	return hash_bytes((const unsigned char *) key, sizeof(key));
 }
 
 /* Notes a part of the object that has rows of its own in pg_depend. */

@@ -43,6 +43,7 @@ typedef struct EtlClause
 /* definition.c */
 extern EtlProperty *etl_define(EtlDefinition *definition, const EtlPropertyKind *kind,
 							   const char *name, const EtlRow *source);
+extern uint32 etl_property_id(Oid object, uint32 number);
 extern void etl_define_part(EtlDefinition *definition, Oid class, Oid oid);
 extern const char *etl_mention(const EtlDefinition *definition, Oid class, Oid oid);
 extern const char *etl_mention_type(const EtlDefinition *definition, Oid type, int32 typmod);

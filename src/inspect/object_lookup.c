@@ -167,7 +167,7 @@ sequence_has_name_of(Form_pg_type type, Snapshot snapshot)
 		sequence = ((Form_pg_class) GETSTRUCT(tuple))->oid;
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return OidIsValid(sequence) && !OidIsValid(etl_sequence_owned_by(sequence, snapshot));
+	return OidIsValid(sequence) && !OidIsValid(etl_table_of_sequence(sequence, snapshot));
 }
 
 /* Completes a type's name.  Returns false for one that comes with a table or another type. */
@@ -297,7 +297,7 @@ etl_describe_other_object(Oid class, Oid oid, Snapshot snapshot)
 
 /* Returns the table whose column owns a sequence, or InvalidOid. */
 Oid
-etl_sequence_owned_by(Oid sequence, Snapshot snapshot)
+etl_table_of_sequence(Oid sequence, Snapshot snapshot)
 {
 	ListCell *cell;
 
@@ -316,7 +316,7 @@ EtlObject *
 etl_describe_sequence(EtlObject *relation, Snapshot snapshot)
 {
 	Assert(relation->relation->kind == RELKIND_SEQUENCE);
-	if (OidIsValid(etl_sequence_owned_by(relation->oid, snapshot)))
+	if (OidIsValid(etl_table_of_sequence(relation->oid, snapshot)))
 		return NULL;
 	relation->kind = ETL_SEQUENCE_SUBJECT;
 	return relation;

@@ -12,7 +12,7 @@
 extern bool etl_is_object_catalog(Oid class);
 extern EtlObject *etl_describe_other_object(Oid class, Oid oid, Snapshot snapshot);
 extern EtlObject *etl_describe_sequence(EtlObject *relation, Snapshot snapshot);
-extern Oid etl_sequence_owned_by(Oid sequence, Snapshot snapshot);
+extern Oid etl_table_of_sequence(Oid sequence, Snapshot snapshot);
 extern EtlObject *etl_find_other_object(const EtlName *name, const char *subject);
 extern List *etl_other_objects(void);
 extern bool etl_other_object_is_users(const EtlObject *object);

@@ -56,7 +56,7 @@ define_table(EtlDefinition *definition, const EtlRow *row)
 	const char *filter = etl_row_text(row, "prqual");
 	EtlProperty *property = etl_define(definition, &etl_published_table_property, table, row);
 
-	property->id = member->prrelid;
+	property->id = etl_property_id(member->prrelid, 0);
 	etl_property_set(property, "table", table);
 	etl_property_set(property, "columns", columns_sql(definition, row, member->prrelid));
 	if (filter != NULL)
@@ -71,7 +71,7 @@ define_schema(EtlDefinition *definition, const EtlRow *row)
 	const char *schema = etl_mention(definition, NamespaceRelationId, member->pnnspid);
 	EtlProperty *property = etl_define(definition, &etl_published_schema_property, schema, row);
 
-	property->id = member->pnnspid;
+	property->id = etl_property_id(member->pnnspid, 0);
 	etl_property_set(property, "schema", schema);
 	etl_define_part(definition, PublicationNamespaceRelationId, member->oid);
 }

@@ -9,6 +9,7 @@
 #include "catalog/pg_range.h"
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
+#include "commands/defrem.h"
 #include "inspect/definition.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -66,7 +67,7 @@ define_enum(EtlDefinition *definition, EtlProperty *type)
 		EtlProperty *property =
 			etl_define(definition, &etl_enum_label_property, NameStr(label->enumlabel), lfirst(cell));
 
-		property->id = label->oid;
+		property->id = etl_property_id(label->oid, 0);
 		order = lappend(order, quote_literal_cstr(property->name));
 		etl_property_set(property, "label", llast(order));
 	}
@@ -89,7 +90,7 @@ define_composite(EtlDefinition *definition, EtlProperty *type, Oid relid)
 		if (attribute->attisdropped)
 			continue;
 		property = etl_define(definition, &etl_type_attribute_property, NameStr(attribute->attname), row);
-		property->id = attribute->attnum;
+		property->id = etl_property_id(relid, attribute->attnum);
 		order = etl_append_text(order, quote_identifier(property->name));
 		etl_property_set(property, "name", llast(order));
 		etl_property_set(property, "type", etl_mention_type(definition, attribute->atttypid, attribute->atttypmod));
@@ -107,7 +108,7 @@ define_domain_check(EtlDefinition *definition, const EtlRow *row)
 	Form_pg_constraint check = row->form;
 	EtlProperty *property = etl_define(definition, &etl_domain_constraint_property, NameStr(check->conname), row);
 
-	property->id = check->oid;
+	property->id = etl_property_id(check->oid, 0);
 	etl_property_set(property, "check", etl_expression_sql(definition, stringToNode(etl_row_text(row, "conbin")), NIL));
 	etl_property_set_flag(property, "not_valid", !check->convalidated);
 	etl_property_set(property, "comment", GetComment(check->oid, ConstraintRelationId, 0));
@@ -119,7 +120,7 @@ define_domain(EtlDefinition *definition, EtlProperty *type)
 {
 	Form_pg_type domain = definition->row->form;
 	const char *tree = etl_row_text(definition->row, "typdefaultbin");
-	const char *usual_name = psprintf("%s_not_null", NameStr(domain->typname));
+	const char *usual_name = makeObjectName(NameStr(domain->typname), NULL, "not_null");
 	ListCell *cell;
 
 	etl_property_set(type, "form", "domain");
