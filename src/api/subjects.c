@@ -25,9 +25,10 @@ etl_patterns(PG_FUNCTION_ARGS)
 	{
 		const char *name = lfirst(cell);
 
-		patterns = etl_append_text(patterns, strchr(name, '*') != NULL
-												 ? etl_pattern_canonical(name)
-												 : etl_subject_unquoted(etl_reference_subject(name)));
+		patterns =
+			etl_append_text(patterns, strchr(name, '*') != NULL
+										  ? etl_pattern_canonical(name)
+										  : etl_subject_unquoted(etl_reference_subject(name)));
 	}
 	return etl_text_array(patterns);
 }

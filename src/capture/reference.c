@@ -292,8 +292,7 @@ etl_reference_observation(const EtlReference *reference)
 {
 	if (reference->selector == ETL_AT_CONTRACT)
 		return promised_schema(reference->subject);
-	if (reference->selector != ETL_AT_LIVE ||
-		etl_object_named(reference->subject) == NULL)
+	if (reference->selector != ETL_AT_LIVE || etl_object_named(reference->subject) == NULL)
 	{
 		const EtlVersion *version = etl_reference_readable_version(reference);
 

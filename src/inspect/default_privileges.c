@@ -31,14 +31,17 @@ add_grants(EtlShape *shape, Oid role, const Objects *objects, const Acl *acl)
 	{
 		const AclItem *item = &ACL_DAT(acl)[i];
 		const char *grantee = etl_role_sql(item->ai_grantee);
-		EtlProperty *property = etl_shape_add_property(shape, &etl_default_privilege_property, NULL,
+		EtlProperty *property = etl_shape_add_property(
+			shape, &etl_default_privilege_property, NULL,
 			psprintf("%s ON %s FOR ROLE %s", grantee, objects->sql, etl_role_sql(role)));
 
 		etl_property_set(property, "role", etl_role_sql(role));
 		etl_property_set(property, "objects", objects->sql);
 		etl_property_set(property, "grantee", grantee);
-		etl_property_set(property, "privileges", etl_privileges_text((uint32) ACLITEM_GET_PRIVS(*item)));
-		etl_property_set(property, "grantable", etl_privileges_text((uint32) ACLITEM_GET_GOPTIONS(*item)));
+		etl_property_set(property, "privileges",
+						 etl_privileges_text((uint32) ACLITEM_GET_PRIVS(*item)));
+		etl_property_set(property, "grantable",
+						 etl_privileges_text((uint32) ACLITEM_GET_GOPTIONS(*item)));
 		property->id = etl_property_id(role, etl_property_id(item->ai_grantee, objects->code));
 		property->definition_id = property->id;
 	}
@@ -52,8 +55,9 @@ void
 etl_inspect_default_privileges(EtlShape *shape, const EtlObject *object)
 {
 	bool of_schema = object->class == NamespaceRelationId;
-	List *rows = etl_rows_with(DefaultAclRelationId, DefaultAclRoleNspObjIndexId,
-							   Anum_pg_default_acl_defaclnamespace, of_schema ? object->oid : InvalidOid);
+	List *rows =
+		etl_rows_with(DefaultAclRelationId, DefaultAclRoleNspObjIndexId,
+					  Anum_pg_default_acl_defaclnamespace, of_schema ? object->oid : InvalidOid);
 
 	for (size_t i = 0; i < lengthof(all_objects); i++)
 	{
@@ -64,13 +68,15 @@ etl_inspect_default_privileges(EtlShape *shape, const EtlObject *object)
 		{
 			Form_pg_default_acl row = ((EtlRow *) lfirst(cell))->form;
 
-			if (row->defaclobjtype != all_objects[i].code || (!of_schema && row->defaclrole != object->oid))
+			if (row->defaclobjtype != all_objects[i].code ||
+				(!of_schema && row->defaclrole != object->oid))
 				continue;
 			add_grants(shape, row->defaclrole, &all_objects[i],
 					   DatumGetAclP(etl_row_column(lfirst(cell), "defaclacl")));
 			is_built_in = false;
 		}
 		if (is_built_in)
-			add_grants(shape, object->oid, &all_objects[i], acldefault(all_objects[i].type, object->oid));
+			add_grants(shape, object->oid, &all_objects[i],
+					   acldefault(all_objects[i].type, object->oid));
 	}
 }

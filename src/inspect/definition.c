@@ -50,7 +50,8 @@ etl_mention_type(const EtlDefinition *definition, Oid type, int32 typmod)
 {
 	if (definition->by_oid)
 		return psprintf("%u(%d)", type, typmod);
-	return format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_ALLOW_INVALID);
+	return format_type_extended(type, typmod,
+								FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_ALLOW_INVALID);
 }
 
 /* Returns an object's name, with its schema unless that is pg_catalog; NULL for InvalidOid. */
@@ -69,7 +70,7 @@ etl_mention(const EtlDefinition *definition, Oid class, Oid oid)
 		return format_type_extended(oid, -1, FORMAT_TYPE_ALLOW_INVALID);
 	row = etl_row_need(class, oid);
 	namespace = etl_row_namespace(row);
-	name = class == OperatorRelationId ? etl_row_name(row) : quote_identifier(etl_row_name(row));
+	name = class == OperatorRelationId ? etl_row_name(row) : etl_name_sql(etl_row_name(row));
 	if (OidIsValid(namespace) && namespace != PG_CATALOG_NAMESPACE)
 		name = psprintf("%s.%s", etl_mention(definition, NamespaceRelationId, namespace), name);
 	return name;
@@ -93,7 +94,6 @@ etl_expression_sql(const EtlDefinition *definition, Node *node, List *context)
 
 	if (definition->by_oid)
 		return nodeToString(node);
-	etl_prepare_to_print(definition->printing, node);
 	return deparse_expression(etl_query_as_restored(&holder)->havingQual, context, false, false);
 }
 
@@ -109,7 +109,8 @@ value_of_clause(const EtlDefinition *definition, Oid holds, Datum value)
 		case ETL_CLAUSE_TEXT:
 			return quote_literal_cstr(TextDatumGetCString(value));
 		case OperatorRelationId:
-			return psprintf("OPERATOR(%s)", etl_mention(definition, holds, DatumGetObjectId(value)));
+			return psprintf("OPERATOR(%s)",
+							etl_mention(definition, holds, DatumGetObjectId(value)));
 		default:
 			return etl_mention(definition, holds, DatumGetObjectId(value));
 	}
@@ -129,11 +130,4 @@ etl_add_clauses(List *list, const EtlDefinition *definition, const EtlRow *row,
 										  value_of_clause(definition, clauses->holds, value)));
 	}
 	return list;
-}
-
-/* Returns the items with commas between them, or NULL if there are none. */
-const char *
-etl_list_sql(const List *items)
-{
-	return items != NIL ? etl_join(items, ", ") : NULL;
 }

@@ -4,13 +4,14 @@
  * A definition is written twice, by the same code.  The first time, the functions here give SQL.
  * The second time they give OIDs and stored trees, which no rename changes, and a hash of that is
  * each property's definition_id.  So whatever names another object must go through them, and both
- * passes must add the same properties in the same order.
+ * passes must add the same properties in the same order.  Both run under the pinned settings,
+ * between etl_printing_begin() and etl_printing_end().
  */
 #ifndef ETL_INSPECT_DEFINITION_H
 #define ETL_INSPECT_DEFINITION_H
 
-#include "inspect/inspection.h"
 #include "inspect/object_row.h"
+#include "inspect/property_parts.h"
 #include "inspect/subject_kind.h"
 #include "model/object_properties.h"
 
@@ -18,11 +19,10 @@
 typedef struct EtlDefinition
 {
 	const EtlObject *object;
-	const EtlRow *row;		 /* the object's own */
-	EtlShape *shape;		 /* gets the properties */
-	EtlInspection *printing; /* has no relation */
-	bool by_oid;			 /* the second pass */
-	List *parts;			 /* of ObjectAddress: what the object depends on, these may for it */
+	const EtlRow *row; /* the object's own */
+	EtlShape *shape;   /* gets the properties */
+	bool by_oid;	   /* the second pass */
+	List *parts;	   /* of ObjectAddress: what the object depends on, these may for it */
 } EtlDefinition;
 
 /* What a column of a clause holds, if not an OID of some catalog. */
@@ -51,7 +51,6 @@ extern const char *etl_mention_signature(const EtlDefinition *definition, Oid fu
 extern const char *etl_expression_sql(const EtlDefinition *definition, Node *node, List *context);
 extern List *etl_add_clauses(List *list, const EtlDefinition *definition, const EtlRow *row,
 							 const EtlClause *clauses);
-extern const char *etl_list_sql(const List *items);
 
 /* function_definition.c */
 extern void etl_define_function(EtlDefinition *definition);

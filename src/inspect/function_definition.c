@@ -45,8 +45,10 @@ typedef struct Arguments
 static const char *
 mode_sql(char mode)
 {
-	return mode == PROARGMODE_OUT ? "OUT " : mode == PROARGMODE_INOUT ? "INOUT "
-		: mode == PROARGMODE_VARIADIC ? "VARIADIC " : "";
+	return mode == PROARGMODE_OUT		 ? "OUT "
+		   : mode == PROARGMODE_INOUT	 ? "INOUT "
+		   : mode == PROARGMODE_VARIADIC ? "VARIADIC "
+										 : "";
 }
 
 /* Returns the arguments, and adds a property for each name and default of an input. */
@@ -68,7 +70,7 @@ define_arguments(EtlDefinition *definition)
 	for (int i = 0; i < count; i++)
 	{
 		char mode = modes != NULL ? modes[i] : PROARGMODE_IN;
-		const char *name = names != NULL && *names[i] != '\0' ? quote_identifier(names[i]) : NULL;
+		const char *name = names != NULL && *names[i] != '\0' ? etl_name_sql(names[i]) : NULL;
 		const char *sql = psprintf("%s%s%s%s", mode_sql(mode), name ? name : "", name ? " " : "",
 								   etl_mention(definition, TypeRelationId, types[i]));
 
@@ -88,11 +90,12 @@ define_arguments(EtlDefinition *definition)
 								 "name", name);
 			if (input > first_default)
 			{
-				const char *value =
-					etl_expression_sql(definition, list_nth(defaults, input - first_default - 1), NIL);
+				const char *value = etl_expression_sql(
+					definition, list_nth(defaults, input - first_default - 1), NIL);
 
-				etl_property_set(etl_define(definition, &etl_argument_default_property, position, row),
-								 "default", value);
+				etl_property_set(
+					etl_define(definition, &etl_argument_default_property, position, row),
+					"default", value);
 				sql = psprintf("%s DEFAULT %s", sql, value);
 			}
 		}
@@ -120,11 +123,10 @@ forget_output_names(Query *query)
 }
 
 static const char *
-statement_sql(const EtlDefinition *definition, Query *query)
+statement_sql(Query *query)
 {
 	const char *sql;
 
-	etl_prepare_to_print(definition->printing, (Node *) query);
 	forget_output_names(query);
 	sql = pg_get_querydef(etl_query_as_restored(query), false);
 	return sql + strspn(sql, " ");
@@ -141,11 +143,11 @@ parsed_body_sql(const EtlDefinition *definition, const char *tree)
 	if (definition->by_oid)
 		return nodeToString(body);
 	if (IsA(body, Query))
-		return statement_sql(definition, (Query *) body);
+		return statement_sql((Query *) body);
 	initStringInfo(&out);
 	appendStringInfoString(&out, "BEGIN ATOMIC\n");
 	foreach(cell, (List *) linitial(castNode(List, body)))
-		appendStringInfo(&out, "%s;\n", statement_sql(definition, lfirst_node(Query, cell)));
+		appendStringInfo(&out, "%s;\n", statement_sql(lfirst_node(Query, cell)));
 	appendStringInfoString(&out, "END");
 	return out.data;
 }
@@ -166,7 +168,7 @@ setting_sql(char *setting)
 		items = list_make1(value);
 	foreach(cell, items)
 		lfirst(cell) = quote_literal_cstr(lfirst(cell));
-	return psprintf("SET %s TO %s", quote_identifier(setting), etl_list_sql(items));
+	return psprintf("SET %s TO %s", etl_name_sql(setting), etl_list_sql(items));
 }
 
 /* Sets the attributes that an aggregate lacks. */
@@ -183,7 +185,8 @@ define_routine(EtlDefinition *definition, EtlProperty *property)
 	int ntransforms = get_func_trftypes(row->tuple, &types);
 	ListCell *cell;
 
-	etl_property_set(property, "language", etl_mention(definition, LanguageRelationId, function->prolang));
+	etl_property_set(property, "language",
+					 etl_mention(definition, LanguageRelationId, function->prolang));
 	if (tree != NULL)
 		etl_property_set(property, "sql_body", parsed_body_sql(definition, tree));
 	else
@@ -194,7 +197,8 @@ define_routine(EtlDefinition *definition, EtlProperty *property)
 		lfirst(cell) = setting_sql(lfirst(cell));
 	etl_property_set(property, "settings", settings != NIL ? etl_join(settings, " ") : NULL);
 	for (int i = 0; i < ntransforms; i++)
-		transforms = lappend(transforms, psprintf("FOR TYPE %s", etl_mention(definition, TypeRelationId, types[i])));
+		transforms = lappend(
+			transforms, psprintf("FOR TYPE %s", etl_mention(definition, TypeRelationId, types[i])));
 	etl_property_set(property, "transforms", etl_list_sql(transforms));
 
 	if (function->provolatile != PROVOLATILE_VOLATILE)
@@ -204,7 +208,8 @@ define_routine(EtlDefinition *definition, EtlProperty *property)
 	etl_property_set_flag(property, "strict", function->proisstrict);
 	etl_property_set_flag(property, "leakproof", function->proleakproof);
 	etl_property_set_flag(property, "security_definer", function->prosecdef);
-	etl_property_set(property, "support", etl_mention(definition, ProcedureRelationId, function->prosupport));
+	etl_property_set(property, "support",
+					 etl_mention(definition, ProcedureRelationId, function->prosupport));
 	if (function->procost !=
 		(function->prolang == INTERNALlanguageId || function->prolang == ClanguageId ? 1 : 100))
 		etl_property_set(property, "cost", psprintf("%g", function->procost));
@@ -215,22 +220,27 @@ define_routine(EtlDefinition *definition, EtlProperty *property)
 static const char *
 modify_sql(char modify)
 {
-	return modify == AGGMODIFY_READ_ONLY ? "READ_ONLY" : modify == AGGMODIFY_SHAREABLE ? "SHAREABLE" : "READ_WRITE";
+	return modify == AGGMODIFY_READ_ONLY   ? "READ_ONLY"
+		   : modify == AGGMODIFY_SHAREABLE ? "SHAREABLE"
+										   : "READ_WRITE";
 }
 
 /* Sets an aggregate's options, and for an ordered set the arguments with their ORDER BY. */
 static void
 define_aggregate(EtlDefinition *definition, EtlProperty *property, List *arguments)
 {
-	const EtlRow *row = linitial(etl_rows_with(AggregateRelationId, AggregateFnoidIndexId,
-											   Anum_pg_aggregate_aggfnoid, definition->object->oid));
+	const EtlRow *row =
+		linitial(etl_rows_with(AggregateRelationId, AggregateFnoidIndexId,
+							   Anum_pg_aggregate_aggfnoid, definition->object->oid));
 	Form_pg_aggregate aggregate = row->form;
 	List *options = etl_add_clauses(NIL, definition, row, aggregate_clauses);
 
 	if (OidIsValid(aggregate->aggfinalfn))
-		options = lappend(options, psprintf("FINALFUNC_MODIFY = %s", modify_sql(aggregate->aggfinalmodify)));
+		options = lappend(options,
+						  psprintf("FINALFUNC_MODIFY = %s", modify_sql(aggregate->aggfinalmodify)));
 	if (OidIsValid(aggregate->aggmfinalfn))
-		options = lappend(options, psprintf("MFINALFUNC_MODIFY = %s", modify_sql(aggregate->aggmfinalmodify)));
+		options = lappend(
+			options, psprintf("MFINALFUNC_MODIFY = %s", modify_sql(aggregate->aggmfinalmodify)));
 	if (aggregate->aggkind == AGGKIND_HYPOTHETICAL)
 		options = etl_append_text(options, "HYPOTHETICAL");
 	etl_property_set(property, "aggregate", etl_list_sql(options));
@@ -245,7 +255,8 @@ define_aggregate(EtlDefinition *definition, EtlProperty *property, List *argumen
 		List *ordered = list_copy_tail(arguments, Min(direct, list_length(arguments) - 1));
 
 		etl_property_set(property, "arguments",
-						 psprintf("%s%sORDER BY %s", etl_join(list_truncate(arguments, direct), ", "),
+						 psprintf("%s%sORDER BY %s",
+								  etl_join(list_truncate(arguments, direct), ", "),
 								  direct > 0 ? " " : "", etl_list_sql(ordered)));
 	}
 }
@@ -258,13 +269,16 @@ etl_define_function(EtlDefinition *definition)
 	EtlProperty *property = etl_define(definition, &etl_function_property, NULL, definition->row);
 	Arguments arguments = define_arguments(definition);
 
-	etl_property_set(property, "kind", function->prokind == PROKIND_PROCEDURE ? "PROCEDURE"
-		: function->prokind == PROKIND_AGGREGATE ? "AGGREGATE" : "FUNCTION");
+	etl_property_set(property, "kind",
+					 function->prokind == PROKIND_PROCEDURE	  ? "PROCEDURE"
+					 : function->prokind == PROKIND_AGGREGATE ? "AGGREGATE"
+															  : "FUNCTION");
 	etl_property_set(property, "arguments", etl_list_sql(arguments.declared));
 	etl_property_set(property, "outputs", etl_list_sql(arguments.outputs));
 	etl_property_set_flag(property, "variadic", OidIsValid(function->provariadic));
 	if (arguments.columns != NIL)
-		etl_property_set(property, "result", psprintf("TABLE(%s)", etl_list_sql(arguments.columns)));
+		etl_property_set(property, "result",
+						 psprintf("TABLE(%s)", etl_list_sql(arguments.columns)));
 	else if (function->prokind != PROKIND_PROCEDURE)
 		etl_property_set(property, "result",
 						 psprintf("%s%s", function->proretset ? "SETOF " : "",

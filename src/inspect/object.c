@@ -51,7 +51,8 @@ define_sequence(EtlDefinition *definition)
 	etl_property_set(property, "maximum", psprintf(INT64_FORMAT, sequence->seqmax));
 	etl_property_set(property, "cache", psprintf(INT64_FORMAT, sequence->seqcache));
 	etl_property_set_flag(property, "cycle", sequence->seqcycle);
-	etl_property_set_flag(property, "unlogged", definition->object->relation->persistence == RELPERSISTENCE_UNLOGGED);
+	etl_property_set_flag(property, "unlogged",
+						  definition->object->relation->persistence == RELPERSISTENCE_UNLOGGED);
 }
 
 static void
@@ -62,7 +63,8 @@ define_extension(EtlDefinition *definition)
 
 	etl_property_set(property, "version", quote_literal_cstr(etl_row_text(row, "extversion")));
 	etl_property_set(property, "schema",
-					 etl_mention(definition, NamespaceRelationId, ((Form_pg_extension) row->form)->extnamespace));
+					 etl_mention(definition, NamespaceRelationId,
+								 ((Form_pg_extension) row->form)->extnamespace));
 }
 
 /*
@@ -81,22 +83,21 @@ subject_that_makes(Oid class, Oid oid)
 						dependency->deptype == DEPENDENCY_AUTO;
 
 		/* A partitioned table's key columns depend internally on the table itself. */
-		if (dependency->objsubid == 0 &&
-			(is_owned || dependency->deptype == DEPENDENCY_INTERNAL || dependency->deptype == DEPENDENCY_EXTENSION))
+		if (dependency->objsubid == 0 && (is_owned || dependency->deptype == DEPENDENCY_INTERNAL ||
+										  dependency->deptype == DEPENDENCY_EXTENSION))
 			return subject_that_makes(dependency->refclassid, dependency->refobjid);
 	}
 	return class == RelationRelationId ? etl_relation_functions.describe(oid, NULL)
 									   : etl_describe_other_object(class, oid, NULL);
 }
 
-/* Adds the subjects that the object and its parts depend on, and its DEPENDS ON EXTENSION. */
+/* Adds the subjects that the object and its parts depend on. */
 static void
 define_dependencies(EtlDefinition *definition)
 {
 	const EtlObject *object = definition->object;
 	EtlProperty *property;
 	List *subjects = NIL;
-	List *extensions = NIL;
 	ListCell *part;
 	ListCell *cell;
 
@@ -108,25 +109,24 @@ define_dependencies(EtlDefinition *definition)
 		foreach(cell, etl_dependencies_of(address->classId, address->objectId, NULL))
 		{
 			Form_pg_depend dependency = lfirst(cell);
-			const EtlObject *other = subject_that_makes(dependency->refclassid, dependency->refobjid);
+			const EtlObject *other =
+				subject_that_makes(dependency->refclassid, dependency->refobjid);
 
 			if (other == NULL || (other->class == object->class && other->oid == object->oid))
 				continue;
-			subjects = etl_append_text(subjects, definition->by_oid ? psprintf("%u", other->oid) : other->subject);
-			if (dependency->deptype == DEPENDENCY_AUTO_EXTENSION)
-				extensions = etl_append_text(extensions, etl_mention(definition, other->class, other->oid));
+			subjects = etl_append_text(subjects, definition->by_oid ? psprintf("%u", other->oid)
+																	: other->subject);
 		}
 	}
 	if (subjects == NIL)
 		return;
 	property = etl_define(definition, &etl_dependencies_property, NULL, definition->row);
 	etl_property_set(property, "subjects", etl_list_sql(etl_sorted_set(subjects)));
-	etl_property_set(property, "depends_on_extension", etl_list_sql(etl_sorted_set(extensions)));
 }
 
 /* Returns a new shape with the properties of one pass over the definition. */
 static EtlShape *
-write_definition(const EtlObject *object, const EtlRow *row, EtlInspection *printing, bool by_oid)
+write_definition(const EtlObject *object, const EtlRow *row, bool by_oid)
 {
 	static void (*const definers[])(EtlDefinition *) = {
 		[ETL_FUNCTION_SUBJECT] = etl_define_function,
@@ -135,7 +135,7 @@ write_definition(const EtlObject *object, const EtlRow *row, EtlInspection *prin
 		[ETL_EXTENSION_SUBJECT] = define_extension,
 		[ETL_PUBLICATION_SUBJECT] = etl_define_publication,
 		[ETL_OTHER_SUBJECT] = etl_define_other};
-	EtlDefinition definition = {object, row, etl_shape_create(), printing, by_oid};
+	EtlDefinition definition = {object, row, etl_shape_create(), by_oid};
 
 	Assert(object->kind >= ETL_FUNCTION_SUBJECT && object->kind <= ETL_OTHER_SUBJECT);
 	definition.shape->revision = ETL_INSPECTOR_REVISION;
@@ -165,10 +165,12 @@ set_definition_ids(EtlShape *shape, const EtlShape *by_oid)
 		for (int i = 0; property->kind->attributes[i].key != NULL; i++)
 		{
 			if (property->kind->attributes[i].flags & ETL_MENTIONS)
-				mentions = etl_append_text(mentions, property->values[i] ? property->values[i] : "");
+				mentions =
+					etl_append_text(mentions, property->values[i] ? property->values[i] : "");
 		}
 		if (mentions != NIL)
-			((EtlProperty *) lfirst(named))->definition_id = etl_definition_id_of_tree(etl_join(mentions, "\n"));
+			((EtlProperty *) lfirst(named))->definition_id =
+				etl_definition_id_of_tree(etl_join(mentions, "\n"));
 	}
 }
 
@@ -183,10 +185,12 @@ inspect_access(EtlShape *shape, const EtlObject *object, const EtlRow *row)
 		if (with_privileges[i].class != object->class)
 			continue;
 		acl = etl_row_attribute(row, get_object_attnum_acl(object->class));
-		etl_inspect_access(shape, object->owner, acl != (Datum) 0 ? DatumGetAclP(acl) : NULL, with_privileges[i].type);
+		etl_inspect_access(shape, object->owner, acl != (Datum) 0 ? DatumGetAclP(acl) : NULL,
+						   with_privileges[i].type);
 		return;
 	}
-	if (get_object_attnum_owner(object->class) != InvalidAttrNumber && object->class != ExtensionRelationId)
+	if (get_object_attnum_owner(object->class) != InvalidAttrNumber &&
+		object->class != ExtensionRelationId)
 		etl_inspect_owner(shape, object->owner);
 }
 
@@ -200,10 +204,22 @@ inspect_labels(EtlShape *shape, const EtlObject *object)
 	while (etl_scan_next(&scan) != NULL)
 	{
 		if (DatumGetInt32(etl_scan_datum(&scan, Anum_pg_seclabel_objsubid)) == 0)
-			etl_property_set(etl_shape_add_property(shape, &etl_object_label_property, NULL,
-													etl_scan_text(&scan, Anum_pg_seclabel_provider)),
-							 "label", quote_literal_cstr(etl_scan_text(&scan, Anum_pg_seclabel_label)));
+			etl_property_set(etl_shape_add_property(
+								 shape, &etl_security_label_property, NULL,
+								 etl_name_sql(etl_scan_text(&scan, Anum_pg_seclabel_provider))),
+							 "label", etl_scan_text(&scan, Anum_pg_seclabel_label));
 	}
+}
+
+static void
+inspect_extension_dependence(EtlShape *shape, const EtlObject *object)
+{
+	const char *extensions = etl_extensions_depended_on(object->class, object->oid);
+
+	if (extensions != NULL)
+		etl_property_set(
+			etl_shape_add_property(shape, &etl_extension_dependence_property, NULL, NULL),
+			"depends_on", extensions);
 }
 
 /*
@@ -221,14 +237,15 @@ etl_inspect_other_object(const EtlObject *object, bool may_wait)
 
 	etl_printing_begin(&printing);
 	etl_prepare_to_print(&printing, NULL);
-	shape = write_definition(object, row, &printing, false);
-	set_definition_ids(shape, write_definition(object, row, &printing, true));
+	shape = write_definition(object, row, false);
+	set_definition_ids(shape, write_definition(object, row, true));
 	if (is_role || object->kind == ETL_SCHEMA_SUBJECT)
 		etl_inspect_default_privileges(shape, object);
 	if (!is_role)
 	{
 		inspect_access(shape, object, row);
 		inspect_labels(shape, object);
+		inspect_extension_dependence(shape, object);
 		shape->root.comment = GetComment(object->oid, object->class, 0);
 	}
 	etl_printing_end(&printing);

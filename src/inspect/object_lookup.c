@@ -60,7 +60,8 @@ static const Catalog catalogs[] = {
 	{CollationRelationId, ETL_OTHER_SUBJECT, "collation", CollationNameEncNspIndexId},
 	{ConversionRelationId, ETL_OTHER_SUBJECT, "conversion", ConversionNameNspIndexId},
 	{EventTriggerRelationId, ETL_OTHER_SUBJECT, "event_trigger", EventTriggerNameIndexId},
-	{ForeignDataWrapperRelationId, ETL_OTHER_SUBJECT, "foreign_data_wrapper", ForeignDataWrapperNameIndexId},
+	{ForeignDataWrapperRelationId, ETL_OTHER_SUBJECT, "foreign_data_wrapper",
+	 ForeignDataWrapperNameIndexId},
 	{ForeignServerRelationId, ETL_OTHER_SUBJECT, "server", ForeignServerNameIndexId},
 	{LanguageRelationId, ETL_OTHER_SUBJECT, "language", LanguageNameIndexId},
 	{OperatorRelationId, ETL_OTHER_SUBJECT, "operator", OperatorNameNspIndexId},
@@ -68,7 +69,8 @@ static const Catalog catalogs[] = {
 	{OperatorFamilyRelationId, ETL_OTHER_SUBJECT, "operator_family", OpfamilyAmNameNspIndexId},
 	{TransformRelationId, ETL_OTHER_SUBJECT, "transform", InvalidOid},
 	{TSConfigRelationId, ETL_OTHER_SUBJECT, "text_search_configuration", TSConfigNameNspIndexId},
-	{TSDictionaryRelationId, ETL_OTHER_SUBJECT, "text_search_dictionary", TSDictionaryNameNspIndexId},
+	{TSDictionaryRelationId, ETL_OTHER_SUBJECT, "text_search_dictionary",
+	 TSDictionaryNameNspIndexId},
 	{TSParserRelationId, ETL_OTHER_SUBJECT, "text_search_parser", TSParserNameNspIndexId},
 	{TSTemplateRelationId, ETL_OTHER_SUBJECT, "text_search_template", TSTemplateNameNspIndexId},
 };
@@ -105,7 +107,8 @@ static const char *
 argument_type(Oid oid, Snapshot snapshot)
 {
 	/* The server's own types never change, so the cache will do for them. */
-	const EtlRow *row = etl_row_find(TypeRelationId, oid, oid < FirstGenbkiObjectId ? NULL : snapshot);
+	const EtlRow *row =
+		etl_row_find(TypeRelationId, oid, oid < FirstGenbkiObjectId ? NULL : snapshot);
 	Form_pg_type type;
 	const char *text;
 
@@ -178,7 +181,8 @@ complete_type_name(EtlName *name, Form_pg_type type, Snapshot snapshot)
 	{
 		const EtlRelation *relation = etl_relation_describe(type->typrelid, snapshot);
 
-		return relation != NULL && relation->kind == RELKIND_COMPOSITE_TYPE;
+		/* A composite type that is being dropped loses its relation first; a table its type. */
+		return relation == NULL || relation->kind == RELKIND_COMPOSITE_TYPE;
 	}
 	if (IsTrueArrayType(type) || type->typtype == TYPTYPE_MULTIRANGE)
 		return false;
@@ -192,14 +196,15 @@ static bool
 complete_name(EtlName *name, const EtlRow *row, Snapshot snapshot)
 {
 	Form_pg_proc function = row->form;
-	Form_pg_operator operator = row->form;
+	Form_pg_operator operator= row->form;
 	Form_pg_cast cast = row->form;
 	Form_pg_transform transform = row->form;
 
 	switch (row->class)
 	{
 		case ProcedureRelationId:
-			return set_argument_types(name, function->proargtypes.values, function->pronargs, snapshot);
+			return set_argument_types(name, function->proargtypes.values, function->pronargs,
+									  snapshot);
 		case TypeRelationId:
 			return complete_type_name(name, row->form, snapshot);
 		case OperatorRelationId:
@@ -207,7 +212,8 @@ complete_name(EtlName *name, const EtlRow *row, Snapshot snapshot)
 			return OidIsValid(operator->oprcode) &&
 				   set_argument_types(name, (Oid[]){operator->oprleft, operator->oprright}, 2, snapshot);
 		case CastRelationId:
-			return set_argument_types(name, (Oid[]){cast->castsource, cast->casttarget}, 2, snapshot);
+			return set_argument_types(name, (Oid[]){cast->castsource, cast->casttarget}, 2,
+									  snapshot);
 		case TransformRelationId:
 			name->name = name_of(LanguageRelationId, transform->trflang, snapshot);
 			return name->name != NULL && set_argument_types(name, &transform->trftype, 1, snapshot);
@@ -264,10 +270,11 @@ describe_row(const Catalog *catalog, const EtlRow *row, Snapshot snapshot)
 		return NULL;
 
 	/* Casts, access methods and the like have no owner. */
-	object = create_object(catalog->kind, row->class, oid,
-						   owner != (Datum) 0 ? DatumGetObjectId(owner) : BOOTSTRAP_SUPERUSERID, &name);
+	object =
+		create_object(catalog->kind, row->class, oid,
+					  owner != (Datum) 0 ? DatumGetObjectId(owner) : BOOTSTRAP_SUPERUSERID, &name);
 	if (row->class == NamespaceRelationId)
-		namespace = oid;
+	namespace = oid;
 	object->is_temporary = OidIsValid(namespace) && isAnyTempNamespace(namespace);
 	return object;
 }
@@ -413,7 +420,8 @@ etl_other_objects(void)
 				objects = lappend(objects, object);
 		}
 	}
-	scan = etl_scan(DefaultAclRelationId, InvalidOid, Anum_pg_default_acl_defaclnamespace, InvalidOid);
+	scan =
+		etl_scan(DefaultAclRelationId, InvalidOid, Anum_pg_default_acl_defaclnamespace, InvalidOid);
 	while ((defaults = etl_scan_next(&scan)) != NULL)
 		roles = list_append_unique_oid(roles, defaults->defaclrole);
 	foreach(cell, roles)
@@ -450,7 +458,8 @@ etl_other_object_is_users(const EtlObject *object)
 	{
 		Form_pg_depend dependency = lfirst(cell);
 
-		if (dependency->deptype == DEPENDENCY_EXTENSION || dependency->deptype == DEPENDENCY_INTERNAL)
+		if (dependency->deptype == DEPENDENCY_EXTENSION ||
+			dependency->deptype == DEPENDENCY_INTERNAL)
 			return false;
 
 		/* Only etl_publication_adopt() makes a publication depend on an extension. */

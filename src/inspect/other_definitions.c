@@ -1,4 +1,5 @@
-/* The statements that make the objects which have only a definition, such as casts and operators. */
+/* The statements that make the objects which have only a definition, such as casts and operators.
+ */
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
@@ -53,7 +54,8 @@ type_sql(const EtlDefinition *definition, Oid type)
 static const char *
 with_clauses(const EtlDefinition *definition, const char *head, const EtlClause *clauses)
 {
-	return etl_join(etl_add_clauses(etl_append_text(NIL, head), definition, definition->row, clauses), " ");
+	return etl_join(
+		etl_add_clauses(etl_append_text(NIL, head), definition, definition->row, clauses), " ");
 }
 
 static const char *
@@ -70,14 +72,16 @@ static const char *
 write_cast(EtlDefinition *definition, const char *name)
 {
 	Form_pg_cast cast = definition->row->form;
-	const char *method = cast->castmethod == COERCION_METHOD_INOUT ? "WITH INOUT" : "WITHOUT FUNCTION";
+	const char *method =
+		cast->castmethod == COERCION_METHOD_INOUT ? "WITH INOUT" : "WITHOUT FUNCTION";
 
 	if (OidIsValid(cast->castfunc))
 		method = psprintf("WITH FUNCTION %s", etl_mention_signature(definition, cast->castfunc));
 	return psprintf("CREATE CAST (%s AS %s) %s%s", type_sql(definition, cast->castsource),
 					type_sql(definition, cast->casttarget), method,
-					cast->castcontext == COERCION_CODE_IMPLICIT ? " AS IMPLICIT"
-					: cast->castcontext == COERCION_CODE_ASSIGNMENT ? " AS ASSIGNMENT" : "");
+					cast->castcontext == COERCION_CODE_IMPLICIT		? " AS IMPLICIT"
+					: cast->castcontext == COERCION_CODE_ASSIGNMENT ? " AS ASSIGNMENT"
+																	: "");
 }
 
 /* The version is left out, as pg_dump leaves it out: it is that of the machine's library. */
@@ -86,17 +90,18 @@ write_collation(EtlDefinition *definition, const char *name)
 {
 	Form_pg_collation collation = definition->row->form;
 	List *options = etl_add_clauses(NIL, definition, definition->row,
-		ETL_CLAUSES({"LC_COLLATE = ", "collcollate", ETL_CLAUSE_TEXT},
-					{"LC_CTYPE = ", "collctype", ETL_CLAUSE_TEXT},
-					{"LOCALE = ", "colliculocale", ETL_CLAUSE_TEXT},
-					{"LOCALE = ", "colllocale", ETL_CLAUSE_TEXT},
-					{"RULES = ", "collicurules", ETL_CLAUSE_TEXT}));
+									ETL_CLAUSES({"LC_COLLATE = ", "collcollate", ETL_CLAUSE_TEXT},
+												{"LC_CTYPE = ", "collctype", ETL_CLAUSE_TEXT},
+												{"LOCALE = ", "colliculocale", ETL_CLAUSE_TEXT},
+												{"LOCALE = ", "colllocale", ETL_CLAUSE_TEXT},
+												{"RULES = ", "collicurules", ETL_CLAUSE_TEXT}));
 
 	if (!collation->collisdeterministic)
 		options = etl_append_text(options, "DETERMINISTIC = false");
 	return psprintf("CREATE COLLATION %s (PROVIDER = %s, %s)", name,
-					collation->collprovider == COLLPROVIDER_ICU ? "icu"
-					: collation->collprovider == COLLPROVIDER_LIBC ? "libc" : "builtin",
+					collation->collprovider == COLLPROVIDER_ICU	   ? "icu"
+					: collation->collprovider == COLLPROVIDER_LIBC ? "libc"
+																   : "builtin",
 					etl_join(options, ", "));
 }
 
@@ -105,8 +110,10 @@ write_conversion(EtlDefinition *definition, const char *name)
 {
 	Form_pg_conversion conversion = definition->row->form;
 
-	return psprintf("CREATE %sCONVERSION %s FOR '%s' TO '%s' FROM %s", conversion->condefault ? "DEFAULT " : "", name,
-					pg_encoding_to_char(conversion->conforencoding), pg_encoding_to_char(conversion->contoencoding),
+	return psprintf("CREATE %sCONVERSION %s FOR '%s' TO '%s' FROM %s",
+					conversion->condefault ? "DEFAULT " : "", name,
+					pg_encoding_to_char(conversion->conforencoding),
+					pg_encoding_to_char(conversion->contoencoding),
 					etl_mention(definition, ProcedureRelationId, conversion->conproc));
 }
 
@@ -120,14 +127,16 @@ write_event_trigger(EtlDefinition *definition, const char *name)
 
 	foreach(cell, tags)
 		lfirst(cell) = quote_literal_cstr(lfirst(cell));
-	sql = psprintf("CREATE EVENT TRIGGER %s ON %s%s EXECUTE FUNCTION %s", name, NameStr(trigger->evtevent),
+	sql = psprintf("CREATE EVENT TRIGGER %s ON %s%s EXECUTE FUNCTION %s", name,
+				   NameStr(trigger->evtevent),
 				   tags != NIL ? psprintf(" WHEN TAG IN (%s)", etl_list_sql(tags)) : "",
 				   etl_mention_signature(definition, trigger->evtfoid));
 	if (trigger->evtenabled == TRIGGER_FIRES_ON_ORIGIN)
 		return sql;
 	return psprintf("%s;\nALTER EVENT TRIGGER %s %s", sql, name,
-					trigger->evtenabled == TRIGGER_DISABLED ? "DISABLE"
-					: trigger->evtenabled == TRIGGER_FIRES_ALWAYS ? "ENABLE ALWAYS" : "ENABLE REPLICA");
+					trigger->evtenabled == TRIGGER_DISABLED		  ? "DISABLE"
+					: trigger->evtenabled == TRIGGER_FIRES_ALWAYS ? "ENABLE ALWAYS"
+																  : "ENABLE REPLICA");
 }
 
 static const char *
@@ -135,7 +144,8 @@ write_language(EtlDefinition *definition, const char *name)
 {
 	bool is_trusted = ((Form_pg_language) definition->row->form)->lanpltrusted;
 
-	return with_clauses(definition, psprintf("CREATE %sLANGUAGE %s", is_trusted ? "TRUSTED " : "", name),
+	return with_clauses(definition,
+						psprintf("CREATE %sLANGUAGE %s", is_trusted ? "TRUSTED " : "", name),
 						ETL_CLAUSES({"HANDLER ", "lanplcallfoid", ProcedureRelationId},
 									{"INLINE ", "laninline", ProcedureRelationId},
 									{"VALIDATOR ", "lanvalidator", ProcedureRelationId}));
@@ -148,15 +158,18 @@ operator_member_sql(const EtlDefinition *definition, Form_pg_amop member)
 
 	return psprintf("OPERATOR %d %s(%s, %s)%s%s", member->amopstrategy,
 					etl_mention(definition, OperatorRelationId, member->amopopr),
-					type_sql(definition, member->amoplefttype), type_sql(definition, member->amoprighttype),
+					type_sql(definition, member->amoplefttype),
+					type_sql(definition, member->amoprighttype),
 					order != NULL ? " FOR ORDER BY " : "", order != NULL ? order : "");
 }
 
 static const char *
 function_member_sql(const EtlDefinition *definition, Form_pg_amproc member)
 {
-	return psprintf("FUNCTION %d (%s, %s) %s", member->amprocnum, type_sql(definition, member->amproclefttype),
-					type_sql(definition, member->amprocrighttype), etl_mention_signature(definition, member->amproc));
+	return psprintf("FUNCTION %d (%s, %s) %s", member->amprocnum,
+					type_sql(definition, member->amproclefttype),
+					type_sql(definition, member->amprocrighttype),
+					etl_mention_signature(definition, member->amproc));
 }
 
 /* Returns the operators and functions that are bound to a class, or loose in a family, sorted. */
@@ -177,8 +190,10 @@ members_of(EtlDefinition *definition)
 		if (!is_operator && dependency->classid != AccessMethodProcedureRelationId)
 			continue;
 		foreach(cell, is_operator
-				? etl_rows_with(dependency->classid, AccessMethodOperatorOidIndexId, Anum_pg_amop_oid, dependency->objid)
-				: etl_rows_with(dependency->classid, AccessMethodProcedureOidIndexId, Anum_pg_amproc_oid, dependency->objid))
+						  ? etl_rows_with(dependency->classid, AccessMethodOperatorOidIndexId,
+										  Anum_pg_amop_oid, dependency->objid)
+						  : etl_rows_with(dependency->classid, AccessMethodProcedureOidIndexId,
+										  Anum_pg_amproc_oid, dependency->objid))
 		{
 			void *member = ((EtlRow *) lfirst(cell))->form;
 
@@ -186,8 +201,9 @@ members_of(EtlDefinition *definition)
 			if (is_operator && definition->object->class == OperatorFamilyRelationId &&
 				((Form_pg_amop) member)->amopfamily != definition->object->oid)
 				continue;
-			members = etl_append_text(members, is_operator ? operator_member_sql(definition, member)
-														   : function_member_sql(definition, member));
+			members =
+				etl_append_text(members, is_operator ? operator_member_sql(definition, member)
+													 : function_member_sql(definition, member));
 			etl_define_part(definition, dependency->classid, dependency->objid);
 		}
 	}
@@ -202,12 +218,15 @@ write_operator_class(EtlDefinition *definition, const char *name)
 
 	/* The statement needs one item, and to store the type itself changes nothing. */
 	if (OidIsValid(class->opckeytype) || members == NIL)
-		members = lappend(members, psprintf("STORAGE %s",
-			type_sql(definition, OidIsValid(class->opckeytype) ? class->opckeytype : class->opcintype)));
+		members = lappend(members,
+						  psprintf("STORAGE %s", type_sql(definition, OidIsValid(class->opckeytype)
+																		  ? class->opckeytype
+																		  : class->opcintype)));
 	return psprintf("CREATE OPERATOR CLASS %s %sFOR TYPE %s USING %s FAMILY %s AS %s", name,
 					class->opcdefault ? "DEFAULT " : "", type_sql(definition, class->opcintype),
 					etl_mention(definition, AccessMethodRelationId, class->opcmethod),
-					etl_mention(definition, OperatorFamilyRelationId, class->opcfamily), etl_list_sql(members));
+					etl_mention(definition, OperatorFamilyRelationId, class->opcfamily),
+					etl_list_sql(members));
 }
 
 static const char *
@@ -229,11 +248,16 @@ write_transform(EtlDefinition *definition, const char *name)
 	List *functions = NIL;
 
 	if (OidIsValid(transform->trffromsql))
-		functions = lappend(functions, psprintf("FROM SQL WITH FUNCTION %s", etl_mention_signature(definition, transform->trffromsql)));
+		functions =
+			lappend(functions, psprintf("FROM SQL WITH FUNCTION %s",
+										etl_mention_signature(definition, transform->trffromsql)));
 	if (OidIsValid(transform->trftosql))
-		functions = lappend(functions, psprintf("TO SQL WITH FUNCTION %s", etl_mention_signature(definition, transform->trftosql)));
-	return psprintf("CREATE TRANSFORM FOR %s LANGUAGE %s (%s)", type_sql(definition, transform->trftype),
-					etl_mention(definition, LanguageRelationId, transform->trflang), etl_join(functions, ", "));
+		functions =
+			lappend(functions, psprintf("TO SQL WITH FUNCTION %s",
+										etl_mention_signature(definition, transform->trftosql)));
+	return psprintf(
+		"CREATE TRANSFORM FOR %s LANGUAGE %s (%s)", type_sql(definition, transform->trftype),
+		etl_mention(definition, LanguageRelationId, transform->trflang), etl_join(functions, ", "));
 }
 
 /* Only a superuser can make a parser, and its function that lists the tokens is written in C. */
@@ -242,8 +266,10 @@ write_text_search_configuration(EtlDefinition *definition, const char *name)
 {
 	Form_pg_ts_config configuration = definition->row->form;
 	Form_pg_ts_parser parser = etl_row_need(TSParserRelationId, configuration->cfgparser)->form;
-	const LexDescr *tokens = (LexDescr *) DatumGetPointer(OidFunctionCall1(parser->prslextype, (Datum) 0));
-	List *map = etl_rows_with(TSConfigMapRelationId, TSConfigMapIndexId, Anum_pg_ts_config_map_mapcfg, configuration->oid);
+	const LexDescr *tokens =
+		(LexDescr *) DatumGetPointer(OidFunctionCall1(parser->prslextype, (Datum) 0));
+	List *map = etl_rows_with(TSConfigMapRelationId, TSConfigMapIndexId,
+							  Anum_pg_ts_config_map_mapcfg, configuration->oid);
 	StringInfoData out;
 
 	initStringInfo(&out);
@@ -259,11 +285,13 @@ write_text_search_configuration(EtlDefinition *definition, const char *name)
 			Form_pg_ts_config_map entry = ((EtlRow *) lfirst(cell))->form;
 
 			if (entry->maptokentype == tokens->lexid)
-				dictionaries = etl_append_text(dictionaries, etl_mention(definition, TSDictionaryRelationId, entry->mapdict));
+				dictionaries = etl_append_text(
+					dictionaries, etl_mention(definition, TSDictionaryRelationId, entry->mapdict));
 		}
 		if (dictionaries != NIL)
-			appendStringInfo(&out, ";\nALTER TEXT SEARCH CONFIGURATION %s ADD MAPPING FOR %s WITH %s",
-							 name, quote_identifier(tokens->alias), etl_list_sql(dictionaries));
+			appendStringInfo(&out,
+							 ";\nALTER TEXT SEARCH CONFIGURATION %s ADD MAPPING FOR %s WITH %s",
+							 name, etl_name_sql(tokens->alias), etl_list_sql(dictionaries));
 	}
 	return out.data;
 }
@@ -275,8 +303,8 @@ write_text_search_dictionary(EtlDefinition *definition, const char *name)
 	const char *options = etl_row_text(definition->row, "dictinitoption");
 
 	return psprintf("CREATE TEXT SEARCH DICTIONARY %s (TEMPLATE = %s%s%s)", name,
-					etl_mention(definition, TSTemplateRelationId, template), options != NULL ? ", " : "",
-					options != NULL ? options : "");
+					etl_mention(definition, TSTemplateRelationId, template),
+					options != NULL ? ", " : "", options != NULL ? options : "");
 }
 
 /* clang-format off */
@@ -325,32 +353,17 @@ static const char *
 statement_sql(EtlDefinition *definition, const Statement *statement)
 {
 	const char *name = etl_row_name(definition->row) != NULL
-						   ? etl_mention(definition, statement->class, definition->object->oid) : NULL;
+						   ? etl_mention(definition, statement->class, definition->object->oid)
+						   : NULL;
 
 	if (statement->write != NULL)
 		return statement->write(definition, name);
 	if (!statement->has_parentheses)
-		return with_clauses(definition, psprintf("CREATE %s %s", statement->words, name), statement->clauses);
-	return psprintf("CREATE %s %s (%s)", statement->words, name,
-					etl_list_sql(etl_add_clauses(NIL, definition, definition->row, statement->clauses)));
-}
-
-/* Returns a wrapper's options in the order of their names, as a dump has them, or NULL. */
-static const char *
-wrapper_options_sql(const EtlRow *row)
-{
-	List *options = etl_row_texts(row, "fdwoptions");
-	ListCell *cell;
-
-	foreach(cell, options)
-	{
-		const char *option = lfirst(cell);
-		size_t length = strcspn(option, "=");
-
-		lfirst(cell) = psprintf("%s %s", quote_identifier(pnstrdup(option, length)),
-								quote_literal_cstr(option + length + (option[length] == '=')));
-	}
-	return etl_list_sql(etl_sorted_set(options));
+		return with_clauses(definition, psprintf("CREATE %s %s", statement->words, name),
+							statement->clauses);
+	return psprintf(
+		"CREATE %s %s (%s)", statement->words, name,
+		etl_list_sql(etl_add_clauses(NIL, definition, definition->row, statement->clauses)));
 }
 
 /* Adds the definition of an object of the kind "other". */
@@ -360,7 +373,8 @@ etl_define_other(EtlDefinition *definition)
 	Oid class = definition->object->class;
 	bool has_members = class == OperatorClassRelationId || class == OperatorFamilyRelationId ||
 					   class == TSConfigRelationId;
-	EtlProperty *property = etl_define(definition, &etl_definition_property, NULL, has_members ? NULL : definition->row);
+	EtlProperty *property = etl_define(definition, &etl_definition_property, NULL,
+									   has_members ? NULL : definition->row);
 	const Statement *statement = statements;
 
 	while (statement->class != class)
@@ -370,5 +384,6 @@ etl_define_other(EtlDefinition *definition)
 	}
 	etl_property_set(property, "sql", statement_sql(definition, statement));
 	if (class == ForeignDataWrapperRelationId)
-		etl_property_set(property, "options", wrapper_options_sql(definition->row));
+		etl_property_set(property, "options",
+						 etl_options_sql(etl_row_column(definition->row, "fdwoptions"), " "));
 }

@@ -32,20 +32,11 @@ columns_sql(const EtlDefinition *definition, const EtlRow *row, Oid relid)
 	{
 		AttrNumber column = ((int16 *) ARR_DATA_PTR(array))[i];
 
-		columns = etl_append_text(columns, definition->by_oid ? psprintf("%d", column)
-			: quote_identifier(get_attname(relid, column, false)));
+		columns = etl_append_text(columns, definition->by_oid
+											   ? psprintf("%d", column)
+											   : etl_name_sql(get_attname(relid, column, false)));
 	}
 	return etl_list_sql(columns);
-}
-
-/* Returns a table's row filter.  Printing that opens the table, which is locked first. */
-static const char *
-filter_sql(const EtlDefinition *definition, const char *tree, Oid relid)
-{
-	RangeTblEntry table = {.type = T_RangeTblEntry, .rtekind = RTE_RELATION, .relid = relid};
-
-	etl_prepare_to_print(definition->printing, (Node *) &table);
-	return etl_expression_sql(definition, stringToNode(tree), deparse_context_for("published", relid));
 }
 
 static void
@@ -60,7 +51,9 @@ define_table(EtlDefinition *definition, const EtlRow *row)
 	etl_property_set(property, "table", table);
 	etl_property_set(property, "columns", columns_sql(definition, row, member->prrelid));
 	if (filter != NULL)
-		etl_property_set(property, "where", filter_sql(definition, filter, member->prrelid));
+		etl_property_set(property, "where",
+						 etl_expression_sql(definition, stringToNode(filter),
+											deparse_context_for("published", member->prrelid)));
 	etl_define_part(definition, PublicationRelRelationId, member->oid);
 }
 
@@ -86,15 +79,17 @@ etl_define_publication(EtlDefinition *definition)
 	ListCell *cell;
 
 	etl_property_set_flag(property, "all_tables", publication->puballtables);
-	etl_property_set(property, "publish",
-					 quote_literal_cstr(etl_join(etl_add_clauses(NIL, definition, row, actions), ", ")));
+	etl_property_set(
+		property, "publish",
+		quote_literal_cstr(etl_join(etl_add_clauses(NIL, definition, row, actions), ", ")));
 	etl_property_set_flag(property, "publish_via_partition_root", publication->pubviaroot);
 	if (DatumGetChar(etl_row_column(row, "pubgencols")) == 's')
 		etl_property_set(property, "publish_generated_columns", "stored");
 	foreach(cell, etl_rows_with(PublicationRelRelationId, PublicationRelPrpubidIndexId,
 								Anum_pg_publication_rel_prpubid, publication->oid))
 		define_table(definition, lfirst(cell));
-	foreach(cell, etl_rows_with(PublicationNamespaceRelationId, PublicationNamespacePnnspidPnpubidIndexId,
-								Anum_pg_publication_namespace_pnpubid, publication->oid))
+	foreach(cell,
+			etl_rows_with(PublicationNamespaceRelationId, PublicationNamespacePnnspidPnpubidIndexId,
+						  Anum_pg_publication_namespace_pnpubid, publication->oid))
 		define_schema(definition, lfirst(cell));
 }

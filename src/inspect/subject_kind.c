@@ -58,7 +58,8 @@ etl_object_named(const char *subject)
 		return NULL;
 	name = etl_name_parse(subject, NULL);
 	if (name.schema != NULL && name.word == NULL && !name.has_arguments)
-		relation = etl_object_describe(RelationRelationId, etl_relation_functions.find(subject), NULL);
+		relation =
+			etl_object_describe(RelationRelationId, etl_relation_functions.find(subject), NULL);
 	if (relation != NULL && relation->kind != ETL_NO_SUBJECT)
 		return relation;
 	other = etl_find_other_object(&name, subject);
@@ -76,7 +77,8 @@ etl_object_names(void)
 	ListCell *cell;
 
 	while ((sequence = etl_scan_next(&scan)) != NULL)
-		objects = lappend(objects, etl_object_describe(RelationRelationId, sequence->seqrelid, NULL));
+		objects =
+			lappend(objects, etl_object_describe(RelationRelationId, sequence->seqrelid, NULL));
 	foreach(cell, objects)
 	{
 		if (etl_object_can_be_watched(lfirst(cell)))

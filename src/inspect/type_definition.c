@@ -14,13 +14,14 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-static const EtlClause range_clauses[] = {{"SUBTYPE = ", "rngsubtype", TypeRelationId},
-										  {"SUBTYPE_OPCLASS = ", "rngsubopc", OperatorClassRelationId},
-										  {"COLLATION = ", "rngcollation", CollationRelationId},
-										  {"CANONICAL = ", "rngcanonical", ProcedureRelationId},
-										  {"SUBTYPE_DIFF = ", "rngsubdiff", ProcedureRelationId},
-										  {"MULTIRANGE_TYPE_NAME = ", "rngmultitypid", TypeRelationId},
-										  {NULL}};
+static const EtlClause range_clauses[] = {
+	{"SUBTYPE = ", "rngsubtype", TypeRelationId},
+	{"SUBTYPE_OPCLASS = ", "rngsubopc", OperatorClassRelationId},
+	{"COLLATION = ", "rngcollation", CollationRelationId},
+	{"CANONICAL = ", "rngcanonical", ProcedureRelationId},
+	{"SUBTYPE_DIFF = ", "rngsubdiff", ProcedureRelationId},
+	{"MULTIRANGE_TYPE_NAME = ", "rngmultitypid", TypeRelationId},
+	{NULL}};
 
 static const EtlClause base_clauses[] = {{"INPUT = ", "typinput", ProcedureRelationId},
 										 {"OUTPUT = ", "typoutput", ProcedureRelationId},
@@ -40,7 +41,9 @@ static const EtlClause base_clauses[] = {{"INPUT = ", "typinput", ProcedureRelat
 static const char *
 own_collation(const EtlDefinition *definition, Oid collation, Oid type)
 {
-	return collation != get_typcollation(type) ? etl_mention(definition, CollationRelationId, collation) : NULL;
+	return collation != get_typcollation(type)
+			   ? etl_mention(definition, CollationRelationId, collation)
+			   : NULL;
 }
 
 static int
@@ -64,8 +67,8 @@ define_enum(EtlDefinition *definition, EtlProperty *type)
 	foreach(cell, rows)
 	{
 		Form_pg_enum label = ((EtlRow *) lfirst(cell))->form;
-		EtlProperty *property =
-			etl_define(definition, &etl_enum_label_property, NameStr(label->enumlabel), lfirst(cell));
+		EtlProperty *property = etl_define(definition, &etl_enum_label_property,
+										   NameStr(label->enumlabel), lfirst(cell));
 
 		property->id = etl_property_id(label->oid, 0);
 		order = lappend(order, quote_literal_cstr(property->name));
@@ -89,13 +92,17 @@ define_composite(EtlDefinition *definition, EtlProperty *type, Oid relid)
 
 		if (attribute->attisdropped)
 			continue;
-		property = etl_define(definition, &etl_type_attribute_property, NameStr(attribute->attname), row);
+		property =
+			etl_define(definition, &etl_type_attribute_property, NameStr(attribute->attname), row);
 		property->id = etl_property_id(relid, attribute->attnum);
-		order = etl_append_text(order, quote_identifier(property->name));
+		order = etl_append_text(order, etl_name_sql(property->name));
 		etl_property_set(property, "name", llast(order));
-		etl_property_set(property, "type", etl_mention_type(definition, attribute->atttypid, attribute->atttypmod));
-		etl_property_set(property, "collation", own_collation(definition, attribute->attcollation, attribute->atttypid));
-		etl_property_set(property, "comment", GetComment(relid, RelationRelationId, attribute->attnum));
+		etl_property_set(property, "type",
+						 etl_mention_type(definition, attribute->atttypid, attribute->atttypmod));
+		etl_property_set(property, "collation",
+						 own_collation(definition, attribute->attcollation, attribute->atttypid));
+		etl_property_set(property, "comment",
+						 GetComment(relid, RelationRelationId, attribute->attnum));
 	}
 	etl_define_part(definition, RelationRelationId, relid);
 	etl_property_set(type, "form", "composite");
@@ -106,10 +113,13 @@ static void
 define_domain_check(EtlDefinition *definition, const EtlRow *row)
 {
 	Form_pg_constraint check = row->form;
-	EtlProperty *property = etl_define(definition, &etl_domain_constraint_property, NameStr(check->conname), row);
+	EtlProperty *property =
+		etl_define(definition, &etl_domain_constraint_property, NameStr(check->conname), row);
 
 	property->id = etl_property_id(check->oid, 0);
-	etl_property_set(property, "check", etl_expression_sql(definition, stringToNode(etl_row_text(row, "conbin")), NIL));
+	etl_property_set(
+		property, "check",
+		etl_expression_sql(definition, stringToNode(etl_row_text(row, "conbin")), NIL));
 	etl_property_set_flag(property, "not_valid", !check->convalidated);
 	etl_property_set(property, "comment", GetComment(check->oid, ConstraintRelationId, 0));
 	etl_define_part(definition, ConstraintRelationId, check->oid);
@@ -124,12 +134,15 @@ define_domain(EtlDefinition *definition, EtlProperty *type)
 	ListCell *cell;
 
 	etl_property_set(type, "form", "domain");
-	etl_property_set(type, "base_type", etl_mention_type(definition, domain->typbasetype, domain->typtypmod));
-	etl_property_set(type, "collation", own_collation(definition, domain->typcollation, domain->typbasetype));
+	etl_property_set(type, "base_type",
+					 etl_mention_type(definition, domain->typbasetype, domain->typtypmod));
+	etl_property_set(type, "collation",
+					 own_collation(definition, domain->typcollation, domain->typbasetype));
 	etl_property_set_flag(type, "not_null", domain->typnotnull);
 	if (tree != NULL)
 		etl_property_set(type, "default", etl_expression_sql(definition, stringToNode(tree), NIL));
-	foreach(cell, etl_rows_with(ConstraintRelationId, ConstraintTypidIndexId, Anum_pg_constraint_contypid, domain->oid))
+	foreach(cell, etl_rows_with(ConstraintRelationId, ConstraintTypidIndexId,
+								Anum_pg_constraint_contypid, domain->oid))
 	{
 		Form_pg_constraint constraint = ((EtlRow *) lfirst(cell))->form;
 
@@ -137,7 +150,7 @@ define_domain(EtlDefinition *definition, EtlProperty *type)
 		if (constraint->contype == CONSTRAINT_CHECK)
 			define_domain_check(definition, lfirst(cell));
 		else if (strcmp(NameStr(constraint->conname), usual_name) != 0)
-			etl_property_set(type, "not_null_name", quote_identifier(NameStr(constraint->conname)));
+			etl_property_set(type, "not_null_name", etl_name_sql(NameStr(constraint->conname)));
 	}
 }
 
@@ -148,7 +161,8 @@ define_range(EtlDefinition *definition, EtlProperty *type)
 											   Anum_pg_range_rngtypid, definition->object->oid));
 
 	etl_property_set(type, "form", "range");
-	etl_property_set(type, "options", etl_list_sql(etl_add_clauses(NIL, definition, row, range_clauses)));
+	etl_property_set(type, "options",
+					 etl_list_sql(etl_add_clauses(NIL, definition, row, range_clauses)));
 }
 
 static void
@@ -156,14 +170,20 @@ define_base(EtlDefinition *definition, EtlProperty *type)
 {
 	Form_pg_type base = definition->row->form;
 	List *options = etl_add_clauses(NIL, definition, definition->row, base_clauses);
-	const char *alignment = base->typalign == TYPALIGN_CHAR ? "char" : base->typalign == TYPALIGN_SHORT ? "int2"
-		: base->typalign == TYPALIGN_INT ? "int4" : "double";
-	const char *storage = base->typstorage == TYPSTORAGE_PLAIN ? "plain" : base->typstorage == TYPSTORAGE_MAIN ? "main"
-		: base->typstorage == TYPSTORAGE_EXTERNAL ? "external" : "extended";
+	const char *alignment = base->typalign == TYPALIGN_CHAR	   ? "char"
+							: base->typalign == TYPALIGN_SHORT ? "int2"
+							: base->typalign == TYPALIGN_INT   ? "int4"
+															   : "double";
+	const char *storage = base->typstorage == TYPSTORAGE_PLAIN		? "plain"
+						  : base->typstorage == TYPSTORAGE_MAIN		? "main"
+						  : base->typstorage == TYPSTORAGE_EXTERNAL ? "external"
+																	: "extended";
 
-	options = lappend(options,
+	options = lappend(
+		options,
 		psprintf("INTERNALLENGTH = %d, ALIGNMENT = %s, STORAGE = %s, CATEGORY = %s, DELIMITER = %s",
-				 base->typlen, alignment, storage, quote_literal_cstr(psprintf("%c", base->typcategory)),
+				 base->typlen, alignment, storage,
+				 quote_literal_cstr(psprintf("%c", base->typcategory)),
 				 quote_literal_cstr(psprintf("%c", base->typdelim))));
 	if (OidIsValid(base->typcollation))
 		options = etl_append_text(options, "COLLATABLE");

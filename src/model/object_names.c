@@ -11,14 +11,23 @@
 
 #define OPERATOR_CHARACTERS "+-*/<>=~!@#%^&|`?"
 
-static const char *const words_in_schema[] = {
-	"collation", "conversion", "operator", "operator_class", "operator_family",
-	"text_search_configuration", "text_search_dictionary", "text_search_parser",
-	"text_search_template", "type", NULL};
+static const char *const words_in_schema[] = {"collation",
+											  "conversion",
+											  "operator",
+											  "operator_class",
+											  "operator_family",
+											  "text_search_configuration",
+											  "text_search_dictionary",
+											  "text_search_parser",
+											  "text_search_template",
+											  "type",
+											  NULL};
 
 static const char *const words_in_database[] = {
-	"access_method", "cast", "default_privileges", "event_trigger", "extension",
-	"foreign_data_wrapper", "language", "publication", "schema", "server", "transform", NULL};
+	"access_method", "cast",		"default_privileges",
+	"event_trigger", "extension",	"foreign_data_wrapper",
+	"language",		 "publication", "schema",
+	"server",		 "transform",	NULL};
 
 /* The types that SQL has its own words for.  The first spelling of each is the canonical one. */
 static const struct

@@ -123,18 +123,22 @@ const EtlPropertyKind etl_definition_property = {
 const EtlPropertyKind etl_dependencies_property = {
 	"dependencies", ETL_BY_ATTRIBUTES, ETL_BY_ATTRIBUTES, ETL_ATTRIBUTES(
 		/* What must exist first: sorted subjects, with ", " between them. */
-		{"subjects", ETL_REPRESENTATION_CHANGED, ETL_MENTIONS},
-		{"depends_on_extension", ETL_OPTION_CHANGED})};
-
-/* A security label, named by its provider. */
-const EtlPropertyKind etl_object_label_property = {
-	"object_label", ETL_BY_ATTRIBUTES, ETL_BY_ATTRIBUTES, ETL_ATTRIBUTES(
-		{"label", ETL_SECURITY_CHANGED})};
+		{"subjects", ETL_REPRESENTATION_CHANGED, ETL_MENTIONS})};
 /* clang-format on */
 
-const EtlPropertyKind *const etl_object_properties[] = {
-	&etl_function_property, &etl_argument_name_property, &etl_argument_default_property,
-	&etl_sequence_property, &etl_type_property, &etl_enum_label_property, &etl_type_attribute_property,
-	&etl_domain_constraint_property, &etl_default_privilege_property, &etl_extension_property,
-	&etl_publication_property, &etl_published_table_property, &etl_published_schema_property,
-	&etl_definition_property, &etl_dependencies_property, &etl_object_label_property, NULL};
+const EtlPropertyKind *const etl_object_properties[] = {&etl_function_property,
+														&etl_argument_name_property,
+														&etl_argument_default_property,
+														&etl_sequence_property,
+														&etl_type_property,
+														&etl_enum_label_property,
+														&etl_type_attribute_property,
+														&etl_domain_constraint_property,
+														&etl_default_privilege_property,
+														&etl_extension_property,
+														&etl_publication_property,
+														&etl_published_table_property,
+														&etl_published_schema_property,
+														&etl_definition_property,
+														&etl_dependencies_property,
+														NULL};

@@ -24,7 +24,6 @@ extern const EtlPropertyKind etl_published_table_property;
 extern const EtlPropertyKind etl_published_schema_property;
 extern const EtlPropertyKind etl_definition_property;
 extern const EtlPropertyKind etl_dependencies_property;
-extern const EtlPropertyKind etl_object_label_property;
 
 /* All of the above, and then NULL. */
 extern const EtlPropertyKind *const etl_object_properties[];
