@@ -146,7 +146,8 @@ etl_diff_kind(EtlDiffState *state)
 	uint32 lost = before & ~after;
 	EtlChange *change;
 
-	/* What a view loses through the views below it is a change of those, unless it was redefined. */
+	/* What a view loses through the views below it is a change of those, unless it was redefined.
+	 */
 	if (same_kind && own_operations(a) == own_operations(b) &&
 		((lost & ALL_WRITES) == 0 || !has_another_query(match)))
 		return;
@@ -155,9 +156,9 @@ etl_diff_kind(EtlDiffState *state)
 		before = own_operations(a);
 		after = own_operations(b);
 	}
-	change = etl_diff_report(state,
-							 etl_change_create(ETL_KIND_CHANGED, NULL, kind_value(match->before, before),
-											   kind_value(match->after, after)));
+	change = etl_diff_report(state, etl_change_create(ETL_KIND_CHANGED, NULL,
+													  kind_value(match->before, before),
+													  kind_value(match->after, after)));
 	change->breaks_readers = (lost & ACL_SELECT) != 0;
 	change->breaks_writers = (lost & ALL_WRITES) != 0;
 	if (lost != 0)

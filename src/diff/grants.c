@@ -148,9 +148,9 @@ report(EtlDiffState *state, EtlChangeKind kind, const Holding *holding, Rights r
 	etl_property_set(shown, "grantable", etl_privileges_text(rights.options));
 	etl_property_set(shown, "grantor", NULL);
 	change = etl_diff_report(
-		state, etl_property_change(
-				   kind, &(EtlPropertyPair){gained ? NULL : shown, gained ? shown : NULL},
-				   ETL_ALL_ATTRIBUTES));
+		state,
+		etl_property_change(kind, &(EtlPropertyPair){gained ? NULL : shown, gained ? shown : NULL},
+							ETL_ALL_ATTRIBUTES));
 	if (!gained)
 	{
 		change->breaks_readers = (rights.privileges & READING) != 0;
@@ -249,9 +249,9 @@ etl_diff_grants(EtlDiffState *state, const List *pairs)
 		if (pair->before == NULL || pair->after == NULL ||
 			!etl_same_text(pair->before->name, pair->after->name))
 		{
-			etl_offer_echo(state,
-						   etl_property_change(ETL_REPRESENTATION_CHANGED, pair, ETL_ALL_ATTRIBUTES),
-						   "The privileges are the same, but a role has another name or grantor.");
+			etl_offer_echo(
+				state, etl_property_change(ETL_REPRESENTATION_CHANGED, pair, ETL_ALL_ATTRIBUTES),
+				"The privileges are the same, but a role has another name or grantor.");
 			break;
 		}
 	}

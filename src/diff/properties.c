@@ -177,7 +177,8 @@ diff_pair(EtlDiffState *state, const EtlPropertyPair *pair)
 	diff_attributes(state, pair);
 }
 
-/* Returns true if both shapes list the same properties in the same order, which is the usual case. */
+/* Returns true if both shapes list the same properties in the same order, which is the usual case.
+ */
 static bool
 unchanged(const EtlMatch *match)
 {

@@ -13,8 +13,8 @@ typedef enum Round
 } Round;
 
 /*
- * Returns whether the ids in both shapes' properties are OIDs of one database.  The source scopes do
- * not settle that, since capture gives a restored object's last version the new scope.
+ * Returns whether the ids in both shapes' properties are OIDs of one database.  The source scopes
+ * do not settle that, since capture gives a restored object's last version the new scope.
  */
 bool
 etl_property_ids_comparable(const EtlMatch *match)
@@ -84,7 +84,8 @@ pair_round(const EtlMatch *match, List *pairs, List *new, Round round)
 		CHECK_FOR_INTERRUPTS();
 		if (pair->after != NULL)
 			continue;
-		found = etl_map_get(unpaired, key_of(pair->before, new_field_of(match, pair->before), round));
+		found =
+			etl_map_get(unpaired, key_of(pair->before, new_field_of(match, pair->before), round));
 		if (found != NULL)
 		{
 			pair->after = lfirst(found);

@@ -170,10 +170,10 @@ sequence_labels(Oid oid)
 	List *labels = NIL;
 
 	while (etl_scan_next(&scan) != NULL)
-		labels = lappend(labels,
-						 psprintf("%s IS %s",
-								  etl_name_sql(etl_scan_text(&scan, Anum_pg_seclabel_provider)),
-								  etl_literal(etl_scan_text(&scan, Anum_pg_seclabel_label))));
+		labels =
+			lappend(labels, psprintf("%s IS %s",
+									 etl_name_sql(etl_scan_text(&scan, Anum_pg_seclabel_provider)),
+									 etl_literal(etl_scan_text(&scan, Anum_pg_seclabel_label))));
 	return etl_list_sql(labels);
 }
 
@@ -245,7 +245,8 @@ scan_dependents_of_columns(Oid relid)
 	return scan;
 }
 
-/* Adds the sequences of identity columns, and those that are OWNED BY a column, as a serial's is. */
+/* Adds the sequences of identity columns, and those that are OWNED BY a column, as a serial's is.
+ */
 void
 etl_inspect_owned_sequences(EtlInspection *inspection)
 {

@@ -24,7 +24,8 @@ typedef struct ViewWrites
 	Oid base;
 } ViewWrites;
 
-/* Notes the writes that the server would turn into writes of the one relation that a query reads. */
+/* Notes the writes that the server would turn into writes of the one relation that a query reads.
+ */
 static void
 note_automatic_writes(ViewWrites *writes, Query *query)
 {
@@ -53,8 +54,8 @@ view_writes(Oid view)
 
 		if (event == CMD_SELECT)
 			note_automatic_writes(
-				&writes,
-				linitial_node(Query, stringToNode(etl_scan_text(&scan, Anum_pg_rewrite_ev_action))));
+				&writes, linitial_node(
+							 Query, stringToNode(etl_scan_text(&scan, Anum_pg_rewrite_ev_action))));
 		else if (rule->is_instead &&
 				 stringToNode(etl_scan_text(&scan, Anum_pg_rewrite_ev_qual)) == NULL)
 			writes.handled |= event == CMD_INSERT	? ACL_INSERT

@@ -64,9 +64,9 @@ etl_option_items(Datum array, const char *prefix, const char *separator)
 		const DefElem *option = lfirst(cell);
 
 		if (strcmp(option->defname, ATTRIBUTE_VERSION_OPTION) != 0)
-			items = lappend(items, psprintf("%s%s%s%s", prefix, etl_name_sql(option->defname),
-											separator,
-											etl_literal(option->arg ? strVal(option->arg) : "")));
+			items = lappend(items,
+							psprintf("%s%s%s%s", prefix, etl_name_sql(option->defname), separator,
+									 etl_literal(option->arg ? strVal(option->arg) : "")));
 	}
 	return items != NIL ? etl_sorted_set(items) : NIL;
 }

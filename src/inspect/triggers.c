@@ -117,9 +117,9 @@ add_trigger(EtlInspection *inspection, const EtlScan *scan, Form_pg_trigger row)
 					 etl_extensions_depended_on(TriggerRelationId, row->oid));
 	etl_property_set(trigger, "comment", GetComment(row->oid, TriggerRelationId, 0));
 	trigger->id = row->oid;
-	trigger->definition_id =
-		etl_definition_id_of_tree(psprintf("%u %d %u %s %s", row->tgfoid, row->tgtype,
-										   row->tgconstrrelid, nodeToString(columns), when ? when : ""));
+	trigger->definition_id = etl_definition_id_of_tree(
+		psprintf("%u %d %u %s %s", row->tgfoid, row->tgtype, row->tgconstrrelid,
+				 nodeToString(columns), when ? when : ""));
 	trigger->predates_transaction = !etl_written_by_us(scan->tuple);
 }
 

@@ -26,7 +26,8 @@ typedef struct EtlGrantChange
 	bool gained;
 	uint32 privileges;
 	uint32 grant_options;
-	bool on_subject; /* on the subject or the change's column, not on a sequence or future objects */
+	bool
+		on_subject; /* on the subject or the change's column, not on a sequence or future objects */
 } EtlGrantChange;
 
 extern bool etl_change_of_grant(const EtlChange *change, EtlGrantChange *grant);

@@ -18,7 +18,7 @@ typedef struct Phrase
 	const char *key;
 	const char *before;
 	const char *after;
-	const char *usual; /* a value that goes without saying, unless nothing else is said */
+	const char *usual; /* a value that goes without saying, where the whole property is shown */
 } Phrase;
 
 /* The first row that fits is used.  Attributes come in the order of their kind. */
@@ -148,10 +148,18 @@ append_heading(StringInfo out, const EtlPropertyKind *kind, const EtlValue *valu
 	if (kind == &etl_row_security_property && etl_value_attribute(value, "enabled") == NULL)
 		appendStringInfoString(out, " disabled");
 	else if (value->fields == NIL && kind != NULL &&
- (kind->added == ETL_BY_ATTRIBUTES || kind == &etl_owned_sequence_property))
+			 (kind->added == ETL_BY_ATTRIBUTES || kind == &etl_owned_sequence_property))
 		appendStringInfoString(out, kind == &etl_parents_property || kind == &etl_of_type_property
 										? " (none)"
 										: " (default)");
+}
+
+/* Tells a whole property from the changed part of one, which seldom has its first attribute. */
+static bool
+is_whole(const EtlPropertyKind *kind, const EtlValue *value)
+{
+	return list_length(value->fields) > 2 &&
+		   strcmp(linitial(value->fields), kind->attributes[0].key) == 0;
 }
 
 /* Returns a text such as "policy own USING (a > 0)".  A kind that is not known is all secret. */
@@ -187,7 +195,7 @@ word_property(const EtlValue *value, bool shows_secrets)
 		}
 		else if (phrase->after == NULL)
 			appendStringInfo(&out, " %s", phrase->before);
-		else if (list_length(value->fields) == 2 || !etl_same_text(text, phrase->usual))
+		else if (!is_whole(kind, value) || !etl_same_text(text, phrase->usual))
 			appendStringInfo(&out, " %s%s%s", phrase->before, text, phrase->after);
 	}
 	return out.data;
