@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE VIEW etlantic.checkpoints WITH (security_invoker) AS
 SELECT subject, first_version, last_version, recorded_at AS pruned_at,
-       etlantic.role_name(actor) AS actor, etlantic.role_name(actor_role) AS actor_role
+       etlantic.role_name(actor) AS actor, etlantic.role_name(actor_role) AS actor_role,
+       absent_since
 FROM etlantic.checkpoint_log;
 COMMENT ON VIEW etlantic.checkpoints IS 'One row for each run of pruned versions';
 

@@ -6,6 +6,7 @@
 #include "store/locks.h"
 #include "store/pruning.h"
 #include "store/rights.h"
+#include "store/shapes.h"
 #include "store/signing.h"
 #include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"

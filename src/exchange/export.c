@@ -10,6 +10,7 @@
 #include "model/errcodes.h"
 #include "model/map.h"
 #include "store/checkpoints.h"
+#include "store/shapes.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -36,7 +37,7 @@ shape_for(Exporter *exporter, EtlExportedRow *row)
 	if (etl_hash_is_absent(&row->digest) || etl_map_get(exporter->shapes_sent, key) != NULL)
 		return shape;
 	*etl_map_slot(exporter->shapes_sent, MemoryContextStrdup(exporter->memory, key)) = exporter;
-	shape = etl_export_shape(&row->digest, exporter->snapshot);
+	shape = etl_shape_content(&row->digest, exporter->snapshot);
 	actual = etl_hash(shape);
 	if (!etl_hash_equal(&actual, &row->digest))
 		row->validity = ETL_ROW_TAMPERED;

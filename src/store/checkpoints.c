@@ -2,17 +2,19 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
-#include "model/map.h"
 #include "store/checkpoints.h"
 #include "store/signing.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 /*
  * Appends the checkpoint for a list of EtlPrunedVersion.  They are consecutive versions of a
- * subject, and end with number "last".
+ * subject, and end with number "last".  "absent_since" is 0, unless the subject is forgotten.
  */
 void
-etl_checkpoint_store(const char *subject, int32 last, const List *versions)
+etl_checkpoint_store(const char *subject, int32 last, const List *versions,
+					 TimestampTz absent_since)
 {
 	EtlRecord *record = etl_record_create("checkpoint_log");
 	StringInfoData out;
@@ -32,6 +34,7 @@ etl_checkpoint_store(const char *subject, int32 last, const List *versions)
 	etl_set_number(record, "first_version", last - list_length(versions) + 1);
 	etl_set_number(record, "last_version", last);
 	etl_set_bytes(record, "remnants", etl_bytes_of(&out));
+	etl_set_optional_number(record, "absent_since", absent_since);
 	etl_evidence_append(record);
 }
 
@@ -101,36 +104,39 @@ etl_has_checkpoints(void)
 	return etl_cursor_finds(etl_cursor("checkpoint_log_pkey"));
 }
 
-/*
- * Deletes each row of the table "shapes" whose digest is in no row of the tables "users".
- * The caller has locked out their writers.
- */
-void
-etl_drop_unused_shapes(const char *shapes, const List *users)
+/* Returns the time since which a checkpoint's subject was absent if it forgot it, and else 0. */
+TimestampTz
+etl_checkpoint_absent_since(EtlRecord *record)
 {
-	EtlMap *used = etl_map_create(64);
-	EtlCursor *cursor;
+	/* The table lacks the column until the extension is updated from 0.1.0. */
+	if (get_attnum(RelationGetRelid(record->table), "absent_since") == InvalidAttrNumber)
+		return 0;
+	return etl_number_of(record, "absent_since");
+}
+
+/*
+ * Returns true if a subject was forgotten with this version, and then sets "forgotten".  0 stands
+ * for the last version that was pruned.
+ */
+bool
+etl_find_forgotten(const char *subject, int32 version, EtlForgotten *forgotten)
+{
+	EtlCursor *cursor = etl_cursor("checkpoint_log_subject");
+	const List *versions = NIL;
 	EtlRecord *record;
-	ListCell *cell;
 
-	foreach(cell, users)
-	{
-		for (cursor = etl_cursor(lfirst(cell)); (record = etl_cursor_next(cursor)) != NULL;)
-		{
-			EtlHash digest = etl_hash_of(record, "digest");
-			char *key = etl_hex(digest.bytes, ETL_HASH_LENGTH);
-
-			if (etl_map_get(used, key) == NULL)
-				etl_map_add(used, key);
-			else
-				pfree(key);
-		}
-	}
-	for (cursor = etl_cursor(shapes); (record = etl_cursor_next(cursor)) != NULL;)
-	{
-		EtlHash digest = etl_hash_of(record, "digest");
-
-		if (etl_map_get(used, etl_hex(digest.bytes, ETL_HASH_LENGTH)) == NULL)
-			etl_cursor_delete(cursor);
-	}
+	cursor->backward = true;
+	etl_where_text(cursor, subject);
+	if (version != 0)
+		etl_where_number(cursor, BTEqualStrategyNumber, version);
+	if ((record = etl_cursor_next(cursor)) == NULL)
+		return false;
+	forgotten->version = (int32) etl_number_of(record, "last_version");
+	forgotten->absent_since = etl_checkpoint_absent_since(record);
+	etl_cursor_close(cursor);
+	if (forgotten->absent_since != 0)
+		versions = read_checkpoint(subject, forgotten->version, SnapshotSelf);
+	if (versions != NIL)
+		forgotten->last = *(EtlPrunedVersion *) llast(versions);
+	return versions != NIL;
 }

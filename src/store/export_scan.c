@@ -252,23 +252,6 @@ etl_export_scan_end(EtlExportScan *scan)
 	pfree(scan);
 }
 
-/* Returns the content of the shape that is stored under a digest.  It is empty if there is none. */
-EtlBytes
-etl_export_shape(const EtlHash *digest, Snapshot snapshot)
-{
-	EtlCursor *cursor = open_cursor("shapes", "_digest");
-	EtlBytes shape = {"", 0};
-	EtlRecord *record;
-
-	etl_where_hash(cursor, digest);
-	if ((record = next_visible(snapshot, cursor)) != NULL)
-	{
-		shape = etl_bytes_in(record, "content");
-		etl_cursor_close(cursor);
-	}
-	return shape;
-}
-
 /*
  * Returns the id of the first row of a signed table from "id" on, and sets its signature.
  * Returns 0 if there is no such row.

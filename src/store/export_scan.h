@@ -33,7 +33,6 @@ extern EtlExportScan *etl_export_scan_begin(const char *table, int64 after, Snap
 extern bool etl_export_scan_next(EtlExportScan *scan);
 extern EtlExportedRow etl_export_scan_row(const EtlExportScan *scan);
 extern void etl_export_scan_end(EtlExportScan *scan);
-extern EtlBytes etl_export_shape(const EtlHash *digest, Snapshot snapshot);
 extern int64 etl_export_first_row(const char *table, int64 id, Snapshot snapshot,
 								  EtlHash *signature);
 

@@ -1,8 +1,11 @@
-/* Writes impact_log. */
+/* Writing and pruning impact_log. */
 #include "postgres.h"
 
+#include "access/stratnum.h"
 #include "store/impacts.h"
 #include "store/signing.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
 
 /*
  * Signs and appends a row for a version that has been appended itself.  "results" is
@@ -22,4 +25,57 @@ etl_impact_append(const EtlVersion *version, const List *guards, const char *res
 		etl_set_texts(record, "guards", guards);
 	etl_set_jsonb(record, "results", results);
 	etl_evidence_append(record);
+}
+
+/*
+ * Replaces the current row of impact_log by one that has only the hash of its results.  That
+ * has the same signature, so its chain holds.
+ */
+static void
+replace_results_with_hash(EtlCursor *cursor)
+{
+	EtlRecord *row = etl_record_create("impact_log");
+	TupleDesc columns = RelationGetDescr(row->table);
+	EtlHash hash = etl_results_hash(&cursor->record);
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		row->values[i] = cursor->record.values[i];
+		row->nulls[i] = cursor->record.nulls[i] ||
+						strcmp(NameStr(TupleDescAttr(columns, i)->attname), ETL_RESULTS) == 0;
+	}
+	etl_set_hash(row, ETL_RESULTS_HASH, &hash);
+	etl_cursor_delete(cursor);
+	etl_record_insert(row);
+}
+
+/*
+ * Removes the results from the stored impacts of a range of a subject's versions.  It resets
+ * "scratch" after each row.  The caller holds ETL_LOCK_PRUNING.
+ */
+void
+etl_impacts_prune(const char *subject, int32 first, int32 last, MemoryContext scratch)
+{
+	EtlCursor *cursor = etl_cursor("impact_log_version");
+	EtlRecord *record;
+
+	etl_where_text(cursor, subject);
+	etl_where_number(cursor, BTGreaterEqualStrategyNumber, first);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		MemoryContext outer;
+
+		if (etl_number_of(record, "version") > last)
+		{
+			etl_cursor_close(cursor);
+			break;
+		}
+		/* A row that has both does not verify, and must go on showing it. */
+		if (etl_is_null(record, ETL_RESULTS) || !etl_is_null(record, ETL_RESULTS_HASH))
+			continue;
+		outer = MemoryContextSwitchTo(scratch);
+		replace_results_with_hash(cursor);
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(scratch);
+	}
 }

@@ -11,5 +11,6 @@
 #include "store/versions.h"
 
 extern void etl_impact_append(const EtlVersion *version, const List *guards, const char *results);
+extern void etl_impacts_prune(const char *subject, int32 first, int32 last, MemoryContext scratch);
 
 #endif

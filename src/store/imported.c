@@ -6,6 +6,7 @@
 #include "storage/lmgr.h"
 #include "store/checkpoints.h"
 #include "store/imported.h"
+#include "store/shapes.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"

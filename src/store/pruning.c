@@ -1,22 +1,25 @@
 /*
  * Retention.  A subject keeps the version with which it last appeared, the one with
  * which another role's table last went, and all from the earliest that something
- * still needs.  The rest go behind checkpoints.
+ * still needs.  The rest go behind checkpoints.  A subject that has long been
+ * absent, and that nothing needs, is forgotten: all its versions go.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "model/errcodes.h"
 #include "model/map.h"
 #include "server/call.h"
-#include "storage/lmgr.h"
+#include "store/adapters.h"
 #include "store/checkpoints.h"
+#include "store/contracts.h"
+#include "store/impacts.h"
 #include "store/locks.h"
 #include "store/pruning.h"
 #include "store/reviews.h"
 #include "store/signing.h"
+#include "store/sinks.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #define VERSIONS_PER_CHECKPOINT 1000
 
@@ -25,46 +28,29 @@ typedef struct Pruning
 	TimestampTz cutoff;
 	bool dry_run;
 	int64 last_fed;
+	int64 last_id;	   /* the highest id that a version has */
 	EtlMap *for_sinks; /* for each subject, the earliest version that a sink needs */
 	MemoryContext scratch;
 } Pruning;
 
-/* Notes that a sink needs a subject's versions from this one on. 0 stands for none. */
-static void
-note_needed(EtlMap *for_sinks, const char *subject, int64 version)
+/*
+ * Returns true if a subject was absent by the cutoff, and nothing is open or still refers to it.
+ *
+ * The version with the highest id stays, because the next id and an export's position rely on it.
+ * No lock keeps the name from returning meanwhile: the new version then follows the checkpoint,
+ * as it would later.
+ */
+static bool
+may_forget(const Pruning *pruning, const EtlVersion *head)
 {
-	void **slot = etl_map_slot(for_sinks, subject);
+	const char *subject = head->subject;
 
-	if (*slot == NULL)
-		*(int32 *) (*slot = palloc(sizeof(int32))) = PG_INT32_MAX;
-	if (version > 0 && version < *(int32 *) *slot)
-		*(int32 *) *slot = (int32) version;
-}
-
-/* Returns a map from each subject that has a sink to the earliest version that its sinks need. */
-static EtlMap *
-versions_needed_by_sinks(void)
-{
-	EtlMap *for_sinks = etl_map_create(8);
-	const char *sink = NULL;
-	EtlCursor *cursor = etl_cursor("sink_log_sink");
-	EtlRecord *record;
-
-	cursor->backward = true;
-	while ((record = etl_cursor_next(cursor)) != NULL)
-	{
-		const char *last = sink;
-
-		sink = etl_text_of(record, "sink");
-		if (etl_same_text(sink, last) || etl_bool_of(record, "removed"))
-			continue;
-		note_needed(for_sinks, etl_text_of(record, "subject"), etl_number_of(record, "version"));
-		note_needed(for_sinks, etl_text_of(record, "subject"),
-					etl_number_of(record, "shape_version"));
-		note_needed(for_sinks, etl_text_of(record, "subject"),
-					etl_number_of(record, "decided_version"));
-	}
-	return for_sinks;
+	return !etl_version_is_present(head) && head->recorded_at <= pruning->cutoff &&
+		   head->id <= pruning->last_fed && head->id < pruning->last_id &&
+		   (head->grace_until <= GetCurrentTimestamp() || etl_version_status(head).reviewed) &&
+		   etl_open_drift(head).first_open == NULL &&
+		   etl_map_get(pruning->for_sinks, subject) == NULL && etl_sink_find(subject) == NULL &&
+		   etl_contract_in_force(subject) == NULL && etl_adapters_of(subject) == NIL;
 }
 
 /*
@@ -100,66 +86,18 @@ require_valid(const char *subject, EtlRecord *record, int32 before, EtlHash prev
 }
 
 /*
- * Replaces the current row of impact_log by one that has only the hash of its results.  That
- * has the same signature, so its chain holds.
- */
-static void
-replace_results_with_hash(EtlCursor *cursor)
-{
-	EtlRecord *row = etl_record_create("impact_log");
-	TupleDesc columns = RelationGetDescr(row->table);
-	EtlHash hash = etl_results_hash(&cursor->record);
-
-	for (int i = 0; i < columns->natts; i++)
-	{
-		row->values[i] = cursor->record.values[i];
-		row->nulls[i] = cursor->record.nulls[i] ||
-						strcmp(NameStr(TupleDescAttr(columns, i)->attname), ETL_RESULTS) == 0;
-	}
-	etl_set_hash(row, ETL_RESULTS_HASH, &hash);
-	etl_cursor_delete(cursor);
-	etl_record_insert(row);
-}
-
-/* Removes the results from the stored impacts of a range of a subject's versions. */
-static void
-prune_impacts(const Pruning *pruning, const char *subject, int32 first, int32 last)
-{
-	EtlCursor *cursor = etl_cursor("impact_log_version");
-	EtlRecord *record;
-
-	etl_where_text(cursor, subject);
-	etl_where_number(cursor, BTGreaterEqualStrategyNumber, first);
-	while ((record = etl_cursor_next(cursor)) != NULL)
-	{
-		MemoryContext outer;
-
-		if (etl_number_of(record, "version") > last)
-		{
-			etl_cursor_close(cursor);
-			break;
-		}
-		/* A row that has both does not verify, and must go on showing it. */
-		if (etl_is_null(record, ETL_RESULTS) || !etl_is_null(record, ETL_RESULTS_HASH))
-			continue;
-		outer = MemoryContextSwitchTo(pruning->scratch);
-		replace_results_with_hash(cursor);
-		MemoryContextSwitchTo(outer);
-		MemoryContextReset(pruning->scratch);
-	}
-}
-
-/*
  * Stores the checkpoint for a run of pruned versions that ends with "last", and prunes their
- * impacts.  Frees the run, which may be empty, and returns NIL.
+ * impacts.  "absent_since" is 0, unless the run ends a subject that is forgotten.  Frees the run,
+ * which may be empty, and returns NIL.
  */
 static List *
-end_run(const Pruning *pruning, const char *subject, int32 last, List *run)
+end_run(const Pruning *pruning, const char *subject, int32 last, List *run,
+		TimestampTz absent_since)
 {
 	if (run != NIL && !pruning->dry_run)
 	{
-		etl_checkpoint_store(subject, last, run);
-		prune_impacts(pruning, subject, last - list_length(run) + 1, last);
+		etl_checkpoint_store(subject, last, run, absent_since);
+		etl_impacts_prune(subject, last - list_length(run) + 1, last, pruning->scratch);
 	}
 	list_free_deep(run);
 	return NIL;
@@ -170,7 +108,8 @@ static int32
 prune_subject(const Pruning *pruning, const char *subject)
 {
 	const EtlVersion *head = etl_version_latest(subject);
-	int32 needed = first_needed(pruning, head);
+	bool forgets = may_forget(pruning, head);
+	int32 needed = forgets ? head->version + 1 : first_needed(pruning, head);
 	EtlCursor *cursor = etl_version_cursor(subject, 1);
 	EtlPrunedVersion before = {0};
 	EtlRecord *record;
@@ -181,7 +120,7 @@ prune_subject(const Pruning *pruning, const char *subject)
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
 		int32 version = (int32) etl_number_of(record, "version");
-		bool stays = version == head->since || version == head->predecessor;
+		bool stays = !forgets && (version == head->since || version == head->predecessor);
 		MemoryContext outer;
 
 		if (version >= needed || etl_number_of(record, "id") > pruning->last_fed)
@@ -190,7 +129,7 @@ prune_subject(const Pruning *pruning, const char *subject)
 			break;
 		}
 		if (version != last + 1 || stays || list_length(run) == VERSIONS_PER_CHECKPOINT)
-			run = end_run(pruning, subject, last, run);
+			run = end_run(pruning, subject, last, run, 0);
 		outer = MemoryContextSwitchTo(pruning->scratch);
 		require_valid(subject, record, last, before.signature);
 		before = (EtlPrunedVersion){etl_number_of(record, "id"), etl_number_of(record, "lane"),
@@ -207,26 +146,8 @@ prune_subject(const Pruning *pruning, const char *subject)
 			count++;
 		}
 	}
-	end_run(pruning, subject, last, run);
+	end_run(pruning, subject, last, run, forgets && last == head->version ? head->recorded_at : 0);
 	return count;
-}
-
-/*
- * Deletes the shapes that no version has.  If a transaction is writing versions, it leaves
- * that to the next call: waiting would make every schema change queue behind us.
- */
-void
-etl_prune_shapes(void)
-{
-	List *users = list_make2("version_log", "prepared_versions");
-	ListCell *cell;
-
-	foreach(cell, users)
-	{
-		if (!ConditionalLockRelationOid(etl_store_relation(lfirst(cell)), ShareLock))
-			return;
-	}
-	etl_drop_unused_shapes("shapes", users);
 }
 
 /*
@@ -242,7 +163,7 @@ etl_prune_versions(EtlRows *rows, const char *pattern, TimestampTz cutoff, int64
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic pruning", ALLOCSET_DEFAULT_SIZES);
 	Pruning pruning = {
-		cutoff, dry_run, last_fed, versions_needed_by_sinks(),
+		cutoff, dry_run, last_fed, etl_last_version_id(), etl_versions_needed_by_sinks(),
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic version", ALLOCSET_DEFAULT_SIZES)};
 	int64 total = 0;
 	ListCell *cell;

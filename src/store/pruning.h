@@ -8,7 +8,6 @@
 #include "datatype/timestamp.h"
 #include "server/call.h"
 
-extern void etl_prune_shapes(void);
 extern int64 etl_prune_versions(EtlRows *rows, const char *pattern, TimestampTz cutoff,
 								int64 last_fed, bool dry_run);
 

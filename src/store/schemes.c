@@ -63,6 +63,7 @@ static const SchemePart parts[] = {
 	 "deferred_action"},
 
 	{2, NULL, ETL_SCHEME_COLUMN},
+	{2, "checkpoint_log", "absent_since"},
 };
 
 static EtlCache layout_cache;

@@ -287,3 +287,44 @@ etl_sink_change_was_decided(const char *sink, const EtlHash *before, const EtlHa
 		etl_cursor_close(cursor);
 	return decided && etl_hash_equal(&reached, before);
 }
+
+/* Notes that a sink needs a subject's versions from this one on. 0 stands for none. */
+static void
+note_needed(EtlMap *for_sinks, const char *subject, int64 version)
+{
+	void **slot = etl_map_slot(for_sinks, subject);
+
+	if (*slot == NULL)
+		*(int32 *) (*slot = palloc(sizeof(int32))) = PG_INT32_MAX;
+	if (version > 0 && version < *(int32 *) *slot)
+		*(int32 *) *slot = (int32) version;
+}
+
+/*
+ * Returns a map from each subject that has a sink to an int32: the earliest version that its sinks
+ * need.
+ */
+EtlMap *
+etl_versions_needed_by_sinks(void)
+{
+	EtlMap *for_sinks = etl_map_create(8);
+	const char *sink = NULL;
+	EtlCursor *cursor = etl_cursor("sink_log_sink");
+	EtlRecord *record;
+
+	cursor->backward = true;
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		const char *last = sink;
+
+		sink = etl_text_of(record, "sink");
+		if (etl_same_text(sink, last) || etl_bool_of(record, "removed"))
+			continue;
+		note_needed(for_sinks, etl_text_of(record, "subject"), etl_number_of(record, "version"));
+		note_needed(for_sinks, etl_text_of(record, "subject"),
+					etl_number_of(record, "shape_version"));
+		note_needed(for_sinks, etl_text_of(record, "subject"),
+					etl_number_of(record, "decided_version"));
+	}
+	return for_sinks;
+}

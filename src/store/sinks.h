@@ -7,6 +7,7 @@
 #ifndef ETL_STORE_SINKS_H
 #define ETL_STORE_SINKS_H
 
+#include "model/map.h"
 #include "store/sink_options.h"
 #include "store/versions.h"
 
@@ -93,5 +94,6 @@ extern void etl_sink_lock(const char *name);
 extern void etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision);
 extern bool etl_sink_change_was_decided(const char *sink, const EtlHash *before,
 										const EtlHash *after, const EtlPolicy *policy);
+extern EtlMap *etl_versions_needed_by_sinks(void);
 
 #endif

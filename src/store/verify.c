@@ -3,12 +3,14 @@
  *
  * - each row's signature is that of its columns and of the row before it;
  * - a subject's versions are numbered from 1, and checkpoints fill any gap;
+ * - a checkpoint is followed by a version, unless it says that its subject is forgotten;
  * - each version's shape is stored, and has the digest that the version signs;
  * - each role in a row leads where it did;
  * - the index of each chain lists every row of its table.
  */
 #include "postgres.h"
 
+#include "access/stratnum.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "server/call.h"
@@ -46,26 +48,36 @@ typedef struct Verifier
 	bool has_checkpoints;
 	EtlMap *bad_checkpoints; /* by subject; their table comes before that of the versions */
 	List *pruned;			 /* the pruned versions just before this row */
+	EtlCursor *checkpoints;	 /* on the next one for pass_checkpoints(), or NULL at the end */
 } Verifier;
 
 /*
  * Adds a problem of the current table to the result.  "record" is NULL if it concerns no one
- * row.
+ * row, and "subject" if it concerns no version.
  */
 static void
-report(Verifier *verifier, const char *code, EtlRecord *record, const char *detail)
+report_version(Verifier *verifier, const char *code, EtlRecord *record, const char *subject,
+			   int32 version, const char *detail)
 {
 	EtlRows *rows = verifier->problems;
-	bool is_version = record != NULL && verifier->by_subject;
-	int32 version = is_version ? (int32) etl_number_of(record, "version") : 0;
 
 	etl_rows_add_text(rows, code);
 	etl_rows_add_text(rows, verifier->table);
 	etl_rows_add(rows, Int64GetDatum(record ? etl_number_of(record, "id") : 0), record == NULL);
-	etl_rows_add_text(rows, is_version ? verifier->subject.data : NULL);
-	etl_rows_add(rows, Int32GetDatum(version), !is_version);
+	etl_rows_add_text(rows, subject);
+	etl_rows_add(rows, Int32GetDatum(version), subject == NULL);
 	etl_rows_add_text(rows, detail);
 	etl_rows_emit(rows);
+}
+
+/* Does what report_version() does, and takes the subject and version from a row of version_log. */
+static void
+report(Verifier *verifier, const char *code, EtlRecord *record, const char *detail)
+{
+	bool is_version = record != NULL && verifier->by_subject;
+
+	report_version(verifier, code, record, is_version ? verifier->subject.data : NULL,
+				   is_version ? (int32) etl_number_of(record, "version") : 0, detail);
 }
 
 /* Opens a cursor with the statement's snapshot, so that all tables are seen at one moment. */
@@ -205,28 +217,101 @@ verify_row(Verifier *verifier, EtlRecord *record)
 }
 
 /*
- * Finds the pruned versions just before a row of version_log.  They are added to the seal,
- * so that one from before the pruning still holds.
+ * Returns the unbroken run of a subject's pruned versions that ends with number "last".  They are
+ * added to the seal, so that one from before the pruning still holds.
  */
-static void
-add_pruned_versions(Verifier *verifier, EtlRecord *record)
+static List *
+add_pruned_versions(Verifier *verifier, const char *subject, int32 last)
 {
-	const char *subject = etl_text_of(record, "subject");
+	List *versions;
 	ListCell *cell;
 
-	verifier->pruned = NIL;
 	if (etl_map_get(verifier->bad_checkpoints, subject) != NULL)
-		return;
-	verifier->pruned = etl_pruned_through(subject, (int32) etl_number_of(record, "version") - 1,
-										  GetActiveSnapshot());
-	if (verifier->seal == NULL)
-		return;
-	foreach(cell, verifier->pruned)
+		return NIL;
+	versions = etl_pruned_through(subject, last, GetActiveSnapshot());
+	foreach(cell, verifier->seal != NULL ? versions : NIL)
 	{
 		const EtlPrunedVersion *pruned = lfirst(cell);
 
 		etl_seal_add(verifier->seal, pruned->id, pruned->lane, pruned->signature);
 	}
+	return versions;
+}
+
+/* Returns true if an index on subjects and version numbers has a later entry for the subject. */
+static bool
+has_later_entry(const char *index, const char *subject, int32 version)
+{
+	EtlCursor *cursor = open_as_of_statement(index);
+
+	etl_where_text(cursor, subject);
+	etl_where_number(cursor, BTGreaterStrategyNumber, version);
+	return etl_cursor_finds(cursor);
+}
+
+/*
+ * If nothing of its subject follows a checkpoint, adds the pruned versions that end with it.
+ * Reports the subject unless it was forgotten, and checkpoints stand for all its versions.
+ */
+static void
+follow_checkpoint(Verifier *verifier, EtlRecord *record, const char *subject)
+{
+	int32 last = (int32) etl_number_of(record, "last_version");
+	const List *versions;
+
+	if (has_later_entry("version_log_chain", subject, last) ||
+		has_later_entry("checkpoint_log_subject", subject, last) ||
+		etl_map_get(verifier->bad_checkpoints, subject) != NULL)
+		return;
+	versions = add_pruned_versions(verifier, subject, last);
+	if (verifier->problems == NULL)
+		return;
+	if (etl_checkpoint_absent_since(record) == 0)
+		report_version(verifier, "version_missing", NULL, subject, last + 1,
+					   "It was not pruned, and is gone with all after it.");
+	else if (list_length(versions) != last)
+		report_version(verifier, "version_missing", NULL, subject, last - list_length(versions),
+					   "Its subject is forgotten, but no checkpoint stands for it.");
+}
+
+/*
+ * Follows the checkpoints of the subjects whose names come before this one, or with NULL all that
+ * are left.  So forgotten subjects keep their place in the seal.
+ */
+static void
+pass_checkpoints(Verifier *verifier, const char *before)
+{
+	while (verifier->checkpoints != NULL)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
+		EtlRecord *record = &verifier->checkpoints->record;
+		const char *subject = etl_text_of(record, "subject");
+		bool is_due = before == NULL || strcmp(subject, before) < 0;
+
+		if (is_due)
+			follow_checkpoint(verifier, record, subject);
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(verifier->scratch);
+		if (!is_due)
+			break;
+		if (etl_cursor_next(verifier->checkpoints) == NULL)
+			verifier->checkpoints = NULL;
+	}
+}
+
+/* Accounts for the pruned versions that come between the last row of version_log and this one. */
+static void
+pass_pruned_versions(Verifier *verifier, EtlRecord *record)
+{
+	const char *subject = etl_text_of(record, "subject");
+	MemoryContext outer;
+
+	pass_checkpoints(verifier, subject);
+	outer = MemoryContextSwitchTo(verifier->scratch);
+	verifier->pruned =
+		add_pruned_versions(verifier, subject, (int32) etl_number_of(record, "version") - 1);
+	MemoryContextSwitchTo(outer);
+	pfree(unconstify(char *, subject));
 }
 
 /* Verifies or seals each row of a table, in the order of its chains. */
@@ -243,12 +328,19 @@ walk_table(Verifier *verifier, const char *table)
 	verifier->previous = (EtlHash){0};
 	if (verifier->seal != NULL)
 		etl_seal_enter(verifier->seal, table);
+	if (verifier->by_subject)
+	{
+		verifier->checkpoints = open_as_of_statement("checkpoint_log_subject");
+		if (etl_cursor_next(verifier->checkpoints) == NULL)
+			verifier->checkpoints = NULL;
+	}
 	for (; (record = etl_cursor_next(cursor)) != NULL; nrows++)
 	{
-		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
+		MemoryContext outer;
 
 		if (verifier->by_subject && verifier->has_checkpoints)
-			add_pruned_versions(verifier, record);
+			pass_pruned_versions(verifier, record);
+		outer = MemoryContextSwitchTo(verifier->scratch);
 		if (verifier->problems != NULL)
 			verify_row(verifier, record);
 		if (verifier->seal != NULL)
@@ -257,6 +349,7 @@ walk_table(Verifier *verifier, const char *table)
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(verifier->scratch);
 	}
+	pass_checkpoints(verifier, NULL);
 	if (verifier->problems != NULL && nrows != etl_cursor_count(open_as_of_statement(table)))
 		report(verifier, "index_incomplete", NULL, "The table has rows that its chain does not.");
 }
@@ -280,7 +373,7 @@ verify_shapes(Verifier *verifier)
 	{
 		MemoryContext outer = MemoryContextSwitchTo(verifier->scratch);
 		EtlHash digest = etl_hash_of(record, "digest");
-		EtlHash actual = etl_hash(etl_bytes_in(record, "content"));
+		EtlHash actual = etl_hash(etl_shape_content_of_row(record, GetActiveSnapshot()));
 
 		verifier->known_shapes[first_bytes(&digest) % verifier->nknown] = first_bytes(&digest);
 		if (!etl_hash_equal(&digest, &actual))

@@ -6,9 +6,11 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "server/call.h"
+#include "store/checkpoints.h"
 #include "store/signing.h"
 #include "store/versions.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #define SHORT_HISTORY 16
 
@@ -176,7 +178,41 @@ last_from(const char *subject, int32 first)
 }
 
 /*
- * Returns a subject's latest version, or NULL if it has none.
+ * Returns what stands for the version with which a subject was forgotten: a settled removal with
+ * its number, time and signature, and no owner.  "number" is that version's, or 0 for the last
+ * that was pruned.  Returns NULL if the subject was not forgotten with that version.
+ */
+static EtlVersion *
+forgotten_version(const char *subject, int32 number)
+{
+	const EtlRole nobody = {InvalidOid, ""};
+	EtlForgotten forgotten;
+	EtlVersion *version;
+
+	if (!etl_find_forgotten(subject, number, &forgotten))
+		return NULL;
+	version = palloc(sizeof(EtlVersion));
+	*version = (EtlVersion){.id = forgotten.last.id,
+							.recorded_at = forgotten.absent_since,
+							.signature = forgotten.last.signature,
+							.actor = {nobody, nobody},
+							.subject = pstrdup(subject),
+							.version = forgotten.version,
+							.since = forgotten.version,
+							.predecessor = forgotten.version,
+							.owner = nobody,
+							.mode = ETL_MODE_DDL,
+							.environment = "",
+							.impact = ETL_NO_IMPACT,
+							.state = ETL_ACKNOWLEDGED,
+							.action = ETL_RECORD,
+							.profile = ""};
+	return version;
+}
+
+/*
+ * Returns a subject's latest version, or NULL if it never had one.  For a forgotten subject that is
+ * a removal without an owner, so that a name that returns continues its chain.
  *
  * An index scan tests every entry of a page that matches.  Starting at the number that we saw
  * last makes that one or two, and a wrong guess only costs a retry.
@@ -192,17 +228,22 @@ etl_version_latest(const char *subject)
 	if (head == NULL && *guess > 1)
 		head = last_from(subject, 1);
 	*guess = head != NULL && head->version > SHORT_HISTORY ? head->version : 1;
-	return head;
+	return head != NULL ? head : forgotten_version(subject, 0);
 }
 
-/* Returns one version of a subject, or NULL if there is none or it was pruned. */
+/*
+ * Returns one version of a subject, or NULL if there is none or it was pruned.  The one with which
+ * it was forgotten is returned as etl_version_latest() returned it then.
+ */
 EtlVersion *
 etl_version_get(const char *subject, int32 version)
 {
 	EtlCursor *cursor = etl_version_cursor(subject, 1);
+	EtlVersion *found;
 
 	etl_where_number(cursor, BTEqualStrategyNumber, version);
-	return first_of(cursor);
+	found = first_of(cursor);
+	return found != NULL || version <= 0 ? found : forgotten_version(subject, version);
 }
 
 /* Returns the version that was the latest at that time, or NULL.  It bisects the history. */
@@ -251,59 +292,15 @@ etl_recorded_subjects(void)
 	return subjects;
 }
 
-/* A migration's next statement usually starts from the shape that its last one stored. */
-static struct
-{
-	EtlHash digest;
-	size_t length;
-	char content[4096];
-} last_stored;
-
-static EtlCursor *
-shape_cursor(const EtlHash *digest)
-{
-	EtlCursor *cursor = etl_cursor("shapes_digest");
-
-	etl_where_hash(cursor, digest);
-	return cursor;
-}
-
-/* Stores an observation's shape under its digest, unless it is there already. */
-void
-etl_shape_store(const EtlObservation *observation)
-{
-	EtlRecord *record;
-
-	if (observation->content.length <= sizeof(last_stored.content))
-	{
-		last_stored.digest = observation->digest;
-		last_stored.length = observation->content.length;
-		memcpy(last_stored.content, observation->content.data, last_stored.length);
-	}
-	if (etl_cursor_finds(shape_cursor(&observation->digest)))
-		return;
-	record = etl_record_create("shapes");
-	etl_set_hash(record, "digest", &observation->digest);
-	etl_set_bytes(record, "content", observation->content);
-	etl_record_insert(record);
-}
-
 static EtlBytes
 shape_of(const EtlVersion *version)
 {
-	EtlCursor *cursor;
-	EtlRecord *record;
-	EtlBytes content;
+	EtlBytes content = etl_shape_content(&version->digest, SnapshotSelf);
 
-	if (etl_hash_equal(&version->digest, &last_stored.digest))
-		return etl_bytes_copy((EtlBytes){last_stored.content, last_stored.length});
-	cursor = shape_cursor(&version->digest);
-	if ((record = etl_cursor_next(cursor)) == NULL)
+	if (content.length == 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("the shape of %s@%d is missing", version->subject, version->version),
 				errhint("Run etl_history_verify()."));
-	content = etl_bytes_in(record, "content");
-	etl_cursor_close(cursor);
 	return content;
 }
 
@@ -345,7 +342,7 @@ etl_version_next(EtlCursor *cursor)
 	return record != NULL ? etl_version_read(record) : NULL;
 }
 
-/* Returns whether a subject has any version. */
+/* Returns whether a subject has any version.  One that was forgotten has none. */
 bool
 etl_subject_has_history(const char *subject)
 {
@@ -394,4 +391,16 @@ etl_ownership_starts(const char *prefix)
 		starts = lappend(starts, start);
 	}
 	return starts;
+}
+
+/* Returns the highest id that a version has, or 0. */
+int64
+etl_last_version_id(void)
+{
+	EtlCursor *cursor = etl_cursor("version_log_pkey");
+	const EtlVersion *last;
+
+	cursor->backward = true;
+	last = first_of(cursor);
+	return last != NULL ? last->id : 0;
 }

@@ -10,6 +10,7 @@
 #include "access/xlogdefs.h"
 #include "policy/policy.h"
 #include "store/record.h"
+#include "store/shapes.h"
 
 /* The first two are open. */
 typedef enum EtlState
@@ -97,12 +98,12 @@ extern EtlVersion *etl_version_latest(const char *subject);
 extern EtlVersion *etl_version_get(const char *subject, int32 version);
 extern EtlVersion *etl_version_at(const char *subject, TimestampTz time);
 extern List *etl_recorded_subjects(void);
-extern void etl_shape_store(const EtlObservation *observation);
 extern EtlObservation *etl_version_observation(const EtlVersion *version);
 extern EtlChangeSet *etl_version_changes(const EtlVersion *version);
 extern EtlVersion *etl_version_next(EtlCursor *cursor);
 extern bool etl_subject_has_history(const char *subject);
 extern bool etl_version_is_uncommitted(const EtlVersion *version);
 extern List *etl_ownership_starts(const char *prefix);
+extern int64 etl_last_version_id(void);
 
 #endif
