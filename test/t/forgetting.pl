@@ -53,8 +53,8 @@ CREATE TABLE z_last (secret int);
 SQL
 query(<<'SQL');
 SELECT etl_sink_add('followed', 'public.copy');
-SELECT etl_contract_register('promised', '{"type": "object", "properties": {"id": {"type": "integer"}}}',
-                             'jsonschema');
+SELECT etl_contract_register('{"type": "object", "properties": {"id": {"type": "integer"}}}',
+                             'jsonschema', subject => 'public.promised');
 SELECT etl_history_prune('0 s');
 SQL
 is(after_tampering(q{DELETE FROM etlantic.version_log WHERE subject = 'public.often'}, 'NULL'),
