@@ -4,7 +4,7 @@ CREATE OR REPLACE VIEW etlantic.checkpoints WITH (security_invoker) AS
 SELECT subject, first_version, last_version, recorded_at AS pruned_at,
        etlantic.role_name(actor) AS actor, etlantic.role_name(actor_role) AS actor_role,
        absent_since
-FROM etlantic.checkpoint_log;
+FROM etlantic.checkpoint_log WHERE pruned_table IS NULL;
 COMMENT ON VIEW etlantic.checkpoints IS 'One row for each run of pruned versions';
 
 CREATE OR REPLACE FUNCTION etl_history_prune(older_than interval, subjects text DEFAULT '*',

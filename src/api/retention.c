@@ -1,11 +1,12 @@
 /* The SQL function that prunes old history. */
 #include "postgres.h"
 
-#include "exchange/feed.h"
+#include "exchange/position.h"
 #include "store/feed.h"
 #include "store/locks.h"
 #include "store/pruning.h"
 #include "store/rights.h"
+#include "store/row_pruning.h"
 #include "store/shapes.h"
 #include "store/signing.h"
 #include "utils/fmgrprotos.h"
@@ -49,9 +50,11 @@ etl_history_prune(PG_FUNCTION_ARGS)
 		etl_prepare_to_write("etl_history_prune");
 		etl_lock(ETL_LOCK_PRUNING, 0);
 	}
-	total = etl_prune_versions(rows, pattern, cutoff, etl_feed_last_version(), dry_run);
+	total =
+		etl_prune_versions(rows, pattern, cutoff, etl_last_fed_id(ETL_VERSION_EVIDENCE), dry_run);
 	if (dry_run)
 		return (Datum) 0;
+	etl_prune_forgotten_rows(pattern, cutoff, etl_last_fed_id);
 	if (strcmp(pattern, "*") == 0)
 		etl_feed_trim(cutoff);
 	etl_audit("history_pruned", NULL, 0, NULL,

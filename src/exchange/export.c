@@ -81,8 +81,10 @@ check_position(const Exporter *exporter, const EtlTablePosition *last)
 		agrees = false;
 	else if (id == last->id)
 		agrees = etl_position_has_signature(last, &signature);
+	else if (strcmp(last->evidence, ETL_VERSION_EVIDENCE) == 0)
+		agrees = etl_has_checkpoints();
 	else
-		agrees = strcmp(last->evidence, ETL_VERSION_EVIDENCE) == 0 && etl_has_checkpoints();
+		agrees = etl_has_pruned_rows(last->evidence);
 	if (!agrees)
 		ereport(ERROR, errcode(ERRCODE_ETL_FORKED),
 				errmsg("this database's history does not pass through that position"),

@@ -3,6 +3,8 @@
 
 #include "exchange/position.h"
 #include "store/schemes.h"
+#include "store/feed.h"
+#include "store/origins.h"
 #include "utils/varlena.h"
 
 #define SIGNATURE_BYTES 8
@@ -126,4 +128,22 @@ bool
 etl_position_has_signature(const EtlTablePosition *last, const EtlHash *signature)
 {
 	return strcmp(last->signature, etl_hex(signature->bytes, SIGNATURE_BYTES)) == 0;
+}
+
+/* Returns the highest id of a signed table that a running feed does not have yet to carry. */
+int64
+etl_last_fed_id(const char *table)
+{
+	const EtlTablePosition *last;
+	const EtlOrigin *origin;
+	const char *position;
+
+	if (!etl_feed_is_on())
+		return PG_INT64_MAX;
+	origin = etl_origin_own(true);
+	position = origin != NULL ? etl_feed_position(origin->name) : NULL;
+	if (position == NULL)
+		return 0;
+	last = etl_position_of_table(etl_position_parse(position, origin->name), table);
+	return last != NULL ? last->id : 0;
 }

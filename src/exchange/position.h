@@ -20,5 +20,6 @@ extern char *etl_position_text(const List *position, const char *origin);
 extern const EtlTablePosition *etl_position_of_table(const List *position, const char *evidence);
 extern List *etl_position_advance(List *position, const EtlExportedRow *row);
 extern bool etl_position_has_signature(const EtlTablePosition *last, const EtlHash *signature);
+extern int64 etl_last_fed_id(const char *table);
 
 #endif

@@ -21,7 +21,8 @@ typedef struct Sizes
 	int group_length;	 /* a group has about this many chunks */
 } Sizes;
 
-static const Sizes all_sizes[] = {{256 * 1024, 8, 8}, {16 * 1024 * 1024, 11, 32}, {SIZE_MAX, 13, 128}};
+static const Sizes all_sizes[] = {
+	{256 * 1024, 8, 8}, {16 * 1024 * 1024, 11, 32}, {SIZE_MAX, 13, 128}};
 
 /*
  * Returns a cursor that is on a row with this digest, or NULL if the snapshot sees none.  "index"

@@ -131,19 +131,20 @@ describe(EtlExportedRow *row, EtlRecord *record)
 	row->content = DatumGetCString(DirectFunctionCall1(jsonb_out, etl_jsonb(out.data)));
 }
 
-/* Returns the signature of the cursor's first visible row, or all zeros, and closes the cursor. */
-static EtlHash
-first_signature(Snapshot snapshot, EtlCursor *cursor)
+/* Returns the id and signature of the cursor's first visible row, or zeros, and closes it. */
+static EtlPrunedVersion
+first_row(Snapshot snapshot, EtlCursor *cursor)
 {
 	EtlRecord *record = next_visible(snapshot, cursor);
-	EtlHash signature = {0};
+	EtlPrunedVersion row = {0};
 
 	if (record != NULL)
 	{
-		signature = etl_hash_of(record, "signature");
+		row.id = etl_number_of(record, "id");
+		row.signature = etl_hash_of(record, "signature");
 		etl_cursor_close(cursor);
 	}
-	return signature;
+	return row;
 }
 
 /*
@@ -160,7 +161,7 @@ place_version(Snapshot snapshot, EtlExportedRow *row, EtlRecord *record)
 	row->digest = etl_hash_of(record, "digest");
 	etl_where_text(cursor, row->subject);
 	etl_where_number(cursor, BTEqualStrategyNumber, row->version - 1);
-	row->previous = first_signature(snapshot, cursor);
+	row->previous = first_row(snapshot, cursor).signature;
 	if (etl_hash_is_absent(&row->previous))
 		row->after_checkpoint =
 			etl_pruned_signature(row->subject, row->version - 1, &row->previous);
@@ -172,13 +173,15 @@ place_in_lane(Snapshot snapshot, EtlExportedRow *row, EtlRecord *record)
 {
 	EtlCursor *cursor = open_cursor(row->evidence, "_chain");
 	int64 lane = etl_number_of(record, "lane");
+	EtlPrunedVersion stored;
 
 	row->chain = psprintf("%s " INT64_FORMAT, row->evidence, lane);
 	row->place = row->id;
 	cursor->backward = true;
 	etl_where_number(cursor, BTEqualStrategyNumber, lane);
 	etl_where_number(cursor, BTLessStrategyNumber, row->id);
-	row->previous = first_signature(snapshot, cursor);
+	stored = first_row(snapshot, cursor);
+	row->previous = etl_signature_before(record, &stored, &row->after_checkpoint);
 }
 
 /* Returns true if this transaction wrote the cursor's current row. */

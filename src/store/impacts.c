@@ -2,7 +2,9 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "store/checkpoints.h"
 #include "store/impacts.h"
+#include "store/signature.h"
 #include "store/signing.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -27,6 +29,29 @@ etl_impact_append(const EtlVersion *version, const List *guards, const char *res
 	etl_evidence_append(record);
 }
 
+/* Returns the hash that can replace the results of a stored row. */
+static EtlHash
+results_hash(EtlRecord *record)
+{
+	EtlCursor *cursor = etl_cursor("impact_log_chain");
+	EtlPrunedVersion stored = {0};
+	EtlRecord *before;
+	EtlHash previous;
+	bool is_pruned;
+
+	cursor->backward = true;
+	etl_where_number(cursor, BTEqualStrategyNumber, etl_number_of(record, "lane"));
+	etl_where_number(cursor, BTLessStrategyNumber, etl_number_of(record, "id"));
+	if ((before = etl_cursor_next(cursor)) != NULL)
+	{
+		stored.id = etl_number_of(before, "id");
+		stored.signature = etl_hash_of(before, "signature");
+		etl_cursor_close(cursor);
+	}
+	previous = etl_signature_before(record, &stored, &is_pruned);
+	return etl_row_results_hash(record, &previous);
+}
+
 /*
  * Replaces the current row of impact_log by one that has only the hash of its results.  That
  * has the same signature, so its chain holds.
@@ -36,7 +61,7 @@ replace_results_with_hash(EtlCursor *cursor)
 {
 	EtlRecord *row = etl_record_create("impact_log");
 	TupleDesc columns = RelationGetDescr(row->table);
-	EtlHash hash = etl_results_hash(&cursor->record);
+	EtlHash hash = results_hash(&cursor->record);
 
 	for (int i = 0; i < columns->natts; i++)
 	{

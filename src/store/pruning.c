@@ -21,8 +21,6 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#define VERSIONS_PER_CHECKPOINT 1000
-
 typedef struct Pruning
 {
 	TimestampTz cutoff;
@@ -128,7 +126,7 @@ prune_subject(const Pruning *pruning, const char *subject)
 			etl_cursor_close(cursor);
 			break;
 		}
-		if (version != last + 1 || stays || list_length(run) == VERSIONS_PER_CHECKPOINT)
+		if (version != last + 1 || stays || list_length(run) == ETL_ROWS_PER_CHECKPOINT)
 			run = end_run(pruning, subject, last, run, 0);
 		outer = MemoryContextSwitchTo(pruning->scratch);
 		require_valid(subject, record, last, before.signature);
@@ -163,7 +161,11 @@ etl_prune_versions(EtlRows *rows, const char *pattern, TimestampTz cutoff, int64
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic pruning", ALLOCSET_DEFAULT_SIZES);
 	Pruning pruning = {
-		cutoff, dry_run, last_fed, etl_last_version_id(), etl_versions_needed_by_sinks(),
+		cutoff,
+		dry_run,
+		last_fed,
+		etl_last_version_id(),
+		etl_versions_needed_by_sinks(),
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic version", ALLOCSET_DEFAULT_SIZES)};
 	int64 total = 0;
 	ListCell *cell;

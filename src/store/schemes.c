@@ -63,7 +63,7 @@ static const SchemePart parts[] = {
 	 "deferred_action"},
 
 	{2, NULL, ETL_SCHEME_COLUMN},
-	{2, "checkpoint_log", "absent_since"},
+	{2, "checkpoint_log", "absent_since pruned_table pruned_lane pruned_id"},
 };
 
 static EtlCache layout_cache;

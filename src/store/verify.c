@@ -1,5 +1,5 @@
 /*
- * Verification, in constant memory.  What has to hold:
+ * Verification, in memory that grows only with runs of pruned rows.  What has to hold:
  *
  * - each row's signature is that of its columns and of the row before it;
  * - a subject's versions are numbered from 1, and checkpoints fill any gap;
@@ -40,6 +40,7 @@ typedef struct Verifier
 	StringInfoData subject;
 	int64 position; /* the last row's version, or its lane */
 	EtlHash previous;
+	EtlPrunedVersion last_row; /* outside version_log, the id and lane of the last row */
 
 	/* The first bytes of stored shapes' digests.  One that a collision pushed out is looked up. */
 	uint64 *known_shapes;
@@ -47,7 +48,7 @@ typedef struct Verifier
 
 	bool has_checkpoints;
 	EtlMap *bad_checkpoints; /* by subject; their table comes before that of the versions */
-	List *pruned;			 /* the pruned versions just before this row */
+	List *pruned;			 /* the pruned versions or rows just before this row */
 	EtlCursor *checkpoints;	 /* on the next one for pass_checkpoints(), or NULL at the end */
 } Verifier;
 
@@ -155,6 +156,8 @@ follow_lane(Verifier *verifier, EtlRecord *record)
 
 	if (lane != verifier->position)
 		verifier->previous = (EtlHash){0};
+	if (verifier->pruned != NIL)
+		verifier->previous = ((EtlPrunedVersion *) llast(verifier->pruned))->signature;
 	verifier->position = lane;
 	return true;
 }
@@ -216,26 +219,40 @@ verify_row(Verifier *verifier, EtlRecord *record)
 	verifier->previous = stored;
 }
 
-/*
- * Returns the unbroken run of a subject's pruned versions that ends with number "last".  They are
- * added to the seal, so that one from before the pruning still holds.
- */
+/* Adds pruned rows to the seal, so that one from before the pruning still holds.  Returns them. */
 static List *
-add_pruned_versions(Verifier *verifier, const char *subject, int32 last)
+seal_pruned(Verifier *verifier, List *rows)
 {
-	List *versions;
 	ListCell *cell;
 
-	if (etl_map_get(verifier->bad_checkpoints, subject) != NULL)
-		return NIL;
-	versions = etl_pruned_through(subject, last, GetActiveSnapshot());
-	foreach(cell, verifier->seal != NULL ? versions : NIL)
+	foreach(cell, verifier->seal != NULL ? rows : NIL)
 	{
 		const EtlPrunedVersion *pruned = lfirst(cell);
 
 		etl_seal_add(verifier->seal, pruned->id, pruned->lane, pruned->signature);
 	}
-	return versions;
+	return rows;
+}
+
+/* Seals and returns the unbroken run of a subject's pruned versions that ends with "last". */
+static List *
+add_pruned_versions(Verifier *verifier, const char *subject, int32 last)
+{
+	if (etl_map_get(verifier->bad_checkpoints, subject) != NULL)
+		return NIL;
+	return seal_pruned(verifier, etl_pruned_through(subject, last, GetActiveSnapshot()));
+}
+
+/* Accounts for the pruned rows just before a row of any table but version_log. */
+static void
+pass_pruned_rows(Verifier *verifier, EtlRecord *record)
+{
+	EtlPrunedVersion row = {etl_number_of(record, "id"), etl_number_of(record, "lane")};
+	int64 after = row.lane == verifier->last_row.lane ? verifier->last_row.id : 0;
+
+	verifier->pruned = seal_pruned(
+		verifier, etl_pruned_rows(verifier->table, row.lane, after, row.id, GetActiveSnapshot()));
+	verifier->last_row = row;
 }
 
 /* Returns true if an index on subjects and version numbers has a later entry for the subject. */
@@ -259,6 +276,8 @@ follow_checkpoint(Verifier *verifier, EtlRecord *record, const char *subject)
 	int32 last = (int32) etl_number_of(record, "last_version");
 	const List *versions;
 
+	if (last == 0)
+		return; /* a row checkpoint */
 	if (has_later_entry("version_log_chain", subject, last) ||
 		has_later_entry("checkpoint_log_subject", subject, last) ||
 		etl_map_get(verifier->bad_checkpoints, subject) != NULL)
@@ -326,6 +345,7 @@ walk_table(Verifier *verifier, const char *table)
 	verifier->by_subject = strcmp(table, "version_log") == 0;
 	verifier->position = 0;
 	verifier->previous = (EtlHash){0};
+	verifier->last_row = (EtlPrunedVersion){0};
 	if (verifier->seal != NULL)
 		etl_seal_enter(verifier->seal, table);
 	if (verifier->by_subject)
@@ -341,6 +361,8 @@ walk_table(Verifier *verifier, const char *table)
 		if (verifier->by_subject && verifier->has_checkpoints)
 			pass_pruned_versions(verifier, record);
 		outer = MemoryContextSwitchTo(verifier->scratch);
+		if (!verifier->by_subject && verifier->has_checkpoints)
+			pass_pruned_rows(verifier, record);
 		if (verifier->problems != NULL)
 			verify_row(verifier, record);
 		if (verifier->seal != NULL)

@@ -50,6 +50,7 @@ CREATE TABLE open (id int);
 CREATE TABLE promised (id int);
 CREATE TABLE followed (id int PRIMARY KEY);
 CREATE TABLE z_last (secret int);
+CREATE VIEW z_view AS TABLE z_last;
 SQL
 query(<<'SQL');
 SELECT etl_sink_add('followed', 'public.copy');
@@ -60,7 +61,7 @@ SQL
 is(after_tampering(q{DELETE FROM etlantic.version_log WHERE subject = 'public.often'}, 'NULL'),
 	'version_missing', 'a subject that has checkpoints cannot be removed by hand');
 
-query('DROP TABLE a_first, open, promised, followed; DROP TABLE z_last', 'ann');
+query('DROP TABLE a_first, open, promised, followed; DROP TABLE z_last CASCADE', 'ann');
 send_to_hub();
 query('DROP TABLE often; CREATE TABLE unsent (secret int); DROP TABLE unsent; ALTER TABLE kept ADD a int', 'ann');
 query(q{SELECT etl_schema_acknowledge(subject) FROM etlantic.subjects WHERE subject <> 'public.open'});
@@ -74,7 +75,7 @@ is(subjects(), $all, 'a dry run forgets nothing');
 is(query(q{SELECT * FROM etl_history_prune('0 s')}), $planned, 'and tells what pruning does');
 is(subjects(), 'copy followed kept open promised', 'open drift, a contract and a sink keep a subject');
 is(query(q{SELECT count(*) FROM etlantic.shapes WHERE position('secret' IN content) > 0}), 0, 'the shapes are gone');
-is(query(q{SELECT count(*) FROM etlantic.checkpoints WHERE absent_since IS NOT NULL}), 4, 'checkpoints say so');
+is(query(q{SELECT count(*) FROM etlantic.checkpoints WHERE absent_since IS NOT NULL}), 5, 'checkpoints say so');
 is(query("SELECT * FROM etl_history_verify($seal)"), '', 'an earlier seal holds');
 is(problems($node, $db), '', 'the monitor finds nothing');
 is(query(q{SELECT * FROM etl_history_prune('0 s')}), '', 'a second call has nothing to do');
@@ -114,5 +115,46 @@ $pruning->query_safe('COMMIT');
 $pruning->quit;
 is(query("SELECT version FROM etlantic.history WHERE $often"), 9, 'and returns meanwhile, without a wait');
 is(query("SELECT * FROM etl_history_verify($seal)") . problems($node, $db), '', 'all verifies');
+
+# A job makes and drops tables, and two sessions acknowledge that, so that there are two lanes.
+sub churn
+{
+	my ($prefix) = @_;
+	my $holder = $node->background_psql($db);
+
+	query(
+		qq{SELECT format('CREATE TABLE $prefix%s (id int)', n), format('CREATE VIEW $prefix%s_v AS TABLE $prefix%1\$s', n),
+		          format('DROP TABLE $prefix%s CASCADE', n) FROM generate_series(1, 40) n \\gexec
+		ALTER TABLE kept ADD $prefix int}, 'ann');
+	$holder->query_safe("BEGIN; SELECT etl_schema_acknowledge('public.${prefix}1')");
+	query(
+		qq{SELECT count(etl_schema_acknowledge(subject)) FROM etlantic.subjects
+		WHERE subject ~ '^public.$prefix([2-9]|\\d\\d|1_)'});
+	$holder->query_safe('COMMIT');
+	$holder->quit;
+	return;
+}
+
+my $rows = join ' + ',
+  map { "(SELECT count(*) FROM etlantic.${_}_log WHERE subject ~ 'job')" } qw(version impact review notification audit);
+churn('job_a');
+send_to_hub();
+churn('job_b');
+$seal = query('SELECT quote_literal(etl_history_seal())');
+cmp_ok(query("SELECT $rows"), '>', 700, 'a job leaves many rows');
+for my $pattern ('public.job_a2*', 'public.job_b3*', '*')
+{
+	query("SELECT etl_history_prune('0 s', '$pattern')");
+	is(query("SELECT * FROM etl_history_verify($seal)"), '', "the seal holds after pruning $pattern");
+}
+cmp_ok(query("SELECT $rows"), '<=', 8, 'of which only the last of each lane stays');
+is(query(q{SELECT count(*) FROM etlantic.checkpoint_log WHERE last_version = 0}, 'bob'), 0, 'hidden from other roles');
+for my $change ('DELETE FROM etlantic.checkpoint_log', q{UPDATE etlantic.checkpoint_log SET remnants = 'x'})
+{
+	like(after_tampering("$change WHERE pruned_table = 'review_log'", 'NULL'), qr/bad_signature/, "found: $change");
+}
+send_to_hub();
+is($node->safe_psql('hub', 'SELECT * FROM etl_history_verify()'), '', 'a hub that lacks pruned rows goes on');
+is(problems($node, $db), '', 'all verifies');
 
 done_testing();

@@ -1,4 +1,4 @@
--- The parts of large shapes, and the checkpoints of forgotten subjects.
+-- The parts of large shapes.
 
 -- In both tables, a digest is the hash of its content.  A group's content is the digests of its
 -- chunks.  As with shapes, the indexes are not unique, so that no transaction waits for another.
@@ -16,6 +16,3 @@ CALL etlantic.adopt_table('shape_groups', $$
 CALL etlantic.adopt_table('shape_chunks', $$
     digest IN (SELECT substr(g.content, n, 32)
                FROM etlantic.shape_groups g, generate_series(1, length(g.content), 32) n)$$);
-
--- If the checkpoint took all that was left of its subject, the time of the last version.
-ALTER TABLE etlantic.checkpoint_log ADD absent_since timestamptz;
