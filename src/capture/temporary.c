@@ -105,7 +105,7 @@ add_cascading_subjects(EtlPlan *plan, EtlMap *seen, ObjectAddress object,
 					   EtlAttribution attribution)
 {
 	ObjectAddress whole;
-	const EtlRelation *relation;
+	const EtlObject *subject;
 	EtlTarget *target;
 	ListCell *cell;
 
@@ -114,10 +114,9 @@ add_cascading_subjects(EtlPlan *plan, EtlMap *seen, ObjectAddress object,
 	whole = etl_whole_of(object.classId, object.objectId);
 	if (whole.classId == TypeRelationId)
 		add_cascading_subjects(plan, seen, whole, attribution);
-	else if (whole.classId == RelationRelationId &&
-			 (relation = etl_relation_describe(whole.objectId, NULL)) != NULL &&
-			 etl_relation_is_users(relation) &&
-			 (target = etl_plan_add_subject(plan, relation->subject, attribution)) != NULL)
+	subject = etl_object_describe(whole.classId, whole.objectId, NULL);
+	if (etl_object_can_be_watched(subject) &&
+		(target = etl_plan_add_subject(plan, subject->subject, attribution)) != NULL)
 		target->needs_temporary = true;
 	foreach(cell, cascades_of(object, false))
 		add_cascading_subjects(plan, seen, ((Cascade *) lfirst(cell))->to, attribution);
