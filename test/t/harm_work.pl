@@ -54,6 +54,19 @@ for my $case ([ 'dropped', 'DROP TABLE v0 CASCADE' ], [ 'changed', q{ALTER TYPE 
 		"a chain of $case->[0] views has each view, in few results");
 }
 
+my $labels = join ', ', map { "'label $_'" } 1 .. 200;
+$db = watched_database($node, 'labels',
+	"CREATE TYPE e AS ENUM ($labels);" . repeated(1, 50, 'CREATE TABLE t%1$s (c%1$s e, same e)'));
+error_of($node, $db, q{ALTER TYPE e ADD VALUE 'new'});
+is( $node->safe_psql(
+		$db, q{
+		SELECT count(*), count(DISTINCT path), count(DISTINCT (before, after)),
+			bool_and(after = left(before, -1) || ', ''new'')')
+		FROM etlantic.changes WHERE kind = 'enum_changed'}),
+	'100|51|1|t',
+	'drafts that share their labels each keep their own changes');
+is(problems($node, $db), '', 'and are signed as they were stored');
+
 like(
 	error_of(
 		$node, $db, q{
