@@ -23,7 +23,7 @@ require_watching(void)
 static void
 warn_of_undrafted(const EtlTarget *target)
 {
-	if (target->busy || target->failure != NULL)
+	if (!target->is_judged)
 		ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
 				errmsg("%s could not be inspected", target->subject),
 				errdetail("%s", target->busy
@@ -93,8 +93,8 @@ emit_version(EtlRows *rows, const List *patterns, const EtlVersion *version)
 /*
  * etl_schema_monitor(): returns the changes that the history lacks.
  *
- * It holds the capture lock for one subject at a time, and leaves the recording to its commit,
- * so a long run or an idle caller holds up nobody.
+ * It takes none of capture's locks, and leaves the recording to its commit, so a long run or an
+ * idle caller holds up nobody.
  */
 PG_FUNCTION_INFO_V1(etl_schema_monitor);
 Datum

@@ -1,16 +1,24 @@
 /*
  * Capture at commit.
  *
+ * A commit that gets its locks within a moment appends its versions.  Any other defers: it is
+ * judged all the same, and leaves pending versions for the appender.
+ *
  * The first attempt does everything in one subtransaction.  If that fails, a second drafts each
  * subject in a subtransaction of its own, and leaves markers for those that are busy or broken.
- * If that fails too, a production policy refuses the transaction, and any other lets it through
+ * A policy that can refuse lets nothing through unjudged: while something is locked, attempts are
+ * repeated for a short time, and then the transaction fails.  Any other policy lets it through
  * with a warning and a marker.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "capture/appender.h"
 #include "capture/collect.h"
 #include "capture/commit.h"
+#include "capture/commit_notify.h"
+#include "capture/commit_scope.h"
+#include "capture/hooks.h"
 #include "capture/judge.h"
 #include "capture/markers.h"
 #include "capture/notes.h"
@@ -21,19 +29,29 @@
 #include "capture/triggers.h"
 #include "capture/warnings.h"
 #include "lineage/bodies.h"
+#include "miscadmin.h"
 #include "model/errcodes.h"
+#include "policy/rule.h"
 #include "server/subtransaction.h"
+#include "storage/proc.h"
 #include "store/installation.h"
 #include "store/locks.h"
+#include "store/markers.h"
 #include "store/pending_versions.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+/* How long attempts are repeated while something is locked.  Readers of our tables wait that long. */
+#define RETRY_MS 500
+#define RETRY_PAUSE_MS 20
 
 /* One try at recording the transaction. */
 typedef struct Capture
 {
-	bool defers;		   /* versions are judged now, and appended by a later transaction */
-	bool awaits_update;	   /* it defers because the installed SQL is of another release */
+	bool must_defer; /* it may not append, whatever locks are free */
+	bool awaits_update;	   /* it must defer because the installed SQL is of another release */
 	bool uses_notes;	   /* capture is on, and the transaction may have changed a subject */
 	bool baseline;		   /* for the first etl_watch() */
 	bool tolerates_errors; /* an error in one subject does not stop the others */
@@ -47,50 +65,149 @@ typedef struct Capture
  */
 static bool watched_here;
 
-/* Adds to the plan what the transaction touched, what its functions queued, and the markers. */
-static void
-collect(Capture *capture)
+/* Returns whether the transaction's functions asked for a baseline. */
+static bool
+baseline_is_queued(void)
 {
-	EtlPlan *plan = capture->plan;
-	const List *queue = capture->defers ? NIL : etl_commit_queue();
-	bool all = plan->baseline = capture->baseline;
+	ListCell *cell;
+
+	foreach(cell, etl_commit_queue())
+	{
+		if (((EtlQueuedWork *) lfirst(cell))->baseline)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the queued work is more than a plan that shares the capture lock can do. */
+static bool
+queue_needs_exclusive_lock(void)
+{
+	int subjects = 0;
+	ListCell *cell;
+
+	foreach(cell, etl_commit_queue())
+	{
+		const EtlQueuedWork *work = lfirst(cell);
+
+		subjects += list_length(work->subjects);
+		if (work->baseline || subjects > ETL_MAX_CHAIN_LOCKS || (work->all && etl_markers_exist()))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Takes the capture lock in the mode that the transaction needs.  Returns false if it cannot.  For
+ * the sake of others' markers, a commit with changes of its own does not wait.
+ */
+static bool
+lock_capture(const Capture *capture)
+{
+	if (capture->baseline)
+	{
+		etl_lock(ETL_LOCK_CAPTURE, 0);
+		return true;
+	}
+	if (capture->uses_notes && !etl_notes_are_confined())
+		return etl_lock_capture_exclusively(true);
+	if (queue_needs_exclusive_lock())
+		return etl_lock_capture_exclusively(true) || etl_lock_capture_shared();
+	return (etl_markers_need_exclusive_lock() &&
+			etl_lock_capture_exclusively(!capture->uses_notes)) ||
+		   etl_lock_capture_shared();
+}
+
+/* Adds the queued subjects that the plan can lock.  Returns whether all subjects are monitored. */
+static bool
+add_queued_subjects(EtlPlan *plan)
+{
+	bool all = false;
 	ListCell *cell;
 	ListCell *subject;
 
-	if (capture->uses_notes)
-		etl_plan_add_notes(plan);
-	foreach(cell, queue)
+	foreach(cell, etl_commit_queue())
 	{
 		const EtlQueuedWork *work = lfirst(cell);
 
 		foreach(subject, work->subjects)
-			etl_plan_add_subject(plan, lfirst(subject), etl_monitor_attribution());
-		plan->baseline |= work->baseline;
-		all |= work->all || work->baseline;
+		{
+			if (!plan->defers && etl_plan_may_add(plan, lfirst(subject)))
+				etl_plan_add_subject(plan, lfirst(subject), etl_monitor_attribution());
+			else
+				plan->skips_monitored = true;
+		}
+		all |= work->all;
 	}
-	if (plan->baseline || (watched_here && capture->uses_notes))
-		etl_plan_add_all(plan, list_make1("*"));
-	etl_plan_add_markers(plan, all);
+	return all;
 }
 
 /*
- * Raises an error if a production policy could not judge a subject that this transaction
- * touched.
+ * Adds to the plan what the transaction touched, what its functions queued, and the markers.  The
+ * plan comes to defer if it cannot lock what the transaction touched.
  */
 static void
-refuse_if_failed(const EtlPlan *plan)
+collect(Capture *capture)
+{
+	EtlPlan *plan = capture->plan;
+	bool all;
+
+	if (capture->uses_notes)
+		etl_plan_add_notes(plan);
+	if (!plan->defers && !etl_plan_lock_targets(plan))
+		plan->defers = plan->dry = true;
+	all = !capture->must_defer && add_queued_subjects(plan);
+	plan->baseline = plan->exclusive && (capture->baseline || baseline_is_queued());
+	if (plan->baseline || (watched_here && capture->uses_notes && plan->exclusive))
+		etl_plan_add_all(plan, list_make1("*"));
+	etl_plan_add_markers(plan, !plan->defers && (all || plan->baseline));
+}
+
+static bool
+may_refuse(EtlAction action)
+{
+	return etl_action_refuses(action) || action == ETL_ADAPT;
+}
+
+/* Returns whether a policy lets no change commit that it has not judged. */
+static bool
+must_judge(const EtlPolicy *policy)
 {
 	ListCell *cell;
 
-	if (!plan->policy->production || !plan->refusable)
+	if (policy->production || may_refuse(policy->default_action) ||
+		(policy->judges_unknown && may_refuse(policy->on_unknown_dependency)) ||
+		may_refuse(policy->on_empty_graph))
+		return true;
+	foreach(cell, policy->rules)
+	{
+		if (may_refuse(((EtlRule *) lfirst(cell))->action))
+			return true;
+	}
+	return false;
+}
+
+/* Raises an error if a subject that this transaction touched has to be judged, and was not. */
+static void
+refuse_if_unjudged(const EtlPlan *plan)
+{
+	ListCell *cell;
+
+	if (!plan->refusable)
 		return;
 	foreach(cell, plan->targets)
 	{
 		const EtlTarget *target = lfirst(cell);
 
-		if (target->failure != NULL && target->attribution.cause == ETL_CAUSE_TRANSACTION)
+		if (target->is_judged || target->attribution.cause != ETL_CAUSE_TRANSACTION ||
+			!must_judge(plan->policy))
+			continue;
+		if (target->failure != NULL)
 			ereport(ERROR, errcode(ERRCODE_ETL_CAPTURE_FAILED),
 					errmsg("%s: %s", target->subject, target->failure));
+		ereport(
+			ERROR, errcode(ERRCODE_ETL_BUSY),
+			errmsg("%s: another transaction has locked something that it uses", target->subject));
 	}
 }
 
@@ -104,14 +221,18 @@ store(const Capture *capture)
 	EtlPlan *plan = capture->plan;
 	ListCell *cell;
 
-	if (capture->defers)
+	if (plan->defers)
 		etl_pending_versions_lock();
 	foreach(cell, plan->drafts)
 	{
 		EtlDraft *draft = lfirst(cell);
+		EtlVersionStatus status = {draft->version.state, draft->version.action};
 
-		if (!capture->defers)
+		/* Rows that are written before the version is appended must not pass the gate. */
+		if (!plan->defers)
 			etl_record_draft(draft);
+		else if (!capture->must_defer && etl_status_closes_gate(status))
+			etl_gate_closed_hook(draft->version.subject);
 		if (capture->awaits_update)
 			draft->assessment = NULL;
 		etl_store_shape_and_impact(draft);
@@ -120,7 +241,7 @@ store(const Capture *capture)
 	}
 	MemoryContextSwitchTo(outer);
 	etl_store_former_partitions(plan);
-	if (capture->defers)
+	if (plan->defers)
 		etl_store_pending(plan);
 	else
 		etl_update_markers(plan);
@@ -143,39 +264,22 @@ end_graces(const EtlPlan *plan)
 	}
 }
 
+/*
+ * Marks what a plan could not do without its locks, and calls the appender.  A transaction that
+ * shares the capture lock knows all the subjects that its changes reach.
+ */
 static void
-store_notifications(bool defers)
+leave_to_others(const Capture *capture, bool has_capture_lock)
 {
-	ListCell *cell;
+	const EtlPlan *plan = capture->plan;
+	bool lacks_baseline = !capture->must_defer && !plan->baseline && baseline_is_queued();
 
-	foreach(cell, etl_commit_queue())
-	{
-		EtlBytes in = ((EtlQueuedWork *) lfirst(cell))->notification;
-
-		if (in.data != NULL && defers)
-			etl_mark_notification(in);
-		else if (in.data != NULL)
-		{
-			EtlNotification notification = etl_notification_decode(&in);
-
-			etl_notification_store(&notification);
-		}
-	}
-}
-
-/* A transaction that defers its own versions leaves what others marked to the next capture too. */
-static void
-keep_own_drafts(EtlPlan *plan)
-{
-	List *own = NIL;
-	ListCell *cell;
-
-	foreach(cell, plan->drafts)
-	{
-		if (((EtlDraft *) lfirst(cell))->cause == ETL_CAUSE_TRANSACTION)
-			own = lappend(own, lfirst(cell));
-	}
-	plan->drafts = own;
+	if (!has_capture_lock && capture->uses_notes)
+		etl_mark_notes();
+	if (lacks_baseline)
+		etl_mark_baseline();
+	if (!capture->must_defer && (plan->defers || plan->leaves_work || lacks_baseline))
+		etl_call_appender();
 }
 
 /* Takes all five steps of a plan.  It runs in a subtransaction, which an error undoes. */
@@ -183,37 +287,43 @@ static void
 attempt(void *argument)
 {
 	Capture *capture = argument;
+	bool locked;
 	EtlPlan *plan;
 
 	if (capture->tolerates_errors)
 		etl_index_function_bodies();
-	if (!capture->defers)
-		etl_lock_capture(capture->tolerates_errors || capture->baseline);
-	Assert(capture->defers || etl_has_capture_lock());
-	plan = capture->plan = etl_plan_create(capture->defers);
+
+	/* If taking the lock fails, the policy that this plan has read says what comes of it. */
+	plan = capture->plan = etl_plan_create(false);
+	locked = !capture->must_defer && lock_capture(capture);
+	plan->settings = etl_settings();
+	plan->policy = etl_policy_in_force();
+	plan->defers = plan->dry = !locked;
+	plan->exclusive = locked && etl_has_capture_lock();
 	plan->tolerates_errors = capture->tolerates_errors;
 	if (plan->settings->watching)
 		collect(capture);
 	etl_plan_judge(plan);
-	refuse_if_failed(plan);
-	if (capture->defers)
-		keep_own_drafts(plan);
+	refuse_if_unjudged(plan);
 	if (!capture->awaits_update)
 		capture->refused = etl_check_approvals(plan->drafts, plan->policy);
 
-	/* This undoes the subtransaction, and so releases the capture lock. */
+	/* This undoes the subtransaction, and so releases its locks. */
 	if (capture->refused != NULL)
 		ereport(ERROR, errcode(ERRCODE_ETL_REFUSED), errmsg("refused"));
 	store(capture);
-	if (!capture->defers)
+	if (!plan->defers)
 		end_graces(plan);
-	if (!capture->baseline)
-		store_notifications(capture->defers);
+	leave_to_others(capture, locked);
+	if (capture->must_defer)
+		etl_mark_queued_notifications();
+	else if (!capture->baseline)
+		etl_send_notifications();
 }
 
 /*
- * Like attempt(), but fails rather than read many functions' bodies while others wait for the
- * lock.
+ * Like attempt(), but fails rather than read many functions' bodies while it makes other
+ * commits defer.
  */
 static void
 first_attempt(void *capture)
@@ -230,27 +340,37 @@ first_attempt(void *capture)
 	PG_END_TRY();
 }
 
+/* Marks what the transaction touched, so that it keeps its author, or else all subjects. */
 static void
-mark_failure(void *failure)
+mark_failure(void *argument)
 {
-	etl_mark_failure(failure);
+	const ErrorData *error = argument;
+
+	if (error->sqlerrcode == ERRCODE_ETL_BUSY)
+		etl_mark_notes();
+	etl_mark_failure(error->message);
 }
 
-/* After both attempts failed, raises an error, or warns and leaves a marker for the monitor. */
+/* After all attempts failed, raises an error, or warns and leaves a marker for the monitor. */
 static void
 handle_failure(const Capture *capture, const ErrorData *error)
 {
 	bool refusable = false;
+	bool fails;
 	int count;
 	const EtlNote *notes = etl_notes(&count);
 
 	for (int i = 0; i < count && capture->uses_notes; i++)
 		refusable |= notes[i].refusable;
 
-	/* Without a plan we do not know the policy.  Work that a function queued must not fail quietly.
-	 */
-	if (!capture->uses_notes ||
-		(refusable && (capture->plan == NULL || capture->plan->policy->production)))
+	/* Without a plan we do not know the policy.  Queued work must not fail quietly. */
+	fails = !capture->uses_notes ||
+			(refusable && (capture->plan == NULL || must_judge(capture->plan->policy)));
+	if (fails && error->sqlerrcode == ERRCODE_ETL_BUSY)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("etlantic could not judge this transaction because of a lock"),
+				errdetail("%s", error->message), errhint("Run the transaction again."));
+	if (fails)
 		ereport(ERROR, errcode(ERRCODE_ETL_CAPTURE_FAILED),
 				errmsg("etlantic could not record this transaction"),
 				errdetail("%s", error->message),
@@ -261,7 +381,7 @@ handle_failure(const Capture *capture, const ErrorData *error)
 			errmsg("etlantic could not record this transaction"), errdetail("%s", error->message),
 			errhint("%s%setl_schema_monitor() records it once the cause is mended.",
 					error->hint != NULL ? error->hint : "", error->hint != NULL ? " " : ""));
-	etl_try_subtransaction(mark_failure, error->message);
+	etl_try_subtransaction(mark_failure, unconstify(ErrorData *, error));
 }
 
 /*
@@ -300,17 +420,34 @@ report_missing_update(const EtlPlan *plan)
 				errhint(ETL_UPDATE_HINT));
 }
 
+/*
+ * Makes attempts until one succeeds or is refused, fails for another cause than a lock, or time is
+ * up.  Returns the last one's error, or NULL.  Between attempts it holds none of capture's locks.
+ */
+static const ErrorData *
+make_attempts(Capture *capture)
+{
+	const ErrorData *error = etl_try_subtransaction(first_attempt, capture);
+	TimestampTz deadline;
+
+	if (error == NULL || capture->refused != NULL)
+		return error;
+	capture->tolerates_errors = true;
+	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+										   LockTimeout > 0 ? Min(LockTimeout, RETRY_MS) : RETRY_MS);
+	while ((error = etl_try_subtransaction(attempt, capture)) != NULL &&
+		   error->sqlerrcode == ERRCODE_ETL_BUSY && GetCurrentTimestamp() < deadline)
+		etl_sleep(Min(RETRY_PAUSE_MS,
+					  TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)));
+	return error;
+}
+
 /* Records the transaction, or raises the error that refuses it. */
 static void
 run(Capture *capture)
 {
-	const ErrorData *error = etl_try_subtransaction(first_attempt, capture);
+	const ErrorData *error = make_attempts(capture);
 
-	if (error != NULL && capture->refused == NULL)
-	{
-		capture->tolerates_errors = true;
-		error = etl_try_subtransaction(attempt, capture);
-	}
 	if (capture->refused != NULL)
 		etl_refuse(capture->refused, capture->plan->policy);
 	if (error != NULL)
@@ -335,6 +472,45 @@ etl_baseline_now(void)
 	watched_here = true;
 }
 
+/*
+ * The server stops the statement's timer before it commits.  Starts it again for the time that was
+ * left, and returns whether it did.
+ */
+static bool
+resume_statement_timer(void)
+{
+	if (StatementTimeout <= 0 || MyBackendType != B_BACKEND || get_timeout_active(STATEMENT_TIMEOUT))
+		return false;
+	if (get_timeout_start_time(STATEMENT_TIMEOUT) >= GetCurrentStatementStartTimestamp())
+		enable_timeout_at(STATEMENT_TIMEOUT, get_timeout_finish_time(STATEMENT_TIMEOUT));
+	else
+		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
+	return true;
+}
+
+/* Does what run() does, within statement_timeout and without waiting for our own tables. */
+static void
+run_at_commit(Capture *capture)
+{
+	bool is_timed = resume_statement_timer();
+
+	etl_commit_is_capturing = true;
+	PG_TRY();
+	{
+		run(capture);
+	}
+	PG_FINALLY();
+	{
+		etl_commit_is_capturing = false;
+		if (is_timed)
+			disable_timeout(STATEMENT_TIMEOUT, true);
+	}
+	PG_END_TRY();
+
+	/* A timeout that has just struck must end this transaction, and not the next statement. */
+	CHECK_FOR_INTERRUPTS();
+}
+
 static void
 before_commit(bool preparing)
 {
@@ -355,8 +531,8 @@ before_commit(bool preparing)
 	if (capture.uses_notes || (etl_commit_queue() != NIL && etl_installed()))
 	{
 		capture.awaits_update = etl_version_mismatch() != NULL;
-		capture.defers = preparing || capture.awaits_update;
-		run(&capture);
+		capture.must_defer = preparing || capture.awaits_update;
+		run_at_commit(&capture);
 	}
 	MemoryContextSwitchTo(outer);
 	PopActiveSnapshot();

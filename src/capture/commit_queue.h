@@ -1,5 +1,5 @@
 /*
- * Work that functions leave for their transaction's commit, where capture holds its lock.
+ * Work that functions leave for their transaction's commit, where capture takes its locks.
  *
  * The work of a subtransaction that is rolled back is forgotten.
  */

@@ -148,12 +148,12 @@ look_ahead(Blocker *blocker, const char *subject)
 			consider_unrecorded(blocker, subject, &draft->version);
 	}
 	if (blocker->version == NULL && plan->policy->production && target != NULL &&
-		target->attribution.cause == ETL_CAUSE_MARKER && (target->busy || target->failure != NULL))
+		target->attribution.cause == ETL_CAUSE_MARKER && !target->is_judged)
 		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
 				errmsg("the gate of %s is closed", subject),
 				errdetail("It has a change that could not be inspected yet: %s.",
 						  target->busy ? "something that it uses is locked" : target->failure));
-	return plan->markers != NIL || plan->drafts != NIL || (target != NULL && target->overdue);
+	return plan->taken_markers != NIL || plan->drafts != NIL || (target != NULL && target->overdue);
 }
 
 /*

@@ -1,17 +1,21 @@
 /* The decision on each draft, before approvals. */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "capture/compare.h"
 #include "capture/correction.h"
 #include "capture/judge.h"
+#include "capture/markers.h"
 #include "capture/successor.h"
 #include "contract/contract.h"
 #include "lineage/impact.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "server/subtransaction.h"
-#include "store/locks.h"
+#include "store/markers.h"
+#include "utils/inval.h"
+
+/* How often a subject is drafted, if other commits keep landing while it is. */
+#define MAX_ROUNDS 5
 
 /* A subject that returns is held against its last known shape. */
 static EtlObservation *
@@ -118,28 +122,120 @@ etl_judge_draft(EtlDraft *draft, const EtlPolicy *policy)
 	}
 }
 
-/* The arguments and the result of draft_target(). */
+/* The arguments of draft_target(). */
 typedef struct Drafting
 {
 	EtlPlan *plan;
 	EtlTarget *target;
-	EtlDraft *draft;
 } Drafting;
 
-/* Compares one subject and judges its draft.  A dry plan locks for just that long. */
+/* Compares one subject and judges its draft. */
 static void
 draft_target(void *argument)
 {
 	Drafting *drafting = argument;
-	bool locks = drafting->plan->dry && !RecoveryInProgress();
+	EtlDraft *draft;
 
-	if (locks)
-		etl_lock_capture(drafting->plan->tolerates_errors);
-	drafting->draft = etl_draft_subject(drafting->plan, drafting->target);
-	if (drafting->draft != NULL)
-		etl_judge_draft(drafting->draft, drafting->plan->policy);
-	if (locks)
-		etl_unlock_capture();
+	AcceptInvalidationMessages();
+	if ((draft = etl_draft_subject(drafting->plan, drafting->target)) != NULL)
+		etl_judge_draft(draft, drafting->plan->policy);
+	drafting->target->draft = draft;
+	drafting->target->is_judged = true;
+}
+
+/*
+ * Drafts each of the targets anew.  Returns those that failed with an internal error, which is what
+ * a commit that lands in the middle of an inspection causes.
+ */
+static List *
+draft_targets(EtlPlan *plan, const List *targets)
+{
+	List *failed = NIL;
+	ListCell *cell;
+
+	/* A snapshot has to be released by the subtransaction that took it. */
+	if (plan->tolerates_errors)
+		etl_plan_before(plan);
+	foreach(cell, targets)
+	{
+		EtlTarget *target = lfirst(cell);
+		Drafting drafting = {plan, target};
+		const ErrorData *error = NULL;
+
+		CHECK_FOR_INTERRUPTS();
+		target->draft = NULL;
+		target->failure = NULL;
+		target->is_judged = target->busy = target->overdue = false;
+		if (plan->tolerates_errors)
+			error = etl_try_subtransaction(draft_target, &drafting);
+		else
+			draft_target(&drafting);
+		if (error != NULL && error->sqlerrcode == ERRCODE_ETL_BUSY)
+			target->busy = true;
+		else if (error != NULL)
+			target->failure = error->message;
+		if (error != NULL && error->sqlerrcode == ERRCODE_INTERNAL_ERROR)
+			failed = lappend(failed, target);
+	}
+	etl_plan_end(plan);
+	return failed;
+}
+
+/* Returns whether a draft is still relative to its subject's latest version. */
+static bool
+follows_head(EtlPlan *plan, const EtlDraft *draft)
+{
+	const EtlVersion *head = etl_plan_head(plan, draft->version.subject);
+
+	if (head == NULL || draft->head == NULL)
+		return head == draft->head;
+	return head->version == draft->head->version && head->lsn == draft->head->lsn;
+}
+
+/*
+ * Returns the targets whose drafts another commit has overtaken, and which may so hold its changes.
+ * If the plan has its locks, that can only be a commit that deferred, and so left a marker.
+ */
+static List *
+overtaken_targets(EtlPlan *plan)
+{
+	List *overtaken = NIL;
+	ListCell *cell;
+
+	if (!plan->dry && !etl_markers_exist())
+		return NIL;
+	etl_plan_refresh_pending(plan);
+	foreach(cell, plan->targets)
+	{
+		EtlTarget *target = lfirst(cell);
+
+		if (target->draft != NULL && !follows_head(plan, target->draft))
+			overtaken = lappend(overtaken, target);
+	}
+	return overtaken;
+}
+
+/*
+ * Returns the targets of a dry plan whose drafts would refuse the transaction or close a gate.  A
+ * commit is visible a moment before it sends its invalidations, so without locks a draft can hold
+ * stale catalog entries against a fresh version.  If there are such targets, it empties the caches.
+ */
+static List *
+targets_to_confirm(const EtlPlan *plan)
+{
+	List *targets = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->targets)
+	{
+		EtlTarget *target = lfirst(cell);
+
+		if (target->draft != NULL && target->draft->decision.action >= ETL_QUARANTINE)
+			targets = lappend(targets, target);
+	}
+	if (targets != NIL)
+		InvalidateSystemCaches();
+	return targets;
 }
 
 static int
@@ -148,32 +244,39 @@ compare_targets(const ListCell *a, const ListCell *b)
 	return strcmp(((EtlTarget *) lfirst(a))->subject, ((EtlTarget *) lfirst(b))->subject);
 }
 
-/* Drafts and judges the plan's targets in the order of their names, and then ends the plan. */
+/*
+ * Drafts and judges the plan's targets in the order of their names, and then ends the plan.  A
+ * target whose history will not stand still is left busy.
+ */
 void
 etl_plan_judge(EtlPlan *plan)
 {
+	List *failed;
+	List *overtaken;
 	ListCell *cell;
 
 	list_sort(plan->targets, compare_targets);
-	/* A snapshot has to be released by the subtransaction that took it. */
-	if (plan->tolerates_errors)
-		etl_plan_before(plan);
+	failed = draft_targets(plan, plan->targets);
+	if (plan->dry)
+		failed = list_concat(failed, draft_targets(plan, targets_to_confirm(plan)));
+	for (int round = 1;; round++)
+	{
+		overtaken = overtaken_targets(plan);
+		if (round == MAX_ROUNDS || (overtaken == NIL && failed == NIL))
+			break;
+		failed = draft_targets(plan, list_concat(overtaken, failed));
+	}
+	foreach(cell, overtaken)
+	{
+		EtlTarget *target = lfirst(cell);
+
+		target->draft = NULL;
+		target->is_judged = false;
+		target->busy = true;
+	}
 	foreach(cell, plan->targets)
 	{
-		Drafting drafting = {plan, lfirst(cell)};
-		const ErrorData *error = NULL;
-
-		CHECK_FOR_INTERRUPTS();
-		if (plan->tolerates_errors)
-			error = etl_try_subtransaction(draft_target, &drafting);
-		else
-			draft_target(&drafting);
-		if (error != NULL && error->sqlerrcode == ERRCODE_ETL_BUSY)
-			drafting.target->busy = true;
-		else if (error != NULL)
-			drafting.target->failure = error->message;
-		else if (drafting.draft != NULL)
-			plan->drafts = lappend(plan->drafts, drafting.draft);
+		if (((EtlTarget *) lfirst(cell))->draft != NULL)
+			plan->drafts = lappend(plan->drafts, ((EtlTarget *) lfirst(cell))->draft);
 	}
-	etl_plan_end(plan);
 }

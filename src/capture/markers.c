@@ -1,15 +1,17 @@
 /*
  * Markers, and pending versions.
  *
- * A prepared transaction can stay open for days, so it cannot hold the capture lock or extend a
- * subject's chain.  Nor can any transaction while the installed SQL awaits its update.  These
- * are judged like any other, and leave pending versions.  Those become visible with their
- * changes, and the next capture appends them before it looks at anything else.
+ * A commit that does not get its locks cannot extend a subject's chain.  Nor can a prepared
+ * transaction, which may stay open for days, or any while the installed SQL awaits its update.
+ * These are judged like any other, and leave pending versions.  Those become visible with their
+ * changes, and whoever next locks the subject appends them before it looks at anything else.
+ *
+ * A marker is deleted by the holder of the lock on what it names: a subject's chain, the
+ * notifications, or for anything else the exclusive capture lock.
  */
 #include "postgres.h"
 
 #include "capture/collect.h"
-#include "capture/commit_queue.h"
 #include "capture/markers.h"
 #include "capture/notes.h"
 #include "capture/record.h"
@@ -32,6 +34,13 @@ etl_mark_failure(const char *failure)
 	EtlActor actor = etl_actor(GetUserId());
 
 	mark_subject(NULL, &actor, 0, failure);
+}
+
+/* Leaves a marker that has the next holder of the exclusive capture lock take a baseline. */
+void
+etl_mark_baseline(void)
+{
+	etl_marker_store(&(EtlMarker){.actor = etl_actor(GetUserId())});
 }
 
 /* Leaves an encoded notification for the next capture to store. */
@@ -63,7 +72,7 @@ mark_undrafted(const EtlPlan *plan)
 void
 etl_update_markers(const EtlPlan *plan)
 {
-	etl_markers_delete(plan->markers);
+	etl_markers_delete(plan->taken_markers);
 	mark_undrafted(plan);
 }
 
@@ -71,8 +80,8 @@ etl_update_markers(const EtlPlan *plan)
  * Marks every object that the transaction touched.  Until it commits, others can make tables
  * that use what it changed.
  */
-static void
-mark_notes(void)
+void
+etl_mark_notes(void)
 {
 	int count;
 	const EtlNote *notes = etl_notes(&count);
@@ -82,13 +91,12 @@ mark_notes(void)
 			.actor = etl_actor(notes[i].role), .class = notes[i].class, .object = notes[i].object});
 }
 
-/* Stores the plan's drafts as pending versions, and marks all that the transaction touched. */
+/* Stores the plan's drafts as pending versions, and marks their subjects for another look. */
 void
 etl_store_pending(const EtlPlan *plan)
 {
 	ListCell *cell;
 
-	mark_notes();
 	foreach(cell, plan->drafts)
 	{
 		const EtlDraft *draft = lfirst(cell);
@@ -132,18 +140,20 @@ chain_pending_version(EtlPlan *plan, EtlVersion *version)
 	EtlTarget *target = etl_plan_target(plan, version->subject);
 	EtlDraft draft = {.version = *version, .head = head};
 
-	if (version->version != (head != NULL ? head->version + 1 : 1))
+	if (version->version != (head != NULL ? head->version + 1 : 1) ||
+		(head != NULL && !etl_hash_equal(&version->prior, &head->fingerprint)))
 		return false;
 	if (target != NULL)
+	{
 		target->attribution.approval = 0;
+		target->pending = version;
+	}
 	plan->pending = lappend(plan->pending, version);
 	if (!plan->dry)
 	{
 		draft.open_drift = etl_recorded_open_drift(head);
 		etl_record_draft(&draft);
 	}
-	else if (target != NULL)
-		target->pending = version;
 	return true;
 }
 
@@ -178,40 +188,108 @@ chain_pending_versions(EtlPlan *plan, const List *versions)
 	return author;
 }
 
+/*
+ * Reads the pending versions of the plan's targets anew.  A dry plan takes them as recorded, and
+ * any other appends them.  Returns the author of one that no longer fits, or NULL.
+ */
+static const EtlActor *
+read_pending_versions(EtlPlan *plan)
+{
+	ListCell *cell;
+
+	if (plan->dry)
+	{
+		plan->pending = NIL;
+		foreach(cell, plan->targets)
+			((EtlTarget *) lfirst(cell))->pending = NULL;
+	}
+	return chain_pending_versions(plan, etl_pending_versions(plan->by_subject, !plan->dry));
+}
+
+/* Has the subjects that have vanished looked for by a later plan, which can lock them all. */
+static void
+mark_vanished_subjects(EtlPlan *plan, const EtlActor *author)
+{
+	if (author == NULL || plan->dry)
+		return;
+	etl_marker_store(&(EtlMarker){.actor = *author, .class = NamespaceRelationId});
+	plan->leaves_work = true;
+}
+
+/* Takes in the pending versions that have become visible since the plan last read them. */
+void
+etl_plan_refresh_pending(EtlPlan *plan)
+{
+	mark_vanished_subjects(plan, read_pending_versions(plan));
+}
+
+/* Returns whether the plan can take on work that may reach any subject. */
+static bool
+may_add_any(const EtlPlan *plan)
+{
+	return plan->dry ? !plan->defers : plan->exclusive;
+}
+
 /* Adds a marker's work to the plan.  Returns false if it is left for another plan. */
 static bool
 take_marker(EtlPlan *plan, const EtlMarker *marker, bool monitors_all)
 {
 	EtlAttribution attribution = {ETL_CAUSE_MARKER, &marker->actor, marker->approval};
 
+	if (marker->notification.data != NULL)
+		return plan->dry && !plan->defers;
 	if (marker->failure != NULL && !monitors_all &&
 		(marker->subject == NULL || etl_plan_target(plan, marker->subject) == NULL))
 		return false;
+	if (marker->subject != NULL ? !etl_plan_may_add(plan, marker->subject) : !may_add_any(plan))
+	{
+		plan->leaves_work = true;
+		return false;
+	}
 	if (marker->subject != NULL)
 		etl_plan_add_subject(plan, marker->subject, attribution);
 	else if (OidIsValid(marker->object))
 		etl_plan_add_object(plan, marker->class, marker->object, ETL_REACH_MENTIONS, attribution);
-	else if (marker->notification.data != NULL && !plan->dry)
+	else if (!OidIsValid(marker->class))
 	{
-		EtlBytes in = marker->notification;
-		EtlNotification notification = etl_notification_decode(&in);
-
-		etl_notify_at_commit(&notification);
+		/* This holds for a failure too: it may be later than the monitor's look at everything. */
+		plan->baseline |= marker->failure == NULL;
+		etl_plan_add_all(plan, list_make1("*"));
 	}
 	return true;
 }
 
+/* Appends the pending versions of marked subjects that are no longer watched. */
+static void
+append_unwatched(EtlPlan *plan)
+{
+	EtlMap *unwatched = NULL;
+	ListCell *cell;
+
+	foreach(cell, plan->taken_markers)
+	{
+		const char *subject = ((EtlMarker *) lfirst(cell))->subject;
+
+		if (subject == NULL || etl_plan_target(plan, subject) != NULL)
+			continue;
+		if (unwatched == NULL)
+			unwatched = etl_map_create(4);
+		*etl_map_slot(unwatched, subject) = lfirst(cell);
+	}
+	if (unwatched != NULL)
+		chain_pending_versions(plan, etl_pending_versions(unwatched, true));
+}
+
 /*
- * Adds what the markers name, after the plan's other subjects.  A plan that is not dry first
- * appends the pending versions.  A subject whose capture failed comes in only if it is in the
- * plan already, or the plan monitors all subjects.
+ * Adds what the markers name, after the plan's other subjects, as far as the plan may.  A plan that
+ * is not dry then appends its targets' pending versions.  A subject whose capture failed comes in
+ * only if it is in the plan already, or the plan monitors all subjects.
  */
 void
 etl_plan_add_markers(EtlPlan *plan, bool monitors_all)
 {
 	const EtlActor *overtaken = NULL;
 	const EtlActor *author;
-	bool has_failed_capture = false;
 	ListCell *cell;
 
 	if (!etl_markers_exist())
@@ -222,18 +300,60 @@ etl_plan_add_markers(EtlPlan *plan, bool monitors_all)
 
 		if (!take_marker(plan, marker, monitors_all))
 			continue;
-		plan->markers = lappend(plan->markers, marker);
-		has_failed_capture |= marker->subject == NULL && marker->failure != NULL;
+		plan->taken_markers = lappend(plan->taken_markers, marker);
 		if (marker->class == NamespaceRelationId)
 			overtaken = &marker->actor;
 	}
-
-	/* The failure may be later than the monitor's own look at everything. */
-	if (has_failed_capture)
-		etl_plan_add_all(plan, list_make1("*"));
-	if (plan->markers != NIL &&
-		(author = chain_pending_versions(plan, etl_pending_versions(!plan->dry))) != NULL)
+	if ((author = read_pending_versions(plan)) != NULL)
 		overtaken = author;
-	if (overtaken != NULL)
+	if (!plan->dry)
+		append_unwatched(plan);
+	if (overtaken != NULL && may_add_any(plan))
 		add_vanished_subjects(plan, (EtlAttribution){ETL_CAUSE_MARKER, overtaken});
+	else
+		mark_vanished_subjects(plan, overtaken);
+	foreach(cell, plan->taken_markers)
+	{
+		EtlMarker *marker = lfirst(cell);
+		const EtlTarget *target = marker->subject ? etl_plan_target(plan, marker->subject) : NULL;
+
+		if (target == NULL || target->pending == NULL || author != NULL)
+			plan->markers = lappend(plan->markers, marker);
+	}
+}
+
+/* Returns whether there are markers that only a holder of the exclusive capture lock can clear. */
+bool
+etl_markers_need_exclusive_lock(void)
+{
+	int subjects = 0;
+	ListCell *cell;
+
+	if (!etl_markers_exist())
+		return false;
+	foreach(cell, etl_markers())
+	{
+		const EtlMarker *marker = lfirst(cell);
+
+		if (marker->failure == NULL && marker->notification.data == NULL &&
+			(marker->subject == NULL || ++subjects > ETL_MAX_CHAIN_LOCKS))
+			return true;
+	}
+	return false;
+}
+
+/* Returns the markers that hold a notification. */
+List *
+etl_notification_markers(void)
+{
+	List *markers = etl_markers_exist() ? etl_markers() : NIL;
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach(cell, markers)
+	{
+		if (((EtlMarker *) lfirst(cell))->notification.data != NULL)
+			found = lappend(found, lfirst(cell));
+	}
+	return found;
 }

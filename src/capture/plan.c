@@ -4,6 +4,7 @@
 #include "capture/plan.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
+#include "store/locks.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -85,6 +86,42 @@ etl_plan_add_subject(EtlPlan *plan, const char *subject, EtlAttribution attribut
 	if (target != NULL && attribution.cause >= target->attribution.cause)
 		target->attribution = attribution;
 	return target;
+}
+
+/*
+ * Gets the right to append to the chains of all targets so far, for a plan that holds the capture
+ * lock.  Returns false if it cannot within a moment.
+ */
+bool
+etl_plan_lock_targets(EtlPlan *plan)
+{
+	ListCell *cell;
+
+	if (plan->exclusive)
+		return true;
+	if (list_length(plan->targets) > ETL_MAX_CHAIN_LOCKS)
+		return plan->exclusive = etl_lock_capture_exclusively(true);
+	foreach(cell, plan->targets)
+	{
+		if (!etl_lock_chain(((EtlTarget *) lfirst(cell))->subject, true))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Returns whether the plan can take on a subject that the transaction need not have touched.  It
+ * locks the subject's chain if that is needed and free.
+ */
+bool
+etl_plan_may_add(EtlPlan *plan, const char *subject)
+{
+	if (etl_plan_target(plan, subject) != NULL)
+		return true;
+	if (plan->dry)
+		return !plan->defers;
+	return plan->exclusive ||
+		   (list_length(plan->targets) < ETL_MAX_CHAIN_LOCKS && etl_lock_chain(subject, false));
 }
 
 /*

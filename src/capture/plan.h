@@ -19,6 +19,9 @@
 #include "model/map.h"
 #include "store/settings.h"
 
+/* A plan with more subjects needs the capture lock exclusively, or it could fill the lock table. */
+#define ETL_MAX_CHAIN_LOCKS 32
+
 /* Why a subject is in a plan, and whom its version will name as the actor. */
 typedef struct EtlAttribution
 {
@@ -48,11 +51,13 @@ typedef struct EtlTarget
 	EtlAttribution attribution;
 	const EtlTouch *holder;	   /* the object that had the name when it was collected, if known */
 	const EtlTouch *left;	   /* the object that had it before the transaction, and lost it */
-	const EtlVersion *pending; /* in a dry plan, its latest pending version */
+	const EtlVersion *pending; /* the latest pending version that the plan took as recorded */
 	bool overdue;			   /* it is absent, and its grace is over */
 	bool needs_temporary;	   /* it will lose a part when this session ends */
 
-	/* Set if it could not be drafted: for a lock, or for this error. */
+	/* What drafting it gave.  It can be judged and still be busy, and then needs another look. */
+	EtlDraft *draft;
+	bool is_judged;
 	bool busy;
 	const char *failure;
 } EtlTarget;
@@ -61,7 +66,11 @@ typedef struct EtlPlan
 {
 	const EtlSettings *settings;
 	const EtlPolicy *policy;
-	bool dry;			   /* writes nothing, and takes the capture lock for a subject at a time */
+	bool dry; /* it appends nothing, and needs no lock */
+	bool defers; /* it is a commit's dry plan, of only what the transaction touched */
+	bool exclusive; /* it holds the capture lock exclusively, and so needs no chain locks */
+	bool leaves_work; /* it left markers alone, because others hold their locks */
+	bool skips_monitored; /* it left out a monitored subject for that reason */
 	bool tolerates_errors; /* an error in one subject does not stop the others */
 	bool baseline;		   /* a monitored subject without a history is recorded without changes */
 	bool refusable;		   /* the transaction ran a statement that an error at commit undoes */
@@ -76,7 +85,8 @@ typedef struct EtlPlan
 	Snapshot before; /* see etl_plan_before() */
 
 	/* Work that is done when the plan is stored. */
-	List *markers;		   /* the EtlMarkers that it deals with */
+	List *taken_markers; /* the EtlMarkers that it deals with */
+	List *markers; /* those of them whose change may be in no pending version */
 	List *partition_names; /* the names whose entry as a former partition changes */
 	EtlMap *partition_entries;
 
@@ -91,6 +101,8 @@ extern EtlAttribution etl_monitor_attribution(void);
 extern EtlTarget *etl_plan_target(EtlPlan *plan, const char *subject);
 extern EtlTarget *etl_plan_add_subject(EtlPlan *plan, const char *subject,
 									   EtlAttribution attribution);
+extern bool etl_plan_lock_targets(EtlPlan *plan);
+extern bool etl_plan_may_add(EtlPlan *plan, const char *subject);
 extern const EtlVersion *etl_plan_head(EtlPlan *plan, const char *subject);
 extern const EtlTouch *etl_plan_touch(const EtlPlan *plan, const EtlObject *object);
 extern EtlTouch *etl_plan_enter_touch(EtlPlan *plan, Oid class, Oid oid);

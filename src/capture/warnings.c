@@ -108,5 +108,10 @@ void
 etl_warn_of_plan(const EtlPlan *plan)
 {
 	warn_of_failures(plan);
+	if (plan->skips_monitored)
+		ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DEFERRED),
+				errmsg("etlantic could not record all that was found, because another commit is "
+					   "in progress"),
+				errhint("The next etl_schema_monitor() records the rest."));
 	warn_of_drift(plan);
 }

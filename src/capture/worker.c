@@ -12,11 +12,9 @@
 #include "capture/hooks.h"
 #include "capture/worker.h"
 #include "miscadmin.h"
-#include "pgstat.h"
 #include "server/worker.h"
 #include "storage/dsm.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
 #include "store/locks.h"
 #include "store/refusals.h"
 #include "store/run_blocks.h"
@@ -93,6 +91,19 @@ perform(EtlBytes in)
 		etl_block_run(run, run_subject, (int32) etl_get_uint(&in, PG_INT32_MAX));
 }
 
+/* Connects a worker to a database, with settings under which its commits wait for no standby. */
+void
+etl_worker_connect(Oid database)
+{
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+
+	/* The database's own settings may say otherwise. */
+	SetConfigOption("synchronous_commit", "local", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("lock_timeout", "0", PGC_USERSET, PGC_S_OVERRIDE);
+}
+
 /* The worker's main function.  Its argument is the handle of the segment that holds the task. */
 void
 etl_task_worker_main(Datum argument)
@@ -105,14 +116,7 @@ etl_task_worker_main(Datum argument)
 	if ((segment = dsm_attach(DatumGetUInt32(argument))) == NULL)
 		proc_exit(0);
 	shared = dsm_segment_address(segment);
-	BackgroundWorkerInitializeConnectionByOid(shared->database, InvalidOid,
-											  BGWORKER_BYPASS_ALLOWCONN);
-
-	/* The database's own settings may say otherwise. */
-	SetConfigOption("synchronous_commit", "local", PGC_USERSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_USERSET, PGC_S_OVERRIDE);
-	SetConfigOption("lock_timeout", "0", PGC_USERSET, PGC_S_OVERRIDE);
+	etl_worker_connect(shared->database);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	perform((EtlBytes){shared->task, shared->length});
@@ -120,15 +124,6 @@ etl_task_worker_main(Datum argument)
 	CommitTransactionCommand();
 	shared->committed = true;
 	proc_exit(0);
-}
-
-static void
-sleep_on_latch(long milliseconds)
-{
-	WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
-			  PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
 }
 
 /* Waits for the worker to exit.  Returns false, and ends it, if it takes too long. */
@@ -147,7 +142,7 @@ wait_for_exit(BackgroundWorkerHandle *handle)
 			TerminateBackgroundWorker(handle);
 			return false;
 		}
-		sleep_on_latch(remaining);
+		etl_sleep(remaining);
 	}
 	return true;
 }
@@ -167,7 +162,7 @@ dispatch(dsm_segment *segment)
 	{
 		if (waited >= SLOT_TIMEOUT_MS || max_worker_processes == 0)
 			return "no background worker is free (see max_worker_processes)";
-		sleep_on_latch(SLOT_POLL_MS);
+		etl_sleep(SLOT_POLL_MS);
 	}
 	exited = wait_for_exit(handle);
 	if (shared->committed)
@@ -178,7 +173,7 @@ dispatch(dsm_segment *segment)
 
 /*
  * Has a background worker do the task, and waits a few seconds at most.  Returns NULL once it
- * has committed, or else the cause.  It fails under the capture lock.
+ * has committed, or else the cause.  It fails after the first etl_watch().
  */
 const char *
 etl_run_worker_task(const EtlWorkerTask *task)

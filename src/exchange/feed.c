@@ -4,11 +4,13 @@
  * that table is in its publication, so other databases pay one cache look-up.
  *
  * The feed lock is taken only there, after any capture, and its holder waits for
- * no other lock that lasts.  A commit that cannot feed leaves it to the next.
+ * no other lock that lasts.  A commit that does not get it within a moment leaves
+ * the feeding to the appender, and one that cannot feed leaves it to the next.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "capture/appender.h"
 #include "exchange/export.h"
 #include "exchange/feed.h"
 #include "model/errcodes.h"
@@ -51,7 +53,7 @@ feed_one_bundle(const char *since)
 	return export.is_full;
 }
 
-/* Takes the feed lock, and adds bundles until all evidence is in the feed. */
+/* Takes the feed lock, and adds bundles until all evidence is in the feed.  Only a transaction that asked for the feeding waits for the lock. */
 static void
 feed_all(void *unused)
 {
@@ -59,9 +61,15 @@ feed_all(void *unused)
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic feed", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(scratch);
 
-	etl_lock(ETL_LOCK_FEED, 0);
-	for (const char *since = requested.since; feed_one_bundle(since); since = NULL)
-		MemoryContextReset(scratch);
+	if (requested.subtransaction != InvalidSubTransactionId)
+		etl_lock(ETL_LOCK_FEED, 0);
+	if (etl_lock_briefly(ETL_LOCK_FEED, 0))
+	{
+		for (const char *since = requested.since; feed_one_bundle(since); since = NULL)
+			MemoryContextReset(scratch);
+	}
+	else
+		etl_call_appender();
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(scratch);
 }

@@ -1,22 +1,39 @@
 /* The extension's locks.  pg_locks shows them as "userlock", which SQL cannot take. */
 #include "postgres.h"
 
+#include "catalog/pg_database.h"
 #include "common/hashfn.h"
 #include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "compat.h"
 #include "model/errcodes.h"
+#include "pgstat.h"
+#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "utils/inval.h"
+#include "utils/timestamp.h"
 
 /* Keeps other extensions' locks apart from ours.  pg_locks shows it as objsubid. */
 #define KEY_SPACE 0x4554
 
 /* A transaction that needs more takes one lock on all subjects, or it could fill the lock table. */
 #define MAX_SUBJECT_LOCKS 1000
+
+/* How long a commit polls for a lock: enough for another's capture and an ordinary flush. */
+#define BRIEF_WAIT_MS 50
+
+/* A holder that outlasted one wait is likely to outlast the next, so for this long none is made. */
+#define NO_WAIT_MS 1000
+
+/* It conflicts with ExclusiveLock, and not with itself. */
+#define SHARED RowShareLock
+
+bool etl_commit_is_capturing;
+
+static TimestampTz no_wait_until;
 
 /* Returns the lock manager's tag for one of our locks in this database. */
 static LOCKTAG
@@ -63,8 +80,8 @@ etl_session_unlock(EtlLockKind kind, uint32 key)
 }
 
 /*
- * Waits for a lock.  A migration's lock_timeout is meant for users' tables and not for
- * another's commit, so it does not apply to the locks that a commit takes.
+ * Waits for a lock.  lock_timeout does not apply to ETL_LOCK_NEXT_ID, which like a buffer's lock
+ * is held for one insertion only.
  */
 static void
 wait_for(EtlLockKind kind, uint32 key)
@@ -72,7 +89,7 @@ wait_for(EtlLockKind kind, uint32 key)
 	LOCKTAG tag = tag_of(kind, key);
 	int timeout = LockTimeout;
 
-	if (kind == ETL_LOCK_CAPTURE || kind == ETL_LOCK_NEXT_ID)
+	if (kind == ETL_LOCK_NEXT_ID)
 		LockTimeout = 0;
 	PG_TRY();
 	{
@@ -106,6 +123,92 @@ etl_unlock(EtlLockKind kind, uint32 key)
 	LockRelease(&tag, ExclusiveLock, false);
 }
 
+/* Sleeps for at most so long, and then serves interrupts. */
+void
+etl_sleep(long milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+static bool
+try_tag(const LOCKTAG *tag, LOCKMODE mode)
+{
+	return LockAcquire(tag, mode, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+/*
+ * Polls for a lock for BRIEF_WAIT_MS, or for lock_timeout if that is less.  Returns whether it got
+ * the lock.  It never joins the lock's queue, so it holds up nobody.
+ */
+static bool
+poll_for(const LOCKTAG *tag, LOCKMODE mode)
+{
+	TimestampTz now;
+	TimestampTz deadline;
+
+	if (try_tag(tag, mode))
+		return true;
+	if ((now = GetCurrentTimestamp()) < no_wait_until)
+		return false;
+	deadline = TimestampTzPlusMilliseconds(now, LockTimeout > 0 ? Min(LockTimeout, BRIEF_WAIT_MS)
+																: BRIEF_WAIT_MS);
+	do
+	{
+		etl_sleep(1);
+		if (try_tag(tag, mode))
+			return true;
+	} while (GetCurrentTimestamp() < deadline);
+	no_wait_until = TimestampTzPlusMilliseconds(deadline, NO_WAIT_MS);
+	return false;
+}
+
+/* Does what etl_lock() does, but returns false if the lock is not free within a moment. */
+bool
+etl_lock_briefly(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	if (!poll_for(&tag, ExclusiveLock))
+		return false;
+	AcceptInvalidationMessages();
+	return true;
+}
+
+/* Takes a shared lock until the transaction ends, of a kind that nobody keeps exclusively. */
+void
+etl_lock_shared(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	while (!try_tag(&tag, SHARED))
+		etl_sleep(1);
+}
+
+/* Returns whether another process holds the lock exclusively.  Two who ask do not see each other. */
+bool
+etl_lock_is_taken(EtlLockKind kind, uint32 key)
+{
+	LOCKTAG tag = tag_of(kind, key);
+
+	if (!try_tag(&tag, SHARED))
+		return true;
+	LockRelease(&tag, SHARED, false);
+	return false;
+}
+
+/* Returns whether no other process holds the lock at this moment, in any mode. */
+bool
+etl_lock_is_free(EtlLockKind kind, uint32 key)
+{
+	if (!etl_try_session_lock(kind, key))
+		return false;
+	etl_session_unlock(kind, key);
+	return true;
+}
+
 /*
  * Locks a subject's outside observations, reviews and contracts until the transaction ends.
  * After MAX_SUBJECT_LOCKS subjects, it locks all subjects instead.
@@ -135,7 +238,7 @@ etl_holds_lock(EtlLockKind kind, uint32 key)
 	return etl_lock_held_by_me(&tag, ExclusiveLock);
 }
 
-/* Returns true if this backend holds the capture lock. */
+/* Returns true if this backend holds the capture lock exclusively. */
 bool
 etl_has_capture_lock(void)
 {
@@ -143,9 +246,9 @@ etl_has_capture_lock(void)
 }
 
 /*
- * Locks one of our tables or indexes; "table" is the table in either case.  Under the
- * capture lock or the feed lock it raises ERRCODE_ETL_BUSY rather than wait for maintenance
- * such as VACUUM FULL, unless this transaction has locked the table for writing already.
+ * Locks one of our tables or indexes; "table" is the table in either case.  During capture at
+ * commit or under the feed lock it raises ERRCODE_ETL_BUSY rather than wait for maintenance such
+ * as VACUUM FULL, unless this transaction has locked the table for writing already.
  */
 void
 etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
@@ -155,7 +258,7 @@ etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
 	if (ConditionalLockRelationOid(relid, mode))
 		return;
 	SET_LOCKTAG_RELATION(writing, MyDatabaseId, table);
-	if ((etl_has_capture_lock() || etl_holds_lock(ETL_LOCK_FEED, 0)) &&
+	if ((etl_commit_is_capturing || etl_holds_lock(ETL_LOCK_FEED, 0)) &&
 		!etl_lock_held_by_me(&writing, RowExclusiveLock))
 		ereport(ERROR, errcode(ERRCODE_ETL_BUSY),
 				errmsg("another transaction has locked a table of etlantic"));
@@ -163,59 +266,60 @@ etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode)
 }
 
 /*
- * Locks a table for writing.  Returns false rather than wait, unless we hold a lock on it
- * already.
+ * Takes the capture lock in shared mode, or returns false after a moment.  It first lets a commit
+ * that polls for the exclusive mode go ahead, which a stream of others would else starve.
  */
-static bool
-try_table(Oid table)
+bool
+etl_lock_capture_shared(void)
 {
-	if (!etl_relation_is_locked_by_me(table, AccessShareLock))
-		return ConditionalLockRelationOid(table, RowExclusiveLock);
-	LockRelationOid(table, RowExclusiveLock);
+	LOCKTAG wanted = tag_of(ETL_LOCK_CAPTURE_WANTED, 0);
+	LOCKTAG tag = tag_of(ETL_LOCK_CAPTURE, 0);
+
+	if (poll_for(&wanted, SHARED))
+		LockRelease(&wanted, SHARED, false);
+	if (!poll_for(&tag, SHARED))
+		return false;
+	AcceptInvalidationMessages();
 	return true;
 }
 
-/*
- * Locks all our tables for writing.  It waits with none of them in hand, because whoever has
- * one may want the others next.
- */
-static void
-lock_all_tables(void)
+/* Takes the capture lock exclusively, or returns false: at once, or with "waits" after a moment. */
+bool
+etl_lock_capture_exclusively(bool waits)
 {
-	const List *tables = etl_store_tables();
-	int held = 0;
+	bool locked = etl_try_lock(ETL_LOCK_CAPTURE, 0);
 
-	while (held < list_length(tables))
+	if (!locked && waits && etl_lock_briefly(ETL_LOCK_CAPTURE_WANTED, 0))
 	{
-		Oid table = list_nth_oid(tables, held);
-
-		if (try_table(table))
-		{
-			held++;
-			continue;
-		}
-		while (held > 0)
-			UnlockRelationOid(list_nth_oid(tables, --held), RowExclusiveLock);
-		LockRelationOid(table, RowExclusiveLock);
-		UnlockRelationOid(table, RowExclusiveLock);
+		locked = etl_lock_briefly(ETL_LOCK_CAPTURE, 0);
+		etl_unlock(ETL_LOCK_CAPTURE_WANTED, 0);
 	}
+	AcceptInvalidationMessages();
+	return locked;
 }
 
 /*
- * Takes the capture lock.  A "patient" caller first waits for all our tables, and so never
- * gets ERRCODE_ETL_BUSY from etl_lock_own_relation().
+ * Takes a local subject's chain lock, or returns false: at once, or with "waits" after a moment.
+ * The caller shares the capture lock, and accepts invalidations before it inspects the subject.
  */
-void
-etl_lock_capture(bool patient)
+bool
+etl_lock_chain(const char *subject, bool waits)
 {
-	if (patient)
-		lock_all_tables();
-	etl_lock(ETL_LOCK_CAPTURE, 0);
+	LOCKTAG tag =
+		tag_of(ETL_LOCK_CHAIN, hash_bytes((const unsigned char *) subject, (int) strlen(subject)));
+
+	return waits ? poll_for(&tag, ExclusiveLock) : try_tag(&tag, ExclusiveLock);
 }
 
-/* Releases the capture lock before the transaction ends. */
-void
-etl_unlock_capture(void)
+/*
+ * Takes the cluster-wide lock that PreCommit_Notify() would wait for without limit, or returns
+ * false after a moment.
+ */
+bool
+etl_lock_notify_queue(void)
 {
-	etl_unlock(ETL_LOCK_CAPTURE, 0);
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, InvalidOid, 0);
+	return poll_for(&tag, AccessExclusiveLock);
 }

@@ -2,9 +2,10 @@
  * The extension's locks.  Each belongs to this database and, unless it is
  * released, lasts until the transaction ends.
  *
- * The capture lock orders commits that change schemas.  It comes last, and its
- * holder waits for nothing that a user's transaction can hold, so it takes part
- * in no deadlock.
+ * To append a version of a local subject, a commit holds the capture lock exclusively, or holds it
+ * shared together with the subject's chain lock.  A commit keeps its locks through the flush and
+ * any wait for a standby, so no commit queues for one of them: it polls for a moment, and then does
+ * without.  Such a wait is in no deadlock.
  */
 #ifndef ETL_LOCKS_H
 #define ETL_LOCKS_H
@@ -26,9 +27,17 @@ typedef enum EtlLockKind
 	ETL_LOCK_WAL_GUARD,
 	ETL_LOCK_SINK,
 	ETL_LOCK_ORIGIN, /* one origin's imported history */
-	ETL_LOCK_FEED,	 /* after the capture lock, and by the same rule */
-	ETL_LOCK_PRUNING
+	ETL_LOCK_FEED,
+	ETL_LOCK_PRUNING,
+	ETL_LOCK_CHAIN,			 /* one local subject's versions, pending versions and markers */
+	ETL_LOCK_CAPTURE_WANTED, /* held while a commit polls for the exclusive capture lock */
+	ETL_LOCK_NOTIFICATIONS,	 /* makes their ids rise in the order of commits */
+	ETL_LOCK_APPENDER,		 /* held by the worker that appends what commits deferred */
+	ETL_LOCK_DEFERRING		 /* shared by the transactions that count on that worker */
 } EtlLockKind;
+
+/* Set during capture at commit, when etl_lock_own_relation() must not wait. */
+extern bool etl_commit_is_capturing;
 
 extern void etl_lock(EtlLockKind kind, uint32 key);
 extern bool etl_try_lock(EtlLockKind kind, uint32 key);
@@ -42,8 +51,16 @@ extern void etl_lock_subject(const char *subject);
 
 extern void etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode);
 
-extern void etl_lock_capture(bool patient);
-extern void etl_unlock_capture(void);
+extern bool etl_lock_briefly(EtlLockKind kind, uint32 key);
+extern void etl_lock_shared(EtlLockKind kind, uint32 key);
+extern bool etl_lock_is_taken(EtlLockKind kind, uint32 key);
+extern bool etl_lock_is_free(EtlLockKind kind, uint32 key);
+extern void etl_sleep(long milliseconds);
+
+extern bool etl_lock_capture_shared(void);
+extern bool etl_lock_capture_exclusively(bool waits);
+extern bool etl_lock_chain(const char *subject, bool waits);
+extern bool etl_lock_notify_queue(void);
 extern bool etl_has_capture_lock(void);
 
 #endif

@@ -10,7 +10,10 @@
 #include "storage/itemptr.h"
 #include "store/role.h"
 
-/* It names a subject, an object or a notification.  With none of them it stands for all subjects.
+/*
+ * It names a subject, an object or a notification.  With none of them it stands for all subjects:
+ * with a failure they are to be compared, with the class of schemas those that have vanished are to
+ * be found, and else they need a baseline.
  */
 typedef struct EtlMarker
 {

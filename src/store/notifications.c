@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "commands/async.h"
+#include "store/locks.h"
 #include "store/notifications.h"
 #include "store/settings.h"
 #include "store/signing.h"
@@ -55,8 +56,23 @@ once_key(const EtlNotification *notification, const EtlPolicy *policy, const cha
 }
 
 /*
+ * Takes the locks that a commit needs to store and send notifications.  Returns false if they are
+ * not free within a moment.
+ */
+bool
+etl_notifications_lock(void)
+{
+	if (!etl_lock_briefly(ETL_LOCK_NOTIFICATIONS, 0))
+		return false;
+	if (etl_lock_notify_queue())
+		return true;
+	etl_unlock(ETL_LOCK_NOTIFICATIONS, 0);
+	return false;
+}
+
+/*
  * Stores a notification and sends its id on the channel, unless it repeats an earlier one.  The
- * caller holds the capture lock; others use etl_notify_at_commit().
+ * caller has called etl_notifications_lock(); others use etl_notify_at_commit().
  */
 void
 etl_notification_store(const EtlNotification *notification)
@@ -67,6 +83,7 @@ etl_notification_store(const EtlNotification *notification)
 	EtlCursor *earlier = etl_cursor("notification_log_once");
 	EtlRecord *record;
 
+	Assert(etl_holds_lock(ETL_LOCK_NOTIFICATIONS, 0));
 	etl_where_hash(earlier, &once);
 	if (etl_cursor_finds(earlier))
 		return;

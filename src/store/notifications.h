@@ -20,6 +20,7 @@ typedef struct EtlNotification
 
 extern void etl_notification_encode(StringInfo out, const EtlNotification *notification);
 extern EtlNotification etl_notification_decode(EtlBytes *in);
+extern bool etl_notifications_lock(void);
 extern void etl_notification_store(const EtlNotification *notification);
 
 #endif

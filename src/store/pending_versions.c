@@ -1,7 +1,7 @@
 /* Reading and writing etlantic.prepared_versions. */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
+#include "store/locks.h"
 #include "store/pending_versions.h"
 
 #define TABLE "prepared_versions"
@@ -10,7 +10,9 @@
 void
 etl_pending_versions_lock(void)
 {
-	LockRelationOid(etl_store_relation(TABLE), RowExclusiveLock);
+	Oid table = etl_store_relation(TABLE);
+
+	etl_lock_own_relation(table, table, RowExclusiveLock);
 }
 
 /* Stores a version that has been judged, for a later transaction to sign and append. */
@@ -26,21 +28,30 @@ etl_pending_version_store(const EtlVersion *version)
 static int
 compare_versions(const ListCell *a, const ListCell *b)
 {
-	return ((EtlVersion *) lfirst(a))->version - ((EtlVersion *) lfirst(b))->version;
+	const EtlVersion *first = lfirst(a);
+	const EtlVersion *second = lfirst(b);
+
+	if (first->version != second->version)
+		return first->version - second->version;
+	return (first->lsn > second->lsn) - (first->lsn < second->lsn);
 }
 
-/* Returns the pending versions in the order of their numbers.  With "remove" it deletes them too.
+/*
+ * Returns the pending versions of the subjects that have a value in the map, in the order of their
+ * numbers.  With "remove" it deletes them too, and the caller may append to their chains.
  */
 List *
-etl_pending_versions(bool remove)
+etl_pending_versions(EtlMap *subjects, bool remove)
 {
 	EtlCursor *cursor = etl_cursor(TABLE);
 	List *versions = NIL;
-	EtlVersion *version;
+	EtlRecord *record;
 
-	while ((version = etl_version_next(cursor)) != NULL)
+	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
-		versions = lappend(versions, version);
+		if (etl_map_get(subjects, etl_text_of(record, "subject")) == NULL)
+			continue;
+		versions = lappend(versions, etl_version_read(record));
 		if (remove)
 			etl_cursor_delete(cursor);
 	}

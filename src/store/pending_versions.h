@@ -7,10 +7,11 @@
 #ifndef ETL_STORE_PENDING_VERSIONS_H
 #define ETL_STORE_PENDING_VERSIONS_H
 
+#include "model/map.h"
 #include "store/versions.h"
 
 extern void etl_pending_versions_lock(void);
 extern void etl_pending_version_store(const EtlVersion *version);
-extern List *etl_pending_versions(bool remove);
+extern List *etl_pending_versions(EtlMap *subjects, bool remove);
 
 #endif
