@@ -1,12 +1,16 @@
 """What capture adds to DDL, beside plain PostgreSQL, pgaudit and pgl_ddl_deploy."""
 import json
+import re
 import statistics
+import subprocess
 
 from harness import Figure, Server, alternate, expect
 
 FEW_TABLES = 10
 MANY_TABLES = 50_000
 POLICY_RULES = 200
+CLIENTS = 16
+COMMITS_PER_CLIENT = 100
 
 COLUMNS = """
     id bigint PRIMARY KEY, customer_id bigint NOT NULL, reference uuid NOT NULL,
@@ -186,6 +190,7 @@ def run():
     yield Figure("size of a version, with indexes", bytes_per_version(), "bytes", at_most=1500)
     yield from scale()
     yield from policy()
+    yield from concurrency()
 
 
 def scale():
@@ -209,3 +214,39 @@ def policy():
     yield Figure("captured ADD COLUMN: the production profile", rounds.median(without), "us")
     yield Figure(f"captured ADD COLUMN: added by a policy of {POLICY_RULES} rules",
                  100 * rounds.added(ruled, without) / rounds.median(without), "%", at_most=10)
+
+
+class DurablePlain(Plain):
+    settings = ("fsync = on",)
+
+
+class DurableEtlantic(Etlantic):
+    settings = ("fsync = on",)
+
+
+def commits_per_second(side):
+    """Each client adds columns to a new table of its own."""
+    for client in range(CLIENTS):
+        side.execute(f"DROP TABLE IF EXISTS own_{client}",
+                     f"CREATE TABLE own_{client} (id bigint PRIMARY KEY, total numeric(12,2))")
+    script = side.folder / "clients.sql"
+    script.write_text("\\set n :n + 1\nALTER TABLE own_:client_id ADD COLUMN added_:n integer;\n")
+    report = subprocess.run(
+        ["pgbench", "--no-vacuum", f"--client={CLIENTS}", f"--transactions={COMMITS_PER_CLIENT}",
+         "--define=n=0", f"--file={script}", f"--host={side.folder}", "--port=5432",
+         "--username=postgres", "postgres"],
+        check=True, capture_output=True, text=True).stdout
+    side.transactions += CLIENTS * COMMITS_PER_CLIENT
+    return float(re.search(r"tps = ([0-9.]+)", report)[1])
+
+
+def concurrency():
+    plain, etlantic = DurablePlain(), DurableEtlantic()
+    rounds = alternate([plain, etlantic], commits_per_second, seconds=10, warm_up=1, at_least=5)
+    etlantic.execute("SELECT etl_schema_monitor()")
+    etlantic.check()
+    title = f"{CLIENTS} clients, fsync on"
+    yield Figure(f"{title}: plain PostgreSQL", rounds.median(plain), "commits/s")
+    yield Figure(f"{title}: etlantic", rounds.median(etlantic), "commits/s")
+    yield Figure(f"{title}: plain's rate over etlantic's (0.6 of the rate is 1.67)",
+                 rounds.median(plain) / rounds.median(etlantic), "x", at_most=1 / 0.6)

@@ -77,5 +77,5 @@ permutation begin1 index1 prepare1 begin2 index2 prepare2 commit_prepared2 commi
 permutation begin1 drop_b1 prepare1 rename_schema2 commit_prepared1 add_value1 check
 permutation begin2 rename_schema2 prepare2 rename_b1 rename_a1 commit_prepared2 add_value1 check
 
-# Maintenance of the history is waited for, holding none of etlantic's locks meanwhile.
-permutation begin2 lock_history2 alter_b1 lock_audit2 commit2 check
+# Maintenance of the history is not waited for, and the change keeps its author.
+permutation begin2 lock_history2 alter_b1 lock_audit2 commit2 capture check

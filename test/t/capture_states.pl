@@ -95,22 +95,23 @@ for my $scope (sort keys %faults)
 	is(problems($node, $db), '', 'and nothing has changed');
 }
 
-# Maintenance of the history outlasts a migration's lock_timeout.
+# Maintenance of the history holds up no migration.  Without the settings, the policy is not known.
 $db = watched_database($node, 'impatient', 'CREATE TABLE t ()');
 my $locker = $node->background_psql($db);
-for my $table ('version_log', 'setting_log')
+my %outcomes = (version_log => qr/\A\z/, shapes => qr/\A\z/, setting_log => qr/ERROR: .*lock/);
+for my $table (sort keys %outcomes)
 {
 	$locker->query_safe("BEGIN; LOCK etlantic.$table");
-	like(said("SET lock_timeout = '10ms'; ALTER TABLE t ADD $table int"), qr/lock timeout/,
-		"lock_timeout ends the wait for $table");
+	like(said("SET lock_timeout = '10ms'; ALTER TABLE t ADD $table int"), $outcomes{$table},
+		"a commit does not wait for $table");
 	$locker->query_safe('COMMIT');
-	is(monitor(), $table eq 'version_log' ? 'public.t|field_added|version_log' : '', 'and nothing is lost');
+	is(monitor(), $table eq 'setting_log' ? '' : "public.t|field_added|$table", 'and nothing is lost');
 }
 
 # The marker of a failure must not go with a monitor run that looked before it.
 my $monitor = $node->background_psql($db);
 $monitor->query_safe('BEGIN; SELECT count(*) FROM etl_schema_monitor()');
-$locker->query_safe('BEGIN; LOCK etlantic.version_log');
+$locker->query_safe('BEGIN; LOCK etlantic.version_log IN SHARE MODE');
 said(q{SET lock_timeout = '10ms'; ALTER TABLE t ADD late int});
 $_->query_safe('COMMIT') for $locker, $monitor;
 $_->quit for $locker, $monitor;

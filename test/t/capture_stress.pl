@@ -80,19 +80,14 @@ is(changes_of('t'), '2 field_added a', 'maintenance is no change');
 # Starting to watch keeps the capture lock until the caller commits.
 {
 	my $holder = $node->background_psql($db);
-	my $waiter = $node->background_psql($db);
 
-	$waiter->query_safe(q{SET lock_timeout = '1ms'});
 	$holder->query_safe('BEGIN; SELECT etl_unwatch(); SELECT etl_watch()');
-	$waiter->query_until(qr/sent/, "\\echo sent\nALTER TABLE t ADD b int;\n");
-	ok( $node->poll_query_until(
-			$db, q{SELECT count(*) = 1 FROM pg_locks
-				   WHERE NOT granted AND waitstart < now() - interval '50 ms'}),
-		'lock_timeout does not end the wait for another commit');
+	is(scalar $node->psql($db, q{SET lock_timeout = '1ms'; ALTER TABLE t ADD b int}, timeout => 60),
+		0, 'a commit does not wait for that');
 	$holder->query_safe('COMMIT');
-	is($waiter->query_safe('SHOW lock_timeout'), '1ms', 'and keeps its value');
-	is(changes_of('t'), '2 field_added a, 3 field_added b', 'the waiting commit is recorded');
-	$_->quit for $holder, $waiter;
+	$holder->quit;
+	$node->poll_query_until($db, 'SELECT NOT EXISTS (TABLE etlantic.markers)');
+	is(changes_of('t'), '2 field_added a, 3 field_added b', 'and is recorded afterwards');
 }
 is(problems($node, $db), '', 'nothing is amiss after these endings');
 
@@ -195,6 +190,8 @@ run_clients(
 	"BEGIN;\n$work\nROLLBACK;",
 	"BEGIN;\n$work\nPREPARE TRANSACTION 'p:client_id';\nCOMMIT PREPARED 'p:client_id';");
 ok(!$node->log_contains(qr/could not record|deadlock/, $log), 'no capture failed or deadlocked');
+$node->poll_query_until($db,
+	q{SELECT NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'etlantic appender')});
 sql('CREATE TABLE last ()');
 cmp_ok(sql('SELECT count(*) FROM etlantic.history'), '>', 100, 'much was recorded');
 is(problems($node, $db), '', 'the monitor finds nothing, and the history verifies');
