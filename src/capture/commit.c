@@ -43,14 +43,15 @@
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
-/* How long attempts are repeated while something is locked.  Readers of our tables wait that long. */
+/* How long attempts are repeated while something is locked.  Readers of our tables wait that long.
+ */
 #define RETRY_MS 500
 #define RETRY_PAUSE_MS 20
 
 /* One try at recording the transaction. */
 typedef struct Capture
 {
-	bool must_defer; /* it may not append, whatever locks are free */
+	bool must_defer;	   /* it may not append, whatever locks are free */
 	bool awaits_update;	   /* it must defer because the installed SQL is of another release */
 	bool uses_notes;	   /* capture is on, and the transaction may have changed a subject */
 	bool baseline;		   /* for the first etl_watch() */
@@ -135,7 +136,7 @@ add_queued_subjects(EtlPlan *plan)
 			if (!plan->defers && etl_plan_may_add(plan, lfirst(subject)))
 				etl_plan_add_subject(plan, lfirst(subject), etl_monitor_attribution());
 			else
-				plan->skips_monitored = true;
+				plan->skips_monitored |= work->all;
 		}
 		all |= work->all;
 	}
@@ -437,8 +438,8 @@ make_attempts(Capture *capture)
 										   LockTimeout > 0 ? Min(LockTimeout, RETRY_MS) : RETRY_MS);
 	while ((error = etl_try_subtransaction(attempt, capture)) != NULL &&
 		   error->sqlerrcode == ERRCODE_ETL_BUSY && GetCurrentTimestamp() < deadline)
-		etl_sleep(Min(RETRY_PAUSE_MS,
-					  TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)));
+		etl_sleep(
+			Min(RETRY_PAUSE_MS, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)));
 	return error;
 }
 
@@ -479,7 +480,8 @@ etl_baseline_now(void)
 static bool
 resume_statement_timer(void)
 {
-	if (StatementTimeout <= 0 || MyBackendType != B_BACKEND || get_timeout_active(STATEMENT_TIMEOUT))
+	if (StatementTimeout <= 0 || MyBackendType != B_BACKEND ||
+		get_timeout_active(STATEMENT_TIMEOUT))
 		return false;
 	if (get_timeout_start_time(STATEMENT_TIMEOUT) >= GetCurrentStatementStartTimestamp())
 		enable_timeout_at(STATEMENT_TIMEOUT, get_timeout_finish_time(STATEMENT_TIMEOUT));

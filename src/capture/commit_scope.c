@@ -29,7 +29,8 @@ may_hold_rows(Oid type)
 	return kind != TYPTYPE_BASE && kind != TYPTYPE_ENUM;
 }
 
-/* Returns whether a relation's shape may follow that of another relation, which it does not lock. */
+/* Returns whether a relation's shape may follow that of another relation, which it does not lock.
+ */
 static bool
 may_use_row_type(Oid relid)
 {

@@ -1,7 +1,8 @@
 /*
  * The third step of a plan: what contracts, lineage and the policy make of each draft.
  *
- * It runs inside a commit, which holds its tables' locks, so nothing in it may wait or run the code of a user.
+ * It runs inside a commit, which holds its tables' locks, so nothing in it may wait or run the code
+ * of a user.
  */
 #ifndef ETL_CAPTURE_JUDGE_H
 #define ETL_CAPTURE_JUDGE_H

@@ -66,11 +66,11 @@ typedef struct EtlPlan
 {
 	const EtlSettings *settings;
 	const EtlPolicy *policy;
-	bool dry; /* it appends nothing, and needs no lock */
-	bool defers; /* it is a commit's dry plan, of only what the transaction touched */
-	bool exclusive; /* it holds the capture lock exclusively, and so needs no chain locks */
-	bool leaves_work; /* it left markers alone, because others hold their locks */
-	bool skips_monitored; /* it left out a monitored subject for that reason */
+	bool dry;			   /* it appends nothing, and needs no lock */
+	bool defers;		   /* it is a commit's dry plan, of only what the transaction touched */
+	bool exclusive;		   /* it holds the capture lock exclusively, and so needs no chain locks */
+	bool leaves_work;	   /* it left markers alone, because others hold their locks */
+	bool skips_monitored;  /* it left out some of what the monitor found, likewise */
 	bool tolerates_errors; /* an error in one subject does not stop the others */
 	bool baseline;		   /* a monitored subject without a history is recorded without changes */
 	bool refusable;		   /* the transaction ran a statement that an error at commit undoes */
@@ -85,8 +85,8 @@ typedef struct EtlPlan
 	Snapshot before; /* see etl_plan_before() */
 
 	/* Work that is done when the plan is stored. */
-	List *taken_markers; /* the EtlMarkers that it deals with */
-	List *markers; /* those of them whose change may be in no pending version */
+	List *taken_markers;   /* the EtlMarkers that it deals with */
+	List *markers;		   /* those of them whose change may be in no pending version */
 	List *partition_names; /* the names whose entry as a former partition changes */
 	EtlMap *partition_entries;
 

@@ -53,7 +53,8 @@ feed_one_bundle(const char *since)
 	return export.is_full;
 }
 
-/* Takes the feed lock, and adds bundles until all evidence is in the feed.  Only a transaction that asked for the feeding waits for the lock. */
+/* Takes the feed lock, and adds bundles until all evidence is in the feed.  Only a transaction that
+ * asked for the feeding waits for the lock. */
 static void
 feed_all(void *unused)
 {

@@ -187,7 +187,8 @@ etl_lock_shared(EtlLockKind kind, uint32 key)
 		etl_sleep(1);
 }
 
-/* Returns whether another process holds the lock exclusively.  Two who ask do not see each other. */
+/* Returns whether another process holds the lock exclusively.  Two who ask do not see each other.
+ */
 bool
 etl_lock_is_taken(EtlLockKind kind, uint32 key)
 {

@@ -23,6 +23,7 @@ session s1
 setup { SET client_min_messages = error; SET application_name = s1; }
 step begin1 { BEGIN; }
 step add_value1 { ALTER TYPE mood ADD VALUE 'glad'; }
+step rename_value1 { ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'; }
 step index1 { CREATE INDEX one ON shop.b (id); }
 step alter_b1 { ALTER TABLE shop.b ADD x int; }
 step drop_b1 { DROP TABLE shop.b; }
@@ -59,10 +60,11 @@ step check
 	WHERE subject <> 'shop.other' ORDER BY 1, 2, 5;
 }
 
-# The table under a view is locked.  Nobody waits, and the change keeps its author.
-permutation begin2 lock_a2 add_value1 status capture gate monitor status commit2 capture status check
-permutation begin2 lock_a2 add_value1 commit2 gate status check
-permutation begin2 lock_a2 add_value1 commit2 monitor status check
+# The table under a view is locked.  Nobody waits, the change keeps its author, and the
+# view is marked because a rename may have changed its text.
+permutation begin2 lock_a2 rename_value1 status capture gate monitor status commit2 capture status check
+permutation begin2 lock_a2 rename_value1 commit2 gate status check
+permutation begin2 lock_a2 rename_value1 commit2 monitor status check
 
 # A prepared transaction holds up no commit, and counts only once it commits.
 permutation begin1 alter_b1 prepare1 capture monitor commit_prepared1 status capture check

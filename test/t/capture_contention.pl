@@ -94,7 +94,7 @@ sub start_session
 	append_to_file("$file.sql", join "\n", "SET application_name = '$name';",
 		'SET client_min_messages = error;', @lines, '');
 	return start([ 'psql', '-XAtq', '-d', $node->connstr($db), '-f', "$file.sql" ],
-		'<', \undef, '>', '/dev/null', '2>>', $node->basedir . '/errors', timeout(170));
+		'<', '/dev/null', '>', '/dev/null', '2>>', $node->basedir . '/errors', timeout(170));
 }
 
 sub end_stalls
@@ -126,8 +126,6 @@ for my $stall ('ALTER TABLE aside ADD x int', q{ALTER TYPE apart ADD VALUE 'glad
 	{
 		usleep 100_000;
 		end_stalls('slow%');
-		$_->pump_nb for @running;
-		$_->reap_nb for @running;
 		@running = grep { $_->pumpable } @running;
 	}
 	is(end_stalls('stalled%'), 1, "all sessions finish while this commit stalls: $stall");
