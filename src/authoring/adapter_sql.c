@@ -9,6 +9,8 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
+#include "ddl/expression.h"
+#include "ddl/postgresql.h"
 #include "formats/odcs.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -31,6 +33,14 @@ typedef struct Writer
 } Writer;
 
 static const char *restore(Writer *writer, const EtlField *old, const char *source);
+
+static bool
+is_builtin(const EtlField *field)
+{
+	EtlType holder;
+
+	return etl_postgresql_holder(&field->type, &holder);
+}
 
 static Oid
 type_in(Oid namespace, const char *name)
@@ -64,11 +74,7 @@ existing_type(const Writer *writer, const char *physical)
 	List *parts;
 	Oid type;
 
-	if (open != NULL && strcmp(open +
-								   strspn(open + 1, "0123456789, abcdefghijklmnopqrstuvwxyz"
-													"ABCDEFGHIJKLMNOPQRSTUVWXYZ") +
-								   1,
-							   ")") == 0)
+	if (open != NULL && etl_is_type_modifier(open))
 	{
 		modifier = pstrdup(open);
 		*open = '\0';
@@ -93,16 +99,16 @@ create_type(Writer *writer, const EtlField *old)
 	const char *name;
 	ListCell *cell;
 
-	foreach(cell, old->type.labels)
-		parts = lappend(parts, quote_literal_cstr(lfirst(cell)));
 	foreach(cell, old->children)
 		parts =
 			lappend(parts, psprintf("%s %s", quote_identifier(((EtlField *) lfirst(cell))->name),
 									type_of(writer, lfirst(cell))));
 	name = quote_qualified_identifier(
 		writer->schema, free_name(writer, writer->view, psprintf("type%d", old->index + 1)));
-	appendStringInfo(&writer->statements, "CREATE TYPE %s AS %s(%s);\n", name,
-					 old->type.kind == ETL_TYPE_ENUM ? "ENUM " : "", etl_join(parts, ", "));
+	appendStringInfo(&writer->statements, "%s;\n",
+					 old->type.kind == ETL_TYPE_ENUM
+						 ? etl_postgresql_create_enum(name, old->type.labels)
+						 : psprintf("CREATE TYPE %s AS (%s)", name, etl_join(parts, ", ")));
 	return name;
 }
 
@@ -110,10 +116,8 @@ static const char *
 choose_type(Writer *writer, const EtlField *old)
 {
 	const char *family = etl_field_detail(old, ETL_ODCS_LOGICAL_TYPE);
-	const char *name = etl_postgresql_type(&old->type);
+	const char *name = etl_postgresql_builtin(old, ETL_STANDARD_TYPE_NAME);
 
-	if (old->type.kind == ETL_TYPE_JSON && etl_same_text(old->physical_type, "json"))
-		return "json";
 	if (name != NULL)
 		return name;
 	if (old->type.kind == ETL_TYPE_ENUM || old->type.kind == ETL_TYPE_STRUCT)
@@ -144,14 +148,9 @@ type_of(Writer *writer, const EtlField *old)
 static const char *
 constant_default(const EtlField *old)
 {
-	const EtlExpression *expression = etl_field_default(old);
-	EtlType parsed;
+	const char *value = etl_constant_value(etl_field_default(old));
 
-	if (expression == NULL ||
-		!etl_type_from_text(psprintf("enum(%s)", expression->logical), &parsed) ||
-		list_length(parsed.labels) != 1)
-		return NULL;
-	return quote_literal_cstr(linitial(parsed.labels));
+	return value != NULL ? etl_postgresql_literal(value) : NULL;
 }
 
 static const char *
@@ -163,38 +162,6 @@ stand_in(Writer *writer, const EtlField *old, const char *cause)
 		lappend(writer->notes, psprintf("%s %s: the view gives %s.", etl_field_path(old), cause,
 										constant ? "its old default" : "NULL"));
 	return psprintf("%s::%s", constant != NULL ? constant : "NULL", type_of(writer, old));
-}
-
-static bool
-is_moment(const EtlType *type)
-{
-	return type->kind == ETL_TYPE_DATE ||
-		   (type->kind >= ETL_TYPE_TIMESTAMP && type->kind <= ETL_TYPE_DATETIME);
-}
-
-/* Whether PostgreSQL has casts and comparisons between the two. */
-static bool
-are_akin(const EtlType *a, const EtlType *b)
-{
-	return (etl_type_is_number(a) && etl_type_is_number(b)) || (is_moment(a) && is_moment(b)) ||
-		   (etl_type_is_text(a) && etl_type_is_text(b)) ||
-		   (a->kind == b->kind && a->kind >= ETL_TYPE_BITS && a->kind <= ETL_TYPE_INTERVAL);
-}
-
-/* What to append to a value, or to an array of them, to give it the old type. */
-static const char *
-cast_of(Writer *writer, const EtlField *old, const EtlField *now, const char *brackets)
-{
-	const char *step = "text";
-
-	if (are_akin(&old->type, &now->type) || etl_type_is_text(&old->type) ||
-		etl_type_is_text(&now->type))
-		step = NULL;
-	else if ((old->type.kind == ETL_TYPE_BOOLEAN && etl_type_is_number(&now->type)) ||
-			 (now->type.kind == ETL_TYPE_BOOLEAN && etl_type_is_number(&old->type)))
-		step = "integer";
-	return psprintf("%s::%s%s", step != NULL ? psprintf("::%s%s", step, brackets) : "",
-					type_of(writer, old), brackets);
 }
 
 static const char *
@@ -213,8 +180,7 @@ restore_struct(Writer *writer, const EtlField *old, const char *source)
 					now ? psprintf("(%s).%s", source, quote_identifier(now->name)) : NULL));
 
 		/* A member that has not changed is still of a type that the new struct does not use. */
-		if (now != NULL && !writer->differs[((EtlField *) lfirst(cell))->index] &&
-			etl_postgresql_type(&now->type) == NULL)
+		if (now != NULL && !writer->differs[((EtlField *) lfirst(cell))->index] && !is_builtin(now))
 			llast(members) =
 				psprintf("%s::text::%s", (char *) llast(members), type_of(writer, lfirst(cell)));
 	}
@@ -229,7 +195,8 @@ restore_list(Writer *writer, const EtlField *old, const EtlField *now, const cha
 	const char *index = psprintf("i%d", old->depth);
 
 	if (element->children == NIL)
-		return psprintf("%s%s", source, cast_of(writer, element, linitial(now->children), "[]"));
+		return etl_postgresql_cast(source, &((EtlField *) linitial(now->children))->type,
+								   &element->type, type_of(writer, element), true);
 	return psprintf("CASE WHEN %s IS NOT NULL THEN ARRAY(SELECT %s FROM generate_subscripts(%s, 1) "
 					"AS %s (n) ORDER BY %s.n) END",
 					source, restore(writer, element, psprintf("(%s)[%s.n]", source, index)), source,
@@ -253,19 +220,14 @@ restore(Writer *writer, const EtlField *old, const char *source)
 		return restore_struct(writer, old, source);
 	if (kind == ETL_TYPE_LIST && now->type.kind == kind)
 		return restore_list(writer, old, now, source);
-	if (kind == ETL_TYPE_JSON && !etl_type_is_text(&now->type))
-		return psprintf("to_jsonb(%s)::%s", source, type_of(writer, old));
-	if (now->type.kind == ETL_TYPE_JSON && kind == ETL_TYPE_STRUCT)
-		return psprintf("jsonb_populate_record(NULL::%s, %s::jsonb)", type_of(writer, old), source);
-	if (now->type.kind == ETL_TYPE_JSON && old->children == NIL)
-		return psprintf("(%s #>> '{}')::%s", source, type_of(writer, old));
-	if ((kind == ETL_TYPE_LIST || kind == ETL_TYPE_STRUCT) && !etl_type_is_text(&now->type))
+	if ((kind == ETL_TYPE_LIST || (kind == ETL_TYPE_STRUCT && now->type.kind != ETL_TYPE_JSON)) &&
+		!etl_type_is_text(&now->type))
 		return stand_in(writer, old, "has another structure");
 	if (kind == ETL_TYPE_ENUM)
 		writer->notes =
 			lappend(writer->notes, psprintf("Reading %s fails at a value that the old enum lacks.",
 											etl_field_path(old)));
-	return psprintf("%s%s", source, cast_of(writer, old, now, ""));
+	return etl_postgresql_cast(source, &now->type, &old->type, type_of(writer, old), false);
 }
 
 static void
@@ -284,7 +246,8 @@ test_cast(Writer *writer, const EtlField *old, const char *source, const char *v
 	const EtlField *now = etl_successor(writer->match, old);
 
 	add_test(writer, old, "has values that its old type does not keep.",
-			 are_akin(&old->type, &now->type) ? psprintf("%s IS DISTINCT FROM %s", value, source)
+			 etl_types_are_akin(&old->type, &now->type)
+				 ? psprintf("%s IS DISTINCT FROM %s", value, source)
 			 : etl_type_is_text(&now->type) && old->children == NIL
 				 ? psprintf("(%s)::text IS DISTINCT FROM %s::text", value, source)
 				 : psprintf("(%s)::text IS NULL AND %s::text IS NOT NULL", value, source));
@@ -330,7 +293,7 @@ write_column(Writer *writer, const EtlField *old)
 		/* Without the cast, coalesce() would lose a length or a scale. */
 		if (constant != NULL && now != NULL)
 			value = psprintf("coalesce(%s, %s)%s", value, constant,
-							 etl_postgresql_type(&old->type) != NULL && old->type.size >= 0
+							 is_builtin(old) && old->type.size >= 0
 								 ? psprintf("::%s", type_of(writer, old))
 								 : "");
 		else if (constant == NULL)

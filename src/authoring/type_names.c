@@ -1,88 +1,11 @@
-/* From logical types back to names in SQL. */
+/* The names of types that contracts are written with. */
 #include "postgres.h"
 
 #include "authoring/writing.h"
+#include "ddl/postgresql.h"
 #include "diff/lattice.h"
 #include "formats/sql_types.h"
 #include "miscadmin.h"
-
-static const char *
-sized(const char *name, const EtlType *type, const char *suffix)
-{
-	return type->size >= 0 ? psprintf("%s(%d)%s", name, type->size, suffix)
-						   : psprintf("%s%s", name, suffix);
-}
-
-static const char *
-integer_name(const EtlType *type)
-{
-	int bits = type->size == ETL_UNSTATED ? 64 : type->size + (type->kind == ETL_TYPE_UINT);
-
-	return bits <= 16 ? "smallint" : bits <= 32 ? "integer" : bits <= 64 ? "bigint" : "numeric";
-}
-
-/* Units come from documents too, so only their words may pass. */
-static const char *
-interval_name(const EtlType *type)
-{
-	const char *units = type->name;
-
-	if (units == NULL || units[strspn(units, "acdehimnorstuy ")] != '\0')
-		return sized("interval", type, "");
-	return strstr(units, "second") != NULL ? sized(psprintf("interval %s", units), type, "")
-										   : psprintf("interval %s", units);
-}
-
-/*
- * Returns PostgreSQL's name for a scalar type, or for the nearest that holds it; NULL if there is
- * none.
- */
-const char *
-etl_postgresql_type(const EtlType *type)
-{
-	switch (type->kind)
-	{
-		case ETL_TYPE_BOOLEAN:
-			return "boolean";
-		case ETL_TYPE_INT:
-		case ETL_TYPE_UINT:
-			return integer_name(type);
-		case ETL_TYPE_FLOAT:
-			return type->size > 0 && type->size <= 32 ? "real" : "double precision";
-		case ETL_TYPE_DECIMAL:
-			return type->size > 0 ? psprintf("numeric(%d,%d)", type->size, type->scale) : "numeric";
-		case ETL_TYPE_STRING:
-			return type->size > 0 ? sized("character varying", type, "") : "text";
-		case ETL_TYPE_CHAR:
-			return type->size > 0 ? sized("character", type, "") : "bpchar";
-		case ETL_TYPE_BINARY:
-		case ETL_TYPE_FIXED_BINARY:
-			return "bytea";
-		case ETL_TYPE_BITS:
-			return sized("bit varying", type, "");
-		case ETL_TYPE_FIXED_BITS:
-			return type->size > 0 ? sized("bit", type, "") : "\"bit\"";
-		case ETL_TYPE_DATE:
-			return "date";
-		case ETL_TYPE_TIME:
-			return sized("time", type, " without time zone");
-		case ETL_TYPE_TIMETZ:
-			return sized("time", type, " with time zone");
-		case ETL_TYPE_TIMESTAMP:
-			return sized("timestamp", type, " without time zone");
-		case ETL_TYPE_TIMESTAMPTZ:
-		case ETL_TYPE_DATETIME:
-			return sized("timestamp", type, " with time zone");
-		case ETL_TYPE_INTERVAL:
-			return interval_name(type);
-		case ETL_TYPE_UUID:
-			return "uuid";
-		case ETL_TYPE_JSON:
-			return "jsonb";
-		default:
-			return NULL;
-	}
-}
 
 /* In the syntax of the warehouses, for what PostgreSQL has no name for.  May be NULL. */
 static const char *
@@ -98,7 +21,7 @@ portable_name(const EtlField *field)
 			   : kind == ETL_TYPE_NULL ? "void"
 			   : kind == ETL_TYPE_UINT || (kind == ETL_TYPE_INT && field->type.size == 8)
 				   ? (kind == ETL_TYPE_INT ? "tinyint" : etl_type_text(&field->type))
-				   : etl_postgresql_type(&field->type);
+				   : etl_postgresql_type_name(&field->type, ETL_STANDARD_TYPE_NAME);
 	initStringInfo(&out);
 	appendStringInfo(&out, "%s<", kind == ETL_TYPE_LIST ? "array" : etl_type_text(&field->type));
 	foreach(cell, field->children)

@@ -5,7 +5,6 @@
 #include "contract/registry.h"
 
 /* type_names.c */
-extern const char *etl_postgresql_type(const EtlType *type);
 extern const char *etl_physical_type(const EtlField *field, bool *is_exact);
 
 /* export.c */

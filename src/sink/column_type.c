@@ -1,7 +1,5 @@
-/* From logical types to PostgreSQL's. */
+/* The types of a sink's columns, where the catalog has a say in them, and their constants. */
 #include "postgres.h"
-
-#include <math.h>
 
 #include "access/htup_details.h"
 #include "catalog/pg_namespace.h"
@@ -16,11 +14,7 @@
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/numeric.h"
 #include "utils/syscache.h"
-
-#define MAX_SECOND_DIGITS 6
-#define MODIFIER_CHARACTERS "0123456789, ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 
 static EtlColumnType
 native(EtlType type, const char *sql)
@@ -38,62 +32,6 @@ static EtlColumnType
 as_json(void)
 {
 	return (EtlColumnType){.element = etl_type(ETL_TYPE_JSON), .converted = true, .sql = "jsonb"};
-}
-
-static EtlColumnType
-decimal(int32 precision, int32 scale)
-{
-	if (precision < 1 || precision > NUMERIC_MAX_PRECISION || abs(scale) > NUMERIC_MAX_SCALE)
-		return native(etl_type(ETL_TYPE_DECIMAL), "numeric");
-	return native(etl_type_decimal(precision, scale), psprintf("numeric(%d,%d)", precision, scale));
-}
-
-static EtlColumnType
-integer(const EtlType *type)
-{
-	int bits = type->size > 0 ? type->size : 64;
-	int magnitude = bits - (type->kind == ETL_TYPE_INT);
-
-	if (magnitude < 16)
-		return native(etl_type_sized(ETL_TYPE_INT, 16), "smallint");
-	if (magnitude < 32)
-		return native(etl_type_sized(ETL_TYPE_INT, 32), "integer");
-	if (magnitude < 64)
-		return native(etl_type_sized(ETL_TYPE_INT, 64), "bigint");
-	return decimal((int32) (magnitude * log10(2.0)) + 1, 0);
-}
-
-static EtlColumnType
-floating(int32 bits)
-{
-	if (bits > 64)
-		return decimal(ETL_UNBOUNDED, 0);
-	return bits > 0 && bits <= 32 ? native(etl_type_sized(ETL_TYPE_FLOAT, 32), "real")
-								  : native(etl_type_sized(ETL_TYPE_FLOAT, 64), "double precision");
-}
-
-/*
- * Returns the named type with its length, or the unlimited type where PostgreSQL cannot have
- * that length.
- */
-static EtlColumnType
-limited(const EtlType *type, const char *name, EtlTypeKind unlimited, const char *unlimited_name)
-{
-	if (type->size < 1 || type->size > MaxAttrSize)
-		return native(etl_type(unlimited), unlimited_name);
-	return native(etl_type_sized(type->kind, type->size), psprintf("%s(%d)", name, type->size));
-}
-
-/*
- * Returns the named type with so many digits of a second, or with all six if that is unknown or
- * more.
- */
-static EtlColumnType
-timed(EtlTypeKind kind, int32 digits, const char *name)
-{
-	if (digits < 0 || digits >= MAX_SECOND_DIGITS)
-		return native(etl_type_sized(kind, MAX_SECOND_DIGITS), name);
-	return native(etl_type_sized(kind, digits), psprintf("%s(%d)", name, digits));
 }
 
 /* Only a superuser can make a base type.  NULL unless the name is of exactly one. */
@@ -126,9 +64,7 @@ opaque(const EtlType *type)
 	const char *modifier = type->name + length;
 	const char *name = length < NAMEDATALEN ? base_type_named(pnstrdup(type->name, length)) : NULL;
 
-	if (name == NULL ||
-		(*modifier != '\0' &&
-		 strcmp(modifier + 1 + strspn(modifier + 1, MODIFIER_CHARACTERS), ")") != 0))
+	if (name == NULL || !etl_is_type_modifier(modifier))
 		return as_text();
 	return native(*type, psprintf("%s%s", name, modifier));
 }
@@ -184,49 +120,15 @@ EtlColumnType
 etl_column_type(const EtlField *field, bool enums_as_text)
 {
 	const EtlType *type = &field->type;
+	EtlType holder;
 
+	if (etl_postgresql_holder(type, &holder))
+		return native(holder, etl_postgresql_builtin(field, ETL_SHORT_TYPE_NAME));
 	switch (type->kind)
 	{
 		case ETL_TYPE_ANY:
 		case ETL_TYPE_NULL:
 			return as_text();
-		case ETL_TYPE_BOOLEAN:
-			return native(*type, "boolean");
-		case ETL_TYPE_INT:
-		case ETL_TYPE_UINT:
-			return integer(type);
-		case ETL_TYPE_FLOAT:
-			return floating(type->size);
-		case ETL_TYPE_DECIMAL:
-			return decimal(type->size, type->scale);
-		case ETL_TYPE_STRING:
-			return limited(type, "varchar", ETL_TYPE_STRING, "text");
-		case ETL_TYPE_CHAR:
-			return limited(type, "char", ETL_TYPE_CHAR, "bpchar");
-		case ETL_TYPE_BINARY:
-		case ETL_TYPE_FIXED_BINARY:
-			return native(etl_type(ETL_TYPE_BINARY), "bytea");
-		case ETL_TYPE_BITS:
-			return limited(type, "varbit", ETL_TYPE_BITS, "varbit");
-		case ETL_TYPE_FIXED_BITS:
-			return limited(type, "bit", ETL_TYPE_BITS, "varbit");
-		case ETL_TYPE_DATE:
-			return native(*type, "date");
-		case ETL_TYPE_TIME:
-			return timed(type->kind, type->size, "time");
-		case ETL_TYPE_TIMETZ:
-			return timed(type->kind, type->size, "timetz");
-		case ETL_TYPE_TIMESTAMP:
-			return timed(type->kind, type->size, "timestamp");
-		case ETL_TYPE_TIMESTAMPTZ:
-		case ETL_TYPE_DATETIME: /* a timestamp would silently drop an offset */
-			return timed(ETL_TYPE_TIMESTAMPTZ, type->size, "timestamptz");
-		case ETL_TYPE_INTERVAL:
-			return timed(type->kind, type->size, "interval");
-		case ETL_TYPE_UUID:
-			return native(*type, "uuid");
-		case ETL_TYPE_JSON:
-			return native(*type, etl_same_text(field->physical_type, "json") ? "json" : "jsonb");
 		case ETL_TYPE_ENUM:
 			return enums_as_text ? as_text() : enumeration(type);
 		case ETL_TYPE_OPAQUE:
@@ -237,13 +139,9 @@ etl_column_type(const EtlField *field, bool enums_as_text)
 		case ETL_TYPE_LIST:
 		case ETL_TYPE_FIXED_LIST:
 			return list_of(linitial(field->children), enums_as_text);
-		case ETL_TYPE_REFERENCE:
-		case ETL_TYPE_MAP:
-		case ETL_TYPE_STRUCT:
-		case ETL_TYPE_UNION:
-			break;
+		default:
+			return as_json();
 	}
-	return as_json();
 }
 
 /*
@@ -285,37 +183,6 @@ etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values)
 	return relation == ETL_TYPES_SAME || relation == ETL_TYPES_WIDER;
 }
 
-/* The logical text drops casts, so ('now'::text)::date and 'abc'::char(1) go by the printed one. */
-static bool
-is_cast_to_other_value(const char *printed)
-{
-	const char *cast = etl_skip_quoted(printed);
-
-	return strchr(cast, '(') != NULL && strncmp(cast, "::interval", strlen("::interval")) != 0;
-}
-
-/*
- * Returns the unquoted value of an expression that is a plain constant.  Returns NULL for any
- * other expression, and for NULL.
- */
-const char *
-etl_constant_value(const EtlExpression *expression)
-{
-	const char *text = expression != NULL ? expression->logical : "";
-	StringInfoData value;
-
-	if (text[0] != '\'' || is_cast_to_other_value(expression->printed))
-		return NULL;
-	initStringInfo(&value);
-	for (text++; *text != '\0'; text++)
-	{
-		if (*text == '\'' && *++text != '\'')
-			return *text == '\0' ? value.data : NULL;
-		appendStringInfoChar(&value, *text);
-	}
-	return NULL;
-}
-
 typedef struct ConstantCheck
 {
 	const EtlColumnType *type;
@@ -339,18 +206,6 @@ is_plain_json_list(const ConstantCheck *check)
 		   check->value[strlen(check->value) - 1] == ']' &&
 		   (check->value[1] == ']' || kind == ETL_TYPE_STRING || kind == ETL_TYPE_ENUM ||
 			kind == ETL_TYPE_INT || kind == ETL_TYPE_FLOAT || kind == ETL_TYPE_BOOLEAN);
-}
-
-/* The server would read these as the moment of the DDL. */
-static bool
-is_relative_time(const ConstantCheck *check)
-{
-	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
-	bool is_relative = false;
-
-	for (size_t i = 0; i < lengthof(words); i++)
-		is_relative |= pg_strncasecmp(check->value, words[i], strlen(words[i])) == 0;
-	return is_relative && TypeCategory(etl_column_type_oid(check->type)) == TYPCATEGORY_DATETIME;
 }
 
 /*
@@ -383,7 +238,8 @@ read_value(void *argument)
 	etl_parse_type(check->type->sql, &type, &typmod);
 	getTypeInputInfo(type, &input, &parameter);
 	OidInputFunctionCall(input, unconstify(char *, check->value), parameter, typmod);
-	check->accepted = !is_relative_time(check);
+	check->accepted =
+		!etl_is_relative_time(check->value) || TypeCategory(type) != TYPCATEGORY_DATETIME;
 }
 
 /* Returns the value as an SQL literal, or NULL if it is NULL or the type does not accept it. */

@@ -8,7 +8,8 @@
 #ifndef ETL_SINK_COLUMN_TYPE_H
 #define ETL_SINK_COLUMN_TYPE_H
 
-#include "model/shape.h"
+#include "ddl/expression.h"
+#include "ddl/postgresql.h"
 #include "store/sink_options.h"
 
 typedef struct EtlColumnType
@@ -18,14 +19,6 @@ typedef struct EtlColumnType
 	bool converted;	 /* to text or JSON, for want of a type that has the same values */
 	const char *sql; /* NULL for an enum */
 } EtlColumnType;
-
-/* Returns whether the column is generated from other columns, stored or virtual. */
-static inline bool
-etl_is_computed(const EtlField *column)
-{
-	return column->generation == ETL_GENERATED_STORED ||
-		   column->generation == ETL_GENERATED_VIRTUAL;
-}
 
 /* Returns whether the type is an enum of the sink's own, or an array of one. */
 static inline bool
@@ -45,7 +38,6 @@ extern EtlColumnType etl_column_type(const EtlField *field, bool enums_as_text);
 extern EtlColumnType etl_sink_type(const EtlField *field, const EtlSinkOptions *options);
 extern bool etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b);
 extern bool etl_column_type_holds(const EtlColumnType *column, const EtlColumnType *values);
-extern const char *etl_constant_value(const EtlExpression *expression);
 extern const char *etl_column_constant(const EtlColumnType *type, const char *value);
 extern Oid etl_column_type_oid(const EtlColumnType *type);
 

@@ -54,17 +54,13 @@ write_enum(EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
 		&naming,
 		psprintf("%s_%s", (char *) llast(etl_subject_parts(writer->sink->name)), column->name), "");
 	const char *sql = quote_qualified_identifier(writer->schema, name);
-	List *labels = NIL;
-	ListCell *cell;
 
 	if (naming.took_its_name)
 		etl_write_sql(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME TO %s", sql,
 					  quote_identifier(claim_type_name(
 						  &(Naming){writer}, name, psprintf("_v%d", writer->step->from_version))));
-	foreach(cell, type->element.labels)
-		labels = lappend(labels, etl_literal(lfirst(cell)));
-	etl_write_sql(writer, ETL_PHASE_TYPES, "CREATE TYPE %s AS ENUM (%s)", sql,
-				  etl_join(labels, ", "));
+	etl_write_sql(writer, ETL_PHASE_TYPES, "%s",
+				  etl_postgresql_create_enum(sql, type->element.labels));
 	etl_write_sql(writer, ETL_PHASE_TYPES, "COMMENT ON TYPE %s IS '" ETL_SINK_TYPE_COMMENT "'",
 				  sql);
 	return type->is_array ? psprintf("%s[]", sql) : sql;
@@ -124,31 +120,6 @@ rename_labels(EtlWriter *writer, const char *type, List *labels, const List *bef
 	return labels;
 }
 
-/* Writes an ADD VALUE, in the source's order, for each wanted label that the type lacks. */
-static void
-add_labels(EtlWriter *writer, const char *type, const List *labels, const List *wanted)
-{
-	List *lacking = etl_labels_outside(wanted, labels);
-	ListCell *cell;
-
-	foreach(cell, wanted)
-	{
-		int index = foreach_current_index(cell);
-		const char *place = "";
-
-		if (!etl_lists_name(lacking, lfirst(cell)))
-			continue;
-		if (index > 0)
-			place = psprintf(" AFTER %s", etl_literal(list_nth(wanted, index - 1)));
-		else if (labels != NIL)
-			place = psprintf(" BEFORE %s", etl_literal(linitial(labels)));
-
-		/* Another column may have the same type. */
-		etl_write_sql(writer, ETL_PHASE_TYPES, "ALTER TYPE %s ADD VALUE IF NOT EXISTS %s%s", type,
-					  etl_literal(lfirst(cell)), place);
-	}
-}
-
 /* Returns whether the labels that both lists have come in different orders. */
 static bool
 order_differs(const List *a, const List *b)
@@ -203,6 +174,7 @@ etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
 		wanted.element.labels = list_concat_copy(after, etl_labels_outside(labels, after));
 		return (EtlLabels){write_enum(writer, column, &wanted, oid), rows_differ};
 	}
-	add_labels(writer, type, labels, after);
+	writer->phases[ETL_PHASE_TYPES] = list_concat(writer->phases[ETL_PHASE_TYPES],
+												  etl_postgresql_add_labels(type, labels, after));
 	return (EtlLabels){NULL};
 }
