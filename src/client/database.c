@@ -2,6 +2,7 @@
 #include "postgres_fe.h"
 
 #include <poll.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "client/database.h"
@@ -36,6 +37,20 @@ append_hex(PQExpBuffer out, const char *bytes, size_t length)
 		out->data[out->len++] = digits[bytes[i] & 15];
 	}
 	out->data[out->len] = '\0';
+}
+
+/* Returns that many random bytes, which are fit for a password, in hexadecimal. */
+char *
+random_hex(size_t length)
+{
+	PQExpBuffer text = createPQExpBuffer();
+	char bytes[32];
+
+	Assert(length <= sizeof(bytes));
+	if (getentropy(bytes, length) != 0)
+		fail("could not get random bytes: %m");
+	append_hex(text, bytes, length);
+	return text->data;
 }
 
 /* Reports the first line of a message at "level", and the others as details.  It may be NULL. */
@@ -172,7 +187,8 @@ open_connection(const char *conninfo, const char *what, bool is_main)
 			passwords[is_main] != NULL || options.no_password || !isatty(STDIN_FILENO))
 			break;
 		PQfinish(connection);
-		passwords[is_main] = simple_prompt(is_main ? "Password: " : "Source's password: ", false);
+		passwords[is_main] =
+			simple_prompt(is_main ? "Password: " : psprintf("Password for %s: ", what), false);
 	}
 	if (PQstatus(connection) != CONNECTION_OK)
 	{
@@ -184,22 +200,39 @@ open_connection(const char *conninfo, const char *what, bool is_main)
 	return connection;
 }
 
-/*
- * Opens or reopens "database", finds the extension's schema and starts to catch
- * interrupts.  Returns false after reporting an error, and exits if the extension is not
- * installed.
- */
-bool
-connect_database(void)
+/* Returns a connection that was just made, set to report warnings.  Exits if it has failed. */
+PGconn *
+require_connection(PGconn *connection)
+{
+	if (PQstatus(connection) != CONNECTION_OK)
+	{
+		complain_by_line("error", PQerrorMessage(connection));
+		exit(EXIT_ERROR);
+	}
+	PQsetNoticeReceiver(connection, receive_notice, NULL);
+	return connection;
+}
+
+/* From now on SIGINT and SIGTERM only set "interrupted", and end the system call that waits. */
+void
+catch_interrupts(void)
 {
 	struct sigaction action = {.sa_handler = note_interrupt};
-	json_object *schema;
 
-	PQfinish(database);
-	if ((database = open_connection(options.dbname, "--dbname", true)) == NULL)
-		return false;
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
+}
+
+/*
+ * Makes a connection "database", without closing the one that was, and finds the extension's
+ * schema.  Returns false after reporting an error, and exits if the extension is not installed.
+ */
+bool
+use_database(PGconn *connection)
+{
+	json_object *schema;
+
+	database = connection;
 
 	/* Compiling these short queries would take longer than running them. */
 	if (!try_query(&schema,
@@ -218,6 +251,38 @@ connect_database(void)
 	extension_schema = pg_strdup(json_object_get_string(schema));
 	json_object_put(schema);
 	return true;
+}
+
+/* Opens or reopens "database", as use_database() leaves it, and starts to catch interrupts. */
+bool
+connect_database(void)
+{
+	PQfinish(database);
+	if ((database = open_connection(options.dbname, "--dbname", true)) == NULL)
+		return false;
+	catch_interrupts();
+	return use_database(database);
+}
+
+/* Returns true if the PG* variables lead to a database that has the extension.  It is silent. */
+bool
+environment_names_database(void)
+{
+	const char *const keys[] = {"connect_timeout", NULL};
+	const char *const values[] = {or_else(getenv("PGCONNECT_TIMEOUT"), "5"), NULL};
+	PGconn *connection;
+	PGresult *result;
+	bool found;
+
+	if (!getenv("PGHOST") && !getenv("PGHOSTADDR") && !getenv("PGPORT") && !getenv("PGDATABASE") &&
+		!getenv("PGSERVICE"))
+		return false;
+	connection = PQconnectdbParams(keys, values, false);
+	result = PQexec(connection, "SELECT FROM pg_catalog.pg_extension WHERE extname = 'etlantic'");
+	found = PQntuples(result) > 0;
+	PQclear(result);
+	PQfinish(connection);
+	return found;
 }
 
 /*
@@ -329,26 +394,57 @@ try_query_on(PGconn *connection, json_object **value, const char *sql, int npara
 	return ok;
 }
 
-/*
- * Runs a statement on "database", and returns the JSON in its first cell, or NULL.  It
- * exits after an error.
- */
+/* Runs a statement, and returns the JSON in its first cell, or NULL.  It exits after an error. */
 json_object *
-query(const char *sql, int nparams, const char *const *params)
+query_on(PGconn *connection, const char *sql, int nparams, const char *const *params)
 {
 	json_object *value;
 
-	if (!try_query(&value, sql, nparams, params))
+	if (!try_query_on(connection, &value, sql, nparams, params))
 		exit(EXIT_ERROR);
 	return value;
 }
 
-/* Runs a statement on "database" and ignores its rows.  It exits after an error. */
+/* Runs a statement and ignores its rows.  It exits after an error. */
 void
-execute(const char *sql, int nparams, const char *const *params)
+execute_on(PGconn *connection, const char *sql, int nparams, const char *const *params)
 {
-	if (!try_query(NULL, sql, nparams, params))
+	if (!try_query_on(connection, NULL, sql, nparams, params))
 		exit(EXIT_ERROR);
+}
+
+/*
+ * Runs a statement that takes no parameters, with each %I and %L replaced by the next value as a
+ * name or a literal.  It exits after an error.
+ */
+void
+execute_format(PGconn *connection, const char *format, int nvalues, const char *const *values)
+{
+	PQExpBuffer sql = createPQExpBuffer();
+	const char *mark;
+	PGresult *result;
+
+	for (int i = 0; i < nvalues; i++, format = mark + 2)
+	{
+		char *quoted;
+
+		mark = strchr(format, '%');
+		Assert(mark != NULL && (mark[1] == 'I' || mark[1] == 'L'));
+		quoted = (mark[1] == 'I' ? PQescapeIdentifier : PQescapeLiteral)(connection, values[i],
+																		 strlen(values[i]));
+		if (quoted == NULL)
+			fail("%s", PQerrorMessage(connection));
+		appendPQExpBuffer(sql, "%.*s%s", (int) (mark - format), format, quoted);
+		PQfreemem(quoted);
+	}
+	appendPQExpBufferStr(sql, format);
+	if (!succeeded(result = send_statement(connection, sql->data, NO_PARAMS)))
+	{
+		report_result(connection, result, NULL);
+		exit(EXIT_ERROR);
+	}
+	PQclear(result);
+	destroyPQExpBuffer(sql);
 }
 
 /* Asks the server whether the role's only right is "redacted". */

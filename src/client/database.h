@@ -37,7 +37,11 @@ extern bool notices_are_muted;
 extern int incomplete_warnings;
 
 extern PGconn *open_connection(const char *conninfo, const char *what, bool is_main);
+extern PGconn *require_connection(PGconn *connection);
+extern void catch_interrupts(void);
+extern bool use_database(PGconn *connection);
 extern bool connect_database(void);
+extern bool environment_names_database(void);
 
 extern PGresult *send_statement(PGconn *connection, const char *sql, int nparams,
 								const char *const *params);
@@ -49,11 +53,18 @@ extern bool try_query_on(PGconn *connection, json_object **value, const char *sq
 						 const char *const *params);
 #define try_query(...) try_query_on(database, __VA_ARGS__)
 
-extern json_object *query(const char *sql, int nparams, const char *const *params);
-extern void execute(const char *sql, int nparams, const char *const *params);
+extern json_object *query_on(PGconn *connection, const char *sql, int nparams,
+							 const char *const *params);
+extern void execute_on(PGconn *connection, const char *sql, int nparams, const char *const *params);
+#define query(...) query_on(database, __VA_ARGS__)
+#define execute(...) execute_on(database, __VA_ARGS__)
+
+extern void execute_format(PGconn *connection, const char *format, int nvalues,
+						   const char *const *values);
 
 extern const char *array_of(const char *text);
 extern const char *subjects_parameter(void);
 extern void append_hex(PQExpBuffer out, const char *bytes, size_t length);
+extern char *random_hex(size_t length);
 
 #endif

@@ -37,18 +37,27 @@ read_file(const char *path)
 	return contents;
 }
 
+/*
+ * Returns the contents of a UTF-8 file as a string, without its byte order mark.  "path" is for
+ * the error if it is no text.
+ */
+const char *
+text_in(const PQExpBufferData *contents, const char *path)
+{
+	size_t mark = strlen(BYTE_ORDER_MARK);
+
+	if (strlen(contents->data) != contents->len)
+		fail("\"%s\" holds a zero byte; save it as UTF-8", path);
+	return contents->data + (strncmp(contents->data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0);
+}
+
 /* Returns a UTF-8 file as a string, without its byte order mark.  The caller frees it. */
 char *
 read_text_file(const char *path)
 {
 	PQExpBuffer contents = read_file(path);
-	size_t mark = strlen(BYTE_ORDER_MARK);
-	char *text;
+	char *text = pg_strdup(text_in(contents, path));
 
-	if (strlen(contents->data) != contents->len)
-		fail("\"%s\" holds a zero byte; save it as UTF-8", path);
-	text = pg_strdup(contents->data +
-					 (strncmp(contents->data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0));
 	destroyPQExpBuffer(contents);
 	return text;
 }

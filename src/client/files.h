@@ -7,6 +7,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 extern PQExpBuffer read_file(const char *path);
+extern const char *text_in(const PQExpBufferData *contents, const char *path);
 extern char *read_text_file(const char *path);
 extern void replace_file(const char *path, const char *text);
 extern char **json_files_in(const char *folder);

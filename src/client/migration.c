@@ -2,6 +2,7 @@
 #include "postgres_fe.h"
 
 #include "client/actions.h"
+#include "client/blame.h"
 #include "client/changes.h"
 #include "client/database.h"
 #include "client/files.h"
@@ -38,44 +39,6 @@ now(void)
 
 	INSTR_TIME_SET_CURRENT(time);
 	return INSTR_TIME_GET_DOUBLE(time);
-}
-
-/* Whether the text has the last part of a dotted name, as a whole word. */
-static bool
-mentions(const char *text, const char *name)
-{
-	const char *part = strrchr(name, '.') != NULL ? strrchr(name, '.') + 1 : name;
-	char *word = pnstrdup(part + (*part == '"'), strcspn(part + (*part == '"'), "\"[{"));
-	size_t length = strlen(word);
-	const char *at = text;
-
-	while (length > 0 && (at = strcasestr(at, word)) != NULL &&
-		   (is_word_character(at[length]) || (at > text && is_word_character(at[-1]))))
-		at++;
-	free(word);
-	return at != NULL;
-}
-
-/* Returns the line of the last statement that best names the change's subject and field. */
-static json_object *
-likeliest_line(json_object *statements, json_object *change)
-{
-	json_object *line = NULL;
-	int best = 0;
-
-	foreach_item(statement, statements)
-	{
-		const char *text = text_of(statement, "text");
-		int score = length_of(statements) > 1 && mentions(text, text_of(change, "subject"));
-
-		score += score > 0 && mentions(text, or_else(text_of(change, "path"), ""));
-		if (score >= best)
-		{
-			best = score;
-			line = member(statement, "line");
-		}
-	}
-	return line;
 }
 
 /*

@@ -8,6 +8,7 @@
 #include "client/database.h"
 #include "client/files.h"
 #include "client/operand.h"
+#include "client/sql_schema.h"
 #include "client/terminal.h"
 
 #define LOWER_CASE_WORD "abcdefghijklmnopqrstuvwxyz_"
@@ -26,9 +27,10 @@ static const FormatMark magics[] = {
 	{"parquet", "PAR1"}, {"arrow", "ARROW1"}, {"arrow", "\xff\xff\xff\xff"}, {"avro", "Obj\1"}};
 
 static const FormatMark suffixes[] = {
-	{"avro", ".avsc"},	 {"avro", ".avpr"},	   {"avro", ".avro"},	  {"parquet", ".parquet"},
-	{"arrow", ".arrow"}, {"arrow", ".arrows"}, {"arrow", ".feather"}, {"arrow", ".ipc"},
-	{"odcs", ".yaml"},	 {"odcs", ".yml"},	   {NULL, ".json"},		  {NULL, ".jsonl"}};
+	{"avro", ".avsc"},	  {"avro", ".avpr"},	{"avro", ".avro"},	   {"parquet", ".parquet"},
+	{"arrow", ".arrow"},  {"arrow", ".arrows"}, {"arrow", ".feather"}, {"arrow", ".ipc"},
+	{"odcs", ".yaml"},	  {"odcs", ".yml"},		{NULL, ".json"},	   {NULL, ".jsonl"},
+	{SQL_FORMAT, ".sql"}, {SQL_FORMAT, ".ddl"}};
 
 /* A member of a JSON document; the first that it has decides. */
 static const FormatMark keys[] = {{"odcs", "apiVersion"},
@@ -225,23 +227,35 @@ read_file_operand(const char *argument)
 }
 
 /*
- * Reads an argument as a file if it looks like one, and otherwise takes it as a reference.
- * A stray file in the current folder must not stand in for a table, so it needs a known
- * suffix.
+ * Returns true if an argument looks like a file, and not a reference.  A stray file in the
+ * current folder must not stand in for a table, so it needs a known suffix.
  */
-Operand
-read_operand(const char *argument)
+bool
+names_file(const char *argument)
 {
 	Operand file = split_file_operand(argument);
 	const char *separator = strstr(argument, "://");
 	bool is_uri = separator != NULL && strcspn(argument, "/\"") > (size_t) (separator - argument);
 	bool exists = access(file.path, F_OK) == 0;
 
-	if (!is_uri && (file.format != NULL || strcmp(file.path, "-") == 0 ||
-					(strchr(file.path, '/') != NULL && (exists || strchr(argument, '"') == NULL)) ||
-					(find_suffix(file.path) != NULL && exists)))
-		return read_file_operand(argument);
-	return (Operand){.reference = argument};
+	return !is_uri &&
+		   (file.format != NULL || strcmp(file.path, "-") == 0 ||
+			(strchr(file.path, '/') != NULL && (exists || strchr(argument, '"') == NULL)) ||
+			(find_suffix(file.path) != NULL && exists));
+}
+
+/* Reads an argument as a file if it looks like one, and otherwise takes it as a reference. */
+Operand
+read_operand(const char *argument)
+{
+	return names_file(argument) ? read_file_operand(argument) : (Operand){.reference = argument};
+}
+
+/* Returns true for a file of SQL of which no one object is picked. */
+bool
+is_whole_sql_file(const Operand *operand)
+{
+	return same_text(operand->format, SQL_FORMAT) && operand->object == NULL;
 }
 
 /* Has the server resolve the reference or parse the file, and returns the observation. */
@@ -258,6 +272,9 @@ observe_operand(const Operand *operand)
 			fail(NO_SCHEMA, operand->reference);
 		return observation;
 	}
+	if (same_text(operand->format, SQL_FORMAT))
+		return observe_sql(operand->path, text_in(operand->contents, operand->path),
+						   operand->object);
 	document = createPQExpBuffer();
 	appendPQExpBufferStr(document, "\\x");
 	append_hex(document, operand->contents->data, operand->contents->len);

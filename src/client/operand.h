@@ -18,6 +18,8 @@ typedef struct Operand
 	PQExpBuffer contents;
 } Operand;
 
+extern bool names_file(const char *argument);
+extern bool is_whole_sql_file(const Operand *operand);
 extern Operand read_operand(const char *argument);
 extern Operand read_file_operand(const char *argument);
 extern json_object *observe_operand(const Operand *operand);

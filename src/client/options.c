@@ -8,7 +8,7 @@
 #include "client/values.h"
 #include "getopt_long.h"
 
-#define COMMON_OPTIONS " dbname host port username no-password format fail-on help version "
+#define COMMON_OPTIONS " dbname host port username no-password scratch format fail-on help version "
 #define FIRST_LONG_ONLY 256
 
 Options options;
@@ -25,6 +25,7 @@ static const struct
 	{"port", &options.port, required_argument, 'p'},
 	{"username", &options.username, required_argument, 'U'},
 	{"no-password", &options.no_password, no_argument, 'w'},
+	{"scratch", &options.scratch, required_argument},
 	{"format", &options.format_name, required_argument, 'f'},
 	{"fail-on", &options.fail_on_name, required_argument},
 	{"help", &options.help, no_argument},
@@ -155,6 +156,7 @@ check_options(const char *command, const char *allowed)
 void
 parse_options(int argc, char **argv)
 {
+	options.program = argv[0];
 	read_options(argc, argv);
 	read_choices();
 	for (int i = 0; i < options.noperands; i++)

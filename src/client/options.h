@@ -17,11 +17,13 @@ typedef enum Format
 typedef struct Options
 {
 	const char *dbname, *host, *port, *username, *no_password;
+	const char *scratch;
 	const char *format_name, *fail_on_name, *help, *version;
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;
 	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;
 	const char *every, *exec, *cursor, *source, *source_name;
 
+	const char *program; /* the command's own name, as it was called */
 	Format format;
 	int fail_on; /* a rank of impact */
 	char **operands;

@@ -2,6 +2,7 @@
 #include "postgres_fe.h"
 
 #include "client/actions.h"
+#include "client/blame.h"
 #include "client/changes.h"
 #include "client/database.h"
 #include "client/files.h"
@@ -9,6 +10,7 @@
 #include "client/operand.h"
 #include "client/options.h"
 #include "client/page.h"
+#include "client/sql_schema.h"
 #include "client/terminal.h"
 
 #define CHECK_EACH(functions, subjects)                                                            \
@@ -148,6 +150,25 @@ compare_masked(const char *baseline, const char *candidate, json_object **change
 							PARAMS(baseline, candidate)));
 }
 
+/* Returns the changes from all that one file of SQL makes to all that another does. */
+static json_object *
+compare_sql_files(const Operand *baseline, const Operand *candidate)
+{
+	PGconn *before = load_sql(baseline->path, text_in(baseline->contents, baseline->path));
+	PGconn *after = load_sql(candidate->path, text_in(candidate->contents, candidate->path));
+	json_object *changes = compare_sql(before, after);
+
+	foreach_item(change, changes)
+	{
+		json_object_object_del(change, "file");
+		if (options.format == FORMAT_SARIF)
+			locate_in_sql(change, candidate->path, candidate->contents->data);
+	}
+	PQfinish(before);
+	PQfinish(after);
+	return changes;
+}
+
 /* Gives the changes between the two operands and, if they are wanted, their impacts. */
 static void
 compare_operands(json_object **changes, json_object **impacts)
@@ -157,6 +178,11 @@ compare_operands(json_object **changes, json_object **impacts)
 	const Operand *file = candidate.reference == NULL ? &candidate : &baseline;
 	json_object *set;
 
+	if (impacts == NULL && is_whole_sql_file(&baseline) && is_whole_sql_file(&candidate))
+	{
+		*changes = compare_sql_files(&baseline, &candidate);
+		return;
+	}
 	if (file->reference != NULL && reads_masked())
 	{
 		compare_masked(baseline.reference, candidate.reference, changes, impacts);

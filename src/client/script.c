@@ -4,6 +4,7 @@
 #include "client/files.h"
 #include "client/script.h"
 #include "client/terminal.h"
+#include "client/values.h"
 #include "mb/pg_wchar.h"
 
 #define MAX_WORDS 6
@@ -79,15 +80,18 @@ take_statement(Script *script, Statement *statement)
 	return !is_empty;
 }
 
-/* Returns true if a backslash stands outside quotes, where it ends a command's arguments. */
+/*
+ * Returns true if a command's arguments have a backslash outside quotes, where it ends them, or
+ * a backquote, which starts a shell.
+ */
 static bool
-has_unquoted_backslash(const char *text)
+has_more_than_arguments(const char *text)
 {
 	for (char quote = '\0'; *text != '\0'; text++)
 	{
-		if (quote == '\0' && *text == '\\')
+		if (quote == '\0' && (*text == '\\' || *text == '`'))
 			return true;
-		if (quote == '\0' && strchr("'\"`", *text) != NULL)
+		if (quote == '\0' && strchr("'\"", *text) != NULL)
 			quote = *text;
 		else if (*text == quote)
 			quote = '\0';
@@ -109,11 +113,11 @@ take_meta_command(Script *script, Statement *statement)
 	Assert(strchr(name, '\\') != NULL);
 	*statement = (Statement){pg_strdup(""), script->line_number, true};
 	if (*name == '\\')
-		statement->has_more = has_unquoted_backslash(name + 1);
+		statement->has_more = has_more_than_arguments(name + 1);
 	else
 	{
 		name = strrchr(name, '\\');
-		statement->has_more = name != strchr(script->line, '\\');
+		statement->has_more = name != strchr(script->line, '\\') || strchr(name, '`') != NULL;
 	}
 	snprintf(statement->words, sizeof(statement->words), "%.*s ", (int) strcspn(name, SPACES),
 			 name);
@@ -182,8 +186,8 @@ script_next(Script *script, bool standard_strings, Statement *statement)
 	return script->buffer->len > 0 && take_statement(script, statement);
 }
 
-/* Past a word, a quoted name or one other character, and the space after it. */
-static const char *
+/* Returns the text past a word, a quoted name or one other character, and the space after it. */
+const char *
 skip_token(const char *text)
 {
 	const char *end = text;
@@ -234,4 +238,107 @@ script_copy_data(Script *script, size_t *length)
 			break;
 	}
 	return data;
+}
+
+/* Returns true if a statement's words start with one of the texts, which end with NULL. */
+bool
+starts_with_any(const Statement *statement, const char *const *beginnings)
+{
+	for (; *beginnings != NULL; beginnings++)
+	{
+		if (strncmp(statement->words, *beginnings, strlen(*beginnings)) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* If the text starts with the keyword, moves past it and returns true. */
+bool
+take_keyword(const char **text, const char *keyword)
+{
+	if (!is_keyword(*text, keyword))
+		return false;
+	*text = skip_token(*text);
+	return true;
+}
+
+/* If the text starts with a name, moves past it and returns it as the server reads it; else NULL.
+ */
+char *
+take_name(const char **text)
+{
+	PQExpBuffer name = createPQExpBuffer();
+	const char *at = *text;
+
+	if (*at == '"')
+	{
+		for (at++; *at != '\0' && (*at != '"' || *++at == '"'); at++)
+			appendPQExpBufferChar(name, *at);
+	}
+	else
+	{
+		for (; is_word_character(*at) || (*at == '$' && name->len > 0); at++)
+			appendPQExpBufferChar(name, (char) pg_ascii_tolower(*at));
+	}
+	*text = skip_space_and_comments(at);
+	return name->len > 0 ? name->data : NULL;
+}
+
+/* Returns true for a backslash command that can be left out, as it changes nothing that runs. */
+bool
+is_harmless_meta_command(const Statement *statement)
+{
+	return !statement->has_more &&
+		   STARTS(statement, "\\echo ", "\\qecho ", "\\warn ", "\\timing ", "\\pset ", "\\x ",
+				  "\\set ", "\\unset ", "\\restrict ", "\\unrestrict ");
+}
+
+/* Returns true for a dump's statement that makes or alters an event trigger of etl_watch(). */
+bool
+is_about_our_triggers(const Statement *statement)
+{
+	return STARTS(statement, "CREATE EVENT TRIGGER ETLANTIC_", "ALTER EVENT TRIGGER ETLANTIC_",
+				  "COMMENT ON EVENT TRIGGER ETLANTIC_");
+}
+
+/* Returns the role that a statement creates, or NULL. */
+char *
+created_role(const Statement *statement)
+{
+	const char *name = skip_token(skip_token(statement->text));
+
+	if (!STARTS(statement, "CREATE ROLE ", "CREATE USER ", "CREATE GROUP ") ||
+		STARTS(statement, "CREATE USER MAPPING "))
+		return NULL;
+	return take_name(&name);
+}
+
+/*
+ * Returns the role that a statement ending in OWNER TO or AUTHORIZATION names, or NULL.  "place"
+ * gets where that name starts, unless it is NULL.
+ */
+char *
+new_owner(const Statement *statement, const char **place)
+{
+	bool is_schema = STARTS(statement, "CREATE SCHEMA ");
+	const char *text = is_schema || STARTS(statement, "ALTER ") ? statement->text : "";
+
+	while (*text != '\0')
+	{
+		char *owner;
+
+		if (!take_keyword(&text, is_schema ? "authorization" : "owner"))
+			text = skip_token(text);
+		else if (is_schema || take_keyword(&text, "to"))
+		{
+			if (place != NULL)
+				*place = text;
+			if (is_keyword(text, "current_user") || is_keyword(text, "session_user") ||
+				is_keyword(text, "current_role"))
+				return NULL;
+			if ((owner = take_name(&text)) != NULL && (*text == ';' || *text == '\0'))
+				return owner;
+		}
+	}
+	return NULL;
 }

@@ -9,30 +9,16 @@
 
 #include "client/database.h"
 #include "client/options.h"
+#include "client/runner.h"
 #include "client/terminal.h"
 #include "client/trial.h"
 
 #define DEFAULT_LOCK_TIMEOUT "5s"
-#define COPY_BLOCK_BYTES 65536
 
 #define SETTINGS                                                                                   \
 	"SELECT pg_catalog.jsonb_object_agg(name, pg_catalog.current_setting(name, true))"             \
 	" FROM (SELECT name FROM pg_catalog.pg_settings WHERE context IN ('user', 'superuser')"        \
 	" UNION ALL VALUES ('role'), ('session_authorization')) s"
-
-/* A list of beginnings, each in the form of a statement's words. */
-#define STARTS(statement, ...) starts_with_any((statement)->words, PARAMS(__VA_ARGS__))
-
-static bool
-starts_with_any(const char *words, size_t count, const char *const *beginnings)
-{
-	for (size_t i = 0; i < count; i++)
-	{
-		if (strncmp(words, beginnings[i], strlen(beginnings[i])) == 0)
-			return true;
-	}
-	return false;
-}
 
 /*
  * Exits if the transaction has ended.  Otherwise it tells the server again to refuse a
@@ -85,16 +71,7 @@ add_untried(Trial *trial, const Statement *statement, const char *reason, bool m
 static void
 fail_at(const Statement *statement, const PGresult *result)
 {
-	const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
-	int characters = position != NULL ? (int) strtol(position, NULL, 10) : 0;
-	int line = statement->line;
-
-	for (const char *c = statement->text; *c != '\0' && characters > 1; c++)
-	{
-		characters -= (*c & 0xc0) != 0x80;
-		line += *c == '\n';
-	}
-	report_result(database, result, psprintf("%s:%d", options.migration, line));
+	report_statement_error(database, options.migration, statement, result);
 	if (same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), "55P03"))
 		complain("hint", "Try again when the table is idle, or raise --lock-timeout.");
 	exit(EXIT_ERROR);
@@ -168,33 +145,6 @@ outlasts_rollback(const Statement *statement)
 }
 
 /*
- * If "start" begins a COPY, sends or discards its data and returns the final result.
- * Otherwise it returns "start".
- */
-static PGresult *
-finish_copy(Trial *trial, PGresult *start)
-{
-	if (PQresultStatus(start) == PGRES_COPY_IN)
-	{
-		size_t length;
-		const char *data = script_copy_data(&trial->script, &length);
-
-		for (size_t sent = 0; sent < length; sent += COPY_BLOCK_BYTES)
-			PQputCopyData(database, data + sent, (int) Min(length - sent, COPY_BLOCK_BYTES));
-		PQputCopyEnd(database, NULL);
-	}
-	else if (PQresultStatus(start) == PGRES_COPY_OUT)
-	{
-		for (char *row; PQgetCopyData(database, &row, false) > 0;)
-			PQfreemem(row);
-	}
-	else
-		return start;
-	PQclear(start);
-	return await_result(database);
-}
-
-/*
  * If the error comes only of running in one transaction, lists the statement as untried
  * and returns true.
  */
@@ -231,7 +181,7 @@ send_to_server(Trial *trial, const Statement *statement)
 
 	if (wrapped)
 		execute("SAVEPOINT etlantic_statement", NO_PARAMS);
-	result = finish_copy(trial, send_statement(database, statement->text, NO_PARAMS));
+	result = send_with_copy_data(database, &trial->script, statement->text);
 	ran = succeeded(result);
 	if (!ran && (!wrapped || PQtransactionStatus(database) != PQTRANS_INERROR ||
 				 !skip_if_not_testable(trial, statement, result)))
@@ -275,8 +225,7 @@ trial_run(Trial *trial, const Statement *statement)
 {
 	if (statement->is_meta)
 	{
-		if (statement->has_more || !STARTS(statement, "\\echo ", "\\qecho ", "\\warn ", "\\timing ",
-										   "\\pset ", "\\set ", "\\restrict ", "\\unrestrict "))
+		if (!is_harmless_meta_command(statement))
 			add_untried(trial, statement, "only psql can run it", true);
 		return false;
 	}

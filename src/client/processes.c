@@ -1,0 +1,277 @@
+/* Starting programs, and cleaning up after them however the command ends. */
+#include "postgres_fe.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <pwd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+#include "client/database.h"
+#include "client/files.h"
+#include "client/options.h"
+#include "client/processes.h"
+#include "client/terminal.h"
+
+/* The account that root's server runs under.  "postgres" could read the real servers' files. */
+#define UNPRIVILEGED_USER "nobody"
+
+/* A postmaster gives its children five seconds before it kills them. */
+#define EXIT_WAIT_MS 10000
+
+extern char **environ;
+
+static pid_t cleaner;
+static pid_t command;
+static int command_pipe = -1;  /* only the command holds this end open */
+static int children_pipe = -1; /* every child holds this end open, until it exits */
+static uid_t unprivileged_user;
+static gid_t unprivileged_group;
+
+/* Makes a descriptor stand for a file.  It is for a child process, which it ends on an error. */
+void
+redirect(int descriptor, const char *path, int flags)
+{
+	int file = open(path, flags, 0600);
+
+	if (file < 0 || dup2(file, descriptor) < 0)
+		_exit(EXIT_ERROR);
+	if (file != descriptor)
+		close(file);
+}
+
+/* Lets go of the command's streams and connection, whose other ends wait for them to close. */
+static void
+detach(void)
+{
+	redirect(STDIN_FILENO, DEVNULL, O_RDONLY);
+	redirect(STDOUT_FILENO, DEVNULL, O_WRONLY);
+	redirect(STDERR_FILENO, DEVNULL, O_WRONLY);
+	if (PQsocket(database) >= 0)
+		close(PQsocket(database));
+}
+
+/* If this process is root's, makes it an unprivileged user's for good.  Ends it if that fails. */
+void
+drop_privileges(void)
+{
+	if (geteuid() == 0 && (setgroups(1, &unprivileged_group) != 0 ||
+						   setgid(unprivileged_group) != 0 || setuid(unprivileged_user) != 0))
+		_exit(EXIT_ERROR);
+}
+
+/* Is the cleaner: waits for the command to end, stops its children, and calls "clean". */
+static void
+run_cleaner(int from_command, int from_children, void (*clean)(void))
+{
+	static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
+	struct pollfd children = {from_children, POLLIN};
+	char byte;
+
+	for (size_t i = 0; i < lengthof(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	if (setpgid(0, 0) != 0)
+		_exit(EXIT_ERROR);
+	detach();
+	while (read(from_command, &byte, 1) < 0 && errno == EINTR)
+		;
+
+	/* To a server this means: stop at once, and release the shared memory. */
+	kill(-getpid(), SIGQUIT);
+	(void) poll(&children, 1, EXIT_WAIT_MS);
+	interrupted = false;
+	clean();
+	_exit(EXIT_CLEAR);
+}
+
+/* Sets the cleaner off and waits for it, so that nothing is left once the command has returned. */
+static void
+await_cleaner(void)
+{
+	if (getpid() != command)
+		return;
+	progress_clear();
+	close(children_pipe);
+	close(command_pipe);
+	while (waitpid(-cleaner, NULL, 0) != cleaner && (errno == EINTR || kill(cleaner, 0) == 0))
+		;
+	while (waitpid(-cleaner, NULL, WNOHANG) > 0)
+		;
+}
+
+static pid_t
+fork_or_fail(void)
+{
+	pid_t child;
+
+	fflush(NULL);
+	if ((child = fork()) < 0)
+		fail("could not start a process: %m");
+	return child;
+}
+
+/*
+ * Starts the process that calls "clean" when the command has ended, and so have the children of
+ * fork_unprivileged().  That function sees memory as it is now.  Call this only once.
+ */
+void
+start_cleaner(void (*clean)(void))
+{
+	int from_command[2];
+	int from_children[2];
+
+	Assert(cleaner == 0);
+	if (geteuid() == 0)
+	{
+		const struct passwd *account = getpwnam(UNPRIVILEGED_USER);
+
+		if (account == NULL || account->pw_uid == 0)
+			fail("there is no user \"" UNPRIVILEGED_USER "\" to run the scratch server");
+		unprivileged_user = account->pw_uid;
+		unprivileged_group = account->pw_gid;
+	}
+	if (pipe(from_command) != 0 || pipe(from_children) != 0)
+		fail("could not create a pipe: %m");
+	command = getpid();
+	if ((cleaner = fork_or_fail()) == 0)
+	{
+		close(from_command[1]);
+		close(from_children[1]);
+		run_cleaner(from_command[0], from_children[0], clean);
+	}
+	(void) setpgid(cleaner, cleaner);
+	close(from_command[0]);
+	close(from_children[0]);
+	(void) fcntl(command_pipe = from_command[1], F_SETFD, FD_CLOEXEC);
+	(void) fcntl(children_pipe = from_children[1], F_SETFD, FD_CLOEXEC);
+	atexit(await_cleaner);
+}
+
+/*
+ * Is fork(), for a child that the cleaner stops and that is not root's.  The child has no PG*
+ * variables, its streams lead nowhere, and it must end with _exit() or exec.
+ */
+pid_t
+fork_unprivileged(void)
+{
+	pid_t child = fork_or_fail();
+
+	Assert(cleaner != 0);
+	if (child != 0)
+		return child;
+	signal(SIGQUIT, SIG_DFL);
+	if (setpgid(0, cleaner) != 0 || chdir("/") != 0)
+		_exit(EXIT_ERROR);
+	drop_privileges();
+#ifdef PR_SET_PDEATHSIG
+	/* The cleaner may be killed together with the command. */
+	prctl(PR_SET_PDEATHSIG, SIGQUIT);
+#endif
+	if (getppid() != command)
+		_exit(EXIT_ERROR);
+	close(command_pipe);
+	(void) fcntl(children_pipe, F_SETFD, 0);
+	detach();
+	environ = environment_without_pg();
+	return 0;
+}
+
+/* Waits for a child, and returns its status as waitpid() gives it.  Exits if it is interrupted. */
+int
+wait_for_child(pid_t child)
+{
+	int status = 0;
+
+	while (!interrupted && waitpid(child, &status, 0) < 0)
+	{
+		if (errno != EINTR)
+			fail("could not wait for a process: %m");
+	}
+	if (interrupted)
+	{
+		kill(child, SIGTERM);
+		fail("interrupted");
+	}
+	return status;
+}
+
+/* Returns the environment without the variables that could lead libpq to another server. */
+char **
+environment_without_pg(void)
+{
+	size_t count = 0;
+	char **kept;
+
+	while (environ[count] != NULL)
+		count++;
+	kept = pg_malloc0((count + 1) * sizeof(char *));
+	count = 0;
+	for (char **variable = environ; *variable != NULL; variable++)
+	{
+		if (strncmp(*variable, "PG", 2) != 0)
+			kept[count++] = *variable;
+	}
+	return kept;
+}
+
+/*
+ * Runs a program, which is looked up on the PATH, and returns what it prints; NULL if it fails.
+ * Its messages go to our standard error.
+ */
+char *
+output_of(const char *const *arguments)
+{
+	PQExpBuffer output = createPQExpBuffer();
+	char block[BLCKSZ];
+	ssize_t length;
+	int ends[2];
+	pid_t child;
+
+	if (pipe(ends) != 0)
+		fail("could not create a pipe: %m");
+	if ((child = fork_or_fail()) == 0)
+	{
+		close(ends[0]);
+		if (dup2(ends[1], STDOUT_FILENO) >= 0)
+			execvp(arguments[0], (char *const *) arguments);
+		_exit(EXIT_ERROR);
+	}
+	close(ends[1]);
+	while (!interrupted && (length = read(ends[0], block, sizeof(block))) != 0)
+	{
+		if (length > 0)
+			appendBinaryPQExpBuffer(output, block, length);
+		else if (errno != EINTR)
+			fail("could not read the output of %s: %m", arguments[0]);
+	}
+	close(ends[0]);
+	if (PQExpBufferBroken(output))
+		fail("out of memory");
+	return wait_for_child(child) == 0 ? output->data : NULL;
+}
+
+/*
+ * Returns the path of one of PostgreSQL's programs, or NULL.  It looks beside the command, where
+ * "make install" put that, and then in the folder that the pg_config on the PATH names.
+ */
+const char *
+find_program(const char *name)
+{
+	char own[MAXPGPATH];
+	char *folder;
+
+	if (find_my_exec(options.program, own) == 0)
+	{
+		get_parent_directory(own);
+		if (access(path_in(own, name), X_OK) == 0)
+			return path_in(own, name);
+	}
+	if ((folder = output_of((const char *[]){"pg_config", "--bindir", NULL})) == NULL)
+		return NULL;
+	folder[strcspn(folder, "\n")] = '\0';
+	return access(path_in(folder, name), X_OK) == 0 ? path_in(folder, name) : NULL;
+}

@@ -1,0 +1,23 @@
+/*
+ * The child processes of a scratch server, and the one that cleans up after them.
+ *
+ * The cleaner is in a process group of its own, and reads a pipe that only the command writes.
+ * So it learns of the command's end however that came, even by SIGKILL to the command's group.
+ */
+#ifndef ETL_CLIENT_PROCESSES_H
+#define ETL_CLIENT_PROCESSES_H
+
+#include <sys/types.h>
+
+#include "client/client.h"
+
+extern void start_cleaner(void (*clean)(void));
+extern void drop_privileges(void);
+extern pid_t fork_unprivileged(void);
+extern int wait_for_child(pid_t child);
+extern void redirect(int descriptor, const char *path, int flags);
+extern char **environment_without_pg(void);
+extern const char *find_program(const char *name);
+extern char *output_of(const char *const *arguments);
+
+#endif
