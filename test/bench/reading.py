@@ -104,6 +104,7 @@ def history():
 
     # The key of the baseline is as long as ours, and its message is the row as text.
     hmac = "SELECT count(hmac(v::text, repeat('k', 32), 'sha256')) FROM etlantic.version_log v"
+    long.execute("CREATE EXTENSION IF NOT EXISTS pgcrypto")
     long.execute("SET max_parallel_workers_per_gather = 0")
     yield from ratio(f"verifying {LONG:,} versions",
                      query(long, "SELECT * FROM etl_history_verify()"),

@@ -13,7 +13,7 @@ sub sql { my ($text) = @_; return $node->safe_psql('postgres', "SET client_min_m
 sub said { my ($text, $role) = @_; return error_of($node, 'postgres', $text, $role) }
 
 is(sql('SHOW shared_preload_libraries'), '', 'nothing is preloaded');
-sql(q{CREATE ROLE app LOGIN; GRANT CREATE ON DATABASE postgres TO app; CREATE EXTENSION pgcrypto;
+sql(q{CREATE ROLE app LOGIN; GRANT CREATE ON DATABASE postgres TO app;
 	  CREATE TABLE t (id int PRIMARY KEY); ALTER TABLE t OWNER TO app});
 
 like(said('CREATE EXTENSION etlantic', 'app'), qr/permission denied/, 'installing needs a superuser');
@@ -22,6 +22,12 @@ for my $schema (qw(etlantic etlantic_redacted))
 	like(said("BEGIN; CREATE SCHEMA $schema AUTHORIZATION app; CREATE EXTENSION etlantic"),
 		qr/schema "$schema" already exists/, "another role's schema $schema is not taken over");
 }
+
+is( sql(q{BEGIN; CREATE SCHEMA etlantic; CREATE SCHEMA etlantic_redacted; GRANT ALL ON SCHEMA etlantic TO app;
+		  CREATE EXTENSION etlantic; SELECT has_schema_privilege('app', 'etlantic', 'CREATE'); ROLLBACK}),
+	'f', "a superuser's empty schemas are made anew");
+like(said('BEGIN; CREATE SCHEMA etlantic CREATE TABLE kept (); CREATE EXTENSION etlantic'),
+	qr/schema "etlantic" already exists/, 'but not one that has something in it');
 
 my $catalogs = sql(
 	q{SELECT string_agg(format('SELECT %L, count(*) FROM %1$s;', relname), ' ') FROM pg_class

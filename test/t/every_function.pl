@@ -301,7 +301,7 @@ is(join("\n", map { outcomes_like($_, qr/^\w+ XX000/) } $with_history, $for_read
 check_calls($node, $traps, map { refused_then_allowed(@$_) } @removals);
 
 # All that is left is what the test made, and the sinks' tables.
-sql('DROP OWNED BY stranger CASCADE; DROP EXTENSION etlantic, pgcrypto CASCADE');
+sql('DROP OWNED BY stranger CASCADE; DROP EXTENSION etlantic CASCADE');
 is( sql(q{SELECT pg_describe_object(classid, objid, 0) FROM pg_depend
 		  WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'public'::regnamespace ORDER BY 1;
 		  SELECT nspname FROM pg_namespace WHERE nspname ~ '^etl';

@@ -157,16 +157,16 @@ for my $write ('DELETE FROM %s', 'UPDATE %s SET id = 0', 'INSERT INTO %s (id) VA
 like(error_of($node, $db, $_), qr/append-only/, "nor can a superuser $_ by a slip")
   for 'DELETE FROM etlantic.version_log', 'TRUNCATE etlantic.version_log';
 
-# Dropping.  The database's owner also owns the schema public and pgcrypto.
+# Dropping.  The database's owner also owns the schema public.
 my $objects = q{SELECT (SELECT count(*) FROM pg_class), (SELECT count(*) FROM pg_proc),
 	(SELECT count(*) FROM pg_type), (SELECT count(*) FROM pg_namespace), (SELECT count(*) FROM pg_cast),
 	(SELECT count(*) FROM pg_event_trigger), (SELECT count(*) FROM pg_depend)};
 sql('CREATE ROLE owner LOGIN; CREATE DATABASE owned OWNER owner');
 $db = 'owned';
-sql('SET ROLE owner; CREATE EXTENSION pgcrypto; CREATE TABLE t ()');
+sql('ALTER SCHEMA public OWNER TO owner; SET ROLE owner; CREATE TABLE t ()');
 my $before = sql($objects);
 sql('CREATE EXTENSION etlantic; SELECT etl_watch()');
-for my $drop ('DROP SCHEMA public CASCADE', 'DROP EXTENSION pgcrypto CASCADE', 'DROP OWNED BY owner CASCADE',
+for my $drop ('DROP SCHEMA public CASCADE', 'DROP OWNED BY owner CASCADE',
 	'DO $$ BEGIN DROP SCHEMA public CASCADE; END $$')
 {
 	like(error_of($node, $db, $drop, $_), qr/would drop etlantic's schema history/, "$_ cannot $drop")
