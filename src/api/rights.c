@@ -3,10 +3,12 @@
 
 #include "miscadmin.h"
 #include "server/call.h"
+#include "store/privileges.h"
 #include "store/rights.h"
 #include "store/signing.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 /*
@@ -27,7 +29,7 @@ grant_of_call(FunctionCallInfo fcinfo, const char *function)
 	return grant;
 }
 
-/* etl_grant(role, right, subjects) gives a role a right over a pattern. */
+/* etl_grant(role, right, subjects) gives a role a right over a pattern, and its privileges. */
 PG_FUNCTION_INFO_V1(etl_grant);
 Datum
 etl_grant(PG_FUNCTION_ARGS)
@@ -35,6 +37,7 @@ etl_grant(PG_FUNCTION_ARGS)
 	EtlGrant grant = grant_of_call(fcinfo, "etl_grant");
 
 	etl_grant_add(&grant);
+	etl_grant_privileges(&grant, get_func_namespace(fcinfo->flinfo->fn_oid));
 	PG_RETURN_VOID();
 }
 
