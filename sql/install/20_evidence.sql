@@ -1,5 +1,9 @@
 -- What every table of evidence relies on: row security, guards, keys and verification.
 
+-- Signing calls pgcrypto's library, but none of its SQL.  Requiring that extension would break the
+-- tools that create extensions in alphabetical order.
+LOAD '$libdir/pgcrypto';
+
 CREATE OR REPLACE FUNCTION etlantic.role_name(etlantic.role) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_role_name' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 -- NULL once the role is dropped.
@@ -30,8 +34,8 @@ CREATE OR REPLACE FUNCTION etlantic.guard_table() RETURNS trigger
 CREATE OR REPLACE FUNCTION etlantic.discard_replicated() RETURNS trigger
     AS 'MODULE_PATHNAME', 'etl_discard_replicated' LANGUAGE c;
 
--- Makes a table one of ours: dumped, guarded, kept out of replication, and readable by the roles
--- for which "visible" holds.  A signed table, whose name ends in _log, gets its indexes too, and the
+-- Makes a table one of ours: guarded, kept out of replication, and readable by the roles for
+-- which "visible" holds.  A signed table, whose name ends in _log, gets its indexes too, and the
 -- column for each row's signature scheme, which is NULL in the rows of 0.1.0.
 CREATE OR REPLACE PROCEDURE etlantic.adopt_table(name text, visible text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -52,7 +56,6 @@ BEGIN
         ALTER TABLE etlantic.%1$I
             ENABLE ALWAYS TRIGGER guard, ENABLE REPLICA TRIGGER discard_replicated;
     $sql$, name, visible);
-    PERFORM pg_extension_config_dump(format('etlantic.%I', name), '');
 END
 $$;
 

@@ -5,7 +5,9 @@
 #include "capture/statements.h"
 #include "capture/watch.h"
 #include "commands/event_trigger.h"
+#include "miscadmin.h"
 #include "server/call.h"
+#include "store/backup.h"
 #include "store/keys.h"
 #include "store/locks.h"
 #include "store/rights.h"
@@ -24,6 +26,18 @@ patterns_arg(FunctionCallInfo fcinfo, int n, List *current)
 	return patterns;
 }
 
+/* Does what etl_prepare_to_write() does, but also gives a restored copy the key that it lacks. */
+static void
+prepare_to_store_settings(const char *command)
+{
+	PreventCommandDuringRecovery(command);
+	PreventCommandIfReadOnly(command);
+	etl_require_current_version();
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	if (!etl_key_is_usable())
+		etl_key_create();
+}
+
 /* etl_watch(): starts capture.  An argument that is NULL keeps its present setting. */
 PG_FUNCTION_INFO_V1(etl_watch);
 Datum
@@ -32,8 +46,7 @@ etl_watch(PG_FUNCTION_ARGS)
 	EtlSettings settings;
 
 	etl_require_superuser("etl_watch");
-	etl_prepare_to_write("etl_watch");
-	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	prepare_to_store_settings("etl_watch()");
 	settings = *etl_settings();
 	settings.include = patterns_arg(fcinfo, 0, settings.include);
 	settings.exclude = patterns_arg(fcinfo, 1, settings.exclude);
@@ -50,10 +63,13 @@ PG_FUNCTION_INFO_V1(etl_unwatch);
 Datum
 etl_unwatch(PG_FUNCTION_ARGS)
 {
-	etl_require_superuser("etl_unwatch");
+	etl_require_right_to_unwatch();
 	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+
+	/* While this waited for the lock, a superuser may have called etl_watch(). */
+	etl_require_right_to_unwatch();
 	if (etl_settings()->watching)
-		etl_prepare_to_write("etl_unwatch");
+		prepare_to_store_settings("etl_unwatch()");
 	etl_stop_watching();
 	PG_RETURN_VOID();
 }
@@ -81,7 +97,11 @@ PG_FUNCTION_INFO_V1(etl_on_ddl_command_end);
 Datum
 etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 {
-	etl_ddl_ended(statement_of(fcinfo));
+	Node *statement = statement_of(fcinfo);
+
+	etl_ddl_ended(statement);
+	if (IsA(statement, AlterTableStmt))
+		etl_keep_restore_trigger((AlterTableStmt *) statement);
 	PG_RETURN_NULL();
 }
 

@@ -1,15 +1,21 @@
 /* Creating the event triggers, and telling what state they are in. */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "capture/triggers.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_event_trigger.h"
 #include "commands/event_trigger.h"
 #include "commands/trigger.h"
+#include "common/hashfn.h"
 #include "executor/spi.h"
 #include "inspect/catalog.h"
+#include "miscadmin.h"
 #include "store/installation.h"
 #include "utils/syscache.h"
 
@@ -17,7 +23,7 @@ static const struct
 {
 	const char *name;
 	const char *event;
-} triggers[] = {{"etlantic_start", "ddl_command_start"}, {"etlantic_end", "ddl_command_end"}};
+} triggers[] = {{ETL_START_TRIGGER, "ddl_command_start"}, {"etlantic_end", "ddl_command_end"}};
 
 static EtlCache trigger_cache;
 
@@ -70,6 +76,46 @@ etl_triggers_were_altered(const EtlSettings *settings)
 {
 	return settings->watching && etl_triggers()->identity == settings->triggers &&
 		   etl_triggers()->xmin != settings->trigger_xmin;
+}
+
+/* Returns what etl_database_identity() gives in a database of this cluster. */
+static uint32
+identity_of_database(Oid database)
+{
+	uint64 key[] = {GetSystemIdentifier(), database};
+
+	return hash_bytes((const unsigned char *) key, sizeof(key));
+}
+
+/*
+ * Returns whether these settings were stored for these very triggers, but in another database that
+ * this cluster still has.  Only CREATE DATABASE ... TEMPLATE brings that about: a standby is the
+ * same database, a restore makes other triggers, and pg_upgrade makes another cluster.
+ */
+bool
+etl_triggers_came_from_template(const EtlSettings *settings)
+{
+	int64 trigger_oids = etl_triggers()->identity - etl_database_identity();
+	Relation catalog;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool found = false;
+
+	Assert(identity_of_database(MyDatabaseId) == etl_database_identity());
+	if (!etl_triggers()->exist || etl_triggers()->xmin != settings->trigger_xmin)
+		return false;
+	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Oid database = ((Form_pg_database) GETSTRUCT(tuple))->oid;
+
+		found = database != MyDatabaseId &&
+				settings->triggers == trigger_oids + identity_of_database(database);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
 }
 
 /* Drops whichever of the two event triggers exist. */

@@ -15,6 +15,7 @@ typedef struct EtlTriggers
 extern const EtlTriggers *etl_triggers(void);
 extern bool etl_capture_is_on(void);
 extern bool etl_triggers_were_altered(const EtlSettings *settings);
+extern bool etl_triggers_came_from_template(const EtlSettings *settings);
 extern void etl_triggers_drop(void);
 extern void etl_triggers_create(void);
 

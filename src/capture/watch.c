@@ -1,15 +1,25 @@
 /* Starting and stopping capture, and noticing that it was switched off by hand. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "capture/commit.h"
 #include "capture/dry_run.h"
+#include "capture/notes.h"
 #include "capture/triggers.h"
 #include "capture/watch.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
 #include "model/errcodes.h"
 #include "store/keys.h"
 #include "store/locks.h"
 #include "store/signing.h"
+#include "utils/acl.h"
 #include "utils/inval.h"
+#include "utils/syscache.h"
+
+/* Whether this transaction restored rows of a dump before the event triggers existed. */
+static bool is_restoring;
 
 static void
 store_with_triggers(EtlSettings settings)
@@ -78,6 +88,35 @@ etl_report_capture_gaps(void)
 	store_with_triggers(*etl_settings());
 }
 
+static void
+end_restore(XactEvent event, void *argument)
+{
+	bool was_restoring = is_restoring;
+
+	is_restoring = false;
+	if (was_restoring && event == XACT_EVENT_PRE_COMMIT && etl_installed() && !etl_key_is_usable())
+		etl_notes_forget();
+}
+
+/*
+ * Notes that this transaction restores a dump.  One that does all of it makes every table, and at
+ * last switches capture on.  Those tables are no change, and without the dump's key its commit
+ * would fail to say so.
+ */
+void
+etl_note_restore(void)
+{
+	static bool registered;
+
+	if (etl_triggers()->exist)
+		return;
+
+	/* The callback that is registered last runs first, and so before capture's. */
+	if (!registered)
+		RegisterXactCallback(end_restore, NULL);
+	registered = is_restoring = true;
+}
+
 /*
  * Starts capture with these settings, or goes on with them, and records each subject that has no
  * history yet.  The caller holds the administration lock.
@@ -88,12 +127,7 @@ etl_start_watching(EtlSettings settings)
 	const EtlSettings *old = etl_settings();
 	bool was_on = etl_capture_is_on();
 
-	if (!old->stored)
-		ereport(
-			NOTICE, errmsg("pg_dump now needs a superuser, because the history has row security"),
-			errhint(
-				"Any other role can dump the rest with pg_dump --exclude-table-data='etlantic.*'."));
-	else if (old->watching && (!was_on || etl_triggers_were_altered(old)))
+	if (old->watching && (!was_on || etl_triggers_were_altered(old)))
 		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
 
 	settings.watching = true;
@@ -106,6 +140,37 @@ etl_start_watching(EtlSettings settings)
 		etl_baseline_at_commit();
 	else
 		etl_baseline_now();
+}
+
+static bool
+may_create_databases(void)
+{
+	HeapTuple role = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+	bool result;
+
+	if (!HeapTupleIsValid(role))
+		return false;
+	result = ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb;
+	ReleaseSysCache(role);
+	return result;
+}
+
+/*
+ * Raises an error unless the current role may stop capture.  Besides a superuser, that is the owner
+ * of a database that only inherited capture from its template, if it may create databases.  Such a
+ * role could as well make one from template0, and load its tables there.
+ */
+void
+etl_require_right_to_unwatch(void)
+{
+	if (superuser() ||
+		(has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER) && may_create_databases() &&
+		 (!etl_settings()->watching ? !etl_triggers()->exist
+									: etl_triggers_came_from_template(etl_settings()))))
+		return;
+	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied: only a superuser can call etl_unwatch()"),
+			errhint("In a new copy of a watched template, so can its owner if it has CREATEDB."));
 }
 
 /* Drops the event triggers, and keeps the history.  The caller holds the administration lock. */

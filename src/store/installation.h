@@ -10,6 +10,7 @@
 #include "nodes/pg_list.h"
 
 #define ETL_SCHEMA "etlantic"
+#define ETL_START_TRIGGER "etlantic_start"
 
 #define ETL_UPDATE_COMMAND "ALTER EXTENSION etlantic UPDATE"
 #define ETL_UPDATE_HINT                                                                            \

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "commands/event_trigger.h"
 #include "server/call.h"
 #include "store/installation.h"
 #include "store/keys.h"
@@ -61,6 +62,16 @@ etl_key_is_usable(void)
 	return key != NULL && has_secret(key);
 }
 
+static void report_missing_key(void) pg_attribute_noreturn();
+
+static void
+report_missing_key(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("this database has no key to sign evidence with"),
+			errhint("Have a superuser call etl_watch(), which creates one."));
+}
+
 /* Returns the id of the key that signs new rows.  Raises an error if there is none. */
 int32
 etl_key_current(void)
@@ -68,9 +79,7 @@ etl_key_current(void)
 	const Key *key = latest_key();
 
 	if (key == NULL || !has_secret(key))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("this database has no key to sign evidence with"),
-				errhint("Have a superuser call etl_watch(), which creates one."));
+		report_missing_key();
 	return key->id;
 }
 
@@ -177,6 +186,10 @@ etl_key_create(void)
 /*
  * Creates a key unless there is one to sign with.  Only then does it take the administration
  * lock.
+ *
+ * A watched database without a key was restored from a dump that may lack the history of some
+ * subjects, whose next change would pass as their first version.  There this raises an error, and
+ * leaves the key to etl_watch(), which also records those subjects.
  */
 void
 etl_key_ensure(void)
@@ -184,6 +197,9 @@ etl_key_ensure(void)
 	if (etl_key_is_usable())
 		return;
 	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
-	if (!etl_key_is_usable())
-		etl_key_create();
+	if (etl_key_is_usable())
+		return;
+	if (OidIsValid(get_event_trigger_oid(ETL_START_TRIGGER, true)) && highest_key_in_use() > 0)
+		report_missing_key();
+	etl_key_create();
 }
