@@ -17,6 +17,7 @@
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "storage/proc.h"
+#include "storage/sinval.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
@@ -55,12 +56,18 @@ cancel_wait(void)
 /*
  * Turns the error that ends a lock wait into ERRCODE_ETL_BUSY.  That is our cancel, the
  * session's own lock_timeout, or a deadlock that the server saw before it began to wait.
+ *
+ * A lock can also be granted because its holder has just dropped the relation.  The server then
+ * fails to open it with an internal error, which counts as busy if the catalogs have changed.
  */
 static void
 report_as_busy(void *argument)
 {
+	const EtlNoWait *span = argument;
 	int code = geterrcode();
 
+	if (code == ERRCODE_INTERNAL_ERROR && span->invalidations != SharedInvalidMessageCounter)
+		errcode(ERRCODE_ETL_BUSY);
 	if (code != ERRCODE_QUERY_CANCELED && code != ERRCODE_LOCK_NOT_AVAILABLE &&
 		code != ERRCODE_T_R_DEADLOCK_DETECTED)
 		return;
@@ -118,7 +125,9 @@ etl_no_wait_begin(EtlNoWait *span)
 		RegisterSubXactCallback(on_subtransaction, NULL);
 		is_set_up = true;
 	}
-	*span = (EtlNoWait){{error_context_stack, report_as_busy}, began_in == InvalidSubTransactionId};
+	*span = (EtlNoWait){{error_context_stack, report_as_busy, span},
+						began_in == InvalidSubTransactionId,
+						SharedInvalidMessageCounter};
 	error_context_stack = &span->callback;
 	if (!span->is_outermost)
 		return;

@@ -13,6 +13,7 @@ typedef struct EtlNoWait
 {
 	ErrorContextCallback callback;
 	bool is_outermost;
+	uint64 invalidations; /* how many the backend had processed when it began */
 } EtlNoWait;
 
 extern void etl_no_wait_begin(EtlNoWait *span);
