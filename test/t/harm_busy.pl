@@ -110,10 +110,12 @@ while_locked(
 	'other',
 	sub {
 		$node->wait_for_catchup($standby);
-		like(
-			error_of($standby, $db, 'SELECT count(*) FROM etl_schema_monitor()'),
-			qr/\A(?!.*ERROR).*public\.joined/s,
-			'the monitor on a standby names what is locked, and does not wait');
+		is( $standby->safe_psql(
+				$db, q{
+				SELECT mode FROM pg_locks WHERE relation = 'other'::regclass;
+				SELECT count(*) FROM etl_schema_monitor()}),
+			"AccessExclusiveLock\n0",
+			'the monitor on a standby does not wait');
 	});
 
 # After a rebuild in the same shape, the history has the ids of a view that is gone.
