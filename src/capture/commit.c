@@ -18,6 +18,7 @@
 #include "capture/commit.h"
 #include "capture/commit_notify.h"
 #include "capture/commit_scope.h"
+#include "capture/commit_timer.h"
 #include "capture/hooks.h"
 #include "capture/judge.h"
 #include "capture/markers.h"
@@ -29,7 +30,6 @@
 #include "capture/triggers.h"
 #include "capture/warnings.h"
 #include "lineage/bodies.h"
-#include "miscadmin.h"
 #include "model/errcodes.h"
 #include "policy/rule.h"
 #include "server/subtransaction.h"
@@ -40,7 +40,6 @@
 #include "store/pending_versions.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 /* How long attempts are repeated while something is locked.  Readers of our tables wait that long.
@@ -473,29 +472,10 @@ etl_baseline_now(void)
 	watched_here = true;
 }
 
-/*
- * The server stops the statement's timer before it commits.  Starts it again for the time that was
- * left, and returns whether it did.
- */
-static bool
-resume_statement_timer(void)
-{
-	if (StatementTimeout <= 0 || MyBackendType != B_BACKEND ||
-		get_timeout_active(STATEMENT_TIMEOUT))
-		return false;
-	if (get_timeout_start_time(STATEMENT_TIMEOUT) >= GetCurrentStatementStartTimestamp())
-		enable_timeout_at(STATEMENT_TIMEOUT, get_timeout_finish_time(STATEMENT_TIMEOUT));
-	else
-		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
-	return true;
-}
-
-/* Does what run() does, within statement_timeout and without waiting for our own tables. */
+/* Does what run() does, without waiting for our own tables. */
 static void
-run_at_commit(Capture *capture)
+run_at_commit(void *capture)
 {
-	bool is_timed = resume_statement_timer();
-
 	etl_commit_is_capturing = true;
 	PG_TRY();
 	{
@@ -504,13 +484,8 @@ run_at_commit(Capture *capture)
 	PG_FINALLY();
 	{
 		etl_commit_is_capturing = false;
-		if (is_timed)
-			disable_timeout(STATEMENT_TIMEOUT, true);
 	}
 	PG_END_TRY();
-
-	/* A timeout that has just struck must end this transaction, and not the next statement. */
-	CHECK_FOR_INTERRUPTS();
 }
 
 static void
@@ -534,7 +509,7 @@ before_commit(bool preparing)
 	{
 		capture.awaits_update = etl_version_mismatch() != NULL;
 		capture.must_defer = preparing || capture.awaits_update;
-		run_at_commit(&capture);
+		etl_within_statement_timeout(run_at_commit, &capture);
 	}
 	MemoryContextSwitchTo(outer);
 	PopActiveSnapshot();

@@ -11,6 +11,7 @@
 
 #include "access/xact.h"
 #include "capture/appender.h"
+#include "capture/commit_timer.h"
 #include "exchange/export.h"
 #include "exchange/feed.h"
 #include "model/errcodes.h"
@@ -80,7 +81,7 @@ feed_all(void *unused)
  * the feeding; else it is a warning.
  */
 static void
-before_commit(void)
+before_commit(void *unused)
 {
 	ErrorData *error;
 
@@ -105,7 +106,7 @@ on_transaction(XactEvent event, void *argument)
 	if (event == XACT_EVENT_PRE_COMMIT)
 	{
 		if (etl_feed_is_on())
-			before_commit();
+			etl_within_statement_timeout(before_commit, NULL);
 	}
 	else if (event != XACT_EVENT_PRE_PREPARE)
 	{

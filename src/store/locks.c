@@ -28,6 +28,9 @@
 /* A holder that outlasted one wait is likely to outlast the next, so for this long none is made. */
 #define NO_WAIT_MS 1000
 
+#define NEXT_ID_FIRST_PAUSE_US 20
+#define NEXT_ID_LONGEST_PAUSE_US 1000
+
 /* It conflicts with ExclusiveLock, and not with itself. */
 #define SHARED RowShareLock
 
@@ -80,38 +83,36 @@ etl_session_unlock(EtlLockKind kind, uint32 key)
 }
 
 /*
- * Waits for a lock.  lock_timeout does not apply to ETL_LOCK_NEXT_ID, which like a buffer's lock
- * is held for one insertion only.
- */
-static void
-wait_for(EtlLockKind kind, uint32 key)
-{
-	LOCKTAG tag = tag_of(kind, key);
-	int timeout = LockTimeout;
-
-	if (kind == ETL_LOCK_NEXT_ID)
-		LockTimeout = 0;
-	PG_TRY();
-	{
-		LockAcquire(&tag, ExclusiveLock, false, false);
-	}
-	PG_FINALLY();
-	{
-		LockTimeout = timeout;
-	}
-	PG_END_TRY();
-}
-
-/*
  * Takes an exclusive lock until the transaction ends, waiting if need be.  It then accepts
  * invalidations, so that caches show what the last holder committed.
  */
 void
 etl_lock(EtlLockKind kind, uint32 key)
 {
-	if (!etl_try_lock(kind, key))
-		wait_for(kind, key);
+	LOCKTAG tag = tag_of(kind, key);
+
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
 	AcceptInvalidationMessages();
+}
+
+/*
+ * Takes the lock under which a row of the table gets its id and is inserted.  Like a buffer's lock
+ * it is held for microseconds, so lock_timeout does not apply.  It is polled for, because the lock
+ * manager would hand it to a sleeping process, and all others would wait until that one is run.
+ */
+void
+etl_lock_next_id(Oid table)
+{
+	long pause = NEXT_ID_FIRST_PAUSE_US;
+
+	/* This is work that opening the table's index would else do under the lock. */
+	AcceptInvalidationMessages();
+	while (!etl_try_lock(ETL_LOCK_NEXT_ID, table))
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(pause);
+		pause = Min(pause * 2, NEXT_ID_LONGEST_PAUSE_US);
+	}
 }
 
 /* Releases a lock that etl_lock() or etl_try_lock() took, before the transaction ends. */

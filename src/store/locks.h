@@ -40,6 +40,7 @@ typedef enum EtlLockKind
 extern bool etl_commit_is_capturing;
 
 extern void etl_lock(EtlLockKind kind, uint32 key);
+extern void etl_lock_next_id(Oid table);
 extern bool etl_try_lock(EtlLockKind kind, uint32 key);
 extern void etl_unlock(EtlLockKind kind, uint32 key);
 extern bool etl_holds_lock(EtlLockKind kind, uint32 key);

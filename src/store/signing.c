@@ -90,7 +90,7 @@ append(EtlRecord *record, int32 lane, const EtlHash *previous, EtlHash *signatur
 		etl_set_actor(record, &actor);
 	}
 
-	etl_lock(ETL_LOCK_NEXT_ID, table);
+	etl_lock_next_id(table);
 	id = next_id(record);
 	record->next = 0; /* "id" is the first column */
 	etl_set_number(record, "id", id);
