@@ -4,11 +4,14 @@
  * that table is in its publication, so other databases pay one cache look-up.
  *
  * The feed lock is taken only there, after any capture, and its holder waits for
- * no other lock that lasts.  A commit that cannot feed leaves it to the next.
+ * no other lock that lasts.  A commit that does not get it within a moment leaves
+ * the feeding to the appender, and one that cannot feed leaves it to the next.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "capture/appender.h"
+#include "capture/commit_timer.h"
 #include "exchange/export.h"
 #include "exchange/feed.h"
 #include "model/errcodes.h"
@@ -51,7 +54,8 @@ feed_one_bundle(const char *since)
 	return export.is_full;
 }
 
-/* Takes the feed lock, and adds bundles until all evidence is in the feed. */
+/* Takes the feed lock, and adds bundles until all evidence is in the feed.  Only a transaction that
+ * asked for the feeding waits for the lock. */
 static void
 feed_all(void *unused)
 {
@@ -59,9 +63,15 @@ feed_all(void *unused)
 		AllocSetContextCreate(CurrentMemoryContext, "etlantic feed", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(scratch);
 
-	etl_lock(ETL_LOCK_FEED, 0);
-	for (const char *since = requested.since; feed_one_bundle(since); since = NULL)
-		MemoryContextReset(scratch);
+	if (requested.subtransaction != InvalidSubTransactionId)
+		etl_lock(ETL_LOCK_FEED, 0);
+	if (etl_lock_briefly(ETL_LOCK_FEED, 0))
+	{
+		for (const char *since = requested.since; feed_one_bundle(since); since = NULL)
+			MemoryContextReset(scratch);
+	}
+	else
+		etl_call_appender();
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(scratch);
 }
@@ -71,7 +81,7 @@ feed_all(void *unused)
  * the feeding; else it is a warning.
  */
 static void
-before_commit(void)
+before_commit(void *unused)
 {
 	ErrorData *error;
 
@@ -96,7 +106,7 @@ on_transaction(XactEvent event, void *argument)
 	if (event == XACT_EVENT_PRE_COMMIT)
 	{
 		if (etl_feed_is_on())
-			before_commit();
+			etl_within_statement_timeout(before_commit, NULL);
 	}
 	else if (event != XACT_EVENT_PRE_PREPARE)
 	{

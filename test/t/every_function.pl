@@ -114,6 +114,7 @@ my @reads = (
 	(   map { [ stranger => $_ ] } $shape, q{etl_schema_inspect('t')}, qq{etl_schema_fields($shape)},
 		qq{etl_schema_fingerprint($shape)}, qq{etl_schema_digest($shape)}, qq{etl_changes($drop)},
 		qq{etl_overall_impact($drop)}, qq{etl_policy_evaluate($drop)},
+		qq{etl_schema_ddl(NULL, $shape)},
 		'etl_status()', 'etl_schema_pending()', 'etl_schema_history()', 'etl_history_report()',
 		'etl_schema_snapshot()', q{etl_schema_compare('{}', '{}')}));
 
@@ -300,7 +301,7 @@ is(join("\n", map { outcomes_like($_, qr/^\w+ XX000/) } $with_history, $for_read
 check_calls($node, $traps, map { refused_then_allowed(@$_) } @removals);
 
 # All that is left is what the test made, and the sinks' tables.
-sql('DROP OWNED BY stranger CASCADE; DROP EXTENSION etlantic, pgcrypto CASCADE');
+sql('DROP OWNED BY stranger CASCADE; DROP EXTENSION etlantic CASCADE');
 is( sql(q{SELECT pg_describe_object(classid, objid, 0) FROM pg_depend
 		  WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'public'::regnamespace ORDER BY 1;
 		  SELECT nspname FROM pg_namespace WHERE nspname ~ '^etl';
