@@ -13,6 +13,14 @@ FROM unnest(ARRAY['sales.*', '"sales.x".*', 'sales."x.*"', 'sales*', '*.pay', '*
 TABLE matched;
 SELECT etlantic.patterns('{"\"Sales\".*", "\"sales.x\".*", "sales.**", "\"sales.x\".\"Pay\""}');
 
+-- A name with a word or arguments is read as SQL, and is its own pattern.
+SELECT typed, p, etlantic.patterns(p) = p, etlantic.matches(p[1], '{Sales.*}')
+FROM unnest(ARRAY['"Sales"."Total"( INT, "Sales"."T"[] )', 'Sales.Collation : "De"', 'EXTENSION:uuid-ossp',
+                  'cast:(int8 as float)', 'sales.f(int']) typed,
+     etlantic.patterns(ARRAY[typed]) p;
+
+SELECT etlantic.patterns(ARRAY['sales.f(two words)']);
+
 CREATE SCHEMA sales;
 CREATE SCHEMA "sales.x";
 CREATE TABLE sales.pay (open int);

@@ -106,7 +106,7 @@ CREATE PUBLICATION sold FOR TABLE sales.sale (id) WHERE (id > 0) WITH (publish =
 ALTER TABLE sales.sale RENAME id TO number;
 ALTER PUBLICATION sold SET (publish = 'insert, update');
 :news
-SELECT harness.properties(name) FROM unnest('{sales,extension:*,publication:*,sales.tags()}'::text[]) name;
+SELECT harness.properties(name) FROM unnest('{sales,extension:hs*,publication:*,sales.tags()}'::text[]) name;
 
 -- All others
 CREATE OPERATOR sales.@> (FUNCTION = int4lt, LEFTARG = int, RIGHTARG = int);
@@ -166,5 +166,4 @@ DROP PUBLICATION sold;
 DROP EXTENSION hstore;
 DROP FOREIGN DATA WRAPPER far CASCADE;
 DROP ACCESS METHOD pile;
-ALTER DEFAULT PRIVILEGES FOR ROLE regress_objects_owner GRANT EXECUTE ON FUNCTIONS TO PUBLIC;
 :news

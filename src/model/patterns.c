@@ -40,16 +40,27 @@ read_quoted(const char *text, StringInfo name)
 	return NULL;
 }
 
+/* Returns whether a name has a word or arguments.  It is read as SQL, so it needs all its quotes.
+ */
+static bool
+keeps_all_quotes(const char *text)
+{
+	EtlName name;
+
+	return etl_object_name_parse(text, NULL, &name);
+}
+
 /*
  * Returns the form of a subject that patterns are matched against: without quotes, but for those
- * around a name that has a dot, a colon, a parenthesis or a quote.
+ * around a name that has a dot, a colon, a parenthesis or a quote.  A subject with a word or
+ * arguments is left as it is.
  */
 const char *
 etl_subject_unquoted(const char *subject)
 {
 	StringInfoData out;
 
-	if (strchr(subject, '"') == NULL || etl_subject_is_uri(subject))
+	if (strchr(subject, '"') == NULL || etl_subject_is_uri(subject) || keeps_all_quotes(subject))
 		return subject;
 	initStringInfo(&out);
 	while (*subject != '\0')
@@ -170,6 +181,7 @@ read_pattern(const char *text)
 	Pattern pattern = {.text = palloc(strlen(text) + 1)};
 	bool is_uri = etl_subject_is_uri(text);
 	bool has_parts = !is_uri && !searches_anywhere(text);
+	bool has_all_quotes = strchr(text, '"') != NULL && keeps_all_quotes(text);
 	int depth = 0;
 
 	while (*text != '\0')
@@ -177,7 +189,7 @@ read_pattern(const char *text)
 		StringInfoData name = {0};
 		const char *next = *text == '"' && !is_uri ? read_quoted(text, &name) : NULL;
 
-		if (next != NULL && strpbrk(name.data, NEEDS_QUOTES) != NULL)
+		if (next != NULL && (has_all_quotes || strpbrk(name.data, NEEDS_QUOTES) != NULL))
 		{
 			memcpy(pattern.text + pattern.length, name.data, name.len);
 			pattern.length += name.len;
