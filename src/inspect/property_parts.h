@@ -21,6 +21,8 @@ extern const char *etl_member_name_sql(const EtlInspection *inspection, Oid name
 									   const char *name);
 extern const char *etl_relation_name_sql(const EtlInspection *inspection, Oid relid);
 extern const char *etl_column_sql(const EtlInspection *inspection, int attnum);
+extern const char *etl_tree_sql(EtlInspection *inspection, void (*print)(EtlText *text, Node *node),
+								Node *node);
 extern const char *etl_row_expression_sql(EtlInspection *inspection, Node *node, bool old_and_new);
 extern const char *etl_statistics_target(const EtlScan *scan, AttrNumber column);
 extern const char *etl_extensions_depended_on(Oid class, Oid oid);

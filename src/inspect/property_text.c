@@ -170,35 +170,65 @@ context_without_lock(const EtlInspection *inspection, List *aliases)
 }
 
 /*
+ * Returns what "print" makes of a tree.  Where that needs a lock which is not free, it raises
+ * ERRCODE_ETL_BUSY, or returns ETL_UNPRINTED if the inspection skips busy expressions.
+ */
+const char *
+etl_tree_sql(EtlInspection *inspection, void (*print)(EtlText *text, Node *node), Node *node)
+{
+	EtlText text = etl_text_begin(inspection);
+
+	etl_print(&text, print, node);
+	return text.is_unprinted ? ETL_UNPRINTED : text.printed.data;
+}
+
+static void
+print_over_rows(EtlText *text, Node *node, List *aliases)
+{
+	const EtlInspection *inspection = text->inspection;
+	Renumbering renumbering = {list_length(inspection->columns)};
+	const char *schema = inspection->relation->schema;
+	bool qualifies = list_length(aliases) > 1;
+	Query *holder = makeNode(Query);
+	const char *sql;
+
+	holder->havingQual = node;
+	node = etl_query_as_restored(holder)->havingQual;
+	renumber_system_columns(node, &renumbering);
+	sql = deparse_expression(node, context_without_lock(inspection, aliases), qualifies, false);
+
+	/* Where columns are qualified, their table's name could be taken for the schema's. */
+	if (!checkExprHasSubLink(node) && strstr(sql, ".*") == NULL &&
+		!(qualifies && (strcmp(schema, "old") == 0 || strcmp(schema, "new") == 0)))
+		sql = etl_without_own_schema(inspection, sql);
+	appendStringInfoString(&text->printed, sql);
+}
+
+static void
+print_over_own_row(EtlText *text, Node *node)
+{
+	print_over_rows(text, node,
+					list_make1(llast(etl_subject_parts(text->inspection->relation->subject))));
+}
+
+static void
+print_over_old_and_new(EtlText *text, Node *node)
+{
+	print_over_rows(text, node, list_make2("old", "new"));
+}
+
+/*
  * Returns an expression over a row of the inspected relation, or NULL for NULL.  With "old_and_new"
- * it is over the two rows of a trigger or rule.  It can raise ERRCODE_ETL_BUSY for a relation that
- * a subquery reads, or whose row type it uses.
+ * it is over the two rows of a trigger or rule.  A subquery or a row type needs locks; see
+ * etl_tree_sql().
  */
 const char *
 etl_row_expression_sql(EtlInspection *inspection, Node *node, bool old_and_new)
 {
-	Renumbering renumbering = {list_length(inspection->columns)};
-	const char *schema = inspection->relation->schema;
-	Query *holder;
-	List *aliases;
-	const char *sql;
-
 	if (node == NULL)
 		return NULL;
-	etl_prepare_to_print(inspection, node);
-	holder = makeNode(Query);
-	holder->havingQual = node;
-	node = etl_query_as_restored(holder)->havingQual;
-	renumber_system_columns(node, &renumbering);
-	aliases = old_and_new ? list_make2("old", "new")
-						  : list_make1(llast(etl_subject_parts(inspection->relation->subject)));
-	sql = deparse_expression(node, context_without_lock(inspection, aliases), old_and_new, false);
-
-	/* Where columns are qualified, their table's name could be taken for the schema's. */
-	if (checkExprHasSubLink(node) || strstr(sql, ".*") != NULL ||
-		(old_and_new && (strcmp(schema, "old") == 0 || strcmp(schema, "new") == 0)))
-		return sql;
-	return etl_without_own_schema(inspection, sql);
+	return etl_tree_sql(inspection, old_and_new ? print_over_old_and_new : print_over_own_row,
+						node);
 }
 
 /* Returns a statistics target in the current row, or NULL if it is the default. */

@@ -224,7 +224,8 @@ columns_by_number(const EtlShape *shape)
  * caller has set.  For a partition it leaves out the parent, and what it has only from that.
  *
  * Printing a rule, a subquery or a row type briefly locks the relations that it mentions.  Unless
- * "may_wait" is set, a lock that is not free raises ERRCODE_ETL_BUSY.
+ * "may_wait" is set, a lock that is not free raises ERRCODE_ETL_BUSY, or under
+ * etl_skip_busy_expressions leaves ETL_UNPRINTED in place of that text.
  */
 void
 etl_inspect_properties(const EtlRelation *relation, EtlShape *shape, bool may_wait)
@@ -232,7 +233,8 @@ etl_inspect_properties(const EtlRelation *relation, EtlShape *shape, bool may_wa
 	EtlInspection inspection = {.relation = relation,
 								.shape = shape,
 								.columns = columns_by_number(shape),
-								.may_wait = may_wait};
+								.may_wait = may_wait,
+								.skips_busy = etl_skip_busy_expressions && !may_wait};
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation->relid));
 	Form_pg_class row;
 	Datum acl;

@@ -166,6 +166,13 @@ etl_inspect_triggers(EtlInspection *inspection)
 	}
 }
 
+static void
+print_action(EtlText *text, Node *query)
+{
+	appendStringInfoString(&text->printed,
+						   pg_get_querydef(etl_query_as_restored(castNode(Query, query)), false));
+}
+
 /* Returns a rule's list of queries as what follows DO INSTEAD or DO ALSO. */
 static const char *
 rule_actions(EtlInspection *inspection, const List *queries)
@@ -179,10 +186,7 @@ rule_actions(EtlInspection *inspection, const List *queries)
 		const char *sql = "NOTHING";
 
 		if (query->commandType != CMD_NOTHING)
-		{
-			etl_prepare_to_print(inspection, (Node *) query);
-			sql = pg_get_querydef(etl_query_as_restored(query), false);
-		}
+			sql = etl_tree_sql(inspection, print_action, (Node *) query);
 		statements = etl_append_text(statements, sql + strspn(sql, " \n"));
 	}
 	return list_length(statements) == 1 ? linitial(statements)

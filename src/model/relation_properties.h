@@ -56,6 +56,12 @@ extern const EtlPropertyKind etl_statistics_property;
 #define ETL_OPERATIONS_KNOWN (1U << 16)
 #define ETL_WRITES_IN_DOUBT (1U << 17) /* a foreign-data wrapper decides */
 
+/*
+ * Stands for an expression that could not be printed, because another transaction had locked what
+ * it reads.  The definition id still tells whether it changed, and the next version has the text.
+ */
+#define ETL_UNPRINTED "(locked when it was recorded)"
+
 /* All of the above, and then NULL. */
 extern const EtlPropertyKind *const etl_relation_properties[];
 
