@@ -22,4 +22,5 @@ step change { ALTER TABLE post DROP body; }
 step recorded { SELECT kind, path FROM etlantic.changes WHERE subject = 'public.post' AND version = 2; }
 step monitor { SELECT kind, impact FROM etl_schema_monitor(); }
 
-permutation lock change recorded unlock monitor
+# The server waits for a moment before it gives up, which the tester may or may not notice.
+permutation lock change(*) recorded unlock monitor
