@@ -127,7 +127,12 @@ etl_start_watching(EtlSettings settings)
 	const EtlSettings *old = etl_settings();
 	bool was_on = etl_capture_is_on();
 
-	if (old->watching && (!was_on || etl_triggers_were_altered(old)))
+	if (!old->stored && etl_triggers()->exist)
+		ereport(WARNING, errmsg("this copy lacks the policy, grants and history of its original"),
+				errdetail("Capture starts anew, under the profile \"%s\".", settings.profile),
+				errhint("They are in a dump that has neither --schema-only nor "
+						"--exclude-table-data='etlantic.*'."));
+	else if (old->watching && (!was_on || etl_triggers_were_altered(old)))
 		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
 
 	settings.watching = true;

@@ -198,4 +198,26 @@ for my $role (qw(app reporter))
 	cmp_ok($late - $early, '<', 200_000, "$role: memory does not grow with the rows");
 }
 
+# The first sample fills caches of its own.
+my (undef, $early, $late) = split /\n/, sql('shop', qq{
+	CREATE TEMP TABLE samples (bytes numeric);
+	CREATE FUNCTION pg_temp.sample() RETURNS bool LANGUAGE sql AS 'INSERT INTO samples $used RETURNING true';
+	INSERT INTO etlantic.backup_rows SELECT 'former_partitions', '{subject}', '{public.own}'
+	FROM (SELECT generate_series(1, 40000) AS n) numbers
+	WHERE CASE WHEN n IN (1, 100, 40000) THEN pg_temp.sample() ELSE true END;
+	SELECT bytes FROM samples});
+cmp_ok($late - $early, '<', 200_000, 'nor does it in a restore');
+
+# A publisher has a table of that name, and so can send whatever it likes.
+my $publisher = start_node('publisher');
+my $connection = $publisher->connstr('postgres') =~ s/'//gr;
+$publisher->safe_psql('postgres', qq{CREATE SCHEMA etlantic CREATE TABLE backup_rows (table_name text, columns text[], texts text[]);
+	CREATE PUBLICATION everything FOR ALL TABLES; $insert $row});
+sql('shop', "CREATE SUBSCRIPTION everything CONNECTION '$connection' PUBLICATION everything");
+$node->wait_for_subscription_sync($publisher, 'everything', 'shop');
+$publisher->safe_psql('postgres', "$insert $row");
+$publisher->wait_for_catchup('everything');
+is(sql('shop', q{TABLE etlantic.backup_rows; SELECT * FROM etlantic.former_partitions WHERE subject = 'public.x' LIMIT 1}),
+	'', 'a subscription restores nothing, and does not stall');
+
 done_testing();

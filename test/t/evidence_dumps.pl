@@ -153,7 +153,8 @@ for my $copy ('advised', 'bare')
 		'', "$copy: DDL is undisturbed");
 	is($target->safe_psql($copy, "$seen; SELECT ok FROM etl_status() WHERE item = 'capture'"),
 		"0\nf", "$copy: it is inert");
-	$target->safe_psql($copy, 'SELECT etl_watch(); CREATE TABLE t ()');
+	like(error_of($target, $copy, 'SELECT etl_watch(); CREATE TABLE t ()'),
+		qr/WARNING.*lacks the policy.*"development"/s, "$copy: starting anew says what was lost");
 	is($target->safe_psql($copy, q{SELECT mode FROM etlantic.history WHERE subject = 'public.t'}),
 		'ddl', "$copy: until etl_watch()");
 }

@@ -2,12 +2,16 @@
 use strict;
 use warnings;
 
-use EtlanticTest qw(start_node error_of);
+use EtlanticMove qw(pg_upgrade_ok);
+use EtlanticTest qw(new_node start_node error_of);
+use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(run_command);
 use Test::More;
 
-my $node = start_node();
+# pg_upgrade has to be told where the old server's programs are.
+my ($bindir) = grep { -x "$_/postgres" } split /:/, $ENV{PATH};
+my $node = start_node('main', { install_path => dirname($bindir) });
 my $drop = 'ALTER TABLE t DROP a';
 
 sub sql { my ($database, $text) = @_; return $node->safe_psql($database, "SET client_min_messages = error; $text") }
@@ -52,5 +56,11 @@ $standby->stop;
 
 sql('postgres', 'CREATE DATABASE replacement TEMPLATE kept OWNER app; DROP DATABASE kept');
 stays_enforced($node, 'replacement', 'app', 'nor in a copy that has replaced its template');
+
+sql('postgres', 'CREATE DATABASE fresh TEMPLATE shop OWNER app');
+my $upgraded = new_node('upgraded');
+pg_upgrade_ok($node, $upgraded);
+stays_enforced($upgraded, $_, 'app', "nor in $_ after pg_upgrade") for qw(shop fresh);
+$upgraded->command_like([qw(pg_dump -U app shop)], qr/^setting_log\t/m, "where the owner's dump still has the settings");
 
 done_testing();
