@@ -23,7 +23,6 @@ session s1
 setup { SET client_min_messages = error; SET application_name = s1; }
 step begin1 { BEGIN; }
 step add_value1 { ALTER TYPE mood ADD VALUE 'glad'; }
-step rename_value1 { ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'; }
 step index1 { CREATE INDEX one ON shop.b (id); }
 step alter_b1 { ALTER TABLE shop.b ADD x int; }
 step drop_b1 { DROP TABLE shop.b; }
@@ -36,7 +35,6 @@ step rollback_prepared1 { ROLLBACK PREPARED 'one'; }
 session s2
 setup { SET client_min_messages = error; SET application_name = s2; }
 step begin2 { BEGIN; }
-step lock_a2 { LOCK shop.a; }
 step lock_history2 { LOCK etlantic.version_log; }
 step lock_audit2 { LOCK etlantic.audit_log; }
 step index2 { CREATE INDEX two ON shop.b (id); }
@@ -59,12 +57,6 @@ step check
 	FROM etlantic.changes JOIN etlantic.history USING (subject, version)
 	WHERE subject <> 'shop.other' ORDER BY 1, 2, 5;
 }
-
-# The table under a view is locked.  Nobody waits, the change keeps its author, and the
-# view is marked because a rename may have changed its text.
-permutation begin2 lock_a2 rename_value1 status capture gate monitor status commit2 capture status check
-permutation begin2 lock_a2 rename_value1 commit2 gate status check
-permutation begin2 lock_a2 rename_value1 commit2 monitor status check
 
 # A prepared transaction holds up no commit, and counts only once it commits.
 permutation begin1 alter_b1 prepare1 capture monitor commit_prepared1 status capture check

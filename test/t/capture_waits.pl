@@ -105,6 +105,15 @@ is( history_of('orders'),
 is(history_of('late'), '1 postgres subject_added, 2 postgres enum_changed m',
 	'a table that was made meanwhile gets the new label');
 
+fresh('rebuilt');
+$stalled = stall(q{ALTER TYPE mood ADD VALUE 'glad'});
+sql('ALTER TABLE orders ADD a int');
+sql('DROP TABLE orders');
+like(said('CREATE TABLE orders (id int)'), qr/ERROR: .*because of a lock/,
+	'a name whose last shape is pending does not return unjudged');
+release($stalled);
+like(said('CREATE TABLE orders (id int)'), qr/refuses this change/, 'and is judged afterwards');
+
 fresh('notifying');
 sql(q{SELECT etl_origin_create('source'); SELECT etl_feed_start()});
 my $listener = $node->background_psql($db);
@@ -125,8 +134,28 @@ sql('SET client_min_messages = error; ALTER TABLE orders RENAME extra TO more');
 release($stalled);
 is(sql('SELECT count(*) FROM etlantic.notifications'), 3, q{another's stalled NOTIFY only delays ours});
 
-# Each policy that can refuse must judge, whatever is locked.
+# The table under a view is locked.  The view is recorded, and marked because its text may differ.
 my $locker;
+my %later = (
+	capture => 'CREATE TABLE other ()',
+	gate => q{SELECT etl_schema_gate('v')},
+	monitor => 'SELECT etl_schema_monitor()');
+for my $way (sort keys %later)
+{
+	$db = watched_database($node, "busy_$way",
+		q{CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t (); CREATE VIEW v AS SELECT NULL::mood AS m FROM t});
+	$locker = $node->background_psql($db);
+	$locker->query_safe('BEGIN; LOCK t');
+	sql(q{ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'});
+	sql($later{$way} =~ s/other/early/r);
+	is(sql('SELECT subject FROM etlantic.markers'), 'public.v', "a $way does not wait, and keeps the marker");
+	$locker->query_safe('COMMIT');
+	$locker->quit;
+	sql($later{$way});
+	is(history_of('v') . problems($node, $db), '2 postgres enum_changed m', 'the next one clears it');
+}
+
+# Each policy that can refuse must judge, whatever is locked.
 for my $production ('true', 'false')
 {
 	$db = watched_database($node, "locked_$production",
