@@ -90,6 +90,7 @@ read_note(EtlPlan *plan, const EtlNote *note)
 		return;
 	touch = etl_plan_enter_touch(plan, note->class, note->object);
 	touch->with_scratch |= note->with_scratch;
+	touch->had_rows |= note->had_rows;
 	touch->detached |= note->detached;
 	touch->created |= note->created;
 	if (note->rewritten != InvalidAttrNumber)

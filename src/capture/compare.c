@@ -5,6 +5,7 @@
 #include "capture/partitions.h"
 #include "capture/temporary.h"
 #include "diff/diff.h"
+#include "inspect/property_identity.h"
 #include "lineage/impact.h"
 #include "utils/memutils.h"
 
@@ -104,7 +105,10 @@ continue_from(EtlPlan *plan, const EtlObject *object, EtlObservation *previous, 
 		etl_rebind_fields(recorded, shape, etl_plan_before(plan));
 	if (recorded != NULL && recorded->source_scope == shape->source_scope &&
 		renames_explain(plan, object))
+	{
 		etl_rebind_expressions(recorded, shape);
+		etl_rebind_properties(recorded, shape);
+	}
 	source = etl_reconcile_expressions(recorded, shape);
 	count_rewrites(shape, etl_plan_touch(plan, object));
 	etl_continue_history(recorded, shape);

@@ -7,6 +7,7 @@
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
+#include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_index.h"
@@ -15,6 +16,7 @@
 #include "catalog/pg_type.h"
 #include "inspect/catalog.h"
 #include "inspect/dependents.h"
+#include "inspect/rows.h"
 #include "inspect/subject_kind.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
@@ -117,6 +119,7 @@ add_note(const EtlNote *facts)
 	note.created = facts->created;
 	note.dropped = facts->dropped;
 	note.with_scratch = facts->dropped && statement != NULL && statement->drops_scratch;
+	note.had_rows = facts->had_rows;
 	note.detached = facts->detached;
 	if (!OidIsValid(note.object) || repeats_last(&note))
 		return;
@@ -178,8 +181,39 @@ could_be_subject(Oid relid)
 	return result;
 }
 
-/* Notes the object that goes, or that loses a part.  Only now can the catalogs say whose that is.
+/*
+ * Notes a relation that is about to go, while its storage can still be read.  Partitions go before
+ * their parents, so each tells its ancestors of its rows.
  */
+static void
+note_dropped_relation(Oid relid)
+{
+	bool dropped = could_be_subject(relid);
+	bool had_rows = dropped && (current_statement() == NULL || etl_relation_may_have_rows(relid));
+	ListCell *cell;
+
+	if (had_rows && get_rel_relispartition(relid))
+	{
+		foreach(cell, get_partition_ancestors(relid))
+			add_note(
+				&(EtlNote){RelationRelationId, lfirst_oid(cell), .alone = true, .had_rows = true});
+	}
+	add_note(&(EtlNote){RelationRelationId, relid, .dropped = dropped, .had_rows = had_rows});
+}
+
+/* ALTER TABLE ONLY ... DROP COLUMN makes the children's column local, and tells no hook of that. */
+static void
+note_children(Oid relid)
+{
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		return;
+	foreach(cell, find_inheritance_children(relid, NoLock))
+		etl_note_object(RelationRelationId, lfirst_oid(cell));
+}
+
+/* Notes the object that goes, or that loses a part.  Only now do the catalogs say whose that is. */
 static void
 on_drop(Oid class, Oid object, int column)
 {
@@ -193,8 +227,12 @@ on_drop(Oid class, Oid object, int column)
 		if (get_rel_persistence(whole.objectId) == RELPERSISTENCE_TEMP)
 			return;
 		etl_note_object(RelationRelationId, etl_table_owning(whole.objectId));
-		add_note(&(EtlNote){whole.classId, whole.objectId, .changes_columns = column > 0,
-							.dropped = goes_whole && could_be_subject(object)});
+		if (column > 0)
+			note_children(whole.objectId);
+		if (goes_whole)
+			note_dropped_relation(object);
+		else
+			add_note(&(EtlNote){whole.classId, whole.objectId, .changes_columns = column > 0});
 	}
 	else if (!goes_whole)
 		add_note(

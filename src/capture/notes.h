@@ -24,6 +24,7 @@ typedef struct EtlNote
 	bool created;
 	bool dropped;
 	bool with_scratch; /* dropped by a statement that named only scratch relations */
+	bool had_rows;	   /* it, or a partition of it, may have had rows when that was dropped */
 	bool detached;
 } EtlNote;
 

@@ -38,6 +38,7 @@ typedef struct EtlTouch
 	const EtlObject *before; /* as it was before the transaction, if it has lost that name */
 	List *rewritten;		 /* the attribute numbers of columns whose values USING replaced */
 	bool with_scratch;		 /* dropped by a statement that named only scratch relations */
+	bool had_rows;			 /* it, or a partition of it, may have had rows when that was dropped */
 	bool created;
 	bool detached;
 	bool located; /* its names are in the plan, with this attribution */
