@@ -48,17 +48,10 @@ is(sql('SELECT subject, kind FROM etl_schema_monitor()'),
 	'public.cramped|subject_added', 'with space again, the monitor records what committed');
 is_sound('nothing else is amiss');
 
-# A cancel and a timeout, while the capture waits behind a prepared transaction's lock.
+# An error and a timeout, while the capture is held up by a prepared transaction's lock.
 sql(q{BEGIN; LOCK etlantic.version_log; PREPARE TRANSACTION 'holder'});
-my $error = '';
-my $waiter = IPC::Run::start(
-	[ 'psql', '-X', '-d', $node->connstr('postgres'), '-c', 'ALTER TABLE cramped ADD a int' ],
-	'>', \my $output, '2>', \$error);
-$node->poll_query_until('postgres',
-	'SELECT bool_or(pg_cancel_backend(pid)) FROM pg_locks WHERE NOT granted')
-  or die 'the capture did not wait';
-$waiter->finish;
-like($error, qr/canceling statement due to user request/, 'a capture can be cancelled');
+(undef, undef, $messages) = $node->psql('postgres', 'ALTER TABLE cramped ADD a int');
+like($messages, qr/ERROR:.*because of a lock/, 'a capture gives up');
 (undef, undef, $messages) = $node->psql(
 	'postgres', q{SET statement_timeout = 200;
 	DO $$ BEGIN ALTER TABLE cramped ADD b int; COMMIT; END $$});

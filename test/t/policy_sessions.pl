@@ -124,17 +124,12 @@ is( query(q{SELECT count(*) FROM (SELECT baseline_fingerprint, lag(fingerprint) 
             FROM etlantic.decisions WHERE subject = 'kafka://u') v WHERE baseline_fingerprint IS DISTINCT FROM previous}),
 	0, 'each version starts from the one before it');
 
-# A view cannot be inspected while its table is locked, so it is judged late and its gate closes.
+# A view is judged even while its table is locked.
 query(q{CREATE TYPE size AS ENUM ('big'); CREATE VIEW sizes AS SELECT NULL::size AS size FROM visits});
 query(q{BEGIN; LOCK visits; PREPARE TRANSACTION 'lock'});
-is(attempt(q{ALTER TYPE size RENAME VALUE 'big' TO 'large'}), q{}, 'a change to a busy subject commits');
-like(attempt(q{SELECT etl_schema_gate('sizes')}), qr/is closed.*could not be inspected yet/s, 'the gate is closed meanwhile');
+like(attempt(q{ALTER TYPE size RENAME VALUE 'big' TO 'large'}), qr/refuses this change to public.sizes/,
+	'a breaking change to a busy subject is refused');
 query(q{COMMIT PREPARED 'lock'});
-like(attempt(q{SELECT etl_schema_gate('sizes')}), qr/is closed.*enum_changed/s, 'and afterwards');
-is(query(q{SELECT actor, state FROM etlantic.history WHERE subject = 'public.sizes' AND version = 2}),
-	'postgres|observed', 'the failed gate call left it on record');
-query(q{BEGIN; LOCK visits; PREPARE TRANSACTION 'lock'; ALTER TYPE size RENAME VALUE 'large' TO 'big'; COMMIT PREPARED 'lock'});
-is(query(q{SELECT gate('sizes')}), 'open', 'a correction that was not recorded yet opens it at the first call');
 
 # Notifications.
 my $heard = query(<<'SQL');
