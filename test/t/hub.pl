@@ -157,6 +157,13 @@ query('north', 'ALTER TABLE orders ADD c int');
 hub_shows(q{SELECT code FROM etlantic.origins WHERE origin = 'north'}, 'YE023', 'a gap shows');
 query('north', q{SELECT etl_feed_sync('')});
 caught_up('north', 'sending again fills it');
+query(
+	'north', q{CREATE TABLE brief (id int); DROP TABLE brief; SELECT etl_schema_acknowledge('public.brief');
+	ALTER TABLE orders ADD d int; SELECT etl_history_prune('0 days', '*.brief'); CREATE TABLE brief (id int)});
+is(query('north', q{SELECT version FROM etlantic.history WHERE subject = 'public.brief'}), 3, 'a subject is forgotten');
+hub_shows(
+	q{SELECT string_agg(version::text, ',' ORDER BY version) FROM etlantic.hub_history WHERE subject = 'public.brief'},
+	'1,2,3', 'and the feed carries its return');
 is(at_hub('SELECT sum(waiting) FROM etlantic.origins'), 0, 'nothing waits');
 is(at_hub('SELECT * FROM etl_history_verify()'), q{}, 'everything verifies at the hub');
 is(at_hub('SELECT count(*) FROM etlantic.feed UNION ALL SELECT count(*) FROM etlantic.history'),
