@@ -104,18 +104,3 @@ etl_on_ddl_command_end(PG_FUNCTION_ARGS)
 		etl_keep_restore_trigger((AlterTableStmt *) statement);
 	PG_RETURN_NULL();
 }
-
-/*
- * etlantic.finish_update(), which ends each update script.  Its commit appends the versions that
- * waited for the update, and takes a baseline of what the old release did not record.
- */
-PG_FUNCTION_INFO_V1(etl_finish_update);
-Datum
-etl_finish_update(PG_FUNCTION_ARGS)
-{
-	etl_require_superuser("etlantic.finish_update");
-	etl_store_changed();
-	if (etl_settings()->watching && etl_key_is_usable())
-		etl_baseline_at_commit();
-	PG_RETURN_VOID();
-}

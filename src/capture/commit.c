@@ -187,19 +187,6 @@ must_judge(const EtlPolicy *policy)
 	return false;
 }
 
-/*
- * A name that returns is held against its last recorded shape.  Returns true if that shape is
- * itself in a pending version, so that the draft was held against nothing.
- */
-static bool
-lacks_last_shape(const EtlTarget *target)
-{
-	const EtlVersion *head = target->draft != NULL ? target->draft->head : NULL;
-
-	return head != NULL && target->pending != NULL && !etl_version_is_present(head) &&
-		   etl_version_get(head->subject, head->version - 1) == NULL;
-}
-
 /* Raises an error if a subject that this transaction touched has to be judged, and was not. */
 static void
 refuse_if_unjudged(const EtlPlan *plan)
@@ -212,8 +199,8 @@ refuse_if_unjudged(const EtlPlan *plan)
 	{
 		const EtlTarget *target = lfirst(cell);
 
-		if ((target->is_judged && !lacks_last_shape(target)) ||
-			target->attribution.cause != ETL_CAUSE_TRANSACTION || !must_judge(plan->policy))
+		if (target->is_judged || target->attribution.cause != ETL_CAUSE_TRANSACTION ||
+			!must_judge(plan->policy))
 			continue;
 		if (target->failure != NULL)
 			ereport(ERROR, errcode(ERRCODE_ETL_CAPTURE_FAILED),
@@ -246,8 +233,7 @@ store(const Capture *capture)
 			etl_record_draft(draft);
 		else if (!capture->must_defer && etl_status_closes_gate(status))
 			etl_gate_closed_hook(draft->version.subject);
-		if (capture->awaits_update)
-			draft->assessment = NULL;
+
 		etl_store_shape_and_impact(draft);
 		etl_spend_approvals(draft);
 		MemoryContextReset(scratch);

@@ -22,6 +22,7 @@ any_since(const EtlVersion *first, bool (*test)(const EtlVersion *version))
 {
 	EtlCursor *cursor = etl_version_cursor(first->subject, first->version);
 	const EtlVersion *version;
+	ListCell *cell;
 
 	while ((version = etl_version_next(cursor)) != NULL)
 	{
@@ -30,6 +31,11 @@ any_since(const EtlVersion *first, bool (*test)(const EtlVersion *version))
 			etl_cursor_close(cursor);
 			return true;
 		}
+	}
+	foreach(cell, etl_assumed_versions(first->subject, first->version))
+	{
+		if (test(lfirst(cell)))
+			return true;
 	}
 	return false;
 }

@@ -14,57 +14,57 @@
 #include "store/run_blocks.h"
 
 /* A version that closes a gate. */
-typedef struct Blocker
+typedef struct ClosingVersion
 {
 	const EtlVersion *version;
 	EtlAction action;
 	bool is_recorded;
 	const char *failure; /* why a worker could not store it, or the block of its run */
-} Blocker;
+} ClosingVersion;
 
 /* Returns the detail of a closed gate's error. */
 static char *
-explain(Blocker blocker)
+explain(ClosingVersion closing)
 {
-	const EtlVersion *version = blocker.version;
+	const EtlVersion *version = closing.version;
 
 	return psprintf("Rule \"%s\" gave %s for version %d of %s%s%s", version->rule,
-					etl_actions.words[blocker.action], version->version,
-					etl_notification_of("", etl_version_changes(version), blocker.action).message,
+					etl_actions.words[closing.action], version->version,
+					etl_notification_of("", etl_version_changes(version), closing.action).message,
 					version->grace_until != 0 ? "\nIt did not return within its grace." : "",
-					blocker.failure != NULL
-						? psprintf("\nThis could not be stored: %s.", blocker.failure)
+					closing.failure != NULL
+						? psprintf("\nThis could not be stored: %s.", closing.failure)
 						: "");
 }
 
 /* Returns the hint of a closed gate's error. */
 static char *
-advise(Blocker blocker)
+advise(ClosingVersion closing)
 {
-	const EtlVersion *version = blocker.version;
+	const EtlVersion *version = closing.version;
 
-	if (blocker.is_recorded && etl_version_is_uncommitted(version))
+	if (closing.is_recorded && etl_version_is_uncommitted(version))
 		return "This transaction recorded that version, and loses it with this error. Commit "
 			   "etl_schema_record() before asking the gate.";
 	return psprintf(
 		"Correct the source, or have a reviewer run %sSELECT etl_schema_acknowledge(%s);",
-		blocker.is_recorded ? "" : "SELECT etl_schema_monitor(); and then ",
+		closing.is_recorded ? "" : "SELECT etl_schema_monitor(); and then ",
 		etl_literal(psprintf("%s@%d", version->subject, version->version)));
 }
 
-static void close_gate(const char *subject, const char *run, Blocker blocker)
+static void close_gate(const char *subject, const char *run, ClosingVersion closing)
 	pg_attribute_noreturn();
 
 static void
-close_gate(const char *subject, const char *run, Blocker blocker)
+close_gate(const char *subject, const char *run, ClosingVersion closing)
 {
-	const EtlVersion *version = blocker.version;
+	const EtlVersion *version = closing.version;
 	bool is_own = strcmp(subject, version->subject) == 0;
 	bool readable = etl_may_read_version(etl_history_reader(), version);
-	const char *detail = readable ? explain(blocker)
+	const char *detail = readable ? explain(closing)
 						 : is_own ? "A version that you may not read has open drift."
 								  : "Drift in a subject that you may not read blocks the run.";
-	const char *hint = readable ? advise(blocker) : "A reviewer finds it in etlantic.drift.";
+	const char *hint = readable ? advise(closing) : "A reviewer finds it in etlantic.drift.";
 
 	ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
 			is_own ? errmsg("the gate of %s is closed", subject)
@@ -84,47 +84,48 @@ check_run(const char *subject, const char *run)
 		const EtlVersion *version = etl_version_get(block->subject, block->version);
 
 		if (version != NULL && etl_status_closes_gate(etl_version_status(version)))
-			close_gate(subject, run, (Blocker){version, ETL_BLOCK_RUN, true});
+			close_gate(subject, run, (ClosingVersion){version, ETL_BLOCK_RUN, true});
 	}
 }
 
 /*
- * Makes the version the blocker if it closes the gate, and has a stricter action than the one so
- * far.
+ * Makes the version the closing version if it closes the gate, and has a stricter action than the
+ * one so far.
  */
 static void
-consider(Blocker *blocker, const EtlVersion *version, EtlVersionStatus status, bool is_recorded)
+consider(ClosingVersion *closing, const EtlVersion *version, EtlVersionStatus status,
+		 bool is_recorded)
 {
 	if (etl_status_closes_gate(status) &&
-		(blocker->version == NULL || status.action > blocker->action))
-		*blocker = (Blocker){version, status.action, is_recorded};
+		(closing->version == NULL || status.action > closing->action))
+		*closing = (ClosingVersion){version, status.action, is_recorded};
 }
 
 /*
  * Returns the strictest recorded version that closes the gate.  Its version is NULL if none
  * does.
  */
-static Blocker
-recorded_blocker(const EtlVersion *head)
+static ClosingVersion
+recorded_closing_version(const EtlVersion *head)
 {
 	const EtlVersion *first = etl_open_drift(head).first_gated;
-	Blocker blocker = {NULL};
+	ClosingVersion closing = {NULL};
 	const EtlVersion *version;
 	EtlCursor *cursor;
 
 	if (first == NULL)
-		return blocker;
+		return closing;
 	cursor = etl_version_cursor(first->subject, first->version);
 	while ((version = etl_version_next(cursor)) != NULL)
-		consider(&blocker, version, etl_status_due(version), !etl_grace_is_overdue(version));
-	return blocker;
+		consider(&closing, version, etl_status_due(version), !etl_grace_is_overdue(version));
+	return closing;
 }
 
 static void
-consider_unrecorded(Blocker *blocker, const char *subject, const EtlVersion *version)
+consider_unrecorded(ClosingVersion *closing, const char *subject, const EtlVersion *version)
 {
 	if (strcmp(version->subject, subject) == 0)
-		consider(blocker, version, (EtlVersionStatus){version->state, version->action}, false);
+		consider(closing, version, (EtlVersionStatus){version->state, version->action}, false);
 }
 
 /*
@@ -132,22 +133,22 @@ consider_unrecorded(Blocker *blocker, const char *subject, const EtlVersion *ver
  * whether there is any such thing to record.
  */
 static bool
-look_ahead(Blocker *blocker, const char *subject)
+look_ahead(ClosingVersion *closing, const char *subject)
 {
 	EtlPlan *plan = etl_dry_run(NIL, subject);
 	const EtlTarget *target = etl_plan_target(plan, subject);
 	ListCell *cell;
 
 	foreach(cell, plan->pending)
-		consider_unrecorded(blocker, subject, lfirst(cell));
+		consider_unrecorded(closing, subject, lfirst(cell));
 	foreach(cell, plan->drafts)
 	{
 		const EtlDraft *draft = lfirst(cell);
 
 		if (draft->cause != ETL_CAUSE_TRANSACTION)
-			consider_unrecorded(blocker, subject, &draft->version);
+			consider_unrecorded(closing, subject, &draft->version);
 	}
-	if (blocker->version == NULL && plan->policy->production && target != NULL &&
+	if (closing->version == NULL && plan->policy->production && target != NULL &&
 		target->attribution.cause == ETL_CAUSE_MARKER && !target->is_judged)
 		ereport(ERROR, errcode(ERRCODE_ETL_GATE_CLOSED),
 				errmsg("the gate of %s is closed", subject),
@@ -166,34 +167,35 @@ can_look_ahead(void)
 	return etl_settings()->watching && (!RecoveryInProgress() || etl_markers_exist());
 }
 
-static Blocker
-find_blocker(const char *subject, bool *has_unrecorded)
+static ClosingVersion
+find_closing_version(const char *subject, bool *has_unrecorded)
 {
-	Blocker blocker = recorded_blocker(etl_version_latest(subject));
+	ClosingVersion closing = recorded_closing_version(etl_version_latest(subject));
 
-	*has_unrecorded = can_look_ahead() && look_ahead(&blocker, subject);
+	*has_unrecorded = can_look_ahead() && look_ahead(&closing, subject);
 
 	/* A capture may have recorded it between the two looks. */
-	return blocker.version != NULL ? blocker : recorded_blocker(etl_version_latest(subject));
+	return closing.version != NULL ? closing
+								   : recorded_closing_version(etl_version_latest(subject));
 }
 
 /*
- * Returns the blocker, if any.  The gate's error would undo whatever this transaction records,
- * so a worker records it.  That can also open the gate, by a correction, an approval or a
+ * Returns the closing version, if any.  The gate's error would undo whatever this transaction
+ * records, so a worker records it.  That can also open the gate, by a correction, an approval or a
  * window; so we look again.
  */
-static Blocker
-find_blocker_and_record(const char *subject, const char *run, bool *has_unrecorded)
+static ClosingVersion
+find_and_record(const char *subject, const char *run, bool *has_unrecorded)
 {
-	Blocker blocker = find_blocker(subject, has_unrecorded);
+	ClosingVersion closing = find_closing_version(subject, has_unrecorded);
 
-	if (blocker.version != NULL && (*has_unrecorded || !blocker.is_recorded) &&
-		(blocker.failure = etl_run_worker_task(&(EtlWorkerTask){.subject = subject})) == NULL)
-		blocker = find_blocker(subject, has_unrecorded);
-	if (blocker.version != NULL && blocker.action == ETL_BLOCK_RUN && run != NULL)
-		blocker.failure = etl_run_worker_task(&(EtlWorkerTask){
-			.run = run, .run_subject = subject, .run_version = blocker.version->version});
-	return blocker;
+	if (closing.version != NULL && (*has_unrecorded || !closing.is_recorded) &&
+		(closing.failure = etl_run_worker_task(&(EtlWorkerTask){.subject = subject})) == NULL)
+		closing = find_closing_version(subject, has_unrecorded);
+	if (closing.version != NULL && closing.action == ETL_BLOCK_RUN && run != NULL)
+		closing.failure = etl_run_worker_task(&(EtlWorkerTask){
+			.run = run, .run_subject = subject, .run_version = closing.version->version});
+	return closing;
 }
 
 /*
@@ -203,14 +205,14 @@ find_blocker_and_record(const char *subject, const char *run, bool *has_unrecord
 void
 etl_check_gate(const char *subject, const char *run)
 {
-	Blocker blocker;
+	ClosingVersion closing;
 	bool has_unrecorded;
 
 	if (run != NULL)
 		check_run(subject, run);
-	blocker = find_blocker_and_record(subject, run, &has_unrecorded);
-	if (blocker.version != NULL)
-		close_gate(subject, run, blocker);
+	closing = find_and_record(subject, run, &has_unrecorded);
+	if (closing.version != NULL)
+		close_gate(subject, run, closing);
 	if (has_unrecorded && etl_can_record())
 		etl_monitor_at_commit(etl_append_text(NIL, subject), false);
 	if (etl_object_named(subject) == NULL && etl_version_latest(subject) == NULL)

@@ -12,7 +12,7 @@ typedef void (*EtlStatementEndHook)(const Node *statement, int first_note);
 typedef bool (*EtlWasDecidedHook)(const char *subject, const EtlHash *before, const EtlHash *after,
 								  const EtlPolicy *policy);
 
-/* A commit has recorded a version that closes the subject's gate.  It has the capture lock. */
+/* A commit has judged a version that closes the subject's gate.  The hook must not wait. */
 typedef void (*EtlGateClosedHook)(const char *subject);
 
 /* The part of an task that concerns a sink. */

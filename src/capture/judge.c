@@ -143,6 +143,13 @@ draft_target(void *argument)
 	drafting->target->is_judged = true;
 }
 
+/* Like draft_target(), as if the plan's pending versions had been appended. */
+static void
+draft_after_pending(void *drafting)
+{
+	etl_assume_versions(((Drafting *) drafting)->plan->pending, draft_target, drafting);
+}
+
 /*
  * Drafts each of the targets anew.  Returns those that failed with an internal error, which is what
  * a commit that lands in the middle of an inspection causes.
@@ -167,9 +174,9 @@ draft_targets(EtlPlan *plan, const List *targets)
 		target->failure = NULL;
 		target->is_judged = target->busy = target->overdue = false;
 		if (plan->tolerates_errors)
-			error = etl_try_subtransaction(draft_target, &drafting);
+			error = etl_try_subtransaction(draft_after_pending, &drafting);
 		else
-			draft_target(&drafting);
+			draft_after_pending(&drafting);
 		if (error != NULL && error->sqlerrcode == ERRCODE_ETL_BUSY)
 			target->busy = true;
 		else if (error != NULL)

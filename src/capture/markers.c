@@ -17,6 +17,7 @@
 #include "capture/record.h"
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
+#include "store/impacts.h"
 #include "store/markers.h"
 #include "store/pending_versions.h"
 
@@ -143,6 +144,11 @@ chain_pending_version(EtlPlan *plan, EtlVersion *version)
 	if (version->version != (head != NULL ? head->version + 1 : 1) ||
 		(head != NULL && !etl_hash_equal(&version->prior, &head->fingerprint)))
 		return false;
+	if (plan->dry)
+	{
+		etl_assume_versions(plan->pending, etl_assume_draft, &draft);
+		*version = draft.version;
+	}
 	if (target != NULL)
 	{
 		target->attribution.approval = 0;
@@ -248,6 +254,8 @@ take_marker(EtlPlan *plan, const EtlMarker *marker, bool monitors_all)
 	}
 	if (marker->subject != NULL)
 		etl_plan_add_subject(plan, marker->subject, attribution);
+	else if (marker->impact.data != NULL && !plan->dry)
+		etl_impact_append_marked(marker);
 	else if (OidIsValid(marker->object))
 		etl_plan_add_object(plan, marker->class, marker->object, ETL_REACH_MENTIONS, attribution);
 	else if (!OidIsValid(marker->class))

@@ -52,6 +52,36 @@ notify_of_version(const char *event, const EtlVersion *version, EtlAction action
 	etl_notify_at_commit(&notification);
 }
 
+/* Notes in a draft's version where the subject's open drift begins. */
+static void
+set_open_drift(EtlDraft *draft)
+{
+	EtlVersion *version = &draft->version;
+	EtlVersionStatus status = {version->state, version->action};
+
+	version->open_from =
+		first_or_own(draft->open_drift.first_open, etl_state_is_open(status.state), version);
+	version->gated_from =
+		first_or_own(draft->open_drift.first_gated, etl_status_closes_gate(status), version);
+}
+
+/*
+ * Gives the version of an EtlDraft all that etl_record_draft() would, and writes nothing.  Its id
+ * is above those of stored versions, and rises with the time of its transaction.
+ */
+void
+etl_assume_draft(void *argument)
+{
+	EtlDraft *draft = argument;
+
+	draft->open_drift = etl_recorded_open_drift(draft->head);
+	if (etl_returns_to_baseline(draft))
+		draft->open_drift = (EtlOpenDrift){NULL};
+	set_open_drift(draft);
+	etl_version_place(&draft->version, draft->head);
+	draft->version.id = draft->version.recorded_at;
+}
+
 /* Signs and appends a judged draft's version, resolves the drift that it undoes, and notifies. */
 void
 etl_record_draft(EtlDraft *draft)
@@ -62,10 +92,7 @@ etl_record_draft(EtlDraft *draft)
 	Assert(version->version == (draft->head != NULL ? draft->head->version + 1 : 1));
 	if (etl_returns_to_baseline(draft))
 		resolve_open_drift(draft);
-	version->open_from =
-		first_or_own(draft->open_drift.first_open, etl_state_is_open(status.state), version);
-	version->gated_from =
-		first_or_own(draft->open_drift.first_gated, etl_status_closes_gate(status), version);
+	set_open_drift(draft);
 	etl_version_append(version, draft->head);
 	if (etl_status_closes_gate(status))
 		etl_gate_closed_hook(version->subject);

@@ -7,6 +7,7 @@
 
 #include "capture/draft.h"
 
+extern void etl_assume_draft(void *argument);
 extern void etl_record_draft(EtlDraft *draft);
 extern void etl_end_grace(const EtlVersion *head);
 extern void etl_store_shape_and_impact(const EtlDraft *draft);

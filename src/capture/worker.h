@@ -20,7 +20,7 @@ typedef struct EtlWorkerTask
 } EtlWorkerTask;
 
 extern void etl_worker_connect(Oid database);
-extern void etl_task_worker_main(Datum argument);
+
 extern const char *etl_run_worker_task(const EtlWorkerTask *task);
 
 #endif

@@ -188,6 +188,10 @@ etl_labels_outside(const List *labels, const List *allowed)
 	return outside;
 }
 
+/*
+ * Compares two enums by their labels.  An enum whose size is ETL_UNSTATED has no order of
+ * labels, so against it only which labels there are can differ.
+ */
 static EtlTypeRelation
 enum_relation(const EtlType *before, const EtlType *after)
 {

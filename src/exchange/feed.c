@@ -134,22 +134,6 @@ etl_feed_init(void)
 	RegisterSubXactCallback(on_subtransaction, NULL);
 }
 
-/* Returns the highest id of a version that has been fed, or PG_INT64_MAX if the feed is off. */
-int64
-etl_feed_last_version(void)
-{
-	const EtlTablePosition *last;
-	const EtlOrigin *origin;
-
-	if (!etl_feed_is_on())
-		return PG_INT64_MAX;
-	if ((origin = etl_origin_own(true)) == NULL)
-		return 0;
-	last = etl_position_of_table(etl_position_parse(etl_feed_position(origin->name), origin->name),
-								 ETL_VERSION_EVIDENCE);
-	return last != NULL ? last->id : 0;
-}
-
 /*
  * Has this transaction's commit feed all evidence after the position "since", or for NULL
  * all that is left over.  The commit fails if that does.

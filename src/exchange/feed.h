@@ -3,7 +3,6 @@
 #define ETL_FEED_H
 
 extern void etl_feed_init(void);
-extern int64 etl_feed_last_version(void);
 extern void etl_feed_at_commit(const char *since);
 
 #endif

@@ -9,13 +9,8 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-/*
- * Signs and appends a row for a version that has been appended itself.  "results" is
- * the text of a JSON array.  "guards" names the subjects, besides the version's own,
- * that a role must be allowed to read to see the row.
- */
-void
-etl_impact_append(const EtlVersion *version, const List *guards, const char *results)
+static void
+append(const EtlVersion *version, const List *guards, const char *results)
 {
 	EtlRecord *record = etl_record_create("impact_log");
 
@@ -27,6 +22,46 @@ etl_impact_append(const EtlVersion *version, const List *guards, const char *res
 		etl_set_texts(record, "guards", guards);
 	etl_set_jsonb(record, "results", results);
 	etl_evidence_append(record);
+}
+
+/*
+ * Signs and appends a row for a version that has been appended itself.  "results" is
+ * the text of a JSON array.  "guards" names the subjects, besides the version's own,
+ * that a role must be allowed to read to see the row.
+ * While the installed SQL awaits its update, it leaves the row in a marker.
+ */
+void
+etl_impact_append(const EtlVersion *version, const List *guards, const char *results)
+{
+	StringInfoData out;
+
+	if (etl_version_mismatch() == NULL)
+	{
+		append(version, guards, results);
+		return;
+	}
+	initStringInfo(&out);
+	etl_put_string(&out, version->subject);
+	etl_put_uint(&out, version->version);
+	etl_put_int(&out, version->recorded_at);
+	etl_put_strings(&out, guards);
+	etl_put_string(&out, results);
+	etl_marker_store(&(EtlMarker){.actor = version->actor, .impact = etl_bytes_of(&out)});
+}
+
+/* Signs and appends the row that etl_impact_append() left in a marker. */
+void
+etl_impact_append_marked(const EtlMarker *marker)
+{
+	EtlVersion version = {.actor = marker->actor};
+	EtlBytes in = marker->impact;
+	const List *guards;
+
+	version.subject = etl_get_string(&in);
+	version.version = (int32) etl_get_uint(&in, PG_INT32_MAX);
+	version.recorded_at = etl_get_int(&in);
+	guards = etl_get_strings(&in);
+	append(&version, guards, etl_get_string(&in));
 }
 
 /* Returns the hash that can replace the results of a stored row. */

@@ -8,9 +8,11 @@
 #ifndef ETL_STORE_IMPACTS_H
 #define ETL_STORE_IMPACTS_H
 
+#include "store/markers.h"
 #include "store/versions.h"
 
 extern void etl_impact_append(const EtlVersion *version, const List *guards, const char *results);
+extern void etl_impact_append_marked(const EtlMarker *marker);
 extern void etl_impacts_prune(const char *subject, int32 first, int32 last, MemoryContext scratch);
 
 #endif

@@ -325,3 +325,28 @@ etl_lock_notify_queue(void)
 	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, InvalidOid, 0);
 	return poll_for(&tag, AccessExclusiveLock);
 }
+
+/*
+ * Locks all of the relations exclusively.  It waits with none of them in hand, because whoever has
+ * one may want another next, and so it is in no deadlock.
+ */
+void
+etl_lock_relations_together(const List *relids)
+{
+	int held = 0;
+
+	while (held < list_length(relids))
+	{
+		Oid relid = list_nth_oid(relids, held);
+
+		if (ConditionalLockRelationOid(relid, AccessExclusiveLock))
+		{
+			held++;
+			continue;
+		}
+		while (held > 0)
+			UnlockRelationOid(list_nth_oid(relids, --held), AccessExclusiveLock);
+		LockRelationOid(relid, AccessExclusiveLock);
+		UnlockRelationOid(relid, AccessExclusiveLock);
+	}
+}

@@ -10,6 +10,7 @@
 #ifndef ETL_LOCKS_H
 #define ETL_LOCKS_H
 
+#include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
 typedef enum EtlLockKind
@@ -51,6 +52,7 @@ extern void etl_session_unlock(EtlLockKind kind, uint32 key);
 extern void etl_lock_subject(const char *subject);
 
 extern void etl_lock_own_relation(Oid relid, Oid table, LOCKMODE mode);
+extern void etl_lock_relations_together(const List *relids);
 
 extern bool etl_lock_briefly(EtlLockKind kind, uint32 key);
 extern void etl_lock_shared(EtlLockKind kind, uint32 key);

@@ -1,6 +1,7 @@
 /* Reading and writing etlantic.markers. */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "store/markers.h"
 #include "store/record.h"
 #include "store/signing.h"
@@ -52,6 +53,11 @@ etl_markers(void)
 						.failure = etl_text_of(record, "failure"),
 						.notification = etl_bytes_in(record, "notification"),
 						.place = cursor->slot->tts_tid};
+		if (marker->class == RelationRelationId && marker->notification.data != NULL)
+		{
+			marker->impact = marker->notification;
+			marker->notification = (EtlBytes){NULL};
+		}
 		markers = lappend(markers, marker);
 	}
 	return markers;
@@ -73,6 +79,13 @@ etl_marker_store(const EtlMarker *marker)
 	etl_set_optional_number(record, "approval", marker->approval);
 	etl_set_text(record, "failure", marker->failure);
 	etl_set_bytes(record, "notification", marker->notification);
+
+	/* The table of 0.1.0, to which these are written, has no column of their own. */
+	if (marker->impact.data != NULL)
+	{
+		etl_set_number(record, "class", RelationRelationId);
+		etl_set_bytes(record, "notification", marker->impact);
+	}
 	etl_record_insert(record);
 }
 

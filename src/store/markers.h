@@ -11,9 +11,9 @@
 #include "store/role.h"
 
 /*
- * It names a subject, an object or a notification.  With none of them it stands for all subjects:
- * with a failure they are to be compared, with the class of schemas those that have vanished are to
- * be found, and else they need a baseline.
+ * It names a subject, an object, a notification or an impact.  With none of them it stands for all
+ * subjects: with a failure they are to be compared, with the class of schemas those that have
+ * vanished are to be found, and else they need a baseline.
  */
 typedef struct EtlMarker
 {
@@ -24,6 +24,7 @@ typedef struct EtlMarker
 	int64 approval;		   /* the one that let the change commit, or 0 */
 	const char *failure;   /* the error that kept it from being recorded, if any */
 	EtlBytes notification; /* from etl_notification_encode() */
+	EtlBytes impact;	   /* a row for impact_log, which could not be signed yet */
 	ItemPointerData place; /* set when it is read */
 } EtlMarker;
 

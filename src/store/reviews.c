@@ -88,6 +88,7 @@ first_open_from(const EtlVersion *head, int32 from, bool and_gated)
 	const EtlVersion *version;
 	EtlCursor *cursor;
 	EtlRecord *record;
+	ListCell *cell;
 
 	if (from == 0)
 		return NULL;
@@ -105,6 +106,11 @@ first_open_from(const EtlVersion *head, int32 from, bool and_gated)
 			etl_cursor_close(cursor);
 			return version;
 		}
+	}
+	foreach(cell, etl_assumed_versions(head->subject, from + 1))
+	{
+		if (is_open(lfirst(cell), and_gated))
+			return lfirst(cell);
 	}
 	return NULL;
 }

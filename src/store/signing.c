@@ -149,16 +149,6 @@ etl_evidence_append(EtlRecord *record)
 	return append(record, lane, &previous, &signature);
 }
 
-/* Returns the hash that can replace the results of a stored row of impact_log. */
-EtlHash
-etl_results_hash(EtlRecord *record)
-{
-	EtlHash previous = last_signature_in_lane(record, (int32) etl_number_of(record, "lane"),
-											  etl_number_of(record, "id"));
-
-	return etl_row_results_hash(record, &previous);
-}
-
 /*
  * Every SQL function that writes evidence calls this first, with its own name.  Raises an
  * error in a read-only transaction or on a standby, and creates a signing key if there is no

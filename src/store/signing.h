@@ -22,7 +22,6 @@ extern void etl_set_actor(EtlRecord *record, const EtlActor *actor);
 extern int64 etl_evidence_append_after(EtlRecord *record, const EtlHash *previous,
 									   EtlHash *signature);
 extern int64 etl_evidence_append(EtlRecord *record);
-extern EtlHash etl_results_hash(EtlRecord *record);
 extern void etl_prepare_to_write(const char *function);
 extern void etl_audit(const char *event, const char *subject, int32 version, const char *request,
 					  const char *detail);

@@ -14,6 +14,9 @@
 
 #define SHORT_HISTORY 16
 
+/* The pending versions that count as appended.  See etl_assume_versions(). */
+static const List *assumed;
+
 static const char *const state_words[] = {"observed", "reviewed",	  "acknowledged",
 										  "accepted", "incorporated", "resolved"};
 
@@ -38,7 +41,7 @@ etl_version_read(EtlRecord *record)
 	v->open_from = (int32) etl_number_of(record, "open_from");
 	v->gated_from = (int32) etl_number_of(record, "gated_from");
 	v->policy_revision = (int32) etl_number_of(record, "policy_revision");
-	v->starts_tenure = etl_bool_of(record, "starts_tenure");
+	v->starts_ownership = etl_bool_of(record, "starts_tenure");
 	v->owner = etl_role_of(record, "owner");
 	v->actor.application = etl_text_of(record, "application");
 	v->mode = (EtlMode) etl_word_of(record, "mode", &etl_modes, ETL_MODE_DDL);
@@ -79,7 +82,7 @@ etl_version_fill(EtlRecord *record, const EtlVersion *v)
 	etl_set_optional_number(record, "open_from", v->open_from);
 	etl_set_optional_number(record, "gated_from", v->gated_from);
 	etl_set_number(record, "policy_revision", v->policy_revision);
-	etl_set_bool(record, "starts_tenure", v->starts_tenure);
+	etl_set_bool(record, "starts_tenure", v->starts_ownership);
 	etl_set_role(record, "owner", &v->owner);
 	etl_set_text(record, "application", v->actor.application);
 	etl_set_text(record, "mode", etl_modes.words[v->mode]);
@@ -105,22 +108,30 @@ etl_version_fill(EtlRecord *record, const EtlVersion *v)
 		etl_set_text(record, "deferred_action", etl_actions.words[v->deferred_action]);
 }
 
-/*
- * Signs and stores a version after "head", which is NULL for the first, and sets its number, id
- * and signature.  The caller holds the capture lock for a local subject, and the subject's lock
- * for an outside one.
- */
+/* Sets the number of a version that follows "head", and what follows from its place. */
 void
-etl_version_append(EtlVersion *version, const EtlVersion *head)
+etl_version_place(EtlVersion *version, const EtlVersion *head)
 {
-	EtlRecord *record = etl_record_create("version_log");
 	bool appears =
 		head == NULL || (!etl_version_is_present(head) && etl_version_is_present(version));
 
 	Assert(head == NULL || strcmp(head->subject, version->subject) == 0);
 	version->version = head != NULL ? head->version + 1 : 1;
 	version->since = appears ? version->version : head->since;
-	version->starts_tenure = appears || head->owner.oid != version->owner.oid;
+	version->starts_ownership = appears || head->owner.oid != version->owner.oid;
+}
+
+/*
+ * Signs and stores a version after "head", which is NULL for the first, and sets its number, id
+ * and signature.  The caller holds the locks that store/locks.h names for a local subject, and
+ * the subject's lock for an outside one.
+ */
+void
+etl_version_append(EtlVersion *version, const EtlVersion *head)
+{
+	EtlRecord *record = etl_record_create("version_log");
+
+	etl_version_place(version, head);
 	etl_version_fill(record, version);
 	version->id = etl_evidence_append_after(record, head != NULL ? &head->signature : &(EtlHash){0},
 											&version->signature);
@@ -232,6 +243,44 @@ etl_version_latest(const char *subject)
 }
 
 /*
+ * Calls "work", during which etl_version_get() and etl_assumed_versions() also find these pending
+ * versions.  A plan that cannot append them judges as if it had.
+ */
+void
+etl_assume_versions(const List *pending, void (*work)(void *argument), void *argument)
+{
+	const List *outer = assumed;
+
+	assumed = pending;
+	PG_TRY();
+	{
+		work(argument);
+	}
+	PG_FINALLY();
+	{
+		assumed = outer;
+	}
+	PG_END_TRY();
+}
+
+/* Returns a subject's assumed versions from number "first" on, which no cursor finds. */
+List *
+etl_assumed_versions(const char *subject, int32 first)
+{
+	List *versions = NIL;
+	ListCell *cell;
+
+	foreach(cell, assumed)
+	{
+		EtlVersion *version = lfirst(cell);
+
+		if (version->version >= first && strcmp(version->subject, subject) == 0)
+			versions = lappend(versions, version);
+	}
+	return versions;
+}
+
+/*
  * Returns one version of a subject, or NULL if there is none or it was pruned.  The one with which
  * it was forgotten is returned as etl_version_latest() returned it then.
  */
@@ -240,10 +289,15 @@ etl_version_get(const char *subject, int32 version)
 {
 	EtlCursor *cursor = etl_version_cursor(subject, 1);
 	EtlVersion *found;
+	const List *pending;
 
 	etl_where_number(cursor, BTEqualStrategyNumber, version);
-	found = first_of(cursor);
-	return found != NULL || version <= 0 ? found : forgotten_version(subject, version);
+	if ((found = first_of(cursor)) != NULL || version <= 0)
+		return found;
+	pending = etl_assumed_versions(subject, version);
+	if (pending != NIL && ((EtlVersion *) linitial(pending))->version == version)
+		return linitial(pending);
+	return forgotten_version(subject, version);
 }
 
 /* Returns the version that was the latest at that time, or NULL.  It bisects the history. */

@@ -47,7 +47,7 @@ typedef struct EtlVersion
 	int32 predecessor;
 	int32 open_from;
 	int32 gated_from;
-	bool starts_tenure;
+	bool starts_ownership;
 	EtlRole owner;
 	EtlMode mode;
 	const char *environment;
@@ -91,10 +91,13 @@ etl_version_is_present(const EtlVersion *version)
 
 extern EtlVersion *etl_version_read(EtlRecord *record);
 extern void etl_version_fill(EtlRecord *record, const EtlVersion *v);
+extern void etl_version_place(EtlVersion *version, const EtlVersion *head);
 extern void etl_version_append(EtlVersion *version, const EtlVersion *head);
 extern int32 etl_predecessor_for(const EtlVersion *head, Oid owner);
 extern EtlCursor *etl_version_cursor(const char *subject, int32 first);
 extern EtlVersion *etl_version_latest(const char *subject);
+extern void etl_assume_versions(const List *pending, void (*work)(void *argument), void *argument);
+extern List *etl_assumed_versions(const char *subject, int32 first);
 extern EtlVersion *etl_version_get(const char *subject, int32 version);
 extern EtlVersion *etl_version_at(const char *subject, TimestampTz time);
 extern List *etl_recorded_subjects(void);

@@ -1,1 +1,0 @@
--- Changes to the tables and types of 0.1.0 go in this folder, numbered as in sql/install/once.
