@@ -43,6 +43,11 @@ CREATE OR REPLACE FUNCTION etlantic.reviewed_state(subject text, version integer
 CREATE OR REPLACE FUNCTION etlantic.reviewed_action(subject text, version integer) RETURNS text
     AS 'MODULE_PATHNAME', 'etl_reviewed_action' LANGUAGE c STABLE STRICT PARALLEL SAFE COST 10;
 
+-- The kind at a version, or else at a time, or else at the latest version.
+CREATE OR REPLACE FUNCTION etlantic.subject_kind(subject text, version integer DEFAULT NULL,
+                                                 at timestamptz DEFAULT NULL) RETURNS text
+    AS 'MODULE_PATHNAME', 'etl_subject_kind' LANGUAGE c STABLE PARALLEL SAFE COST 10;
+
 -- Versions with their latest review.  The monitor does not know who made what it finds.
 CREATE OR REPLACE VIEW etlantic.versions WITH (security_invoker) AS
 SELECT v.id, v.subject, v.version, v.recorded_at AS observed_at, v.lsn,
@@ -59,27 +64,29 @@ SELECT v.id, v.subject, v.version, v.recorded_at AS observed_at, v.lsn,
        CASE WHEN v.grace_until IS NOT NULL AND etlantic.overdue(v.subject, v.version) THEN 'observed'
             ELSE coalesce(etlantic.reviewed_state(v.subject, v.version), v.state) END AS state,
        v.digest IS NOT NULL AS present, etlantic.role_name(v.owner) AS owner, v.link, v.context,
-       v.changes
+       v.changes,
+       etlantic.subject_kind(v.subject, v.version) AS subject_kind
 FROM etlantic.version_log v;
 COMMENT ON VIEW etlantic.versions IS 'What history and changes are made from; prefer those';
 
 CREATE OR REPLACE VIEW etlantic.history WITH (security_invoker) AS
 SELECT subject, version, observed_at, lsn, actor, actor_role, application, mode, environment,
-       fingerprint, digest, impact, impact_rank, action, state, present, owner, link, context, id
+       fingerprint, digest, impact, impact_rank, action, state, present, owner, link, context, id,
+       subject_kind
 FROM etlantic.versions;
 COMMENT ON VIEW etlantic.history IS 'One row for each version of each subject';
 
 CREATE OR REPLACE VIEW etlantic.changes WITH (security_invoker) AS
 SELECT v.subject, v.version, v.observed_at, v.actor, c.kind, c.path, c.before, c.after, c.impact,
        c.impact_rank, c.breaks_readers, c.breaks_writers, c.risks, c.confidence, c.note,
-       c.remediation, v.action, v.state
+       c.remediation, v.action, v.state, v.subject_kind
 FROM etlantic.versions v, etlantic.stored_changes(v.changes) c;
 COMMENT ON VIEW etlantic.changes IS 'One row for each recorded change';
 
 CREATE OR REPLACE VIEW etlantic.subjects WITH (security_invoker) AS
 SELECT s.subject, v.version, v.fingerprint, v.present, t.state,
        etlantic.contract_status(s.subject) AS contract_status,
-       t.baseline, t.gate_open, v.observed_at, v.owner
+       t.baseline, t.gate_open, v.observed_at, v.owner, v.subject_kind
 FROM (SELECT DISTINCT subject FROM etlantic.version_log WHERE starts_tenure) s,
      LATERAL (SELECT * FROM etlantic.versions WHERE subject = s.subject
               ORDER BY version DESC LIMIT 1) v,
@@ -90,7 +97,7 @@ COMMENT ON VIEW etlantic.subjects IS 'One row for each subject, as it stands now
 CREATE OR REPLACE VIEW etlantic.drift WITH (security_invoker) AS
 SELECT s.subject, c.version, c.observed_at, c.actor, c.kind, c.path, c.before, c.after, c.impact,
        c.impact_rank, c.breaks_readers, c.breaks_writers, c.risks, c.confidence, c.note,
-       c.remediation, c.action, c.state
+       c.remediation, c.action, c.state, c.subject_kind
 FROM etlantic.subjects s,
      LATERAL (SELECT * FROM etlantic.changes
               WHERE subject = s.subject AND version > (SELECT coalesce(s.baseline, 0))
@@ -99,7 +106,7 @@ WHERE s.state IN ('observed', 'reviewed');
 COMMENT ON VIEW etlantic.drift IS 'The changes that are still open';
 
 CREATE OR REPLACE VIEW etlantic.fields WITH (security_invoker) AS
-SELECT s.subject, f.*
+SELECT s.subject, f.*, etlantic.subject_kind(s.subject, f.from_version) AS subject_kind
 FROM (SELECT DISTINCT subject FROM etlantic.version_log WHERE starts_tenure) s,
      etlantic.field_history(s.subject) f;
 COMMENT ON VIEW etlantic.fields IS 'One row for each definition that a field has had';
@@ -130,13 +137,15 @@ SELECT v.subject, v.version, v.recorded_at AS decided_at, etlantic.role_name(v.a
        etlantic.hash_text(v.fingerprint) AS fingerprint, v.impact,
        etlantic.impact_rank(v.impact) AS impact_rank, v.request, v.approval,
        etlantic.role_name(a.actor) AS approved_by,
-       coalesce(a.expires_at, v.grace_until) AS expires_at, v.deferred_action
+       coalesce(a.expires_at, v.grace_until) AS expires_at, v.deferred_action,
+       etlantic.subject_kind(v.subject, v.version) AS subject_kind
 FROM etlantic.version_log v LEFT JOIN etlantic.approval_log a ON a.id = v.approval;
 COMMENT ON VIEW etlantic.decisions IS 'What the policy decided for each version, and why';
 
 CREATE OR REPLACE VIEW etlantic.reviews WITH (security_invoker) AS
 SELECT id, subject, version, recorded_at AS reviewed_at, etlantic.role_name(actor) AS actor,
-       etlantic.role_name(actor_role) AS actor_role, state, action, note, link, confirmed_by
+       etlantic.role_name(actor_role) AS actor_role, state, action, note, link, confirmed_by,
+       etlantic.subject_kind(subject, version) AS subject_kind
 FROM etlantic.review_log;
 COMMENT ON VIEW etlantic.reviews IS 'Each change of a version''s state';
 
@@ -148,20 +157,22 @@ SELECT r.id, r.request, r.subject, r.recorded_at AS refused_at,
        etlantic.hash_text(r.prior) AS baseline_fingerprint,
        etlantic.hash_text(r.fingerprint) AS fingerprint, r.blockers,
        coalesce(n.consumers, r.consumers) AS consumers,
-       etlantic.changes_json(r.changes) AS changes
+       etlantic.changes_json(r.changes) AS changes,
+       etlantic.subject_kind(r.subject, at => r.recorded_at) AS subject_kind
 FROM etlantic.refusal_log r LEFT JOIN etlantic.refusal_name_log n ON n.refusal = r.id;
 COMMENT ON VIEW etlantic.refusals IS 'One row for each subject of each refused transaction';
 
 CREATE OR REPLACE VIEW etlantic.notifications WITH (security_invoker) AS
 SELECT id, recorded_at AS notified_at, event, subject, version, environment, profile,
        policy_revision, action, impact, etlantic.impact_rank(impact) AS impact_rank, request,
-       message
+       message, etlantic.subject_kind(subject, version, recorded_at) AS subject_kind
 FROM etlantic.notification_log;
 COMMENT ON VIEW etlantic.notifications IS 'The feed for alerts; ids rise in the order of commits';
 
 CREATE OR REPLACE VIEW etlantic.audit WITH (security_invoker) AS
 SELECT id, recorded_at AS occurred_at, etlantic.role_name(actor) AS actor,
-       etlantic.role_name(actor_role) AS actor_role, event, subject, version, request, detail
+       etlantic.role_name(actor_role) AS actor_role, event, subject, version, request, detail,
+       etlantic.subject_kind(subject, version, recorded_at) AS subject_kind
 FROM etlantic.audit_log;
 COMMENT ON VIEW etlantic.audit IS 'Administration, approvals and reviews, as they happened';
 

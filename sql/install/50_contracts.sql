@@ -13,7 +13,8 @@ SELECT c.subject, c.revision, latest AND NOT c.retired AS in_force,
        etlantic.role_name(c.actor) AS actor, etlantic.role_name(c.actor_role) AS actor_role,
        etlantic.hash_text(c.fingerprint) AS fingerprint, encode(c.document_hash, 'hex') AS sha256,
        (SELECT convert_from(d.document, 'UTF8') FROM etlantic.contract_document_log d
-        WHERE d.id = c.document) AS document
+        WHERE d.id = c.document) AS document,
+       etlantic.subject_kind(c.subject) AS subject_kind
 FROM etlantic.contract_log c,
      LATERAL (SELECT NOT EXISTS (SELECT FROM etlantic.contract_log
                                  WHERE subject = c.subject AND revision > c.revision)) l (latest);
@@ -21,7 +22,8 @@ COMMENT ON VIEW etlantic.contracts IS 'One row for each revision of each subject
 
 CREATE OR REPLACE VIEW etlantic.adapters WITH (security_invoker) AS
 SELECT subject, adapter, presents, problem IS NULL AS ok, problem, recorded_at AS registered_at,
-       etlantic.role_name(actor) AS actor, etlantic.role_name(actor_role) AS actor_role
+       etlantic.role_name(actor) AS actor, etlantic.role_name(actor_role) AS actor_role,
+       etlantic.subject_kind(subject) AS subject_kind
 FROM (SELECT DISTINCT ON (subject, adapter) subject, adapter, presents, recorded_at, actor, actor_role
       FROM etlantic.adapter_log ORDER BY subject, adapter, id DESC) latest,
      etlantic.adapter_problem(subject, adapter) AS problem

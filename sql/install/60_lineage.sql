@@ -9,7 +9,8 @@ COMMENT ON VIEW etlantic.lineage_sources IS 'One row for each source of loaded l
 CREATE OR REPLACE VIEW etlantic.lineage WITH (security_invoker) AS
 SELECT dataset AS subject, consumer, kind AS consumer_kind, owner, source, basis AS evidence,
        (SELECT array_agg(DISTINCT field COLLATE "C") FROM unnest(fields) AS field WHERE field <> '')
-           AS fields
+           AS fields,
+       etlantic.subject_kind(dataset) AS subject_kind
 FROM etlantic.lineage_uses;
 COMMENT ON VIEW etlantic.lineage IS 'One row for each loaded dependency';
 
@@ -32,7 +33,7 @@ COMMENT ON FUNCTION etl_schema_impact IS
 CREATE OR REPLACE VIEW etlantic.impacts WITH (security_invoker) AS
 SELECT subject, version, recorded_at AS observed_at, result.*,
        array_position(ARRAY['none', 'low', 'medium', 'high', 'critical'], result.severity) - 1
-           AS severity_rank
+           AS severity_rank, etlantic.subject_kind(subject, version) AS subject_kind
 FROM etlantic.impact_log JOIN etlantic.version_log USING (subject, version, recorded_at),
      jsonb_to_recordset(results) AS result (
          consumer text, consumer_kind text, path text, consumer_path text, depth integer, via text[],

@@ -20,7 +20,7 @@ SELECT s.subject, s.sink, t.status, t.position, s.version, t.source_version, t.r
           AND ARRAY[c.relnamespace::regnamespace::text, quote_ident(c.relname)]
               = ARRAY(SELECT quote_ident(unnest(parse_ident(coalesce(s.shadow, s.sink))))))
            AS rows_copied,
-       s.expected_rows AS rows_expected
+       s.expected_rows AS rows_expected, etlantic.subject_kind(s.subject) AS subject_kind
 FROM (SELECT DISTINCT ON (sink) * FROM etlantic.sink_log ORDER BY sink, id DESC) s
      CROSS JOIN etlantic.sink_standing(s.sink) t
      LEFT JOIN etlantic.sink_streams m ON m.name = s.stream
@@ -30,7 +30,8 @@ COMMENT ON VIEW etlantic.sinks IS 'One row for each sink, as it stands now';
 
 CREATE OR REPLACE VIEW etlantic.sink_columns WITH (security_invoker) AS
 SELECT s.subject, s.sink, m.position, m.source_column, m.sink_column,
-       format_type(a.atttypid, a.atttypmod) AS type, a.attgenerated <> '' AS computed
+       format_type(a.atttypid, a.atttypmod) AS type, a.attgenerated <> '' AS computed,
+       s.subject_kind
 FROM etlantic.sinks s
      CROSS JOIN etlantic.sink_mapping(s.sink) m
      LEFT JOIN pg_attribute a ON a.attrelid = m.relation AND a.attname = m.sink_column;
@@ -43,7 +44,8 @@ SELECT p.id, p.subject, p.sink, l.status, l.ddl, p.old_schema, p.new_schema,
        p.recorded_at AS proposed_at,
        CASE WHEN l.status <> 'pending' THEN l.recorded_at END AS decided_at,
        CASE WHEN l.status IN ('applied', 'rejected', 'resynced')
-            THEN etlantic.role_name(l.actor) END AS decided_by
+            THEN etlantic.role_name(l.actor) END AS decided_by,
+       etlantic.subject_kind(p.subject, p.to_version) AS subject_kind
 FROM etlantic.sink_proposal_log p,
      LATERAL (SELECT * FROM etlantic.sink_proposal_log
               WHERE id = (SELECT coalesce(max(id), p.id) FROM etlantic.sink_proposal_log

@@ -11,12 +11,16 @@ FROM (SELECT origin, added_at FROM etlantic.origin_keys WHERE NOT own) k
                         WHERE l.origin = k.origin ORDER BY l.id DESC LIMIT 1) i ON true;
 COMMENT ON VIEW etlantic.origins IS 'One row for each database whose history is gathered here';
 
+CREATE OR REPLACE FUNCTION etlantic.imported_kind(origin text, subject text, version integer) RETURNS text
+    AS 'MODULE_PATHNAME', 'etl_imported_kind' LANGUAGE c STABLE PARALLEL SAFE COST 10;
+
 -- The detail leaves out binary columns.
 CREATE OR REPLACE VIEW etlantic.hub_evidence WITH (security_invoker) AS
 SELECT origin, evidence, id, (content ->> 'recorded_at')::timestamptz AS recorded_at,
        content ->> 'actor' AS actor, subject, version,
        (SELECT jsonb_object_agg(key, value) FROM jsonb_each(content)
-        WHERE NOT starts_with(value #>> '{}', E'\\x') OR key = 'note') AS detail
+        WHERE NOT starts_with(value #>> '{}', E'\\x') OR key = 'note') AS detail,
+       etlantic.imported_kind(origin, subject, version) AS subject_kind
 FROM etlantic.imported_rows;
 COMMENT ON VIEW etlantic.hub_evidence IS 'Every imported row: reviews, approvals, refusals and the rest';
 
@@ -33,7 +37,8 @@ SELECT v.origin, v.subject, v.version, (v.content ->> 'recorded_at')::timestampt
        coalesce(r.content, v.content) ->> 'action' AS action,
        coalesce(r.content, v.content) ->> 'state' AS state,
        v.digest IS NOT NULL AS present, v.content ->> 'owner' AS owner, v.content ->> 'link' AS link,
-       v.content -> 'context' AS context, v.id, (v.content ->> 'changes')::bytea AS changes
+       v.content -> 'context' AS context, v.id, (v.content ->> 'changes')::bytea AS changes,
+       etlantic.imported_kind(v.origin, v.subject, v.version) AS subject_kind
 FROM etlantic.imported_rows v
      LEFT JOIN LATERAL (SELECT content FROM etlantic.imported_rows
                         WHERE origin = v.origin AND evidence = 'review_log'
@@ -44,12 +49,13 @@ COMMENT ON VIEW etlantic.hub_versions IS 'Imported versions, with their changes 
 
 CREATE OR REPLACE VIEW etlantic.hub_history WITH (security_invoker) AS
 SELECT origin, subject, version, observed_at, lsn, actor, actor_role, application, mode, environment,
-       fingerprint, digest, impact, impact_rank, action, state, present, owner, link, context, id
+       fingerprint, digest, impact, impact_rank, action, state, present, owner, link, context, id,
+       subject_kind
 FROM etlantic.hub_versions;
 COMMENT ON VIEW etlantic.hub_history IS 'One row for each imported version';
 
 CREATE OR REPLACE VIEW etlantic.hub_changes WITH (security_invoker) AS
-SELECT v.origin, v.subject, v.version, v.observed_at, v.actor, c.*, v.action, v.state
+SELECT v.origin, v.subject, v.version, v.observed_at, v.actor, c.*, v.action, v.state, v.subject_kind
 FROM etlantic.hub_versions v, etlantic.stored_changes(v.changes) c;
 COMMENT ON VIEW etlantic.hub_changes IS 'One row for each imported change';
 
@@ -59,7 +65,7 @@ COMMENT ON VIEW etlantic.hub_drift IS 'The imported changes that are still open 
 
 CREATE OR REPLACE VIEW etlantic.hub_subjects WITH (security_invoker) AS
 SELECT s.origin, s.subject, v.version, v.fingerprint, v.present, v.state, v.observed_at, v.owner,
-       v.environment
+       v.environment, v.subject_kind
 FROM (SELECT DISTINCT origin, subject FROM etlantic.imported_rows WHERE starts_subject) s,
      LATERAL (SELECT * FROM etlantic.hub_versions WHERE origin = s.origin AND subject = s.subject
               ORDER BY version DESC LIMIT 1) v;
@@ -67,7 +73,10 @@ COMMENT ON VIEW etlantic.hub_subjects IS 'The latest version of each subject of 
 
 -- Without a condition on "reference" it compares every pair of origins.
 CREATE OR REPLACE VIEW etlantic.hub_differences WITH (security_invoker) AS
-SELECT k.origin AS reference, d.*
+SELECT k.origin AS reference, d.*,
+       (SELECT s.subject_kind FROM etlantic.hub_subjects s
+        WHERE s.subject = d.subject
+          AND s.origin = CASE d.difference WHEN 'missing' THEN k.origin ELSE d.origin END) AS subject_kind
 FROM etlantic.origins k, LATERAL (
     WITH latest AS MATERIALIZED (
         SELECT origin, subject, version, fingerprint FROM etlantic.hub_subjects WHERE present),

@@ -57,16 +57,16 @@ static const char *const keys_of_content[] = {
 	[LABEL] = "action actor actor_role approved_by basis changed_by code confidence decided_by"
 			  " deferred_action difference direction environment event evidence format generation"
 			  " impact kind mode origin profile reference risks severity state status verdict"
-			  " bump consumer_kind contract_status next_version right",
+			  " bump consumer_kind contract_status next_version right subject_kind",
 	[SUBJECT] = "subject sink adapter",
 	[FIELD] = "path name consumer_path source_column sink_column",
 	[TYPE] = "type logical_type"};
 
 static const EtlVocabulary *const vocabularies[] = {
-	&etl_change_kinds,	   &etl_impacts,	 &etl_risks,		  &etl_confidences,
-	&etl_actions,		   &etl_modes,		 &etl_states,		  &etl_verdicts,
-	&etl_severities,	   &etl_generations, &etl_reach_verdicts, &etl_constraint_kinds,
-	&etl_proposal_statuses};
+	&etl_change_kinds,		&etl_impacts,	   &etl_risks,			&etl_confidences,
+	&etl_actions,			&etl_modes,		   &etl_states,			&etl_verdicts,
+	&etl_severities,		&etl_generations,  &etl_reach_verdicts, &etl_constraint_kinds,
+	&etl_proposal_statuses, &etl_subject_kinds};
 
 /* From each key to its place in keys_of_content. */
 static EtlMap *

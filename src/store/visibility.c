@@ -2,13 +2,13 @@
  * Row security: which versions a role sees.
  *
  * It sees what a grant covers, and the versions of what it owned at the time.
- * Handing a table over makes no version, so the present owner also sees all of
- * that table's history, back to when the name last appeared.
+ * The present owner of an object of any kind also sees all of that object's
+ * history, back to when the name last appeared.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "inspect/catalog.h"
+#include "inspect/subject_kind.h"
 #include "miscadmin.h"
 #include "model/map.h"
 #include "store/grants.h"
@@ -98,24 +98,24 @@ has_privileges_of(EtlHistoryReader *reader, Oid owner)
 
 /*
  * Returns BY_GRANT if a grant covers the subject.  Else returns the first version that the
- * reader sees because it owns the relation now, or NO_VERSION if it does not own it.
+ * reader sees because it owns the object now, or NO_VERSION if it does not own it.
  */
 static int32
 first_readable(EtlHistoryReader *reader, const char *subject)
 {
-	const EtlRelation *relation;
+	const EtlObject *object;
 	const EtlVersion *head;
 
 	if (etl_any_pattern_matches(reader->patterns, etl_subject_unquoted(subject)))
 		return BY_GRANT;
-	relation = etl_relation_named(subject);
-	if (relation == NULL || !etl_relation_kind_has_shape(relation->kind) ||
-		!has_privileges_of(reader, relation->owner))
+	object = etl_object_named(subject);
+	if (object == NULL || object->kind == ETL_NO_SUBJECT ||
+		!has_privileges_of(reader, object->owner))
 		return NO_VERSION;
 	head = etl_version_latest(subject);
 	if (head == NULL)
 		return 1;
-	/* A relation that has not been recorded yet is not the one that the history ends with. */
+	/* An object that has not been recorded yet is not the one that the history ends with. */
 	return etl_version_is_present(head) ? head->since : head->version + 1;
 }
 
@@ -244,9 +244,9 @@ etl_holder_may_read_at(EtlHistoryReader *reader, const char *subject, TimestampT
 bool
 etl_owner_may_read_at(const char *subject, TimestampTz time)
 {
-	const EtlRelation *relation = etl_relation_named(subject);
+	const EtlObject *object = etl_object_named(subject);
 	const EtlVersion *head = etl_version_latest(subject);
-	Oid owner = relation != NULL ? relation->owner : head != NULL ? head->owner.oid : InvalidOid;
+	Oid owner = object != NULL ? object->owner : head != NULL ? head->owner.oid : InvalidOid;
 
 	return etl_predecessor_for(head, owner) == 0 ||
 		   etl_holder_may_read_at(etl_history_reader_for(owner), subject, time, false);
