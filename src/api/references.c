@@ -3,6 +3,7 @@
 
 #include "capture/reference.h"
 #include "diff/diff.h"
+#include "inspect/partitions.h"
 #include "inspect/subject_kind.h"
 #include "server/call.h"
 #include "storage/lmgr.h"
@@ -27,6 +28,7 @@ etl_schema_inspect(PG_FUNCTION_ARGS)
 	EtlObservation *observation = etl_object_observe(object, etl_object_inspect(object, true));
 
 	etl_require_unredacted(relation->subject);
+	etl_observe_partitions(observation, relation);
 
 	/* So that one query can inspect more tables than the server has locks for. */
 	UnlockRelationOid(relation->relid, AccessShareLock);

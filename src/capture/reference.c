@@ -6,6 +6,7 @@
 #include "capture/reference.h"
 #include "catalog/namespace.h"
 #include "contract/registry.h"
+#include "inspect/partitions.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "store/rights.h"
@@ -239,6 +240,7 @@ etl_observe_live(const char *subject)
 	etl_plan_read_notes(plan);
 	observation = etl_observe_in_history(
 		plan, object, etl_version_observation(etl_version_latest(subject)), true);
+	etl_observe_partitions(observation, object->relation);
 	etl_plan_end(plan);
 	if (object->class == RelationRelationId)
 		UnlockRelationOid(object->oid, AccessShareLock);

@@ -4,7 +4,6 @@
 #include "diff/lattice.h"
 #include "diff/state.h"
 #include "miscadmin.h"
-#include "model/codec.h"
 
 static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b,
 					   bool within_replaced);
@@ -219,19 +218,6 @@ diff_query(EtlDiffState *state, const EtlExpression *a, const EtlExpression *b)
 		etl_diff_report(state, change);
 }
 
-/* Gives every change the risk shadow_cutover if another relation has taken the subject's name. */
-static void
-flag_cutover(const EtlShape *before, const EtlShape *after, const List *changes)
-{
-	ListCell *cell;
-
-	if (before->history_scope == 0 || after->history_scope == 0 ||
-		before->history_scope == after->history_scope)
-		return;
-	foreach(cell, changes)
-		((EtlChange *) lfirst(cell))->risks |= ETL_RISK_SHADOW_CUTOVER;
-}
-
 /*
  * Returns the list of changes between two shapes.  Unlike etl_diff(), it may be empty although
  * their digests differ.  The changes share strings and lists with the shapes.
@@ -250,78 +236,4 @@ etl_diff_shapes(const EtlShape *before, const EtlShape *after)
 	if (state.changes == NIL && state.echo != NULL)
 		etl_diff_report(&state, state.echo);
 	return state.changes;
-}
-
-static bool
-reorders_the_top(const List *changes)
-{
-	ListCell *cell;
-
-	foreach(cell, changes)
-	{
-		const EtlChange *change = lfirst(cell);
-
-		if (change->kind == ETL_FIELD_REORDERED && change->path == NULL)
-			return true;
-	}
-	return false;
-}
-
-/* Also gives the shapes that it compared. */
-static List *
-diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape *shapes[2])
-{
-	/* A decoded shape may have been given new ids, which its bytes lack. */
-	if (baseline->shape == NULL && candidate->shape == NULL)
-	{
-		List *changes;
-
-		etl_shapes_decode_abridged(baseline, candidate, shapes);
-		changes = etl_diff_shapes(shapes[0], shapes[1]);
-		if (!reorders_the_top(changes))
-			return changes;
-	}
-	shapes[0] = etl_observation_shape(baseline);
-	shapes[1] = etl_observation_shape(candidate);
-	return etl_diff_shapes(shapes[0], shapes[1]);
-}
-
-/*
- * Returns the change set from one observation to another, for the baseline's subject.  NULL on
- * either side means that the subject does not exist there.
- */
-EtlChangeSet *
-etl_diff(EtlObservation *baseline, EtlObservation *candidate)
-{
-	EtlChangeSet *set = palloc0(sizeof(EtlChangeSet));
-	EtlShape *shapes[2];
-
-	if (candidate != NULL)
-	{
-		set->subject = candidate->subject;
-		set->candidate = candidate->fingerprint;
-	}
-	if (baseline != NULL)
-	{
-		set->subject = baseline->subject != NULL ? baseline->subject : set->subject;
-		set->baseline = baseline->fingerprint;
-	}
-	if (baseline == NULL || candidate == NULL)
-	{
-		if (baseline != candidate)
-			set->changes = list_make1(etl_change_create(
-				baseline == NULL ? ETL_SUBJECT_ADDED : ETL_SUBJECT_REMOVED, NULL, NULL, NULL));
-		return set;
-	}
-
-	set->changes = diff_observations(baseline, candidate, shapes);
-
-	/* What one inspector records and the other does not is no difference. */
-	if (set->changes == NIL && shapes[0]->revision == shapes[1]->revision &&
-		!etl_hash_equal(&baseline->digest, &candidate->digest))
-		set->changes = list_make1(etl_representation_change(
-			NULL, NULL, NULL, "The schemas differ only in how the source describes them."));
-	if (etl_same_text(baseline->subject, candidate->subject))
-		flag_cutover(shapes[0], shapes[1], set->changes);
-	return set;
 }

@@ -8,8 +8,10 @@
 #include "diff/match.h"
 #include "model/change.h"
 
-/* diff.c */
+/* observations.c */
 extern EtlChangeSet *etl_diff(EtlObservation *baseline, EtlObservation *candidate);
+
+/* diff.c */
 extern List *etl_diff_shapes(const EtlShape *before, const EtlShape *after);
 extern EtlChange *etl_field_addition(const EtlField *field);
 

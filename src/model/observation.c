@@ -3,7 +3,8 @@
  *
  * After the varlena header: a format version, the fingerprint and the digest at
  * fixed places, then the subject, and three sections that are decoded only on
- * demand: provenance, identity and the shape's content.
+ * demand: provenance, identity and the shape's content.  A fourth follows if it
+ * states partitions.
  */
 #include "postgres.h"
 
@@ -137,6 +138,8 @@ etl_observation_datum(const EtlObservation *observation)
 	etl_put_section(&out, observation->provenance);
 	etl_put_section(&out, observation->identity);
 	etl_put_section(&out, observation->content);
+	if (observation->partitions.data != NULL)
+		etl_put_section(&out, observation->partitions);
 	return etl_end_stored_value(&out);
 }
 
@@ -154,6 +157,8 @@ etl_observation_from_bytes(EtlBytes bytes)
 	observation->provenance = etl_get_section(&bytes);
 	observation->identity = etl_get_section(&bytes);
 	observation->content = etl_get_section(&bytes);
+	if (bytes.length > 0)
+		observation->partitions = etl_get_section(&bytes);
 	etl_get_end(&bytes);
 	return observation;
 }

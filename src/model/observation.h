@@ -37,7 +37,8 @@ typedef struct EtlObservation
 	EtlBytes provenance;
 	EtlBytes identity;
 	EtlBytes content;
-	EtlShape *shape; /* read it through etl_observation_shape() */
+	EtlShape *shape;	 /* read it through etl_observation_shape() */
+	EtlBytes partitions; /* in neither hash; see model/partition.h */
 } EtlObservation;
 
 /* observation.c */

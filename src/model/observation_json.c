@@ -6,7 +6,7 @@
 
 #include "miscadmin.h"
 #include "model/map.h"
-#include "model/observation.h"
+#include "model/partition.h"
 #include "model/property_forms.h"
 
 /* The key "version" is this plus the revision of the inspector. */
@@ -46,11 +46,11 @@ write_expression(StringInfo out, const char *key, const EtlExpression *expressio
 	appendStringInfoChar(out, '}');
 }
 
-static void write_field(StringInfo out, const EtlField *field);
+static void write_field(StringInfo out, const EtlField *field, bool typed);
 
-/* What the root has in common with other fields. */
+/* Writes what the root has in common with other fields.  A partition's fields are not "typed". */
 static void
-write_contents(StringInfo out, const EtlField *field)
+write_contents(StringInfo out, const EtlField *field, bool typed)
 {
 	ListCell *cell;
 
@@ -62,24 +62,24 @@ write_contents(StringInfo out, const EtlField *field)
 			etl_json_put_string(out, list_nth(field->details, i), list_nth(field->details, i + 1));
 		appendStringInfoChar(out, '}');
 	}
-	if (field->children == NIL && field->parent != NULL)
+	if (field->children == NIL && (field->parent != NULL || !typed))
 		return;
 	etl_json_open(out, "fields", '[');
 	foreach(cell, field->children)
-		write_field(out, lfirst(cell));
+		write_field(out, lfirst(cell), typed);
 	appendStringInfoChar(out, ']');
 }
 
 static void
-write_field(StringInfo out, const EtlField *field)
+write_field(StringInfo out, const EtlField *field, bool typed)
 {
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	etl_json_open(out, NULL, '{');
 	etl_json_put_string(out, "name", field->name);
-	etl_json_put_string(out, "type", etl_type_text(&field->type));
+	etl_json_put_string(out, "type", typed ? etl_type_text(&field->type) : NULL);
 	etl_json_put_string(out, "physical_type", field->physical_type);
-	if (field->nullability != ETL_NULLABILITY_UNSTATED)
+	if (field->nullability != (typed ? ETL_NULLABILITY_UNSTATED : ETL_NULLABLE))
 		etl_json_put_bool(out, "nullable", field->nullability == ETL_NULLABLE);
 	etl_json_put_string(out, "generation", etl_generations.words[field->generation]);
 	write_expression(out, "expression", field->expression);
@@ -91,7 +91,7 @@ write_field(StringInfo out, const EtlField *field)
 	write_id(out, "history_id", field->history_id);
 	write_id(out, "rewrites", field->rewrites);
 	write_id(out, "collation_id", field->collation_id);
-	write_contents(out, field);
+	write_contents(out, field, typed);
 	appendStringInfoChar(out, '}');
 }
 
@@ -131,6 +131,38 @@ write_properties(StringInfo out, const List *properties)
 	appendStringInfoChar(out, ']');
 }
 
+/* Writes a partition as the next item of an open array. */
+static void
+write_partition(StringInfo out, const EtlPartition *partition)
+{
+	const EtlShape *shape = etl_partition_shape(partition);
+
+	etl_json_open(out, NULL, '{');
+	etl_json_put_string(out, "name", partition->name);
+	etl_json_put_string(out, "parent", partition->parent);
+	etl_json_put_string(out, "bound", partition->bound);
+	if (shape->kind != ETL_TABLE_SUBJECT)
+		etl_json_put_string(out, "subject_kind", etl_subject_kinds.words[shape->kind]);
+	write_scope(out, "scope", shape->source_scope);
+	write_contents(out, &shape->root, false);
+	write_constraints(out, shape->constraints);
+	write_properties(out, shape->properties);
+	appendStringInfoChar(out, '}');
+}
+
+static void
+write_partitions(StringInfo out, const EtlObservation *observation)
+{
+	ListCell *cell;
+
+	if (!etl_observation_states_partitions(observation))
+		return;
+	etl_json_open(out, "partitions", '[');
+	foreach(cell, etl_observation_partitions(observation))
+		write_partition(out, lfirst(cell));
+	appendStringInfoChar(out, ']');
+}
+
 /* Returns the canonical JSON of an observation, which is the text form of schema_observation. */
 char *
 etl_observation_json(EtlObservation *observation)
@@ -161,10 +193,11 @@ etl_observation_json(EtlObservation *observation)
 	write_scope(&out, "history_scope", shape->history_scope);
 	write_id(&out, "last_history_id", shape->last_history_id);
 	etl_json_put_strings(&out, "unstated", etl_words_of_mask(&etl_facets, shape->unstated));
-	write_contents(&out, &shape->root);
+	write_contents(&out, &shape->root, true);
 	write_constraints(&out, shape->constraints);
 	write_expression(&out, "query", shape->query);
 	write_properties(&out, shape->properties);
+	write_partitions(&out, observation);
 	appendStringInfoChar(&out, '}');
 	return out.data;
 }
@@ -173,6 +206,7 @@ typedef struct Reader
 {
 	EtlShape *shape;
 	EtlMap *by_path; /* built when the first expression names a field */
+	bool of_partition;
 } Reader;
 
 static uint32
@@ -245,19 +279,22 @@ read_field(Reader *reader, const EtlJson *json, EtlField *parent)
 		"name",		 "type",	 "physical_type", "nullable",  "generation",   "expression",
 		"collation", "encoding", "aliases",		  "container", "id",		   "history_id",
 		"rewrites",	 "comment",	 "details",		  "fields",	   "collation_id", NULL};
+	static const char *const partition_keys[] = {"name",	   "nullable", "generation",
+												 "expression", "comment",  NULL};
 	EtlJson nullable = etl_json_member(json, "nullable");
-	const char *type = etl_json_need_string(json, "type");
+	const char *type = reader->of_partition ? NULL : etl_json_need_string(json, "type");
 	EtlField *field;
 
 	check_stack_depth();
-	etl_json_allow_keys(json, keys);
+	etl_json_allow_keys(json, reader->of_partition ? partition_keys : keys);
 	field = etl_shape_add_field(reader->shape, parent, etl_json_get_string(json, "name"));
-	if (!etl_type_from_text(type, &field->type))
+	if (type != NULL && !etl_type_from_text(type, &field->type))
 		etl_json_error(json, "\"%s\" is not a logical type", type);
 	field->physical_type = etl_json_get_string(json, "physical_type");
-	field->nullability = nullable.value == NULL		? ETL_NULLABILITY_UNSTATED
-						 : etl_json_bool(&nullable) ? ETL_NULLABLE
-													: ETL_NOT_NULL;
+	if (nullable.value != NULL)
+		field->nullability = etl_json_bool(&nullable) ? ETL_NULLABLE : ETL_NOT_NULL;
+	else if (!reader->of_partition)
+		field->nullability = ETL_NULLABILITY_UNSTATED;
 	field->generation = etl_json_get_word(json, "generation", &etl_generations, ETL_NOT_GENERATED);
 	field->collation = etl_json_get_string(json, "collation");
 	field->encoding = etl_json_get_string(json, "encoding");
@@ -347,6 +384,47 @@ read_properties(Reader *reader, const EtlJson *json)
 	}
 }
 
+static EtlPartition *
+read_partition(const EtlJson *json, int revision)
+{
+	static const char *const keys[] = {"name",		  "parent",		"bound",   "subject_kind",
+									   "scope",		  "comment",	"details", "fields",
+									   "constraints", "properties", NULL};
+	Reader reader = {.shape = etl_shape_create(), .of_partition = true};
+
+	CHECK_FOR_INTERRUPTS();
+	etl_json_allow_keys(json, keys);
+	reader.shape->revision = revision;
+	reader.shape->source_scope = read_scope(json, "scope");
+	read_contents(&reader, json, &reader.shape->root);
+	read_field_expressions(&reader, json, &reader.shape->root);
+	read_constraints(&reader, json);
+	read_properties(&reader, json);
+	return etl_partition_create(etl_json_need_string(json, "name"),
+								etl_json_get_string(json, "parent"),
+								etl_json_need_string(json, "bound"), reader.shape);
+}
+
+static void
+read_partitions(EtlObservation *observation, const EtlJson *json)
+{
+	EtlJson array = etl_json_member(json, "partitions");
+	List *partitions = NIL;
+
+	if (array.value == NULL)
+		return;
+	if (!etl_shape_is_partitioned(observation->shape))
+		etl_json_error(json, "\"partitions\" needs a partition key, and a \"version\" of 2 or more");
+	for (int i = 0; i < etl_json_length(&array); i++)
+	{
+		EtlJson item = etl_json_item(&array, i);
+
+		partitions = lappend(partitions, read_partition(&item, observation->shape->revision));
+	}
+	etl_partitions_validate(partitions);
+	etl_observation_set_partitions(observation, partitions);
+}
+
 static EtlProvenance
 read_provenance(const EtlJson *parent)
 {
@@ -374,7 +452,7 @@ etl_observation_from_json(const EtlJson *json)
 	static const char *const keys[] = {
 		"version",	   "subject", "fingerprint",   "digest",		  "provenance", "scope",
 		"unstated",	   "comment", "history_scope", "last_history_id", "details",	"fields",
-		"constraints", "query",	  "subject_kind",  "properties",	  NULL};
+		"constraints", "query",	  "subject_kind",  "properties", "partitions", NULL};
 	Reader reader = {.shape = etl_shape_create()};
 	EtlShape *shape = reader.shape;
 	EtlObservation *observation;
@@ -401,5 +479,6 @@ etl_observation_from_json(const EtlJson *json)
 	observation = etl_observe(subject ? etl_subject_canonical(subject) : NULL, shape, &provenance);
 	etl_json_check_hash(json, "fingerprint", &observation->fingerprint);
 	etl_json_check_hash(json, "digest", &observation->digest);
+	read_partitions(observation, json);
 	return observation;
 }

@@ -191,6 +191,16 @@ const EtlPropertyKind etl_statistics_property = {
 		{"owner", ETL_OPTION_CHANGED, ETL_ROLES | ETL_FOLLOWS},
 		COMMENT)};
 
+/* A partition's place.  It is a side of a change, and in no shape. */
+const EtlPropertyKind etl_partition_property = {
+	"partition", ETL_PARTITION_ADDED, ETL_PARTITION_REMOVED, ETL_ATTRIBUTES(
+		{"parent", ETL_PARTITION_CHANGED},
+		{"bound", ETL_PARTITION_CHANGED})};
+
+/* An index of a partition that is attached to the index "parent".  See model/partition.h. */
+const EtlPropertyKind etl_inherited_index_property = {
+	"inherited_index", BY_ATTRIBUTES, ETL_ATTRIBUTES({"parent", ETL_REPRESENTATION_CHANGED})};
+
 const EtlPropertyKind *const etl_relation_properties[] = {
 	&etl_owner_property,
 	&etl_privilege_property,
@@ -216,5 +226,7 @@ const EtlPropertyKind *const etl_relation_properties[] = {
 	&etl_index_key_property,
 	&etl_partition_key_property,
 	&etl_statistics_property,
+	&etl_partition_property,
+	&etl_inherited_index_property,
 	NULL};
 /* clang-format on */

@@ -47,6 +47,8 @@ extern const EtlPropertyKind etl_index_property;
 extern const EtlPropertyKind etl_index_key_property;
 extern const EtlPropertyKind etl_partition_key_property;
 extern const EtlPropertyKind etl_statistics_property;
+extern const EtlPropertyKind etl_partition_property;
+extern const EtlPropertyKind etl_inherited_index_property;
 
 /*
  * Bits in the definition id of etl_operations_property, beside those of the privileges for what
