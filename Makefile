@@ -3,7 +3,7 @@ PG_CONFIG ?= pg_config
 # These goals set the machine up and build in a folder of their own, so they work before
 # PostgreSQL is installed. docs/development.md describes them.
 SCRIPTED_GOALS = test demo bench lint format soak upstream neighbours pg-upgrade \
-	sanitize cassert fuzz dist deb check-packages
+	clickhouse sanitize cassert fuzz dist deb check-packages
 
 ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
 
@@ -132,6 +132,12 @@ upstream:
 neighbours:
 	@test/scripts/install-packages build test neighbours
 	@test/scripts/run-tests neighbours
+
+clickhouse:
+	@test/scripts/install-packages build test
+	@test/scripts/install-engines clickhouse
+	@ETLANTIC_CHDB=$$(bash -c '. test/scripts/common.sh && cache_folder')/chdb/node_modules/chdb \
+		test/scripts/run-tests ddl_dialects
 
 pg-upgrade:
 	@test/scripts/install-packages build test

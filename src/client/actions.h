@@ -13,6 +13,9 @@
 extern int run_inspect(void), run_diff(void), run_impact(void), run_check(void);
 extern int run_history(void), run_propose(void);
 
+/* export.c */
+extern int run_export(void);
+
 /* review.c */
 extern int run_acknowledge(void), run_approve(void);
 extern int run_verify(void), run_seal(void), run_status(void);

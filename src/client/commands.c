@@ -49,6 +49,13 @@ static const Command commands[] = {
 	 "SCHEMA SCHEMA\n\n" SCHEMA_HELP "\n"
 	 "Examples:\n"
 	 "  etlantic schema impact orders schema/public.orders.json\n"},
+	{"schema", "export", run_export, 1, 1, " as ", "write a schema in another format, or as SQL",
+	 "SCHEMA --as FORMAT\n\n" SCHEMA_HELP "\n"
+	 "  --as FORMAT  avro, jsonschema, spark, dbt or odcs; or, for CREATE TABLE, postgresql,\n"
+	 "               duckdb, mysql, clickhouse, snowflake or bigquery\n\n"
+	 "Examples:\n"
+	 "  etlantic schema export orders --as avro > orders.avsc\n"
+	 "  etlantic schema export events.parquet --as snowflake\n"},
 	{"schema", "history", run_history, 0, ANY, " limit ", "list versions, or write the HTML report",
 	 "[SUBJECT...]\n\n"
 	 "  --limit N  the latest N versions (default 100); in HTML, of each subject (default 20)\n\n"

@@ -38,6 +38,7 @@ static const struct
 	{"schema", &options.schema, required_argument},
 	{"lock-timeout", &options.lock_timeout, required_argument},
 	{"allow-untried", &options.allow_untried, no_argument},
+	{"as", &options.as, required_argument},
 	{"limit", &options.limit, required_argument},
 	{"state", &options.state, required_argument},
 	{"note", &options.note, required_argument},

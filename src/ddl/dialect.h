@@ -61,6 +61,11 @@ typedef struct EtlDdlDialect
 } EtlDdlDialect;
 
 extern const EtlDdlDialect etl_postgresql_dialect;
+extern const EtlDdlDialect etl_duckdb_dialect;
+extern const EtlDdlDialect etl_mysql_dialect;
+extern const EtlDdlDialect etl_clickhouse_dialect;
+extern const EtlDdlDialect etl_snowflake_dialect;
+extern const EtlDdlDialect etl_bigquery_dialect;
 
 /* dialects.c */
 extern const EtlVocabulary etl_ddl_dialect_names;

@@ -3,8 +3,11 @@
 
 #include "ddl/dialect.h"
 
-static const char *const names[] = {"postgresql"};
-static const EtlDdlDialect *const dialects[lengthof(names)] = {&etl_postgresql_dialect};
+static const char *const names[] = {"postgresql", "duckdb",	   "mysql",
+									"clickhouse", "snowflake", "bigquery"};
+static const EtlDdlDialect *const dialects[lengthof(names)] = {
+	&etl_postgresql_dialect, &etl_duckdb_dialect,	 &etl_mysql_dialect,
+	&etl_clickhouse_dialect, &etl_snowflake_dialect, &etl_bigquery_dialect};
 
 const EtlVocabulary etl_ddl_dialect_names = ETL_VOCABULARY("dialect", names);
 

@@ -41,7 +41,7 @@ typedef struct EtlTableChange
 typedef enum EtlOperationKind
 {
 	ETL_OP_DROP_TABLE,
-	ETL_OP_CREATE_TABLE, /* with the constraints that etl_is_created_with_table() accepts */
+	ETL_OP_CREATE_TABLE, /* with its constraints, but see etl_is_created_with_table() */
 	ETL_OP_RENAME_TABLE, /* also to another schema */
 	ETL_OP_DROP_CONSTRAINT,
 	ETL_OP_DROP_COLUMN,

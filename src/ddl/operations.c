@@ -31,8 +31,9 @@ copy_of(const EtlField *column)
 }
 
 /*
- * Returns whether CREATE TABLE itself makes a constraint.  The others get operations of their own:
- * a foreign key, so that tables can refer to each other, and what CREATE TABLE has no words for.
+ * Returns whether PostgreSQL's CREATE TABLE itself makes a constraint.  The others get operations
+ * of their own: a foreign key, so that tables can refer to each other, and what CREATE TABLE has no
+ * words for.
  */
 bool
 etl_is_created_with_table(const EtlConstraint *constraint)
@@ -96,7 +97,7 @@ create_table(Plan *plan)
 	add(plan, (EtlOperation){ETL_OP_CREATE_TABLE});
 	foreach(cell, plan->change->after->shape->constraints)
 	{
-		if (!etl_is_created_with_table(lfirst(cell)))
+		if (plan->change->dialect->is_postgresql && !etl_is_created_with_table(lfirst(cell)))
 			later = lappend(later, lfirst(cell));
 	}
 	add_constraints(plan, later);

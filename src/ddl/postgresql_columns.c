@@ -8,6 +8,7 @@
 
 #include "ddl/expression.h"
 #include "ddl/postgresql.h"
+#include "ddl/warehouse.h"
 #include "diff/lattice.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -58,15 +59,6 @@ named_type(EtlDdlWriter *writer, const EtlField *field)
 	return name;
 }
 
-static const char *
-substitute(EtlDdlWriter *writer, const EtlField *field, const char *name)
-{
-	if (field->type.kind != ETL_TYPE_NULL)
-		etl_ddl_note(writer, "%s is %s in place of %s.", etl_field_path(field), name,
-					 field->type.kind == ETL_TYPE_ENUM ? "an enum" : etl_type_text(&field->type));
-	return name;
-}
-
 /* Returns the type for a field of an outside schema. */
 static const char *
 translated_type(EtlDdlWriter *writer, const EtlField *field)
@@ -77,9 +69,8 @@ translated_type(EtlDdlWriter *writer, const EtlField *field)
 
 	if (etl_postgresql_holder(&field->type, &holder))
 	{
-		if (kind >= ETL_TYPE_TIME && kind <= ETL_TYPE_INTERVAL && field->type.size > holder.size)
-			etl_ddl_note(writer, "%s keeps %d of its %d digits after the second.",
-						 etl_field_path(field), holder.size, field->type.size);
+		if (kind >= ETL_TYPE_TIME && kind <= ETL_TYPE_INTERVAL)
+			etl_second_digits(writer, field, holder.size);
 		return name;
 	}
 	if (kind == ETL_TYPE_LIST || kind == ETL_TYPE_FIXED_LIST)
@@ -91,8 +82,8 @@ translated_type(EtlDdlWriter *writer, const EtlField *field)
 	}
 	if (kind == ETL_TYPE_RANGE || kind == ETL_TYPE_MULTIRANGE ||
 		(etl_type_nesting(&field->type) == ETL_SCALAR && kind != ETL_TYPE_REFERENCE))
-		return substitute(writer, field, "text");
-	return substitute(writer, field, "jsonb");
+		return etl_substitute_type(writer, field, "text");
+	return etl_substitute_type(writer, field, "jsonb");
 }
 
 /* Returns a field's type as SQL, and notes what that cannot hold. */

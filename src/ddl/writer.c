@@ -62,9 +62,10 @@ etl_ddl_table_elements(EtlDdlWriter *writer)
 	}
 	foreach(cell, writer->table->shape->constraints)
 	{
-		const char *definition = etl_is_created_with_table(lfirst(cell))
-									 ? writer->dialect->define_constraint(writer, lfirst(cell))
-									 : NULL;
+		const char *definition =
+			!writer->dialect->is_postgresql || etl_is_created_with_table(lfirst(cell))
+				? writer->dialect->define_constraint(writer, lfirst(cell))
+				: NULL;
 
 		if (definition != NULL)
 			elements = etl_append_text(elements, definition);

@@ -5,12 +5,6 @@
 #include "sink/writer.h"
 #include "utils/builtins.h"
 
-static const char *
-quoted_name(const EtlField *field, void *context)
-{
-	return quote_identifier(field->name);
-}
-
 /* A column that stays wider than the source's, or has a collation, gives other results. */
 static bool
 inputs_are_alike(const EtlWriter *writer, const EtlField *column)
@@ -58,12 +52,14 @@ source_computes_alike(EtlWriter *writer, const EtlField *column)
 static const char *
 computation(EtlWriter *writer, const EtlField *column)
 {
+	const char *sql;
+
 	if (!etl_is_computed(column) || column->expression == NULL ||
 		writer->step->options.load_generated ||
 		(writer->step->announced == NULL && !source_computes_alike(writer, column)))
 		return NULL;
-	return psprintf(" GENERATED ALWAYS AS (%s) STORED",
-					etl_expression_render(column->expression, quoted_name, NULL));
+	sql = etl_postgresql_expression(column->expression);
+	return sql != NULL ? psprintf(" GENERATED ALWAYS AS (%s) STORED", sql) : NULL;
 }
 
 static const char *

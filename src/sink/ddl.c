@@ -217,7 +217,10 @@ conversion(const EtlWriter *writer, const EtlField *present, const EtlColumnType
 		return psprintf(" USING to_jsonb(%s)", name);
 	if (OidIsValid(to) && can_coerce_type(1, &from, &to, COERCION_EXPLICIT))
 		return psprintf(" USING %s::%s", name, type_sql);
-	return psprintf(" USING %s::text::%s", name, type_sql);
+	if (type->is_array || present->children != NIL)
+		return psprintf(" USING %s::text::%s", name, type_sql);
+	return psprintf(" USING %s",
+					etl_postgresql_cast(name, &present->type, &type->element, type_sql, false));
 }
 
 static void

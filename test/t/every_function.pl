@@ -114,7 +114,7 @@ my @reads = (
 	(   map { [ stranger => $_ ] } $shape, q{etl_schema_inspect('t')}, qq{etl_schema_fields($shape)},
 		qq{etl_schema_fingerprint($shape)}, qq{etl_schema_digest($shape)}, qq{etl_changes($drop)},
 		qq{etl_overall_impact($drop)}, qq{etl_policy_evaluate($drop)},
-		qq{etl_schema_ddl(NULL, $shape)},
+		qq{etl_schema_ddl(NULL, $shape)}, qq{etl_schema_render($shape, 'spark')},
 		'etl_status()', 'etl_schema_pending()', 'etl_schema_history()', 'etl_history_report()',
 		'etl_schema_snapshot()', q{etl_schema_compare('{}', '{}')}));
 
