@@ -386,6 +386,15 @@ etl_column_collation(const EtlField *column)
 	return column->collation;
 }
 
+/* Other engines have no decimal without a limit, and the smallest that stands in is (38,9). */
+static bool
+may_lose_values(const EtlTableChange *change, const EtlField *old, const EtlField *new)
+{
+	if (!change->dialect->is_postgresql && new->type.kind == ETL_TYPE_DECIMAL &&new->type.size < 0)
+		return !etl_type_keeps_values(old, &(EtlField){.type = etl_type_decimal(38, 9)});
+	return !etl_type_keeps_values(old, new);
+}
+
 /* Alters what both sides state.  The column keeps the rest, as some engines have it restated. */
 static void
 alter_column(Plan *plan, const EtlField *old, const EtlField *new)
@@ -405,7 +414,7 @@ alter_column(Plan *plan, const EtlField *old, const EtlField *new)
 	{
 		state = advance(plan, ETL_OP_SET_TYPE, state, new);
 		((EtlOperation *) llast(plan->operations))->destroys_data =
-			!etl_type_keeps_values(old, new);
+			may_lose_values(change, old, new);
 		state->type = new->type;
 		state->physical_type = new->physical_type;
 		state->children = new->children;

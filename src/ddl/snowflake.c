@@ -175,7 +175,11 @@ static void
 set_default(EtlDdlWriter *writer, const EtlOperation *operation)
 {
 	if (etl_portable_default(writer, operation->column, spell_default) == NULL)
+	{
+		if (etl_default_changes(operation, spell_default))
+			etl_ddl_note(writer, "This fails if ALTER TABLE added the column with its default.");
 		etl_alter_default(writer, operation, spell_default);
+	}
 	else if (etl_default_changes(operation, spell_default))
 		etl_ddl_needs_rebuild(writer, "give %s another default", etl_field_path(operation->column));
 }

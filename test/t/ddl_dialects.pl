@@ -257,5 +257,11 @@ like("@{ steps_in('snowflake')->{'wild 2'} }",
 	qr/needs a rebuild: Snowflake cannot give b another default/, 'what an engine cannot alter is said');
 like(steps_in('mysql')->{'wild 1'}[1], qr/^-- The default of r is left out: random\(\)$/m,
 	'an expression that cannot be translated is left out, and said so');
+is( $node->safe_psql('postgres', <<'SQL'), 'f|t', 'a wider type can lose digits in another engine');
+SELECT string_agg(left(destroys_data::text, 1), '|' ORDER BY dialect DESC)
+FROM unnest('{postgresql,duckdb}'::text[]) dialect,
+     etl_schema_ddl('{"fields": [{"name": "a", "type": "decimal(30,20)"}]}'::schema_observation,
+                    '{"fields": [{"name": "a", "type": "decimal"}]}'::schema_observation, dialect)
+SQL
 
 done_testing();
