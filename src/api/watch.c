@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/commit_queue.h"
+#include "capture/scratch_copy.h"
 #include "capture/statements.h"
 #include "capture/watch.h"
 #include "commands/event_trigger.h"
@@ -88,6 +89,7 @@ PG_FUNCTION_INFO_V1(etl_on_ddl_command_start);
 Datum
 etl_on_ddl_command_start(PG_FUNCTION_ARGS)
 {
+	etl_scratch_copy_ddl_started();
 	etl_ddl_started(statement_of(fcinfo));
 	PG_RETURN_NULL();
 }

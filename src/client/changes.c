@@ -66,7 +66,8 @@ page_advice(json_object *changes)
 void
 page_changes(json_object *changes)
 {
-	static const Column columns[] = {{"line"},
+	static const Column columns[] = {{"in_file", STYLE_NAME, "file"},
+									 {"line"},
 									 {"impact", STYLE_WORD},
 									 {"kind", STYLE_WORD, "change"},
 									 {"path", STYLE_NAME, "field"},

@@ -13,7 +13,8 @@
 
 #define SCHEMA_HELP                                                                                \
 	"A SCHEMA is a reference (orders, orders@3, orders@previous, kafka://orders) or a\n"           \
-	"file, written [FORMAT:]PATH[#OBJECT]. Most formats are told from the contents.\n"
+	"file, written [FORMAT:]PATH[#OBJECT]. Most formats are told from the contents.\n"             \
+	"A file of SQL DDL is one too. Files alone need no database.\n"
 
 static const Command commands[] = {
 	{"schema", "inspect", run_inspect, 0, ANY, " all out ", "show a schema, or write all to files",
@@ -26,19 +27,28 @@ static const Command commands[] = {
 	 "  etlantic schema inspect avro:events.json\n"
 	 "  etlantic schema inspect --all --out schema/\n"},
 	{"schema", "check", run_check, 0, ANY,
-	 " migration lock-timeout allow-untried against contract schema ",
+	 " migration with-data single-transaction in-place lock-timeout allow-untried against contract"
+	 " schema ",
 	 "find drift, or try a migration",
-	 "[SUBJECT...]\n\n"
-	 "Compares subjects with their contracts and baselines. A subject may be a pattern.\n\n"
-	 "  --migration FILE    try this SQL instead, and roll it back; - is standard input\n"
-	 "  --lock-timeout TIME how long it may wait for each lock (default 5s)\n"
-	 "  --allow-untried     pass although changes may hide in statements that were not tried\n"
+	 "[SUBJECT...]\n"
+	 "  etlantic schema check --migration FILE...\n"
+	 "  etlantic schema check -- COMMAND...\n\n"
+	 "Compares subjects with their contracts and baselines. A subject may be a pattern.\n"
+	 "Or runs a migration in a scratch copy of the database, and says what the policy makes\n"
+	 "of it. A COMMAND gets DATABASE_URL and the PG* variables of the copy.\n\n"
+	 "  --migration FILE... run these files of SQL; - is standard input\n"
+	 "  --with-data PATTERN also copy the rows of these tables; may be repeated\n"
+	 "  --single-transaction  run each file in one transaction\n"
+	 "  --in-place          try the files on the database itself, and roll them back\n"
+	 "  --lock-timeout TIME how long to wait for each lock there (default 5s)\n"
+	 "  --allow-untried     pass although changes may hide in what --in-place did not try\n"
 	 "  --against DIR       compare with the files that inspect --all --out wrote\n"
 	 "  --contract FILE     compare with this contract, without storing it\n"
 	 "  --schema NAME       the schema of the contract's tables, if it names none\n\n"
 	 "Examples:\n"
 	 "  etlantic schema check 'sales.*' --fail-on conditionally_compatible\n"
 	 "  etlantic schema check --migration 042_orders.sql --format sarif\n"
+	 "  etlantic schema check -- python manage.py migrate\n"
 	 "  etlantic schema check --against schema/\n"},
 	{"schema", "diff", run_diff, 2, 2, "", "classify the changes between two schemas",
 	 "SCHEMA SCHEMA\n\n" SCHEMA_HELP "\n"
@@ -188,13 +198,15 @@ print_help(const Command *command)
 	else
 		printf("%s: %s.\n\nUsage:\n  etlantic %s%s%s", command->name, command->summary,
 			   full_name(command), command->help[0] != '\n' ? " " : "", command->help);
-	printf("\nOptions of every command:\n"
-		   "  -f, --format FORMAT  text (default), json, markdown, sarif or html\n"
-		   "  --fail-on IMPACT     informational, compatible, conditionally_compatible,\n"
-		   "                       unknown, breaking (default) or never\n"
-		   "  -d, --dbname DB      a name, connection string or URI; PG* variables, service\n"
-		   "                       files and password files work as they do for psql\n"
-		   "  -h, --host HOST   -p, --port PORT   -U, --username NAME   -w, --no-password\n"
-		   "  -V, --version     --help\n\n"
-		   "Exit status: 0 clear, 1 refused or drift at --fail-on or above, 2 error.\n");
+	printf(
+		"\nOptions of every command:\n"
+		"  -f, --format FORMAT  text (default), json, markdown, sarif or html\n"
+		"  --fail-on IMPACT     informational, compatible, conditionally_compatible,\n"
+		"                       unknown, breaking (default) or never\n"
+		"  -d, --dbname DB      a name, connection string or URI; PG* variables, service\n"
+		"                       files and password files work as they do for psql\n"
+		"  -h, --host HOST   -p, --port PORT   -U, --username NAME   -w, --no-password\n"
+		"  --scratch URI        a server to use in place of a private one, for files and copies\n"
+		"  -V, --version     --help\n\n"
+		"Exit status: 0 clear, 1 refused or drift at --fail-on or above, 2 error.\n");
 }

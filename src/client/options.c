@@ -34,6 +34,9 @@ static const struct
 	{"out", &options.out, required_argument},
 	{"against", &options.against, required_argument},
 	{"migration", &options.migration, required_argument},
+	{"in-place", &options.in_place, no_argument},
+	{"single-transaction", &options.single_transaction, no_argument},
+	{"with-data", &options.last_with_data, required_argument},
 	{"contract", &options.contract, required_argument},
 	{"schema", &options.schema, required_argument},
 	{"lock-timeout", &options.lock_timeout, required_argument},
@@ -82,6 +85,7 @@ read_options(int argc, char **argv)
 
 	for (size_t i = 0; i < lengthof(known); i++)
 		table[i] = (struct option){known[i].name, known[i].argument, NULL, option_code(i)};
+	options.with_data = pg_malloc(argc * sizeof(char *));
 	opterr = 0;
 	while ((code = getopt_long(argc, argv, ":d:h:p:U:wf:V", table, NULL)) != -1)
 	{
@@ -89,7 +93,9 @@ read_options(int argc, char **argv)
 
 		while (i < lengthof(known) && option_code(i) != code)
 			i++;
-		if (i < lengthof(known) && *known[i].value != NULL)
+		if (i < lengthof(known) && known[i].value == &options.last_with_data)
+			options.with_data[options.nwith_data++] = optarg;
+		else if (i < lengthof(known) && *known[i].value != NULL)
 			fail("option --%s is given twice", known[i].name);
 		if (i < lengthof(known))
 			*known[i].value = optarg != NULL ? optarg : "";
@@ -150,6 +156,31 @@ check_options(const char *command, const char *allowed)
 	}
 }
 
+/* Returns how many arguments follow the first "--". */
+static int
+count_after_dashes(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+	{
+		if (strcmp(argv[i], "--") == 0)
+			return argc - i - 1;
+	}
+	return 0;
+}
+
+/* For "check", moves that many of the last operands to options.command. */
+static void
+take_command_to_check(int nwords)
+{
+	int nbefore = options.noperands - nwords;
+	int name = nbefore > 0 && strcmp(options.operands[0], "schema") == 0;
+
+	if (nwords == 0 || nbefore <= name || strcmp(options.operands[name], "check") != 0)
+		return;
+	options.command = options.operands + nbefore;
+	options.noperands = nbefore;
+}
+
 /*
  * Fills "options" from the command line, or exits.  The command's name is still among the
  * operands.
@@ -157,8 +188,11 @@ check_options(const char *command, const char *allowed)
 void
 parse_options(int argc, char **argv)
 {
+	int nwords = count_after_dashes(argc, argv);
+
 	options.program = argv[0];
 	read_options(argc, argv);
+	take_command_to_check(nwords);
 	read_choices();
 	for (int i = 0; i < options.noperands; i++)
 		reject_password(options.operands[i], "an argument");

@@ -4,6 +4,8 @@
 
 #include "client/client.h"
 
+#define DEFAULT_LOCK_TIMEOUT "5s"
+
 typedef enum Format
 {
 	FORMAT_TEXT,
@@ -17,7 +19,7 @@ typedef enum Format
 typedef struct Options
 {
 	const char *dbname, *host, *port, *username, *no_password;
-	const char *scratch;
+	const char *scratch, *in_place, *single_transaction, *last_with_data;
 	const char *format_name, *fail_on_name, *help, *version;
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;
 	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;
@@ -28,6 +30,9 @@ typedef struct Options
 	int fail_on; /* a rank of impact */
 	char **operands;
 	int noperands;
+	char **command;			/* the words after "check --", and NULL */
+	const char **with_data; /* each pattern of --with-data */
+	int nwith_data;
 } Options;
 
 extern Options options;

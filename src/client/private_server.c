@@ -7,12 +7,14 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "client/database.h"
 #include "client/files.h"
+#include "client/options.h"
 #include "client/private_server.h"
 #include "client/processes.h"
 #include "client/scratch_cache.h"
@@ -23,6 +25,8 @@
 
 /* A socket's whole path has about 100 bytes at most. */
 #define MAX_TMPDIR_LENGTH 50
+#define MEMORY_FOLDER "/dev/shm"
+#define MIN_FREE_MEMORY ((uint64) 1 << 30)
 #define ABANDONED_SECONDS 60
 #define START_ATTEMPTS 3
 #define START_POLL_US 2000
@@ -126,7 +130,25 @@ remove_folders(void)
 	}
 }
 
-/* Returns TMPDIR if a socket's path can start with it and the server can write there, or /tmp. */
+/*
+ * Returns the folder to use without a TMPDIR.  Most of a run's time goes on making and removing
+ * files, which is much faster in memory.  Users' rows could fill that.
+ */
+static const char *
+default_folder(void)
+{
+	struct statvfs memory;
+	struct stat status;
+
+	if (options.nwith_data == 0 && stat(MEMORY_FOLDER, &status) == 0 &&
+		(status.st_mode & S_IWOTH) != 0 && (status.st_mode & S_ISVTX) != 0 &&
+		statvfs(MEMORY_FOLDER, &memory) == 0 && (memory.f_flag & ST_RDONLY) == 0 &&
+		(uint64) memory.f_bavail * memory.f_frsize >= MIN_FREE_MEMORY)
+		return MEMORY_FOLDER;
+	return "/tmp";
+}
+
+/* Returns TMPDIR if a socket's path can start with it and the server can write there. */
 static const char *
 temporary_folder(void)
 {
@@ -136,7 +158,7 @@ temporary_folder(void)
 
 	if (wanted == NULL || !is_absolute_path(wanted) || strlen(wanted) > MAX_TMPDIR_LENGTH ||
 		wanted[strspn(wanted, PLAIN_PATH_CHARACTERS)] != '\0' || access(wanted, W_OK | X_OK) != 0)
-		return "/tmp";
+		return default_folder();
 	if (geteuid() != 0)
 		return wanted;
 
@@ -145,7 +167,7 @@ temporary_folder(void)
 	for (mode_t needed = S_IWOTH | S_IXOTH; strlen(path) > 1; needed = S_IXOTH)
 	{
 		if (stat(path, &status) != 0 || (status.st_mode & needed) != needed)
-			return "/tmp";
+			return default_folder();
 		get_parent_directory(path);
 	}
 	return wanted;
@@ -216,13 +238,6 @@ choose_port(void)
 		fail("could not find a free port for the scratch server: %m");
 	close(probe);
 	snprintf(port, sizeof(port), "%d", ntohs(address.sin_port));
-}
-
-/* Returns the server's port: that on loopback, if it was started with TCP. */
-const char *
-private_server_port(void)
-{
-	return port;
 }
 
 /* Returns a connection, which may have failed.  No PG* variable bears on it. */

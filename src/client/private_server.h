@@ -17,6 +17,5 @@ extern bool private_server_is_installed(void);
 extern bool private_server_start(const char *state, bool with_tcp);
 extern void private_server_save(const char *state);
 extern PGconn *private_server_connect(const char *dbname, const char *user);
-extern const char *private_server_port(void);
 
 #endif

@@ -23,6 +23,9 @@
 /* A postmaster gives its children five seconds before it kills them. */
 #define EXIT_WAIT_MS 10000
 
+/* What a shell gives for a program that it cannot run. */
+#define EXIT_NOT_RUN 127
+
 extern char **environ;
 
 static pid_t cleaner;
@@ -103,6 +106,15 @@ await_cleaner(void)
 		;
 }
 
+/* Has this child get a signal when the command ends, where the system can do that. */
+static void
+signal_at_parents_end(int signal_number)
+{
+#ifdef PR_SET_PDEATHSIG
+	prctl(PR_SET_PDEATHSIG, signal_number);
+#endif
+}
+
 static pid_t
 fork_or_fail(void)
 {
@@ -167,10 +179,9 @@ fork_unprivileged(void)
 	if (setpgid(0, cleaner) != 0 || chdir("/") != 0)
 		_exit(EXIT_ERROR);
 	drop_privileges();
-#ifdef PR_SET_PDEATHSIG
+
 	/* The cleaner may be killed together with the command. */
-	prctl(PR_SET_PDEATHSIG, SIGQUIT);
-#endif
+	signal_at_parents_end(SIGQUIT);
 	if (getppid() != command)
 		_exit(EXIT_ERROR);
 	close(command_pipe);
@@ -212,7 +223,7 @@ environment_without_pg(void)
 	count = 0;
 	for (char **variable = environ; *variable != NULL; variable++)
 	{
-		if (strncmp(*variable, "PG", 2) != 0)
+		if (strncmp(*variable, "PG", 2) != 0 || (*variable)[2] == '_')
 			kept[count++] = *variable;
 	}
 	return kept;
@@ -252,6 +263,29 @@ output_of(const char *const *arguments)
 	if (PQExpBufferBroken(output))
 		fail("out of memory");
 	return wait_for_child(child) == 0 ? output->data : NULL;
+}
+
+/*
+ * Runs a program of the user's, and returns its status as waitpid() gives it.  In place of our PG*
+ * variables it gets "variables": names and values in turn, and NULL.  What it prints goes to our
+ * standard error, so that it does not mix with the result.
+ */
+int
+run_with_variables(char *const *arguments, const char *const *variables)
+{
+	pid_t child;
+
+	progress_clear();
+	if ((child = fork_or_fail()) != 0)
+		return wait_for_child(child);
+	signal_at_parents_end(SIGTERM);
+	environ = environment_without_pg();
+	for (; *variables != NULL; variables += 2)
+		setenv(variables[0], variables[1], 1);
+	if (dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
+		execvp(arguments[0], arguments);
+	complain("error", "could not run %s: %m", arguments[0]);
+	_exit(EXIT_NOT_RUN);
 }
 
 /*

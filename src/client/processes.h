@@ -19,5 +19,6 @@ extern void redirect(int descriptor, const char *path, int flags);
 extern char **environment_without_pg(void);
 extern const char *find_program(const char *name);
 extern char *output_of(const char *const *arguments);
+extern int run_with_variables(char *const *arguments, const char *const *variables);
 
 #endif

@@ -71,26 +71,30 @@ describe(PQExpBuffer out, json_object *finding)
 }
 
 /*
- * Appends and returns a location with the finding's file and line, and "name" unless that
- * is NULL.  Code scanning wants a place in a file even for a consumer.
+ * Appends and returns a location with the finding's file and line, and "name" unless that is
+ * NULL.  Code scanning rejects one without a file, so what has none is placed in "database/".
  */
 static json_object *
 add_location(json_object *locations, json_object *finding, const char *name)
 {
 	json_object *location = add_object(locations);
+	json_object *physical = put_object(location, "physicalLocation");
+	PQExpBufferData uri;
 
+	initPQExpBuffer(&uri);
 	if (text_of(finding, "file") != NULL)
-	{
-		json_object *physical = put_object(location, "physicalLocation");
-		PQExpBufferData uri;
-
-		initPQExpBuffer(&uri);
 		append_uri(&uri, text_of(finding, "file"));
-		put_text(put_object(physical, "artifactLocation"), "uri", uri.data);
-		put(put_object(physical, "region"), "startLine",
-			json_object_new_int(Max(json_object_get_int(member(finding, "line")), 1)));
-		termPQExpBuffer(&uri);
+	else
+	{
+		appendPQExpBufferStr(&uri, "database/");
+		for (const char *c = or_else(text_of(finding, "subject"), text_of(finding, "kind"));
+			 *c != '\0'; c++)
+			append_uri(&uri, (char[]){*c == '/' ? '_' : *c, '\0'});
 	}
+	put_text(put_object(physical, "artifactLocation"), "uri", uri.data);
+	put(put_object(physical, "region"), "startLine",
+		json_object_new_int(Max(json_object_get_int(member(finding, "line")), 1)));
+	termPQExpBuffer(&uri);
 	if (name != NULL)
 		put_text(add_object(put(location, "logicalLocations", json_object_new_array())),
 				 "fullyQualifiedName", name);
@@ -107,9 +111,8 @@ put_locations(json_object *result, json_object *finding)
 	initPQExpBuffer(&name);
 	append_member(&name, "", finding, "subject");
 	append_member(&name, ".", finding, "path");
-	if (name.len > 0 || text_of(finding, "file") != NULL)
-		add_location(put(result, "locations", json_object_new_array()), finding,
-					 name.len > 0 ? name.data : NULL);
+	add_location(put(result, "locations", json_object_new_array()), finding,
+				 name.len > 0 ? name.data : NULL);
 	append_member(&name, ":", finding, "kind");
 	append_member(&name, ":", finding, "basis");
 	if (text_of(finding, "subject") != NULL)
@@ -140,6 +143,46 @@ level_of(json_object *finding)
 	return impact == NULL || impact_rank(impact) > impact_rank("compatible") ? "warning" : "note";
 }
 
+/* Sets a rule's full description and its help, for a finding of its kind. */
+static void
+explain_rule(json_object *rule, json_object *finding)
+{
+	static const struct
+	{
+		const char *id;
+		const char *description;
+		const char *help;
+	} problems[] = {{"statement_not_tried",
+					 "A statement of the migration could not be tried in place.",
+					 "Check the migration without --in-place, which tries every statement."},
+					{"status_not_ok", "Something that capture needs is missing.",
+					 "Run \"etlantic status\", which says what to do."},
+					{"sink_pending", "A sink's proposal waits for a decision.",
+					 "Run \"etlantic sink list\", then apply, reject or resync it."},
+					{NULL, "The signed history does not verify.",
+					 "Run \"etlantic verify\". The manual's page on evidence explains each code."}};
+	const char *id = text_of(finding, "kind");
+	size_t i = 0;
+
+	if (text_of(finding, "message") == NULL)
+	{
+		char *description = psprintf("A schema has a change of the kind %s.", id);
+
+		put_message(rule, "fullDescription", description);
+		put_message(
+			rule, "help",
+			or_else(text_of(finding, "remediation"),
+					"Confirm that the change is intended. The manual's page on changes says "
+					"whom each kind affects."));
+		free(description);
+		return;
+	}
+	while (problems[i].id != NULL && strcmp(problems[i].id, id) != 0)
+		i++;
+	put_message(rule, "fullDescription", problems[i].description);
+	put_message(rule, "help", problems[i].help);
+}
+
 /* Returns the index of the rule for a finding's kind, and adds the rule if it is new. */
 static int
 rule_index(json_object *rules, json_object *finding)
@@ -159,8 +202,7 @@ rule_index(json_object *rules, json_object *finding)
 	for (char *c = words; *c != '\0'; c++)
 		*c = *c == '_' ? ' ' : c == words ? (char) pg_ascii_toupper(*c) : *c;
 	put_message(rule, "shortDescription", words);
-	if (text_of(finding, "remediation") != NULL)
-		put_message(rule, "help", text_of(finding, "remediation"));
+	explain_rule(rule, finding);
 	free(words);
 	return (int) length_of(rules) - 1;
 }

@@ -199,7 +199,8 @@ compare_operands(json_object **changes, json_object **impacts)
 	*changes = query(ROWS("SELECT $2::text AS subject, * FROM @ext@.etl_changes($1)"),
 					 PARAMS(json_text(set), text_of(set, "subject")));
 	foreach_item(change, options.format == FORMAT_SARIF && file->path != NULL ? *changes : NULL)
-		locate_change(change, file->path, file->contents->data);
+		(same_text(file->format, SQL_FORMAT) ? locate_in_sql : locate_change)(change, file->path,
+																			  file->contents->data);
 	if (impacts != NULL)
 		*impacts = query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1)"), PARAMS(json_text(set)));
 }
@@ -303,16 +304,21 @@ check_contract(void)
 int
 run_check(void)
 {
+	bool is_migration = options.migration != NULL || options.command != NULL;
 	json_object *rows;
 	bool masked;
 
-	if ((options.migration != NULL) + (options.against != NULL) + (options.contract != NULL) > 1)
-		fail("give only one of --migration, --against and --contract");
-	if (options.migration == NULL && (options.lock_timeout != NULL || options.allow_untried))
-		fail("--lock-timeout and --allow-untried need --migration");
+	if ((options.migration != NULL) + (options.against != NULL) + (options.contract != NULL) +
+			(options.command != NULL) >
+		1)
+		fail("give only one of --migration, --against, --contract and a command after \"--\"");
+	if (!is_migration && (options.lock_timeout != NULL || options.allow_untried ||
+						  options.in_place || options.single_transaction || options.nwith_data > 0))
+		fail("--lock-timeout, --with-data, --in-place, --single-transaction and --allow-untried "
+			 "need --migration");
 	if (options.contract == NULL && options.schema != NULL)
 		fail("--schema needs --contract");
-	if (options.migration != NULL)
+	if (is_migration)
 		return check_migration();
 	if (options.against != NULL)
 		return check_snapshot();

@@ -16,12 +16,13 @@
 #define MAX_DRAFT_SECONDS 600
 #define DRAFT_SUFFIX ".draft"
 #define IS_FOLDER (-1)
+#define IS_END (-2)
 
-/* Stands before each name and contents in a packed folder.  One without a name ends it. */
+/* Stands before each name and contents in a packed folder. */
 typedef struct PackedEntry
 {
 	int64 name_length;
-	int64 size; /* or IS_FOLDER */
+	int64 size; /* or IS_FOLDER, or IS_END for the last, which has no name */
 } PackedEntry;
 
 /*
@@ -155,8 +156,8 @@ prune_cache(void)
 void
 cache_finish(const char *name, int file, bool keeps)
 {
-	keeps = keeps && fsync(file) == 0;
-	close(file);
+	/* There is no fsync: unpack_folder() rejects what a crash cut short or left as zeros. */
+	keeps = close(file) == 0 && keeps;
 	if (!keeps || renameat(cache_folder(), draft_name(name), cache_folder(), name) != 0)
 		cache_remove(draft_name(name));
 	prune_cache();
@@ -215,7 +216,7 @@ pack_entry(const char *path, int file)
 bool
 pack_folder(const char *folder, int file)
 {
-	static const PackedEntry end = {0};
+	static const PackedEntry end = {0, IS_END};
 
 	return chdir(folder) == 0 && pack_entry(".", file) &&
 		   write(file, &end, sizeof(end)) == sizeof(end);
@@ -237,9 +238,9 @@ unpack_folder(int file, const char *folder)
 		char path[MAXPGPATH] = "";
 		int target;
 
-		if (packed.name_length == 0)
+		if (packed.size == IS_END)
 			return true;
-		if (packed.name_length < 0 || packed.name_length >= MAXPGPATH ||
+		if (packed.name_length <= 0 || packed.name_length >= MAXPGPATH ||
 			read(file, path, packed.name_length) != packed.name_length ||
 			!path_is_relative_and_below_cwd(path) || strstr(path, "..") != NULL)
 			return false;

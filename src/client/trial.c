@@ -7,13 +7,22 @@
  */
 #include "postgres_fe.h"
 
+#include "client/blame.h"
 #include "client/database.h"
 #include "client/options.h"
 #include "client/runner.h"
 #include "client/terminal.h"
 #include "client/trial.h"
 
-#define DEFAULT_LOCK_TIMEOUT "5s"
+/* The deferrable constraints, and those of them that start deferred, as SET CONSTRAINTS lists them.
+ */
+#define DEFERRABLE                                                                                   \
+	ROW("SELECT pg_catalog.string_agg(name, ', ') AS every,"                                         \
+		" pg_catalog.string_agg(name, ', ') FILTER (WHERE deferred) AS deferred FROM ("              \
+		"SELECT pg_catalog.format('%s.%I', connamespace::pg_catalog.regnamespace, conname) AS name," \
+		" pg_catalog.bool_and(condeferred) AS deferred FROM pg_catalog.pg_constraint"                \
+		" WHERE pg_catalog.has_schema_privilege(connamespace, 'USAGE')"                              \
+		" GROUP BY connamespace, conname HAVING pg_catalog.bool_or(condeferrable)) c")
 
 #define SETTINGS                                                                                   \
 	"SELECT pg_catalog.jsonb_object_agg(name, pg_catalog.current_setting(name, true))"             \
@@ -33,13 +42,51 @@ forbid_commit(void)
 			PARAMS(or_else(options.lock_timeout, DEFAULT_LOCK_TIMEOUT)));
 }
 
-/* Starts the transaction, and returns a trial of the migration with that text. */
+/* Starts the transaction, and returns a trial that lists what it does not try in "untried". */
 Trial
-trial_begin(const char *text)
+trial_begin(json_object *untried)
 {
 	execute("BEGIN", NO_PARAMS);
 	forbid_commit();
-	return (Trial){script_open(text), json_object_new_array(), json_object_new_array()};
+	execute("SELECT etlantic.forbid_setval()", NO_PARAMS);
+	return (Trial){.untried = untried, .locals = json_object_new_array()};
+}
+
+/*
+ * Checks the deferred constraints, as the commit that the trial leaves out would.  It names them,
+ * because nothing could take SET CONSTRAINTS ALL back.
+ */
+static void
+check_deferred_constraints(void)
+{
+	json_object *names = query(DEFERRABLE, NO_PARAMS);
+
+	if (text_of(names, "every") != NULL)
+		execute_format(database, psprintf("SET CONSTRAINTS %s IMMEDIATE", text_of(names, "every")),
+					   NO_PARAMS);
+	if (text_of(names, "deferred") != NULL)
+		execute_format(database,
+					   psprintf("SET CONSTRAINTS %s DEFERRED", text_of(names, "deferred")),
+					   NO_PARAMS);
+	json_object_put(names);
+}
+
+/* Returns true if the deploy would run the whole of the current file in one transaction. */
+static bool
+is_one_transaction(const Trial *trial)
+{
+	return trial->file->is_one_transaction || options.single_transaction;
+}
+
+/* Goes on to the next file of the migration. */
+void
+trial_open(Trial *trial, const MigrationFile *file)
+{
+	if (trial->file != NULL)
+		check_deferred_constraints();
+	trial->file = file;
+	trial->script = script_open(file->text);
+	trial->transactions += is_one_transaction(trial);
 }
 
 /* Reads the migration's next statement, and returns false at its end. */
@@ -60,6 +107,7 @@ add_untried(Trial *trial, const Statement *statement, const char *reason, bool m
 
 	for (int words = 0; words < 3 && *end != '\0'; words++)
 		end = strchr(end, ' ') + 1;
+	put_text(row, "file", strcmp(trial->file->path, "-") != 0 ? trial->file->path : NULL);
 	put(row, "line", json_object_new_int(statement->line));
 	put(row, "statement",
 		json_object_new_string_len(statement->words, Max((int) (end - statement->words) - 1, 0)));
@@ -69,9 +117,9 @@ add_untried(Trial *trial, const Statement *statement, const char *reason, bool m
 
 /* Reports a statement's error with its line in the file, and exits. */
 static void
-fail_at(const Statement *statement, const PGresult *result)
+fail_at(const Trial *trial, const Statement *statement, const PGresult *result)
 {
-	report_statement_error(database, options.migration, statement, result);
+	report_statement_error(database, trial->file->path, statement, result);
 	if (same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), "55P03"))
 		complain("hint", "Try again when the table is idle, or raise --lock-timeout.");
 	exit(EXIT_ERROR);
@@ -120,6 +168,9 @@ imitate_transaction(Trial *trial, const Statement *statement)
 	{
 		if (!commits)
 			execute("ROLLBACK TO etlantic_block", NO_PARAMS);
+		else
+			check_deferred_constraints();
+		trial->transactions += commits && !is_one_transaction(trial);
 		execute("RELEASE etlantic_block", NO_PARAMS);
 		end_local_settings(trial, commits);
 		trial->in_block = false;
@@ -157,6 +208,8 @@ skip_if_not_testable(Trial *trial, const Statement *statement, const PGresult *r
 		add_untried(
 			trial, statement, "it cannot run inside a transaction",
 			STARTS(statement, "DO ", "CALL ", "DROP INDEX ", "CREATE UNIQUE ", "ALTER TABLE "));
+	else if (same_text(state, "25000"))
+		add_untried(trial, statement, "it sets a sequence, which no rollback undoes", true);
 	else if (same_text(state, "2D000"))
 		add_untried(trial, statement, "it commits or rolls back by itself", true);
 	else if (same_text(state, "55P04"))
@@ -185,7 +238,7 @@ send_to_server(Trial *trial, const Statement *statement)
 	ran = succeeded(result);
 	if (!ran && (!wrapped || PQtransactionStatus(database) != PQTRANS_INERROR ||
 				 !skip_if_not_testable(trial, statement, result)))
-		fail_at(statement, result);
+		fail_at(trial, statement, result);
 	PQclear(result);
 	if (!ran)
 		execute("ROLLBACK TO etlantic_statement", NO_PARAMS);
@@ -219,6 +272,55 @@ set_locally(Trial *trial, const Statement *statement)
 	return ran;
 }
 
+/* Returns true if a name may stand in a statement after the current one. */
+static bool
+is_named_later(const Script *script, const char *name)
+{
+	const char *same_line = script->line != NULL ? strchr(script->line, ';') : NULL;
+
+	return mentions(script->rest, name) || mentions(or_else(same_line, ""), name);
+}
+
+/*
+ * Blanks the word CONCURRENTLY in a statement that makes or drops an index, so that it can run in
+ * our transaction.  That blocks writes, so it spares an index that changes no schema and that the
+ * rest of the file does not name.
+ */
+static void
+drop_concurrently(const Trial *trial, const Statement *statement)
+{
+	const char *word = statement->text;
+	const char *rest;
+
+	if (!STARTS(statement, "CREATE INDEX CONCURRENTLY ", "CREATE UNIQUE INDEX CONCURRENTLY ",
+				"DROP INDEX CONCURRENTLY "))
+		return;
+	for (rest = word; !take_keyword(&rest, "concurrently") && *rest != '\0'; rest = word)
+		word = skip_token(word);
+	if (take_keyword(&rest, "if"))
+		rest = skip_token(skip_token(rest));
+	if (STARTS(statement, "CREATE INDEX ") &&
+		(take_keyword(&rest, "on") ||
+		 !is_named_later(&trial->script, or_else(take_name(&rest), ""))))
+		return;
+	if (*word != '\0')
+		memset(statement->text + (word - statement->text), ' ', strlen("concurrently"));
+}
+
+/* Runs a statement that the deploy would commit by itself.  Returns whether it ran. */
+static bool
+run_alone(Trial *trial, const Statement *statement)
+{
+	if (!send_to_server(trial, statement))
+		return false;
+	if (STARTS(statement, "SET ", "RESET "))
+		return true;
+	trial->transactions++;
+	if (!STARTS(statement, "CREATE ", "ALTER ", "DROP ", "COMMENT ", "GRANT ", "REVOKE "))
+		check_deferred_constraints();
+	return true;
+}
+
 /* Runs, imitates or skips one statement.  Returns false if it was skipped. */
 bool
 trial_run(Trial *trial, const Statement *statement)
@@ -245,7 +347,10 @@ trial_run(Trial *trial, const Statement *statement)
 	}
 	if (trial->in_block && STARTS(statement, "SET LOCAL "))
 		return set_locally(trial, statement);
-	return send_to_server(trial, statement);
+	if (trial->in_block || is_one_transaction(trial))
+		return send_to_server(trial, statement);
+	drop_concurrently(trial, statement);
+	return run_alone(trial, statement);
 }
 
 /*

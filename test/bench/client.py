@@ -1,5 +1,7 @@
-"""check --against on 1,000 tables, beside pg_dump and apgdiff; and the report on that history."""
+"""The command on 1,000 tables: check --against, the report, and the check of a migration."""
 import json
+import os
+import statistics
 import subprocess
 import time
 
@@ -10,6 +12,63 @@ CHANGED = 10
 COLUMNS = ("id bigint PRIMARY KEY, name text NOT NULL, total numeric(10,2) DEFAULT 0, day date,"
            " code varchar(20), created timestamptz DEFAULT now(), flag boolean, amount integer,"
            " note text, extra jsonb")
+
+
+def timed(command, status=0, **options):
+    """Run a command, and return how many milliseconds it took."""
+    started = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, **options)
+    expect(f"status of {command}", done.returncode, status)
+    return (time.perf_counter() - started) * 1000
+
+
+def diff_without_database(folder):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+    schemas = {
+        "avsc": '{"type": "record", "name": "r", "fields": [{"name": "%s", "type": "int"}]}',
+        "sql": "CREATE TABLE r (%s int);"}
+    for suffix, schema in schemas.items():
+        for name in "ab":
+            (folder / f"{name}.{suffix}").write_text(schema % name)
+
+    def diff(suffix):
+        return timed(["etlantic", "diff", f"a.{suffix}", f"b.{suffix}"], status=1, cwd=folder,
+                     env=environment)
+
+    rounds = alternate(list(schemas), diff, seconds=3, warm_up=1, at_least=5)
+    for suffix in schemas:
+        yield Figure(f"diff of two .{suffix} files with no database", rounds.median(suffix), "ms",
+                     at_most=300)
+
+
+def check_of_migration(server, database):
+    other = Server()
+    migration = server.folder / "migration.sql"
+    migration.write_text("".join(f"ALTER TABLE t{n} ADD added int;\n" for n in range(10)))
+
+    def restore():
+        other.execute("DROP DATABASE IF EXISTS restored", "CREATE DATABASE restored")
+        return timed(["sh", "-c", 'pg_dump --schema-only "$0" | psql -Xq "$1" 2>&1', database,
+                      f"host={other.folder} port=5432 user=postgres dbname=restored"])
+
+    def check():
+        return timed(["etlantic", "check", database, "--migration", migration])
+
+    # The second check needs the first, so the two are one side.
+    def both_checks():
+        server.execute(f"COMMENT ON TABLE t0 IS '{time.time()}'")
+        first = check()
+        repeats.append(check())
+        return first
+
+    repeats = []
+    rounds = alternate([restore, both_checks], lambda side: side(), seconds=20, at_least=3)
+    restoring = rounds.median(restore)
+    yield Figure("pg_dump --schema-only | psql", restoring, "ms")
+    yield Figure("check --migration over that", rounds.median(both_checks) / restoring, "x",
+                 at_most=1.2)
+    yield Figure("the same when the schema is as at the last check",
+                 statistics.median(repeats) / restoring, "x", at_most=0.25)
 
 
 def run():
@@ -54,3 +113,5 @@ def run():
     yield Figure(f"the HTML report on {TABLES:,} tables",
                  server.time("SELECT etl_history_report()") / 1000, "ms")
     yield Figure("its size", server.value("SELECT length(etl_history_report())") / 1000, "kB")
+    yield from diff_without_database(server.folder)
+    yield from check_of_migration(server, database)

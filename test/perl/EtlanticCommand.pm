@@ -80,11 +80,16 @@ sub etlantic_json
 	return decode_json($out);
 }
 
-# Validates every SARIF log that the test has had so far.
+# Validates every SARIF log that the test has had so far, also for what code scanning needs.
 sub check_sarif
 {
 	my $schema = shared_path('samples/sarif/sarif-2.1.0.draft07.schema.json');
+	my @runs = map { decode_json(PostgreSQL::Test::Utils::slurp_file($_))->{runs}[0] } @sarif_files;
 
+	is(scalar(grep { !$_->{locations}[0]{physicalLocation} } map { @{ $_->{results} } } @runs),
+		0, 'every SARIF result has a physical location');
+	is(scalar(grep { !$_->{fullDescription} || !$_->{help} } map { @{ $_->{tool}{driver}{rules} } } @runs),
+		0, 'and every rule its description and help');
   SKIP:
 	{
 		skip 'the SARIF schema is absent', 1 unless $schema;

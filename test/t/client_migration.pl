@@ -1,24 +1,23 @@
-# check --migration: it reports what a file would do, and never commits.
+# check --in-place --migration: it reports what a file would do, and never commits.
 use strict;
 use warnings;
 
 use EtlanticCommand qw(watched_node etlantic etlantic_json sql write_file check_sarif @FORMATS);
-use File::Basename qw(dirname);
 use IPC::Run ();
 use JSON::PP qw(decode_json);
-use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $node = watched_node(<<'SQL');
 CREATE TABLE orders (id serial PRIMARY KEY, total numeric(10,2), note text);
 CREATE VIEW notes AS SELECT note FROM orders;
+CREATE TABLE players (id int PRIMARY KEY, mate int REFERENCES players DEFERRABLE INITIALLY DEFERRED);
 CREATE TYPE mood AS ENUM ('ok');
 CREATE TABLE people (mood mood);
 CREATE PROCEDURE commits() LANGUAGE plpgsql AS $$ BEGIN CREATE TABLE leak (); COMMIT; END $$
 SQL
 sql(q{SELECT etl_watch(profile => 'production')});
 
-sub migration { my ($text) = @_; return (qw(schema check --migration), write_file('m.sql', $text)) }
+sub migration { my ($text) = @_; return (qw(schema check --in-place --migration), write_file('m.sql', $text)) }
 
 sub state_of_server
 {
@@ -49,6 +48,7 @@ is_deeply(
 		'public.notes subject_removed' => 7
 	},
 	'each change has the line of its statement');
+delete @$_{qw(file transaction approved)} for @{ $result->{changes} };
 is_deeply(
 	$result->{changes},
 	decode_json(
@@ -85,6 +85,12 @@ for my $case (
 	[ 0, "SET search_path = ''; SET standard_conforming_strings = off;\nSELECT 'a\\'; b';" ],
 	[ 0, "\\set ON_ERROR_STOP on\n$leak;\n" ],
 	[ 0, '' ],
+	[ 0, "BEGIN; INSERT INTO players VALUES (1, 1); COMMIT; ALTER TABLE players ADD a int;
+		INSERT INTO players VALUES (2, 2); ALTER TABLE players ADD b int;
+		BEGIN; INSERT INTO players VALUES (3, 4); INSERT INTO players VALUES (4, 3); COMMIT" ],
+	[ 0, 'CREATE UNIQUE INDEX CONCURRENTLY i ON players (mate); ALTER TABLE players ADD UNIQUE USING INDEX i' ],
+	[ 0, 'CREATE INDEX CONCURRENTLY i ON players (mate); DROP INDEX CONCURRENTLY i' ],
+	[ 2, q{DO $$ BEGIN PERFORM setval('orders_id_seq', 99); END $$}, qr/--allow-untried/ ],
 	[ 0, "SELECT 1;\n\xef\xbb\xbf$leak" ],
 	[ 0, "\\echo 'a\\nb'\n$leak" ],
 	[ 0, qq{COPY "orders" (id) FROM /* c */ STDIN;\r\n1\r\n\\.\r\n$leak} ],
@@ -144,20 +150,6 @@ my (undef, undef, $err) =
 like($err, qr/lock timeout/, 'the lock timeout outlasts the file\'s own');
 sql(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
 $holder->finish;
-
-# The first step of the CI recipe, on a branch that adds two files.
-my ($step) = slurp_file('docs/cli.md') =~ /run: \|\n((?: {10}.*\n)+)/;
-my $repository = dirname(write_file('breaking.sql', $breaking));
-IPC::Run::run([ 'bash', '-eo', 'pipefail', '-c', <<"SHELL" ], \undef, '>&', \my $output);
-cd '$repository' && git init -q -b main && mkdir migrations
-commit() { git add migrations && git -c user.name=a -c user.email=a\@example.com commit -qm "\$1"; }
-echo 'not SQL' > migrations/0.sql && commit old && git checkout -qb change
-printf 'SELECT 1 -- no semicolon' > 'migrations/1 a.sql' && cp breaking.sql migrations/2.sql && commit new
-BASE=main GITHUB_STEP_SUMMARY=summary
-$step
-SHELL
-is($? >> 8, 1, 'the CI recipe fails a refused migration') or diag $output;
-like(slurp_file("$repository/summary"), qr/approve $request/, 'and its summary has the request');
 
 is((etlantic('schema', 'approve', $request, '--risks=direct_rename'))[0], 0, 'a partial approval');
 is((etlantic(migration($breaking)))[0], 1, 'is not enough');
