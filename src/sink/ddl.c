@@ -52,7 +52,7 @@ key_sql(const List *key)
 
 /* Returns the statements that create a sink's table, and its enums, in the step's new shape. */
 EtlSinkDdl
-etl_ddl_create(const EtlSink *sink, const EtlStep *step)
+etl_sink_create_ddl(const EtlSink *sink, const EtlStep *step)
 {
 	EtlWriter writer = begin_writing(sink, step);
 	List *parts = NIL;
@@ -571,8 +571,8 @@ index_columns(EtlMap *map, const EtlShape *shape)
  * or a resync.  "alteration" says what becomes of the columns that the source has lost.
  */
 EtlSinkDdl
-etl_ddl_alter(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
-			  EtlAlteration alteration)
+etl_sink_alter_ddl(const EtlSink *sink, const EtlStep *step, const EtlTable *table,
+				   EtlAlteration alteration)
 {
 	EtlWriter writer = begin_writing(sink, step);
 	const EtlChange *unsafe = etl_unsafe_change(step->changes);

@@ -78,7 +78,7 @@ apply(EtlPendingProposal pending, bool drop_columns)
 
 	saved_role = etl_switch_to_sink_owner(sink);
 	table = etl_table_open(etl_sink_working_table(sink));
-	ddl = etl_ddl_alter(sink, step, table, ETL_KEEP_COLUMNS);
+	ddl = etl_sink_alter_ddl(sink, step, table, ETL_KEEP_COLUMNS);
 	if (ddl.needs_resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", pending.proposal->id,
@@ -89,7 +89,7 @@ apply(EtlPendingProposal pending, bool drop_columns)
 	if (!etl_same_text(etl_script(ddl.statements), pending.proposal->ddl))
 		report_out_of_date(&pending, "The sink or its source has changed, and so has the DDL.");
 	if (drop_columns)
-		ddl = etl_ddl_alter(sink, step, table, ETL_DROP_COLUMNS);
+		ddl = etl_sink_alter_ddl(sink, step, table, ETL_DROP_COLUMNS);
 	decision.before = table->observation->digest;
 	decision.after = etl_sink_run_ddl(sink, table, &ddl);
 	etl_restore_role(saved_role);

@@ -30,7 +30,7 @@ attempt_step(void *argument)
 	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
 	EtlSinkDdl *ddl = &attempt->ddl;
 
-	*ddl = etl_ddl_alter(sink, attempt->step, table, ETL_KEEP_COLUMNS);
+	*ddl = etl_sink_alter_ddl(sink, attempt->step, table, ETL_KEEP_COLUMNS);
 	if (ddl->pause_reason == NULL && ddl->statements != NIL && !sink->options.auto_apply)
 		ddl->pause_reason = "auto_apply is off";
 	if (ddl->pause_reason == NULL && attempt->may_run)

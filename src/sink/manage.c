@@ -115,7 +115,7 @@ adopt_table(EtlSink *sink, const EtlStep *step)
 	EtlSavedRole caller = etl_switch_role(GetUserId(), &sink->options);
 	const EtlTable *table = etl_table_open(sink->name);
 	EtlSavedRole owner = etl_switch_role(table->relation->owner, &sink->options);
-	EtlSinkDdl ddl = etl_ddl_alter(sink, step, table, ETL_KEEP_COLUMNS);
+	EtlSinkDdl ddl = etl_sink_alter_ddl(sink, step, table, ETL_KEEP_COLUMNS);
 
 	if (ddl.pause_reason != NULL)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -132,7 +132,7 @@ static EtlSinkDdl
 create_table(const EtlSink *sink, const EtlStep *step)
 {
 	EtlSavedRole saved_role = etl_switch_role(GetUserId(), &sink->options);
-	EtlSinkDdl ddl = etl_ddl_create(sink, step);
+	EtlSinkDdl ddl = etl_sink_create_ddl(sink, step);
 
 	etl_execute(ddl.statements);
 	etl_restore_role(saved_role);

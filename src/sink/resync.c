@@ -141,7 +141,7 @@ etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 
 	table = etl_table_open(sink->shadow);
 	sink->built = table->observation->fingerprint;
-	ddl = etl_ddl_alter(sink, step, table, ETL_RESHAPE_EMPTY);
+	ddl = etl_sink_alter_ddl(sink, step, table, ETL_RESHAPE_EMPTY);
 	etl_sink_run_ddl(sink, table, &ddl);
 	etl_restore_role(saved_role);
 	return list_concat(statements, ddl.statements);

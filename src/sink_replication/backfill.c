@@ -168,7 +168,7 @@ create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
 	sink->kept = NIL;
 	if (!OidIsValid(get_namespace_oid(schema, true)))
 		etl_execute(list_make1(psprintf("CREATE SCHEMA %s", quote_identifier(schema))));
-	etl_execute(etl_ddl_create(sink, step).statements);
+	etl_execute(etl_sink_create_ddl(sink, step).statements);
 	sink->options = step->options;
 	sink->replica.schema = backfill->announcement->schema;
 	etl_restore_role(saved_role);

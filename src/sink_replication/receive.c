@@ -67,9 +67,9 @@ attempt_step(void *argument)
 
 	attempt->has_own_columns =
 		list_length(table->shape->root.children) != list_length(step->before->shape->root.children);
-	*ddl = etl_ddl_alter(sink, step, table,
-						 attempt->choice == ETL_CHOICE_APPLY_AND_DROP ? ETL_DROP_COLUMNS
-																	  : ETL_KEEP_COLUMNS);
+	*ddl = etl_sink_alter_ddl(sink, step, table,
+							  attempt->choice == ETL_CHOICE_APPLY_AND_DROP ? ETL_DROP_COLUMNS
+																		   : ETL_KEEP_COLUMNS);
 	if (ddl->pause_reason == NULL && ddl->statements != NIL && !sink->options.auto_apply)
 		ddl->pause_reason = "auto_apply is off";
 	if (step->announced->closes_gate)

@@ -109,8 +109,8 @@ fresh('rebuilt');
 $stalled = stall(q{ALTER TYPE mood ADD VALUE 'glad'});
 sql('ALTER TABLE orders ADD a int');
 sql('DROP TABLE orders');
-like(said('CREATE TABLE orders (id int)'), qr/ERROR: .*because of a lock/,
-	'a name whose last shape is pending does not return unjudged');
+like(said('CREATE TABLE orders (id int)'), qr/ERROR: .*field_removed ssn/s,
+	'a name whose last shape is pending is held against it');
 release($stalled);
 like(said('CREATE TABLE orders (id int)'), qr/refuses this change/, 'and is judged afterwards');
 
