@@ -31,8 +31,9 @@ copy_of(const EtlField *column)
 }
 
 /*
- * Returns whether CREATE TABLE itself makes a constraint.  The others get operations of their own:
- * a foreign key, so that tables can refer to each other, and what CREATE TABLE has no words for.
+ * Returns whether PostgreSQL's CREATE TABLE itself makes a constraint.  The others get operations
+ * of their own: a foreign key, so that tables can refer to each other, and what CREATE TABLE has no
+ * words for.
  */
 bool
 etl_is_created_with_table(const EtlConstraint *constraint)
@@ -96,7 +97,7 @@ create_table(Plan *plan)
 	add(plan, (EtlOperation){ETL_OP_CREATE_TABLE});
 	foreach(cell, plan->change->after->shape->constraints)
 	{
-		if (!etl_is_created_with_table(lfirst(cell)))
+		if (plan->change->dialect->is_postgresql && !etl_is_created_with_table(lfirst(cell)))
 			later = lappend(later, lfirst(cell));
 	}
 	add_constraints(plan, later);
@@ -385,6 +386,15 @@ etl_column_collation(const EtlField *column)
 	return column->collation;
 }
 
+/* Other engines have no decimal without a limit, and the smallest that stands in is (38,9). */
+static bool
+may_lose_values(const EtlTableChange *change, const EtlField *old, const EtlField *new)
+{
+	if (!change->dialect->is_postgresql && new->type.kind == ETL_TYPE_DECIMAL &&new->type.size < 0)
+		return !etl_type_keeps_values(old, &(EtlField){.type = etl_type_decimal(38, 9)});
+	return !etl_type_keeps_values(old, new);
+}
+
 /* Alters what both sides state.  The column keeps the rest, as some engines have it restated. */
 static void
 alter_column(Plan *plan, const EtlField *old, const EtlField *new)
@@ -404,7 +414,7 @@ alter_column(Plan *plan, const EtlField *old, const EtlField *new)
 	{
 		state = advance(plan, ETL_OP_SET_TYPE, state, new);
 		((EtlOperation *) llast(plan->operations))->destroys_data =
-			!etl_type_keeps_values(old, new);
+			may_lose_values(change, old, new);
 		state->type = new->type;
 		state->physical_type = new->physical_type;
 		state->children = new->children;
