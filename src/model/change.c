@@ -6,7 +6,8 @@
  * from these, so it is computed when asked for.
  *
  * A list of changes starts with a version of its own.  Version 1, which release 0.1.0 wrote, has
- * the spelling of each side.  Version 2 has its value, and is otherwise the same.
+ * the spelling of each side.  Version 2 has its value, and is otherwise the same.  But where both
+ * sides are enums, the second leaves out the first and last labels that they share.
  */
 #include "postgres.h"
 
@@ -184,6 +185,51 @@ etl_overall_impact_of(const List *changes)
 	return highest;
 }
 
+static bool
+is_enum(const EtlValue *value)
+{
+	const EtlType *type = etl_value_type(value);
+
+	return type != NULL && type->kind == ETL_TYPE_ENUM;
+}
+
+/* Appends an enum without the labels that it shares with "before", and their numbers at each end.
+ */
+static void
+put_changed_enum(StringInfo out, const EtlValue *before, const EtlValue *after)
+{
+	const List *old = before->type.labels;
+	const List *new = after->type.labels;
+	int most = Min(list_length(old), list_length(new));
+	EtlValue middle = *after;
+	int head = 0;
+	int tail = 0;
+
+	while (head < most && strcmp(list_nth(old, head), list_nth(new, head)) == 0)
+		head++;
+	while (head + tail < most && strcmp(list_nth(old, list_length(old) - 1 - tail),
+										list_nth(new, list_length(new) - 1 - tail)) == 0)
+		tail++;
+	middle.type.labels = list_truncate(list_copy_tail(new, head), list_length(new) - head - tail);
+	etl_put_value(out, &middle);
+	etl_put_uint(out, head);
+	etl_put_uint(out, tail);
+}
+
+/* Reads the numbers that put_changed_enum() wrote after "middle", and returns the whole enum. */
+static const EtlValue *
+get_changed_enum(EtlBytes *in, const EtlValue *before, const EtlValue *middle)
+{
+	const List *old = before->type.labels;
+	int head = (int) etl_get_uint(in, list_length(old));
+	int tail = (int) etl_get_uint(in, list_length(old) - head);
+	EtlType type = middle->type;
+
+	type.labels = list_concat(list_concat(list_truncate(list_copy(old), head), type.labels),
+							  list_copy_tail(old, list_length(old) - tail));
+	return etl_value_of_type(&type);
+}
+
 /* Appends what a change is, in the given version of the stored form. */
 static void
 put_change(StringInfo out, const EtlChange *change, int version)
@@ -200,7 +246,10 @@ put_change(StringInfo out, const EtlChange *change, int version)
 	else
 	{
 		etl_put_value(out, change->before);
-		etl_put_value(out, change->after);
+		if (is_enum(change->before) && is_enum(change->after))
+			put_changed_enum(out, change->before, change->after);
+		else
+			etl_put_value(out, change->after);
 	}
 }
 
@@ -283,6 +332,8 @@ etl_changes_decode(EtlBytes bytes)
 		change->path = etl_get_optional_string(&bytes);
 		change->before = get_side(&bytes, change->kind, version);
 		change->after = get_side(&bytes, change->kind, version);
+		if (version == TYPED_VERSION && is_enum(change->before) && is_enum(change->after))
+			change->after = get_changed_enum(&bytes, change->before, change->after);
 		flags = etl_get_uint(&bytes, ALL_FLAGS);
 		change->breaks_readers = (flags & READERS) != 0;
 		change->breaks_writers = (flags & WRITERS) != 0;
