@@ -38,6 +38,26 @@ storage_word(const EtlInspection *inspection, Form_pg_attribute row)
 													: "EXTENDED";
 }
 
+/*
+ * Returns true if the scan's current row of pg_attribute surely gives no property.  The scan for
+ * the fields asks this, which for most relations saves etl_inspect_column_properties() another.
+ */
+bool
+etl_column_is_plain(const EtlInspection *inspection, const EtlScan *scan)
+{
+	Form_pg_attribute row = (Form_pg_attribute) GETSTRUCT(scan->tuple);
+
+	if (!heap_attisnull(scan->tuple, Anum_pg_attribute_attacl, NULL))
+		return false;
+	return row->attnum < 0 ||
+		   ((row->attislocal || inspection->relation->is_partition) &&
+			!CompressionMethodIsValid(row->attcompression) &&
+			!etl_has_options(etl_scan_datum(scan, Anum_pg_attribute_attoptions)) &&
+			heap_attisnull(scan->tuple, Anum_pg_attribute_attfdwoptions, NULL) &&
+			etl_statistics_target(scan, Anum_pg_attribute_attstattarget) == NULL &&
+			storage_word(inspection, row) == NULL);
+}
+
 /* Adds a column's settings.  Most have none, and then nothing is allocated. */
 static void
 add_settings(EtlInspection *inspection, const EtlScan *scan, Form_pg_attribute row,

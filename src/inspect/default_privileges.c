@@ -4,6 +4,7 @@
 #include "catalog/pg_default_acl.h"
 #include "catalog/pg_namespace.h"
 #include "inspect/definition.h"
+#include "inspect/object.h"
 #include "inspect/privileges.h"
 #include "model/property_privileges.h"
 
@@ -79,4 +80,19 @@ etl_inspect_default_privileges(EtlShape *shape, const EtlObject *object)
 			add_grants(shape, object->oid, &all_objects[i],
 					   acldefault(all_objects[i].type, object->oid));
 	}
+}
+
+/* Returns the shape that a role's default privileges would have if all were the built-in ones. */
+EtlShape *
+etl_built_in_default_privileges(Oid role)
+{
+	EtlShape *shape = etl_shape_create();
+
+	shape->revision = ETL_INSPECTOR_REVISION;
+	shape->kind = ETL_OTHER_SUBJECT;
+	shape->source_scope = etl_scope_of_relation(role);
+	for (size_t i = 0; i < lengthof(all_objects); i++)
+		add_grants(shape, role, &all_objects[i], acldefault(all_objects[i].type, role));
+	etl_shape_sort_properties(shape);
+	return shape;
 }

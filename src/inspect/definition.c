@@ -125,6 +125,10 @@ etl_add_clauses(List *list, const EtlDefinition *definition, const EtlRow *row,
 	{
 		Datum value = etl_row_column(row, clauses->column);
 
+		/* A commutator or negator that did not link back can have been dropped. */
+		if (clauses->holds == OperatorRelationId &&
+			etl_row_find(OperatorRelationId, DatumGetObjectId(value), NULL) == NULL)
+			continue;
 		if (value != (Datum) 0)
 			list = lappend(list, psprintf("%s%s", clauses->words,
 										  value_of_clause(definition, clauses->holds, value)));

@@ -1,15 +1,19 @@
 /* Walks pg_depend from a changed object to the objects whose shape it is part of. */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/partition.h"
 #include "catalog/pg_amop.h"
 #include "catalog/pg_amproc.h"
 #include "catalog/pg_attrdef.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_default_acl.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_policy.h"
 #include "catalog/pg_proc.h"
@@ -27,6 +31,7 @@
 #include "miscadmin.h"
 #include "model/map.h"
 #include "rewrite/rewriteSupport.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -171,9 +176,12 @@ whole_of_row(Oid class, Oid object)
 		{
 			Oid oid = DatumGetObjectId(etl_scan_datum(&scan, parts[i].whole_column));
 
-			/* Default privileges that are in no schema stand alone. */
-			whole = OidIsValid(oid) ? (ObjectAddress){parts[i].whole_class, oid}
-									: (ObjectAddress){class, object};
+			ObjectAddressSet(whole, parts[i].whole_class, oid);
+
+			/* Default privileges that are in no schema are part of their role's. */
+			if (class == DefaultAclRelationId && !OidIsValid(oid))
+				ObjectAddressSet(whole, AuthIdRelationId,
+								 ((Form_pg_default_acl) GETSTRUCT(scan.tuple))->defaclrole);
 
 			/* A foreign key's triggers are no part of the table that it refers to. */
 			if (class == TriggerRelationId &&
@@ -330,8 +338,7 @@ visit_relation(EtlDependents *walk, Oid relid, EtlReach reach)
 	if (OidIsValid(row_type) && reach > ETL_REACH_SELF)
 		etl_dependents_visit(walk, TypeRelationId, row_type, reach);
 	else if (!OidIsValid(row_type))
-		etl_dependents_visit(walk, RelationRelationId, etl_table_owning(relid),
-							 ETL_REACH_SELF);
+		etl_dependents_visit(walk, RelationRelationId, etl_table_owning(relid), ETL_REACH_SELF);
 
 	/* An index of a partition can be the one that makes its root's index valid. */
 	if (get_rel_relispartition(relid))
@@ -341,6 +348,50 @@ visit_relation(EtlDependents *walk, Oid relid, EtlReach reach)
 		foreach(cell, ancestors)
 			walk->visit(lfirst_oid(cell), walk->context);
 	}
+}
+
+/*
+ * Reports all operators that did not come with the server, once in a walk.  Making or dropping one
+ * changes its commutator and negator, and pg_depend does not list those links.
+ */
+static void
+report_operators(EtlDependents *walk)
+{
+	Form_pg_operator row;
+	List *operators = NIL;
+	ListCell *cell;
+	EtlScan scan;
+
+	if (!mark_seen(walk, (ObjectKey){OperatorRelationId, InvalidOid}, ETL_REACH_SELF))
+		return;
+	scan = etl_scan(OperatorRelationId, InvalidOid, 0, InvalidOid);
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		if (row->oid >= FirstNormalObjectId)
+			operators = lappend_oid(operators, row->oid);
+	}
+	foreach(cell, operators)
+	{
+		if (!OidIsValid(getExtensionOfObject(OperatorRelationId, lfirst_oid(cell))))
+			walk->report_object(OperatorRelationId, lfirst_oid(cell), walk->context);
+	}
+}
+
+/* Returns true for an array type or a table's row type, which was never a subject of its own. */
+static bool
+comes_with_another(Oid type)
+{
+	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+	Form_pg_type row;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	row = (Form_pg_type) GETSTRUCT(tuple);
+	result = IsTrueArrayType(row) || (OidIsValid(row->typrelid) &&
+									  etl_relation_kind_has_shape(get_rel_relkind(row->typrelid)));
+	ReleaseSysCache(tuple);
+	return result;
 }
 
 /*
@@ -360,8 +411,16 @@ etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
 		return;
 	if (key.class == RelationRelationId)
 		visit_relation(walk, key.object, reach);
-	else if (walk->report_object != NULL)
+	else if (walk->report_object != NULL &&
+			 (key.class != TypeRelationId || !comes_with_another(key.object)))
 		walk->report_object(key.class, key.object, walk->context);
+
+	/* A range's definition names its multirange, though the dependency runs the other way. */
+	if (key.class == TypeRelationId && type_is_multirange(key.object))
+		etl_dependents_visit(walk, TypeRelationId, get_multirange_range(key.object),
+							 ETL_REACH_SELF);
+	if (key.class == OperatorRelationId && walk->report_object != NULL)
+		report_operators(walk);
 	if (reach == ETL_REACH_SELF)
 		return;
 

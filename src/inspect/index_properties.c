@@ -11,10 +11,13 @@
 #include "commands/comment.h"
 #include "commands/defrem.h"
 #include "commands/tablespace.h"
+#include "inspect/object_row.h"
 #include "inspect/property_parts.h"
-
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 /* Returns whether the shape has a constraint or index of this name that is the relation's own. */
 static bool
@@ -40,13 +43,15 @@ add_not_null(EtlInspection *inspection, const EtlScan *scan, Form_pg_constraint 
 	EtlProperty *property = etl_property_create(&etl_not_null_property, column, NULL);
 	const char *name = NameStr(row->conname);
 
-	/* One that is only inherited has its parent's name, which a dump does not repeat. */
-	if (column == NULL || !row->conislocal)
+	if (column == NULL)
 		return;
-	if (strcmp(name, makeObjectName(get_rel_name(row->conrelid), column->name, "not_null")) != 0)
+
+	/* One that is only inherited has its parent's name, which a dump does not repeat. */
+	if (row->conislocal &&
+		strcmp(name, makeObjectName(get_rel_name(row->conrelid), column->name, "not_null")) != 0)
 		etl_property_set(property, "name", etl_name_sql(name));
 	etl_property_set_flag(property, "no_inherit", row->connoinherit);
-	etl_property_set_flag(property, "also_local", row->coninhcount > 0);
+	etl_property_set_flag(property, "also_local", row->conislocal && row->coninhcount > 0);
 	etl_property_set(property, "comment", GetComment(row->oid, ConstraintRelationId, 0));
 	etl_keep_property(inspection, property);
 }
@@ -88,48 +93,145 @@ etl_inspect_constraint_properties(EtlInspection *inspection)
 	}
 }
 
-/* Returns an operator class's name.  For a default one it returns NULL, unless "always" is set. */
-static const char *
-operator_class_sql(const EtlInspection *inspection, Oid opclass, bool always)
+/* The type of a key of an index or a partitioned table, and the collation it has without COLLATE.
+ */
+typedef struct KeyType
 {
-	HeapTuple tuple = SearchSysCache1(CLAOID, ObjectIdGetDatum(opclass));
-	const char *name = NULL;
-	Form_pg_opclass row;
+	Oid type;
+	Oid collation;
+} KeyType;
+
+/* Returns the type of a column, or for number 0 of the first expression, which it then removes. */
+static KeyType
+next_key_type(Oid relid, AttrNumber attnum, List **expressions)
+{
+	KeyType key = {.collation = DEFAULT_COLLATION_OID};
+	int32 typmod;
+
+	if (attnum != 0)
+		get_atttypetypmodcoll(relid, attnum, &key.type, &typmod, &key.collation);
+	else
+	{
+		Assert(*expressions != NIL);
+		key.type = exprType(linitial(*expressions));
+		*expressions = list_delete_first(*expressions);
+	}
+	return key;
+}
+
+static List *
+expressions_in(Datum tree)
+{
+	return tree != (Datum) 0 ? stringToNode(TextDatumGetCString(tree)) : NIL;
+}
+
+/* Returns whether a key of this type gets the operator class when it names none. */
+static bool
+is_default_for(Form_pg_opclass opclass, Oid type)
+{
+	if (!opclass->opcdefault || opclass->opcintype == type)
+		return opclass->opcdefault;
+
+	/* The type cache saves a search of all classes, as for varchar and enums. */
+	if (opclass->opcmethod == BTREE_AM_OID)
+		return lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opintype ==
+			   opclass->opcintype;
+	return GetDefaultOpClass(type, opclass->opcmethod) == opclass->oid;
+}
+
+static Form_pg_opclass
+operator_class_row(Oid opclass)
+{
+	return etl_row_need(OperatorClassRelationId, opclass)->form;
+}
+
+static const char *
+operator_class_sql(const EtlInspection *inspection, Form_pg_opclass opclass)
+{
+	return etl_member_name_sql(inspection, opclass->opcnamespace, NameStr(opclass->opcname));
+}
+
+static const char *
+collation_sql(const EtlInspection *inspection, Oid collation)
+{
+	HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
+	Form_pg_collation row;
+	const char *name;
 
 	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for operator class %u", opclass);
-	row = (Form_pg_opclass) GETSTRUCT(tuple);
-	if (always || !row->opcdefault)
-		name = etl_member_name_sql(inspection, row->opcnamespace, NameStr(row->opcname));
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	row = (Form_pg_collation) GETSTRUCT(tuple);
+	name = etl_member_name_sql(inspection, row->collnamespace, NameStr(row->collname));
 	ReleaseSysCache(tuple);
 	return name;
 }
 
-/* Adds the statistics targets of an index's keys, and the options of their operator classes. */
+/* Returns the property of an index's key, and makes it if "keys" has none yet. */
+static EtlProperty *
+key_property(EtlProperty **keys, const char *index, int position)
+{
+	if (keys[position] == NULL)
+		keys[position] = etl_property_create(&etl_index_key_property, NULL,
+											 psprintf("%s %d", index, position + 1));
+	return keys[position];
+}
+
+/* Sets the statistics targets of an index's keys, and the options of their operator classes. */
 static void
-add_index_keys(EtlInspection *inspection, Oid index, const char *name)
+set_key_options(EtlProperty **keys, Oid index, const char *name)
 {
 	EtlScan scan = etl_scan_attributes(index, NULL);
 	Form_pg_attribute row;
 
 	while ((row = etl_scan_next(&scan)) != NULL)
 	{
-		EtlProperty *key = etl_property_create(&etl_index_key_property, NULL,
-											   psprintf("%s %d", name, row->attnum));
-		const char *options =
-			etl_options_sql(etl_scan_datum(&scan, Anum_pg_attribute_attoptions), "=");
+		EtlProperty *key = key_property(keys, name, row->attnum - 1);
 
-		if (options != NULL)
-		{
-			Oid opclass = get_index_column_opclass(index, row->attnum);
-
-			etl_property_set(key, "operator_class", operator_class_sql(inspection, opclass, true));
-			key->definition_id = opclass;
-		}
-		etl_property_set(key, "options", options);
+		etl_property_set(key, "options",
+						 etl_options_sql(etl_scan_datum(&scan, Anum_pg_attribute_attoptions), "="));
 		etl_property_set(key, "statistics",
 						 etl_statistics_target(&scan, Anum_pg_attribute_attstattarget));
-		etl_keep_property(inspection, key);
+	}
+}
+
+/*
+ * Adds what the keys of the scan's current index have beyond the text in the shape.  That text
+ * names no operator class that is the default of some type, and not every collation; it is part of
+ * fingerprints, so it must stay as it is.
+ */
+static void
+add_index_keys(EtlInspection *inspection, const EtlScan *scan, Oid method, const char *name)
+{
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(scan->tuple);
+	const oidvector *classes =
+		(oidvector *) DatumGetPointer(etl_scan_datum(scan, Anum_pg_index_indclass));
+	const oidvector *collations =
+		(oidvector *) DatumGetPointer(etl_scan_datum(scan, Anum_pg_index_indcollation));
+	List *expressions = expressions_in(etl_scan_datum(scan, Anum_pg_index_indexprs));
+	EtlProperty *keys[INDEX_MAX_KEYS] = {0};
+
+	/* Only expressions take a statistics target, and B-tree's operator classes take no options. */
+	if (method != BTREE_AM_OID || expressions != NIL)
+		set_key_options(keys, index->indexrelid, name);
+	for (int i = 0; i < index->indnkeyatts; i++)
+	{
+		const EtlField *column = etl_column(inspection, index->indkey.values[i]);
+		KeyType usual = next_key_type(index->indrelid, index->indkey.values[i], &expressions);
+		Form_pg_opclass opclass = operator_class_row(classes->values[i]);
+		Oid collation = collations->values[i];
+
+		if (etl_property_get(keys[i], "options") != NULL ||
+			(opclass->opcdefault && !is_default_for(opclass, usual.type)))
+			etl_property_set(key_property(keys, name, i), "operator_class",
+							 operator_class_sql(inspection, opclass));
+		if (OidIsValid(collation) && collation != usual.collation &&
+			(collation == DEFAULT_COLLATION_OID || (column != NULL && column->children != NIL)))
+			etl_property_set(key_property(keys, name, i), "collation",
+							 collation_sql(inspection, collation));
+		if (keys[i] == NULL)
+			continue;
+		keys[i]->definition_id = (uint64) collation << 32 | opclass->oid;
+		etl_keep_property(inspection, keys[i]);
 	}
 }
 
@@ -144,7 +246,7 @@ index_definition(EtlInspection *inspection, HeapTuple tuple)
 					   ((Form_pg_index) GETSTRUCT(tuple))->indisunique ? ETL_UNIQUE : ETL_INDEX,
 					   NULL);
 	body = etl_text_end(&text, 0, NULL);
-	return etl_expression_text(&body);
+	return body.is_unprinted ? ETL_UNPRINTED : etl_expression_text(&body);
 }
 
 /* Adds the properties of the scan's current index, whose row of pg_class is "tuple". */
@@ -181,10 +283,7 @@ add_index(EtlInspection *inspection, const EtlScan *scan, HeapTuple tuple)
 	property->id = row->oid;
 	property->definition_id = (uint64) row->oid << 20 ^ row->reltablespace;
 	etl_keep_property(inspection, property);
-
-	/* Only expressions take a statistics target, and B-tree's operator classes take no options. */
-	if (row->relam != BTREE_AM_OID || etl_scan_datum(scan, Anum_pg_index_indexprs) != (Datum) 0)
-		add_index_keys(inspection, row->oid, property->name);
+	add_index_keys(inspection, scan, row->relam, property->name);
 }
 
 /* Adds the storage, comments and other settings of the relation's indexes. */
@@ -207,34 +306,6 @@ etl_inspect_index_properties(EtlInspection *inspection)
 	}
 }
 
-static const char *
-collation_sql(const EtlInspection *inspection, Oid collation)
-{
-	HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
-	Form_pg_collation row;
-	const char *name;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for collation %u", collation);
-	row = (Form_pg_collation) GETSTRUCT(tuple);
-	name = etl_member_name_sql(inspection, row->collnamespace, NameStr(row->collname));
-	ReleaseSysCache(tuple);
-	return name;
-}
-
-/* Returns the collation that a key has without COLLATE: its column's, or the default one. */
-static Oid
-usual_collation(Oid relid, AttrNumber attnum)
-{
-	Oid collation = DEFAULT_COLLATION_OID;
-	Oid type;
-	int32 typmod;
-
-	if (attnum != 0)
-		get_atttypetypmodcoll(relid, attnum, &type, &typmod, &collation);
-	return collation;
-}
-
 /* Adds the collations and operator classes that a partitioned table's key names. */
 void
 etl_inspect_partition_key_properties(EtlInspection *inspection)
@@ -243,6 +314,7 @@ etl_inspect_partition_key_properties(EtlInspection *inspection)
 	Form_pg_partitioned_table row;
 	const oidvector *classes;
 	const oidvector *collations;
+	List *expressions;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for the partition key of %s",
@@ -252,17 +324,20 @@ etl_inspect_partition_key_properties(EtlInspection *inspection)
 		etl_cached_datum(PARTRELID, tuple, Anum_pg_partitioned_table_partclass));
 	collations = (oidvector *) DatumGetPointer(
 		etl_cached_datum(PARTRELID, tuple, Anum_pg_partitioned_table_partcollation));
+	expressions =
+		expressions_in(etl_cached_datum(PARTRELID, tuple, Anum_pg_partitioned_table_partexprs));
 	for (int i = 0; i < row->partnatts; i++)
 	{
 		EtlProperty *key =
 			etl_property_create(&etl_partition_key_property, NULL, psprintf("%d", i + 1));
+		KeyType usual = next_key_type(row->partrelid, row->partattrs.values[i], &expressions);
+		Form_pg_opclass opclass = operator_class_row(classes->values[i]);
 		Oid collation = collations->values[i];
 
-		if (OidIsValid(collation) &&
-			collation != usual_collation(row->partrelid, row->partattrs.values[i]))
+		if (OidIsValid(collation) && collation != usual.collation)
 			etl_property_set(key, "collation", collation_sql(inspection, collation));
-		etl_property_set(key, "operator_class",
-						 operator_class_sql(inspection, classes->values[i], false));
+		if (!is_default_for(opclass, usual.type))
+			etl_property_set(key, "operator_class", operator_class_sql(inspection, opclass));
 
 		/* A table's key never changes. */
 		key->definition_id = row->partrelid;

@@ -96,6 +96,9 @@ extern void etl_append_logical(StringInfo out, const EtlInspection *inspection, 
 /* types.c */
 extern void etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent);
 
+/* column_properties.c */
+extern bool etl_column_is_plain(const EtlInspection *inspection, const EtlScan *scan);
+
 /* constraints.c */
 extern void etl_inspect_constraints(EtlInspection *inspection);
 extern void etl_inspect_domain_checks(EtlInspection *inspection, Oid domain, EtlField *field);

@@ -91,13 +91,14 @@ subject_that_makes(Oid class, Oid oid)
 									   : etl_describe_other_object(class, oid, NULL);
 }
 
-/* Adds the subjects that the object and its parts depend on. */
+/* Adds the subjects that the object and its parts depend on.  It needs no second pass. */
 static void
 define_dependencies(EtlDefinition *definition)
 {
 	const EtlObject *object = definition->object;
 	EtlProperty *property;
 	List *subjects = NIL;
+	List *oids = NIL;
 	ListCell *part;
 	ListCell *cell;
 
@@ -114,18 +115,19 @@ define_dependencies(EtlDefinition *definition)
 
 			if (other == NULL || (other->class == object->class && other->oid == object->oid))
 				continue;
-			subjects = etl_append_text(subjects, definition->by_oid ? psprintf("%u", other->oid)
-																	: other->subject);
+			subjects = etl_append_text(subjects, other->subject);
+			oids = lappend(oids, psprintf("%u", other->oid));
 		}
 	}
 	if (subjects == NIL)
 		return;
 	property = etl_define(definition, &etl_dependencies_property, NULL, definition->row);
 	etl_property_set(property, "subjects", etl_list_sql(etl_sorted_set(subjects)));
+	property->definition_id = etl_definition_id_of_tree(etl_list_sql(etl_sorted_set(oids)));
 }
 
-/* Returns a new shape with the properties of one pass over the definition. */
-static EtlShape *
+/* Makes one pass over the definition, and returns it with a new shape that has its properties. */
+static EtlDefinition
 write_definition(const EtlObject *object, const EtlRow *row, bool by_oid)
 {
 	static void (*const definers[])(EtlDefinition *) = {
@@ -141,12 +143,9 @@ write_definition(const EtlObject *object, const EtlRow *row, bool by_oid)
 	definition.shape->revision = ETL_INSPECTOR_REVISION;
 	definition.shape->kind = object->kind;
 	definition.shape->source_scope = etl_scope_of_relation(object->oid);
-	if (row == NULL)
-		return definition.shape;
-	if (definers[object->kind] != NULL)
+	if (row != NULL && definers[object->kind] != NULL)
 		definers[object->kind](&definition);
-	define_dependencies(&definition);
-	return definition.shape;
+	return definition;
 }
 
 /* Gives each property the hash of what it mentions in "by_oid", the shape of the second pass. */
@@ -233,16 +232,21 @@ etl_inspect_other_object(const EtlObject *object, bool may_wait)
 	EtlInspection printing = {.may_wait = may_wait};
 	bool is_role = object->class == AuthIdRelationId;
 	const EtlRow *row = is_role ? NULL : etl_row_need(object->class, object->oid);
+	EtlDefinition definition;
 	EtlShape *shape;
 
 	etl_printing_begin(&printing);
 	etl_prepare_to_print(&printing, NULL);
-	shape = write_definition(object, row, false);
-	set_definition_ids(shape, write_definition(object, row, true));
+	definition = write_definition(object, row, false);
+	shape = definition.shape;
+	set_definition_ids(shape, write_definition(object, row, true).shape);
 	if (is_role || object->kind == ETL_SCHEMA_SUBJECT)
 		etl_inspect_default_privileges(shape, object);
+	if (object->kind == ETL_EXTENSION_SUBJECT)
+		etl_inspect_member_privileges(shape, row);
 	if (!is_role)
 	{
+		define_dependencies(&definition);
 		inspect_access(shape, object, row);
 		inspect_labels(shape, object);
 		inspect_extension_dependence(shape, object);

@@ -7,4 +7,7 @@
 extern EtlShape *etl_inspect_other_object(const EtlObject *object, bool may_wait);
 extern EtlObservation *etl_observe_other_object(const EtlObject *object, EtlShape *shape);
 
+/* default_privileges.c */
+extern EtlShape *etl_built_in_default_privileges(Oid role);
+
 #endif

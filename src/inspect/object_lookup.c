@@ -38,7 +38,9 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#define DEFAULT_PRIVILEGES_WORD "default_privileges"
+/* As store/feed.c and etl_table_publication() name their publications. */
+#define FEED_PUBLICATION "etlantic_feed"
+#define TABLE_HASH_DIGITS 20
 
 /* A catalog whose rows are subjects. */
 typedef struct Catalog
@@ -240,7 +242,7 @@ create_object(EtlSubjectKind kind, Oid class, Oid oid, Oid owner, const EtlName 
 static EtlObject *
 describe_default_privileges(Oid role, Snapshot snapshot)
 {
-	EtlName name = {.word = DEFAULT_PRIVILEGES_WORD};
+	EtlName name = {.word = ETL_DEFAULT_PRIVILEGES_WORD};
 	EtlScan scan = etl_scan_begin(DefaultAclRelationId, DefaultAclRoleNspObjIndexId, snapshot,
 								  (EtlOidKey){Anum_pg_default_acl_defaclrole, role},
 								  (EtlOidKey){Anum_pg_default_acl_defaclnamespace, InvalidOid});
@@ -375,7 +377,7 @@ etl_find_other_object(const EtlName *name, const char *subject)
 	const Catalog *catalog = catalog_for_name(name);
 	ListCell *cell;
 
-	if (etl_same_text(name->word, DEFAULT_PRIVILEGES_WORD))
+	if (etl_same_text(name->word, ETL_DEFAULT_PRIVILEGES_WORD))
 		return describe_default_privileges(get_role_oid(name->name, true), NULL);
 	if (catalog == NULL)
 		return NULL;
@@ -432,6 +434,50 @@ etl_other_objects(void)
 	return objects;
 }
 
+/* Returns whether a publication exists, has only inserts, and has no table but etlantic's. */
+static bool
+carries_only_our_inserts(const char *name)
+{
+	Oid oid = get_publication_oid(name, true);
+	const EtlRow *row = etl_row_find(PublicationRelationId, oid, NULL);
+	Form_pg_publication publication = row != NULL ? row->form : NULL;
+	ListCell *cell;
+
+	if (publication == NULL || publication->puballtables || !publication->pubinsert ||
+		publication->pubupdate || publication->pubdelete || publication->pubtruncate ||
+		GetPublicationSchemas(oid) != NIL)
+		return false;
+
+	/* Those of sinks go through a partition's root, and the feed's does not. */
+	if (publication->pubviaroot == (strcmp(name, FEED_PUBLICATION) == 0))
+		return false;
+	foreach(cell, GetPublicationRelations(oid, PUBLICATION_PART_ROOT))
+	{
+		if (!etl_same_text(get_namespace_name(get_rel_namespace(lfirst_oid(cell))), "etlantic"))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Recognizes etlantic's own publications after a restore, which loses their dependency on the
+ * extension.  They are the feed's, a sink's etl_NAME for its announcements, and beside that an
+ * etl_NAME_HASH for each table.  Users' names often start with etl_ too, so a name is not enough.
+ */
+static bool
+is_our_publication(const char *name)
+{
+	const char *last = strrchr(name, '_');
+
+	if (strcmp(name, FEED_PUBLICATION) != 0 && strncmp(name, "etl_", strlen("etl_")) != 0)
+		return false;
+	if (strlen(last + 1) == TABLE_HASH_DIGITS &&
+		strspn(last + 1, "0123456789abcdef") == TABLE_HASH_DIGITS &&
+		carries_only_our_inserts(pnstrdup(name, last - name)))
+		return true;
+	return carries_only_our_inserts(name);
+}
+
 /*
  * Returns whether an object other than a table or view belongs to a user.  It does not if it is
  * the server's or etlantic's own, a member of an extension, or an internal part of another object.
@@ -466,5 +512,6 @@ etl_other_object_is_users(const EtlObject *object)
 		if (object->class == PublicationRelationId && dependency->refclassid == ExtensionRelationId)
 			return false;
 	}
-	return true;
+	return object->class != PublicationRelationId ||
+		   !is_our_publication(etl_name_parse(object->subject, NULL).name);
 }

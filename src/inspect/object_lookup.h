@@ -9,6 +9,9 @@
 
 #include "inspect/subject_kind.h"
 
+/* It starts the name of a role's default privileges for the whole database. */
+#define ETL_DEFAULT_PRIVILEGES_WORD "default_privileges"
+
 extern bool etl_is_object_catalog(Oid class);
 extern EtlObject *etl_describe_other_object(Oid class, Oid oid, Snapshot snapshot);
 extern EtlObject *etl_describe_sequence(EtlObject *relation, Snapshot snapshot);

@@ -15,6 +15,7 @@
 /* property_text.c */
 extern void etl_keep_property(EtlInspection *inspection, EtlProperty *property);
 extern const char *etl_list_sql(const List *items);
+extern bool etl_has_options(Datum array);
 extern List *etl_option_items(Datum array, const char *prefix, const char *separator);
 extern const char *etl_options_sql(Datum array, const char *separator);
 extern const char *etl_member_name_sql(const EtlInspection *inspection, Oid namespace,

@@ -48,6 +48,24 @@ etl_list_sql(const List *items)
 	return items != NIL ? etl_join(items, ", ") : NULL;
 }
 
+/* Returns whether etl_option_items() would find any in an array, without taking that apart. */
+bool
+etl_has_options(Datum array)
+{
+	const char *const counter = ATTRIBUTE_VERSION_OPTION "=";
+	ArrayType *options;
+	const text *first;
+
+	if (array == (Datum) 0)
+		return false;
+	options = DatumGetArrayTypeP(array);
+	if (ARR_NDIM(options) != 1 || ARR_DIMS(options)[0] != 1 || ARR_HASNULL(options))
+		return ARR_NDIM(options) > 0;
+	first = (text *) ARR_DATA_PTR(options);
+	return VARSIZE_ANY_EXHDR(first) < strlen(counter) ||
+		   memcmp(VARDATA_ANY(first), counter, strlen(counter)) != 0;
+}
+
 /*
  * Returns a catalog's array of options, which may be (Datum) 0, as a list of texts.  Each has the
  * prefix, the name, the separator and the quoted value.  They are sorted, as their order means

@@ -7,6 +7,7 @@
 #include "inspect/inspection.h"
 #include "model/errcodes.h"
 #include "model/map.h"
+#include "model/relation_properties.h"
 
 /* An expression of a shape, and a text that tells its place there. */
 typedef struct Placed
@@ -90,19 +91,89 @@ update_wording(EtlExpression *recorded, const EtlExpression *live)
 }
 
 /*
+ * Returns the recorded property that has the same definition as a live one.  Failing that, and if
+ * this transaction did not write the live one, it returns the one of its name.  Else it is NULL.
+ */
+static const EtlProperty *
+recorded_property(const EtlShape *recorded, const EtlProperty *live)
+{
+	const EtlProperty *named = NULL;
+	ListCell *cell;
+
+	foreach(cell, etl_shape_properties(recorded, live->kind))
+	{
+		const EtlProperty *old = lfirst(cell);
+
+		if (old->id == live->id && old->definition_id == live->definition_id)
+			return old;
+		if (live->predates_transaction && etl_same_text(old->name, live->name))
+			named = old;
+	}
+	return named;
+}
+
+/*
+ * Gives an unprinted attribute its recorded text, if "recorded" is not NULL and has one.  A new
+ * definition stays unprinted, since its change can be judged without the text.
+ */
+static EtlTextSource
+complete_attribute(const EtlShape *recorded, EtlProperty *live, int position)
+{
+	const EtlProperty *old = recorded != NULL ? recorded_property(recorded, live) : NULL;
+	bool is_same_definition;
+
+	if (old == NULL || old->values[position] == NULL)
+		return ETL_TEXT_OF_PLACE;
+	is_same_definition = old->definition_id == live->definition_id;
+	live->values[position] = old->values[position];
+	live->definition_id = old->definition_id;
+	return is_same_definition && strcmp(old->values[position], ETL_UNPRINTED) != 0
+			   ? ETL_TEXT_OF_DEFINITION
+			   : ETL_TEXT_OF_PLACE;
+}
+
+/* Completes the properties' unprinted attributes, and returns the least sure of their sources. */
+static EtlTextSource
+reconcile_properties(const EtlShape *recorded, EtlShape *live)
+{
+	EtlTextSource source = ETL_TEXT_PRINTED;
+	ListCell *cell;
+
+	if (recorded != NULL && recorded->source_scope != live->source_scope)
+		recorded = NULL;
+	foreach(cell, live->properties)
+	{
+		EtlProperty *property = lfirst(cell);
+
+		for (int i = 0; property->kind->attributes[i].key != NULL; i++)
+		{
+			if ((property->kind->attributes[i].flags & ETL_MENTIONS) &&
+				etl_same_text(property->values[i], ETL_UNPRINTED))
+			{
+				EtlTextSource found = complete_attribute(recorded, property, i);
+
+				source = Max(source, found);
+			}
+		}
+	}
+	return source;
+}
+
+/*
  * Gives each expression of "live" that could not be printed the text that it has in "recorded",
  * and rewords those of "recorded" that have a former wording.  "recorded" may be NULL; if it is
  * of another scope, nothing is taken from it.
  *
  * An unprinted expression takes the text with its definition id.  A restore, or a rebuild in the
  * same shape, leaves other ids in the history.  So failing that, one that this transaction did
- * not write takes the text in its place.  For any other, it raises ERRCODE_ETL_BUSY.
+ * not write takes the text in its place.  For any other, it raises ERRCODE_ETL_BUSY, unless that
+ * is part of a property.
  */
 EtlTextSource
 etl_reconcile_expressions(EtlShape *recorded, EtlShape *live)
 {
 	List *wanting = list_expressions(live, false);
-	EtlTextSource source = ETL_TEXT_PRINTED;
+	EtlTextSource source = reconcile_properties(recorded, live);
 	EtlMap *by_definition;
 	EtlMap *by_place;
 	ListCell *cell;

@@ -249,7 +249,8 @@ etl_inspect_properties(const EtlRelation *relation, EtlShape *shape, bool may_wa
 	etl_inspect_access(shape, row->relowner, acl != (Datum) 0 ? DatumGetAclP(acl) : NULL,
 					   OBJECT_TABLE);
 	inspect_by_kind(&inspection, row, etl_cached_datum(RELOID, tuple, Anum_pg_class_reloptions));
-	etl_inspect_column_properties(&inspection);
+	if (!shape->has_plain_columns)
+		etl_inspect_column_properties(&inspection);
 	inspect_labels(&inspection);
 	if (OidIsValid(row->reloftype))
 		inspect_of_type(&inspection, row->reloftype);

@@ -34,15 +34,20 @@ add_statistics(EtlInspection *inspection, const EtlScan *scan, Form_pg_statistic
 	const char *tree = etl_scan_text(scan, Anum_pg_statistic_ext_stxexprs);
 	List *expressions = tree != NULL ? stringToNode(tree) : NIL;
 	List *parts = NIL;
+	bool is_unprinted = false;
 	ListCell *cell;
 
 	for (int i = 0; i < keys->dim1; i++)
 		parts = etl_append_text(parts, etl_column_sql(inspection, keys->values[i]));
 	foreach(cell, expressions)
-		parts = lappend(parts,
-						psprintf("(%s)", etl_row_expression_sql(inspection, lfirst(cell), false)));
+	{
+		const char *sql = etl_row_expression_sql(inspection, lfirst(cell), false);
+
+		is_unprinted |= strcmp(sql, ETL_UNPRINTED) == 0;
+		parts = lappend(parts, psprintf("(%s)", sql));
+	}
 	etl_property_set(statistics, "kinds", kinds_sql(scan));
-	etl_property_set(statistics, "on", etl_list_sql(parts));
+	etl_property_set(statistics, "on", is_unprinted ? ETL_UNPRINTED : etl_list_sql(parts));
 	etl_property_set(statistics, "statistics",
 					 etl_statistics_target(scan, Anum_pg_statistic_ext_stxstattarget));
 	etl_property_set(statistics, "owner", etl_role_sql(row->stxowner));

@@ -187,6 +187,8 @@ rule_actions(EtlInspection *inspection, const List *queries)
 
 		if (query->commandType != CMD_NOTHING)
 			sql = etl_tree_sql(inspection, print_action, (Node *) query);
+		if (strcmp(sql, ETL_UNPRINTED) == 0)
+			return sql;
 		statements = etl_append_text(statements, sql + strspn(sql, " \n"));
 	}
 	return list_length(statements) == 1 ? linitial(statements)

@@ -149,8 +149,13 @@ define_domain(EtlDefinition *definition, EtlProperty *type)
 		/* From version 17, NOT NULL has a row here too. */
 		if (constraint->contype == CONSTRAINT_CHECK)
 			define_domain_check(definition, lfirst(cell));
-		else if (strcmp(NameStr(constraint->conname), usual_name) != 0)
-			etl_property_set(type, "not_null_name", etl_name_sql(NameStr(constraint->conname)));
+		else
+		{
+			if (strcmp(NameStr(constraint->conname), usual_name) != 0)
+				etl_property_set(type, "not_null_name", etl_name_sql(NameStr(constraint->conname)));
+			etl_property_set(type, "not_null_comment",
+							 GetComment(constraint->oid, ConstraintRelationId, 0));
+		}
 	}
 }
 

@@ -401,18 +401,27 @@ check_field_count(EtlInspection *inspection, Oid relid)
 void
 etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 {
-	EtlScan scan = etl_scan_attributes(relid, NULL);
+	EtlScan scan = parent->depth > 0 ? etl_scan_attributes(relid, NULL)
+									 : etl_scan(AttributeRelationId, AttributeRelidNumIndexId,
+												Anum_pg_attribute_attrelid, relid);
 	bool parent_altered = inspection->in_altered_attribute;
 	Form_pg_attribute attribute;
 
 	if (parent->depth == 0)
+	{
 		inspection->top_relid = relid;
+		inspection->shape->has_plain_columns = true;
+	}
 	check_field_count(inspection, inspection->top_relid);
 	while ((attribute = etl_scan_next(&scan)) != NULL)
 	{
 		EtlField *field;
 
 		if (attribute->attisdropped)
+			continue;
+		if (parent->depth == 0 && !etl_column_is_plain(inspection, &scan))
+			inspection->shape->has_plain_columns = false;
+		if (attribute->attnum < 0)
 			continue;
 		field =
 			etl_shape_add_field(inspection->shape, parent, pstrdup(NameStr(attribute->attname)));

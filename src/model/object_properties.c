@@ -66,7 +66,8 @@ const EtlPropertyKind etl_type_property = {
 		{"collation", ETL_BEHAVIOR_CHANGED, DEFINES},
 		{"default", ETL_BEHAVIOR_CHANGED, DEFINES},
 		{"not_null", ETL_BEHAVIOR_CHANGED, ETL_LOGICAL},
-		{"not_null_name", ETL_REPRESENTATION_CHANGED})};
+		{"not_null_name", ETL_REPRESENTATION_CHANGED},
+		{"not_null_comment", ETL_REPRESENTATION_CHANGED})}; /* without its quotes */
 
 const EtlPropertyKind etl_enum_label_property = {
 	"enum_label", ETL_BEHAVIOR_CHANGED, ETL_BEHAVIOR_CHANGED, ETL_ATTRIBUTES(
@@ -96,6 +97,19 @@ const EtlPropertyKind etl_extension_property = {
 	"extension", ETL_BY_ATTRIBUTES, ETL_BY_ATTRIBUTES, ETL_ATTRIBUTES(
 		{"version", ETL_BEHAVIOR_CHANGED, ETL_LOGICAL},
 		{"schema", ETL_BEHAVIOR_CHANGED, DEFINES})};
+
+/* What a role has on a member of an extension, beyond what the extension's scripts gave it. */
+const EtlPropertyKind etl_member_privilege_property = {
+	"member_privilege", ETL_PRIVILEGE_GRANTED, ETL_PRIVILEGE_REVOKED, ETL_ATTRIBUTES(
+		{"on", ETL_REPRESENTATION_CHANGED}, /* such as "function f(integer)" */
+		ETL_GRANT_ATTRIBUTES)};
+
+/* One privilege that those scripts gave a role, and that it no longer has. */
+const EtlPropertyKind etl_member_revocation_property = {
+	"member_revocation", ETL_SECURITY_CHANGED, ETL_SECURITY_CHANGED, ETL_ATTRIBUTES(
+		{"on", ETL_REPRESENTATION_CHANGED},
+		{"grantee", ETL_REPRESENTATION_CHANGED, ETL_ROLES},
+		{"privileges", ETL_SECURITY_CHANGED})};
 
 const EtlPropertyKind etl_publication_property = {
 	"publication", ETL_BY_ATTRIBUTES, ETL_BY_ATTRIBUTES, ETL_ATTRIBUTES(
@@ -136,6 +150,8 @@ const EtlPropertyKind *const etl_object_properties[] = {&etl_function_property,
 														&etl_domain_constraint_property,
 														&etl_default_privilege_property,
 														&etl_extension_property,
+														&etl_member_privilege_property,
+														&etl_member_revocation_property,
 														&etl_publication_property,
 														&etl_published_table_property,
 														&etl_published_schema_property,

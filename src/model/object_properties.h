@@ -19,6 +19,8 @@ extern const EtlPropertyKind etl_type_attribute_property;
 extern const EtlPropertyKind etl_domain_constraint_property;
 extern const EtlPropertyKind etl_default_privilege_property;
 extern const EtlPropertyKind etl_extension_property;
+extern const EtlPropertyKind etl_member_privilege_property;
+extern const EtlPropertyKind etl_member_revocation_property;
 extern const EtlPropertyKind etl_publication_property;
 extern const EtlPropertyKind etl_published_table_property;
 extern const EtlPropertyKind etl_published_schema_property;

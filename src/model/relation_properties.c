@@ -170,12 +170,16 @@ const EtlPropertyKind etl_index_property = {
 		{"replica_identity", ETL_REPRESENTATION_CHANGED, ETL_FOLLOWS},
 		EXTENSIONS, COMMENT)};
 
-/* Its name is that of the index, a space, and the key's position.  The options are its class's. */
+/*
+ * Its name is that of the index, a space, and the key's position.  The options are its class's.  It
+ * has a class if there are options or the index's text lacks it, and a collation that the text lacks.
+ */
 const EtlPropertyKind etl_index_key_property = {
 	"index_key", BY_ATTRIBUTES, ETL_ATTRIBUTES(
 		{"operator_class", ETL_OPTION_CHANGED, ETL_MENTIONS},
 		{"options", ETL_OPTION_CHANGED},
-		{"statistics", ETL_OPTION_CHANGED})};
+		{"statistics", ETL_OPTION_CHANGED},
+		{"collation", ETL_OPTION_CHANGED, ETL_MENTIONS})};
 
 /* Its name is the key's position. */
 const EtlPropertyKind etl_partition_key_property = {

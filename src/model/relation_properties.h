@@ -59,8 +59,8 @@ extern const EtlPropertyKind etl_inherited_index_property;
 #define ETL_WRITES_IN_DOUBT (1U << 17) /* a foreign-data wrapper decides */
 
 /*
- * Stands for an expression that could not be printed, because another transaction had locked what
- * it reads.  The definition id still tells whether it changed, and the next version has the text.
+ * Stands for an attribute that could not be printed, because another transaction had locked what it
+ * reads.  etl_reconcile_expressions() replaces it, unless the definition is new.
  */
 #define ETL_UNPRINTED "(locked when it was recorded)"
 

@@ -154,6 +154,7 @@ typedef struct EtlShape
 	int revision;
 	EtlSubjectKind kind;
 	List *properties;
+	bool has_plain_columns; /* none has a property; known to the catalog inspector, never stored */
 
 	uint32 unstated; /* ETL_FACET() bits */
 

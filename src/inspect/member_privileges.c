@@ -1,0 +1,175 @@
+/*
+ * What was granted and revoked on an extension's members since its scripts ran.  The members are no
+ * subjects, so these are properties of the extension.  As in pg_dump, they are the differences from
+ * pg_init_privs.
+ */
+#include "postgres.h"
+
+#include "catalog/dependency.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_init_privs.h"
+#include "inspect/definition.h"
+#include "model/property_privileges.h"
+#include "utils/lsyscache.h"
+
+/* A member, or one of its columns, that has a list of privileges. */
+typedef struct Member
+{
+	ObjectAddress address;
+	ObjectType type;
+	Oid owner;
+	const char *sql; /* such as "function f(integer)" */
+} Member;
+
+/* Returns the list that a member had when the extension's scripts had run. */
+static const Acl *
+initial_privileges(const Member *member)
+{
+	EtlScan scan =
+		etl_scan_begin(InitPrivsRelationId, InitPrivsObjIndexId, NULL,
+					   (EtlOidKey){Anum_pg_init_privs_objoid, member->address.objectId},
+					   (EtlOidKey){Anum_pg_init_privs_classoid, member->address.classId});
+	const Acl *acl = acldefault(member->type, member->owner);
+	Form_pg_init_privs row;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		if (row->objsubid == member->address.objectSubId)
+			acl = DatumGetAclPCopy(etl_scan_datum(&scan, Anum_pg_init_privs_initprivs));
+	}
+	return acl;
+}
+
+/*
+ * Returns a role's privileges in a list, or its grant options, from all grantors.  What an owner
+ * has from itself does not count, since a restore can give an extension another owner.
+ */
+static uint32
+held_by(const Acl *acl, Oid role, bool options)
+{
+	uint32 held = 0;
+
+	for (int i = 0; i < ACL_NUM(acl); i++)
+	{
+		const AclItem *item = &ACL_DAT(acl)[i];
+
+		if (item->ai_grantee == role && item->ai_grantor != role)
+			held |= (uint32) (options ? ACLITEM_GET_GOPTIONS(*item) : ACLITEM_GET_PRIVS(*item));
+	}
+	return held;
+}
+
+static EtlProperty *
+add_difference(EtlShape *shape, const EtlPropertyKind *kind, const Member *member, Oid role,
+			   uint32 privileges)
+{
+	const char *grantee = etl_role_sql(role);
+	bool is_grant = kind == &etl_member_privilege_property;
+	EtlProperty *property = etl_shape_add_property(
+		shape, kind, NULL,
+		is_grant
+			? psprintf("%s ON %s", grantee, member->sql)
+			: psprintf("%s ON %s FROM %s", etl_privileges_text(privileges), member->sql, grantee));
+
+	etl_property_set(property, "on", member->sql);
+	etl_property_set(property, "grantee", grantee);
+	etl_property_set(property, "privileges", etl_privileges_text(privileges));
+	property->id = etl_property_id(
+		member->address.objectId, etl_property_id(role, (uint32) member->address.objectSubId << 16 |
+															(is_grant ? 0 : privileges)));
+	property->definition_id = property->id;
+	return property;
+}
+
+/* Adds a property for each role that gained privileges, and for each privilege that one lost. */
+static void
+add_differences(EtlShape *shape, const Member *member, const Acl *acl)
+{
+	const Acl *initial = initial_privileges(member);
+	const Acl *both = aclconcat(initial, acl);
+	List *roles = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < ACL_NUM(both); i++)
+		roles = list_append_unique_oid(roles, ACL_DAT(both)[i].ai_grantee);
+	foreach(cell, roles)
+	{
+		Oid role = lfirst_oid(cell);
+		uint32 gained = held_by(acl, role, false) & ~held_by(initial, role, false);
+		uint32 options = held_by(acl, role, true) & ~held_by(initial, role, true);
+		uint32 lost = held_by(initial, role, false) & ~held_by(acl, role, false);
+
+		if ((gained | options) != 0)
+			etl_property_set(add_difference(shape, &etl_member_privilege_property, member, role,
+											gained | options),
+							 "grantable", etl_privileges_text(options));
+		for (; lost != 0; lost &= lost - 1)
+			add_difference(shape, &etl_member_revocation_property, member, role, lost & -lost);
+	}
+}
+
+/* Adds the differences of one list.  Names leave out the extension's schema, which can change. */
+static void
+inspect_list(EtlShape *shape, const char *schema, Member member, Datum acl)
+{
+	EtlInspection in_schema = {.relation = &(EtlRelation){.schema = schema}};
+	const char *identity = acl != (Datum) 0 ? getObjectIdentity(&member.address, true) : NULL;
+
+	if (identity == NULL)
+		return;
+	member.sql = psprintf("%s %s", getObjectTypeDescription(&member.address, true),
+						  etl_without_own_schema(&in_schema, identity));
+	add_differences(shape, &member, DatumGetAclP(acl));
+}
+
+static void
+inspect_member(EtlShape *shape, const char *schema, const EtlRow *row)
+{
+	Oid oid = *(Oid *) row->form;
+	Member member = {{row->class, oid},
+					 get_object_type(row->class, oid),
+					 DatumGetObjectId(etl_row_attribute(row, get_object_attnum_owner(row->class)))};
+	ListCell *cell;
+
+	if (row->class == RelationRelationId && member.type != OBJECT_SEQUENCE)
+		member.type = OBJECT_TABLE;
+	inspect_list(shape, schema, member, etl_row_attribute(row, get_object_attnum_acl(row->class)));
+	if (member.type != OBJECT_TABLE)
+		return;
+	member.type = OBJECT_COLUMN;
+	foreach(cell, etl_rows_with(AttributeRelationId, AttributeRelidNumIndexId,
+								Anum_pg_attribute_attrelid, oid))
+	{
+		Form_pg_attribute column = ((EtlRow *) lfirst(cell))->form;
+
+		member.address.objectSubId = column->attnum;
+		if (!column->attisdropped)
+			inspect_list(shape, schema, member,
+						 etl_row_attribute(lfirst(cell), Anum_pg_attribute_attacl));
+	}
+}
+
+/* Adds the properties for all members of an extension.  The printing settings must be pinned. */
+void
+etl_inspect_member_privileges(EtlShape *shape, const EtlRow *extension)
+{
+	Form_pg_extension form = extension->form;
+	const char *schema = get_namespace_name(form->extnamespace);
+	EtlScan scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
+								  (EtlOidKey){Anum_pg_depend_refclassid, ExtensionRelationId},
+								  (EtlOidKey){Anum_pg_depend_refobjid, form->oid});
+	Form_pg_depend dependency;
+
+	while ((dependency = etl_scan_next(&scan)) != NULL)
+	{
+		const EtlRow *row;
+
+		if (schema != NULL && dependency->deptype == DEPENDENCY_EXTENSION &&
+			is_objectclass_supported(dependency->classid) &&
+			get_object_attnum_acl(dependency->classid) != InvalidAttrNumber &&
+			(row = etl_row_find(dependency->classid, dependency->objid, NULL)) != NULL)
+			inspect_member(shape, schema, row);
+	}
+}
