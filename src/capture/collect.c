@@ -6,6 +6,7 @@
 #include "capture/notes.h"
 #include "capture/partitions.h"
 #include "capture/temporary.h"
+#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "store/installation.h"
 
@@ -60,7 +61,7 @@ add_touched_relation(Oid relid, void *plan)
 static void
 add_other_object(Oid class, Oid oid, void *plan)
 {
-	if (etl_class_holds_subjects(class))
+	if (etl_class_holds_subjects(class) || class == AuthIdRelationId)
 		add_touched_object(plan, class, oid);
 }
 

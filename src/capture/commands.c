@@ -9,6 +9,7 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_foreign_data_wrapper.h"
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_language.h"
@@ -16,6 +17,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_shdepend.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "inspect/scan.h"
@@ -56,6 +58,17 @@ class_of_granted(ObjectType type)
 	}
 }
 
+/* Notes an object whose privileges change, and the extension that records them for a member. */
+static void
+note_privileges(Oid class, Oid object)
+{
+	Oid extension = creating_extension ? InvalidOid : getExtensionOfObject(class, object);
+
+	etl_note_object(class, object);
+	if (OidIsValid(extension) && extension != get_extension_oid("etlantic", true))
+		etl_note_object(ExtensionRelationId, extension);
+}
+
 static void
 note_grant(const InternalGrant *grant)
 {
@@ -65,7 +78,7 @@ note_grant(const InternalGrant *grant)
 	if (!OidIsValid(class))
 		return;
 	foreach(cell, grant->objects)
-		etl_note_object(class, lfirst_oid(cell));
+		note_privileges(class, lfirst_oid(cell));
 }
 
 static void
@@ -150,7 +163,7 @@ etl_note_objects_of_roles(const List *roles)
 		while ((row = etl_scan_next(&scan)) != NULL)
 		{
 			if (row->dbid == MyDatabaseId && row->deptype != SHARED_DEPENDENCY_OWNER)
-				etl_note_object(row->classid, row->objid);
+				note_privileges(row->classid, row->objid);
 		}
 	}
 }

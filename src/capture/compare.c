@@ -3,6 +3,7 @@
 
 #include "capture/compare.h"
 #include "capture/partitions.h"
+#include "capture/role_defaults.h"
 #include "capture/temporary.h"
 #include "diff/diff.h"
 #include "inspect/property_identity.h"
@@ -259,6 +260,8 @@ changes_of_addition(Comparison *c)
 	shape = inspect_renamed(c, c->object, former != NULL ? etl_observation_shape(former) : NULL);
 	continue_from(c->plan, c->object, NULL, shape);
 	c->observation = etl_object_observe(c->object, shape);
+	if (etl_is_role_defaults(c->object->subject))
+		return lcons(added, etl_first_role_defaults(c->plan, c->object, shape));
 	if (c->head != NULL)
 		last = etl_version_observation(etl_version_get(c->head->subject, c->head->version - 1));
 	if (last == NULL)
@@ -333,7 +336,9 @@ compare(Comparison *c)
 	EtlObservation *previous;
 
 	c->object = holder_of(c->target);
-	if (!stays_a_subject(c) && !is_subject(c->plan, c->object, c->head))
+	if (c->object == NULL && was_present && etl_is_role_defaults(c->head->subject))
+		c->changes = etl_last_role_defaults(c->head);
+	else if (!stays_a_subject(c) && !is_subject(c->plan, c->object, c->head))
 		c->changes = was_present ? list_make1(change_of_removal(c)) : NIL;
 	else if (!was_present)
 		c->changes = changes_of_addition(c);

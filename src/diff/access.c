@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "diff/properties.h"
+#include "model/object_properties.h"
 #include "model/property_privileges.h"
 #include "nodes/parsenodes.h"
 #include "utils/builtins.h"
@@ -63,6 +64,11 @@ classify_switches(EtlChange *change)
 void
 etl_classify_access(const EtlMatch *match, const EtlPropertyPair *pair, EtlChange *change)
 {
+	if (pair->before == NULL && pair->after->kind == &etl_member_revocation_property)
+		change->risks |= ETL_RISK_ACCESS_NARROWED;
+	else if (pair->after == NULL && pair->before->kind == &etl_member_revocation_property &&
+			 etl_same_text(etl_property_get(pair->before, "grantee"), ETL_PUBLIC))
+		change->risks |= ETL_RISK_ACCESS_WIDENED;
 	switch (change->kind)
 	{
 		case ETL_ROW_SECURITY_CHANGED:
