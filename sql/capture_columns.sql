@@ -28,7 +28,7 @@ COMMENT ON TABLE ferry IS NULL;
 ALTER TABLE ferry SET UNLOGGED;
 :news
 
--- Storage, rights and maintenance are no part of a shape.
+-- Storage and rights are properties; maintenance changes nothing.
 ALTER TABLE ferry ALTER name SET STORAGE plain, ALTER id SET STATISTICS 5, SET (fillfactor = 50),
     ALTER crew RESTART 9, ENABLE ROW LEVEL SECURITY, ALTER seats SET DEFAULT NULL;
 ALTER TABLE ferry ALTER name SET DEFAULT 'it''s $1', ALTER seats TYPE int2 USING seats::smallint;

@@ -98,7 +98,9 @@ ALTER DEFAULT PRIVILEGES IN SCHEMA sales GRANT SELECT ON TABLES TO regress_objec
 ALTER DEFAULT PRIVILEGES GRANT USAGE ON SEQUENCES TO regress_objects_user;
 ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
 :news
+RESET ROLE;
 CREATE EXTENSION hstore;
+SET ROLE regress_objects_owner;
 CREATE FUNCTION sales.tags() RETURNS hstore RETURN ''::hstore;
 ALTER FUNCTION sales.tags DEPENDS ON EXTENSION hstore;
 CREATE PUBLICATION sold FOR TABLE sales.sale (id) WHERE (id > 0) WITH (publish = 'insert');
@@ -107,6 +109,44 @@ ALTER TABLE sales.sale RENAME id TO number;
 ALTER PUBLICATION sold SET (publish = 'insert, update');
 :news
 SELECT harness.properties(name) FROM unnest('{sales,extension:hs*,publication:*,sales.tags()}'::text[]) name;
+
+-- A role's default privileges come and go as grants, and a renamed role's stay as they were.
+RESET ROLE;
+CREATE ROLE regress_objects_maker;
+ALTER DEFAULT PRIVILEGES FOR ROLE regress_objects_maker GRANT SELECT ON TABLES TO PUBLIC;
+:news
+ALTER ROLE regress_objects_maker RENAME TO regress_objects_builder;
+SELECT subject, kind, impact, risks FROM etl_schema_monitor();
+:given
+ALTER DEFAULT PRIVILEGES FOR ROLE regress_objects_builder REVOKE SELECT ON TABLES FROM PUBLIC;
+:news
+DROP ROLE regress_objects_builder;
+
+-- Privileges on an extension's members are the extension's.
+REVOKE EXECUTE ON FUNCTION akeys FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION akeys, avals TO regress_objects_user;
+:news
+GRANT EXECUTE ON FUNCTION akeys TO PUBLIC;
+:news
+
+-- Of these, only the last is not as a restore leaves one of etlantic's own publications.
+CREATE PUBLICATION etlantic_feed WITH (publish = 'insert');
+CREATE PUBLICATION etl_dw WITH (publish = 'insert', publish_via_partition_root);
+CREATE PUBLICATION etl_dw_0123456789abcdef0123 FOR TABLE sales.sale;
+CREATE PUBLICATION etl_sales FOR TABLE sales.sale WITH (publish = 'insert', publish_via_partition_root);
+:news
+DROP PUBLICATION etl_dw_0123456789abcdef0123, etl_dw, etlantic_feed, etl_sales;
+:news
+SET ROLE regress_objects_owner;
+
+-- An operator changes its negator, and a multirange's name is part of its range.
+CREATE OPERATOR sales.=== (FUNCTION = int4eq, LEFTARG = int, RIGHTARG = int);
+CREATE OPERATOR sales.!== (FUNCTION = int4ne, LEFTARG = int, RIGHTARG = int, NEGATOR = OPERATOR(sales.===));
+DROP OPERATOR sales.!== (int, int);
+DROP OPERATOR sales.=== (int, int);
+CREATE TYPE sales.stretch AS RANGE (SUBTYPE = int);
+ALTER TYPE sales.stretch_multirange RENAME TO stretches;
+:news
 
 -- All others
 CREATE OPERATOR sales.@> (FUNCTION = int4lt, LEFTARG = int, RIGHTARG = int);

@@ -102,6 +102,12 @@ CREATE TYPE rig AS (area int);
 ALTER TABLE sail OF rig;
 :news
 
+-- An operator class that is another type's default, and collations that an index's text lacks.
+CREATE TABLE berth (n int, code varchar(9), name text COLLATE "C", tags text[]) PARTITION BY RANGE (n oid_ops);
+CREATE INDEX usual ON berth (n, code, name, tags, lower(code));
+CREATE INDEX unusual ON berth (n oid_ops, code bpchar_ops, name COLLATE "default", tags COLLATE "C", (n + 1) oid_ops);
+SELECT harness.properties('berth');
+
 -- A partition key's collation, and an index that a partition lacks.
 CREATE TABLE lane (name text) PARTITION BY RANGE (name COLLATE "C" text_pattern_ops);
 CREATE TABLE lane_a PARTITION OF lane FOR VALUES FROM ('a') TO ('b');
