@@ -49,22 +49,27 @@
 
 #define REMOVED "subject IN (SELECT subject FROM etlantic.subjects WHERE NOT present)"
 
+/* The age of the newest row that could define a consumer. */
+#define NEWEST_DEFINITION                                                                          \
+	"SELECT min(age(x)) FROM (SELECT xmin FROM pg_depend UNION ALL SELECT xmin FROM pg_proc"       \
+	" UNION ALL SELECT xmin FROM etlantic.lineage_uses"                                            \
+	" UNION ALL SELECT xmin FROM etlantic.contract_log) d (x) WHERE age(x) >= 0"
+
 /*
  * The approvals that are unused, and the open windows of the connected role.
  *
  * One that lists no consumers is void for those defined after it, and the copy cannot tell when
  * any was.  So if anything that could be one is newer, it gets an empty list, and is void for all.
  */
-#define NEWER(table) "SELECT FROM " table " n WHERE age(n.xmin) BETWEEN 0 AND age(l.xmin) - 1"
-#define APPROVALS                                                                                                                                                                     \
-	"WITH RECURSIVE mine (role) AS (SELECT oid FROM pg_roles WHERE rolname = session_user"                                                                                            \
-	"  UNION SELECT roleid FROM pg_auth_members, mine WHERE member = role)"                                                                                                           \
-	" SELECT jsonb_agg(to_jsonb(l) || CASE WHEN l.consumers IS NULL AND (EXISTS (" NEWER("pg_depend") ") OR EXISTS (" NEWER(                                                          \
-		"pg_proc") ") OR EXISTS (" NEWER("etlantic.lineage_uses") ") OR EXISTS (" NEWER("etlantic.contract_log") "))"                                                                 \
-																												 "  THEN '{\"consumers\": []}' ELSE '{}' END::jsonb)"                 \
-																												 " FROM etlantic.approvals a JOIN etlantic.approval_log l USING (id)" \
-																												 " WHERE a.status = 'unused' AND NOT ($1 AND a.actor = session_user)" \
-																												 "  OR a.status = 'open' AND etlantic.role_oid(l.grantee) IN (TABLE mine)"
+#define APPROVALS                                                                                  \
+	"WITH RECURSIVE mine (role) AS (SELECT oid FROM pg_roles WHERE rolname = session_user"         \
+	"  UNION SELECT roleid FROM pg_auth_members, mine WHERE member = role)"                        \
+	" SELECT jsonb_agg(to_jsonb(l) || CASE WHEN l.consumers IS NULL"                               \
+	"  AND age(l.xmin) > (" NEWEST_DEFINITION ")"                                                  \
+	"  THEN '{\"consumers\": []}' ELSE '{}' END::jsonb)"                                           \
+	" FROM etlantic.approvals a JOIN etlantic.approval_log l USING (id)"                           \
+	" WHERE a.status = 'unused' AND NOT ($1 AND a.actor = session_user)"                           \
+	"  OR a.status = 'open' AND etlantic.role_oid(l.grantee) IN (TABLE mine)"
 
 /* Exits with the error of a result, unless it has the status that was expected. */
 static void
@@ -162,10 +167,10 @@ copy_table_rows(const Copy *copy, json_object *with_data)
 	foreach_item(table, tables)
 		copy_rows(copy, table, "true");
 	execute_on(copy->superuser, "RESET session_replication_role", NO_PARAMS);
-	execute_on(
-		copy->superuser,
-		"SELECT setval(name::regclass, value) FROM json_to_recordset($1) s (name text, value bigint)",
-		PARAMS(json_text(query(SEQUENCES, PARAMS(json_text(tables))))));
+	execute_on(copy->superuser,
+			   "SELECT setval(name::regclass, value)"
+			   " FROM json_to_recordset($1) s (name text, value bigint)",
+			   PARAMS(json_text(query(SEQUENCES, PARAMS(json_text(tables))))));
 }
 
 /* Fills etlantic.copied_tables, which capture/scratch_copy.h describes. */

@@ -99,6 +99,7 @@ for my $case (
 	[ 0, "-- migrate:up transaction:false\n$index" ],
 	[ 0, "-- +goose NO TRANSACTION\n-- +goose Up\n$index" ],
 	[ 2, "-- +migrate Up\n$index", qr/m\.sql:2: .*inside a transaction block/ ],
+	[ 1, "-- migrate:up\rDROP TABLE m;\r-- migrate:down\rCREATE TABLE m ();" ],
 	[ 1, "-- Down migration\nDROP TABLE m" ],
 	[ 1, 'CREATE TABLE gone (a int)' ],
 	[ 0, 'BEGIN; DROP TABLE m; ROLLBACK' ],
@@ -118,7 +119,7 @@ for my $case (
 	my ($status, undef, $err) = etlantic(migration($text));
 
 	$message //= '';
-	like("$status $err", qr/^$expected .*$message/s, "status of: $text" =~ s/\n/ /gr);
+	like("$status $err", qr/^$expected .*$message/s, "status of: $text" =~ s/[\r\n]/ /gr);
 }
 is(status(migration(sprintf $needs, 'SELECT count(*) = 1 FROM orders'), qw(--with-data orders --with-data m)),
 	0, '--with-data brings rows');
@@ -176,9 +177,17 @@ sql(q{SELECT etl_lineage_load('{"consumers": [{"name": "board",
 $result = etlantic_json(migration($drop));
 is_deeply($result->{changes}[0]{consumers}, ['board'], 'the copy has the lineage');
 ok($result->{refused}, 'and a consumer that is newer than an approval voids it');
+my $newer = etlantic_json('approve', $result->{request})->{id};
+is(status(migration($drop)), 0, 'an approval that is newer than the consumer counts');
+sql("SELECT etl_schema_approval_revoke($newer)");
+
+sql(q{SELECT etl_contract_register('{"type": "record", "name": "m", "fields": [{"name": "a", "type": "int"}]}',
+	'avro', subject => 'public.m')});
+is(etlantic_json(migration('ALTER TABLE m RENAME a TO z'))->{changes}[0]{verdict},
+	'violated', 'the copy has the contracts');
+
 sql(q{SELECT etl_schema_approve_window('app', '*', '1 hour')});
-is(status(migration($drop)), 1, "another role's window does not count");
-is(status(migration('DROP TABLE m'), '-U', 'postgres', '--fail-on=never'), 1, 'even for a superuser');
+is(status(migration($drop)), 1, "another role's window does not count, even for a superuser");
 sql(q{SELECT etl_schema_approve_window('postgres', 'public.orders', '1 hour')});
 is(status(migration($drop)), 0, "the role's own does");
 
