@@ -104,6 +104,7 @@ dump_schema(void)
 	PQExpBuffer target = createPQExpBuffer();
 	json_object *wait =
 		query("SELECT setting FROM pg_settings WHERE name = 'lock_timeout'", NO_PARAMS);
+	const char *own_password = pg_strdup(or_else(getenv("PGPASSWORD"), ""));
 	const char *dump;
 
 	for (PQconninfoOption *setting = PQconninfo(database); setting && setting->keyword; setting++)
@@ -113,13 +114,15 @@ dump_schema(void)
 		appendPQExpBuffer(target, " %s=", setting->keyword);
 		appendConnStrVal(target, setting->val);
 	}
-	if (*PQpass(database) != '\0')
-		setenv("PGPASSWORD", PQpass(database), 1);
+	setenv("PGPASSWORD", PQpass(database), 1);
 	progress("reading the schema");
 	dump = output_of((const char *[]){pg_dump, "--schema-only", "--encoding=UTF8", "--no-password",
 									  "--no-subscriptions", "--no-tablespaces",
 									  "--no-security-labels", "--lock-wait-timeout",
 									  json_text(wait), "--dbname", target->data, NULL});
+
+	/* The scratch server must not be offered this password. */
+	setenv("PGPASSWORD", own_password, 1);
 	if (dump == NULL)
 	{
 		complain("error", "pg_dump could not read the schema");

@@ -31,8 +31,6 @@
 #define START_ATTEMPTS 3
 #define START_POLL_US 2000
 
-extern char **environ;
-
 static const char *postgres;
 static const char *installation; /* what the cache's entries depend on */
 static char *folder;

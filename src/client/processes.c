@@ -26,8 +26,6 @@
 /* What a shell gives for a program that it cannot run. */
 #define EXIT_NOT_RUN 127
 
-extern char **environ;
-
 static pid_t cleaner;
 static pid_t command;
 static int command_pipe = -1;  /* only the command holds this end open */

@@ -11,6 +11,11 @@
 
 #include "client/client.h"
 
+/* With _GNU_SOURCE, unistd.h declares it. */
+#ifndef _GNU_SOURCE
+extern char **environ;
+#endif
+
 extern void start_cleaner(void (*clean)(void));
 extern void drop_privileges(void);
 extern pid_t fork_unprivileged(void);

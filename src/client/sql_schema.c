@@ -127,6 +127,11 @@ load_sql(const char *path, const char *text)
 	if (PQtransactionStatus(runner.connection) != PQTRANS_IDLE)
 		fail("\"%s\" ends inside a transaction; add COMMIT", path);
 	execute_on(runner.connection, "DISCARD ALL", NO_PARAMS);
+	if (query_on(runner.connection,
+				 "SELECT 1 FROM pg_catalog.pg_extension WHERE extname = 'etlantic'",
+				 NO_PARAMS) == NULL)
+		fail("\"%s\" drops the schema \"public\", which the scratch database needs; leave that out",
+			 path);
 	notices_are_muted = was_muted;
 	return runner.connection;
 }

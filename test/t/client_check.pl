@@ -133,6 +133,7 @@ is(status(qw(check -- sh -c), 'url=$DATABASE_URL; unset PGHOST PGPORT PGPASSWORD
 	0, 'DATABASE_URL leads to the copy');
 like((etlantic(qw(check -- env -u PGPASSWORD psql -Xwc SELECT)))[2], qr/no password supplied/, 'TCP needs the password');
 like((etlantic(qw(check -- true)))[2], qr/never connected to the copy/, 'a command must connect');
+is(status('--scratch', $node->connstr('postgres'), @psql, '-c', 'DROP TABLE m'), 1, 'a command runs on --scratch too');
 is(status(qw(check -- false)), 2, 'and succeed');
 like((etlantic(@psql, '-c', 'ALTER EVENT TRIGGER etlantic_start DISABLE'))[2], qr/switched capture off/, 'and be seen');
 ($status, undef, $err) = etlantic(@psql, $node->connstr('postgres'), '-c', 'CREATE TABLE leak ()');
@@ -169,6 +170,16 @@ is(status(migration($release)), 1, 'one approval of two is not enough');
 etlantic('approve', $requests[1]);
 is(status(migration($release)), 0, 'both are');
 is(deploy($release), '', 'and the deploy passes on them');
+
+my $new_key = <<'SQL';
+CREATE UNIQUE INDEX CONCURRENTLY m_new ON m (a, d);
+ALTER TABLE m DROP CONSTRAINT m_pkey;
+ALTER TABLE m ADD PRIMARY KEY USING INDEX m_new;
+SQL
+my @gated = grep { $_->{request} } @{ etlantic_json(migration($new_key))->{transactions} };
+ok(scalar @gated, 'a migration that is not atomic is gated');
+etlantic('approve', $_->{request}) for @gated;
+is(deploy($new_key), '', 'and runs to its end once those requests are approved');
 
 my $drop = 'ALTER TABLE orders DROP extra';
 etlantic('approve', etlantic_json(migration($drop))->{request});

@@ -87,6 +87,7 @@ is(join(' ', (etlantic('diff', $dump, $dump))[ 0, 2 ]), '0 ', 'roles and extensi
 for my $case (
 	[ "CREATE EXTENSION no_such;", qr/extension "no_such" is not available/ ],
 	[ "SELECT 1;\nCREATE TABLE t (a\n nothing);", qr/bad\.sql:3: type "nothing"/ ],
+	[ "DROP SCHEMA public CASCADE", qr/drops the schema "public"/ ],
 	[ "BEGIN; CREATE TABLE t ()", qr/ends inside a transaction/ ],
 	[ "\\! true\n", qr/bad\.sql:1: psql's command \\! is not run/ ],
 	[ "\\set a `true`\n", qr/is not run/ ],
