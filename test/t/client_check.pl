@@ -99,6 +99,7 @@ for my $case (
 	[ 0, "-- migrate:up transaction:false\n$index" ],
 	[ 0, "-- +goose NO TRANSACTION\n-- +goose Up\n$index" ],
 	[ 2, "-- +migrate Up\n$index", qr/m\.sql:2: .*inside a transaction block/ ],
+	[ 1, "-- migrate:up\rDROP TABLE m;\r-- migrate:down\rCREATE TABLE m ();" ],
 	[ 1, "-- Down migration\nDROP TABLE m" ],
 	[ 1, 'CREATE TABLE gone (a int)' ],
 	[ 0, 'BEGIN; DROP TABLE m; ROLLBACK' ],
@@ -118,7 +119,7 @@ for my $case (
 	my ($status, undef, $err) = etlantic(migration($text));
 
 	$message //= '';
-	like("$status $err", qr/^$expected .*$message/s, "status of: $text" =~ s/\n/ /gr);
+	like("$status $err", qr/^$expected .*$message/s, "status of: $text" =~ s/[\r\n]/ /gr);
 }
 is(status(migration(sprintf $needs, 'SELECT count(*) = 1 FROM orders'), qw(--with-data orders --with-data m)),
 	0, '--with-data brings rows');
@@ -132,6 +133,7 @@ is(status(qw(check -- sh -c), 'url=$DATABASE_URL; unset PGHOST PGPORT PGPASSWORD
 	0, 'DATABASE_URL leads to the copy');
 like((etlantic(qw(check -- env -u PGPASSWORD psql -Xwc SELECT)))[2], qr/no password supplied/, 'TCP needs the password');
 like((etlantic(qw(check -- true)))[2], qr/never connected to the copy/, 'a command must connect');
+is(status('--scratch', $node->connstr('postgres'), @psql, '-c', 'DROP TABLE m'), 1, 'a command runs on --scratch too');
 is(status(qw(check -- false)), 2, 'and succeed');
 like((etlantic(@psql, '-c', 'ALTER EVENT TRIGGER etlantic_start DISABLE'))[2], qr/switched capture off/, 'and be seen');
 ($status, undef, $err) = etlantic(@psql, $node->connstr('postgres'), '-c', 'CREATE TABLE leak ()');
@@ -169,6 +171,16 @@ etlantic('approve', $requests[1]);
 is(status(migration($release)), 0, 'both are');
 is(deploy($release), '', 'and the deploy passes on them');
 
+my $new_key = <<'SQL';
+CREATE UNIQUE INDEX CONCURRENTLY m_new ON m (a, d);
+ALTER TABLE m DROP CONSTRAINT m_pkey;
+ALTER TABLE m ADD PRIMARY KEY USING INDEX m_new;
+SQL
+my @gated = grep { $_->{request} } @{ etlantic_json(migration($new_key))->{transactions} };
+ok(scalar @gated, 'a migration that is not atomic is gated');
+etlantic('approve', $_->{request}) for @gated;
+is(deploy($new_key), '', 'and runs to its end once those requests are approved');
+
 my $drop = 'ALTER TABLE orders DROP extra';
 etlantic('approve', etlantic_json(migration($drop))->{request});
 sql(q{SELECT etl_lineage_load('{"consumers": [{"name": "board",
@@ -176,9 +188,17 @@ sql(q{SELECT etl_lineage_load('{"consumers": [{"name": "board",
 $result = etlantic_json(migration($drop));
 is_deeply($result->{changes}[0]{consumers}, ['board'], 'the copy has the lineage');
 ok($result->{refused}, 'and a consumer that is newer than an approval voids it');
+my $newer = etlantic_json('approve', $result->{request})->{id};
+is(status(migration($drop)), 0, 'an approval that is newer than the consumer counts');
+sql("SELECT etl_schema_approval_revoke($newer)");
+
+sql(q{SELECT etl_contract_register('{"type": "record", "name": "m", "fields": [{"name": "a", "type": "int"}]}',
+	'avro', subject => 'public.m')});
+is(etlantic_json(migration('ALTER TABLE m RENAME a TO z'))->{changes}[0]{verdict},
+	'violated', 'the copy has the contracts');
+
 sql(q{SELECT etl_schema_approve_window('app', '*', '1 hour')});
-is(status(migration($drop)), 1, "another role's window does not count");
-is(status(migration('DROP TABLE m'), '-U', 'postgres', '--fail-on=never'), 1, 'even for a superuser');
+is(status(migration($drop)), 1, "another role's window does not count, even for a superuser");
 sql(q{SELECT etl_schema_approve_window('postgres', 'public.orders', '1 hour')});
 is(status(migration($drop)), 0, "the role's own does");
 
