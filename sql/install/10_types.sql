@@ -30,3 +30,13 @@ COMMENT ON FUNCTION etl_changes IS 'One row for each change';
 CREATE OR REPLACE FUNCTION etl_overall_impact(changes change_set) RETURNS drift_impact
     AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION etl_overall_impact IS 'The highest impact; NULL when nothing changed';
+
+CREATE OR REPLACE FUNCTION etl_schema_strip(observation schema_observation, no_owner boolean DEFAULT false,
+                                            no_privileges boolean DEFAULT false)
+    RETURNS schema_observation
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION etl_schema_strip IS 'A schema without its owner or its privileges';
+
+CREATE OR REPLACE FUNCTION etl_line_diff(before text, after text) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION etl_line_diff IS 'A unified diff of two texts, such as the sides of a changed body';

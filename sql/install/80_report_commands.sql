@@ -34,7 +34,16 @@ CREATE OR REPLACE FUNCTION etlantic.watched_relations(patterns text[])
     RETURNS TABLE (subject text, relation regclass)
     AS 'MODULE_PATHNAME', 'etl_watched_relations' LANGUAGE c STABLE STRICT;
 
-CREATE OR REPLACE FUNCTION etlantic.present_schemas(patterns text[])
+-- The subjects that are no tables or views, and those that patterns with a time select.
+CREATE OR REPLACE FUNCTION etlantic.watched_objects(patterns text[])
+    RETURNS TABLE (subject text, observation schema_observation)
+    AS 'MODULE_PATHNAME', 'etl_watched_objects' LANGUAGE c STABLE STRICT;
+CREATE OR REPLACE FUNCTION etlantic.recorded_schemas(patterns text[])
+    RETURNS TABLE (subject text, observation schema_observation)
+    AS 'MODULE_PATHNAME', 'etl_recorded_schemas' LANGUAGE c STABLE STRICT;
+
+-- An absent subject has no row.  A NULL observation is unstated: the history does not tell.
+CREATE OR REPLACE FUNCTION etlantic.selected_schemas(patterns text[])
     RETURNS TABLE (subject text, observation schema_observation)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -42,9 +51,21 @@ BEGIN ATOMIC
     FROM etlantic.watched_relations(patterns) w
     WHERE NOT EXISTS (SELECT FROM etlantic.former_partitions f WHERE f.subject = w.subject)
     UNION ALL
+    SELECT * FROM etlantic.watched_objects(patterns)
+    UNION ALL
+    SELECT * FROM etlantic.recorded_schemas(patterns)
+    UNION ALL
     SELECT s.subject, etl_schema(s.subject || '@latest')
     FROM unnest(etlantic.matching_subjects(patterns)) s (subject)
     WHERE s.subject COLLATE "C" ~ '^[A-Za-z0-9+.-]+://';
+END;
+
+CREATE OR REPLACE FUNCTION etlantic.present_schemas(patterns text[])
+    RETURNS TABLE (subject text, observation schema_observation)
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT * FROM (SELECT * FROM etlantic.selected_schemas(patterns) OFFSET 0) s
+    WHERE s.observation IS NOT NULL;
 END;
 
 -- Any name but a plain one gets a hash, so no two files differ only in case or in what was cut.
@@ -53,7 +74,8 @@ CREATE OR REPLACE FUNCTION etlantic.snapshot_file(subject text) RETURNS text
     RETURN CASE WHEN subject COLLATE "C" ~ '^[a-z0-9_]+\.[a-z0-9_]+$' THEN subject
                 ELSE ltrim(left(regexp_replace(translate(subject, '"', '') COLLATE "C",
                                                '[^A-Za-z0-9_.]+', '_', 'g'), 100) || '-', '.-')
-                     || left(encode(sha256(convert_to(subject, 'UTF8')), 'hex'), 12)
+                     || left(encode(sha256(convert_to(subject, CASE getdatabaseencoding()
+                            WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END)), 'hex'), 12)
            END || '.json';
 
 CREATE OR REPLACE FUNCTION etlantic.snapshot_text(observation schema_observation) RETURNS text
@@ -74,25 +96,77 @@ END;
 COMMENT ON FUNCTION etl_schema_snapshot IS
     'Each subject as a file for version control, the same in every database of that shape';
 
+-- A NULL side is absent.  It is NULL if the two are the same.
+CREATE OR REPLACE FUNCTION etlantic.difference(baseline schema_observation, candidate schema_observation,
+                                               no_owner boolean, no_privileges boolean) RETURNS change_set
+    AS 'MODULE_PATHNAME', 'etl_difference' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+
+CREATE OR REPLACE FUNCTION etlantic.is_whole(observation schema_observation) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'etl_is_whole' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+
+-- A subject without a file is new only if the files could have had it: it must match the patterns
+-- that they were written for, and release 0.1.0 wrote only those that have fields.
+CREATE OR REPLACE FUNCTION etl_schema_compare(files text[], documents bytea[], subjects text[],
+                                              no_owner boolean, no_privileges boolean,
+                                              written_for text[] DEFAULT '{*}')
+    RETURNS TABLE (subject text, kind text, path text, before text, after text, impact drift_impact,
+                   breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,
+                   note text, remediation text, file text)
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    WITH given AS MATERIALIZED (SELECT * FROM etlantic.read_snapshot(files, documents))
+    SELECT subject, c.kind, c.path, c.before, c.after, c.impact, c.breaks_readers, c.breaks_writers,
+           c.risks, c.confidence, c.note, c.remediation, old.file
+    FROM (SELECT * FROM given f
+          WHERE etlantic.matches(f.subject, (SELECT etlantic.patterns(subjects)))) old
+         FULL JOIN etlantic.selected_schemas(etlantic.patterns(subjects)) new USING (subject),
+         etl_changes(etlantic.difference(old.observation, new.observation, no_owner, no_privileges))
+             WITH ORDINALITY c
+    WHERE (new.subject IS NULL OR new.observation IS NOT NULL)
+      AND (old.subject IS NOT NULL
+           OR etlantic.matches(subject, written_for)
+              AND ((SELECT bool_and(etlantic.is_whole(f.observation)) FROM given f
+                    WHERE f.subject COLLATE "C" !~ '^[A-Za-z0-9+.-]+://') IS NOT false
+                   OR etlantic.subject_kind(subject)
+                      IN ('table', 'view', 'materialized_view', 'foreign_table', 'outside')))
+    ORDER BY subject COLLATE "C", c.ordinality;
+END;
+COMMENT ON FUNCTION etl_schema_compare(text[], bytea[], text[], boolean, boolean, text[]) IS
+    'The changes since etl_schema_snapshot gave these files, with the options of pg_dump';
+
 CREATE OR REPLACE FUNCTION etl_schema_compare(files text[], documents bytea[], subjects text[] DEFAULT '{*}')
     RETURNS TABLE (subject text, kind text, path text, before text, after text, impact drift_impact,
                    breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,
                    note text, remediation text, file text)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
+    SELECT * FROM etl_schema_compare(files, documents, subjects, false, false);
+END;
+COMMENT ON FUNCTION etl_schema_compare(text[], bytea[], text[]) IS
+    'The changes since etl_schema_snapshot gave these files';
+
+-- Only what both patterns cover is compared.
+CREATE OR REPLACE FUNCTION etl_database_diff(baseline text, candidate text DEFAULT '*',
+                                             no_owner boolean DEFAULT false,
+                                             no_privileges boolean DEFAULT false)
+    RETURNS TABLE (subject text, kind text, path text, before text, after text, impact drift_impact,
+                   breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,
+                   note text, remediation text)
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
     SELECT subject, c.kind, c.path, c.before, c.after, c.impact, c.breaks_readers, c.breaks_writers,
-           c.risks, c.confidence, c.note, c.remediation, old.file
-    FROM (SELECT * FROM etlantic.read_snapshot(files, documents) f
-          WHERE etlantic.matches(f.subject, (SELECT etlantic.patterns(subjects)))) old
-         FULL JOIN etlantic.present_schemas(etlantic.patterns(subjects)) new USING (subject),
-         etl_changes(CASE
-             WHEN old.observation IS NULL THEN '{"changes": [{"kind": "subject_added"}]}'
-             WHEN new.observation IS NULL THEN '{"changes": [{"kind": "subject_removed"}]}'
-             WHEN old.observation <> new.observation
-                 THEN etl_schema_diff(old.observation, new.observation) END) WITH ORDINALITY c
+           c.risks, c.confidence, c.note, c.remediation
+    FROM etlantic.selected_schemas(etlantic.patterns(ARRAY[baseline])) old
+         FULL JOIN etlantic.selected_schemas(etlantic.patterns(ARRAY[candidate])) new USING (subject),
+         etl_changes(etlantic.difference(old.observation, new.observation, no_owner, no_privileges))
+             WITH ORDINALITY c
+    WHERE (old.subject IS NULL OR old.observation IS NOT NULL)
+      AND (new.subject IS NULL OR new.observation IS NOT NULL)
+      AND etlantic.matches(subject, (SELECT etlantic.patterns(ARRAY[baseline])))
+      AND etlantic.matches(subject, (SELECT etlantic.patterns(ARRAY[candidate])))
     ORDER BY subject COLLATE "C", c.ordinality;
 END;
-COMMENT ON FUNCTION etl_schema_compare IS 'The changes since etl_schema_snapshot gave these files';
+COMMENT ON FUNCTION etl_database_diff IS 'The changes between two patterns, each now or with @TIME';
 
 -- NULL stands for all subjects.  Of the named ones, only those that changed last can count.
 CREATE OR REPLACE FUNCTION etlantic.latest_versions(names text[], most integer) RETURNS SETOF etlantic.history
@@ -161,7 +235,8 @@ END;
 COMMENT ON FUNCTION etl_schema_history IS 'The latest versions with their changes, newest first';
 
 -- For an array of changes, each with its subject: the consumers that each does or may affect.
--- It groups and does not join, because with no estimates a join would be a nested loop.
+-- It groups and does not join, because with no estimates a join would be a nested loop.  A change that
+-- comes as text names the role that lost a privilege only in its wording.
 CREATE OR REPLACE FUNCTION etlantic.consumers_of(changes jsonb) RETURNS TABLE (item integer, consumers text[])
     LANGUAGE sql STRICT
 BEGIN ATOMIC
@@ -183,7 +258,11 @@ BEGIN ATOMIC
                          jsonb_build_object('subject', s.subject, 'changes', s.list)::change_set) i
                 WHERE i.verdict <> 'unaffected') u
           GROUP BY u.subject, u.kind, coalesce(u.path, '')) m
-    WHERE m.consumers IS NOT NULL;
+    WHERE m.consumers IS NOT NULL
+    UNION ALL
+    SELECT g.item, grantee
+    FROM given g, regexp_match(g.before COLLATE "C", '^GRANT [^"]* TO ((?:"[^"]*")+|[^ :]+)') grantee
+    WHERE g.kind IN ('privilege_lost', 'privilege_revoked') AND grantee IS NOT NULL;
 END;
 
 -- From this call on, the transaction can only roll back.

@@ -53,15 +53,30 @@ BEGIN ATOMIC
     FROM string_to_table(left(value, characters + 1), NULL) c;
 END;
 
+-- The first lines of a diff, or NULL if the texts have one line each or do not differ.
+CREATE OR REPLACE FUNCTION etlantic.html_diff(before text, after text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT '<pre class="diff">'
+           || string_agg(CASE WHEN n <= 40 THEN format('<span class="%s">%s</span>',
+                  CASE left(line, 1) WHEN '+' THEN 'good' WHEN '-' THEN 'bad' ELSE 'plain' END,
+                  etlantic.html(line)) END, E'\n' ORDER BY n)
+           || '</pre>' || etlantic.html_more(count(*), 40, 'Lines')
+    FROM string_to_table(rtrim(etl_line_diff(before, after), E'\n'), E'\n') WITH ORDINALITY l (line, n)
+    WHERE strpos(before || after, E'\n') > 0;
+END;
+
 CREATE OR REPLACE FUNCTION etlantic.report_timeline(facts jsonb, latest integer) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH lists AS (
         SELECT version, '<ul>' || string_agg(format('<li><b class="%s">%s</b> %s %s</li>',
                    etlantic.html_tone(impact), etlantic.html(replace(kind, '_', ' ')),
-                   etlantic.html_code(nullif(path, before)), '<span class="soft">'
+                   etlantic.html_code(nullif(path, before)), coalesce(
+                   CASE WHEN kind = 'definition_changed' THEN etlantic.html_diff(before, after) END,
+                   '<span class="soft">'
                    || nullif(concat_ws(' &rarr; ', etlantic.html(before, 60), etlantic.html(after, 60)), '')
-                   || '</span>'), '' ORDER BY impact_rank DESC, path)
+                   || '</span>')), '' ORDER BY impact_rank DESC, path)
                || '</ul>' || etlantic.html_more(max(total), count(*), 'Changes') AS list
         FROM jsonb_to_recordset(facts) c (is_change boolean, version integer, kind text, path text,
                                           before text, after text, impact text, impact_rank integer,
@@ -167,6 +182,8 @@ body { margin: 0 }
   text-transform: uppercase }
 .etlantic a { color: inherit }
 .etlantic code { font: 12.5px ui-monospace, monospace }
+.etlantic .diff { margin: 4px 0; font: 12px/1.4 ui-monospace, monospace; white-space: pre-wrap }
+.etlantic .diff span { color: var(--tone) }
 .etlantic time { white-space: nowrap }
 .etlantic header { display: flex; flex-wrap: wrap; gap: 12px 32px; align-items: center }
 .etlantic header > :first-child { flex: 1 1 20em }
@@ -242,7 +259,8 @@ BEGIN ATOMIC
                '<section id="subject-%s"><h2>%s %s</h2><div class="columns"><div>%s</div>'
                '<div>%s%s%s</div></div></section>',
                n, etlantic.html(subject),
-               concat_ws(' ', etlantic.html_badge(drift, 'open drift: '),
+               concat_ws(' ', etlantic.html_badge(nullif(subject_kind, 'table')),
+                         etlantic.html_badge(drift, 'open drift: '),
                          etlantic.html_badge(contract_status, 'contract '),
                          etlantic.html_badge(CASE WHEN NOT gate_open THEN 'gate_closed' END),
                          etlantic.html_badge(CASE WHEN NOT present THEN 'removed' END)),

@@ -1,6 +1,7 @@
 /* The SQL function that prunes old history. */
 #include "postgres.h"
 
+#include "exchange/mask.h"
 #include "exchange/position.h"
 #include "store/feed.h"
 #include "store/locks.h"
@@ -48,6 +49,7 @@ etl_history_prune(PG_FUNCTION_ARGS)
 	if (!dry_run)
 	{
 		etl_prepare_to_write("etl_history_prune");
+		etl_classify_renamed_fields();
 		etl_lock(ETL_LOCK_PRUNING, 0);
 	}
 	total =

@@ -22,25 +22,24 @@ etl_patterns(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	foreach(cell, etl_text_list(PG_GETARG_DATUM(0)))
-	{
-		const char *name = lfirst(cell);
-
-		patterns =
-			etl_append_text(patterns, strchr(name, '*') != NULL
-										  ? etl_pattern_canonical(name)
-										  : etl_subject_unquoted(etl_reference_subject(name)));
-	}
+		patterns = etl_append_text(patterns, etl_pattern_resolve(lfirst(cell)));
 	return etl_text_array(patterns);
 }
 
-/* etlantic.matches(): returns whether one of the patterns matches the subject. */
+/* etlantic.matches(): returns whether one of the patterns matches the subject, at any time. */
 PG_FUNCTION_INFO_V1(etl_matches);
 Datum
 etl_matches(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(
-		etl_any_pattern_matches(etl_text_list(PG_GETARG_DATUM(1)),
-								etl_subject_unquoted(etl_text_arg(fcinfo, 0, "subject"))));
+	const char *unquoted = etl_subject_unquoted(etl_text_arg(fcinfo, 0, "subject"));
+	ListCell *cell;
+
+	foreach(cell, etl_text_list(PG_GETARG_DATUM(1)))
+	{
+		if (etl_pattern_matches(etl_pattern_without_time(lfirst(cell), NULL), unquoted))
+			PG_RETURN_BOOL(true);
+	}
+	PG_RETURN_BOOL(false);
 }
 
 /*

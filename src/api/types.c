@@ -5,6 +5,7 @@
 #include "diff/diff.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
+#include "model/strip.h"
 #include "server/call.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -64,12 +65,16 @@ etl_observation_in(PG_FUNCTION_ARGS)
 	return observation_from_text(PG_GETARG_CSTRING(0), BAD_TEXT);
 }
 
-/* Returns the canonical JSON of a schema_observation. */
+/* Returns the canonical JSON of a schema_observation, or in a masked query that without secrets. */
 PG_FUNCTION_INFO_V1(etl_observation_out);
 Datum
 etl_observation_out(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_CSTRING(etl_observation_json(ETL_GETARG_OBSERVATION(0)));
+	EtlObservation *observation = ETL_GETARG_OBSERVATION(0);
+
+	if (etl_secret_replacement != NULL)
+		etl_shape_replace_secrets(etl_observation_shape(observation), etl_secret_replacement);
+	PG_RETURN_CSTRING(etl_observation_json(observation));
 }
 
 /* Reads a schema_observation from its binary form, which must be canonical. */

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "store/rights.h"
+#include "store/watch_periods.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
@@ -108,6 +109,13 @@ is_time(const char *text, bool in_uri)
 	return !in_uri && strchr(text, ':') != NULL;
 }
 
+static TimestampTz
+parse_time(const char *text)
+{
+	return DatumGetTimestampTz(DirectFunctionCall3(
+		timestamptz_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+}
+
 /* False if the text is no selector. */
 static bool
 parse_selector(EtlReference *reference, const char *text)
@@ -125,9 +133,7 @@ parse_selector(EtlReference *reference, const char *text)
 	else if (is_time(text, etl_subject_is_uri(reference->text)))
 	{
 		reference->selector = ETL_AT_TIME;
-		reference->time = DatumGetTimestampTz(
-			DirectFunctionCall3(timestamptz_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
-								Int32GetDatum(-1)));
+		reference->time = parse_time(text);
 	}
 	else
 		return false;
@@ -159,6 +165,53 @@ etl_reference_parse(const char *text)
 	}
 	reference.subject = etl_reference_subject(at != NULL ? pnstrdup(text, at - text) : text);
 	return reference;
+}
+
+/*
+ * Returns the canonical pattern for a name or pattern as a user types it.  A time after "@" is
+ * kept, in ISO form.
+ */
+const char *
+etl_pattern_resolve(const char *text)
+{
+	const char *at = strrchr(text, '@');
+	bool has_time =
+		at != NULL && strpbrk(at, "\")*") == NULL && is_time(at + 1, etl_subject_is_uri(text));
+	const char *name = has_time ? pnstrdup(text, at - text) : text;
+	const char *pattern = strchr(name, '*') != NULL
+							  ? etl_pattern_canonical(name)
+							  : etl_subject_unquoted(etl_reference_subject(name));
+
+	return has_time ? psprintf("%s@%s", pattern, timestamptz_to_str(parse_time(at + 1))) : pattern;
+}
+
+/*
+ * Returns a result of etl_pattern_resolve() without its time, and gives that if "time" is not NULL.
+ * If it has none, it returns the same pointer.
+ */
+const char *
+etl_pattern_without_time(const char *pattern, TimestampTz *time)
+{
+	const char *at = strrchr(pattern, '@');
+
+	if (at == NULL || !is_time(at + 1, true) || strchr(at, ':') == NULL)
+		return pattern;
+	if (time != NULL)
+		*time = parse_time(at + 1);
+	return pnstrdup(pattern, at - pattern);
+}
+
+/*
+ * Returns true if the history shows that a subject did not exist yet at a time.  A baseline does
+ * not, because it records what was there before it was watched.
+ */
+bool
+etl_subject_came_after(const char *subject, TimestampTz time)
+{
+	const EtlVersion *first = etl_version_get(subject, 1);
+
+	return first != NULL && first->recorded_at > time && first->mode != ETL_MODE_BASELINE &&
+		   etl_was_watching_at(time);
 }
 
 static EtlVersion *
@@ -194,6 +247,10 @@ etl_reference_version(const EtlReference *reference)
 	EtlVersion *head = etl_version_latest(reference->subject);
 	EtlVersion *version;
 
+	if (head == NULL && strchr(reference->text, '*') != NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("\"%s\" names no one subject", reference->text),
+				errhint("etl_database_diff() and etl_schema_snapshot() take patterns."));
 	if (head == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("%s has no history", reference->subject),
@@ -221,6 +278,27 @@ lock_object(const EtlObject *object)
 	return etl_object_describe(object->class, object->oid, NULL);
 }
 
+static void
+unlock_object(const EtlObject *object)
+{
+	if (object->class == RelationRelationId)
+		UnlockRelationOid(object->oid, AccessShareLock);
+	else
+		UnlockDatabaseObject(object->class, object->oid, 0, AccessShareLock);
+}
+
+/* Returns an object as the catalogs alone show it now, or NULL if it has just gone. */
+EtlObservation *
+etl_observe_without_history(const EtlObject *object)
+{
+	const EtlObject *locked = lock_object(object);
+	EtlObservation *observation =
+		locked != NULL ? etl_object_observe(locked, etl_object_inspect(locked, true)) : NULL;
+
+	unlock_object(object);
+	return observation;
+}
+
 /*
  * Returns the subject as it is now, with ids that continue its history; for a URI, the latest
  * version.  Returns NULL if it does not exist.
@@ -242,10 +320,7 @@ etl_observe_live(const char *subject)
 		plan, object, etl_version_observation(etl_version_latest(subject)), true);
 	etl_observe_partitions(observation, object->relation);
 	etl_plan_end(plan);
-	if (object->class == RelationRelationId)
-		UnlockRelationOid(object->oid, AccessShareLock);
-	else
-		UnlockDatabaseObject(object->class, object->oid, 0, AccessShareLock);
+	unlock_object(object);
 	return observation;
 }
 
@@ -294,6 +369,12 @@ etl_reference_observation(const EtlReference *reference)
 {
 	if (reference->selector == ETL_AT_CONTRACT)
 		return promised_schema(reference->subject);
+	if (reference->selector == ETL_AT_TIME &&
+		etl_subject_came_after(reference->subject, reference->time))
+	{
+		etl_require_right(ETL_RIGHT_READ, reference->subject);
+		return NULL;
+	}
 	if (reference->selector != ETL_AT_LIVE || etl_object_named(reference->subject) == NULL)
 	{
 		const EtlVersion *version = etl_reference_readable_version(reference);

@@ -1,6 +1,7 @@
 /* Withholding what is classified from rows and messages.  mask.h has the rule. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/string.h"
 #include "exchange/mask.h"
 #include "lineage/impact.h"
@@ -11,6 +12,7 @@
 #include "sink/sink.h"
 #include "store/classifications.h"
 #include "store/keys.h"
+#include "store/renames.h"
 #include "store/versions.h"
 #include "utils/memutils.h"
 
@@ -23,6 +25,8 @@ typedef struct Rule
 	const char *subjects;
 	const char *relations; /* the part after the schema; NULL if that is only a star */
 	const char *fields;
+	EtlClassification origin;
+	bool is_derived; /* from another rule and a rename */
 } Rule;
 
 struct EtlMask
@@ -127,6 +131,116 @@ anywhere(const char *pattern)
 	return psprintf("*%s*", fold(pattern));
 }
 
+static Rule *
+create_rule(EtlClassification classification)
+{
+	const char *subjects = classification.subjects;
+	const char *last = strrchr(subjects, etl_subject_is_uri(subjects) ? '/' : '.');
+	Rule *rule = palloc0(sizeof(Rule));
+
+	rule->origin = classification;
+	rule->subjects = anywhere(subjects);
+	if (last != NULL && last[1 + strspn(last + 1, "*")] != '\0')
+		rule->relations = anywhere(last + 1);
+	if (classification.fields != NULL)
+		rule->fields = anywhere(classification.fields);
+	return rule;
+}
+
+static bool
+names_subject(const Rule *rule, const char *folded)
+{
+	return etl_pattern_matches(rule->subjects, folded) ||
+		   (rule->relations != NULL && etl_pattern_matches(rule->relations, folded));
+}
+
+/* Returns the recorded renames.  They are read once for all the masks of a statement. */
+static const List *
+renames_of_statement(void)
+{
+	static MemoryContext memory;
+	static List *renames;
+	static TimestampTz statement;
+	static int64 last_version;
+	int64 latest = etl_last_version_id();
+
+	if (memory == NULL)
+		memory = AllocSetContextCreate(TopMemoryContext, "etlantic renames", ALLOCSET_SMALL_SIZES);
+	if (statement != GetCurrentStatementStartTimestamp() || last_version != latest)
+	{
+		MemoryContext outer = MemoryContextSwitchTo(memory);
+
+		statement = 0;
+		MemoryContextReset(memory);
+		renames = etl_recorded_renames();
+		MemoryContextSwitchTo(outer);
+		statement = GetCurrentStatementStartTimestamp();
+		last_version = latest;
+	}
+	return renames;
+}
+
+/* Returns the last name in a path, folded. */
+static const char *
+last_name_in(const char *path)
+{
+	const char *dot = strrchr(path, '.');
+
+	return fold(dot != NULL && strchr(dot, '"') == NULL ? dot + 1 : path);
+}
+
+/*
+ * Returns what a rule for fields must also cover because of a rename: the field's other name, or
+ * the same fields under the subject's new name.  Its subjects are NULL if there is nothing.
+ */
+static EtlClassification
+extension_by(const Rule *rule, const EtlRename *rename)
+{
+	EtlClassification none = {0};
+	bool covers_old;
+
+	if (!names_subject(rule, fold(rename->subject)))
+		return none;
+	if (rename->path == NULL)
+		return names_subject(rule, fold(rename->new_name))
+				   ? none
+				   : (EtlClassification){pstrdup(etl_subject_unquoted(rename->new_name)),
+										 rule->origin.fields};
+	covers_old = etl_pattern_matches(rule->fields, fold(rename->path));
+	if (covers_old == etl_pattern_matches(rule->fields, fold(rename->new_name)))
+		return none;
+	return (EtlClassification){pstrdup(etl_subject_unquoted(rename->subject)),
+							   last_name_in(covers_old ? rename->new_name : rename->path)};
+}
+
+/* Appends rules until each classified field is covered under all the names that it has had. */
+static List *
+follow_renames(List *rules)
+{
+	EtlMap *derived = etl_map_create(8);
+	ListCell *cell;
+
+	for (int i = 0; i < list_length(rules); i++)
+	{
+		const Rule *rule = list_nth(rules, i);
+
+		if (rule->fields == NULL)
+			continue;
+		foreach(cell, renames_of_statement())
+		{
+			EtlClassification more = extension_by(rule, lfirst(cell));
+
+			CHECK_FOR_INTERRUPTS();
+			if (more.subjects == NULL ||
+				!etl_map_add(derived, psprintf("%s\n%s", more.subjects, more.fields)))
+				continue;
+			rules = lappend(rules, create_rule(more));
+			((Rule *) llast(rules))->is_derived = true;
+		}
+	}
+	return rules;
+}
+
 /* Returns a mask for the classifications that are in force now. */
 EtlMask *
 etl_mask_create(void)
@@ -135,27 +249,27 @@ etl_mask_create(void)
 	ListCell *cell;
 
 	foreach(cell, etl_classifications())
-	{
-		const EtlClassification *classification = lfirst(cell);
-		const char *subjects = classification->subjects;
-		const char *last = strrchr(subjects, etl_subject_is_uri(subjects) ? '/' : '.');
-		Rule *rule = palloc0(sizeof(Rule));
-
-		rule->subjects = anywhere(subjects);
-		if (last != NULL && last[1 + strspn(last + 1, "*")] != '\0')
-			rule->relations = anywhere(last + 1);
-		if (classification->fields != NULL)
-			rule->fields = anywhere(classification->fields);
-		mask->rules = lappend(mask->rules, rule);
-	}
+		mask->rules = lappend(mask->rules, create_rule(*(EtlClassification *) lfirst(cell)));
+	mask->rules = follow_renames(mask->rules);
 	return mask;
 }
 
-static bool
-names_subject(const Rule *rule, const char *folded)
+/*
+ * Stores a classification for each name that is masked only because of a rename.  Pruning calls
+ * this first, since it may remove the rename.
+ */
+void
+etl_classify_renamed_fields(void)
 {
-	return etl_pattern_matches(rule->subjects, folded) ||
-		   (rule->relations != NULL && etl_pattern_matches(rule->relations, folded));
+	ListCell *cell;
+
+	foreach(cell, etl_mask_create()->rules)
+	{
+		const Rule *rule = lfirst(cell);
+
+		if (rule->is_derived)
+			etl_classification_set(&rule->origin, true);
+	}
 }
 
 static bool
@@ -251,6 +365,9 @@ static const char *
 masked_string(const Masking *masking, const char *key, Content content, const char *value,
 			  bool sensitive)
 {
+	/* Stored changes hold secrets, whatever is classified. */
+	if (strcmp(key, "changes") == 0 && strncmp(value, "\\x", 2) == 0)
+		return ETL_WITHHELD;
 	if (masking->mask->rules == NIL || is_harmless(key, value))
 		return value;
 	if (is_hash(value))

@@ -18,6 +18,8 @@ typedef struct EtlMask EtlMask;
 
 extern EtlMask *etl_mask_create(void);
 
+extern void etl_classify_renamed_fields(void);
+
 extern char *etl_mask_row(const EtlMask *mask, const char *row, const List *about);
 
 extern bool etl_mask_withholds(const EtlMask *mask, const char *text, const List *about);

@@ -9,6 +9,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "model/map.h"
+#include "model/strip.h"
 #include "server/call.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
@@ -167,27 +168,35 @@ raise_masked(const Reading *reading, const ErrorData *error)
 			error->hint != NULL ? errhint("%s", error->hint) : 0);
 }
 
-/* Calls read_masked() with "redacted" counting as "read", and masks any error. */
+/* While this is on, "redacted" counts as "read", and secrets are left out of what is printed. */
+static void
+set_masking(bool on)
+{
+	etl_output_is_masked = on;
+	etl_secret_replacement = on ? ETL_WITHHELD : NULL;
+}
+
+/* Calls read_masked() with masking on, and masks any error. */
 static void
 read_or_raise_masked(const Reading *reading)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
-	etl_output_is_masked = true;
+	set_masking(true);
 	PG_TRY();
 	{
 		read_masked(reading);
 	}
 	PG_CATCH();
 	{
-		etl_output_is_masked = false;
+		set_masking(false);
 		MemoryContextSwitchTo(memory);
 		error = CopyErrorData();
 		FlushErrorState();
 	}
 	PG_END_TRY();
-	etl_output_is_masked = false;
+	set_masking(false);
 	if (error != NULL)
 		raise_masked(reading, error);
 }

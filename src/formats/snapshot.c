@@ -9,10 +9,15 @@
 
 #include "formats/reader.h"
 #include "formats/snapshot.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/json.h"
 
 #define INDENT 2
+
+/* In a file from SQL_ASCII, a byte that is not UTF-8 is this code point plus the byte. */
+#define ESCAPE_BASE 0x10FE00
+#define ESCAPE_LENGTH 4
 
 /*
  * Returns whether a key stays out of the file.  A source outside, such as Iceberg, gives ids
@@ -103,6 +108,63 @@ write_value(Writer *writer, const EtlJson *json, int depth)
 		appendStringInfoString(&writer->out, json_object_get_string(json->value));
 }
 
+/* Returns the byte that the UTF-8 at this place is an escape for, or 0. */
+static int
+escaped_byte(const char *at, size_t left)
+{
+	const unsigned char *bytes = (const unsigned char *) at;
+	pg_wchar code;
+
+	if (left < ESCAPE_LENGTH || pg_utf_mblen(bytes) != ESCAPE_LENGTH)
+		return 0;
+	code = utf8_to_unicode(bytes);
+	return code >= ESCAPE_BASE + 0x80 && code <= ESCAPE_BASE + 0xFF ? (int) (code - ESCAPE_BASE)
+																	: 0;
+}
+
+/* Returns any bytes as valid UTF-8.  What looks like an escape is escaped too, so nothing is lost.
+ */
+static char *
+escape_bytes(const char *text)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (const char *end = text + strlen(text); text < end;)
+	{
+		int length = pg_encoding_verifymbchar(PG_UTF8, text, (int) (end - text));
+		unsigned char escape[ESCAPE_LENGTH];
+
+		if (length > 0 && escaped_byte(text, length) == 0)
+		{
+			appendBinaryStringInfo(&out, text, length);
+			text += length;
+		}
+		else
+			appendBinaryStringInfo(&out,
+								   (char *) unicode_to_utf8(ESCAPE_BASE + (uint8) *text++, escape),
+								   ESCAPE_LENGTH);
+	}
+	return out.data;
+}
+
+/* Undoes escape_bytes(). */
+static EtlBytes
+unescape_bytes(EtlBytes utf8)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (size_t i = 0; i < utf8.length;)
+	{
+		int byte = escaped_byte(utf8.data + i, utf8.length - i);
+
+		appendStringInfoChar(&out, (char) (byte != 0 ? byte : utf8.data[i]));
+		i += byte != 0 ? ESCAPE_LENGTH : 1;
+	}
+	return etl_bytes_of(&out);
+}
+
 static void
 name_file(void *file)
 {
@@ -120,6 +182,8 @@ etl_snapshot_read(char *file, EtlBytes document)
 
 	error_context_stack = &context;
 	etl_reading_require_text(&reading);
+	if (GetDatabaseEncoding() == PG_SQL_ASCII)
+		reading.document = unescape_bytes(document);
 	json = etl_reading_json(&reading);
 	etl_json_require(&json, "subject");
 	observation = etl_observation_from_json(&json);
@@ -138,5 +202,5 @@ etl_snapshot_write(EtlObservation *observation)
 
 	initStringInfo(&writer.out);
 	write_value(&writer, &json, 0);
-	return writer.out.data;
+	return GetDatabaseEncoding() == PG_SQL_ASCII ? escape_bytes(writer.out.data) : writer.out.data;
 }

@@ -147,7 +147,7 @@ field_taken(const Contact *contact, const EtlFlow *flow)
 static const char *
 describe(const Effect *effect, const char *field)
 {
-	if (field[0] == '\0')
+	if (field[0] == '\0' || (effect->depth == 0 && effect->extent == ALL_VALUES))
 		return effect->label;
 	return strcmp(field, ETL_EVERY) == 0 ? psprintf("whole rows of %s", effect->label)
 										 : psprintf("%s of %s", field, effect->label);
@@ -290,6 +290,8 @@ apply_to_use(Analysis *analysis, const Effect *effect, const EtlUse *use)
 	CHECK_FOR_INTERRUPTS();
 	if (effect->is_from_child && use->reads_child)
 		return;
+	if (effect->depth == 0 && analysis->audience == ETL_FOR_PARENTS && !use->is_parent)
+		return;
 	if (etl_use_is_symlink(use))
 	{
 		follow_symlink(&contact);
@@ -388,12 +390,23 @@ List *
 etl_analyze(EtlGraph *graph, const EtlFinding *finding)
 {
 	const EtlChange *change = finding->change;
-	Analysis analysis = {graph, finding, change, .seen = etl_map_create(64),
+	Analysis analysis = {graph,
+						 finding,
+						 change,
+						 etl_audience_of(change, !graph->is_of_object),
+						 .seen = etl_map_create(64),
 						 .by_name = etl_map_create(64)};
 	Effect origin = {.dataset = graph->subject,
 					 .label = graph->subject,
 					 .extent = AS_A_WHOLE,
 					 .route = extend_route(NIL, graph->subject, NIL)};
+
+	if (analysis.audience == ETL_FOR_NO_READER)
+		return NIL;
+	if (analysis.audience == ETL_FOR_GRANTEE)
+		return etl_grantee_consequences(graph->subject, change);
+	if (analysis.audience == ETL_FOR_SOME_READERS)
+		origin.weakness = UNCERTAIN;
 
 	/* No flow has the path that stands for a new order of the top-level fields. */
 	if (change->path != NULL || is_additive(change))
@@ -401,6 +414,8 @@ etl_analyze(EtlGraph *graph, const EtlFinding *finding)
 		origin.extent = SOME_FIELDS;
 		origin.fields = etl_append_text(NIL, change->path != NULL ? change->path : ETL_EVERY);
 	}
+	else if (graph->is_of_object)
+		origin.extent = ALL_VALUES;
 	if (finding->adapter != NULL)
 		report_adapter(&analysis, origin);
 	enqueue(&analysis, &origin);

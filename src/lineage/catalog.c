@@ -1,6 +1,6 @@
 /*
- * Finds the objects that read a relation or a function. dependents.c then works out what
- * each of them reads.
+ * Finds the objects that use a relation, function, sequence or type. dependents.c then works out
+ * what each of them reads.
  */
 #include "postgres.h"
 
@@ -101,7 +101,10 @@ add_dependent_uses(List *uses, const EtlReadObject *target, const char *schema, 
 	List *functions = etl_functions_mentioning(schema, name, traced->snapshot);
 	ListCell *cell;
 
-	if (OidIsValid(traced->relid))
+	if (target->untraced != NULL)
+		collect_dependents(&search, target->untraced->class, target->untraced->oid,
+						   target->untraced->class == TypeRelationId);
+	else if (OidIsValid(traced->relid))
 		collect_dependents(&search, RelationRelationId, traced->relid, false);
 	else
 		collect_dependents(&search, ProcedureRelationId, traced->function, false);
@@ -207,8 +210,8 @@ add_relation_uses(List *uses, EtlReadObject target, const EtlRelation *relation,
 }
 
 /*
- * Returns the uses of a dataset as the snapshot sees them, or NIL if it is no relation or
- * function here.  "is_changed" says that it is the changed subject; a change to a table is
+ * Returns the uses of a dataset as the snapshot sees them, or NIL if it is not an object of
+ * this database.  "is_changed" says that it is the changed subject; a change to a table is
  * also one to the tables that inherit from it, so their uses are then included.  The names
  * of its partitions, by which other providers may know it, are appended to "names".
  */
@@ -217,6 +220,8 @@ etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot, List *
 {
 	EtlReadObject target = {dataset, {.snapshot = snapshot}};
 	const EtlRelation *relation;
+	const EtlObject *object;
+	EtlName name;
 
 	if (dataset[0] == ETL_FUNCTION_KEY)
 	{
@@ -231,7 +236,14 @@ etl_catalog_uses(const char *dataset, bool is_changed, Snapshot snapshot, List *
 										NameStr(function->proname));
 	}
 	relation = etl_lookup_subject(dataset, snapshot);
-	return relation != NULL && etl_relation_kind_has_shape(relation->kind)
-			   ? add_relation_uses(NIL, target, relation, is_changed, names)
-			   : NIL;
+	if (relation != NULL && etl_relation_kind_has_shape(relation->kind))
+		return add_relation_uses(NIL, target, relation, is_changed, names);
+	if (!is_changed || (object = etl_lookup_used_object(dataset, snapshot)) == NULL)
+		return NIL;
+	if (object->class == ProcedureRelationId)
+		target.traced.function = object->oid;
+	else
+		target.untraced = object;
+	name = etl_name_parse(dataset, NULL);
+	return add_dependent_uses(NIL, &target, name.schema, name.name);
 }

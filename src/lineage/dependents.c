@@ -166,7 +166,7 @@ view_use(const Dependency *dependency, Oid relid)
 		&dependency->target->traced,
 		linitial_node(Query, (List *) etl_lookup_tree(&dependency->row, Anum_pg_rewrite_ev_action)),
 		use);
-	if (dependency->dependent->uses_row_type)
+	if (dependency->dependent->uses_row_type || dependency->target->untraced != NULL)
 		etl_use_add_flow(use, ETL_EVERY, ETL_EVERY);
 	add_unused_columns(use, dependency);
 	if (use->flows == NIL)
@@ -430,9 +430,13 @@ create_table_use(const EtlReadObject *target, Oid relid, bool is_parent)
 	use = create_use(target, "table", table->subject, table->owner);
 	use->writes = table->subject;
 	use->is_parent = is_parent;
-	use->note = !is_parent								   ? "It has a column of that row type."
-				: table->kind == RELKIND_PARTITIONED_TABLE ? "Its rows are those of its partitions."
-														   : "Its rows include those of its heirs.";
+	if (!is_parent)
+		use->note = target->untraced != NULL ? "It has a column of that type."
+											 : "It has a column of that row type.";
+	else
+		use->note = table->kind == RELKIND_PARTITIONED_TABLE
+						? "Its rows are those of its partitions."
+						: "Its rows include those of its heirs.";
 	return use;
 }
 
@@ -494,7 +498,6 @@ etl_dependent_use(const EtlReadObject *target, const EtlDependent *dependent)
 	Dependency dependency = {target, dependent, .snapshot = target->traced.snapshot};
 	EtlUse *use;
 
-	Assert(OidIsValid(target->traced.relid) != OidIsValid(target->traced.function));
 	for (size_t i = 0; i < lengthof(kinds); i++)
 	{
 		if (kinds[i].catalog != dependent->catalog)

@@ -11,12 +11,15 @@
 #include "lineage/lookup.h"
 #include "lineage/trace.h"
 
-/* The target: the relation or function that is read. */
+/* The target: the relation, function, sequence or type that is used. */
 typedef struct EtlReadObject
 {
 	const char *dataset;
 	EtlTraced traced;
 	bool is_child; /* it is a partition or child table of the dataset */
+
+	/* A sequence or type, which no query tree is traced for.  Then "traced" follows nothing. */
+	const EtlObject *untraced;
 } EtlReadObject;
 
 /* An object that depends on the target. */

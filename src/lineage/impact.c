@@ -4,6 +4,7 @@
 #include "contract/contract.h"
 #include "inspect/scan.h"
 #include "lineage/analysis.h"
+#include "lineage/audience.h"
 #include "lineage/lookup.h"
 #include "lineage/results.h"
 #include "utils/memutils.h"
@@ -68,12 +69,13 @@ share_unknown_dependency(EtlFinding *finding, const EtlGraph *graph)
 /*
  * Returns true if it matters to the policy that this consumer's verdict is unknown.  The
  * change must be worse than compatible.  A low severity counts only for a direct consumer,
- * which may also write to the subject.
+ * which may also write to the subject.  Doubt that the change itself brings does not count.
  */
 static bool
 is_serious_if_affected(const EtlConsequence *consequence)
 {
 	return consequence->change->impact > ETL_COMPATIBLE &&
+		   etl_audience_of(consequence->change, true) != ETL_FOR_SOME_READERS &&
 		   (consequence->severity > ETL_SEVERITY_LOW || consequence->depth == 1);
 }
 
@@ -167,6 +169,22 @@ copy_consequences(EtlMap *strings, const List *consequences)
 	return copies;
 }
 
+/* Returns true if a reader can notice some change of an evaluation. */
+static bool
+concerns_readers(const EtlEvaluation *evaluation, bool of_relation)
+{
+	ListCell *cell;
+
+	foreach(cell, evaluation->findings)
+	{
+		EtlAudience audience = etl_audience_of(((EtlFinding *) lfirst(cell))->change, of_relation);
+
+		if (audience != ETL_FOR_NO_READER && audience != ETL_FOR_GRANTEE)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Does the work of etl_lineage_assess(), with the catalogs as "catalog" sees them.  One
  * transaction may drop thousands of subjects, so the graph is freed and only the results
@@ -190,7 +208,11 @@ assess(EtlEvaluation *evaluation, Snapshot catalog, EtlPlanWork *work)
 	graph.work = work;
 	strings = etl_map_create(64);
 	reader = etl_history_reader();
-	evaluation->empty_graph = evaluation->subject == NULL || !etl_graph_has_consumers(&graph);
+	graph.is_of_object = graph.subject != NULL && concerns_readers(evaluation, false) &&
+						 etl_lookup_used_object(graph.subject, catalog) != NULL;
+	evaluation->empty_graph =
+		graph.subject == NULL ||
+		(concerns_readers(evaluation, !graph.is_of_object) && !etl_graph_has_consumers(&graph));
 	foreach(cell, evaluation->findings)
 	{
 		List *consequences;
@@ -243,8 +265,9 @@ etl_lineage_impact(const EtlChangeSet *set)
 	if (set->subject != NULL && etl_contract_concerns(set->subject))
 		etl_contract_judge_changes(evaluation, set);
 
-	/* A relation that this transaction created has no earlier consumers, only its present ones. */
-	if (set->subject != NULL && etl_lookup_subject(set->subject, snapshot) == NULL)
+	/* An object that this transaction created has no earlier consumers, only its present ones. */
+	if (set->subject != NULL && etl_lookup_subject(set->subject, snapshot) == NULL &&
+		etl_lookup_used_object(set->subject, snapshot) == NULL)
 	{
 		UnregisterSnapshot(snapshot);
 		snapshot = RegisterSnapshot(GetLatestSnapshot());

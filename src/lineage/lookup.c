@@ -92,14 +92,14 @@ etl_lookup_numbers(const EtlCatalogRow *row, AttrNumber column)
 	return numbers;
 }
 
-/* Returns the OID of the row with that name, in "namespace" if that is valid; or InvalidOid. */
-static Oid
-find_by_name(Oid catalog, Oid index, const char *name, Oid namespace, Snapshot snapshot)
+/* Returns the OIDs of the rows with that name, in "namespace" if that is valid. */
+static List *
+find_all_by_name(Oid catalog, Oid index, const char *name, Oid namespace, Snapshot snapshot)
 {
 	EtlScan scan = {.catalog = table_open(catalog, AccessShareLock)};
 	ScanKeyData keys[2];
 	NameData padded;
-	Oid found = InvalidOid;
+	List *found = NIL;
 
 	namestrcpy(&padded, name);
 	ScanKeyInit(&keys[0], get_object_attnum_name(catalog), BTEqualStrategyNumber, F_NAMEEQ,
@@ -109,8 +109,17 @@ find_by_name(Oid catalog, Oid index, const char *name, Oid namespace, Snapshot s
 	scan.scan = systable_beginscan(scan.catalog, index, true, snapshot,
 								   OidIsValid(namespace) ? 2 : 1, keys);
 	while (etl_scan_next(&scan) != NULL)
-		found = DatumGetObjectId(etl_scan_datum(&scan, OID_COLUMN));
+		found = lappend_oid(found, DatumGetObjectId(etl_scan_datum(&scan, OID_COLUMN)));
 	return found;
+}
+
+/* Is like find_all_by_name(), for a name that is unique.  Returns InvalidOid if there is none. */
+static Oid
+find_by_name(Oid catalog, Oid index, const char *name, Oid namespace, Snapshot snapshot)
+{
+	List *found = find_all_by_name(catalog, index, name, namespace, snapshot);
+
+	return found != NIL ? linitial_oid(found) : InvalidOid;
 }
 
 /*
@@ -131,6 +140,42 @@ etl_lookup_subject(const char *subject, Snapshot snapshot)
 	if (OidIsValid(oid))
 		oid = find_by_name(RelationRelationId, ClassNameNspIndexId, llast(parts), oid, snapshot);
 	return OidIsValid(oid) ? etl_relation_describe(oid, snapshot) : NULL;
+}
+
+/*
+ * Describes the function, sequence or type that has the subject's name.  Returns NULL if there is
+ * none.  These are the subjects that can be used without being read.
+ */
+EtlObject *
+etl_lookup_used_object(const char *subject, Snapshot snapshot)
+{
+	static const Oid catalogs[][2] = {{ProcedureRelationId, ProcedureNameArgsNspIndexId},
+									  {RelationRelationId, ClassNameNspIndexId},
+									  {TypeRelationId, TypeNameNspIndexId}};
+	EtlName name;
+	Oid namespace;
+	ListCell *cell;
+
+	if (!etl_dataset_is_subject(subject) || etl_subject_is_uri(subject) ||
+		(name = etl_name_parse(subject, NULL)).schema == NULL)
+		return NULL;
+	namespace =
+		find_by_name(NamespaceRelationId, NamespaceNameIndexId, name.schema, InvalidOid, snapshot);
+	for (size_t i = 0; OidIsValid(namespace) && i < lengthof(catalogs); i++)
+	{
+		if (name.has_arguments != (catalogs[i][0] == ProcedureRelationId))
+			continue;
+		foreach(cell,
+				find_all_by_name(catalogs[i][0], catalogs[i][1], name.name, namespace, snapshot))
+		{
+			EtlObject *object = etl_object_describe(catalogs[i][0], lfirst_oid(cell), snapshot);
+
+			if (object != NULL && object->kind != ETL_NO_SUBJECT &&
+				strcmp(object->subject, subject) == 0)
+				return object->kind > ETL_FOREIGN_TABLE_SUBJECT ? object : NULL;
+		}
+	}
+	return NULL;
 }
 
 /* Returns the path of each column of a relation, in order, with NULL for a dropped one. */

@@ -8,8 +8,8 @@
 #ifndef ETL_LOOKUP_H
 #define ETL_LOOKUP_H
 
-#include "inspect/catalog.h"
 #include "inspect/scan.h"
+#include "inspect/subject_kind.h"
 
 /* A copy of one catalog row. */
 typedef struct EtlCatalogRow
@@ -25,6 +25,7 @@ extern char *etl_lookup_text(const EtlCatalogRow *row, AttrNumber column);
 extern Node *etl_lookup_tree(const EtlCatalogRow *row, AttrNumber column);
 extern List *etl_lookup_numbers(const EtlCatalogRow *row, AttrNumber column);
 extern EtlRelation *etl_lookup_subject(const char *subject, Snapshot snapshot);
+extern EtlObject *etl_lookup_used_object(const char *subject, Snapshot snapshot);
 extern List *etl_lookup_columns(Oid relid, Snapshot snapshot);
 extern const char *etl_column_path(const List *columns, int number);
 extern const char *etl_lookup_schema(Oid namespace, Snapshot snapshot);

@@ -20,6 +20,8 @@ typedef struct EtlGraph
 	EtlMap *uses;			/* from a dataset's key to a List ** of EtlUse */
 	EtlIdMap *flow_indexes; /* by the address of the use */
 
+	bool is_of_object; /* the subject is a function, sequence or type */
+
 	/* A plan's results are stored at commit, so their number is kept in bounds. */
 	struct EtlPlanWork *work; /* NULL if all results are wanted */
 	bool was_cut_short;		  /* something was left to another subject's results */

@@ -84,6 +84,8 @@ full_reason(const Contact *contact, const char *reason, EtlConsumerVerdict verdi
 		reason = psprintf("%s %s", reason, contact->use->note);
 	if (verdict == ETL_UNAFFECTED)
 		return reason;
+	if (contact->analysis->audience == ETL_FOR_SOME_READERS && effect->depth == 0)
+		reason = psprintf("%s Whether it now gets other rows is not known.", reason);
 	if (contact->use->is_gone)
 		reason = psprintf("%s This transaction drops it.", reason);
 	if (effect->coarse_at != NULL && contact->use->basis != ETL_BY_DATASET)

@@ -10,6 +10,7 @@
 #define ETL_REPORT_H
 
 #include "lineage/analysis.h"
+#include "lineage/audience.h"
 
 /* How much of a dataset is affected. */
 typedef enum Extent
@@ -57,6 +58,7 @@ typedef struct Analysis
 	EtlGraph *graph;
 	const EtlFinding *finding;
 	const EtlChange *change;
+	EtlAudience audience;
 	List *queues[STRENGTHS]; /* the effects to follow, by weakness */
 	EtlMap *seen;			 /* the effects followed and the columns reported so far */
 	EtlMap *by_name;		 /* the items of "consumers", by kind and name */

@@ -532,7 +532,7 @@ trace_query(Tracer *tracer, Query *query, Scope *outer)
 static Tracer
 create_tracer(const EtlTraced *traced)
 {
-	Assert(OidIsValid(traced->relid) != OidIsValid(traced->function));
+	Assert(!OidIsValid(traced->relid) || !OidIsValid(traced->function));
 	return (Tracer){traced, list_concat(list_make2(ETL_NONE, ETL_EVERY), traced->columns)};
 }
 

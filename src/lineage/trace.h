@@ -14,7 +14,7 @@
 /* What is followed. */
 typedef struct EtlTraced
 {
-	Oid relid; /* one of these two is valid */
+	Oid relid; /* at most one of these two is valid */
 	Oid function;
 	List *columns; /* the relation's, as etl_lookup_columns() gives them */
 	Snapshot snapshot;

@@ -8,8 +8,9 @@
 #include "model/property_forms.h"
 #include "model/property_privileges.h"
 #include "model/relation_properties.h"
+#include "model/strip.h"
 
-#define NOT_SHOWN "(not shown)"
+const char *etl_secret_replacement;
 
 /* The words around an attribute's value.  A flag has no "after", and its value is not shown. */
 typedef struct Phrase
@@ -165,9 +166,9 @@ is_whole(const EtlPropertyKind *kind, const EtlValue *value)
 		   strcmp(linitial(value->fields), kind->attributes[0].key) == 0;
 }
 
-/* Returns a text such as "policy own USING (a > 0)".  A kind that is not known is all secret. */
+/* Returns a text such as "policy own USING (a > 0)". */
 static const char *
-word_property(const EtlValue *value, bool shows_secrets)
+word_property(const EtlValue *value)
 {
 	const EtlPropertyKind *kind = etl_property_kind_named(value->text);
 	bool is_grant = kind != NULL && kind->added == ETL_PRIVILEGE_GRANTED &&
@@ -184,13 +185,10 @@ word_property(const EtlValue *value, bool shows_secrets)
 	{
 		const char *key = list_nth(value->fields, i);
 		const char *text = list_nth(value->fields, i + 1);
-		const EtlAttribute *attribute = kind != NULL ? etl_attribute_named(kind, key) : NULL;
 		const Phrase *phrase = phrase_for(kind, key);
 
 		if (is_grant && is_grant_attribute(key))
 			continue;
-		if (!shows_secrets && (attribute == NULL || (attribute->flags & ETL_SECRET) != 0))
-			text = NOT_SHOWN;
 		if (phrase == NULL)
 		{
 			appendStringInfo(&out, "%s%s = %s", separator, key, text);
@@ -212,8 +210,10 @@ word_property(const EtlValue *value, bool shows_secrets)
 const char *
 etl_value_display(const EtlValue *value)
 {
+	if (etl_secret_replacement != NULL)
+		value = etl_value_without_secrets(value, etl_secret_replacement);
 	if (value != NULL && value->kind == ETL_VALUE_PROPERTY)
-		return word_property(value, true);
+		return word_property(value);
 	return etl_value_spelling(value);
 }
 
@@ -221,8 +221,7 @@ etl_value_display(const EtlValue *value)
 static const char *
 display_without_secrets(const EtlValue *value)
 {
-	return value->kind == ETL_VALUE_PROPERTY ? word_property(value, false)
-											 : etl_value_display(value);
+	return etl_value_display(etl_value_without_secrets(value, ETL_NOT_SHOWN));
 }
 
 /* Returns one line for a person, such as "type_narrowed total: int64 -> int32 (breaking)". */

@@ -1,6 +1,7 @@
 /* Storing and finding refusals, and the form in which they reach the worker. */
 #include "postgres.h"
 
+#include "model/strip.h"
 #include "server/call.h"
 #include "store/refusals.h"
 #include "store/settings.h"
@@ -75,7 +76,10 @@ store_names(const EtlRefusal *refusal, int64 id, TimestampTz time)
 	etl_evidence_append(record);
 }
 
-/* Signs and stores one subject of a refusal.  All subjects of it must be given the same time. */
+/*
+ * Signs and stores one subject of a refusal.  All subjects of it must be given the same time.
+ * Refusals are never pruned, so their secrets are left out.
+ */
 void
 etl_refusal_store(const EtlRefusal *refusal, TimestampTz time)
 {
@@ -96,7 +100,8 @@ etl_refusal_store(const EtlRefusal *refusal, TimestampTz time)
 				 etl_impact_word(etl_overall_impact_of(refusal->changes.changes)));
 	etl_set_hash(record, "prior", &refusal->changes.baseline);
 	etl_set_hash(record, "fingerprint", &refusal->changes.candidate);
-	etl_set_bytes(record, "changes", etl_changes_bytes(refusal->changes.changes));
+	etl_set_bytes(record, "changes",
+				  etl_changes_bytes(etl_changes_without_secrets(refusal->changes.changes)));
 	etl_set_texts(record, "blockers", refusal->blockers);
 	etl_set_texts(record, "consumers", refusal->consumers);
 	id = etl_evidence_append(record);

@@ -1,6 +1,7 @@
 /* Reading and writing sink_proposal_log. */
 #include "postgres.h"
 
+#include "model/strip.h"
 #include "access/stratnum.h"
 #include "model/change.h"
 #include "store/record.h"
@@ -97,7 +98,7 @@ etl_proposal_store(EtlProposal *proposal)
 		StringInfoData changes;
 
 		initStringInfo(&changes);
-		etl_changes_encode(&changes, proposal->changes);
+		etl_changes_encode(&changes, etl_changes_without_secrets(proposal->changes));
 		etl_set_bytes(record, "changes", etl_bytes_of(&changes));
 		set_schema(record, "old_schema", proposal->before);
 		set_schema(record, "new_schema", proposal->after);

@@ -1,0 +1,132 @@
+/*
+ * Leaving owners, privileges or secrets out of shapes and changes.  Which attributes those are
+ * follows from the descriptions of the properties.
+ */
+#include "postgres.h"
+
+#include "model/codec.h"
+#include "model/property_forms.h"
+#include "model/strip.h"
+
+#define DEFAULT_PRIVILEGES_PREFIX "default_privileges:"
+
+static bool
+is_stripped(const EtlAttribute *attribute, EtlStripping stripping)
+{
+	if (attribute->change == ETL_OWNER_CHANGED || strcmp(attribute->key, "owner") == 0)
+		return stripping.no_owner;
+	return stripping.no_privileges && (attribute->change == ETL_PRIVILEGE_REVOKED ||
+									   attribute->change == ETL_PRIVILEGE_GRANTED);
+}
+
+/*
+ * Removes from a shape what pg_dump leaves out with --no-owner or --no-privileges.  The shape must
+ * not belong to an observation, whose hashes would no longer be true.
+ */
+void
+etl_shape_strip(EtlShape *shape, EtlStripping stripping)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach(cell, shape->properties)
+	{
+		EtlProperty *property = lfirst(cell);
+
+		if (stripping.no_privileges && property->kind->added == ETL_PRIVILEGE_GRANTED)
+			continue;
+		for (int i = 0; property->kind->attributes[i].key != NULL; i++)
+		{
+			if (is_stripped(&property->kind->attributes[i], stripping))
+				property->values[i] = NULL;
+		}
+		kept = lappend(kept, property);
+	}
+	shape->properties = kept;
+}
+
+/*
+ * Returns an observation of the stripped shape, and leaves the given one as it is.  Returns NULL
+ * for NULL, and for a subject that is nothing but privileges if those are left out.
+ */
+EtlObservation *
+etl_observation_stripped(EtlObservation *observation, EtlStripping stripping)
+{
+	EtlProvenance provenance;
+	EtlShape *shape;
+
+	if (observation == NULL || (!stripping.no_owner && !stripping.no_privileges))
+		return observation;
+	if (stripping.no_privileges && observation->subject != NULL &&
+		!etl_subject_is_uri(observation->subject) &&
+		strncmp(observation->subject, DEFAULT_PRIVILEGES_PREFIX,
+				strlen(DEFAULT_PRIVILEGES_PREFIX)) == 0)
+		return NULL;
+	shape = etl_shape_decode(observation->content, observation->identity);
+	provenance = etl_observation_provenance(observation);
+	etl_shape_strip(shape, stripping);
+	return etl_observe(observation->subject, shape, &provenance);
+}
+
+/* Puts a text in place of each attribute of a shape that can hold a secret. */
+void
+etl_shape_replace_secrets(EtlShape *shape, const char *replacement)
+{
+	ListCell *cell;
+
+	foreach(cell, shape->properties)
+	{
+		EtlProperty *property = lfirst(cell);
+
+		for (int i = 0; property->kind->attributes[i].key != NULL; i++)
+		{
+			if (property->values[i] != NULL && (property->kind->attributes[i].flags & ETL_SECRET))
+				property->values[i] = replacement;
+		}
+	}
+}
+
+/*
+ * Returns one side of a change with a text in place of each attribute that can hold a secret.  A
+ * kind of property that is not known is all secret.  The value may be NULL.
+ */
+const EtlValue *
+etl_value_without_secrets(const EtlValue *value, const char *replacement)
+{
+	const EtlPropertyKind *kind;
+	EtlValue copy;
+
+	if (value == NULL || value->kind != ETL_VALUE_PROPERTY)
+		return value;
+	kind = etl_property_kind_named(value->text);
+	copy = *value;
+	copy.fields = list_copy(value->fields);
+	for (int i = 0; i + 1 < list_length(copy.fields); i += 2)
+	{
+		const EtlAttribute *attribute =
+			kind != NULL ? etl_attribute_named(kind, list_nth(copy.fields, i)) : NULL;
+
+		if (attribute == NULL || (attribute->flags & ETL_SECRET))
+			lfirst(list_nth_cell(copy.fields, i + 1)) = unconstify(char *, replacement);
+	}
+	return etl_value_create(copy);
+}
+
+/* Returns copies of changes without their secrets, for the tables that pruning leaves alone. */
+List *
+etl_changes_without_secrets(const List *changes)
+{
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach(cell, changes)
+	{
+		EtlChange *copy = palloc(sizeof(EtlChange));
+
+		*copy = *(const EtlChange *) lfirst(cell);
+		copy->before = etl_value_without_secrets(copy->before, ETL_NOT_SHOWN);
+		copy->after = etl_value_without_secrets(copy->after, ETL_NOT_SHOWN);
+		copies = lappend(copies, copy);
+	}
+	return copies;
+}
