@@ -6,6 +6,11 @@ CREATE OR REPLACE FUNCTION etlantic.patterns(subjects text[]) RETURNS text[]
 CREATE OR REPLACE FUNCTION etlantic.matches(subject text, patterns text[]) RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_matches' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
+-- The reference that names a subject whatever is on the search path.
+CREATE OR REPLACE FUNCTION etlantic.reference(subject text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE WHEN subject COLLATE "C" ~ '^("[^"]*"|[^".:(])+$' THEN 'schema:' || subject ELSE subject END;
+
 -- The recorded subjects that match, and of which the caller may see some version.
 CREATE OR REPLACE FUNCTION etlantic.matching_subjects(patterns text[]) RETURNS text[]
     AS 'MODULE_PATHNAME', 'etl_matching_subjects' LANGUAGE c STABLE STRICT;
@@ -96,7 +101,7 @@ END;
 COMMENT ON FUNCTION etl_schema_snapshot IS
     'Each subject as a file for version control, the same in every database of that shape';
 
--- A NULL side is absent.  It is NULL if the two are the same.
+-- A NULL side is absent.
 CREATE OR REPLACE FUNCTION etlantic.difference(baseline schema_observation, candidate schema_observation,
                                                no_owner boolean, no_privileges boolean) RETURNS change_set
     AS 'MODULE_PATHNAME', 'etl_difference' LANGUAGE c IMMUTABLE PARALLEL SAFE;

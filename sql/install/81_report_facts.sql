@@ -118,10 +118,11 @@ CREATE OR REPLACE FUNCTION etlantic.unmasked_report_section("references" text[],
     LANGUAGE sql
 BEGIN ATOMIC
     SELECT facts
-    FROM regexp_match("references"[1], '^(.*)@([0-9]+)$') part, LATERAL (
+    FROM regexp_match("references"[1], '^(?:schema:)?(.*)@([0-9]+)$') part, LATERAL (
         SELECT etlantic.timeline_facts(part[1], versions)
         UNION ALL SELECT etlantic.field_facts(part[1], part[2]::integer,
                                               etlantic.contract_status(part[1]) IS NOT NULL)
+                  WHERE etlantic.reference(part[1]) = part[1]
         UNION ALL SELECT etlantic.graph_facts(part[1])
         UNION ALL SELECT etlantic.decision_facts(part[1], versions)) f (facts);
 END;

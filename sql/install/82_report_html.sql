@@ -271,7 +271,8 @@ BEGIN ATOMIC
         || E'</main></body></html>\n'
     FROM shown, LATERAL (
         SELECT jsonb_agg(r)
-        FROM (SELECT * FROM etlantic.redacted('report_section', ARRAY[subject || '@' || version], versions)
+        FROM (SELECT * FROM etlantic.redacted('report_section',
+                                              ARRAY[etlantic.reference(subject) || '@' || version], versions)
               WHERE etlantic.reads_masked()
               UNION ALL
               SELECT * FROM etlantic.unmasked_report_section(ARRAY[subject || '@' || version], versions)

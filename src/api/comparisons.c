@@ -177,9 +177,6 @@ etl_difference(PG_FUNCTION_ARGS)
 	EtlObservation *baseline = stripped_arg(fcinfo, 0, 2);
 	EtlObservation *candidate = stripped_arg(fcinfo, 1, 2);
 
-	if (baseline != NULL && candidate != NULL &&
-		etl_hash_equal(&baseline->digest, &candidate->digest))
-		PG_RETURN_NULL();
 	return etl_change_set_datum(etl_diff(baseline, candidate));
 }
 

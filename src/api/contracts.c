@@ -86,7 +86,7 @@ PG_FUNCTION_INFO_V1(etl_schema_check);
 Datum
 etl_schema_check(PG_FUNCTION_ARGS)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
+	const char *subject = etl_reference_subject(etl_text_arg(fcinfo, 0, "subject"));
 	EtlRows *rows = etl_rows_begin(fcinfo);
 	ListCell *cell;
 
@@ -108,7 +108,7 @@ PG_FUNCTION_INFO_V1(etl_schema_propose);
 Datum
 etl_schema_propose(PG_FUNCTION_ARGS)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
+	const char *subject = etl_reference_subject(etl_text_arg(fcinfo, 0, "subject"));
 
 	etl_require_right(ETL_RIGHT_READ, subject);
 	return etl_jsonb(etl_propose(subject));
@@ -130,7 +130,7 @@ PG_FUNCTION_INFO_V1(etl_schema_incompatibilities);
 Datum
 etl_schema_incompatibilities(PG_FUNCTION_ARGS)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
+	const char *subject = etl_reference_subject(etl_text_arg(fcinfo, 0, "subject"));
 	const char *word = etl_text_arg(fcinfo, 2, "mode");
 	int mode = etl_word_require(&etl_compatibility_modes, asc_tolower(word, strlen(word)));
 	EtlRows *rows = etl_rows_begin(fcinfo);

@@ -19,7 +19,7 @@ PG_FUNCTION_INFO_V1(etl_schema_gate);
 Datum
 etl_schema_gate(PG_FUNCTION_ARGS)
 {
-	const char *subject = etl_subject_resolve(etl_text_arg(fcinfo, 0, "subject"));
+	const char *subject = etl_reference_subject(etl_text_arg(fcinfo, 0, "subject"));
 	const char *run = etl_optional_text_arg(fcinfo, 1);
 
 	if (!etl_check_sink_gate(subject))

@@ -73,7 +73,7 @@ etl_observation_out(PG_FUNCTION_ARGS)
 	EtlObservation *observation = ETL_GETARG_OBSERVATION(0);
 
 	if (etl_secret_replacement != NULL)
-		etl_shape_replace_secrets(etl_observation_shape(observation), etl_secret_replacement);
+		observation = etl_observation_without_secrets(observation, etl_secret_replacement);
 	PG_RETURN_CSTRING(etl_observation_json(observation));
 }
 

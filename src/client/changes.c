@@ -3,6 +3,7 @@
 
 #include "client/changes.h"
 #include "client/database.h"
+#include "client/definitions.h"
 #include "client/findings.h"
 #include "client/options.h"
 #include "client/page.h"
@@ -39,12 +40,13 @@ add_consumers(json_object *changes)
 	return true;
 }
 
-/* Writes the changes' notes, and each distinct remediation of those that fail. */
+/* Writes the changes' diffs and notes, and each distinct remediation of those that fail. */
 static void
 page_advice(json_object *changes)
 {
 	json_object *said = json_object_new_object();
 
+	page_line_diffs(changes);
 	foreach_item(change, changes)
 	{
 		const char *path = text_of(change, "path");
@@ -81,6 +83,7 @@ page_changes(json_object *changes)
 	size_t counts[lengthof(impact_words) + 1] = {0};
 	PQExpBufferData summary;
 
+	add_line_diffs(changes);
 	page_tables_by_subject(changes, columns, page_advice);
 	foreach_item(change, changes)
 		counts[impact_rank(text_of(change, "impact"))]++;

@@ -28,7 +28,7 @@ static const Command commands[] = {
 	 "  etlantic schema inspect --all --out schema/\n"},
 	{"schema", "check", run_check, 0, ANY,
 	 " migration with-data single-transaction in-place lock-timeout allow-untried against contract"
-	 " schema ",
+	 " no-owner no-privileges schema ",
 	 "find drift, or try a migration",
 	 "[SUBJECT...]\n"
 	 "  etlantic schema check --migration FILE...\n"
@@ -43,6 +43,7 @@ static const Command commands[] = {
 	 "  --lock-timeout TIME how long to wait for each lock there (default 5s)\n"
 	 "  --allow-untried     pass although changes may hide in what --in-place did not try\n"
 	 "  --against DIR       compare with the files that inspect --all --out wrote\n"
+	 "  --no-owner, --no-privileges  leave those out of --against, as pg_dump does\n"
 	 "  --contract FILE     compare with this contract, without storing it\n"
 	 "  --schema NAME       the schema of the contract's tables, if it names none\n\n"
 	 "Examples:\n"
@@ -50,10 +51,14 @@ static const Command commands[] = {
 	 "  etlantic schema check --migration 042_orders.sql --format sarif\n"
 	 "  etlantic schema check -- python manage.py migrate\n"
 	 "  etlantic schema check --against schema/\n"},
-	{"schema", "diff", run_diff, 2, 2, "", "classify the changes between two schemas",
+	{"schema", "diff", run_diff, 2, 2, " no-owner no-privileges ",
+	 "classify the changes between two schemas",
 	 "SCHEMA SCHEMA\n\n" SCHEMA_HELP "\n"
+	 "Two patterns, each now or with @TIME, compare all the subjects that they match.\n\n"
+	 "  --no-owner, --no-privileges  leave those out, as pg_dump does\n\n"
 	 "Examples:\n"
 	 "  etlantic schema diff orders@baseline orders\n"
+	 "  etlantic schema diff '*@2027-01-31 12:00+00' '*'\n"
 	 "  etlantic schema diff contract.yaml#orders export.parquet\n"},
 	{"schema", "impact", run_impact, 2, 2, "", "list the consumers that those changes reach",
 	 "SCHEMA SCHEMA\n\n" SCHEMA_HELP "\n"

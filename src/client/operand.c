@@ -10,6 +10,7 @@
 #include "client/operand.h"
 #include "client/sql_schema.h"
 #include "client/terminal.h"
+#include "client/whole_database.h"
 
 #define LOWER_CASE_WORD "abcdefghijklmnopqrstuvwxyz_"
 #define HEAD_BYTES ((off_t) 8 << 20)
@@ -238,7 +239,7 @@ names_file(const char *argument)
 	bool is_uri = separator != NULL && strcspn(argument, "/\"") > (size_t) (separator - argument);
 	bool exists = access(file.path, F_OK) == 0;
 
-	return !is_uri &&
+	return !is_uri && !starts_with_kind_of_object(argument) &&
 		   (file.format != NULL || strcmp(file.path, "-") == 0 ||
 			(strchr(file.path, '/') != NULL && (exists || strchr(argument, '"') == NULL)) ||
 			(find_suffix(file.path) != NULL && exists));

@@ -33,6 +33,8 @@ static const struct
 	{"all", &options.all, no_argument},
 	{"out", &options.out, required_argument},
 	{"against", &options.against, required_argument},
+	{"no-owner", &options.no_owner, no_argument},
+	{"no-privileges", &options.no_privileges, no_argument},
 	{"migration", &options.migration, required_argument},
 	{"in-place", &options.in_place, no_argument},
 	{"single-transaction", &options.single_transaction, no_argument},

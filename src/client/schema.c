@@ -5,6 +5,7 @@
 #include "client/blame.h"
 #include "client/changes.h"
 #include "client/database.h"
+#include "client/definitions.h"
 #include "client/files.h"
 #include "client/findings.h"
 #include "client/operand.h"
@@ -12,10 +13,11 @@
 #include "client/page.h"
 #include "client/sql_schema.h"
 #include "client/terminal.h"
+#include "client/whole_database.h"
 
 #define CHECK_EACH(functions, subjects)                                                            \
 	ROWS("SELECT s.subject, c.* FROM (" subjects ") s (subject), " functions                       \
-		 ".etl_schema_check(s.subject) c")
+		 ".etl_schema_check(etlantic.reference(s.subject)) c")
 
 /* A contract may bind a subject that does not exist yet. */
 #define KNOWN_SUBJECTS(recorded, views)                                                            \
@@ -80,6 +82,7 @@ page_description(json_object *description)
 		page_heading(text_of(observation, "subject"));
 	page_table(member(description, "fields"), fields);
 	page_table(member(description, "constraints"), constraints);
+	page_properties(observation);
 	page_line("Fingerprint: %s", text_of(observation, "fingerprint"));
 	foreach_item(limitation, member(member(observation, "provenance"), "limitations"))
 		page_line("Limitation: %s", json_object_get_string(limitation));
@@ -92,6 +95,9 @@ run_inspect(void)
 	const char *masked = NULL;
 	json_object *result;
 
+	if (options.noperands == 1 && !names_file(options.operands[0]) &&
+		is_pattern(options.operands[0]))
+		options.all = "";
 	if (options.out != NULL && !options.all)
 		fail("--out needs --all");
 	if (options.out != NULL)
@@ -183,19 +189,25 @@ compare_operands(json_object **changes, json_object **impacts)
 		*changes = compare_sql_files(&baseline, &candidate);
 		return;
 	}
-	if (file->reference != NULL && reads_masked())
+	if (impacts == NULL && file->reference != NULL &&
+		(is_pattern(baseline.reference) || is_pattern(candidate.reference)))
+	{
+		*changes = compare_patterns(baseline.reference, candidate.reference);
+		return;
+	}
+	if (file->reference != NULL && reads_masked() && !options.no_owner && !options.no_privileges)
 	{
 		compare_masked(baseline.reference, candidate.reference, changes, impacts);
 		return;
 	}
-	if (file->reference != NULL)
+	if (file->reference != NULL && !options.no_owner && !options.no_privileges)
 		set = query("SELECT @ext@.etl_schema_diff($1::text, $2::text)",
 					PARAMS(baseline.reference, candidate.reference));
 	else
-		set = query(
-			"SELECT @ext@.etl_schema_diff($1::@ext@.schema_observation,"
-			" $2::@ext@.schema_observation)",
-			PARAMS(json_text(observe_operand(&baseline)), json_text(observe_operand(&candidate))));
+		set = query("SELECT @ext@.etl_schema_diff(@ext@.etl_schema_strip($1, $3, $4),"
+					" @ext@.etl_schema_strip($2, $3, $4))",
+					PARAMS(json_text(observe_operand(&baseline)),
+						   json_text(observe_operand(&candidate)), STRIPPING));
 	*changes = query(ROWS("SELECT $2::text AS subject, * FROM @ext@.etl_changes($1)"),
 					 PARAMS(json_text(set), text_of(set, "subject")));
 	foreach_item(change, options.format == FORMAT_SARIF && file->path != NULL ? *changes : NULL)
@@ -316,6 +328,8 @@ run_check(void)
 						  options.in_place || options.single_transaction || options.nwith_data > 0))
 		fail("--lock-timeout, --with-data, --in-place, --single-transaction and --allow-untried "
 			 "need --migration");
+	if (options.against == NULL && (options.no_owner || options.no_privileges))
+		fail("--no-owner and --no-privileges need --against");
 	if (options.contract == NULL && options.schema != NULL)
 		fail("--schema needs --contract");
 	if (is_migration)
@@ -411,7 +425,9 @@ run_history(void)
 	}
 	if (page_begin("Schema history", versions, changes))
 	{
+		add_line_diffs(rows);
 		page_table(rows, columns);
+		page_line_diffs(rows);
 		if (length_of(rows) == 0)
 			page_line("No history.");
 		page_end();

@@ -12,6 +12,7 @@
 #include "client/options.h"
 #include "client/page.h"
 #include "client/terminal.h"
+#include "client/whole_database.h"
 #include "fe_utils/string_utils.h"
 
 /* Returns true if the file has the name that we give its subject, and the patterns cover that. */
@@ -77,6 +78,7 @@ write_snapshot(void)
 
 	if (*options.out == '\0' || pg_mkdir_p(pg_strdup(options.out), 0777) != 0)
 		fail("could not create the folder \"%s\": %m", options.out);
+	note_patterns_of_folder(options.out);
 	foreach_item(row, rows)
 	{
 		char *path = path_in(options.out, text_of(row, "file"));
@@ -148,8 +150,9 @@ check_snapshot(void)
 	}
 	appendPQExpBufferChar(files, '}');
 	appendPQExpBufferChar(documents, '}');
-	changes = query(ROWS("SELECT * FROM @ext@.etl_schema_compare($1, $2, $3)"),
-					PARAMS(files->data, documents->data, subjects_parameter()));
+	changes = query(ROWS("SELECT * FROM @ext@.etl_schema_compare($1, $2, $3, $4, $5, $6)"),
+					PARAMS(files->data, documents->data, subjects_parameter(), STRIPPING,
+						   patterns_of_folder(options.against)));
 	require_matches(changes);
 	foreach_item(change, options.format == FORMAT_SARIF ? changes : NULL)
 	{

@@ -7,6 +7,7 @@
 #include "client/scratch.h"
 #include "client/sql_schema.h"
 #include "client/terminal.h"
+#include "client/whole_database.h"
 
 /* The subjects that a file's #OBJECT names or, without one, its tables and views. */
 #define CHOSEN_SUBJECTS                                                                            \
@@ -171,7 +172,8 @@ compare_sql(PGconn *baseline, PGconn *candidate)
 			" AS documents FROM public.etl_schema_snapshot()"),
 		NO_PARAMS);
 
-	return query_on(candidate,
-					ROWS("SELECT * FROM public.etl_schema_compare($1::text[], $2::bytea[])"),
-					PARAMS(text_of(snapshot, "files"), text_of(snapshot, "documents")));
+	return query_on(
+		candidate,
+		ROWS("SELECT * FROM public.etl_schema_compare($1::text[], $2::bytea[], '{*}', $3, $4)"),
+		PARAMS(text_of(snapshot, "files"), text_of(snapshot, "documents"), STRIPPING));
 }

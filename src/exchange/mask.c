@@ -24,6 +24,7 @@ typedef struct Rule
 {
 	const char *subjects;
 	const char *relations; /* the part after the schema; NULL if that is only a star */
+	const char *schema;	   /* of "hr.*", which covers the schema itself; else NULL */
 	const char *fields;
 	EtlClassification origin;
 	bool is_derived; /* from another rule and a rename */
@@ -142,15 +143,40 @@ create_rule(EtlClassification classification)
 	rule->subjects = anywhere(subjects);
 	if (last != NULL && last[1 + strspn(last + 1, "*")] != '\0')
 		rule->relations = anywhere(last + 1);
+	else if (last != NULL && *last == '.')
+		rule->schema = fold(pnstrdup(subjects, last - subjects));
 	if (classification.fields != NULL)
 		rule->fields = anywhere(classification.fields);
 	return rule;
 }
 
 static bool
+is_word_character(char c)
+{
+	return isalnum((unsigned char) c) || c == '_' || IS_HIGHBIT_SET(c);
+}
+
+/* A schema's name is often short, so it counts only as a whole word, unless it has a star. */
+static bool
+names_schema(const char *schema, const char *folded)
+{
+	size_t length = strlen(schema);
+
+	if (strchr(schema, '*') != NULL)
+		return etl_pattern_matches(psprintf("*%s*", schema), folded);
+	for (const char *at = folded; length > 0 && (at = strstr(at, schema)) != NULL; at++)
+	{
+		if ((at == folded || !is_word_character(at[-1])) && !is_word_character(at[length]))
+			return true;
+	}
+	return false;
+}
+
+static bool
 names_subject(const Rule *rule, const char *folded)
 {
 	return etl_pattern_matches(rule->subjects, folded) ||
+		   (rule->schema != NULL && rule->fields == NULL && names_schema(rule->schema, folded)) ||
 		   (rule->relations != NULL && etl_pattern_matches(rule->relations, folded));
 }
 

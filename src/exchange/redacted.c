@@ -8,6 +8,7 @@
 #include "exchange/redacted.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "model/kind_of_subject.h"
 #include "model/map.h"
 #include "model/strip.h"
 #include "server/call.h"
@@ -42,10 +43,13 @@ add_reference(Reading *reading, const char *text)
 	EtlReference reference = etl_reference_parse(text);
 	const char *subject = etl_subject_behind(reading->mask, reference.subject);
 	const char *selector = reference.selector == ETL_AT_LIVE ? "" : strrchr(text, '@');
+	bool is_shared;
 
 	if (subject == NULL)
 		subject = reference.subject;
 	reading->subjects = etl_append_text(reading->subjects, subject);
+	if (etl_kind_by_name(subject, &is_shared) == ETL_SCHEMA_SUBJECT)
+		subject = psprintf("schema:%s", subject);
 	reading->references = lappend(reading->references, psprintf("%s%s", subject, selector));
 }
 

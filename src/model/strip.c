@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "model/codec.h"
+#include "model/partition.h"
 #include "model/property_forms.h"
 #include "model/strip.h"
 
@@ -19,13 +20,11 @@ is_stripped(const EtlAttribute *attribute, EtlStripping stripping)
 									   attribute->change == ETL_PRIVILEGE_GRANTED);
 }
 
-/*
- * Removes from a shape what pg_dump leaves out with --no-owner or --no-privileges.  The shape must
- * not belong to an observation, whose hashes would no longer be true.
- */
-void
-etl_shape_strip(EtlShape *shape, EtlStripping stripping)
+/* Removes from a shape what an EtlStripping leaves out. */
+static void
+strip(EtlShape *shape, const void *argument)
 {
+	EtlStripping stripping = *(const EtlStripping *) argument;
 	List *kept = NIL;
 	ListCell *cell;
 
@@ -46,31 +45,54 @@ etl_shape_strip(EtlShape *shape, EtlStripping stripping)
 }
 
 /*
- * Returns an observation of the stripped shape, and leaves the given one as it is.  Returns NULL
- * for NULL, and for a subject that is nothing but privileges if those are left out.
+ * Returns a new observation, after "edit" has had a copy of the shape and of each partition's.  The
+ * given one stays as it is.
+ */
+static EtlObservation *
+edited(const EtlObservation *observation, void (*edit)(EtlShape *shape, const void *argument),
+	   const void *argument)
+{
+	EtlProvenance provenance = etl_observation_provenance(observation);
+	EtlShape *shape = etl_shape_decode(observation->content, observation->identity);
+	EtlObservation *result;
+	List *partitions = NIL;
+	ListCell *cell;
+
+	edit(shape, argument);
+	result = etl_observe(observation->subject, shape, &provenance);
+	foreach(cell, etl_observation_partitions(observation))
+	{
+		const EtlPartition *partition = lfirst(cell);
+
+		shape = etl_partition_shape(partition);
+		edit(shape, argument);
+		partitions = lappend(partitions, etl_partition_create(partition->name, partition->parent,
+															  partition->bound, shape));
+	}
+	if (etl_observation_states_partitions(observation))
+		etl_observation_set_partitions(result, partitions);
+	return result;
+}
+
+/*
+ * Returns an observation without what pg_dump leaves out with --no-owner or --no-privileges.
+ * Returns NULL for NULL, and for a subject that is nothing but privileges if those are left out.
  */
 EtlObservation *
 etl_observation_stripped(EtlObservation *observation, EtlStripping stripping)
 {
-	EtlProvenance provenance;
-	EtlShape *shape;
-
 	if (observation == NULL || (!stripping.no_owner && !stripping.no_privileges))
 		return observation;
 	if (stripping.no_privileges && observation->subject != NULL &&
-		!etl_subject_is_uri(observation->subject) &&
 		strncmp(observation->subject, DEFAULT_PRIVILEGES_PREFIX,
 				strlen(DEFAULT_PRIVILEGES_PREFIX)) == 0)
 		return NULL;
-	shape = etl_shape_decode(observation->content, observation->identity);
-	provenance = etl_observation_provenance(observation);
-	etl_shape_strip(shape, stripping);
-	return etl_observe(observation->subject, shape, &provenance);
+	return edited(observation, strip, &stripping);
 }
 
 /* Puts a text in place of each attribute of a shape that can hold a secret. */
-void
-etl_shape_replace_secrets(EtlShape *shape, const char *replacement)
+static void
+replace_secrets(EtlShape *shape, const void *replacement)
 {
 	ListCell *cell;
 
@@ -84,6 +106,15 @@ etl_shape_replace_secrets(EtlShape *shape, const char *replacement)
 				property->values[i] = replacement;
 		}
 	}
+}
+
+/* Returns an observation with a text in place of each secret.  Its hashes are of what is left. */
+EtlObservation *
+etl_observation_without_secrets(EtlObservation *observation, const char *replacement)
+{
+	if (etl_observation_shape(observation)->revision == 0)
+		return observation;
+	return edited(observation, replace_secrets, replacement);
 }
 
 /*

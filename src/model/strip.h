@@ -16,10 +16,10 @@ typedef struct EtlStripping
 /* wording.c: while this is set, etl_value_display() gives it in place of each secret. */
 extern const char *etl_secret_replacement;
 
-extern void etl_shape_strip(EtlShape *shape, EtlStripping stripping);
 extern EtlObservation *etl_observation_stripped(EtlObservation *observation,
 												EtlStripping stripping);
-extern void etl_shape_replace_secrets(EtlShape *shape, const char *replacement);
+extern EtlObservation *etl_observation_without_secrets(EtlObservation *observation,
+													   const char *replacement);
 extern const EtlValue *etl_value_without_secrets(const EtlValue *value, const char *replacement);
 extern List *etl_changes_without_secrets(const List *changes);
 

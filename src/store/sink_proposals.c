@@ -68,7 +68,8 @@ static void
 set_schema(EtlRecord *record, const char *column, EtlObservation *schema)
 {
 	if (schema != NULL)
-		etl_set_jsonb(record, column, etl_observation_json(schema));
+		etl_set_jsonb(record, column,
+					  etl_observation_json(etl_observation_without_secrets(schema, ETL_NOT_SHOWN)));
 }
 
 /*

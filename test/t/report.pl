@@ -15,6 +15,7 @@ sql(slurp_file('test/report/scene.sql'));
 
 my %first_rows = (
 	'Open drift, worst first' => qr/^public\.orders\|total\|type_narrowed\|breaking\|deploy\|/,
+	'Changed queries and bodies' => qr/^public\.fee[(][)]\|2\|postgres\|.*^-SELECT 1\n\+SELECT 2/ms,
 	'Changes each week, by impact' => qr/^[\d-]+\|breaking\|\d/,
 	'The least stable subjects' => qr/^public\.orders\|3\|2$/m,
 	'Contract coverage' => qr/^no contract\|1\nviolated\|1$/,
@@ -25,6 +26,7 @@ my %first_rows = (
 my %queries = slurp_file('docs/dashboards.md') =~ /^### (.*)\n\n```sql\n([^`]*)```/mg;
 sql(q{CREATE ROLE metabase; CREATE ROLE stranger; GRANT USAGE ON SCHEMA "Ext" TO PUBLIC;
 	SELECT etl_grant('metabase', 'read')});
+sql(qq{CREATE OR REPLACE FUNCTION fee() RETURNS int LANGUAGE sql AS '\nSELECT $_'}) for 1, 2;
 is_deeply([ sort keys %queries ], [ sort keys %first_rows ], 'each documented query is tested');
 like(sql("SET ROLE metabase; $queries{$_}"), $first_rows{$_}, $_) for sort keys %queries;
 
@@ -47,7 +49,7 @@ my $folder = dirname(write_file('marker', '')) . '/odd <dir>';
 etlantic(qw(inspect --all --out), $folder);
 opendir my $listing, $folder or die "$folder: $!";
 my %files = map { (lc, 1) } grep { !/^\.\.?$/ } readdir $listing;
-is(keys %files, 2 + 2 * @names, 'each subject has a file of its own, in any letter case');
+is(keys %files, 5 + 2 * @names, 'each subject has a file of its own, in any letter case');
 is_deeply([ grep { !/^\w[\w.-]*\.json\z/ } keys %files ], [], 'with a plain name');
 is((etlantic(qw(check --fail-on informational --against), $folder))[0], 0, 'and reads back');
 
@@ -136,7 +138,7 @@ SKIP:
 	is_deeply(
 		measure($probe, $_),
 		{
-			sections => 2 + 2 * @names,
+			sections => 5 + 2 * @names,
 			foreignElements => 0,
 			brokenLinks => 0,
 			overflows => [ 0, 0 ],
@@ -156,7 +158,7 @@ sql(q{CREATE TABLE wide (); DO $$ BEGIN FOR n IN 1..100 LOOP
 	EXECUTE format('ALTER TABLE wide ADD c%s int', n); COMMIT; END LOOP; END $$});
 my $bounded = sql(q{SELECT etl_history_report('{wide}')});
 like($bounded, qr/Earlier versions not shown: 81.*c100.*Fields not shown: 40/s, 'lists are limited');
-like(sql(q{SELECT etl_history_report(sections => 2)}), qr/subjects not shown: 13/, 'and so are subjects');
+like(sql(q{SELECT etl_history_report(sections => 2)}), qr/subjects not shown: 16/, 'and so are subjects');
 
 check_sarif();
 done_testing();
