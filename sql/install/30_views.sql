@@ -20,7 +20,7 @@ CREATE OR REPLACE FUNCTION etlantic.changes_json(changes bytea) RETURNS jsonb
     RETURN (SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(c) - 'impact_rank'))
             FROM etlantic.stored_changes(changes) c);
 
-CREATE OR REPLACE FUNCTION etlantic.standing(subject text, version integer,
+CREATE OR REPLACE FUNCTION etlantic.subject_state(subject text, version integer,
                                   OUT state text, OUT baseline integer, OUT gate_open boolean)
     AS 'MODULE_PATHNAME', 'etl_subject_standing' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
@@ -90,7 +90,7 @@ SELECT s.subject, v.version, v.fingerprint, v.present, t.state,
 FROM (SELECT DISTINCT subject FROM etlantic.version_log WHERE starts_tenure) s,
      LATERAL (SELECT * FROM etlantic.versions WHERE subject = s.subject
               ORDER BY version DESC LIMIT 1) v,
-     etlantic.standing(s.subject, v.version) t;
+     etlantic.subject_state(s.subject, v.version) t;
 COMMENT ON VIEW etlantic.subjects IS 'One row for each subject, as it stands now';
 
 -- Under row security, coalesce() can bound an index scan only from inside a subquery.

@@ -1,6 +1,6 @@
 -- Tables that follow a subject's schema.  In each log the latest row counts.
 
-CREATE OR REPLACE FUNCTION etlantic.sink_standing(sink text, OUT status text, OUT reason text,
+CREATE OR REPLACE FUNCTION etlantic.sink_state(sink text, OUT status text, OUT reason text,
                                        OUT "position" pg_lsn, OUT source_version integer,
                                        OUT proposal bigint)
     AS 'MODULE_PATHNAME', 'etl_sink_standing' LANGUAGE c STABLE STRICT;
@@ -22,7 +22,7 @@ SELECT s.subject, s.sink, t.status, t.position, s.version, t.source_version, t.r
            AS rows_copied,
        s.expected_rows AS rows_expected, etlantic.subject_kind(s.subject) AS subject_kind
 FROM (SELECT DISTINCT ON (sink) * FROM etlantic.sink_log ORDER BY sink, id DESC) s
-     CROSS JOIN etlantic.sink_standing(s.sink) t
+     CROSS JOIN etlantic.sink_state(s.sink) t
      LEFT JOIN etlantic.sink_streams m ON m.name = s.stream
 WHERE NOT s.removed AND t.status IS NOT NULL
 ORDER BY s.sink;

@@ -110,7 +110,7 @@ BEGIN ATOMIC
     WHERE last IS NOT NULL;
 END;
 
--- Takes away what sink_belongings() gives, and what default privileges did.
+-- Takes away what sink_properties() gives, and what default privileges did.
 CREATE OR REPLACE FUNCTION etlantic.sink_strip(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -131,7 +131,7 @@ BEGIN ATOMIC
 END;
 
 -- Grants, policies, triggers, foreign keys, options, comments and security labels.
-CREATE OR REPLACE FUNCTION etlantic.sink_belongings(sink regclass, shadow text) RETURNS SETOF text
+CREATE OR REPLACE FUNCTION etlantic.sink_properties(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT statement FROM (

@@ -275,7 +275,7 @@ CREATE OR REPLACE FUNCTION etlantic.forbid_commit() RETURNS void
     AS 'MODULE_PATHNAME', 'etl_forbid_commit' LANGUAGE c;
 
 -- Whether a commit would be refused, given the approvals and windows that there are.
-CREATE OR REPLACE FUNCTION etlantic.pending_clearance(OUT refused boolean, OUT blocked boolean,
+CREATE OR REPLACE FUNCTION etlantic.pending_decision(OUT refused boolean, OUT blocked boolean,
                                            OUT remarks text[])
     AS 'MODULE_PATHNAME', 'etl_pending_clearance' LANGUAGE c;
 

@@ -171,7 +171,7 @@ etl_forbid_commit(PG_FUNCTION_ARGS)
 }
 
 /*
- * etlantic.pending_clearance(): returns whether the dry run's commit would be refused, whether
+ * etlantic.pending_decision(): returns whether the dry run's commit would be refused, whether
  * no approval could lift that, and why existing approvals do not count.  It reserves the
  * approvals until the transaction ends, and uses none.
  */

@@ -192,7 +192,7 @@ etl_sink_readable(PG_FUNCTION_ARGS)
 }
 
 /*
- * etlantic.sink_standing(sink), for the view etlantic.sinks.  Returns the sink's status, the
+ * etlantic.sink_state(sink), for the view etlantic.sinks.  Returns the sink's status, the
  * reason for it, its position, its subject's latest version and its open proposal; or NULL if
  * the caller may not read the sink.
  */

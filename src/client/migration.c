@@ -25,7 +25,7 @@ judge_trial(Blame *blame)
 	if (report == NULL)
 		return NULL;
 	blame_report(blame, report);
-	transaction = query(ROW("SELECT * FROM etlantic.pending_clearance()"), NO_PARAMS);
+	transaction = query(ROW("SELECT * FROM etlantic.pending_decision()"), NO_PARAMS);
 	put(transaction, "report", report);
 	put(transaction, "unapproved", json_object_new_array());
 	foreach_item(change, is_true(transaction, "refused") ? member(report, "changes") : NULL)

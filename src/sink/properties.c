@@ -34,7 +34,7 @@ texts_from(const char *function, const EtlSink *sink)
 List *
 etl_shadow_copy_properties(EtlSink *sink)
 {
-	List *properties = texts_from("sink_belongings", sink);
+	List *properties = texts_from("sink_properties", sink);
 	List *statements = etl_labels_outside(properties, sink->properties);
 
 	if (etl_labels_outside(sink->properties, properties) != NIL)

@@ -147,7 +147,7 @@ WHERE refobjid = (SELECT oid FROM pg_extension WHERE extname = 'etlantic') AND p
 	AND prorettype::regtype::text NOT LIKE '%trigger'
 	AND (proargtypes::oid[])[:pronargs - pronargdefaults - 1]
 		<@ '{text,text[],integer,bigint,regclass,change_set}'::regtype[]::oid[]
-	AND proname !~ '^sink_(strip|belongings|dependents|indexes|parts|views|names)$'
+	AND proname !~ '^sink_(strip|properties|dependents|indexes|parts|views|names)$'
 ORDER BY 1
 SQL
 my $pay = masked(q{SELECT subject FROM sinks});
