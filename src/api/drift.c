@@ -1,6 +1,8 @@
 /* The functions that record an outside schema, try a policy on changes, and acknowledge drift. */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+#include "capture/access.h"
 #include "capture/judge.h"
 #include "capture/outside.h"
 #include "capture/reference.h"
@@ -99,6 +101,7 @@ etl_policy_evaluate(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	draft.changes = ETL_GETARG_CHANGE_SET(0);
 	draft.version.subject = subject = draft.changes->subject;
+	etl_classify_public_roles(policy, draft.changes->changes);
 	draft.evaluation = etl_evaluation_create(subject, mode, draft.changes->changes);
 
 	/* For anyone else the answer depends on the arguments alone. */
@@ -115,38 +118,108 @@ etl_policy_evaluate(PG_FUNCTION_ARGS)
 }
 
 /*
- * etl_schema_acknowledge(): sets the state of a version and of the open ones before it, and
- * returns how many that were.
+ * Reviews a version and the open ones before it, and returns how many that were.  The caller holds
+ * the subject's lock.
  */
-PG_FUNCTION_INFO_V1(etl_schema_acknowledge);
-Datum
-etl_schema_acknowledge(PG_FUNCTION_ARGS)
+static int
+acknowledge(const EtlVersion *version, EtlReview review)
 {
-	EtlReference reference = etl_reference_parse(etl_text_arg(fcinfo, 0, "reference"));
-	EtlState state = (EtlState) etl_word_require(&etl_states, etl_text_arg(fcinfo, 1, "state"));
-	EtlReview review = {.status.state = state,
-						.note = etl_optional_text_arg(fcinfo, 2),
-						.link = etl_optional_text_arg(fcinfo, 3)};
-	const char *subject = reference.subject;
-	const EtlVersion *version;
-	const EtlVersion *first_open;
-	int32 baseline;
+	const char *subject = version->subject;
+	const char *state = etl_states.words[review.status.state];
+	int32 baseline = etl_baseline_number(subject);
+	const EtlVersion *first_open = etl_version_get(subject, baseline + 1);
 	int count = 1;
 
-	etl_require_right(ETL_RIGHT_REVIEW, subject);
-	etl_prepare_to_write("etl_schema_acknowledge");
-	etl_lock_subject(subject);
-	version = etl_reference_version(&reference);
-	baseline = etl_baseline_number(subject);
-	first_open = etl_version_get(subject, baseline + 1);
 	if (first_open != NULL)
 		count += etl_review_open_versions(first_open, version->version - 1, review);
 	review.status.action = etl_version_status(version).action;
 	etl_review_append(version, &review);
 
 	etl_audit("acknowledge", subject, version->version, version->request,
-			  etl_detail("state", etl_states.words[state], "note", review.note, "link", review.link,
-						 NULL));
-	etl_audit_baseline(subject, baseline, etl_baseline_number(subject), etl_states.words[state]);
-	PG_RETURN_INT32(count);
+			  etl_detail("state", state, "note", review.note, "link", review.link, NULL));
+	etl_audit_baseline(subject, baseline, etl_baseline_number(subject), state);
+	return count;
+}
+
+/* Returns a subject's latest open version, or NULL if it has no open drift. */
+static const EtlVersion *
+last_open_version(const char *subject)
+{
+	const EtlVersion *version = etl_version_latest(subject);
+
+	if (etl_open_drift(version).first_open == NULL)
+		return NULL;
+	while (version != NULL && !etl_state_is_open(etl_status_due(version).state))
+		version = etl_version_get(subject, version->version - 1);
+	return version;
+}
+
+/* Reviews the open versions of the matching subjects that the caller may review, and counts them.
+ */
+static int
+acknowledge_all(const char *pattern, EtlReview review)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic acknowledge", ALLOCSET_DEFAULT_SIZES);
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, etl_recorded_subjects())
+	{
+		MemoryContext outer = MemoryContextSwitchTo(scratch);
+		const char *subject = lfirst(cell);
+		const EtlVersion *version;
+
+		CHECK_FOR_INTERRUPTS();
+		if (etl_pattern_matches(pattern, etl_subject_unquoted(subject)) &&
+			etl_has_right(GetUserId(), ETL_RIGHT_REVIEW, subject) &&
+			last_open_version(subject) != NULL)
+		{
+			etl_lock_subject(subject);
+			if ((version = last_open_version(subject)) != NULL)
+				count += acknowledge(version, review);
+		}
+		MemoryContextSwitchTo(outer);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+	return count;
+}
+
+/* A star is also a character of some subjects' names, such as an operator's. */
+static bool
+is_pattern(const char *text)
+{
+	const char *at = strrchr(text, '@');
+
+	return strchr(text, '*') != NULL && !etl_subject_has_history(text) &&
+		   (at == NULL || !etl_subject_has_history(pnstrdup(text, at - text)));
+}
+
+/*
+ * etl_schema_acknowledge(): sets the state of a version and of the open ones before it, or of all
+ * open versions of the subjects that match a pattern.  Returns how many that were.
+ */
+PG_FUNCTION_INFO_V1(etl_schema_acknowledge);
+Datum
+etl_schema_acknowledge(PG_FUNCTION_ARGS)
+{
+	const char *text = etl_text_arg(fcinfo, 0, "reference");
+	EtlState state = (EtlState) etl_word_require(&etl_states, etl_text_arg(fcinfo, 1, "state"));
+	EtlReview review = {.status.state = state,
+						.note = etl_optional_text_arg(fcinfo, 2),
+						.link = etl_optional_text_arg(fcinfo, 3)};
+	EtlReference reference;
+
+	if (is_pattern(text))
+	{
+		etl_require_some_right(ETL_RIGHT_REVIEW);
+		etl_prepare_to_write("etl_schema_acknowledge");
+		PG_RETURN_INT32(acknowledge_all(etl_pattern_canonical(text), review));
+	}
+	reference = etl_reference_parse(text);
+	etl_require_right(ETL_RIGHT_REVIEW, reference.subject);
+	etl_prepare_to_write("etl_schema_acknowledge");
+	etl_lock_subject(reference.subject);
+	PG_RETURN_INT32(acknowledge(etl_reference_version(&reference), review));
 }

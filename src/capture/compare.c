@@ -1,6 +1,13 @@
 /* One local subject: what it is now, and how that differs from its latest version. */
 #include "postgres.h"
 
+#include "capture/access.h"
+#include "capture/notes.h"
+#include "capture/recent.h"
+#include "capture/replacement.h"
+#include "catalog/pg_authid.h"
+#include "inspect/object.h"
+#include "inspect/rows.h"
 #include "capture/compare.h"
 #include "capture/partitions.h"
 #include "capture/role_defaults.h"
@@ -174,13 +181,16 @@ former_holder(const Comparison *c, EtlObservation *previous)
 
 /*
  * Notes on a rename what else broke.  The new name starts a history of its own, so an approver
- * has to learn of it here.
+ * has to learn of it here.  Returns the grave changes that are not structural, which stay out of
+ * the note because that is part of a request's id.
  */
-static void
+static List *
 add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservation *previous)
 {
 	EtlShape *recorded = etl_observation_shape(previous);
 	EtlShape *shape = inspect_renamed(c, moved, recorded);
+	List *changes;
+	List *others = NIL;
 	List *lost = NIL;
 	List *broken = NIL;
 	List *notes = NIL;
@@ -188,10 +198,19 @@ add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservat
 
 	count_rewrites(shape, etl_plan_touch(c->plan, moved));
 	etl_continue_history(recorded, shape);
-	foreach(cell, etl_diff_shapes(recorded, shape))
+	changes = etl_diff_shapes(recorded, shape);
+	etl_classify_in_database(c->plan, c->target, c->head, moved, changes);
+	foreach(cell, changes)
 	{
-		const EtlChange *change = lfirst(cell);
+		EtlChange *change = lfirst(cell);
 
+		if (!etl_change_is_structural(change))
+		{
+			if (change->impact >= ETL_UNKNOWN_IMPACT ||
+				(change->risks & (ETL_RISK_DATA_DESTRUCTIVE | ETL_RISK_ACCESS_WIDENED)) != 0)
+				others = lappend(others, change);
+			continue;
+		}
 		if (change->risks & ETL_RISK_DATA_DESTRUCTIVE)
 			lost = lappend(lost, etl_change_spelling(change));
 		else if (change->impact >= ETL_UNKNOWN_IMPACT)
@@ -204,41 +223,113 @@ add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservat
 		notes = lappend(notes, psprintf("It also changed: %s.", etl_join(broken, "; ")));
 	if (notes != NIL)
 		rename->note = etl_join(notes, " ");
+	return others;
 }
 
-/* Returns the change of a name that no subject has any more: a removal, or a rename. */
-static EtlChange *
-change_of_removal(Comparison *c)
+/* Returns the change by which a subject ends and nothing is lost. */
+static List *
+ends_without_loss(const char *note)
+{
+	EtlChange *change = etl_subject_change(ETL_REPRESENTATION_CHANGED, NULL, NULL);
+
+	change->note = note;
+	return list_make1(change);
+}
+
+/* Returns the subject whose column owns a sequence, or NULL. */
+static const EtlObject *
+subject_owning(const Comparison *c, const EtlObject *sequence)
+{
+	Oid relid = sequence->relation != NULL ? etl_table_owning(sequence->oid) : InvalidOid;
+	const EtlObject *table =
+		OidIsValid(relid) ? etl_object_describe(RelationRelationId, relid, NULL) : NULL;
+
+	if (table != NULL && is_partition(table))
+		table = etl_object_named(etl_root_of(table->relation)->subject);
+	return table != NULL && is_subject(c->plan, table, etl_plan_head(c->plan, table->subject))
+			   ? table
+			   : NULL;
+}
+
+/* A role whose default privileges are no subject has the built-in ones. */
+static List *
+changes_to_builtin_privileges(Comparison *c, const EtlShape *recorded)
+{
+	const EtlObject *role = c->target->left->before;
+	List *changes = etl_diff_shapes(recorded, etl_builtin_default_privileges(role->oid));
+
+	etl_classify_public_roles(c->plan->policy, changes);
+	return changes != NIL ? changes : ends_without_loss("They are the built-in ones again.");
+}
+
+/* A restore makes a partition as a table, perhaps before its root, and attaches it while empty. */
+static bool
+is_restored_partition(const Comparison *c, const EtlObject *partition, const EtlVersion *root)
+{
+	Oid role = c->target->attribution.actor->role.oid;
+
+	return etl_subject_is_new(c->head, role) && etl_subject_is_new(root, role) &&
+		   !etl_relation_may_have_rows(partition->oid);
+}
+
+/* Returns the changes of a name that no subject has any more: mostly a removal, or a rename. */
+static List *
+changes_of_removal(Comparison *c)
 {
 	EtlObservation *previous = etl_version_observation(c->head);
 	const EtlObject *moved = c->object != NULL ? c->object : former_holder(c, previous);
-	EtlChange *change = etl_subject_change(ETL_SUBJECT_REMOVED, NULL, NULL);
+	EtlChange *change = etl_subject_removal(etl_observation_shape(previous));
+	const EtlObject *table;
 
+	if (c->target->left != NULL && c->target->left->before->class == AuthIdRelationId)
+		return changes_to_builtin_privileges(c, previous->shape);
 	if (moved == NULL)
-		return change;
+	{
+		etl_note_lost_rows(c->target, change);
+		return list_make1(change);
+	}
+	if (previous->shape->kind == ETL_SEQUENCE_SUBJECT && moved == c->object &&
+		(table = subject_owning(c, moved)) != NULL)
+		return ends_without_loss(psprintf("It became a part of %s.", table->subject));
 	if (is_partition(moved))
 	{
 		const char *root = etl_root_of(moved->relation)->subject;
 
-		c->joins_its_root = etl_was_made_for_root(c->head, etl_plan_head(c->plan, root));
+		c->joins_its_root = etl_was_made_for_root(c->head, etl_plan_head(c->plan, root)) ||
+							is_restored_partition(c, moved, etl_plan_head(c->plan, root));
 		change->note = psprintf("It became a partition of %s.", root);
 	}
 	else if (moved == c->object)
 		change->note = "What has this name now is not a table or view that can be watched.";
 	else if (!is_subject(c->plan, moved, etl_plan_head(c->plan, moved->subject)))
+	{
 		change->note = psprintf("It was renamed to %s, which is not watched.", moved->subject);
+		etl_note_lost_rows(c->target, change);
+	}
 	else
 	{
 		change = etl_subject_change(ETL_SUBJECT_RENAMED, c->head->subject, moved->subject);
-		add_losses(c, change, moved, previous);
 		c->link = moved->subject;
+		return lcons(change, add_losses(c, change, moved, previous));
 	}
-	return change;
+	return list_make1(change);
+}
+
+/* Returns whether what this transaction made a subject is older, and not fresh from scratch. */
+static bool
+existed_unwatched(const Comparison *c, const EtlTouch *touch)
+{
+	const EtlObject *object = c->object;
+
+	return c->target->attribution.cause == ETL_CAUSE_TRANSACTION &&
+		   (touch == NULL || !touch->created) &&
+		   etl_object_describe(object->class, object->oid, etl_plan_before(c->plan)) != NULL &&
+		   !etl_came_from_scratch(object->oid, InvalidAttrNumber);
 }
 
 /*
  * Inspects a subject whose name is new or has returned.  Returns subject_added, and after a
- * return also the changes from the last shape that the name had.
+ * return also the changes from the last shape that the name had, unless that was undone.
  */
 static List *
 changes_of_addition(Comparison *c)
@@ -257,12 +348,14 @@ changes_of_addition(Comparison *c)
 		if (c->plan->tolerates_errors)
 			former = etl_version_observation(etl_plan_head(c->plan, c->link));
 	}
+	else if (existed_unwatched(c, touch))
+		added->note = "It existed before it became a subject.";
 	shape = inspect_renamed(c, c->object, former != NULL ? etl_observation_shape(former) : NULL);
 	continue_from(c->plan, c->object, NULL, shape);
 	c->observation = etl_object_observe(c->object, shape);
 	if (etl_is_role_defaults(c->object->subject))
 		return lcons(added, etl_first_role_defaults(c->plan, c->object, shape));
-	if (c->head != NULL)
+	if (c->head != NULL && !etl_version_is_undo(c->head))
 		last = etl_version_observation(etl_version_get(c->head->subject, c->head->version - 1));
 	if (last == NULL)
 		return list_make1(added);
@@ -328,6 +421,18 @@ holder_of(const EtlTarget *target)
 	return etl_object_named(target->subject);
 }
 
+/* Adds what the two shapes of a present subject do not tell: lost rows, and changes of access. */
+static void
+complete_changes(Comparison *c)
+{
+	EtlChange *emptying = etl_change_of_emptying(c->target, c->head, c->object);
+
+	if (emptying != NULL)
+		c->changes = lappend(c->changes, emptying);
+	etl_classify_refilled_columns(c->object, c->observation->shape, c->changes);
+	etl_classify_in_database(c->plan, c->target, c->head, c->object, c->changes);
+}
+
 /* Finds the object that has the name, inspects it, and fills in the changes. */
 static void
 compare(Comparison *c)
@@ -339,7 +444,7 @@ compare(Comparison *c)
 	if (c->object == NULL && was_present && etl_is_role_defaults(c->head->subject))
 		c->changes = etl_last_role_defaults(c->head);
 	else if (!stays_a_subject(c) && !is_subject(c->plan, c->object, c->head))
-		c->changes = was_present ? list_make1(change_of_removal(c)) : NIL;
+		c->changes = was_present ? changes_of_removal(c) : NIL;
 	else if (!was_present)
 		c->changes = changes_of_addition(c);
 	else
@@ -355,6 +460,8 @@ compare(Comparison *c)
 		else
 			c->knows_more = previous->shape->revision < c->observation->shape->revision;
 	}
+	if (c->observation != NULL)
+		complete_changes(c);
 	if (c->target->needs_temporary && c->observation != NULL)
 		c->changes = lappend(c->changes, etl_temporary_dependence());
 }
@@ -396,7 +503,8 @@ create_local_draft(const Comparison *c)
 	draft->cause = cause;
 	draft->joins_its_root = c->joins_its_root;
 	draft->refusable = cause == ETL_CAUSE_TRANSACTION && c->plan->refusable;
-	draft->with_scratch = is_view_dropped_with_scratch(target->left);
+	draft->with_scratch = c->observation != NULL ? etl_awaits_grants(c->object, c->changes)
+												 : is_view_dropped_with_scratch(target->left);
 	draft->version.approval = target->attribution.approval;
 	draft->version.link = c->link != NULL ? pstrdup(c->link) : NULL;
 	if (c->observation != NULL)

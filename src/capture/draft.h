@@ -25,7 +25,7 @@ typedef struct EtlDraft
 	EtlChangeSet *changes;
 	EtlCause cause;
 	bool refusable;		 /* an error at this commit would still undo the change */
-	bool with_scratch;	 /* it is a view that was dropped along with a scratch table */
+	bool with_scratch;	 /* it is a view that fell with a scratch table, or awaits its grants */
 	bool joins_its_root; /* it became a partition of the root that it seems made for */
 
 	/* Set when it is judged. */
@@ -35,6 +35,23 @@ typedef struct EtlDraft
 	struct EtlAssessment *assessment; /* NULL if lineage was not asked */
 	List *approvals;				  /* those that storing it uses up */
 } EtlDraft;
+
+/* Returns the state in which a version with this action starts, if nobody has approved it. */
+static inline EtlState
+etl_state_after(EtlAction action)
+{
+	return action == ETL_RECORD || action == ETL_ADAPT ? ETL_ACCEPTED : ETL_OBSERVED;
+}
+
+/*
+ * Returns whether release 0.1.0 could report this change.  It knew the kinds that have the lowest
+ * stored numbers, which are those about fields and constraints, and nothing of access.
+ */
+static inline bool
+etl_change_is_structural(const EtlChange *change)
+{
+	return change->kind <= ETL_UNKNOWN_CHANGE && (change->risks & ETL_RISK_ACCESS_WIDENED) == 0;
+}
 
 extern EtlDraft *etl_draft_create(const char *subject, const EtlVersion *head,
 								  EtlObservation *observation, const List *changes, EtlMode mode,

@@ -1,6 +1,7 @@
 /* Plans that are shown rather than stored. */
 #include "postgres.h"
 
+#include "capture/undo.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "capture/collect.h"
@@ -33,6 +34,7 @@ attempt(void *argument)
 	etl_plan_add_markers(plan, false);
 	etl_plan_judge(plan);
 	etl_assign_requests(plan->drafts);
+	etl_pass_as_undo(plan->drafts, plan->policy);
 }
 
 /*

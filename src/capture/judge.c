@@ -106,8 +106,7 @@ etl_judge_draft(EtlDraft *draft, const EtlPolicy *policy)
 		etl_conceal_predecessor(draft);
 
 	version->action = decision->action;
-	version->state = decision->action == ETL_RECORD || decision->action == ETL_ADAPT ? ETL_ACCEPTED
-																					 : ETL_OBSERVED;
+	version->state = etl_state_after(decision->action);
 	version->profile = policy->profile;
 	version->policy_revision = policy->revision;
 	if (decision->cause != NULL)

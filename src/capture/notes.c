@@ -1,6 +1,7 @@
 /* The object-access hook, and the notes that it takes. */
 #include "postgres.h"
 
+#include "capture/values.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "capture/notes.h"
@@ -27,6 +28,9 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+/* How many pages one transaction may read to find out whether its dropped columns held values. */
+#define MAX_SEARCHED_PAGES ((int64) 32 * 1024 * 1024 / BLCKSZ)
+
 typedef struct OpenStatement
 {
 	EtlStatement statement;
@@ -47,6 +51,8 @@ static int capacity;
 /* How many of the notes a baseline has covered, unless its subtransaction is rolled back. */
 static int nforgotten;
 static SubTransactionId forgotten_in;
+
+static int64 pages_left = MAX_SEARCHED_PAGES;
 
 static const EtlStatement *
 current_statement(void)
@@ -120,6 +126,9 @@ add_note(const EtlNote *facts)
 	note.dropped = facts->dropped;
 	note.with_scratch = facts->dropped && statement != NULL && statement->drops_scratch;
 	note.had_rows = facts->had_rows;
+	note.from_scratch = facts->from_scratch;
+	note.refilled = facts->refilled;
+	note.loses_values = facts->loses_values;
 	note.detached = facts->detached;
 	if (!OidIsValid(note.object) || repeats_last(&note))
 		return;
@@ -145,6 +154,38 @@ void
 etl_note_object(Oid class, Oid object)
 {
 	add_note(&(EtlNote){class, object, .alone = true});
+}
+
+/* Notes that a relation, or a column of it if one is given, is about to lose a scratch name. */
+void
+etl_note_rename_from_scratch(Oid relid, AttrNumber column)
+{
+	add_note(&(EtlNote){RelationRelationId, relid, .alone = true, .from_scratch = true,
+						.refilled = column});
+}
+
+/* Returns whether this transaction called etl_note_rename_from_scratch() with these arguments. */
+bool
+etl_came_from_scratch(Oid relid, AttrNumber column)
+{
+	for (int i = nforgotten; i < nnotes; i++)
+	{
+		if (notes[i].from_scratch && notes[i].object == relid && notes[i].refilled == column)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether this transaction dropped anything, watched or not, that may have held values. */
+bool
+etl_transaction_loses_values(void)
+{
+	for (int i = nforgotten; i < nnotes; i++)
+	{
+		if (notes[i].loses_values)
+			return true;
+	}
+	return false;
 }
 
 /* Raises an error if a statement that did not name the extension cascades to one of our tables. */
@@ -190,6 +231,9 @@ note_dropped_relation(Oid relid)
 {
 	bool dropped = could_be_subject(relid);
 	bool had_rows = dropped && (current_statement() == NULL || etl_relation_may_have_rows(relid));
+	char kind = get_rel_relkind(relid);
+	bool loses_values = kind == RELKIND_SEQUENCE ? etl_sequence_was_used(relid)
+												 : had_rows && kind == RELKIND_RELATION;
 	ListCell *cell;
 
 	if (had_rows && get_rel_relispartition(relid))
@@ -198,7 +242,8 @@ note_dropped_relation(Oid relid)
 			add_note(
 				&(EtlNote){RelationRelationId, lfirst_oid(cell), .alone = true, .had_rows = true});
 	}
-	add_note(&(EtlNote){RelationRelationId, relid, .dropped = dropped, .had_rows = had_rows});
+	add_note(&(EtlNote){RelationRelationId, relid, .dropped = dropped, .had_rows = had_rows,
+						.loses_values = loses_values});
 }
 
 /* ALTER TABLE ONLY ... DROP COLUMN makes the children's column local, and tells no hook of that. */
@@ -232,7 +277,10 @@ on_drop(Oid class, Oid object, int column)
 		if (goes_whole)
 			note_dropped_relation(object);
 		else
-			add_note(&(EtlNote){whole.classId, whole.objectId, .changes_columns = column > 0});
+			add_note(&(EtlNote){whole.classId, whole.objectId, .changes_columns = column > 0,
+								.loses_values =
+									column > 0 && etl_column_may_hold_values(
+													  object, (AttrNumber) column, &pages_left)});
 	}
 	else if (!goes_whole)
 		add_note(
@@ -392,6 +440,7 @@ etl_notes_end_transaction(bool committed)
 	open_statements = NIL;
 	notes = NULL;
 	nnotes = nforgotten = capacity = 0;
+	pages_left = MAX_SEARCHED_PAGES;
 }
 
 /* Installs the object-access hook. */

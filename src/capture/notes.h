@@ -25,6 +25,9 @@ typedef struct EtlNote
 	bool dropped;
 	bool with_scratch; /* dropped by a statement that named only scratch relations */
 	bool had_rows;	   /* it, or a partition of it, may have had rows when that was dropped */
+	bool from_scratch; /* it was renamed from a scratch name, or else "refilled" was */
+	AttrNumber refilled;
+	bool loses_values; /* a table, column or sequence was dropped that may have held some */
 	bool detached;
 } EtlNote;
 
@@ -55,6 +58,9 @@ extern void etl_statement_begin(const EtlStatement *statement);
 extern int etl_statement_end(const void *tree);
 extern void etl_note_relation(Oid relid);
 extern void etl_note_object(Oid class, Oid object);
+extern void etl_note_rename_from_scratch(Oid relid, AttrNumber column);
+extern bool etl_came_from_scratch(Oid relid, AttrNumber column);
+extern bool etl_transaction_loses_values(void);
 extern bool etl_session_has_temporary_schema(void);
 extern const EtlNote *etl_notes(int *count);
 extern void etl_notes_forget(void);

@@ -45,10 +45,19 @@ notify_of_version(const char *event, const EtlVersion *version, EtlAction action
 	notification.version = version->version;
 	notification.request = version->request;
 
-	/* "It was refused" must not silence "it happened all the same". */
-	if (etl_action_refuses(action) && version->approval == 0)
-		notification.identity =
-			etl_hash((EtlBytes){(const char *) notification.identity.bytes, sizeof(EtlHash)});
+	/*
+	 * An approved change repeats its refusal.  Any other repeats only within one stretch of open
+	 * drift, so neither a refusal nor drift that was settled silences it.
+	 */
+	if (version->approval == 0)
+	{
+		StringInfoData out;
+
+		initStringInfo(&out);
+		etl_put_hash(&out, &notification.identity);
+		etl_put_uint(&out, version->open_from != 0 ? version->open_from : version->version);
+		notification.identity = etl_hash(etl_bytes_of(&out));
+	}
 	etl_notify_at_commit(&notification);
 }
 

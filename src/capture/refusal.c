@@ -1,6 +1,7 @@
 /* The error that refuses a transaction, and its record. */
 #include "postgres.h"
 
+#include "capture/access.h"
 #include "capture/messages.h"
 #include "capture/refusal.h"
 #include "capture/requests.h"
@@ -89,6 +90,9 @@ describe_changes(List *lines, const EtlDraft *draft)
 		/* A change to a whole subject says little without its note: a rename can be a removal. */
 		if (finding->change->path == NULL && finding->change->note != NULL)
 			lines = lappend(lines, psprintf("  %s", finding->change->note));
+		if (finding->change->kind == ETL_SUBJECT_ADDED &&
+			(finding->change->risks & ETL_RISK_ACCESS_WIDENED) != 0)
+			lines = lappend(lines, "  " ETL_PAST_ROW_SECURITY_NOTE);
 	}
 	return lines;
 }
@@ -127,6 +131,44 @@ describe(const EtlRequest *request, const List *refusals, const char *not_stored
 	return etl_join(parts, "\n");
 }
 
+/* Orders gated changes: by action, then those that lose data or widen access, then by impact. */
+static int
+gravity_of(const EtlFinding *finding)
+{
+	const EtlChange *change = finding->change;
+	int harm = change->risks & ETL_RISK_DATA_DESTRUCTIVE ? 2
+			   : change->risks & ETL_RISK_ACCESS_WIDENED ? 1
+														 : 0;
+
+	return ((int) finding->action * 3 + harm) * (ETL_BREAKING + 1) + change->impact;
+}
+
+/* Returns the request's worst change on one line, with its subject if the request has several. */
+static const char *
+worst_change(const EtlRequest *request)
+{
+	const EtlFinding *worst = NULL;
+	const char *subject = NULL;
+	ListCell *cell;
+	ListCell *finding;
+
+	foreach(cell, request->drafts)
+	{
+		foreach(finding, etl_gated_findings(lfirst(cell)))
+		{
+			if (worst != NULL && gravity_of(lfirst(finding)) <= gravity_of(worst))
+				continue;
+			worst = lfirst(finding);
+			subject = ((EtlDraft *) lfirst(cell))->version.subject;
+		}
+	}
+	if (worst == NULL)
+		elog(ERROR, "request %s has no gated change", request->id);
+	if (list_length(request->drafts) == 1)
+		return etl_change_summary(worst->change);
+	return psprintf("%s: %s", subject, etl_change_summary(worst->change));
+}
+
 /*
  * Has a worker store the refusal, and then raises it.  The caller must not hold the capture
  * lock.
@@ -154,8 +196,9 @@ etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
 	}
 	detail = describe(request, task.refusals, etl_run_worker_task(&task));
 	ereport(ERROR, errcode(ERRCODE_ETL_REFUSED),
-			errmsg("policy \"%s\" refuses this change to %s%s (request %s)", policy->profile,
-				   subject, others > 0 ? psprintf(" and %d more", others) : "", request->id),
+			errmsg("policy \"%s\" refuses this change to %s%s (request %s): %s", policy->profile,
+				   subject, others > 0 ? psprintf(" and %d more", others) : "", request->id,
+				   worst_change(request)),
 			errdetail("%s", detail),
 			request->blocked
 				? errhint("No approval lifts a block. An admin can change the policy, or call "

@@ -1,6 +1,7 @@
 /* Requests, and the approvals that let them commit. */
 #include "postgres.h"
 
+#include "capture/undo.h"
 #include "capture/requests.h"
 #include "capture/hooks.h"
 #include "lineage/results.h"
@@ -59,6 +60,52 @@ request_id(const List *drafts)
 	hash = etl_hash(etl_bytes_of(&out));
 	pfree(out.data);
 	return etl_hex(hash.bytes, ETL_REQUEST_DIGITS / 2);
+}
+
+/* Returns whether release 0.1.0 watched a draft's subject: a relation, or something outside. */
+static bool
+has_fields(const EtlDraft *draft)
+{
+	const EtlVersion *head = draft->head;
+
+	return etl_observation_shape(draft->observation != NULL ? draft->observation
+															: etl_version_observation(head))
+			   ->kind <= ETL_FOREIGN_TABLE_SUBJECT;
+}
+
+/*
+ * Returns copies of the drafts with only the findings that release 0.1.0 gated, and without the
+ * drafts that have none.  Its built-in policies went by the impact alone.
+ */
+static List *
+as_first_release_gated(const List *drafts, const EtlPolicy *policy)
+{
+	List *copies = NIL;
+	ListCell *cell;
+	ListCell *item;
+
+	foreach(cell, drafts)
+	{
+		const EtlDraft *draft = lfirst(cell);
+		EtlDraft *copy;
+		List *findings = NIL;
+
+		foreach(item, etl_gated_findings(draft))
+		{
+			const EtlChange *change = ((EtlFinding *) lfirst(item))->change;
+
+			if (etl_change_is_structural(change) &&
+				(policy->revision > 0 || change->impact >= ETL_UNKNOWN_IMPACT))
+				findings = lappend(findings, lfirst(item));
+		}
+		if (findings == NIL || !has_fields(draft))
+			continue;
+		copy = memcpy(palloc(sizeof(EtlDraft)), draft, sizeof(EtlDraft));
+		copy->evaluation = etl_evaluation_create(draft->version.subject, draft->version.mode, NIL);
+		copy->evaluation->findings = findings;
+		copies = lappend(copies, copy);
+	}
+	return copies;
 }
 
 static List *
@@ -223,21 +270,17 @@ risks_of(const EtlRequest *request)
 }
 
 /*
- * Accepts the request's drafts and returns true if approvals cover it.  Several approvals, each
- * for some of the risks, can do that together.
+ * Reserves and returns those of the approvals that count for a request, if they cover it.  Several,
+ * each for some of the risks, can do that together.  Otherwise returns NIL, and adds remarks.
  */
-static bool
-approve(EtlRequest *request, const EtlPolicy *policy)
+static List *
+claim(EtlRequest *request, const List *approvals, const EtlPolicy *policy)
 {
 	uint32 needed = risks_of(request);
 	List *claimed = NIL;
 	ListCell *cell;
 
-	foreach(cell, request->drafts)
-		request->blocked |= ((EtlDraft *) lfirst(cell))->decision.action > ETL_REQUIRE_APPROVAL;
-	if (request->blocked)
-		return false;
-	foreach(cell, etl_approvals_of(request->id))
+	foreach(cell, approvals)
 	{
 		EtlApproval *approval = lfirst(cell);
 		const char *objection = objection_to(approval, request, policy);
@@ -253,15 +296,59 @@ approve(EtlRequest *request, const EtlPolicy *policy)
 		request->approved |= approval->risks;
 	}
 	if (claimed == NIL)
-		return false;
+		return NIL;
 	if ((needed & ~request->approved) != 0)
 	{
 		request->remarks = lappend(
 			request->remarks,
 			psprintf("It is approved, but not for: %s.",
 					 etl_join(etl_words_of_mask(&etl_risks, needed & ~request->approved), ", ")));
-		return false;
+		return NIL;
 	}
+	return claimed;
+}
+
+/*
+ * Does what claim() does, with the approvals that were given under release 0.1.0.  That knew fewer
+ * changes, so they are for the id that it gave to "gated", the drafts behind the request's own id.
+ */
+static List *
+claim_from_first_release(EtlRequest *request, const List *gated, const EtlPolicy *policy)
+{
+	EtlRequest former = {.id = request_id(as_first_release_gated(gated, policy))};
+	List *approvals = NIL;
+	List *claimed;
+	ListCell *cell;
+
+	if (strcmp(former.id, request->id) == 0)
+		return NIL;
+	foreach(cell, etl_approvals_of(former.id))
+	{
+		if (((EtlApproval *) lfirst(cell))->of_first_release)
+			approvals = lappend(approvals, lfirst(cell));
+	}
+	if (approvals == NIL ||
+		(former.drafts = as_first_release_gated(request->drafts, policy)) == NIL)
+		return NIL;
+	claimed = claim(&former, approvals, policy);
+	request->remarks = list_concat(request->remarks, former.remarks);
+	return claimed;
+}
+
+/* Accepts the request's drafts and returns true if approvals cover it. */
+static bool
+approve(EtlRequest *request, const List *gated, const EtlPolicy *policy)
+{
+	List *claimed;
+	ListCell *cell;
+
+	foreach(cell, request->drafts)
+		request->blocked |= ((EtlDraft *) lfirst(cell))->decision.action > ETL_REQUIRE_APPROVAL;
+	if (request->blocked)
+		return false;
+	if ((claimed = claim(request, etl_approvals_of(request->id), policy)) == NIL &&
+		(claimed = claim_from_first_release(request, gated, policy)) == NIL)
+		return false;
 	foreach(cell, request->drafts)
 		accept(lfirst(cell), ((EtlApproval *) linitial(claimed))->id);
 	((EtlDraft *) linitial(request->drafts))->approvals = claimed;
@@ -277,8 +364,8 @@ is_sink_decision(const EtlDraft *draft, const EtlPolicy *policy)
 }
 
 /*
- * Accepts the drafts that a window, a sink's decision or approvals cover.  Returns the request
- * of the others, or NULL if all pass.
+ * Accepts the drafts that a window, a sink's decision or approvals cover, or else are an undo.
+ * Returns the request of the others, or NULL if all pass.
  */
 static EtlRequest *
 approve_together(const List *drafts, const List *windows, const EtlPolicy *policy)
@@ -302,7 +389,10 @@ approve_together(const List *drafts, const List *windows, const EtlPolicy *polic
 		else
 			request->drafts = lappend(request->drafts, draft);
 	}
-	return request->drafts == NIL || approve(request, policy) ? NULL : request;
+	if (request->drafts == NIL || approve(request, drafts, policy) ||
+		etl_pass_as_undo(request->drafts, policy))
+		return NULL;
+	return request;
 }
 
 /*

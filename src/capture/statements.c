@@ -1,6 +1,8 @@
 /* What the event triggers read from a statement: only what the catalogs will not tell. */
 #include "postgres.h"
 
+#include "common/string.h"
+#include "utils/lsyscache.h"
 #include "capture/commands.h"
 #include "capture/hooks.h"
 #include "capture/notes.h"
@@ -14,6 +16,9 @@
 #include "nodes/makefuncs.h"
 #include "store/installation.h"
 #include "utils/syscache.h"
+
+/* dbt changes a column's type by copying it into one whose name ends so. */
+#define SCRATCH_COLUMN_SUFFIX "__dbt_alter"
 
 EtlStatementEndHook etl_statement_end_hook;
 
@@ -127,6 +132,27 @@ read_drop(EtlStatement *statement, const DropStmt *drop)
 		statement->guards_history = drop->behavior == DROP_CASCADE && has_history_to_guard();
 }
 
+/* Notes a rename from a scratch name.  No catalog has that name if this transaction gave it. */
+static void
+read_rename(const RenameStmt *rename)
+{
+	const EtlRelation *relation;
+	AttrNumber column;
+
+	if ((!is_relation(rename->renameType) && rename->renameType != OBJECT_COLUMN) ||
+		(relation =
+			 etl_relation_describe(RangeVarGetRelid(rename->relation, NoLock, true), NULL)) == NULL)
+		return;
+	if (rename->renameType != OBJECT_COLUMN)
+	{
+		if (etl_name_is_scratch(etl_subject_unquoted(relation->subject)))
+			etl_note_rename_from_scratch(relation->relid, InvalidAttrNumber);
+	}
+	else if (pg_str_endswith(rename->subname, SCRATCH_COLUMN_SUFFIX) &&
+			 (column = get_attnum(relation->relid, rename->subname)) > 0)
+		etl_note_rename_from_scratch(relation->relid, column);
+}
+
 /* Tells the notes what the parse tree says of a statement that is about to run. */
 void
 etl_ddl_started(Node *tree)
@@ -166,6 +192,8 @@ etl_ddl_started(Node *tree)
 	/* Afterwards the catalogs no longer tell what these took something from. */
 	if (IsA(tree, DropOwnedStmt))
 		etl_note_objects_of_roles(((DropOwnedStmt *) tree)->roles);
+	else if (IsA(tree, RenameStmt))
+		read_rename((RenameStmt *) tree);
 	else if (IsA(tree, AlterSeqStmt))
 		etl_note_object(RelationRelationId, etl_table_owning(RangeVarGetRelid(
 												((AlterSeqStmt *) tree)->sequence, NoLock, true)));

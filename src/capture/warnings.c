@@ -1,6 +1,7 @@
 /* What a commit tells its client of drift that stays open, and of what it could not record. */
 #include "postgres.h"
 
+#include "capture/undo.h"
 #include "capture/messages.h"
 #include "capture/warnings.h"
 #include "miscadmin.h"
@@ -113,5 +114,6 @@ etl_warn_of_plan(const EtlPlan *plan)
 				errmsg("etlantic could not record all that was found, because another commit is "
 					   "in progress"),
 				errhint("The next etl_schema_monitor() records the rest."));
+	etl_report_undo(plan->drafts);
 	warn_of_drift(plan);
 }

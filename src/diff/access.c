@@ -136,9 +136,32 @@ has_another_query(const EtlMatch *match)
 		   !etl_same_definition(match, a, b);
 }
 
+/* Returns false for a view that takes writes only because its query happens to be simple. */
+static bool
+is_meant_for_writes(const EtlShape *shape)
+{
+	ListCell *cell;
+
+	if (shape->kind != ETL_VIEW_SUBJECT)
+		return true;
+	foreach(cell, shape->properties)
+	{
+		const EtlProperty *property = lfirst(cell);
+		const EtlPropertyKind *kind = property->kind;
+
+		if (kind == &etl_trigger_property || kind == &etl_rule_property ||
+			(kind == &etl_view_property && etl_property_get(property, "check_option") != NULL) ||
+			(kind == &etl_privilege_property &&
+			 (etl_privileges_from_text(etl_property_get(property, "privileges")) & ALL_WRITES) !=
+				 0))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Reports that the subject is of another kind, or takes other operations.  That is breaking if one
- * that worked no longer does.
+ * that worked, and was meant to, no longer does.
  */
 void
 etl_diff_kind(EtlDiffState *state)
@@ -169,7 +192,8 @@ etl_diff_kind(EtlDiffState *state)
 	change->breaks_writers = (lost & ALL_WRITES) != 0;
 	if (lost != 0)
 	{
-		etl_change_set_impact(change, ETL_BREAKING);
+		if (change->breaks_readers || is_meant_for_writes(match->before))
+			etl_change_set_impact(change, ETL_BREAKING);
 		change->note = psprintf("It no longer takes %s.", etl_privileges_text(lost));
 	}
 	else if (same_kind)

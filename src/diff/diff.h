@@ -9,6 +9,7 @@
 #include "model/change.h"
 
 /* observations.c */
+extern EtlChange *etl_subject_removal(const EtlShape *shape);
 extern EtlChangeSet *etl_diff(EtlObservation *baseline, EtlObservation *candidate);
 
 /* diff.c */

@@ -65,6 +65,22 @@ diff_partitions(EtlObservation *baseline, EtlObservation *candidate, bool root_c
 }
 
 /*
+ * Returns the change that removes a subject of this shape.  Only relations, sequences and
+ * extensions can take data along.
+ */
+EtlChange *
+etl_subject_removal(const EtlShape *shape)
+{
+	EtlChange *change = etl_change_create(ETL_SUBJECT_REMOVED, NULL, NULL, NULL);
+
+	if (shape->kind == ETL_FUNCTION_SUBJECT || shape->kind == ETL_TYPE_SUBJECT ||
+		shape->kind == ETL_SCHEMA_SUBJECT || shape->kind == ETL_PUBLICATION_SUBJECT ||
+		shape->kind == ETL_OTHER_SUBJECT)
+		change->risks &= ~ETL_RISK_DATA_DESTRUCTIVE;
+	return change;
+}
+
+/*
  * Returns the change set from one observation to another, for the baseline's subject.  NULL on
  * either side means that the subject does not exist there.
  */
@@ -86,9 +102,10 @@ etl_diff(EtlObservation *baseline, EtlObservation *candidate)
 	}
 	if (baseline == NULL || candidate == NULL)
 	{
-		if (baseline != candidate)
-			set->changes = list_make1(etl_change_create(
-				baseline == NULL ? ETL_SUBJECT_ADDED : ETL_SUBJECT_REMOVED, NULL, NULL, NULL));
+		if (baseline != NULL)
+			set->changes = list_make1(etl_subject_removal(etl_observation_shape(baseline)));
+		else if (candidate != NULL)
+			set->changes = list_make1(etl_change_create(ETL_SUBJECT_ADDED, NULL, NULL, NULL));
 		return set;
 	}
 

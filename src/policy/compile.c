@@ -5,7 +5,7 @@
 #include "policy/rule.h"
 #include "utils/datetime.h"
 
-#define MAX_GRACE_DAYS 3660
+#define MAX_INTERVAL_DAYS 3660
 
 static const char *const action_words[] = {"record",	 "warn",	   "notify",
 										   "adapt",		 "quarantine", "require_approval",
@@ -32,10 +32,15 @@ etl_policy_builtin(const char *profile)
 			   "{\"name\": \"breaking\", \"impact\": \"breaking\", \"action\": \"warn\"},"
 			   "{\"name\": \"unknown\", \"impact\": \"unknown\", \"action\": \"warn\"}]}";
 	if (strcmp(profile, "production") == 0)
-		return "{\"production\": true, \"default\": \"record\", \"rules\": ["
+		return "{\"production\": true, \"default\": \"record\", \"undo_within\": \"1 hour\","
+			   " \"rules\": ["
 			   "{\"name\": \"breaking\", \"impact\": \"breaking\","
 			   " \"action\": \"require_approval\"},"
 			   "{\"name\": \"unknown\", \"impact\": \"unknown\", \"action\": \"require_approval\"},"
+			   "{\"name\": \"destructive\", \"risk\": \"data_destructive\","
+			   " \"action\": \"require_approval\"},"
+			   "{\"name\": \"access\", \"risk\": \"access_widened\","
+			   " \"action\": \"require_approval\"},"
 			   "{\"name\": \"conditional\", \"impact\": \"conditionally_compatible\","
 			   " \"action\": \"notify\"}]}";
 	return NULL;
@@ -84,7 +89,7 @@ read_patterns(const EtlJson *rule)
 
 /* interval_in() would raise an error that does not name the place. */
 static int64
-read_grace(const EtlJson *json)
+read_interval(const EtlJson *json)
 {
 	const char *text = etl_json_string(json);
 	char work[256];
@@ -101,8 +106,8 @@ read_grace(const EtlJson *json)
 		etl_json_error(json, "\"%s\" is not an interval, such as \"1 hour\"", text);
 	days = ((double) span.tm_year * MONTHS_PER_YEAR + span.tm_mon) * DAYS_PER_MONTH + span.tm_mday +
 		   (double) span.tm_usec / USECS_PER_DAY;
-	if (kind != DTK_DELTA || days <= 0 || days > MAX_GRACE_DAYS)
-		etl_json_error(json, "must be more than zero and at most %d days", MAX_GRACE_DAYS);
+	if (kind != DTK_DELTA || days <= 0 || days > MAX_INTERVAL_DAYS)
+		etl_json_error(json, "must be more than zero and at most %d days", MAX_INTERVAL_DAYS);
 	return (int64) (days * USECS_PER_DAY + 0.5);
 }
 
@@ -132,7 +137,7 @@ read_rule(const EtlJson *json)
 		return rule;
 	if (rule->kinds != 0 && (rule->kinds & ETL_WORD_BIT(ETL_SUBJECT_REMOVED)) == 0)
 		etl_json_error(&grace, "applies to subject_removed, which this rule does not match");
-	rule->grace = read_grace(&grace);
+	rule->grace = read_interval(&grace);
 	return rule;
 }
 
@@ -151,11 +156,12 @@ read_stance(const EtlJson *document, const char *key)
 EtlPolicy *
 etl_policy_compile(const EtlJson *document)
 {
-	static const char *const keys[] = {
-		"production", "default", "separate_approver", "unknown_dependency", "empty_graph",
-		"rules",	  NULL};
+	static const char *const keys[] = {"production",		 "default",		"separate_approver",
+									   "unknown_dependency", "empty_graph", "rules",
+									   "public_roles",		 "undo_within", NULL};
 	EtlPolicy *policy = palloc0(sizeof(EtlPolicy));
 	EtlMap *names = etl_map_create(8);
+	EtlJson undo_within;
 	EtlJson rules;
 
 	if (!etl_json_is(document, json_type_object))
@@ -169,6 +175,10 @@ etl_policy_compile(const EtlJson *document)
 	policy->judges_unknown = etl_json_member(document, "unknown_dependency").value != NULL;
 	policy->on_unknown_dependency = read_stance(document, "unknown_dependency");
 	policy->on_empty_graph = read_stance(document, "empty_graph");
+	policy->public_roles = etl_json_get_strings(document, "public_roles");
+	undo_within = etl_json_member(document, "undo_within");
+	if (undo_within.value != NULL)
+		policy->undo_within = read_interval(&undo_within);
 
 	rules = etl_json_member(document, "rules");
 	if (etl_json_length(&rules) > ETL_MAX_RULES)

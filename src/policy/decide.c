@@ -159,15 +159,19 @@ apply_floors(const EtlPolicy *policy, const EtlEvaluation *evaluation, const Etl
 }
 
 /*
- * Returns the microseconds for which a removed subject may stay away before its action is due, or
- * 0.
+ * Returns the microseconds for which a removed subject or a lost privilege may stay away before its
+ * action is due, or 0.
  */
 static int64
 grace_of(const EtlRule *rule, const EtlFinding *finding)
 {
 	int64 grace = rule != NULL ? rule->grace : 0;
 
-	if (finding->change->kind != ETL_SUBJECT_REMOVED || finding->action == ETL_RECORD)
+	if (finding->action == ETL_RECORD)
+		return 0;
+	if (finding->change->kind == ETL_PRIVILEGE_LOST && finding->fell_with_scratch)
+		return SCRATCH_GRACE;
+	if (finding->change->kind != ETL_SUBJECT_REMOVED)
 		return 0;
 	return finding->fell_with_scratch ? Max(grace, SCRATCH_GRACE) : grace;
 }

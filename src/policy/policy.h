@@ -75,7 +75,7 @@ typedef struct EtlFinding
 	List *consumers;			  /* the names of those that are affected, sorted */
 	List *affected;				  /* their EtlConsequences, whatever the current role may see */
 
-	/* From the capture: a removal that has a grace in every policy. */
+	/* From the capture: a removal or a lost privilege that has a grace in every policy. */
 	bool fell_with_scratch;
 
 	/* From etl_policy_decide(). */
@@ -113,6 +113,8 @@ typedef struct EtlPolicy
 	bool judges_unknown; /* it has the key unknown_dependency */
 	EtlAction on_unknown_dependency;
 	EtlAction on_empty_graph;
+	List *public_roles; /* names of roles that count as PUBLIC */
+	int64 undo_within;	/* microseconds; 0 if it has no undo */
 	List *rules;
 	List *severity_rules; /* those of them that need lineage */
 } EtlPolicy;

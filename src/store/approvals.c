@@ -1,6 +1,7 @@
 /* Storing, finding, using and revoking approvals. */
 #include "postgres.h"
 
+#include "store/schemes.h"
 #include "access/stratnum.h"
 #include "inspect/catalog.h"
 #include "inspect/scan.h"
@@ -36,6 +37,8 @@ read_approval(EtlCursor *cursor)
 	approval->of_this_database = etl_number_of(record, "database") == etl_database_identity();
 	approval->of_this_policy = etl_policy_is_in_force(etl_text_of(record, "profile"),
 													  etl_number_of(record, "policy_revision"));
+	approval->of_first_release =
+		etl_scheme_of(record, etl_signed_layout(record->table)) == ETL_FIRST_SCHEME;
 	approval->risks = etl_is_null(record, "risks")
 						  ? ETL_ALL_RISKS
 						  : etl_risk_mask_of_words(etl_texts_of(record, "risks"));

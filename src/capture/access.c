@@ -1,0 +1,322 @@
+/*
+ * Adding and removing the risk access_widened.
+ *
+ * What is done to a new subject is part of creating it, and has no risk.  That is applied before
+ * the rules about row security, which protect another table and so hold for new subjects too.
+ */
+#include "postgres.h"
+
+#include "capture/access.h"
+#include "capture/recent.h"
+#include "capture/row_security.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_namespace.h"
+#include "inspect/scan.h"
+#include "miscadmin.h"
+#include "model/property_forms.h"
+#include "model/property_privileges.h"
+#include "model/relation_properties.h"
+#include "utils/acl.h"
+#include "utils/varlena.h"
+
+#define NEW_SUBJECT_NOTE "The subject is new."
+
+/* The changes of one subject, and what they are judged against. */
+typedef struct Subject
+{
+	EtlPlan *plan;
+	const EtlVersion *head;
+	const EtlObject *object;
+	const List *changes;
+	Oid role; /* that made them; invalid if the monitor found them */
+} Subject;
+
+static void
+widen(EtlChange *change, const char *note)
+{
+	etl_change_set_impact(change, Max(change->impact, ETL_CONDITIONAL));
+	change->risks |= ETL_RISK_ACCESS_WIDENED;
+	change->note = note;
+}
+
+static void
+make_compatible(EtlChange *change, const char *note)
+{
+	etl_change_set_impact(change, ETL_COMPATIBLE);
+	change->risks &= ~(ETL_RISK_ACCESS_WIDENED | ETL_RISK_ACCESS_NARROWED);
+	change->note = note;
+}
+
+/* Returns the first of the policy's public roles that has the privileges of a role, or NULL. */
+static const char *
+public_role_with(const EtlPolicy *policy, const char *grantee)
+{
+	Oid role = get_role_oid(grantee, true);
+	ListCell *cell;
+
+	foreach(cell, policy->public_roles)
+	{
+		Oid member = get_role_oid(lfirst(cell), true);
+
+		if (strcmp(lfirst(cell), grantee) == 0 ||
+			(OidIsValid(role) && OidIsValid(member) && has_privs_of_role(member, role)))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Returns the role that gains a privilege or the subject itself, as pg_authid has it, or NULL. */
+static const char *
+gaining_role(const EtlChange *change)
+{
+	const char *owner =
+		change->kind == ETL_OWNER_CHANGED ? etl_value_attribute(change->after, "role") : NULL;
+	EtlGrantChange grant;
+	List *names;
+
+	if (owner != NULL && SplitGUCList(pstrdup(owner), ',', &names) && names != NIL)
+		return linitial(names);
+	return etl_change_of_grant(change, &grant) && grant.gained ? grant.role : NULL;
+}
+
+/*
+ * Gives access_widened to the changes by which one of the policy's public roles gains a privilege.
+ * It leaves alone those that have a note, which were classified when they were captured.
+ */
+void
+etl_classify_public_roles(const EtlPolicy *policy, const List *changes)
+{
+	ListCell *cell;
+
+	if (policy->public_roles == NIL)
+		return;
+	foreach(cell, changes)
+	{
+		EtlChange *change = lfirst(cell);
+		const char *role = change->note == NULL ? gaining_role(change) : NULL;
+
+		if (role != NULL && (role = public_role_with(policy, role)) != NULL)
+			widen(change, psprintf("The policy counts %s as public.", etl_name_sql(role)));
+	}
+}
+
+static bool
+is_about_privileges_policies_or_triggers(const EtlChange *change)
+{
+	switch (change->kind)
+	{
+		case ETL_PRIVILEGE_GRANTED:
+		case ETL_PRIVILEGE_REVOKED:
+		case ETL_PRIVILEGE_LOST:
+		case ETL_ROW_SECURITY_CHANGED:
+		case ETL_POLICY_ADDED:
+		case ETL_POLICY_REMOVED:
+		case ETL_POLICY_CHANGED:
+		case ETL_TRIGGER_ADDED:
+		case ETL_TRIGGER_REMOVED:
+		case ETL_TRIGGER_CHANGED:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/*
+ * Returns whether a schema, or with InvalidOid the database, has watched tables or views and all
+ * are new.  So it is after a restore, which sets the privileges of what was there before it.
+ */
+static bool
+holds_only_new_relations(const Subject *subject, Oid schema)
+{
+	EtlScan scan = etl_scan_begin(
+		RelationRelationId, InvalidOid, NULL,
+		(EtlOidKey){OidIsValid(schema) ? Anum_pg_class_relnamespace : 0, schema}, (EtlOidKey){0});
+	bool found = false;
+	Form_pg_class row;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+	{
+		const EtlObject *relation;
+		const EtlVersion *head;
+		const EtlTouch *touch;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!etl_relation_kind_has_shape(row->relkind) ||
+			!etl_object_can_be_watched(relation =
+										   etl_object_describe(RelationRelationId, row->oid, NULL)))
+			continue;
+		head = etl_plan_head(subject->plan, relation->subject);
+		touch = etl_plan_touch(subject->plan, relation);
+		found = etl_version_is_present(head) ? etl_subject_is_new(head, subject->role)
+											 : touch != NULL && touch->created;
+		if (!found)
+		{
+			etl_scan_end(&scan);
+			break;
+		}
+	}
+	return found;
+}
+
+/* A role's default privileges bear on all of its objects, so they have no age of their own. */
+static bool
+is_new(const Subject *subject, bool widens)
+{
+	const EtlObject *object = subject->object;
+
+	if (!OidIsValid(subject->role))
+		return false;
+	if (object->class == AuthIdRelationId)
+		return widens && holds_only_new_relations(subject, InvalidOid);
+	return etl_subject_is_new(subject->head, subject->role) ||
+		   (widens && object->class == NamespaceRelationId &&
+			holds_only_new_relations(subject, object->oid));
+}
+
+static void
+classify_if_new(const Subject *subject)
+{
+	List *candidates = NIL;
+	uint32 risks = 0;
+	ListCell *cell;
+
+	foreach(cell, subject->changes)
+	{
+		EtlChange *change = lfirst(cell);
+
+		if (change->impact > ETL_COMPATIBLE && is_about_privileges_policies_or_triggers(change))
+		{
+			candidates = lappend(candidates, change);
+			risks |= change->risks;
+		}
+	}
+	if (candidates == NIL || !is_new(subject, (risks & ETL_RISK_ACCESS_WIDENED) != 0))
+		return;
+	foreach(cell, candidates)
+		make_compatible(lfirst(cell), NEW_SUBJECT_NOTE);
+}
+
+/* Returns whether a function or view may give other results after a change. */
+static bool
+changes_results(const EtlChange *change)
+{
+	switch (change->kind)
+	{
+		case ETL_DEFINITION_CHANGED:
+			/* The note says that the query only follows a rename. */
+			return change->note == NULL;
+		case ETL_BEHAVIOR_CHANGED:
+		case ETL_SECURITY_CHANGED:
+		case ETL_OWNER_CHANGED:
+			return change->impact > ETL_INFORMATIONAL;
+		default:
+			return false;
+	}
+}
+
+static void
+classify_if_policy_uses(const Subject *subject)
+{
+	ListCell *cell;
+
+	foreach(cell, subject->changes)
+	{
+		if (!changes_results(lfirst(cell)))
+			continue;
+		if (!etl_policy_uses(subject->plan, subject->role, subject->object))
+			return;
+		widen(lfirst(cell), "A row security policy uses it.");
+	}
+}
+
+/* Returns whether a view's readers are yet to be decided on: it has none, or is just made. */
+static bool
+awaits_readers(const EtlVersion *head)
+{
+	return !etl_version_is_present(head) || etl_recent_creation(head) != NULL ||
+		   etl_shape_properties(etl_observation_shape(etl_version_observation(head)),
+								&etl_privilege_property) == NIL;
+}
+
+/* Returns whether a change to a view would let others see more, if the view shows hidden rows. */
+static bool
+opens_view(const Subject *subject, const EtlChange *change)
+{
+	const EtlVersion *head = subject->head;
+
+	switch (change->kind)
+	{
+		case ETL_SUBJECT_ADDED:
+			/* One that returns in its grace is held against its last shape, like any other. */
+			return head == NULL || head->grace_until == 0;
+		case ETL_PRIVILEGE_GRANTED:
+			return awaits_readers(head) && !etl_grant_restores(head, change);
+		case ETL_KIND_CHANGED:
+			return subject->object->kind == ETL_MATERIALIZED_VIEW_SUBJECT;
+		case ETL_DEFINITION_CHANGED:
+		case ETL_OWNER_CHANGED:
+			return changes_results(change);
+		default:
+			return false;
+	}
+}
+
+static void
+classify_view(const Subject *subject)
+{
+	Oid view = subject->object->oid;
+	bool awaits_grants = false;
+	List *candidates = NIL;
+	ListCell *cell;
+
+	foreach(cell, subject->changes)
+	{
+		awaits_grants |= ((EtlChange *) lfirst(cell))->kind == ETL_PRIVILEGE_LOST;
+		if (opens_view(subject, lfirst(cell)))
+			candidates = lappend(candidates, lfirst(cell));
+	}
+	if (candidates == NIL || !etl_view_shows_hidden_rows(subject->plan, subject->role, view) ||
+		(!awaits_grants && !etl_view_is_open_to_others(view)))
+		return;
+	foreach(cell, candidates)
+	{
+		EtlChange *change = lfirst(cell);
+
+		/* A note on subject_added says that the object was not created. */
+		widen(change,
+			  change->kind == ETL_SUBJECT_ADDED ? change->note : ETL_PAST_ROW_SECURITY_NOTE);
+	}
+}
+
+/*
+ * Corrects the impacts and risks of a subject's changes by what the database knows.  "head" is its
+ * latest version, or NULL, and "object" is what it is now.
+ */
+void
+etl_classify_in_database(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
+						 const EtlObject *object, const List *changes)
+{
+	Subject subject = {plan, head, object, changes};
+	ListCell *cell;
+
+	if (target->attribution.cause != ETL_CAUSE_MONITOR)
+		subject.role = target->attribution.actor->role.oid;
+	etl_classify_public_roles(plan->policy, changes);
+	classify_if_new(&subject);
+	foreach(cell, changes)
+	{
+		EtlChange *change = lfirst(cell);
+
+		if (change->kind == ETL_PRIVILEGE_GRANTED && change->impact > ETL_COMPATIBLE &&
+			etl_grant_restores(head, change))
+			make_compatible(change, "It had this privilege until it was made again.");
+		else if (change->kind == ETL_PARENT_CHANGED &&
+				 etl_value_attribute(change->after, "tables") != NULL &&
+				 etl_table_is_guarded(plan, subject.role, object->oid))
+			widen(change, "Its row security does not apply to those who read a parent.");
+	}
+	if (object->kind != ETL_TABLE_SUBJECT)
+		classify_if_policy_uses(&subject);
+	if (object->kind == ETL_VIEW_SUBJECT || object->kind == ETL_MATERIALIZED_VIEW_SUBJECT)
+		classify_view(&subject);
+}

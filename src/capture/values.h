@@ -1,0 +1,13 @@
+/*
+ * Whether dropping a column or a sequence loses a value.  The answer takes bounded work, and runs
+ * no user's code.  The caller holds the lock that the drop needs, and asks before the drop.
+ */
+#ifndef ETL_CAPTURE_VALUES_H
+#define ETL_CAPTURE_VALUES_H
+
+#include "access/attnum.h"
+
+extern bool etl_column_may_hold_values(Oid relid, AttrNumber column, int64 *pages_left);
+extern bool etl_sequence_was_used(Oid relid);
+
+#endif
