@@ -61,7 +61,7 @@ any_since(const EtlDraft *draft, bool (*test)(const EtlVersion *version, bool by
 	}
 	foreach(cell, etl_assumed_versions(first->subject, first->version))
 	{
-		if (test(lfirst(cell)))
+		if (test(lfirst(cell), by_digest))
 			return true;
 	}
 	return false;

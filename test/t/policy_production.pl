@@ -1,0 +1,225 @@
+# What the built-in production policy refuses and what it lets pass, and the ways round each rule.
+use strict;
+use warnings;
+
+use EtlanticTest qw(error_of problems start_node);
+use Test::More;
+
+my $BOX = q{CREATE TABLE box (id int PRIMARY KEY, tag text); INSERT INTO box VALUES (1, 'x');};
+my $EMPTY = 'CREATE TABLE box (id int PRIMARY KEY, tag text);';
+my $HIDDEN = qq{$BOX
+	CREATE FUNCTION who() RETURNS text STABLE RETURN current_user::text;
+	CREATE FUNCTION mine(tag text) RETURNS bool STABLE RETURN tag = who();
+	ALTER TABLE box ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON box USING (mine(tag));};
+my $SHOWN = "$BOX CREATE VIEW tags AS SELECT tag FROM box;";
+my $ONE = q{CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1';};
+my $STAMP = q{CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';};
+
+# What dbt does to make a table or view again.
+sub dbt
+{
+	my ($kind, $name, $query, $then) = @_;
+
+	return "BEGIN; CREATE $kind ${name}__dbt_tmp AS $query;
+		ALTER TABLE IF EXISTS $name RENAME TO ${name}__dbt_backup; ALTER TABLE ${name}__dbt_tmp RENAME TO $name;
+		$then; COMMIT; DROP $kind IF EXISTS ${name}__dbt_backup CASCADE;";
+}
+
+# A case is a title, what exists before watching begins, a script, and its outcome: "passes", "undo",
+# or the kind of change that is refused.  Only the script's last transaction may be refused.
+my @CASES = (
+	# Data.
+	[ 'a column is made again', $BOX, 'ALTER TABLE box DROP tag, ADD tag text', 'field_replaced' ],
+	[ 'USING wipes a column', $BOX, 'ALTER TABLE box ALTER tag TYPE text USING NULL', 'field_replaced' ],
+	[ 'a table comes back empty', $BOX, "BEGIN; DROP TABLE box; $EMPTY COMMIT", 'subject_emptied' ],
+	[ 'an empty one comes back empty', $EMPTY, "BEGIN; DROP TABLE box; $EMPTY COMMIT", 'passes' ],
+	[   'an empty table takes the name', $BOX,
+		'BEGIN; ALTER TABLE box RENAME TO old; CREATE TABLE box (id int CONSTRAINT k PRIMARY KEY, tag text); COMMIT',
+		'subject_emptied' ],
+	[   'a view of nothing takes the name', "$BOX CREATE TABLE bare (LIKE box);",
+		'BEGIN; DROP TABLE box; CREATE VIEW box AS TABLE bare; COMMIT', 'subject_emptied' ],
+	[   'a partitioned table comes back empty',
+		'CREATE TABLE box (n int) PARTITION BY LIST (n); CREATE TABLE part PARTITION OF box DEFAULT;
+		 INSERT INTO box VALUES (1);',
+		'BEGIN; DROP TABLE box; CREATE TABLE box (n int) PARTITION BY LIST (n);
+		 CREATE TABLE part PARTITION OF box DEFAULT; COMMIT', qr/subject_emptied|partition_removed/ ],
+	[   'a table is rebuilt with its rows', $BOX,
+		'BEGIN; CREATE TABLE copy (LIKE box INCLUDING ALL); INSERT INTO copy TABLE box; DROP TABLE box;
+		 ALTER TABLE copy RENAME TO box; COMMIT', 'passes' ],
+	[ 'rows are no schema', $BOX, 'DELETE FROM box; TRUNCATE box', 'passes' ],
+
+	# Access.
+	[ 'everyone gains a privilege', $BOX, 'GRANT SELECT ON box TO PUBLIC', 'privilege_granted' ],
+	[ '... on a column', $BOX, 'GRANT SELECT (tag) ON box TO PUBLIC', 'privilege_granted' ],
+	[ '... by default', $BOX, 'ALTER DEFAULT PRIVILEGES IN SCHEMA :schema GRANT SELECT ON TABLES TO PUBLIC', 'privilege_granted' ],
+	[ '... in every schema', '', 'ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC', 'privilege_granted' ],
+	[   'a role gains and loses default privileges', '',
+		'ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader; ALTER DEFAULT PRIVILEGES REVOKE SELECT ON TABLES FROM reader',
+		'passes' ],
+	[ 'a role gains and loses one', $BOX, 'GRANT SELECT ON box TO reader; REVOKE ALL ON box FROM reader', 'passes' ],
+	[ 'row security is disabled', $HIDDEN, 'ALTER TABLE box DISABLE ROW LEVEL SECURITY', 'row_security_changed' ],
+	[ 'a policy is loosened', $HIDDEN, 'ALTER POLICY own ON box USING (true)', 'policy_changed' ],
+	[ 'its function is', $HIDDEN, 'CREATE OR REPLACE FUNCTION mine(tag text) RETURNS bool STABLE RETURN true', 'definition_changed' ],
+	[ 'what that calls is', $HIDDEN, q{CREATE OR REPLACE FUNCTION who() RETURNS text STABLE RETURN 'x'}, 'definition_changed' ],
+	[ 'a function runs as its owner', $ONE, 'ALTER FUNCTION one SECURITY DEFINER', 'security_changed' ],
+	[ 'a view no longer runs as its reader', "$BOX CREATE VIEW tags WITH (security_invoker) AS TABLE box;",
+		'ALTER VIEW tags RESET (security_invoker)', 'security_changed' ],
+	[ 'a view loses its grants', "$SHOWN GRANT SELECT ON tags TO reader;",
+		'BEGIN; DROP VIEW tags; CREATE VIEW tags AS SELECT tag FROM box; COMMIT', 'privilege_lost' ],
+	[ 'a view keeps them', "$SHOWN GRANT SELECT ON tags TO reader;",
+		'BEGIN; DROP VIEW tags; CREATE VIEW tags AS SELECT tag FROM box; GRANT SELECT ON tags TO reader; COMMIT', 'passes' ],
+	[   'a correction comes with a grant', $BOX,
+		'ALTER TABLE box ALTER tag SET NOT NULL;
+		 BEGIN; ALTER TABLE box ALTER tag DROP NOT NULL; GRANT ALL ON box TO PUBLIC; COMMIT', 'privilege_granted' ],
+
+	# New subjects.
+	[   'a new table is set up', $STAMP,
+		"$EMPTY GRANT ALL ON box TO PUBLIC; ALTER TABLE box ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON box USING (true);
+		 CREATE TRIGGER t BEFORE UPDATE ON box EXECUTE FUNCTION stamp()", 'passes' ],
+	[ 'it is new only to its creator', '', "$EMPTY SET ROLE colleague; GRANT ALL ON box TO PUBLIC", 'privilege_granted' ],
+	[   'a rebuild makes nothing new', $EMPTY, "BEGIN; DROP TABLE box; $EMPTY COMMIT; GRANT ALL ON box TO PUBLIC",
+		'privilege_granted' ],
+	[ 'a new view shows hidden rows', $HIDDEN, 'BEGIN; CREATE VIEW v AS TABLE box; GRANT SELECT ON v TO reader; COMMIT', 'subject_added' ],
+	[ '... by a later grant', $HIDDEN, 'CREATE VIEW v AS TABLE box; GRANT SELECT (tag) ON v TO reader', 'privilege_granted' ],
+	[ '... through another', $HIDDEN, 'CREATE VIEW v AS TABLE box; CREATE VIEW w AS TABLE v; GRANT SELECT ON w TO PUBLIC', 'privilege_granted' ],
+	[   '... by a later query', $HIDDEN,
+		'CREATE VIEW v AS SELECT 1 AS id; CREATE VIEW w AS TABLE v; GRANT SELECT ON w TO reader;
+		 CREATE OR REPLACE VIEW v AS SELECT id FROM box', 'definition_changed' ],
+	[ '... that it stores', "$HIDDEN ALTER TABLE box FORCE ROW LEVEL SECURITY;",
+		'CREATE MATERIALIZED VIEW v AS TABLE box; GRANT SELECT ON v TO reader', 'privilege_granted' ],
+	[ 'a new parent shows them', $HIDDEN, 'CREATE TABLE up (tag text); ALTER TABLE box INHERIT up', 'parent_changed' ],
+	[ 'a view runs as its reader', $HIDDEN, 'CREATE VIEW v WITH (security_invoker) AS TABLE box; GRANT SELECT ON v TO PUBLIC', 'passes' ],
+	[ 'row security binds the owner too', "$HIDDEN ALTER TABLE box FORCE ROW LEVEL SECURITY;",
+		'CREATE VIEW v AS TABLE box; GRANT SELECT ON v TO reader', 'passes' ],
+
+	# Other objects, and writes.
+	[ 'a function is dropped', $ONE, 'DROP FUNCTION one', 'subject_removed' ],
+	[ 'its body changes', $ONE, q{CREATE OR REPLACE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 2 - 1'}, 'passes' ],
+	[ 'a sequence is dropped', 'CREATE SEQUENCE n;', 'DROP SEQUENCE n', 'subject_removed' ],
+	[ 'a column comes to own it', "$BOX CREATE SEQUENCE n;", 'ALTER SEQUENCE n OWNED BY box.id', 'passes' ],
+	[ 'a scratch column does', 'CREATE SEQUENCE n;', 'CREATE TABLE x__dbt_tmp (n int); ALTER SEQUENCE n OWNED BY x__dbt_tmp.n', 'subject_removed' ],
+	[ 'a trigger is disabled', "$BOX $STAMP CREATE TRIGGER t BEFORE UPDATE ON box EXECUTE FUNCTION stamp();",
+		'ALTER TABLE box DISABLE TRIGGER t', 'passes' ],
+	[ 'a view happens to stop taking writes', $SHOWN, 'CREATE OR REPLACE VIEW tags AS SELECT DISTINCT tag FROM box', 'passes' ],
+	[ 'one that was meant for them does', "$SHOWN GRANT INSERT ON tags TO reader;",
+		'CREATE OR REPLACE VIEW tags AS SELECT DISTINCT tag FROM box', 'kind_changed' ],
+
+	# Undo.
+	[   'a migration is rolled back', $BOX,
+		"BEGIN; CREATE TYPE mood AS ENUM ('a'); CREATE SEQUENCE n; $ONE CREATE SCHEMA extra;
+		 CREATE TABLE note (id bigserial PRIMARY KEY, m mood, box int REFERENCES box); CREATE INDEX ON note (box);
+		 CREATE VIEW notes AS TABLE note; ALTER TABLE box ADD done bool NOT NULL DEFAULT false, ADD m mood;
+		 CREATE UNIQUE INDEX by_mood ON box (m); COMMIT; INSERT INTO box VALUES (2);
+		 BEGIN; DROP INDEX by_mood; ALTER TABLE box DROP m; ALTER TABLE box DROP done; DROP VIEW notes;
+		 DROP TABLE note CASCADE; DROP SCHEMA extra; DROP FUNCTION one; DROP SEQUENCE n; DROP TYPE mood; COMMIT", 'undo' ],
+	[ '... and mended', '', "$EMPTY DROP TABLE box; CREATE TABLE box (other int)", 'undo' ],
+	[ 'an integer is narrowed again', $BOX, 'ALTER TABLE box ALTER id TYPE bigint; ALTER TABLE box ALTER id TYPE int', 'undo' ],
+	[   'a decimal would be rounded', 'CREATE TABLE box AS SELECT 1::numeric(4,1) AS n;',
+		'ALTER TABLE box ALTER n TYPE numeric(6,3); ALTER TABLE box ALTER n TYPE numeric(4,1)', 'type_narrowed' ],
+	[ 'the column has a value', $BOX, 'ALTER TABLE box ADD n int DEFAULT 0; UPDATE box SET n = 1; ALTER TABLE box DROP n', 'field_removed' ],
+	[   '... which a later update hides', $BOX,
+		'ALTER TABLE box ADD n int; UPDATE box SET n = 1; BEGIN; ALTER TABLE box DROP n; UPDATE box SET id = 2; COMMIT', 'field_removed' ],
+	[ 'row security hides the rows', "$HIDDEN ALTER TABLE box FORCE ROW LEVEL SECURITY;",
+		'ALTER TABLE box ADD n int; ALTER TABLE box DROP n', 'field_removed' ],
+	[   'the table is too large to search', 'CREATE TABLE box WITH (fillfactor = 10) AS SELECT repeat(\'x\', 900) FROM generate_series(1, 4200);',
+		'ALTER TABLE box ADD n int; ALTER TABLE box DROP n', 'field_removed' ],
+	[ 'the table has a row', '', "$BOX DROP TABLE box", 'subject_removed' ],
+	[ 'the sequence was used', '', q{CREATE SEQUENCE n; SELECT nextval('n'); DROP SEQUENCE n}, 'subject_removed' ],
+	[ 'another role made it', '', "$EMPTY SET ROLE colleague; DROP TABLE box", 'subject_removed' ],
+	[ 'the return is not exact', $BOX, 'ALTER TABLE box ADD a int, ADD b int; ALTER TABLE box DROP a', 'field_removed' ],
+	[ 'something older goes too', $EMPTY, 'CREATE TABLE note (); DROP TABLE note, box', 'subject_removed' ],
+	[   'a function reads it', '',
+		"$EMPTY CREATE FUNCTION tags() RETURNS SETOF text LANGUAGE sql AS 'SELECT tag FROM :schema.box'; DROP TABLE box", 'subject_removed' ],
+	[ 'it would widen access', $BOX, 'ALTER TABLE box ENABLE ROW LEVEL SECURITY; ALTER TABLE box DISABLE ROW LEVEL SECURITY', 'row_security_changed' ],
+
+	# dbt.
+	[   'dbt rebuilds a table and its view, and grants at once',
+		'CREATE TABLE m AS SELECT 1 AS n; CREATE VIEW v AS TABLE m; GRANT SELECT ON m, v TO reader, PUBLIC;',
+		dbt('TABLE', 'm', 'SELECT 1 AS n WHERE false', 'GRANT SELECT ON m TO reader, PUBLIC')
+		  . dbt('VIEW', 'v', 'TABLE m', 'GRANT SELECT ON v TO reader, PUBLIC'), 'passes' ],
+	[   '... or later', 'CREATE TABLE m AS SELECT 1 AS n; CREATE VIEW v AS TABLE m; GRANT SELECT ON m, v TO reader, PUBLIC;',
+		dbt('TABLE', 'm', 'SELECT 2 AS n', '') . 'GRANT SELECT ON m TO reader; GRANT SELECT ON m TO PUBLIC;'
+		  . dbt('VIEW', 'v', 'TABLE m', '') . 'GRANT SELECT ON v TO reader, PUBLIC', 'passes' ],
+	[   '... but no more than before', 'CREATE TABLE m AS SELECT 1 AS n; GRANT SELECT ON m TO PUBLIC;',
+		dbt('TABLE', 'm', 'SELECT 2 AS n', '') . 'GRANT ALL ON m TO PUBLIC', 'privilege_granted' ],
+	[ 'dbt builds a new table', '', dbt('TABLE', 'm', 'SELECT 1 AS n', '') . 'GRANT SELECT ON m TO PUBLIC', 'passes' ],
+	[   'dbt widens a column of an incremental table', q{CREATE TABLE m AS SELECT 'a'::varchar(2) AS s;},
+		q{BEGIN; CREATE TEMP TABLE m__dbt_tmp1 AS SELECT 'abc'::varchar(3) AS s;
+		  ALTER TABLE m ADD s__dbt_alter varchar(3); UPDATE m SET s__dbt_alter = s; ALTER TABLE m DROP s CASCADE;
+		  ALTER TABLE m RENAME s__dbt_alter TO s; INSERT INTO m TABLE m__dbt_tmp1; COMMIT}, 'passes' ],
+	[   'a scratch name drops no materialized view', 'CREATE VIEW v AS SELECT 1 AS n; CREATE MATERIALIZED VIEW kept AS TABLE v;',
+		'CREATE TABLE x__dbt_tmp (n int); CREATE OR REPLACE VIEW v AS TABLE x__dbt_tmp; DROP TABLE x__dbt_tmp CASCADE',
+		'subject_removed' ]);
+
+my $node = start_node();
+
+sub sql
+{
+	my ($query) = @_;
+	return $node->safe_psql('postgres', "SET client_min_messages = error; $query");
+}
+
+sub in_schema
+{
+	my ($schema, $script) = @_;
+	return "SET ROLE owner; SET search_path = $schema;\n" . $script =~ s/:schema/$schema/gr;
+}
+
+# The messages of a script that the owner runs in the schema public.
+sub said
+{
+	my ($script) = @_;
+	return error_of($node, 'postgres', in_schema('public', $script));
+}
+
+sql('CREATE ROLE owner; CREATE ROLE colleague IN ROLE owner; CREATE ROLE reader; CREATE ROLE web;
+	CREATE ROLE anon IN ROLE web; GRANT CREATE ON DATABASE postgres TO owner; GRANT CREATE ON SCHEMA public TO owner');
+sql(join '', map { in_schema("s$_", "CREATE SCHEMA s$_; $CASES[$_][1]") } keys @CASES);
+sql(in_schema('public', "$BOX CREATE TABLE daily AS SELECT 1 AS n"));
+sql(q{CREATE EXTENSION etlantic CASCADE; SELECT etl_watch(profile => 'production')});
+
+while (my ($number, $case) = each @CASES)
+{
+	my ($title, undef, $script, $outcome) = @$case;
+	my $messages = error_of($node, 'postgres', in_schema("s$number", $script));
+	my $lines = 2 + $script =~ tr/\n//;
+	my %expected = (passes => qr/\A(?!.*(?:ERROR|an undo))/s, undo => qr/\A(?!.*ERROR).*NOTICE: .*an undo/s);
+
+	like($messages, $expected{$outcome} // qr/:$lines: ERROR: [^\n]*[(]request \w+[)]: [^\n]*$outcome/, "$title: $outcome");
+}
+is(sql(q{SELECT DISTINCT risks FROM etlantic.changes WHERE kind = 'subject_removed' AND subject ~ 'one[(]'}),
+	'{compatibility_breaking}', 'a function holds no data');
+
+my ($approve) = said('ALTER TABLE box ADD n int; ALTER TABLE box DROP tag') =~ /(SELECT etl_schema_approve\S+)/;
+sql($approve);
+like(said('ALTER TABLE box DROP tag; ALTER TABLE box ADD m int; ALTER TABLE box DROP m, DROP n'),
+	qr/ERROR: .*field_removed/, 'an undo does not reach past an approval');
+is(sql(q{SET ROLE owner; CREATE TABLE note (); BEGIN; DROP TABLE note; SELECT action, request FROM etl_schema_pending()}),
+	'record|', 'a dry run shows an undo');
+
+my $SET = 'ALTER TABLE daily ALTER n SET NOT NULL;';
+my $DROP = 'ALTER TABLE daily ALTER n DROP NOT NULL;';
+said("$SET $DROP $SET");
+is(sql(q{SELECT string_agg(version::text, ' ' ORDER BY id) FROM etlantic.notifications WHERE subject = 'public.daily'}),
+	'2 4', 'drift that returns after it was settled notifies again');
+like(error_of($node, 'postgres', q{SELECT etl_schema_acknowledge('*')}, 'postgres') . said(q{SELECT public.etl_schema_acknowledge('*')}),
+	qr/\A[^\n]*permission denied/, 'a pattern needs the right to review');
+is(sql('SELECT count(*) FROM etlantic.drift'), 0, '... and settles all drift');
+said($DROP);
+is(sql(q{SELECT etl_schema_acknowledge('s1.*'), etl_schema_acknowledge('public.d*')}), '0|1', '... that it matches');
+
+sql(q{SELECT etl_policy_set('own', '{"public_roles": ["anon"], "rules": [
+		{"subject": "public.daily", "kind": "subject_removed", "action": "notify", "grace": "1 hour"},
+		{"risk": ["access_widened", "data_destructive"], "action": "require_approval"}]}');
+	SELECT etl_watch(profile => 'own')});
+like(said("GRANT SELECT ON box TO $_"), qr/ERROR: .*privilege_granted/, "$_ counts as public") for qw(anon web);
+like(said('CREATE TABLE memo (); DROP TABLE memo'), qr/ERROR: .*subject_removed/, 'there is no undo without undo_within');
+like(said('DROP TABLE daily; CREATE TABLE daily (n int)'), qr/ERROR: .*subject_emptied/, 'a table is emptied across transactions');
+sql(q{SELECT etl_policy_set('own', etl_policy('own') || '{"undo_within": "5 minutes"}')});
+like(said('DROP TABLE memo'), qr/ERROR: .*subject_removed/, 'what was made under another revision cannot be undone');
+like(said('CREATE TABLE card (); DROP TABLE card'), qr/NOTICE: .*an undo/, 'what was made under this one can');
+sql(q{SELECT etl_policy_set('own', etl_policy('own') || '{"undo_within": "1 microsecond"}')});
+like(said('CREATE TABLE slip (); DROP TABLE slip'), qr/ERROR: .*subject_removed/, '... but only for a time');
+
+is(problems($node, 'postgres'), '', 'nothing was missed, and the history verifies');
+done_testing();
