@@ -9,6 +9,7 @@ CREATE TABLE older_root (id int) PARTITION BY RANGE (id);
 CREATE DOMAIN amount AS int;
 CREATE TABLE orders (id int, total amount);
 CREATE VIEW totals AS SELECT id FROM orders;
+INSERT INTO orders VALUES (1, 1);
 
 -- Code.
 DO $$ BEGIN ALTER TABLE orders DROP COLUMN total; EXCEPTION WHEN OTHERS THEN NULL; END $$;
@@ -97,11 +98,11 @@ ALTER TABLE newer_root ATTACH PARTITION newer_root_3 FOR VALUES FROM (20) TO (30
 -- Temporary objects: what depends on one is dropped with it, unasked.
 CREATE DOMAIN pg_temp.fleeting AS int;
 CREATE FUNCTION pg_temp.same(int) RETURNS int IMMUTABLE RETURN $1;
-CREATE DOMAIN lasting AS pg_temp.fleeting;
+CREATE DOMAIN scratch.lasting AS pg_temp.fleeting;
 \set VERBOSITY default
 ALTER TABLE orders ALTER total TYPE pg_temp.fleeting;
 \set VERBOSITY sqlstate
-ALTER TABLE orders ALTER total TYPE lasting;
+ALTER TABLE orders ALTER total TYPE scratch.lasting;
 CREATE OR REPLACE VIEW totals AS SELECT pg_temp.same(id) AS id FROM orders;
 ALTER TABLE orders ADD COLUMN twin int GENERATED ALWAYS AS (pg_temp.same(id)) STORED;
 \set VERBOSITY terse
@@ -130,7 +131,7 @@ CREATE OR REPLACE VIEW scratch.between AS SELECT pg_temp.same(1) AS n;
 ALTER DOMAIN amount SET DEFAULT pg_temp.same(1);
 ALTER TABLE orders OF pg_temp.pair;
 -- A function that no subject needs is free to, and so is one that needs nothing temporary.
-CREATE FUNCTION unused(int) RETURNS int RETURN pg_temp.same($1);
+CREATE FUNCTION scratch.unused(int) RETURNS int RETURN pg_temp.same($1);
 CREATE OR REPLACE FUNCTION same(int) RETURNS int IMMUTABLE RETURN $1 + 0;
 DISCARD TEMP;
 SELECT story('public.doomed'), story('public.checked'), gate('doomed');

@@ -59,6 +59,7 @@ SELECT etl_watch(profile => 'production');
 ALTER TABLE orders RENAME bb TO b;
 CREATE TABLE users (id int, name text);
 ALTER TABLE users ADD COLUMN code int NOT NULL;
+INSERT INTO users (code) VALUES (1);
 ALTER TABLE users DROP COLUMN code;
 CREATE TABLE tags (id int, name text);
 ALTER TABLE tags ALTER id SET DEFAULT 1;
@@ -114,7 +115,9 @@ CREATE SCHEMA staging;
 CREATE TABLE staging.frame (index bigint, n float8);
 CREATE INDEX ix_frame_index ON staging.frame (index);
 DROP TABLE staging.frame \; CREATE TABLE staging.frame (index bigint, n float8) \; CREATE INDEX ix_frame_index ON staging.frame (index);
+INSERT INTO staging.frame VALUES (1, 1);
 DROP TABLE staging.frame;
+TRUNCATE staging.frame;
 CALL enforce(jsonb_insert(jsonb_insert(etl_policy(),
     '{rules,0}', '{"name": "rebuilds", "subject": "staging.*", "kind": "subject_removed", "action": "require_approval", "grace": "1 hour"}'),
     '{rules,0}', '{"name": "brief", "subject": "staging.lost*", "kind": "subject_removed", "action": "require_approval", "grace": "1 microsecond"}'));

@@ -236,11 +236,13 @@ ends_without_loss(const char *note)
 	return list_make1(change);
 }
 
-/* Returns the subject whose column owns a sequence, or NULL. */
+/* Returns the subject whose column now owns the sequence that had the target's name, or NULL. */
 static const EtlObject *
-subject_owning(const Comparison *c, const EtlObject *sequence)
+subject_owning(const Comparison *c, const EtlShape *recorded)
 {
-	Oid relid = sequence->relation != NULL ? etl_table_owning(sequence->oid) : InvalidOid;
+	const EtlTouch *left = c->target->left;
+	Oid relid =
+		etl_table_owning(left != NULL ? left->oid : etl_relation_of_scope(recorded->source_scope));
 	const EtlObject *table =
 		OidIsValid(relid) ? etl_object_describe(RelationRelationId, relid, NULL) : NULL;
 
@@ -283,14 +285,14 @@ changes_of_removal(Comparison *c)
 
 	if (c->target->left != NULL && c->target->left->before->class == AuthIdRelationId)
 		return changes_to_builtin_privileges(c, previous->shape);
+	if (previous->shape->kind == ETL_SEQUENCE_SUBJECT &&
+		(table = subject_owning(c, previous->shape)) != NULL)
+		return ends_without_loss(psprintf("It became a part of %s.", table->subject));
 	if (moved == NULL)
 	{
 		etl_note_lost_rows(c->target, change);
 		return list_make1(change);
 	}
-	if (previous->shape->kind == ETL_SEQUENCE_SUBJECT && moved == c->object &&
-		(table = subject_owning(c, moved)) != NULL)
-		return ends_without_loss(psprintf("It became a part of %s.", table->subject));
 	if (is_partition(moved))
 	{
 		const char *root = etl_root_of(moved->relation)->subject;

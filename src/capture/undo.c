@@ -1,6 +1,7 @@
 /* Deciding whether refused drafts are an undo.  In doubt they are not. */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "capture/correction.h"
 #include "capture/messages.h"
 #include "capture/notes.h"
@@ -89,17 +90,24 @@ keeps_values(const EtlDraft *draft, const EtlChange *change)
 	return relation != NULL && !etl_relation_may_have_rows(relation->relid);
 }
 
-/* Returns whether a finding affects a consumer that is not itself one of the undone subjects. */
+/*
+ * Returns whether a finding affects a consumer that is neither one of the undone subjects nor a
+ * part of its own, such as an index.  A subject that goes must have no unknown consumer either.
+ */
 static bool
-affects_others(const EtlFinding *finding, EtlMap *undone)
+affects_others(const EtlDraft *draft, const EtlFinding *finding, EtlMap *undone)
 {
+	const char *own_part = psprintf(" on %s", draft->version.subject);
 	ListCell *cell;
 
+	if (draft->observation == NULL && finding->unknown_dependency)
+		return true;
 	foreach(cell, finding->affected)
 	{
 		const EtlConsequence *consequence = lfirst(cell);
 
-		if (consequence->source != NULL || etl_map_get(undone, consequence->consumer) == NULL)
+		if (consequence->source != NULL || (etl_map_get(undone, consequence->consumer) == NULL &&
+											!pg_str_endswith(consequence->consumer, own_part)))
 			return true;
 	}
 	return false;
@@ -119,7 +127,7 @@ is_harmless(const EtlDraft *draft, EtlMap *undone)
 		if (finding->verdict == ETL_VIOLATED || finding->verdict == ETL_UNVERIFIABLE ||
 			(finding->change->risks & ETL_RISK_ACCESS_WIDENED) != 0 ||
 			!keeps_values(draft, finding->change) ||
-			(etl_action_refuses(finding->action) && affects_others(finding, undone)))
+			(etl_action_refuses(finding->action) && affects_others(draft, finding, undone)))
 			return false;
 	}
 	return true;

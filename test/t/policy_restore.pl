@@ -54,6 +54,7 @@ for my $database (sort keys %RESTORES)
 	$node->safe_psql($database, q{CREATE EXTENSION etlantic CASCADE; SELECT etl_watch(profile => 'production')});
 	$node->command_ok([ $program, "--dbname=$database", @arguments ], "$database: the restore passes");
 	$node->safe_psql($database, 'SELECT FROM etl_schema_monitor()') if $database eq 'parallel';
+	is($node->safe_psql($database, q{SELECT subject FROM etlantic.decisions WHERE rule = 'undo'}), '', '... not as an undo');
 	is(problems($node, $database), '', '... and all of it is recorded');
 }
 
