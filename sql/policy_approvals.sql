@@ -36,7 +36,7 @@ SELECT story('public.orders'), gate('orders');
 -- Replay.  Two approvals of one request do not let it commit twice.
 \set VERBOSITY default
 ALTER TABLE orders ADD COLUMN a int;
-INSERT INTO orders (a) VALUES (1);
+INSERT INTO orders (id, a) VALUES (1, 1);
 ALTER TABLE orders DROP COLUMN a;
 RESET SESSION AUTHORIZATION;
 SELECT etl_schema_approve(last_request()), etl_schema_approve(last_request());

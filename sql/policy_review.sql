@@ -33,7 +33,7 @@ SELECT etl_schema_acknowledge('orders', 'fine');
 SELECT etl_schema_acknowledge('orders@9');
 SELECT etl_schema_acknowledge('nothing');
 
--- A return to the baseline resolves the drift.  The same drift again is no news.
+-- A return to the baseline resolves the drift.  The same drift again notifies again.
 ALTER TABLE orders RENAME b TO bb;
 ALTER TABLE orders RENAME bb TO b;
 SELECT version, state, confirmed_by FROM etlantic.reviews ORDER BY id DESC LIMIT 1;
@@ -41,7 +41,7 @@ SELECT state, baseline, gate FROM standing WHERE subject = 'public.orders';
 ALTER TABLE orders RENAME b TO bb;
 ALTER TABLE orders RENAME bb TO b;
 SELECT event, version, action, impact, message FROM etlantic.notifications ORDER BY id;
--- In another environment it is.
+-- A notification names its environment.
 SELECT etl_watch(environment => 'staging');
 ALTER TABLE orders RENAME b TO bb;
 SELECT version, environment FROM etlantic.notifications ORDER BY id DESC LIMIT 1;

@@ -1,7 +1,6 @@
 /* The functions that record an outside schema, try a policy on changes, and acknowledge drift. */
 #include "postgres.h"
 
-#include "utils/memutils.h"
 #include "capture/access.h"
 #include "capture/judge.h"
 #include "capture/outside.h"
@@ -12,6 +11,7 @@
 #include "store/rights.h"
 #include "store/signing.h"
 #include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
 
 #define MAX_CONTEXT_BYTES 8192
 #define MAX_RUN_BYTES 1024

@@ -2,18 +2,16 @@
 #include "postgres.h"
 
 #include "capture/access.h"
+#include "capture/compare.h"
 #include "capture/notes.h"
+#include "capture/partitions.h"
 #include "capture/recent.h"
 #include "capture/replacement.h"
-#include "catalog/pg_authid.h"
-#include "inspect/object.h"
-#include "inspect/rows.h"
-#include "capture/compare.h"
-#include "capture/partitions.h"
 #include "capture/role_defaults.h"
 #include "capture/temporary.h"
 #include "diff/diff.h"
 #include "inspect/property_identity.h"
+#include "inspect/rows.h"
 #include "lineage/impact.h"
 #include "utils/memutils.h"
 
@@ -253,17 +251,6 @@ subject_owning(const Comparison *c, const EtlShape *recorded)
 			   : NULL;
 }
 
-/* A role whose default privileges are no subject has the built-in ones. */
-static List *
-changes_to_builtin_privileges(Comparison *c, const EtlShape *recorded)
-{
-	const EtlObject *role = c->target->left->before;
-	List *changes = etl_diff_shapes(recorded, etl_builtin_default_privileges(role->oid));
-
-	etl_classify_public_roles(c->plan->policy, changes);
-	return changes != NIL ? changes : ends_without_loss("They are the built-in ones again.");
-}
-
 /* A restore makes a partition as a table, perhaps before its root, and attaches it while empty. */
 static bool
 is_restored_partition(const Comparison *c, const EtlObject *partition, const EtlVersion *root)
@@ -283,8 +270,6 @@ changes_of_removal(Comparison *c)
 	EtlChange *change = etl_subject_removal(etl_observation_shape(previous));
 	const EtlObject *table;
 
-	if (c->target->left != NULL && c->target->left->before->class == AuthIdRelationId)
-		return changes_to_builtin_privileges(c, previous->shape);
 	if (previous->shape->kind == ETL_SEQUENCE_SUBJECT &&
 		(table = subject_owning(c, previous->shape)) != NULL)
 		return ends_without_loss(psprintf("It became a part of %s.", table->subject));

@@ -1,7 +1,6 @@
 /* Plans that are shown rather than stored. */
 #include "postgres.h"
 
-#include "capture/undo.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "capture/collect.h"
@@ -9,6 +8,7 @@
 #include "capture/judge.h"
 #include "capture/markers.h"
 #include "capture/requests.h"
+#include "capture/undo.h"
 #include "server/subtransaction.h"
 
 typedef struct DryRun

@@ -1,10 +1,10 @@
 /* The object-access hook, and the notes that it takes. */
 #include "postgres.h"
 
-#include "capture/values.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "capture/notes.h"
+#include "capture/values.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"

@@ -1,9 +1,9 @@
 /* Requests, and the approvals that let them commit. */
 #include "postgres.h"
 
-#include "capture/undo.h"
-#include "capture/requests.h"
 #include "capture/hooks.h"
+#include "capture/requests.h"
+#include "capture/undo.h"
 #include "lineage/results.h"
 #include "store/approvals.h"
 #include "store/rights.h"

@@ -1,8 +1,6 @@
 /* What the event triggers read from a statement: only what the catalogs will not tell. */
 #include "postgres.h"
 
-#include "common/string.h"
-#include "utils/lsyscache.h"
 #include "capture/commands.h"
 #include "capture/hooks.h"
 #include "capture/notes.h"
@@ -11,10 +9,12 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
+#include "common/string.h"
 #include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "store/installation.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 /* dbt changes a column's type by copying it into one whose name ends so. */

@@ -1,12 +1,12 @@
 /* Deciding whether refused drafts are an undo.  In doubt they are not. */
 #include "postgres.h"
 
-#include "common/string.h"
 #include "capture/correction.h"
 #include "capture/messages.h"
 #include "capture/notes.h"
 #include "capture/recent.h"
 #include "capture/undo.h"
+#include "common/string.h"
 #include "contract/contract.h"
 #include "inspect/catalog.h"
 #include "inspect/rows.h"

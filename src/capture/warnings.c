@@ -1,8 +1,8 @@
 /* What a commit tells its client of drift that stays open, and of what it could not record. */
 #include "postgres.h"
 
-#include "capture/undo.h"
 #include "capture/messages.h"
+#include "capture/undo.h"
 #include "capture/warnings.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"

@@ -1,12 +1,12 @@
 /* Storing, finding, using and revoking approvals. */
 #include "postgres.h"
 
-#include "store/schemes.h"
 #include "access/stratnum.h"
 #include "inspect/catalog.h"
 #include "inspect/scan.h"
 #include "store/approvals.h"
 #include "store/locks.h"
+#include "store/schemes.h"
 #include "store/settings.h"
 #include "store/signing.h"
 #include "utils/timestamp.h"
