@@ -54,7 +54,6 @@ CREATE OR REPLACE FUNCTION etlantic.selected_schemas(patterns text[])
 BEGIN ATOMIC
     SELECT w.subject, etl_schema_inspect(w.relation)
     FROM etlantic.watched_relations(patterns) w
-    WHERE NOT EXISTS (SELECT FROM etlantic.former_partitions f WHERE f.subject = w.subject)
     UNION ALL
     SELECT * FROM etlantic.watched_objects(patterns)
     UNION ALL

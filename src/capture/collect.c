@@ -9,6 +9,7 @@
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "store/installation.h"
+#include "utils/lsyscache.h"
 
 static bool
 can_be_subject(const EtlObject *object)
@@ -16,11 +17,31 @@ can_be_subject(const EtlObject *object)
 	return object->kind != ETL_NO_SUBJECT && !object->is_temporary;
 }
 
-/* Adds the name that an object has to the plan, and the one that it had if that is another. */
+static bool
+is_partition(const EtlObject *object)
+{
+	return object != NULL && object->relation != NULL && object->relation->is_partition;
+}
+
+/* Adds the name that an object has now to the plan. */
+static void
+add_holder(EtlPlan *plan, const EtlTouch *touch, const EtlObject *now)
+{
+	EtlTarget *target = etl_plan_add_subject(plan, now->subject, plan->attribution);
+
+	if (target != NULL)
+		target->holder = touch;
+}
+
+/*
+ * Adds the name that an object has to the plan, and the one that it had if that is another.  For a
+ * partition it adds the root, and the partition's own names only where they were a subject's.
+ */
 static void
 add_touched_object(EtlPlan *plan, Oid class, Oid oid)
 {
 	EtlTouch *touch = etl_plan_enter_touch(plan, class, oid);
+	bool is_ours = plan->attribution.cause == ETL_CAUSE_TRANSACTION;
 	const EtlObject *now;
 	const EtlObject *before;
 	EtlTarget *target;
@@ -33,19 +54,25 @@ add_touched_object(EtlPlan *plan, Oid class, Oid oid)
 	now = etl_object_describe(class, oid, NULL);
 	if (now != NULL && !can_be_subject(now))
 		return;
-	if (now != NULL &&
-		(target = etl_plan_add_subject(plan, now->subject, plan->attribution)) != NULL)
-		target->holder = touch;
-	if (plan->attribution.cause != ETL_CAUSE_TRANSACTION ||
-		(now != NULL && !plan->renames && !touch->detached && !touch->created))
+	if (is_partition(now))
+		etl_plan_add_partition(plan, touch, now->relation, NULL);
+	if (now != NULL && (!is_partition(now) || !is_ours))
+		add_holder(plan, touch, now);
+	if (!is_ours || touch->created ||
+		(now != NULL && !plan->renames && !touch->detached && !is_partition(now)))
 		return;
 
 	before = etl_object_describe(class, oid, etl_plan_before(plan));
-	if (before != NULL && !can_be_subject(before))
-		before = NULL;
-	if ((before != NULL && before->relation != NULL) || (now != NULL && now->relation != NULL))
-		etl_plan_follow_partition(plan, touch, before, now);
-	if (before == NULL || (now != NULL && strcmp(before->subject, now->subject) == 0))
+	if (before == NULL || !can_be_subject(before))
+		return;
+	if (is_partition(before))
+	{
+		etl_plan_add_partition(plan, touch, before->relation, etl_plan_before(plan));
+		return;
+	}
+	if (is_partition(now))
+		add_holder(plan, touch, now);
+	if (now != NULL && strcmp(before->subject, now->subject) == 0)
 		return;
 	touch->before = before;
 	if ((target = etl_plan_add_subject(plan, before->subject, plan->attribution)) != NULL)
@@ -55,7 +82,8 @@ add_touched_object(EtlPlan *plan, Oid class, Oid oid)
 static void
 add_touched_relation(Oid relid, void *plan)
 {
-	add_touched_object(plan, RelationRelationId, relid);
+	if (!((EtlPlan *) plan)->skips_partitions || !get_rel_relispartition(relid))
+		add_touched_object(plan, RelationRelationId, relid);
 }
 
 static void
@@ -110,6 +138,34 @@ etl_plan_read_notes(EtlPlan *plan)
 }
 
 /*
+ * Returns true for a note that a partition got because its parent gained a column or an index.
+ * The partition inherits that, and so has nothing new of its own.
+ */
+static bool
+is_inherited(const EtlNote *note)
+{
+	ObjectAddress whole;
+
+	if (!note->adds_columns && !note->created)
+		return false;
+	whole = etl_whole_of(note->class, note->object);
+	if (whole.classId != RelationRelationId)
+		return false;
+	if (note->adds_columns)
+		return get_rel_relispartition(whole.objectId);
+	return whole.objectId != note->object && get_rel_relispartition(note->object);
+}
+
+/* Adds what a note reaches.  "attribution" is that of the last call, and is used again if it fits. */
+static void
+add_note(EtlPlan *plan, const EtlNote *note, EtlAttribution *attribution)
+{
+	if (attribution->actor == NULL || attribution->actor->role.oid != note->role)
+		*attribution = etl_attribution(ETL_CAUSE_TRANSACTION, note->role);
+	etl_plan_add_object(plan, note->class, note->object, etl_note_reach(note), *attribution);
+}
+
+/*
  * Adds the subjects that this transaction may have changed.  It reads the notes backwards, so
  * that a subject is put down to the last statement that reached it.
  */
@@ -119,15 +175,26 @@ etl_plan_add_notes(EtlPlan *plan)
 	int count;
 	const EtlNote *notes = etl_notes(&count);
 	EtlAttribution attribution = {0};
+	List *inherited = NIL;
+	ListCell *cell;
 
 	etl_plan_read_notes(plan);
 	for (int i = count - 1; i >= 0; i--)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (attribution.actor == NULL || attribution.actor->role.oid != notes[i].role)
-			attribution = etl_attribution(ETL_CAUSE_TRANSACTION, notes[i].role);
-		etl_plan_add_object(plan, notes[i].class, notes[i].object, etl_note_reach(&notes[i]),
-							attribution);
+		if (!is_inherited(&notes[i]))
+			add_note(plan, &notes[i], &attribution);
+		else if (notes[i].changes_columns)
+			inherited = lappend_int(inherited, i);
+	}
+
+	/* A new column still reaches what uses a partition's row type.  The walk visits nothing twice. */
+	foreach(cell, inherited)
+	{
+		CHECK_FOR_INTERRUPTS();
+		plan->skips_partitions = true;
+		add_note(plan, &notes[lfirst_int(cell)], &attribution);
+		plan->skips_partitions = false;
 	}
 	if (etl_session_has_temporary_schema())
 		etl_plan_add_temporary_dependents(plan);

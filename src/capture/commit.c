@@ -23,7 +23,6 @@
 #include "capture/judge.h"
 #include "capture/markers.h"
 #include "capture/notes.h"
-#include "capture/partitions.h"
 #include "capture/record.h"
 #include "capture/refusal.h"
 #include "capture/requests.h"
@@ -239,7 +238,6 @@ store(const Capture *capture)
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(outer);
-	etl_store_former_partitions(plan);
 	if (plan->defers)
 		etl_store_pending(plan);
 	else

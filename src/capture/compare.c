@@ -4,6 +4,7 @@
 #include "capture/access.h"
 #include "capture/compare.h"
 #include "capture/notes.h"
+#include "capture/partition_changes.h"
 #include "capture/partitions.h"
 #include "capture/recent.h"
 #include "capture/replacement.h"
@@ -13,6 +14,7 @@
 #include "inspect/property_identity.h"
 #include "inspect/rows.h"
 #include "lineage/impact.h"
+#include "store/former_partitions.h"
 #include "utils/memutils.h"
 
 /* Kept between transactions, and enough for a usual table. */
@@ -28,6 +30,7 @@ typedef struct Comparison
 	const EtlObject *object; /* what has the name, even if that is no subject */
 	EtlObservation *observation;
 	List *changes;
+	EtlBytes partition_edits;
 	const char *link;
 	EtlTextSource text_source; /* the least sure of the shapes that were inspected */
 	bool joins_its_root;
@@ -152,11 +155,9 @@ inspect_renamed(Comparison *c, const EtlObject *object, EtlShape *recorded)
 }
 
 static bool
-is_subject(const EtlPlan *plan, const EtlObject *object, const EtlVersion *head)
+is_subject(const EtlPlan *plan, const EtlObject *object)
 {
-	return etl_object_can_be_watched(object) &&
-		   etl_name_is_watched(plan->settings, object->subject) &&
-		   (etl_version_is_present(head) || !etl_is_former_partition(plan, object->subject));
+	return etl_object_can_be_watched(object) && etl_name_is_watched(plan->settings, object->subject);
 }
 
 static bool
@@ -196,7 +197,8 @@ add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservat
 
 	count_rewrites(shape, etl_plan_touch(c->plan, moved));
 	etl_continue_history(recorded, shape);
-	changes = etl_diff_shapes(recorded, shape);
+	changes = list_concat(etl_diff_shapes(recorded, shape),
+						  etl_partitions_lost(c->plan, c->target, moved));
 	etl_classify_in_database(c->plan, c->target, c->head, moved, changes);
 	foreach(cell, changes)
 	{
@@ -246,7 +248,7 @@ subject_owning(const Comparison *c, const EtlShape *recorded)
 
 	if (table != NULL && is_partition(table))
 		table = etl_object_named(etl_root_of(table->relation)->subject);
-	return table != NULL && is_subject(c->plan, table, etl_plan_head(c->plan, table->subject))
+	return table != NULL && is_subject(c->plan, table)
 			   ? table
 			   : NULL;
 }
@@ -276,6 +278,7 @@ changes_of_removal(Comparison *c)
 	if (moved == NULL)
 	{
 		etl_note_lost_rows(c->target, change);
+		etl_excuse_expired(c->head, change);
 		return list_make1(change);
 	}
 	if (is_partition(moved))
@@ -288,7 +291,7 @@ changes_of_removal(Comparison *c)
 	}
 	else if (moved == c->object)
 		change->note = "What has this name now is not a table or view that can be watched.";
-	else if (!is_subject(c->plan, moved, etl_plan_head(c->plan, moved->subject)))
+	else if (!is_subject(c->plan, moved))
 	{
 		change->note = psprintf("It was renamed to %s, which is not watched.", moved->subject);
 		etl_note_lost_rows(c->target, change);
@@ -425,15 +428,15 @@ static void
 compare(Comparison *c)
 {
 	bool was_present = etl_version_is_present(c->head);
-	EtlObservation *previous;
+	EtlObservation *previous = NULL;
 
 	c->object = holder_of(c->target);
 	if (c->object == NULL && was_present && etl_is_role_defaults(c->head->subject))
 		c->changes = etl_last_role_defaults(c->head);
-	else if (!stays_a_subject(c) && !is_subject(c->plan, c->object, c->head))
+	else if (!stays_a_subject(c) && !is_subject(c->plan, c->object))
 		c->changes = was_present ? changes_of_removal(c) : NIL;
 	else if (!was_present)
-		c->changes = changes_of_addition(c);
+		c->changes = etl_changes_of_detached(c->plan, c->object, changes_of_addition(c));
 	else
 	{
 		EtlShape *shape = inspect_what_is_free(c->plan, c->object);
@@ -448,7 +451,12 @@ compare(Comparison *c)
 			c->knows_more = previous->shape->revision < c->observation->shape->revision;
 	}
 	if (c->observation != NULL)
+	{
+		c->partition_edits =
+			etl_compare_partitions(c->plan, c->target, c->head, previous ? previous->shape : NULL,
+								   c->object, c->observation->shape, &c->changes);
 		complete_changes(c);
+	}
 	if (c->target->needs_temporary && c->observation != NULL)
 		c->changes = lappend(c->changes, etl_temporary_dependence());
 }
@@ -481,7 +489,8 @@ create_local_draft(const Comparison *c)
 	const EtlTarget *target = c->target;
 	EtlCause cause = target->attribution.cause;
 	bool is_baseline =
-		c->changes == NIL || (c->plan->baseline && cause == ETL_CAUSE_MONITOR && head == NULL);
+		c->changes == NIL || (cause == ETL_CAUSE_MONITOR && head == NULL &&
+ (c->plan->baseline || etl_former_partition_is_listed(target->subject)));
 	EtlMode mode = cause != ETL_CAUSE_MONITOR ? ETL_MODE_DDL : ETL_MODE_MONITOR;
 	EtlDraft *draft =
 		etl_draft_create(target->subject, head, c->observation, is_baseline ? NIL : c->changes,
@@ -492,6 +501,8 @@ create_local_draft(const Comparison *c)
 	draft->refusable = cause == ETL_CAUSE_TRANSACTION && c->plan->refusable;
 	draft->with_scratch = c->observation != NULL ? etl_awaits_grants(c->object, c->changes)
 												 : is_view_dropped_with_scratch(target->left);
+	if (c->partition_edits.length > 0)
+		draft->version.partitions = etl_bytes_copy(c->partition_edits);
 	draft->version.approval = target->attribution.approval;
 	draft->version.link = c->link != NULL ? pstrdup(c->link) : NULL;
 	if (c->observation != NULL)
@@ -523,7 +534,7 @@ etl_draft_subject(EtlPlan *plan, EtlTarget *target)
 	compare(&c);
 	MemoryContextSwitchTo(outer);
 	target->busy = needs_exact_look(&c);
-	if (c.changes != NIL || c.knows_more)
+	if (c.changes != NIL || c.knows_more || c.partition_edits.length > 0)
 		draft = create_local_draft(&c);
 	else
 		target->overdue = etl_grace_is_overdue(c.head);

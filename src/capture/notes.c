@@ -120,6 +120,7 @@ add_note(const EtlNote *facts)
 	note.rewritten = facts->rewritten;
 	note.refusable = statement != NULL && !statement->concurrent && !IsLogicalWorker();
 	note.renames = statement != NULL && statement->renames;
+	note.adds_columns = statement != NULL && statement->adds_columns;
 	note.changes_columns = facts->changes_columns;
 	note.alone = facts->alone;
 	note.created = facts->created;

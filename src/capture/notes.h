@@ -20,6 +20,7 @@ typedef struct EtlNote
 	bool refusable;		  /* not of a CONCURRENTLY command, which a late error leaves half done */
 	bool renames;		  /* what mentions the object may now read differently */
 	bool changes_columns; /* one was added or dropped */
+	bool adds_columns;	  /* its statement does nothing but add columns */
 	bool alone;			  /* the change is no part of any other object's shape */
 	bool created;
 	bool dropped;
@@ -49,6 +50,7 @@ typedef struct EtlStatement
 	Oid role;
 	bool concurrent;
 	bool renames;
+	bool adds_columns;
 	bool drops_scratch;
 	bool guards_history;
 	List *rewritten_columns; /* names */

@@ -1,87 +1,88 @@
 /*
- * A partition is no subject, even after it is detached.  The catalogs forget
- * that it was one, so we keep its name, which also survives a restore.
+ * Tables that become partitions, or stop being ones.  A partition is a part of its root.  Before it
+ * is attached, and once it is detached, it is a subject.
  */
 #include "postgres.h"
 
+#include "capture/partition_expiry.h"
 #include "capture/partitions.h"
-#include "catalog/partition.h"
 #include "diff/diff.h"
-#include "store/former_partitions.h"
+#include "inspect/partitions.h"
 
-/* Has the plan list the name, or take it off the list.  If it is told both, listing wins. */
-static void
-set_entry(EtlPlan *plan, const char *subject, bool listed)
-{
-	void **slot;
-
-	if (plan->partition_entries == NULL)
-		plan->partition_entries = etl_map_create(4);
-	slot = etl_map_slot(plan->partition_entries, subject);
-	if (*slot == NULL)
-	{
-		*slot = palloc0(sizeof(bool));
-		plan->partition_names = etl_append_text(plan->partition_names, subject);
-	}
-	*(bool *) *slot |= listed;
-}
+/* How the note starts that marks an expired partition.  It is stored, so its words must stay. */
+#define EXPIRED_NOTE "It expired as a partition of "
 
 /*
- * Keeps the list of former partitions in step with a relation that was detached, renamed, made
- * or dropped.  "before" and "now" are NULL where it does not exist.
+ * Adds the root of a partition to the plan, and has that look at the touched partition.  A NULL
+ * snapshot is now.
  */
 void
-etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlObject *before,
-						  const EtlObject *now)
+etl_plan_add_partition(EtlPlan *plan, EtlTouch *touch, const EtlRelation *partition,
+					   Snapshot snapshot)
 {
-	const EtlObject *named = before != NULL ? before : now;
-	bool was_listed = named != NULL && etl_former_partition_was_listed(named->subject);
-	bool is_former = touch->detached || (before != NULL && was_listed);
+	const EtlRelation *root = etl_partition_root(partition, snapshot);
+	EtlTarget *target = root != NULL ? etl_plan_target(plan, root->subject) : NULL;
 
-	if (was_listed)
-		set_entry(plan, named->subject, false);
-
-	/* One that takes the name of a subject is read as that subject. */
-	if (is_former && now != NULL && !now->relation->is_partition &&
-		!etl_version_is_present(etl_version_latest(now->subject)))
-		set_entry(plan, now->subject, true);
+	if (root != NULL && (target == NULL || target->attribution.cause < plan->attribution.cause))
+		target = etl_plan_add_subject(plan, root->subject, plan->attribution);
+	if (target != NULL && (target->partitions == NIL || llast(target->partitions) != touch))
+		target->partitions = lappend(target->partitions, touch);
 }
 
-/* Returns whether the name will be that of a detached partition once the plan is stored. */
-bool
-etl_is_former_partition(const EtlPlan *plan, const char *subject)
-{
-	const bool *listed =
-		plan->partition_entries ? etl_map_get(plan->partition_entries, subject) : NULL;
-
-	return listed != NULL ? *listed : etl_former_partition_is_listed(subject);
-}
-
-/* Stores the plan's changes to the list of former partitions. */
-void
-etl_store_former_partitions(const EtlPlan *plan)
-{
-	ListCell *cell;
-
-	foreach(cell, plan->partition_names)
-		etl_former_partition_set(lfirst(cell), etl_is_former_partition(plan, lfirst(cell)));
-}
-
-/*
- * Returns the root of a partition.  get_partition_ancestors() would stop at one whose DETACH
- * CONCURRENTLY was interrupted.
- */
+/* Returns the root of a partition. */
 const EtlRelation *
 etl_root_of(const EtlRelation *relation)
 {
-	while (relation->is_partition)
-	{
-		Oid parent = get_partition_parent(relation->relid, true);
+	const EtlRelation *root = etl_partition_root(relation, NULL);
 
-		if ((relation = etl_relation_describe(parent, NULL)) == NULL)
-			elog(ERROR, "cache lookup failed for relation %u", parent);
-	}
-	return relation;
+	if (root == NULL)
+		elog(ERROR, "cache lookup failed for the root of partition %s", relation->subject);
+	return root;
+}
+
+/*
+ * Returns the changes of a subject that has appeared.  For one that this transaction detached, that
+ * is only its addition, with a note on where it came from: it has had its root's columns since it
+ * was last a subject.
+ */
+List *
+etl_changes_of_detached(EtlPlan *plan, const EtlObject *object, List *changes)
+{
+	const EtlTouch *touch = etl_plan_touch(plan, object);
+	EtlChange *added = linitial(changes);
+	const EtlRelation *root;
+	const EtlPartition *place = NULL;
+	Oid parent;
+
+	Assert(added->kind == ETL_SUBJECT_ADDED);
+	if (touch == NULL || !touch->detached)
+		return changes;
+	root = etl_partition_root(etl_relation_describe(object->oid, etl_plan_before(plan)),
+							  etl_plan_before(plan));
+	if (root == NULL || root->relid == object->oid)
+		return changes;
+	parent = etl_partition_parent(object->oid, etl_plan_before(plan));
+	if (etl_is_partitioned_by_time(parent))
+		place = etl_inspect_partition_place(root->subject, object->oid, etl_plan_before(plan));
+	added->note = place != NULL && etl_partition_has_expired(plan, root->subject, parent, place)
+					  ? psprintf(EXPIRED_NOTE "%s.", root->subject)
+					  : psprintf("It was detached from %s.", root->subject);
+	return list_make1(added);
+}
+
+/* Makes the drop of a subject compatible if it expired as a partition, and has no later version. */
+void
+etl_excuse_expired(const EtlVersion *head, EtlChange *removal)
+{
+	const List *changes = head->version == head->since ? etl_version_changes(head)->changes : NIL;
+	const EtlChange *added = changes != NIL ? linitial(changes) : NULL;
+
+	if (added == NULL || added->kind != ETL_SUBJECT_ADDED || added->note == NULL ||
+		strncmp(added->note, EXPIRED_NOTE, strlen(EXPIRED_NOTE)) != 0)
+		return;
+	removal->risks = 0;
+	removal->note = added->note;
+	etl_change_set_impact(removal, ETL_COMPATIBLE);
 }
 
 static bool

@@ -4,10 +4,10 @@
 
 #include "capture/plan.h"
 
-extern void etl_plan_follow_partition(EtlPlan *plan, const EtlTouch *touch, const EtlObject *before,
-									  const EtlObject *now);
-extern bool etl_is_former_partition(const EtlPlan *plan, const char *subject);
-extern void etl_store_former_partitions(const EtlPlan *plan);
+extern void etl_plan_add_partition(EtlPlan *plan, EtlTouch *touch, const EtlRelation *partition,
+								   Snapshot snapshot);
+extern List *etl_changes_of_detached(EtlPlan *plan, const EtlObject *object, List *changes);
+extern void etl_excuse_expired(const EtlVersion *head, EtlChange *removal);
 extern const EtlRelation *etl_root_of(const EtlRelation *relation);
 extern bool etl_was_made_for_root(const EtlVersion *head, const EtlVersion *root);
 

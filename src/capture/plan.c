@@ -85,6 +85,8 @@ etl_plan_add_subject(EtlPlan *plan, const char *subject, EtlAttribution attribut
 	}
 	if (target != NULL && attribution.cause >= target->attribution.cause)
 		target->attribution = attribution;
+	if (target != NULL && attribution.cause == ETL_CAUSE_MONITOR)
+		target->is_monitored = true;
 	return target;
 }
 

@@ -43,6 +43,10 @@ typedef struct EtlTouch
 	bool detached;
 	bool located; /* its names are in the plan, with this attribution */
 	EtlAttribution attribution;
+
+	/* For a table that lost a partition: when the earliest of those that it keeps ends. */
+	bool knows_earliest_end;
+	TimestampTz earliest_end;
 } EtlTouch;
 
 /* A name that the plan looks at. */
@@ -53,6 +57,8 @@ typedef struct EtlTarget
 	const EtlTouch *holder;	   /* the object that had the name when it was collected, if known */
 	const EtlTouch *left;	   /* the object that had it before the transaction, and lost it */
 	const EtlVersion *pending; /* the latest pending version that the plan took as recorded */
+	List *partitions;		   /* the touches of what is, or was, a partition of it */
+	bool is_monitored;		   /* it is to be compared whole, whatever was touched */
 	bool overdue;			   /* it is absent, and its grace is over */
 	bool needs_temporary;	   /* it will lose a part when this session ends */
 
@@ -80,6 +86,7 @@ typedef struct EtlPlan
 	EtlIdMap *touches; /* by class and OID */
 	EtlDependents *dependents;
 	EtlAttribution attribution; /* of the object that is being collected */
+	bool skips_partitions;		/* those that it reaches have only inherited its change */
 	EtlMap *by_subject;			/* the targets */
 	List *targets;
 	List *drafts;
@@ -88,8 +95,6 @@ typedef struct EtlPlan
 	/* Work that is done when the plan is stored. */
 	List *taken_markers;   /* the EtlMarkers that it deals with */
 	List *markers;		   /* those of them whose change may be in no pending version */
-	List *partition_names; /* the names whose entry as a former partition changes */
-	EtlMap *partition_entries;
 
 	List *pending; /* the pending versions that it takes as recorded */
 } EtlPlan;

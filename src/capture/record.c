@@ -8,6 +8,7 @@
 #include "capture/record.h"
 #include "capture/warnings.h"
 #include "lineage/impact.h"
+#include "store/partitions.h"
 
 EtlGateClosedHook etl_gate_closed_hook;
 
@@ -103,6 +104,7 @@ etl_record_draft(EtlDraft *draft)
 		resolve_open_drift(draft);
 	set_open_drift(draft);
 	etl_version_append(version, draft->head);
+	etl_partitions_append(version);
 	if (etl_status_closes_gate(status))
 		etl_gate_closed_hook(version->subject);
 	if (version->action >= ETL_NOTIFY)

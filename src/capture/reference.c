@@ -9,6 +9,7 @@
 #include "inspect/partitions.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "store/partitions.h"
 #include "store/rights.h"
 #include "store/watch_periods.h"
 #include "utils/builtins.h"
@@ -380,7 +381,7 @@ etl_reference_observation(const EtlReference *reference)
 		const EtlVersion *version = etl_reference_readable_version(reference);
 
 		if (reference->selector != ETL_AT_LIVE || etl_subject_is_uri(reference->subject))
-			return etl_version_observation(version);
+			return etl_version_whole_observation(version);
 	}
 	etl_require_right(ETL_RIGHT_READ, reference->subject);
 	return etl_observe_live(reference->subject);

@@ -59,10 +59,12 @@ read_alter_table(EtlStatement *statement, const AlterTableStmt *alter)
 {
 	ListCell *cell;
 
+	statement->adds_columns = true;
 	foreach(cell, alter->cmds)
 	{
 		const AlterTableCmd *command = lfirst(cell);
 
+		statement->adds_columns &= command->subtype == AT_AddColumn;
 		if (command->subtype == AT_DetachPartition)
 			statement->concurrent = ((PartitionCmd *) command->def)->concurrent;
 		else if (command->subtype == AT_AlterColumnType)
@@ -236,6 +238,17 @@ is_told_to_hook(const Node *tree)
 	}
 }
 
+/* Notes the table or index that ALTER names, and the index that ALTER INDEX attaches to it. */
+static void
+note_altered(const AlterTableStmt *alter)
+{
+	const AlterTableCmd *first = alter->cmds != NIL ? linitial(alter->cmds) : NULL;
+
+	etl_note_relation(RangeVarGetRelid(alter->relation, NoLock, true));
+	if (first != NULL && first->subtype == AT_AttachPartition)
+		etl_note_relation(RangeVarGetRelid(((PartitionCmd *) first->def)->name, NoLock, true));
+}
+
 /*
  * Notes the target of a statement that may have called no hook, and ends the statement.  It
  * still holds its lock on that name.
@@ -244,7 +257,7 @@ void
 etl_ddl_ended(Node *tree)
 {
 	if (IsA(tree, AlterTableStmt) && !only_alters_columns((AlterTableStmt *) tree))
-		etl_note_relation(RangeVarGetRelid(((AlterTableStmt *) tree)->relation, NoLock, true));
+		note_altered((AlterTableStmt *) tree);
 	else if (IsA(tree, ReindexStmt) && ((ReindexStmt *) tree)->relation != NULL)
 		etl_note_relation(RangeVarGetRelid(((ReindexStmt *) tree)->relation, NoLock, true));
 	else if (!is_told_to_hook(tree))

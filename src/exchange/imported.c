@@ -5,6 +5,7 @@
 #include "exchange/imported.h"
 #include "model/observation.h"
 #include "store/jsonb_text.h"
+#include "store/partitions.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
@@ -147,6 +148,38 @@ hex_member(const EtlJson *content, const char *key)
 	return etl_bytes_of_varlena(DatumGetByteaPP(bytes));
 }
 
+/* Has the observation of an imported version state its partitions, if the origin recorded them. */
+static void
+add_partitions(EtlObservation *observation, const char *origin, int32 version)
+{
+	bool are_stated = false;
+	List *edits = NIL;
+	List *partitions;
+	ListCell *cell;
+
+	foreach(cell, etl_imported_rows_of(origin, ETL_PARTITION_EVIDENCE, observation->subject, version))
+	{
+		EtlJson content = etl_json_parse_text(((EtlExportedRow *) lfirst(cell))->content,
+											  "imported row", ERRCODE_DATA_CORRUPTED);
+
+		edits = etl_add_partition_edit(edits, etl_json_need_string(&content, "name"),
+									   hex_member(&content, "content"));
+		are_stated |= etl_edit_starts_anew(llast(edits));
+	}
+	if (!are_stated)
+		return;
+	partitions = etl_partitions_after_edits(edits);
+	foreach(cell, partitions)
+	{
+		const EtlPartition *sent = lfirst(cell);
+
+		lfirst(cell) =
+			etl_partition_create(sent->name, sent->parent, sent->bound, etl_partition_shape(sent));
+	}
+	etl_partitions_validate(partitions);
+	etl_observation_set_partitions(observation, partitions);
+}
+
 /* Returns the observation of an imported version, whose subject must be present in it. */
 EtlObservation *
 etl_imported_observation(const char *origin, const EtlExportedRow *row)
@@ -158,11 +191,15 @@ etl_imported_observation(const char *origin, const EtlExportedRow *row)
 	EtlProvenance provenance = etl_observation_provenance(&stored);
 	EtlShape *shape = etl_observation_shape(&stored);
 	uint64 salt = hash_bytes_extended((const unsigned char *) origin, (int) strlen(origin), 0);
+	EtlObservation *observation;
 
 	/* Two copies of a database give the same ids to different new fields. */
 	shape->source_scope ^= shape->source_scope != 0 ? salt : 0;
 	shape->history_scope ^= shape->history_scope != 0 ? salt : 0;
 
 	/* These bytes were made elsewhere, so they are checked as any input is. */
-	return etl_observe(row->subject, shape, &provenance);
+	observation = etl_observe(row->subject, shape, &provenance);
+	if (etl_shape_is_partitioned(shape))
+		add_partitions(observation, origin, row->version);
+	return observation;
 }

@@ -21,7 +21,6 @@ etl_partition_create(const char *name, const char *parent, const char *bound, Et
 	StringInfoData content;
 	StringInfoData identity;
 
-	Assert(shape->revision > 0);
 	etl_shape_validate(shape);
 	initStringInfo(&content);
 	initStringInfo(&identity);

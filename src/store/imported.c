@@ -268,6 +268,27 @@ etl_imported_shape(const EtlHash *digest, Snapshot snapshot)
 	return content;
 }
 
+/* Returns the EtlExportedRows of a table that concern a subject, by version, up to "version". */
+List *
+etl_imported_rows_of(const char *origin, const char *evidence, const char *subject, int32 version)
+{
+	EtlCursor *cursor = cursor_for("imported_rows_version", NULL, GetActiveSnapshot());
+	List *rows = NIL;
+	EtlRecord *record;
+
+	etl_where_text(cursor, subject);
+	etl_where_text(cursor, evidence);
+	etl_where_text(cursor, origin);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		if (etl_number_of(record, "version") > version)
+			continue;
+		rows = lappend(rows, palloc(sizeof(EtlExportedRow)));
+		*(EtlExportedRow *) llast(rows) = read_row(record);
+	}
+	return rows;
+}
+
 /* Stores an imported shape.  The caller has checked its digest. */
 void
 etl_imported_shape_store(const EtlHash *digest, EtlBytes shape)

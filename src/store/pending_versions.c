@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "store/locks.h"
+#include "store/partitions.h"
 #include "store/pending_versions.h"
 
 #define TABLE "prepared_versions"
@@ -22,6 +23,8 @@ etl_pending_version_store(const EtlVersion *version)
 	EtlRecord *record = etl_record_create(TABLE);
 
 	etl_version_fill(record, version);
+	if (version->partitions.length > 0)
+		etl_set_bytes(record, "partitions", version->partitions);
 	etl_record_insert(record);
 }
 
@@ -52,6 +55,8 @@ etl_pending_versions(EtlMap *subjects, bool remove)
 		if (etl_map_get(subjects, etl_text_of(record, "subject")) == NULL)
 			continue;
 		versions = lappend(versions, etl_version_read(record));
+		if (etl_can_store_partitions())
+			((EtlVersion *) llast(versions))->partitions = etl_bytes_in(record, "partitions");
 		if (remove)
 			etl_cursor_delete(cursor);
 	}

@@ -1,19 +1,21 @@
-/* Walking the lanes of signed tables, and replacing the rows of forgotten subjects. */
+/* Walking the lanes of signed tables, and replacing the rows that only pruned versions needed. */
 #include "postgres.h"
 
 #include "access/stratnum.h"
 #include "store/checkpoints.h"
 #include "store/locks.h"
+#include "store/partitions.h"
 #include "store/row_pruning.h"
 #include "store/signature.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 /* Each has the columns "subject" and "version". */
-static const char *const tables[] = {"audit_log", "impact_log", "notification_log", "review_log"};
+static const char *const tables[] = {"audit_log", "impact_log", "notification_log", "review_log", ETL_PARTITION_EVIDENCE};
 
 typedef struct Walk
 {
+	const char *pattern;
 	EtlMap *forgotten; /* see etl_forgotten_subjects() */
 	TimestampTz cutoff;
 	const char *table;
@@ -57,14 +59,21 @@ overrides_reopening(EtlRecord *review)
 	return etl_cursor_finds(cursor);
 }
 
-/* Returns true if a row is old, and concerns nothing but a version of a forgotten subject. */
+/*
+ * Returns true if a row is old, and concerns nothing but a version of a forgotten subject, or if it
+ * has a partition that no stored version has.
+ */
 static bool
 is_obsolete(const Walk *walk, EtlRecord *record)
 {
 	const char *subject = etl_text_of(record, "subject");
-	const int32 *last = subject != NULL ? etl_map_get(walk->forgotten, subject) : NULL;
 	int64 version = etl_number_of(record, "version");
+	const int32 *last;
 
+	if (strcmp(walk->table, ETL_PARTITION_EVIDENCE) == 0)
+		return etl_pattern_matches(walk->pattern, etl_subject_unquoted(subject)) &&
+			   etl_partition_row_is_obsolete(record);
+	last = subject != NULL ? etl_map_get(walk->forgotten, subject) : NULL;
 	if (last == NULL || version == 0 || version > *last ||
 		etl_number_of(record, "recorded_at") > walk->cutoff)
 		return false;
@@ -105,7 +114,7 @@ consider_row(Walk *walk, EtlCursor *cursor)
 
 /*
  * Prunes the rows from before "cutoff" that only concern forgotten versions of the subjects that a
- * pattern matches.  "last_fed" gives the highest id of a table that may go.  The caller holds
+ * pattern matches, and their partitions that no stored version has.  "last_fed" gives the highest id of a table that may go.  The caller holds
  * ETL_LOCK_PRUNING.
  */
 void
@@ -119,10 +128,14 @@ etl_prune_forgotten_rows(const char *pattern, TimestampTz cutoff,
 	Assert(etl_holds_lock(ETL_LOCK_PRUNING, 0));
 	walk->forgotten = etl_forgotten_subjects(pattern);
 	walk->cutoff = cutoff;
-	for (size_t i = 0; walk->forgotten != NULL && i < lengthof(tables); i++)
+	walk->pattern = pattern;
+	for (size_t i = 0; i < lengthof(tables); i++)
 	{
-		EtlCursor *cursor = etl_cursor(psprintf("%s_chain", tables[i]));
+		EtlCursor *cursor;
 
+		if (walk->forgotten == NULL && strcmp(tables[i], ETL_PARTITION_EVIDENCE) != 0)
+			continue;
+		cursor = etl_cursor(psprintf("%s_chain", tables[i]));
 		walk->table = tables[i];
 		walk->last_fed = last_fed(tables[i]);
 		walk->previous = (EtlPrunedVersion){0};

@@ -64,6 +64,7 @@ static const SchemePart parts[] = {
 
 	{2, NULL, ETL_SCHEME_COLUMN},
 	{2, "checkpoint_log", "absent_since pruned_table pruned_lane pruned_id"},
+	{2, "partition_log", "subject version name content"},
 };
 
 static EtlCache layout_cache;

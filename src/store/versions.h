@@ -72,6 +72,8 @@ typedef struct EtlVersion
 	int64 approval;
 	TimestampTz grace_until;
 	EtlAction deferred_action;
+
+	EtlBytes partitions; /* only until it is appended: see store/partitions.h */
 } EtlVersion;
 
 /* The start of a role's time as the owner of a subject. */
