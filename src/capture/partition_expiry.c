@@ -1,6 +1,8 @@
 /*
  * A partition that is gone has expired if its parent is partitioned by time, all that it could hold
- * is in the past, and the parent keeps no partition for an earlier time.
+ * is in the past, and the parent keeps no partition for an earlier time.  A number says
+ * nothing of time, so the lowest ranges of one expire only where pg_partman is set up to remove them.
+ * Such a number then stands in for a time here.
  *
  * Times are read from bounds as the inspector prints them, since the catalogs no longer have those
  * of a partition that is gone.  A time without a zone is taken to be in the session's.
@@ -8,12 +10,12 @@
 #include "postgres.h"
 
 #include "capture/partition_expiry.h"
+#include "catalog/pg_type.h"
 #include "inspect/partitions.h"
+#include "inspect/partman.h"
 #include "miscadmin.h"
 #include "store/partitions.h"
 #include "utils/fmgrprotos.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #define RANGE_START "FOR VALUES FROM ("
@@ -61,23 +63,44 @@ end_of_list(const char *values)
 	return TIMESTAMP_NOT_FINITE(last) ? last : last + USECS_PER_DAY;
 }
 
-/* Returns the time at which a bound on a time key ends.  That of DEFAULT never does. */
+/* Returns the integer, quoted or not, that a text starts with.  MAXVALUE counts as the highest. */
 static TimestampTz
-end_of_bound(const char *bound)
+number_of_literal(const char *text)
 {
-	if (starts_with(bound, LIST_START))
+	const char *digits = text + (*text == '\'');
+	char *end;
+	int64 number = strtoll(digits, &end, 10);
+
+	return end > digits ? number : DT_NOEND;
+}
+
+static bool
+is_time(Oid type)
+{
+	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+}
+
+/* Returns the time at which a bound ends, given the type of the key.  DEFAULT never does. */
+static TimestampTz
+end_of_bound(const char *bound, Oid type)
+{
+	if (starts_with(bound, LIST_START) && is_time(type))
 		return end_of_list(bound + strlen(LIST_START));
 	if (!starts_with(bound, RANGE_START))
 		return DT_NOEND;
 	while (*bound != '\0' && !starts_with(bound, RANGE_MIDDLE))
 		bound = Max(etl_skip_quoted(bound), bound + 1);
-	return *bound != '\0' ? time_of_literal(bound + strlen(RANGE_MIDDLE)) : DT_NOEND;
+	if (*bound == '\0')
+		return DT_NOEND;
+	bound += strlen(RANGE_MIDDLE);
+	return is_time(type) ? time_of_literal(bound) : number_of_literal(bound);
 }
 
 /* Returns the earliest end among a parent's partitions, from the catalogs. */
 static TimestampTz
 earliest_live_end(const char *root, Oid parent)
 {
+	Oid type = etl_partition_key_type(parent);
 	TimestampTz earliest = DT_NOEND;
 	ListCell *cell;
 
@@ -86,7 +109,7 @@ earliest_live_end(const char *root, Oid parent)
 		const EtlPartition *partition = etl_partition_parent(lfirst_oid(cell), NULL) == parent
 											? etl_inspect_partition_place(root, lfirst_oid(cell), NULL)
 											: NULL;
-		TimestampTz end = partition != NULL ? end_of_bound(partition->bound) : DT_NOEND;
+		TimestampTz end = partition != NULL ? end_of_bound(partition->bound, type) : DT_NOEND;
 
 		CHECK_FOR_INTERRUPTS();
 		earliest = Min(earliest, end);
@@ -104,6 +127,7 @@ compare_bounds(const ListCell *a, const ListCell *b)
 static TimestampTz
 earliest_recorded_end(List *recorded, const char *root, Oid parent, const char *parent_name)
 {
+	Oid type = etl_partition_key_type(parent);
 	TimestampTz earliest = DT_NOEND;
 	ListCell *cell;
 
@@ -113,7 +137,7 @@ earliest_recorded_end(List *recorded, const char *root, Oid parent, const char *
 	{
 		const EtlPartition *partition = lfirst(cell);
 		TimestampTz end =
-			etl_same_text(partition->parent, parent_name) ? end_of_bound(partition->bound) : DT_NOEND;
+			etl_same_text(partition->parent, parent_name) ? end_of_bound(partition->bound, type) : DT_NOEND;
 
 		CHECK_FOR_INTERRUPTS();
 		if (end < earliest &&
@@ -153,10 +177,14 @@ earliest_end(EtlPlan *plan, const char *root, Oid parent, const char *parent_nam
 bool
 etl_partition_has_expired(EtlPlan *plan, const char *root, Oid parent, const EtlPartition *partition)
 {
+	Oid type = etl_partition_key_type(parent);
 	TimestampTz end;
 
-	if (!etl_is_partitioned_by_time(parent))
+	if (!is_time(type) && ((type != INT2OID && type != INT4OID && type != INT8OID) ||
+						   !etl_partman_expires_partitions(parent)))
 		return false;
-	end = end_of_bound(partition->bound);
-	return end <= GetCurrentTimestamp() && end < earliest_end(plan, root, parent, partition->parent);
+	end = end_of_bound(partition->bound, type);
+	if (is_time(type) && end > GetCurrentTimestamp())
+		return false;
+	return end < earliest_end(plan, root, parent, partition->parent);
 }

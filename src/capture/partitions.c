@@ -62,7 +62,7 @@ etl_changes_of_detached(EtlPlan *plan, const EtlObject *object, List *changes)
 	if (root == NULL || root->relid == object->oid)
 		return changes;
 	parent = etl_partition_parent(object->oid, etl_plan_before(plan));
-	if (etl_is_partitioned_by_time(parent))
+	if (OidIsValid(etl_partition_key_type(parent)))
 		place = etl_inspect_partition_place(root->subject, object->oid, etl_plan_before(plan));
 	added->note = place != NULL && etl_partition_has_expired(plan, root->subject, parent, place)
 					  ? psprintf(EXPIRED_NOTE "%s.", root->subject)

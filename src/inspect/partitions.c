@@ -3,7 +3,6 @@
 
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_partitioned_table.h"
-#include "catalog/pg_type.h"
 #include "inspect/own_shape.h"
 #include "inspect/partitions.h"
 #include "inspect/property_parts.h"
@@ -78,15 +77,15 @@ etl_partitions_below(Oid relid)
 	return found;
 }
 
-/* Returns whether a table is partitioned by range or list, and first by a date or a timestamp. */
-bool
-etl_is_partitioned_by_time(Oid relid)
+/* Returns the base type of the first part of a range or list key, or InvalidOid for no such key. */
+Oid
+etl_partition_key_type(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(relid));
 	Oid type = InvalidOid;
 
 	if (!HeapTupleIsValid(tuple))
-		return false;
+		return InvalidOid;
 	if (((Form_pg_partitioned_table) GETSTRUCT(tuple))->partstrat != PARTITION_STRATEGY_HASH)
 	{
 		Datum classes = etl_cached_datum(PARTRELID, tuple, Anum_pg_partitioned_table_partclass);
@@ -94,7 +93,7 @@ etl_is_partitioned_by_time(Oid relid)
 		type = get_opclass_input_type(((oidvector *) DatumGetPointer(classes))->values[0]);
 	}
 	ReleaseSysCache(tuple);
-	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+	return type;
 }
 
 /* Returns a partition's bound as SQL, or NULL if it is gone or is no partition. */

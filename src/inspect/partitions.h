@@ -14,7 +14,7 @@ typedef struct EtlPartitionReader EtlPartitionReader;
 extern Oid etl_partition_parent(Oid relid, Snapshot snapshot);
 extern const EtlRelation *etl_partition_root(const EtlRelation *relation, Snapshot snapshot);
 extern List *etl_partitions_below(Oid relid);
-extern bool etl_is_partitioned_by_time(Oid relid);
+extern Oid etl_partition_key_type(Oid relid);
 extern EtlPartition *etl_inspect_partition_place(const char *root, Oid relid, Snapshot snapshot);
 extern EtlPartitionReader *etl_partition_reader(const EtlRelation *root, const EtlShape *shape,
 												bool may_wait);
