@@ -8,6 +8,7 @@
 #include "model/line_diff.h"
 #include "model/strip.h"
 #include "server/call.h"
+#include "store/partitions.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/watch_periods.h"
@@ -72,7 +73,7 @@ add_schema_at(EtlRows *rows, EtlHistoryReader *reader, const char *subject, Time
 	if (version != NULL && etl_may_read_version(reader, version))
 	{
 		if (etl_version_is_present(version))
-			emit_schema(rows, subject, etl_version_observation(version));
+			emit_schema(rows, subject, etl_version_whole_observation(version));
 		return true;
 	}
 	if (!etl_may_read_subject(reader, subject))

@@ -156,7 +156,8 @@ is_inherited(const EtlNote *note)
 	return whole.objectId != note->object && get_rel_relispartition(note->object);
 }
 
-/* Adds what a note reaches.  "attribution" is that of the last call, and is used again if it fits. */
+/* Adds what a note reaches.  "attribution" is that of the last call, and is used again if it fits.
+ */
 static void
 add_note(EtlPlan *plan, const EtlNote *note, EtlAttribution *attribution)
 {
@@ -188,7 +189,8 @@ etl_plan_add_notes(EtlPlan *plan)
 			inherited = lappend_int(inherited, i);
 	}
 
-	/* A new column still reaches what uses a partition's row type.  The walk visits nothing twice. */
+	/* A new column still reaches what uses a partition's row type.  The walk visits nothing twice.
+	 */
 	foreach(cell, inherited)
 	{
 		CHECK_FOR_INTERRUPTS();

@@ -157,7 +157,8 @@ inspect_renamed(Comparison *c, const EtlObject *object, EtlShape *recorded)
 static bool
 is_subject(const EtlPlan *plan, const EtlObject *object)
 {
-	return etl_object_can_be_watched(object) && etl_name_is_watched(plan->settings, object->subject);
+	return etl_object_can_be_watched(object) &&
+		   etl_name_is_watched(plan->settings, object->subject);
 }
 
 static bool
@@ -248,9 +249,7 @@ subject_owning(const Comparison *c, const EtlShape *recorded)
 
 	if (table != NULL && is_partition(table))
 		table = etl_object_named(etl_root_of(table->relation)->subject);
-	return table != NULL && is_subject(c->plan, table)
-			   ? table
-			   : NULL;
+	return table != NULL && is_subject(c->plan, table) ? table : NULL;
 }
 
 /* A restore makes a partition as a table, perhaps before its root, and attaches it while empty. */
@@ -488,9 +487,9 @@ create_local_draft(const Comparison *c)
 	const EtlVersion *head = c->head;
 	const EtlTarget *target = c->target;
 	EtlCause cause = target->attribution.cause;
-	bool is_baseline =
-		c->changes == NIL || (cause == ETL_CAUSE_MONITOR && head == NULL &&
- (c->plan->baseline || etl_former_partition_is_listed(target->subject)));
+	bool is_baseline = c->changes == NIL ||
+					   (cause == ETL_CAUSE_MONITOR && head == NULL &&
+						(c->plan->baseline || etl_former_partition_is_listed(target->subject)));
 	EtlMode mode = cause != ETL_CAUSE_MONITOR ? ETL_MODE_DDL : ETL_MODE_MONITOR;
 	EtlDraft *draft =
 		etl_draft_create(target->subject, head, c->observation, is_baseline ? NIL : c->changes,

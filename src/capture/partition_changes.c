@@ -90,7 +90,8 @@ relation_named(const Comparison *c, const char *name)
 	return etl_relation_by_subject(etl_partition_subject(c->target->subject, name));
 }
 
-/* Returns what a relation was before the transaction, or NULL if it was no partition of the root. */
+/* Returns what a relation was before the transaction, or NULL if it was no partition of the root.
+ */
 static Former *
 former_of(Comparison *c, Oid relid)
 {
@@ -151,7 +152,8 @@ identify_formers(Comparison *c)
 		if (shape != NULL && shape->source_scope != etl_scope_of_relation(former->relid))
 		{
 			shape->source_scope = etl_scope_of_relation(former->relid);
-			*partition = *etl_partition_create(former->name, partition->parent, partition->bound, shape);
+			*partition =
+				*etl_partition_create(former->name, partition->parent, partition->bound, shape);
 		}
 		if (former->has_left && (former->lost_rows || etl_relation_may_have_rows(former->relid)))
 			etl_map_add(c->replaced, former->name);
@@ -399,7 +401,8 @@ classify_removal(Comparison *c, EtlChange *change)
 	bool exists = etl_relation_describe(relid, NULL) != NULL;
 
 	if (etl_partition_has_expired(c->plan, c->target->subject, parent, partition))
-		make_harmless(change, ETL_PARTITION_EXPIRED, exists ? "It was detached." : "It was dropped.");
+		make_harmless(change, ETL_PARTITION_EXPIRED,
+					  exists ? "It was detached." : "It was dropped.");
 	else if (former != NULL && former->lost_rows)
 		change->note = "It was dropped with its rows.";
 	else if (exists && etl_relation_may_have_rows(relid))

@@ -1,8 +1,8 @@
 /*
  * A partition that is gone has expired if its parent is partitioned by time, all that it could hold
  * is in the past, and the parent keeps no partition for an earlier time.  A number says
- * nothing of time, so the lowest ranges of one expire only where pg_partman is set up to remove them.
- * Such a number then stands in for a time here.
+ * nothing of time, so the lowest ranges of one expire only where pg_partman is set up to remove
+ * them. Such a number then stands in for a time here.
  *
  * Times are read from bounds as the inspector prints them, since the catalogs no longer have those
  * of a partition that is gone.  A time without a zone is taken to be in the session's.
@@ -44,8 +44,8 @@ time_of_literal(const char *text)
 		return DT_NOBEGIN;
 	if (strspn(value, "0123456789") != 4)
 		return DT_NOEND;
-	return DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(value),
-												   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	return DatumGetTimestampTz(DirectFunctionCall3(
+		timestamptz_in, CStringGetDatum(value), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
 }
 
 /* Returns the end of the day of a list's last value. */
@@ -106,9 +106,10 @@ earliest_live_end(const char *root, Oid parent)
 
 	foreach(cell, etl_partitions_below(parent))
 	{
-		const EtlPartition *partition = etl_partition_parent(lfirst_oid(cell), NULL) == parent
-											? etl_inspect_partition_place(root, lfirst_oid(cell), NULL)
-											: NULL;
+		const EtlPartition *partition =
+			etl_partition_parent(lfirst_oid(cell), NULL) == parent
+				? etl_inspect_partition_place(root, lfirst_oid(cell), NULL)
+				: NULL;
 		TimestampTz end = partition != NULL ? end_of_bound(partition->bound, type) : DT_NOEND;
 
 		CHECK_FOR_INTERRUPTS();
@@ -136,13 +137,14 @@ earliest_recorded_end(List *recorded, const char *root, Oid parent, const char *
 	foreach(cell, recorded)
 	{
 		const EtlPartition *partition = lfirst(cell);
-		TimestampTz end =
-			etl_same_text(partition->parent, parent_name) ? end_of_bound(partition->bound, type) : DT_NOEND;
+		TimestampTz end = etl_same_text(partition->parent, parent_name)
+							  ? end_of_bound(partition->bound, type)
+							  : DT_NOEND;
 
 		CHECK_FOR_INTERRUPTS();
-		if (end < earliest &&
-			etl_partition_parent(etl_relation_by_subject(etl_partition_subject(root, partition->name)),
-								 NULL) == parent)
+		if (end < earliest && etl_partition_parent(etl_relation_by_subject(etl_partition_subject(
+													   root, partition->name)),
+												   NULL) == parent)
 			earliest = end;
 	}
 	return earliest;
@@ -175,7 +177,8 @@ earliest_end(EtlPlan *plan, const char *root, Oid parent, const char *parent_nam
  * that it was a part of.  Only its name, parent and bound are read.
  */
 bool
-etl_partition_has_expired(EtlPlan *plan, const char *root, Oid parent, const EtlPartition *partition)
+etl_partition_has_expired(EtlPlan *plan, const char *root, Oid parent,
+						  const EtlPartition *partition)
 {
 	Oid type = etl_partition_key_type(parent);
 	TimestampTz end;

@@ -234,8 +234,9 @@ diff_contents(const EtlPartitionDiff *diff, const Pair *pair)
 static bool
 keeps_parent(const Pairing *pairing, const Pair *pair)
 {
-	const Pair *parents =
-		pair->before->parent != NULL ? etl_map_get(pairing->by_old_name, pair->before->parent) : NULL;
+	const Pair *parents = pair->before->parent != NULL
+							  ? etl_map_get(pairing->by_old_name, pair->before->parent)
+							  : NULL;
 
 	if (parents != NULL && parents->after != NULL)
 		return etl_same_text(parents->after->name, pair->after->parent);
@@ -287,7 +288,8 @@ changes_of_addition(const EtlShape *root, const EtlPartition *partition)
 	ListCell *cell;
 
 	foreach(cell, etl_shape_properties(root, &etl_privilege_property))
-		on_root |= ((EtlProperty *) lfirst(cell))->field == NULL ? public_privileges(lfirst(cell)) : 0;
+		on_root |=
+			((EtlProperty *) lfirst(cell))->field == NULL ? public_privileges(lfirst(cell)) : 0;
 	foreach(cell, etl_shape_properties(etl_partition_shape(partition), &etl_privilege_property))
 	{
 		const EtlProperty *grant = lfirst(cell);

@@ -157,7 +157,8 @@ add_partitions(EtlObservation *observation, const char *origin, int32 version)
 	List *partitions;
 	ListCell *cell;
 
-	foreach(cell, etl_imported_rows_of(origin, ETL_PARTITION_EVIDENCE, observation->subject, version))
+	foreach(cell,
+			etl_imported_rows_of(origin, ETL_PARTITION_EVIDENCE, observation->subject, version))
 	{
 		EtlJson content = etl_json_parse_text(((EtlExportedRow *) lfirst(cell))->content,
 											  "imported row", ERRCODE_DATA_CORRUPTED);

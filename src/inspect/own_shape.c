@@ -99,10 +99,10 @@ has_inherited_settings(const EtlShape *shape, const char *name, const EtlShape *
 		const EtlProperty *key = lfirst(cell);
 		const char *position = key->name + strlen(name);
 
-		if (!same_attribute(key,
-							find_property(parent, key->kind, NULL,
-										  psprintf("%s%s", parent_name, position)),
-							"statistics"))
+		if (!same_attribute(
+				key,
+				find_property(parent, key->kind, NULL, psprintf("%s%s", parent_name, position)),
+				"statistics"))
 			return false;
 	}
 	return same_attribute(own, model, "options") && same_attribute(own, model, "tablespace");
@@ -129,14 +129,16 @@ reduce_attached_index(Oid relid, EtlShape *shape, const EtlShape *parent, Oid in
 	}
 	else
 	{
-		EtlProperty *mark = etl_shape_add_property(shape, &etl_inherited_index_property, NULL, name);
+		EtlProperty *mark =
+			etl_shape_add_property(shape, &etl_inherited_index_property, NULL, name);
 
 		etl_property_set(mark, "parent", parent_name);
 		mark->id = index;
 	}
 }
 
-/* Reduces the properties of the indexes that are attached to a parent's, and returns their names. */
+/* Reduces the properties of the indexes that are attached to a parent's, and returns their names.
+ */
 static EtlMap *
 reduce_attached_indexes(Oid relid, EtlShape *shape, const EtlShape *parent)
 {

@@ -119,7 +119,8 @@ bound_of(Oid relid, Snapshot snapshot)
 
 /* Returns a partition with only its name, parent and bound, or NULL if it is no longer one. */
 static EtlPartition *
-place_of(const char *root, const EtlRelation *relation, const EtlRelation *parent, Snapshot snapshot)
+place_of(const char *root, const EtlRelation *relation, const EtlRelation *parent,
+		 Snapshot snapshot)
 {
 	const char *bound = parent != NULL ? bound_of(relation->relid, snapshot) : NULL;
 	EtlPartition *partition;
@@ -127,9 +128,9 @@ place_of(const char *root, const EtlRelation *relation, const EtlRelation *paren
 	if (bound == NULL)
 		return NULL;
 	partition = palloc(sizeof(EtlPartition));
-	*partition =
-		(EtlPartition){etl_partition_name(root, relation->subject),
-					   parent->is_partition ? etl_partition_name(root, parent->subject) : NULL, bound};
+	*partition = (EtlPartition){
+		etl_partition_name(root, relation->subject),
+		parent->is_partition ? etl_partition_name(root, parent->subject) : NULL, bound};
 	return partition;
 }
 
@@ -217,9 +218,11 @@ etl_inspect_partition(EtlPartitionReader *reader, Oid relid)
 		EtlShape *shape = whole_shape(reader, *relation);
 
 		etl_keep_own_parts(relid, shape, shape_of_parent(reader, parent));
-		partition = etl_partition_create(partition->name, partition->parent, partition->bound, shape);
+		partition =
+			etl_partition_create(partition->name, partition->parent, partition->bound, shape);
 		MemoryContextSwitchTo(outer);
-		partition = etl_partition_from_bytes(pstrdup(partition->name), etl_partition_bytes(partition));
+		partition =
+			etl_partition_from_bytes(pstrdup(partition->name), etl_partition_bytes(partition));
 	}
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(scratch);

@@ -20,7 +20,8 @@ static Oid
 find_configuration(void)
 {
 	Oid extension = get_extension_oid("pg_partman", true);
-	EtlScan scan = etl_scan(ExtensionRelationId, ExtensionOidIndexId, Anum_pg_extension_oid, extension);
+	EtlScan scan =
+		etl_scan(ExtensionRelationId, ExtensionOidIndexId, Anum_pg_extension_oid, extension);
 	Oid table = InvalidOid;
 	Form_pg_extension row;
 
@@ -60,8 +61,8 @@ has_retention(Relation configuration, const char *name)
 }
 
 /*
- * Returns whether pg_partman is set up to remove a table's lowest partitions.  It waits for no lock,
- * and returns false in doubt.
+ * Returns whether pg_partman is set up to remove a table's lowest partitions.  It waits for no
+ * lock, and returns false in doubt.
  */
 bool
 etl_partman_expires_partitions(Oid relid)
@@ -71,12 +72,14 @@ etl_partman_expires_partitions(Oid relid)
 	Relation configuration;
 	bool result = false;
 
-	if (relation == NULL || !OidIsValid(table) || !ConditionalLockRelationOid(table, AccessShareLock))
+	if (relation == NULL || !OidIsValid(table) ||
+		!ConditionalLockRelationOid(table, AccessShareLock))
 		return false;
 	if ((configuration = try_table_open(table, NoLock)) != NULL)
 	{
 		/* It stores both parts of the name unquoted. */
-		result = has_retention(configuration, psprintf("%s.%s", relation->schema, get_rel_name(relid)));
+		result =
+			has_retention(configuration, psprintf("%s.%s", relation->schema, get_rel_name(relid)));
 		table_close(configuration, NoLock);
 	}
 	UnlockRelationOid(table, AccessShareLock);

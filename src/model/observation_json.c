@@ -414,7 +414,8 @@ read_partitions(EtlObservation *observation, const EtlJson *json)
 	if (array.value == NULL)
 		return;
 	if (!etl_shape_is_partitioned(observation->shape))
-		etl_json_error(json, "\"partitions\" needs a partition key, and a \"version\" of 2 or more");
+		etl_json_error(json,
+					   "\"partitions\" needs a partition key, and a \"version\" of 2 or more");
 	for (int i = 0; i < etl_json_length(&array); i++)
 	{
 		EtlJson item = etl_json_item(&array, i);
@@ -452,7 +453,7 @@ etl_observation_from_json(const EtlJson *json)
 	static const char *const keys[] = {
 		"version",	   "subject", "fingerprint",   "digest",		  "provenance", "scope",
 		"unstated",	   "comment", "history_scope", "last_history_id", "details",	"fields",
-		"constraints", "query",	  "subject_kind",  "properties", "partitions", NULL};
+		"constraints", "query",	  "subject_kind",  "properties",	  "partitions", NULL};
 	Reader reader = {.shape = etl_shape_create()};
 	EtlShape *shape = reader.shape;
 	EtlObservation *observation;

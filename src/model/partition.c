@@ -76,7 +76,8 @@ etl_partition_subject(const char *root, const char *name)
 {
 	if (name == NULL)
 		return root;
-	return schema_length(name) > 0 ? name : psprintf("%.*s%s", (int) schema_length(root), root, name);
+	return schema_length(name) > 0 ? name
+								   : psprintf("%.*s%s", (int) schema_length(root), root, name);
 }
 
 /* Returns a partition's name and place as one side of a change. */

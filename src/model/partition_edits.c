@@ -1,4 +1,5 @@
-/* The stored form of edits to partitions, which is each name and content in turn, and their effect. */
+/* The stored form of edits to partitions, which is each name and content in turn, and their effect.
+ */
 #include "postgres.h"
 
 #include "miscadmin.h"

@@ -45,7 +45,7 @@ extern int64 etl_imported_walk(const char *origin,
 							   void (*callback)(const EtlImportedRow *imported, void *argument),
 							   void *argument);
 extern List *etl_imported_rows_of(const char *origin, const char *evidence, const char *subject,
- int32 version);
+								  int32 version);
 extern List *etl_imported_origins(void);
 extern int64 etl_imported_delete(const char *origin);
 extern EtlBytes etl_imported_shape(const EtlHash *digest, Snapshot snapshot);

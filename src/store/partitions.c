@@ -101,8 +101,9 @@ pending_up_to(const EtlVersion *version, const List *pending)
 }
 
 /*
- * Returns the partitions of a version whose shape is partitioned, or NULL if it does not state them.
- * "pending" are the pending versions, of any subject and in their order, that count as recorded.
+ * Returns the partitions of a version whose shape is partitioned, or NULL if it does not state
+ * them. "pending" are the pending versions, of any subject and in their order, that count as
+ * recorded.
  */
 EtlRecordedPartitions *
 etl_partitions_of_version(const EtlVersion *version, const List *pending)
@@ -112,8 +113,9 @@ etl_partitions_of_version(const EtlVersion *version, const List *pending)
 
 	if (!etl_can_store_partitions())
 		return NULL;
-	*recorded = (EtlRecordedPartitions){
-		.subject = version->subject, .last = version->version, .pending_by_name = etl_map_create(4)};
+	*recorded = (EtlRecordedPartitions){.subject = version->subject,
+										.last = version->version,
+										.pending_by_name = etl_map_create(4)};
 	foreach(cell, pending_up_to(version, pending))
 	{
 		const EtlVersion *earlier = lfirst(cell);

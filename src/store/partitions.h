@@ -20,7 +20,8 @@ extern bool etl_can_store_partitions(void);
 extern void etl_partitions_append(const EtlVersion *version);
 extern EtlRecordedPartitions *etl_partitions_of_version(const EtlVersion *version,
 														const List *pending);
-extern EtlPartition *etl_recorded_partition(const EtlRecordedPartitions *recorded, const char *name);
+extern EtlPartition *etl_recorded_partition(const EtlRecordedPartitions *recorded,
+											const char *name);
 extern List *etl_recorded_partitions(const EtlRecordedPartitions *recorded);
 extern EtlObservation *etl_version_whole_observation(const EtlVersion *version);
 extern bool etl_partition_row_is_obsolete(EtlRecord *record);

@@ -11,7 +11,8 @@
 #include "utils/snapmgr.h"
 
 /* Each has the columns "subject" and "version". */
-static const char *const tables[] = {"audit_log", "impact_log", "notification_log", "review_log", ETL_PARTITION_EVIDENCE};
+static const char *const tables[] = {"audit_log", "impact_log", "notification_log", "review_log",
+									 ETL_PARTITION_EVIDENCE};
 
 typedef struct Walk
 {
@@ -114,8 +115,8 @@ consider_row(Walk *walk, EtlCursor *cursor)
 
 /*
  * Prunes the rows from before "cutoff" that only concern forgotten versions of the subjects that a
- * pattern matches, and their partitions that no stored version has.  "last_fed" gives the highest id of a table that may go.  The caller holds
- * ETL_LOCK_PRUNING.
+ * pattern matches, and their partitions that no stored version has.  "last_fed" gives the highest
+ * id of a table that may go.  The caller holds ETL_LOCK_PRUNING.
  */
 void
 etl_prune_forgotten_rows(const char *pattern, TimestampTz cutoff,
