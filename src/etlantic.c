@@ -6,6 +6,7 @@
 #include "capture/notes.h"
 #include "exchange/feed.h"
 #include "fmgr.h"
+#include "hazard/hazard.h"
 #include "sink/replication.h"
 #include "sink/sync.h"
 #include "sink/wal_guard.h"
@@ -29,6 +30,7 @@ _PG_init(void)
 	etl_sink_task_hook = etl_sink_worker_task;
 	etl_store_init();
 	etl_notes_init();
+	etl_hazards_init();
 	etl_feed_init();
 	etl_commit_init();
 	etl_sink_worker_init();

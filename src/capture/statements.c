@@ -10,6 +10,7 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "common/string.h"
+#include "hazard/hazard.h"
 #include "inspect/catalog.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -190,6 +191,7 @@ etl_ddl_started(Node *tree)
 			break;
 	}
 	etl_statement_begin(&statement);
+	etl_hazards_statement_begin(tree);
 
 	/* Afterwards the catalogs no longer tell what these took something from. */
 	if (IsA(tree, DropOwnedStmt))
@@ -262,5 +264,6 @@ etl_ddl_ended(Node *tree)
 		etl_note_relation(RangeVarGetRelid(((ReindexStmt *) tree)->relation, NoLock, true));
 	else if (!is_told_to_hook(tree))
 		etl_note_collected_commands();
+	etl_hazards_statement_end(tree);
 	etl_statement_end_hook(tree, etl_statement_end(tree));
 }

@@ -117,6 +117,7 @@ my @reads = (
 		qq{etl_schema_ddl(NULL, $shape)}, qq{etl_schema_render($shape, 'spark')},
 		'etl_status()', 'etl_schema_pending()', 'etl_schema_history()', 'etl_history_report()',
 		qq{etl_schema_strip($shape, true)}, q{etl_line_diff('a', 'b')}, q{etl_database_diff('*')},
+		'etl_schema_hazards()',
 		'etl_schema_snapshot()', q{etl_schema_compare('{}', '{}')}));
 
 my %called = map { ref() ? ($_->[1] =~ s/\(.*//sr => 1) : () } @writes, @reads, @removals;

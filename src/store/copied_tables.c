@@ -1,0 +1,24 @@
+/* The sizes of the original's tables, in a copy. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "store/copied_tables.h"
+#include "store/record.h"
+#include "utils/lsyscache.h"
+
+/* Returns a table's size in the original.  It is 0 if that has no rows, or this is no copy. */
+int64
+etl_copied_table_bytes(Oid relid)
+{
+	EtlCursor *cursor;
+	EtlRecord *record;
+	int64 bytes = 0;
+
+	if (!etl_installed() || !OidIsValid(get_relname_relid("copied_tables", etl_store_namespace())))
+		return 0;
+	cursor = etl_cursor("copied_tables_pkey");
+	etl_where(cursor, BTEqualStrategyNumber, OIDOID, ObjectIdGetDatum(relid));
+	while ((record = etl_cursor_next(cursor)) != NULL)
+		bytes = etl_number_of(record, "bytes");
+	return bytes;
+}
