@@ -1,8 +1,8 @@
 /*
  * The safer SQL for a statement that has just done its work.
  *
- * Advice is a script for psql, in which each statement commits by itself.  What SQL cannot say is in
- * comments.  Definitions are printed from the catalogs, which have the statement's result.
+ * Advice is a script for psql, in which each statement commits by itself.  What SQL cannot say is
+ * in comments.  Definitions are printed from the catalogs, which have the statement's result.
  */
 #include "postgres.h"
 
@@ -129,7 +129,8 @@ advise_on_index(Advice *advice, Oid relid, Oid index)
 
 	if (get_rel_relkind(index) != RELKIND_INDEX)
 		return;
-	if (constraint != NULL && (constraint->contype == CONSTRAINT_EXCLUSION || etl_constraint_has_period(constraint)))
+	if (constraint != NULL &&
+		(constraint->contype == CONSTRAINT_EXCLUSION || etl_constraint_has_period(constraint)))
 	{
 		add_step(advice, "-- An exclusion constraint cannot be built concurrently. Add it when "
 						 "writers can wait.");
@@ -139,10 +140,11 @@ advise_on_index(Advice *advice, Oid relid, Oid index)
 	name = strstr(definition, "INDEX ") + strlen("INDEX ");
 	add_step(advice, "%.*sCONCURRENTLY %s;", (int) (name - definition), definition, name);
 	if (constraint != NULL)
-		add_step(advice, "ALTER TABLE %s ADD CONSTRAINT %s %s USING INDEX %s%s%s;", table_sql(relid),
-				 quote_identifier(NameStr(constraint->conname)),
+		add_step(advice, "ALTER TABLE %s ADD CONSTRAINT %s %s USING INDEX %s%s%s;",
+				 table_sql(relid), quote_identifier(NameStr(constraint->conname)),
 				 constraint->contype == CONSTRAINT_PRIMARY ? "PRIMARY KEY" : "UNIQUE",
-				 quote_identifier(get_rel_name(index)), constraint->condeferrable ? " DEFERRABLE" : "",
+				 quote_identifier(get_rel_name(index)),
+				 constraint->condeferrable ? " DEFERRABLE" : "",
 				 constraint->condeferred ? " INITIALLY DEFERRED" : "");
 	advice->repeats_statement |= get_rel_relispartition(index);
 }
@@ -151,7 +153,8 @@ static void
 advise_on_new_constraint(Advice *advice, Oid oid)
 {
 	Form_pg_constraint constraint = copy_constraint(oid);
-	Form_pg_constraint parent = constraint != NULL ? copy_constraint(constraint->conparentid) : NULL;
+	Form_pg_constraint parent =
+		constraint != NULL ? copy_constraint(constraint->conparentid) : NULL;
 	Oid table;
 
 	/* A key that refers to a partitioned table has a row for each of that one's partitions. */
@@ -183,12 +186,14 @@ static void
 advise_on_scan(Advice *advice, const EtlTableWork *table)
 {
 	const char *altered = table_sql(altered_table(advice, table->relid));
-	const char *check = table->is_attached || table->is_default_partition ? bound_check(table->relid) : NULL;
+	const char *check =
+		table->is_attached || table->is_default_partition ? bound_check(table->relid) : NULL;
 	ListCell *cell;
 
 	foreach(cell, table->not_null_columns)
-		add_step(advice, "%s",
-				 prove_not_null(altered, get_attname(table->relid, (int16) lfirst_int(cell), false)));
+		add_step(
+			advice, "%s",
+			prove_not_null(altered, get_attname(table->relid, (int16) lfirst_int(cell), false)));
 	foreach(cell, table->new_constraints)
 		advise_on_new_constraint(advice, lfirst_oid(cell));
 	foreach(cell, table->validated_constraints)
@@ -208,8 +213,9 @@ advise_on_scan(Advice *advice, const EtlTableWork *table)
 		advice->repeats_statement = true;
 	}
 	if (table->uses_altered_domain)
-		add_step(advice, "-- Add the domain's constraint as NOT VALID. To check the old rows, add it "
-						 "to each table as a CHECK that is NOT VALID, and validate that.");
+		add_step(advice,
+				 "-- Add the domain's constraint as NOT VALID. To check the old rows, add it "
+				 "to each table as a CHECK that is NOT VALID, and validate that.");
 	if (advice->steps == NIL && table->added_columns != NIL)
 		add_step(advice, "-- Give the new column a constant default, which needs no check.");
 }

@@ -83,17 +83,26 @@ commits_by_itself(const EtlStatementWork *statement)
 		   ActivePortal != NULL && ActivePortal->commandTag == statement->id.command;
 }
 
-/* Calls the hook.  "is_complete" says that the statement has made all of its catalog changes. */
+/*
+ * Calls the hook, if the work is large enough.  Partitions come one by one, so more work of a known
+ * kind has to add an eighth.  "is_complete" says that the statement has made all of its changes to
+ * the catalogs.
+ */
 static void
-announce(const EtlStatementWork *statement, bool is_complete)
+announce(EtlStatementWork *statement, bool is_complete)
 {
 	MemoryContext scratch;
 	EtlComingWork work = {statement->id};
 	ListCell *cell;
 
-	if (etl_coming_work_hook == NULL)
+	if (etl_coming_work_hook == NULL || statement->coming_bytes < ETL_LARGE_TABLE_BYTES ||
+		(statement->coming_kinds == statement->announced_kinds &&
+		 statement->coming_bytes < statement->announced_bytes + statement->announced_bytes / 8))
 		return;
-	scratch = AllocSetContextCreate(statement->memory, "etlantic coming work", ALLOCSET_DEFAULT_SIZES);
+	statement->announced_kinds = statement->coming_kinds;
+	statement->announced_bytes = statement->coming_bytes;
+	scratch =
+		AllocSetContextCreate(statement->memory, "etlantic coming work", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(scratch);
 	work.hazards = etl_coming_hazards(statement);
 	work.completes_transaction = is_complete && commits_by_itself(statement);
@@ -112,12 +121,18 @@ announce(const EtlStatementWork *statement, bool is_complete)
 
 /* Notes that some work is certain.  Returns false if that was known. */
 static bool
-expect(EtlTableWork *table, EtlHazardKind kind)
+expect(EtlStatementWork *statement, EtlTableWork *table, EtlHazardKind kind)
 {
-	bool is_news = (table->coming & ETL_WORD_BIT(kind)) == 0;
-
+	if (table->coming & ETL_WORD_BIT(kind))
+		return false;
+	if (table->coming == 0)
+	{
+		table->bytes = etl_table_bytes(table->relid);
+		statement->coming_bytes += table->bytes;
+	}
 	table->coming |= ETL_WORD_BIT(kind);
-	return is_news;
+	statement->coming_kinds |= ETL_WORD_BIT(kind);
+	return true;
 }
 
 /*
@@ -130,16 +145,14 @@ etl_foresee_rewrite(EtlStatementWork *statement, EtlTableWork *table)
 	Oid root = etl_hazard_root(table->relid);
 	ListCell *cell;
 
-	if (!expect(table, ETL_TABLE_REWRITE))
+	if (!expect(statement, table, ETL_TABLE_REWRITE))
 		return;
 	foreach(cell, statement->tables)
 	{
 		EtlTableWork *other = lfirst(cell);
 
-		if (etl_hazard_root(other->relid) != root)
-			continue;
-		expect(other, ETL_TABLE_REWRITE);
-		other->bytes = etl_table_bytes(other->relid);
+		if (root != table->relid && etl_hazard_root(other->relid) == root)
+			expect(statement, other, ETL_TABLE_REWRITE);
 	}
 	announce(statement, true);
 }
@@ -156,15 +169,17 @@ has_one_step(const EtlStatementWork *statement, const EtlTableWork *table)
 void
 etl_foresee_index_build(EtlStatementWork *statement, EtlTableWork *table)
 {
-	if (does_what_catalogs_say(statement) && expect(table, ETL_INDEX_BUILD))
+	if (does_what_catalogs_say(statement) && expect(statement, table, ETL_INDEX_BUILD))
 		announce(statement, has_one_step(statement, table));
 }
 
-/* The server scans after it has built its indexes, so an index that is still to come tells of both. */
+/* The server scans after it has built its indexes, so an index that is still to come tells of both.
+ */
 static void
 foresee_scan(EtlStatementWork *statement, EtlTableWork *table, bool is_complete)
 {
-	if (expect(table, ETL_VALIDATION_SCAN) && (table->indexes != NIL || !adds_index(statement)))
+	if (expect(statement, table, ETL_VALIDATION_SCAN) &&
+		(table->indexes != NIL || !adds_index(statement)))
 		announce(statement, is_complete && has_one_step(statement, table));
 }
 
@@ -175,7 +190,7 @@ etl_foresee_constraint_scan(EtlStatementWork *statement, EtlTableWork *table, ch
 	if (does_what_catalogs_say(statement))
 		foresee_scan(statement, table, true);
 	else if (constraint_type == CONSTRAINT_CHECK && table->added_columns != NIL)
-		expect(table, ETL_VALIDATION_SCAN);
+		expect(statement, table, ETL_VALIDATION_SCAN);
 }
 
 /*
@@ -198,7 +213,8 @@ etl_foresee_not_null_scan(EtlStatementWork *statement, EtlTableWork *table, Attr
 								 attribute->attcollation, 0);
 	test->nulltesttype = IS_NOT_NULL;
 	test->location = -1;
-	is_proven = attribute->attnotnull || PartConstraintImpliedByRelConstraint(relation, list_make1(test));
+	is_proven =
+		attribute->attnotnull || PartConstraintImpliedByRelConstraint(relation, list_make1(test));
 	relation_close(relation, NoLock);
 	if (!is_proven)
 		foresee_scan(statement, table, !ETL_NOT_NULL_IS_A_CONSTRAINT);
@@ -225,7 +241,8 @@ excludes_values(const PartitionBoundSpec *bound)
 			!IsA(linitial(bound->upperdatums), ColumnRef));
 }
 
-/* Locks a table as the server is about to, and expects a scan of it unless a check may avoid one. */
+/* Locks a table as the server is about to, and expects a scan of it unless a check may avoid one.
+ */
 static void
 expect_bound_scan(EtlStatementWork *statement, Oid relid)
 {
@@ -235,7 +252,7 @@ expect_bound_scan(EtlStatementWork *statement, Oid relid)
 		return;
 	LockRelationOid(relid, AccessExclusiveLock);
 	if ((table = etl_table_work(statement, relid)) != NULL && !has_check(relid))
-		expect(table, ETL_VALIDATION_SCAN);
+		expect(statement, table, ETL_VALIDATION_SCAN);
 }
 
 /* Checks the rights for ALTER TABLE and locks its table, just as the server does next. */
@@ -288,14 +305,14 @@ foresee_move(EtlStatementWork *statement, const char *name)
 
 	if (table != NULL && OidIsValid(tablespace) &&
 		table->tablespace != (tablespace == MyDatabaseTableSpace ? InvalidOid : tablespace) &&
-		expect(table, ETL_TABLE_REWRITE))
+		expect(statement, table, ETL_TABLE_REWRITE))
 		announce(statement, false);
 }
 
 /*
  * Foresees, at the start of a statement, the work of which no hook tells while the catalogs are
- * whole: checking a partition's bound, and moving a table to another tablespace.  For those it takes
- * the statement's locks a moment before the server does.
+ * whole: checking a partition's bound, and moving a table to another tablespace.  For those it
+ * takes the statement's locks a moment before the server does.
  */
 void
 etl_foresee_from_tree(EtlStatementWork *statement)

@@ -31,6 +31,9 @@ typedef struct EtlHazard
 	const char *advice; /* SQL with comments; NULL while the work is still to come */
 } EtlHazard;
 
+/* Work on less than this is over too soon to be worth foreseeing. */
+#define ETL_LARGE_TABLE_BYTES ((int64) 64 * 1024 * 1024)
+
 /* What is known of a statement that is about to work on tables. */
 typedef struct EtlComingWork
 {
@@ -43,7 +46,7 @@ typedef struct EtlComingWork
 } EtlComingWork;
 
 /*
- * Called before a statement rewrites, scans or indexes an existing table, whenever more of its work
+ * Called before a statement rewrites, scans or indexes large tables, and when more of its work
  * becomes certain.  It may be in the middle of the statement: the catalogs are fit to be read after
  * CommandCounterIncrement(), but a table's rows may not match them.  It may raise an error.
  */
@@ -56,7 +59,6 @@ extern void etl_hazards_statement_begin(const Node *tree);
 extern void etl_hazards_statement_end(const Node *tree);
 
 /* log.c */
-extern bool etl_transaction_has_work(void);
 extern List *etl_hazards(uint64 kinds);
 
 /* advice.c */

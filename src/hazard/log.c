@@ -1,8 +1,8 @@
 /*
  * The transaction's hazards so far.
  *
- * Work on a table is kept as a finished hazard.  A lock is kept as a few numbers, and gets its name,
- * size and advice only when someone asks, because nearly every ALTER TABLE takes one.
+ * Work on a table is kept as a finished hazard.  A lock is kept as a few numbers, and gets its
+ * name, size and advice only when someone asks, because nearly every ALTER TABLE takes one.
  */
 #include "postgres.h"
 
@@ -166,13 +166,6 @@ etl_log_forget(void)
 	lock_of_table = last_names = NULL;
 	nlocks_with_rows = 0;
 	bookkeeping_rows = 0;
-}
-
-/* Returns whether a finished statement of this transaction rewrote, scanned or indexed a table. */
-bool
-etl_transaction_has_work(void)
-{
-	return work != NIL;
 }
 
 /* Returns the name that a table has, or had when it was dropped; NULL if neither is known. */

@@ -41,6 +41,16 @@ static object_access_hook_type previous_hook;
 static List *open_statements;
 static int nstatements;
 
+/* Keeps an object until the statement ends, when the catalogs tell which table it belongs to. */
+static void
+touch(EtlStatementWork *statement, Oid class, Oid object)
+{
+	ObjectAddress *address = palloc(sizeof(ObjectAddress));
+
+	ObjectAddressSet(*address, class, object);
+	statement->touched = lappend(statement->touched, address);
+}
+
 static EtlScan
 scan_new_row(Oid catalog, Oid index, AttrNumber column, Oid value)
 {
@@ -50,7 +60,8 @@ scan_new_row(Oid catalog, Oid index, AttrNumber column, Oid value)
 static void
 on_new_index(EtlStatementWork *statement, Oid index)
 {
-	EtlScan scan = scan_new_row(IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid, index);
+	EtlScan scan =
+		scan_new_row(IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid, index);
 	Form_pg_index row;
 	Oid relid = InvalidOid;
 	EtlTableWork *table;
@@ -63,7 +74,8 @@ on_new_index(EtlStatementWork *statement, Oid index)
 	etl_foresee_index_build(statement, table);
 }
 
-/* Notes that the default partition of a table, if there is one, may be checked for misplaced rows. */
+/* Notes that the default partition of a table, if there is one, may be checked for misplaced rows.
+ */
 static void
 note_default_partition(EtlStatementWork *statement, Oid parent)
 {
@@ -168,10 +180,13 @@ on_constraint(EtlStatementWork *statement, Oid constraint, bool is_new)
 
 	if (!is_new && was_valid(constraint))
 		return;
-	scan = scan_new_row(ConstraintRelationId, ConstraintOidIndexId, Anum_pg_constraint_oid, constraint);
+	scan = scan_new_row(ConstraintRelationId, ConstraintOidIndexId, Anum_pg_constraint_oid,
+						constraint);
 	while ((row = etl_scan_next(&scan)) != NULL)
 	{
 		type = row->contype;
+		if (type == CONSTRAINT_FOREIGN)
+			touch(statement, RelationRelationId, row->confrelid);
 		if (!row->convalidated || (table = etl_table_work(statement, row->conrelid)) == NULL)
 			continue;
 		if (type == ETL_CONSTRAINT_NOT_NULL)
@@ -223,16 +238,6 @@ on_relation(EtlStatementWork *statement, Oid relid, AttrNumber column, bool is_n
 		table->added_columns = lappend_int(table->added_columns, column);
 	else
 		on_altered_column(statement, table, column);
-}
-
-/* Keeps an object until the statement ends, when the catalogs tell which table it belongs to. */
-static void
-touch(EtlStatementWork *statement, Oid class, Oid object)
-{
-	ObjectAddress *address = palloc(sizeof(ObjectAddress));
-
-	ObjectAddressSet(*address, class, object);
-	statement->touched = lappend(statement->touched, address);
 }
 
 static void
@@ -350,7 +355,8 @@ etl_hazards_statement_begin(const Node *tree)
 	MemoryContextSwitchTo(outer);
 }
 
-/* Returns the table that a statement names and may have locked without telling the hook, or NULL. */
+/* Returns the table that a statement names and may have locked without telling the hook, or NULL.
+ */
 static const RangeVar *
 named_table(const Node *tree)
 {

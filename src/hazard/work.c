@@ -66,8 +66,8 @@ etl_table_work(EtlStatementWork *statement, Oid relid)
 		!etl_table_can_have_hazards(relid))
 		return table;
 	table = palloc(sizeof(EtlTableWork));
-	*table =
-		(EtlTableWork){relid, filenode, tablespace, scans_of(relid), .index_scans = -1, .bytes = -1};
+	*table = (EtlTableWork){relid,			 filenode,			tablespace,
+							scans_of(relid), .index_scans = -1, .bytes = -1};
 	if (statement->by_relid == NULL)
 		statement->by_relid = etl_id_map_create();
 	*etl_id_map_slot(statement->by_relid, relid) = table;
@@ -75,7 +75,8 @@ etl_table_work(EtlStatementWork *statement, Oid relid)
 	return table;
 }
 
-/* Has scans of a table's indexes count as its own from now on.  A foreign key's check is a query. */
+/* Has scans of a table's indexes count as its own from now on.  A foreign key's check is a query.
+ */
 void
 etl_count_index_scans(EtlTableWork *table)
 {

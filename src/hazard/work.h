@@ -47,6 +47,12 @@ typedef struct EtlStatementWork
 	List *tables; /* EtlTableWorks */
 	EtlIdMap *by_relid;
 	List *touched; /* the ObjectAddresses of relations, and of their parts */
+
+	/* The sums of the work that is certain: now, and when etl_coming_work_hook was last called. */
+	uint64 coming_kinds;
+	int64 coming_bytes;
+	uint64 announced_kinds;
+	int64 announced_bytes;
 } EtlStatementWork;
 
 /* work.c */

@@ -1,4 +1,5 @@
-/* The kinds of hazard: what can happen to an existing table under a lock that blocks its writers. */
+/* The kinds of hazard: what can happen to an existing table under a lock that blocks its writers.
+ */
 #ifndef ETL_MODEL_HAZARD_H
 #define ETL_MODEL_HAZARD_H
 

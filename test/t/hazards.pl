@@ -130,7 +130,7 @@ my @locks = (
 	"$TIMED; UPDATE pet SET n = 1 WHERE id = 1" => 'pet work_under_lock AccessExclusiveLock',
 	"$TIMED; UPDATE owner SET id = id" => 'pet work_under_lock AccessExclusiveLock',
 	"$TIMED; WITH gone AS (DELETE FROM pet) SELECT WHERE false" => 'pet work_under_lock AccessExclusiveLock',
-	"$TIMED; COPY pet (id, legs) FROM STDIN;\n50\t4\n\\.\n" => 'pet work_under_lock AccessExclusiveLock',
+	"$TIMED; COPY pet (id, legs) FROM STDIN;\n50\t4\n\\.\nRESET timezone" => 'pet work_under_lock AccessExclusiveLock',
 	"$TIMED; UPDATE pet SET n = 1 WHERE id = 0" => '',
 	"$TIMED; INSERT INTO migrations VALUES ('first')" => '',
 	"$TIMED; SAVEPOINT s; UPDATE pet SET n = 1; ROLLBACK TO s" => '',
