@@ -57,6 +57,8 @@ my @CASES = (
 		'ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader; ALTER DEFAULT PRIVILEGES REVOKE SELECT ON TABLES FROM reader',
 		'passes' ],
 	[ 'a role gains and loses one', $BOX, 'GRANT SELECT ON box TO reader; REVOKE ALL ON box FROM reader', 'passes' ],
+	[ 'a view that a policy reads changes', "$BOX CREATE VIEW allowed AS SELECT 1 AS id; ALTER TABLE box ENABLE ROW LEVEL SECURITY;
+		CREATE POLICY own ON box USING (id IN (TABLE allowed));", 'CREATE OR REPLACE VIEW allowed AS SELECT 2 AS id', 'definition_changed' ],
 	[ 'row security is disabled', $HIDDEN, 'ALTER TABLE box DISABLE ROW LEVEL SECURITY', 'row_security_changed' ],
 	[ 'a policy is loosened', $HIDDEN, 'ALTER POLICY own ON box USING (true)', 'policy_changed' ],
 	[ 'its function is', $HIDDEN, 'CREATE OR REPLACE FUNCTION mine(tag text) RETURNS bool STABLE RETURN true', 'definition_changed' ],
@@ -197,13 +199,22 @@ like(said('ALTER TABLE box DROP tag; ALTER TABLE box ADD m int; ALTER TABLE box 
 is(sql(q{SET ROLE owner; CREATE TABLE note (); BEGIN; DROP TABLE note; SELECT action, request FROM etl_schema_pending()}),
 	'record|', 'a dry run shows an undo');
 
+said('CREATE TABLE bound (n int)');
+sql(q{SELECT etl_contract_register(etl_contract_export('bound'))});
+like(said('DROP TABLE bound'), qr/ERROR: .*subject_removed/, 'a table with a contract cannot be undone');
+
+said('GRANT SELECT ON box TO reader; REVOKE SELECT ON box FROM reader; ALTER TABLE box ALTER n SET DEFAULT 1;
+	ALTER TABLE box ALTER n DROP DEFAULT');
+is(sql(q{SELECT count(*) FROM etlantic.drift WHERE subject = 'public.box' AND kind = 'privilege_revoked'}),
+	1, 'a return to the fingerprint resolves no change of access');
+
 my $SET = 'ALTER TABLE daily ALTER n SET NOT NULL;';
 my $DROP = 'ALTER TABLE daily ALTER n DROP NOT NULL;';
 said("$SET $DROP $SET");
 is(sql(q{SELECT string_agg(version::text, ' ' ORDER BY id) FROM etlantic.notifications WHERE subject = 'public.daily'}),
 	'2 4', 'drift that returns after it was settled notifies again');
-like(error_of($node, 'postgres', q{SELECT etl_schema_acknowledge('*')}, 'postgres') . said(q{SELECT public.etl_schema_acknowledge('*')}),
-	qr/\A[^\n]*permission denied/, 'a pattern needs the right to review');
+like(said(q{SELECT etl_schema_acknowledge('*')}), qr/permission denied/, 'a pattern needs the right to review');
+sql(q{SELECT etl_schema_acknowledge('*')});
 is(sql('SELECT count(*) FROM etlantic.drift'), 0, '... and settles all drift');
 said($DROP);
 is(sql(q{SELECT etl_schema_acknowledge('s1.*'), etl_schema_acknowledge('public.d*')}), '0|1', '... that it matches');

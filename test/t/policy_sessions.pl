@@ -104,7 +104,8 @@ is(attempt("BEGIN; $retype; COMMIT"), q{}, 'until the first gives up');
 query('CREATE TABLE contested (id int, a int)');
 approve('ALTER TABLE contested DROP COLUMN a');
 race('ALTER TABLE contested DROP COLUMN IF EXISTS a', 'ALTER TABLE contested ADD COLUMN IF NOT EXISTS a int');
-is(query(q{SELECT count(*) FROM etlantic.changes WHERE subject = 'public.contested' AND kind = 'field_removed'}), 1, 'one wins');
+is(query(q{SELECT count(*) FROM etlantic.changes WHERE subject = 'public.contested' AND kind = 'field_removed' AND action <> 'record'}),
+	1, 'one wins, and any later drop is an undo');
 
 # Outside subjects.
 crowd(qq{SELECT etl_schema_record('kafka://t', avro('a:int', 'b:int'));\n}, 6, 5, 'first');
