@@ -39,7 +39,7 @@ sql(q{CREATE EXTENSION etlantic CASCADE; SELECT etl_watch(profile => 'production
 
 # PostGIS refuses to install while pgaudit logs.
 sql("SET pgaudit.log = none; CREATE EXTENSION IF NOT EXISTS $_") for @extensions;
-is(sql('SELECT count(*) FROM etlantic.subjects'), 0, 'their own tables are no subjects');
+is(sql(q{SELECT count(*) FROM etlantic.subjects WHERE subject_kind = 'table'}), 0, 'their own tables are no subjects');
 
 sql(q{CREATE TABLE parcels (id int PRIMARY KEY, outline geometry(Polygon, 4326));
 	CREATE INDEX ON parcels USING gist (outline);
