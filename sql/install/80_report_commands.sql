@@ -11,6 +11,10 @@ CREATE OR REPLACE FUNCTION etlantic.reference(subject text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN CASE WHEN subject COLLATE "C" ~ '^("[^"]*"|[^".:(])+$' THEN 'schema:' || subject ELSE subject END;
 
+CREATE OR REPLACE FUNCTION etlantic.has_fields(subject_kind text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN subject_kind = ANY ('{table,view,materialized_view,foreign_table,outside}'::text[]);
+
 -- The recorded subjects that match, and of which the caller may see some version.
 CREATE OR REPLACE FUNCTION etlantic.matching_subjects(patterns text[]) RETURNS text[]
     AS 'MODULE_PATHNAME', 'etl_matching_subjects' LANGUAGE c STABLE STRICT;
@@ -131,8 +135,7 @@ BEGIN ATOMIC
            OR etlantic.matches(subject, written_for)
               AND ((SELECT bool_and(etlantic.is_whole(f.observation)) FROM given f
                     WHERE f.subject COLLATE "C" !~ '^[A-Za-z0-9+.-]+://') IS NOT false
-                   OR etlantic.subject_kind(subject)
-                      IN ('table', 'view', 'materialized_view', 'foreign_table', 'outside')))
+                   OR etlantic.has_fields(etlantic.subject_kind(subject))))
     ORDER BY subject COLLATE "C", c.ordinality;
 END;
 COMMENT ON FUNCTION etl_schema_compare(text[], bytea[], text[], boolean, boolean, text[]) IS

@@ -122,7 +122,7 @@ BEGIN ATOMIC
         SELECT etlantic.timeline_facts(part[1], versions)
         UNION ALL SELECT etlantic.field_facts(part[1], part[2]::integer,
                                               etlantic.contract_status(part[1]) IS NOT NULL)
-                  WHERE etlantic.reference(part[1]) = part[1]
+                  WHERE etlantic.has_fields(etlantic.subject_kind(part[1], part[2]::integer))
         UNION ALL SELECT etlantic.graph_facts(part[1])
         UNION ALL SELECT etlantic.decision_facts(part[1], versions)) f (facts);
 END;
