@@ -226,7 +226,7 @@ is($standby->safe_psql('postgres', q{SELECT item FROM etl_status() WHERE item ~ 
 	'', "it does not miss the primary's workers");
 $standby->command_like([ 'etlantic', @$_, '--dbname=postgres' ], qr/\S/, "and the command's @$_")
   for ['verify'], ['seal'], ['history'], [qw(sink list)], [qw(inspect t)], [qw(check t)], [qw(propose t)],
-  [qw(diff t@2 t)], [qw(impact t@2 t)], ['monitor'];
+  [qw(diff t@3 t)], [qw(impact t@3 t)], ['monitor'];
 $standby->stop;
 
 # Whatever is called "secret" is in the history and not in the catalog.
@@ -315,7 +315,8 @@ is( sql(q{SELECT pg_describe_object(classid, objid, 0) FROM pg_depend
 
 # Even a yes or a no may not depend on the history. Here the same tables have none. A few helpers
 # rightly differ, because anyone may know what is watched and what is published.
-my $shows_settings = qr/^etlantic\.(?:watched_relations|present_schemas|replication_status|unchanged_table)\(/;
+my $shows_settings =
+  qr/^etlantic\.(?:watched_\w+|(?:present|selected)_schemas|replication_status|unchanged_table)\(/;
 sql(q{CREATE EXTENSION etlantic CASCADE; SELECT etl_watch('{nothing.*}'), etl_classify('*', 'd')});
 my ($without_history) = run_helper_calls($node, 'outsider', @helper_calls);
 is( join("\n",

@@ -10,7 +10,8 @@ use Test::More;
 
 my $node = watched_node(
 	q{GRANT USAGE ON SCHEMA "Ext" TO PUBLIC; GRANT CREATE ON SCHEMA public TO PUBLIC;
-	CREATE ROLE app; CREATE ROLE bi; CREATE ROLE assistant; CREATE TABLE old (i int)});
+	CREATE ROLE app; CREATE ROLE bi; CREATE ROLE assistant; CREATE ROLE dba SUPERUSER;
+	CREATE TABLE old (i int)});
 my $folder = dirname(write_file('marker', ''));
 
 sub differences
@@ -171,7 +172,8 @@ sub consumers
 {
 	my ($subject, $ddl) = @_;
 
-	sql($ddl);
+	# To the role that created them, the subjects are still new.
+	sql("SET SESSION AUTHORIZATION dba; $ddl");
 	return sql(
 		qq{SELECT string_agg(DISTINCT consumer || ' ' || verdict, ', ') FROM etlantic.impacts
 		WHERE (subject, version) = (SELECT subject, version FROM etlantic.subjects WHERE subject = '$subject')});
