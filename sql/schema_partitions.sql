@@ -4,7 +4,11 @@
 CREATE ROLE regress_viewer;
 CREATE SCHEMA attic;
 CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+-- A subject is not new to any role but the one that made it.
+CREATE ROLE regress_founder SUPERUSER;
+SET ROLE regress_founder;
 CREATE TABLE tick (id int NOT NULL, day date NOT NULL, note text DEFAULT 'none') PARTITION BY RANGE (day);
+RESET ROLE;
 CREATE TABLE tick_20 PARTITION OF tick FOR VALUES FROM ('2020-01-01') TO ('2021-01-01');
 :news
 
@@ -112,5 +116,5 @@ SELECT subject, kind, path, risks FROM etl_schema_monitor();
 SELECT count(*) FROM etl_schema_monitor();
 SELECT count(*) FROM etl_history_verify();
 
-DROP OWNED BY regress_viewer;
-DROP ROLE regress_viewer;
+DROP OWNED BY regress_viewer, regress_founder;
+DROP ROLE regress_viewer, regress_founder;

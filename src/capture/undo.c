@@ -35,7 +35,8 @@ first_undone(const EtlDraft *draft, const EtlPolicy *policy)
 {
 	const EtlVersion *version = draft->head;
 
-	if (!etl_version_is_present(version))
+	/* The digest does not tell whether partitions return to what they were. */
+	if (!etl_version_is_present(version) || draft->version.partitions.length > 0)
 		return 0;
 	for (int i = 0; i < MAX_UNDONE_VERSIONS && may_be_undone(version, draft, policy); i++)
 	{
