@@ -13,6 +13,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_seclabel.h"
 #include "catalog/pg_sequence.h"
+#include "catalog/pg_transform.h"
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "inspect/definition.h"
@@ -110,9 +111,12 @@ define_dependencies(EtlDefinition *definition)
 		foreach(cell, etl_dependencies_of(address->classId, address->objectId, NULL))
 		{
 			Form_pg_depend dependency = lfirst(cell);
-			const EtlObject *other =
-				subject_that_makes(dependency->refclassid, dependency->refobjid);
+			const EtlObject *other;
 
+			/* A function depends on the transforms that exist when it is made, used or not. */
+			if (dependency->refclassid == TransformRelationId)
+				continue;
+			other = subject_that_makes(dependency->refclassid, dependency->refobjid);
 			if (other == NULL || (other->class == object->class && other->oid == object->oid))
 				continue;
 			subjects = etl_append_text(subjects, other->subject);

@@ -25,6 +25,8 @@ extern const char *etl_column_sql(const EtlInspection *inspection, int attnum);
 extern const char *etl_tree_sql(EtlInspection *inspection, void (*print)(EtlText *text, Node *node),
 								Node *node);
 extern const char *etl_row_expression_sql(EtlInspection *inspection, Node *node, bool old_and_new);
+extern const char *etl_rule_condition_sql(EtlInspection *inspection, Node *condition,
+										  const List *actions);
 extern const char *etl_statistics_target(const EtlScan *scan, AttrNumber column);
 extern const char *etl_extensions_depended_on(Oid class, Oid oid);
 extern Datum etl_cached_datum(int cache, HeapTuple tuple, AttrNumber column);

@@ -237,7 +237,7 @@ print_over_old_and_new(EtlText *text, Node *node)
 
 /*
  * Returns an expression over a row of the inspected relation, or NULL for NULL.  With "old_and_new"
- * it is over the two rows of a trigger or rule.  A subquery or a row type needs locks; see
+ * it is over the two rows of a trigger.  A subquery or a row type needs locks; see
  * etl_tree_sql().
  */
 const char *
@@ -247,6 +247,34 @@ etl_row_expression_sql(EtlInspection *inspection, Node *node, bool old_and_new)
 		return NULL;
 	return etl_tree_sql(inspection, old_and_new ? print_over_old_and_new : print_over_own_row,
 						node);
+}
+
+/* Prints the first item of a list, which is a condition, for the action that is the second. */
+static void
+print_rule_condition(EtlText *text, Node *pair)
+{
+	List *rtable = getInsertSelectQuery(lsecond_node(Query, (List *) pair), NULL)->rtable;
+	List *aliases = list_make2("old", "new");
+	ListCell *cell;
+
+	/* As in a dump, a subquery's tables get other aliases than those of the action. */
+	foreach(cell,
+			select_rtable_names_for_explain(rtable, bms_add_range(NULL, 1, list_length(rtable))))
+	{
+		if (foreach_current_index(cell) >= PRS2_NEW_VARNO && lfirst(cell) != NULL)
+			aliases = lappend(aliases, lfirst(cell));
+	}
+	print_over_rows(text, linitial((List *) pair), aliases);
+}
+
+/* Is like etl_row_expression_sql() for a rule's condition, given the rule's list of actions. */
+const char *
+etl_rule_condition_sql(EtlInspection *inspection, Node *condition, const List *actions)
+{
+	if (condition == NULL)
+		return NULL;
+	return etl_tree_sql(inspection, print_rule_condition,
+						(Node *) list_make2(condition, linitial(actions)));
 }
 
 /* Returns a statistics target in the current row, or NULL if it is the default. */

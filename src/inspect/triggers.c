@@ -208,8 +208,9 @@ add_rule(EtlInspection *inspection, const EtlScan *scan, Form_pg_rewrite row)
 					 event == CMD_INSERT   ? "INSERT"
 					 : event == CMD_UPDATE ? "UPDATE"
 										   : "DELETE");
-	etl_property_set(rule, "where",
-					 etl_row_expression_sql(inspection, stringToNode(condition), true));
+	etl_property_set(
+		rule, "where",
+		etl_rule_condition_sql(inspection, stringToNode(condition), stringToNode(actions)));
 	etl_property_set(rule, "do", row->is_instead ? "INSTEAD" : "ALSO");
 	etl_property_set(rule, "actions", rule_actions(inspection, stringToNode(actions)));
 	etl_property_set(rule, "state", state_words(row->ev_enabled));

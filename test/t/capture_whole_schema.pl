@@ -109,6 +109,7 @@ sub create_database
 		$database, q{
 		CREATE SCHEMA etl;
 		CREATE EXTENSION etlantic SCHEMA etl CASCADE;
+		CREATE FUNCTION on_call() RETURNS language_handler LANGUAGE c AS 'plpgsql', 'plpgsql_call_handler';
 		CREATE FUNCTION on_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';}
 		  . join('', map { attempts($_) } (grep { /^CREATE/ } @lines) x 3)
 		  . 'SELECT etl.etl_watch()');
