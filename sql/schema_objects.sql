@@ -148,6 +148,18 @@ CREATE TYPE sales.stretch AS RANGE (SUBTYPE = int);
 ALTER TYPE sales.stretch_multirange RENAME TO stretches;
 :news
 
+-- A comment on a composite type's attribute, and a child's constraint that is no longer inherited.
+CREATE TYPE sales.point AS (x int);
+CREATE TABLE sales.parent (n int CONSTRAINT positive CHECK (n > 0));
+CREATE TABLE sales.child () INHERITS (sales.parent);
+:given
+COMMENT ON COLUMN sales.point.x IS 'East';
+ALTER TABLE ONLY sales.parent DROP CONSTRAINT positive;
+:news
+DROP TABLE sales.parent, sales.child;
+DROP TYPE sales.point;
+:given
+
 -- All others
 CREATE OPERATOR sales.@> (FUNCTION = int4lt, LEFTARG = int, RIGHTARG = int);
 CREATE OPERATOR sales.// (FUNCTION = int4um, RIGHTARG = int);

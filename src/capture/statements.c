@@ -7,6 +7,7 @@
 #include "capture/statements.h"
 #include "capture/triggers.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "common/string.h"
@@ -219,6 +220,36 @@ only_alters_columns(const AlterTableStmt *alter)
 	return true;
 }
 
+/* Returns whether a subcommand can change how often a child inherits a constraint. */
+static bool
+changes_inherited_constraints(const AlterTableStmt *alter)
+{
+	ListCell *cell;
+
+	foreach(cell, alter->cmds)
+	{
+		AlterTableType command = ((AlterTableCmd *) lfirst(cell))->subtype;
+
+		if (command == AT_AddConstraint || command == AT_DropConstraint ||
+			command == AT_AlterConstraint || command == AT_SetNotNull || command == AT_DropNotNull)
+			return true;
+	}
+	return false;
+}
+
+/* Notes the children of a table that ALTER TABLE changes without calling the hook. */
+static void
+note_children(const AlterTableStmt *alter, Oid relid)
+{
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE || !OidIsValid(relid) ||
+		!changes_inherited_constraints(alter) || !has_subclass(relid))
+		return;
+	for_each_from(cell, find_all_inheritors(relid, NoLock, NULL), 1)
+		etl_note_object(RelationRelationId, lfirst_oid(cell));
+}
+
 /* Returns true for the frequent statements that name all they change to the object-access hook. */
 static bool
 is_told_to_hook(const Node *tree)
@@ -245,8 +276,10 @@ static void
 note_altered(const AlterTableStmt *alter)
 {
 	const AlterTableCmd *first = alter->cmds != NIL ? linitial(alter->cmds) : NULL;
+	Oid relid = RangeVarGetRelid(alter->relation, NoLock, true);
 
-	etl_note_relation(RangeVarGetRelid(alter->relation, NoLock, true));
+	etl_note_relation(relid);
+	note_children(alter, relid);
 	if (first != NULL && first->subtype == AT_AttachPartition)
 		etl_note_relation(RangeVarGetRelid(((PartitionCmd *) first->def)->name, NoLock, true));
 }

@@ -335,7 +335,10 @@ visit_relation(EtlDependents *walk, Oid relid, EtlReach reach)
 	ListCell *cell;
 
 	walk->visit(relid, walk->context);
-	if (OidIsValid(row_type) && reach > ETL_REACH_SELF)
+
+	/* A composite type's attributes and their comments belong to a relation. */
+	if (OidIsValid(row_type) &&
+		(reach > ETL_REACH_SELF || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE))
 		etl_dependents_visit(walk, TypeRelationId, row_type, reach);
 	else if (!OidIsValid(row_type))
 		etl_dependents_visit(walk, RelationRelationId, etl_table_owning(relid), ETL_REACH_SELF);
