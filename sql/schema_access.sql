@@ -4,6 +4,9 @@
 CREATE ROLE regress_keeper;
 CREATE ROLE regress_bi;
 CREATE ROLE "regress_Clerk";
+-- A subject is new to the role that made it, and then changes to its access are compatible.
+CREATE ROLE regress_maker SUPERUSER;
+\set by_another 'BEGIN; SET LOCAL ROLE regress_maker;'
 GRANT CREATE ON SCHEMA public TO regress_keeper;
 SET ROLE regress_keeper;
 CREATE TABLE parcel (id serial PRIMARY KEY, sender text, weight int);
@@ -46,7 +49,7 @@ ALTER TABLE parcel OWNER TO regress_keeper;
 
 -- The seven privileges of every major version are ALL, whether or not MAINTAIN came with them.
 CREATE TABLE by_name (a int);
-CREATE TABLE by_all (a int);
+:by_another CREATE TABLE by_all (a int); ALTER TABLE by_all OWNER TO postgres; COMMIT;
 GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER ON by_name TO regress_bi;
 GRANT ALL ON by_all TO regress_bi;
 SELECT harness.properties('by_name') UNION SELECT harness.properties('by_all');
@@ -55,7 +58,7 @@ REVOKE ALL ON by_all FROM regress_bi;
 :news
 
 -- What is made again without its grants loses them, unless the role has them in another way.
-CREATE VIEW heavy AS SELECT id, weight FROM parcel;
+:by_another CREATE VIEW heavy AS SELECT id, weight FROM parcel; ALTER TABLE heavy OWNER TO postgres; COMMIT;
 GRANT SELECT, INSERT ON heavy TO regress_bi;
 GRANT SELECT (id) ON heavy TO "regress_Clerk";
 :given
@@ -128,8 +131,8 @@ ALTER VIEW brief RESET (check_option);
 :news
 
 -- A relation that can no longer be written, or read.
-CREATE TABLE tally (id int, weight int);
-CREATE VIEW sums AS SELECT id, max(weight) AS weight FROM parcel GROUP BY id;
+:by_another CREATE TABLE tally (id int, weight int); ALTER TABLE tally OWNER TO postgres; COMMIT;
+:by_another CREATE VIEW sums AS SELECT id, max(weight) AS weight FROM parcel GROUP BY id; ALTER TABLE sums OWNER TO postgres; COMMIT;
 CREATE FUNCTION accept() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
 :given
 BEGIN; DROP TABLE tally; CREATE VIEW tally AS SELECT id, weight FROM parcel; COMMIT;
@@ -144,4 +147,4 @@ REFRESH MATERIALIZED VIEW tally;
 :news
 
 DROP OWNED BY regress_warden, regress_analyst, "regress_Clerk" CASCADE;
-DROP ROLE regress_warden, regress_analyst, "regress_Clerk";
+DROP ROLE regress_maker, regress_warden, regress_analyst, "regress_Clerk";
