@@ -1,7 +1,3 @@
--- Some tests list catalog rows in no set order, which an ANALYZE in the middle of a slow run changes.
-ALTER SYSTEM SET autovacuum = off;
-SELECT pg_reload_conf();
-
 -- The database that pg_regress would make, but watched.
 CREATE DATABASE regression TEMPLATE template0;
 ALTER DATABASE regression SET lc_messages = 'C';
