@@ -1,9 +1,19 @@
-/* The text of a seal, "v1;audit=3;version=12.4;v1:<hash>", and its hash. */
+/*
+ * The text of a seal, "v1;audit=3;version=12.4;v1:<hash>", and its hash.
+ *
+ * The hash takes subjects in the order of their names in UTF-8, so that it is the same in a copy of
+ * another encoding.  A name in ASCII has the same place in every encoding, so only the runs of
+ * other names have to be held back and sorted.  0.1.0 took them in the database's own order, and a
+ * seal holds if it has either hash.
+ */
 #include "postgres.h"
 
 #include "common/cryptohash.h"
+#include "common/string.h"
+#include "mb/pg_wchar.h"
 #include "store/seal.h"
 #include "store/signing.h"
+#include "utils/memutils.h"
 #include "utils/varlena.h"
 
 #define PREFIX "v1;"
@@ -17,6 +27,13 @@ typedef struct Bounds
 	int64 *seen;   /* and the last of those that was added */
 } Bounds;
 
+/* The signatures of a subject whose place depends on the encoding. */
+typedef struct HeldSubject
+{
+	const char *utf8_name;
+	StringInfoData signatures;
+} HeldSubject;
+
 struct EtlSeal
 {
 	bool given; /* it is being checked, and not made */
@@ -24,6 +41,9 @@ struct EtlSeal
 	List *tables;
 	Bounds *current;
 	pg_cryptohash_ctx *hash;
+	pg_cryptohash_ctx *unsorted_hash; /* in the order that the rows came */
+	MemoryContext held_memory;
+	List *held; /* of HeldSubject; the last is the current subject */
 };
 
 static void reject_seal(void) pg_attribute_noreturn();
@@ -92,10 +112,59 @@ parse(EtlSeal *seal, const char *text)
 }
 
 static void
-check_hash_status(const EtlSeal *seal, int status)
+check_hash_status(pg_cryptohash_ctx *hash, int status)
 {
 	if (status < 0)
-		elog(ERROR, "could not compute SHA-256: %s", pg_cryptohash_error(seal->hash));
+		elog(ERROR, "could not compute SHA-256: %s", pg_cryptohash_error(hash));
+}
+
+static pg_cryptohash_ctx *
+begin_hash(void)
+{
+	pg_cryptohash_ctx *hash = pg_cryptohash_create(PG_SHA256);
+
+	check_hash_status(hash, pg_cryptohash_init(hash));
+	return hash;
+}
+
+static void
+add_to_hash(pg_cryptohash_ctx *hash, const void *data, size_t length)
+{
+	check_hash_status(hash, pg_cryptohash_update(hash, data, length));
+}
+
+/* Frees the hash's state, and returns its result. */
+static EtlHash
+end_hash(pg_cryptohash_ctx *hash)
+{
+	EtlHash result;
+
+	check_hash_status(hash, pg_cryptohash_final(hash, result.bytes, sizeof(result.bytes)));
+	pg_cryptohash_free(hash);
+	return result;
+}
+
+static int
+compare_held(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((HeldSubject *) lfirst(a))->utf8_name, ((HeldSubject *) lfirst(b))->utf8_name);
+}
+
+/* Adds the subjects that were held back to the hash, in order. */
+static void
+hash_held_subjects(EtlSeal *seal)
+{
+	ListCell *cell;
+
+	list_sort(seal->held, compare_held);
+	foreach(cell, seal->held)
+	{
+		const HeldSubject *subject = lfirst(cell);
+
+		add_to_hash(seal->hash, subject->signatures.data, subject->signatures.len);
+	}
+	seal->held = NIL;
+	MemoryContextReset(seal->held_memory);
 }
 
 /*
@@ -110,8 +179,10 @@ etl_seal_begin(const char *text)
 	seal->given = text != NULL;
 	if (seal->given)
 		parse(seal, text);
-	seal->hash = pg_cryptohash_create(PG_SHA256);
-	check_hash_status(seal, pg_cryptohash_init(seal->hash));
+	seal->hash = begin_hash();
+	seal->unsorted_hash = begin_hash();
+	seal->held_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic seal", ALLOCSET_DEFAULT_SIZES);
 	return seal;
 }
 
@@ -122,6 +193,7 @@ etl_seal_enter(EtlSeal *seal, const char *table)
 	const char *name = pnstrdup(table, strlen(table) - strlen(ETL_EVIDENCE_SUFFIX));
 	ListCell *cell;
 
+	hash_held_subjects(seal);
 	seal->current = seal->given ? NULL : add_table(seal, name);
 	if (!seal->given)
 		return;
@@ -130,6 +202,30 @@ etl_seal_enter(EtlSeal *seal, const char *table)
 		if (strcmp(((Bounds *) lfirst(cell))->table, name) == 0)
 			seal->current = lfirst(cell);
 	}
+}
+
+/* Says which subject the next versions are of.  It may be the same as before. */
+void
+etl_seal_enter_subject(EtlSeal *seal, const char *subject)
+{
+	const char *utf8_name;
+	MemoryContext outer;
+	HeldSubject *held;
+
+	if (GetDatabaseEncoding() == PG_UTF8 || subject == NULL || pg_is_ascii(subject))
+	{
+		hash_held_subjects(seal);
+		return;
+	}
+	utf8_name = etl_to_utf8(subject);
+	if (seal->held != NIL && strcmp(((HeldSubject *) llast(seal->held))->utf8_name, utf8_name) == 0)
+		return;
+	outer = MemoryContextSwitchTo(seal->held_memory);
+	held = palloc(sizeof(HeldSubject));
+	held->utf8_name = pstrdup(utf8_name);
+	initStringInfo(&held->signatures);
+	seal->held = lappend(seal->held, held);
+	MemoryContextSwitchTo(outer);
 }
 
 /*
@@ -148,26 +244,29 @@ etl_seal_add(EtlSeal *seal, int64 id, int64 lane, EtlHash signature)
 	if (lane >= bounds->nlanes || id > bounds->sealed[lane])
 		return;
 	bounds->seen[lane] = Max(bounds->seen[lane], id);
-	check_hash_status(seal,
-					  pg_cryptohash_update(seal->hash, signature.bytes, sizeof(signature.bytes)));
+	add_to_hash(seal->unsorted_hash, signature.bytes, sizeof(signature.bytes));
+	if (seal->held == NIL)
+		add_to_hash(seal->hash, signature.bytes, sizeof(signature.bytes));
+	else
+		etl_put_hash(&((HeldSubject *) llast(seal->held))->signatures, &signature);
 }
 
-/* Returns the hash of the signatures that were added.  No more can be added afterwards. */
+/* Returns the hash of the signatures that were added, and sets the one in the order they came. */
 static EtlHash
-finish(EtlSeal *seal)
+finish(EtlSeal *seal, EtlHash *unsorted)
 {
-	EtlHash hash;
-
-	check_hash_status(seal, pg_cryptohash_final(seal->hash, hash.bytes, sizeof(hash.bytes)));
-	pg_cryptohash_free(seal->hash);
-	return hash;
+	hash_held_subjects(seal);
+	MemoryContextDelete(seal->held_memory);
+	*unsorted = end_hash(seal->unsorted_hash);
+	return end_hash(seal->hash);
 }
 
 /* Ends the making of a seal, and returns its text. */
 char *
 etl_seal_text(EtlSeal *seal)
 {
-	EtlHash hash = finish(seal);
+	EtlHash unsorted;
+	EtlHash hash = finish(seal, &unsorted);
 	StringInfoData out;
 	ListCell *cell;
 
@@ -195,7 +294,8 @@ etl_seal_text(EtlSeal *seal)
 const char *
 etl_seal_mismatch(EtlSeal *seal)
 {
-	EtlHash hash = finish(seal);
+	EtlHash unsorted;
+	EtlHash hash = finish(seal, &unsorted);
 	ListCell *cell;
 
 	foreach(cell, seal->tables)
@@ -210,7 +310,7 @@ etl_seal_mismatch(EtlSeal *seal)
 								bounds->sealed[lane], bounds->table);
 		}
 	}
-	if (!etl_hash_equal(&hash, &seal->expected))
+	if (!etl_hash_equal(&hash, &seal->expected) && !etl_hash_equal(&unsorted, &seal->expected))
 		return "Sealed rows were removed or signed anew, or the seal is of another database.";
 	return NULL;
 }

@@ -13,6 +13,7 @@ typedef struct EtlSeal EtlSeal;
 extern EtlSeal *etl_seal_begin(const char *text);
 
 extern void etl_seal_enter(EtlSeal *seal, const char *table);
+extern void etl_seal_enter_subject(EtlSeal *seal, const char *subject);
 extern void etl_seal_add(EtlSeal *seal, int64 id, int64 lane, EtlHash signature);
 
 extern char *etl_seal_text(EtlSeal *seal);

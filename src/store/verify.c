@@ -240,6 +240,8 @@ add_pruned_versions(Verifier *verifier, const char *subject, int32 last)
 {
 	if (etl_map_get(verifier->bad_checkpoints, subject) != NULL)
 		return NIL;
+	if (verifier->seal != NULL)
+		etl_seal_enter_subject(verifier->seal, subject);
 	return seal_pruned(verifier, etl_pruned_through(subject, last, GetActiveSnapshot()));
 }
 
@@ -365,6 +367,8 @@ walk_table(Verifier *verifier, const char *table)
 			pass_pruned_rows(verifier, record);
 		if (verifier->problems != NULL)
 			verify_row(verifier, record);
+		if (verifier->seal != NULL && verifier->by_subject)
+			etl_seal_enter_subject(verifier->seal, etl_text_of(record, "subject"));
 		if (verifier->seal != NULL)
 			etl_seal_add(verifier->seal, etl_number_of(record, "id"), etl_number_of(record, "lane"),
 						 etl_hash_of(record, "signature"));

@@ -41,4 +41,31 @@ for my $encoding (sort keys %odd)
 		'the text form reads back');
 }
 
+# WIN1252 has the euro sign before the accented letters, and UTF8 after them.
+for my $pair ([qw(UTF8 WIN1252)], [qw(WIN1252 UTF8)])
+{
+	my ($from, $to) = @$pair;
+	my ($original, $copy) = map { lc "${_}_$from" } qw(original copy);
+	my $dump = $node->basedir . "/$original.sql";
+	local $ENV{PGCLIENTENCODING} = 'WIN1252';
+
+	$node->safe_psql(
+		'postgres', "CREATE DATABASE $original TEMPLATE template0 ENCODING '$from';
+					 CREATE DATABASE $copy TEMPLATE template0 ENCODING '$to'");
+	$node->safe_psql(
+		$original, qq{
+		CREATE EXTENSION etlantic CASCADE; SELECT etl_watch();
+		CREATE TABLE "a\x80" (); CREATE TABLE "a\xe9" (); CREATE TABLE "a\x9c" (); CREATE TABLE "b c" ();
+		CREATE TABLE "z\x80" (); CREATE TABLE "z\xe9" ();
+		DROP TABLE "a\x9c"; SELECT etl_schema_acknowledge('public."a\x9c"');}
+		  . join '', map { qq{ALTER TABLE "a\x80" ADD c$_ int;} } 1 .. 4);
+	my $seal = $node->safe_psql($original, 'SELECT etl_history_seal()');
+	is($node->safe_psql($original, q{SELECT count(*) FROM etl_history_prune('0')}),
+		2, "$from: one subject is pruned, and one forgotten");
+	$node->command_ok([ 'pg_dump', '-f', $dump, $original ], 'it is dumped');
+	$node->command_ok([ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', $dump, $copy ], "and restored in $to");
+	is($node->safe_psql($_, "SELECT code FROM etl_history_verify('$seal')"), '', "the seal holds in $_")
+	  for $original, $copy;
+}
+
 done_testing();
