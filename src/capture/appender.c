@@ -18,6 +18,7 @@
 #include "store/locks.h"
 #include "store/signing.h"
 #include "tcop/tcopprot.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #define FIRST_PAUSE_MS 5
@@ -53,7 +54,7 @@ etl_call_appender(void)
 
 /* Commits one transaction.  Returns true if it left nothing undone, and nobody was deferring. */
 static bool
-append_all(void)
+commit_once(void)
 {
 	bool is_quiet;
 
@@ -70,6 +71,30 @@ append_all(void)
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	return is_quiet && !was_called;
+}
+
+/* Does what commit_once() does, and returns false if one of our tables is locked. */
+static bool
+append_all(void)
+{
+	volatile bool is_done = false;
+
+	PG_TRY();
+	{
+		is_done = commit_once();
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_LOCK_NOT_AVAILABLE)
+			PG_RE_THROW();
+		HOLD_INTERRUPTS();
+		AbortCurrentTransaction();
+		MemoryContextSwitchTo(TopMemoryContext);
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	return is_done;
 }
 
 /* The appender's main function.  Its argument is the OID of the database. */

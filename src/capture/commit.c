@@ -29,6 +29,7 @@
 #include "capture/requests.h"
 #include "capture/triggers.h"
 #include "capture/warnings.h"
+#include "capture/worker.h"
 #include "lineage/bodies.h"
 #include "model/errcodes.h"
 #include "policy/rule.h"
@@ -441,12 +442,45 @@ make_attempts(Capture *capture)
 	return error;
 }
 
+/*
+ * Has a worker, which sees the catalogs without this transaction, record what capture had missed in
+ * the request's subjects.  Returns whether one of them has a new version since it was drafted.
+ */
+static bool
+record_missed_changes(const EtlRequest *request)
+{
+	EtlWorkerTask task = {NIL};
+	ListCell *cell;
+
+	foreach(cell, request->drafts)
+		task.subjects =
+			etl_append_text(task.subjects, ((EtlDraft *) lfirst(cell))->version.subject);
+	if (etl_run_worker_task(&task) != NULL)
+		return false;
+	foreach(cell, request->drafts)
+	{
+		const EtlVersion *drafted = &((EtlDraft *) lfirst(cell))->version;
+		const EtlVersion *head = etl_version_latest(drafted->subject);
+
+		if (head != NULL && head->version >= drafted->version)
+			return true;
+	}
+	return false;
+}
+
 /* Records the transaction, or raises the error that refuses it. */
 static void
 run(Capture *capture)
 {
 	const ErrorData *error = make_attempts(capture);
 
+	/* A transaction must not be refused for a change that another one made. */
+	if (capture->refused != NULL && record_missed_changes(capture->refused))
+	{
+		capture->refused = NULL;
+		capture->tolerates_errors = false;
+		error = make_attempts(capture);
+	}
 	if (capture->refused != NULL)
 		etl_refuse(capture->refused, capture->plan->policy);
 	if (error != NULL)

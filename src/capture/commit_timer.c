@@ -6,10 +6,15 @@
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/timeout.h"
+#include "utils/timestamp.h"
 
 /*
  * The server stops the statement's timer before it commits.  Starts it again for the time that was
  * left, and returns whether it did.
+ *
+ * If none is left, the timer was not running when it would have struck: the limit was lifted
+ * meanwhile, or the time went into deferred triggers, which the server does not time.  That is no
+ * reason to cancel, so the work then gets a whole timeout.
  */
 static bool
 resume_statement_timer(void)
@@ -17,7 +22,8 @@ resume_statement_timer(void)
 	if (StatementTimeout <= 0 || MyBackendType != B_BACKEND ||
 		get_timeout_active(STATEMENT_TIMEOUT))
 		return false;
-	if (get_timeout_start_time(STATEMENT_TIMEOUT) >= GetCurrentStatementStartTimestamp())
+	if (get_timeout_start_time(STATEMENT_TIMEOUT) >= GetCurrentStatementStartTimestamp() &&
+		get_timeout_finish_time(STATEMENT_TIMEOUT) > GetCurrentTimestamp())
 		enable_timeout_at(STATEMENT_TIMEOUT, get_timeout_finish_time(STATEMENT_TIMEOUT));
 	else
 		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);

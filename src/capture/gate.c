@@ -190,7 +190,8 @@ find_and_record(const char *subject, const char *run, bool *has_unrecorded)
 	ClosingVersion closing = find_closing_version(subject, has_unrecorded);
 
 	if (closing.version != NULL && (*has_unrecorded || !closing.is_recorded) &&
-		(closing.failure = etl_run_worker_task(&(EtlWorkerTask){.subject = subject})) == NULL)
+		(closing.failure = etl_run_worker_task(
+			 &(EtlWorkerTask){.subjects = etl_append_text(NIL, subject)})) == NULL)
 		closing = find_closing_version(subject, has_unrecorded);
 	if (closing.version != NULL && closing.action == ETL_BLOCK_RUN && run != NULL)
 		closing.failure = etl_run_worker_task(&(EtlWorkerTask){

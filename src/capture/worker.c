@@ -53,7 +53,9 @@ encode(StringInfo out, const EtlWorkerTask *task)
 	foreach(cell, task->notifications)
 		etl_notification_encode(out, lfirst(cell));
 	etl_put_optional_string(out, task->sink);
-	etl_put_optional_string(out, task->subject);
+	etl_put_uint(out, list_length(task->subjects));
+	foreach(cell, task->subjects)
+		etl_put_string(out, lfirst(cell));
 	etl_put_optional_string(out, task->run);
 	etl_put_optional_string(out, task->run_subject);
 	etl_put_uint(out, task->run_version);
@@ -65,7 +67,7 @@ perform(EtlBytes in)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	const char *sink;
-	const char *subject;
+	List *subjects = NIL;
 	const char *run;
 	const char *run_subject;
 
@@ -83,8 +85,9 @@ perform(EtlBytes in)
 	}
 	if ((sink = etl_get_optional_string(&in)) != NULL)
 		etl_sink_task_hook(sink);
-	subject = etl_get_optional_string(&in);
-	etl_monitor_at_commit(subject != NULL ? etl_append_text(NIL, subject) : NIL, false);
+	for (int left = etl_get_count(&in); left > 0; left--)
+		subjects = etl_append_text(subjects, etl_get_string(&in));
+	etl_monitor_at_commit(subjects, false);
 	run = etl_get_optional_string(&in);
 	run_subject = etl_get_optional_string(&in);
 	if (run != NULL)

@@ -10,8 +10,8 @@ typedef struct EtlWorkerTask
 {
 	List *refusals;
 	List *notifications;
-	const char *subject; /* a subject to compare with its history */
-	const char *sink;	 /* one to bring to its subject's next version */
+	List *subjects;	  /* the names of subjects to compare with their history */
+	const char *sink; /* a sink to bring to its subject's next version */
 
 	/* A run, and the version that blocks it. */
 	const char *run;

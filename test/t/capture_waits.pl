@@ -182,4 +182,28 @@ like(said("SET statement_timeout = '200ms'; $_"), qr/statement timeout/, "statem
   for 'ALTER TABLE orders ADD a int', 'BEGIN; ALTER TABLE orders ADD a int; COMMIT';
 $locker->quit;
 
+sql(q{CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2.1); RETURN NULL; END';
+	  CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON other INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION slow()});
+is(said("SET statement_timeout = '2s'; $_"), '', "time that the server does not count cancels nothing: $_")
+  for 'BEGIN; ALTER TABLE orders ADD b int; INSERT INTO other DEFAULT VALUES; COMMIT',
+  q{SET statement_timeout = 0\; ALTER TABLE orders ADD c int\; SELECT pg_sleep(2.1)\; SET statement_timeout = '2s'};
+
+# Each of the appender's commits reads the markers, and gives up on their lock after half a second.
+fresh('maintained');
+$stalled = stall(q{ALTER TYPE mood ADD VALUE 'glad'});
+sql('SET ROLE ann; ALTER TABLE orders ADD a int');
+sql('BEGIN; LOCK etlantic.markers; SELECT pg_sleep(1.5); COMMIT');
+release($stalled);
+is(history_of('orders'), '2 ann field_added a', 'the appender outlasts a lock on a table of ours');
+
+fresh('missed');
+sql(q{ALTER EVENT TRIGGER etlantic_start DISABLE; ALTER TABLE orders DROP ssn; ALTER TABLE mine DROP note;
+	  ALTER EVENT TRIGGER etlantic_start ENABLE ALWAYS});
+is(said('SET ROLE ann; ALTER TABLE orders ADD a int'), '', 'nobody is refused for a change that capture missed');
+is(history_of('orders'), '2 field_removed ssn, 3 ann field_added a', 'which is recorded apart, without an author');
+like(said(q{SELECT etl_schema_gate('orders')}), qr/is closed/, 'and closes the gate');
+my $refusal = said('ALTER TABLE mine DROP m');
+like($refusal, qr/refuses this change.*field_removed m:/s, 'a change of its own is still refused');
+unlike($refusal, qr/field_removed note/, 'and only that');
+
 done_testing();
