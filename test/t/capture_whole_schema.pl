@@ -171,7 +171,9 @@ sub check_restore
 
 	# A restore really does put a table's inherited columns first.
 	my @drift = grep { !/field_reordered/ } split /\n/, problems($node, "restored_$database");
-	is(join("\n", @drift), '', "$database: a restore shows no drift") or note $errors;
+	is(join("\n", @drift), '', "$database: a restore shows no drift")
+	  or diag $errors,
+	  $node->safe_psql("restored_$database", 'SELECT subject, before, after FROM etl_schema_monitor()');
 	return;
 }
 
