@@ -303,7 +303,8 @@ static bool
 concerns_customized(const EtlChange *change)
 {
 	return change->kind == ETL_FIELD_REMOVED || change->kind == ETL_FIELD_REPLACED ||
-		   (change->after != NULL && change->after->kind == ETL_VALUE_CONSTRAINT);
+		   (change->after != NULL && change->after->kind == ETL_VALUE_CONSTRAINT) ||
+		   etl_value_attribute(change->after, "incomplete") != NULL;
 }
 
 static bool
