@@ -11,6 +11,7 @@
 #include "common/string.h"
 #include "fe_utils/string_utils.h"
 
+#define UNDEFINED_FUNCTION "42883"
 #define EXTENSION_MARK "@ext@"
 #define DRIFT_WARNING "01Y01"
 #define POLL_MS 200
@@ -386,7 +387,12 @@ try_query_on(PGconn *connection, json_object **value, const char *sql, int npara
 	if (value != NULL)
 		*value = NULL;
 	if (!(ok = succeeded(result)))
+	{
 		report_result(connection, result, NULL);
+		if (same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), UNDEFINED_FUNCTION))
+			complain("hint", "If the extension is older than this command, run "
+							 "ALTER EXTENSION etlantic UPDATE.");
+	}
 	else if (value != NULL && PQntuples(result) > 0 && !PQgetisnull(result, 0, 0) &&
 			 (*value = parse_json(PQgetvalue(result, 0, 0), PQgetlength(result, 0, 0))) == NULL)
 		fail("could not read the server's answer as JSON");

@@ -32,6 +32,7 @@ sub check_release
 	my $last_id = $node->safe_psql('postgres', 'SELECT max(id) FROM etlantic.history');
 
 	install_current($node);
+	like($check->()[2], qr/ALTER EXTENSION etlantic UPDATE/, 'the command says that it needs the update');
 	update_extension($node, 'postgres');
 	is( $node->safe_psql(
 			'postgres', "SELECT string_agg(subject_kind, ' ' ORDER BY id) FROM etlantic.history WHERE id <= $last_id"),
