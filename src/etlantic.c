@@ -2,7 +2,9 @@
 #include "postgres.h"
 
 #include "capture/commit.h"
+#include "capture/early_refusal.h"
 #include "capture/hooks.h"
+#include "capture/no_commit.h"
 #include "capture/notes.h"
 #include "exchange/feed.h"
 #include "fmgr.h"
@@ -28,6 +30,7 @@ _PG_init(void)
 	etl_gate_closed_hook = etl_replicate_closed_gate;
 	etl_was_decided_hook = etl_sink_change_was_decided;
 	etl_sink_task_hook = etl_sink_worker_task;
+	etl_coming_work_hook = etl_refuse_before_work;
 	etl_store_init();
 	etl_notes_init();
 	etl_hazards_init();
@@ -36,4 +39,5 @@ _PG_init(void)
 	etl_sink_worker_init();
 	etl_replication_init();
 	etl_wal_guard_init();
+	etl_no_commit_init();
 }

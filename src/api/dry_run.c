@@ -4,6 +4,7 @@
 #include "access/xact.h"
 #include "capture/commit_queue.h"
 #include "capture/dry_run.h"
+#include "capture/no_commit.h"
 #include "capture/requests.h"
 #include "capture/watch.h"
 #include "miscadmin.h"
@@ -139,34 +140,16 @@ etl_schema_monitor(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static bool commit_is_forbidden;
-
-static void
-on_transaction(XactEvent event, void *argument)
-{
-	if (event == XACT_EVENT_ABORT)
-		commit_is_forbidden = false;
-	else if (commit_is_forbidden &&
-			 (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
-		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_TERMINATION),
-				errmsg("a dry run cannot commit"));
-}
-
 /*
  * etlantic.forbid_commit(): makes this transaction a dry run, whose commit fails.
  *
- * No statement can take this back, as one could a setting or a deferred trigger.  Later
- * callbacks run first, so capture never sees the attempt.
+ * No statement can take this back, as one could a setting or a deferred trigger.
  */
 PG_FUNCTION_INFO_V1(etl_forbid_commit);
 Datum
 etl_forbid_commit(PG_FUNCTION_ARGS)
 {
-	static bool registered;
-
-	if (!registered)
-		RegisterXactCallback(on_transaction, NULL);
-	registered = commit_is_forbidden = true;
+	etl_make_dry_run();
 	PG_RETURN_VOID();
 }
 
@@ -183,7 +166,7 @@ etl_pending_clearance(PG_FUNCTION_ARGS)
 	const EtlPlan *plan;
 	const EtlRequest *request;
 
-	if (!commit_is_forbidden)
+	if (!etl_is_dry_run())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this transaction is no dry run"),
 				errhint("Call etlantic.forbid_commit() first."));

@@ -3,6 +3,7 @@
 
 #include "access/transam.h"
 #include "capture/collect.h"
+#include "capture/hazards.h"
 #include "capture/notes.h"
 #include "capture/partitions.h"
 #include "capture/temporary.h"
@@ -200,6 +201,7 @@ etl_plan_add_notes(EtlPlan *plan)
 	}
 	if (etl_session_has_temporary_schema())
 		etl_plan_add_temporary_dependents(plan);
+	etl_plan_add_hazards(plan);
 }
 
 /* Returns whether any note of this transaction can concern a subject.  It takes no lock. */

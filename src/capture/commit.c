@@ -31,7 +31,6 @@
 #include "capture/worker.h"
 #include "lineage/bodies.h"
 #include "model/errcodes.h"
-#include "policy/rule.h"
 #include "server/subtransaction.h"
 #include "storage/proc.h"
 #include "store/installation.h"
@@ -163,30 +162,6 @@ collect(Capture *capture)
 	etl_plan_add_markers(plan, !plan->defers && (all || plan->baseline));
 }
 
-static bool
-may_refuse(EtlAction action)
-{
-	return etl_action_refuses(action) || action == ETL_ADAPT;
-}
-
-/* Returns whether a policy lets no change commit that it has not judged. */
-static bool
-must_judge(const EtlPolicy *policy)
-{
-	ListCell *cell;
-
-	if (policy->production || may_refuse(policy->default_action) ||
-		(policy->judges_unknown && may_refuse(policy->on_unknown_dependency)) ||
-		may_refuse(policy->on_empty_graph))
-		return true;
-	foreach(cell, policy->rules)
-	{
-		if (may_refuse(((EtlRule *) lfirst(cell))->action))
-			return true;
-	}
-	return false;
-}
-
 /* Raises an error if a subject that this transaction touched has to be judged, and was not. */
 static void
 refuse_if_unjudged(const EtlPlan *plan)
@@ -200,7 +175,7 @@ refuse_if_unjudged(const EtlPlan *plan)
 		const EtlTarget *target = lfirst(cell);
 
 		if (target->is_judged || target->attribution.cause != ETL_CAUSE_TRANSACTION ||
-			!must_judge(plan->policy))
+			!etl_policy_can_refuse(plan->policy))
 			continue;
 		if (target->failure != NULL)
 			ereport(ERROR, errcode(ERRCODE_ETL_CAPTURE_FAILED),
@@ -363,7 +338,7 @@ handle_failure(const Capture *capture, const ErrorData *error)
 
 	/* Without a plan we do not know the policy.  Queued work must not fail quietly. */
 	fails = !capture->uses_notes ||
-			(refusable && (capture->plan == NULL || must_judge(capture->plan->policy)));
+			(refusable && (capture->plan == NULL || etl_policy_can_refuse(capture->plan->policy)));
 	if (fails && error->sqlerrcode == ERRCODE_ETL_BUSY)
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("etlantic could not judge this transaction because of a lock"),

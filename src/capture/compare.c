@@ -3,6 +3,7 @@
 
 #include "capture/access.h"
 #include "capture/compare.h"
+#include "capture/hazards.h"
 #include "capture/notes.h"
 #include "capture/partition_changes.h"
 #include "capture/partitions.h"
@@ -487,7 +488,7 @@ create_local_draft(const Comparison *c)
 	const EtlVersion *head = c->head;
 	const EtlTarget *target = c->target;
 	EtlCause cause = target->attribution.cause;
-	bool is_baseline = c->changes == NIL ||
+	bool is_baseline = (c->changes == NIL && target->hazard_findings == NIL) ||
 					   (cause == ETL_CAUSE_MONITOR && head == NULL &&
 						(c->plan->baseline || etl_former_partition_is_listed(target->subject)));
 	EtlMode mode = cause != ETL_CAUSE_MONITOR ? ETL_MODE_DDL : ETL_MODE_MONITOR;
@@ -533,7 +534,9 @@ etl_draft_subject(EtlPlan *plan, EtlTarget *target)
 	compare(&c);
 	MemoryContextSwitchTo(outer);
 	target->busy = needs_exact_look(&c);
-	if (c.changes != NIL || c.knows_more || c.partition_edits.length > 0)
+	etl_judge_hazards(plan, target, c.head);
+	if (c.changes != NIL || c.knows_more || c.partition_edits.length > 0 ||
+		(target->hazard_findings != NIL && c.observation != NULL))
 		draft = create_local_draft(&c);
 	else
 		target->overdue = etl_grace_is_overdue(c.head);

@@ -54,6 +54,28 @@ etl_dry_run(const List *patterns, const char *subject)
 	return run.plan;
 }
 
+/*
+ * Returns a judged plan of what this transaction has touched, in the middle of one of its
+ * statements.  It leaves out the targets that pass the test, and raises any error that it meets.
+ */
+EtlPlan *
+etl_unfinished_dry_run(bool (*is_left_out)(const EtlTarget *target))
+{
+	EtlPlan *plan = etl_plan_create(true);
+	ListCell *cell;
+
+	plan->is_unfinished = plan->defers = true;
+	etl_plan_add_notes(plan);
+	foreach(cell, plan->targets)
+	{
+		if (is_left_out(lfirst(cell)))
+			plan->targets = foreach_delete_current(plan->targets, cell);
+	}
+	etl_plan_add_markers(plan, false);
+	etl_plan_judge(plan);
+	return plan;
+}
+
 /* Returns whether the commit of this transaction can sign and store anything. */
 bool
 etl_can_record(void)

@@ -3,6 +3,7 @@
 
 #include "capture/compare.h"
 #include "capture/correction.h"
+#include "capture/hazards.h"
 #include "capture/judge.h"
 #include "capture/markers.h"
 #include "capture/successor.h"
@@ -137,7 +138,10 @@ draft_target(void *argument)
 
 	AcceptInvalidationMessages();
 	if ((draft = etl_draft_subject(drafting->plan, drafting->target)) != NULL)
+	{
 		etl_judge_draft(draft, drafting->plan->policy);
+		etl_draft_add_hazards(draft, drafting->target);
+	}
 	drafting->target->draft = draft;
 	drafting->target->is_judged = true;
 }
@@ -263,7 +267,7 @@ etl_plan_judge(EtlPlan *plan)
 
 	list_sort(plan->targets, compare_targets);
 	failed = draft_targets(plan, plan->targets);
-	if (plan->dry)
+	if (plan->dry && !plan->is_unfinished)
 		failed = list_concat(failed, draft_targets(plan, targets_to_confirm(plan)));
 	for (int round = 1;; round++)
 	{

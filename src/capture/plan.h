@@ -62,6 +62,11 @@ typedef struct EtlTarget
 	bool overdue;			   /* it is absent, and its grace is over */
 	bool needs_temporary;	   /* it will lose a part when this session ends */
 
+	/* Its EtlHazards; the findings of those that go into its draft; and those that only warn. */
+	List *hazards;
+	List *hazard_findings;
+	List *advised_hazards;
+
 	/* What drafting it gave.  It can be judged and still be busy, and then needs another look. */
 	EtlDraft *draft;
 	bool is_judged;
@@ -75,6 +80,7 @@ typedef struct EtlPlan
 	const EtlPolicy *policy;
 	bool dry;			   /* it appends nothing, and needs no lock */
 	bool defers;		   /* it is a commit's dry plan, of only what the transaction touched */
+	bool is_unfinished;	   /* it is made in the middle of a statement, whose caches must stay */
 	bool exclusive;		   /* it holds the capture lock exclusively, and so needs no chain locks */
 	bool leaves_work;	   /* it left markers alone, because others hold their locks */
 	bool skips_monitored;  /* it left out some of what the monitor found, likewise */

@@ -125,6 +125,9 @@ is_harmless(const EtlDraft *draft, EtlMap *undone)
 	{
 		const EtlFinding *finding = lfirst(cell);
 
+		/* Taking a change back blocks writers for as long as making it did. */
+		if (finding->change->kind == ETL_HAZARD && etl_action_refuses(finding->action))
+			return false;
 		if (finding->verdict == ETL_VIOLATED || finding->verdict == ETL_UNVERIFIABLE ||
 			(finding->change->risks & ETL_RISK_ACCESS_WIDENED) != 0 ||
 			!keeps_values(draft, finding->change) ||

@@ -1,6 +1,7 @@
 /* What a commit tells its client of drift that stays open, and of what it could not record. */
 #include "postgres.h"
 
+#include "capture/hazards.h"
 #include "capture/messages.h"
 #include "capture/undo.h"
 #include "capture/warnings.h"
@@ -115,5 +116,6 @@ etl_warn_of_plan(const EtlPlan *plan)
 					   "in progress"),
 				errhint("The next etl_schema_monitor() records the rest."));
 	etl_report_undo(plan->drafts);
+	etl_advise_on_hazards(plan);
 	warn_of_drift(plan);
 }

@@ -220,4 +220,8 @@ ETL_CHANGE_KIND(ETL_BEHAVIOR_CHANGED, "behavior_changed", ETL_VALUE_TEXT,
 	0,
 	ETL_CONDITIONAL, READERS | WRITERS, 0,
 	"Check what relies on how it behaved.")
+ETL_CHANGE_KIND(ETL_HAZARD, "hazard", ETL_VALUE_TEXT,
+	0,
+	ETL_INFORMATIONAL, 0, 0,
+	NULL)
 /* clang-format on */

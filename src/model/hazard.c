@@ -20,3 +20,13 @@ etl_hazard_phrase(EtlHazardKind kind)
 	Assert(kind < lengthof(phrases));
 	return phrases[kind];
 }
+
+/* Returns the EtlHazardKind that a change of the kind "hazard" names, or -1 if it names none. */
+int
+etl_hazard_of_change(const EtlChange *change)
+{
+	Assert(change->kind == ETL_HAZARD);
+	if (change->after == NULL || change->after->kind != ETL_VALUE_TEXT)
+		return -1;
+	return etl_word_index(&etl_hazard_kinds, change->after->text);
+}

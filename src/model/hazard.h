@@ -3,7 +3,7 @@
 #ifndef ETL_MODEL_HAZARD_H
 #define ETL_MODEL_HAZARD_H
 
-#include "model/vocabulary.h"
+#include "model/change.h"
 
 /* The first three are work on the table itself, which takes the longer the larger that is. */
 typedef enum EtlHazardKind
@@ -18,5 +18,6 @@ typedef enum EtlHazardKind
 extern const EtlVocabulary etl_hazard_kinds;
 
 extern const char *etl_hazard_phrase(EtlHazardKind kind);
+extern int etl_hazard_of_change(const EtlChange *change);
 
 #endif

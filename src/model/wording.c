@@ -228,5 +228,8 @@ display_without_secrets(const EtlValue *value)
 char *
 etl_change_summary(const EtlChange *change)
 {
+	/* A hazard's impact is on readers of the schema, and says nothing of how grave it is. */
+	if (change->kind == ETL_HAZARD && change->after != NULL)
+		return psprintf("hazard %s", etl_value_display(change->after));
 	return etl_change_line(change, display_without_secrets);
 }

@@ -1,6 +1,7 @@
 /* From a policy's JSON to rules that are quick to try. */
 #include "postgres.h"
 
+#include "model/hazard.h"
 #include "model/map.h"
 #include "policy/rule.h"
 #include "utils/datetime.h"
@@ -42,7 +43,12 @@ etl_policy_builtin(const char *profile)
 			   "{\"name\": \"access\", \"risk\": \"access_widened\","
 			   " \"action\": \"require_approval\"},"
 			   "{\"name\": \"conditional\", \"impact\": \"conditionally_compatible\","
-			   " \"action\": \"notify\"}]}";
+			   " \"action\": \"notify\"},"
+			   "{\"name\": \"hazard\", \"min_bytes\": 1073741824, \"new\": false,"
+			   " \"hazard\": [\"table_rewrite\", \"validation_scan\", \"index_build\"],"
+			   " \"action\": \"require_approval\"},"
+			   "{\"name\": \"advice\", \"min_bytes\": 67108864, \"new\": false,"
+			   " \"action\": \"warn\"}]}";
 	return NULL;
 }
 
@@ -111,11 +117,38 @@ read_interval(const EtlJson *json)
 	return (int64) (days * USECS_PER_DAY + 0.5);
 }
 
+/* Reads the conditions on hazards.  "min_bytes" without "hazard" is for all of them. */
+static void
+read_hazard_conditions(const EtlJson *json, EtlRule *rule)
+{
+	static const char *const keys[] = {"name",		"subject", "mode",	 "hazard",
+									   "min_bytes", "new",	   "action", NULL};
+	EtlJson is_new = etl_json_member(json, "new");
+
+	if (rule->kinds & ETL_WORD_BIT(ETL_HAZARD))
+		etl_json_error(json, "hazards are matched by the key \"hazard\", and not by \"kind\"");
+	rule->hazards = etl_json_get_mask(json, "hazard", &etl_hazard_kinds);
+	rule->min_bytes = etl_json_get_int(json, "min_bytes", 0, PG_INT64_MAX, 0);
+	if (rule->hazards == 0 && etl_json_member(json, "min_bytes").value != NULL)
+		rule->hazards = ETL_WORD_BIT(etl_hazard_kinds.nwords) - 1;
+	if (is_new.value != NULL)
+	{
+		if (rule->hazards == 0)
+			etl_json_error(&is_new, "applies to hazards, which this rule does not match");
+		rule->newness = ETL_WORD_BIT(etl_json_bool(&is_new));
+	}
+	if (rule->hazards == 0)
+		return;
+	etl_json_allow_keys(json, keys);
+	if (rule->action == ETL_ADAPT)
+		etl_json_error(json, "no adapter absorbs a hazard");
+}
+
 static EtlRule *
 read_rule(const EtlJson *json)
 {
 	static const char *const keys[] = {"name",	  "subject",  "kind",	"impact", "risk", "mode",
-									   "verdict", "severity", "action", "grace",  NULL};
+									   "verdict", "severity", "action", "grace", "hazard", "min_bytes", "new", NULL};
 	EtlRule *rule = palloc0(sizeof(EtlRule));
 	EtlJson action = etl_json_require(json, "action");
 	EtlJson grace = etl_json_member(json, "grace");
@@ -133,6 +166,7 @@ read_rule(const EtlJson *json)
 	rule->verdicts = etl_json_get_mask(json, "verdict", &etl_verdicts);
 	rule->severities = etl_json_get_mask(json, "severity", &etl_severities);
 	rule->action = (EtlAction) etl_json_word(&action, &etl_actions);
+	read_hazard_conditions(json, rule);
 	if (grace.value == NULL)
 		return rule;
 	if (rule->kinds != 0 && (rule->kinds & ETL_WORD_BIT(ETL_SUBJECT_REMOVED)) == 0)
@@ -193,6 +227,10 @@ etl_policy_compile(const EtlJson *document)
 			etl_json_error(&item, "another rule is also named \"%s\"", rule->name);
 		*namesake = rule;
 		policy->rules = lappend(policy->rules, rule);
+		if (rule->hazards != 0 &&
+			(policy->hazards == 0 || rule->min_bytes < policy->least_hazard_bytes))
+			policy->least_hazard_bytes = rule->min_bytes;
+		policy->hazards |= rule->hazards;
 		if (rule->severities != 0)
 			policy->severity_rules = lappend(policy->severity_rules, rule);
 	}

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "model/hazard.h"
 #include "policy/rule.h"
 
 #define SCRATCH_GRACE USECS_PER_HOUR
@@ -12,7 +13,7 @@ etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change)
 {
 	EtlFinding *finding = palloc(sizeof(EtlFinding));
 
-	*finding = (EtlFinding){.change = change, .verdict = ETL_NO_CONTRACT};
+	*finding = (EtlFinding){.change = change, .verdict = ETL_NO_CONTRACT, .bytes = -1};
 	evaluation->findings = lappend(evaluation->findings, finding);
 	return finding;
 }
@@ -49,12 +50,25 @@ allows(uint64 mask, int word)
 	return mask == 0 || (mask & ETL_WORD_BIT(word)) != 0;
 }
 
+/* A hazard whose size is not known counts as large. */
+static bool
+matches_hazard(const EtlRule *rule, const EtlFinding *finding)
+{
+	int hazard = etl_hazard_of_change(finding->change);
+
+	return hazard >= 0 && (rule->hazards & ETL_WORD_BIT(hazard)) != 0 &&
+		   (finding->bytes < 0 || finding->bytes >= rule->min_bytes) &&
+		   allows(rule->newness, finding->subject_is_new);
+}
+
 static inline bool
 matches_but_for_severity(const EtlRule *rule, EtlMode mode, const char *unquoted,
 						 const EtlFinding *finding)
 {
 	const EtlChange *change = finding->change;
 
+	if (change->kind == ETL_HAZARD ? !matches_hazard(rule, finding) : rule->hazards != 0)
+		return false;
 	return allows(rule->kinds, change->kind) && allows(rule->impacts, change->impact) &&
 		   (rule->risks == 0 || (rule->risks & change->risks) != 0) && allows(rule->modes, mode) &&
 		   allows(rule->verdicts, finding->verdict) &&
@@ -194,7 +208,11 @@ etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation)
 		int64 grace;
 
 		CHECK_FOR_INTERRUPTS();
-		finding->action = rule != NULL ? rule->action : policy->default_action;
+		if (rule != NULL)
+			finding->action = rule->action;
+		else
+			finding->action =
+				finding->change->kind == ETL_HAZARD ? ETL_RECORD : policy->default_action;
 		finding->rule = rule != NULL ? rule->name : "default";
 		finding->reason = NULL;
 		apply_floors(policy, evaluation, rule, finding);
@@ -217,6 +235,30 @@ etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation)
 		}
 	}
 	return decision;
+}
+
+static bool
+may_refuse(EtlAction action)
+{
+	return etl_action_refuses(action) || action == ETL_ADAPT;
+}
+
+/* Returns whether a policy can refuse some change, and so lets none commit that it has not judged. */
+bool
+etl_policy_can_refuse(const EtlPolicy *policy)
+{
+	ListCell *cell;
+
+	if (policy->production || may_refuse(policy->default_action) ||
+		(policy->judges_unknown && may_refuse(policy->on_unknown_dependency)) ||
+		may_refuse(policy->on_empty_graph))
+		return true;
+	foreach(cell, policy->rules)
+	{
+		if (may_refuse(((EtlRule *) lfirst(cell))->action))
+			return true;
+	}
+	return false;
 }
 
 /*

@@ -78,6 +78,10 @@ typedef struct EtlFinding
 	/* From the capture: a removal or a lost privilege that has a grace in every policy. */
 	bool fell_with_scratch;
 
+	/* From the capture, for a hazard.  The size is -1 where it is not known. */
+	int64 bytes;
+	bool subject_is_new;
+
 	/* From etl_policy_decide(). */
 	EtlAction action;
 	const char *rule;
@@ -117,6 +121,10 @@ typedef struct EtlPolicy
 	int64 undo_within;	/* microseconds; 0 if it has no undo */
 	List *rules;
 	List *severity_rules; /* those of them that need lineage */
+
+	/* A mask of the hazards that some rule matches, and the least size at which one does. */
+	uint64 hazards;
+	int64 least_hazard_bytes;
 } EtlPolicy;
 
 #define ETL_MAX_RULES 10000
@@ -131,6 +139,7 @@ extern List *etl_evaluation_changes(const EtlEvaluation *evaluation);
 extern EtlFinding *etl_evaluation_add(EtlEvaluation *evaluation, const EtlChange *change);
 extern bool etl_evaluation_needs_lineage(const EtlEvaluation *evaluation, const EtlPolicy *policy);
 extern EtlDecision etl_policy_decide(const EtlPolicy *policy, EtlEvaluation *evaluation);
+extern bool etl_policy_can_refuse(const EtlPolicy *policy);
 extern char *etl_finding_summary(const EtlFinding *finding);
 
 /* Returns whether an action refuses the transaction, at least until it is approved. */

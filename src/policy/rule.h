@@ -15,6 +15,11 @@ typedef struct EtlRule
 	uint64 severities;
 	List *subjects; /* patterns; NIL matches any */
 
+	/* A rule matches only hazards if this mask is not 0, and else never one. */
+	uint64 hazards;
+	int64 min_bytes;
+	uint64 newness; /* bit 1 for a subject that is new, and bit 0 for any other */
+
 	const char *name;
 	EtlAction action;
 	int64 grace; /* microseconds */

@@ -31,6 +31,7 @@ read_approval(EtlCursor *cursor)
 	EtlRecord *record = &cursor->record;
 
 	approval->id = etl_number_of(record, "id");
+	approval->request = etl_text_of(record, "request");
 	approval->approver =
 		(EtlActor){etl_role_of(record, "actor"), etl_role_of(record, "actor_role")};
 	approval->expires_at = etl_number_of(record, "expires_at");
@@ -70,6 +71,29 @@ List *
 etl_approvals_of(const char *request)
 {
 	return find_approvals(request, DT_NOBEGIN);
+}
+
+/* Returns the approvals, of any request, that can still be used here under the policy in force. */
+List *
+etl_unused_approvals(void)
+{
+	EtlCursor *cursor = etl_cursor("approval_log");
+	TimestampTz now = GetCurrentTimestamp();
+	List *approvals = NIL;
+	EtlRecord *record;
+
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		EtlApproval *approval;
+
+		if (etl_number_of(record, "expires_at") <= now)
+			continue;
+		approval = read_approval(cursor);
+		if (strcmp(approval->request, ETL_WINDOW_REQUEST) != 0 && approval->of_this_database &&
+			approval->of_this_policy && etl_approval_fate(approval->id) == ETL_UNUSED)
+			approvals = lappend(approvals, approval);
+	}
+	return approvals;
 }
 
 /* Returns the emergency windows of this database that have neither expired nor been revoked. */

@@ -17,6 +17,7 @@
 typedef struct EtlApproval
 {
 	int64 id;
+	const char *request;
 	EtlActor approver;
 	TimestampTz expires_at;
 	bool of_this_database;
@@ -41,6 +42,7 @@ typedef enum EtlApprovalFate
 
 extern uint32 etl_risk_mask_of_words(const List *words);
 extern List *etl_approvals_of(const char *request);
+extern List *etl_unused_approvals(void);
 extern List *etl_open_windows(void);
 extern EtlApprovalFate etl_approval_fate(int64 id);
 extern bool etl_approval_claim(int64 id);
