@@ -4,9 +4,9 @@
  * It judges the transaction as if it committed right after the running statement.  So the request
  * has the id that such a commit would have, and one approval serves both.
  *
- * Later statements can still take a change back, or excuse it.  So unless the statement is the whole
- * transaction, only a *lasting* finding fails it: a hazard, which nothing takes back, or the very
- * type or key that the work is done for.  Everything else is left to the commit.
+ * Later statements can still take a change back, or excuse it.  So unless the statement is the
+ * whole transaction, only a *lasting* finding fails it: a hazard, which nothing takes back, or the
+ * very type or key that the work is done for.  Everything else is left to the commit.
  */
 #include "postgres.h"
 
@@ -186,8 +186,8 @@ rules_out(const Trial *trial, const EtlDraft *draft, const EtlHazard *hazard)
 }
 
 /*
- * Returns whether the statement has to fail for this refused request.  A sink's table is left to the
- * commit, because a reviewer's decision covers only the shape at the end of its step.
+ * Returns whether the statement has to fail for this refused request.  A sink's table is left to
+ * the commit, because a reviewer's decision covers only the shape at the end of its step.
  */
 static bool
 must_fail(const Trial *trial, const EtlRequest *request)
@@ -210,7 +210,8 @@ must_fail(const Trial *trial, const EtlRequest *request)
 	return false;
 }
 
-/* Judges the transaction.  It always ends with an error, which releases the approvals it reserved. */
+/* Judges the transaction.  It always ends with an error, which releases the approvals it reserved.
+ */
 static void
 try_commit(void *argument)
 {

@@ -103,7 +103,8 @@ etl_judge_hazards(EtlPlan *plan, EtlTarget *target, const EtlVersion *head)
 
 /*
  * Appends a target's hazard findings to its judged draft, and raises the decision to theirs.  They
- * come last because nothing that excuses a change, such as a correction, makes the work any shorter.
+ * come last because nothing that excuses a change, such as a correction, makes the work any
+ * shorter.
  */
 void
 etl_draft_add_hazards(EtlDraft *draft, const EtlTarget *target)

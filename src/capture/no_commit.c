@@ -48,9 +48,10 @@ on_transaction(XactEvent event, void *argument)
 void
 etl_no_commit_init(void)
 {
-	DefineCustomBoolVariable("etlantic.dry_run",
-							 "Lets statements run that the policy will refuse, and forbids the commit.",
-							 NULL, &setting_is_on, false, PGC_USERSET,
-							 GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"etlantic.dry_run",
+		"Lets statements run that the policy will refuse, and forbids the commit.", NULL,
+		&setting_is_on, false, PGC_USERSET, GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, NULL, NULL,
+		NULL);
 	RegisterXactCallback(on_transaction, NULL);
 }

@@ -99,8 +99,8 @@ typedef struct EtlPlan
 	Snapshot before; /* see etl_plan_before() */
 
 	/* Work that is done when the plan is stored. */
-	List *taken_markers;   /* the EtlMarkers that it deals with */
-	List *markers;		   /* those of them whose change may be in no pending version */
+	List *taken_markers; /* the EtlMarkers that it deals with */
+	List *markers;		 /* those of them whose change may be in no pending version */
 
 	List *pending; /* the pending versions that it takes as recorded */
 } EtlPlan;

@@ -14,6 +14,7 @@
 #include "hazard/tables.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
 #include "tcop/pquery.h"
 #include "utils/lsyscache.h"
@@ -220,13 +221,38 @@ etl_foresee_not_null_scan(EtlStatementWork *statement, EtlTableWork *table, Attr
 		foresee_scan(statement, table, !ETL_NOT_NULL_IS_A_CONSTRAINT);
 }
 
-/* Returns whether a table has a CHECK constraint, which might prove a partition's bound. */
+/* Returns whether a check's columns, in "table", are none at all or bear on the parent's key. */
 static bool
-has_check(Oid relid)
+bears_on_key(const ConstrCheck *check, Oid table, Relation parent)
+{
+	Bitmapset *columns = NULL;
+	Bitmapset *in_parent = NULL;
+	int member = -1;
+
+	pull_varattnos(stringToNode(check->ccbin), 1, &columns);
+	while ((member = bms_next_member(columns, member)) >= 0)
+	{
+		const char *name =
+			get_attname(table, (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber), true);
+		AttrNumber column = name != NULL ? get_attnum(RelationGetRelid(parent), name) : 0;
+
+		in_parent = bms_add_member(in_parent, column - FirstLowInvalidHeapAttributeNumber);
+	}
+	return columns == NULL || has_partition_attrs(parent, in_parent, NULL);
+}
+
+/* Returns whether a table has a CHECK constraint that might prove a bound.  Both must be locked. */
+static bool
+may_prove_bound(Oid relid, Oid parent_relid)
 {
 	Relation relation = relation_open(relid, NoLock);
-	bool result = relation->rd_rel->relchecks > 0;
+	Relation parent = relation_open(parent_relid, NoLock);
+	const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+	bool result = false;
 
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+		result |= bears_on_key(&constraints->check[i], relid, parent);
+	relation_close(parent, NoLock);
 	relation_close(relation, NoLock);
 	return result;
 }
@@ -244,15 +270,18 @@ excludes_values(const PartitionBoundSpec *bound)
 /* Locks a table as the server is about to, and expects a scan of it unless a check may avoid one.
  */
 static void
-expect_bound_scan(EtlStatementWork *statement, Oid relid)
+expect_bound_scan(EtlStatementWork *statement, Oid relid, Oid parent)
 {
 	EtlTableWork *table;
 
 	if (!OidIsValid(relid) || get_rel_relkind(relid) != RELKIND_RELATION)
 		return;
 	LockRelationOid(relid, AccessExclusiveLock);
-	if ((table = etl_table_work(statement, relid)) != NULL && !has_check(relid))
-		expect(statement, table, ETL_VALIDATION_SCAN);
+	if ((table = etl_table_work(statement, relid)) == NULL || may_prove_bound(relid, parent))
+		return;
+	if (etl_table_can_have_hazards(parent))
+		table->future_parent = parent;
+	expect(statement, table, ETL_VALIDATION_SCAN);
 }
 
 /* Checks the rights for ALTER TABLE and locks its table, just as the server does next. */
@@ -273,11 +302,11 @@ foresee_attach(EtlStatementWork *statement, const PartitionCmd *attach)
 
 	if (get_rel_relkind(parent) != RELKIND_PARTITIONED_TABLE || !excludes_values(attach->bound))
 		return;
-	expect_bound_scan(statement, get_default_partition_oid(parent));
+	expect_bound_scan(statement, get_default_partition_oid(parent), parent);
 	partition = RangeVarGetRelidExtended(attach->name, AccessExclusiveLock, RVR_MISSING_OK,
 										 RangeVarCallbackOwnsRelation, NULL);
 	if (OidIsValid(partition) && !get_rel_relispartition(partition))
-		expect_bound_scan(statement, partition);
+		expect_bound_scan(statement, partition, parent);
 	announce(statement, false);
 }
 
@@ -293,7 +322,7 @@ foresee_new_partition(EtlStatementWork *statement, const CreateStmt *create)
 									  RVR_MISSING_OK, RangeVarCallbackOwnsRelation, NULL);
 	if (get_rel_relkind(parent) != RELKIND_PARTITIONED_TABLE)
 		return;
-	expect_bound_scan(statement, get_default_partition_oid(parent));
+	expect_bound_scan(statement, get_default_partition_oid(parent), parent);
 	announce(statement, false);
 }
 

@@ -175,7 +175,8 @@ static List *
 add_to_group(List *groups, const EtlStatementWork *statement, EtlTableWork *table,
 			 EtlHazardKind kind, LOCKMODE lock)
 {
-	Oid root = etl_hazard_root(table->relid);
+	Oid root =
+		etl_hazard_root(OidIsValid(table->future_parent) ? table->future_parent : table->relid);
 	Group *group = NULL;
 	ListCell *cell;
 

@@ -22,7 +22,8 @@ typedef struct EtlTableWork
 	int64 index_scans; /* counted only once a foreign key is to be validated; else -1 */
 	int64 bytes;	   /* -1 until they are needed */
 
-	uint64 coming; /* a mask of the hazards that it will surely have */
+	Oid future_parent; /* the existing table that it is about to be attached to, if known */
+	uint64 coming;	   /* a mask of the hazards that it will surely have */
 
 	/* The indexes that were created without storage to reuse. */
 	List *indexes;

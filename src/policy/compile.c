@@ -147,8 +147,9 @@ read_hazard_conditions(const EtlJson *json, EtlRule *rule)
 static EtlRule *
 read_rule(const EtlJson *json)
 {
-	static const char *const keys[] = {"name",	  "subject",  "kind",	"impact", "risk", "mode",
-									   "verdict", "severity", "action", "grace", "hazard", "min_bytes", "new", NULL};
+	static const char *const keys[] = {"name",	 "subject",	  "kind",	  "impact", "risk",
+									   "mode",	 "verdict",	  "severity", "action", "grace",
+									   "hazard", "min_bytes", "new",	  NULL};
 	EtlRule *rule = palloc0(sizeof(EtlRule));
 	EtlJson action = etl_json_require(json, "action");
 	EtlJson grace = etl_json_member(json, "grace");

@@ -243,7 +243,8 @@ may_refuse(EtlAction action)
 	return etl_action_refuses(action) || action == ETL_ADAPT;
 }
 
-/* Returns whether a policy can refuse some change, and so lets none commit that it has not judged. */
+/* Returns whether a policy can refuse some change, and so lets none commit that it has not judged.
+ */
 bool
 etl_policy_can_refuse(const EtlPolicy *policy)
 {

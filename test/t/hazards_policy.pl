@@ -112,12 +112,12 @@ subtest 'a refusal for a hazard comes before the work' => sub {
 		'ALTER TABLE big ADD PRIMARY KEY (m)',
 		'ALTER TABLE big ADD FOREIGN KEY (m) REFERENCES small NOT VALID, ADD UNIQUE (id)',
 		'ALTER TABLE big SET LOGGED',
+		'ALTER TABLE empty ATTACH PARTITION big FOR VALUES FROM (0) TO (9000)',
 		'CREATE INDEX ON parted (n)')
 	{
 		is(refused_early("BEGIN; $text"), pending_request($text), '... under the id of its commit');
 	}
 	refused_early('ALTER TABLE big ADD FOREIGN KEY (m) REFERENCES small');
-	refused_early('ALTER TABLE empty ATTACH PARTITION big FOR VALUES FROM (0) TO (9000)');
 	is(errors("BEGIN; $_; ROLLBACK"), '', "not refused: $_")
 	  for 'ALTER TABLE big ADD x int NOT NULL DEFAULT 1', 'ALTER TABLE big ALTER pad TYPE varchar',
 	  'ALTER TABLE big ADD x int REFERENCES small', 'CREATE INDEX ON parted_1 (n)',
@@ -196,6 +196,7 @@ subtest 'production' => sub {
 	unlike(errors("BEGIN; ALTER TABLE big ALTER n TYPE int; ROLLBACK"), qr/ERROR/, 'what may become an undo starts');
 	sql(q{UPDATE etlantic.copied_tables SET bytes = 2 ^ 30});
 	like(errors($back), qr/ERROR.*hazard table_rewrite/s, 'an undo does not excuse a gated hazard');
+	sql('SET session_replication_role = replica; DROP TABLE etlantic.copied_tables');
 };
 
 is(problems($node, $db), '', 'the history is whole');
