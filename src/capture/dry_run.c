@@ -64,7 +64,7 @@ etl_unfinished_dry_run(bool (*is_left_out)(const EtlTarget *target))
 	EtlPlan *plan = etl_plan_create(true);
 	ListCell *cell;
 
-	plan->is_unfinished = plan->defers = true;
+	plan->is_unfinished = plan->defers = plan->refusable = true;
 	etl_plan_add_notes(plan);
 	foreach(cell, plan->targets)
 	{

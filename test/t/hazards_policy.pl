@@ -5,7 +5,7 @@ use warnings;
 use EtlanticTest qw(start_node watched_database problems error_of);
 use Test::More;
 
-my $node = start_node('main', 'autovacuum = off');
+my $node = start_node('main', 'autovacuum = off', 'allow_in_place_tablespaces = on');
 
 # Both large tables have just over 64 MB.  Each row that counted() converts or checks adds to "rows".
 my $db = watched_database($node, 'shop', <<'SQL');
@@ -22,6 +22,7 @@ CREATE UNLOGGED TABLE parted_2 PARTITION OF parted FOR VALUES FROM (4000) TO (90
 INSERT INTO parted TABLE big;
 CREATE TABLE empty (LIKE big) PARTITION BY RANGE (id);
 SELECT nextval('rows');
+CREATE TABLESPACE other LOCATION '';
 SQL
 
 sub sql { my ($text) = @_; return $node->safe_psql($db, $text) }
@@ -112,6 +113,7 @@ subtest 'a refusal for a hazard comes before the work' => sub {
 		'ALTER TABLE big ADD PRIMARY KEY (m)',
 		'ALTER TABLE big ADD FOREIGN KEY (m) REFERENCES small NOT VALID, ADD UNIQUE (id)',
 		'ALTER TABLE big SET LOGGED',
+		'ALTER TABLE big SET TABLESPACE other',
 		'ALTER TABLE empty ATTACH PARTITION big FOR VALUES FROM (0) TO (9000)',
 		'CREATE INDEX ON parted (n)')
 	{
