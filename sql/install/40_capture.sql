@@ -1,7 +1,7 @@
 -- Watching, references, and what people and pipelines call.
 
 CREATE OR REPLACE FUNCTION etlantic.on_ddl_command_start() RETURNS event_trigger
-    AS 'MODULE_PATHNAME', 'etl_on_ddl_command_start' LANGUAGE c;
+    AS 'MODULE_PATHNAME', 'etl_reconnect_to_load_0_2' LANGUAGE c;
 CREATE OR REPLACE FUNCTION etlantic.on_ddl_command_end() RETURNS event_trigger
     AS 'MODULE_PATHNAME', 'etl_on_ddl_command_end' LANGUAGE c;
 

@@ -37,6 +37,7 @@ etl_finish_update(PG_FUNCTION_ARGS)
 {
 	etl_require_superuser("etlantic.finish_update");
 	etl_store_changed();
+	etl_settings_renew();
 	if (etl_settings()->watching && etl_key_is_usable())
 		etl_baseline_at_commit();
 	PG_RETURN_VOID();

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/commit_queue.h"
+#include "capture/new_release.h"
 #include "capture/scratch_copy.h"
 #include "capture/statements.h"
 #include "capture/watch.h"
@@ -90,8 +91,21 @@ Datum
 etl_on_ddl_command_start(PG_FUNCTION_ARGS)
 {
 	etl_scratch_copy_ddl_started();
+	etl_require_release_baseline();
 	etl_ddl_started(statement_of(fcinfo));
 	PG_RETURN_NULL();
+}
+
+/*
+ * The same, under the name that this release's SQL uses.  A connection that still has an older
+ * library cannot read the new history, and so could not judge DDL.  It lacks this name, so its DDL
+ * fails with an error that shows the name.
+ */
+PG_FUNCTION_INFO_V1(etl_reconnect_to_load_0_2);
+Datum
+etl_reconnect_to_load_0_2(PG_FUNCTION_ARGS)
+{
+	return etl_on_ddl_command_start(fcinfo);
 }
 
 /* The function of the event trigger etlantic_end. */

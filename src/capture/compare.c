@@ -481,6 +481,14 @@ needs_exact_look(const Comparison *c)
 		   c->target->attribution.cause != ETL_CAUSE_TRANSACTION || c->changes == NIL;
 }
 
+/* Returns whether a subject without a history is one that nobody has watched so far. */
+static bool
+awaits_baseline(const Comparison *c)
+{
+	return c->plan->baseline || etl_former_partition_is_listed(c->target->subject) ||
+		   (c->plan->settings->are_outdated && c->object->kind > ETL_FOREIGN_TABLE_SUBJECT);
+}
+
 /* Returns the draft for a comparison that found changes, or else needs a new baseline. */
 static EtlDraft *
 create_local_draft(const Comparison *c)
@@ -489,8 +497,7 @@ create_local_draft(const Comparison *c)
 	const EtlTarget *target = c->target;
 	EtlCause cause = target->attribution.cause;
 	bool is_baseline = (c->changes == NIL && target->hazard_findings == NIL) ||
-					   (cause == ETL_CAUSE_MONITOR && head == NULL &&
-						(c->plan->baseline || etl_former_partition_is_listed(target->subject)));
+					   (cause == ETL_CAUSE_MONITOR && head == NULL && awaits_baseline(c));
 	EtlMode mode = cause != ETL_CAUSE_MONITOR ? ETL_MODE_DDL : ETL_MODE_MONITOR;
 	EtlDraft *draft =
 		etl_draft_create(target->subject, head, c->observation, is_baseline ? NIL : c->changes,

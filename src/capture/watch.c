@@ -2,9 +2,9 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xact.h"
 #include "capture/commit.h"
 #include "capture/dry_run.h"
+#include "capture/markers.h"
 #include "capture/notes.h"
 #include "capture/triggers.h"
 #include "capture/watch.h"
@@ -24,6 +24,8 @@ static bool is_restoring;
 static void
 store_with_triggers(EtlSettings settings)
 {
+	if (settings.are_outdated && settings.watching)
+		etl_mark_baseline();
 	settings.triggers = etl_triggers()->identity;
 	settings.trigger_xmin = etl_triggers()->xmin;
 	etl_settings_store(&settings);

@@ -18,6 +18,7 @@
 #include "store/locks.h"
 #include "store/refusals.h"
 #include "store/run_blocks.h"
+#include "store/settings.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
@@ -88,6 +89,8 @@ perform(EtlBytes in)
 	for (int left = etl_get_count(&in); left > 0; left--)
 		subjects = etl_append_text(subjects, etl_get_string(&in));
 	etl_monitor_at_commit(subjects, false);
+	if (etl_settings_renew())
+		etl_baseline_at_commit();
 	run = etl_get_optional_string(&in);
 	run_subject = etl_get_optional_string(&in);
 	if (run != NULL)

@@ -2,6 +2,9 @@
 #include "postgres.h"
 
 #include "store/installation.h"
+#include "store/keys.h"
+#include "store/locks.h"
+#include "store/schemes.h"
 #include "store/settings.h"
 #include "store/signing.h"
 
@@ -31,6 +34,9 @@ load_settings(void)
 	settings->environment = etl_text_of(record, "environment");
 	settings->triggers = etl_number_of(record, "triggers");
 	settings->trigger_xmin = etl_number_of(record, "trigger_xmin");
+	settings->are_outdated =
+		etl_scheme_of(record, etl_signed_layout(record->table)) < ETL_CURRENT_SCHEME;
+	settings->xmin = etl_cursor_xmin(cursor);
 	etl_cursor_close(cursor);
 	return settings;
 }
@@ -60,6 +66,20 @@ etl_settings_store(const EtlSettings *settings)
 	etl_set_number(record, "trigger_xmin", settings->trigger_xmin);
 	etl_evidence_append(record);
 	etl_store_changed();
+}
+
+/*
+ * Stores the settings again if an older release stored them, and returns whether it did.  The
+ * caller then has to take a baseline.  It leaves them to whoever holds the administration lock.
+ */
+bool
+etl_settings_renew(void)
+{
+	if (!etl_settings()->are_outdated || !etl_settings()->watching || !etl_key_is_usable() ||
+		!etl_lock_briefly(ETL_LOCK_ADMINISTRATION, 0) || !etl_settings()->are_outdated)
+		return false;
+	etl_settings_store(etl_settings());
+	return true;
 }
 
 /* Returns the pattern of scratch names that a name matches, or NULL. */
