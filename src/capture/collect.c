@@ -177,6 +177,7 @@ etl_plan_add_notes(EtlPlan *plan)
 	int count;
 	const EtlNote *notes = etl_notes(&count);
 	EtlAttribution attribution = {0};
+	bool may_need_temporary = etl_session_has_temporary_schema();
 	List *inherited = NIL;
 	ListCell *cell;
 
@@ -184,6 +185,7 @@ etl_plan_add_notes(EtlPlan *plan)
 	for (int i = count - 1; i >= 0; i--)
 	{
 		CHECK_FOR_INTERRUPTS();
+		may_need_temporary |= notes[i].tied_to_extension;
 		if (!is_inherited(&notes[i]))
 			add_note(plan, &notes[i], &attribution);
 		else if (notes[i].changes_columns)
@@ -199,7 +201,7 @@ etl_plan_add_notes(EtlPlan *plan)
 		add_note(plan, &notes[lfirst_int(cell)], &attribution);
 		plan->skips_partitions = false;
 	}
-	if (etl_session_has_temporary_schema())
+	if (may_need_temporary)
 		etl_plan_add_temporary_dependents(plan);
 	etl_plan_add_hazards(plan);
 }

@@ -88,6 +88,12 @@ note_address(ObjectAddress address)
 }
 
 static void
+note_tie_to_extension(ObjectAddress address)
+{
+	etl_note_tie_to_extension(address.classId, address.objectId);
+}
+
+static void
 note_command(const CollectedCommand *command)
 {
 	switch (command->type)
@@ -95,7 +101,9 @@ note_command(const CollectedCommand *command)
 		case SCT_Simple:
 			note_address(command->d.simple.address);
 			if (IsA(command->parsetree, AlterExtensionContentsStmt))
-				note_address(command->d.simple.secondaryObject);
+				note_tie_to_extension(command->d.simple.secondaryObject);
+			else if (IsA(command->parsetree, AlterObjectDependsStmt))
+				note_tie_to_extension(command->d.simple.address);
 			break;
 		case SCT_Grant:
 			note_grant(command->d.grant.istmt);

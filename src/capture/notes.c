@@ -131,6 +131,7 @@ add_note(const EtlNote *facts)
 	note.refilled = facts->refilled;
 	note.loses_values = facts->loses_values;
 	note.detached = facts->detached;
+	note.tied_to_extension = facts->tied_to_extension;
 	if (!OidIsValid(note.object) || repeats_last(&note))
 		return;
 	if (nnotes == capacity)
@@ -187,6 +188,13 @@ etl_transaction_loses_values(void)
 			return true;
 	}
 	return false;
+}
+
+/* Notes an object that is now dropped with an extension, which may be a temporary one. */
+void
+etl_note_tie_to_extension(Oid class, Oid object)
+{
+	add_note(&(EtlNote){class, object, .tied_to_extension = true});
 }
 
 /* Raises an error if a statement that did not name the extension cascades to one of our tables. */

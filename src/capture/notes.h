@@ -30,6 +30,7 @@ typedef struct EtlNote
 	AttrNumber refilled;
 	bool loses_values; /* a table, column or sequence was dropped that may have held some */
 	bool detached;
+	bool tied_to_extension; /* it is now dropped with an extension */
 } EtlNote;
 
 /* Returns how far through the dependencies the noted change can alter shapes. */
@@ -63,6 +64,7 @@ extern void etl_note_object(Oid class, Oid object);
 extern void etl_note_rename_from_scratch(Oid relid, AttrNumber column);
 extern bool etl_came_from_scratch(Oid relid, AttrNumber column);
 extern bool etl_transaction_loses_values(void);
+extern void etl_note_tie_to_extension(Oid class, Oid object);
 extern bool etl_session_has_temporary_schema(void);
 extern const EtlNote *etl_notes(int *count);
 extern void etl_notes_forget(void);

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "capture/commit.h"
 #include "capture/dry_run.h"
 #include "capture/markers.h"

@@ -26,4 +26,19 @@ for my $sql (
 	like(error_of($node, $db, "$extension $sql"), qr/ERROR.*depends on a temporary object/s, $sql);
 }
 
+my $other = $node->background_psql($db);
+$node->poll_query_until($db, q{SELECT count(*) = 0 FROM pg_extension WHERE extname = 'tcn'});
+$other->query_safe($extension);
+like(
+	error_of($node, $db, 'ALTER MATERIALIZED VIEW kept DEPENDS ON EXTENSION tcn'),
+	qr/ERROR.*depends on a temporary object/s,
+	"nor is another session's");
+$other->quit;
+
+$node->safe_psql(
+	$db, q{CREATE TRIGGER same BEFORE UPDATE ON generated FOR EACH ROW
+		   EXECUTE FUNCTION suppress_redundant_updates_trigger()});
+is(error_of($node, $db, "ALTER $_ DEPENDS ON EXTENSION plpgsql"), '', "$_ may depend on a lasting one")
+  for 'MATERIALIZED VIEW kept', 'FUNCTION twice', 'INDEX generated_a', 'TRIGGER same ON generated';
+
 done_testing();
