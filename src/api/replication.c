@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "capture/gate.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "model/json.h"
@@ -87,11 +88,8 @@ PG_FUNCTION_INFO_V1(etl_publication_gate_is_open);
 Datum
 etl_publication_gate_is_open(PG_FUNCTION_ARGS)
 {
-	const EtlVersion *head;
-
 	publication_arg(fcinfo);
-	head = etl_version_latest(etl_text_arg(fcinfo, 1, "subject"));
-	PG_RETURN_BOOL(etl_open_drift(head).first_gated == NULL);
+	PG_RETURN_BOOL(!etl_history_closes_gate(etl_text_arg(fcinfo, 1, "subject")));
 }
 
 /*

@@ -206,7 +206,7 @@ store(const Capture *capture)
 		/* Rows that are written before the version is appended must not pass the gate. */
 		if (!plan->defers)
 			etl_record_draft(draft);
-		else if (!capture->must_defer && etl_status_closes_gate(status))
+		else if (!capture->awaits_update && etl_status_closes_gate(status))
 			etl_gate_closed_hook(draft->version.subject);
 
 		etl_store_shape_and_impact(draft);

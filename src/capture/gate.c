@@ -10,6 +10,7 @@
 #include "model/errcodes.h"
 #include "server/call.h"
 #include "store/markers.h"
+#include "store/pending_versions.h"
 #include "store/rights.h"
 #include "store/run_blocks.h"
 
@@ -219,4 +220,23 @@ etl_check_gate(const char *subject, const char *run)
 	if (etl_object_named(subject) == NULL && etl_version_latest(subject) == NULL)
 		ereport(etl_subject_is_uri(subject) ? WARNING : ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("nothing is known of %s", subject));
+}
+
+/* Returns whether a pending or a recorded version closes the gate.  It inspects nothing. */
+bool
+etl_history_closes_gate(const char *subject)
+{
+	EtlMap *subjects = etl_map_create(1);
+	ListCell *cell;
+
+	/* In this order, a version that is appended meanwhile is seen in one of the two places. */
+	*etl_map_slot(subjects, subject) = subjects;
+	foreach(cell, etl_pending_versions(subjects, false))
+	{
+		const EtlVersion *version = lfirst(cell);
+
+		if (etl_status_closes_gate((EtlVersionStatus){version->state, version->action}))
+			return true;
+	}
+	return etl_open_drift(etl_version_latest(subject)).first_gated != NULL;
 }

@@ -125,15 +125,19 @@ equal('public.u', "which takes the source's row", 'id, w, x', 'id, v, x');
 sql($source, q{
 	SELECT etl_policy_set('wary', '{"rules": [{"kind": ["field_added", "constraint_added"], "action": "quarantine"}]}');
 	SELECT etl_watch(profile => 'wary')});
-for my $change ('q int DEFAULT 3', 'CHECK (id <> 0)')
+for my $case (
+	[ 'q int DEFAULT 3', 'COMMIT' ],
+	[ 'CHECK (id <> 0)', 'COMMIT' ],
+	[ 'CHECK (id <> 1000000)', q{PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'} ])
 {
+	my ($change, $commit) = @$case;
 	my $before = sql($destination, 'SELECT u::text FROM u ORDER BY 1');
 
-	sql($source, "BEGIN; UPDATE u SET w = w + 1; ALTER TABLE u ADD $change; COMMIT");
+	sql($source, "BEGIN; UPDATE u SET w = w + 1; ALTER TABLE u ADD $change; $commit");
 	paused('public.u', 'gate at the source is closed', "a quarantine at the source pauses the sink: $change");
 	is(sql($destination, 'SELECT u::text FROM u ORDER BY 1'), $before, 'before that transaction');
 	like(decide('apply', 'public.u'), qr/closed at the source/, 'whatever is decided here');
-	sql($source, q{SELECT etl_schema_acknowledge('u@latest')});
+	sql($source, q{SELECT etl_schema_monitor(); SELECT etl_schema_acknowledge('u@latest')});
 	equal('public.u', 'until the gate opens', 'id, w, q', 'id, v, q');
 }
 sql($source, q{SELECT etl_watch(profile => 'development')});
