@@ -211,14 +211,23 @@ may_try_again(const EtlStreamSet *set, const EtlSink *sink)
 			etl_replica_waits_because(sink, ETL_REASON_FAILED));
 }
 
+/*
+ * Returns whether a sink that is held for a closed gate may go on.  The stream can carry a commit
+ * before the source's queries see it, so an open gate counts only once they see its announcement.
+ */
 static bool
 gate_has_opened(const EtlStreamSet *set, const EtlSink *sink)
 {
-	return etl_replica_waits_because(sink, ETL_REASON_CLOSED_GATE) &&
-		   etl_remote_query(1,
-							psprintf("SELECT 1 WHERE etlantic.publication_gate_is_open('%s', %s)",
-									 set->subscription->publication,
-									 quote_literal_cstr(sink->subject))) != NIL;
+	const char *arguments;
+
+	if (!etl_replica_waits_because(sink, ETL_REASON_CLOSED_GATE))
+		return false;
+	arguments =
+		psprintf("'%s', %s", set->subscription->publication, quote_literal_cstr(sink->subject));
+	return etl_remote_query(1,
+							psprintf("SELECT 1 WHERE CASE WHEN etlantic.publication_number(%s) > %d"
+									 " THEN etlantic.publication_gate_is_open(%s) END",
+									 arguments, sink->version, arguments)) != NIL;
 }
 
 /*

@@ -140,6 +140,21 @@ for my $case (
 	sql($source, q{SELECT etl_schema_monitor(); SELECT etl_schema_acknowledge('u@latest')});
 	equal('public.u', 'until the gate opens', 'id, w, q', 'id, v, q');
 }
+
+# The stream carries a commit that waits for a standby before any query at the source sees it.
+sql($source, q{ALTER SYSTEM SET synchronous_commit = local; ALTER SYSTEM SET synchronous_standby_names = 'away'});
+$source->reload;
+my $stalled = $source->background_psql('postgres', on_error_stop => 0);
+$source->poll_query_until('postgres', 'SHOW synchronous_standby_names', 'away') or die 'no reload';
+$stalled->query_until(qr/sent/, "SET synchronous_commit = on;\n\\echo sent\nALTER TABLE u ADD CHECK (id <> 2000000);\n");
+$source->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'})
+  or die 'no stall';
+paused('public.u', 'gate at the source is closed', 'its quarantine pauses the sink');
+sql($source, q{ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf()});
+$stalled->quit;
+paused('public.u', 'gate at the source is closed', 'which stays so');
+sql($source, q{SELECT etl_schema_acknowledge('u@latest')});
+equal('public.u', 'until the gate opens', 'id, w, q', 'id, v, q');
 sql($source, q{SELECT etl_watch(profile => 'development')});
 
 sql($destination, q{
