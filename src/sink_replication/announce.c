@@ -139,7 +139,7 @@ etl_announce_statement(const Node *statement, const List *subjects)
  * announcements.  A conditional request fails behind a waiter, even if we have a stronger lock.
  */
 static bool
-try_to_order(Oid relid)
+try_to_lock_table(Oid relid)
 {
 	return etl_relation_is_locked_by_me(relid, ShareRowExclusiveLock) ||
 		   ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock);
@@ -161,7 +161,7 @@ etl_announce_closed_gate(const char *subject)
 		const EtlAnnouncement *last;
 		int32 missed;
 
-		if (table == NULL || !try_to_order(table->relid))
+		if (table == NULL || !try_to_lock_table(table->relid))
 			continue;
 		last = etl_last_announcement(publication->name, subject, &missed);
 		if (last != NULL && last->schema != NULL)
