@@ -8,6 +8,8 @@
 #include "capture/partitions.h"
 #include "capture/temporary.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_event_trigger.h"
+#include "inspect/object_lookup.h"
 #include "miscadmin.h"
 #include "store/installation.h"
 #include "utils/lsyscache.h"
@@ -206,6 +208,21 @@ etl_plan_add_notes(EtlPlan *plan)
 	etl_plan_add_hazards(plan);
 }
 
+/*
+ * Returns whether an object is an event trigger that is no subject, as our own are.  A restore
+ * switches capture on by making those, and may have no key to record with.
+ */
+static bool
+is_unwatched_event_trigger(const ObjectAddress *address)
+{
+	const EtlObject *trigger;
+
+	if (address->classId != EventTriggerRelationId)
+		return false;
+	trigger = etl_describe_other_object(address->classId, address->objectId, NULL);
+	return trigger != NULL && !etl_other_object_is_users(trigger);
+}
+
 /* Returns whether any note of this transaction can concern a subject.  It takes no lock. */
 bool
 etl_notes_concern_subjects(void)
@@ -218,6 +235,8 @@ etl_notes_concern_subjects(void)
 		ObjectAddress whole = etl_whole_of(notes[i].class, notes[i].object);
 		const EtlRelation *relation;
 
+		if (!notes[i].dropped && is_unwatched_event_trigger(&whole))
+			continue;
 		if (notes[i].dropped || (OidIsValid(whole.classId) && whole.classId != RelationRelationId))
 			return true;
 		relation = etl_relation_describe(whole.objectId, NULL);
