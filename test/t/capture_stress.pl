@@ -39,6 +39,7 @@ $db = watched_database(
 	$node, 'endings', q{
 	CREATE TABLE t (id serial);
 	CREATE UNIQUE INDEX t_id ON t (id);
+	ALTER TABLE t CLUSTER ON t_id;
 	CREATE TABLE u (id int PRIMARY KEY, parent int REFERENCES u DEFERRABLE INITIALLY DEFERRED);
 	CREATE TABLE p ();
 	CREATE PROCEDURE steps() LANGUAGE plpgsql AS $$
@@ -104,7 +105,7 @@ my (undef, undef, $errors) = $node->psql($db,
 like($errors, qr/out of shared memory/, 'the server cannot lock all the tables at once');
 sql(q{ALTER TYPE mood ADD VALUE 'glad'});
 is(sql(q{SELECT count(*) FROM etlantic.history WHERE version = 2 AND mode = 'ddl'}),
-	2 * $many, 'yet one ALTER TYPE records each of them');
+	2 * $many + 1, 'yet one ALTER TYPE records each of them, and the type');
 is(problems($node, $db), '', 'and leaves nothing behind');
 
 # An open DROP SCHEMA has locked every table, index, sequence and type in it.

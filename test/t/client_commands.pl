@@ -40,7 +40,8 @@ is_deeply(
 	{ map { (basename($_) => slurp_file($_)) } glob "$folder/*" },
 	{ map { ($_->{file} => $_->{document}) } @{ sql_rows('SELECT * FROM etl_schema_snapshot()') } },
 	'the files are those of etl_schema_snapshot()');
-is(slurp_file("$folder/public.parts.json") =~ tr/\n//, 10, 'a field or constraint takes one line');
+is(scalar(() = slurp_file("$folder/public.orders.json") =~ /^ {4}\{".*\},?$/gm),
+	5, 'each of three fields, a key and an owner takes one line');
 is_deeply([ etlantic(qw(schema check --against), $folder) ], [ 0, "No changes.\n", '' ], 'no drift');
 
 sql(<<'SQL');
@@ -50,7 +51,7 @@ ALTER TABLE orders DROP total;
 SQL
 
 my $diff = q{etl_schema_diff('orders@1', 'orders')};
-my $documents = join ',', map { '$d$' . slurp_file($_) . '$d$' } glob "$folder/*";
+my $documents = join ',', map { 'convert_to($d$' . slurp_file($_) . q{$d$, 'UTF8')} } glob "$folder/*";
 my $files = join ',', glob "$folder/*";
 sub value_of { my ($expression) = @_; return decode_json(sql("SELECT $expression")) }
 
@@ -64,7 +65,7 @@ for my $case (
 	[ 'schema inspect --all quiet', 0, qr/int32/, [ value_of(q{etl_schema_inspect('quiet')}) ] ],
 	[
 		"schema inspect --all --out $folder.2", 0,
-		qr/: 3\./, sql_rows('SELECT * FROM etl_schema_snapshot()')
+		qr/: 5\./, sql_rows('SELECT * FROM etl_schema_snapshot()')
 	],
 	[
 		'schema diff orders@1 orders', 1,
@@ -80,7 +81,7 @@ for my $case (
 	],
 	[
 		"schema check --against $folder", 1, qr/field_removed/,
-		sql_rows("SELECT * FROM etl_schema_compare('{$files}', ARRAY[$documents]::bytea[])")
+		sql_rows("SELECT * FROM etl_schema_compare('{$files}', ARRAY[$documents])")
 	],
 	[ "schema check --contract $contract --schema public", 1, qr/violated/ ],
 	[ 'schema history orders', 0, qr/total/, sql_rows(q{SELECT * FROM etl_schema_history('{orders}')}) ],
@@ -122,7 +123,7 @@ sub place_in_sarif
 }
 is(place_in_sarif(qw(check --schema public --contract), $contract),
 	'contract.yaml 12 revenue', 'SARIF has the line in the contract, and the consumer');
-is(place_in_sarif(qw(check --against), $folder), 'public.orders.json 6 revenue', 'or in the snapshot');
+is(place_in_sarif(qw(check --against), $folder), 'public.orders.json 7 revenue', 'or in the snapshot');
 
 is((etlantic(qw(check --fail-on never)))[0], 0, '--fail-on never passes');
 is_deeply(etlantic_json(qw(acknowledge orders --note seen)), { versions => 1 }, 'acknowledge');
@@ -141,8 +142,8 @@ etlantic(qw(inspect --all orders --out), $folder);
 ok(-e "$folder/public.quiet.json", 'a file outside the patterns stays');
 write_file('schema/package.json', '{"name": "mine"}');
 etlantic(qw(inspect --all --out), $folder);
-is(join(' ', map { basename($_) } glob "$folder/*"),
-	'package.json public.fresh.json public.orders.json public.parts.json',
+is(join(' ', sort map { basename($_) =~ s/-[0-9a-f]{12}//r } glob "$folder/*"),
+	'Ext.json package.json public.fresh.json public.json public.orders.json public.parts.json',
 	'the file of a subject that is gone is removed, and no other');
 like((etlantic(qw(check --against), $folder))[2], qr/package\.json/, 'a bad file is named');
 unlink "$folder/package.json";
@@ -152,7 +153,10 @@ write_file('schema/public.orders.json',
 sql('CREATE DATABASE other');
 $node->safe_psql('other', <<'SQL');
 CREATE EXTENSION etlantic CASCADE;
+CREATE SCHEMA "Ext";
+CREATE TABLE part (id int);
 CREATE TABLE parts (id int) PARTITION BY LIST (id);
+ALTER TABLE parts ATTACH PARTITION part DEFAULT;
 CREATE TABLE orders (id int PRIMARY KEY, note text DEFAULT 'none');
 CREATE TABLE fresh ()
 SQL

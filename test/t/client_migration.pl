@@ -42,6 +42,7 @@ my $result = etlantic_json(migration($breaking));
 is_deeply(
 	{ map { ("$_->{subject} $_->{kind}" => delete $_->{line}) } @{ $result->{changes} } },
 	{
+		'public.f() subject_added' => 3,
 		'public.orders type_narrowed' => 5,
 		'public.orders field_added' => 7,
 		'public.orders field_removed' => 7,

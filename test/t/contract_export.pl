@@ -62,7 +62,9 @@ for my $format ($samples ? qw(avro jsonschema spark debezium) : ())
 $node->psql('postgres', join("\n", @records), on_error_stop => 0);
 
 is( $node->safe_psql('postgres', <<'SQL'), '', 'each export binds its own subject');
-SELECT subject FROM etlantic.subjects
+WITH with_fields AS MATERIALIZED (
+    SELECT subject FROM etlantic.subjects WHERE subject_kind NOT IN ('schema', 'type', 'extension'))
+SELECT subject FROM with_fields
 WHERE subject <> ALL (ARRAY(SELECT etl_contract_register(etl_contract_export(subject))))
 SQL
 is( $node->safe_psql('postgres', <<'SQL'), '', 'and holds against it, with nothing left over');

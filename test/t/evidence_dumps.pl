@@ -33,6 +33,8 @@ $source->safe_psql(
 	DROP OWNED BY bob CASCADE; DROP ROLE bob; CREATE ROLE bob LOGIN;
 	CREATE ROLE backup LOGIN BYPASSRLS IN ROLE pg_read_all_data;
 	CREATE ROLE reader LOGIN IN ROLE pg_read_all_data;
+	-- Only in this cluster can the monitor tell a role's new name from another role.
+	SELECT etl_schema_monitor();
 	BEGIN; ALTER TABLE t ADD late int; PREPARE TRANSACTION 'late'; COMMIT PREPARED 'late'});
 $target->safe_psql('postgres',
 	'CREATE ROLE bob; CREATE ROLE backup; CREATE ROLE reader; CREATE ROLE "Alice, ""née"" = x"');

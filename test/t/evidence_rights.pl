@@ -210,10 +210,10 @@ is(as('bob', q{SELECT path FROM etlantic.drift WHERE subject = 'public.passed' A
 as('alice', 'CREATE TABLE handed (a int); ALTER TABLE handed ADD b int');
 sql('ALTER TABLE handed OWNER TO nobody');
 as('nobody', 'ALTER TABLE handed ADD c int');
-is(versions_for('nobody', 'public.handed'), '123', "a new owner sees all of the table's history");
+is(versions_for('nobody', 'public.handed'), '1234', "a new owner sees all of the table's history");
 is(versions_for('alice', 'public.handed'), '12', 'the old one sees what it owned');
 sql('CREATE ROLE member IN ROLE nobody; CREATE ROLE aloof NOINHERIT IN ROLE nobody');
-is(versions_for('member', 'public.handed'), '123', 'a member sees what its role does');
+is(versions_for('member', 'public.handed'), '1234', 'a member sees what its role does');
 is(versions_for('aloof', 'public.handed'), '', 'if it inherits');
 
 # Grants

@@ -107,8 +107,8 @@ for my $view (qw(history changes drift))
 is( query('hub', q{SELECT etl_schema_digest(etl_origin_schema('production', 'public.orders', 2))}),
 	query('production', q{SELECT etl_schema_digest(etl_schema('orders@2'))}),
 	'a schema arrives whole');
-is(query('hub', 'SELECT subject, version, baseline, gate_open FROM etlantic.subjects'),
-	'public.orders|1|1|t', 'local history is untouched');
+is(query('hub', 'SELECT subject, version, baseline, gate_open FROM etlantic.subjects ORDER BY 1'),
+	"public|1|1|t\npublic.orders|1|1|t", 'local history is untouched');
 is(problems(), q{}, 'the hub verifies');
 
 # A copy that goes its own way under the same name.

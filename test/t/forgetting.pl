@@ -17,7 +17,8 @@ sub query
 
 sub subjects
 {
-	return query(q{SELECT string_agg(substr(subject, 8), ' ' ORDER BY subject) FROM etlantic.subjects});
+	return query(q{SELECT string_agg(substr(subject, 8), ' ' ORDER BY subject) FROM etlantic.subjects
+		WHERE subject_kind <> 'schema'});
 }
 
 # What verification finds after some SQL, which is rolled back.

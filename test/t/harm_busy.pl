@@ -55,7 +55,11 @@ while_locked(
 				'', 'an addition commits, and leaves no cancel behind');
 		}
 		is(marked(), '', 'recorded texts need no second look');
-		is(error_of($node, $db, 'ALTER FUNCTION one RENAME TO uno'), '', 'a rename commits');
+
+		my $rename = 'ALTER FUNCTION one RENAME TO uno';
+		my ($approve) = error_of($node, $db, $rename) =~ /(SELECT etl_schema_approve[(].*?[)]);/;
+		$node->safe_psql($db, $approve);
+		is(error_of($node, $db, $rename), '', 'an approved rename commits');
 		is(marked(), 'public.calls', 'what it may have reworded is marked');
 	});
 $node->safe_psql($db, 'SELECT etl_schema_monitor()');
@@ -135,11 +139,13 @@ while_locked(
 			'one table under a view is rebuilt while the other is locked');
 	});
 
+# These are in the baseline, so that dropping them is no undo.
+$db = watched_database($node, 'scratch',
+	'CREATE VIEW brief AS SELECT 1 AS a; CREATE MATERIALIZED VIEW kept AS TABLE brief');
+$node->safe_psql($db, q{SELECT etl_watch(profile => 'production')});
 like(
 	error_of(
 		$node, $db, q{
-		CREATE VIEW brief AS SELECT 1 AS a;
-		CREATE MATERIALIZED VIEW kept AS TABLE brief;
 		CREATE TABLE x__dbt_tmp (a int);
 		CREATE OR REPLACE VIEW brief AS TABLE x__dbt_tmp;
 		DROP TABLE x__dbt_tmp CASCADE}),

@@ -119,11 +119,14 @@ my $dump = $node->basedir . '/dump.sql';
 $node->safe_psql('postgres', 'CREATE DATABASE copy');
 system_or_bail('pg_dump', '-f', $dump, $node->connstr($db));
 system_or_bail('psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', $dump, $node->connstr('copy'));
+
+# The dump fills up ROW(1, 2) with a null for each new attribute, so the copy does use their types.
 is( $node->safe_psql(
 		'copy', q{
 		SELECT subject, kind, before, after FROM etl_schema_monitor() WHERE kind <> 'definition_changed'}
 	),
-	'',
-	'the copy differs at most in how a view prints');
+	'public.by_row|representation_changed|dependencies: subjects = public, public.grows'
+	  . '|dependencies: subjects = public, public.grows, public.short',
+	'the copy differs only in how a view prints, and in what a domain depends on');
 
 done_testing();

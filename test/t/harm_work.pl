@@ -48,7 +48,8 @@ for my $case ([ 'dropped', 'DROP TABLE v0 CASCADE' ], [ 'changed', q{ALTER TYPE 
 	error_of($node, $db, $case->[1]);
 	is( $node->safe_psql(
 			$db, q{
-			SELECT count(*) < 3000, count(DISTINCT consumer), count(*) FILTER (WHERE depth = 1)
+			SELECT count(*) < 3000, count(DISTINCT consumer) FILTER (WHERE subject <> 'public.e'),
+				count(*) FILTER (WHERE depth = 1 AND subject <> 'public.e')
 			FROM etlantic.impacts}),
 		't|300|300',
 		"a chain of $case->[0] views has each view, in few results");

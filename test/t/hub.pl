@@ -60,10 +60,8 @@ for my $origin (sort keys %node)
 }
 is(query('north', 'SELECT count(*) FROM etlantic.feed'), 0, 'nothing is fed until it is asked for');
 
-query('north', 'CREATE PUBLICATION everything FOR ALL TABLES');
-like(($tenants->psql('north', 'SELECT etl_feed_start()'))[2],
+like(($tenants->psql('north', 'BEGIN; CREATE PUBLICATION everything FOR ALL TABLES; SELECT etl_feed_start()'))[2],
 	qr/"everything" would carry the feed/, 'a publication of all tables is not surprised');
-query('north', 'DROP PUBLICATION everything');
 
 for my $origin (sort keys %node)
 {
@@ -151,7 +149,7 @@ query('north', q{SELECT etl_history_prune('0 days')});
 hub_shows(q{SELECT count(*) FROM etlantic.hub_evidence WHERE evidence = 'checkpoint_log'},
 	1, 'a checkpoint is fed');
 is(at_hub(q{SELECT count(*) FROM etlantic.hub_history WHERE origin = 'north'}),
-	7, 'the hub keeps what the source pruned');
+	8, 'the hub keeps what the source pruned');
 at_hub("SELECT etl_origin_remove('north'); SELECT etl_origin_add('$token{north}')");
 query('north', 'ALTER TABLE orders ADD c int');
 hub_shows(q{SELECT code FROM etlantic.origins WHERE origin = 'north'}, 'YE023', 'a gap shows');
