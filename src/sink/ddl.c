@@ -626,15 +626,15 @@ etl_require_read_committed(const char *what)
 EtlHash
 etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
 {
-	const EtlObservation *after;
+	const EtlTable *after;
 
 	Assert(InSecurityRestrictedOperation());
 	if (ddl->reads_source)
 		etl_require_read_committed("a backfill");
 	etl_table_execute(table, ddl->statements);
 	sink->kept = ddl->kept;
-	after = etl_table_open(table->relation->subject)->observation;
+	after = etl_table_open(table->relation->subject);
 	if (etl_hash_equal(&sink->built, &table->observation->fingerprint))
-		sink->built = after->fingerprint;
+		sink->built = after->observation->fingerprint;
 	return after->digest;
 }

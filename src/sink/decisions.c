@@ -90,7 +90,7 @@ apply(EtlPendingProposal pending, bool drop_columns)
 		report_out_of_date(&pending, "The sink or its source has changed, and so has the DDL.");
 	if (drop_columns)
 		ddl = etl_sink_alter_ddl(sink, step, table, ETL_DROP_COLUMNS);
-	decision.before = table->observation->digest;
+	decision.before = table->digest;
 	decision.after = etl_sink_run_ddl(sink, table, &ddl);
 	etl_restore_role(saved_role);
 

@@ -35,7 +35,7 @@ attempt_step(void *argument)
 		ddl->pause_reason = "auto_apply is off";
 	if (ddl->pause_reason == NULL && attempt->may_run)
 	{
-		attempt->effect.before = table->observation->digest;
+		attempt->effect.before = table->digest;
 		attempt->effect.after = etl_sink_run_ddl(sink, table, ddl);
 		attempt->ran = true;
 	}

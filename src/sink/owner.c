@@ -9,6 +9,7 @@
 #include "commands/comment.h"
 #include "executor/spi.h"
 #include "inspect/scan.h"
+#include "inspect/subject_kind.h"
 #include "miscadmin.h"
 #include "sink/owner.h"
 #include "store/installation.h"
@@ -124,6 +125,7 @@ etl_table_open(const char *name)
 {
 	EtlTable *table = palloc(sizeof(EtlTable));
 	const EtlRelation *relation = describe_table(name);
+	const EtlObject *object;
 
 	Assert(InSecurityRestrictedOperation());
 	require_ownership(relation, name);
@@ -132,6 +134,8 @@ etl_table_open(const char *name)
 	table->observation =
 		etl_observe_relation(table->relation, etl_inspect_shape(table->relation, true));
 	table->shape = etl_observation_shape(table->observation);
+	object = etl_object_describe(RelationRelationId, relation->relid, NULL);
+	table->digest = etl_object_observe(object, etl_object_inspect(object, true))->digest;
 	return table;
 }
 

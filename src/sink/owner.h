@@ -26,7 +26,8 @@ typedef struct EtlTable
 {
 	const EtlRelation *relation;
 	EtlObservation *observation;
-	const EtlShape *shape;
+	const EtlShape *shape; /* like the observation, it lacks the properties */
+	EtlHash digest;		   /* as capture would record it, so with the properties */
 } EtlTable;
 
 extern EtlSavedRole etl_switch_role(Oid owner, const EtlSinkOptions *options);

@@ -259,7 +259,7 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	etl_restore_role(saved_role);
 
 	decision = (EtlSinkDecision){
-		old->observation->digest, table->observation->digest,
+		old->digest, table->digest,
 		sink->replica.subscription == NULL ? etl_proposal_find(sink->resync)->to_version : 0,
 		sink->requester};
 	etl_proposal_close(sink->resync, ETL_PROPOSAL_RESYNCED);

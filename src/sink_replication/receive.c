@@ -40,7 +40,7 @@ run_ddl(Attempt *attempt, const EtlTable *table)
 {
 	const char *problem;
 
-	attempt->decision.before = table->observation->digest;
+	attempt->decision.before = table->digest;
 	attempt->decision.after = etl_sink_run_ddl(&attempt->sink, table, &attempt->ddl);
 	if ((problem = etl_replica_table_problem(attempt->sink.name, attempt->step->after)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
