@@ -11,7 +11,7 @@ my $major = int($node->safe_psql('postgres', 'SHOW server_version_num') / 10_000
 
 $node->safe_psql('postgres', 'CREATE EXTENSION etlantic CASCADE; SELECT etl_watch()');
 
-# The changes that some DDL leaves, and after them any that the monitor finds.
+# The changes that some DDL leaves in tables, and after them any that the monitor finds.
 sub records
 {
 	my ($ddl, $expected, $database) = @_;
@@ -23,7 +23,8 @@ sub records
 	return is(
 		$node->safe_psql($database, <<"SQL"), $expected, substr($ddl, 0, 100));
 SELECT string_agg(concat_ws(' ', kind, path), ', ' ORDER BY id, kind)
-FROM etlantic.history JOIN etlantic.changes USING (subject, version) WHERE id > $seen;
+FROM etlantic.history h JOIN etlantic.changes USING (subject, version)
+WHERE id > $seen AND h.subject_kind = 'table';
 SELECT 'missed', kind FROM etl_schema_monitor();
 SQL
 }
@@ -53,7 +54,9 @@ SQL
 
 my $hashes = <<'SQL';
 SELECT subject, etl_schema_fingerprint(o), etl_schema_digest(o)
-FROM etlantic.subjects, etl_schema_inspect(subject::regclass) o ORDER BY 1
+FROM (SELECT subject FROM etlantic.subjects WHERE subject_kind = 'table' OFFSET 0) tables,
+    etl_schema_inspect(subject::regclass) o
+ORDER BY 1
 SQL
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
 

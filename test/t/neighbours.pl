@@ -61,7 +61,11 @@ sql(q{CREATE TABLE events (id int NOT NULL, note text) PARTITION BY RANGE (id);
 	SELECT partman.run_maintenance()});
 is(sql(q{SELECT to_regclass('events_p100'), to_regclass('events_p210')}),
 	'|events_p210', 'pg_partman makes, detaches and drops partitions');
-is(changes_of('public.events'), 'subject_added', '... which is no drift');
+is( sql(q{SELECT kind, c.impact, h.action, count(*)
+		FROM etlantic.changes c JOIN etlantic.history h USING (subject, version)
+		WHERE subject = 'public.events' AND version > 1 GROUP BY 1, 2, 3 ORDER BY 1}),
+	"partition_added|compatible|record|24\npartition_expired|compatible|record|18",
+	'... which is recorded, and no drift');
 
 sql(q{CREATE TABLE stock (id int PRIMARY KEY, gone int, label text UNIQUE DEFAULT 'x');
 	INSERT INTO stock SELECT n, n, n FROM generate_series(1, 100) n});
