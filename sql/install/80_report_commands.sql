@@ -113,7 +113,8 @@ CREATE OR REPLACE FUNCTION etlantic.is_whole(observation schema_observation) RET
     AS 'MODULE_PATHNAME', 'etl_is_whole' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
 -- A subject without a file is new only if the files could have had it: it must match the patterns
--- that they were written for, and release 0.1.0 wrote only those that have fields.
+-- that they were written for, and release 0.1.0 wrote only those that have fields, and no
+-- detached partition.
 CREATE OR REPLACE FUNCTION etl_schema_compare(files text[], documents bytea[], subjects text[],
                                               no_owner boolean, no_privileges boolean,
                                               written_for text[] DEFAULT '{*}')
@@ -135,7 +136,8 @@ BEGIN ATOMIC
            OR etlantic.matches(subject, written_for)
               AND ((SELECT bool_and(etlantic.is_whole(f.observation)) FROM given f
                     WHERE f.subject COLLATE "C" !~ '^[A-Za-z0-9+.-]+://') IS NOT false
-                   OR etlantic.has_fields(etlantic.subject_kind(subject))))
+                   OR etlantic.has_fields(etlantic.subject_kind(subject))
+                      AND subject NOT IN (SELECT p.subject FROM etlantic.former_partitions p)))
     ORDER BY subject COLLATE "C", c.ordinality;
 END;
 COMMENT ON FUNCTION etl_schema_compare(text[], bytea[], text[], boolean, boolean, text[]) IS

@@ -14,10 +14,11 @@ static List *
 older_shapes(const char *subject)
 {
 	int32 latest = etl_latest_number(subject);
+	int32 earlier = etl_previous_number(subject);
 	int32 baseline = etl_baseline_number(subject);
 	EtlObservation *live = etl_observe_live(subject);
 	EtlObservation *recorded = etl_visible_version(subject, latest);
-	EtlObservation *previous = etl_visible_version(subject, latest - 1);
+	EtlObservation *previous = etl_visible_version(subject, earlier);
 	EtlObservation *accepted = etl_visible_version(subject, baseline);
 	const struct
 	{
@@ -29,7 +30,7 @@ older_shapes(const char *subject)
 						 !etl_needs_adapter(accepted, recorded)
 					 ? recorded
 					 : NULL},
-		{latest - 1, recorded == NULL || etl_needs_adapter(previous, recorded) ? previous : NULL},
+		{earlier, recorded == NULL || etl_needs_adapter(previous, recorded) ? previous : NULL},
 		{0, etl_visible_promise(subject)},
 	};
 	List *shapes = NIL;

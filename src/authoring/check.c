@@ -74,6 +74,6 @@ etl_check_subject(const char *subject)
 	if (contract != NULL)
 		add_deviations(&rows, contract, live);
 	add_changes_since(&rows, "baseline", subject, etl_baseline_number(subject), live);
-	add_changes_since(&rows, "previous", subject, Max(latest - 1, 1), live);
+	add_changes_since(&rows, "previous", subject, Max(etl_previous_number(subject), 1), live);
 	return rows;
 }

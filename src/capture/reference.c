@@ -223,7 +223,7 @@ select_version(const EtlReference *reference, EtlVersion *head)
 		case ETL_AT_VERSION:
 			return etl_version_get(head->subject, reference->version);
 		case ETL_AT_PREVIOUS:
-			return etl_version_get(head->subject, head->version - 1);
+			return etl_version_get(head->subject, etl_previous_number(head->subject));
 		case ETL_AT_BASELINE:
 			return etl_version_get(head->subject, etl_open_drift(head).baseline);
 		case ETL_AT_TIME:

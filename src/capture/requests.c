@@ -6,6 +6,7 @@
 #include "capture/undo.h"
 #include "lineage/results.h"
 #include "store/approvals.h"
+#include "store/former_partitions.h"
 #include "store/rights.h"
 #include "utils/timestamp.h"
 
@@ -98,7 +99,8 @@ as_first_release_gated(const List *drafts, const EtlPolicy *policy)
 				(policy->revision > 0 || change->impact >= ETL_UNKNOWN_IMPACT))
 				findings = lappend(findings, lfirst(item));
 		}
-		if (findings == NIL || !has_fields(draft))
+		if (findings == NIL || !has_fields(draft) ||
+			etl_former_partition_is_listed(draft->version.subject))
 			continue;
 		copy = memcpy(palloc(sizeof(EtlDraft)), draft, sizeof(EtlDraft));
 		copy->evaluation = etl_evaluation_create(draft->version.subject, draft->version.mode, NIL);

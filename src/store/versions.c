@@ -300,6 +300,20 @@ etl_version_get(const char *subject, int32 version)
 	return forgotten_version(subject, version);
 }
 
+/*
+ * Returns the number of the version before a subject's latest, or 0 if there is none.  A baseline
+ * that a new release took changed nothing, so it counts as one with the version before it.
+ */
+int32
+etl_previous_number(const char *subject)
+{
+	const EtlVersion *head = etl_version_latest(subject);
+
+	if (head == NULL)
+		return 0;
+	return head->version - (head->mode == ETL_MODE_BASELINE && head->version > 1 ? 2 : 1);
+}
+
 /* Returns the version that was the latest at that time, or NULL.  It bisects the history. */
 EtlVersion *
 etl_version_at(const char *subject, TimestampTz time)

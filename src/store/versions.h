@@ -101,6 +101,7 @@ extern EtlVersion *etl_version_latest(const char *subject);
 extern void etl_assume_versions(const List *pending, void (*work)(void *argument), void *argument);
 extern List *etl_assumed_versions(const char *subject, int32 first);
 extern EtlVersion *etl_version_get(const char *subject, int32 version);
+extern int32 etl_previous_number(const char *subject);
 extern EtlVersion *etl_version_at(const char *subject, TimestampTz time);
 extern List *etl_recorded_subjects(void);
 extern EtlObservation *etl_version_observation(const EtlVersion *version);

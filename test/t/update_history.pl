@@ -18,6 +18,15 @@ my @MAY_DIFFER = (
 	{   views => qr/[._](?:subjects|history|versions|changes|drift|fields|decisions|impacts|notifications)$/,
 		rows => q{subject IN ('public.prepared', 'public.marked')}
 	},
+	# It also takes a baseline of what the earlier release did not record.
+	{ views => qr/[._](?<!hub_)(?:history|versions)$/, rows => 'observed_at > :filled' },
+	{ views => qr/[._]decisions$/, rows => 'decided_at > :filled' },
+	{ views => qr/[._]fields$/, rows => 'valid_from > :filled' },
+	{   views => qr/[._](?<!hub_)subjects$/,
+		rows => 'version = 1 AND observed_at > :filled',
+		columns => [qw(version baseline observed_at)]
+	},
+	{ views => qr/[._]sinks$/, columns => ['source_version'] },
 	# These follow the source's WAL.
 	{ views => qr/[._]sinks$/, columns => [qw(retained_wal wal_left)] });
 
@@ -33,7 +42,7 @@ my $CONSUMER = 'consumer, consumer_kind, path, consumer_path, depth, via, verdic
 my %FUNCTIONS = (
 	schemas => q{SELECT subject, version, etl_schema_digest(s), etl_schema_fingerprint(s), s::jsonb -> 'fields'
 		FROM etlantic.history, etl_schema(subject || '@' || version) s
-		WHERE subject NOT IN ('public.prepared', 'public.marked')},
+		WHERE subject NOT IN ('public.prepared', 'public.marked') AND observed_at <= :filled},
 	kept_fields => q{SELECT name, etl_schema_digest(observation), path, "position", depth, logical_type,
 		physical_type, nullable, default_value FROM kept, etl_schema_fields(observation)},
 	kept_changes => "SELECT name, $CHANGE FROM kept, etl_changes(changes)",
@@ -65,6 +74,9 @@ my @REFUSED = (
 	'ALTER TABLE churn RENAME TO butter',
 	'DROP TABLE swapped; CREATE TABLE swapped (b integer PRIMARY KEY)',
 	'DROP VIEW revenue; DROP MATERIALIZED VIEW tiers; DROP FOREIGN TABLE remote');
+
+# The time at which the earlier release had filled the database, as a literal.
+my $filled;
 
 sub sql
 {
@@ -148,13 +160,14 @@ sub fill
 sub readings
 {
 	my ($node, $views) = @_;
-	my %readings = %{ read_all($node, 'postgres', \%FUNCTIONS) };
+	my %readings = %{ read_all($node, 'postgres', { map { $_ => $FUNCTIONS{$_} =~ s/:filled/$filled/gr } keys %FUNCTIONS }) };
 	my %schemas = (postgres => 'etlantic\.|dependents\.etlantic_(?!redacted)', alice => 'etlantic\.',
 		auditor => 'etlantic\.', assistant => 'etlantic_redacted\.');
 
 	for my $role (keys %schemas)
 	{
-		my $rows = read_all($node, 'postgres', { map { $_ => $views->{$_} } grep { /^(?:$schemas{$role})/ } keys %$views }, $role);
+		my $rows = read_all($node, 'postgres',
+			{ map { $_ => $views->{$_} =~ s/:filled/$filled/gr } grep { /^(?:$schemas{$role})/ } keys %$views }, $role);
 		$readings{"$_ as $role"} = $rows->{$_} for keys %$rows;
 	}
 	return \%readings;
@@ -174,6 +187,9 @@ sub check_unchanged
 			WHERE subject IN ('public.prepared', 'public.marked') ORDER BY 1; SELECT count(*) FROM etlantic.markers}),
 		"public.marked|subject_added||postgres\npublic.prepared|nullability_changed|size|postgres\n0",
 		"$name: the prepared transaction is recorded once");
+	is( sql($node, "SELECT DISTINCT mode, impact FROM etlantic.history
+			WHERE observed_at > $filled AND subject NOT IN ('public.prepared', 'public.marked')"),
+		'baseline|', "$name: all else that it adds is a baseline");
 	is_deeply(requests($node), $before->{requests}, "$name: request ids keep their values");
 	like(join('', run_program($node, 'postgres', qw(etlantic schema check --format=json --against), $before->{snapshot})),
 		qr/\A0\[\s*\]\n\z/, "$name: nothing differs from the snapshot files");
@@ -247,6 +263,7 @@ sub check_release
 	my $folder = $node->basedir;
 	my %before = (token => fill($node, $peer), snapshot => "$folder/snapshot", copy => "$folder/kept.copy");
 
+	$filled = sql($node, 'SELECT quote_literal(now())');
 	$before{seal} = sql($node, 'SELECT etl_history_seal()');
 	$before{problems} = sql($node, 'SELECT code, evidence, subject FROM etl_history_verify()');
 	like($before{problems}, qr/\Abundle_rejected\|.*\z/, 'only the waiting bundle is a problem');

@@ -9,11 +9,12 @@ use Test::More;
 
 # Where the present release differs on purpose: by release and page, pairs of the text that the page
 # shows and the text that it would show now. Each needs a sentence in docs/updating.md.
-my %DIFFERENCES = ('0.1.0' => {});
+my $REFUSAL = 'refuses this change to public.orders (request def92b2473b626e7ef6b5f40259f4653)';
+my %DIFFERENCES = ('0.1.0' => { 'docs/policy.md' => [ $REFUSAL => "$REFUSAL: field_removed note: string (breaking)" ] });
 
 # What a program can name: each function with its arguments and result, and each view with its columns.
 my $INTERFACE = q{
-	SELECT format('%s(%s) gives %s', oid::regproc, pg_get_function_arguments(oid), pg_get_function_result(oid))
+	SELECT format('%s(%s) gives %s', proname, pg_get_function_arguments(oid), pg_get_function_result(oid))
 	FROM pg_proc WHERE proname LIKE 'etl\_%'
 	UNION ALL
 	SELECT format('%s has %s', c.oid::regclass, string_agg(attname || ' ' || atttypid::regtype, ', ' ORDER BY attnum))
