@@ -147,14 +147,17 @@ may_contain(const EtlApproval *approval, const char *subject, const EtlChange *c
 	return false;
 }
 
-/* Returns whether the approval of another request, which later statements may complete, has it. */
+/*
+ * Returns whether the approval of another request has a finding.  The rest of the statement, or
+ * later ones, may yet complete that request.
+ */
 static bool
-may_be_approved(const Trial *trial, const EtlDraft *draft, const EtlFinding *finding)
+may_be_approved(const EtlDraft *draft, const EtlFinding *finding)
 {
 	const EtlVersion *version = &draft->version;
 	ListCell *cell;
 
-	if (finding->action > ETL_REQUIRE_APPROVAL || trial->work->completes_transaction)
+	if (finding->action > ETL_REQUIRE_APPROVAL)
 		return false;
 	foreach(cell, etl_unused_approvals())
 	{
@@ -178,8 +181,7 @@ rules_out(const Trial *trial, const EtlDraft *draft, const EtlHazard *hazard)
 		return false;
 	foreach(cell, etl_gated_findings(draft))
 	{
-		if (is_lasting(trial, draft, lfirst(cell), hazard) &&
-			!may_be_approved(trial, draft, lfirst(cell)))
+		if (is_lasting(trial, draft, lfirst(cell), hazard) && !may_be_approved(draft, lfirst(cell)))
 			return true;
 	}
 	return false;

@@ -152,7 +152,7 @@ subtest 'a refusal for a change comes before the work' => sub {
 	refused_early($whole);
 	is(sql(q{SELECT pg_relation_filenode('big')}), $filenode, 'nothing was rewritten');
 	approve($second);
-	refused_early($retype);
+	like(errors($retype), qr/\(request $first\)/, 'the approval of the whole lets no part commit');
 	is(errors($whole), '', 'the approval of a request that contains it lets it start');
 
 	$whole = 'ALTER TABLE big ALTER m TYPE int USING m::int; ALTER TABLE small DROP n';
