@@ -311,7 +311,9 @@ sub check_other_encoding
 		CREATE TABLE "Bücher" ("Maß" int, "côté" int); CREATE VIEW "Übersicht" AS SELECT "Maß" FROM "Bücher";
 		ALTER TABLE "Bücher" ALTER "Maß" SET DEFAULT 1; SELECT etl_schema_acknowledge('"Bücher"', note => 'Déjà vu.')});
 	my $seal = $node->safe_psql('latin', 'SELECT etl_history_seal()');
-	my $views = view_queries($node, 'latin', qr/^etlantic\./, @MAY_DIFFER_IN_A_COPY);
+	$filled = sql($node, 'SELECT quote_literal(now())');
+	my $views = view_queries($node, 'latin', qr/^etlantic\./, @MAY_DIFFER, @MAY_DIFFER_IN_A_COPY);
+	s/:filled/$filled/g for values %$views;
 	my $readings = read_all($node, 'latin', $views);
 	my (undef, $dump) = run_program($node, 'latin', 'pg_dump');
 
