@@ -6,7 +6,8 @@ CREATE EXTENSION etlantic CASCADE;
 
 -- What the open transaction's commit would do with each change.
 CREATE VIEW pending AS
-SELECT concat_ws(' ', kind, path, impact, verdict, action) FROM etl_schema_pending();
+SELECT concat_ws(' ', kind, path, impact, verdict, action) FROM etl_schema_pending()
+WHERE subject <> 'public.state';   -- no contract binds the type itself
 CREATE TYPE state AS ENUM ('new', 'paid');
 CREATE TABLE orders (id int PRIMARY KEY, total numeric(8,2) NOT NULL, code text UNIQUE, state state,
                      short varchar(5), payload jsonb, free int);

@@ -93,7 +93,9 @@ SELECT etl_schema_inspect('"S s".p') AS p \gset
 DROP TABLE "S s".p;
 DROP TYPE "S s".pair, "S s"."order";
 SELECT sql FROM etl_schema_ddl(NULL, :'p'::schema_observation) \gexec
-SELECT etl_schema_inspect('"S s".p') = :'p';
+-- All that differs is that the column does not own its sequence.
+SELECT etl_schema_fingerprint(o) = etl_schema_fingerprint(:'p'::schema_observation), kind, path, before, after
+FROM etl_schema_inspect('"S s".p') o, etl_changes(etl_schema_diff(:'p'::schema_observation, o));
 ALTER TYPE "S s"."order" ADD VALUE 'z';
 CREATE TABLE e (o "S s"."order"[]);
 SELECT etl_schema_inspect('e') AS e \gset

@@ -9,7 +9,7 @@ CREATE FUNCTION shape(version int, properties jsonb DEFAULT NULL, type text DEFA
         'properties', properties))::schema_observation;
 CREATE TABLE shapes AS
 SELECT shape(1) AS old, shape(2) AS bare,
-       shape(2, '[{"kind": "owner", "attributes": {"role": "ann"}, "definition_id": 7}]') AS owned;
+       shape(2, '[{"kind": "owner", "attributes": {"role": "ann"}, "id": 5, "definition_id": 7}]') AS owned;
 
 -- Properties are in the digest, and not in the fingerprint.  They survive the text form.
 SELECT etl_schema_fingerprint(old) = etl_schema_fingerprint(owned) AS same_fingerprint,
@@ -25,12 +25,17 @@ FROM shapes;
 SELECT kind, path FROM shapes, etl_changes(etl_schema_diff(shape(1, type => 'int16'), owned));
 SELECT kind, before, after
 FROM shapes, etl_changes(etl_schema_diff(owned, shape(2,
-    '[{"kind": "owner", "attributes": {"role": "bob"}, "definition_id": 8}]')));
+    '[{"kind": "owner", "attributes": {"role": "bob"}, "id": 5, "definition_id": 8}]')));
 
--- The same role under another name is no new owner.
+-- The same role under another name is no new owner.  The owner's id tells the database.
 SELECT kind, impact
 FROM shapes, etl_changes(etl_schema_diff(owned, shape(2,
-    '[{"kind": "owner", "attributes": {"role": "anne"}, "definition_id": 7}]')));
+    '[{"kind": "owner", "attributes": {"role": "anne"}, "id": 5, "definition_id": 7}]')));
+
+-- In another database the same number may be any role.
+SELECT kind, impact
+FROM shapes, etl_changes(etl_schema_diff(owned, shape(2,
+    '[{"kind": "owner", "attributes": {"role": "anne"}, "id": 6, "definition_id": 7}]')));
 
 \set SHOW_CONTEXT never
 SELECT shape(1, '[]');

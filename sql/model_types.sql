@@ -33,6 +33,9 @@ SELECT c ->> 'kind', c #>> '{expression,text}', c #>> '{expression,logical}', c 
 FROM kept, jsonb_array_elements(o::jsonb -> 'constraints') c;
 
 -- These are stored in people's histories.  A change to either needs a new prefix.
+-- Release 0.1.0 recorded no properties, so its digest is that of the first row.
+SELECT etl_schema_fingerprint(old), etl_schema_digest(old)
+FROM kept, CAST(o::jsonb - '{digest,subject_kind,properties}'::text[] || '{"version": 1}' AS schema_observation) old;
 SELECT etl_schema_fingerprint(o), etl_schema_digest(o) FROM kept;
 
 -- Neither depends on the tenant, OIDs, column numbers or settings.
@@ -52,6 +55,9 @@ CREATE UNIQUE INDEX ON two (b DESC);
 CREATE INDEX ON two (c);
 SELECT etl_schema_fingerprint(a) = etl_schema_fingerprint(b), a = b, etl_overall_impact(etl_schema_diff(a, b))
 FROM etl_schema_inspect('one') a, etl_schema_inspect('two') b;
+-- With equal fingerprints only a property can matter, such as the name of a column's sequence.
+SELECT kind, before, after FROM etl_changes(etl_schema_diff(etl_schema_inspect('one'), etl_schema_inspect('two')))
+WHERE impact::drift_impact > 'informational';
 
 -- Equality is by digest, in every sort of plan.
 CREATE TABLE many AS SELECT etl_schema_inspect(r) AS o FROM unnest('{one,two,north.parcel,"\"South Pole\".parcel",one}'::regclass[]) r;
@@ -104,7 +110,7 @@ EXCEPTION WHEN OTHERS THEN
 END $$;
 SELECT verdict(input, 'schema_observation') FROM unnest(ARRAY[
     '', '[]', '{}', '{"fields": []} x', '{"fields": [], "colour": 1}', '{"fields": [], "version": 99}', '{"fields": {}}',
-    '{"fields": [], "subject": "orders"}', '{"fields": [], "digest": "v1:00"}', '{"fields": [], "scope": "7"}',
+    '{"fields": [], "subject": "a.b.c"}', '{"fields": [], "digest": "v1:00"}', '{"fields": [], "scope": "7"}',
     '{"fields": [], "fingerprint": "v1:' || repeat('0', 64) || '"}', '{"fields": [], "unstated": ["moods"]}',
     '{"fields": [{"type": "int32"}]}', '{"fields": [{"name": "a"}]}', '{"fields": [{"name": "a", "type": "int33"}]}',
     '{"fields": [{"name": "a", "type": "decimal(0,0)"}]}', '{"fields": [{"name": "a", "type": "string(99999999999)"}]}',
