@@ -55,6 +55,10 @@ etl_contract_export(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("\"%s\" names no schema", reference.text),
 				errdetail("The subject is absent there."));
+	if (etl_observation_shape(schema)->kind > ETL_FOREIGN_TABLE_SUBJECT)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s is not a table or view", reference.subject),
+				errdetail("A contract describes fields, and this kind of subject has none."));
 	PG_RETURN_TEXT_P(cstring_to_text(
 		etl_odcs_export(reference.subject, schema,
 						contract != NULL && contract->version ? contract->version : "1.0.0")));

@@ -88,7 +88,7 @@ subject_that_makes(Oid class, Oid oid)
 										  dependency->deptype == DEPENDENCY_EXTENSION))
 			return subject_that_makes(dependency->refclassid, dependency->refobjid);
 	}
-	return class == RelationRelationId ? etl_relation_functions.describe(oid, NULL)
+	return class == RelationRelationId ? etl_describe_relation_object(oid, NULL)
 									   : etl_describe_other_object(class, oid, NULL);
 }
 

@@ -26,8 +26,9 @@ kind_of(const EtlRelation *relation)
 	}
 }
 
-static EtlObject *
-describe(Oid relid, Snapshot snapshot)
+/* Like etl_object_describe(), for a row of pg_class.  A sequence gets no kind here. */
+EtlObject *
+etl_describe_relation_object(Oid relid, Snapshot snapshot)
 {
 	const EtlRelation *relation = etl_relation_describe(relid, snapshot);
 	EtlObject *object;
@@ -45,8 +46,9 @@ describe(Oid relid, Snapshot snapshot)
 	return object;
 }
 
-static List *
-list_names(void)
+/* Returns the names of all tables and views that may be subjects. */
+List *
+etl_relation_names(void)
 {
 	EtlScan scan = etl_scan(RelationRelationId, InvalidOid, 0, InvalidOid);
 	List *names = NIL;
@@ -87,10 +89,4 @@ observe(const EtlObject *object, EtlShape *shape)
 	return etl_observe_relation(object->relation, shape);
 }
 
-const EtlKindFunctions etl_relation_functions = {.class = RelationRelationId,
-												 .describe = describe,
-												 .find = etl_relation_by_subject,
-												 .list_names = list_names,
-												 .can_be_watched = can_be_watched,
-												 .inspect = inspect,
-												 .observe = observe};
+const EtlKindFunctions etl_relation_functions = {can_be_watched, inspect, observe};

@@ -6,4 +6,7 @@
 
 extern const EtlKindFunctions etl_relation_functions;
 
+extern EtlObject *etl_describe_relation_object(Oid relid, Snapshot snapshot);
+extern List *etl_relation_names(void);
+
 #endif

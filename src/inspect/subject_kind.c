@@ -8,11 +8,30 @@
 #include "inspect/scan.h"
 #include "inspect/subject_kind.h"
 
-static bool
-is_table_or_view(const EtlObject *object)
+/* These choose further by the object's catalog. */
+static const EtlKindFunctions object_functions = {
+	etl_other_object_is_users, etl_inspect_other_object, etl_observe_other_object};
+
+/* An outside subject has no object to inspect. */
+static const EtlKindFunctions *const kinds[ETL_OUTSIDE_SUBJECT] = {
+	[ETL_TABLE_SUBJECT] = &etl_relation_functions,
+	[ETL_VIEW_SUBJECT] = &etl_relation_functions,
+	[ETL_MATERIALIZED_VIEW_SUBJECT] = &etl_relation_functions,
+	[ETL_FOREIGN_TABLE_SUBJECT] = &etl_relation_functions,
+	[ETL_FUNCTION_SUBJECT] = &object_functions,
+	[ETL_SEQUENCE_SUBJECT] = &object_functions,
+	[ETL_TYPE_SUBJECT] = &object_functions,
+	[ETL_SCHEMA_SUBJECT] = &object_functions,
+	[ETL_EXTENSION_SUBJECT] = &object_functions,
+	[ETL_PUBLICATION_SUBJECT] = &object_functions,
+	[ETL_OTHER_SUBJECT] = &object_functions,
+};
+
+static const EtlKindFunctions *
+functions_of(const EtlObject *object)
 {
 	Assert(object->kind > ETL_NO_SUBJECT && object->kind < ETL_OUTSIDE_SUBJECT);
-	return object->kind <= ETL_FOREIGN_TABLE_SUBJECT;
+	return kinds[object->kind];
 }
 
 /*
@@ -37,7 +56,7 @@ etl_object_describe(Oid class, Oid oid, Snapshot snapshot)
 
 	if (class != RelationRelationId)
 		return etl_describe_other_object(class, oid, snapshot);
-	object = etl_relation_functions.describe(oid, snapshot);
+	object = etl_describe_relation_object(oid, snapshot);
 	if (object != NULL && object->relation->kind == RELKIND_SEQUENCE)
 		return etl_describe_sequence(object, snapshot);
 	return object;
@@ -58,8 +77,7 @@ etl_object_named(const char *subject)
 		return NULL;
 	name = etl_name_parse(subject, NULL);
 	if (name.schema != NULL && name.word == NULL && !name.has_arguments)
-		relation =
-			etl_object_describe(RelationRelationId, etl_relation_functions.find(subject), NULL);
+		relation = etl_object_describe(RelationRelationId, etl_relation_by_subject(subject), NULL);
 	if (relation != NULL && relation->kind != ETL_NO_SUBJECT)
 		return relation;
 	other = etl_find_other_object(&name, subject);
@@ -70,7 +88,7 @@ etl_object_named(const char *subject)
 List *
 etl_object_names(void)
 {
-	List *names = etl_relation_functions.list_names();
+	List *names = etl_relation_names();
 	List *objects = etl_other_objects();
 	EtlScan scan = etl_scan(SequenceRelationId, InvalidOid, 0, InvalidOid);
 	Form_pg_sequence sequence;
@@ -93,22 +111,19 @@ etl_object_can_be_watched(const EtlObject *object)
 {
 	if (object == NULL || object->kind == ETL_NO_SUBJECT)
 		return false;
-	return is_table_or_view(object) ? etl_relation_functions.can_be_watched(object)
-									: etl_other_object_is_users(object);
+	return functions_of(object)->can_be_watched(object);
 }
 
 /* Reads the object's shape from the catalogs.  Only with "may_wait" does it wait for a lock. */
 EtlShape *
 etl_object_inspect(const EtlObject *object, bool may_wait)
 {
-	return is_table_or_view(object) ? etl_relation_functions.inspect(object, may_wait)
-									: etl_inspect_other_object(object, may_wait);
+	return functions_of(object)->inspect(object, may_wait);
 }
 
 /* Returns the observation of a shape that etl_object_inspect() read. */
 EtlObservation *
 etl_object_observe(const EtlObject *object, EtlShape *shape)
 {
-	return is_table_or_view(object) ? etl_relation_functions.observe(object, shape)
-									: etl_observe_other_object(object, shape);
+	return functions_of(object)->observe(object, shape);
 }

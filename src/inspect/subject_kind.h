@@ -22,20 +22,9 @@ typedef struct EtlObject
 	const EtlRelation *relation; /* NULL unless it is in pg_class */
 } EtlObject;
 
-/* How to deal with tables and views. */
+/* How to deal with the objects of one kind of subject. */
 typedef struct EtlKindFunctions
 {
-	Oid class;
-
-	/* Returns NULL if it does not exist.  A NULL snapshot reads the catalogs as they are now. */
-	EtlObject *(*describe)(Oid oid, Snapshot snapshot);
-
-	/* Returns the object that has a canonical name now, or InvalidOid. */
-	Oid (*find)(const char *subject);
-
-	/* Returns the names of all objects that may be subjects. */
-	List *(*list_names)(void);
-
 	/* Returns false for the system's objects, an extension's, and parts of other subjects. */
 	bool (*can_be_watched)(const EtlObject *object);
 

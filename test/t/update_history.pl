@@ -309,7 +309,8 @@ sub check_other_encoding
 	sql($node, 'CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0');
 	$node->safe_psql('latin', slurp_file('test/fixtures/history.sql') . q{
 		CREATE TABLE "Bücher" ("Maß" int, "côté" int); CREATE VIEW "Übersicht" AS SELECT "Maß" FROM "Bücher";
-		ALTER TABLE "Bücher" ALTER "Maß" SET DEFAULT 1; SELECT etl_schema_acknowledge('"Bücher"', note => 'Déjà vu.')});
+		ALTER TABLE "Bücher" ALTER "Maß" SET DEFAULT 1; SELECT etl_schema_acknowledge('"Bücher"', note => 'Déjà vu.');
+		ALTER TABLE "Bücher" ADD "später" int});
 	my $seal = $node->safe_psql('latin', 'SELECT etl_history_seal()');
 	$filled = sql($node, 'SELECT quote_literal(now())');
 	my $views = view_queries($node, 'latin', qr/^etlantic\./, @MAY_DIFFER, @MAY_DIFFER_IN_A_COPY);
