@@ -3,6 +3,7 @@
 
 #include "diff/lattice.h"
 #include "diff/state.h"
+#include "model/format_details.h"
 
 /* Returns an informational change with a note that says what differs. */
 EtlChange *
@@ -48,7 +49,7 @@ etl_type_change(const EtlField *before, const EtlField *after)
 		[ETL_TYPES_RESTRUCTURED] = ETL_NESTED_CHANGED,
 		[ETL_TYPES_UNKNOWN] = ETL_UNKNOWN_CHANGE,
 	};
-	EtlTypeRelation relation = etl_type_relation(&before->type, &after->type);
+	EtlTypeRelation relation = etl_field_type_relation(before, after);
 	EtlChange *change;
 
 	if (relation == ETL_TYPES_SAME)
@@ -186,7 +187,8 @@ static void
 diff_annotation(EtlDiffState *state, const EtlField *field, const char *what, const char *before,
 				const char *after)
 {
-	if (!etl_same_text(before, after))
+	if (!etl_same_text(before, after) &&
+		strncmp(what, ETL_RULES_PREFIX, strlen(ETL_RULES_PREFIX)) != 0)
 		etl_diff_report(state, etl_representation_change(path_of(field), etl_value_of_text(before),
 														 etl_value_of_text(after),
 														 psprintf("The %s changed.", what)));

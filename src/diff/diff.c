@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "diff/lattice.h"
+#include "diff/resolve.h"
 #include "diff/state.h"
 #include "miscadmin.h"
 #include "model/codec.h"
@@ -10,8 +11,8 @@ static bool diff_field(EtlDiffState *state, const EtlField *a, const EtlField *b
 					   bool within_replaced);
 
 /*
- * Returns the change that adds a field.  It is conditional if writers must now supply the field, or
- * readers can meet a new branch of a union.
+ * Returns the change that adds a field.  It is conditional if writers must now supply the field,
+ * old data has no value for it, or readers can meet a new branch of a union.
  */
 EtlChange *
 etl_field_addition(const EtlField *field)
@@ -24,7 +25,7 @@ etl_field_addition(const EtlField *field)
 	else
 		change->breaks_writers = field->nullability == ETL_NOT_NULL && field->expression == NULL &&
 								 field->generation == ETL_NOT_GENERATED;
-	if (change->breaks_readers || change->breaks_writers)
+	if (change->breaks_readers || change->breaks_writers || !etl_field_can_be_absent(field))
 		etl_change_set_impact(change, ETL_CONDITIONAL);
 	return change;
 }
@@ -247,6 +248,7 @@ etl_diff_shapes(const EtlShape *before, const EtlShape *after)
 	diff_query(&state, before->query, after->query);
 	etl_diff_properties(&state);
 	etl_diff_annotations(&state, &before->root, &after->root);
+	etl_diff_by_format_rules(&state);
 	if (state.changes == NIL && state.echo != NULL)
 		etl_diff_report(&state, state.echo);
 	return state.changes;

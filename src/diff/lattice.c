@@ -8,6 +8,7 @@
 
 #include "diff/lattice.h"
 #include "model/bytes.h"
+#include "model/format_details.h"
 #include "model/map.h"
 
 /* The kind that has the same values without the fixed size, the sign or the doubt. */
@@ -57,7 +58,7 @@ integer_fits(const EtlType *from, const EtlType *to)
 	int magnitude_bits = from->size - (from->kind == ETL_TYPE_INT);
 
 	if (from->size == ETL_UNSTATED)
-		return to->kind == ETL_TYPE_DECIMAL && to->size == ETL_UNBOUNDED;
+		return to->kind == ETL_TYPE_DECIMAL && to->size < 0;
 	switch (to->kind)
 	{
 		case ETL_TYPE_INT:
@@ -225,6 +226,26 @@ assume_alike(const EtlType *type, const EtlType *other)
 	return assumed;
 }
 
+/*
+ * Returns an opaque type's name in the one spelling that is compared.  Iceberg's spatial types have
+ * default arguments, which writers may spell out.
+ */
+static const char *
+plain_name(const char *name)
+{
+	static const char *const spellings[][2] = {{"geometry(OGC:CRS84)", "geometry"},
+											   {"geography(OGC:CRS84)", "geography"},
+											   {"geography(OGC:CRS84,spherical)", "geography"},
+											   {"geography(OGC:CRS84, spherical)", "geography"}};
+
+	for (size_t i = 0; i < lengthof(spellings); i++)
+	{
+		if (name != NULL && pg_strcasecmp(name, spellings[i][0]) == 0)
+			return spellings[i][1];
+	}
+	return name;
+}
+
 /* Returns how the new type relates to the old one.  The fields inside them are not compared. */
 EtlTypeRelation
 etl_type_relation(const EtlType *before, const EtlType *after)
@@ -238,6 +259,9 @@ etl_type_relation(const EtlType *before, const EtlType *after)
 		return ETL_TYPES_UNSTATED;
 	if (before->kind == ETL_TYPE_ENUM && after->kind == ETL_TYPE_ENUM)
 		return enum_relation(before, after);
+	if (before->kind == ETL_TYPE_OPAQUE && after->kind == ETL_TYPE_OPAQUE &&
+		etl_same_text(plain_name(before->name), plain_name(after->name)))
+		return ETL_TYPES_UNSTATED;
 
 	a = assume_alike(before, after);
 	b = assume_alike(after, &a);
@@ -253,4 +277,23 @@ etl_type_relation(const EtlType *before, const EtlType *after)
 	if (a.kind == b.kind && (a.kind == ETL_TYPE_OPAQUE || a.kind == ETL_TYPE_REFERENCE))
 		return ETL_TYPES_UNKNOWN;
 	return ETL_TYPES_DIFFERENT;
+}
+
+/*
+ * Returns how a new field's type relates to an old one's, where what was inferred from values is
+ * unstated.  That is the type of a column that held only nulls, and a decimal's inferred size.
+ */
+EtlTypeRelation
+etl_field_type_relation(const EtlField *before, const EtlField *after)
+{
+	EtlTypeRelation relation = etl_type_relation(&before->type, &after->type);
+
+	if (relation <= ETL_TYPES_UNSTATED)
+		return relation;
+	if (after->type.kind == ETL_TYPE_NULL ||
+		(before->type.kind == ETL_TYPE_DECIMAL && after->type.kind == ETL_TYPE_DECIMAL &&
+		 (etl_field_detail(before, ETL_INFERRED_PRECISION) != NULL ||
+		  etl_field_detail(after, ETL_INFERRED_PRECISION) != NULL)))
+		return ETL_TYPES_UNSTATED;
+	return relation;
 }

@@ -2,7 +2,7 @@
 #ifndef ETL_LATTICE_H
 #define ETL_LATTICE_H
 
-#include "model/type.h"
+#include "model/shape.h"
 
 typedef enum EtlTypeRelation
 {
@@ -18,6 +18,7 @@ typedef enum EtlTypeRelation
 } EtlTypeRelation;
 
 extern EtlTypeRelation etl_type_relation(const EtlType *before, const EtlType *after);
+extern EtlTypeRelation etl_field_type_relation(const EtlField *before, const EtlField *after);
 extern List *etl_labels_outside(const List *labels, const List *allowed);
 extern bool etl_types_nest_alike(const EtlType *a, const EtlType *b);
 

@@ -37,6 +37,9 @@ extern bool etl_same_definition(const EtlMatch *match, const EtlExpression *a,
 extern void etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b);
 extern void etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b);
 
+/* format_rules.c */
+extern void etl_diff_by_format_rules(EtlDiffState *state);
+
 /* constraints.c */
 extern void etl_diff_constraints(EtlDiffState *state);
 

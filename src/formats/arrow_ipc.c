@@ -201,6 +201,25 @@ schema_of_stream(const EtlRegion *stream)
 	return require_schema(&message, MESSAGE_HEADER);
 }
 
+/* If the schema's metadata has this key, sets *value and returns true. */
+static bool
+find_metadata(const EtlFlatTable *schema, const char *key, EtlBytes *value)
+{
+	EtlFlatVector pairs = etl_flat_vector(schema, SCHEMA_METADATA);
+
+	for (int i = 0; i < pairs.length; i++)
+	{
+		EtlFlatTable pair = etl_flat_item(&pairs, i);
+
+		if (etl_bytes_are(etl_flat_string(&pair, PAIR_KEY).bytes, key))
+		{
+			*value = etl_flat_string(&pair, PAIR_VALUE).bytes;
+			return true;
+		}
+	}
+	return false;
+}
+
 /*
  * Returns true if Polars seems to have written the document.
  *
@@ -211,15 +230,10 @@ schema_of_stream(const EtlRegion *stream)
 static bool
 is_from_polars(const EtlRegion *document, const EtlFlatTable *schema)
 {
-	EtlFlatVector pairs = etl_flat_vector(schema, SCHEMA_METADATA);
+	EtlBytes flags;
 
-	for (int i = 0; i < pairs.length; i++)
-	{
-		EtlFlatTable pair = etl_flat_item(&pairs, i);
-
-		if (etl_bytes_are(etl_flat_string(&pair, PAIR_KEY).bytes, "_PL_FLAGS"))
-			return true;
-	}
+	if (find_metadata(schema, "_PL_FLAGS", &flags))
+		return true;
 	return etl_bytes_start_with(document->bytes, FILE_MAGIC) &&
 		   etl_region_number(document, PADDED_MAGIC_BYTES, LENGTH_BYTES) < SHORTEST_MESSAGE;
 }
@@ -254,6 +268,7 @@ etl_arrow_read_ipc(EtlParsedSchema *schema, EtlBytes document, const char *what)
 	EtlRegion whole = {what, document};
 	EtlArrowField *root = etl_arrow_root();
 	EtlFlatTable table;
+	EtlBytes pandas;
 
 	if (etl_bytes_end_with(document, FILE_MAGIC))
 	{
@@ -268,6 +283,8 @@ etl_arrow_read_ipc(EtlParsedSchema *schema, EtlBytes document, const char *what)
 		table = schema_of_stream(&whole);
 	read_fields(root, etl_flat_vector(&table, SCHEMA_FIELDS));
 	etl_arrow_map_schema(schema, root);
+	if (find_metadata(&table, "pandas", &pandas) && pandas.length > 0)
+		etl_mark_inferred_decimals(schema->shape, pandas);
 	if (is_from_polars(&whole, &table))
 		etl_unstate_polars_nullability(schema);
 }

@@ -14,6 +14,7 @@
 #include "formats/json_document.h"
 #include "formats/schema_parts.h"
 #include "miscadmin.h"
+#include "model/format_details.h"
 #include "model/map.h"
 
 /* A record, enum or fixed. */
@@ -178,7 +179,7 @@ read_field(Avro *avro, EtlField *record, const EtlJson *json, EtlMap *names)
 	/* In Avro a nullable field is not null by default, so note that it has no default. */
 	if (field->nullability == ETL_NULLABLE &&
 		!json_object_object_get_ex(json->value, "default", NULL))
-		etl_field_set_detail(field, "avro.default", "none");
+		etl_field_set_detail(field, ETL_AVRO_NO_DEFAULT, "none");
 	etl_budget_charge_field(&avro->budget, json, field);
 }
 
@@ -206,6 +207,27 @@ read_record(Avro *avro, EtlField *record, const EtlJson *json, Definition *defin
 	avro->namespace = enclosing;
 }
 
+/* Keeps the former names of a named type, and the root's own name, which resolution needs. */
+static void
+keep_names(EtlField *field, const EtlJson *json, const Definition *definition)
+{
+	EtlJson aliases = etl_json_member(json, "aliases");
+	List *names = NIL;
+
+	if (field->parent == NULL)
+		etl_field_set_detail(field, ETL_AVRO_NAME, definition->full_name);
+	if (!etl_json_is(&aliases, json_type_array))
+		return;
+	for (int i = 0; i < etl_json_length(&aliases); i++)
+	{
+		EtlJson alias = etl_json_item(&aliases, i);
+
+		names = etl_append_text(names, qualify(definition->namespace, etl_json_string(&alias)));
+	}
+	if (names != NIL)
+		etl_field_set_detail(field, ETL_AVRO_ALIASES, psprintf(" %s ", etl_join(names, " ")));
+}
+
 /*
  * Gives the field a named type: a record, enum or fixed, or a reference if the field lies
  * within that same record.
@@ -222,6 +244,7 @@ read_definition(Avro *avro, EtlField *field, const EtlJson *json, Definition *de
 		return;
 	}
 	field->comment = etl_json_get_string(json, "doc");
+	keep_names(field, json, definition);
 	etl_budget_charge_field(&avro->budget, json, field);
 	if (is_record(type))
 		read_record(avro, field, json, definition);
@@ -230,7 +253,7 @@ read_definition(Avro *avro, EtlField *field, const EtlJson *json, Definition *de
 		etl_json_require(json, "symbols");
 		field->type = etl_type(ETL_TYPE_ENUM);
 		field->type.labels = etl_json_get_strings(json, "symbols");
-		etl_field_set_detail(field, "avro.enum_default", etl_json_get_string(json, "default"));
+		etl_field_set_detail(field, ETL_AVRO_ENUM_DEFAULT, etl_json_get_string(json, "default"));
 	}
 	else
 	{
@@ -358,6 +381,8 @@ read_union(Avro *avro, EtlField *field, const EtlJson *json)
 
 		if (is_null)
 			field->nullability = ETL_NULLABLE;
+		if (is_null && field->parent == NULL)
+			etl_field_set_detail(field, ETL_AVRO_NULLABLE, "true");
 		if (!is_null || others == 0)
 			only = branch;
 		others += !is_null;
@@ -421,11 +446,51 @@ read_type(Avro *avro, EtlField *field, const EtlJson *json)
 		read_collection(avro, field, json, strcmp(name, "map") == 0);
 }
 
-/* Adapts read_type() to EtlRootReader. */
+/* Reads the schema's own type, and marks one that is no record.  This is an EtlRootReader. */
 static void
 read_root_type(void *avro, EtlField *field, const EtlJson *json)
 {
 	read_type(avro, field, json);
+	if (field->parent != NULL)
+		etl_field_set_detail(field->parent, ETL_AVRO_NAME, "");
+}
+
+/*
+ * Returns the text with blanks in place of its comments, which Java's parser allows.  Lines and
+ * columns stay as they were.
+ */
+static EtlBytes
+without_comments(EtlBytes text)
+{
+	char *copy;
+
+	if (memchr(text.data, '/', text.length) == NULL)
+		return text;
+	copy = pnstrdup(text.data, text.length);
+	for (char *at = copy; *at != '\0'; at++)
+	{
+		char *end = NULL;
+
+		if (*at == '"')
+		{
+			for (at++; *at != '"'; at += at[0] == '\\' && at[1] != '\0' ? 2 : 1)
+			{
+				if (*at == '\0')
+					return (EtlBytes){copy, text.length};
+			}
+		}
+		else if (at[0] == '/' && at[1] == '/')
+			end = at + strcspn(at, "\n") - 1;
+		else if (at[0] == '/' && at[1] == '*')
+		{
+			if ((end = strstr(at + 2, "*/")) == NULL)
+				break;
+			end++;
+		}
+		for (char *blank = at; end != NULL && blank <= end; blank++)
+			*blank = *blank == '\n' ? '\n' : ' ';
+	}
+	return (EtlBytes){copy, text.length};
 }
 
 /*
@@ -475,6 +540,7 @@ etl_read_avro(EtlReading *reading)
 
 	reading->document = etl_avro_schema_text(reading->document);
 	etl_reading_require_text(reading);
+	reading->document = without_comments(reading->document);
 	json = etl_reading_unwrap_registry(reading);
 
 	is_protocol = json_object_object_get_ex(json.value, "protocol", NULL) &&

@@ -1,6 +1,7 @@
 /* The table of formats, and the function that runs the reader of one. */
 #include "postgres.h"
 
+#include "formats/compression.h"
 #include "formats/formats.h"
 
 /* A format, under the name that users pass to etl_schema_parse(). */
@@ -9,6 +10,7 @@ typedef struct Format
 	const char *name;
 	EtlReader read;
 	bool may_be_binary;
+	bool may_be_gzip;
 } Format;
 
 /* Reads the format "etlantic", which is an observation's own JSON, and adds its one schema. */
@@ -37,7 +39,7 @@ static const Format formats[] = {
 	{"jsonschema", etl_read_jsonschema},
 	{"spark", etl_read_spark},
 	{"delta", etl_read_delta},
-	{"iceberg", etl_read_iceberg},
+	{"iceberg", etl_read_iceberg, .may_be_gzip = true},
 	{"arrow", etl_read_arrow, true},
 	{"parquet", etl_read_parquet, true},
 	{"pandas", etl_read_pandas},
@@ -78,6 +80,8 @@ etl_read_document(EtlBytes document, const char *format_name, const char *object
 	const Format *format = find_format(format_name);
 	EtlReading reading = {format->name, document, object, every_table};
 
+	if (format->may_be_gzip && etl_is_gzip(document))
+		reading.document = etl_gunzip(document, psprintf("%s document", format->name));
 	if (!format->may_be_binary)
 		etl_reading_require_text(&reading);
 	format->read(&reading);

@@ -4,7 +4,11 @@
 #include "formats/frames.h"
 #include "formats/json_cursor.h"
 #include "formats/json_document.h"
+#include "model/format_details.h"
+#include "model/map.h"
 #include "utils/memutils.h"
+
+#define MAX_PANDAS_METADATA_BYTES ((size_t) 16 << 20)
 
 /*
  * Adds and returns the schema of a format whose documents have just one, with every facet
@@ -97,4 +101,55 @@ etl_unstate_polars_nullability(EtlParsedSchema *schema)
 			field->nullability = ETL_NULLABILITY_UNSTATED;
 	}
 	etl_schema_add_limitation(schema, "Polars does not state whether a field can be null.");
+}
+
+/* Returns the names of the columns of Python objects in pandas' metadata, which may be damaged. */
+static EtlMap *
+object_columns(EtlBytes metadata)
+{
+	EtlMap *names = etl_map_create(8);
+	EtlJsonValue *columns = NULL;
+	EtlJson root;
+
+	if (metadata.length > MAX_PANDAS_METADATA_BYTES)
+		return names;
+	root = etl_json_adopt(json_tokener_parse(pnstrdup(metadata.data, metadata.length)),
+						  "pandas metadata", ETL_BAD_DOCUMENT);
+	if (!json_object_object_get_ex(root.value, "columns", &columns) ||
+		!json_object_is_type(columns, json_type_array))
+		return names;
+	for (size_t i = 0; i < json_object_array_length(columns); i++)
+	{
+		EtlJson column = {json_object_array_get_idx(columns, i)};
+		EtlJsonValue *name = NULL;
+
+		json_object_object_get_ex(column.value, "field_name", &name);
+		if (name != NULL && etl_json_member_equals(&column, "numpy_type", "object"))
+			*etl_map_slot(names, json_object_get_string(name)) = name;
+	}
+	return names;
+}
+
+/*
+ * Marks the decimals that pandas held as Python objects, given the value of the metadata key
+ * "pandas".  Unless the writer was given a schema, their size is that of this batch's values.
+ */
+void
+etl_mark_inferred_decimals(EtlShape *shape, EtlBytes metadata)
+{
+	EtlMap *objects = NULL;
+	ListCell *cell;
+
+	foreach(cell, shape->fields)
+	{
+		const EtlField *column = lfirst(cell);
+
+		if (column->type.kind != ETL_TYPE_DECIMAL)
+			continue;
+		objects = objects != NULL ? objects : object_columns(metadata);
+		while (column->depth > 1)
+			column = column->parent;
+		if (column->name != NULL && etl_map_get(objects, etl_to_utf8(column->name)) != NULL)
+			etl_field_set_detail(lfirst(cell), ETL_INFERRED_PRECISION, "true");
+	}
 }

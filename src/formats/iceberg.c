@@ -6,6 +6,7 @@
 #include "formats/json_document.h"
 #include "formats/schema_parts.h"
 #include "miscadmin.h"
+#include "model/format_details.h"
 
 #define FIRST_VERSION_WITH_DEFAULTS 3
 #define LAST_VERSION 3
@@ -95,8 +96,10 @@ read_annotations(EtlShape *shape, EtlField *field, const EtlJson *json)
 	field->comment = etl_json_get_string(json, "doc");
 	field->expression = etl_constant_of_json(&written, &field->type, ETL_BYTES_AS_HEX);
 	etl_field_set_detail(
-		field, "iceberg.initial_default",
+		field, ETL_ICEBERG_INITIAL_DEFAULT,
 		etl_expression_text(etl_constant_of_json(&initial, &field->type, ETL_BYTES_AS_HEX)));
+	if (field->expression != NULL && initial.value == NULL && field->nullability == ETL_NOT_NULL)
+		etl_field_set_detail(field, ETL_WRITE_DEFAULT_ONLY, "true");
 
 	/* Some writers put defaults in tables of version 2. */
 	if (field->expression != NULL)

@@ -357,6 +357,7 @@ read_root_type(void *reader, EtlField *field, const EtlJson *json)
 {
 	EtlFacts facts;
 
+	((EtlJsonSchema *) reader)->root_path = etl_field_path(field);
 	etl_gather_facts(reader, etl_rule_of(json), &facts);
 	if (facts.definition == NULL && json->parent != NULL)
 		facts.definition = json->key;
@@ -409,7 +410,7 @@ pick_schema(const EtlReading *reading, const EtlJson *root)
 
 /*
  * Raises an error if the document gave only one field "value" of no type.  Any JSON object is a
- * valid schema, but one that says nothing was probably passed by mistake.
+ * valid schema, but one with members of which none is a keyword was probably passed by mistake.
  */
 static void
 require_content(const EtlReading *reading, const EtlJsonSchema *reader)
@@ -422,6 +423,14 @@ require_content(const EtlReading *reading, const EtlJsonSchema *reader)
 		return;
 	if (definition_names(&reader->root) != NIL)
 		etl_reading_reject_object(reading, definition_names(&reader->root));
+	if (!etl_json_is(&reader->root, json_type_object) ||
+		json_object_object_length(reader->root.value) == 0)
+		return;
+	for (EtlJsonMembers m = etl_json_members(&reader->root); etl_json_next(&m);)
+	{
+		if (etl_is_schema_keyword(m.member.key))
+			return;
+	}
 	etl_json_error(&reader->root, "it states no type, properties or items");
 }
 
@@ -437,7 +446,9 @@ etl_read_jsonschema(EtlReading *reading)
 							.root = etl_reading_unwrap_registry(reading),
 							.targets = etl_map_create(8),
 							.budget = etl_budget_for(reading)};
-	const char *draft = etl_json_get_string(&reader.root, "$schema");
+	const char *draft = etl_json_is(&reader.root, json_type_boolean)
+							? NULL
+							: etl_json_get_string(&reader.root, "$schema");
 	const EtlJson *json = pick_schema(reading, &reader.root);
 
 	reader.id_keyword = draft != NULL && strstr(draft, "/draft-04/") != NULL ? "id" : "$id";
@@ -445,6 +456,7 @@ etl_read_jsonschema(EtlReading *reading)
 	etl_read_root(reader.schema, read_root_type, &reader, json);
 	if (reader.schema->shape->fields != NIL)
 		require_content(reading, &reader);
+	etl_keep_assertions(&reader, json);
 	if (etl_json_is(json, json_type_object))
 		reader.schema->name = reader.schema->relation = etl_json_get_string(json, "title");
 }

@@ -113,7 +113,9 @@ typedef struct EtlJsonSchema
 	EtlMap *targets;	   /* EtlRefTarget, by the text of the reference */
 	EtlMap *identified;	   /* schemas by URI and by anchor; made when first needed */
 	bool has_unstated_size;
-	int depth; /* of the schemas whose facts are being gathered */
+	bool allows_missing_targets; /* a reference to nothing counts as one to another document */
+	const char *root_path;		 /* of the field that stands for the whole value */
+	int depth;					 /* of the schemas whose facts are being gathered */
 	EtlBudget budget;
 } EtlJsonSchema;
 
@@ -141,6 +143,10 @@ extern EtlRule *etl_rule_entries(EtlJsonSchema *reader, const EtlRule *rule);
 extern void etl_facts_intersect(EtlFacts *a, const EtlFacts *b);
 extern void etl_facts_unite(EtlFacts *a, const EtlFacts *b);
 extern void etl_facts_add_conditional(EtlFacts *a, const EtlFacts *b);
+
+/* jsonschema_assertions.c */
+extern bool etl_is_schema_keyword(const char *word);
+extern void etl_keep_assertions(EtlJsonSchema *reader, const EtlJson *json);
 
 /* jsonschema_facts.c */
 extern void etl_gather_facts(EtlJsonSchema *reader, const EtlRule *rule, EtlFacts *facts);

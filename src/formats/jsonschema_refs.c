@@ -211,6 +211,8 @@ find_target(EtlJsonSchema *reader, const EtlJson *ref, const char *text, bool is
 	}
 	target->json = is_pointer ? etl_follow_pointer(document, fragment)
 							  : find_identified(reader, uri, fragment);
+	if (target->json == NULL && reader->allows_missing_targets)
+		return target;
 	if (target->json == NULL)
 		etl_json_error(ref, "the document has nothing at \"%s\"", text);
 	target->name = target->json->parent != NULL ? target->json->key : NULL;

@@ -40,6 +40,30 @@ keep_quality_rules(EtlField *field, const EtlJson *element)
 		etl_field_set_detail(field, ETL_ODCS_QUALITY, etl_json_text(&rules));
 }
 
+/* Returns whether a quality rule passes although its count of invalid values is above zero. */
+static bool
+tolerates_invalid_values(const EtlJson *rule)
+{
+	static const char *const without_upper_limit[] = {"mustNotBe", "mustBeGreaterThan",
+													  "mustBeGreaterOrEqualTo", "mustNotBeBetween"};
+	const char *below = etl_yaml_get_text(rule, "mustBeLessThan");
+	const char *most = etl_yaml_get_text(rule, "mustBe");
+	List *range = etl_yaml_get_texts(rule, "mustBeBetween");
+
+	if (below != NULL)
+		return strtod(below, NULL) > !etl_is_word(etl_yaml_get_text(rule, "unit"), "percent");
+	if (most == NULL)
+		most = range != NIL ? llast(range) : etl_yaml_get_text(rule, "mustBeLessOrEqualTo");
+	if (most != NULL)
+		return strtod(most, NULL) > 0;
+	for (size_t i = 0; i < lengthof(without_upper_limit); i++)
+	{
+		if (etl_json_member(rule, without_upper_limit[i]).value != NULL)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Returns the "validValues" of a quality rule, or NIL.  A rule that tolerates some invalid
  * values promises no closed list, and gives NIL too.
@@ -47,22 +71,12 @@ keep_quality_rules(EtlField *field, const EtlJson *element)
 static List *
 values_of_rule(const EtlJson *rule)
 {
-	static const char *const tolerances[] = {"mustBe", "mustBeLessOrEqualTo", "mustBeLessThan"};
 	EtlJson arguments = etl_json_member(rule, "arguments");
 	List *values = etl_yaml_get_texts(&arguments, "validValues");
 
 	if (values == NIL)
 		return etl_yaml_get_texts(rule, "validValues");
-	for (size_t i = 0; i < lengthof(tolerances); i++)
-	{
-		const char *limit = etl_yaml_get_text(rule, tolerances[i]);
-		bool below_one_row = strcmp(tolerances[i], "mustBeLessThan") == 0 &&
-							 !etl_is_word(etl_yaml_get_text(rule, "unit"), "percent");
-
-		if (limit != NULL && strtod(limit, NULL) > below_one_row)
-			return NIL;
-	}
-	return values;
+	return tolerates_invalid_values(rule) ? NIL : values;
 }
 
 /*

@@ -10,6 +10,7 @@
 #include "formats/frames.h"
 #include "formats/parquet.h"
 #include "miscadmin.h"
+#include "model/format_details.h"
 
 static void read_type(EtlParsedSchema *schema, EtlField *field, const EtlParquetNode *node);
 
@@ -208,6 +209,8 @@ restore_arrow_types(EtlField *parent, const EtlField *arrow_parent)
 		if (restored || (arrow->type.kind == ETL_TYPE_TIMESTAMPTZ &&
 						 strstr(arrow->physical_type, "tz=UTC]") == NULL))
 			field->physical_type = psprintf("%s as %s", field->physical_type, arrow->physical_type);
+		etl_field_set_detail(field, ETL_INFERRED_PRECISION,
+							 etl_field_detail(arrow, ETL_INFERRED_PRECISION));
 		restore_arrow_types(field, arrow);
 	}
 }

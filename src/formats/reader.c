@@ -8,7 +8,6 @@
 #include "formats/reader.h"
 #include "mb/pg_wchar.h"
 
-#define MAX_DOCUMENT_MB 512
 #define MAX_NAMES_IN_HINT 20
 
 /*
@@ -55,9 +54,9 @@ etl_reading_require_text(const EtlReading *reading)
 {
 	size_t valid;
 
-	if (reading->document.length > (size_t) MAX_DOCUMENT_MB << 20)
+	if (reading->document.length > (size_t) ETL_MAX_DOCUMENT_MB << 20)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("%s document is larger than %d MB", reading->format, MAX_DOCUMENT_MB));
+				errmsg("%s document is larger than %d MB", reading->format, ETL_MAX_DOCUMENT_MB));
 	valid =
 		pg_encoding_verifymbstr(PG_UTF8, reading->document.data, (int) reading->document.length);
 	if (valid < reading->document.length)

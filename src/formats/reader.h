@@ -12,6 +12,7 @@
 #include "model/observation.h"
 
 #define ETL_BAD_DOCUMENT ERRCODE_INVALID_PARAMETER_VALUE
+#define ETL_MAX_DOCUMENT_MB 512
 
 /* One of the schemas in a document. */
 typedef struct EtlParsedSchema

@@ -1,0 +1,112 @@
+-- Each format's own rules decide whether a change is compatible, for the diff and for registry
+-- compatibility alike.
+\set ECHO none
+\i test/sql/formats.sql
+\set ECHO all
+SELECT count(*) >= 0 FROM etl_watch(profile => 'production');
+CREATE SEQUENCE pairs;
+
+-- Whether the new schema reads old data, and the changes that are more than informational.
+CREATE FUNCTION judged(old schema_observation, new schema_observation) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    subject text := 'pair://' || nextval('pairs');
+BEGIN
+    PERFORM etl_schema_record(subject, old);
+    RETURN concat_ws(': ', CASE WHEN etl_schema_compatible(subject, new) THEN 'reads' ELSE 'fails' END,
+        (SELECT string_agg(concat_ws(' ', kind, path, before || ' ->', after, '(' || impact || ')'), '; ')
+         FROM etl_changes(etl_schema_diff(old, new)::text::change_set) WHERE impact <> 'informational'));
+END $$;
+CREATE FUNCTION judged(format text, old text, new text) RETURNS text
+    LANGUAGE sql RETURN judged(etl_schema_parse(old, format), etl_schema_parse(new, format));
+CREATE FUNCTION within(format text, template text, old text, new text) RETURNS text
+    LANGUAGE sql RETURN judged(format, format(template, old), format(template, new));
+CREATE FUNCTION avro(old text, new text) RETURNS text LANGUAGE sql
+    RETURN within('avro', '{"type": "record", "name": "r", "fields": [{"name": "f", "type": %s}]}', old, new);
+CREATE FUNCTION js(old text, new text) RETURNS text LANGUAGE sql
+    RETURN within('jsonschema', '{"type": "object", "properties": {"f": %s}}', old, new);
+
+-- Avro: names, which an alias can bridge, and a namespace does not change.
+SELECT within('avro', '{"type": "record", "fields": [], %s}', '"name": "a.R"', new)
+FROM unnest(ARRAY['"name": "a.S"', '"name": "a.S", "aliases": ["R"]', '"name": "b.S", "aliases": ["R"]', '"name": "b.R"']) new;
+SELECT avro('{"type": "enum", "name": "E", "symbols": ["a", "b"]}', '{"type": "enum", ' || new || '}')
+FROM unnest(ARRAY['"name": "F", "symbols": ["a", "b"]', '"name": "E", "symbols": ["b", "a"]',
+                  '"name": "E", "symbols": ["a"]', '"name": "E", "symbols": ["a"], "default": "a"']) new;
+-- Promotions and unions.
+SELECT avro('"long"', new) FROM unnest(ARRAY['"float"', '"int"', '"null"', '["string", "double"]']) new;
+SELECT avro('["int", "string"]', '["long", "bytes"]');
+SELECT judged('avro', '"int"', '/* wider */ "long" // than before');
+-- Logical types convert nothing.
+SELECT avro('{"type": "long", "logicalType": "timestamp-millis"}', '{"type": "long"' || new || '}')
+FROM unnest(ARRAY[', "logicalType": "timestamp-micros"', ', "logicalType": "local-timestamp-millis"', '']) new;
+SELECT avro('{"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}', '{"logicalType": "decimal", ' || new || '}')
+FROM unnest(ARRAY['"type": "bytes", "precision": 12, "scale": 2', '"type": "bytes", "precision": 12, "scale": 3',
+                  '"type": "fixed", "name": "D", "size": 8, "precision": 9, "scale": 2']) new;
+SELECT avro('"string"', '{"type": "string", "logicalType": "uuid"}');
+
+-- JSON Schema: each of these narrows, and its reverse widens.
+SELECT js(wide, narrow) || E'\n  ' || js(narrow, wide) FROM (VALUES
+    ('{"enum": [1, 2, 3]}', '{"const": 2}'),
+    ('{"type": "integer", "maximum": 9007199254740993}', '{"type": "integer", "maximum": 9007199254740992}'),
+    ('{"type": "number", "minimum": 0}', '{"type": "number", "minimum": 0, "exclusiveMinimum": true}'),
+    ('{"type": "number", "multipleOf": 0.1}', '{"type": "number", "multipleOf": 0.3}'),
+    ('{"type": "number"}', '{"type": "integer"}'),
+    ('{"type": "string"}', '{"type": "string", "minLength": 1}'),
+    ('{"type": "string"}', '{"type": "string", "pattern": "^a"}'),
+    ('{"type": ["string", "null"]}', '{"type": "string"}'),
+    ('{"type": "array"}', '{"type": "array", "uniqueItems": true}'),
+    ('{"properties": {"a": {}}}', '{"properties": {"a": {}}, "additionalProperties": false}'),
+    ('{"properties": {"a": {}}}', '{"properties": {"a": {}}, "required": ["a"]}')) pairs (wide, narrow);
+SELECT js('{"type": "integer", "exclusiveMaximum": 10}', '{"type": "integer", "maximum": 9}');
+SELECT js('{"type": "number", "minimum": 0, "maximum": 5}', '{"type": "number", "minimum": 1, "maximum": 6}');
+-- Old data may have used a new property's name, unless its schema forbade that.
+SELECT within('jsonschema', '{"properties": {"a": {}%s}, "additionalProperties": ' || open || '}', '', ', "b": {"type": "string"}')
+FROM unnest('{true,false}'::text[]) open;
+-- What cannot be decided is unknown.
+SELECT js('{"type": "string", "pattern": "^a"}', '{"type": "string", "pattern": "^[ab]"}');
+SELECT js('{"$ref": "a.json"}', '{"$ref": "b.json"}');
+-- Branches that a property tells apart, and recursion.
+SELECT within('jsonschema', '{"oneOf": [{"type": "object", "required": ["k"], "properties": {"k": {"const": 1}, "n": {"maximum": %s}}},
+    {"type": "object", "required": ["k"], "properties": {"k": {"const": 2}, "next": {"$ref": "#"}}}]}', '5', new)
+FROM unnest('{4,6}'::text[]) new;
+SELECT judged('jsonschema', old, new) FROM (VALUES ('true', '{}'), ('false', 'true'), ('{}', 'false')) pairs (old, new);
+-- Annotations are not kept.
+SELECT etl_schema_parse('{"type": "string", "examples": ["secret"], "not": {"$ref": "#/gone"}}', 'jsonschema')::text LIKE '%secret%';
+
+-- The same document differs only informationally from what a reader without these rules recorded.
+SELECT judged((etl_schema_parse(document, format)::jsonb - 'details' - 'digest')::text::schema_observation,
+              etl_schema_parse(document, format))
+FROM (VALUES ('avro', '{"type": "record", "name": "r", "fields": [{"name": "f", "type": ["null", "r"]}]}'),
+             ('avro', '"int"'), ('jsonschema', '{"properties": {"f": {"enum": [1, 2]}}}')) documents (format, document);
+
+-- Other limits keep the fingerprint, and still make a version that can close the gate.
+CREATE FUNCTION record_range(low int, high int) RETURNS text LANGUAGE sql AS $$
+    SELECT concat_ws(' ', version, impact, action) FROM etl_schema_record('topic://range', etl_schema_parse(
+        format('{"type": "number", "minimum": %s, "maximum": %s}', low, high), 'jsonschema')) $$;
+SELECT record_range(0, 5);
+SELECT record_range(1, 6);
+SELECT etl_schema_gate('topic://range');
+
+-- Delta: column mapping is switched on.
+SELECT within('delta', '{"metaData": {"id": "t", "schemaString": "{\"type\": \"struct\", \"fields\": [{\"name\": \"id\", '
+    '\"type\": \"long\", \"nullable\": false, \"metadata\": {%s}}]}"}}', '', '\"delta.columnMapping.id\": 1');
+
+-- Iceberg: only the initial default fills in old rows.
+SELECT within('iceberg', '{"type": "struct", "fields": [{"id": 1, "name": "a", "type": "int", "required": true}%s]}', '',
+    ', {"id": 2, "name": "b", "type": "int", "required": true, ' || defaults || '}')
+FROM unnest(ARRAY['"initial-default": 0', '"write-default": 0', '"initial-default": 0, "write-default": 0']) defaults;
+SELECT within('iceberg', '{"type": "struct", "fields": [{"id": 1, "name": "a", "type": "%s", "required": false}]}', 'geometry', new)
+FROM unnest(ARRAY['geometry(OGC:CRS84)', 'geometry(srid:3857)']) new;
+
+-- Iceberg's metadata may be compressed.
+\set gzip '\\x1f8b0800000000000203ab562aa92c4855b2522a2e292a4d2e51d2514acb4ccd492956b28aae56ca4c51b232d451ca4bcc05a948044a421567e6815416a516966616a5021501f5a6d6c6d602008e2c2b4d4d000000'
+SELECT fields(etl_schema_parse(:'gzip'::bytea, 'iceberg'));
+SELECT prefixes(:'gzip', 'iceberg');
+SELECT etl_schema_parse(set_byte(:'gzip', length(:'gzip'::bytea) - 5, 0), 'iceberg');
+
+-- A column that holds only nulls says nothing of its type.
+SELECT judged('polars', old, new) FROM (VALUES ('{"a": "Int64"}', '{"a": "Null"}'), ('{"a": "Null"}', '{"a": "Int64"}')) pairs (old, new);
+
+-- ODCS: a list of values is closed only if its rule tolerates no other.
+SELECT tolerance, fields(etl_schema_parse('{schema: [{name: t, properties: [{name: a, logicalType: string, quality: '
+    '[{metric: invalidValues, arguments: {validValues: [x]}, ' || tolerance || '}]}]}]}', 'odcs'))
+FROM unnest(ARRAY['mustBeBetween: [0, 9]', 'mustBeBetween: [0, 0]', 'mustBeGreaterOrEqualTo: 0', 'mustBe: 0']) tolerance;

@@ -1,0 +1,280 @@
+/*
+ * Brings the changes between two Avro schemas, or two JSON Schemas, in line with what their format
+ * says of them.
+ *
+ * Where the new schema cannot read old data, a change is at least conditional.  It is breaking if
+ * the old schema cannot read new data either, or values would be misread.  A change of type that
+ * the format allows is no longer breaking.  A removed or renamed field stays so.
+ */
+#include "postgres.h"
+
+#include "diff/resolve.h"
+#include "diff/state.h"
+#include "model/map.h"
+
+/* Maps paths to the change there that can carry a problem, with "" for the whole schema. */
+static EtlMap *
+index_changes(const List *changes)
+{
+	EtlMap *by_path = etl_map_create(list_length(changes));
+	ListCell *cell;
+
+	foreach(cell, changes)
+	{
+		EtlChange *change = lfirst(cell);
+		void **slot;
+
+		if (change->impact == ETL_INFORMATIONAL || change->kind == ETL_DEFAULT_CHANGED)
+			continue;
+		slot = etl_map_slot(by_path, change->path != NULL ? change->path : "");
+		if (*slot == NULL || etl_kind_is(change->kind, ETL_KIND_TYPE))
+			*slot = change;
+	}
+	return by_path;
+}
+
+/* Returns the paths of the fields around the one at this path, without the root's. */
+static List *
+enclosing_paths(const char *path)
+{
+	List *paths = NIL;
+
+	for (const char *at = path; *at != '\0'; at = Max(etl_skip_quoted(at), at + 1))
+	{
+		if (strchr(".[{", *at) != NULL)
+			paths = lappend(paths, pnstrdup(path, at - path));
+	}
+	return paths;
+}
+
+/* Where the problems are: the paths that have one, and those that have one at or below them. */
+typedef struct Places
+{
+	EtlMap *at;
+	EtlMap *within;
+} Places;
+
+static Places
+places_of(const List *problems)
+{
+	Places places = {etl_map_create(8), etl_map_create(8)};
+	ListCell *cell;
+	ListCell *above;
+
+	foreach(cell, problems)
+	{
+		EtlReadProblem *problem = lfirst(cell);
+		List *paths =
+			etl_append_text(enclosing_paths(problem->written_path), problem->written_path);
+
+		*etl_map_slot(places.at, problem->written_path) = problem;
+		foreach(above, paths)
+			*etl_map_slot(places.within, lfirst(above)) = problem;
+	}
+	return places;
+}
+
+/* Returns whether there is no problem at a path, inside it or around it. */
+static bool
+is_readable(const Places *places, const char *path)
+{
+	List *paths = etl_append_text(enclosing_paths(path), "");
+	ListCell *cell;
+
+	foreach(cell, paths)
+	{
+		if (etl_map_get(places->at, lfirst(cell)) != NULL)
+			return false;
+	}
+	return etl_map_get(places->within, path) == NULL;
+}
+
+static bool
+is_number(EtlTypeKind kind)
+{
+	return kind >= ETL_TYPE_INT && kind <= ETL_TYPE_DECIMAL;
+}
+
+static bool
+is_text(EtlTypeKind kind)
+{
+	return kind == ETL_TYPE_STRING || kind == ETL_TYPE_BINARY || kind == ETL_TYPE_UUID ||
+		   kind == ETL_TYPE_ENUM;
+}
+
+/* Lowers a change of type after which all old data is still read. */
+static void
+allow_type_change(EtlChange *change)
+{
+	EtlTypeKind from = change->before->type.kind;
+	EtlTypeKind to = change->after->type.kind;
+
+	/* Its fields are gone. */
+	if (from == ETL_TYPE_STRUCT && to != ETL_TYPE_UNION && to != ETL_TYPE_REFERENCE)
+		return;
+	if (change->kind != ETL_ENUM_CHANGED &&
+		((is_number(from) && is_number(to)) || (is_text(from) && is_text(to))))
+		*change = *etl_change_create(ETL_TYPE_WIDENED, change->path, change->before, change->after);
+	else
+	{
+		change->risks = 0;
+		change->breaks_writers = false;
+		etl_change_set_impact(change, ETL_CONDITIONAL);
+	}
+	change->note = "By the format's rules, old data is still read.";
+}
+
+/* Lowers the changes that the general rules call breaking or unknown, and the format allows. */
+static void
+lower_allowed_changes(EtlDiffState *state, const List *problems)
+{
+	Places places = places_of(problems);
+	EtlMap *branches = etl_map_create(8);
+	ListCell *cell;
+
+	foreach(cell, state->match->before->fields)
+	{
+		EtlField *field = lfirst(cell);
+
+		if (field->parent->type.kind == ETL_TYPE_UNION)
+			*etl_map_slot(branches, etl_field_path(field)) = field;
+	}
+	foreach(cell, state->changes)
+	{
+		EtlChange *change = lfirst(cell);
+
+		if (change->impact <= ETL_CONDITIONAL || change->path == NULL ||
+			!is_readable(&places, change->path))
+			continue;
+		if (etl_kind_is(change->kind, ETL_KIND_TYPE))
+			allow_type_change(change);
+		else if (change->kind == ETL_FIELD_REMOVED && etl_map_get(branches, change->path) != NULL)
+		{
+			change->risks = 0;
+			change->breaks_writers = false;
+			change->note = "Another branch of the union reads its values.";
+			etl_change_set_impact(change, ETL_CONDITIONAL);
+		}
+	}
+}
+
+/* Returns a change of a JSON Schema's keyword, which is named on the side that is stricter. */
+static EtlChange *
+keyword_change(EtlChangeKind kind, const EtlReadProblem *problem)
+{
+	const EtlValue *side = etl_side_from_spelling(kind, problem->keyword);
+
+	return etl_change_create(kind, *problem->path != '\0' ? problem->path : NULL,
+							 kind == ETL_CONSTRAINT_REMOVED ? side : NULL,
+							 kind == ETL_CONSTRAINT_ADDED ? side : NULL);
+}
+
+/* Returns a change for a problem that no difference between the fields shows. */
+static EtlChange *
+change_for(const EtlReadProblem *problem)
+{
+	EtlChange *change;
+
+	if (problem->keyword != NULL)
+		return keyword_change(ETL_CONSTRAINT_ADDED, problem);
+	if (problem->written == NULL)
+		return etl_field_addition(problem->read);
+	if (problem->written->parent != NULL)
+		change = etl_change_create(ETL_TYPE_CHANGED, problem->written_path,
+								   etl_value_of_type(&problem->written->type),
+								   etl_value_of_type(&problem->read->type));
+	else
+		change = etl_change_create(
+			ETL_DEFINITION_CHANGED, NULL,
+			etl_side_from_spelling(ETL_DEFINITION_CHANGED, etl_avro_type_text(problem->written)),
+			etl_side_from_spelling(ETL_DEFINITION_CHANGED, etl_avro_type_text(problem->read)));
+	change->breaks_readers = true;
+	etl_change_set_impact(change, ETL_CONDITIONAL);
+	return change;
+}
+
+static bool
+refuses_data(const List *problems)
+{
+	ListCell *cell;
+
+	foreach(cell, problems)
+	{
+		if (((EtlReadProblem *) lfirst(cell))->kind <= ETL_DATA_MISREAD)
+			return true;
+	}
+	return false;
+}
+
+/* Raises the change at each problem's path to the impact that it calls for, or adds one. */
+static void
+report_problems(EtlDiffState *state, const List *problems, bool fails_forward)
+{
+	const EtlImpact impacts[] = {[ETL_DATA_REFUSED] =
+									 fails_forward ? ETL_BREAKING : ETL_CONDITIONAL,
+								 [ETL_DATA_MISREAD] = ETL_BREAKING,
+								 [ETL_UNDECLARED_REFUSED] = ETL_CONDITIONAL,
+								 [ETL_DATA_UNDECIDED] = ETL_UNKNOWN_IMPACT};
+	EtlMap *by_path = index_changes(state->changes);
+	ListCell *cell;
+
+	foreach(cell, problems)
+	{
+		const EtlReadProblem *problem = lfirst(cell);
+		void **slot = etl_map_slot(by_path, problem->written_path);
+		EtlChange *change = *slot;
+
+		if (change == NULL)
+			change = *slot = etl_diff_report(state, change_for(problem));
+		else if (change->impact >= impacts[problem->kind])
+			continue;
+		if (change->kind == ETL_TYPE_WIDENED)
+			change->kind = ETL_TYPE_CHANGED;
+		change->breaks_writers = true;
+		change->note = problem->sentence;
+		etl_change_set_impact(change, impacts[problem->kind]);
+	}
+}
+
+/* Reports the keywords that allow more than they did.  "problems" are those of reading forward. */
+static void
+report_relaxed_keywords(EtlDiffState *state, const List *problems)
+{
+	EtlMap *reported = etl_map_create(8);
+	ListCell *cell;
+
+	foreach(cell, problems)
+	{
+		const EtlReadProblem *problem = lfirst(cell);
+		EtlChange *change;
+
+		if (problem->keyword == NULL || !etl_map_add(reported, problem->path))
+			continue;
+		change = etl_diff_report(state, keyword_change(ETL_CONSTRAINT_REMOVED, problem));
+		change->note = "All that was valid still is, and more may be.";
+		etl_change_set_impact(change, ETL_COMPATIBLE);
+	}
+}
+
+/* Applies the rules of the two shapes' format, if it has its own.  Call it after all else. */
+void
+etl_diff_by_format_rules(EtlDiffState *state)
+{
+	const EtlShape *before = state->match->before;
+	const EtlShape *after = state->match->after;
+	EtlFormatRules rules = etl_shared_rules(before, after);
+	List *backward;
+
+	if (rules == ETL_GENERAL_RULES)
+		return;
+	backward = etl_read_problems(before, after, rules);
+	if (etl_overall_impact_of(state->changes) > ETL_CONDITIONAL)
+		lower_allowed_changes(state, backward);
+	if (backward != NIL)
+		report_problems(state, backward,
+						refuses_data(backward) &&
+							refuses_data(etl_read_problems(after, before, rules)));
+	else if (rules == ETL_JSONSCHEMA_RULES &&
+			 etl_overall_impact_of(state->changes) <= ETL_INFORMATIONAL)
+		report_relaxed_keywords(state, etl_read_problems(after, before, rules));
+}
