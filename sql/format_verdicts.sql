@@ -69,6 +69,20 @@ SELECT within('jsonschema', '{"oneOf": [{"type": "object", "required": ["k"], "p
     {"type": "object", "required": ["k"], "properties": {"k": {"const": 2}, "next": {"$ref": "#"}}}]}', '5', new)
 FROM unnest('{4,6}'::text[]) new;
 SELECT judged('jsonschema', old, new) FROM (VALUES ('true', '{}'), ('false', 'true'), ('{}', 'false')) pairs (old, new);
+-- Work is bounded: these choices combine in 2^40 ways.
+SELECT within('jsonschema', '{"type": "integer", "maximum": %s, "allOf": ['
+    || string_agg(format('{"anyOf": [{"minimum": %s}, {"multipleOf": %s}]}', -n, n), ',') || ']}', '5', '6')
+FROM generate_series(1, 40) n;
+-- An observation's text may hold anything in place of the assertions.
+CREATE FUNCTION asserting(assertions text) RETURNS schema_observation LANGUAGE sql
+    RETURN jsonb_set(etl_schema_parse('{}', 'jsonschema')::jsonb - 'digest', '{details,rules.jsonschema}',
+                     to_jsonb(assertions))::text::schema_observation;
+SELECT count(etl_schema_diff(a, b)), count(etl_schema_diff(b, a))
+FROM unnest('{$ref,type,enum,const,required,properties,patternProperties,additionalProperties,items,prefixItems,'
+            'anyOf,oneOf,allOf,not,if,maximum,multipleOf,maxLength,pattern,format}'::text[]) keyword,
+    unnest(ARRAY['null', '7', '"u"', '[null, 9, []]', '{"a": null}']) value,
+    asserting(format('{"schemas": [{"%s": %s}]}', keyword, value)) a,
+    LATERAL (VALUES (asserting('[]')), (asserting(format('{"schemas": [{"%s": [{}], "minimum": 1}]}', keyword)))) others (b);
 -- Annotations are not kept.
 SELECT etl_schema_parse('{"type": "string", "examples": ["secret"], "not": {"$ref": "#/gone"}}', 'jsonschema')::text LIKE '%secret%';
 
@@ -105,6 +119,12 @@ SELECT etl_schema_parse(set_byte(:'gzip', length(:'gzip'::bytea) - 5, 0), 'icebe
 
 -- A column that holds only nulls says nothing of its type.
 SELECT judged('polars', old, new) FROM (VALUES ('{"a": "Int64"}', '{"a": "Null"}'), ('{"a": "Null"}', '{"a": "Int64"}')) pairs (old, new);
+
+-- Nor does a decimal whose size pandas' writer took from the values.
+\set folder `pwd`/test/data/columnar/
+SELECT judged(etl_schema_parse(pg_read_binary_file(:'folder' || 'pandas_wide.' || format), format),
+              etl_schema_parse(pg_read_binary_file(:'folder' || 'pandas_narrow.' || format), format))
+FROM unnest('{arrow,parquet}'::text[]) format;
 
 -- ODCS: a list of values is closed only if its rule tolerates no other.
 SELECT tolerance, fields(etl_schema_parse('{schema: [{name: t, properties: [{name: a, logicalType: string, quality: '

@@ -10,6 +10,7 @@
 
 #include "diff/resolve.h"
 #include "diff/state.h"
+#include "miscadmin.h"
 #include "model/map.h"
 
 /* Maps paths to the change there that can carry a problem, with "" for the whole schema. */
@@ -33,18 +34,21 @@ index_changes(const List *changes)
 	return by_path;
 }
 
-/* Returns the paths of the fields around the one at this path, without the root's. */
-static List *
-enclosing_paths(const char *path)
+/* Cuts a path to that of the field around it, or to "".  Returns false if it was "" already. */
+static bool
+cut_to_parent(char *path)
 {
-	List *paths = NIL;
+	size_t length = 0;
 
+	if (*path == '\0')
+		return false;
 	for (const char *at = path; *at != '\0'; at = Max(etl_skip_quoted(at), at + 1))
 	{
 		if (strchr(".[{", *at) != NULL)
-			paths = lappend(paths, pnstrdup(path, at - path));
+			length = at - path;
 	}
-	return paths;
+	path[length] = '\0';
+	return true;
 }
 
 /* Where the problems are: the paths that have one, and those that have one at or below them. */
@@ -59,17 +63,16 @@ places_of(const List *problems)
 {
 	Places places = {etl_map_create(8), etl_map_create(8)};
 	ListCell *cell;
-	ListCell *above;
 
 	foreach(cell, problems)
 	{
 		EtlReadProblem *problem = lfirst(cell);
-		List *paths =
-			etl_append_text(enclosing_paths(problem->written_path), problem->written_path);
+		char *path = pstrdup(problem->written_path);
 
+		CHECK_FOR_INTERRUPTS();
 		*etl_map_slot(places.at, problem->written_path) = problem;
-		foreach(above, paths)
-			*etl_map_slot(places.within, lfirst(above)) = problem;
+		for (; etl_map_get(places.within, path) == NULL; cut_to_parent(path))
+			*etl_map_slot(places.within, pstrdup(path)) = problem;
 	}
 	return places;
 }
@@ -78,12 +81,12 @@ places_of(const List *problems)
 static bool
 is_readable(const Places *places, const char *path)
 {
-	List *paths = etl_append_text(enclosing_paths(path), "");
-	ListCell *cell;
+	char *above = pstrdup(path);
 
-	foreach(cell, paths)
+	CHECK_FOR_INTERRUPTS();
+	while (cut_to_parent(above))
 	{
-		if (etl_map_get(places->at, lfirst(cell)) != NULL)
+		if (etl_map_get(places->at, above) != NULL)
 			return false;
 	}
 	return etl_map_get(places->within, path) == NULL;
@@ -136,7 +139,10 @@ lower_allowed_changes(EtlDiffState *state, const List *problems)
 	{
 		EtlField *field = lfirst(cell);
 
-		if (field->parent->type.kind == ETL_TYPE_UNION)
+		if (field->parent->type.kind == ETL_TYPE_UNION &&
+			etl_successor(state->match, field) == NULL &&
+			etl_successor(state->match, field->parent) != NULL &&
+			etl_successor(state->match, field->parent)->type.kind == ETL_TYPE_UNION)
 			*etl_map_slot(branches, etl_field_path(field)) = field;
 	}
 	foreach(cell, state->changes)

@@ -15,6 +15,7 @@
 #define BASE_STEPS 4000000
 #define STEPS_PER_BYTE 8
 #define STEPS_PER_CHECK 16
+#define PATH_BYTES_PER_STEP 16
 
 /* A comparison that is under way.  Meeting it again, further inside a value, proves nothing new. */
 typedef struct Assumption
@@ -59,6 +60,18 @@ trial(Place place)
 	return place;
 }
 
+/* Counts the work of copying a place's path.  Without steps left, all is reported at the root. */
+static bool
+can_copy_path(Place *place)
+{
+	if (place->path == NULL)
+		return false;
+	if (etl_take_steps(&place->comparison->pair, (int) (strlen(place->path) / PATH_BYTES_PER_STEP)))
+		return true;
+	place->path = "";
+	return false;
+}
+
 /* Returns the place of a property, whose name is in UTF-8. */
 static Place
 property_place(Place place, const char *name, const char *via)
@@ -66,7 +79,7 @@ property_place(Place place, const char *name, const char *via)
 	StringInfoData path;
 
 	place.via = via;
-	if (place.path == NULL)
+	if (!can_copy_path(&place))
 		return place;
 	initStringInfo(&path);
 	appendStringInfo(&path, "%s%s", place.path, *place.path != '\0' ? "." : "");
@@ -81,7 +94,7 @@ static Place
 inner_place(Place place, const char *suffix, const char *via)
 {
 	place.via = via;
-	if (place.path != NULL && *place.path != '\0')
+	if (can_copy_path(&place) && *place.path != '\0')
 		place.path = psprintf("%s%s", place.path, suffix);
 	return place;
 }
@@ -102,8 +115,14 @@ report(Place place, EtlInclusion answer, const char *keyword)
 																			  : ETL_DATA_REFUSED;
 	EtlReadProblem *problem;
 
-	if (answer == ETL_INCLUDED || place.path == NULL ||
-		!etl_map_add(comparison->reported,
+	if (answer == ETL_INCLUDED || place.path == NULL)
+		return answer;
+	if (!can_copy_path(&place))
+	{
+		kind = ETL_DATA_UNDECIDED;
+		keyword = "schema";
+	}
+	if (!etl_map_add(comparison->reported,
 					 psprintf("%d %s %s", kind, place.is_undeclared ? "" : keyword, place.path)))
 		return answer;
 	problem = palloc(sizeof(EtlReadProblem));

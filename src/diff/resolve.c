@@ -7,11 +7,15 @@
 #include "model/format_details.h"
 #include "model/map.h"
 
+/* Each path repeats the names of all its parents, so they can be far longer than the schemas. */
+#define MAX_PATH_MB 128
+
 typedef struct Resolution
 {
 	EtlFormatRules rules;
 	EtlIdMap *records; /* the pairs of Avro records that were reached, which ends recursion */
 	List *problems;
+	size_t path_bytes;
 } Resolution;
 
 static void resolve(Resolution *state, const EtlField *written, const EtlField *read);
@@ -29,6 +33,10 @@ add_problem(Resolution *state, EtlProblemKind kind, const EtlField *written, con
 								.written = written,
 								.read = read};
 	state->problems = lappend(state->problems, problem);
+	state->path_bytes += strlen(problem->path) + strlen(problem->written_path);
+	if (state->path_bytes > (size_t) MAX_PATH_MB << 20)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the paths of the incompatible fields pass %d MB", MAX_PATH_MB));
 }
 
 static void

@@ -1,6 +1,8 @@
-"""Writes the files in this folder.  Needs pyarrow and Polars; the tests only read the result."""
+"""Writes the files in this folder.  Needs pyarrow, pandas and Polars; tests read the result."""
 import os
+from decimal import Decimal
 
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -61,3 +63,12 @@ extended.write_parquet("extended.parquet")
 
 point = pa.opaque(pa.struct([("x", pa.struct([("y", pa.int8())]))]), "point", "PostgreSQL")
 pq.ParquetWriter("opaque.parquet", pa.schema([("at", point), ("id", pa.int8())])).close()
+
+for name, price in [("wide", "1234.567"), ("narrow", "1.5")]:
+    batch = pd.DataFrame({
+        "inferred": [Decimal(price)],
+        "sparse": [Decimal(1) if name == "wide" else None],
+    })
+    inferred = pa.Schema.from_pandas(batch, preserve_index=False)
+    pa.ipc.new_file(f"pandas_{name}.arrow", inferred).close()
+    pq.ParquetWriter(f"pandas_{name}.parquet", inferred).close()
