@@ -184,7 +184,8 @@ change_for(const EtlReadProblem *problem)
 	if (problem->keyword != NULL)
 		return keyword_change(ETL_CONSTRAINT_ADDED, problem);
 	if (problem->written == NULL)
-		return etl_field_addition(problem->read);
+		return etl_change_create(ETL_FIELD_ADDED, problem->path, NULL,
+								 etl_value_of_field(problem->read));
 	if (problem->written->parent != NULL)
 		change = etl_change_create(ETL_TYPE_CHANGED, problem->written_path,
 								   etl_value_of_type(&problem->written->type),
