@@ -158,7 +158,7 @@ inspect_renamed(Comparison *c, const EtlObject *object, EtlShape *recorded)
 static bool
 is_subject(const EtlPlan *plan, const EtlObject *object)
 {
-	return etl_object_can_be_watched(object) &&
+	return object != NULL && etl_object_can_be_watched(object) &&
 		   etl_name_is_watched(plan->settings, object->subject);
 }
 

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/correction.h"
+#include "diff/diff.h"
 
 /* A subject that came back in another shape has drifted from its last one, not from absence. */
 static EtlHash
@@ -101,6 +102,21 @@ returns_empty(const EtlVersion *version)
 	return false;
 }
 
+/* An outside format has rules, such as a JSON Schema's limits, that no fingerprint covers. */
+static bool
+breaks_rules_of_baseline(const EtlDraft *draft)
+{
+	const char *subject = draft->version.subject;
+	EtlObservation *baseline;
+
+	if (!etl_subject_is_uri(subject) || restores_digest(draft))
+		return false;
+	baseline = etl_version_observation(
+		etl_version_get(subject, draft->open_drift.first_open->version - 1));
+	return baseline != NULL &&
+		   etl_overall_impact_of(etl_diff(baseline, draft->observation)->changes) > ETL_COMPATIBLE;
+}
+
 /*
  * Returns whether the draft gives its subject the fingerprint that it had before its open drift,
  * and the digest too where that drift is in properties.  A removal in its grace is half of a
@@ -121,7 +137,8 @@ etl_returns_to_baseline(const EtlDraft *draft)
 	if (etl_hash_equal(&version->prior, &version->fingerprint) &&
 		(etl_hash_equal(&draft->head->digest, &version->digest) || !restores_digest(draft)))
 		return false;
-	return !returns_empty(version) && !any_since(draft, is_lasting_drift);
+	return !returns_empty(version) && !breaks_rules_of_baseline(draft) &&
+		   !any_since(draft, is_lasting_drift);
 }
 
 /*

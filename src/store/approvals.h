@@ -23,8 +23,8 @@ typedef struct EtlApproval
 	bool of_this_database;
 	bool of_this_policy;
 	bool of_first_release; /* it was given before the update from 0.1.0 */
-	uint32 risks;		  /* a mask of those that it accepts */
-	bool knows_consumers; /* false if no refusal was stored when it was given */
+	uint32 risks;		   /* a mask of those that it accepts */
+	bool knows_consumers;  /* false if no refusal was stored when it was given */
 	List *consumers;
 	uint64 written; /* see etl_write_order() */
 
