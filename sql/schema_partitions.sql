@@ -101,7 +101,8 @@ BEGIN; ALTER TABLE attic.tick_2022 DETACH PARTITION tick_22a; DROP TABLE tick_22
 ALTER TABLE tick RENAME TO tock;
 SELECT jsonb_path_query_array(etl_schema('tock@1')::text::jsonb, '$.partitions[*].name');
 CREATE TABLE log_1 PARTITION OF log DEFAULT;
-CREATE TABLE next (day date NOT NULL) PARTITION BY RANGE (day);
+-- PostgreSQL 18 keeps the name of a NOT NULL, so both tables use the same one.
+CREATE TABLE next (day date CONSTRAINT log_day_not_null NOT NULL) PARTITION BY RANGE (day);
 CREATE TABLE next_1 PARTITION OF next DEFAULT;
 :given
 BEGIN; ALTER TABLE log RENAME TO last; ALTER TABLE next RENAME TO log; COMMIT;
