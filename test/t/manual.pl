@@ -1,5 +1,5 @@
 # The manual's examples run and give what it shows, its links lead somewhere, and its reference and
-# table of codes are complete.
+# tables of codes, kinds and risks are complete.
 use strict;
 use warnings;
 
@@ -48,6 +48,17 @@ is( $node->safe_psql(
 my %own_codes;
 $own_codes{s/\W//gr} = 1 for slurp_file('src/model/errcodes.h') =~ /MAKE_SQLSTATE\((.*)\)/g;
 like($pages{'docs/codes.md'}, qr/`$_`/, "code $_ is listed") for sort keys %own_codes;
+
+# An unknown word's error lists all the known ones.
+my %changes = (kind => '{"kind": "?"}', risk => '{"kind": "hazard", "risks": ["?"]}');
+for my $what (sort keys %changes)
+{
+	my (undef, undef, $error) = $node->psql('template1', qq{SELECT '{"changes": [$changes{$what}]}'::change_set});
+	my ($words) = $error =~ /unknown $what .*; use one of (.*)/ or die "no list of each $what: $error\n";
+
+	is_deeply([ grep { $pages{'docs/changes.md'} !~ /^\| [^|]*`$_`/m } split /, /, $words ],
+		[], "every $what is listed");
+}
 
 check_examples($_, $pages{$_}) for sort keys %pages;
 
