@@ -32,7 +32,8 @@
 typedef struct Advice
 {
 	const EtlStatementWork *statement;
-	Oid target; /* the table that ALTER TABLE names; InvalidOid for another statement */
+	Oid target;	 /* the table that ALTER TABLE names; InvalidOid for another statement */
+	List *drops; /* the steps that first remove what the statement creates anew */
 	List *steps;
 	bool repeats_statement; /* the steps only prepare for the statement, which is then quick */
 } Advice;
@@ -120,12 +121,30 @@ prove_not_null(const char *table, const char *column)
 					table, quoted, table, check);
 }
 
+/* Returns whether the statement changes a type, and so creates anew what depends on the column. */
+static bool
+changes_type(const Advice *advice)
+{
+	return etl_has_subcommand(advice->statement, AT_AlterColumnType, NULL);
+}
+
+/* Returns the clause that drops a constraint, if the statement replaces it, and else "". */
+static const char *
+drop_clause(const Advice *advice, const char *name)
+{
+	return etl_has_subcommand(advice->statement, AT_DropConstraint, name)
+			   ? psprintf("DROP CONSTRAINT IF EXISTS %s, ", quote_identifier(name))
+			   : "";
+}
+
 static void
 advise_on_index(Advice *advice, Oid relid, Oid index)
 {
 	Form_pg_constraint constraint = copy_constraint(get_index_constraint(index));
 	const char *definition;
 	const char *name;
+	const char *built;
+	const char *drop;
 
 	if (get_rel_relkind(index) != RELKIND_INDEX)
 		return;
@@ -138,12 +157,31 @@ advise_on_index(Advice *advice, Oid relid, Oid index)
 	}
 	definition = pg_get_indexdef_string(index);
 	name = strstr(definition, "INDEX ") + strlen("INDEX ");
-	add_step(advice, "%.*sCONCURRENTLY %s;", (int) (name - definition), definition, name);
+	built = quote_identifier(get_rel_name(index));
+	drop = constraint != NULL ? drop_clause(advice, NameStr(constraint->conname)) : "";
+
+	/* The old index keeps the name until its constraint is dropped. */
+	if (drop[0] != '\0')
+	{
+		const char *rest = name + strlen(built);
+
+		built = helper_name(get_rel_name(index), "new");
+		add_step(advice, "%.*sCONCURRENTLY %s%s;", (int) (name - definition), definition, built,
+				 rest);
+	}
+	else
+		add_step(advice, "%.*sCONCURRENTLY %s;", (int) (name - definition), definition, name);
+	if (changes_type(advice))
+		advice->drops =
+			lappend(advice->drops,
+					constraint != NULL
+						? psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s;", table_sql(relid),
+								   quote_identifier(NameStr(constraint->conname)))
+						: psprintf("DROP INDEX CONCURRENTLY IF EXISTS %s;", table_sql(index)));
 	if (constraint != NULL)
-		add_step(advice, "ALTER TABLE %s ADD CONSTRAINT %s %s USING INDEX %s%s%s;",
-				 table_sql(relid), quote_identifier(NameStr(constraint->conname)),
-				 constraint->contype == CONSTRAINT_PRIMARY ? "PRIMARY KEY" : "UNIQUE",
-				 quote_identifier(get_rel_name(index)),
+		add_step(advice, "ALTER TABLE %s %sADD CONSTRAINT %s %s USING INDEX %s%s%s;",
+				 table_sql(relid), drop, quote_identifier(NameStr(constraint->conname)),
+				 constraint->contype == CONSTRAINT_PRIMARY ? "PRIMARY KEY" : "UNIQUE", built,
 				 constraint->condeferrable ? " DEFERRABLE" : "",
 				 constraint->condeferred ? " INITIALLY DEFERRED" : "");
 	advice->repeats_statement |= get_rel_relispartition(index);
@@ -163,6 +201,11 @@ advise_on_new_constraint(Advice *advice, Oid oid)
 	table = constraint->contype == CONSTRAINT_CHECK && !constraint->conislocal
 				? altered_table(advice, constraint->conrelid)
 				: constraint->conrelid;
+	if (changes_type(advice) || drop_clause(advice, NameStr(constraint->conname))[0] != '\0')
+		advice->drops =
+			lappend(advice->drops,
+					psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s;", table_sql(table),
+							 quote_identifier(NameStr(constraint->conname))));
 	add_step(advice, "%s",
 			 add_then_validate(table_sql(table), quote_identifier(NameStr(constraint->conname)),
 							   constraint_sql(oid)));
@@ -234,6 +277,16 @@ type_sql(Form_pg_attribute column)
 	return format_type_with_typemod(column->atttypid, column->atttypmod);
 }
 
+/* Returns a column's type, with its collation unless that is the type's own. */
+static const char *
+collated_type_sql(Form_pg_attribute column)
+{
+	if (column->attcollation == get_typcollation(column->atttypid))
+		return type_sql(column);
+	return psprintf("%s COLLATE %s", type_sql(column),
+					generate_collation_name(column->attcollation));
+}
+
 /* Returns a column's default or generation expression, or NULL. */
 static const char *
 default_sql(Form_pg_attribute column)
@@ -255,18 +308,42 @@ default_sql(Form_pg_attribute column)
 							  false, false);
 }
 
+/* Returns whether a USING expression is absent, or only casts the column. */
+static bool
+only_casts(const Node *using, const char *column)
+{
+	const Node *field;
+
+	if (using == NULL)
+		return true;
+	if (!IsA(using, TypeCast) || !IsA(((const TypeCast *) using)->arg, ColumnRef))
+		return false;
+	field = llast(((const ColumnRef *) ((const TypeCast *) using)->arg)->fields);
+	return IsA(field, String) && strcmp(strVal(field), column) == 0;
+}
+
 static void
-advise_on_new_type(Advice *advice, const char *table, Form_pg_attribute column, bool has_using)
+advise_on_new_type(Advice *advice, const char *table, Form_pg_attribute column, const Node *using)
 {
 	const char *old = quote_identifier(NameStr(column->attname));
 	const char *new = helper_name(NameStr(column->attname), "new");
 
-	add_step(advice, "ALTER TABLE %s ADD %s %s;", table, new, type_sql(column));
+	add_step(advice, "ALTER TABLE %s ADD %s %s;", table, new, collated_type_sql(column));
+
+	/* A cast would give other values, so no step that runs may drop the old ones. */
+	if (!only_casts(using, NameStr(column->attname)))
+	{
+		add_step(
+			advice,
+			"-- Have writers, or a trigger, set both columns. Fill the new one with the USING expression, in short transactions.\n"
+			"-- Give it the default, constraints and indexes of the old one. Then, in one transaction, drop that and rename the new one.");
+		return;
+	}
 	add_step(advice,
 			 "-- Have writers, or a trigger, set both columns.%s\n" BACKFILL
 			 "\nUPDATE %s SET %s = %s::%s WHERE %s IS NULL;",
-			 has_using ? " Use the USING expression in place of this cast." : "", table, new, old,
-			 type_sql(column), new);
+			 using != NULL ? " Use the USING expression in place of this cast." : "", table, new,
+			 old, type_sql(column), new);
 	add_step(advice,
 			 "-- Give the new column the default, constraints and indexes of the old one.\n"
 			 "BEGIN;\nALTER TABLE %s DROP %s;\nALTER TABLE %s RENAME %s TO %s;\nCOMMIT;",
@@ -304,7 +381,7 @@ advise_on_new_column(Advice *advice, const char *table, Form_pg_attribute column
 		add_step(advice,
 				 "ALTER TABLE %s ADD %s %s;\nALTER TABLE %s ALTER %s SET DEFAULT %s;\n" BACKFILL
 				 "\nUPDATE %s SET %s = DEFAULT WHERE %s IS NULL;",
-				 table, name, type_sql(column), table, name, value, table, name, name);
+				 table, name, collated_type_sql(column), table, name, value, table, name, name);
 	else if (get_typtype(column->atttypid) == TYPTYPE_DOMAIN)
 		add_step(advice,
 				 "ALTER TABLE %s ADD %s %s;\n-- Add the domain's constraints as NOT VALID checks, "
@@ -333,12 +410,78 @@ advise_on_rewrite(Advice *advice, const EtlTableWork *table)
 
 		if (command->subtype == AT_AlterColumnType &&
 			(column = copy_column(table->relid, command->name)) != NULL)
-			advise_on_new_type(advice, altered, column, definition->raw_default != NULL);
+			advise_on_new_type(advice, altered, column, definition->raw_default);
 		else if (command->subtype == AT_AddColumn &&
 				 (column = copy_column(table->relid, definition->colname)) != NULL &&
 				 list_member_int(table->added_columns, column->attnum))
 			advise_on_new_column(advice, altered, column);
 	}
+}
+
+/* Returns the steps that add and retype columns as the statement did, which was without a rewrite.
+ */
+static List *
+column_steps(const Advice *advice)
+{
+	List *steps = NIL;
+	ListCell *cell;
+
+	if (!OidIsValid(advice->target))
+		return NIL;
+	foreach(cell, ((const AlterTableStmt *) advice->statement->tree)->cmds)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+		const char *table = table_sql(advice->target);
+		Form_pg_attribute column;
+
+		if (command->subtype == AT_AlterColumnType &&
+			(column = copy_column(advice->target, command->name)) != NULL)
+			steps = lappend(steps,
+							psprintf("ALTER TABLE %s ALTER %s TYPE %s;", table,
+									 quote_identifier(command->name), collated_type_sql(column)));
+		else if (command->subtype == AT_AddColumn &&
+				 (column = copy_column(advice->target,
+									   ((const ColumnDef *) command->def)->colname)) != NULL)
+		{
+			const char *value = column->attgenerated == '\0' ? default_sql(column) : NULL;
+
+			if (column->attgenerated != '\0')
+				steps = lappend(
+					steps, pstrdup("-- First add the generated column, without its constraints."));
+			else
+				steps = lappend(steps,
+								psprintf("ALTER TABLE %s ADD IF NOT EXISTS %s %s%s%s;", table,
+										 quote_identifier(NameStr(column->attname)),
+										 collated_type_sql(column),
+										 value != NULL ? psprintf(" DEFAULT (%s)", value) : "",
+										 column->attnotnull && value != NULL ? " NOT NULL" : ""));
+		}
+	}
+	return steps;
+}
+
+/*
+ * Puts before the steps what they rely on.  When a change of type reaches other tables, what it
+ * creates anew there cannot be dropped one by one, so the advice is only in words.
+ */
+static void
+add_first_steps(Advice *advice, const List *tables)
+{
+	if (changes_type(advice) &&
+		(list_length(tables) > 1 ||
+		 ((const EtlTableWork *) linitial(tables))->relid != advice->target))
+	{
+		advice->steps = list_make1(pstrdup(
+			"-- Drop the constraints and indexes that use the column, and change its type. Then add the constraints as NOT VALID and validate them, and build the indexes concurrently."));
+		advice->repeats_statement = false;
+		return;
+	}
+	if (advice->drops != NIL)
+		advice->drops = lcons(
+			pstrdup(
+				"-- What is dropped here neither checks rows nor serves queries until it is back."),
+			advice->drops);
+	advice->steps = list_concat(list_concat(advice->drops, column_steps(advice)), advice->steps);
 }
 
 static Oid
@@ -380,6 +523,8 @@ etl_advice(const EtlStatementWork *statement, EtlHazardKind kind, const List *ta
 				advise_on_index(&advice, table->relid, lfirst_oid(index));
 		}
 	}
+	if (kind != ETL_TABLE_REWRITE && advice.steps != NIL)
+		add_first_steps(&advice, tables);
 	AtEOXact_GUC(true, guc_level);
 	if (advice.repeats_statement)
 		add_step(&advice, "-- Then run the statement, which finds this work done.");

@@ -124,9 +124,17 @@ on_new_relation(EtlStatementWork *statement, Oid relid)
 static void
 on_not_null(EtlStatementWork *statement, EtlTableWork *table, AttrNumber column)
 {
-	if (list_member_int(table->added_columns, column) ||
-		list_member_int(table->not_null_columns, column))
+	if (list_member_int(table->not_null_columns, column))
 		return;
+
+	/* A new column's default spares the scan only if NOT NULL is part of its definition. */
+	if (list_member_int(table->added_columns, column))
+	{
+		const char *name = get_attname(table->relid, column, true);
+
+		if (name == NULL || !etl_has_subcommand(statement, AT_SetNotNull, name))
+			return;
+	}
 	table->not_null_columns = lappend_int(table->not_null_columns, column);
 	etl_foresee_not_null_scan(statement, table, column);
 }

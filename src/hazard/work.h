@@ -9,6 +9,7 @@
 
 #include "hazard/hazard.h"
 #include "model/map.h"
+#include "nodes/parsenodes.h"
 
 /* One table that has storage. */
 typedef struct EtlTableWork
@@ -57,6 +58,8 @@ typedef struct EtlStatementWork
 } EtlStatementWork;
 
 /* work.c */
+extern bool etl_has_subcommand(const EtlStatementWork *statement, AlterTableType type,
+							   const char *name);
 extern EtlTableWork *etl_table_work(EtlStatementWork *statement, Oid relid);
 extern void etl_count_index_scans(EtlTableWork *table);
 extern List *etl_coming_hazards(const EtlStatementWork *statement);

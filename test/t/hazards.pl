@@ -178,6 +178,13 @@ for my $sql (
 	'ALTER TABLE pet ALTER born TYPE date',
 	'ALTER TABLE "Odd One" ALTER "a b" TYPE bigint',
 	'ALTER TABLE pet ADD chip float NOT NULL DEFAULT random()',
+	'ALTER TABLE pet ADD code text COLLATE "POSIX" UNIQUE',
+	'ALTER TABLE pet ADD ears int NOT NULL DEFAULT 2 CHECK (ears < 3)',
+	'ALTER TABLE pet ADD tails int DEFAULT 1, ALTER tails SET NOT NULL',
+	'ALTER TABLE pet ALTER name TYPE text COLLATE "POSIX"',
+	'ALTER TABLE pet ALTER legs TYPE int',
+	'ALTER TABLE pet DROP CONSTRAINT pet_ears_check, ADD CONSTRAINT pet_ears_check CHECK (ears < 4)',
+	'ALTER TABLE pet DROP CONSTRAINT pet_code_key, ADD CONSTRAINT pet_code_key UNIQUE (code, id)',
 	'ALTER TABLE pet ALTER age SET NOT NULL',
 	'ALTER TABLE pet ADD CHECK (age > 0), ADD FOREIGN KEY (owner) REFERENCES owner',
 	'CREATE UNIQUE INDEX ON pet (lower(name)) WHERE age > 1',
@@ -195,5 +202,12 @@ for my $sql (
 	is($node->safe_psql($careful, "SET client_min_messages = error;\n$script"), '', "the advice for $sql is safe");
 	is(schema_of($careful), schema_of($plain), '... and has the same result') or diag $advice;
 }
+
+unlike(
+	$node->safe_psql(
+		$plain, "BEGIN; ALTER TABLE pet ALTER age TYPE bigint USING age * 12;
+		SELECT advice FROM etl_schema_hazards() WHERE $WORK; ROLLBACK"),
+	qr/^(?:UPDATE|ALTER TABLE \S+ DROP)/m,
+	'no cast stands in for a USING expression that computes other values');
 
 done_testing;
