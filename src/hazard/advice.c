@@ -25,6 +25,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #define BACKFILL "-- Repeat this in short transactions, each for a range of rows:"
 
@@ -377,18 +378,24 @@ advise_on_new_column(Advice *advice, const char *table, Form_pg_attribute column
 		add_step(advice, "-- Have a sequence or a trigger set it for new rows, and fill the old "
 						 "ones in short transactions.");
 	}
-	else if (value != NULL)
-		add_step(advice,
-				 "ALTER TABLE %s ADD %s %s;\nALTER TABLE %s ALTER %s SET DEFAULT %s;\n" BACKFILL
-				 "\nUPDATE %s SET %s = DEFAULT WHERE %s IS NULL;",
-				 table, name, collated_type_sql(column), table, name, value, table, name, name);
-	else if (get_typtype(column->atttypid) == TYPTYPE_DOMAIN)
-		add_step(advice,
-				 "ALTER TABLE %s ADD %s %s;\n-- Add the domain's constraints as NOT VALID checks, "
-				 "and validate them.",
-				 table, name, format_type_be(getBaseType(column->atttypid)));
 	else
-		add_step(advice, "ALTER TABLE %s ADD %s %s;", table, name, type_sql(column));
+	{
+		bool is_checked = DomainHasConstraints(column->atttypid);
+		int32 typmod = column->atttypmod;
+		Oid base = getBaseTypeAndTypmod(column->atttypid, &typmod);
+
+		/* Any new column of a domain that has constraints rewrites the table. */
+		add_step(advice, "ALTER TABLE %s ADD %s %s;", table, name,
+				 is_checked ? format_type_with_typemod(base, typmod) : collated_type_sql(column));
+		if (value != NULL)
+			add_step(advice,
+					 "ALTER TABLE %s ALTER %s SET DEFAULT %s;\n" BACKFILL
+					 "\nUPDATE %s SET %s = DEFAULT WHERE %s IS NULL;",
+					 table, name, value, table, name, name);
+		if (is_checked)
+			add_step(advice,
+					 "-- Add the domain's constraints as NOT VALID checks, and validate them.");
+	}
 	if (column->attnotnull)
 		add_step(advice, "%s", prove_not_null(table, NameStr(column->attname)));
 }
@@ -416,6 +423,15 @@ advise_on_rewrite(Advice *advice, const EtlTableWork *table)
 				 list_member_int(table->added_columns, column->attnum))
 			advise_on_new_column(advice, altered, column);
 	}
+
+	/* After a change of type, these lists also have what the table had before. */
+	if (advice->steps == NIL || changes_type(advice) || table->relid != advice->target)
+		return;
+	foreach(cell, table->new_constraints)
+		advise_on_new_constraint(advice, lfirst_oid(cell));
+	foreach(cell, table->indexes)
+		advise_on_index(advice, table->relid, lfirst_oid(cell));
+	advice->steps = list_concat(advice->drops, advice->steps);
 }
 
 /* Returns the steps that add and retype columns as the statement did, which was without a rewrite.

@@ -178,6 +178,7 @@ for my $sql (
 	'ALTER TABLE pet ALTER born TYPE date',
 	'ALTER TABLE "Odd One" ALTER "a b" TYPE bigint',
 	'ALTER TABLE pet ADD chip float NOT NULL DEFAULT random()',
+	'ALTER TABLE pet ADD token uuid DEFAULT gen_random_uuid() UNIQUE CHECK (token IS NOT NULL)',
 	'ALTER TABLE pet ADD code text COLLATE "POSIX" UNIQUE',
 	'ALTER TABLE pet ADD ears int NOT NULL DEFAULT 2 CHECK (ears < 3)',
 	'ALTER TABLE pet ADD tails int DEFAULT 1, ALTER tails SET NOT NULL',
@@ -209,5 +210,12 @@ unlike(
 		SELECT advice FROM etl_schema_hazards() WHERE $WORK; ROLLBACK"),
 	qr/^(?:UPDATE|ALTER TABLE \S+ DROP)/m,
 	'no cast stands in for a USING expression that computes other values');
+
+like(
+	$node->safe_psql(
+		$plain, "BEGIN; ALTER TABLE pet ADD paws positive DEFAULT 4;
+		SELECT advice FROM etl_schema_hazards() WHERE $WORK; ROLLBACK"),
+	qr/ADD paws integer;.*SET DEFAULT 4;.*domain's constraints/s,
+	'the advice adds no column of a domain that would rewrite the table again');
 
 done_testing;
