@@ -5,6 +5,9 @@
 #include "policy/policy.h"
 #include "store/notifications.h"
 
+/* A part of an ereport().  It keeps the statement, which can hold a secret, out of the log. */
+#define ETL_HIDE_STATEMENT errhidestmt(true), errhidecontext(true)
+
 extern char *etl_clip_lines(const List *lines, const char *separator);
 extern EtlNotification etl_notification_of(const char *event, const EtlChangeSet *changes,
 										   EtlAction action);

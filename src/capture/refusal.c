@@ -199,7 +199,7 @@ etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
 			errmsg("policy \"%s\" refuses this change to %s%s (request %s): %s", policy->profile,
 				   subject, others > 0 ? psprintf(" and %d more", others) : "", request->id,
 				   worst_change(request)),
-			errdetail("%s", detail),
+			errdetail("%s", detail), ETL_HIDE_STATEMENT,
 			request->blocked
 				? errhint("No approval lifts a block. An admin can change the policy, or call "
 						  "etl_schema_approve_window().")

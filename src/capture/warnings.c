@@ -16,7 +16,7 @@ etl_warn_of_version(const EtlVersion *version, EtlAction action, const List *lin
 	ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DRIFT),
 			errmsg("schema drift in %s, version %d%s", version->subject, version->version,
 				   action >= ETL_QUARANTINE ? ", closes its gate" : ""),
-			errdetail("%s", etl_clip_lines(lines, "\n")),
+			errdetail("%s", etl_clip_lines(lines, "\n")), ETL_HIDE_STATEMENT,
 			errhint("Once it is dealt with, run SELECT etl_schema_acknowledge(%s);",
 					etl_literal(psprintf("%s@%d", version->subject, version->version))));
 }
@@ -49,7 +49,7 @@ etl_warn_of_drift(const List *drafts)
 	if (count > MAX_WARNINGS)
 		ereport(WARNING, errcode(ERRCODE_ETL_WARNING_DRIFT),
 				errmsg("schema drift in %d more subjects", count - MAX_WARNINGS),
-				errhint("See the view etlantic.drift."));
+				errhint("See the view etlantic.drift."), ETL_HIDE_STATEMENT);
 }
 
 /*

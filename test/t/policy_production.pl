@@ -219,6 +219,13 @@ is(sql('SELECT count(*) FROM etlantic.drift'), 0, '... and settles all drift');
 said($DROP);
 is(sql(q{SELECT etl_schema_acknowledge('s1.*'), etl_schema_acknowledge('public.d*')}), '0|1', '... that it matches');
 
+my $logged = -s $node->logfile;
+$node->safe_psql('postgres', q{CREATE FUNCTION token() RETURNS text RETURN 'none'});
+like(error_of($node, 'postgres', q{SET log_statement = none;
+	CREATE OR REPLACE FUNCTION token() RETURNS text SECURITY DEFINER RETURN 'hunter2'}),
+	qr/ERROR: .*security_changed/, 'a statement with a secret is refused');
+unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile, $logged), qr/hunter2/, '... and not logged');
+
 sql(q{SELECT etl_policy_set('own', '{"public_roles": ["anon"], "rules": [
 		{"subject": "public.daily", "kind": "subject_removed", "action": "notify", "grace": "1 hour"},
 		{"risk": ["access_widened", "data_destructive"], "action": "require_approval"}]}');
