@@ -50,7 +50,7 @@ advise(ClosingVersion closing)
 	return psprintf(
 		"Correct the source, or have a reviewer run %sSELECT etl_schema_acknowledge(%s);",
 		closing.is_recorded ? "" : "SELECT etl_schema_monitor(); and then ",
-		etl_literal(psprintf("%s@%d", version->subject, version->version)));
+		etl_version_literal(version));
 }
 
 static void close_gate(const char *subject, const char *run, ClosingVersion closing)

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/messages.h"
+#include "model/kind_of_subject.h"
 #include "server/call.h"
 
 #define MAX_LINES 20
@@ -15,6 +16,17 @@ etl_clip_lines(const List *lines, const char *separator)
 	if (list_length(lines) > MAX_LINES)
 		shown = lappend(shown, psprintf("and %d more", list_length(lines) - MAX_LINES));
 	return etl_join(shown, separator);
+}
+
+/* Returns a quoted reference to a version.  A schema's bare name could be taken for a table's. */
+const char *
+etl_version_literal(const EtlVersion *version)
+{
+	bool is_shared;
+	bool is_schema = etl_kind_by_name(version->subject, &is_shared) == ETL_SCHEMA_SUBJECT;
+
+	return etl_literal(
+		psprintf("%s%s@%d", is_schema ? "schema:" : "", version->subject, version->version));
 }
 
 /* Returns the notification of a change set, without its version and request. */

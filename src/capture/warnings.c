@@ -18,7 +18,7 @@ etl_warn_of_version(const EtlVersion *version, EtlAction action, const List *lin
 				   action >= ETL_QUARANTINE ? ", closes its gate" : ""),
 			errdetail("%s", etl_clip_lines(lines, "\n")), ETL_HIDE_STATEMENT,
 			errhint("Once it is dealt with, run SELECT etl_schema_acknowledge(%s);",
-					etl_literal(psprintf("%s@%d", version->subject, version->version))));
+					etl_version_literal(version)));
 }
 
 /* A client that gets thousands of warnings shows none of them usefully. */

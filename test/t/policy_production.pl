@@ -226,6 +226,10 @@ like(error_of($node, 'postgres', q{SET log_statement = none;
 	qr/ERROR: .*security_changed/, 'a statement with a secret is refused');
 unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile, $logged), qr/hunter2/, '... and not logged');
 
+sql('CREATE SCHEMA daily; GRANT USAGE ON SCHEMA daily TO reader; ALTER SCHEMA daily OWNER TO owner');
+my ($hint) = said('REVOKE USAGE ON SCHEMA daily FROM reader') =~ /(SELECT etl_schema_acknowledge\S+)/;
+is(sql($hint), 2, "a hint names the schema, though a table has the same name");
+
 sql(q{SELECT etl_policy_set('own', '{"public_roles": ["anon"], "rules": [
 		{"subject": "public.daily", "kind": "subject_removed", "action": "notify", "grace": "1 hour"},
 		{"risk": ["access_widened", "data_destructive"], "action": "require_approval"}]}');
