@@ -7,6 +7,9 @@
 
 #define MAX_LINES 20
 
+/* The search for an earlier approved change stops at a version that is a multiple of this. */
+#define SEARCH_PERIOD 1000
+
 /* Returns the first few lines joined by the separator, and a count of the rest. */
 char *
 etl_clip_lines(const List *lines, const char *separator)
@@ -45,4 +48,37 @@ etl_notification_of(const char *event, const EtlChangeSet *changes, EtlAction ac
 							 .message =
 								 psprintf("%s: %s", changes->subject, etl_clip_lines(lines, "; ")),
 							 .identity = etl_change_set_fingerprint(changes)};
+}
+
+/*
+ * Makes the notification of a refused or approved change, which is or would be "version", differ
+ * from those sent before the same change last passed on an approval.
+ */
+void
+etl_set_repetition(EtlNotification *notification, int32 version)
+{
+	int32 last = version - 1;
+	StringInfoData out;
+
+	for (; last % SEARCH_PERIOD > 0; last--)
+	{
+		const EtlVersion *earlier = etl_version_get(notification->subject, last);
+		EtlHash identity;
+
+		/* What was pruned may have been the same change. */
+		if (earlier == NULL)
+			break;
+		if (earlier->approval == 0)
+			continue;
+		identity = etl_change_set_fingerprint(etl_version_changes(earlier));
+		if (memcmp(&identity, &notification->identity, sizeof(EtlHash)) == 0)
+			break;
+	}
+	if (last <= 0)
+		return;
+	initStringInfo(&out);
+	etl_put_string(&out, "approved");
+	etl_put_hash(&out, &notification->identity);
+	etl_put_uint(&out, last);
+	notification->identity = etl_hash(etl_bytes_of(&out));
 }

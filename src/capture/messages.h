@@ -13,5 +13,6 @@ extern char *etl_clip_lines(const List *lines, const char *separator);
 extern const char *etl_version_literal(const EtlVersion *version);
 extern EtlNotification etl_notification_of(const char *event, const EtlChangeSet *changes,
 										   EtlAction action);
+extern void etl_set_repetition(EtlNotification *notification, int32 version);
 
 #endif

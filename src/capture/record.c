@@ -59,6 +59,8 @@ notify_of_version(const char *event, const EtlVersion *version, EtlAction action
 		etl_put_uint(&out, version->open_from != 0 ? version->open_from : version->version);
 		notification.identity = etl_hash(etl_bytes_of(&out));
 	}
+	else
+		etl_set_repetition(&notification, version->version);
 	etl_notify_at_commit(&notification);
 }
 

@@ -191,6 +191,7 @@ etl_refuse(const EtlRequest *request, const EtlPolicy *policy)
 		*notification =
 			etl_notification_of("schema_refused", draft->changes, draft->version.action);
 		notification->request = request->id;
+		etl_set_repetition(notification, draft->version.version);
 		task.refusals = lappend(task.refusals, refusal_of(draft, request));
 		task.notifications = lappend(task.notifications, notification);
 	}

@@ -230,6 +230,18 @@ sql('CREATE SCHEMA daily; GRANT USAGE ON SCHEMA daily TO reader; ALTER SCHEMA da
 my ($hint) = said('REVOKE USAGE ON SCHEMA daily FROM reader') =~ /(SELECT etl_schema_acknowledge\S+)/;
 is(sql($hint), 2, "a hint names the schema, though a table has the same name");
 
+sql('CREATE TABLE twice AS SELECT 1 AS n; ALTER TABLE twice OWNER TO owner');
+for my $round (1, 2)
+{
+	my $grant = 'GRANT SELECT ON twice TO PUBLIC';
+
+	said($grant);
+	sql((said($grant) =~ /(SELECT etl_schema_approve\S+)/)[0]);
+	said("$grant; REVOKE SELECT ON twice FROM PUBLIC");
+	is(sql(q{SELECT count(*) FROM etlantic.notifications WHERE subject = 'public.twice' AND request IS NOT NULL}),
+		$round, "refusals and their approved commit notify once, in round $round");
+}
+
 sql(q{SELECT etl_policy_set('own', '{"public_roles": ["anon"], "rules": [
 		{"subject": "public.daily", "kind": "subject_removed", "action": "notify", "grace": "1 hour"},
 		{"risk": ["access_widened", "data_destructive"], "action": "require_approval"}]}');
