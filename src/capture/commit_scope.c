@@ -9,6 +9,8 @@
 #include "capture/notes.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
 #include "inspect/scan.h"
@@ -46,8 +48,20 @@ may_use_row_type(Oid relid)
 }
 
 /*
- * Returns true if the transaction changed only relations, renamed and detached nothing, defined no
- * view, and made no relation depend on the row type of another.
+ * Returns whether a note is of a function or schema that stays.  Other subjects' shapes hold only
+ * their names, and their own shapes hold only the names of others.
+ */
+static bool
+concerns_only_itself(const EtlNote *note)
+{
+	return note->alone && !note->dropped &&
+		   (note->class == ProcedureRelationId || note->class == NamespaceRelationId);
+}
+
+/*
+ * Returns true if the transaction changed only relations, functions and schemas, renamed and
+ * detached nothing, dropped no function or schema, defined no view, and made no relation depend on
+ * the row type of another.
  */
 bool
 etl_notes_are_confined(void)
@@ -63,6 +77,8 @@ etl_notes_are_confined(void)
 		CHECK_FOR_INTERRUPTS();
 		if (notes[i].renames || notes[i].detached || notes[i].class == RewriteRelationId)
 			return false;
+		if (concerns_only_itself(&notes[i]))
+			continue;
 		whole = etl_whole_of(notes[i].class, notes[i].object);
 		if (!OidIsValid(whole.classId))
 			continue;
