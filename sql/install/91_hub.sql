@@ -64,8 +64,14 @@ SELECT * FROM etlantic.hub_changes WHERE state IN ('observed', 'reviewed');
 COMMENT ON VIEW etlantic.hub_drift IS 'The imported changes that are still open at their origin';
 
 CREATE OR REPLACE VIEW etlantic.hub_subjects WITH (security_invoker) AS
-SELECT s.origin, s.subject, v.version, v.fingerprint, v.present, v.state, v.observed_at, v.owner,
-       v.environment, v.subject_kind
+SELECT s.origin, s.subject, v.version, v.fingerprint,
+       -- The origin may have forgotten the subject before it sent the removal.
+       v.present AND NOT EXISTS (
+           SELECT FROM etlantic.imported_rows c
+           WHERE c.subject = s.subject AND c.evidence = 'checkpoint_log' AND c.origin = s.origin
+             AND c.content ->> 'absent_since' IS NOT NULL
+             AND (c.content ->> 'last_version')::integer > v.version) AS present,
+       v.state, v.observed_at, v.owner, v.environment, v.subject_kind
 FROM (SELECT DISTINCT origin, subject FROM etlantic.imported_rows WHERE starts_subject) s,
      LATERAL (SELECT * FROM etlantic.hub_versions WHERE origin = s.origin AND subject = s.subject
               ORDER BY version DESC LIMIT 1) v;

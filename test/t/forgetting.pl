@@ -92,6 +92,8 @@ for my $case (
 }
 
 send_to_hub();
+is($node->safe_psql('hub', "SELECT present FROM etlantic.hub_subjects WHERE $often"),
+	'f', 'a hub that never got the removal learns that the subject is gone');
 query('CREATE TABLE often (id int); CREATE TABLE unsent (id int); CREATE TABLE z_last (id int)', 'bob');
 is( query(q{SELECT subject, version, state FROM etlantic.history ORDER BY 1}, 'bob'),
 	"public.often|7|accepted\npublic.unsent|3|accepted\npublic.z_last|3|accepted",
