@@ -85,9 +85,11 @@ SELECT k.origin AS reference, d.*,
           AND s.origin = CASE d.difference WHEN 'missing' THEN k.origin ELSE d.origin END) AS subject_kind
 FROM etlantic.origins k, LATERAL (
     WITH latest AS MATERIALIZED (
-        SELECT origin, subject, version, fingerprint FROM etlantic.hub_subjects WHERE present),
+        SELECT origin, subject, version, s.fingerprint, h.digest
+        FROM etlantic.hub_subjects s JOIN etlantic.hub_history h USING (origin, subject, version)
+        WHERE s.present),
     expected AS (
-        SELECT o.origin, r.subject, r.version, r.fingerprint
+        SELECT o.origin, r.subject, r.version, r.fingerprint, r.digest
         FROM latest r, etlantic.origins o
         WHERE r.origin = k.origin)
     SELECT origin, subject,
@@ -96,6 +98,6 @@ FROM etlantic.origins k, LATERAL (
            e.version AS reference_version, l.version, e.fingerprint AS reference_fingerprint,
            l.fingerprint
     FROM expected e FULL JOIN latest l USING (origin, subject)
-    WHERE e.fingerprint IS DISTINCT FROM l.fingerprint) d;
+    WHERE e.digest IS DISTINCT FROM l.digest) d;
 COMMENT ON VIEW etlantic.hub_differences IS
     'The subjects in which an origin differs from the origin "reference"';

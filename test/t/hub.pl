@@ -77,6 +77,11 @@ at_hub("SELECT etl_origin_add('$token{south}')");
 caught_up($_, "$_ brings its past") for sort keys %node;
 is(differences(), q{}, 'no tenant differs');
 
+query('north', 'GRANT SELECT ON orders TO courier');
+caught_up('north', 'a grant arrives');
+is(differences(), 'north|public.orders|different', 'a tenant differs in a privilege');
+query('north', q{REVOKE SELECT ON orders FROM courier; SELECT etl_schema_acknowledge('orders')});
+
 query('north', 'ALTER TABLE orders ALTER total TYPE numeric(8,2)');
 query('south', 'DROP TABLE items; CREATE TABLE extras (id int)');
 query('south', 'BEGIN; CREATE TABLE never (id int); SELECT etl_feed_sync(); ROLLBACK');
