@@ -388,6 +388,18 @@ make_harmless(EtlChange *change, EtlChangeKind kind, const char *note)
 	change->note = note;
 }
 
+/* Returns whether a table is a subject or a part of one, so that dropping it would be judged. */
+static bool
+stays_watched(const Comparison *c, Oid relid)
+{
+	const EtlRelation *root = etl_partition_root(etl_relation_describe(relid, NULL), NULL);
+	const EtlObject *object =
+		root != NULL ? etl_object_describe(RelationRelationId, root->relid, NULL) : NULL;
+
+	return etl_object_can_be_watched(object) &&
+		   etl_name_is_watched(c->plan->settings, object->subject);
+}
+
 /*
  * Classifies a removal by what became of the partition.  Without a touch, one that still exists
  * was detached, and any other may have had rows.
@@ -406,6 +418,8 @@ classify_removal(Comparison *c, EtlChange *change)
 					  exists ? "It was detached." : "It was dropped.");
 	else if (former != NULL && former->lost_rows)
 		change->note = "It was dropped with its rows.";
+	else if (exists && etl_relation_may_have_rows(relid) && !stays_watched(c, relid))
+		change->note = "It was detached with its rows, and is no longer watched.";
 	else if (exists && etl_relation_may_have_rows(relid))
 	{
 		change->risks &= ~ETL_RISK_DATA_DESTRUCTIVE;

@@ -12,6 +12,10 @@ my $HIDDEN = qq{$BOX
 	CREATE FUNCTION mine(tag text) RETURNS bool STABLE RETURN tag = who();
 	ALTER TABLE box ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON box USING (mine(tag));};
 my $SHOWN = "$BOX CREATE VIEW tags AS SELECT tag FROM box;";
+my $YEARS = q{CREATE TABLE log (day date) PARTITION BY RANGE (day);
+	CREATE TABLE early PARTITION OF log FOR VALUES FROM ('2020-01-01') TO ('2021-01-01');
+	CREATE TABLE late PARTITION OF log FOR VALUES FROM ('2021-01-01') TO (MAXVALUE);
+	INSERT INTO log VALUES ('2020-06-01'), ('2021-06-01');};
 my $ONE = q{CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1';};
 my $STAMP = q{CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';};
 
@@ -46,6 +50,12 @@ my @CASES = (
 	[   'a table is rebuilt with its rows', $BOX,
 		'BEGIN; CREATE TABLE copy (LIKE box INCLUDING ALL); INSERT INTO copy TABLE box; DROP TABLE box;
 		 ALTER TABLE copy RENAME TO box; COMMIT', 'passes' ],
+	[   'a partition leaves under a scratch name', $YEARS,
+		'ALTER TABLE late RENAME TO late__dbt_tmp; ALTER TABLE log DETACH PARTITION late__dbt_tmp', 'partition_removed' ],
+	[   '... or for a root that has one', $YEARS,
+		'CREATE TABLE x__dbt_tmp (day date) PARTITION BY RANGE (day);
+		 BEGIN; ALTER TABLE log DETACH PARTITION late; ALTER TABLE x__dbt_tmp ATTACH PARTITION late DEFAULT; COMMIT',
+		'partition_removed' ],
 	[ 'rows are no schema', $BOX, 'DELETE FROM box; TRUNCATE box', 'passes' ],
 
 	# Access.
