@@ -28,9 +28,6 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-/* How many pages one transaction may read to find out whether its dropped columns held values. */
-#define MAX_SEARCHED_PAGES ((int64) 32 * 1024 * 1024 / BLCKSZ)
-
 typedef struct OpenStatement
 {
 	EtlStatement statement;
@@ -52,7 +49,7 @@ static int capacity;
 static int nforgotten;
 static SubTransactionId forgotten_in;
 
-static int64 pages_left = MAX_SEARCHED_PAGES;
+static int64 pages_left = ETL_MAX_SEARCHED_PAGES;
 
 static const EtlStatement *
 current_statement(void)
@@ -449,7 +446,7 @@ etl_notes_end_transaction(bool committed)
 	open_statements = NIL;
 	notes = NULL;
 	nnotes = nforgotten = capacity = 0;
-	pages_left = MAX_SEARCHED_PAGES;
+	pages_left = ETL_MAX_SEARCHED_PAGES;
 }
 
 /* Installs the object-access hook. */

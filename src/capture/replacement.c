@@ -8,6 +8,8 @@
 
 #include "capture/notes.h"
 #include "capture/replacement.h"
+#include "capture/values.h"
+#include "catalog/pg_inherits.h"
 #include "common/string.h"
 #include "inspect/rows.h"
 #include "miscadmin.h"
@@ -92,6 +94,16 @@ etl_change_of_emptying(const EtlTarget *target, const EtlVersion *head, const Et
 	return change;
 }
 
+/* Returns whether a column that came from a scratch name may have got the values that were lost. */
+static bool
+was_filled(const EtlObject *table, AttrNumber column)
+{
+	int64 pages_left = ETL_MAX_SEARCHED_PAGES;
+
+	return !etl_transaction_loses_values() || has_subclass(table->oid) ||
+		   etl_column_may_hold_values(table->oid, column, &pages_left);
+}
+
 /* Takes data_destructive from each field_replaced whose column was filled under a scratch name. */
 void
 etl_classify_refilled_columns(const EtlObject *table, const EtlShape *shape, const List *changes)
@@ -110,7 +122,8 @@ etl_classify_refilled_columns(const EtlObject *table, const EtlShape *shape, con
 			const EtlField *column = lfirst(item);
 
 			if (strcmp(etl_field_path(column), change->path) == 0 &&
-				etl_came_from_scratch(table->oid, (AttrNumber) column->source_id))
+				etl_came_from_scratch(table->oid, (AttrNumber) column->source_id) &&
+				was_filled(table, (AttrNumber) column->source_id))
 				change->risks &= ~ETL_RISK_DATA_DESTRUCTIVE;
 		}
 	}

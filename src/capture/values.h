@@ -7,6 +7,9 @@
 
 #include "access/attnum.h"
 
+/* How many pages may be read to find out whether columns hold values. */
+#define ETL_MAX_SEARCHED_PAGES ((int64) 32 * 1024 * 1024 / BLCKSZ)
+
 extern bool etl_column_may_hold_values(Oid relid, AttrNumber column, int64 *pages_left);
 extern bool etl_sequence_was_used(Oid relid);
 

@@ -159,6 +159,9 @@ my @CASES = (
 		q{BEGIN; CREATE TEMP TABLE m__dbt_tmp1 AS SELECT 'abc'::varchar(3) AS s;
 		  ALTER TABLE m ADD s__dbt_alter varchar(3); UPDATE m SET s__dbt_alter = s; ALTER TABLE m DROP s CASCADE;
 		  ALTER TABLE m RENAME s__dbt_alter TO s; INSERT INTO m TABLE m__dbt_tmp1; COMMIT}, 'passes' ],
+	[   'a scratch column that was never filled wipes nothing', $BOX,
+		'BEGIN; ALTER TABLE box ADD tag__dbt_alter text; ALTER TABLE box DROP tag; ALTER TABLE box RENAME tag__dbt_alter TO tag; COMMIT',
+		'field_replaced' ],
 	[   'a scratch name drops no materialized view', 'CREATE VIEW v AS SELECT 1 AS n; CREATE MATERIALIZED VIEW kept AS TABLE v;',
 		'CREATE TABLE x__dbt_tmp (n int); CREATE OR REPLACE VIEW v AS TABLE x__dbt_tmp; DROP TABLE x__dbt_tmp CASCADE',
 		'subject_removed' ]);
