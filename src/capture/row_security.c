@@ -12,6 +12,7 @@
 #include "catalog/pg_rewrite.h"
 #include "commands/defrem.h"
 #include "inspect/scan.h"
+#include "lineage/bodies.h"
 #include "miscadmin.h"
 #include "model/relation_properties.h"
 #include "utils/acl.h"
@@ -150,6 +151,29 @@ etl_table_is_guarded(EtlPlan *plan, Oid role, Oid relid)
 }
 
 static bool
+any_policy_exists(void)
+{
+	EtlScan scan =
+		etl_scan_begin(PolicyRelationId, InvalidOid, NULL, (EtlOidKey){0}, (EtlOidKey){0});
+
+	if (etl_scan_next(&scan) == NULL)
+		return false;
+	etl_scan_end(&scan);
+	return true;
+}
+
+/* Returns the OIDs of the functions whose bodies, in quotes, have the name of this one. */
+static List *
+quoted_callers(Walk *walk, Oid function)
+{
+	const char *name = get_func_name(function);
+	const char *schema = name != NULL ? get_namespace_name(get_func_namespace(function)) : NULL;
+
+	return schema != NULL ? etl_functions_mentioning(schema, name, etl_plan_before(walk->plan))
+						  : NIL;
+}
+
+static bool
 reaches_policy(Walk *walk, Oid class, Oid object)
 {
 	ListCell *cell;
@@ -170,17 +194,23 @@ reaches_policy(Walk *walk, Oid class, Oid object)
 		if (reaches_policy(walk, dependent->classId, dependent->objectId))
 			return true;
 	}
+	foreach(cell, class == ProcedureRelationId ? quoted_callers(walk, object) : NIL)
+	{
+		if (reaches_policy(walk, class, lfirst_oid(cell)))
+			return true;
+	}
 	return false;
 }
 
 /*
  * Returns whether a guarded table's policy uses a function, operator or view, also through others
- * of those.  The catalogs do not know what a body in quotes calls.
+ * of those.  A body in quotes counts as calling each function whose name it has.
  */
 bool
 etl_policy_uses(EtlPlan *plan, Oid role, const EtlObject *object)
 {
-	return reaches_policy(&(Walk){plan, role, etl_id_map_create()}, object->class, object->oid);
+	return any_policy_exists() &&
+		   reaches_policy(&(Walk){plan, role, etl_id_map_create()}, object->class, object->oid);
 }
 
 /* The policies of a partitioned table do not apply to what reads a partition. */

@@ -73,6 +73,10 @@ my @CASES = (
 	[ 'a policy is loosened', $HIDDEN, 'ALTER POLICY own ON box USING (true)', 'policy_changed' ],
 	[ 'its function is', $HIDDEN, 'CREATE OR REPLACE FUNCTION mine(tag text) RETURNS bool STABLE RETURN true', 'definition_changed' ],
 	[ 'what that calls is', $HIDDEN, q{CREATE OR REPLACE FUNCTION who() RETURNS text STABLE RETURN 'x'}, 'definition_changed' ],
+	[   '... from a body in quotes', "$BOX CREATE FUNCTION tenant() RETURNS int RETURN 1;
+		CREATE FUNCTION may(wanted int) RETURNS bool LANGUAGE sql AS 'SELECT wanted = :schema.tenant()';
+		ALTER TABLE box ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON box USING (may(id));",
+		'CREATE OR REPLACE FUNCTION tenant() RETURNS int RETURN 2', 'definition_changed' ],
 	[ 'a function runs as its owner', $ONE, 'ALTER FUNCTION one SECURITY DEFINER', 'security_changed' ],
 	[ 'a view no longer runs as its reader', "$BOX CREATE VIEW tags WITH (security_invoker) AS TABLE box;",
 		'ALTER VIEW tags RESET (security_invoker)', 'security_changed' ],
