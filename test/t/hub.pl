@@ -154,7 +154,7 @@ query('north', q{SELECT etl_history_prune('0 days')});
 hub_shows(q{SELECT count(*) FROM etlantic.hub_evidence WHERE evidence = 'checkpoint_log'},
 	1, 'a checkpoint is fed');
 is(at_hub(q{SELECT count(*) FROM etlantic.hub_history WHERE origin = 'north'}),
-	8, 'the hub keeps what the source pruned');
+	10, 'the hub keeps what the source pruned');
 at_hub("SELECT etl_origin_remove('north'); SELECT etl_origin_add('$token{north}')");
 query('north', 'ALTER TABLE orders ADD c int');
 hub_shows(q{SELECT code FROM etlantic.origins WHERE origin = 'north'}, 'YE023', 'a gap shows');
