@@ -271,6 +271,7 @@ changes_of_removal(Comparison *c)
 	const EtlObject *moved = c->object != NULL ? c->object : former_holder(c, previous);
 	EtlChange *change = etl_subject_removal(etl_observation_shape(previous));
 	const EtlObject *table;
+	List *others;
 
 	if (previous->shape->kind == ETL_SEQUENCE_SUBJECT &&
 		(table = subject_owning(c, previous->shape)) != NULL)
@@ -300,7 +301,10 @@ changes_of_removal(Comparison *c)
 	{
 		change = etl_subject_change(ETL_SUBJECT_RENAMED, c->head->subject, moved->subject);
 		c->link = moved->subject;
-		return lcons(change, add_losses(c, change, moved, previous));
+		others = add_losses(c, change, moved, previous);
+		if (change->note == NULL)
+			etl_excuse_expired(c->head, change);
+		return lcons(change, others);
 	}
 	return list_make1(change);
 }

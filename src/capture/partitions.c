@@ -70,7 +70,7 @@ etl_changes_of_detached(EtlPlan *plan, const EtlObject *object, List *changes)
 	return list_make1(added);
 }
 
-/* Makes the drop of a subject compatible if it expired as a partition, and has no later version. */
+/* Makes a drop or rename compatible if the subject expired as a partition, and has not changed. */
 void
 etl_excuse_expired(const EtlVersion *head, EtlChange *removal)
 {

@@ -56,6 +56,9 @@ my @CASES = (
 		'CREATE TABLE x__dbt_tmp (day date) PARTITION BY RANGE (day);
 		 BEGIN; ALTER TABLE log DETACH PARTITION late; ALTER TABLE x__dbt_tmp ATTACH PARTITION late DEFAULT; COMMIT',
 		'partition_removed' ],
+	[ 'an expired one is put aside', $YEARS, 'ALTER TABLE log DETACH PARTITION early; ALTER TABLE early RENAME TO kept', 'passes' ],
+	[   '... and is then a table like any other', $YEARS,
+		'ALTER TABLE log DETACH PARTITION early; ALTER TABLE early RENAME TO kept; ALTER TABLE kept DROP day', 'field_removed' ],
 	[ 'rows are no schema', $BOX, 'DELETE FROM box; TRUNCATE box', 'passes' ],
 
 	# Access.
