@@ -252,7 +252,7 @@ etl_postgresql_constraint(const EtlConstraint *constraint, const char *table_sql
 			appendStringInfoChar(&out, ')');
 			nulls = "";
 		}
-		else if (token == period)
+		else if (period != NULL && token == period)
 			token++;
 		else
 			put_token(&out, token++, false);

@@ -44,8 +44,8 @@ const char *
 etl_general_advice(EtlHazardKind kind)
 {
 	static const char *const advice[] = {
-		[ETL_TABLE_REWRITE] = "-- Fill a new column or table in short transactions, and then "
-							  "switch to it; or run this when writers can wait.",
+		[ETL_TABLE_REWRITE] = ("-- Fill a new column or table in short transactions, and then "
+							   "switch to it; or run this when writers can wait."),
 		[ETL_VALIDATION_SCAN] = "-- Add a constraint as NOT VALID, commit, and then validate it.",
 		[ETL_INDEX_BUILD] = "-- Build the index with CREATE INDEX CONCURRENTLY.",
 		[ETL_WORK_UNDER_LOCK] = "COMMIT;\n-- Change the rows after that, in short transactions.",

@@ -112,7 +112,8 @@ next_key_type(Oid relid, AttrNumber attnum, List **expressions)
 		get_atttypetypmodcoll(relid, attnum, &key.type, &typmod, &key.collation);
 	else
 	{
-		Assert(*expressions != NIL);
+		if (*expressions == NIL)
+			elog(ERROR, "too few expressions in a key of relation %u", relid);
 		key.type = exprType(linitial(*expressions));
 		*expressions = list_delete_first(*expressions);
 	}

@@ -259,14 +259,14 @@ describe_default_privileges(Oid role, Snapshot snapshot)
 static EtlObject *
 describe_row(const Catalog *catalog, const EtlRow *row, Snapshot snapshot)
 {
-	Oid namespace = etl_row_namespace(row);
+	Oid schema = etl_row_namespace(row);
 	EtlName name = {.word = catalog->word, .name = etl_row_name(row)};
 	Datum owner = etl_row_attribute(row, get_object_attnum_owner(row->class));
 	Oid oid = *(Oid *) row->form;
 	EtlObject *object;
 
-	if (OidIsValid(namespace) &&
-		(name.schema = name_of(NamespaceRelationId, namespace, snapshot)) == NULL)
+	if (OidIsValid(schema) &&
+		(name.schema = name_of(NamespaceRelationId, schema, snapshot)) == NULL)
 		return NULL;
 	if (!complete_name(&name, row, snapshot))
 		return NULL;
@@ -276,8 +276,8 @@ describe_row(const Catalog *catalog, const EtlRow *row, Snapshot snapshot)
 		create_object(catalog->kind, row->class, oid,
 					  owner != (Datum) 0 ? DatumGetObjectId(owner) : BOOTSTRAP_SUPERUSERID, &name);
 	if (row->class == NamespaceRelationId)
-	namespace = oid;
-	object->is_temporary = OidIsValid(namespace) && isAnyTempNamespace(namespace);
+		schema = oid;
+	object->is_temporary = OidIsValid(schema) && isAnyTempNamespace(schema);
 	return object;
 }
 

@@ -1,7 +1,7 @@
 /* Runs libFuzzer inside a server, on a query that takes one bytea.  Only "make fuzz" links it. */
 #include "postgres.h"
 
-#include "server/isolate.h"
+#include "server/subtransaction.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "server/call.h"
@@ -35,7 +35,7 @@ test_one(const uint8 *data, size_t size)
 
 	SET_VARSIZE(input, VARHDRSZ + size);
 	memcpy(VARDATA(input), data, size);
-	error = etl_isolate(execute, input);
+	error = etl_try_subtransaction(execute, input);
 	if (error != NULL && error->sqlerrcode == ERRCODE_INTERNAL_ERROR)
 	{
 		write_stderr("bad input gave an internal error: %s\n", error->message);
