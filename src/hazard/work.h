@@ -57,9 +57,11 @@ typedef struct EtlStatementWork
 	int64 announced_bytes;
 } EtlStatementWork;
 
-/* work.c */
+/* subcommands.c */
 extern bool etl_has_subcommand(const EtlStatementWork *statement, AlterTableType type,
 							   const char *name);
+
+/* work.c */
 extern EtlTableWork *etl_table_work(EtlStatementWork *statement, Oid relid);
 extern void etl_count_index_scans(EtlTableWork *table);
 extern List *etl_coming_hazards(const EtlStatementWork *statement);
