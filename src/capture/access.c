@@ -9,14 +9,17 @@
 #include "capture/access.h"
 #include "capture/recent.h"
 #include "capture/row_security.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
 #include "model/property_forms.h"
 #include "model/property_privileges.h"
 #include "model/relation_properties.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #define NEW_SUBJECT_NOTE "The subject is new."
@@ -121,41 +124,60 @@ is_about_privileges_policies_or_triggers(const EtlChange *change)
 	}
 }
 
-/*
- * Returns whether a schema, or with InvalidOid the database, has watched tables or views and all
- * are new.  So it is after a restore, which sets the privileges of what was there before it.
- */
-static bool
-holds_only_new_relations(const Subject *subject, Oid schema)
+typedef enum Ages
 {
-	EtlScan scan = etl_scan_begin(
-		RelationRelationId, InvalidOid, NULL,
-		(EtlOidKey){OidIsValid(schema) ? Anum_pg_class_relnamespace : 0, schema}, (EtlOidKey){0});
-	bool found = false;
-	Form_pg_class row;
+	NO_OBJECTS,
+	ALL_NEW,
+	SOME_OLDER
+} Ages;
 
-	while ((row = etl_scan_next(&scan)) != NULL)
+/*
+ * Returns how old the watched objects of a catalog are, in one schema or with InvalidOid in all.
+ * "schema_column" is the catalog's column that has an object's schema.
+ */
+static Ages
+ages_in(const Subject *subject, Oid catalog, AttrNumber schema_column, Oid schema)
+{
+	EtlScan scan =
+		etl_scan_begin(catalog, InvalidOid, NULL,
+					   (EtlOidKey){OidIsValid(schema) ? schema_column : 0, schema}, (EtlOidKey){0});
+	Ages ages = NO_OBJECTS;
+
+	while (etl_scan_next(&scan) != NULL)
 	{
-		const EtlObject *relation;
+		Oid oid = DatumGetObjectId(etl_scan_datum(&scan, get_object_attnum_oid(catalog)));
+		const EtlObject *object;
 		const EtlVersion *head;
 		const EtlTouch *touch;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!etl_relation_kind_has_shape(row->relkind) ||
-			!etl_object_can_be_watched(relation =
-										   etl_object_describe(RelationRelationId, row->oid, NULL)))
+		if (oid < FirstNormalObjectId ||
+			(catalog == RelationRelationId && !etl_relation_kind_has_shape(get_rel_relkind(oid))) ||
+			!etl_object_can_be_watched(object = etl_object_describe(catalog, oid, NULL)))
 			continue;
-		head = etl_plan_head(subject->plan, relation->subject);
-		touch = etl_plan_touch(subject->plan, relation);
-		found = etl_version_is_present(head) ? etl_subject_is_new(head, subject->role)
-											 : touch != NULL && touch->created;
-		if (!found)
+		head = etl_plan_head(subject->plan, object->subject);
+		touch = etl_plan_touch(subject->plan, object);
+		if (etl_version_is_present(head) ? !etl_subject_is_new(head, subject->role)
+										 : touch == NULL || !touch->created)
 		{
 			etl_scan_end(&scan);
-			break;
+			return SOME_OLDER;
 		}
+		ages = ALL_NEW;
 	}
-	return found;
+	return ages;
+}
+
+/*
+ * Returns whether a schema, or with InvalidOid the database, has watched tables or views, and all
+ * of those and its functions are new.  So it is after a restore, which sets the privileges of what
+ * was there before it.
+ */
+static bool
+holds_only_new_objects(const Subject *subject, Oid schema)
+{
+	return ages_in(subject, RelationRelationId, Anum_pg_class_relnamespace, schema) == ALL_NEW &&
+		   ages_in(subject, ProcedureRelationId, Anum_pg_proc_pronamespace, schema) != SOME_OLDER;
 }
 
 /* A role's default privileges bear on all of its objects, so they have no age of their own. */
@@ -167,10 +189,10 @@ is_new(const Subject *subject, bool widens)
 	if (!OidIsValid(subject->role))
 		return false;
 	if (object->class == AuthIdRelationId)
-		return widens && holds_only_new_relations(subject, InvalidOid);
+		return widens && holds_only_new_objects(subject, InvalidOid);
 	return etl_subject_is_new(subject->head, subject->role) ||
 		   (widens && object->class == NamespaceRelationId &&
-			holds_only_new_relations(subject, object->oid));
+			holds_only_new_objects(subject, object->oid));
 }
 
 static void

@@ -169,6 +169,8 @@ my @CASES = (
 	[   'a scratch column that was never filled wipes nothing', $BOX,
 		'BEGIN; ALTER TABLE box ADD tag__dbt_alter text; ALTER TABLE box DROP tag; ALTER TABLE box RENAME tag__dbt_alter TO tag; COMMIT',
 		'field_replaced' ],
+	[   'a new table does not make a schema of functions new', $STAMP,
+		'BEGIN; CREATE TABLE x (n int); GRANT CREATE ON SCHEMA :schema TO PUBLIC; COMMIT', 'privilege_granted' ],
 	[   'a scratch name drops no materialized view', 'CREATE VIEW v AS SELECT 1 AS n; CREATE MATERIALIZED VIEW kept AS TABLE v;',
 		'CREATE TABLE x__dbt_tmp (n int); CREATE OR REPLACE VIEW v AS TABLE x__dbt_tmp; DROP TABLE x__dbt_tmp CASCADE',
 		'subject_removed' ]);
