@@ -148,7 +148,6 @@ ages_in(const Subject *subject, Oid catalog, AttrNumber schema_column, Oid schem
 		Oid oid = DatumGetObjectId(etl_scan_datum(&scan, get_object_attnum_oid(catalog)));
 		const EtlObject *object;
 		const EtlVersion *head;
-		const EtlTouch *touch;
 
 		CHECK_FOR_INTERRUPTS();
 		if (oid < FirstNormalObjectId ||
@@ -156,9 +155,9 @@ ages_in(const Subject *subject, Oid catalog, AttrNumber schema_column, Oid schem
 			!etl_object_can_be_watched(object = etl_object_describe(catalog, oid, NULL)))
 			continue;
 		head = etl_plan_head(subject->plan, object->subject);
-		touch = etl_plan_touch(subject->plan, object);
-		if (etl_version_is_present(head) ? !etl_subject_is_new(head, subject->role)
-										 : touch == NULL || !touch->created)
+		if (etl_version_is_present(head)
+				? !etl_subject_is_new(head, subject->role)
+				: etl_object_describe(catalog, oid, etl_plan_before(subject->plan)) != NULL)
 		{
 			etl_scan_end(&scan);
 			return SOME_OLDER;
