@@ -258,3 +258,19 @@ SELECT etl_lineage_load('[1]', 'openlineage', 'events');
 SELECT etl_lineage_load('', 'openlineage', 'events');
 SELECT * FROM etl_lineage_load('[]', 'openlineage', 'events');
 SELECT source FROM etlantic.lineage_sources;
+
+-- "database.table" is in the schema public, unless a schema has the database's name.
+\set jdbc 'SELECT count(*) FROM etl_lineage_load(event(''jdbc'', ARRAY[dataset(''postgres://main:5432'', ''shop.orders'')])::text, ''openlineage'', ''events'', ''postgres://main:5432/shop'')'
+:jdbc;
+:jobs;
+CREATE SCHEMA shop;
+:jdbc;
+:jobs;
+SELECT code FROM etl_lineage_load(event('jdbc', ARRAY[dataset('postgres://main:5432', 'DB.orders')])::text, 'openlineage', 'events');
+:jobs;
+
+-- The column lineage of a dataset event counts, and makes no job.
+SELECT code FROM etl_lineage_load(jsonb_build_object('dataset', dataset('s3://lake', 'revenue', jsonb_build_object(
+    'columnLineage', jsonb_build_object('fields', jsonb_build_object('sum', jsonb_build_object(
+        'inputFields', ARRAY[field(:'orders', 'total')]))))))::text, 'openlineage', 'events');
+SELECT * FROM impact('public.orders', 'total') WHERE kind IN ('dataset', 'job');

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "lineage/datasets.h"
 #include "miscadmin.h"
 #include "utils/varlena.h"
@@ -268,14 +269,35 @@ may_be_local(const EtlLineageLoad *load, const EtlDataset *dataset)
 		   (database == NULL || strcmp(database, load->database) == 0);
 }
 
-/* Returns the subject that a dataset is if it is local.  The schema defaults to "public". */
+/* Returns true if this database goes by a name, by its own or in a namespace of the user's. */
+static bool
+is_our_database(const EtlLineageLoad *load, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, load->namespaces)
+	{
+		if (etl_same_text(database_in(lfirst(cell)), name))
+			return true;
+	}
+	return strcmp(name, load->database) == 0;
+}
+
+/*
+ * Returns the subject that a dataset is if it is local.  The schema defaults to "public".  Spark's
+ * JDBC source writes "database.table", so the first of two parts is the database if it has that
+ * name and no schema does.
+ */
 static const char *
-local_key(const EtlDataset *dataset)
+local_key(const EtlLineageLoad *load, const EtlDataset *dataset)
 {
 	List *parts = name_parts(dataset);
 	int count = list_length(parts);
+	const char *schema = count > 1 ? list_nth(parts, count - 2) : "public";
 
-	return etl_local_key(count > 1 ? list_nth(parts, count - 2) : "public", llast(parts));
+	if (count == 2 && is_our_database(load, schema) && !OidIsValid(get_namespace_oid(schema, true)))
+		schema = "public";
+	return etl_local_key(schema, llast(parts));
 }
 
 /* Adds a symlink in each direction between two dataset keys, unless they are equal. */
@@ -349,9 +371,9 @@ find_local(EtlDatasets *datasets)
 		EtlDataset *dataset = lfirst(cell);
 
 		if (is_certain)
-			dataset->key = local_key(dataset);
+			dataset->key = local_key(load, dataset);
 		else
-			add_symlinks(load, dataset->uri, local_key(dataset), ETL_MAYBE_SYMLINK);
+			add_symlinks(load, dataset->uri, local_key(load, dataset), ETL_MAYBE_SYMLINK);
 	}
 }
 

@@ -15,6 +15,7 @@
 typedef struct Job
 {
 	const char *name;
+	bool is_implied; /* by a dataset event; it has the dataset's name, and is no consumer */
 	const char *owner;
 	const char *sql; /* the latest query */
 	List *words;	 /* of all its queries, as paths */
@@ -38,6 +39,7 @@ typedef struct Events
 	 *
 	 *   j name                   a Job
 	 *   r job id                 a Run
+	 *   d dataset                the Run that stands for its dataset events
 	 *   i run dataset            the dataset is in the run's inputs
 	 *   o run dataset            the dataset is in the run's outputs
 	 *   w job word               the word is in the job's words
@@ -243,6 +245,25 @@ read_run(Events *events, const EtlJson *event, const EtlJson *json, const char *
 	return run;
 }
 
+/* Gathers the dataset of a dataset event, whose column lineage counts as that of a job's output. */
+static void
+read_dataset_event(Events *events, const EtlJson *json)
+{
+	EtlDataset *dataset = etl_dataset_read(&events->datasets, json);
+	Run *run;
+
+	if (dataset == NULL)
+		return;
+	run = find_or_create(events, psprintf("d %p", dataset), sizeof(Run));
+	if (run->job == NULL)
+	{
+		run->job = palloc(sizeof(Job));
+		*run->job = (Job){.name = dataset->uri, .is_implied = true};
+		events->runs = lappend(events->runs, run);
+	}
+	read_output(events, run, json);
+}
+
 /*
  * Gathers the job, run and datasets of one event.  It warns of an event that has neither
  * job nor dataset.
@@ -262,7 +283,7 @@ read_event(Events *events, const EtlJson *event)
 						  etl_json_member(event, "eventTime").value != NULL ||
 						  etl_json_member(event, "eventType").value != NULL;
 	if (dataset.value != NULL)
-		etl_dataset_read(&events->datasets, &dataset);
+		read_dataset_event(events, &dataset);
 	if (name == NULL || *name == '\0')
 	{
 		if (dataset.value == NULL)
@@ -359,7 +380,8 @@ add_output_use(Events *events, const Job *job, EtlDataset *input, EtlDataset *ou
 					   .kind = "dataset",
 					   .owner = output->owner != NULL ? output->owner : job->owner,
 					   .writes = output->key,
-					   .note = psprintf("Job %s writes it.", job->name),
+					   .note = job->is_implied ? "A dataset event names its inputs."
+											   : psprintf("Job %s writes it.", job->name),
 					   .columns = output->columns != NIL ? output->columns : output->traced};
 	EtlUse *use;
 
@@ -391,6 +413,8 @@ add_job_use(Events *events, const Job *job, EtlDataset *input, const EtlUse *out
 	EtlUse *use = etl_map_get(events->known, key);
 	ListCell *cell;
 
+	if (job->is_implied)
+		return;
 	if (use == NULL)
 	{
 		use = etl_load_add_use(events->datasets.load,
