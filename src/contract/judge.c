@@ -24,7 +24,10 @@ typedef struct Judge
 static const char *
 key_of(EtlAspect aspect, const EtlField *promised, const EtlConstraint *constraint)
 {
-	return psprintf("%d %p", aspect, constraint != NULL ? (void *) constraint : (void *) promised);
+	/* Each comparison makes its own constraints for relationships, so pointers would differ. */
+	if (constraint != NULL)
+		return psprintf("%d %s", aspect, etl_value_spelling(etl_value_of_constraint(constraint)));
+	return psprintf("%d %p", aspect, promised);
 }
 
 static void
@@ -144,7 +147,10 @@ explains(const EtlChange *change, const EtlDeviation *deviation)
 		case ETL_OF_PRESENCE:
 			return etl_kind_is(kind, ETL_KIND_VACATES_PATH);
 		case ETL_OF_TYPE:
-			return brings_type || is_unstated;
+			return brings_type || is_unstated ||
+				   (kind == ETL_REPRESENTATION_CHANGED && deviation->change->kind == kind &&
+					change->after != NULL &&
+					etl_same_text(change->after->text, deviation->actual->physical_type));
 		case ETL_OF_LABELS:
 			return brings_type || (etl_kind_is(kind, ETL_KIND_ROW_RULE) &&
 								   (is_check(change->before) || is_check(change->after)));
@@ -228,16 +234,25 @@ judge_promises(EtlEvaluation *evaluation, EtlObservation *promise, EtlObservatio
 			   EtlObservation *after)
 {
 	const EtlComparison *now = etl_compare(promise, after);
-	EtlVerdict overall = etl_comparison_verdict(now);
+	bool is_unverifiable = false;
 	Judge judge = begin_judging(evaluation, etl_compare(promise, before));
 	ListCell *cell;
 
+	if (etl_comparison_verdict(now) == ETL_UNVERIFIABLE)
+	{
+		foreach(cell, now->deviations)
+		{
+			const EtlDeviation *deviation = lfirst(cell);
+
+			is_unverifiable |= deviation->verdict != ETL_HOLDS && deviation->aspect != ETL_OF_ROWS;
+		}
+	}
 	foreach(cell, evaluation->findings)
 	{
 		EtlFinding *finding = lfirst(cell);
 
-		if (finding->change->kind == ETL_SUBJECT_ADDED && overall == ETL_UNVERIFIABLE)
-			finding->verdict = overall;
+		if (finding->change->kind == ETL_SUBJECT_ADDED && is_unverifiable)
+			finding->verdict = ETL_UNVERIFIABLE;
 	}
 
 	/* What etl_watch() finds was there before it. */
@@ -248,7 +263,7 @@ judge_promises(EtlEvaluation *evaluation, EtlObservation *promise, EtlObservatio
 		const EtlDeviation *deviation = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (deviation->verdict == ETL_UNVERIFIABLE ||
+		if ((deviation->verdict == ETL_UNVERIFIABLE && deviation->aspect != ETL_OF_ROWS) ||
 			(deviation->verdict == ETL_VIOLATED && !was_already_broken(&judge, deviation)))
 			attribute(&judge, deviation);
 	}

@@ -85,9 +85,13 @@ etl_enforcing_constraint(const EtlComparison *comparison, const EtlConstraint *p
 	List *fields = actual_fields(comparison->match, promised);
 	Bitmapset *set = field_set(fields);
 	bool is_uniqueness = promised->kind == ETL_UNIQUE && makes_unique(promised);
+	EtlVerdict verdict;
 	ListCell *field;
 	ListCell *cell;
 
+	/* Only a relationship is a foreign key without a name. */
+	if (promised->kind == ETL_FOREIGN_KEY && promised->name == NULL)
+		return etl_foreign_key_for(comparison, promised, fields, &verdict);
 	foreach(field, fields)
 	{
 		foreach(cell, comparison->constraints[((EtlField *) lfirst(field))->index])
@@ -142,6 +146,34 @@ compare_constraint(EtlComparison *comparison, const EtlConstraint *promised)
 	}
 }
 
+static void
+compare_relationship(EtlComparison *comparison, const EtlConstraint *promised)
+{
+	const EtlShape *shape = comparison->match->after;
+	const List *fields = actual_fields(comparison->match, promised);
+	EtlDeviation deviation = {.aspect = ETL_OF_CONSTRAINT, .constraint = promised};
+	const char *note = "Its foreign key does not check every row.";
+
+	if (fields == NIL)
+		return;
+	etl_foreign_key_for(comparison, promised, fields, &deviation.verdict);
+	if (deviation.verdict == ETL_HOLDS)
+		return;
+	deviation.change = etl_change_create(
+		ETL_CONSTRAINT_REMOVED,
+		list_length(fields) == 1 ? etl_field_path(linitial(promised->body.fields)) : NULL,
+		etl_value_of_constraint(promised), NULL);
+	if (!comparison->is_postgresql || shape->kind == ETL_FOREIGN_TABLE_SUBJECT ||
+		(shape->unstated & ETL_FACET(ETL_FACET_CONSTRAINTS)))
+	{
+		deviation.verdict = ETL_UNVERIFIABLE;
+		note = "The source shows no foreign keys.";
+	}
+	else if (deviation.verdict == ETL_VIOLATED)
+		note = psprintf("The contract promises %s.", etl_value_display(deviation.change->before));
+	etl_add_deviation(comparison, deviation, note);
+}
+
 /*
  * Adds a deviation for each promised constraint that the actual schema does not keep.
  * etl_index_constraints() must have been called.
@@ -154,6 +186,8 @@ etl_compare_constraints(EtlComparison *comparison)
 	Assert(comparison->constraints != NULL);
 	foreach(cell, comparison->match->before->constraints)
 		compare_constraint(comparison, lfirst(cell));
+	foreach(cell, etl_promised_relationships(comparison->match->before))
+		compare_relationship(comparison, lfirst(cell));
 }
 
 /*

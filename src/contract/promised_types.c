@@ -182,3 +182,27 @@ etl_judge_type(const EtlField *promised, const EtlField *actual, bool promises_s
 				   : ETL_TYPE_KEPT;
 	return keeps_family(promised, found, family) ? ETL_TYPE_KEPT : ETL_TYPE_BROKEN;
 }
+
+/* Returns whether a physical type is the named one, or an array of it. */
+static bool
+is_made_of(const char *physical, const char *name)
+{
+	const char *bare = bare_name(physical);
+
+	return bare != NULL && pg_strncasecmp(bare, name, strlen(name)) == 0 &&
+		   (bare[strlen(name)] == '\0' || bare[strlen(name)] == '[');
+}
+
+/*
+ * Returns whether a field in PostgreSQL is json where jsonb is promised, or the reverse.  They are
+ * one logical type, but have different operators.  Other engines have a "json" too, which either
+ * keeps.
+ */
+bool
+etl_swaps_json_type(const EtlField *promised, const EtlField *actual)
+{
+	if (is_made_of(promised->physical_type, "jsonb"))
+		return is_made_of(actual->physical_type, "json");
+	return etl_field_detail(promised, ETL_ODCS_POSTGRESQL_TYPE) != NULL &&
+		   is_made_of(actual->physical_type, "jsonb");
+}

@@ -208,6 +208,50 @@ report_type(EtlComparison *comparison, const EtlField *promised, const EtlField 
 						  : "The source does not show whether this is its type.");
 }
 
+/* Reports a field whose physical type alone breaks the promise. */
+static void
+report_physical_type(EtlComparison *comparison, const EtlField *promised, const EtlField *actual)
+{
+	etl_add_deviation(comparison,
+					  (EtlDeviation){change_at(ETL_REPRESENTATION_CHANGED, promised,
+											   etl_value_of_text(promised->physical_type),
+											   etl_value_of_text(actual->physical_type)),
+									 ETL_VIOLATED, ETL_OF_TYPE, promised, actual},
+					  psprintf("The contract promises %s.", promised->physical_type));
+}
+
+/* Reports, as one deviation, what a field or the table promises that only rows could show. */
+static void
+report_unchecked(EtlComparison *comparison, const EtlField *promised, const EtlField *actual)
+{
+	const char *keys = etl_field_detail(promised, ETL_ODCS_UNCHECKED);
+	const char *quality = etl_field_detail(promised, ETL_ODCS_QUALITY);
+	List *names = keys != NULL ? etl_append_text(NIL, keys) : NIL;
+	bool has_values = etl_field_detail(promised, ETL_ODCS_VALID_VALUES) != NULL;
+	EtlJson rules = {0};
+
+	if (quality != NULL)
+		rules = etl_json_parse_text(quality, "quality rule", ETL_BAD_DOCUMENT);
+	for (int i = 0; i < etl_json_length(&rules); i++)
+	{
+		EtlJson rule = etl_json_item(&rules, i);
+
+		/* compare_labels() judges the first list of values. */
+		if (has_values && etl_rule_has_values(&rule))
+			has_values = false;
+		else
+			names = etl_append_text(names, etl_rule_title(&rule));
+	}
+	if (names != NIL)
+		etl_add_deviation(
+			comparison,
+			(EtlDeviation){etl_change_create(ETL_UNKNOWN_CHANGE,
+											 promised->parent ? etl_field_path(promised) : NULL,
+											 NULL, NULL),
+						   ETL_UNVERIFIABLE, ETL_OF_ROWS, promised, actual},
+			psprintf("Only the rows could show: %s.", etl_join(names, ", ")));
+}
+
 static void
 compare_field(EtlComparison *comparison, const EtlField *promised, const EtlField *actual)
 {
@@ -222,7 +266,11 @@ compare_field(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 									 etl_value_of_path(actual)),
 						   ETL_VIOLATED, ETL_OF_PRESENCE, promised, actual},
 			"The contract promises the old name.");
-	if (type == ETL_TYPE_KEPT)
+	if (type != ETL_TYPE_BROKEN && comparison->is_postgresql && comparison->promises_sql &&
+		etl_swaps_json_type(promised, actual) &&
+		!etl_swaps_json_type(promised->parent, actual->parent))
+		report_physical_type(comparison, promised, actual);
+	else if (type == ETL_TYPE_KEPT)
 		compare_labels(comparison, promised, actual);
 	else if (type == ETL_TYPE_HIDES_MEMBERS)
 		report_hidden(
@@ -233,6 +281,7 @@ compare_field(EtlComparison *comparison, const EtlField *promised, const EtlFiel
 					type == ETL_TYPE_BROKEN ? ETL_VIOLATED : ETL_UNVERIFIABLE);
 	compare_nulls(comparison, promised, actual);
 	compare_default(comparison, promised, actual);
+	report_unchecked(comparison, promised, actual);
 	if (etl_types_nest_alike(&promised->type, &actual->type))
 		compare_members(comparison, promised, actual);
 }
@@ -330,5 +379,6 @@ etl_compare(EtlObservation *contract, EtlObservation *actual)
 	etl_index_constraints(comparison);
 	compare_members(comparison, &promised->root, &shape->root);
 	etl_compare_constraints(comparison);
+	report_unchecked(comparison, &promised->root, &shape->root);
 	return comparison;
 }

@@ -6,6 +6,7 @@
 #define ETL_PROMISES_H
 
 #include "diff/match.h"
+#include "model/json.h"
 #include "policy/policy.h"
 
 /* Which promise a deviation is about. */
@@ -17,6 +18,7 @@ typedef enum EtlAspect
 	ETL_OF_LABELS,
 	ETL_OF_NULLS,
 	ETL_OF_CONSTRAINT,
+	ETL_OF_ROWS,   /* what no schema can show, so no change of one is to blame */
 	ETL_OF_NOTHING /* drift that no promise covers */
 } EtlAspect;
 
@@ -58,6 +60,18 @@ extern const EtlConstraint *etl_enforcing_constraint(const EtlComparison *compar
 													 const EtlConstraint *promised);
 extern bool etl_is_unique(const EtlComparison *comparison, const EtlField *field);
 
+/* rule_parts.c */
+extern EtlJson etl_rule_member(const EtlJson *object, const char *key, json_type type);
+extern const char *etl_rule_text(EtlJson json);
+extern const char *etl_rule_title(const EtlJson *rule);
+extern bool etl_rule_has_values(const EtlJson *rule);
+
+/* relationships.c */
+extern List *etl_promised_relationships(const EtlShape *shape);
+extern const EtlConstraint *etl_foreign_key_for(const EtlComparison *comparison,
+												const EtlConstraint *relationship,
+												const List *fields, EtlVerdict *verdict);
+
 /* What a field's own type, apart from labels and members, makes of a promise. */
 typedef enum EtlTypeOutcome
 {
@@ -70,6 +84,7 @@ typedef enum EtlTypeOutcome
 /* promised_types.c */
 extern EtlTypeOutcome etl_judge_type(const EtlField *promised, const EtlField *actual,
 									 bool promises_sql);
+extern bool etl_swaps_json_type(const EtlField *promised, const EtlField *actual);
 
 /* Returns whether a type is an integer, a float or a decimal. */
 static inline bool

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "contract/contract.h"
+#include "contract/promises.h"
 #include "contract/registry.h"
 #include "formats/odcs.h"
 #include "formats/reader.h"
@@ -33,36 +34,15 @@ index_columns(const EtlShape *shape)
 	return columns;
 }
 
-/* Authors write rules freely, and a commit must not fail on one that has an odd form. */
-static EtlJson
-member_of_type(const EtlJson *object, const char *key, json_type type)
-{
-	EtlJson member = {NULL, object, key};
-
-	if (etl_json_is(object, json_type_object))
-		member = etl_json_member(object, key);
-	if (!etl_json_is(&member, type))
-		member.value = NULL;
-	return member;
-}
-
-static const char *
-text_of(EtlJson json)
-{
-	const char *utf8 = json.value != NULL ? json_object_get_string(json.value) : NULL;
-
-	return utf8 != NULL ? etl_from_utf8(utf8, strlen(utf8)) : NULL;
-}
-
 /* A query, a tool's own code and a library rule's arguments can name fields; prose does not. */
 static List *
 add_mentions(List *paths, const EtlJson *rule, EtlMap *columns)
 {
-	EtlJson arguments = member_of_type(rule, "arguments", json_type_object);
-	EtlJson properties = member_of_type(&arguments, "properties", json_type_array);
-	const char *query = text_of(member_of_type(rule, "query", json_type_string));
+	EtlJson arguments = etl_rule_member(rule, "arguments", json_type_object);
+	EtlJson properties = etl_rule_member(&arguments, "properties", json_type_array);
+	const char *query = etl_rule_text(etl_rule_member(rule, "query", json_type_string));
 	const char *code = etl_json_is(rule, json_type_object)
-						   ? text_of(etl_json_member(rule, "implementation"))
+						   ? etl_rule_text(etl_json_member(rule, "implementation"))
 						   : NULL;
 	List *words = list_concat(query != NULL ? etl_words_as_paths(etl_without_comments(query)) : NIL,
 							  code != NULL ? etl_words_as_paths(code) : NIL);
@@ -70,7 +50,7 @@ add_mentions(List *paths, const EtlJson *rule, EtlMap *columns)
 
 	for (int i = 0; i < etl_json_length(&properties); i++)
 	{
-		const char *name = text_of(etl_json_item(&properties, i));
+		const char *name = etl_rule_text(etl_json_item(&properties, i));
 		StringInfoData word;
 
 		initStringInfo(&word);
@@ -112,14 +92,10 @@ etl_rule_names_path(const EtlQualityRule *rule, const char *path)
 static EtlQualityRule *
 read_rule(const EtlJson *json, const EtlField *field, EtlMap *columns)
 {
-	static const char *const titles[] = {"name", "id", "metric", "rule", "type"};
 	EtlQualityRule *rule = palloc0(sizeof(EtlQualityRule));
 	char *path = field->parent != NULL ? etl_field_path(field) : NULL;
-	const char *title = NULL;
 
-	for (size_t i = 0; i < lengthof(titles) && title == NULL; i++)
-		title = text_of(member_of_type(json, titles[i], json_type_string));
-	rule->name = psprintf("%s (rule %d of %s)", title != NULL ? title : "quality", json->index + 1,
+	rule->name = psprintf("%s (rule %d of %s)", etl_rule_title(json), json->index + 1,
 						  path != NULL ? path : "the table");
 	if (path != NULL)
 		rule->paths = list_make1(field->depth == 1 ? etl_map_get(columns, path) : path);

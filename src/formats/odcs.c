@@ -1,6 +1,6 @@
 /*
  * The reader of the format "odcs": the Open Data Contract Standard, 3.0 and 3.1.  Real
- * contracts often fail the standard's JSON Schema, so only the keys that matter here are looked
+ * contracts often fail the standard's JSON Schema, so only the values that matter here are looked
  * at.
  *
  * As in the standard, a "property" is a column or a member of one, and an "element" is a table
@@ -22,7 +22,10 @@ typedef struct Builder
 	EtlParsedSchema *schema;
 	EtlMembers members;
 	EtlDialect dialect;
-	bool has_only_date; /* and no timestamp or time, as in version 3.0 */
+	bool has_only_date;		/* and no timestamp or time, as in version 3.0 */
+	bool is_for_postgresql; /* its server is one, or it names no server */
+	const EtlOdcsTable *table;
+	EtlOdcsReferences *references;
 	List *key;
 	List *partition_key;
 	List *unique;
@@ -38,6 +41,39 @@ keep_quality_rules(EtlField *field, const EtlJson *element)
 
 	if (etl_json_is(&rules, json_type_array) && etl_json_length(&rules) > 0)
 		etl_field_set_detail(field, ETL_ODCS_QUALITY, etl_json_text(&rules));
+}
+
+/*
+ * Stores the element's relationships, and the names of its promises that no schema can show.  The
+ * field must have its type.
+ */
+static void
+keep_promises_about_rows(Builder *builder, EtlField *field, const EtlJson *element)
+{
+	static const char *const bounds[] = {
+		"minimum",		 "maximum",		  "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+		"minLength",	 "maxLength",	  "pattern",		  "minItems",		  "maxItems",
+		"minProperties", "maxProperties", "uniqueItems"};
+	EtlJson options = etl_json_member(element, "logicalTypeOptions");
+	List *keys = NIL;
+
+	for (size_t i = 0; options.value != NULL && i < lengthof(bounds); i++)
+	{
+		EtlJson bound = etl_json_member(&options, bounds[i]);
+		bool is_in_type =
+			strcmp(bounds[i], "maxLength") == 0 &&
+			(field->type.kind == ETL_TYPE_STRING || field->type.kind == ETL_TYPE_CHAR) &&
+			(field->type.size >= 0 ? field->type.size : PG_INT32_MAX) <=
+				etl_yaml_int(&bound, 0, PG_INT32_MAX);
+
+		if (bound.value != NULL && !is_in_type &&
+			!(etl_json_is(&bound, json_type_boolean) && !etl_json_bool(&bound)))
+			keys = etl_append_text(keys, bounds[i]);
+	}
+	if (!etl_odcs_read_relationships(builder->references, builder->table, field, element))
+		keys = etl_append_text(keys, "relationships");
+	if (keys != NIL)
+		etl_field_set_detail(field, ETL_ODCS_UNCHECKED, etl_join(keys, ", "));
 }
 
 /* Returns whether a quality rule passes although its count of invalid values is above zero. */
@@ -350,6 +386,10 @@ read_property(Builder *builder, EtlField *field, const EtlJson *property)
 		builder->unique = lappend(builder->unique, field);
 
 	read_type(builder, field, property);
+	keep_promises_about_rows(builder, field, property);
+	if (builder->is_for_postgresql &&
+		(etl_is_word(field->physical_type, "json") || etl_is_word(field->physical_type, "json[]")))
+		etl_field_set_detail(field, ETL_ODCS_POSTGRESQL_TYPE, field->physical_type);
 	if (required.value != NULL)
 		field->nullability = etl_yaml_bool(&required) ? ETL_NOT_NULL : ETL_NULLABLE;
 	else if (nullable.value != NULL)
@@ -385,16 +425,20 @@ etl_read_odcs(EtlReading *reading)
 	const char *version = etl_yaml_get_text(&contract, "version");
 	const char *standard = etl_yaml_get_text(&contract, "apiVersion");
 	bool is_3_0 = standard != NULL && strstr(standard, "3.0") != NULL;
+	EtlOdcsReferences references = {etl_odcs_tables(&contract)};
+	bool names_no_server = etl_json_member(&contract, "servers").value == NULL;
 	ListCell *cell;
 
-	foreach(cell, etl_choose_tables(reading, etl_odcs_tables(&contract)))
+	foreach(cell, etl_choose_tables(reading, list_copy(references.tables)))
 	{
 		const EtlOdcsTable *table = lfirst(cell);
 		EtlParsedSchema *schema = etl_reading_add_table(reading, &table->names, ETL_ALL_FACETS);
 		EtlField *root = &schema->shape->root;
 		EtlJson properties = etl_json_member(&table->json, "properties");
-		Builder builder = {schema, etl_members_of(schema->shape, etl_json_length(&properties)),
-						   table->dialect, is_3_0};
+		Builder builder = {
+			schema,		etl_members_of(schema->shape, etl_json_length(&properties)), table->dialect,
+			is_3_0,		names_no_server || table->dialect == ETL_POSTGRES,			 table,
+			&references};
 
 		/* Not in the shape, so that a new version of the same schema has the same digest. */
 		if (id != NULL || version != NULL)
@@ -408,6 +452,8 @@ etl_read_odcs(EtlReading *reading)
 		etl_field_set_detail(root, ETL_ODCS_URI, table->uri);
 		keep_quality_rules(root, &table->json);
 		read_properties(&builder, root, &table->json);
+		keep_promises_about_rows(&builder, root, &table->json);
 		add_constraints(&builder);
+		etl_odcs_check_keys(&contract, table);
 	}
 }

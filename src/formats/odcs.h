@@ -15,6 +15,9 @@
 #define ETL_ODCS_NAME "odcs.name"
 #define ETL_ODCS_URI "odcs.uri"
 #define ETL_ODCS_LOGICAL_TYPE "odcs.logical_type"
+#define ETL_ODCS_RELATIONSHIPS "odcs.relationships"
+#define ETL_ODCS_UNCHECKED "odcs.unchecked"				/* the keys that only rows could show */
+#define ETL_ODCS_POSTGRESQL_TYPE "odcs.postgresql_type" /* a name that other engines have too */
 
 /* The logical type that "date" is in version 3.0. */
 #define ETL_ODCS_ANY_DATE "date or time"
@@ -34,6 +37,20 @@ typedef struct EtlOdcsTable
 } EtlOdcsTable;
 
 StaticAssertDecl(offsetof(EtlOdcsTable, names) == 0, "etl_choose_tables() needs the names first");
+
+/* What the references of a contract's relationships can name. */
+typedef struct EtlOdcsReferences
+{
+	List *tables;  /* all of the contract's */
+	EtlMap *index; /* NULL until a reference is resolved */
+} EtlOdcsReferences;
+
+/* odcs_keys.c */
+extern void etl_odcs_check_keys(const EtlJson *contract, const EtlOdcsTable *table);
+
+/* odcs_relationships.c */
+extern bool etl_odcs_read_relationships(EtlOdcsReferences *references, const EtlOdcsTable *table,
+										EtlField *field, const EtlJson *element);
 
 /* odcs_tables.c */
 extern List *etl_odcs_tables(const EtlJson *contract);
