@@ -396,7 +396,7 @@ stays_watched(const Comparison *c, Oid relid)
 	const EtlObject *object =
 		root != NULL ? etl_object_describe(RelationRelationId, root->relid, NULL) : NULL;
 
-	return etl_object_can_be_watched(object) &&
+	return object != NULL && etl_object_can_be_watched(object) &&
 		   etl_name_is_watched(c->plan->settings, object->subject);
 }
 
