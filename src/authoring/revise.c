@@ -364,7 +364,10 @@ plan_edits(const EtlComparison *comparison)
 	return editor;
 }
 
-/* The contract's place among the document's schemas. */
+/*
+ * The contract's place among the document's schemas.  An earlier release may have read fewer
+ * details from the document, so the fingerprint decides where no digest matches.
+ */
 static int
 position_of(const EtlContract *contract, EtlBytes document)
 {
@@ -374,11 +377,15 @@ position_of(const EtlContract *contract, EtlBytes document)
 	foreach(cell, etl_read_document(document, "odcs", NULL, true))
 	{
 		EtlParsedSchema *schema = lfirst(cell);
+		const EtlObservation *read;
 
-		if (etl_same_text(schema->name, contract->object) &&
-			etl_hash_equal(&etl_observe(NULL, schema->shape, &schema->provenance)->digest,
-						   &contract->promise->digest))
-			position = position < 0 ? foreach_current_index(cell) : position;
+		if (!etl_same_text(schema->name, contract->object))
+			continue;
+		read = etl_observe(NULL, schema->shape, &schema->provenance);
+		if (etl_hash_equal(&read->digest, &contract->promise->digest))
+			return foreach_current_index(cell);
+		if (position < 0 && etl_hash_equal(&read->fingerprint, &contract->promise->fingerprint))
+			position = foreach_current_index(cell);
 	}
 	if (position < 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
