@@ -5,7 +5,10 @@
 CREATE OR REPLACE FUNCTION etlantic.transaction_report() RETURNS json
     LANGUAGE sql
 BEGIN ATOMIC
-    SELECT json_build_object('changes', json_agg(p)) FROM etl_schema_pending() p HAVING count(*) > 0;
+    SELECT json_build_object('changes', coalesce(changes, '[]'), 'hazards', coalesce(hazards, '[]'))
+    FROM (SELECT json_agg(p) FROM etl_schema_pending() p) p (changes),
+         (SELECT json_agg(h) FROM etl_schema_hazards() h) h (hazards)
+    WHERE changes IS NOT NULL OR hazards IS NOT NULL;
 END;
 
 -- The profile in force, unless it has a stored policy.

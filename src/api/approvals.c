@@ -7,6 +7,7 @@
 #include "server/call.h"
 #include "store/approvals.h"
 #include "store/refusals.h"
+#include "store/releases.h"
 #include "store/rights.h"
 #include "store/settings.h"
 #include "store/signing.h"
@@ -96,6 +97,7 @@ etl_schema_approve(PG_FUNCTION_ARGS)
 	List *risks = PG_ARGISNULL(1) ? NIL : etl_text_list(PG_GETARG_DATUM(1));
 	EtlApproval approval = {.expires_at = expiry_after(fcinfo, 2, "expires")};
 	List *refusals;
+	List *steps;
 	ListCell *cell;
 
 	etl_require_some_right(ETL_RIGHT_REVIEW);
@@ -108,13 +110,23 @@ etl_schema_approve(PG_FUNCTION_ARGS)
 		approval.consumers =
 			list_concat(approval.consumers, ((EtlRefusal *) lfirst(cell))->consumers);
 	}
+	steps = etl_release_steps(request);
+	foreach(cell, steps)
+	{
+		const EtlReleaseStep *step = lfirst(cell);
+
+		etl_require_right_discreetly(ETL_RIGHT_REVIEW, step->subject);
+		approval.consumers = list_concat(approval.consumers, step->consumers);
+	}
+	if (steps != NIL)
+		approval.consumers = etl_sorted_set(approval.consumers);
 	if (refusals != NIL && etl_policy_in_force()->separate_approver &&
 		((EtlRefusal *) linitial(refusals))->actor.login.oid == GetSessionUserId())
 		ereport(WARNING, errmsg("this approval will not pass your own transaction"),
 				errdetail("The policy has separate_approver, and it was you who were refused."));
 
 	etl_prepare_to_write("etl_schema_approve");
-	approval.knows_consumers = refusals != NIL;
+	approval.knows_consumers = refusals != NIL || steps != NIL;
 	PG_RETURN_INT64(etl_approval_store(request, &approval, !PG_ARGISNULL(1), note));
 }
 

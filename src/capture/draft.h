@@ -34,6 +34,7 @@ typedef struct EtlDraft
 	EtlDecision decision;
 	struct EtlAssessment *assessment; /* NULL if lineage was not asked */
 	List *approvals;				  /* those that storing it uses up */
+	const struct EtlReleaseMatch *release; /* likewise, the steps of a release */
 } EtlDraft;
 
 /* Returns the state in which a version with this action starts, if nobody has approved it. */

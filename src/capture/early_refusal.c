@@ -18,6 +18,7 @@
 #include "capture/no_commit.h"
 #include "capture/recent.h"
 #include "capture/refusal.h"
+#include "capture/releases.h"
 #include "capture/requests.h"
 #include "capture/scratch_copy.h"
 #include "capture/triggers.h"
@@ -120,7 +121,7 @@ is_same_change(const EtlChange *a, const EtlChange *b)
 
 /*
  * Returns whether the request of an approval may have this change of the subject.  Only a stored
- * refusal tells what a request has: one from a dry run may have anything.
+ * refusal or release tells what a request has: one from a dry run may have anything.
  */
 static bool
 may_contain(const EtlApproval *approval, const char *subject, const EtlChange *change)
@@ -128,6 +129,9 @@ may_contain(const EtlApproval *approval, const char *subject, const EtlChange *c
 	List *refusals = etl_latest_refusal(approval->request);
 	ListCell *cell;
 	ListCell *item;
+
+	if (etl_release_steps(approval->request) != NIL)
+		return etl_release_may_cover(approval, subject, change);
 
 	/* Release 0.1.0 knew no hazards, and its approvals cover those of their changes. */
 	if (refusals == NIL || (approval->of_first_release && change->kind == ETL_HAZARD))

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/hooks.h"
+#include "capture/releases.h"
 #include "capture/requests.h"
 #include "capture/undo.h"
 #include "lineage/results.h"
@@ -398,6 +399,49 @@ approve_together(const List *drafts, const List *windows, const EtlPolicy *polic
 }
 
 /*
+ * Accepts the drafts, gated or not, if they are a part of a release whose approval counts.  Otherwise
+ * returns the sentences that say why approvals of releases do not.
+ */
+static List *
+approve_as_release(const List *drafts, const EtlPolicy *policy)
+{
+	EtlRequest request = {NULL};
+	ListCell *cell;
+	ListCell *item;
+
+	foreach(cell, drafts)
+	{
+		EtlDraft *draft = lfirst(cell);
+
+		if (draft->version.mode == ETL_MODE_DDL && draft->cause == ETL_CAUSE_TRANSACTION &&
+			draft->evaluation->findings != NIL)
+			request.drafts = lappend(request.drafts, draft);
+	}
+	if (request.drafts == NIL || etl_version_mismatch() != NULL)
+		return NIL;
+	foreach(cell, etl_release_matches(request.drafts, &request.remarks))
+	{
+		const EtlReleaseMatch *match = lfirst(cell);
+
+		request.approved = 0;
+		if (claim(&request, list_make1(match->approval), policy) == NIL)
+			continue;
+		foreach(item, request.drafts)
+		{
+			EtlVersion *version = &((EtlDraft *) lfirst(item))->version;
+
+			/* A removal that the approver was shown has no action still to come. */
+			if (etl_state_is_open(version->state) || version->grace_until != 0)
+				accept(lfirst(item), match->approval->id);
+			version->grace_until = 0;
+		}
+		((EtlDraft *) linitial(request.drafts))->release = match;
+		return NIL;
+	}
+	return request.remarks;
+}
+
+/*
  * Accepts the gated drafts that a window or approvals cover, and reserves those approvals.
  * Returns the request that has to be refused, or NULL.
  */
@@ -407,12 +451,18 @@ etl_check_approvals(const List *drafts, const EtlPolicy *policy)
 	List *refusable = gated_drafts(drafts, true);
 	List *others = gated_drafts(drafts, false);
 	List *windows = refusable != NIL || others != NIL ? etl_open_windows() : NIL;
+	EtlRequest *refused;
+	List *remarks;
 	ListCell *cell;
 
 	etl_assign_requests(drafts);
+	remarks = approve_as_release(drafts, policy);
 	foreach(cell, others)
 		approve_together(list_make1(lfirst(cell)), windows, policy);
-	return refusable != NIL ? approve_together(refusable, windows, policy) : NULL;
+	refused = refusable != NIL ? approve_together(refusable, windows, policy) : NULL;
+	if (refused != NULL)
+		refused->remarks = list_concat(refused->remarks, remarks);
+	return refused;
 }
 
 /* Records that the approvals which etl_check_approvals() reserved for a draft are used. */
@@ -423,4 +473,6 @@ etl_spend_approvals(const EtlDraft *draft)
 
 	foreach(cell, draft->approvals)
 		etl_approval_use(((EtlApproval *) lfirst(cell))->id);
+	if (draft->release != NULL)
+		etl_release_spend(draft->release);
 }

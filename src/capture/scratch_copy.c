@@ -4,6 +4,7 @@
 #include "access/xact.h"
 #include "capture/dry_run.h"
 #include "capture/notes.h"
+#include "capture/release_steps.h"
 #include "capture/requests.h"
 #include "capture/scratch_copy.h"
 #include "commands/dbcommands.h"
@@ -96,6 +97,7 @@ audit_decision(const char *report, const EtlPlan *plan, const EtlRequest *refuse
 	appendStringInfo(&detail, "{\"report\": %s, \"refused\": %s, \"blocked\": %s", report,
 					 refused != NULL ? "true" : "false",
 					 refused != NULL && refused->blocked ? "true" : "false");
+	appendStringInfo(&detail, ", \"steps\": %s", etl_release_steps_json(plan));
 	append_json_array(&detail, "remarks", refused != NULL ? refused->remarks : NIL);
 	append_json_array(&detail, "unapproved", unapproved);
 	appendStringInfoChar(&detail, '}');

@@ -13,6 +13,7 @@
 #include "lineage/impact.h"
 #include "miscadmin.h"
 #include "model/map.h"
+#include "store/copied_tables.h"
 
 /* How many versions of one subject an undo can take back. */
 #define MAX_UNDONE_VERSIONS 100
@@ -182,7 +183,8 @@ etl_pass_as_undo(const List *drafts, const EtlPolicy *policy)
 	ListCell *cell;
 	ListCell *first;
 
-	if (policy->undo_within == 0 || etl_transaction_loses_values())
+	/* A scratch copy cannot tell which values the real deploy would lose, nor how long it takes. */
+	if (policy->undo_within == 0 || etl_transaction_loses_values() || etl_has_copied_tables())
 		return false;
 	undone = etl_map_create(4);
 	foreach(cell, drafts)

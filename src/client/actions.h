@@ -16,8 +16,12 @@ extern int run_history(void), run_propose(void);
 /* export.c */
 extern int run_export(void);
 
+/* requests.c */
+extern int run_requests(void), run_submit(void), run_approve(void);
+extern void submit_release(json_object *outcome);
+
 /* review.c */
-extern int run_acknowledge(void), run_approve(void);
+extern int run_acknowledge(void);
 extern int run_verify(void), run_seal(void), run_status(void);
 extern int run_sink_list(void), run_sink_sync(void), run_sink_apply(void);
 extern int run_sink_reject(void), run_sink_resync(void), run_sink_swap(void);

@@ -104,7 +104,8 @@ blame_report(Blame *blame, json_object *report)
 			foreach_item(row, rows)
 			{
 				char *key = psprintf(
-					"%s\n%s\n%s\n%s\n%s\n%s", name, or_else(text_of(row, "subject"), ""),
+					"%s\n%s\n%s\n%s\n%s\n%s\n%s\n%s", name, or_else(text_of(row, "statement"), ""),
+					or_else(text_of(row, "hazard"), ""), or_else(text_of(row, "subject"), ""),
 					or_else(text_of(row, "kind"), ""), or_else(text_of(row, "path"), ""),
 					or_else(text_of(row, "before"), ""), or_else(text_of(row, "after"), ""));
 				json_object *statement = member(blame->places, key);

@@ -238,6 +238,10 @@ check_in_copy(const MigrationFile *files, int nfiles)
 	if (options.command != NULL)
 		run_command(&check);
 	collect_missed_changes(&check);
+	if (length_of(member(check.outcome, "steps")) > 0)
+		put(check.outcome, "release",
+			query_on(check.copy.superuser, "SELECT to_json(etlantic.release_id($1::jsonb))",
+					 PARAMS(json_text(member(check.outcome, "steps")))));
 	PQfinish(check.copy.superuser);
 	notices_are_muted = false;
 	return check.outcome;

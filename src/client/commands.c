@@ -28,7 +28,7 @@ static const Command commands[] = {
 	 "  etlantic schema inspect --all --out schema/\n"},
 	{"schema", "check", run_check, 0, ANY,
 	 " migration with-data single-transaction in-place lock-timeout allow-untried against contract"
-	 " no-owner no-privileges schema ",
+	 " no-owner no-privileges schema submit ",
 	 "find drift, or try a migration",
 	 "[SUBJECT...]\n"
 	 "  etlantic schema check --migration FILE...\n"
@@ -37,6 +37,7 @@ static const Command commands[] = {
 	 "Or runs a migration in a scratch copy of the database, and says what the policy makes\n"
 	 "of it. A COMMAND gets DATABASE_URL and the PG* variables of the copy.\n\n"
 	 "  --migration FILE... run these files of SQL; - is standard input\n"
+	 "  --submit            store the release as a request, for one approval\n"
 	 "  --with-data PATTERN also copy the rows of these tables; may be repeated\n"
 	 "  --single-transaction  run each file in one transaction\n"
 	 "  --in-place          try the files on the database itself, and roll them back\n"
@@ -89,8 +90,15 @@ static const Command commands[] = {
 	 "SUBJECT\n\n"
 	 "Examples:\n"
 	 "  etlantic schema propose orders --format markdown\n"},
+	{"schema", "submit", run_submit, 1, 1, "", "store a checked release as a request",
+	 "FILE\n\n"
+	 "FILE is what check --format json gave for a migration, here or in another database.\n\n"
+	 "Examples:\n"
+	 "  etlantic schema submit release.json -d service=production\n"},
+	{"schema", "requests", run_requests, 0, 0, "", "list the refusals and releases that wait",
+	 "\n\nExamples:\n  etlantic schema requests --format markdown\n"},
 	{"schema", "approve", run_approve, 1, 1, " risks expires note ",
-	 "let a refused change commit once",
+	 "let a refused change or a release commit once",
 	 "REQUEST\n\n"
 	 "  --risks LIST        only these risks, separated by commas (default all)\n"
 	 "  --expires INTERVAL  default 24 hours\n"

@@ -253,6 +253,10 @@ copy_grounds_of_decisions(const Copy *copy)
 	copy_our_rows(copy,
 				  "{contract_document_log, contract_log, adapter_log, lineage_loads, lineage_uses}",
 				  "true");
+	copy_our_rows(copy, "{release_log}",
+				  "request IN (SELECT request FROM etlantic.approvals WHERE status = 'unused')");
+	copy_our_rows(copy, "{release_use_log}",
+				  "approval IN (SELECT id FROM etlantic.approvals WHERE status = 'unused')");
 	copy_grants(copy);
 	copy_approvals(copy);
 }

@@ -94,10 +94,15 @@ check_migration(void)
 {
 	int nfiles = options.migration != NULL ? 1 + options.noperands : 0;
 	MigrationFile *files = pg_malloc(nfiles * sizeof(MigrationFile));
+	json_object *outcome;
 
 	check_migration_options();
 	for (int i = 0; i < nfiles; i++)
 		files[i] = read_migration_file(i == 0 ? options.migration : options.operands[i - 1]);
-	return report_outcome(options.in_place ? check_in_place(files, nfiles)
-										   : check_in_copy(files, nfiles));
+	outcome = options.in_place ? check_in_place(files, nfiles) : check_in_copy(files, nfiles);
+	if (options.submit && text_of(outcome, "release") != NULL && !is_true(outcome, "blocked"))
+		submit_release(outcome);
+	else if (options.submit)
+		outcome_add_remark(outcome, "Nothing was submitted.");
+	return report_outcome(outcome);
 }

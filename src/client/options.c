@@ -36,6 +36,7 @@ static const struct
 	{"no-owner", &options.no_owner, no_argument},
 	{"no-privileges", &options.no_privileges, no_argument},
 	{"migration", &options.migration, required_argument},
+	{"submit", &options.submit, no_argument},
 	{"in-place", &options.in_place, no_argument},
 	{"single-transaction", &options.single_transaction, no_argument},
 	{"with-data", &options.last_with_data, required_argument},

@@ -12,11 +12,13 @@
 json_object *
 outcome_create(void)
 {
-	static const char *const lists[] = {"remarks", "transactions", "changes", "untried"};
+	static const char *const lists[] = {"remarks", "transactions", "changes", "hazards", "untried", "steps"};
 	json_object *outcome = json_object_new_object();
 
 	put_text(outcome, "file", options.migration);
 	put_text(outcome, "request", NULL);
+	put_text(outcome, "release", NULL);
+	put(outcome, "submitted", json_object_new_boolean(false));
 	put(outcome, "refused", json_object_new_boolean(false));
 	put(outcome, "blocked", json_object_new_boolean(false));
 	for (size_t i = 0; i < lengthof(lists); i++)
@@ -54,7 +56,7 @@ lists(json_object *texts, const char *text)
 
 /*
  * Adds a transaction.  It has "report" from etlantic.transaction_report(), "refused", "blocked",
- * "remarks", and "unapproved": the requests that nothing covers.  Each array of the report joins
+ * "remarks", "steps" and "unapproved": the requests that nothing covers.  Each array of the report joins
  * the outcome's of that name.
  */
 void
@@ -87,6 +89,8 @@ outcome_add_transaction(json_object *outcome, json_object *transaction)
 	put(summary, "blocked", json_object_new_boolean(is_true(transaction, "blocked")));
 	put(summary, "closes_gate",
 		json_object_new_boolean(!refused && length_of(member(transaction, "unapproved")) > 0));
+	foreach_item(step, member(transaction, "steps"))
+		add_shared(member(outcome, "steps"), step);
 	foreach_item(remark, member(transaction, "remarks"))
 		add_shared(member(outcome, "remarks"), remark);
 
@@ -120,6 +124,85 @@ findings_of(json_object *outcome)
 	return findings;
 }
 
+/* Returns a size as people read it. */
+static const char *
+size_text(json_object *bytes)
+{
+	static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB"};
+	int64 size = json_object_get_int64(bytes);
+	size_t unit = 0;
+
+	for (; size >= 10240 && unit + 1 < lengthof(units); unit++)
+		size = (size + 512) / 1024;
+	return psprintf(INT64_FORMAT " %s", size, units[unit]);
+}
+
+/* Appends a finding for each hazard.  None fails: one that the policy gates is also a change. */
+static void
+add_hazard_findings(json_object *findings, json_object *outcome)
+{
+	foreach_item(hazard, member(outcome, "hazards"))
+	{
+		json_object *finding = add_problem(
+			findings, text_of(hazard, "hazard"), text_of(hazard, "subject"),
+			psprintf("%s of %s under %s. This would block its writers less: %s",
+					 text_of(hazard, "hazard"), size_text(member(hazard, "bytes")),
+					 text_of(hazard, "lock"), text_of(hazard, "advice")),
+			false);
+
+		put_text(finding, "file", text_of(hazard, "file"));
+		put(finding, "line", json_object_get(member(hazard, "line")));
+	}
+}
+
+/* Writes a table of the hazards, and each distinct advice. */
+static void
+page_hazards(json_object *outcome)
+{
+	static const Column columns[] = {{"in_file", STYLE_NAME, "file"},
+									 {"line"},
+									 {"hazard", STYLE_WORD},
+									 {"subject", STYLE_NAME, "table"},
+									 {"size"},
+									 {"lock"},
+									 {NULL}};
+	json_object *hazards = NULL;
+	json_object *said = json_object_new_object();
+
+	json_object_deep_copy(member(outcome, "hazards"), &hazards, NULL);
+	foreach_item(hazard, hazards)
+	{
+		put_text(hazard, "size", size_text(member(hazard, "bytes")));
+		put_text(hazard, "in_file", options.noperands > 0 ? text_of(hazard, "file") : NULL);
+	}
+	page_table(hazards, columns);
+	foreach_item(hazard, hazards)
+	{
+		const char *advice = text_of(hazard, "advice");
+
+		if (advice == NULL || member(said, advice) != NULL)
+			continue;
+		put_text(said, advice, "");
+		page_line("Advice for %s on %s:", text_of(hazard, "hazard"), text_of(hazard, "subject"));
+		page_code("sql", advice);
+	}
+}
+
+/* Writes the release's id, and how to have it approved if it needs that. */
+static void
+page_release(json_object *outcome)
+{
+	const char *release = text_of(outcome, "release");
+
+	if (is_true(outcome, "submitted"))
+		page_line("Release %s was submitted. To let all of it pass: etlantic schema approve %s",
+				  release, release);
+	else if (release != NULL && is_true(outcome, "refused") && !is_true(outcome, "blocked"))
+		page_line("This is release %s. With --submit, one approval covers all of it.", release);
+	else if (release != NULL)
+		page_line("This is release %s.", release);
+}
+
 /* Writes what the policy would decide of each transaction that it gates. */
 static void
 page_decisions(json_object *outcome)
@@ -137,6 +220,8 @@ page_decisions(json_object *outcome)
 		if (is_true(transaction, "blocked"))
 			page_line("%sThe policy blocks request %s, and no approval lifts a block.", which,
 					  request);
+		else if (is_true(transaction, "refused") && is_true(outcome, "submitted"))
+			page_line("%sThe policy would refuse it until the release is approved.", which);
 		else if (is_true(transaction, "refused"))
 			page_line(
 				"%sThe policy would refuse request %s. To let it commit: etlantic schema approve %s",
@@ -150,8 +235,8 @@ page_decisions(json_object *outcome)
 		strands |= is_true(transaction, "refused") && transaction != item_at(transactions, 0);
 	}
 	if (strands)
-		page_line(
-			"A refusal would leave the migration half applied, so approve every request first.");
+		page_line("A refusal would leave the migration half applied, so approve all of it first.");
+	page_release(outcome);
 	foreach_item(remark, member(outcome, "remarks"))
 		page_line("%s", json_object_get_string(remark));
 }
@@ -183,9 +268,12 @@ report_outcome(json_object *outcome)
 		put_text(problem, "file", text_of(untried, "file"));
 		put(problem, "line", json_object_get(member(untried, "line")));
 	}
+	if (options.format == FORMAT_SARIF)
+		add_hazard_findings(findings, outcome);
 	if (page_begin("Migration check", outcome, findings))
 	{
 		page_changes(findings);
+		page_hazards(outcome);
 		page_table(member(outcome, "untried"), untried_columns);
 		page_decisions(outcome);
 		page_line(options.in_place ? "Nothing was committed." : "It ran in a scratch copy.");

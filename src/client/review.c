@@ -38,22 +38,6 @@ run_acknowledge(void)
 								text_of(result, "versions")));
 }
 
-/* Runs "approve": approves a request, and says until when. */
-int
-run_approve(void)
-{
-	json_object *id = query("SELECT @ext@.etl_schema_approve($1,"
-							" pg_catalog.regexp_split_to_array($2::text, ' *, *'), $3, $4)",
-							PARAMS(options.operands[0], options.risks,
-								   or_else(options.expires, "24 hours"), options.note));
-	json_object *approval =
-		query(ROW("SELECT * FROM etlantic.approvals WHERE id = $1"), PARAMS(json_text(id)));
-
-	return report_line("Approval", approval,
-					   psprintf("Approval %s lets request %s commit once, until %s.", json_text(id),
-								text_of(approval, "request"), text_of(approval, "expires_at")));
-}
-
 /* Runs "seal": prints a seal of the history so far. */
 int
 run_seal(void)

@@ -328,6 +328,8 @@ run_check(void)
 						  options.in_place || options.single_transaction || options.nwith_data > 0))
 		fail("--lock-timeout, --with-data, --in-place, --single-transaction and --allow-untried "
 			 "need --migration");
+	if (options.submit && (!is_migration || options.in_place))
+		fail("--submit needs --migration or a command after \"--\", and no --in-place");
 	if (options.against == NULL && (options.no_owner || options.no_privileges))
 		fail("--no-owner and --no-privileges need --against");
 	if (options.contract == NULL && options.schema != NULL)

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "store/copied_tables.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -39,6 +40,10 @@ storage_may_have_rows(Relation relation, int64 *pages_left)
 	/* Another access method may keep its rows elsewhere, and a standby has no unlogged pages. */
 	if (relation->rd_tableam != GetHeapamTableAmRoutine() || RELATION_IS_OTHER_TEMP(relation) ||
 		(!RelationIsPermanent(relation) && RecoveryInProgress()))
+		return true;
+
+	/* A scratch copy stands for its original. */
+	if (etl_copied_table_bytes(RelationGetRelid(relation)) > 0)
 		return true;
 	pages = RelationGetNumberOfBlocks(relation);
 	*pages_left -= pages;

@@ -6,6 +6,13 @@
 #include "store/record.h"
 #include "utils/lsyscache.h"
 
+/* Returns whether this database is a copy that has the table. */
+bool
+etl_has_copied_tables(void)
+{
+	return etl_installed() && OidIsValid(get_relname_relid("copied_tables", etl_store_namespace()));
+}
+
 /* Returns a table's size in the original.  It is 0 if that has no rows, or this is no copy. */
 int64
 etl_copied_table_bytes(Oid relid)
@@ -14,7 +21,7 @@ etl_copied_table_bytes(Oid relid)
 	EtlRecord *record;
 	int64 bytes = 0;
 
-	if (!etl_installed() || !OidIsValid(get_relname_relid("copied_tables", etl_store_namespace())))
+	if (!etl_has_copied_tables())
 		return 0;
 	cursor = etl_cursor("copied_tables_pkey");
 	etl_where(cursor, BTEqualStrategyNumber, OIDOID, ObjectIdGetDatum(relid));

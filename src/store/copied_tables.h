@@ -5,6 +5,7 @@
 #ifndef ETL_STORE_COPIED_TABLES_H
 #define ETL_STORE_COPIED_TABLES_H
 
+extern bool etl_has_copied_tables(void);
 extern int64 etl_copied_table_bytes(Oid relid);
 
 #endif

@@ -67,6 +67,7 @@ my @writes = (
 	[ review => q{etl_schema_approve('0123456789abcdef0123456789abcdef')} ],
 	[ admin => q{etl_schema_approve_window('stranger', 'x.*', '1 hour')} ],
 	[ admin => 'etl_schema_approval_revoke(2)' ],
+	[ read => q{etl_schema_submit('[{"subject": "public.t"}]')} ],
 	[ admin => q{etl_sink_add('s', 'public.copy')} ],
 	"ALTER TABLE s DROP b; CALL etl_sink_sync(); $pending",
 	[ review => 'etl_sink_apply(:proposal)' ],
