@@ -25,7 +25,7 @@ sub run
 	return ($succeeded ? '' : 'failed: ') . $output;
 }
 
-sub as_superuser { my ($text) = @_; delete local $ENV{PGUSER}; return sql($text) }
+sub as_superuser { my ($text) = @_; local $ENV{PGUSER} = 'postgres'; return sql($text) }
 
 # Each release drops fax; then, outside any transaction, builds an index and drops pager; then renames name.
 sub check_release
