@@ -93,7 +93,8 @@ etl_schema_submit(PG_FUNCTION_ARGS)
 	{
 		EtlReleaseStep *step = lfirst(cell);
 
-		step->consumers = etl_sorted_set(list_concat(step->consumers, etl_step_consumers_now(step)));
+		step->consumers =
+			etl_sorted_set(list_concat(step->consumers, etl_step_consumers_now(step)));
 	}
 	etl_release_store(request, steps);
 	PG_RETURN_TEXT_P(cstring_to_text(request));

@@ -32,8 +32,8 @@ typedef struct EtlDraft
 	EtlOpenDrift open_drift; /* the subject's, before this version */
 	EtlEvaluation *evaluation;
 	EtlDecision decision;
-	struct EtlAssessment *assessment; /* NULL if lineage was not asked */
-	List *approvals;				  /* those that storing it uses up */
+	struct EtlAssessment *assessment;	   /* NULL if lineage was not asked */
+	List *approvals;					   /* those that storing it uses up */
 	const struct EtlReleaseMatch *release; /* likewise, the steps of a release */
 } EtlDraft;
 

@@ -92,10 +92,10 @@ etl_release_steps_json(const EtlPlan *plan)
 
 		foreach(item, draft->evaluation->findings)
 			consumers = list_concat(consumers, ((EtlFinding *) lfirst(item))->consumers);
-		put_step(&out, subject, state_of(draft->head), draft->observation,
-				 list_concat(etl_evaluation_changes(draft->evaluation),
-							 etl_map_get(hazards, subject)),
-				 consumers);
+		put_step(
+			&out, subject, state_of(draft->head), draft->observation,
+			list_concat(etl_evaluation_changes(draft->evaluation), etl_map_get(hazards, subject)),
+			consumers);
 	}
 	appendStringInfoChar(&out, ']');
 	return out.data;

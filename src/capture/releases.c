@@ -47,7 +47,7 @@ is_listed(const List *listed, const EtlChange *change)
 }
 
 /*
- * Returns whether a change can be the sum of listed ones, as a drop is of a rename and a drop.  They
+ * Returns whether a change can be the sum of listed ones, as a drop is of a rename and a drop. They
  * must be about its field, under any name that they give it, and have its risks.  That the sum is
  * right follows from the states, so this is not for what those do not show.
  */
@@ -288,6 +288,16 @@ etl_release_matches(const List *drafts, List **remarks)
 	return matches;
 }
 
+/* Returns whether an unused step has a state to change.  A harmless one may have run already. */
+static bool
+is_still_due(const EtlReleaseStep *step)
+{
+	const EtlVersion *head = etl_version_latest(step->subject);
+
+	return !etl_hash_equal(&step->before, &step->after) &&
+		   (head == NULL || !etl_hash_equal(&head->digest, &step->after));
+}
+
 /*
  * Records that a match's steps have passed.  The approval is used up with the release's last step,
  * unless an earlier one still has a state to change.
@@ -307,15 +317,15 @@ etl_release_spend(const EtlReleaseMatch *match)
 		const EtlReleaseStep *step = lfirst(cell);
 
 		if (!etl_step_is_used(progress, step) &&
-			(step == llast(match->steps) || !etl_hash_equal(&step->before, &step->after)))
+			(step == llast(match->steps) || is_still_due(step)))
 			return;
 	}
 	etl_approval_use(match->approval->id);
 }
 
 /*
- * Returns whether an approval is of a release whose unused steps may allow this change of a subject,
- * once the transaction is complete.
+ * Returns whether an approval is of a release whose unused steps may allow this change of a
+ * subject, once the transaction is complete.
  */
 bool
 etl_release_may_cover(const EtlApproval *approval, const char *subject, const EtlChange *change)

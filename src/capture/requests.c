@@ -399,8 +399,8 @@ approve_together(const List *drafts, const List *windows, const EtlPolicy *polic
 }
 
 /*
- * Accepts the drafts, gated or not, if they are a part of a release whose approval counts.  Otherwise
- * returns the sentences that say why approvals of releases do not.
+ * Accepts the drafts, gated or not, if they are a part of a release whose approval counts.
+ * Otherwise returns the sentences that say why approvals of releases do not.
  */
 static List *
 approve_as_release(const List *drafts, const EtlPolicy *policy)

@@ -12,7 +12,8 @@
 json_object *
 outcome_create(void)
 {
-	static const char *const lists[] = {"remarks", "transactions", "changes", "hazards", "untried", "steps"};
+	static const char *const lists[] = {"remarks", "transactions", "changes",
+										"hazards", "untried",	   "steps"};
 	json_object *outcome = json_object_new_object();
 
 	put_text(outcome, "file", options.migration);
@@ -56,8 +57,8 @@ lists(json_object *texts, const char *text)
 
 /*
  * Adds a transaction.  It has "report" from etlantic.transaction_report(), "refused", "blocked",
- * "remarks", "steps" and "unapproved": the requests that nothing covers.  Each array of the report joins
- * the outcome's of that name.
+ * "remarks", "steps" and "unapproved": the requests that nothing covers.  Each array of the report
+ * joins the outcome's of that name.
  */
 void
 outcome_add_transaction(json_object *outcome, json_object *transaction)
@@ -143,12 +144,12 @@ add_hazard_findings(json_object *findings, json_object *outcome)
 {
 	foreach_item(hazard, member(outcome, "hazards"))
 	{
-		json_object *finding = add_problem(
-			findings, text_of(hazard, "hazard"), text_of(hazard, "subject"),
-			psprintf("%s of %s under %s. This would block its writers less: %s",
-					 text_of(hazard, "hazard"), size_text(member(hazard, "bytes")),
-					 text_of(hazard, "lock"), text_of(hazard, "advice")),
-			false);
+		json_object *finding =
+			add_problem(findings, text_of(hazard, "hazard"), text_of(hazard, "subject"),
+						psprintf("%s of %s under %s. This would block its writers less: %s",
+								 text_of(hazard, "hazard"), size_text(member(hazard, "bytes")),
+								 text_of(hazard, "lock"), text_of(hazard, "advice")),
+						false);
 
 		put_text(finding, "file", text_of(hazard, "file"));
 		put(finding, "line", json_object_get(member(hazard, "line")));

@@ -35,7 +35,8 @@ page_request(json_object *request)
 static json_object *
 find_request(const char *id)
 {
-	return item_at(query(ROWS("SELECT * FROM etlantic.requests WHERE request = $1"), PARAMS(id)), 0);
+	return item_at(query(ROWS("SELECT * FROM etlantic.requests WHERE request = $1"), PARAMS(id)),
+				   0);
 }
 
 /* Runs "requests": lists the refusals and releases whose approval has not been used. */

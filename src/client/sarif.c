@@ -152,25 +152,25 @@ explain_rule(json_object *rule, json_object *finding)
 		const char *id;
 		const char *description;
 		const char *help;
-	} problems[] = {{"statement_not_tried",
-					 "A statement of the migration could not be tried in place.",
-					 "Check the migration without --in-place, which tries every statement."},
-					{"table_rewrite", "A table is written anew under a lock that blocks writes.",
-					 "Add a new column and fill it in batches. The result has the SQL."},
-					{"validation_scan", "A table is read whole under a lock that blocks writes.",
-					 "Add the constraint as NOT VALID, and validate it in a later transaction."},
-					{"index_build", "An index is built under a lock that blocks writes.",
-					 "Build it with CREATE INDEX CONCURRENTLY."},
-					{"work_under_lock", "A table stays locked while a later statement changes rows.",
-					 "Commit the change to the schema first, and change the rows afterwards."},
-					{"lock_without_timeout", "A table is locked with no lock_timeout set.",
-					 "Set lock_timeout, so that other sessions do not queue behind a long wait."},
-					{"status_not_ok", "Something that capture needs is missing.",
-					 "Run \"etlantic status\", which says what to do."},
-					{"sink_pending", "A sink's proposal waits for a decision.",
-					 "Run \"etlantic sink list\", then apply, reject or resync it."},
-					{NULL, "The signed history does not verify.",
-					 "Run \"etlantic verify\". The manual's page on evidence explains each code."}};
+	} problems[] = {
+		{"statement_not_tried", "A statement of the migration could not be tried in place.",
+		 "Check the migration without --in-place, which tries every statement."},
+		{"table_rewrite", "A table is written anew under a lock that blocks writes.",
+		 "Add a new column and fill it in batches. The result has the SQL."},
+		{"validation_scan", "A table is read whole under a lock that blocks writes.",
+		 "Add the constraint as NOT VALID, and validate it in a later transaction."},
+		{"index_build", "An index is built under a lock that blocks writes.",
+		 "Build it with CREATE INDEX CONCURRENTLY."},
+		{"work_under_lock", "A table stays locked while a later statement changes rows.",
+		 "Commit the change to the schema first, and change the rows afterwards."},
+		{"lock_without_timeout", "A table is locked with no lock_timeout set.",
+		 "Set lock_timeout, so that other sessions do not queue behind a long wait."},
+		{"status_not_ok", "Something that capture needs is missing.",
+		 "Run \"etlantic status\", which says what to do."},
+		{"sink_pending", "A sink's proposal waits for a decision.",
+		 "Run \"etlantic sink list\", then apply, reject or resync it."},
+		{NULL, "The signed history does not verify.",
+		 "Run \"etlantic verify\". The manual's page on evidence explains each code."}};
 	const char *id = text_of(finding, "kind");
 	size_t i = 0;
 

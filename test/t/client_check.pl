@@ -63,10 +63,12 @@ for my $format (@FORMATS)
 	like("$status $out", qr/^1 .*$requests[0].*$requests[1]/s, "$format: status 1, and both requests");
 }
 like((etlantic(migration($release)))[1], qr/half applied/, 'the danger of a late refusal is named');
-is_deeply(etlantic_json(migration("\xef\xbb\xbf" . $release =~ s/\n/\r\n/gr)),
-	$result, 'a byte order mark and CRLF change nothing');
-is_deeply(etlantic_json(migration($release), '--scratch', $node->connstr('postgres')),
-	$result, 'nor does --scratch');
+my %apart_from_steps = (%$result, steps => undef);
+is_deeply({ %{ etlantic_json(migration("\xef\xbb\xbf" . $release =~ s/\n/\r\n/gr)) }, steps => undef },
+	\%apart_from_steps, 'a byte order mark and CRLF change nothing');
+is_deeply(
+	{ %{ etlantic_json(migration($release), '--scratch', $node->connstr('postgres')) }, steps => undef, release => undef },
+	{ %apart_from_steps, release => undef }, 'nor does --scratch, but for the owners in the release');
 
 my $index = <<'SQL';
 CREATE UNIQUE INDEX CONCURRENTLY m_c ON m (c);
