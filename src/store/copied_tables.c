@@ -6,11 +6,12 @@
 #include "store/record.h"
 #include "utils/lsyscache.h"
 
-/* Returns whether this database is a copy that has the table. */
+/* Returns whether this database is a copy that has the table, and its index to read it by. */
 bool
 etl_has_copied_tables(void)
 {
-	return etl_installed() && OidIsValid(get_relname_relid("copied_tables", etl_store_namespace()));
+	return etl_installed() &&
+		   OidIsValid(get_relname_relid("copied_tables_pkey", etl_store_namespace()));
 }
 
 /* Returns a table's size in the original.  It is 0 if that has no rows, or this is no copy. */
