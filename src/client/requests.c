@@ -109,7 +109,8 @@ run_approve(void)
 		complain("warning",
 				 "this database has no refusal or release %s, so its changes cannot be shown",
 				 text_of(approval, "request"));
-	put(approval, "changes", json_object_get(member(request, "changes")));
+	else
+		put(approval, "changes", json_object_get(member(request, "changes")));
 	if (page_begin("Approval", approval, NULL))
 	{
 		if (request != NULL)

@@ -100,6 +100,7 @@ for my $case (
 	{
 		my ($status, $out, $err) = etlantic(split(' ', $command), "--format=$format");
 
+		$err =~ s/^.*has no refusal or release 0123.*\n//;    # releases.pl tests that warning
 		is("$status $err", "$expected ", "$command as $format: status, and no message");
 		if ($format eq 'json') { is_deeply(decode_json($out), $result, 'it is the SQL result') if $result }
 		elsif ($format ne 'sarif') { like($out, $says, 'it says what matters') }
