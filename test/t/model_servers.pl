@@ -110,7 +110,7 @@ SKIP:
 		'int32, virtual as (n * 3)', 'a virtual column says so');
 	records('ALTER TABLE room ALTER thrice SET EXPRESSION AS (n * 4)', 'generation_changed thrice');
 	records('ALTER TABLE room ADD CONSTRAINT has_id NOT NULL id', 'nullability_changed id');
-	records('ALTER TABLE room RENAME CONSTRAINT has_id TO with_id', '');
+	records('ALTER TABLE room RENAME CONSTRAINT has_id TO with_id', 'representation_changed id');
 	records('ALTER TABLE room ADD CONSTRAINT has_n NOT NULL n NOT VALID', 'constraint_added n');
 	records('ALTER TABLE room VALIDATE CONSTRAINT has_n', 'nullability_changed n');
 	records('ALTER TABLE room DROP CONSTRAINT has_n', 'nullability_changed n');
