@@ -51,6 +51,7 @@ etl_column_is_plain(const EtlInspection *inspection, const EtlScan *scan)
 		return false;
 	return row->attnum < 0 ||
 		   ((row->attislocal || inspection->relation->is_partition) &&
+			(row->atttypid < FirstGenbkiObjectId || get_typtype(row->atttypid) != TYPTYPE_DOMAIN) &&
 			!CompressionMethodIsValid(row->attcompression) &&
 			!etl_has_options(etl_scan_datum(scan, Anum_pg_attribute_attoptions)) &&
 			heap_attisnull(scan->tuple, Anum_pg_attribute_attfdwoptions, NULL) &&
@@ -68,9 +69,13 @@ add_settings(EtlInspection *inspection, const EtlScan *scan, Form_pg_attribute r
 	Datum options = etl_scan_datum(scan, Anum_pg_attribute_attoptions);
 	bool compressed = CompressionMethodIsValid(row->attcompression);
 	bool inherited = !row->attislocal && !inspection->relation->is_partition;
+	bool is_own = !inspection->relation->is_partition;
+	bool not_null_by_type = is_own && column->nullability == ETL_NOT_NULL && !row->attnotnull;
+	bool hides_default = is_own && row->atthasdef != (column->expression != NULL);
 	EtlProperty *settings;
 
-	if (storage == NULL && target == NULL && options == (Datum) 0 && !compressed && !inherited)
+	if (storage == NULL && target == NULL && options == (Datum) 0 && !compressed && !inherited &&
+		!not_null_by_type && !hides_default)
 		return;
 	settings = etl_property_create(&etl_column_property, column, NULL);
 	etl_property_set(settings, "storage", storage);
@@ -79,6 +84,9 @@ add_settings(EtlInspection *inspection, const EtlScan *scan, Form_pg_attribute r
 	etl_property_set(settings, "statistics", target);
 	etl_property_set(settings, "options", etl_options_sql(options, "="));
 	etl_property_set_flag(settings, "inherited", inherited);
+	etl_property_set_flag(settings, "not_null_by_type", not_null_by_type);
+	if (hides_default)
+		etl_property_set(settings, "default", row->atthasdef ? "null" : "type");
 	etl_keep_property(inspection, settings);
 }
 

@@ -151,6 +151,8 @@ inspect_defaults(EtlInspection *inspection)
 		if (column != NULL)
 			column->expression = etl_inspect_default(
 				inspection, etl_scan_text(&scan, Anum_pg_attrdef_adbin), row->oid, scan.tuple);
+		if (column != NULL && column->expression == NULL)
+			inspection->shape->has_plain_columns = false;
 	}
 }
 

@@ -104,14 +104,19 @@ const EtlPropertyKind etl_security_label_property = {
 const EtlPropertyKind etl_extension_dependence_property = {
 	"extension_dependence", BY_ATTRIBUTES, ETL_ATTRIBUTES(EXTENSIONS)};
 
-/* An inherited column is one that only the parents define. */
+/*
+ * An inherited column is one that only the parents define.  A field does not show that its NOT NULL
+ * is only its domain's, nor that its default is that of its "type", or an explicit "null".
+ */
 const EtlPropertyKind etl_column_property = {
 	"column", BY_ATTRIBUTES, ETL_ATTRIBUTES(
 		{"storage", ETL_OPTION_CHANGED},
 		{"compression", ETL_OPTION_CHANGED},
 		{"statistics", ETL_OPTION_CHANGED},
 		{"options", ETL_OPTION_CHANGED},
-		INHERITED)};
+		INHERITED,
+		{"not_null_by_type", ETL_REPRESENTATION_CHANGED, ETL_FOLLOWS},
+		{"default", ETL_REPRESENTATION_CHANGED, ETL_FOLLOWS})};
 
 /*
  * What version 18 knows of a NOT NULL beyond the field's nullability.  The name is left out if it
