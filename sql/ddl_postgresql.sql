@@ -10,7 +10,7 @@ CREATE FUNCTION run(baseline schema_observation, candidate schema_observation) R
 LANGUAGE plpgsql AS $$
 DECLARE statement text;
 BEGIN
-    FOR statement IN SELECT sql FROM etl_schema_ddl(baseline, candidate) ORDER BY step LOOP
+    FOR statement IN SELECT sql FROM etl_schema_ddl(baseline, candidate, single_transaction => true) ORDER BY step LOOP
         EXECUTE statement;
     END LOOP;
 END $$;
@@ -93,7 +93,7 @@ SELECT etl_schema_inspect('"S s".p') AS p \gset
 DROP TABLE "S s".p;
 DROP TYPE "S s".pair, "S s"."order";
 SELECT sql FROM etl_schema_ddl(NULL, :'p'::schema_observation) \gexec
--- All that differs is that the column does not own its sequence.
+-- Nothing differs.
 SELECT etl_schema_fingerprint(o) = etl_schema_fingerprint(:'p'::schema_observation), kind, path, before, after
 FROM etl_schema_inspect('"S s".p') o, etl_changes(etl_schema_diff(:'p'::schema_observation, o));
 ALTER TYPE "S s"."order" ADD VALUE 'z';
@@ -128,7 +128,7 @@ ALTER TABLE r ALTER c SET DEFAULT 1;
 SELECT * FROM etl_schema_ddl(etl_schema_inspect('r'), '{"unstated": ["key", "defaults"], "fields": [
     {"name": "a", "type": "int(?)"}, {"name": "b", "type": "any"}, {"name": "c", "type": "int64"}, {"name": "d", "type": "int32"}]}');
 
--- Text that is not one expression, type or constraint is left out, whoever is said to have made it.
+-- Text that is not one expression, type or constraint is an error, whoever is said to have made it.
 SELECT sql FROM etl_schema_ddl(NULL, '{"subject": "public.forged",
     "provenance": {"inspector": "postgresql", "inspector_version": "1", "method": "catalog"},
     "fields": [{"name": "a", "type": "int32", "physical_type": "int); DROP TABLE r; --", "expression": {"text": "1); DROP TABLE r; --"}},

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "authoring/authoring.h"
+#include "authoring/migration.h"
 #include "authoring/writing.h"
 #include "capture/reference.h"
 #include "contract/adapters.h"
@@ -10,6 +11,8 @@
 #include "formats/schema_parts.h"
 #include "lineage/impact.h"
 #include "miscadmin.h"
+#include "server/subtransaction.h"
+#include "store/rights.h"
 #include "store/settings.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -420,9 +423,70 @@ put_adapter(Proposal *proposal)
 	proposal->notes = list_concat(proposal->notes, sql.notes);
 }
 
+/* One direction of a migration. */
+typedef struct Migration
+{
+	EtlObservation *from;
+	EtlObservation *to;
+	List *statements;
+	bool destroys_data;
+} Migration;
+
+static void
+plan_migration(void *argument)
+{
+	Migration *migration = argument;
+	ListCell *cell;
+
+	foreach(cell, etl_subject_migration((EtlPlanRequest){&etl_postgresql_dialect}, migration->from,
+										migration->to, DT_NOEND))
+	{
+		migration->statements = lappend(migration->statements, etl_step_sql(lfirst(cell)));
+		migration->destroys_data |= ((EtlDdlStep *) lfirst(cell))->destroys_data;
+	}
+}
+
+/* Writes the SQL of one direction, or notes why there is none. */
+static void
+put_direction(Proposal *proposal, const char *key, Migration migration)
+{
+	ErrorData *error = etl_try_subtransaction(plan_migration, &migration);
+
+	if (error != NULL && error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED &&
+		error->sqlerrcode != ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
+		ReThrowError(error);
+	etl_json_open(&proposal->out, key, '{');
+	if (error != NULL)
+		etl_json_put_string(&proposal->out, "error",
+							psprintf("%s: %s", error->message, error->detail ? error->detail : ""));
+	else
+	{
+		etl_json_put_string(&proposal->out, "sql", etl_join(migration.statements, "\n"));
+		etl_json_put_bool(&proposal->out, "destroys_data", migration.destroys_data);
+	}
+	appendStringInfoChar(&proposal->out, '}');
+}
+
+/*
+ * Writes the SQL from the older shape to the live one, and back.  It can hold functions' bodies and
+ * triggers' arguments, so a masked proposal has none.
+ */
+static void
+put_migration(Proposal *proposal)
+{
+	if (proposal->live == NULL || proposal->older == NULL ||
+		etl_subject_is_uri(proposal->subject) || proposal->evaluation->findings == NIL ||
+		etl_output_is_masked)
+		return;
+	etl_json_open(&proposal->out, "migration", '{');
+	put_direction(proposal, "forward", (Migration){proposal->older, proposal->live});
+	put_direction(proposal, "revert", (Migration){proposal->live, proposal->older});
+	appendStringInfoChar(&proposal->out, '}');
+}
+
 /*
  * Returns, as JSON, a subject's drift with a revised contract, the affected consumers, the
- * approvals that are needed and an adapter.
+ * approvals that are needed, an adapter and the migration.
  */
 char *
 etl_propose(const char *subject)
@@ -455,6 +519,7 @@ etl_propose(const char *subject)
 	bump = put_contract(&proposal);
 	put_approvals(&proposal, bump, put_consumers(&proposal));
 	put_adapter(&proposal);
+	put_migration(&proposal);
 	etl_json_put_strings(out, "notes", proposal.notes);
 	appendStringInfoChar(out, '}');
 	return out->data;

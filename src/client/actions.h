@@ -20,6 +20,9 @@ extern int run_export(void);
 extern int run_requests(void), run_submit(void), run_approve(void);
 extern void submit_release(json_object *outcome);
 
+/* plan.c, which connects by itself */
+extern int run_plan(void);
+
 /* review.c */
 extern int run_acknowledge(void);
 extern int run_verify(void), run_seal(void), run_status(void);
@@ -33,5 +36,6 @@ extern bool observe_source(json_object *changes);
 
 /* migration.c and snapshot.c */
 extern int check_migration(void), check_snapshot(void), write_snapshot(void);
+extern void read_snapshot_folder(const char *folder, const char **names, const char **contents);
 
 #endif

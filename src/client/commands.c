@@ -61,6 +61,20 @@ static const Command commands[] = {
 	 "  etlantic schema diff orders@baseline orders\n"
 	 "  etlantic schema diff '*@2027-01-31 12:00+00' '*'\n"
 	 "  etlantic schema diff contract.yaml#orders export.parquet\n"},
+	{"schema", "plan", run_plan, 0, ANY,
+	 " to from allow-data-loss single-transaction no-owner no-privileges ",
+	 "print the SQL from one schema to another",
+	 "--to TARGET [--from SOURCE] [SUBJECT...]\n\n"
+	 "Each side is @TIME, a reference, a folder of inspect --out, a file of SQL or of any\n"
+	 "format, or a connection URI. The output is a script for psql; nothing is run.\n\n"
+	 "  --from SOURCE         where the script starts (default the live database)\n"
+	 "  --allow-data-loss     do not comment out the steps that destroy data\n"
+	 "  --single-transaction  use the plain forms, which block more, in one transaction\n"
+	 "  --no-owner, --no-privileges  leave those as they are\n\n"
+	 "Examples:\n"
+	 "  etlantic schema plan --to '@2027-01-31 12:00+00' > revert.sql\n"
+	 "  etlantic schema plan --to schema.sql 'sales.*'\n"
+	 "  etlantic schema plan --from old.sql --to new.sql\n"},
 	{"schema", "impact", run_impact, 2, 2, "", "list the consumers that those changes reach",
 	 "SCHEMA SCHEMA\n\n" SCHEMA_HELP "\n"
 	 "Examples:\n"

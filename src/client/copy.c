@@ -97,24 +97,24 @@ read_stamp(void)
 }
 
 /* Returns the script of pg_dump --schema-only.  The password is not on its command line. */
-static const char *
-dump_schema(void)
+const char *
+dump_schema(PGconn *connection)
 {
 	const char *pg_dump = or_else(find_program("pg_dump"), "pg_dump");
 	PQExpBuffer target = createPQExpBuffer();
-	json_object *wait =
-		query("SELECT setting FROM pg_settings WHERE name = 'lock_timeout'", NO_PARAMS);
+	json_object *wait = query_on(
+		connection, "SELECT setting FROM pg_settings WHERE name = 'lock_timeout'", NO_PARAMS);
 	const char *own_password = pg_strdup(or_else(getenv("PGPASSWORD"), ""));
 	const char *dump;
 
-	for (PQconninfoOption *setting = PQconninfo(database); setting && setting->keyword; setting++)
+	for (PQconninfoOption *setting = PQconninfo(connection); setting && setting->keyword; setting++)
 	{
 		if (setting->val == NULL || *setting->val == '\0' || *setting->dispchar == '*')
 			continue;
 		appendPQExpBuffer(target, " %s=", setting->keyword);
 		appendConnStrVal(target, setting->val);
 	}
-	setenv("PGPASSWORD", PQpass(database), 1);
+	setenv("PGPASSWORD", PQpass(connection), 1);
 	progress("reading the schema");
 	dump = output_of((const char *[]){pg_dump, "--schema-only", "--encoding=UTF8", "--no-password",
 									  "--no-subscriptions", "--no-tablespaces",
@@ -231,7 +231,7 @@ refresh_views(PGconn *connection)
 static void
 build_copy(Copy *copy)
 {
-	const char *dump = dump_schema();
+	const char *dump = dump_schema(database);
 	json_object *watch = member(copy->facts, "watch");
 
 	create_roles(copy);

@@ -47,6 +47,8 @@ main(int argc, char **argv)
 		print_help(command);
 		status = options.help ? EXIT_CLEAR : EXIT_ERROR;
 	}
+	else if (same_text(command->name, "plan"))
+		status = command->run();
 	else if (runs_on_scratch_server(command))
 	{
 		use_scratch_database();

@@ -20,7 +20,7 @@ typedef struct Options
 {
 	const char *dbname, *host, *port, *username, *no_password;
 	const char *scratch, *in_place, *single_transaction, *last_with_data, *submit;
-	const char *no_owner, *no_privileges;
+	const char *no_owner, *no_privileges, *from, *to, *allow_data_loss;
 	const char *format_name, *fail_on_name, *help, *version;
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;
 	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;

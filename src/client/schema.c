@@ -463,6 +463,7 @@ run_propose(void)
 								  PARAMS(options.operands[0]));
 	json_object *changes = member(proposal, "changes");
 	json_object *adapter = member(proposal, "adapter");
+	json_object *migration = member(proposal, "migration");
 
 	foreach_item(change, options.format != FORMAT_JSON ? changes : NULL)
 	{
@@ -480,6 +481,8 @@ run_propose(void)
 	page_document("An adapter that keeps the older shape:", "sql", text_of(adapter, "sql"));
 	page_document("Its test:", "sql", text_of(adapter, "test"));
 	page_document("To register it:", "sql", text_of(adapter, "register"));
+	page_document("The migration:", "sql", text_of(member(migration, "forward"), "sql"));
+	page_document("To revert it:", "sql", text_of(member(migration, "revert"), "sql"));
 	foreach_item(note, member(proposal, "notes"))
 		page_line("Note: %s", json_object_get_string(note));
 	page_end();

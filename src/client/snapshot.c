@@ -127,17 +127,16 @@ require_matches(json_object *changes)
 	}
 }
 
-/* Runs "check --against": reports how the database differs from a folder's snapshot files. */
-int
-check_snapshot(void)
+/* Gives the names and contents of a folder's snapshot files, as two arrays for a query. */
+void
+read_snapshot_folder(const char *folder, const char **names, const char **contents)
 {
-	char **paths = json_files_in(options.against);
+	char **paths = json_files_in(folder);
 	PQExpBuffer files = createPQExpBuffer();
 	PQExpBuffer documents = createPQExpBuffer();
-	json_object *changes;
 
 	if (*paths == NULL)
-		fail("\"%s\" holds no .json file; write them with inspect --all --out", options.against);
+		fail("\"%s\" holds no .json file; write them with inspect --all --out", folder);
 	appendPQExpBufferChar(files, '{');
 	for (char **path = paths; *path != NULL; path++)
 	{
@@ -150,8 +149,21 @@ check_snapshot(void)
 	}
 	appendPQExpBufferChar(files, '}');
 	appendPQExpBufferChar(documents, '}');
+	*names = files->data;
+	*contents = documents->data;
+}
+
+/* Runs "check --against": reports how the database differs from a folder's snapshot files. */
+int
+check_snapshot(void)
+{
+	const char *files;
+	const char *documents;
+	json_object *changes;
+
+	read_snapshot_folder(options.against, &files, &documents);
 	changes = query(ROWS("SELECT * FROM @ext@.etl_schema_compare($1, $2, $3, $4, $5, $6)"),
-					PARAMS(files->data, documents->data, subjects_parameter(), STRIPPING,
+					PARAMS(files, documents, subjects_parameter(), STRIPPING,
 						   patterns_of_folder(options.against)));
 	require_matches(changes);
 	foreach_item(change, options.format == FORMAT_SARIF ? changes : NULL)

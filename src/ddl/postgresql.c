@@ -169,10 +169,10 @@ add_constraint(EtlDdlWriter *writer, const EtlOperation *operation)
 }
 
 /* Returns the name that PostgreSQL gives a plain key that was created without one. */
-static const char *
-implicit_name(EtlDdlWriter *writer, const EtlConstraint *key)
+const char *
+etl_postgresql_key_name(const char *table, const EtlConstraint *key)
 {
-	List *parts = etl_append_text(NIL, writer->table->name);
+	List *parts = etl_append_text(NIL, table);
 	ListCell *cell;
 
 	if (key->kind == ETL_UNIQUE)
@@ -197,7 +197,7 @@ drop_constraint(EtlDdlWriter *writer, const EtlOperation *operation)
 					 etl_constraint_label(old));
 	else if (old->name == NULL)
 		etl_ddl_emit_alter(writer, "DROP CONSTRAINT %s",
-						   quote_name(writer, implicit_name(writer, old)));
+						   quote_name(writer, etl_postgresql_key_name(writer->table->name, old)));
 	else if (old->kind != ETL_UNIQUE && old->kind != ETL_INDEX)
 		etl_ddl_emit_alter(writer, "DROP CONSTRAINT %s", quote_name(writer, old->name));
 	else if (etl_is_plain_index(old))

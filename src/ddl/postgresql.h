@@ -13,6 +13,9 @@ typedef enum EtlTypeNameStyle
 	ETL_STANDARD_TYPE_NAME /* character varying(40), timestamp(6) with time zone */
 } EtlTypeNameStyle;
 
+/* postgresql.c */
+extern const char *etl_postgresql_key_name(const char *table, const EtlConstraint *key);
+
 /* postgresql_types.c */
 extern bool etl_postgresql_holder(const EtlType *type, EtlType *holder);
 extern const char *etl_postgresql_type_name(const EtlType *type, EtlTypeNameStyle style);
@@ -33,8 +36,17 @@ extern const char *etl_postgresql_constraint(const EtlConstraint *constraint,
 extern const char *etl_postgresql_named_type(const char *physical_type, bool *is_qualified);
 
 /* postgresql_columns.c */
+extern bool etl_postgresql_is_builtin(const EtlField *field);
 extern const char *etl_postgresql_column_type(EtlDdlWriter *writer, const EtlField *field);
 extern const char *etl_postgresql_define_column(EtlDdlWriter *writer, const EtlField *column);
+extern const char *etl_postgresql_collation(EtlDdlWriter *writer, const EtlField *column);
+extern const char *etl_postgresql_own_expression(EtlDdlWriter *writer, const EtlField *column);
+extern const char *etl_postgresql_conversion(const char *name, const EtlField *old,
+											 const EtlField *new, const char *type_sql);
+extern void etl_postgresql_create_types(EtlDdlWriter *writer, const EtlField *field);
+extern void etl_postgresql_create_sequence(EtlDdlWriter *writer, const EtlExpression *expression);
+extern void etl_postgresql_alter_named_type(EtlDdlWriter *writer, const EtlField *old,
+											const EtlField *new);
 extern void etl_postgresql_prepare_column(EtlDdlWriter *writer, const EtlField *column);
 extern void etl_postgresql_set_type(EtlDdlWriter *writer, const EtlOperation *operation);
 extern void etl_postgresql_set_default(EtlDdlWriter *writer, const EtlOperation *operation);

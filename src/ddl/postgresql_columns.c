@@ -8,6 +8,7 @@
 
 #include "ddl/expression.h"
 #include "ddl/postgresql.h"
+#include "ddl/sql_text.h"
 #include "ddl/warehouse.h"
 #include "diff/lattice.h"
 #include "miscadmin.h"
@@ -42,6 +43,14 @@ is_array(const EtlField *field)
 	element = linitial(field->children);
 	return field->physical_type == NULL || element->physical_type == NULL ||
 		   strcmp(field->physical_type, psprintf("%s[]", element->physical_type)) == 0;
+}
+
+/* Returns whether a field, or each element of an array, has a type that SQL has words for. */
+bool
+etl_postgresql_is_builtin(const EtlField *field)
+{
+	return is_array(field) ? etl_postgresql_is_builtin(linitial(field->children))
+						   : own_builtin(field) != NULL;
 }
 
 /* Returns the name of a field's type if that is not built in, or else NULL. */
@@ -103,8 +112,8 @@ etl_postgresql_column_type(EtlDdlWriter *writer, const EtlField *field)
 }
 
 /* Returns a COLLATE clause with its leading blank, or "". */
-static const char *
-collation_clause(EtlDdlWriter *writer, const EtlField *column)
+const char *
+etl_postgresql_collation(EtlDdlWriter *writer, const EtlField *column)
 {
 	const char *collation = etl_column_collation(column);
 	bool is_qualified = false;
@@ -131,8 +140,8 @@ collation_clause(EtlDdlWriter *writer, const EtlField *column)
 }
 
 /* Returns an expression of PostgreSQL's own as SQL, or NULL if it is none. */
-static const char *
-own_expression(EtlDdlWriter *writer, const EtlField *column)
+const char *
+etl_postgresql_own_expression(EtlDdlWriter *writer, const EtlField *column)
 {
 	const EtlExpression *expression = column->expression;
 
@@ -186,7 +195,7 @@ default_sql(EtlDdlWriter *writer, const EtlField *column)
 
 	if (etl_field_default(column) == NULL)
 		return NULL;
-	if ((sql = own_expression(writer, column)) != NULL)
+	if ((sql = etl_postgresql_own_expression(writer, column)) != NULL)
 		return sql;
 	if (value != NULL && reads_alike(column, value))
 		return etl_postgresql_literal(value);
@@ -227,7 +236,7 @@ value_clause(EtlDdlWriter *writer, const EtlField *column)
 		return (sql = default_sql(writer, column)) != NULL ? psprintf(" DEFAULT %s", sql) : "";
 	if (etl_is_identity(column) && can_be_identity(column))
 		return psprintf(" %s AS IDENTITY", identity_words(column));
-	if ((sql = own_expression(writer, column)) != NULL)
+	if ((sql = etl_postgresql_own_expression(writer, column)) != NULL)
 		return psprintf(" GENERATED ALWAYS AS (%s) %s", sql,
 						column->generation == ETL_GENERATED_STORED ? "STORED" : "VIRTUAL");
 	omit_generation(writer, column);
@@ -239,7 +248,7 @@ const char *
 etl_postgresql_define_column(EtlDdlWriter *writer, const EtlField *column)
 {
 	const char *type = etl_postgresql_column_type(writer, column);
-	const char *collation = collation_clause(writer, column);
+	const char *collation = etl_postgresql_collation(writer, column);
 
 	return psprintf("%s %s%s%s%s", etl_ddl_name(writer, column->name), type, collation,
 					value_clause(writer, column),
@@ -250,17 +259,14 @@ etl_postgresql_define_column(EtlDdlWriter *writer, const EtlField *column)
 static void
 create_if_absent(EtlDdlWriter *writer, const char *statement)
 {
-	const char *tag = "$$";
-
-	for (int attempt = 1; strstr(statement, tag) != NULL; attempt++)
-		tag = psprintf("$t%d$", attempt);
-	etl_ddl_emit(writer, "DO %sBEGIN %s; EXCEPTION WHEN duplicate_object THEN NULL; END%s", tag,
-				 statement, tag);
+	etl_ddl_emit(writer, "DO %s",
+				 etl_dollar_quote(psprintf(
+					 "BEGIN %s; EXCEPTION WHEN duplicate_object THEN NULL; END", statement)));
 }
 
 /* Creates the enums and composite types of a field, the inner ones first. */
-static void
-create_types(EtlDdlWriter *writer, const EtlField *field)
+void
+etl_postgresql_create_types(EtlDdlWriter *writer, const EtlField *field)
 {
 	List *members = NIL;
 	const char *name;
@@ -268,7 +274,7 @@ create_types(EtlDdlWriter *writer, const EtlField *field)
 
 	check_stack_depth();
 	foreach(cell, field->children)
-		create_types(writer, lfirst(cell));
+		etl_postgresql_create_types(writer, lfirst(cell));
 	if ((field->type.kind != ETL_TYPE_ENUM && field->type.kind != ETL_TYPE_STRUCT) ||
 		(name = named_type(writer, field)) == NULL)
 		return;
@@ -278,7 +284,7 @@ create_types(EtlDdlWriter *writer, const EtlField *field)
 		const char *type = etl_postgresql_column_type(writer, member);
 
 		members = lappend(members, psprintf("%s %s%s", etl_ddl_name(writer, member->name), type,
-											collation_clause(writer, member)));
+											etl_postgresql_collation(writer, member)));
 	}
 	create_if_absent(writer,
 					 field->type.kind == ETL_TYPE_ENUM
@@ -287,8 +293,8 @@ create_types(EtlDdlWriter *writer, const EtlField *field)
 }
 
 /* Creates the sequence of a default such as nextval('orders_id_seq'::regclass). */
-static void
-create_sequence(EtlDdlWriter *writer, const EtlExpression *expression)
+void
+etl_postgresql_create_sequence(EtlDdlWriter *writer, const EtlExpression *expression)
 {
 	const EtlToken *token = expression != NULL ? etl_tokens(expression->printed, NIL) : NULL;
 	bool is_qualified;
@@ -316,19 +322,19 @@ etl_postgresql_prepare_column(EtlDdlWriter *writer, const EtlField *column)
 {
 	if (!makes_own_types(writer))
 		return;
-	create_types(writer, column);
-	create_sequence(writer, etl_field_default(column));
+	etl_postgresql_create_types(writer, column);
+	etl_postgresql_create_sequence(writer, etl_field_default(column));
 }
 
 /* Alters a named type, or those inside it, as far as ADD VALUE can.  Says what else differs. */
-static void
-alter_named_type(EtlDdlWriter *writer, const EtlField *old, const EtlField *new)
+void
+etl_postgresql_alter_named_type(EtlDdlWriter *writer, const EtlField *old, const EtlField *new)
 {
 	const char *name;
 	ListCell *cell;
 
 	if (is_array(old) && is_array(new))
-		alter_named_type(writer, linitial(old->children), linitial(new->children));
+		etl_postgresql_alter_named_type(writer, linitial(old->children), linitial(new->children));
 	else if (etl_type_relation(&old->type, &new->type) == ETL_TYPES_LABELS_ADDED &&
 			 (name = named_type(writer, new)) != NULL)
 	{
@@ -342,13 +348,13 @@ alter_named_type(EtlDdlWriter *writer, const EtlField *old, const EtlField *new)
 }
 
 /*
- * Returns the USING clause for a change of type.  It is empty where an assignment cast exists,
- * which raises an error where an explicit one would cut a string short.
+ * Returns the expression after USING for a change of a column's type.  It is NULL where an
+ * assignment cast exists, which raises an error where an explicit one would cut a string short.
  */
-static const char *
-using_clause(EtlDdlWriter *writer, const EtlField *old, const EtlField *new, const char *type_sql)
+const char *
+etl_postgresql_conversion(const char *name, const EtlField *old, const EtlField *new,
+						  const char *type_sql)
 {
-	const char *name = etl_ddl_name(writer, new->name);
 	bool of_arrays = is_array(old) && is_array(new);
 	const EtlField *from = of_arrays ? linitial(old->children) : old;
 	const EtlField *to = of_arrays ? linitial(new->children) : new;
@@ -356,15 +362,14 @@ using_clause(EtlDdlWriter *writer, const EtlField *old, const EtlField *new, con
 
 	if (etl_types_are_akin(&from->type, &to->type) || to->type.kind == ETL_TYPE_STRING ||
 		to->type.kind == ETL_TYPE_CHAR)
-		return "";
+		return NULL;
 	if (is_array(new) && !is_array(old) && etl_type_nesting(&old->type) == ETL_SCALAR &&
 		old->type.kind != ETL_TYPE_JSON && old->type.kind != ETL_TYPE_STRING)
-		return psprintf(" USING CASE WHEN %s IS NOT NULL THEN ARRAY[%s]::text::%s END", name, name,
+		return psprintf("CASE WHEN %s IS NOT NULL THEN ARRAY[%s]::text::%s END", name, name,
 						type_sql);
 	of_arrays &= type_sql[length - 1] == ']';
-	return psprintf(" USING %s",
-					etl_postgresql_cast(name, &from->type, &to->type,
-										pnstrdup(type_sql, length - 2 * of_arrays), of_arrays));
+	return etl_postgresql_cast(name, &from->type, &to->type,
+							   pnstrdup(type_sql, length - 2 * of_arrays), of_arrays);
 }
 
 /* Returns the type that the column has before an operation, as SQL. */
@@ -385,7 +390,7 @@ etl_postgresql_set_default(EtlDdlWriter *writer, const EtlOperation *operation)
 	const char *sql;
 
 	if (makes_own_types(writer))
-		create_sequence(writer, etl_field_default(operation->column));
+		etl_postgresql_create_sequence(writer, etl_field_default(operation->column));
 	if ((sql = default_sql(writer, operation->column)) != NULL)
 		etl_ddl_emit_alter(writer, "ALTER COLUMN %s SET DEFAULT %s", name, sql);
 	else if (etl_field_default(operation->old_column) != NULL)
@@ -410,7 +415,7 @@ etl_postgresql_set_type(EtlDdlWriter *writer, const EtlOperation *operation)
 		etl_same_text(etl_column_collation(old), etl_column_collation(new)))
 	{
 		if (etl_is_from_postgresql(writer->table) && etl_change_has_one_source(operation->change))
-			alter_named_type(writer, old, new);
+			etl_postgresql_alter_named_type(writer, old, new);
 		if (has_new_default)
 			etl_postgresql_set_default(writer, operation);
 		return;
@@ -418,15 +423,16 @@ etl_postgresql_set_type(EtlDdlWriter *writer, const EtlOperation *operation)
 	if (is_retyped)
 	{
 		etl_postgresql_prepare_column(writer, new);
-		using = using_clause(writer, old, new, type);
+		if ((value = etl_postgresql_conversion(name, old, new, type)) != NULL)
+			using = psprintf(" USING %s", value);
 	}
 	has_new_default |= *using != '\0';
 	if (has_new_default && etl_field_default(old) != NULL)
 		clauses = lappend(clauses, psprintf("ALTER COLUMN %s DROP DEFAULT", name));
 	type = etl_postgresql_column_type(writer, new);
-	clauses = lappend(clauses,
-					  psprintf("ALTER COLUMN %s TYPE %s%s%s", name, type,
-							   collation_clause(writer, new), etl_is_computed(new) ? "" : using));
+	clauses = lappend(clauses, psprintf("ALTER COLUMN %s TYPE %s%s%s", name, type,
+										etl_postgresql_collation(writer, new),
+										etl_is_computed(new) ? "" : using));
 	if (has_new_default && (value = default_sql(writer, new)) != NULL)
 		clauses = lappend(clauses, psprintf("ALTER COLUMN %s SET DEFAULT %s", name, value));
 	etl_ddl_emit_alter(writer, "%s", etl_join(clauses, ", "));

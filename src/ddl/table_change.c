@@ -25,6 +25,22 @@ last_segment(const char *uri)
 	return pnstrdup(start, end - start);
 }
 
+/* A snapshot file has no provenance.  One of release 0.1.0 has a physical type for each column. */
+static bool
+is_from_snapshot(const EtlDdlTable *table)
+{
+	ListCell *cell;
+
+	if (strcmp(table->inspector, "etlantic") != 0 || table->schema == NULL)
+		return false;
+	foreach(cell, table->shape->root.children)
+	{
+		if (((EtlField *) lfirst(cell))->physical_type == NULL)
+			return false;
+	}
+	return true;
+}
+
 /*
  * Returns an observation as a side of a change, or NULL for NULL.  A subject that is a URI gives
  * the table the name of its last segment.
@@ -50,6 +66,8 @@ etl_ddl_table(EtlObservation *observation)
 		table->schema = linitial(parts);
 		table->name = llast(parts);
 	}
+	if (is_from_snapshot(table))
+		table->inspector = "postgresql";
 	return table;
 }
 
@@ -249,10 +267,26 @@ must_be_made_again(const EtlTableChange *change, const EtlField *old, const EtlF
 	return false;
 }
 
+/* The source's ids come first: the history's start anew when two tables exchange their names. */
+static EtlMatch *
+match_by_best_ids(const EtlShape *before, const EtlShape *after)
+{
+	EtlShape without_history = *before;
+	EtlMatch *match;
+
+	if (before->source_scope == 0 || before->source_scope != after->source_scope)
+		return etl_match_shapes(before, after);
+	without_history.history_scope = 0;
+	match = etl_match_shapes(&without_history, after);
+	match->before = before;
+	return match;
+}
+
 static void
 match_columns(EtlTableChange *change)
 {
-	EtlMatch *match = change->match = etl_match_shapes(change->before->shape, change->after->shape);
+	EtlMatch *match = change->match =
+		match_by_best_ids(change->before->shape, change->after->shape);
 	ListCell *cell;
 
 	if (match->basis != ETL_BY_NAME_ONLY)

@@ -103,6 +103,7 @@ my @removals = (
 my @reads = (
 	(   map { [ read => $_ ] } q{etl_schema('t@1')}, q{etl_schema_diff('t@1', 't')},
 		q{etl_recorded_changes('t@2')}, q{etl_schema_check('t')}, q{etl_schema_propose('t')},
+		q{etl_schema_ddl('t@1', 't')}, q{etl_version_ddl('t@2')},
 		q{etl_contract_export('t@1')}, qq{etl_schema_compatible('t', $shape)},
 		qq{etl_schema_incompatibilities('t', $shape, 'full')}, qq{etl_schema_impact($drop)},
 		q{etl_schema_gate('t')}, q{etl_schema_gate('copy')}, 'etl_schema_monitor()',
@@ -115,7 +116,8 @@ my @reads = (
 	(   map { [ stranger => $_ ] } $shape, q{etl_schema_inspect('t')}, qq{etl_schema_fields($shape)},
 		qq{etl_schema_fingerprint($shape)}, qq{etl_schema_digest($shape)}, qq{etl_changes($drop)},
 		qq{etl_overall_impact($drop)}, qq{etl_policy_evaluate($drop)},
-		qq{etl_schema_ddl(NULL, $shape)}, qq{etl_schema_render($shape, 'spark')},
+		qq{etl_schema_ddl(NULL, $shape)}, qq{etl_schema_ddl(NULL, ARRAY[$shape])},
+		 qq{etl_schema_render($shape, 'spark')},
 		'etl_status()', 'etl_schema_pending()', 'etl_schema_history()', 'etl_history_report()',
 		qq{etl_schema_strip($shape, true)}, q{etl_line_diff('a', 'b')}, q{etl_database_diff('*')},
 		'etl_schema_hazards()',

@@ -1,0 +1,211 @@
+/* The third stage: creating and altering things, each after all that it needs. */
+#include "postgres.h"
+
+#include "ddl/plan_item.h"
+#include "miscadmin.h"
+
+enum
+{
+	WAITING,
+	BEING_ORDERED,
+	STUBBED,
+	ORDERED
+};
+
+typedef struct Order
+{
+	List *items; /* one that has a stub is there twice */
+	List *stubbed;
+	const EtlItem *circle; /* where the last circle closed */
+} Order;
+
+static bool add_item(Order *order, EtlItem *new);
+
+static void
+append(Order *order, EtlItem *new, int state)
+{
+	if (new->state != STUBBED)
+		new->position = list_length(order->items);
+	new->state = state;
+	order->items = lappend(order->items, new);
+}
+
+/*
+ * Orders what an item needs for its body, or else for the rest, but for what is within "whole".
+ * Returns false if that cannot be, because of a circle.  What exists already never holds it up.
+ */
+static bool
+add_needs(Order *order, const EtlItem *new, const EtlItem *whole, bool of_body)
+{
+	ListCell *cell;
+
+	foreach(cell, new->needs)
+	{
+		const EtlNeed *need = lfirst(cell);
+
+		if (((need->flags & ETL_NEED_OF_BODY) != 0) == of_body &&
+			!etl_item_is_within(need->item, whole) && !add_item(order, need->item) &&
+			(need->flags & ETL_NEED_IS_GUESS) == 0 && etl_survivor(need->item) == NULL)
+			return false;
+	}
+	return true;
+}
+
+/* Orders what the parts need that come with a new table or column.  A default can come later. */
+static bool
+add_needs_of_parts(Order *order, const EtlItem *new, const EtlItem *whole)
+{
+	ListCell *cell;
+
+	foreach(cell, new->parts)
+	{
+		const EtlItem *part = lfirst(cell);
+
+		if (etl_item_is(part, ETL_ITEM_DEFAULT))
+			add_needs(order, part, whole, false);
+		else if ((etl_item_is(part, ETL_ITEM_COLUMN) || etl_item_is(part, ETL_ITEM_GENERATION) ||
+				  etl_item_is(part, ETL_ITEM_PARENT)) &&
+				 (!add_needs(order, part, whole, false) || !add_needs_of_parts(order, part, whole)))
+			return false;
+	}
+	return true;
+}
+
+static void
+append_with_columns(Order *order, EtlItem *new)
+{
+	ListCell *cell;
+
+	append(order, new, ORDERED);
+	foreach(cell, etl_survivor(new) == NULL ? new->parts : NIL)
+	{
+		EtlItem *part = lfirst(cell);
+
+		if (etl_item_is(part, ETL_ITEM_COLUMN) && part->state != ORDERED)
+			append(order, part, ORDERED);
+	}
+}
+
+/* A materialized view is filled after those that it reads, also through plain views. */
+static void
+add_refreshes_below(Order *order, EtlItem *view)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (view->is_searched)
+		return;
+	view->is_searched = true;
+	foreach(cell, view->needs)
+	{
+		EtlItem *used = ((EtlNeed *) lfirst(cell))->item;
+		EtlItem *refresh = etl_item_part(used, ETL_ITEM_REFRESH);
+
+		if (refresh != NULL)
+			add_item(order, refresh);
+		else if (etl_item_is(used, ETL_ITEM_VIEW) || etl_item_is(used, ETL_ITEM_FUNCTION))
+			add_refreshes_below(order, used);
+	}
+}
+
+/* Orders an item after what it needs, and returns false if one of those is waiting for it. */
+static bool
+add_item(Order *order, EtlItem *new)
+{
+	bool is_created = etl_survivor(new) == NULL;
+	bool is_ready;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (new->state == WAITING &&new->parent != NULL && !add_item(order, new->parent) &&
+		etl_survivor(new->parent) == NULL)
+		return false;
+	if (new->state == BEING_ORDERED)
+		order->circle = new;
+	if (new->state != WAITING)
+		return new->state != BEING_ORDERED;
+	new->state = BEING_ORDERED;
+	if (etl_item_is(new, ETL_ITEM_REFRESH))
+		add_refreshes_below(order, new->parent);
+	is_ready =
+		add_needs(order, new, new, false) && (!is_created || add_needs_of_parts(order, new, new));
+	if (is_ready && add_needs(order, new, new, true))
+		append_with_columns(order, new);
+	else if (is_ready && is_created && new->class->write_stub != NULL)
+	{
+		new->has_stub = true;
+		append(order, new, STUBBED);
+		order->stubbed = lappend(order->stubbed, new);
+	}
+	else
+		new->state = WAITING;
+	return new->state != WAITING;
+}
+
+/* Orders an item while nothing else is being ordered, and completes the stubs that this made. */
+static void
+add_root(Order *order, EtlItem *new)
+{
+	if (!add_item(order, new))
+		etl_cannot_plan(new, "It needs the %s, which needs itself.", etl_item_label(order->circle));
+	while (order->stubbed != NIL)
+	{
+		EtlItem *stubbed = llast(order->stubbed);
+
+		order->stubbed = list_delete_last(order->stubbed);
+		if (!add_needs(order, stubbed, stubbed, true))
+			etl_cannot_plan(stubbed, "It needs the %s, which needs itself.",
+							etl_item_label(order->circle));
+		append_with_columns(order, stubbed);
+	}
+}
+
+static void
+write_item(EtlPlanner *planner, EtlItem *new)
+{
+	EtlItem *old = etl_survivor(new);
+	const EtlItemClass *class = new->class;
+
+	etl_begin_item(planner, new);
+	if (new->has_stub &&new->state == ORDERED)
+	{
+		class->write_stub(planner, new);
+		new->state = STUBBED;
+		return;
+	}
+	(class->write != NULL ? class->write : etl_write_definition)(planner, old, new);
+	etl_write_settings(planner, old, new, class->settings);
+	etl_write_descriptions(planner, old, new);
+	etl_write_access(planner, old, new);
+}
+
+/* Creates and alters the schemas, or else all other items. */
+void
+etl_write_changes(EtlPlanner *planner, bool of_schemas)
+{
+	List *by_kind[ETL_ITEM_KINDS] = {0};
+	Order order = {0};
+	ListCell *cell;
+
+	foreach(cell, planner->new.items)
+	{
+		EtlItem *new = lfirst(cell);
+
+		if (etl_item_is(new, ETL_ITEM_SCHEMA) == of_schemas)
+			by_kind[new->class->kind] = lappend(by_kind[new->class->kind], new);
+	}
+	for (int kind = 0; kind < ETL_ITEM_KINDS; kind++)
+	{
+		foreach(cell, by_kind[kind])
+			add_root(&order, lfirst(cell));
+	}
+	foreach(cell, order.items)
+	{
+		EtlItem *new = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		write_item(planner, new);
+		if (of_schemas)
+			new->position = -1;
+	}
+}
