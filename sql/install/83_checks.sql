@@ -7,8 +7,7 @@ CREATE OR REPLACE FUNCTION etlantic.transaction_report() RETURNS json
 BEGIN ATOMIC
     SELECT json_build_object('changes', coalesce(changes, '[]'), 'hazards', coalesce(hazards, '[]'))
     FROM (SELECT json_agg(p) FROM etl_schema_pending() p) p (changes),
-         -- A rewrite fills a table of such a name, which no other session sees.
-         (SELECT json_agg(h) FROM etl_schema_hazards() h WHERE subject !~ '[.]pg_temp_[0-9]+$') h (hazards)
+         (SELECT json_agg(h) FROM etl_schema_hazards() h) h (hazards)
     WHERE changes IS NOT NULL OR hazards IS NOT NULL;
 END;
 

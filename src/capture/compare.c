@@ -13,7 +13,7 @@
 #include "capture/temporary.h"
 #include "diff/diff.h"
 #include "inspect/property_identity.h"
-#include "inspect/rows.h"
+#include "capture/rows.h"
 #include "lineage/impact.h"
 #include "store/former_partitions.h"
 #include "utils/memutils.h"

@@ -17,7 +17,7 @@
 #include "catalog/pg_type.h"
 #include "inspect/catalog.h"
 #include "inspect/dependents.h"
-#include "inspect/rows.h"
+#include "capture/rows.h"
 #include "inspect/subject_kind.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"

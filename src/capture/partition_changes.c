@@ -5,7 +5,7 @@
 #include "capture/partition_expiry.h"
 #include "diff/partitions.h"
 #include "inspect/partitions.h"
-#include "inspect/rows.h"
+#include "capture/rows.h"
 #include "miscadmin.h"
 #include "model/property_forms.h"
 #include "model/relation_properties.h"

@@ -11,7 +11,7 @@
 #include "capture/values.h"
 #include "catalog/pg_inherits.h"
 #include "common/string.h"
-#include "inspect/rows.h"
+#include "capture/rows.h"
 #include "miscadmin.h"
 #include "store/reviews.h"
 #include "utils/lsyscache.h"

@@ -9,7 +9,7 @@
 #include "common/string.h"
 #include "contract/contract.h"
 #include "inspect/catalog.h"
-#include "inspect/rows.h"
+#include "capture/rows.h"
 #include "lineage/impact.h"
 #include "miscadmin.h"
 #include "model/map.h"

@@ -31,8 +31,10 @@ etl_table_can_have_hazards(Oid relid)
 	if (!etl_relation_is_locked_by_me(relid, AccessShareLock))
 		return get_rel_persistence(relid) != RELPERSISTENCE_TEMP;
 	relation = RelationIdGetRelation(relid);
-	result =
-		relation->rd_createSubid == InvalidSubTransactionId && !RelationUsesLocalBuffers(relation);
+
+	/* A rewrite's transient table takes over the old one's age along with its files. */
+	result = relation->rd_createSubid == InvalidSubTransactionId &&
+			 !RelationUsesLocalBuffers(relation) && !OidIsValid(relation->rd_rel->relrewrite);
 	RelationClose(relation);
 	return result;
 }

@@ -6,7 +6,7 @@
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "catalog/pg_inherits.h"
-#include "inspect/rows.h"
+#include "capture/rows.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
