@@ -125,7 +125,7 @@ add_item(Order *order, EtlItem *new)
 	if (new->state != WAITING)
 		return new->state != BEING_ORDERED;
 	new->state = BEING_ORDERED;
-	if (etl_item_is(new, ETL_ITEM_REFRESH))
+	if (etl_item_is(new, ETL_ITEM_REFRESH) && new->parent != NULL)
 		add_refreshes_below(order, new->parent);
 	is_ready =
 		add_needs(order, new, new, false) && (!is_created || add_needs_of_parts(order, new, new));

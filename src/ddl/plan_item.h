@@ -285,7 +285,7 @@ etl_item_is_table(const EtlItem *item)
 static inline bool
 etl_source_is_partial(const EtlSource *source)
 {
-	return source->partitioned != NULL && !source->is_whole;
+	return source != NULL && source->partitioned != NULL && !source->is_whole;
 }
 
 /* Returns an attribute of the property that defines an item; NULL if either is NULL. */

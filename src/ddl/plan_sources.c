@@ -323,6 +323,8 @@ complete_properties(const EtlSource *old, EtlSource *new)
 static void
 match_pair(const EtlDdlDialect *dialect, EtlSource *old, EtlSource *new)
 {
+	if (old == NULL && new == NULL)
+		elog(ERROR, "a pair of sources has neither side");
 	if (old != NULL && new != NULL && moves(old, new))
 	{
 		if (old->partitioned != NULL)
