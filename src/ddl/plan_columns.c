@@ -77,12 +77,19 @@ etl_column_converts_simply(const EtlItem *old)
 			 etl_types_are_akin(&innermost(a)->type, &innermost(b)->type)));
 }
 
+/* Returns whether the column belongs to a typed table. */
+static bool
+is_of_type(const EtlItem *column)
+{
+	return column->link != NULL &&
+		   etl_shape_property(column->source->table.shape, &etl_of_type_property) != NULL;
+}
+
 /* Returns whether only a parent or a type defines the column. */
 bool
 etl_column_is_inherited(const EtlItem *column)
 {
-	return column->source->partitioned != NULL ||
-		   (column->link != NULL && column->link->class == &etl_of_type_class) ||
+	return column->source->partitioned != NULL || is_of_type(column) ||
 		   etl_item_value(column, &etl_column_property, "inherited") != NULL;
 }
 
@@ -409,7 +416,7 @@ static void
 drop_column(EtlPlanner *planner, EtlItem *old)
 {
 	if (etl_item_is_table(old->parent) && !etl_source_is_partial(old->source) &&
-		(etl_survivor(old->link) == NULL || old->link->class != &etl_of_type_class))
+		(etl_survivor(old->link) == NULL || !is_of_type(old)))
 		etl_write(planner, old, "ALTER TABLE {@only}{@subject} DROP COLUMN {@name}", NULL);
 }
 

@@ -383,7 +383,7 @@ compare_pairs(EtlPlanner *planner)
 	}
 }
 
-/* Displaces what has a name that is wanted.  That can make more names wanted, so it repeats. */
+/* Displaces what has a name that is wanted.  That can make more names wanted, so it looks twice. */
 static void
 free_names(EtlPlanner *planner)
 {

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+import urllib.parse
 
 from harness import Figure, Server, alternate, expect
 
@@ -31,8 +32,8 @@ def databases(server, tables):
         connection = server.connect(database=name)
         connection.cursor().execute("CREATE EXTENSION etlantic CASCADE")
         connection.cursor().execute(SCHEMA.format(tables=tables, changed=changed))
-        uris.append(f"postgresql://postgres@/{name}?host={connection.info.host}"
-                    f"&port={connection.info.port}")
+        socket = urllib.parse.quote(connection.info.host, safe="")
+        uris.append(f"postgresql://postgres@{socket}:{connection.info.port}/{name}")
         connection.close()
     return uris
 
