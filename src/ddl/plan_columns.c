@@ -1,6 +1,7 @@
 /* Columns, with their defaults and generation expressions. */
 #include "postgres.h"
 
+#include "commands/defrem.h"
 #include "ddl/plan_item.h"
 #include "ddl/postgresql.h"
 #include "utils/builtins.h"
@@ -191,6 +192,32 @@ is_not_null(const EtlItem *column)
 		   etl_item_value(column, &etl_column_property, "not_null_by_type") == NULL;
 }
 
+/* Returns the name of a column's NOT NULL in version 18, under the names that it is made with. */
+static const char *
+not_null_name(const EtlItem *column)
+{
+	const char *name = etl_item_value(column, &etl_not_null_property, "name");
+
+	return name != NULL ? name
+						: quote_identifier(makeObjectName(column->source->name.name,
+														  column->field->name, "not_null"));
+}
+
+/*
+ * Returns the NOT NULL of a column's definition.  A table that was put aside still has its
+ * constraints' names, so version 18 would choose another one.  Earlier versions ignore the name.
+ */
+static const char *
+not_null_clause(const EtlPlanner *planner, const EtlItem *column)
+{
+	if (!is_not_null(column))
+		return "";
+	if (planner->spare_names == 0 || !etl_item_is_table(column->parent) ||
+		etl_item_value(column, &etl_not_null_property, "name") != NULL)
+		return " NOT NULL";
+	return psprintf(" CONSTRAINT %s NOT NULL", not_null_name(column));
+}
+
 /*
  * Returns a column as CREATE TABLE and ADD COLUMN have it, and marks the parts that this makes.
  * "whole" is what the statement creates: the table, or the column itself.
@@ -214,7 +241,7 @@ etl_define_column_item(EtlPlanner *planner, EtlItem *column, const EtlItem *whol
 		part->is_inline = true;
 	column->is_inline = true;
 	return psprintf("%s %s%s%s", quote_identifier(column->name), type, values,
-					is_not_null(column) ? " NOT NULL" : "");
+					not_null_clause(planner, column));
 }
 
 /* Writes SET NOT NULL.  On a table in use, a validated check first saves it its scan. */
@@ -291,17 +318,6 @@ alter_unstated_type(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 		etl_item_is_table(new->parent) && !etl_source_is_partial(new->source) &&
 		etl_column_type_changes(&change, old->field, new->field))
 		etl_postgresql_alter_named_type(&planner->writer, old->field, new->field);
-}
-
-/* Returns the name of a column's NOT NULL in version 18, under the names that it is made with. */
-static const char *
-not_null_name(const EtlItem *column)
-{
-	const char *name = etl_item_value(column, &etl_not_null_property, "name");
-
-	return name != NULL ? name
-						: quote_identifier(psprintf("%s_%s_not_null", column->source->name.name,
-													column->field->name));
 }
 
 /* Writes what version 18 knows of a NOT NULL.  "old" is NULL if that has just been set. */
