@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "commands/defrem.h"
 #include "ddl/plan_item.h"
 #include "ddl/postgresql.h"
 #include "diff/properties.h"
@@ -357,7 +358,10 @@ compare_domains(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 	return strcmp(before, after) != 0 || etl_item_is_rebound(old) ? ETL_MADE_AGAIN : ETL_KEPT;
 }
 
-/* From version 17, a domain's NOT NULL is a constraint with a name. */
+/*
+ * From version 17, a domain's NOT NULL is a constraint with a name.  CREATE DOMAIN states it,
+ * because a domain that was put aside may still have the usual one.  Earlier versions ignore it.
+ */
 static void
 write_domain(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 {
@@ -367,18 +371,20 @@ write_domain(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 	const char *name = etl_item_get(new, "not_null_name");
 	bool is_renamed = !etl_same_text(etl_item_get(old, "not_null_name"), name);
 
+	if (name == NULL)
+		name = quote_identifier(makeObjectName(new->name, NULL, "not_null"));
 	if (old == NULL)
-		etl_write(planner, new, "CREATE {@object} AS {base_type}[ COLLATE {collation}]", NULL);
+		etl_write(planner, new, "CREATE {@object} AS {base_type}[ COLLATE {collation}]{@value}",
+				  is_not_null ? psprintf(" CONSTRAINT %s NOT NULL", name) : "");
 	if (was_not_null && (!is_not_null || is_renamed))
 		etl_write(planner, new, "ALTER {@object} DROP NOT NULL", NULL);
-	if (is_not_null && (!was_not_null || is_renamed))
+	if (old != NULL && is_not_null && (!was_not_null || is_renamed))
 		etl_write(planner, new,
 				  "ALTER {@object} [ADD CONSTRAINT {not_null_name}][{!not_null_name}SET] NOT NULL",
 				  NULL);
 	if (is_not_null &&
 		!etl_same_text(is_renamed ? NULL : etl_item_get(old, "not_null_comment"), comment))
-		etl_ddl_emit(&planner->writer, "COMMENT ON CONSTRAINT %s ON %s",
-					 name != NULL ? name : quote_identifier(psprintf("%s_not_null", new->name)),
+		etl_ddl_emit(&planner->writer, "COMMENT ON CONSTRAINT %s ON %s", name,
 					 etl_expand(planner, new, "{@object} IS {@literal}", comment));
 }
 
