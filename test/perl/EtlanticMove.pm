@@ -25,6 +25,8 @@ my $HISTORY = q{SET TimeZone = 'UTC'; SET DateStyle = ISO;
 	SELECT subject, adapter, ok FROM etlantic.adapters;
 	SELECT subject, sink, status FROM etlantic.sinks};
 
+my $AUDITED = 'SET ROLE auditor; SELECT subject_kind, subject FROM etlantic.subjects ORDER BY 1, 2';
+
 # Fills a database that has the extension. Gives what survived_ok needs.
 sub live_a_life
 {
@@ -33,7 +35,11 @@ sub live_a_life
 	$node->safe_psql($database, 'SET client_min_messages = error; DROP ROLE IF EXISTS alice, auditor');
 	fill_evidence($node, $database, 'alice');
 	$node->safe_psql($database, slurp_file('test/fixtures/life.sql'));
+	my $audited = $node->safe_psql($database, $AUDITED);
+
+	like($audited, qr/^table[|]/m, 'the auditor reads some tables');
 	return {
+		audited => $audited,
 		history => $node->safe_psql($database, $HISTORY),
 		seal => $node->safe_psql($database, 'SELECT etl_history_seal()')
 	};
@@ -79,7 +85,7 @@ sub survived_ok
 			'SELECT subject FROM etlantic.subjects
 			 WHERE fingerprint IS DISTINCT FROM etl_schema_fingerprint(etl_schema(subject))'),
 		'', "$name: this server gives the same fingerprints");
-	is($sql->('SET ROLE auditor; SELECT count(*) FROM etlantic.subjects'), 3, "$name: grants hold");
+	is($sql->($AUDITED), $life->{audited}, "$name: grants hold");
 	is( $sql->(
 			'BEGIN; ALTER TABLE customers RENAME tier TO rank;
 			 SELECT kind, action FROM etl_schema_pending(); ROLLBACK'),

@@ -21,12 +21,22 @@ sub check_release
 
 	$old->safe_psql('postgres', slurp_file('test/fixtures/history.sql'));
 	my $seal = $old->safe_psql('postgres', 'SELECT etl_history_seal()');
+	my $filled = $old->safe_psql('postgres', 'SELECT quote_literal(clock_timestamp())');
 
 	# The upgraded database is another one, so its approvals are void. Its server may print a view's query
-	# in another way, which the update records as an informational change.
+	# in another way, which the update records as an informational change. The update also takes a baseline of
+	# what the earlier release did not record.
 	my $views = view_queries(
 		$old, 'postgres', qr/^etlantic\./,
 		{ views => qr/approvals/, columns => ['status'] },
+		{ views => qr/\.(?:history|versions)$/, rows => "observed_at > $filled" },
+		{ views => qr/\.decisions$/, rows => "decided_at > $filled" },
+		{ views => qr/\.fields$/, rows => "valid_from > $filled" },
+		{   views => qr/\.subjects$/,
+			rows => "version = 1 AND observed_at > $filled",
+			columns => [qw(version baseline observed_at)]
+		},
+		{ views => qr/\.sinks$/, columns => ['source_version'] },
 		{   views => qr/\.(?:subjects|history|versions|changes|decisions)$/,
 			rows => q{subject IN ('public.revenue', 'public.tiers', 'public.items_before', 'hr.notes')}
 		});
