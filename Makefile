@@ -16,10 +16,10 @@ REPLICATION_OBJS := $(REPLICATION_SOURCES:src/%.c=build/obj/%.o)
 CLIENT_SOURCES := $(sort $(shell cd $(ROOT) && find src/client -name '*.c'))
 CLIENT_OBJS := $(CLIENT_SOURCES:src/%.c=build/obj/%.o)
 
-# A script is its parts in the order of their names.  An update runs the files of sql/install
-# again, and has files of its own in place of those in sql/install/once.
+# A script is its parts in the order of their names.  An update runs the files of sql/install and
+# sql/install/new, and has files of its own in place of those in sql/install/once.
 OLD_VERSIONS := $(notdir $(wildcard $(ROOT)sql/updates/*.*.*))
-sql_parts = $(wildcard $(addprefix $(ROOT)sql/,$(addsuffix /*.sql,install $(1))))
+sql_parts = $(wildcard $(addprefix $(ROOT)sql/,$(addsuffix /*.sql,install install/new $(1))))
 in_name_order = $(foreach name,$(sort $(notdir $(1))),$(filter %/$(name),$(1)))
 join_sql = awk 'FNR == 1 && NR > 1 { print "" } { print }' $(call in_name_order,$(call sql_parts,$(1))) > $@
 
