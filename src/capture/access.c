@@ -7,6 +7,8 @@
 #include "postgres.h"
 
 #include "capture/access.h"
+#include "capture/bypass.h"
+#include "capture/parents.h"
 #include "capture/recent.h"
 #include "capture/row_security.h"
 #include "catalog/objectaddress.h"
@@ -103,11 +105,14 @@ etl_classify_public_roles(const EtlPolicy *policy, const List *changes)
 	}
 }
 
+/* Returns whether a change is of privileges, policies or triggers, or of a function's rights. */
 static bool
-is_about_privileges_policies_or_triggers(const EtlChange *change)
+is_part_of_setting_up(const EtlChange *change)
 {
 	switch (change->kind)
 	{
+		case ETL_SECURITY_CHANGED:
+			return etl_value_attribute(change->after, "security_definer") != NULL;
 		case ETL_PRIVILEGE_GRANTED:
 		case ETL_PRIVILEGE_REVOKED:
 		case ETL_PRIVILEGE_LOST:
@@ -147,17 +152,13 @@ ages_in(const Subject *subject, Oid catalog, AttrNumber schema_column, Oid schem
 	{
 		Oid oid = DatumGetObjectId(etl_scan_datum(&scan, get_object_attnum_oid(catalog)));
 		const EtlObject *object;
-		const EtlVersion *head;
 
 		CHECK_FOR_INTERRUPTS();
 		if (oid < FirstNormalObjectId ||
 			(catalog == RelationRelationId && !etl_relation_kind_has_shape(get_rel_relkind(oid))) ||
 			!etl_object_can_be_watched(object = etl_object_describe(catalog, oid, NULL)))
 			continue;
-		head = etl_plan_head(subject->plan, object->subject);
-		if (etl_version_is_present(head)
-				? !etl_subject_is_new(head, subject->role)
-				: etl_object_describe(catalog, oid, etl_plan_before(subject->plan)) != NULL)
+		if (etl_object_is_older(subject->plan, subject->role, object))
 		{
 			etl_scan_end(&scan);
 			return SOME_OLDER;
@@ -189,9 +190,11 @@ is_new(const Subject *subject, bool widens)
 		return false;
 	if (object->class == AuthIdRelationId)
 		return widens && holds_only_new_objects(subject, InvalidOid);
-	return etl_subject_is_new(subject->head, subject->role) ||
-		   (widens && object->class == NamespaceRelationId &&
-			holds_only_new_objects(subject, object->oid));
+	if (etl_subject_is_new(subject->head, subject->role))
+		return !widens || object->class != RelationRelationId ||
+			   !etl_has_older_children(subject->plan, subject->role, object->oid);
+	return widens && object->class == NamespaceRelationId &&
+		   holds_only_new_objects(subject, object->oid);
 }
 
 static void
@@ -205,7 +208,7 @@ classify_if_new(const Subject *subject)
 	{
 		EtlChange *change = lfirst(cell);
 
-		if (change->impact > ETL_COMPATIBLE && is_about_privileges_policies_or_triggers(change))
+		if (change->impact > ETL_COMPATIBLE && is_part_of_setting_up(change))
 		{
 			candidates = lappend(candidates, change);
 			risks |= change->risks;
@@ -244,13 +247,13 @@ classify_if_policy_uses(const Subject *subject)
 	{
 		if (!changes_results(lfirst(cell)))
 			continue;
-		if (!etl_policy_uses(subject->plan, subject->role, subject->object))
+		if (etl_tables_whose_policies_use(subject->plan, subject->role, subject->object) == NIL)
 			return;
 		widen(lfirst(cell), "A row security policy uses it.");
 	}
 }
 
-/* Returns whether a view's readers are yet to be decided on: it has none, or is just made. */
+/* Returns whether an object's users are yet to be decided on: it has none, or is just made. */
 static bool
 awaits_readers(const EtlVersion *head)
 {
@@ -259,9 +262,9 @@ awaits_readers(const EtlVersion *head)
 								&etl_privilege_property) == NIL;
 }
 
-/* Returns whether a change to a view would let others see more, if the view shows hidden rows. */
+/* Returns whether a change would let others see more, if the object shows hidden rows. */
 static bool
-opens_view(const Subject *subject, const EtlChange *change)
+may_open_rows(const Subject *subject, const EtlChange *change)
 {
 	const EtlVersion *head = subject->head;
 
@@ -274,6 +277,14 @@ opens_view(const Subject *subject, const EtlChange *change)
 			return awaits_readers(head) && !etl_grant_restores(head, change);
 		case ETL_KIND_CHANGED:
 			return subject->object->kind == ETL_MATERIALIZED_VIEW_SUBJECT;
+		case ETL_RULE_ADDED:
+		case ETL_RULE_CHANGED:
+			return true;
+		case ETL_SECURITY_CHANGED:
+			return etl_value_attribute(change->after, "security_definer") != NULL;
+		case ETL_BEHAVIOR_CHANGED:
+			/* Another search path can give a body other tables. */
+			return etl_value_attribute(change->before, "settings") != NULL;
 		case ETL_DEFINITION_CHANGED:
 		case ETL_OWNER_CHANGED:
 			return changes_results(change);
@@ -283,9 +294,8 @@ opens_view(const Subject *subject, const EtlChange *change)
 }
 
 static void
-classify_view(const Subject *subject)
+classify_if_bypass(const Subject *subject)
 {
-	Oid view = subject->object->oid;
 	bool awaits_grants = false;
 	List *candidates = NIL;
 	ListCell *cell;
@@ -293,11 +303,11 @@ classify_view(const Subject *subject)
 	foreach(cell, subject->changes)
 	{
 		awaits_grants |= ((EtlChange *) lfirst(cell))->kind == ETL_PRIVILEGE_LOST;
-		if (opens_view(subject, lfirst(cell)))
+		if (may_open_rows(subject, lfirst(cell)))
 			candidates = lappend(candidates, lfirst(cell));
 	}
-	if (candidates == NIL || !etl_view_shows_hidden_rows(subject->plan, subject->role, view) ||
-		(!awaits_grants && !etl_view_is_open_to_others(view)))
+	if (candidates == NIL ||
+		etl_tables_opened_by(subject->plan, subject->role, subject->object, awaits_grants) == NIL)
 		return;
 	foreach(cell, candidates)
 	{
@@ -327,17 +337,18 @@ etl_classify_in_database(EtlPlan *plan, const EtlTarget *target, const EtlVersio
 	foreach(cell, changes)
 	{
 		EtlChange *change = lfirst(cell);
+		const char *note;
 
 		if (change->kind == ETL_PRIVILEGE_GRANTED && change->impact > ETL_COMPATIBLE &&
 			etl_grant_restores(head, change))
 			make_compatible(change, "It had this privilege until it was made again.");
 		else if (change->kind == ETL_PARENT_CHANGED &&
 				 etl_value_attribute(change->after, "tables") != NULL &&
-				 etl_table_is_guarded(plan, subject.role, object->oid))
-			widen(change, "Its row security does not apply to those who read a parent.");
+				 (note = etl_opening_by_parents(plan, subject.role, object->oid)) != NULL)
+			widen(change, note);
 	}
 	if (object->kind != ETL_TABLE_SUBJECT)
 		classify_if_policy_uses(&subject);
-	if (object->kind == ETL_VIEW_SUBJECT || object->kind == ETL_MATERIALIZED_VIEW_SUBJECT)
-		classify_view(&subject);
+	if (changes != NIL && etl_may_bypass_row_security(object))
+		classify_if_bypass(&subject);
 }

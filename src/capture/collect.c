@@ -7,6 +7,7 @@
 #include "capture/notes.h"
 #include "capture/partitions.h"
 #include "capture/temporary.h"
+#include "capture/unwatched.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_event_trigger.h"
 #include "inspect/object_lookup.h"
@@ -34,6 +35,8 @@ add_holder(EtlPlan *plan, const EtlTouch *touch, const EtlObject *now)
 
 	if (target != NULL)
 		target->holder = touch;
+	else if (plan->attribution.cause == ETL_CAUSE_TRANSACTION)
+		plan->unwatched = lappend(plan->unwatched, unconstify(EtlTouch *, touch));
 }
 
 /*
@@ -118,11 +121,12 @@ read_note(EtlPlan *plan, const EtlNote *note)
 
 	plan->refusable |= note->refusable;
 	plan->renames |= note->renames;
+	plan->loses_values |= note->loses_values;
 	if (note->class != RelationRelationId)
 		return;
 	touch = etl_plan_enter_touch(plan, note->class, note->object);
 	touch->with_scratch |= note->with_scratch;
-	touch->had_rows |= note->had_rows;
+	touch->had_rows |= note->had_rows || (note->dropped && note->loses_values);
 	touch->detached |= note->detached;
 	touch->created |= note->created;
 	if (note->rewritten != InvalidAttrNumber)
@@ -205,6 +209,7 @@ etl_plan_add_notes(EtlPlan *plan)
 	}
 	if (may_need_temporary)
 		etl_plan_add_temporary_dependents(plan);
+	etl_plan_add_opened_tables(plan);
 	etl_plan_add_hazards(plan);
 }
 

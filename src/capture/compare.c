@@ -4,13 +4,17 @@
 #include "capture/access.h"
 #include "capture/compare.h"
 #include "capture/hazards.h"
+#include "capture/losses.h"
 #include "capture/notes.h"
+#include "capture/parents.h"
 #include "capture/partition_changes.h"
 #include "capture/partitions.h"
 #include "capture/recent.h"
 #include "capture/replacement.h"
 #include "capture/role_defaults.h"
 #include "capture/temporary.h"
+#include "capture/unwatched.h"
+#include "common/hashfn.h"
 #include "diff/diff.h"
 #include "inspect/property_identity.h"
 #include "capture/rows.h"
@@ -100,6 +104,24 @@ inspect_what_is_free(const EtlPlan *plan, const EtlObject *object)
 }
 
 /*
+ * An older relation may have had other history ids, under another name or before it last left this
+ * one.  So those that start now get a scope of their own.
+ */
+static void
+start_history(EtlPlan *plan, const EtlObject *object, EtlShape *shape)
+{
+	const EtlTouch *touch = etl_plan_touch(plan, object);
+	const EtlVersion *head;
+
+	if (shape->fields == NIL || (touch != NULL && touch->created))
+		return;
+	head = etl_plan_head(plan, object->subject);
+	shape->history_scope ^=
+		hash_bytes_extended((const unsigned char *) object->subject, (int) strlen(object->subject),
+							head != NULL ? head->version : 0);
+}
+
+/*
  * Makes a freshly inspected shape continue the history of "previous", which may be NULL, and
  * completes its unprinted expressions from there.  Returns where its texts came from.
  */
@@ -121,7 +143,8 @@ continue_from(EtlPlan *plan, const EtlObject *object, EtlObservation *previous, 
 	}
 	source = etl_reconcile_expressions(recorded, shape);
 	count_rewrites(shape, etl_plan_touch(plan, object));
-	etl_continue_history(recorded, shape);
+	if (!etl_continue_history(recorded, shape))
+		start_history(plan, object, shape);
 	return source;
 }
 
@@ -425,6 +448,12 @@ complete_changes(Comparison *c)
 		c->changes = lappend(c->changes, emptying);
 	etl_classify_refilled_columns(c->object, c->observation->shape, c->changes);
 	etl_classify_in_database(c->plan, c->target, c->head, c->object, c->changes);
+	c->changes = etl_add_losses(c->plan, c->target, c->head, c->object, c->changes);
+	if (c->target->opened_by != NIL)
+		c->changes = list_concat(c->changes, etl_changes_of_opening(c->target));
+	if (c->target->partitions != NIL)
+		c->changes = list_concat(
+			c->changes, etl_changes_of_moved_partitions(c->plan, c->target, c->head, c->object));
 }
 
 /* Finds the object that has the name, inspects it, and fills in the changes. */

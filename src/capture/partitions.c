@@ -9,8 +9,9 @@
 #include "diff/diff.h"
 #include "inspect/partitions.h"
 
-/* How the note starts that marks an expired partition.  It is stored, so its words must stay. */
+/* How the notes start that mark a former partition.  They are stored, so their words must stay. */
 #define EXPIRED_NOTE "It expired as a partition of "
+#define DETACHED_NOTE "It was detached from "
 
 /*
  * Adds the root of a partition to the plan, and has that look at the touched partition.  A NULL
@@ -66,22 +67,45 @@ etl_changes_of_detached(EtlPlan *plan, const EtlObject *object, List *changes)
 		place = etl_inspect_partition_place(root->subject, object->oid, etl_plan_before(plan));
 	added->note = place != NULL && etl_partition_has_expired(plan, root->subject, parent, place)
 					  ? psprintf(EXPIRED_NOTE "%s.", root->subject)
-					  : psprintf("It was detached from %s.", root->subject);
+					  : psprintf(DETACHED_NOTE "%s.", root->subject);
 	return list_make1(added);
+}
+
+/* Returns the root that a version's note names after this start, if it adds a former partition. */
+static const char *
+root_in_note(const EtlVersion *version, const char *start)
+{
+	const List *changes = version != NULL ? etl_version_changes(version)->changes : NIL;
+	const EtlChange *added = changes != NIL ? linitial(changes) : NULL;
+
+	if (added == NULL || added->kind != ETL_SUBJECT_ADDED || added->note == NULL ||
+		strncmp(added->note, start, strlen(start)) != 0)
+		return NULL;
+	return pnstrdup(added->note + strlen(start), strlen(added->note) - strlen(start) - 1);
+}
+
+/* Returns the name of the root that a subject began by leaving, or NULL.  "head" may be NULL. */
+const char *
+etl_root_detached_from(const EtlVersion *head)
+{
+	const EtlVersion *start = etl_version_is_present(head) && head->since != 0
+								  ? etl_version_get(head->subject, head->since)
+								  : head;
+	const char *root = root_in_note(start, DETACHED_NOTE);
+
+	return root != NULL ? root : root_in_note(start, EXPIRED_NOTE);
 }
 
 /* Makes a drop or rename compatible if the subject expired as a partition, and has not changed. */
 void
 etl_excuse_expired(const EtlVersion *head, EtlChange *removal)
 {
-	const List *changes = head->version == head->since ? etl_version_changes(head)->changes : NIL;
-	const EtlChange *added = changes != NIL ? linitial(changes) : NULL;
+	const char *root = head->version == head->since ? root_in_note(head, EXPIRED_NOTE) : NULL;
 
-	if (added == NULL || added->kind != ETL_SUBJECT_ADDED || added->note == NULL ||
-		strncmp(added->note, EXPIRED_NOTE, strlen(EXPIRED_NOTE)) != 0)
+	if (root == NULL)
 		return;
 	removal->risks = 0;
-	removal->note = added->note;
+	removal->note = psprintf(EXPIRED_NOTE "%s.", root);
 	etl_change_set_impact(removal, ETL_COMPATIBLE);
 }
 

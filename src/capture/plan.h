@@ -38,7 +38,7 @@ typedef struct EtlTouch
 	const EtlObject *before; /* as it was before the transaction, if it has lost that name */
 	List *rewritten;		 /* the attribute numbers of columns whose values USING replaced */
 	bool with_scratch;		 /* dropped by a statement that named only scratch relations */
-	bool had_rows;			 /* it, or a partition of it, may have had rows when that was dropped */
+	bool had_rows; /* it, or a partition of it, may have had rows or values when dropped */
 	bool created;
 	bool detached;
 	bool located; /* its names are in the plan, with this attribution */
@@ -60,7 +60,8 @@ typedef struct EtlTarget
 	List *partitions;		   /* the touches of what is, or was, a partition of it */
 	bool is_monitored;		   /* it is to be compared whole, whatever was touched */
 	bool overdue;			   /* it is absent, and its grace is over */
-	bool needs_temporary;	   /* it will lose a part when this session ends */
+	List *opened_by;	  /* the unwatched names through which its hidden rows can now be read */
+	bool needs_temporary; /* it will lose a part when this session ends */
 
 	/* Its EtlHazards; the findings of those that go into its draft; and those that only warn. */
 	List *hazards;
@@ -88,6 +89,7 @@ typedef struct EtlPlan
 	bool baseline;		   /* a monitored subject without a history is recorded without changes */
 	bool refusable;		   /* the transaction ran a statement that an error at commit undoes */
 	bool renames;		   /* the transaction renamed something */
+	bool loses_values;	   /* it dropped something that may have held values */
 
 	EtlIdMap *touches; /* by class and OID */
 	EtlDependents *dependents;
@@ -95,6 +97,8 @@ typedef struct EtlPlan
 	bool skips_partitions;		/* those that it reaches have only inherited its change */
 	EtlMap *by_subject;			/* the targets */
 	List *targets;
+	List *unwatched; /* the touches of what the transaction changed under names that are not watched
+					  */
 	List *drafts;
 	Snapshot before; /* see etl_plan_before() */
 

@@ -6,6 +6,7 @@
 #include "access/tableam.h"
 #include "capture/values.h"
 #include "commands/sequence.h"
+#include "inspect/catalog.h"
 #include "storage/bufmgr.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
@@ -73,14 +74,14 @@ etl_column_may_hold_values(Oid relid, AttrNumber column, int64 *pages_left)
 	return result;
 }
 
-/* Returns whether a sequence has given out a value since it was made or restarted. */
-bool
-etl_sequence_was_used(Oid relid)
+/* Reads where a sequence stands.  One that cannot be read counts as used. */
+static FormData_pg_sequence_data
+state_of_sequence(Oid relid)
 {
 	Relation sequence = relation_open(relid, NoLock);
 	Buffer buffer = ReadBuffer(sequence, 0);
 	Page page = BufferGetPage(buffer);
-	bool used = true;
+	FormData_pg_sequence_data state = {.is_called = true};
 
 	/* A sequence is one row on one page. */
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -88,10 +89,31 @@ etl_sequence_was_used(Oid relid)
 	{
 		HeapTupleData row = {
 			.t_data = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, FirstOffsetNumber))};
+		Form_pg_sequence_data stored = (Form_pg_sequence_data) GETSTRUCT(&row);
 
-		used = ((Form_pg_sequence_data) GETSTRUCT(&row))->is_called;
+		state.last_value = stored->last_value;
+		state.is_called = stored->is_called;
 	}
 	UnlockReleaseBuffer(buffer);
 	relation_close(sequence, NoLock);
-	return used;
+	return state;
+}
+
+/* Returns whether a sequence has given out a value since it was made or restarted. */
+bool
+etl_sequence_was_used(Oid relid)
+{
+	return state_of_sequence(relid).is_called;
+}
+
+/* Returns whether a sequence that this transaction has locked is unused, and stands at a value. */
+bool
+etl_sequence_will_give(Oid relid, int64 value)
+{
+	FormData_pg_sequence_data state;
+
+	if (!etl_relation_is_locked_by_me(relid, AccessShareLock))
+		return false;
+	state = state_of_sequence(relid);
+	return !state.is_called && state.last_value == value;
 }

@@ -12,5 +12,6 @@
 
 extern bool etl_column_may_hold_values(Oid relid, AttrNumber column, int64 *pages_left);
 extern bool etl_sequence_was_used(Oid relid);
+extern bool etl_sequence_will_give(Oid relid, int64 value);
 
 #endif

@@ -1,6 +1,7 @@
 /* Changes to a field that keeps its place: type, nullability, default and the rest. */
 #include "postgres.h"
 
+#include "diff/diff.h"
 #include "diff/lattice.h"
 #include "diff/state.h"
 #include "model/format_details.h"
@@ -183,12 +184,24 @@ diff_default_and_generation(EtlDiffState *state, const EtlField *a, const EtlFie
 	}
 }
 
+/* Marks a change by which a table or sequence becomes unlogged. */
+void
+etl_classify_unlogged(EtlChange *change)
+{
+	etl_change_set_impact(change, ETL_CONDITIONAL);
+	change->risks |= ETL_RISK_DATA_DESTRUCTIVE;
+	change->note = ETL_UNLOGGED_NOTE;
+}
+
 static void
 diff_annotation(EtlDiffState *state, const EtlField *field, const char *what, const char *before,
 				const char *after)
 {
-	if (!etl_same_text(before, after) &&
-		strncmp(what, ETL_RULES_PREFIX, strlen(ETL_RULES_PREFIX)) != 0)
+	if (before == NULL && strcmp(what, "postgresql.persistence") == 0)
+		etl_classify_unlogged(
+			etl_diff_report(state, etl_subject_change(ETL_BEHAVIOR_CHANGED, NULL, after)));
+	else if (!etl_same_text(before, after) &&
+			 strncmp(what, ETL_RULES_PREFIX, strlen(ETL_RULES_PREFIX)) != 0)
 		etl_diff_report(state, etl_representation_change(path_of(field), etl_value_of_text(before),
 														 etl_value_of_text(after),
 														 psprintf("The %s changed.", what)));

@@ -9,6 +9,8 @@
 #include "model/change.h"
 
 /* observations.c */
+#define ETL_UNLOGGED_NOTE "What is unlogged is lost in a crash, and reaches no standby."
+
 extern EtlChange *etl_subject_removal(const EtlShape *shape);
 extern EtlChangeSet *etl_diff(EtlObservation *baseline, EtlObservation *candidate);
 

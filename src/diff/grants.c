@@ -128,6 +128,28 @@ collect_holdings(const EtlMatch *match, const List *pairs)
 	return holdings;
 }
 
+/* Returns what the role of a holding has on a whole subject, by name or as one of PUBLIC. */
+static uint32
+held_on_subject(const EtlShape *shape, const Holding *holding)
+{
+	const char *role = etl_property_get(holding->sample, "grantee");
+	Rights rights = {0};
+	ListCell *cell;
+
+	if (holding->sample->kind != &etl_privilege_property)
+		return 0;
+	foreach(cell, etl_shape_properties(shape, &etl_privilege_property))
+	{
+		const EtlProperty *grant = lfirst(cell);
+		const char *grantee = etl_property_get(grant, "grantee");
+
+		if (grant->field == NULL &&
+			(etl_same_text(grantee, role) || etl_same_text(grantee, ETL_PUBLIC)))
+			add_rights(&rights, grant);
+	}
+	return rights.privileges;
+}
+
 /* Reports that the role of a holding gained or lost some rights, unless those are none. */
 static void
 report(EtlDiffState *state, EtlChangeKind kind, const Holding *holding, Rights rights)
@@ -156,33 +178,14 @@ report(EtlDiffState *state, EtlChangeKind kind, const Holding *holding, Rights r
 		change->breaks_readers = (rights.privileges & READING) != 0;
 		change->breaks_writers = (rights.privileges & ~ACL_SELECT) != 0;
 	}
+	else if (field != NULL && rights.options == 0 &&
+			 lacking(rights.privileges, held_on_subject(state->match->before, holding)) == 0)
+		change->note = "It had this privilege on the whole table.";
 	else if (etl_change_of_grant(change, &grant) && grant.role == NULL)
 	{
 		etl_change_set_impact(change, ETL_CONDITIONAL);
 		change->risks |= ETL_RISK_ACCESS_WIDENED;
 	}
-}
-
-/* Returns what the role of a holding has on the whole new subject, by name or as one of PUBLIC. */
-static uint32
-held_on_subject(const EtlMatch *match, const Holding *holding)
-{
-	const char *role = etl_property_get(holding->sample, "grantee");
-	Rights rights = {0};
-	ListCell *cell;
-
-	if (holding->sample->kind != &etl_privilege_property)
-		return 0;
-	foreach(cell, etl_shape_properties(match->after, &etl_privilege_property))
-	{
-		const EtlProperty *grant = lfirst(cell);
-		const char *grantee = etl_property_get(grant, "grantee");
-
-		if (grant->field == NULL &&
-			(etl_same_text(grantee, role) || etl_same_text(grantee, ETL_PUBLIC)))
-			add_rights(&rights, grant);
-	}
-	return rights.privileges;
 }
 
 /* Returns whether a loss is an accident of making the object or the column again, or a REVOKE. */
@@ -193,8 +196,8 @@ kind_of_loss(const EtlMatch *match, const Holding *holding, Rights lost)
 					  (holding->old_field != NULL &&
 					   etl_field_replaced(match, holding->old_field, holding->new_field));
 
-	if (!made_again ||
-		(lost.options == 0 && lacking(lost.privileges, held_on_subject(match, holding)) == 0))
+	if (!made_again || (lost.options == 0 &&
+						lacking(lost.privileges, held_on_subject(match->after, holding)) == 0))
 		return ETL_PRIVILEGE_REVOKED;
 	return ETL_PRIVILEGE_LOST;
 }

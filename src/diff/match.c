@@ -294,9 +294,9 @@ pair_as_source_knows(EtlMatch *match, const EtlField *a, const EtlField *b)
 
 /*
  * Gives a freshly inspected shape its history ids.  If it has the source scope of "previous", which
- * may be NULL, it continues that one's history.
+ * may be NULL, it continues that one's history, and true is returned.
  */
-void
+bool
 etl_continue_history(const EtlShape *previous, EtlShape *shape)
 {
 	EtlMatch *match = NULL;
@@ -319,4 +319,5 @@ etl_continue_history(const EtlShape *previous, EtlShape *shape)
 		field->history_id = old != NULL ? old->history_id : ++shape->last_history_id;
 		field->rewrites += old != NULL ? old->rewrites : 0;
 	}
+	return match != NULL;
 }

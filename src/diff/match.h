@@ -43,6 +43,6 @@ etl_predecessor(const EtlMatch *match, const EtlField *field)
 
 extern bool etl_ids_comparable(const EtlMatch *match, const EtlField *a, const EtlField *b);
 extern bool etl_field_replaced(const EtlMatch *match, const EtlField *a, const EtlField *b);
-extern void etl_continue_history(const EtlShape *previous, EtlShape *shape);
+extern bool etl_continue_history(const EtlShape *previous, EtlShape *shape);
 
 #endif

@@ -12,7 +12,8 @@ flag_cutover(const EtlShape *before, const EtlShape *after, const List *changes)
 	ListCell *cell;
 
 	if (before->history_scope == 0 || after->history_scope == 0 ||
-		before->history_scope == after->history_scope)
+		before->history_scope == after->history_scope ||
+		before->source_scope == after->source_scope)
 		return;
 	foreach(cell, changes)
 		((EtlChange *) lfirst(cell))->risks |= ETL_RISK_SHADOW_CUTOVER;

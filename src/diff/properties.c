@@ -17,6 +17,8 @@ report(EtlDiffState *state, EtlChangeKind kind, const EtlPropertyPair *pair, uin
 	EtlChange *change = etl_property_change(kind, pair, chosen);
 
 	etl_classify_access(state->match, pair, change);
+	if (change->before != NULL && etl_value_attribute(change->after, "unlogged") != NULL)
+		etl_classify_unlogged(change);
 	return etl_diff_report(state, change);
 }
 
@@ -83,8 +85,13 @@ diff_attributes(EtlDiffState *state, const EtlPropertyPair *pair)
 	}
 	report_attributes(state, pair, differing);
 	if (following != 0)
-		etl_offer_echo(state, etl_property_change(ETL_REPRESENTATION_CHANGED, pair, following),
-					   NULL);
+	{
+		EtlChange *echo = etl_property_change(ETL_REPRESENTATION_CHANGED, pair, following);
+
+		etl_offer_echo(state, echo, NULL);
+		if (etl_value_attribute(echo->after, "unlogged") != NULL)
+			etl_classify_unlogged(echo);
+	}
 	if (renamed != 0)
 		etl_offer_echo(state, etl_property_change(ETL_REPRESENTATION_CHANGED, pair, renamed),
 					   "It is the same, but something that it mentions has another name.");

@@ -34,6 +34,7 @@ extern EtlChange *etl_representation_change(const char *path, const EtlValue *be
 extern bool etl_same_fields(const EtlMatch *match, const EtlExpression *a, const EtlExpression *b);
 extern bool etl_same_definition(const EtlMatch *match, const EtlExpression *a,
 								const EtlExpression *b);
+extern void etl_classify_unlogged(EtlChange *change);
 extern void etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b);
 extern void etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b);
 

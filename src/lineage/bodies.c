@@ -14,6 +14,7 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "common/hashfn.h"
+#include "inspect/object_row.h"
 #include "lineage/bodies.h"
 #include "lineage/lookup.h"
 #include "miscadmin.h"
@@ -50,6 +51,8 @@ typedef struct Word
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
+
+#define SEARCH_PATH_SETTING "search_path="
 
 #define CHANGE_SLOTS 1024
 #define FIRST_CAPACITY 1024
@@ -270,26 +273,50 @@ candidate_functions(EtlBytes text, Snapshot snapshot)
 	return functions;
 }
 
-/*
- * Returns true if the function's body, as the snapshot sees it, mentions the name.
- * Comments in SQL and PL/pgSQL do not count, and neither do the functions of extensions.
- */
-static bool
-body_mentions(Oid oid, const char *schema, const char *name, Snapshot snapshot)
+/* Returns a function's body, or NULL if it is gone, compiled or an extension's. */
+const EtlBody *
+etl_quoted_body(Oid oid, Snapshot snapshot)
 {
-	EtlCatalogRow row = etl_lookup(ProcedureRelationId, oid, snapshot);
-	Form_pg_proc function = row.form;
+	const EtlRow *row = etl_row_find(ProcedureRelationId, oid, snapshot);
+	Form_pg_proc function = row != NULL ? row->form : NULL;
 	Form_pg_language language;
-	const char *body;
+	EtlBody *body;
+	ListCell *cell;
 
-	if (function == NULL || OidIsValid(getExtensionOfObject(ProcedureRelationId, oid)))
-		return false;
-	body = etl_lookup_text(&row, Anum_pg_proc_prosrc);
+	if (function == NULL || function->prolang == INTERNALlanguageId ||
+		function->prolang == ClanguageId ||
+		OidIsValid(getExtensionOfObject(ProcedureRelationId, oid)))
+		return NULL;
+	body = palloc0(sizeof(EtlBody));
+	body->text = etl_row_text(row, "prosrc");
 	language = etl_lookup(LanguageRelationId, function->prolang, snapshot).form;
 	if (function->prolang == SQLlanguageId ||
 		(language != NULL && strcmp(NameStr(language->lanname), "plpgsql") == 0))
-		body = etl_without_comments(body);
-	return etl_mentions(body, schema, name);
+		body->text = etl_without_comments(body->text);
+	foreach(cell, etl_row_texts(row, "proconfig"))
+	{
+		if (strncmp(lfirst(cell), SEARCH_PATH_SETTING, strlen(SEARCH_PATH_SETTING)) == 0)
+			body->search_path = (char *) lfirst(cell) + strlen(SEARCH_PATH_SETTING);
+	}
+	return body;
+}
+
+/* Returns whether a body can reach a schema: by its search path, or by the schema's name. */
+static bool
+reaches_schema(const EtlBody *body, const char *schema)
+{
+	return body->search_path == NULL || strstr(body->search_path, "$user") != NULL ||
+		   etl_mentions(body->search_path, "", schema, ETL_NAME_OF_ANYTHING) ||
+		   etl_mentions(body->text, "", schema, ETL_NAME_OF_ANYTHING) ||
+		   etl_mentions(body->text, "", "execute", ETL_NAME_OF_ANYTHING) ||
+		   etl_mentions(body->text, "", "search_path", ETL_NAME_OF_ANYTHING);
+}
+
+/* Returns whether a body has a name where it can mean the object of that schema. */
+bool
+etl_body_mentions(const EtlBody *body, const char *schema, const char *name, EtlNameUse use)
+{
+	return etl_mentions(body->text, schema, name, use) && reaches_schema(body, schema);
 }
 
 /*
@@ -297,7 +324,7 @@ body_mentions(Oid oid, const char *schema, const char *name, Snapshot snapshot)
  * that name.  See etl_limit_function_scans for when it raises ERRCODE_ETL_BUSY.
  */
 List *
-etl_functions_mentioning(const char *schema, const char *name, Snapshot snapshot)
+etl_functions_mentioning(const char *schema, const char *name, EtlNameUse use, Snapshot snapshot)
 {
 	const char *rest = name;
 	List *functions = NIL;
@@ -305,7 +332,9 @@ etl_functions_mentioning(const char *schema, const char *name, Snapshot snapshot
 
 	foreach(cell, candidate_functions(etl_next_word(&rest), snapshot))
 	{
-		if (body_mentions(lfirst_oid(cell), schema, name, snapshot))
+		const EtlBody *body = etl_quoted_body(lfirst_oid(cell), snapshot);
+
+		if (body != NULL && etl_body_mentions(body, schema, name, use))
 			functions = lappend_oid(functions, lfirst_oid(cell));
 	}
 	return functions;

@@ -8,10 +8,21 @@
 #ifndef ETL_BODIES_H
 #define ETL_BODIES_H
 
+#include "model/words.h"
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
-extern List *etl_functions_mentioning(const char *schema, const char *name, Snapshot snapshot);
+typedef struct EtlBody
+{
+	const char *text;		 /* without the comments of SQL and PL/pgSQL */
+	const char *search_path; /* NULL if the caller chooses it */
+} EtlBody;
+
+extern List *etl_functions_mentioning(const char *schema, const char *name, EtlNameUse use,
+									  Snapshot snapshot);
+extern const EtlBody *etl_quoted_body(Oid oid, Snapshot snapshot);
+extern bool etl_body_mentions(const EtlBody *body, const char *schema, const char *name,
+							  EtlNameUse use);
 
 /*
  * While this is set, a search that would first have to read many bodies raises

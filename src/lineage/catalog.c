@@ -89,6 +89,15 @@ with_write_order(EtlUse *use, const EtlScan *scan)
 	return use;
 }
 
+static EtlNameUse
+use_of_name(const EtlReadObject *target)
+{
+	if (target->untraced != NULL)
+		return target->untraced->class == RelationRelationId ? ETL_NAME_OF_RELATION
+															 : ETL_NAME_OF_ANYTHING;
+	return OidIsValid(target->traced.relid) ? ETL_NAME_OF_RELATION : ETL_NAME_OF_FUNCTION;
+}
+
 /*
  * Appends a use for each object that depends on the target, and for each function whose
  * text mentions the target's "schema" and "name".
@@ -98,7 +107,7 @@ add_dependent_uses(List *uses, const EtlReadObject *target, const char *schema, 
 {
 	const EtlTraced *traced = &target->traced;
 	Search search = {*target, etl_map_create(16)};
-	List *functions = etl_functions_mentioning(schema, name, traced->snapshot);
+	List *functions = etl_functions_mentioning(schema, name, use_of_name(target), traced->snapshot);
 	ListCell *cell;
 
 	if (target->untraced != NULL)

@@ -1,7 +1,7 @@
 /*
  * The description of each kind of property that defines a subject other than a table or view.
  *
- * No change inside a type is worse than conditional: the tables that use it report what breaks.
+ * A change inside a type is conditional: the tables that use it report what breaks.
  */
 #include "postgres.h"
 

@@ -31,14 +31,11 @@ etl_next_word(const char **text)
 	return (EtlBytes){start, end - start};
 }
 
-/*
- * Returns each word and double-quoted name in some code as the path of a field, sorted and without
- * repeats.
- */
+/* Returns each word and double-quoted name in some code, sorted and without repeats. */
 List *
-etl_words_as_paths(const char *sql)
+etl_names_in_code(const char *sql)
 {
-	List *paths = NIL;
+	List *names = NIL;
 	const char *rest = sql;
 	const char *close;
 
@@ -46,14 +43,26 @@ etl_words_as_paths(const char *sql)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (!isdigit((unsigned char) word.data[0]))
-			paths = lappend(paths, etl_path_of_name(pnstrdup(word.data, word.length)));
+			names = lappend(names, pnstrdup(word.data, word.length));
 	}
 	for (const char *open = strchr(sql, '"');
 		 open != NULL && (close = strchr(open + 1, '"')) != NULL; open = strchr(close + 1, '"'))
 	{
 		if (close > open + 1)
-			paths = lappend(paths, etl_path_of_name(pnstrdup(open + 1, close - open - 1)));
+			names = lappend(names, pnstrdup(open + 1, close - open - 1));
 	}
+	return etl_sorted_set(names);
+}
+
+/* Like etl_names_in_code(), but returns each as the path of a field. */
+List *
+etl_words_as_paths(const char *sql)
+{
+	List *paths = etl_names_in_code(sql);
+	ListCell *cell;
+
+	foreach(cell, paths)
+		lfirst(cell) = etl_path_of_name(lfirst(cell));
 	return etl_sorted_set(paths);
 }
 
@@ -158,18 +167,99 @@ starts_word(const char *text, const char *at)
 	return at == text || !is_word_byte(at[-1]) || (at > text + 1 && at[-2] == '\\');
 }
 
-/* Returns whether the text has the name as a word, in any case, that no other schema qualifies. */
-bool
-etl_mentions(const char *text, const char *schema, const char *name)
+/* Returns whether a word, in any case, starts at "at" and is one of those in a list. */
+static bool
+is_one_of(const char *at, const char *const *words)
 {
+	for (; *words != NULL; words++)
+	{
+		if (pg_strncasecmp(at, *words, strlen(*words)) == 0 && !is_word_byte(at[strlen(*words)]))
+			return true;
+	}
+	return false;
+}
+
+/* Returns the start of the word or sign before "at", or the start of the text if there is none. */
+static const char *
+token_before(const char *text, const char *at)
+{
+	while (at > text && isspace((unsigned char) at[-1]))
+		at--;
+	if (at > text && !is_word_byte(at[-1]))
+		return at - 1;
+	while (at > text && is_word_byte(at[-1]))
+		at--;
+	return at;
+}
+
+/*
+ * Returns whether the word at "at" stands where a relation or its row type can.  "next" is the sign
+ * that follows it, and "in_list" tells that its statement has begun a list of relations.
+ */
+static bool
+may_name_relation(const char *text, const char *at, char next, bool in_list)
+{
+	static const char *const leads[] = {
+		"analyze",	"cluster", "copy",	"exists", "from",		"into",		"join",	 "like",
+		"lock",		"of",	   "on",	"only",	  "references", "sequence", "setof", "table",
+		"truncate", "update",  "using", "vacuum", "view",		NULL};
+	const char *before = token_before(text, at);
+	const char *earlier = token_before(text, before);
+
+	if (next == '%' || next == '.' || *before == ':' || is_one_of(before, leads))
+		return true;
+	if (strchr(",({", *before) != NULL)
+		return in_list;
+	if (is_one_of(before, (const char *const[]){"as", NULL}))
+		return next == ')' || next == '[';
+
+	/* It may be the type of a variable. */
+	return is_word_byte(*before) && earlier < before &&
+		   (*earlier == ';' ||
+			is_one_of(earlier, (const char *const[]){"declare", "constant", NULL})) &&
+		   !is_one_of(before,
+					  (const char *const[]){"begin", "if", "perform", "return", "select", NULL});
+}
+
+/* Returns false if the word from "at" to "end" surely is no name of that use. */
+static bool
+fits_use(const char *text, const char *at, const char *end, EtlNameUse use, bool in_list)
+{
+	const char *before = token_before(text, at);
+	char next = end[strspn(end, " \t\r\n\f")];
+
+	/* A string or a quoted name may be anything, and so may what follows a schema or an escape. */
+	if (use == ETL_NAME_OF_ANYTHING || before == at || strchr("'\".", *before) != NULL ||
+		(before > text && before[-1] == '\\') || isspace((unsigned char) *before))
+		return true;
+	return use == ETL_NAME_OF_FUNCTION ? next == '(' || next == '\\'
+									   : may_name_relation(text, at, next, in_list);
+}
+
+/*
+ * Returns whether the text has the name as a word, in any case, that no other schema qualifies, and
+ * in a place that fits its use.
+ */
+bool
+etl_mentions(const char *text, const char *schema, const char *name, EtlNameUse use)
+{
+	static const char *const lists[] = {"analyze",	"from",	 "lock", "table",
+										"truncate", "using", NULL};
+
 	/* A quote is doubled once for each level of quoting, so compare only what comes before it. */
 	size_t length = strcspn(name, "'\"");
+	bool in_list = false;
 
 	for (const char *c = text; *c != '\0'; c++)
 	{
-		if (starts_word(text, c) && pg_strncasecmp(c, name, length) == 0 &&
-			!is_word_byte(c[length]) && !has_other_schema(text, c, schema))
+		if (*c == ';' || *c == '{')
+			in_list = *c == '{';
+		if (!starts_word(text, c))
+			continue;
+		if (pg_strncasecmp(c, name, length) == 0 && !is_word_byte(c[length]) &&
+			!has_other_schema(text, c, schema) && fits_use(text, c, c + length, use, in_list))
 			return true;
+		in_list = in_list || (use == ETL_NAME_OF_RELATION && is_one_of(c, lists));
 	}
 	return false;
 }

@@ -17,6 +17,10 @@ my $YEARS = q{CREATE TABLE log (day date) PARTITION BY RANGE (day);
 	CREATE TABLE late PARTITION OF log FOR VALUES FROM ('2021-01-01') TO (MAXVALUE);
 	INSERT INTO log VALUES ('2020-06-01'), ('2021-06-01');};
 my $ONE = q{CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1';};
+my $USED = q{CREATE SEQUENCE n; SELECT nextval('n');};
+my $SERIAL = 'CREATE TABLE box (id serial); INSERT INTO box DEFAULT VALUES;';
+my $PAIR = 'CREATE TYPE pair AS (a int, b int);';
+my $PEEK = 'FUNCTION peek() RETURNS SETOF text LANGUAGE sql SET search_path = :schema';
 my $STAMP = q{CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';};
 
 # What dbt does to make a table or view again.
@@ -59,11 +63,32 @@ my @CASES = (
 	[ 'an expired one is put aside', $YEARS, 'ALTER TABLE log DETACH PARTITION early; ALTER TABLE early RENAME TO kept', 'passes' ],
 	[   '... and is then a table like any other', $YEARS,
 		'ALTER TABLE log DETACH PARTITION early; ALTER TABLE early RENAME TO kept; ALTER TABLE kept DROP day', 'field_removed' ],
+	[ 'a table becomes unlogged', $BOX, 'ALTER TABLE box SET UNLOGGED', 'behavior_changed' ],
+	[ '... or a partition', $YEARS, 'ALTER TABLE late SET UNLOGGED', 'behavior_changed' ],
+	[ '... or a sequence', $USED, 'ALTER SEQUENCE n SET UNLOGGED', 'sequence_changed' ],
+	[ "... or a column's", $SERIAL, 'ALTER SEQUENCE box_id_seq SET UNLOGGED', 'representation_changed' ],
+	[ 'a new one does, for a load', '', "$BOX ALTER TABLE box SET UNLOGGED; ALTER TABLE box SET LOGGED", 'passes' ],
+	[ 'a used sequence is made again', $USED, 'BEGIN; DROP SEQUENCE n; CREATE SEQUENCE n; COMMIT', 'subject_emptied' ],
+	[ '... and set', $USED, q{BEGIN; DROP SEQUENCE n; CREATE SEQUENCE n; SELECT setval('n', 1); COMMIT}, 'passes' ],
+	[ 'an unused one is', 'CREATE SEQUENCE n;', 'BEGIN; DROP SEQUENCE n; CREATE SEQUENCE n; COMMIT', 'passes' ],
+	[   'a serial becomes an identity that starts again', $SERIAL,
+		'BEGIN; DROP SEQUENCE box_id_seq CASCADE; ALTER TABLE box ALTER id ADD GENERATED ALWAYS AS IDENTITY; COMMIT',
+		'sequence_changed' ],
+	[   '... or goes on', $SERIAL,
+		'BEGIN; DROP SEQUENCE box_id_seq CASCADE; ALTER TABLE box ALTER id ADD GENERATED ALWAYS AS IDENTITY (START 2); COMMIT',
+		'passes' ],
+	[   'a materialized view comes back unreadable', 'CREATE MATERIALIZED VIEW m AS SELECT 1 AS n;',
+		'BEGIN; DROP MATERIALIZED VIEW m; CREATE MATERIALIZED VIEW m AS SELECT 1 AS n WITH NO DATA; COMMIT', 'subject_emptied' ],
+	[   '... or refreshed', 'CREATE MATERIALIZED VIEW m AS SELECT 1 AS n;',
+		'BEGIN; DROP MATERIALIZED VIEW m; CREATE MATERIALIZED VIEW m AS SELECT 1 AS n WITH NO DATA;
+		 REFRESH MATERIALIZED VIEW m; COMMIT', 'passes' ],
 	[ 'rows are no schema', $BOX, 'DELETE FROM box; TRUNCATE box', 'passes' ],
 
 	# Access.
 	[ 'everyone gains a privilege', $BOX, 'GRANT SELECT ON box TO PUBLIC', 'privilege_granted' ],
 	[ '... on a column', $BOX, 'GRANT SELECT (tag) ON box TO PUBLIC', 'privilege_granted' ],
+	[   '... that it had on the table', "$BOX GRANT SELECT ON box TO PUBLIC;",
+		'BEGIN; REVOKE SELECT ON box FROM PUBLIC; GRANT SELECT (tag) ON box TO PUBLIC; COMMIT', 'passes' ],
 	[ '... by default', $BOX, 'ALTER DEFAULT PRIVILEGES IN SCHEMA :schema GRANT SELECT ON TABLES TO PUBLIC', 'privilege_granted' ],
 	[ '... in every schema', '', 'ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC', 'privilege_granted' ],
 	[   'a role gains and loses default privileges', '',
@@ -111,7 +136,71 @@ my @CASES = (
 	[ 'row security binds the owner too', "$HIDDEN ALTER TABLE box FORCE ROW LEVEL SECURITY;",
 		'CREATE VIEW v AS TABLE box; GRANT SELECT ON v TO reader', 'passes' ],
 
+	# Functions and rules that run as their owner.
+	[ 'a new function shows hidden rows', $HIDDEN, "CREATE $PEEK SECURITY DEFINER AS 'SELECT tag FROM BOX'", 'subject_added' ],
+	[ '... in a parsed body', $HIDDEN, "CREATE $PEEK SECURITY DEFINER BEGIN ATOMIC SELECT tag FROM box; END", 'subject_added' ],
+	[ '... later', $HIDDEN, "CREATE $PEEK AS 'SELECT tag FROM box'; ALTER FUNCTION peek SECURITY DEFINER", 'security_changed' ],
+	[   '... by a later body', $HIDDEN,
+		"CREATE $PEEK SECURITY DEFINER AS 'SELECT 1::text'; CREATE OR REPLACE $PEEK SECURITY DEFINER AS 'SELECT tag FROM box'",
+		'definition_changed' ],
+	[   '... of a function that it calls', $HIDDEN,
+		"CREATE $PEEK AS 'SELECT 1::text'; CREATE FUNCTION outer_one() RETURNS text SECURITY DEFINER RETURN (SELECT peek());
+		 CREATE OR REPLACE $PEEK AS 'SELECT tag FROM box'", 'definition_changed' ],
+	[   '... through a view that runs as its reader', $HIDDEN,
+		"CREATE VIEW v WITH (security_invoker) AS TABLE box; CREATE $PEEK SECURITY DEFINER AS 'SELECT tag FROM v'", 'subject_added' ],
+	[   '... by SQL that it puts together', $HIDDEN,
+		q{CREATE FUNCTION peek() RETURNS SETOF text LANGUAGE plpgsql SECURITY DEFINER
+		  AS $$BEGIN RETURN QUERY EXECUTE 'SELECT tag FROM b' || 'ox'; END$$}, 'subject_added' ],
+	[   '... once it is granted', $HIDDEN,
+		"BEGIN; CREATE $PEEK SECURITY DEFINER AS 'SELECT tag FROM box'; REVOKE ALL ON FUNCTION peek FROM PUBLIC; COMMIT;
+		 GRANT EXECUTE ON FUNCTION peek TO reader", 'privilege_granted' ],
+	[ 'it runs as its caller', $HIDDEN, "CREATE $PEEK AS 'SELECT tag FROM box'", 'passes' ],
+	[ 'it opens nothing', $HIDDEN, "CREATE $PEEK AS 'SELECT 1::text AS box'; ALTER FUNCTION peek SECURITY DEFINER", 'passes' ],
+	[ 'it reads a table that hides nothing', $BOX, "CREATE $PEEK SECURITY DEFINER AS 'SELECT tag FROM box'", 'passes' ],
+	[   'it is for a trigger', $HIDDEN,
+		q{CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS 'BEGIN INSERT INTO :schema.box VALUES (2); END'},
+		'passes' ],
+	[   'a rule shows hidden rows', $HIDDEN,
+		'CREATE TABLE door (); GRANT INSERT ON door TO reader; CREATE RULE r AS ON INSERT TO door DO INSTEAD TABLE box', 'rule_added' ],
+
+	# Names that are not watched.
+	[ 'a scratch view shows hidden rows', $HIDDEN, 'CREATE VIEW x__dbt_tmp AS TABLE box; GRANT SELECT ON x__dbt_tmp TO PUBLIC', 'opened by' ],
+	[ '... of a column', $HIDDEN, 'CREATE VIEW x__dbt_tmp AS TABLE box; GRANT SELECT (tag) ON x__dbt_tmp TO reader', 'opened by' ],
+	[   '... by a later query', $HIDDEN,
+		'CREATE VIEW x__dbt_tmp AS SELECT 1 AS id; CREATE VIEW v AS TABLE x__dbt_tmp; GRANT SELECT ON v TO reader;
+		 CREATE OR REPLACE VIEW x__dbt_tmp AS SELECT id FROM box', 'opened by' ],
+	[   '... by a lost option', $HIDDEN,
+		'CREATE VIEW x__dbt_tmp WITH (security_invoker) AS TABLE box; GRANT SELECT ON x__dbt_tmp TO reader;
+		 ALTER VIEW x__dbt_tmp RESET (security_invoker)', 'opened by' ],
+	[   "a function in pg_repack's schema does", $HIDDEN,
+		'CREATE SCHEMA repack; CREATE FUNCTION repack.peek() RETURNS text SECURITY DEFINER RETURN (SELECT min(tag) FROM box)', 'opened by' ],
+	[   'dbt rebuilds a view that was allowed to', "$HIDDEN CREATE VIEW v AS TABLE box; GRANT SELECT ON v TO reader;",
+		dbt('VIEW', 'v', 'TABLE box', 'GRANT SELECT ON v TO reader'), 'passes' ],
+
+	# Parents.
+	[ 'a table gets a parent', $BOX, 'CREATE TABLE up (); GRANT SELECT ON up TO reader; ALTER TABLE box INHERIT up', 'passes' ],
+	[ '... that everyone reads', $BOX, 'CREATE TABLE up (); GRANT SELECT ON up TO PUBLIC; ALTER TABLE box INHERIT up', 'parent_changed' ],
+	[ '... later', $BOX, 'CREATE TABLE up (); ALTER TABLE box INHERIT up; GRANT SELECT ON up TO PUBLIC', 'privilege_granted' ],
+	[   '... through another', $BOX,
+		'CREATE TABLE up (); CREATE TABLE top (); GRANT SELECT ON top TO PUBLIC; ALTER TABLE box INHERIT up; ALTER TABLE up INHERIT top',
+		'parent_changed' ],
+	[ '... that is not watched', $BOX, 'CREATE TABLE x__dbt_tmp (); ALTER TABLE box INHERIT x__dbt_tmp', 'parent_changed' ],
+	[   'a partition moves to a new root', $YEARS,
+		'CREATE TABLE up (day date) PARTITION BY RANGE (day); GRANT SELECT ON up TO PUBLIC;
+		 BEGIN; ALTER TABLE log DETACH PARTITION late; ALTER TABLE up ATTACH PARTITION late DEFAULT; COMMIT', 'security_changed' ],
+	[   '... in two steps, to one that everyone reads', "$YEARS CREATE TABLE up (day date) PARTITION BY RANGE (day); GRANT SELECT ON up TO PUBLIC;",
+		'ALTER TABLE log DETACH PARTITION late; ALTER TABLE up ATTACH PARTITION late DEFAULT', 'security_changed' ],
+	[   '... or to an archive', "$YEARS CREATE TABLE up (day date) PARTITION BY RANGE (day);",
+		'ALTER TABLE log DETACH PARTITION early; ALTER TABLE up ATTACH PARTITION early DEFAULT', 'passes' ],
+	[   '... or back', "$YEARS GRANT SELECT ON log TO PUBLIC;",
+		'ALTER TABLE log DETACH PARTITION late; ALTER TABLE log ATTACH PARTITION late DEFAULT', 'passes' ],
+
 	# Other objects, and writes.
+	[ 'a type loses an attribute', $PAIR, 'ALTER TYPE pair DROP ATTRIBUTE b', 'passes' ],
+	[ '... that a function returns', "$PAIR CREATE FUNCTION two() RETURNS pair[] RETURN NULL::pair[];", 'ALTER TYPE pair DROP ATTRIBUTE b', 'behavior_changed' ],
+	[ '... or gains one', "$PAIR CREATE FUNCTION two() RETURNS pair[] RETURN NULL::pair[];", 'ALTER TYPE pair ADD ATTRIBUTE c int', 'passes' ],
+	[ "a serial's sequence is dropped", $SERIAL, 'DROP SEQUENCE box_id_seq CASCADE', 'sequence_changed' ],
+	[ '... or set free', $SERIAL, 'ALTER SEQUENCE box_id_seq OWNED BY NONE', 'passes' ],
 	[ 'a function is dropped', $ONE, 'DROP FUNCTION one', 'subject_removed' ],
 	[ 'its body changes', $ONE, q{CREATE OR REPLACE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 2 - 1'}, 'passes' ],
 	[ 'a sequence is dropped', 'CREATE SEQUENCE n;', 'DROP SEQUENCE n', 'subject_removed' ],
@@ -149,6 +238,10 @@ my @CASES = (
 	[ 'something older goes too', $EMPTY, 'CREATE TABLE note (); DROP TABLE note, box', 'subject_removed' ],
 	[   'a function reads it', '',
 		"$EMPTY CREATE FUNCTION tags() RETURNS SETOF text LANGUAGE sql AS 'SELECT tag FROM :schema.box'; DROP TABLE box", 'subject_removed' ],
+	[   'a function only has its name as a word', '',
+		q{CREATE TABLE memo (); CREATE FUNCTION pad() RETURNS int RETURN 1; CREATE FUNCTION words() RETURNS text LANGUAGE plpgsql
+		  AS $$DECLARE memo text; pad int; BEGIN memo := 'no memo'; RAISE NOTICE '%', memo; RETURN memo || pad; END$$;
+		  DROP TABLE memo; DROP FUNCTION pad}, 'undo' ],
 	[ 'it would widen access', $BOX, 'ALTER TABLE box ENABLE ROW LEVEL SECURITY; ALTER TABLE box DISABLE ROW LEVEL SECURITY', 'row_security_changed' ],
 
 	# dbt.
@@ -242,7 +335,7 @@ said($DROP);
 is(sql(q{SELECT etl_schema_acknowledge('s1.*'), etl_schema_acknowledge('public.d*')}), '0|1', '... that it matches');
 
 my $logged = -s $node->logfile;
-$node->safe_psql('postgres', q{CREATE FUNCTION token() RETURNS text RETURN 'none'});
+said(q{CREATE FUNCTION token() RETURNS text RETURN 'none'});
 like(error_of($node, 'postgres', q{SET log_statement = none;
 	CREATE OR REPLACE FUNCTION token() RETURNS text SECURITY DEFINER RETURN 'hunter2'}),
 	qr/ERROR: .*security_changed/, 'a statement with a secret is refused');
@@ -276,6 +369,13 @@ like(said('DROP TABLE memo'), qr/ERROR: .*subject_removed/, 'what was made under
 like(said('CREATE TABLE card (); DROP TABLE card'), qr/NOTICE: .*an undo/, 'what was made under this one can');
 sql(q{SELECT etl_policy_set('own', etl_policy('own') || '{"undo_within": "1 microsecond"}')});
 like(said('CREATE TABLE slip (); DROP TABLE slip'), qr/ERROR: .*subject_removed/, '... but only for a time');
+
+my $SWAP = 'BEGIN; ALTER TABLE east RENAME TO mid; ALTER TABLE west RENAME TO east; ALTER TABLE mid RENAME TO west; COMMIT;';
+sql(qq{SELECT etl_watch(profile => 'development'); CREATE TABLE east (a int, b int, c int); CREATE TABLE west (z int);
+	ALTER TABLE east DROP a; $SWAP $SWAP});
+is(sql(qq{SELECT kind, path FROM etl_changes(etl_schema_diff('east\@1', '$_'))}), 'field_removed|a',
+	"columns keep their identity through swaps of names, up to $_")
+  for 'west@2', 'east@4';
 
 is(problems($node, 'postgres'), '', 'nothing was missed, and the history verifies');
 done_testing();
