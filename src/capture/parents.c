@@ -224,6 +224,8 @@ etl_changes_of_moved_partitions(EtlPlan *plan, const EtlTarget *target, const Et
 
 		CHECK_FOR_INTERRUPTS();
 		if (former == NULL || strcmp(former, root->subject) == 0 ||
+			etl_partition_parent(touch->oid, NULL) ==
+				etl_partition_parent(touch->oid, etl_plan_before(plan)) ||
 			!list_member_oid(ancestors_of(touch->oid), root->oid) ||
 			((was = etl_relation_describe(root->oid, etl_plan_before(plan))) != NULL &&
 			 strcmp(former, was->subject) == 0) ||

@@ -119,7 +119,8 @@ etl_table_is_guarded(EtlPlan *plan, Oid role, Oid relid)
 	const EtlShape *recorded;
 
 	if (!etl_security_of(relid).enabled ||
-		(table = etl_object_describe(RelationRelationId, relid, NULL)) == NULL)
+		(table = etl_object_describe(RelationRelationId, relid, NULL)) == NULL ||
+		!etl_relation_is_users(table->relation))
 		return false;
 	head = etl_plan_head(plan, table->subject);
 	if (!etl_version_is_present(head))
