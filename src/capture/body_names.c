@@ -105,7 +105,9 @@ etl_objects_named_in_body(Oid function)
 		add_named(&search, RelationRelationId, word);
 		add_named(&search, ProcedureRelationId, word);
 	}
-	if (is_dynamic)
+
+	/* A name with Unicode escapes can be any name. */
+	if (is_dynamic || strstr(search.body->text, "&\"") != NULL)
 		add_tables_with_row_security(&search);
 	return search.found;
 }

@@ -22,13 +22,13 @@
 #include "capture/hooks.h"
 #include "capture/judge.h"
 #include "capture/markers.h"
+#include "capture/missed.h"
 #include "capture/notes.h"
 #include "capture/record.h"
 #include "capture/refusal.h"
 #include "capture/requests.h"
 #include "capture/triggers.h"
 #include "capture/warnings.h"
-#include "capture/worker.h"
 #include "lineage/bodies.h"
 #include "model/errcodes.h"
 #include "server/subtransaction.h"
@@ -54,7 +54,9 @@ typedef struct Capture
 	bool uses_notes;	   /* capture is on, and the transaction may have changed a subject */
 	bool baseline;		   /* for the first etl_watch() */
 	bool tolerates_errors; /* an error in one subject does not stop the others */
+	bool has_looked_back;  /* a worker was asked for what capture had missed */
 	EtlPlan *plan;
+	List *in_doubt; /* drafts that may hold such changes */
 	EtlRequest *refused;
 } Capture;
 
@@ -278,6 +280,8 @@ attempt(void *argument)
 		collect(capture);
 	etl_plan_judge(plan);
 	refuse_if_unjudged(plan);
+	if (!capture->has_looked_back && (capture->in_doubt = etl_drafts_in_doubt(plan)) != NIL)
+		ereport(ERROR, errcode(ERRCODE_ETL_CAPTURE_FAILED), errmsg("changes may have been missed"));
 	if (!capture->awaits_update)
 		capture->refused = etl_check_approvals(plan->drafts, plan->policy);
 
@@ -403,7 +407,7 @@ make_attempts(Capture *capture)
 	const ErrorData *error = etl_try_subtransaction(first_attempt, capture);
 	TimestampTz deadline;
 
-	if (error == NULL || capture->refused != NULL)
+	if (error == NULL || capture->refused != NULL || capture->in_doubt != NIL)
 		return error;
 	capture->tolerates_errors = true;
 	deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
@@ -415,40 +419,22 @@ make_attempts(Capture *capture)
 	return error;
 }
 
-/*
- * Has a worker, which sees the catalogs without this transaction, record what capture had missed in
- * the request's subjects.  Returns whether one of them has a new version since it was drafted.
- */
-static bool
-record_missed_changes(const EtlRequest *request)
-{
-	EtlWorkerTask task = {NIL};
-	ListCell *cell;
-
-	foreach(cell, request->drafts)
-		task.subjects =
-			etl_append_text(task.subjects, ((EtlDraft *) lfirst(cell))->version.subject);
-	if (etl_run_worker_task(&task) != NULL)
-		return false;
-	foreach(cell, request->drafts)
-	{
-		const EtlVersion *drafted = &((EtlDraft *) lfirst(cell))->version;
-		const EtlVersion *head = etl_version_latest(drafted->subject);
-
-		if (head != NULL && head->version >= drafted->version)
-			return true;
-	}
-	return false;
-}
-
 /* Records the transaction, or raises the error that refuses it. */
 static void
 run(Capture *capture)
 {
 	const ErrorData *error = make_attempts(capture);
 
-	/* A transaction must not be refused for a change that another one made. */
-	if (capture->refused != NULL && record_missed_changes(capture->refused))
+	/* A transaction must not be named or refused for a change that another one made. */
+	capture->has_looked_back = true;
+	if (capture->in_doubt != NIL)
+	{
+		etl_record_missed_changes(capture->in_doubt);
+		capture->in_doubt = NIL;
+		capture->tolerates_errors = false;
+		error = make_attempts(capture);
+	}
+	if (capture->refused != NULL && etl_record_missed_changes(capture->refused->drafts))
 	{
 		capture->refused = NULL;
 		capture->tolerates_errors = false;

@@ -5,6 +5,7 @@
 #include "capture/notes.h"
 #include "capture/recent.h"
 #include "capture/row_security.h"
+#include "capture/rows.h"
 #include "capture/values.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_depend.h"
@@ -15,6 +16,7 @@
 #include "funcapi.h"
 #include "inspect/object_row.h"
 #include "model/object_properties.h"
+#include "model/partition.h"
 #include "model/property_forms.h"
 #include "utils/lsyscache.h"
 
@@ -215,6 +217,45 @@ is_being_built(const EtlTarget *target, const EtlVersion *head, const EtlObject 
 			etl_subject_is_new(head, target->attribution.actor->role.oid));
 }
 
+/*
+ * A partition cannot be altered by itself, but it can once it is detached, and whether or not it is
+ * attached again it then has no version to be compared with.  Adds a change for each column that
+ * lost its values so.
+ */
+static List *
+add_columns_lost_while_detached(EtlPlan *plan, const EtlObject *root, const EtlTouch *touch,
+								List *changes)
+{
+	const EtlRelation *partition = etl_relation_describe(touch->oid, etl_plan_before(plan));
+	Form_pg_attribute old;
+	EtlScan scan;
+
+	if (!touch->detached || partition == NULL || !partition->is_partition ||
+		!etl_relation_may_have_rows(touch->oid))
+		return changes;
+	scan = etl_scan_attributes(touch->oid, etl_plan_before(plan));
+	while ((old = etl_scan_next(&scan)) != NULL)
+	{
+		AttrNumber in_root = get_attnum(root->oid, NameStr(old->attname));
+		Oid type = get_atttype(touch->oid, old->attnum);
+		EtlChange *change;
+
+		/* What the root has lost or changed too is a change of the root. */
+		if (old->attnum <= 0 || old->attisdropped || in_root <= 0 ||
+			(type == get_atttype(root->oid, in_root) &&
+			 !list_member_int(touch->rewritten, old->attnum)))
+			continue;
+		change = etl_change_create(ETL_FIELD_REPLACED,
+								   psprintf("partition(%s).%s",
+											etl_partition_name(root->subject, partition->subject),
+											etl_path_of_name(NameStr(old->attname))),
+								   NULL, NULL);
+		change->note = "It was dropped or converted while the partition was detached.";
+		changes = lappend(changes, change);
+	}
+	return changes;
+}
+
 /* Corrects the changes of a present subject, and returns them with those that no shape shows. */
 List *
 etl_add_losses(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
@@ -240,6 +281,8 @@ etl_add_losses(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
 	if (target->left != NULL && target->left->before->kind == object->kind &&
 		(change = change_of_remaking(plan, target->left, object)) != NULL)
 		changes = lappend(changes, change);
+	foreach(cell, object->relation != NULL ? target->partitions : NIL)
+		changes = add_columns_lost_while_detached(plan, object, lfirst(cell), changes);
 	if (plan->loses_values && object->kind == ETL_TABLE_SUBJECT)
 		changes = add_restarted_columns(plan, object->oid, changes);
 	return changes;

@@ -92,11 +92,12 @@ public_in_list(const EtlPlan *plan, Datum list, Oid owner)
 	return privileges;
 }
 
-/* Returns what everyone may do to a table, and with "of_columns" to any column of it. */
+/* Returns what everyone may do to a table, and with "of_columns" to any column of it.  NULL is now.
+ */
 static AclMode
-public_privileges(const EtlPlan *plan, Oid relid, bool of_columns)
+public_privileges(const EtlPlan *plan, Oid relid, bool of_columns, Snapshot snapshot)
 {
-	const EtlRow *row = etl_row_find(RelationRelationId, relid, NULL);
+	const EtlRow *row = etl_row_find(RelationRelationId, relid, snapshot);
 	AclMode privileges;
 	Oid owner;
 	EtlScan scan;
@@ -107,7 +108,7 @@ public_privileges(const EtlPlan *plan, Oid relid, bool of_columns)
 	privileges = public_in_list(plan, etl_row_attribute(row, Anum_pg_class_relacl), owner);
 	if (!of_columns)
 		return privileges;
-	scan = etl_scan_attributes(relid, NULL);
+	scan = etl_scan_attributes(relid, snapshot);
 	while (etl_scan_next(&scan) != NULL)
 		privileges |= public_in_list(plan, etl_scan_datum(&scan, Anum_pg_attribute_attacl), owner);
 	return privileges;
@@ -150,7 +151,7 @@ etl_opening_by_parents(EtlPlan *plan, Oid role, Oid relid)
 	{
 		if (was_parent(plan, lfirst_oid(cell), relid))
 			continue;
-		privileges |= public_privileges(plan, lfirst_oid(cell), true);
+		privileges |= public_privileges(plan, lfirst_oid(cell), true, NULL);
 		has_unwatched |= is_unwatched(plan, lfirst_oid(cell));
 	}
 	foreach(cell, lcons_oid(relid, children_of(relid)))
@@ -158,7 +159,7 @@ etl_opening_by_parents(EtlPlan *plan, Oid role, Oid relid)
 		if (etl_table_is_guarded(plan, role, lfirst_oid(cell)))
 			return "Its row security does not apply to those who read a parent.";
 		if ((!has_unwatched &&
-			 (privileges & ~public_privileges(plan, lfirst_oid(cell), false)) == 0) ||
+			 (privileges & ~public_privileges(plan, lfirst_oid(cell), false, NULL)) == 0) ||
 			!table_is_older(plan, role, lfirst_oid(cell)))
 			continue;
 		return has_unwatched ? "Its rows can be read through a parent that is not watched."
@@ -196,14 +197,59 @@ opening_by_root(EtlPlan *plan, Oid role, const EtlVersion *head, Oid partition,
 	if (!etl_version_is_present(head) || etl_subject_is_new(head, role))
 		return "This table is new, so a grant on it would open those rows without approval.";
 	foreach(cell, ancestors_of(partition))
-		privileges |= public_privileges(plan, lfirst_oid(cell), true);
-	privileges &= ~public_privileges(plan, partition, false);
+		privileges |= public_privileges(plan, lfirst_oid(cell), true, NULL);
+	privileges &= ~public_privileges(plan, partition, false, NULL);
 	if (former != NULL)
-		privileges &= ~public_privileges(plan, former->oid, false);
+		privileges &= ~public_privileges(plan, former->oid, false, NULL);
 	return privileges != 0 ? "Everyone can reach those rows through this table." : NULL;
 }
 
-/* Returns a change for each partition that a root took from another, and whose rows it opens. */
+/* Returns a change with access_widened that says what happened to a partition. */
+static EtlChange *
+change_of_opening(const char *what, const char *note)
+{
+	EtlChange *change = etl_subject_change(ETL_SECURITY_CHANGED, NULL, what);
+
+	change->risks |= ETL_RISK_ACCESS_WIDENED;
+	change->note = note;
+	return change;
+}
+
+/* Returns a change if a root opens the rows of a partition that it took from another, or NULL. */
+static EtlChange *
+change_of_arrival(EtlPlan *plan, Oid role, const EtlVersion *head, const EtlObject *root,
+				  const EtlRelation *partition)
+{
+	const char *former = former_root(plan, partition->relid);
+	const EtlRelation *root_before = etl_relation_describe(root->oid, etl_plan_before(plan));
+	const char *note;
+
+	if (former == NULL || strcmp(former, root->subject) == 0 ||
+		(root_before != NULL && strcmp(former, root_before->subject) == 0) ||
+		!list_member_oid(ancestors_of(partition->relid), root->oid) ||
+		!etl_relation_may_have_rows(partition->relid) ||
+		(note = opening_by_root(plan, role, head, partition->relid, etl_object_named(former))) ==
+			NULL)
+		return NULL;
+	return change_of_opening(psprintf("has %s, a partition of %s", partition->subject, former),
+							 note);
+}
+
+/* Returns a change if a table was granted to everyone as it left its root, or NULL. */
+static EtlChange *
+change_of_departure(EtlPlan *plan, const EtlObject *root, const EtlRelation *table)
+{
+	Snapshot before = etl_plan_before(plan);
+
+	if ((public_privileges(plan, table->relid, true, NULL) &
+		 ~public_privileges(plan, table->relid, true, before) &
+		 ~public_privileges(plan, root->oid, false, before)) == 0)
+		return NULL;
+	return change_of_opening(psprintf("%s is granted to everyone", table->subject),
+							 "The transaction that detached it also opened its rows.");
+}
+
+/* Returns a change for each partition whose rows were opened as it came to a root or left it. */
 List *
 etl_changes_of_moved_partitions(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
 								const EtlObject *root)
@@ -211,37 +257,21 @@ etl_changes_of_moved_partitions(EtlPlan *plan, const EtlTarget *target, const Et
 	List *changes = NIL;
 	ListCell *cell;
 
-	if (target->attribution.cause != ETL_CAUSE_TRANSACTION)
-		return NIL;
-	foreach(cell, target->partitions)
+	foreach(cell, target->attribution.cause == ETL_CAUSE_TRANSACTION ? target->partitions : NIL)
 	{
 		const EtlTouch *touch = lfirst(cell);
-		const char *former = touch->created ? NULL : former_root(plan, touch->oid);
-		const EtlRelation *partition;
-		const EtlRelation *was;
-		const char *note;
+		const EtlRelation *table = touch->created ? NULL : etl_relation_describe(touch->oid, NULL);
 		EtlChange *change;
 
 		CHECK_FOR_INTERRUPTS();
-		if (former == NULL || strcmp(former, root->subject) == 0 ||
-			etl_partition_parent(touch->oid, NULL) ==
-				etl_partition_parent(touch->oid, etl_plan_before(plan)) ||
-			!list_member_oid(ancestors_of(touch->oid), root->oid) ||
-			((was = etl_relation_describe(root->oid, etl_plan_before(plan))) != NULL &&
-			 strcmp(former, was->subject) == 0) ||
-			!etl_relation_may_have_rows(touch->oid) ||
-			(partition = etl_relation_describe(touch->oid, NULL)) == NULL)
+		if (table == NULL || etl_partition_parent(touch->oid, NULL) ==
+								 etl_partition_parent(touch->oid, etl_plan_before(plan)))
 			continue;
-		note = opening_by_root(plan, target->attribution.actor->role.oid, head, touch->oid,
-							   etl_object_named(former));
-		if (note == NULL)
-			continue;
-		change =
-			etl_subject_change(ETL_SECURITY_CHANGED, NULL,
-							   psprintf("has %s, a partition of %s", partition->subject, former));
-		change->risks |= ETL_RISK_ACCESS_WIDENED;
-		change->note = note;
-		changes = lappend(changes, change);
+		change = table->is_partition ? change_of_arrival(plan, target->attribution.actor->role.oid,
+														 head, root, table)
+									 : change_of_departure(plan, root, table);
+		if (change != NULL)
+			changes = lappend(changes, change);
 	}
 	return changes;
 }

@@ -2,14 +2,13 @@
 #include "postgres.h"
 
 #include "capture/commands.h"
+#include "capture/conversions.h"
 #include "capture/hooks.h"
 #include "capture/notes.h"
 #include "capture/statements.h"
 #include "capture/triggers.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_namespace.h"
-#include "catalog/pg_type.h"
 #include "common/string.h"
 #include "hazard/hazard.h"
 #include "inspect/catalog.h"
@@ -17,44 +16,11 @@
 #include "nodes/makefuncs.h"
 #include "store/installation.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 /* dbt changes a column's type by copying it into one whose name ends so. */
 #define SCRATCH_COLUMN_SUFFIX "__dbt_alter"
 
 EtlStatementEndHook etl_statement_end_hook;
-
-/* The operand of x::t, x COLLATE c or t(x); NULL for anything else. */
-static const Node *
-cast_operand(const Node *expression)
-{
-	const FuncCall *call = (const FuncCall *) expression;
-
-	if (IsA(expression, TypeCast))
-		return ((TypeCast *) expression)->arg;
-	if (IsA(expression, CollateClause))
-		return ((CollateClause *) expression)->arg;
-	if (IsA(expression, FuncCall) && list_length(call->args) == 1 &&
-		OidIsValid(GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
-								   CStringGetDatum(strVal(llast(call->funcname))),
-								   ObjectIdGetDatum(PG_CATALOG_NAMESPACE))))
-		return linitial(call->args);
-	return NULL;
-}
-
-/* Returns whether a USING expression is the column itself, with or without casts. */
-static bool
-only_casts(const Node *expression, const char *column)
-{
-	Node *last;
-
-	while (cast_operand(expression) != NULL)
-		expression = cast_operand(expression);
-	if (!IsA(expression, ColumnRef))
-		return false;
-	last = llast(((ColumnRef *) expression)->fields);
-	return IsA(last, String) && strcmp(strVal(last), column) == 0;
-}
 
 static void
 read_alter_table(EtlStatement *statement, const AlterTableStmt *alter)
@@ -69,13 +35,9 @@ read_alter_table(EtlStatement *statement, const AlterTableStmt *alter)
 		statement->adds_columns &= command->subtype == AT_AddColumn;
 		if (command->subtype == AT_DetachPartition)
 			statement->concurrent = ((PartitionCmd *) command->def)->concurrent;
-		else if (command->subtype == AT_AlterColumnType)
-		{
-			const Node *using = ((ColumnDef *) command->def)->raw_default;
-
-			if (using != NULL && !only_casts(using, command->name))
-				statement->rewritten_columns = lappend(statement->rewritten_columns, command->name);
-		}
+		else if (command->subtype == AT_AlterColumnType &&
+				 etl_conversion_replaces_values(alter->relation, command))
+			statement->rewritten_columns = lappend(statement->rewritten_columns, command->name);
 	}
 }
 

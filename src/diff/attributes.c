@@ -4,7 +4,12 @@
 #include "diff/diff.h"
 #include "diff/lattice.h"
 #include "diff/state.h"
+#include "mb/pg_wchar.h"
 #include "model/format_details.h"
+
+/* A change has only an excerpt of a longer comment.  The shapes have it whole. */
+#define MAX_QUOTED_BYTES 4096
+#define EXCERPT_BYTES 400
 
 /* Returns an informational change with a note that says what differs. */
 EtlChange *
@@ -184,6 +189,33 @@ diff_default_and_generation(EtlDiffState *state, const EtlField *a, const EtlFie
 	}
 }
 
+/*
+ * Returns a long text's part around the first byte in which it differs from another, with its
+ * length and hash, so that a small edit makes a small change.  A short text, or NULL, is returned
+ * whole.
+ */
+static const char *
+excerpt(const char *text, const char *other)
+{
+	size_t length = text != NULL ? strlen(text) : 0;
+	size_t differs = 0;
+	int start;
+	int size;
+	EtlHash hash;
+
+	if (length <= MAX_QUOTED_BYTES)
+		return text;
+	while (other != NULL && text[differs] != '\0' && text[differs] == other[differs])
+		differs++;
+	start = differs > EXCERPT_BYTES / 2
+				? pg_mbcliplen(text, (int) length, (int) differs - EXCERPT_BYTES / 2)
+				: 0;
+	size = pg_mbcliplen(text + start, (int) length - start, EXCERPT_BYTES);
+	hash = etl_hash((EtlBytes){text, length});
+	return psprintf("%s%.*s... (%zu bytes, hash %s)", start > 0 ? "..." : "", size, text + start,
+					length, etl_hex(hash.bytes, 8));
+}
+
 /* Marks a change by which a table or sequence becomes unlogged. */
 void
 etl_classify_unlogged(EtlChange *change)
@@ -250,7 +282,9 @@ etl_diff_attributes(EtlDiffState *state, const EtlField *a, const EtlField *b)
 void
 etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b)
 {
-	diff_annotation(state, a, "comment", a->comment, b->comment);
+	if (!etl_same_text(a->comment, b->comment))
+		diff_annotation(state, a, "comment", excerpt(a->comment, b->comment),
+						excerpt(b->comment, a->comment));
 	for (int i = 0; i < list_length(a->details); i += 2)
 	{
 		const char *key = list_nth(a->details, i);

@@ -52,6 +52,11 @@ sub chunks_with
 
 query('CREATE TABLE big (i int);' . long_comment('big', 50_000, ''), 'ann');
 costs_at_most(15_000, "COMMENT ON COLUMN big.i IS '$_'") for 1 .. 3;
+my $unedited = stored_bytes();
+query(long_comment('big', 50_000, ' and more'), 'ann');
+cmp_ok(stored_bytes() - $unedited, '<=', 20_000, 'an edit of a long comment stores little');
+like(query(q{SELECT after FROM etlantic.changes WHERE subject = 'public.big' ORDER BY version DESC LIMIT 1}),
+	qr/^[.]{3}\w{200} and more[.]{3} [(]1600009 bytes, hash \w+[)]$/, 'and its change shows where it differs');
 query(
 	q{SELECT format('CREATE TABLE wide (%s)', string_agg(format('column_%s int', n), ', '))
 	FROM generate_series(1, 1500) n \gexec}, 'ann');
