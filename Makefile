@@ -33,7 +33,8 @@ DATA_built = etlantic--$(EXTVERSION).sql $(OLD_VERSIONS:%=etlantic--%--$(EXTVERS
 PG_CPPFLAGS = -I$(ROOT)src
 PG_CFLAGS = -Wno-declaration-after-statement $(if $(WERROR),-Werror) \
 	$(call on_linux,-fno-plt -fno-semantic-interposition)
-SHLIB_LINK = -ljson-c -lyaml -lz -lcrypto $(call on_linux,-Xlinker -Bsymbolic) $(EXTRA_LINK)
+SHLIB_LINK = -ljson-c -lyaml -lz -llz4 -lsnappy -lzstd -lcrypto \
+	$(call on_linux,-Xlinker -Bsymbolic) $(EXTRA_LINK)
 EXTRA_CLEAN = build results
 NO_INSTALLCHECK = 1
 override with_llvm = no

@@ -2,8 +2,9 @@
  */
 #include "postgres.h"
 
-#include "formats/reader.h"
+#include "formats/delta_checkpoint.h"
 #include "server/call.h"
+#include "utils/builtins.h"
 
 /*
  * Reads a document with the call's arguments "format" and "object", and returns its schema as an
@@ -40,4 +41,26 @@ etl_schema_parse_bytea(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0))
 		PG_RETURN_NULL();
 	return parse_document(fcinfo, etl_bytes_of_varlena(PG_GETARG_BYTEA_PP(0)));
+}
+
+/* etlantic.checkpoint_parts(tail) lists the parts of a Delta checkpoint that hold its schema. */
+PG_FUNCTION_INFO_V1(etl_delta_checkpoint_parts);
+Datum
+etl_delta_checkpoint_parts(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(
+		cstring_to_text(etl_checkpoint_parts(etl_bytes_of_varlena(PG_GETARG_BYTEA_PP(0)))));
+}
+
+/* etlantic.checkpoint_action(tail, parts) returns the "metaData" action in those parts, or NULL. */
+PG_FUNCTION_INFO_V1(etl_delta_checkpoint_action);
+Datum
+etl_delta_checkpoint_action(PG_FUNCTION_ARGS)
+{
+	EtlBytes parts = etl_bytes_of_varlena(PG_GETARG_BYTEA_PP(1));
+	char *action = etl_checkpoint_action(etl_bytes_of_varlena(PG_GETARG_BYTEA_PP(0)), &parts);
+
+	if (action == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(action));
 }

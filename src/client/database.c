@@ -491,3 +491,17 @@ subjects_parameter(void)
 		array = array_literal(options.noperands, (const char *const *) options.operands);
 	return or_else(array, "{*}");
 }
+
+/* Returns bytes as the text of a bytea parameter.  The caller frees it. */
+char *
+bytea_parameter(const PQExpBufferData *bytes)
+{
+	PQExpBufferData text;
+
+	initPQExpBuffer(&text);
+	appendPQExpBufferStr(&text, "\\x");
+	append_hex(&text, bytes->data, bytes->len);
+	if (PQExpBufferDataBroken(text))
+		fail("out of memory");
+	return text.data;
+}

@@ -65,6 +65,7 @@ extern void execute_format(PGconn *connection, const char *format, int nvalues,
 extern const char *array_of(const char *text);
 extern const char *subjects_parameter(void);
 extern void append_hex(PQExpBuffer out, const char *bytes, size_t length);
+extern char *bytea_parameter(const PQExpBufferData *bytes);
 extern char *random_hex(size_t length);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/files.h"
@@ -10,30 +11,90 @@
 
 /* In hexadecimal, more would not fit a message to the server. */
 #define MAX_FILE_MB 500
+#define MAX_FOOTER_BYTES ((off_t) 400 << 20)
+
+/* Appends a file, or standard input for the path "-".  Returns false after reporting an error. */
+bool
+append_file(PQExpBuffer contents, const char *path)
+{
+	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, PG_BINARY_R);
+	size_t limit = (size_t) MAX_FILE_MB << 20;
+	char block[BLCKSZ];
+	size_t length;
+	bool ok;
+
+	if (file == NULL)
+	{
+		complain("error", "could not open \"%s\": %m", path);
+		return false;
+	}
+	while (contents->len <= limit && (length = fread(block, 1, sizeof(block), file)) > 0)
+	{
+		appendBinaryPQExpBuffer(contents, block, length);
+		if (PQExpBufferBroken(contents))
+			fail("out of memory");
+	}
+	ok = !ferror(file) && contents->len <= limit;
+	if (ferror(file))
+		complain("error", "could not read \"%s\": %m", path);
+	else if (!ok)
+		complain("error", "\"%s\" is larger than %d MB", path, MAX_FILE_MB);
+	if (file != stdin)
+		fclose(file);
+	return ok;
+}
+
+/* Appends a part of a file.  Returns false after reporting an error. */
+bool
+append_file_part(PQExpBuffer contents, const char *path, off_t offset, off_t length)
+{
+	int file = open(path, O_RDONLY);
+	ssize_t count;
+
+	if (!enlargePQExpBuffer(contents, length))
+		fail("out of memory");
+	count = file >= 0 ? pread(file, contents->data + contents->len, length, offset) : -1;
+	if (count < 0)
+		complain("error", "could not read \"%s\": %m", path);
+	else if (count < length)
+		complain("error", "\"%s\" is cut short", path);
+	contents->data[contents->len += Max(count, 0)] = '\0';
+	if (file >= 0)
+		close(file);
+	return count == length;
+}
+
+/*
+ * Appends the end of a Parquet or Arrow file: its footer, and the trailer that starts with the
+ * footer's length.  Returns false after reporting an error.
+ */
+bool
+append_footer(PQExpBuffer contents, const char *path, off_t trailer)
+{
+	size_t start = contents->len;
+	const unsigned char *word;
+	struct stat status;
+	off_t length;
+
+	if (stat(path, &status) != 0 || status.st_size < trailer)
+		return append_file(contents, path);
+	if (!append_file_part(contents, path, status.st_size - trailer, trailer))
+		return false;
+	word = (const unsigned char *) contents->data + start;
+	length = trailer + (word[0] | word[1] << 8 | word[2] << 16 | (off_t) word[3] << 24);
+	length = Min(length > MAX_FOOTER_BYTES ? trailer : length, status.st_size);
+	contents->len = start;
+	return append_file_part(contents, path, status.st_size - length, length);
+}
 
 /* Returns the contents of a file, or of standard input for the path "-". */
 PQExpBuffer
 read_file(const char *path)
 {
-	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, PG_BINARY_R);
 	PQExpBuffer contents = createPQExpBuffer();
-	char block[BLCKSZ];
-	size_t length;
 
-	if (file == NULL)
-		fail("could not open \"%s\": %m", path);
-	while ((length = fread(block, 1, sizeof(block), file)) > 0)
-	{
-		appendBinaryPQExpBuffer(contents, block, length);
-		if (PQExpBufferBroken(contents))
-			fail("out of memory");
-		if (contents->len > (size_t) MAX_FILE_MB << 20)
-			fail("\"%s\" is larger than %d MB", path, MAX_FILE_MB);
-	}
-	if (ferror(file))
-		fail("could not read \"%s\": %m", path);
-	if (file != stdin)
-		fclose(file);
+	if (!append_file(contents, path))
+		exit(EXIT_ERROR);
 	return contents;
 }
 

@@ -1,7 +1,6 @@
 /* Operands that name a schema: a reference, or a file as [FORMAT:]PATH[#OBJECT]. */
 #include "postgres_fe.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,12 +8,16 @@
 #include "client/files.h"
 #include "client/operand.h"
 #include "client/sql_schema.h"
+#include "client/table_folder.h"
 #include "client/terminal.h"
 #include "client/whole_database.h"
 
 #define LOWER_CASE_WORD "abcdefghijklmnopqrstuvwxyz_"
+#define MAGIC_BYTES 8
 #define HEAD_BYTES ((off_t) 8 << 20)
-#define MAX_FOOTER_BYTES ((off_t) 400 << 20)
+
+/* Of the formats, only Iceberg's metadata is ever compressed as a whole. */
+#define GZIP_MAGIC "\x1f\x8b"
 
 /* A text by which a format is recognized. */
 typedef struct FormatMark
@@ -108,6 +111,8 @@ guess_format(const Operand *operand)
 
 	if (format != NULL || (suffix != NULL && suffix->format != NULL))
 		return format != NULL ? format : suffix->format;
+	if (strncmp(text, GZIP_MAGIC, strlen(GZIP_MAGIC)) == 0)
+		return "iceberg";
 	text += strspn(text, "\xef\xbb\xbf");
 	document = parse_json(text, strlen(text));
 	format = format_of_json(document);
@@ -120,64 +125,27 @@ guess_format(const Operand *operand)
 
 /*
  * Returns the part of a data file that holds its schema, and any other file whole.  For a
- * data file it sets "format" if that is NULL.  Parquet and Arrow files end with a footer,
- * its length and their first bytes again.
+ * data file it sets "format" if that is NULL.
  */
 static PQExpBuffer
 read_schema_part(const char *path, off_t size, const char **format)
 {
-	int file = open(path, O_RDONLY);
-	char start[8] = "";
-	unsigned char word[4];
-	PQExpBuffer part;
-	off_t length = Min(size, HEAD_BYTES);
-	off_t offset = 0;
-	off_t trailer;
+	PQExpBuffer part = createPQExpBuffer();
+	bool ok = append_file_part(part, path, 0, Min(size, MAGIC_BYTES));
+	const char *data_format = format_of_magic(part->data);
+	char first = part->data[0];
 
-	if (file < 0)
-		fail("could not open \"%s\": %m", path);
-	if (read(file, start, sizeof(start) - 1) < 0 || format_of_magic(start) == NULL)
-	{
-		close(file);
-		return read_file(path);
-	}
-	*format = *format != NULL ? *format : format_of_magic(start);
-	trailer = start[0] == 'P' ? 8 : start[0] == 'A' ? 10 : 0;
-	if (trailer > 0 && pread(file, word, sizeof(word), size - trailer) == sizeof(word))
-	{
-		length = trailer + (word[0] | word[1] << 8 | word[2] << 16 | (off_t) word[3] << 24);
-		length = length > MAX_FOOTER_BYTES ? trailer : length;
-		offset = size - (length = Min(length, size));
-	}
-	part = createPQExpBuffer();
-	if (!enlargePQExpBuffer(part, length) || pread(file, part->data, length, offset) != length)
-		fail("could not read \"%s\": %m", path);
-	part->data[part->len = length] = '\0';
-	close(file);
+	resetPQExpBuffer(part);
+	*format = or_else(*format, data_format);
+	if (data_format == NULL)
+		ok = ok && append_file(part, path);
+	else if (first == 'P' || first == 'A')
+		ok = append_footer(part, path, first == 'P' ? PARQUET_TRAILER_BYTES : ARROW_TRAILER_BYTES);
+	else
+		ok = append_file_part(part, path, 0, Min(size, HEAD_BYTES));
+	if (!ok)
+		exit(EXIT_ERROR);
 	return part;
-}
-
-/*
- * Returns the commits that have a schema, in order, from a Delta table's folder or its
- * _delta_log.
- */
-static PQExpBuffer
-read_delta_log(const char *folder)
-{
-	char *log = path_in(folder, "_delta_log");
-	PQExpBuffer commits = createPQExpBuffer();
-
-	for (char **path = json_files_in(access(log, F_OK) == 0 ? log : folder); *path != NULL; path++)
-	{
-		char *commit = read_text_file(*path);
-
-		if (strstr(commit, "\"metaData\"") != NULL)
-			appendPQExpBuffer(commits, "%s\n", commit);
-		free(commit);
-	}
-	if (commits->len == 0)
-		fail("\"%s\" is a folder, and holds no Delta commit with a schema", folder);
-	return commits;
 }
 
 /*
@@ -204,7 +172,7 @@ split_file_operand(const char *argument)
 	return operand;
 }
 
-/* Reads the file or Delta folder that an argument names, and finds its format. */
+/* Reads the file that an argument names, and finds its format or that of a table's folder. */
 Operand
 read_file_operand(const char *argument)
 {
@@ -215,9 +183,14 @@ read_file_operand(const char *argument)
 		fail("could not open \"%s\": %m", operand.path);
 	if (S_ISDIR(status.st_mode))
 	{
-		operand.contents = read_delta_log(operand.path);
-		operand.format = "delta";
+		operand.is_folder = true;
+		operand.contents = createPQExpBuffer();
+		if (!same_text(operand.format, "delta") && !same_text(operand.format, "iceberg") &&
+			(operand.format = table_folder_format(operand.path)) == NULL)
+			fail("\"%s\" is a folder, and holds no Delta or Iceberg table", operand.path);
 	}
+	else if (same_text(operand.format, "delta"))
+		operand.contents = read_file(operand.path);
 	else if (S_ISREG(status.st_mode))
 		operand.contents = read_schema_part(operand.path, status.st_size, &operand.format);
 	else
@@ -264,7 +237,7 @@ json_object *
 observe_operand(const Operand *operand)
 {
 	json_object *observation;
-	PQExpBuffer document;
+	char *document;
 
 	if (operand->reference != NULL)
 	{
@@ -276,16 +249,18 @@ observe_operand(const Operand *operand)
 	if (same_text(operand->format, SQL_FORMAT))
 		return observe_sql(operand->path, text_in(operand->contents, operand->path),
 						   operand->object);
-	document = createPQExpBuffer();
-	appendPQExpBufferStr(document, "\\x");
-	append_hex(document, operand->contents->data, operand->contents->len);
+	if (operand->is_folder && operand->contents->len == 0 &&
+		!read_table_folder(operand->path, operand->format, operand->object != NULL,
+						   operand->contents))
+		exit(EXIT_ERROR);
+	document = bytea_parameter(operand->contents);
 	if (!try_query(&observation, "SELECT @ext@.etl_schema_parse($1::pg_catalog.bytea, $2, $3)",
-				   PARAMS(document->data, operand->format, operand->object)))
+				   PARAMS(document, operand->format, operand->object)))
 	{
 		complain("detail", "In file \"%s\", read as %s. Pick an object as PATH#OBJECT.",
 				 operand->path, operand->format);
 		exit(EXIT_ERROR);
 	}
-	destroyPQExpBuffer(document);
+	free(document);
 	return observation;
 }

@@ -15,7 +15,8 @@ typedef struct Operand
 	const char *path;
 	const char *format;
 	const char *object;
-	PQExpBuffer contents;
+	bool is_folder;
+	PQExpBuffer contents; /* of a folder, empty until it is observed */
 } Operand;
 
 extern bool names_file(const char *argument);

@@ -112,3 +112,48 @@ etl_check_field_type(const char *what, const EtlField *field)
 		etl_field_error(what, field,
 						psprintf("the size of %s is out of range", field->physical_type));
 }
+
+/* Raises the error for a damaged document, at the position that has been reached. */
+void
+etl_input_error(const EtlInput *in, const char *cause)
+{
+	etl_region_error(&in->region, in->position, "%s", cause);
+}
+
+/* Returns the next "length" bytes, and moves past them. */
+EtlRegion
+etl_input_take(EtlInput *in, int64 length)
+{
+	EtlRegion part = etl_region_part(&in->region, in->position, length);
+
+	in->position += length;
+	return part;
+}
+
+/* Returns the next byte, and moves past it. */
+uint8
+etl_input_byte(EtlInput *in)
+{
+	if (in->position >= (int64) in->region.bytes.length)
+		etl_input_error(in, "it ends inside a value");
+	return (uint8) in->region.bytes.data[in->position++];
+}
+
+/* Reads an unsigned variable-length integer.  One above "max" is an error. */
+uint64
+etl_input_varint(EtlInput *in, uint64 max)
+{
+	uint64 value = 0;
+
+	for (int shift = 0; shift < 64; shift += 7)
+	{
+		uint8 byte = etl_input_byte(in);
+
+		value |= (uint64) (byte & 0x7F) << shift;
+		if (value > max)
+			break;
+		if (!IS_HIGHBIT_SET(byte))
+			return value;
+	}
+	etl_input_error(in, "a number is out of range");
+}

@@ -17,6 +17,14 @@ typedef struct EtlRegion
 	size_t start;
 } EtlRegion;
 
+/* A region that is read from front to back, and the position that has been reached. */
+typedef struct EtlInput
+{
+	EtlRegion region;
+	int64 position;
+	int depth; /* of the value that is being skipped */
+} EtlInput;
+
 extern void etl_region_error(const EtlRegion *region, size_t offset, const char *format, ...)
 	pg_attribute_printf(3, 4) pg_attribute_noreturn();
 extern EtlRegion etl_region_part(const EtlRegion *region, int64 offset, int64 length);
@@ -27,6 +35,17 @@ extern EtlRegion etl_region_footer(const EtlRegion *file, const char *magic);
 extern void etl_field_error(const char *what, const EtlField *field, const char *cause)
 	pg_attribute_noreturn();
 extern void etl_check_field_type(const char *what, const EtlField *field);
+extern void etl_input_error(const EtlInput *in, const char *cause) pg_attribute_noreturn();
+extern EtlRegion etl_input_take(EtlInput *in, int64 length);
+extern uint8 etl_input_byte(EtlInput *in);
+extern uint64 etl_input_varint(EtlInput *in, uint64 max);
+
+/* Returns how many bytes are yet to be read. */
+static inline int64
+etl_input_left(const EtlInput *in)
+{
+	return (int64) in->region.bytes.length - in->position;
+}
 
 /* Returns true if the bytes start with the text. */
 static inline bool

@@ -6,5 +6,7 @@
 
 extern bool etl_is_gzip(EtlBytes bytes);
 extern EtlBytes etl_gunzip(EtlBytes compressed, const char *what);
+extern EtlBytes etl_decompress_page(EtlBytes compressed, int32 codec, size_t size,
+									const char *what);
 
 #endif

@@ -1,13 +1,15 @@
 /*
  * The reader of the format "delta": Delta Lake's transaction log, as one commit or several in
- * order.  The schema in it is Spark's, so spark.c reads the types and this file what Delta
- * adds.
+ * order, or as a checkpoint.  The schema in it is Spark's, so spark.c reads the types and this file
+ * what Delta adds.
  */
 #include "postgres.h"
 
+#include "formats/delta_checkpoint.h"
 #include "formats/formats.h"
 #include "formats/json_cursor.h"
 #include "formats/json_document.h"
+#include "formats/parquet.h"
 #include "formats/schema_parts.h"
 #include "formats/spark.h"
 #include "model/map.h"
@@ -172,6 +174,26 @@ read_constraints(EtlShape *shape, const EtlJson *metadata)
 				  etl_json_need_string(&configuration, lfirst(cell)));
 }
 
+/* Returns the log as text.  For a checkpoint in Parquet, that is its one "metaData" action. */
+static EtlBytes
+log_text(const EtlReading *reading)
+{
+	const char *action;
+
+	if (!etl_parquet_is_file(reading->document))
+	{
+		etl_reading_require_text(reading);
+		return reading->document;
+	}
+	action = etl_checkpoint_action(reading->document, NULL);
+	if (action == NULL)
+		ereport(ERROR, errcode(ETL_BAD_DOCUMENT),
+				errmsg("delta checkpoint has no \"metaData\" action"),
+				errhint("Of a checkpoint in several files, only one has it."));
+	action = etl_to_utf8(action);
+	return (EtlBytes){action, strlen(action)};
+}
+
 /*
  * Returns the "metaData" action whose number, counted from 0, is "wanted", or the last one if
  * that is NULL.  Raises an error if there is none.  Only two actions are in memory at a time,
@@ -185,7 +207,7 @@ find_metadata_action(const EtlReading *reading, const char *wanted)
 	MemoryContext kept = etl_json_cursor_context();
 	EtlJson found = {0};
 	List *numbers = NIL;
-	EtlJsonCursor cursor = etl_json_cursor_open(reading->document, "delta log");
+	EtlJsonCursor cursor = etl_json_cursor_open(log_text(reading), "delta log");
 
 	do
 	{
@@ -211,7 +233,8 @@ find_metadata_action(const EtlReading *reading, const char *wanted)
 
 	if (numbers == NIL)
 		ereport(ERROR, errcode(ETL_BAD_DOCUMENT), errmsg("delta log has no \"metaData\" action"),
-				errhint("Include the last commit that created the table or changed its schema."));
+				errhint("Include the last commit that created the table or changed its schema, "
+						"or pass a checkpoint."));
 	if (found.value == NULL)
 		etl_reading_reject_object(reading, etl_append_text(numbers, UNWIDENED));
 	return found;

@@ -38,7 +38,7 @@ static const Format formats[] = {
 	{"avro", etl_read_avro, true},
 	{"jsonschema", etl_read_jsonschema},
 	{"spark", etl_read_spark},
-	{"delta", etl_read_delta},
+	{"delta", etl_read_delta, true},
 	{"iceberg", etl_read_iceberg, .may_be_gzip = true},
 	{"arrow", etl_read_arrow, true},
 	{"parquet", etl_read_parquet, true},

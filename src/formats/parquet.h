@@ -8,7 +8,7 @@
 #ifndef ETL_PARQUET_H
 #define ETL_PARQUET_H
 
-#include "formats/binary.h"
+#include "formats/thrift.h"
 
 #define ETL_PARQUET_FILE "parquet file"
 #define ETL_PARQUET_ABSENT (-1)
@@ -87,6 +87,10 @@ typedef struct EtlParquetFooter
 	EtlParquetNode *root;
 	EtlBytes created_by;
 	EtlRegion arrow_schema; /* in base64; empty if absent */
+
+	/* Where the row groups start, and their wire type; zeros if there are none. */
+	EtlInput row_groups;
+	int row_groups_type;
 } EtlParquetFooter;
 
 /* parquet_footer.c */

@@ -14,7 +14,8 @@
 enum
 {
 	FILE_SCHEMA = 2,
-	FILE_METADATA = 5,
+	FILE_ROW_GROUPS = 4,
+	FILE_METADATA,
 	FILE_CREATED_BY
 };
 enum
@@ -145,7 +146,7 @@ read_up_to(const EtlThriftValue *field, int32 max, const char *noun)
 	int32 number = etl_thrift_int(field);
 
 	if (number < 0 || number > max)
-		etl_thrift_error(field->thrift, psprintf("%d is not a valid %s", number, noun));
+		etl_input_error(field->thrift, psprintf("%d is not a valid %s", number, noun));
 	return number;
 }
 
@@ -219,7 +220,7 @@ read_node(const EtlThriftValue *value)
 		}
 	}
 	if (node->name == NULL)
-		etl_thrift_error(value->thrift, "a field has no name");
+		etl_input_error(value->thrift, "a field has no name");
 	if (node->declared_children > 0)
 		node->type = ETL_PARQUET_GROUP;
 	apply_converted_type(&node->annotation, converted, precision, scale);
@@ -247,7 +248,7 @@ read_schema(const EtlThriftValue *value)
 		if (root == NULL)
 			root = node;
 		else if (open == NULL)
-			etl_thrift_error(value->thrift, "a field belongs to no group");
+			etl_input_error(value->thrift, "a field belongs to no group");
 		else
 			open->children = lappend(open->children, node);
 		node->parent = open;
@@ -255,7 +256,7 @@ read_schema(const EtlThriftValue *value)
 			open = open->parent;
 	}
 	if (open != NULL)
-		etl_thrift_error(value->thrift, "the schema ends inside a group");
+		etl_input_error(value->thrift, "the schema ends inside a group");
 	return root;
 }
 
@@ -309,18 +310,24 @@ find_footer(EtlBytes file)
 EtlParquetFooter
 etl_parquet_read_footer(EtlBytes file)
 {
-	EtlThrift thrift = {find_footer(file)};
+	EtlInput thrift = {find_footer(file)};
 	EtlThriftValue metadata = etl_thrift_root(&thrift);
 	EtlParquetFooter footer = {.created_by = {"", 0}};
 
 	for (EtlThriftValue f = etl_thrift_struct(&metadata); etl_thrift_next_field(&f);)
 	{
 		if (f.id == FILE_SCHEMA && footer.root != NULL)
-			etl_thrift_error(&thrift, "the footer has a second schema");
+			etl_input_error(&thrift, "the footer has a second schema");
 		else if (f.id == FILE_SCHEMA)
 			footer.root = read_schema(&f);
 		else if (f.id == FILE_CREATED_BY)
 			footer.created_by = etl_thrift_bytes(&f).bytes;
+		else if (f.id == FILE_ROW_GROUPS)
+		{
+			footer.row_groups = thrift;
+			footer.row_groups_type = f.type;
+			etl_thrift_skip(&f);
+		}
 		else if (f.id == FILE_METADATA)
 		{
 			for (EtlThriftValue pair = etl_thrift_list(&f); etl_thrift_next_item(&pair);)
@@ -330,6 +337,6 @@ etl_parquet_read_footer(EtlBytes file)
 			etl_thrift_skip(&f);
 	}
 	if (footer.root == NULL)
-		etl_thrift_error(&thrift, "the footer has no schema");
+		etl_input_error(&thrift, "the footer has no schema");
 	return footer;
 }

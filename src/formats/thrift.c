@@ -28,56 +28,11 @@ typedef enum WireType
 	WIRE_UUID
 } WireType;
 
-/* Raises the error for a damaged document, at the position that has been reached. */
-void
-etl_thrift_error(const EtlThrift *thrift, const char *cause)
-{
-	etl_region_error(&thrift->region, thrift->position, "%s", cause);
-}
-
-/* Returns the next "length" bytes, and moves past them. */
-static EtlRegion
-take_bytes(EtlThrift *thrift, int64 length)
-{
-	EtlRegion part = etl_region_part(&thrift->region, thrift->position, length);
-
-	thrift->position += length;
-	return part;
-}
-
-/* Returns the next byte, and moves past it. */
-static uint8
-take_byte(EtlThrift *thrift)
-{
-	if (thrift->position >= (int64) thrift->region.bytes.length)
-		etl_thrift_error(thrift, "the footer ends inside a value");
-	return (uint8) thrift->region.bytes.data[thrift->position++];
-}
-
-/* Reads an unsigned variable-length integer.  One above "max" is an error. */
-static uint64
-take_varint(EtlThrift *thrift, uint64 max)
-{
-	uint64 value = 0;
-
-	for (int shift = 0; shift < 64; shift += 7)
-	{
-		uint8 byte = take_byte(thrift);
-
-		value |= (uint64) (byte & 0x7F) << shift;
-		if (value > max)
-			break;
-		if (!IS_HIGHBIT_SET(byte))
-			return value;
-	}
-	etl_thrift_error(thrift, "a number is out of range");
-}
-
 /* Reads a signed zigzag integer, whose encoded value must not be above "max". */
 static int32
-take_zigzag(EtlThrift *thrift, uint32 max)
+take_zigzag(EtlInput *thrift, uint32 max)
 {
-	uint32 value = (uint32) take_varint(thrift, max);
+	uint32 value = (uint32) etl_input_varint(thrift, max);
 
 	return (int32) (value >> 1) ^ -(int32) (value & 1);
 }
@@ -87,12 +42,12 @@ static void
 require_wire_type(const EtlThriftValue *value, WireType first, WireType last, const char *noun)
 {
 	if (value->type < (int) first || value->type > (int) last)
-		etl_thrift_error(value->thrift, psprintf("expected %s", noun));
+		etl_input_error(value->thrift, psprintf("expected %s", noun));
 }
 
 /* Returns the struct that the bytes start with, as a value that is yet to be read. */
 EtlThriftValue
-etl_thrift_root(EtlThrift *thrift)
+etl_thrift_root(EtlInput *thrift)
 {
 	return (EtlThriftValue){thrift, WIRE_STRUCT};
 }
@@ -112,7 +67,7 @@ etl_thrift_struct(const EtlThriftValue *value)
 bool
 etl_thrift_next_field(EtlThriftValue *field)
 {
-	uint8 header = take_byte(field->thrift);
+	uint8 header = etl_input_byte(field->thrift);
 
 	CHECK_FOR_INTERRUPTS();
 	field->type = header & 0x0F;
@@ -121,7 +76,7 @@ etl_thrift_next_field(EtlThriftValue *field)
 	field->id =
 		header >> 4 != 0 ? field->id + (header >> 4) : take_zigzag(field->thrift, PG_UINT16_MAX);
 	if (field->id > PG_INT16_MAX)
-		etl_thrift_error(field->thrift, "a field's number is out of range");
+		etl_input_error(field->thrift, "a field's number is out of range");
 	return true;
 }
 
@@ -133,10 +88,10 @@ etl_thrift_list(const EtlThriftValue *value)
 	uint8 header;
 
 	require_wire_type(value, WIRE_LIST, WIRE_SET, "a list");
-	header = take_byte(value->thrift);
+	header = etl_input_byte(value->thrift);
 	item.type = header & 0x0F;
-	item.left =
-		header >> 4 == LONG_LIST ? (int64) take_varint(value->thrift, PG_INT32_MAX) : header >> 4;
+	item.left = header >> 4 == LONG_LIST ? (int64) etl_input_varint(value->thrift, PG_INT32_MAX)
+										 : header >> 4;
 	return item;
 }
 
@@ -164,8 +119,21 @@ int32
 etl_thrift_int(const EtlThriftValue *value)
 {
 	require_wire_type(value, WIRE_BYTE, WIRE_I64, "an integer");
-	return value->type == WIRE_BYTE ? take_byte(value->thrift)
+	return value->type == WIRE_BYTE ? etl_input_byte(value->thrift)
 									: take_zigzag(value->thrift, PG_UINT32_MAX);
+}
+
+/* Reads an integer that counts something, and so cannot be negative.  It is below 2^62. */
+int64
+etl_thrift_size(const EtlThriftValue *value)
+{
+	uint64 zigzag;
+
+	require_wire_type(value, WIRE_I16, WIRE_I64, "an integer");
+	zigzag = etl_input_varint(value->thrift, PG_INT64_MAX);
+	if (zigzag % 2 != 0)
+		etl_input_error(value->thrift, "a size is negative");
+	return (int64) (zigzag / 2);
 }
 
 /*
@@ -176,7 +144,7 @@ EtlRegion
 etl_thrift_bytes(const EtlThriftValue *value)
 {
 	require_wire_type(value, WIRE_BINARY, WIRE_BINARY, "a string");
-	return take_bytes(value->thrift, (int64) take_varint(value->thrift, PG_INT32_MAX));
+	return etl_input_take(value->thrift, (int64) etl_input_varint(value->thrift, PG_INT32_MAX));
 }
 
 /* Reads a string, which must be UTF-8, and returns it in the database's encoding. */
@@ -190,7 +158,7 @@ etl_thrift_text(const EtlThriftValue *value)
 
 /* Skips one item of a list or map.  A boolean item takes a byte, unlike a boolean field. */
 static void
-skip_item(EtlThrift *thrift, int type)
+skip_item(EtlInput *thrift, int type)
 {
 	EtlThriftValue item = {thrift, type == WIRE_TRUE || type == WIRE_FALSE ? WIRE_BYTE : type};
 
@@ -199,10 +167,10 @@ skip_item(EtlThrift *thrift, int type)
 
 /* Skips a map: its size, the types of its keys and values, and its entries. */
 static void
-skip_map(EtlThrift *thrift)
+skip_map(EtlInput *thrift)
 {
-	EtlThriftValue entry = {thrift, .left = (int64) take_varint(thrift, PG_INT32_MAX)};
-	uint8 types = entry.left > 0 ? take_byte(thrift) : 0;
+	EtlThriftValue entry = {thrift, .left = (int64) etl_input_varint(thrift, PG_INT32_MAX)};
+	uint8 types = entry.left > 0 ? etl_input_byte(thrift) : 0;
 
 	while (etl_thrift_next_item(&entry))
 	{
@@ -215,28 +183,28 @@ skip_map(EtlThrift *thrift)
 void
 etl_thrift_skip(const EtlThriftValue *field)
 {
-	EtlThrift *thrift = field->thrift;
+	EtlInput *thrift = field->thrift;
 
 	if (++thrift->depth > MAX_SKIP_DEPTH)
-		etl_thrift_error(thrift, "values are nested too deeply");
+		etl_input_error(thrift, "values are nested too deeply");
 	switch (field->type)
 	{
 		case WIRE_TRUE:
 		case WIRE_FALSE:
 			break;
 		case WIRE_BYTE:
-			take_byte(thrift);
+			etl_input_byte(thrift);
 			break;
 		case WIRE_I16:
 		case WIRE_I32:
 		case WIRE_I64:
-			take_varint(thrift, PG_UINT64_MAX);
+			etl_input_varint(thrift, PG_UINT64_MAX);
 			break;
 		case WIRE_DOUBLE:
-			take_bytes(thrift, 8);
+			etl_input_take(thrift, 8);
 			break;
 		case WIRE_UUID:
-			take_bytes(thrift, 16);
+			etl_input_take(thrift, 16);
 			break;
 		case WIRE_BINARY:
 			etl_thrift_bytes(field);
@@ -254,7 +222,7 @@ etl_thrift_skip(const EtlThriftValue *field)
 				etl_thrift_skip(&f);
 			break;
 		default:
-			etl_thrift_error(thrift, "a value has an unknown type");
+			etl_input_error(thrift, "a value has an unknown type");
 	}
 	thrift->depth--;
 }

@@ -11,33 +11,25 @@
 
 #include "formats/binary.h"
 
-/* The bytes that are being read, and the position that has been reached. */
-typedef struct EtlThrift
-{
-	EtlRegion region;
-	int64 position;
-	int depth; /* of the value that is being skipped */
-} EtlThrift;
-
 /* A field of a struct or an item of a list.  It also serves as the iterator over those. */
 typedef struct EtlThriftValue
 {
-	EtlThrift *thrift;
+	EtlInput *thrift;
 	int type;
 	int id;		/* of a field */
 	int64 left; /* the items that follow */
 } EtlThriftValue;
 
-extern EtlThriftValue etl_thrift_root(EtlThrift *thrift);
+extern EtlThriftValue etl_thrift_root(EtlInput *thrift);
 extern EtlThriftValue etl_thrift_struct(const EtlThriftValue *value);
 extern bool etl_thrift_next_field(EtlThriftValue *field);
 extern EtlThriftValue etl_thrift_list(const EtlThriftValue *value);
 extern bool etl_thrift_next_item(EtlThriftValue *item);
 extern bool etl_thrift_bool(const EtlThriftValue *field);
 extern int32 etl_thrift_int(const EtlThriftValue *value);
+extern int64 etl_thrift_size(const EtlThriftValue *value);
 extern EtlRegion etl_thrift_bytes(const EtlThriftValue *value);
 extern const char *etl_thrift_text(const EtlThriftValue *value);
 extern void etl_thrift_skip(const EtlThriftValue *field);
-extern void etl_thrift_error(const EtlThrift *thrift, const char *cause) pg_attribute_noreturn();
 
 #endif
