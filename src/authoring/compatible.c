@@ -44,15 +44,16 @@ report_problems(EtlIncompatibilityCallback report, void *argument, int32 version
 		rules = ETL_AVRO_RULES;
 
 	/* Iceberg and Delta find a column by its id; a client of PostgreSQL has only its name. */
-	if (read->source_scope != 0 && read->source_scope == written->source_scope &&
-		strcmp(format, "postgresql") != 0)
+	if (rules == ETL_GENERAL_RULES && read->source_scope != 0 &&
+		read->source_scope == written->source_scope && strcmp(format, "postgresql") != 0)
 		rules = ETL_RULES_BY_ID;
 	problems = etl_read_problems(written, read, rules);
 	foreach(cell, problems)
 	{
 		const EtlReadProblem *problem = lfirst(cell);
 
-		report(argument, version, direction, problem->path, problem->sentence);
+		if (etl_problem_stops_reader(problem, strcmp(direction, "backward") == 0))
+			report(argument, version, direction, problem->path, problem->sentence);
 	}
 }
 

@@ -7,12 +7,14 @@
 #include "client/database.h"
 #include "client/files.h"
 #include "client/operand.h"
+#include "client/protoc.h"
 #include "client/sql_schema.h"
 #include "client/table_folder.h"
 #include "client/terminal.h"
 #include "client/whole_database.h"
 
 #define LOWER_CASE_WORD "abcdefghijklmnopqrstuvwxyz_"
+#define PROTO_SUFFIX ".proto"
 #define MAGIC_BYTES 8
 #define HEAD_BYTES ((off_t) 8 << 20)
 
@@ -31,10 +33,13 @@ static const FormatMark magics[] = {
 	{"parquet", "PAR1"}, {"arrow", "ARROW1"}, {"arrow", "\xff\xff\xff\xff"}, {"avro", "Obj\1"}};
 
 static const FormatMark suffixes[] = {
-	{"avro", ".avsc"},	  {"avro", ".avpr"},	{"avro", ".avro"},	   {"parquet", ".parquet"},
-	{"arrow", ".arrow"},  {"arrow", ".arrows"}, {"arrow", ".feather"}, {"arrow", ".ipc"},
-	{"odcs", ".yaml"},	  {"odcs", ".yml"},		{NULL, ".json"},	   {NULL, ".jsonl"},
-	{SQL_FORMAT, ".sql"}, {SQL_FORMAT, ".ddl"}};
+	{"avro", ".avsc"},		  {"avro", ".avpr"},	{"avro", ".avro"},
+	{"parquet", ".parquet"},  {"arrow", ".arrow"},	{"arrow", ".arrows"},
+	{"arrow", ".feather"},	  {"arrow", ".ipc"},	{"odcs", ".yaml"},
+	{"odcs", ".yml"},		  {NULL, ".json"},		{NULL, ".jsonl"},
+	{SQL_FORMAT, ".sql"},	  {SQL_FORMAT, ".ddl"}, {"protobuf", PROTO_SUFFIX},
+	{"protobuf", ".binpb"},	  {"protobuf", ".pb"},	{"protobuf", ".desc"},
+	{"protobuf", ".protoset"}};
 
 /* A member of a JSON document; the first that it has decides. */
 static const FormatMark keys[] = {{"odcs", "apiVersion"},
@@ -232,6 +237,26 @@ is_whole_sql_file(const Operand *operand)
 	return same_text(operand->format, SQL_FORMAT) && operand->object == NULL;
 }
 
+/* Returns what the server parses for a file or a folder, as a parameter.  The caller frees it. */
+static char *
+document_of(const Operand *operand)
+{
+	const FormatMark *suffix = find_suffix(operand->path);
+	PQExpBuffer made;
+	char *document;
+
+	if (!operand->is_folder && (suffix == NULL || strcmp(suffix->mark, PROTO_SUFFIX) != 0))
+		return bytea_parameter(operand->contents);
+	made = createPQExpBuffer();
+	if (operand->is_folder
+			? !read_table_folder(operand->path, operand->format, operand->object != NULL, made)
+			: !compile_proto(operand->path, made))
+		exit(EXIT_ERROR);
+	document = bytea_parameter(made);
+	destroyPQExpBuffer(made);
+	return document;
+}
+
 /* Has the server resolve the reference or parse the file, and returns the observation. */
 json_object *
 observe_operand(const Operand *operand)
@@ -249,11 +274,7 @@ observe_operand(const Operand *operand)
 	if (same_text(operand->format, SQL_FORMAT))
 		return observe_sql(operand->path, text_in(operand->contents, operand->path),
 						   operand->object);
-	if (operand->is_folder && operand->contents->len == 0 &&
-		!read_table_folder(operand->path, operand->format, operand->object != NULL,
-						   operand->contents))
-		exit(EXIT_ERROR);
-	document = bytea_parameter(operand->contents);
+	document = document_of(operand);
 	if (!try_query(&observation, "SELECT @ext@.etl_schema_parse($1::pg_catalog.bytea, $2, $3)",
 				   PARAMS(document, operand->format, operand->object)))
 	{

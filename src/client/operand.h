@@ -16,7 +16,7 @@ typedef struct Operand
 	const char *format;
 	const char *object;
 	bool is_folder;
-	PQExpBuffer contents; /* of a folder, empty until it is observed */
+	PQExpBuffer contents; /* empty for a folder */
 } Operand;
 
 extern bool names_file(const char *argument);

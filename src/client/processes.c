@@ -228,13 +228,12 @@ environment_without_pg(void)
 }
 
 /*
- * Runs a program, which is looked up on the PATH, and returns what it prints; NULL if it fails.
- * Its messages go to our standard error.
+ * Runs a program, which is looked up on the PATH, appends what it prints, and returns its wait
+ * status.  Its messages go to our standard error.
  */
-char *
-output_of(const char *const *arguments)
+int
+append_output(PQExpBuffer output, const char *const *arguments)
 {
-	PQExpBuffer output = createPQExpBuffer();
 	char block[BLCKSZ];
 	ssize_t length;
 	int ends[2];
@@ -247,7 +246,7 @@ output_of(const char *const *arguments)
 		close(ends[0]);
 		if (dup2(ends[1], STDOUT_FILENO) >= 0)
 			execvp(arguments[0], (char *const *) arguments);
-		_exit(EXIT_ERROR);
+		_exit(EXIT_NOT_FOUND);
 	}
 	close(ends[1]);
 	while (!interrupted && (length = read(ends[0], block, sizeof(block))) != 0)
@@ -260,7 +259,16 @@ output_of(const char *const *arguments)
 	close(ends[0]);
 	if (PQExpBufferBroken(output))
 		fail("out of memory");
-	return wait_for_child(child) == 0 ? output->data : NULL;
+	return wait_for_child(child);
+}
+
+/* Runs a program as append_output() does, and returns what it prints; NULL if it fails. */
+char *
+output_of(const char *const *arguments)
+{
+	PQExpBuffer output = createPQExpBuffer();
+
+	return append_output(output, arguments) == 0 ? output->data : NULL;
 }
 
 /*

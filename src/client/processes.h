@@ -11,6 +11,9 @@
 
 #include "client/client.h"
 
+/* The exit status of a child whose program could not be run, as in a shell. */
+#define EXIT_NOT_FOUND 127
+
 /* With _GNU_SOURCE, unistd.h declares it. */
 #ifndef _GNU_SOURCE
 extern char **environ;
@@ -23,6 +26,7 @@ extern int wait_for_child(pid_t child);
 extern void redirect(int descriptor, const char *path, int flags);
 extern char **environment_without_pg(void);
 extern const char *find_program(const char *name);
+extern int append_output(PQExpBuffer output, const char *const *arguments);
 extern char *output_of(const char *const *arguments);
 extern int run_with_variables(char *const *arguments, const char *const *variables);
 

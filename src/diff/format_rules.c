@@ -1,10 +1,11 @@
 /*
- * Brings the changes between two Avro schemas, or two JSON Schemas, in line with what their format
- * says of them.
+ * Brings the changes between two schemas of Avro, JSON Schema or Protobuf in line with what their
+ * format says of them.
  *
  * Where the new schema cannot read old data, a change is at least conditional.  It is breaking if
  * the old schema cannot read new data either, or values would be misread.  A change of type that
- * the format allows is no longer breaking.  A removed or renamed field stays so.
+ * the format allows is no longer breaking.  A removed field stays so, as does a renamed one unless
+ * readers find it by its number.
  */
 #include "postgres.h"
 
@@ -70,6 +71,8 @@ places_of(const List *problems)
 		char *path = pstrdup(problem->written_path);
 
 		CHECK_FOR_INTERRUPTS();
+		if (problem->kind == ETL_DATA_AT_RISK)
+			continue;
 		*etl_map_slot(places.at, problem->written_path) = problem;
 		for (; etl_map_get(places.within, path) == NULL; cut_to_parent(path))
 			*etl_map_slot(places.within, pstrdup(path)) = problem;
@@ -95,7 +98,7 @@ is_readable(const Places *places, const char *path)
 static bool
 is_number(EtlTypeKind kind)
 {
-	return kind >= ETL_TYPE_INT && kind <= ETL_TYPE_DECIMAL;
+	return kind >= ETL_TYPE_BOOLEAN && kind <= ETL_TYPE_DECIMAL;
 }
 
 static bool
@@ -164,6 +167,45 @@ lower_allowed_changes(EtlDiffState *state, const List *problems)
 	}
 }
 
+/*
+ * Lowers what the wire does not show: a field's name, and whether it tells zero from absent.  The
+ * defaults that matter come back as problems.
+ */
+static void
+lower_protobuf_changes(EtlDiffState *state)
+{
+	EtlMap *optional = etl_map_create(8);
+	ListCell *cell;
+
+	foreach(cell, state->match->before->fields)
+	{
+		const EtlField *old = lfirst(cell);
+		const EtlField *field = etl_successor(state->match, old);
+
+		if (field != NULL && field->nullability != old->nullability &&
+			!etl_protobuf_is_required(old) && !etl_protobuf_is_required(field))
+			etl_map_add(optional, etl_field_path(old));
+	}
+	foreach(cell, state->changes)
+	{
+		EtlChange *change = lfirst(cell);
+
+		if (change->kind == ETL_DEFAULT_CHANGED)
+			state->changes = foreach_delete_current(state->changes, cell);
+		else if (change->kind == ETL_FIELD_RENAMED)
+		{
+			change->note = "Its number is the same, so only JSON and generated code see this.";
+			etl_change_set_impact(change, ETL_CONDITIONAL);
+		}
+		else if (change->kind == ETL_NULLABILITY_CHANGED && etl_map_get(optional, change->path))
+		{
+			change->note = "It could be absent from the data before, and it still can.";
+			change->breaks_readers = change->breaks_writers = false;
+			etl_change_set_impact(change, ETL_COMPATIBLE);
+		}
+	}
+}
+
 /* Returns a change of a JSON Schema's keyword, which is named on the side that is stricter. */
 static EtlChange *
 keyword_change(EtlChangeKind kind, const EtlReadProblem *problem)
@@ -201,13 +243,15 @@ change_for(const EtlReadProblem *problem)
 }
 
 static bool
-refuses_data(const List *problems)
+refuses_data(const List *problems, bool writer_is_older)
 {
 	ListCell *cell;
 
 	foreach(cell, problems)
 	{
-		if (((EtlReadProblem *) lfirst(cell))->kind <= ETL_DATA_MISREAD)
+		const EtlReadProblem *problem = lfirst(cell);
+
+		if (problem->kind <= ETL_DATA_MISREAD && etl_problem_stops_reader(problem, writer_is_older))
 			return true;
 	}
 	return false;
@@ -221,7 +265,8 @@ report_problems(EtlDiffState *state, const List *problems, bool fails_forward)
 									 fails_forward ? ETL_BREAKING : ETL_CONDITIONAL,
 								 [ETL_DATA_MISREAD] = ETL_BREAKING,
 								 [ETL_UNDECLARED_REFUSED] = ETL_CONDITIONAL,
-								 [ETL_DATA_UNDECIDED] = ETL_UNKNOWN_IMPACT};
+								 [ETL_DATA_UNDECIDED] = ETL_UNKNOWN_IMPACT,
+								 [ETL_DATA_AT_RISK] = ETL_CONDITIONAL};
 	EtlMap *by_path = index_changes(state->changes);
 	ListCell *cell;
 
@@ -231,13 +276,15 @@ report_problems(EtlDiffState *state, const List *problems, bool fails_forward)
 		void **slot = etl_map_slot(by_path, problem->written_path);
 		EtlChange *change = *slot;
 
-		if (change == NULL)
+		if (problem->change != NULL)
+			change = etl_diff_report(state, problem->change);
+		else if (change == NULL)
 			change = *slot = etl_diff_report(state, change_for(problem));
 		else if (change->impact >= impacts[problem->kind])
 			continue;
 		if (change->kind == ETL_TYPE_WIDENED)
 			change->kind = ETL_TYPE_CHANGED;
-		change->breaks_writers = true;
+		change->breaks_writers |= problem->kind != ETL_DATA_AT_RISK;
 		change->note = problem->sentence;
 		etl_change_set_impact(change, impacts[problem->kind]);
 	}
@@ -274,13 +321,15 @@ etl_diff_by_format_rules(EtlDiffState *state)
 
 	if (rules == ETL_GENERAL_RULES)
 		return;
+	if (rules == ETL_PROTOBUF_RULES)
+		lower_protobuf_changes(state);
 	backward = etl_read_problems(before, after, rules);
 	if (etl_overall_impact_of(state->changes) > ETL_CONDITIONAL)
 		lower_allowed_changes(state, backward);
 	if (backward != NIL)
 		report_problems(state, backward,
-						refuses_data(backward) &&
-							refuses_data(etl_read_problems(after, before, rules)));
+						refuses_data(backward, true) &&
+							refuses_data(etl_read_problems(after, before, rules), false));
 	else if (rules == ETL_JSONSCHEMA_RULES &&
 			 etl_overall_impact_of(state->changes) <= ETL_INFORMATIONAL)
 		report_relaxed_keywords(state, etl_read_problems(after, before, rules));

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "diff/partitions.h"
+#include "diff/resolve.h"
 #include "diff/state.h"
 #include "model/codec.h"
 
@@ -41,12 +42,16 @@ diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape 
 	/* A decoded shape may have been given new ids, which its bytes lack. */
 	if (baseline->shape == NULL && candidate->shape == NULL)
 	{
-		List *changes;
-
 		etl_shapes_decode_abridged(baseline, candidate, shapes);
-		changes = etl_diff_shapes(shapes[0], shapes[1]);
-		if (!reorders_the_top(changes))
-			return changes;
+
+		/* In a oneof, the fields that stay the same bear on those that change. */
+		if (etl_shared_rules(shapes[0], shapes[1]) != ETL_PROTOBUF_RULES)
+		{
+			List *changes = etl_diff_shapes(shapes[0], shapes[1]);
+
+			if (!reorders_the_top(changes))
+				return changes;
+		}
 	}
 	shapes[0] = etl_observation_shape(baseline);
 	shapes[1] = etl_observation_shape(candidate);

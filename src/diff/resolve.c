@@ -7,40 +7,10 @@
 #include "model/format_details.h"
 #include "model/map.h"
 
-/* Each path repeats the names of all its parents, so they can be far longer than the schemas. */
-#define MAX_PATH_MB 128
-
-typedef struct Resolution
-{
-	EtlFormatRules rules;
-	EtlIdMap *records; /* the pairs of Avro records that were reached, which ends recursion */
-	List *problems;
-	size_t path_bytes;
-} Resolution;
-
-static void resolve(Resolution *state, const EtlField *written, const EtlField *read);
+static void resolve(EtlResolution *state, const EtlField *written, const EtlField *read);
 
 static void
-add_problem(Resolution *state, EtlProblemKind kind, const EtlField *written, const EtlField *read,
-			const char *sentence)
-{
-	EtlReadProblem *problem = palloc(sizeof(EtlReadProblem));
-
-	*problem = (EtlReadProblem){.kind = kind,
-								.path = etl_field_path(read),
-								.written_path = etl_field_path(written != NULL ? written : read),
-								.sentence = sentence,
-								.written = written,
-								.read = read};
-	state->problems = lappend(state->problems, problem);
-	state->path_bytes += strlen(problem->path) + strlen(problem->written_path);
-	if (state->path_bytes > (size_t) MAX_PATH_MB << 20)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("the paths of the incompatible fields pass %d MB", MAX_PATH_MB));
-}
-
-static void
-add_type_problem(Resolution *state, EtlProblemKind kind, const EtlField *written,
+add_type_problem(EtlResolution *state, EtlProblemKind kind, const EtlField *written,
 				 const EtlField *read)
 {
 	bool is_avro = state->rules == ETL_AVRO_RULES && read->type.kind != ETL_TYPE_UNION &&
@@ -48,11 +18,11 @@ add_type_problem(Resolution *state, EtlProblemKind kind, const EtlField *written
 	const char *from = is_avro ? etl_avro_type_text(written) : etl_type_text(&written->type);
 	const char *to = is_avro ? etl_avro_type_text(read) : etl_type_text(&read->type);
 
-	add_problem(state, kind, written, read,
-				psprintf(kind == ETL_DATA_MISREAD
-							 ? "The data has %s, which the reader would misread as %s."
-							 : "The data has %s, and the reader takes %s.",
-						 from, to));
+	etl_add_read_problem(state, kind, written, read,
+						 psprintf(kind == ETL_DATA_MISREAD
+									  ? "The data has %s, which the reader would misread as %s."
+									  : "The data has %s, and the reader takes %s.",
+								  from, to));
 }
 
 /* Returns whether a reader has a value for this field when the data lacks it. */
@@ -68,7 +38,7 @@ etl_field_can_be_absent(const EtlField *field)
 
 /* Returns the member of the data that a reader's field reads, or NULL. */
 static const EtlField *
-source_of(const Resolution *state, const EtlField *field, EtlMap *by_name, EtlIdMap *by_id)
+source_of(const EtlResolution *state, const EtlField *field, EtlMap *by_name, EtlIdMap *by_id)
 {
 	const EtlField *source = etl_map_get(by_name, field->name);
 	ListCell *alias;
@@ -83,7 +53,7 @@ source_of(const Resolution *state, const EtlField *field, EtlMap *by_name, EtlId
 }
 
 static void
-resolve_members(Resolution *state, const EtlField *written, const EtlField *read)
+resolve_members(EtlResolution *state, const EtlField *written, const EtlField *read)
 {
 	EtlMap *by_name = etl_map_create(list_length(written->children));
 	EtlIdMap *by_id = state->rules == ETL_RULES_BY_ID ? etl_id_map_create() : NULL;
@@ -107,13 +77,13 @@ resolve_members(Resolution *state, const EtlField *written, const EtlField *read
 		else if (!etl_field_can_be_absent(field) ||
 				 (state->rules == ETL_AVRO_RULES &&
 				  etl_field_detail(field, ETL_AVRO_NO_DEFAULT) != NULL))
-			add_problem(state, ETL_DATA_REFUSED, NULL, field,
-						"The data lacks this field, and the reader has no default.");
+			etl_add_read_problem(state, ETL_DATA_REFUSED, NULL, field,
+								 "The data lacks this field, and the reader has no default.");
 	}
 }
 
 static void
-resolve_children(Resolution *state, const EtlField *written, const EtlField *read)
+resolve_children(EtlResolution *state, const EtlField *written, const EtlField *read)
 {
 	ListCell *a;
 	ListCell *b;
@@ -136,19 +106,12 @@ knows_every_label(const EtlField *written, const EtlField *read)
 		   etl_field_detail(read, ETL_AVRO_ENUM_DEFAULT) != NULL;
 }
 
-static uint32
-number_of(const EtlField *field)
-{
-	return field->parent != NULL ? field->index + 1 : 0;
-}
-
 /* Resolves a written type that is no union by Avro's rules. */
 static void
-resolve_avro(Resolution *state, const EtlField *written, const EtlField *read)
+resolve_avro(EtlResolution *state, const EtlField *written, const EtlField *read)
 {
 	const EtlField *branch =
 		read->type.kind == ETL_TYPE_UNION ? etl_avro_branch(written, read) : read;
-	void **reached;
 
 	if (written->type.kind == ETL_TYPE_NULL)
 		return;
@@ -167,15 +130,8 @@ resolve_avro(Resolution *state, const EtlField *written, const EtlField *read)
 
 	written = etl_avro_definition(written);
 	branch = etl_avro_definition(branch);
-	if (written->type.kind == ETL_TYPE_STRUCT)
-	{
-		reached =
-			etl_id_map_slot(state->records, etl_id_pair(number_of(written), number_of(branch)));
-		if (*reached != NULL)
-			return;
-		*reached = state;
-	}
-	resolve_children(state, written, branch);
+	if (written->type.kind != ETL_TYPE_STRUCT || etl_reach_pair(state, written, branch))
+		resolve_children(state, written, branch);
 }
 
 static bool
@@ -190,16 +146,16 @@ type_is_readable(const EtlField *written, const EtlField *read)
 		   (from->kind == ETL_TYPE_ENUM && to->kind == ETL_TYPE_STRING && to->size < 0);
 }
 
-static void resolve_value(Resolution *state, const EtlField *written, const EtlField *read);
+static void resolve_value(EtlResolution *state, const EtlField *written, const EtlField *read);
 
 static bool
-some_branch_reads(const Resolution *state, const EtlField *written, const EtlField *read)
+some_branch_reads(const EtlResolution *state, const EtlField *written, const EtlField *read)
 {
 	ListCell *cell;
 
 	foreach(cell, read->children)
 	{
-		Resolution trial = {state->rules};
+		EtlResolution trial = {state->rules};
 
 		resolve_value(&trial, written, lfirst(cell));
 		if (trial.problems == NIL)
@@ -209,7 +165,7 @@ some_branch_reads(const Resolution *state, const EtlField *written, const EtlFie
 }
 
 static void
-resolve_value(Resolution *state, const EtlField *written, const EtlField *read)
+resolve_value(EtlResolution *state, const EtlField *written, const EtlField *read)
 {
 	ListCell *cell;
 
@@ -240,22 +196,24 @@ nullability_of(const EtlField *field)
 }
 
 static void
-resolve(Resolution *state, const EtlField *written, const EtlField *read)
+resolve(EtlResolution *state, const EtlField *written, const EtlField *read)
 {
 	if (nullability_of(written) == ETL_NULLABLE && nullability_of(read) == ETL_NOT_NULL)
-		add_problem(state, ETL_DATA_REFUSED, written, read,
-					"The data can be null, and the reader needs a value.");
+		etl_add_read_problem(state, ETL_DATA_REFUSED, written, read,
+							 "The data can be null, and the reader needs a value.");
 	resolve_value(state, written, read);
 }
 
-/* Returns Avro's or JSON Schema's rules if both shapes are of that format, else the general ones.
- */
+/* Returns a format's own rules if both shapes are of that format, else the general ones. */
 EtlFormatRules
 etl_shared_rules(const EtlShape *a, const EtlShape *b)
 {
 	if (etl_field_detail(&a->root, ETL_JSONSCHEMA_ASSERTIONS) != NULL &&
 		etl_field_detail(&b->root, ETL_JSONSCHEMA_ASSERTIONS) != NULL)
 		return ETL_JSONSCHEMA_RULES;
+	if (etl_field_detail(&a->root, ETL_PROTOBUF_NAME) != NULL &&
+		etl_field_detail(&b->root, ETL_PROTOBUF_NAME) != NULL)
+		return ETL_PROTOBUF_RULES;
 	if ((etl_field_detail(&a->root, ETL_AVRO_NAME) != NULL ||
 		 etl_field_detail(&b->root, ETL_AVRO_NAME) != NULL) &&
 		etl_is_avro_shape(a) && etl_is_avro_shape(b))
@@ -271,17 +229,19 @@ etl_shared_rules(const EtlShape *a, const EtlShape *b)
 List *
 etl_read_problems(const EtlShape *written, const EtlShape *read, EtlFormatRules rules)
 {
-	Resolution state = {rules, etl_id_map_create()};
+	EtlResolution state = {rules, etl_id_map_create()};
 
 	if (rules == ETL_JSONSCHEMA_RULES)
 		return etl_inclusion_problems(etl_field_detail(&written->root, ETL_JSONSCHEMA_ASSERTIONS),
 									  etl_field_detail(&read->root, ETL_JSONSCHEMA_ASSERTIONS));
-	if (rules == ETL_AVRO_RULES && etl_field_detail(&written->root, ETL_AVRO_NAME) != NULL &&
-		etl_field_detail(&read->root, ETL_AVRO_NAME) != NULL)
+	if (rules == ETL_PROTOBUF_RULES)
+		etl_resolve_protobuf(&state, written, read);
+	else if (rules == ETL_AVRO_RULES && etl_field_detail(&written->root, ETL_AVRO_NAME) != NULL &&
+			 etl_field_detail(&read->root, ETL_AVRO_NAME) != NULL)
 		resolve(&state, etl_avro_top(written), etl_avro_top(read));
 	else
 	{
-		*etl_id_map_slot(state.records, etl_id_pair(0, 0)) = &state;
+		etl_reach_pair(&state, &written->root, &read->root);
 		resolve_members(&state, &written->root, &read->root);
 	}
 	return state.problems;

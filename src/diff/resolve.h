@@ -5,6 +5,8 @@
 #ifndef ETL_RESOLVE_H
 #define ETL_RESOLVE_H
 
+#include "model/change.h"
+#include "model/map.h"
 #include "model/shape.h"
 
 typedef enum EtlFormatRules
@@ -12,7 +14,8 @@ typedef enum EtlFormatRules
 	ETL_GENERAL_RULES, /* the type lattice, with fields found by name */
 	ETL_RULES_BY_ID,   /* the same, with fields found by id where both have one */
 	ETL_AVRO_RULES,
-	ETL_JSONSCHEMA_RULES
+	ETL_JSONSCHEMA_RULES,
+	ETL_PROTOBUF_RULES
 } EtlFormatRules;
 
 typedef enum EtlProblemKind
@@ -20,7 +23,8 @@ typedef enum EtlProblemKind
 	ETL_DATA_REFUSED,
 	ETL_DATA_MISREAD,		/* it is read, but as other values */
 	ETL_UNDECLARED_REFUSED, /* only in a property that the writer allows without declaring it */
-	ETL_DATA_UNDECIDED
+	ETL_DATA_UNDECIDED,
+	ETL_DATA_AT_RISK /* it is read, but going from the writer's schema to the reader's needs care */
 } EtlProblemKind;
 
 /* One reason why the reader may not read the data.  Paths are "" for the schema as a whole. */
@@ -33,7 +37,31 @@ typedef struct EtlReadProblem
 	const char *keyword;	 /* of JSON Schema; otherwise NULL */
 	const EtlField *written; /* NULL if the data lacks the field, and for JSON Schema */
 	const EtlField *read;	 /* NULL for JSON Schema */
+	EtlChange *change;		 /* what the diff reports for it, if that is not about a type */
+	bool needs_older_writer; /* it is none if the writer's schema is the newer one */
 } EtlReadProblem;
+
+/* Returns whether a problem makes the two schemas incompatible. */
+static inline bool
+etl_problem_stops_reader(const EtlReadProblem *problem, bool writer_is_older)
+{
+	return problem->kind != ETL_DATA_AT_RISK && (writer_is_older || !problem->needs_older_writer);
+}
+
+/* The state of one walk over a writer's and a reader's shape. */
+typedef struct EtlResolution
+{
+	EtlFormatRules rules;
+	EtlIdMap *records; /* the pairs of structs that were reached, which ends recursion */
+	List *problems;
+	size_t path_bytes;
+} EtlResolution;
+
+/* resolution.c */
+extern EtlReadProblem *etl_add_read_problem(EtlResolution *state, EtlProblemKind kind,
+											const EtlField *written, const EtlField *read,
+											const char *sentence);
+extern bool etl_reach_pair(EtlResolution *state, const EtlField *written, const EtlField *read);
 
 /* resolve.c */
 extern EtlFormatRules etl_shared_rules(const EtlShape *a, const EtlShape *b);
@@ -48,6 +76,11 @@ extern const char *etl_avro_type_text(const EtlField *field);
 extern bool etl_avro_types_match(const EtlField *written, const EtlField *read);
 extern const EtlField *etl_avro_branch(const EtlField *written, const EtlField *read);
 extern bool etl_avro_misreads(const EtlField *written, const EtlField *read);
+
+/* protobuf_rules.c */
+extern bool etl_protobuf_is_required(const EtlField *field);
+extern void etl_resolve_protobuf(EtlResolution *state, const EtlShape *written,
+								 const EtlShape *read);
 
 /* inclusion.c */
 extern List *etl_inclusion_problems(const char *written, const char *read);

@@ -37,6 +37,7 @@ read_etlantic(EtlReading *reading)
 static const Format formats[] = {
 	{"avro", etl_read_avro, true},
 	{"jsonschema", etl_read_jsonschema},
+	{"protobuf", etl_read_protobuf, true},
 	{"spark", etl_read_spark},
 	{"delta", etl_read_delta, true},
 	{"iceberg", etl_read_iceberg, .may_be_gzip = true},

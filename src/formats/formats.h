@@ -12,6 +12,7 @@
 
 extern void etl_read_avro(EtlReading *reading);
 extern void etl_read_jsonschema(EtlReading *reading);
+extern void etl_read_protobuf(EtlReading *reading);
 extern void etl_read_spark(EtlReading *reading);
 extern void etl_read_delta(EtlReading *reading);
 extern void etl_read_iceberg(EtlReading *reading);

@@ -20,6 +20,15 @@ BEGIN ATOMIC
 END;
 SELECT etl_origin_add(etl_origin_create('fuzz'));
 
+-- Binary seeds come from protoc and from the tests' own files.
+\set descriptors `protoc --include_imports -o /dev/stdout google/protobuf/type.proto | base64`
+\set checkpoints `for file in "$TEST_DATA"/delta/*.parquet; do base64 "$file"; echo ,; done`
+CREATE TABLE binary_seeds (name, input) AS
+    SELECT 'protobuf', decode(:'descriptors', 'base64')
+    UNION ALL SELECT 'delta_checkpoint', decode(file, 'base64') FROM string_to_table(:'checkpoints', ',') file;
+CREATE TABLE known_protobuf AS
+    SELECT etl_schema_parse(input, 'protobuf', '*') AS protobuf FROM binary_seeds WHERE name = 'protobuf';
+
 CREATE TABLE targets (name text, query text, samples text);
 INSERT INTO targets
 SELECT format, format('SELECT use(etl_schema_parse($1, %L))', format), coalesce(samples, format)
@@ -28,6 +37,9 @@ FROM (VALUES ('avro', NULL), ('jsonschema', NULL), ('spark', NULL), ('delta', NU
              ('debezium', NULL), ('odcs', NULL), ('dbt', NULL), ('information_schema', NULL),
              ('etlantic', NULL)) f (format, samples);
 INSERT INTO targets VALUES
+    ('protobuf', 'SELECT concat(use(o), etl_schema_diff(o, protobuf), etl_schema_diff(protobuf, o))
+                  FROM etl_schema_parse($1, ''protobuf'', ''*'') o, known_protobuf'),
+    ('delta_checkpoint', 'SELECT etlantic.checkpoint_parts($1)::text || use(etl_schema_parse($1, ''delta''))'),
     ('observation_text', 'SELECT use(utf8($1)::schema_observation)'),
     ('observation_binary', 'SELECT use(receive($1, NULL::schema_observation))'),
     ('change_set_text', 'SELECT use(utf8($1)::change_set)'),
@@ -45,6 +57,7 @@ CREATE VIEW seeds (name, input) AS
     UNION ALL SELECT 'observation_binary', etlantic.observation_send(etl_schema(subject)) FROM etlantic.subjects
     UNION ALL SELECT 'change_set_text', convert_to((changes::jsonb - 'fingerprint')::text, 'UTF8') FROM known
     UNION ALL SELECT 'change_set_binary', etlantic.change_set_send(changes) FROM known
+    UNION ALL TABLE binary_seeds
     UNION ALL SELECT 'reference', unnest('{orders@1,\"a@b\".c@baseline,kafka://clicks@2027-01-31 12:00+00}'::bytea[])
     UNION ALL SELECT 'policy', convert_to(etl_policy()::text, 'UTF8')
     UNION ALL SELECT 'policy', '{"rules": [{"subject": ["a.*"], "severity": "low", "action": "warn", "grace": "1 h"}]}'
