@@ -43,8 +43,12 @@ SELECT p.id, p.subject, p.sink, l.status, l.ddl, p.old_schema, p.new_schema,
        p.from_version, p.to_version, l.needs_resync, l.reason, l.error,
        p.recorded_at AS proposed_at,
        CASE WHEN l.status <> 'pending' THEN l.recorded_at END AS decided_at,
-       CASE WHEN l.status IN ('applied', 'rejected', 'resynced')
-            THEN etlantic.role_name(l.actor) END AS decided_by,
+       CASE WHEN l.decider IS NOT NULL AND l.status <> 'superseded' THEN etlantic.role_name(l.decider)
+            -- Release 0.1.0 stored only who wrote each row, and anyone may have ended a resync.
+            WHEN l.scheme IS NULL AND l.status IN ('applied', 'rejected')
+            THEN (SELECT etlantic.role_name(actor) FROM etlantic.sink_proposal_log
+                  WHERE proposal = p.id AND status = l.status ORDER BY id LIMIT 1)
+       END AS decided_by,
        etlantic.subject_kind(p.subject, p.to_version) AS subject_kind
 FROM etlantic.sink_proposal_log p,
      LATERAL (SELECT * FROM etlantic.sink_proposal_log

@@ -156,11 +156,12 @@ etl_sink_type(const EtlField *field, const EtlSinkOptions *options)
 	return options->replicated && etl_becomes_json(&type) ? as_text() : type;
 }
 
-/* Returns whether two column types have the same values. */
+/* Returns whether two column types have the same values.  json and jsonb do not. */
 bool
 etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b)
 {
-	return a->is_array == b->is_array && etl_type_equal(&a->element, &b->element);
+	return a->is_array == b->is_array && etl_type_equal(&a->element, &b->element) &&
+		   (a->element.kind != ETL_TYPE_JSON || strcmp(a->sql, b->sql) == 0);
 }
 
 /*

@@ -2,6 +2,8 @@
 #include "postgres.h"
 
 #include "diff/lattice.h"
+#include "sink/locale.h"
+#include "sink/naming.h"
 #include "sink/writer.h"
 #include "utils/builtins.h"
 
@@ -52,13 +54,17 @@ source_computes_alike(EtlWriter *writer, const EtlField *column)
 static const char *
 computation(EtlWriter *writer, const EtlField *column)
 {
+	const char *collation;
 	const char *sql;
 
 	if (!etl_is_computed(column) || column->expression == NULL ||
 		writer->step->options.load_generated ||
 		(writer->step->announced == NULL && !source_computes_alike(writer, column)))
 		return NULL;
-	sql = etl_postgresql_expression(column->expression);
+	sql = etl_postgresql_expression(etl_in_source_locale(
+		column, etl_origin(writer->step->after, column), writer->schema, &collation));
+	if (collation != NULL && !etl_lists_name(writer->phases[ETL_PHASE_TYPES], collation))
+		etl_write_sql(writer, ETL_PHASE_TYPES, "%s", collation);
 	return sql != NULL ? psprintf(" GENERATED ALWAYS AS (%s) STORED", sql) : NULL;
 }
 

@@ -13,6 +13,7 @@
 #include "diff/lattice.h"
 #include "miscadmin.h"
 #include "parser/parse_coerce.h"
+#include "sink/locale.h"
 #include "sink/naming.h"
 #include "sink/writer.h"
 #include "utils/builtins.h"
@@ -336,7 +337,7 @@ write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const
 
 	type_sql = etl_type_sql(writer, column, &wanted);
 	write_conversion(writer, column, present, &wanted, type_sql);
-	if ((in_step && change == ETL_TYPES_WIDER) ||
+	if ((in_step && change == ETL_TYPES_WIDER) || (in_step && holds && change == ETL_TYPES_SAME) ||
 		(has.is_array == wanted.is_array &&
 		 etl_type_relation(&has.element, &wanted.element) == ETL_TYPES_WIDER))
 		return true;
@@ -435,6 +436,11 @@ has_other_values(const EtlWriter *writer, const EtlField *old, const EtlField *c
 	bool recomputed = etl_is_computed(old) && etl_is_computed(column) && old->expression != NULL &&
 					  column->expression != NULL &&
 					  strcmp(old->expression->logical, column->expression->logical) != 0;
+
+	/* Release 0.1.0 computed it in this database's locale. */
+	if (writer->alteration == ETL_RESHAPE_EMPTY && etl_is_computed(present) &&
+		etl_has_other_locale(etl_origin(writer->step->after, column)))
+		return true;
 
 	/* An empty column can stay, and keep its indexes and grants. */
 	if (writer->alteration == ETL_RESHAPE_EMPTY && !etl_is_computed(present) &&
@@ -575,7 +581,7 @@ etl_sink_alter_ddl(const EtlSink *sink, const EtlStep *step, const EtlTable *tab
 				   EtlAlteration alteration)
 {
 	EtlWriter writer = begin_writing(sink, step);
-	const EtlChange *unsafe = etl_unsafe_change(step->changes);
+	const EtlChange *unsafe = etl_unsafe_change(step);
 	ListCell *cell;
 
 	if (unsafe != NULL)
@@ -606,6 +612,22 @@ etl_sink_alter_ddl(const EtlSink *sink, const EtlStep *step, const EtlTable *tab
 	if (!writer.result.needs_resync)
 		writer.result.statements = statements_of(&writer);
 	return writer.result;
+}
+
+/*
+ * Returns the DDL of a step that nobody has decided yet.  It drops columns only if the sink's
+ * options say so, and nothing else in the step needs a person.
+ */
+EtlSinkDdl
+etl_sink_proposed_ddl(const EtlSink *sink, const EtlStep *step, const EtlTable *table)
+{
+	EtlSinkDdl ddl = etl_sink_alter_ddl(sink, step, table, ETL_KEEP_COLUMNS);
+
+	if (ddl.pause_reason == NULL && step->options.on_column_drop == ETL_ON_DROP_FOLLOW)
+		ddl = etl_sink_alter_ddl(sink, step, table, ETL_DROP_COLUMNS);
+	if (ddl.pause_reason == NULL && ddl.statements != NIL && !step->options.auto_apply)
+		ddl.pause_reason = "auto_apply is off";
+	return ddl;
 }
 
 /* Raises an error about "what" unless each statement sees all that has committed. */

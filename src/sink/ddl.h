@@ -33,6 +33,8 @@ extern bool etl_key_changes(const EtlStep *step, const EtlMatch *match, const Et
 extern bool etl_has_source_key(const EtlTable *table, const EtlStep *step);
 extern EtlSinkDdl etl_sink_alter_ddl(const EtlSink *sink, const EtlStep *step,
 									 const EtlTable *table, EtlAlteration alteration);
+extern EtlSinkDdl etl_sink_proposed_ddl(const EtlSink *sink, const EtlStep *step,
+										const EtlTable *table);
 extern void etl_require_read_committed(const char *what);
 extern EtlHash etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl);
 

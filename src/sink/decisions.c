@@ -53,6 +53,7 @@ finish_decision(const EtlPendingProposal *pending, EtlProposalStatus status, con
 
 	proposal->status = status;
 	proposal->error = NULL;
+	proposal->decider = etl_actor(GetUserId()).login;
 	etl_proposal_store(proposal);
 	etl_audit(
 		psprintf("sink_%s", etl_proposal_statuses.words[status]), proposal->subject,
@@ -78,7 +79,7 @@ apply(EtlPendingProposal pending, bool drop_columns)
 
 	saved_role = etl_switch_to_sink_owner(sink);
 	table = etl_table_open(etl_sink_working_table(sink));
-	ddl = etl_sink_alter_ddl(sink, step, table, ETL_KEEP_COLUMNS);
+	ddl = etl_sink_proposed_ddl(sink, step, table);
 	if (ddl.needs_resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("proposal " INT64_FORMAT " cannot be applied: %s", pending.proposal->id,
@@ -170,7 +171,7 @@ etl_request_resync(EtlPendingProposal pending)
 		return NULL;
 	}
 	pending.sink->requester = etl_actor(GetUserId());
-	etl_resync_begin(pending.sink);
+	etl_resync_begin(pending.sink, &pending.sink->requester.login);
 	return etl_table_sql(pending.sink->shadow);
 }
 

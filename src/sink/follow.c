@@ -16,6 +16,7 @@ typedef struct Attempt
 	const EtlStep *step;
 	bool may_run;
 	EtlSinkDdl ddl;
+	const char *loss; /* what keeps a resync from starting by itself */
 	bool ran;
 	EtlSinkDecision effect;
 } Attempt;
@@ -30,9 +31,13 @@ attempt_step(void *argument)
 	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
 	EtlSinkDdl *ddl = &attempt->ddl;
 
-	*ddl = etl_sink_alter_ddl(sink, attempt->step, table, ETL_KEEP_COLUMNS);
-	if (ddl->pause_reason == NULL && ddl->statements != NIL && !sink->options.auto_apply)
-		ddl->pause_reason = "auto_apply is off";
+	*ddl = etl_sink_proposed_ddl(sink, attempt->step, table);
+	if (ddl->needs_resync && sink->options.auto_resync &&
+		(attempt->loss = etl_resync_loss(sink, etl_latest_step(sink))) != NULL)
+		ddl->pause_reason = psprintf(ETL_REASON_LOSS, ddl->pause_reason, attempt->loss);
+	if (etl_step_has_standing_decision(attempt->step))
+		attempt->effect = (EtlSinkDecision){.version = attempt->step->to->version,
+											.decider = etl_standing_decider(sink)};
 	if (ddl->pause_reason == NULL && attempt->may_run)
 	{
 		attempt->effect.before = table->digest;
@@ -153,7 +158,7 @@ static void
 begin_resync(void *sink)
 {
 	if (!etl_shadow_is_in_use(sink))
-		etl_resync_begin(sink);
+		etl_resync_begin(sink, NULL);
 }
 
 /* Starts the resync that auto_resync asks for.  A failure is only a warning. */
@@ -207,7 +212,7 @@ etl_sink_advance(EtlSink *sink)
 	if (step->changes != NIL && (error != NULL || !attempt.ran))
 	{
 		pause_at(sink, step, proposal, &attempt.ddl, error);
-		if (proposal->needs_resync && sink->options.auto_resync)
+		if (proposal->needs_resync && sink->options.auto_resync && attempt.loss == NULL)
 			resync_by_itself(sink, proposal);
 		return false;
 	}
@@ -217,6 +222,7 @@ etl_sink_advance(EtlSink *sink)
 		proposal->status = ETL_PROPOSAL_AUTO_APPLIED;
 		proposal->ddl = etl_script(attempt.ddl.statements);
 		proposal->reason = proposal->error = NULL;
+		proposal->needs_resync = false;
 		etl_proposal_store(proposal);
 		etl_notify_of_proposal("schema_auto_applied", proposal, step->to->version);
 	}

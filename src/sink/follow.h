@@ -12,6 +12,9 @@
 /* The reason of a proposal that only its DDL's failure keeps pending. */
 #define ETL_REASON_FAILED "the change could not be applied"
 
+/* Joins why a resync is due, and what it would lose. */
+#define ETL_REASON_LOSS "%s; a resync would lose %s"
+
 extern void etl_notify_of_proposal(const char *event, const EtlProposal *proposal, int32 version);
 extern const char *etl_describe_error(const ErrorData *error);
 extern bool etl_step_is_trivial(const EtlStep *step, const EtlSinkDdl *ddl);

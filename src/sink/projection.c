@@ -23,7 +23,7 @@ included_fields(const EtlShape *source, const EtlSinkOptions *options)
 	List *fields = NIL;
 	ListCell *cell;
 
-	foreach(cell, options->exclude)
+	foreach(cell, list_concat_copy(options->exclude, options->uncomputed))
 		*etl_map_slot(excluded, lfirst(cell)) = lfirst(cell);
 	foreach(cell, source->root.children)
 	{

@@ -8,11 +8,13 @@
 
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
+#include "ddl/operation.h"
 #include "miscadmin.h"
 #include "sink/ddl.h"
 #include "sink/naming.h"
 #include "sink/properties.h"
 #include "sink/resync.h"
+#include "store/announcements.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
 
@@ -112,6 +114,38 @@ etl_shadow_is_in_use(EtlSink *sink)
 }
 
 /*
+ * Returns what only the sink's table holds, and a resync through the step would lose; or NULL if
+ * there is nothing.  Such a resync is for a person to start.
+ */
+const char *
+etl_resync_loss(const EtlSink *sink, const EtlStep *step)
+{
+	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(sink->name), NULL);
+	const EtlMatch *match;
+	ListCell *cell;
+
+	if (table == NULL || step->before == NULL || step->after == NULL)
+		return NULL;
+	if (step->announced != NULL && step->announced->lost_rows &&
+		step->options.on_partition_drop != ETL_ON_DROP_FOLLOW)
+		return "the rows of a partition that the source has lost";
+	if (step->announced != NULL && etl_sink_keeps_rows(sink->name))
+		return "the rows that were kept when the source lost a partition";
+	match = etl_match_shapes(step->before->shape, step->after->shape);
+	foreach(cell, etl_inspect_shape(table, true)->root.children)
+	{
+		const EtlField *present = lfirst(cell);
+		const EtlField *old = etl_field_child(&step->before->shape->root, present->name);
+
+		if (!etl_is_computed(present) &&
+			(old == NULL || (etl_successor(match, old) == NULL &&
+							 step->options.on_column_drop != ETL_ON_DROP_FOLLOW)))
+			return psprintf("the values of column %s", quote_identifier(present->name));
+	}
+	return NULL;
+}
+
+/*
  * Makes an empty shadow table in the step's new shape, after dropping the "earlier" one unless
  * that is NULL.  It notes the table in the sink without storing that, and returns the SQL that
  * it executed.
@@ -149,10 +183,10 @@ etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 
 /*
  * Makes an empty shadow table in the subject's latest shape, in place of any earlier one, and
- * stores the sink.  Its pending proposal becomes the resync's.
+ * stores the sink.  Its pending proposal becomes the resync's.  "decider" is NULL if nobody asked.
  */
 void
-etl_resync_begin(EtlSink *sink)
+etl_resync_begin(EtlSink *sink, const EtlRole *decider)
 {
 	const EtlVersion *head = etl_version_latest(sink->subject);
 	const EtlVersion *target = etl_version_get(sink->subject, etl_followable_version(head));
@@ -178,6 +212,7 @@ etl_resync_begin(EtlSink *sink)
 	proposal = etl_proposal_find(sink->resync = sink->pending);
 	proposal->reason = psprintf("shadow table %s waits to be filled and swapped in", sink->shadow);
 	proposal->error = NULL;
+	proposal->decider = decider != NULL ? *decider : (EtlRole){0};
 	proposal->ddl = etl_script(statements);
 	etl_proposal_store(proposal);
 	etl_sink_finish_step(sink, step, NULL);
@@ -267,6 +302,7 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 		"sink_resynced", sink->subject, 0, NULL,
 		etl_detail("sink", sink->name, "proposal", psprintf(INT64_FORMAT, sink->resync), NULL));
 	sink->relation = etl_scope_of_relation(table->relation->relid);
+	sink->requester = etl_standing_decider(etl_sink_before_resync(sink->name));
 	sink->shadow = NULL;
 	sink->resync = 0;
 	sink->built = (EtlHash){0};

@@ -12,7 +12,8 @@
 extern void etl_drop_table(const char *name);
 extern bool etl_shadow_is_in_use(EtlSink *sink);
 extern List *etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier);
-extern void etl_resync_begin(EtlSink *sink);
+extern const char *etl_resync_loss(const EtlSink *sink, const EtlStep *step);
+extern void etl_resync_begin(EtlSink *sink, const EtlRole *decider);
 extern void etl_resync_swap(EtlSink *sink, bool allow_empty);
 extern void etl_remove_sink(EtlSink *sink);
 

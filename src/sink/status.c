@@ -57,7 +57,7 @@ outstanding_versions(const EtlSink *sink, int32 limit)
 
 	while ((step = etl_next_step(&ahead, limit)) != NULL)
 	{
-		const EtlChange *unsafe = etl_unsafe_change(step->changes);
+		const EtlChange *unsafe = etl_unsafe_change(step);
 		ListCell *cell;
 
 		if (unsafe != NULL)

@@ -172,21 +172,75 @@ etl_take_step(EtlSink *sink, const EtlStep *step)
 	sink->pending = 0;
 }
 
+/* Returns the step straight to the subject's latest version. */
+EtlStep *
+etl_latest_step(const EtlSink *sink)
+{
+	return etl_step_to(sink, etl_version_latest(sink->subject));
+}
+
 /*
- * Returns the first change that a person has to decide whatever the sink's table is like, or
- * NULL.
+ * Returns whether one of the options decides this change.  They are about columns, and not about
+ * the fields inside them.
  */
-const EtlChange *
-etl_unsafe_change(const List *changes)
+static bool
+is_decided_by_option(const EtlStep *step, const EtlChange *change)
 {
 	ListCell *cell;
 
-	foreach(cell, changes)
+	if (change->kind == ETL_FIELD_REMOVED
+			? step->options.on_column_drop == ETL_ON_DROP_PAUSE
+			: change->kind != ETL_FIELD_RENAMED || step->options.on_rename == ETL_ON_RENAME_PAUSE)
+		return false;
+	foreach(cell, step->before->shape->root.children)
+	{
+		if (etl_same_text(change->path, etl_field_path(lfirst(cell))))
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the step has a change that an option decides in place of a person. */
+bool
+etl_step_has_standing_decision(const EtlStep *step)
+{
+	ListCell *cell;
+
+	foreach(cell, step->changes)
+	{
+		if (is_decided_by_option(step, lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Returns who chose the sink's options, and so answers to the policy for what they decide.  A job's
+ * sink has another requester only during a resync.
+ */
+EtlActor
+etl_standing_decider(const EtlSink *sink)
+{
+	return sink->replica.subscription != NULL ? (EtlActor){sink->owner, sink->owner}
+											  : sink->requester;
+}
+
+/*
+ * Returns the step's first change that a person has to decide whatever the sink's table is like,
+ * or NULL.
+ */
+const EtlChange *
+etl_unsafe_change(const EtlStep *step)
+{
+	ListCell *cell;
+
+	foreach(cell, step->changes)
 	{
 		const EtlChange *change = lfirst(cell);
 
-		if (change->impact >= ETL_UNKNOWN_IMPACT || change->kind == ETL_FIELD_REPLACED ||
-			change->kind == ETL_KEY_CHANGED)
+		if ((change->impact >= ETL_UNKNOWN_IMPACT || change->kind == ETL_FIELD_REPLACED ||
+			 change->kind == ETL_KEY_CHANGED) &&
+			!is_decided_by_option(step, change))
 			return change;
 	}
 	return NULL;

@@ -19,6 +19,7 @@ typedef struct EtlStep
 	EtlProjection *before;	/* NULL for a new sink */
 	EtlProjection *after;	/* NULL if the subject is absent */
 	List *changes;			/* NIL if nothing concerns the sink */
+	List *became_ordinary;	/* names of columns that were uncomputed, and now have stored values */
 } EtlStep;
 
 extern int32 etl_followable_version(const EtlVersion *head);
@@ -27,7 +28,10 @@ extern EtlStep *etl_step_to(const EtlSink *sink, const EtlVersion *to);
 extern EtlStep *etl_next_step(const EtlSink *sink, int32 limit);
 extern List *etl_changes_ahead(const EtlSink *sink, EtlObservation *schema);
 extern void etl_take_step(EtlSink *sink, const EtlStep *step);
-extern const EtlChange *etl_unsafe_change(const List *changes);
+extern EtlStep *etl_latest_step(const EtlSink *sink);
+extern bool etl_step_has_standing_decision(const EtlStep *step);
+extern EtlActor etl_standing_decider(const EtlSink *sink);
+extern const EtlChange *etl_unsafe_change(const EtlStep *step);
 extern void etl_sink_finish_step(EtlSink *sink, const EtlStep *step,
 								 const EtlSinkDecision *decision);
 

@@ -36,6 +36,7 @@ typedef struct Backfill
 	const char *name;
 	const EtlAnnouncement *announcement;
 	const char *rows_sql; /* what to select them from */
+	bool is_partitioned;
 	int64 expected_rows;
 	bool prepared;
 	bool source_failed;
@@ -121,7 +122,8 @@ lock_unchanged(Backfill *backfill)
 	if (rows == NIL)
 		return;
 	row = linitial(rows);
-	backfill->rows_sql = etl_same_text(lthird(row), "t") ? table : psprintf("ONLY %s", table);
+	backfill->is_partitioned = etl_same_text(lthird(row), "t");
+	backfill->rows_sql = backfill->is_partitioned ? table : psprintf("ONLY %s", table);
 	backfill->failure =
 		etl_remote_try(psprintf("SELECT FROM %s LIMIT 0", backfill->rows_sql), 0, NULL);
 	if (backfill->failure != NULL)
@@ -196,6 +198,29 @@ require_trusted_owner(const EtlSink *sink, const EtlRelation *table)
 }
 
 /*
+ * Pauses a resync that nobody asked for, if it would lose what only the sink holds, and returns
+ * whether it did.  The source may have changed again since the resync became due.
+ */
+static bool
+pause_before_loss(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
+{
+	EtlProposal *proposal = sink->resync != 0 ? etl_proposal_find(sink->resync) : NULL;
+	const char *loss;
+
+	if (proposal == NULL || proposal->decider.name != NULL)
+		return false;
+	loss = etl_resync_loss(sink, step);
+	if (loss == NULL && backfill->is_partitioned &&
+		step->announced->number > proposal->to_version + 1 &&
+		sink->options.on_partition_drop != ETL_ON_DROP_FOLLOW)
+		loss = "the rows of any partition that the source has dropped since";
+	if (loss != NULL)
+		etl_replica_require_resync(sink, proposal,
+								   psprintf(ETL_REASON_LOSS, proposal->reason, loss), false);
+	return loss != NULL;
+}
+
+/*
  * Makes the table or shadow table that the rows are copied into.  This commits before the copy,
  * so that new enum labels can be used, and progress can be seen.
  */
@@ -236,6 +261,8 @@ prepare_table(void *argument)
 								   false);
 		return;
 	}
+	if (exists && pause_before_loss(backfill, sink, step))
+		return;
 	if (exists)
 	{
 		List *kept = sink->kept;

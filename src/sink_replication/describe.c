@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "model/bytes.h"
 #include "parser/parse_type.h"
+#include "sink/locale.h"
 #include "sink/projection.h"
 #include "sink/source.h"
 #include "sink_replication/describe.h"
@@ -127,6 +128,8 @@ etl_describe_table(const char *subject, const EtlRelation *table)
 {
 	EtlAnnouncement *announcement = palloc0(sizeof(EtlAnnouncement));
 	EtlSinkOptions options = {NIL};
+	const EtlProjection *projection;
+	EtlProvenance provenance;
 	EtlShape *shape;
 	List *key;
 	ListCell *cell;
@@ -152,7 +155,15 @@ etl_describe_table(const char *subject, const EtlRelation *table)
 			etl_sink_exclude(&options, column->name);
 	}
 	announcement->omitted = options.exclude;
-	announcement->schema = etl_project(etl_observe_relation(table, shape), &options)->observation;
+	projection = etl_project(etl_observe_relation(table, shape), &options);
+	foreach(cell, projection->shape->root.children)
+	{
+		if (etl_is_computed(lfirst(cell)))
+			etl_note_locale(lfirst(cell), table->relid);
+	}
+	provenance = etl_observation_provenance(projection->observation);
+	announcement->schema = etl_observe(projection->observation->subject,
+									   unconstify(EtlShape *, projection->shape), &provenance);
 	return announcement;
 }
 

@@ -21,7 +21,8 @@ first_included(const EtlStep *step, const List *columns)
 
 	foreach(cell, columns)
 	{
-		if (!etl_lists_name(step->options.exclude, lfirst(cell)))
+		if (!etl_lists_name(step->options.exclude, lfirst(cell)) &&
+			!etl_lists_name(step->options.uncomputed, lfirst(cell)))
 			return quote_identifier(lfirst(cell));
 	}
 	return NULL;
@@ -52,9 +53,11 @@ need_of(const EtlStep *step, bool is_rejected)
 		return (EtlResyncNeed){etl_key_problem(step)};
 	if ((column = first_included(step, announced->rewritten)) != NULL)
 		return (EtlResyncNeed){psprintf("the values of column %s were rewritten", column)};
-	if (announced->lost_rows && !is_rejected)
-		return (EtlResyncNeed){"a partition was dropped or detached with its rows"};
-	if ((column = first_included(step, announced->filled)) != NULL)
+	if (announced->lost_rows && !is_rejected && step->options.on_partition_drop != ETL_ON_DROP_KEEP)
+		return (EtlResyncNeed){ETL_REASON_LOST_PARTITION,
+							   step->options.on_partition_drop == ETL_ON_DROP_FOLLOW};
+	if ((column = first_included(step, announced->filled)) != NULL ||
+		(column = first_included(step, step->became_ordinary)) != NULL)
 		return (EtlResyncNeed){psprintf("old rows have values in new column %s", column), true};
 	return (EtlResyncNeed){NULL};
 }

@@ -19,7 +19,7 @@
 typedef struct EtlResyncNeed
 {
 	const char *reason; /* NULL if there is none */
-	bool only_adds;		/* it is for nothing but new columns' values */
+	bool is_safe;		/* it is for new columns' values, or what an option has decided */
 } EtlResyncNeed;
 
 extern const char *etl_key_problem(const EtlStep *step);

@@ -12,6 +12,7 @@
 #include "replication/worker_internal.h"
 #include "server/subtransaction.h"
 #include "sink/follow.h"
+#include "sink/resync.h"
 #include "sink_replication/apply.h"
 #include "sink_replication/fit.h"
 #include "sink_replication/replica.h"
@@ -28,7 +29,7 @@ typedef struct Attempt
 	EtlSinkDdl ddl;
 	const char *objection; /* to a rejection */
 	bool may_reject;
-	bool has_own_columns;
+	const char *loss; /* what keeps a resync from starting by itself */
 	EtlSinkDecision decision;
 	const ErrorData *error;
 	bool done;
@@ -46,6 +47,8 @@ run_ddl(Attempt *attempt, const EtlTable *table)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
 	if (attempt->choice != ETL_CHOICE_NONE && !attempt->step->announced->closes_gate)
 		attempt->decision.decider = attempt->sink.requester;
+	else if (etl_step_has_standing_decision(attempt->step))
+		attempt->decision.decider = etl_standing_decider(&attempt->sink);
 	attempt->done = true;
 }
 
@@ -65,13 +68,11 @@ attempt_step(void *argument)
 	EtlStep rejected = *step;
 	EtlSinkDdl *ddl = &attempt->ddl;
 
-	attempt->has_own_columns =
-		list_length(table->shape->root.children) != list_length(step->before->shape->root.children);
-	*ddl = etl_sink_alter_ddl(sink, step, table,
-							  attempt->choice == ETL_CHOICE_APPLY_AND_DROP ? ETL_DROP_COLUMNS
-																		   : ETL_KEEP_COLUMNS);
-	if (ddl->pause_reason == NULL && ddl->statements != NIL && !sink->options.auto_apply)
-		ddl->pause_reason = "auto_apply is off";
+	*ddl = attempt->choice == ETL_CHOICE_APPLY_AND_DROP
+			   ? etl_sink_alter_ddl(sink, step, table, ETL_DROP_COLUMNS)
+			   : etl_sink_proposed_ddl(sink, step, table);
+	if (ddl->needs_resync || etl_resync_need(step).reason != NULL)
+		attempt->loss = etl_resync_loss(sink, step);
 	if (step->announced->closes_gate)
 		ddl->pause_reason = ETL_REASON_CLOSED_GATE;
 	rejecting.kept = list_copy(sink->kept);
@@ -98,15 +99,20 @@ finish_step(Attempt *attempt)
 	EtlProposal *proposal = etl_replica_proposal(sink, attempt->step);
 	const char *ddl = etl_script(attempt->ddl.statements);
 	bool by_itself = attempt->choice == ETL_CHOICE_NONE;
+	bool keeps_rows = attempt->step->announced->lost_rows;
 
-	if (by_itself ? proposal->id != 0 || !etl_step_is_trivial(attempt->step, &attempt->ddl)
-				  : attempt->choice != ETL_CHOICE_REJECT && !etl_same_text(ddl, proposal->ddl))
+	if (by_itself
+			? proposal->id != 0 || keeps_rows || !etl_step_is_trivial(attempt->step, &attempt->ddl)
+			: attempt->choice != ETL_CHOICE_REJECT && !etl_same_text(ddl, proposal->ddl))
 	{
 		proposal->ddl = ddl;
 		if (by_itself)
 		{
 			proposal->status = ETL_PROPOSAL_AUTO_APPLIED;
-			proposal->reason = proposal->error = NULL;
+			proposal->needs_resync = false;
+			proposal->reason =
+				keeps_rows ? ETL_REASON_LOST_PARTITION ", which the sink keeps" : NULL;
+			proposal->error = NULL;
 		}
 		etl_proposal_store(proposal);
 		if (by_itself)
@@ -130,13 +136,13 @@ record_pause(EtlSink *sink, void *argument)
 	EtlResyncNeed need = etl_resync_need(attempt->step);
 	const char *pause_reason = attempt->ddl.pause_reason;
 	const char *reason = need.reason != NULL ? need.reason : pause_reason;
+	bool is_safe = need.is_safe && pause_reason == NULL;
+	bool is_wanted = is_safe || (sink->options.auto_resync && attempt->step->after != NULL &&
+								 !(need.is_safe && !sink->options.auto_apply));
+	bool by_itself = is_wanted && attempt->loss == NULL && (!is_safe || attempt->error == NULL);
 
-	/* A resync would discard the columns that the source does not fill. */
-	bool is_safe = need.only_adds && pause_reason == NULL && attempt->error == NULL &&
-				   !attempt->has_own_columns;
-	bool by_itself = is_safe || (sink->options.auto_resync && attempt->step->after != NULL &&
-								 !(need.only_adds && !sink->options.auto_apply));
-
+	if (is_wanted && attempt->loss != NULL)
+		reason = psprintf(ETL_REASON_LOSS, reason, attempt->loss);
 	proposal->error = attempt->error != NULL ? etl_describe_error(attempt->error) : NULL;
 	proposal->needs_resync = need.reason != NULL || attempt->ddl.needs_resync;
 	if (proposal->needs_resync && (by_itself || !attempt->may_reject))

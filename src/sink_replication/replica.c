@@ -7,10 +7,12 @@
 #include "postgres.h"
 
 #include "diff/diff.h"
+#include "diff/lattice.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "sink/column_type.h"
 #include "sink/follow.h"
+#include "sink/locale.h"
 #include "sink/naming.h"
 #include "sink/replication.h"
 #include "sink_replication/fit.h"
@@ -72,26 +74,51 @@ keep_choices(EtlSink *sink, int32 first, int32 last)
 	sink->replica.choices = kept;
 }
 
-/* No generated value is sent, so a column that the sink cannot compute is excluded by name. */
-static void
-exclude_incomputable(EtlSinkOptions *options, const EtlAnnouncement *announcement)
+/* Returns whether the sink can compute the values that the source has in a generated column. */
+static bool
+can_compute(const EtlSinkOptions *options, const EtlField *column)
 {
 	ListCell *cell;
-	ListCell *input;
 
-	foreach(cell, announcement->omitted)
-		etl_sink_exclude(options, lfirst(cell));
-	foreach(cell, etl_observation_shape(announcement->schema)->root.children)
+	foreach(cell, column->expression->fields)
+	{
+		if (etl_lists_name(options->exclude, ((EtlField *) lfirst(cell))->name))
+			return false;
+	}
+	return !etl_locale_is_out_of_reach(column);
+}
+
+/*
+ * No generated value is sent, so the step leaves out the columns that the sink cannot compute, for
+ * as long as they are generated.
+ */
+static void
+leave_out_uncomputed(EtlStep *step)
+{
+	EtlSinkOptions *options = &step->options;
+	const EtlField *root = &etl_observation_shape(step->announced->schema)->root;
+	const List *earlier = options->uncomputed;
+	ListCell *cell;
+	ListCell *name;
+
+	options->uncomputed = list_copy(step->announced->omitted);
+	foreach(cell, root->children)
 	{
 		const EtlField *column = lfirst(cell);
 
-		if (!etl_is_computed(column))
+		if (etl_is_computed(column) && !can_compute(options, column))
+			options->uncomputed = etl_append_text(options->uncomputed, column->name);
+		else if (!etl_is_computed(column) && etl_lists_name(earlier, column->name))
+			step->became_ordinary = etl_append_text(step->became_ordinary, column->name);
+	}
+
+	/* The source omits these from its schema, so an excluded one is known only by its name. */
+	foreach(cell, etl_labels_outside(earlier, options->uncomputed))
+	{
+		if (!etl_lists_name(options->exclude, lfirst(cell)))
 			continue;
-		foreach(input, column->expression->fields)
-		{
-			if (etl_lists_name(options->exclude, ((EtlField *) lfirst(input))->name))
-				etl_sink_exclude(options, column->name);
-		}
+		foreach(name, etl_labels_outside(step->announced->omitted, earlier))
+			etl_sink_exclude(options, lfirst(name));
 	}
 }
 
@@ -110,7 +137,7 @@ etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement)
 		etl_sink_carry_exclusions(&step->options, step->before->source,
 								  etl_observation_shape(announcement->schema));
 	if (announcement->schema != NULL)
-		exclude_incomputable(&step->options, announcement);
+		leave_out_uncomputed(step);
 	step->after = etl_project(announcement->schema, &step->options);
 	if (step->before != NULL)
 		step->changes = step->after != NULL
@@ -179,7 +206,7 @@ is_stored(const EtlProposal *proposal)
 {
 	const EtlProposal *stored = proposal->id != 0 ? etl_proposal_find(proposal->id) : NULL;
 
-	return stored != NULL && stored->status == proposal->status &&
+	return stored != NULL && stored->status == proposal->status && stored->decider.name == NULL &&
 		   stored->needs_resync == proposal->needs_resync &&
 		   etl_same_text(stored->reason, proposal->reason) &&
 		   etl_same_text(stored->error, proposal->error) &&
@@ -194,6 +221,7 @@ etl_replica_pause(EtlSink *sink, EtlProposal *proposal, EtlReplicaPhase phase)
 	if (sink->pending != proposal->id)
 		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	proposal->status = ETL_PROPOSAL_PENDING;
+	proposal->decider = (EtlRole){0};
 	if (!is_stored(proposal))
 	{
 		etl_proposal_store(proposal);
@@ -238,8 +266,10 @@ etl_replica_require_resync(EtlSink *sink, EtlProposal *proposal, const char *rea
 	proposal->ddl = NULL;
 	sink->replica.stream = sink->replica.note = NULL;
 	etl_replica_pause(sink, proposal, ETL_REPLICA_NEEDS_RESYNC);
-	if (by_itself)
-		request_backfill(sink, proposal->id);
+	if (!by_itself)
+		return;
+	sink->requester = etl_standing_decider(sink);
+	request_backfill(sink, proposal->id);
 }
 
 static void
@@ -324,6 +354,7 @@ etl_replica_decide(EtlSink *sink, EtlProposal *proposal, EtlProposalChoice choic
 	require_possible(sink, proposal, choice);
 	proposal->status = choice == ETL_CHOICE_REJECT ? ETL_PROPOSAL_REJECTED : ETL_PROPOSAL_APPLIED;
 	proposal->error = NULL;
+	proposal->decider = etl_actor(GetUserId()).login;
 	etl_proposal_store(proposal);
 	audit(choice == ETL_CHOICE_REJECT ? "sink_rejected" : "sink_applied", proposal);
 	sink->requester = etl_actor(GetUserId());
@@ -336,7 +367,9 @@ etl_replica_resync(EtlSink *sink, EtlProposal *proposal)
 {
 	if (sink->replica.phase == ETL_REPLICA_AWAITS_BACKFILL)
 		return;
-	audit("sink_resync_started", proposal);
 	sink->requester = etl_actor(GetUserId());
+	proposal->decider = sink->requester.login;
+	etl_proposal_store(proposal);
+	audit("sink_resync_started", proposal);
 	request_backfill(sink, proposal->id);
 }

@@ -83,6 +83,9 @@ alter_subscription(const EtlSubscription *subscription, const char *conninfo)
 		sink = etl_sink_require(sink->name);
 		sink->options.auto_apply = options.auto_apply;
 		sink->options.auto_resync = options.auto_resync;
+		sink->options.on_column_drop = options.on_column_drop;
+		sink->options.on_partition_drop = options.on_partition_drop;
+		sink->options.on_rename = options.on_rename;
 		sink->options.lock_timeout = options.lock_timeout;
 		etl_sink_store(sink, NULL);
 	}

@@ -192,8 +192,17 @@ named_columns(EtlSinkOptions options)
 void
 etl_subscription_set_options(EtlSubscription *subscription, const char *json)
 {
-	static const char *const keys[] = {"publication", "tables",		 "exclude",		 "rename",
-									   "auto_apply",  "auto_resync", "lock_timeout", NULL};
+	static const char *const keys[] = {"publication",
+									   "tables",
+									   "exclude",
+									   "rename",
+									   "auto_apply",
+									   "auto_resync",
+									   "lock_timeout",
+									   "on_column_drop",
+									   "on_partition_drop",
+									   "on_rename",
+									   NULL};
 	EtlJson document = parse(json);
 	EtlJson tables;
 	bool maps_columns;

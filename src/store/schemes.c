@@ -67,6 +67,7 @@ static const SchemePart parts[] = {
 	{2, "partition_log", "subject version name content"},
 	{2, "release_log", "request step subject before after changes consumers"},
 	{2, "release_use_log", "approval subject step"},
+	{2, "sink_proposal_log", "decider statements ran"},
 };
 
 static EtlCache layout_cache;

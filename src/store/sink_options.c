@@ -9,6 +9,14 @@
 #define DEFAULT_LOCK_TIMEOUT_MS 2000
 #define MAX_LISTED_COLUMNS 10000
 
+static const char *const column_words[] = {"pause", "keep", "drop"};
+static const char *const partition_words[] = {"pause", "keep", "delete"};
+static const char *const rename_words[] = {"pause", "follow"};
+
+static const EtlVocabulary column_decisions = ETL_VOCABULARY("decision", column_words);
+static const EtlVocabulary partition_decisions = ETL_VOCABULARY("decision", partition_words);
+static const EtlVocabulary rename_decisions = ETL_VOCABULARY("decision", rename_words);
+
 static int
 read_lock_timeout(const EtlJson *document)
 {
@@ -51,9 +59,10 @@ read_renames(const EtlJson *document, EtlSinkOptions *options)
 EtlSinkOptions
 etl_sink_options_parse(const char *json)
 {
-	static const char *const keys[] = {
-		"exclude",		 "rename",		   "auto_apply",   "auto_resync",
-		"enums_as_text", "load_generated", "lock_timeout", NULL};
+	static const char *const keys[] = {"exclude",	   "rename",		 "auto_apply",
+									   "auto_resync",  "enums_as_text",	 "load_generated",
+									   "lock_timeout", "on_column_drop", "on_partition_drop",
+									   "on_rename",	   "uncomputed",	 NULL};
 	EtlJson document = etl_json_parse_text(json, "sink options", ERRCODE_INVALID_PARAMETER_VALUE);
 	EtlSinkOptions options = {NIL};
 
@@ -68,6 +77,13 @@ etl_sink_options_parse(const char *json)
 	options.auto_resync = etl_json_get_bool(&document, "auto_resync", false);
 	options.enums_as_text = etl_json_get_bool(&document, "enums_as_text", false);
 	options.load_generated = etl_json_get_bool(&document, "load_generated", false);
+	options.uncomputed = etl_json_get_strings(&document, "uncomputed");
+	options.on_column_drop =
+		(EtlOnDrop) etl_json_get_word(&document, "on_column_drop", &column_decisions, 0);
+	options.on_partition_drop =
+		(EtlOnDrop) etl_json_get_word(&document, "on_partition_drop", &partition_decisions, 0);
+	options.on_rename =
+		(EtlOnRename) etl_json_get_word(&document, "on_rename", &rename_decisions, 0);
 	options.lock_timeout = read_lock_timeout(&document);
 	return options;
 }
@@ -84,6 +100,7 @@ etl_sink_options_json(const EtlSinkOptions *options)
 	initStringInfo(&out);
 	etl_json_open(&out, NULL, '{');
 	etl_json_put_strings(&out, "exclude", options->exclude);
+	etl_json_put_strings(&out, "uncomputed", options->uncomputed);
 	if (options->rename_from != NIL)
 	{
 		etl_json_open(&out, "rename", '{');
@@ -99,6 +116,12 @@ etl_sink_options_json(const EtlSinkOptions *options)
 		etl_json_put_bool(&out, "enums_as_text", true);
 	if (options->load_generated)
 		etl_json_put_bool(&out, "load_generated", true);
+	if (options->on_column_drop != ETL_ON_DROP_PAUSE)
+		etl_json_put_string(&out, "on_column_drop", column_words[options->on_column_drop]);
+	if (options->on_partition_drop != ETL_ON_DROP_PAUSE)
+		etl_json_put_string(&out, "on_partition_drop", partition_words[options->on_partition_drop]);
+	if (options->on_rename != ETL_ON_RENAME_PAUSE)
+		etl_json_put_string(&out, "on_rename", rename_words[options->on_rename]);
 	if (options->lock_timeout != DEFAULT_LOCK_TIMEOUT_MS)
 		etl_json_put_int(&out, "lock_timeout", options->lock_timeout);
 	appendStringInfoChar(&out, '}');

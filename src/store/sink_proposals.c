@@ -7,9 +7,11 @@
 #include "store/record.h"
 #include "store/signing.h"
 #include "store/sink_proposals.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
 
-static const char *const status_words[] = {"pending",  "auto_applied", "applied",
-										   "rejected", "resynced",	   "superseded"};
+static const char *const status_words[] = {"pending",  "auto_applied", "applied", "rejected",
+										   "resynced", "superseded",   "due"};
 
 const EtlVocabulary etl_proposal_statuses = ETL_VOCABULARY("status", status_words);
 
@@ -39,6 +41,15 @@ read_proposal(EtlCursor *cursor, int64 id)
 	proposal->reason = etl_text_of(record, "reason");
 	proposal->error = etl_text_of(record, "error");
 	proposal->ddl = etl_text_of(record, "ddl");
+
+	/* Until the update from 0.1.0, the table lacks these. */
+	if (get_attnum(RelationGetRelid(record->table), "decider") != InvalidAttrNumber)
+	{
+		if (!etl_is_null(record, "decider"))
+			proposal->decider = etl_role_of(record, "decider");
+		proposal->statements = etl_texts_of(record, "statements");
+		proposal->ran = (int32) etl_number_of(record, "ran");
+	}
 	etl_cursor_close(cursor);
 	return first == 0 || first == id ? proposal : NULL;
 }
@@ -62,6 +73,34 @@ etl_proposal_find(int64 id)
 		proposal = read_proposal(cursor, id);
 	}
 	return proposal;
+}
+
+/*
+ * Returns whether the sink has kept rows that left its source with a partition, since it was last
+ * resynced.
+ */
+bool
+etl_sink_keeps_rows(const char *sink)
+{
+	EtlCursor *cursor = etl_cursor("sink_proposal_log_sink");
+	int64 kept = 0;
+	int64 resynced = 0;
+	EtlRecord *record;
+
+	etl_where_text(cursor, sink);
+	while ((record = etl_cursor_next(cursor)) != NULL)
+	{
+		int status = etl_word_of(record, "status", &etl_proposal_statuses, 0);
+		int64 id = etl_number_of(record, "id");
+		const char *reason = etl_text_of(record, "reason");
+
+		if (status == ETL_PROPOSAL_RESYNCED)
+			resynced = Max(resynced, id);
+		else if ((status == ETL_PROPOSAL_REJECTED || status == ETL_PROPOSAL_AUTO_APPLIED) &&
+				 reason != NULL && strstr(reason, ETL_REASON_LOST_PARTITION) != NULL)
+			kept = Max(kept, id);
+	}
+	return kept > resynced;
 }
 
 static void
@@ -94,6 +133,13 @@ etl_proposal_store(EtlProposal *proposal)
 	etl_set_text(record, "reason", proposal->reason);
 	etl_set_text(record, "error", proposal->error);
 	etl_set_text(record, "ddl", proposal->ddl);
+	if (proposal->decider.name != NULL)
+		etl_set_role(record, "decider", &proposal->decider);
+	if (proposal->status == ETL_PROPOSAL_DUE)
+	{
+		etl_set_texts(record, "statements", proposal->statements);
+		etl_set_number(record, "ran", proposal->ran);
+	}
 	if (proposal->id == 0)
 	{
 		StringInfoData changes;

@@ -9,6 +9,7 @@
 
 #include "model/observation.h"
 #include "model/vocabulary.h"
+#include "store/role.h"
 
 typedef enum EtlProposalStatus
 {
@@ -17,10 +18,14 @@ typedef enum EtlProposalStatus
 	ETL_PROPOSAL_APPLIED,
 	ETL_PROPOSAL_REJECTED,
 	ETL_PROPOSAL_RESYNCED,
-	ETL_PROPOSAL_SUPERSEDED
+	ETL_PROPOSAL_SUPERSEDED,
+	ETL_PROPOSAL_DUE /* an outside sink's DDL waits for the user's client */
 } EtlProposalStatus;
 
 extern const EtlVocabulary etl_proposal_statuses;
+
+/* If a proposal with this in its reason is rejected or auto_applied, its sink has kept the rows. */
+#define ETL_REASON_LOST_PARTITION "a partition was dropped or detached with its rows"
 
 /* What a person decided.  The numbers are stored, in a replicated sink's choices. */
 typedef enum EtlProposalChoice
@@ -45,6 +50,9 @@ typedef struct EtlProposal
 	const char *reason; /* why it waits; NULL if it never did */
 	const char *error;	/* why its DDL failed, if it did */
 	const char *ddl;	/* may be NULL */
+	EtlRole decider;  /* who applied or rejected it, or asked for its resync; else without a name */
+	List *statements; /* while it is due, those that have yet to run */
+	int32 ran;		  /* and how many have */
 
 	/* Stored with its first row alone, and not read back. */
 	EtlObservation *before;
@@ -53,6 +61,7 @@ typedef struct EtlProposal
 } EtlProposal;
 
 extern EtlProposal *etl_proposal_find(int64 id);
+extern bool etl_sink_keeps_rows(const char *sink);
 extern void etl_proposal_store(EtlProposal *proposal);
 extern void etl_proposal_close(int64 id, EtlProposalStatus status);
 

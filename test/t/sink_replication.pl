@@ -37,7 +37,7 @@ equal('app.a', 'with their rows');
 sql($source, 'INSERT INTO app.keyless VALUES (1); UPDATE app.keyless SET v = 2');
 sql($source, 'ALTER TABLE app.keyless ADD PRIMARY KEY (v)');
 await($destination, q{TABLE app.keyless; SELECT options FROM etlantic.sinks WHERE sink = 'app.keyless'},
-	qq{2\n{"exclude": ["own"]}}, 'a table joins once it has a key, without what cannot be computed');
+	qq{2\n{"uncomputed": ["own"]}}, 'a table joins once it has a key, without what cannot be computed');
 one_stream('and joins the shared stream');
 
 my $lsn = sql($source, 'SELECT pg_current_wal_lsn()');

@@ -64,6 +64,10 @@ CALL etlantic.adopt_table('sink_proposal_log', $$
     etlantic.held(subject, from_version)
     OR (etlantic.readable(subject, from_version) AND etlantic.readable(subject, to_version))
     OR etlantic.sink_readable(sink, subject)$$);
+ALTER TABLE etlantic.sink_proposal_log
+    ADD decider    etlantic.role,
+    ADD statements text[],  -- those of an outside sink's DDL that have yet to run
+    ADD ran        integer; -- how many have
 
 -- An EtlSubscription and an EtlStream of src/store/sink_streams.h.  These two are not evidence.
 CREATE TABLE etlantic.sink_feeds (
