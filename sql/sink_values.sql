@@ -228,3 +228,12 @@ SELECT t.status('dw.base');
 SELECT t.columns('dw.base');
 
 SELECT count(*) FROM etl_history_verify();
+
+-- Types are spelled as the source has them, when a sink is made and when it follows.
+CREATE TABLE terms (id int PRIMARY KEY, term interval year to month, body json, bodies jsonb[], n int, m int);
+SELECT etl_sink_add('terms', 'dw.terms');
+ALTER TABLE terms ADD notice interval day to second(2), ALTER body TYPE jsonb, ALTER bodies TYPE json[],
+                  ALTER n TYPE bigint, ALTER m TYPE bigint;
+CALL etl_sink_sync();
+SELECT t.latest('dw.terms');
+SELECT t.columns('dw.terms');

@@ -108,7 +108,7 @@ create_type(Writer *writer, const EtlField *old)
 	appendStringInfo(&writer->statements, "%s;\n",
 					 old->type.kind == ETL_TYPE_ENUM
 						 ? etl_postgresql_create_enum(name, old->type.labels)
-						 : psprintf("CREATE TYPE %s AS (%s)", name, etl_join(parts, ", ")));
+						 : etl_postgresql_create_composite(name, parts));
 	return name;
 }
 

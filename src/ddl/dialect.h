@@ -21,6 +21,9 @@ typedef struct EtlDdlStep
 
 	/* PostgreSQL's shapes leave out their own schema's name.  NULL if no name depends on it. */
 	const char *search_path;
+
+	const char *clause; /* if the statement is an ALTER TABLE, what follows the table's name */
+	bool needs_rebuild; /* it is incomplete because the engine cannot alter the table so */
 } EtlDdlStep;
 
 /* Collects the steps of one operation. */
@@ -91,6 +94,7 @@ extern List *etl_operation_steps(const EtlOperation *operation);
 
 /* script.c */
 extern List *etl_table_steps(const EtlTableChange *change);
+extern List *etl_combined_statements(const List *operations);
 extern List *etl_with_search_paths(const List *steps);
 extern char *etl_step_sql(const EtlDdlStep *step);
 

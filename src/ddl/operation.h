@@ -60,6 +60,19 @@ typedef enum EtlOperationKind
 
 #define ETL_OPERATION_KINDS (ETL_OP_COMMENT_TABLE + 1)
 
+/* How a column's values get into its new type.  Only the PostgreSQL dialect has a choice. */
+typedef enum EtlConversion
+{
+	ETL_CONVERT_IF_NEEDED, /* as the two logical types suggest, unless they have one name */
+	ETL_CONVERT_BY_TYPES,  /* the same, even if the new type has taken the old one's name */
+
+	/* For a caller that has looked at the catalog, or at the table. */
+	ETL_CONVERT_BY_ASSIGNMENT,
+	ETL_CONVERT_BY_CAST,
+	ETL_CONVERT_TO_JSON,
+	ETL_CONVERT_NO_ROWS
+} EtlConversion;
+
 typedef struct EtlOperation
 {
 	EtlOperationKind kind;
@@ -77,6 +90,7 @@ typedef struct EtlOperation
 	const EtlConstraint *constraint;
 
 	bool destroys_data;
+	EtlConversion conversion; /* of ETL_OP_SET_TYPE */
 } EtlOperation;
 
 /* Returns whether the column is generated from other columns, stored or virtual. */

@@ -18,6 +18,7 @@ extern const char *etl_postgresql_key_name(const char *table, const EtlConstrain
 
 /* postgresql_types.c */
 extern bool etl_postgresql_holder(const EtlType *type, EtlType *holder);
+extern EtlTypeKind etl_postgresql_stand_in(const EtlField *field);
 extern const char *etl_postgresql_type_name(const EtlType *type, EtlTypeNameStyle style);
 extern const char *etl_postgresql_builtin(const EtlField *field, EtlTypeNameStyle style);
 extern bool etl_is_type_modifier(const char *text);
@@ -26,6 +27,12 @@ extern const char *etl_postgresql_cast(const char *value, const EtlType *from, c
 									   const char *type_sql, bool of_arrays);
 extern const char *etl_postgresql_literal(const char *value);
 extern const char *etl_postgresql_create_enum(const char *type_sql, const List *labels);
+extern const char *etl_postgresql_create_composite(const char *type_sql, const List *members);
+extern const char *etl_postgresql_rename_type(const char *type_sql, const char *name);
+extern const char *etl_postgresql_comment_type(const char *type_sql, const char *comment);
+extern const char *etl_postgresql_drop_type(const char *type_sql);
+extern const char *etl_postgresql_rename_label(const char *type_sql, const char *from,
+											   const char *to);
 extern List *etl_postgresql_add_labels(const char *type_sql, const List *labels,
 									   const List *wanted);
 

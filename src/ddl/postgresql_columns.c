@@ -82,17 +82,10 @@ translated_type(EtlDdlWriter *writer, const EtlField *field)
 			etl_second_digits(writer, field, holder.size);
 		return name;
 	}
-	if (kind == ETL_TYPE_LIST || kind == ETL_TYPE_FIXED_LIST)
-	{
-		const EtlField *element = linitial(field->children);
-
-		if (etl_type_nesting(&element->type) == ETL_SCALAR)
-			return psprintf("%s[]", translated_type(writer, element));
-	}
-	if (kind == ETL_TYPE_RANGE || kind == ETL_TYPE_MULTIRANGE ||
-		(etl_type_nesting(&field->type) == ETL_SCALAR && kind != ETL_TYPE_REFERENCE))
-		return etl_substitute_type(writer, field, "text");
-	return etl_substitute_type(writer, field, "jsonb");
+	kind = etl_postgresql_stand_in(field);
+	if (kind == ETL_TYPE_LIST)
+		return psprintf("%s[]", translated_type(writer, linitial(field->children)));
+	return etl_substitute_type(writer, field, kind == ETL_TYPE_STRING ? "text" : "jsonb");
 }
 
 /* Returns a field's type as SQL, and notes what that cannot hold. */
@@ -286,10 +279,9 @@ etl_postgresql_create_types(EtlDdlWriter *writer, const EtlField *field)
 		members = lappend(members, psprintf("%s %s%s", etl_ddl_name(writer, member->name), type,
 											etl_postgresql_collation(writer, member)));
 	}
-	create_if_absent(writer,
-					 field->type.kind == ETL_TYPE_ENUM
-						 ? etl_postgresql_create_enum(name, field->type.labels)
-						 : psprintf("CREATE TYPE %s AS (%s)", name, etl_join(members, ", ")));
+	create_if_absent(writer, field->type.kind == ETL_TYPE_ENUM
+								 ? etl_postgresql_create_enum(name, field->type.labels)
+								 : etl_postgresql_create_composite(name, members));
 }
 
 /* Creates the sequence of a default such as nextval('orders_id_seq'::regclass). */
@@ -372,6 +364,26 @@ etl_postgresql_conversion(const char *name, const EtlField *old, const EtlField 
 							   pnstrdup(type_sql, length - 2 * of_arrays), of_arrays);
 }
 
+/* Returns the expression after USING for an ETL_OP_SET_TYPE, or NULL if it needs none. */
+static const char *
+conversion_of(const EtlOperation *operation, const char *name, const char *type_sql)
+{
+	switch (operation->conversion)
+	{
+		case ETL_CONVERT_BY_ASSIGNMENT:
+			return NULL;
+		case ETL_CONVERT_BY_CAST:
+			return psprintf("%s::%s", name, type_sql);
+		case ETL_CONVERT_TO_JSON:
+			return psprintf("to_jsonb(%s)", name);
+		case ETL_CONVERT_NO_ROWS:
+			return "NULL";
+		default:
+			return etl_postgresql_conversion(name, operation->old_column, operation->column,
+											 type_sql);
+	}
+}
+
 /* Returns the type that the column has before an operation, as SQL. */
 static const char *
 old_type_sql(const EtlOperation *operation)
@@ -411,7 +423,8 @@ etl_postgresql_set_type(EtlDdlWriter *writer, const EtlOperation *operation)
 	const char *value;
 	List *clauses = NIL;
 
-	if (is_retyped && strcmp(old_type_sql(operation), type) == 0 &&
+	if (is_retyped && operation->conversion == ETL_CONVERT_IF_NEEDED &&
+		strcmp(old_type_sql(operation), type) == 0 &&
 		etl_same_text(etl_column_collation(old), etl_column_collation(new)))
 	{
 		if (etl_is_from_postgresql(writer->table) && etl_change_has_one_source(operation->change))
@@ -423,7 +436,7 @@ etl_postgresql_set_type(EtlDdlWriter *writer, const EtlOperation *operation)
 	if (is_retyped)
 	{
 		etl_postgresql_prepare_column(writer, new);
-		if ((value = etl_postgresql_conversion(name, old, new, type)) != NULL)
+		if ((value = conversion_of(operation, name, type)) != NULL)
 			using = psprintf(" USING %s", value);
 	}
 	has_new_default |= *using != '\0';

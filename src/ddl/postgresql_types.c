@@ -135,6 +135,30 @@ etl_postgresql_holder(const EtlType *type, EtlType *holder)
 	}
 }
 
+/*
+ * Returns what stands in for a type that has no holder: ETL_TYPE_LIST for an array of its
+ * elements, ETL_TYPE_STRING for text, or ETL_TYPE_JSON for jsonb.
+ */
+EtlTypeKind
+etl_postgresql_stand_in(const EtlField *field)
+{
+	EtlTypeKind kind = field->type.kind;
+
+	if (kind == ETL_TYPE_LIST || kind == ETL_TYPE_FIXED_LIST)
+	{
+		const EtlField *element = linitial(field->children);
+		bool is_list =
+			element->type.kind == ETL_TYPE_LIST || element->type.kind == ETL_TYPE_FIXED_LIST;
+
+		return is_list || etl_postgresql_stand_in(element) == ETL_TYPE_JSON ? ETL_TYPE_JSON
+																			: ETL_TYPE_LIST;
+	}
+	return kind == ETL_TYPE_RANGE || kind == ETL_TYPE_MULTIRANGE ||
+				   (etl_type_nesting(&field->type) == ETL_SCALAR && kind != ETL_TYPE_REFERENCE)
+			   ? ETL_TYPE_STRING
+			   : ETL_TYPE_JSON;
+}
+
 /* Returns the name of a type that has digits of a second.  Only the standard style shows six. */
 static const char *
 timed_name(const EtlType *type, const EtlType *holder, EtlTypeNameStyle style)
@@ -300,6 +324,43 @@ etl_postgresql_create_enum(const char *type_sql, const List *labels)
 	foreach(cell, labels)
 		literals = etl_append_text(literals, etl_postgresql_literal(lfirst(cell)));
 	return psprintf("CREATE TYPE %s AS ENUM (%s)", type_sql, etl_join(literals, ", "));
+}
+
+/* Returns the statement that creates a composite type.  Each member is a name and a type, as SQL.
+ */
+const char *
+etl_postgresql_create_composite(const char *type_sql, const List *members)
+{
+	return psprintf("CREATE TYPE %s AS (%s)", type_sql, etl_join(members, ", "));
+}
+
+/* Returns the statement that gives a type another name in its schema. */
+const char *
+etl_postgresql_rename_type(const char *type_sql, const char *name)
+{
+	return psprintf("ALTER TYPE %s RENAME TO %s", type_sql, quote_identifier(name));
+}
+
+/* Returns the statement that gives a type a comment. */
+const char *
+etl_postgresql_comment_type(const char *type_sql, const char *comment)
+{
+	return psprintf("COMMENT ON TYPE %s IS %s", type_sql, etl_postgresql_literal(comment));
+}
+
+/* Returns the statement that drops a type. */
+const char *
+etl_postgresql_drop_type(const char *type_sql)
+{
+	return psprintf("DROP TYPE %s", type_sql);
+}
+
+/* Returns the statement that renames a label of an enum. */
+const char *
+etl_postgresql_rename_label(const char *type_sql, const char *from, const char *to)
+{
+	return psprintf("ALTER TYPE %s RENAME VALUE %s TO %s", type_sql, etl_postgresql_literal(from),
+					etl_postgresql_literal(to));
 }
 
 /*

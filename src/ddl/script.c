@@ -17,6 +17,51 @@ etl_table_steps(const EtlTableChange *change)
 	return etl_with_search_paths(steps);
 }
 
+/*
+ * Returns PostgreSQL's statements for operations on one table, for a caller that runs them itself.
+ * Neighbouring clauses share an ALTER TABLE, so that the table is written anew at most once.  It
+ * raises an error for anything that the dialect would leave out.
+ */
+List *
+etl_combined_statements(const List *operations)
+{
+	List *statements = NIL;
+	StringInfo alter = NULL; /* the last statement, while it can take more clauses */
+	ListCell *cell;
+	ListCell *item;
+
+	foreach(cell, operations)
+	{
+		const EtlOperation *operation = lfirst(cell);
+		bool is_rename = operation->kind == ETL_OP_RENAME_TABLE ||
+						 operation->kind == ETL_OP_RENAME_COLUMN ||
+						 operation->kind == ETL_OP_RENAME_CONSTRAINT;
+
+		foreach(item, etl_operation_steps(operation))
+		{
+			const EtlDdlStep *step = lfirst(item);
+			bool can_share = step->clause != NULL && !is_rename;
+
+			if (step->is_incomplete)
+				ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot write the change of %s", step->subject),
+						errdetail("%s", (char *) llast(step->notes)));
+			if (step->statement == NULL)
+				continue;
+			if (alter != NULL && can_share)
+				appendStringInfo(alter, ", %s", step->clause);
+			else
+			{
+				appendStringInfoString(alter = makeStringInfo(), step->statement);
+				statements = lappend(statements, NULL);
+			}
+			llast(statements) = alter->data;
+			alter = can_share ? alter : NULL;
+		}
+	}
+	return statements;
+}
+
 static List *
 append_setting(List *steps, const EtlDdlStep *neighbour, const char *statement)
 {

@@ -111,6 +111,7 @@ etl_ddl_needs_rebuild(EtlDdlWriter *writer, const char *format, ...)
 	char *action;
 
 	FORMATTED(action, format);
+	writer->next.needs_rebuild = true;
 	etl_ddl_omit(writer, "The table needs a rebuild: %s cannot %s.", writer->dialect->title,
 				 action);
 }
@@ -152,6 +153,7 @@ etl_ddl_emit_alter(EtlDdlWriter *writer, const char *format, ...)
 	char *clause;
 
 	FORMATTED(clause, format);
+	writer->next.clause = clause;
 	return etl_ddl_emit(writer, "ALTER TABLE %s %s", writer->table_sql, clause);
 }
 

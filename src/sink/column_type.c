@@ -17,21 +17,16 @@
 #include "utils/syscache.h"
 
 static EtlColumnType
-native(EtlType type, const char *sql)
+native(EtlType type, const char *name)
 {
-	return (EtlColumnType){.element = type, .sql = sql};
+	return (EtlColumnType){.element = type, .name = name};
 }
 
+/* Returns text or jsonb, in place of a type that a sink cannot have. */
 static EtlColumnType
-as_text(void)
+stand_in(EtlTypeKind kind)
 {
-	return (EtlColumnType){.element = etl_type(ETL_TYPE_STRING), .converted = true, .sql = "text"};
-}
-
-static EtlColumnType
-as_json(void)
-{
-	return (EtlColumnType){.element = etl_type(ETL_TYPE_JSON), .converted = true, .sql = "jsonb"};
+	return (EtlColumnType){.element = etl_type(kind), .converted = true};
 }
 
 /* Only a superuser can make a base type.  NULL unless the name is of exactly one. */
@@ -39,7 +34,7 @@ static const char *
 base_type_named(const char *name)
 {
 	CatCList *types = SearchSysCacheList1(TYPENAMENSP, CStringGetDatum(name));
-	Oid found = InvalidOid;
+	Oid namespace = InvalidOid;
 	int count = 0;
 
 	for (int i = 0; i < types->n_members; i++)
@@ -48,12 +43,15 @@ base_type_named(const char *name)
 
 		if (type->typtype == TYPTYPE_BASE && type->typisdefined && !IsTrueArrayType(type))
 		{
-			found = type->oid;
+			namespace = type->typnamespace;
 			count++;
 		}
 	}
 	ReleaseSysCacheList(types);
-	return count == 1 ? format_type_be_qualified(found) : NULL;
+	if (count != 1)
+		return NULL;
+	return quote_qualified_identifier(
+		namespace != PG_CATALOG_NAMESPACE ? get_namespace_name(namespace) : NULL, name);
 }
 
 /* An outside schema can call a type anything, so only a name from the catalog reaches SQL. */
@@ -65,7 +63,7 @@ opaque(const EtlType *type)
 	const char *name = length < NAMEDATALEN ? base_type_named(pnstrdup(type->name, length)) : NULL;
 
 	if (name == NULL || !etl_is_type_modifier(modifier))
-		return as_text();
+		return stand_in(ETL_TYPE_STRING);
 	return native(*type, psprintf("%s%s", name, modifier));
 }
 
@@ -79,7 +77,7 @@ range(const EtlField *field)
 				   : InvalidOid;
 
 	if (!type_is_range(type) && !type_is_multirange(type))
-		return as_text();
+		return stand_in(ETL_TYPE_STRING);
 	return native(etl_type_named(ETL_TYPE_OPAQUE, name), name);
 }
 
@@ -91,25 +89,9 @@ enumeration(const EtlType *type)
 	foreach(cell, type->labels)
 	{
 		if (strlen(lfirst(cell)) >= NAMEDATALEN)
-			return as_text();
+			return stand_in(ETL_TYPE_STRING);
 	}
 	return native(*type, NULL);
-}
-
-static EtlColumnType
-list_of(const EtlField *element, bool enums_as_text)
-{
-	EtlTypeKind kind = element->type.kind;
-	EtlColumnType type;
-
-	if (kind == ETL_TYPE_LIST || kind == ETL_TYPE_FIXED_LIST)
-		return as_json();
-	type = etl_column_type(element, enums_as_text);
-	if (etl_becomes_json(&type))
-		return type;
-	type.is_array = true;
-	type.sql = type.sql != NULL ? psprintf("%s[]", type.sql) : NULL;
-	return type;
 }
 
 /*
@@ -120,28 +102,52 @@ EtlColumnType
 etl_column_type(const EtlField *field, bool enums_as_text)
 {
 	const EtlType *type = &field->type;
+	EtlColumnType array;
 	EtlType holder;
 
 	if (etl_postgresql_holder(type, &holder))
-		return native(holder, etl_postgresql_builtin(field, ETL_SHORT_TYPE_NAME));
-	switch (type->kind)
-	{
-		case ETL_TYPE_ANY:
-		case ETL_TYPE_NULL:
-			return as_text();
-		case ETL_TYPE_ENUM:
-			return enums_as_text ? as_text() : enumeration(type);
-		case ETL_TYPE_OPAQUE:
-			return opaque(type);
-		case ETL_TYPE_RANGE:
-		case ETL_TYPE_MULTIRANGE:
-			return range(field);
-		case ETL_TYPE_LIST:
-		case ETL_TYPE_FIXED_LIST:
-			return list_of(linitial(field->children), enums_as_text);
-		default:
-			return as_json();
-	}
+		return native(holder,
+					  etl_same_text(etl_postgresql_builtin(field, ETL_SHORT_TYPE_NAME), "json")
+						  ? "json"
+						  : NULL);
+	if (type->kind == ETL_TYPE_ENUM && !enums_as_text)
+		return enumeration(type);
+	if (type->kind == ETL_TYPE_OPAQUE)
+		return opaque(type);
+	if (type->kind == ETL_TYPE_RANGE || type->kind == ETL_TYPE_MULTIRANGE)
+		return range(field);
+	if (etl_postgresql_stand_in(field) != ETL_TYPE_LIST)
+		return stand_in(etl_postgresql_stand_in(field));
+	array = etl_column_type(linitial(field->children), enums_as_text);
+	array.is_array = true;
+	return array;
+}
+
+/* Returns a nullable column of that name and type, as the PostgreSQL dialect takes one. */
+EtlField *
+etl_column_of_type(const char *name, const EtlColumnType *type)
+{
+	EtlShape *shape = etl_shape_create();
+	EtlField *column = etl_shape_add_field(shape, &shape->root, name);
+	EtlField *element = type->is_array ? etl_shape_add_field(shape, column, NULL) : column;
+
+	column->type = etl_type(ETL_TYPE_LIST);
+	column->nullability = ETL_NULLABLE;
+	element->type = type->element;
+	element->physical_type = type->name;
+	return column;
+}
+
+/* Returns the type as SQL.  An enum must have been given its name. */
+const char *
+etl_sink_type_sql(const EtlColumnType *type)
+{
+	EtlDdlTable table = {.name = "", .inspector = "postgresql"};
+	EtlTableChange change = {&etl_postgresql_dialect, .after = &table};
+	EtlOperation operation = {ETL_OP_ADD_COLUMN, &change};
+
+	Assert(type->name != NULL || !etl_column_type_is_enum(type));
+	return etl_postgresql_column_type(etl_ddl_writer(&operation), etl_column_of_type("", type));
 }
 
 /*
@@ -153,7 +159,7 @@ etl_sink_type(const EtlField *field, const EtlSinkOptions *options)
 {
 	EtlColumnType type = etl_column_type(field, options->enums_as_text);
 
-	return options->replicated && etl_becomes_json(&type) ? as_text() : type;
+	return options->replicated && etl_becomes_json(&type) ? stand_in(ETL_TYPE_STRING) : type;
 }
 
 /* Returns whether two column types have the same values.  json and jsonb do not. */
@@ -161,7 +167,7 @@ bool
 etl_column_types_equal(const EtlColumnType *a, const EtlColumnType *b)
 {
 	return a->is_array == b->is_array && etl_type_equal(&a->element, &b->element) &&
-		   (a->element.kind != ETL_TYPE_JSON || strcmp(a->sql, b->sql) == 0);
+		   (a->element.kind != ETL_TYPE_JSON || etl_same_text(a->name, b->name));
 }
 
 /*
@@ -236,14 +242,14 @@ read_value(void *argument)
 		check->accepted = etl_labels_outside(labels, check->type->element.labels) == NIL;
 		return;
 	}
-	etl_parse_type(check->type->sql, &type, &typmod);
+	etl_parse_type(etl_sink_type_sql(check->type), &type, &typmod);
 	getTypeInputInfo(type, &input, &parameter);
 	OidInputFunctionCall(input, unconstify(char *, check->value), parameter, typmod);
 	check->accepted =
 		!etl_is_relative_time(check->value) || TypeCategory(type) != TYPCATEGORY_DATETIME;
 }
 
-/* Returns the value as an SQL literal, or NULL if it is NULL or the type does not accept it. */
+/* Returns the value as the type reads it, or NULL if it is NULL or the type does not accept it. */
 const char *
 etl_column_constant(const EtlColumnType *type, const char *value)
 {
@@ -251,7 +257,7 @@ etl_column_constant(const EtlColumnType *type, const char *value)
 
 	if (value != NULL)
 		etl_try_subtransaction(read_value, &check);
-	return check.accepted ? etl_literal(check.value) : NULL;
+	return check.accepted ? check.value : NULL;
 }
 
 /* Returns the type's OID, or InvalidOid for an enum, which may not exist yet. */
@@ -262,6 +268,6 @@ etl_column_type_oid(const EtlColumnType *type)
 	int32 typmod;
 
 	if (!etl_column_type_is_enum(type))
-		etl_parse_type(type->sql, &oid, &typmod);
+		etl_parse_type(etl_sink_type_sql(type), &oid, &typmod);
 	return oid;
 }

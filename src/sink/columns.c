@@ -5,7 +5,6 @@
 #include "sink/locale.h"
 #include "sink/naming.h"
 #include "sink/writer.h"
-#include "utils/builtins.h"
 
 /* A column that stays wider than the source's, or has a collation, gives other results. */
 static bool
@@ -25,7 +24,7 @@ inputs_are_alike(const EtlWriter *writer, const EtlField *column)
 		EtlColumnType has = present != NULL ? etl_column_type(present, false) : wanted;
 
 		if ((present != NULL && present->collation != NULL) ||
-			(!etl_same_text(has.sql, wanted.sql) && etl_column_type_holds(&has, &wanted)))
+			(!etl_column_types_equal(&has, &wanted) && etl_column_type_holds(&has, &wanted)))
 			return false;
 	}
 	return true;
@@ -48,49 +47,55 @@ source_computes_alike(EtlWriter *writer, const EtlField *column)
 }
 
 /*
- * Returns the column's GENERATED clause, or NULL unless the sink can compute the same values.
- * A replication source announces only columns for which it can.
+ * Returns the expression that generates the column, or NULL unless the sink can compute the same
+ * values.  A replication source announces only columns for which it can.
  */
-static const char *
+static EtlExpression *
 computation(EtlWriter *writer, const EtlField *column)
 {
+	const EtlExpression *expression;
 	const char *collation;
-	const char *sql;
 
 	if (!etl_is_computed(column) || column->expression == NULL ||
 		writer->step->options.load_generated ||
 		(writer->step->announced == NULL && !source_computes_alike(writer, column)))
 		return NULL;
-	sql = etl_postgresql_expression(etl_in_source_locale(
-		column, etl_origin(writer->step->after, column), writer->schema, &collation));
+	expression = etl_in_source_locale(column, etl_origin(writer->step->after, column),
+									  writer->schema, &collation);
 	if (collation != NULL && !etl_lists_name(writer->phases[ETL_PHASE_TYPES], collation))
 		etl_write_sql(writer, ETL_PHASE_TYPES, "%s", collation);
-	return sql != NULL ? psprintf(" GENERATED ALWAYS AS (%s) STORED", sql) : NULL;
-}
-
-static const char *
-definition(const EtlField *column, const char *type_sql, bool not_null, const char *constant)
-{
-	return psprintf("%s %s%s%s%s", quote_identifier(column->name), type_sql,
-					not_null ? " NOT NULL" : "", constant != NULL ? " DEFAULT " : "",
-					constant != NULL ? constant : "");
+	return etl_postgresql_expression(expression) != NULL ? unconstify(EtlExpression *, expression)
+														 : NULL;
 }
 
 /*
- * Returns a column's definition for a table that has no rows.  It also writes the statements
- * that create its enum, if it has one.
+ * Returns the sink's column for the source's, nullable and with no default.  It also writes the
+ * statements that create its enum, if it has one.
  */
-const char *
-etl_column_definition(EtlWriter *writer, const EtlField *column)
+static EtlField *
+bare_column(EtlWriter *writer, const EtlField *column, EtlColumnType *type)
+{
+	EtlField *bare;
+
+	etl_write_new_type(writer, column, type);
+	bare = etl_column_of_type(column->name, type);
+	if ((bare->expression = computation(writer, column)) != NULL)
+		bare->generation = ETL_GENERATED_STORED;
+	return bare;
+}
+
+/* Returns the sink's column for the source's, in a table that has no rows. */
+EtlField *
+etl_new_column(EtlWriter *writer, const EtlField *column)
 {
 	EtlColumnType type = etl_wanted_type(writer, column);
-	const char *computed = computation(writer, column);
+	EtlField *new = bare_column(writer, column, &type);
 
-	return psprintf("%s%s",
-					definition(column, etl_type_sql(writer, column, &type),
-							   column->nullability == ETL_NOT_NULL,
-							   etl_default_sql(writer, column, &type)),
-					computed != NULL ? computed : "");
+	if (column->nullability == ETL_NOT_NULL)
+		new->nullability = ETL_NOT_NULL;
+	if (!etl_is_computed(new))
+		new->expression = etl_constant_default(etl_sink_default(writer, column, &type));
+	return new;
 }
 
 /*
@@ -111,6 +116,14 @@ type_to_add(EtlWriter *writer, const EtlField *column)
 			   : type;
 }
 
+/* A generated column waits for those that it reads. */
+static void
+write_new(EtlWriter *writer, const EtlField *new)
+{
+	etl_write_operation(writer, etl_is_computed(new) ? ETL_PHASE_FINISH : ETL_PHASE_ADD,
+						(EtlOperation){ETL_OP_ADD_COLUMN, .column = new});
+}
+
 /*
  * Writes the DDL that adds a column and fills it in the old rows.  The column is NOT NULL only
  * if a job that does not know it yet can still insert.
@@ -118,35 +131,26 @@ type_to_add(EtlWriter *writer, const EtlField *column)
 void
 etl_write_addition(EtlWriter *writer, const EtlField *column)
 {
-	const char *name = quote_identifier(column->name);
-	const char *computed = computation(writer, column);
-	const char *type_sql;
-	const char *constant;
 	EtlColumnType type;
+	const char *constant;
 	EtlOldRows old_rows;
+	EtlField *new;
 
 	if (writer->alteration == ETL_RESHAPE_EMPTY)
 	{
-		etl_write_sql(writer, computed != NULL ? ETL_PHASE_FINISH : ETL_PHASE_ADD, "ADD COLUMN %s",
-					  etl_column_definition(writer, column));
+		write_new(writer, etl_new_column(writer, column));
 		return;
 	}
 	type = type_to_add(writer, column);
-	type_sql = etl_type_sql(writer, column, &type);
-	if (computed != NULL)
-	{
-		etl_write_sql(writer, ETL_PHASE_FINISH, "ADD COLUMN %s %s%s", name, type_sql, computed);
+	write_new(writer, new = bare_column(writer, column, &type));
+	if (etl_is_computed(new))
 		return;
-	}
-	constant = etl_default_sql(writer, column, &type);
-	old_rows = etl_fill_old_rows(writer, column, &type, type_sql);
-	etl_write_sql(writer, ETL_PHASE_ADD, "ADD COLUMN %s",
-				  definition(column, type_sql,
-							 column->nullability == ETL_NOT_NULL && constant != NULL &&
-								 old_rows.constant != NULL && !old_rows.backfilled,
-							 old_rows.constant));
-	if (constant == NULL && old_rows.constant != NULL)
-		etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s DROP DEFAULT", name);
-	else if (!etl_same_text(constant, old_rows.constant))
-		etl_write_sql(writer, ETL_PHASE_FINISH, "ALTER COLUMN %s SET DEFAULT %s", name, constant);
+	constant = etl_sink_default(writer, column, &type);
+	old_rows = etl_fill_old_rows(writer, column, &type);
+	new->expression = etl_constant_default(old_rows.constant);
+	if (column->nullability == ETL_NOT_NULL && constant != NULL && old_rows.constant != NULL &&
+		!old_rows.backfilled)
+		new->nullability = ETL_NOT_NULL;
+	if (!etl_same_text(constant, old_rows.constant))
+		etl_write_default(writer, ETL_PHASE_FINISH, new, etl_constant_default(constant));
 }

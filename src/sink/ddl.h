@@ -28,6 +28,7 @@ typedef struct EtlSinkDdl
 	bool reads_source;		  /* one of them is a backfill */
 } EtlSinkDdl;
 
+/* ddl.c */
 extern EtlSinkDdl etl_sink_create_ddl(const EtlSink *sink, const EtlStep *step);
 extern bool etl_key_changes(const EtlStep *step, const EtlMatch *match, const EtlTable *table);
 extern bool etl_has_source_key(const EtlTable *table, const EtlStep *step);
@@ -35,6 +36,8 @@ extern EtlSinkDdl etl_sink_alter_ddl(const EtlSink *sink, const EtlStep *step,
 									 const EtlTable *table, EtlAlteration alteration);
 extern EtlSinkDdl etl_sink_proposed_ddl(const EtlSink *sink, const EtlStep *step,
 										const EtlTable *table);
+
+/* execute.c */
 extern void etl_require_read_committed(const char *what);
 extern EtlHash etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl);
 

@@ -32,6 +32,12 @@ type_name_is_taken(const char *name, void *context)
 	return !naming->took_its_name && etl_object_name_is_taken(name, &namespace);
 }
 
+static void
+write_statement(EtlWriter *writer, const char *statement)
+{
+	etl_write_sql(writer, ETL_PHASE_TYPES, "%s", statement);
+}
+
 /* Returns a free name for a type, and reserves it for the rest of this DDL. */
 static const char *
 claim_type_name(Naming *naming, const char *stem, const char *suffix)
@@ -43,37 +49,33 @@ claim_type_name(Naming *naming, const char *stem, const char *suffix)
 }
 
 /*
- * Writes the statements that create an enum for the column, and returns the column's type as
- * SQL.  A job's casts name the type, so one that replaces another takes its name.
+ * Writes the statements that create an enum for the column, and gives "type" its name.  A job's
+ * casts name the type, so one that replaces another takes its name.
  */
-static const char *
-write_enum(EtlWriter *writer, const EtlField *column, const EtlColumnType *type, Oid replaced)
+static void
+write_enum(EtlWriter *writer, const EtlField *column, EtlColumnType *type, Oid replaced)
 {
 	Naming naming = {writer, replaced};
 	const char *name = claim_type_name(
 		&naming,
 		psprintf("%s_%s", (char *) llast(etl_subject_parts(writer->sink->name)), column->name), "");
-	const char *sql = quote_qualified_identifier(writer->schema, name);
 
+	type->name = quote_qualified_identifier(writer->schema, name);
 	if (naming.took_its_name)
-		etl_write_sql(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME TO %s", sql,
-					  quote_identifier(claim_type_name(
-						  &(Naming){writer}, name, psprintf("_v%d", writer->step->from_version))));
-	etl_write_sql(writer, ETL_PHASE_TYPES, "%s",
-				  etl_postgresql_create_enum(sql, type->element.labels));
-	etl_write_sql(writer, ETL_PHASE_TYPES, "COMMENT ON TYPE %s IS '" ETL_SINK_TYPE_COMMENT "'",
-				  sql);
-	return type->is_array ? psprintf("%s[]", sql) : sql;
+		write_statement(
+			writer, etl_postgresql_rename_type(
+						type->name, claim_type_name(&(Naming){writer}, name,
+													psprintf("_v%d", writer->step->from_version))));
+	write_statement(writer, etl_postgresql_create_enum(type->name, type->element.labels));
+	write_statement(writer, etl_postgresql_comment_type(type->name, ETL_SINK_TYPE_COMMENT));
 }
 
-/*
- * Returns a column's type as SQL.  For an enum it also writes the statements that create the
- * type.
- */
-const char *
-etl_type_sql(EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
+/* If the column's type is an enum, writes the statements that create it, and gives it its name. */
+void
+etl_write_new_type(EtlWriter *writer, const EtlField *column, EtlColumnType *type)
 {
-	return etl_column_type_is_enum(type) ? write_enum(writer, column, type, InvalidOid) : type->sql;
+	if (etl_column_type_is_enum(type))
+		write_enum(writer, column, type, InvalidOid);
 }
 
 /*
@@ -112,8 +114,7 @@ rename_labels(EtlWriter *writer, const char *type, List *labels, const List *bef
 	{
 		if (strcmp(lfirst(old), lfirst(label)) == 0)
 			continue;
-		etl_write_sql(writer, ETL_PHASE_TYPES, "ALTER TYPE %s RENAME VALUE %s TO %s", type,
-					  etl_literal(lfirst(old)), etl_literal(lfirst(label)));
+		write_statement(writer, etl_postgresql_rename_label(type, lfirst(old), lfirst(label)));
 		labels = lappend(etl_without_name(labels, lfirst(old)), lfirst(label));
 		writer->renamed_labels = lappend(writer->renamed_labels, lfirst(label));
 	}
@@ -141,11 +142,11 @@ order_differs(const List *a, const List *b)
  * Writes the DDL that makes the enum of the sink's column "present" follow the source's, and
  * returns what is left to do to the column.  A label that the source has lost stays, because
  * old rows may have it.  It takes a new type to move a label, or to give rows a new one before
- * commit.
+ * commit; "new_type" is then set to that.
  */
 EtlLabels
 etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
-				 const EtlField *present)
+				 const EtlField *present, EtlColumnType *new_type)
 {
 	Oid oid = etl_element_type_of(writer->table->relation->relid, present->name);
 	const char *type = format_type_be_qualified(oid);
@@ -162,7 +163,7 @@ etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
 
 	if ((!moved && !exchanged && etl_labels_outside(after, labels) == NIL) ||
 		etl_source_uses_type(etl_writer_source(writer), oid))
-		return (EtlLabels){NULL};
+		return (EtlLabels){false};
 
 	/* During a resync the old table has this type too, and its readers expect the old labels. */
 	if (old != NULL && writer->step->after->is_local && writer->sink->shadow == NULL &&
@@ -172,9 +173,11 @@ etl_write_labels(EtlWriter *writer, const EtlField *old, const EtlField *column,
 	else if ((rows_differ || (moved && writer->step->announced == NULL)) && etl_is_own_enum(oid))
 	{
 		wanted.element.labels = list_concat_copy(after, etl_labels_outside(labels, after));
-		return (EtlLabels){write_enum(writer, column, &wanted, oid), rows_differ};
+		write_enum(writer, column, &wanted, oid);
+		new_type->name = wanted.name;
+		return (EtlLabels){true, rows_differ};
 	}
 	writer->phases[ETL_PHASE_TYPES] = list_concat(writer->phases[ETL_PHASE_TYPES],
 												  etl_postgresql_add_labels(type, labels, after));
-	return (EtlLabels){NULL};
+	return (EtlLabels){false};
 }

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/heap.h"
+#include "ddl/dialect.h"
 #include "mb/pg_wchar.h"
 #include "model/bytes.h"
 #include "model/names.h"
@@ -64,6 +65,19 @@ etl_table_sql(const char *subject)
 	List *parts = etl_subject_parts(subject);
 
 	return quote_qualified_identifier(linitial(parts), llast(parts));
+}
+
+/* Returns what operations on a table of this database need, to be spelled in its dialect. */
+EtlTableChange *
+etl_change_of_table(const char *subject, const EtlShape *shape)
+{
+	List *parts = etl_subject_parts(subject);
+	EtlDdlTable *table = palloc(sizeof(EtlDdlTable));
+	EtlTableChange *change = palloc(sizeof(EtlTableChange));
+
+	*table = (EtlDdlTable){subject, linitial(parts), llast(parts), shape, "postgresql"};
+	*change = (EtlTableChange){&etl_postgresql_dialect, table, table, .caller_makes_types = true};
+	return change;
 }
 
 /* Returns whether a list of strings has the name. */

@@ -7,6 +7,7 @@
 #ifndef ETL_SINK_NAMING_H
 #define ETL_SINK_NAMING_H
 
+#include "ddl/operation.h"
 #include "model/map.h"
 #include "nodes/pg_list.h"
 
@@ -17,6 +18,7 @@ extern const char *etl_derive_name(const char *stem, const char *suffix, EtlName
 extern bool etl_column_name_is_taken(const char *name, void *columns);
 extern bool etl_object_name_is_taken(const char *name, void *namespace);
 extern const char *etl_table_sql(const char *subject);
+extern EtlTableChange *etl_change_of_table(const char *subject, const EtlShape *shape);
 extern bool etl_lists_name(const List *names, const char *name);
 extern List *etl_without_name(const List *names, const char *name);
 

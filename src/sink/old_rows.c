@@ -55,7 +55,7 @@ key_obstacle(EtlWriter *writer)
 
 /* Has the column copied from the source by primary key.  Returns NULL, or why it cannot be. */
 const char *
-etl_write_backfill(EtlWriter *writer, const EtlField *column, const char *type_sql)
+etl_write_backfill(EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
 {
 	const EtlField *live = etl_live_column(writer, column);
 	EtlColumnType wanted = etl_wanted_type(writer, column);
@@ -72,7 +72,7 @@ etl_write_backfill(EtlWriter *writer, const EtlField *column, const char *type_s
 		(obstacle = etl_source_obstacle(writer->source, live)) != NULL)
 		return obstacle;
 	etl_write_sql(writer, ETL_PHASE_BACKFILL, "%s = %s", quote_identifier(column->name),
-				  etl_source_value(writer->source, live, type_sql));
+				  etl_source_value(writer->source, live, etl_sink_type_sql(type)));
 	writer->result.reads_source = true;
 	return NULL;
 }
@@ -138,7 +138,7 @@ is_new_in_source(const EtlWriter *writer, const EtlField *column)
 }
 
 /*
- * Returns the literal that the schema itself gives for old rows, or NULL.  Iceberg keeps the
+ * Returns the value that the schema itself gives for old rows, or NULL.  Iceberg keeps the
  * old rows' value apart from the default for new ones.
  */
 static const char *
@@ -148,7 +148,7 @@ declared_constant(const EtlWriter *writer, const EtlField *column, const EtlColu
 	const char *initial = etl_field_detail(etl_origin(after, column), ICEBERG_INITIAL_DEFAULT);
 
 	if (!etl_same_text(etl_observation_provenance(after->observation).inspector, "iceberg"))
-		return etl_default_sql(writer, column, type);
+		return etl_sink_default(writer, column, type);
 	if (initial == NULL || initial[0] != '\'')
 		return etl_column_constant(type, initial);
 	return etl_column_constant(type, etl_constant_value(etl_expression(initial, initial)));
@@ -165,7 +165,7 @@ announced_value(const EtlWriter *writer, const EtlField *column)
 	forboth(name, announced->defaulted, value, announced->values)
 	{
 		if (strcmp(lfirst(name), etl_origin(writer->step->after, column)->name) == 0)
-			return (EtlOldRows){etl_literal(lfirst(value))};
+			return (EtlOldRows){lfirst(value)};
 	}
 	return (EtlOldRows){NULL};
 }
@@ -195,8 +195,7 @@ was_filled_unseen(const EtlWriter *writer, const EtlField *column)
  * It asks for a decision if they would be null where the source's are not.
  */
 EtlOldRows
-etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
-				  const char *type_sql)
+etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
 {
 	const EtlField *origin = etl_origin(writer->step->after, column);
 	const EtlField *live = etl_live_column(writer, column);
@@ -204,7 +203,7 @@ etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType
 	bool varies = origin->generation != ETL_NOT_GENERATED ||
 				  (origin->expression != NULL && etl_constant_value(origin->expression) == NULL);
 	EtlMissing missing = is_new ? etl_source_missing(writer->source, live) : (EtlMissing){false};
-	const char *constant = etl_value_sql(writer, column, type, missing.value);
+	const char *constant = etl_sink_value(writer, column, type, missing.value);
 	bool were_null = is_new && !missing.exists && !varies && column->nullability == ETL_NULLABLE &&
 					 source_rows_are_untouched(writer);
 	const char *obstacle;
@@ -217,7 +216,7 @@ etl_fill_old_rows(EtlWriter *writer, const EtlField *column, const EtlColumnType
 	/* A source that is a sink may have backfilled the column itself, which leaves no trace. */
 	if (were_null && etl_sink_find(writer->sink->subject) == NULL)
 		return (EtlOldRows){NULL};
-	if ((obstacle = etl_write_backfill(writer, column, type_sql)) == NULL)
+	if ((obstacle = etl_write_backfill(writer, column, type)) == NULL)
 		return (EtlOldRows){.backfilled = true};
 	if (!missing.exists && !were_null)
 		constant = declared_constant(writer, column, type);
@@ -259,7 +258,7 @@ etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *pr
 {
 	EtlColumnType wanted = etl_wanted_type(writer, column);
 	EtlColumnType has = etl_column_type(present, false);
-	Oid type = get_atttype(writer->table->relation->relid, (AttrNumber) present->source_id);
+	Oid type = etl_element_type_of(writer->table->relation->relid, present->name);
 	const char *name = quote_identifier(column->name);
 	const char *constant;
 
@@ -272,9 +271,12 @@ etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *pr
 			 (has.is_array == wanted.is_array &&
 			  etl_type_relation(&has.element, &wanted.element) == ETL_TYPES_WIDER))
 	{
-		constant =
-			etl_fill_old_rows(writer, column, &wanted, format_type_be_qualified(type)).constant;
-		if (constant != NULL)
-			etl_write_sql(writer, ETL_PHASE_FILL, "%s = %s", name, constant);
+		if (etl_column_type_is_enum(&wanted))
+			wanted = has;
+		if (etl_column_type_is_enum(&wanted))
+			wanted.name = format_type_be_qualified(type);
+		if ((constant = etl_fill_old_rows(writer, column, &wanted).constant) != NULL)
+			etl_write_sql(writer, ETL_PHASE_FILL, "%s = %s", name,
+						  etl_postgresql_literal(constant));
 	}
 }

@@ -7,6 +7,7 @@
 #include "catalog/pg_depend.h"
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
+#include "ddl/postgresql.h"
 #include "executor/spi.h"
 #include "inspect/scan.h"
 #include "inspect/subject_kind.h"
@@ -253,7 +254,8 @@ etl_table_execute(const EtlTable *table, const List *statements)
 		Oid type = lfirst_oid(cell);
 
 		if (!is_used(type) && !is_used(get_array_type(type)))
-			etl_execute(list_make1(psprintf("DROP TYPE %s", format_type_be_qualified(type))));
+			etl_execute(
+				etl_append_text(NIL, etl_postgresql_drop_type(format_type_be_qualified(type))));
 	}
 }
 

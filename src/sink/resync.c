@@ -8,7 +8,7 @@
 
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
-#include "ddl/operation.h"
+#include "ddl/dialect.h"
 #include "miscadmin.h"
 #include "sink/ddl.h"
 #include "sink/naming.h"
@@ -55,9 +55,10 @@ require_swappable(const EtlTable *table)
 void
 etl_drop_table(const char *name)
 {
+	EtlOperation drop = {ETL_OP_DROP_TABLE, etl_change_of_table(name, NULL)};
+
 	if (OidIsValid(etl_relation_by_subject(name)))
-		etl_table_execute(etl_table_open(name),
-						  list_make1(psprintf("DROP TABLE %s", etl_table_sql(name))));
+		etl_table_execute(etl_table_open(name), etl_combined_statements(list_make1(&drop)));
 }
 
 /*
@@ -224,8 +225,11 @@ etl_resync_begin(EtlSink *sink, const EtlRole *decider)
 static void
 rename_table(const char *table, const char *name)
 {
-	etl_execute(list_make1(
-		psprintf("ALTER TABLE %s RENAME TO %s", etl_table_sql(table), quote_identifier(name))));
+	EtlTableChange *change = etl_change_of_table(table, NULL);
+	EtlOperation rename = {ETL_OP_RENAME_TABLE, change};
+
+	change->after = etl_change_of_table(name, NULL)->after;
+	etl_execute(etl_combined_statements(list_make1(&rename)));
 }
 
 /*
@@ -236,12 +240,12 @@ static void
 exchange(const EtlSink *sink, const EtlTable *old)
 {
 	EtlSwapPlan plan = etl_plan_swap(sink);
-	const char *aside = scratch_name(old);
+	const char *aside = etl_subject_name(old->relation->schema, scratch_name(old));
 
 	rename_table(sink->name, aside);
-	rename_table(sink->shadow, llast(etl_subject_parts(sink->name)));
+	rename_table(sink->shadow, sink->name);
 	etl_redefine_dependents(sink, &plan);
-	etl_drop_table(etl_subject_name(old->relation->schema, aside));
+	etl_drop_table(aside);
 	etl_restore_names(&plan);
 }
 

@@ -1,5 +1,5 @@
 /*
- * What the files that write DDL share: the list of statements, the source as it is now, and
+ * What the files that write DDL share: the lists of operations, the source as it is now, and
  * constants.
  */
 #include "postgres.h"
@@ -7,7 +7,7 @@
 #include "sink/writer.h"
 #include "utils/json.h"
 
-/* Adds a statement, clause or assignment to a phase, whichever that phase takes. */
+/* Adds a statement or an assignment to a phase that takes those. */
 void
 etl_write_sql(EtlWriter *writer, EtlDdlPhase phase, const char *format, ...)
 {
@@ -17,6 +17,80 @@ etl_write_sql(EtlWriter *writer, EtlDdlPhase phase, const char *format, ...)
 	va_start(arguments, format);
 	writer->phases[phase] = lappend(writer->phases[phase], etl_vformat(format, arguments));
 	va_end(arguments);
+}
+
+/* Adds an operation on the working table to a phase. */
+void
+etl_write_operation(EtlWriter *writer, EtlDdlPhase phase, EtlOperation operation)
+{
+	EtlOperation *copy = palloc(sizeof(EtlOperation));
+
+	*copy = operation;
+	copy->change = writer->change;
+	writer->phases[phase] = lappend(writer->phases[phase], copy);
+}
+
+/* Returns a copy of a column, under a name. */
+EtlField *
+etl_column_named(const EtlField *column, const char *name)
+{
+	EtlField *copy = palloc(sizeof(EtlField));
+
+	*copy = *column;
+	copy->name = name;
+	return copy;
+}
+
+/* Returns a value as a default, or NULL for NULL. */
+EtlExpression *
+etl_constant_default(const char *value)
+{
+	return value != NULL ? etl_constant(value, true) : NULL;
+}
+
+/* Gives a column a default, or with NULL drops the one that it has. */
+void
+etl_write_default(EtlWriter *writer, EtlDdlPhase phase, const EtlField *present,
+				  EtlExpression *expression)
+{
+	EtlField *column = etl_column_named(present, present->name);
+
+	column->expression = expression;
+	etl_write_operation(
+		writer, phase, (EtlOperation){ETL_OP_SET_DEFAULT, .old_column = present, .column = column});
+}
+
+/* Lifts a column's NOT NULL. */
+void
+etl_write_nullable(EtlWriter *writer, EtlDdlPhase phase, const EtlField *present)
+{
+	EtlField *column = etl_column_named(present, present->name);
+
+	column->nullability = ETL_NULLABLE;
+	etl_write_operation(
+		writer, phase,
+		(EtlOperation){ETL_OP_SET_NULLABILITY, .old_column = present, .column = column});
+}
+
+/* Makes a generated column an ordinary one, which keeps its values. */
+void
+etl_write_ordinary(EtlWriter *writer, const EtlField *present)
+{
+	EtlField *column = etl_column_named(present, present->name);
+
+	column->generation = ETL_NOT_GENERATED;
+	column->expression = NULL;
+	etl_write_operation(
+		writer, ETL_PHASE_RELEASE,
+		(EtlOperation){ETL_OP_SET_GENERATION, .old_column = present, .column = column});
+}
+
+/* Notes that no DDL will do, and why. */
+void
+etl_require_resync(EtlWriter *writer, const char *cause)
+{
+	writer->result.pause_reason = psprintf("%s, so the rows have to be loaded again", cause);
+	writer->result.needs_resync = true;
 }
 
 /* Notes why a person has to decide on this DDL.  Only the first reason is kept. */
@@ -62,27 +136,27 @@ etl_wanted_type(const EtlWriter *writer, const EtlField *column)
 }
 
 /*
- * Returns a value, as the source spells it, as a literal for a sink's column of that type; or
+ * Returns a value, as the source spells it, as a sink's column of that type reads it; or
  * NULL if it does not fit.  PostgreSQL's spelling of an array or a composite is not JSON, even
  * where it would pass for it.
  */
 const char *
-etl_value_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
-			  const char *value)
+etl_sink_value(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type,
+			   const char *value)
 {
 	if (!etl_becomes_json(type))
 		return etl_column_constant(type, value);
 	if (column->type.kind == ETL_TYPE_LIST && etl_same_text(value, "{}"))
-		return "'[]'";
+		return "[]";
 	return writer->step->after->is_local ? NULL : etl_column_constant(type, value);
 }
 
 /*
- * Returns the column's default as a literal, or NULL unless it is a constant that fits.  Any
+ * Returns the column's default as a value, or NULL unless it is a constant that fits.  Any
  * other default is code, which would run with the rights of whoever loads the sink.
  */
 const char *
-etl_default_sql(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
+etl_sink_default(const EtlWriter *writer, const EtlField *column, const EtlColumnType *type)
 {
 	const EtlExpression *expression = etl_field_default(column);
 	const char *value = etl_constant_value(expression);
@@ -90,8 +164,8 @@ etl_default_sql(const EtlWriter *writer, const EtlField *column, const EtlColumn
 
 	if (value == NULL || !etl_becomes_json(type) || column->type.kind != ETL_TYPE_UNION ||
 		expression->printed[0] != '\'' || value[0] == '[' || value[0] == '{')
-		return etl_value_sql(writer, column, type, value);
+		return etl_sink_value(writer, column, type, value);
 	initStringInfo(&json);
 	escape_json(&json, value);
-	return etl_literal(json.data);
+	return json.data;
 }

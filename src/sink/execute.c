@@ -1,0 +1,37 @@
+/* Running a step's DDL on a sink's table. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "sink/ddl.h"
+
+/* Raises an error about "what" unless each statement sees all that has committed. */
+void
+etl_require_read_committed(const char *what)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("%s needs the isolation level READ COMMITTED", what),
+				errdetail("At a higher level it would miss what has committed since the "
+						  "transaction began."));
+}
+
+/*
+ * Runs the DDL as the current role, updates the sink in memory, and returns the table's new
+ * digest.  The caller holds the sink's lock.
+ */
+EtlHash
+etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
+{
+	const EtlTable *after;
+
+	Assert(InSecurityRestrictedOperation());
+	if (ddl->reads_source)
+		etl_require_read_committed("a backfill");
+	etl_table_execute(table, ddl->statements);
+	sink->kept = ddl->kept;
+	after = etl_table_open(table->relation->subject);
+	if (etl_hash_equal(&sink->built, &table->observation->fingerprint))
+		sink->built = after->observation->fingerprint;
+	return after->digest;
+}
