@@ -76,6 +76,15 @@
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #endif
 
+/* Returns the name of the first file of a relation that is not temporary. */
+#if PG_VERSION_NUM >= 180000
+#define etl_first_file_of(relation) pstrdup(relpathperm((relation)->rd_locator, MAIN_FORKNUM).str)
+#elif PG_VERSION_NUM >= 160000
+#define etl_first_file_of(relation) relpathperm((relation)->rd_locator, MAIN_FORKNUM)
+#else
+#define etl_first_file_of(relation) relpathperm((relation)->rd_node, MAIN_FORKNUM)
+#endif
+
 /* Whether pg_constraint lists the NOT NULL of a table's column, and its contype there. */
 #define ETL_NOT_NULL_IS_A_CONSTRAINT (PG_VERSION_NUM >= 180000)
 #define ETL_CONSTRAINT_NOT_NULL 'n'

@@ -22,7 +22,7 @@ etl_schema_hazards(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("hazards are not known while capture is off"),
 				errhint("etl_status() tells why it is off."));
-	foreach(cell, etl_hazards(PG_UINT64_MAX))
+	foreach(cell, etl_hazards(PG_UINT64_MAX, 0))
 	{
 		const EtlHazard *hazard = lfirst(cell);
 

@@ -125,6 +125,7 @@ read_note(EtlPlan *plan, const EtlNote *note)
 	if (note->class != RelationRelationId)
 		return;
 	touch = etl_plan_enter_touch(plan, note->class, note->object);
+	touch->gains |= ETL_WORD_BIT(note->gain);
 	touch->with_scratch |= note->with_scratch;
 	touch->had_rows |= note->had_rows || (note->dropped && note->loses_values);
 	touch->detached |= note->detached;

@@ -58,13 +58,12 @@ class_of_granted(ObjectType type)
 	}
 }
 
-/* Notes an object whose privileges change, and the extension that records them for a member. */
+/* Notes the extension that records an object's privileges, if the object is a member of one. */
 static void
-note_privileges(Oid class, Oid object)
+note_extension_of(Oid class, Oid object)
 {
 	Oid extension = creating_extension ? InvalidOid : getExtensionOfObject(class, object);
 
-	etl_note_object(class, object);
 	if (OidIsValid(extension) && extension != get_extension_oid("etlantic", true))
 		etl_note_object(ExtensionRelationId, extension);
 }
@@ -78,7 +77,13 @@ note_grant(const InternalGrant *grant)
 	if (!OidIsValid(class))
 		return;
 	foreach(cell, grant->objects)
-		note_privileges(class, lfirst_oid(cell));
+	{
+		if (class == RelationRelationId && grant->is_grant && grant->col_privs == NIL)
+			etl_note_grant(lfirst_oid(cell));
+		else
+			etl_note_object(class, lfirst_oid(cell));
+		note_extension_of(class, lfirst_oid(cell));
+	}
 }
 
 static void
@@ -170,8 +175,10 @@ etl_note_objects_of_roles(const List *roles)
 							  (EtlOidKey){Anum_pg_shdepend_refobjid, get_rolespec_oid(role, true)});
 		while ((row = etl_scan_next(&scan)) != NULL)
 		{
-			if (row->dbid == MyDatabaseId && row->deptype != SHARED_DEPENDENCY_OWNER)
-				note_privileges(row->classid, row->objid);
+			if (row->dbid != MyDatabaseId || row->deptype == SHARED_DEPENDENCY_OWNER)
+				continue;
+			etl_note_object(row->classid, row->objid);
+			note_extension_of(row->classid, row->objid);
 		}
 	}
 }

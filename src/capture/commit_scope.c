@@ -48,14 +48,15 @@ may_use_row_type(Oid relid)
 }
 
 /*
- * Returns whether a note is of a function or schema that stays.  Other subjects' shapes hold only
- * their names, and their own shapes hold only the names of others.
+ * Returns whether a note is of a grant, or of a function or schema that stays.  Other subjects'
+ * shapes hold only their names, and their own shapes hold only the names of others.
  */
 static bool
 concerns_only_itself(const EtlNote *note)
 {
-	return note->alone && !note->dropped &&
-		   (note->class == ProcedureRelationId || note->class == NamespaceRelationId);
+	return note->gain == ETL_GAINED_PRIVILEGE ||
+		   (note->alone && !note->dropped &&
+			(note->class == ProcedureRelationId || note->class == NamespaceRelationId));
 }
 
 /*

@@ -3,6 +3,7 @@
 
 #include "capture/access.h"
 #include "capture/compare.h"
+#include "capture/gains.h"
 #include "capture/hazards.h"
 #include "capture/losses.h"
 #include "capture/notes.h"
@@ -456,6 +457,27 @@ complete_changes(Comparison *c)
 			c->changes, etl_changes_of_moved_partitions(c->plan, c->target, c->head, c->object));
 }
 
+/* Observes a subject that was present in its latest version, and returns the changes since. */
+static List *
+changes_since(Comparison *c, EtlObservation *previous)
+{
+	c->observation = etl_observe_gains(c->plan, c->target, c->head, c->object, previous);
+	if (c->observation == previous)
+		return NIL;
+	if (c->observation == NULL)
+	{
+		EtlShape *shape = inspect_what_is_free(c->plan, c->object);
+
+		c->text_source = continue_from(c->plan, c->object, previous, shape);
+		c->observation = etl_object_observe(c->object, shape);
+	}
+	c->changes = etl_diff(previous, c->observation)->changes;
+	if (only_follows_scratch(c))
+		return NIL;
+	c->knows_more = previous->shape->revision < c->observation->shape->revision;
+	return c->changes;
+}
+
 /* Finds the object that has the name, inspects it, and fills in the changes. */
 static void
 compare(Comparison *c)
@@ -472,16 +494,8 @@ compare(Comparison *c)
 		c->changes = etl_changes_of_detached(c->plan, c->object, changes_of_addition(c));
 	else
 	{
-		EtlShape *shape = inspect_what_is_free(c->plan, c->object);
-
 		previous = etl_version_observation(c->head);
-		c->text_source = continue_from(c->plan, c->object, previous, shape);
-		c->observation = etl_object_observe(c->object, shape);
-		c->changes = etl_diff(previous, c->observation)->changes;
-		if (only_follows_scratch(c))
-			c->changes = NIL;
-		else
-			c->knows_more = previous->shape->revision < c->observation->shape->revision;
+		c->changes = changes_since(c, previous);
 	}
 	if (c->observation != NULL)
 	{

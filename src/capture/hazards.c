@@ -34,11 +34,13 @@ judge(const EtlPolicy *policy, const EtlHazard *hazard, bool is_new)
 void
 etl_plan_add_hazards(EtlPlan *plan)
 {
+	List *hazards;
 	ListCell *cell;
 
 	if (plan->policy->hazards == 0)
 		return;
-	foreach(cell, list_concat(etl_hazards(plan->policy->hazards), etl_assumed_hazards))
+	hazards = etl_hazards(plan->policy->hazards, plan->policy->least_hazard_bytes);
+	foreach(cell, list_concat(hazards, etl_assumed_hazards))
 	{
 		EtlHazard *hazard = lfirst(cell);
 		EtlTarget *target;

@@ -7,8 +7,11 @@
 
 #define MAX_LINES 20
 
-/* The search for an earlier approved change stops at a version that is a multiple of this. */
-#define SEARCH_PERIOD 1000
+/*
+ * The search for an earlier approved change stops at a version that is a multiple of this.  So a
+ * change that is refused on both sides of such a version notifies twice.
+ */
+#define SEARCH_PERIOD 16
 
 /* Returns the first few lines joined by the separator, and a count of the rest. */
 char *

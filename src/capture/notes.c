@@ -114,6 +114,7 @@ add_note(const EtlNote *facts)
 	note.object = facts->object;
 	note.role = statement != NULL ? statement->role : GetUserId();
 	note.subtransaction = GetCurrentSubTransactionId();
+	note.gain = facts->gain;
 	note.rewritten = facts->rewritten;
 	note.refusable = statement != NULL && !statement->concurrent && !IsLogicalWorker();
 	note.renames = statement != NULL && statement->renames;
@@ -153,6 +154,13 @@ void
 etl_note_object(Oid class, Oid object)
 {
 	add_note(&(EtlNote){class, object, .alone = true});
+}
+
+/* Notes a GRANT on a relation that names no column. */
+void
+etl_note_grant(Oid relid)
+{
+	add_note(&(EtlNote){RelationRelationId, relid, .gain = ETL_GAINED_PRIVILEGE, .alone = true});
 }
 
 /* Notes that a relation, or a column of it if one is given, is about to lose a scratch name. */
@@ -325,12 +333,17 @@ etl_session_has_temporary_schema(void)
 static void
 on_create(Oid class, Oid object, int column)
 {
+	const EtlStatement *statement = current_statement();
+	EtlGain gain = column > 0 && statement != NULL && statement->adds_columns ? ETL_GAINED_COLUMN
+																			  : ETL_NO_MERE_GAIN;
+
 	if ((class == RelationRelationId || class == AttrDefaultRelationId) && is_temporary(object))
 		return;
 	if (class == RelationRelationId)
-		add_note(&(EtlNote){class, object, .changes_columns = column > 0, .created = column == 0});
+		add_note(&(EtlNote){class, object, .gain = gain, .changes_columns = column > 0,
+							.created = column == 0});
 	else if (class == AttrDefaultRelationId)
-		etl_note_relation(object);
+		add_note(&(EtlNote){RelationRelationId, object, .gain = gain});
 	else if (etl_class_holds_parts(class))
 		add_note(&(EtlNote){class, object});
 	else if (class != TypeRelationId && class != NamespaceRelationId &&

@@ -9,6 +9,14 @@
 
 #include "inspect/dependents.h"
 
+/* What a relation gained, if a statement surely did nothing else to it.  See capture/gains.c. */
+typedef enum EtlGain
+{
+	ETL_NO_MERE_GAIN,
+	ETL_GAINED_COLUMN,
+	ETL_GAINED_PRIVILEGE /* on the whole relation */
+} EtlGain;
+
 typedef struct EtlNote
 {
 	Oid class;
@@ -16,6 +24,7 @@ typedef struct EtlNote
 	Oid role; /* in effect when its statement began */
 	SubTransactionId subtransaction;
 
+	EtlGain gain;
 	AttrNumber rewritten; /* a column whose values USING replaced */
 	bool refusable;		  /* not of a CONCURRENTLY command, which a late error leaves half done */
 	bool renames;		  /* what mentions the object may now read differently */
@@ -60,6 +69,7 @@ typedef struct EtlStatement
 extern void etl_statement_begin(const EtlStatement *statement);
 extern int etl_statement_end(const void *tree);
 extern void etl_note_relation(Oid relid);
+extern void etl_note_grant(Oid relid);
 extern void etl_note_object(Oid class, Oid object);
 extern void etl_note_rename_from_scratch(Oid relid, AttrNumber column);
 extern bool etl_came_from_scratch(Oid relid, AttrNumber column);

@@ -62,7 +62,7 @@ etl_release_steps_json(const EtlPlan *plan)
 	ListCell *cell;
 	ListCell *item;
 
-	foreach(cell, etl_hazards(WORK_HAZARDS))
+	foreach(cell, etl_hazards(WORK_HAZARDS, 0))
 	{
 		const EtlHazard *hazard = lfirst(cell);
 		void **changes = etl_map_slot(hazards, hazard->subject);

@@ -59,7 +59,7 @@ extern void etl_hazards_statement_begin(const Node *tree);
 extern void etl_hazards_statement_end(const Node *tree);
 
 /* log.c */
-extern List *etl_hazards(uint64 kinds);
+extern List *etl_hazards(uint64 kinds, int64 least_bytes);
 
 /* advice.c */
 extern const char *etl_general_advice(EtlHazardKind kind);

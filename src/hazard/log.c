@@ -185,9 +185,9 @@ append_hazard(List *hazards, EtlHazard hazard)
 	return lappend(hazards, memcpy(palloc(sizeof(EtlHazard)), &hazard, sizeof(EtlHazard)));
 }
 
-/* Appends a lock's hazards of the wanted kinds. */
+/* Appends a lock's hazards of the wanted kinds, unless its table is far below "least_bytes". */
 static List *
-append_hazards_of_lock(List *hazards, const LoggedLock *lock, uint64 kinds)
+append_hazards_of_lock(List *hazards, const LoggedLock *lock, uint64 kinds, int64 least_bytes)
 {
 	EtlHazard hazard = {.statement = lock->statement, .table = lock->table};
 	LOCKMODE now;
@@ -196,7 +196,8 @@ append_hazards_of_lock(List *hazards, const LoggedLock *lock, uint64 kinds)
 		kinds &= ~ETL_WORD_BIT(ETL_LOCK_WITHOUT_TIMEOUT);
 	if (lock->rows_changed_in == InvalidSubTransactionId)
 		kinds &= ~ETL_WORD_BIT(ETL_WORK_UNDER_LOCK);
-	if (kinds >> ETL_WORK_UNDER_LOCK == 0 || (hazard.subject = name_of(lock->table)) == NULL)
+	if (kinds >> ETL_WORK_UNDER_LOCK == 0 || etl_table_is_far_below(lock->table, least_bytes) ||
+		(hazard.subject = name_of(lock->table)) == NULL)
 		return hazards;
 	now = etl_blocking_lock(lock->table);
 	hazard.lock = Max(lock->mode, now);
@@ -225,10 +226,10 @@ compare_hazards(const ListCell *a, const ListCell *b)
 
 /*
  * Returns the hazards of the transaction's finished statements, in the order of those.  "kinds" is
- * a mask of the wanted ones.
+ * a mask of the wanted ones.  Those of tables below "least_bytes" may be left out.
  */
 List *
-etl_hazards(uint64 kinds)
+etl_hazards(uint64 kinds, int64 least_bytes)
 {
 	List *hazards = NIL;
 	ListCell *cell;
@@ -245,7 +246,7 @@ etl_hazards(uint64 kinds)
 			hazards = append_hazard(hazards, hazard);
 	}
 	foreach(cell, locks)
-		hazards = append_hazards_of_lock(hazards, lfirst(cell), kinds);
+		hazards = append_hazards_of_lock(hazards, lfirst(cell), kinds, least_bytes);
 	list_sort(hazards, compare_hazards);
 	return hazards;
 }

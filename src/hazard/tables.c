@@ -1,10 +1,14 @@
 /* Facts about one table. */
 #include "postgres.h"
 
+#include <sys/stat.h>
+
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/transam.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
+#include "compat.h"
 #include "hazard/tables.h"
 #include "inspect/catalog.h"
 #include "store/copied_tables.h"
@@ -12,6 +16,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+
+/* A small table's maps and TOAST index take less than this. */
+#define OVERHEAD_BYTES ((int64) 128 * 1024)
 
 /*
  * Returns whether a relation is a table that other sessions may be writing to: one that is not
@@ -146,4 +153,47 @@ etl_table_bytes(Oid relid)
 		total += Max(original, own);
 	}
 	return total;
+}
+
+/* Returns the size of a locked relation's rows, or -1 if they are not all in its first file. */
+static int64
+bytes_of_rows(Relation relation)
+{
+	struct stat file;
+
+	if (stat(etl_first_file_of(relation), &file) != 0 ||
+		file.st_size >= (int64) RELSEG_SIZE * BLCKSZ)
+		return -1;
+	return file.st_size;
+}
+
+/*
+ * Returns true if etl_table_bytes() of a table would be far below "bytes".  Nearly every ALTER
+ * TABLE asks this, so it looks at two files where pg_table_size() tries a dozen.
+ */
+bool
+etl_table_is_far_below(Oid relid, int64 bytes)
+{
+	Relation relation;
+	int64 total;
+	Oid toast;
+
+	if (bytes <= OVERHEAD_BYTES || get_rel_relkind(relid) != RELKIND_RELATION ||
+		!etl_relation_is_locked_by_me(relid, AccessShareLock) ||
+		etl_copied_table_bytes(relid) > 0)
+		return false;
+	relation = relation_open(relid, NoLock);
+	total = bytes_of_rows(relation);
+	toast = relation->rd_rel->reltoastrelid;
+	relation_close(relation, NoLock);
+	if (total >= 0 && OidIsValid(toast))
+	{
+		/* The lock on the table keeps its TOAST table in place. */
+		Relation values = RelationIdGetRelation(toast);
+		int64 toasted = bytes_of_rows(values);
+
+		RelationClose(values);
+		total = toasted >= 0 ? total + toasted : -1;
+	}
+	return total >= 0 && total < (bytes - OVERHEAD_BYTES) / 2;
 }

@@ -47,7 +47,10 @@ struct EtlDependents
 	void *context;
 	EtlIdMap *seen; /* for each object, the widest EtlReach that it was followed with */
 	EtlObjectCallback report_object; /* may be NULL */
+	EtlIdMap *reached;				 /* the relations that another object led to */
 };
+
+static void follow(EtlDependents *walk, Oid class, Oid object, EtlReach reach);
 
 /* Returns the table or domain of a constraint, or an invalid address if the constraint is gone. */
 static ObjectAddress
@@ -118,6 +121,24 @@ whole_of_rule(Oid rule, bool only_joins)
 			pfree(tree);
 	}
 	return whole;
+}
+
+/* Returns whether prints_all_column_names() holds for a subquery of a row security policy. */
+static bool
+policy_prints_all_column_names(Oid policy)
+{
+	EtlScan scan = etl_scan(PolicyRelationId, PolicyOidIndexId, Anum_pg_policy_oid, policy);
+	bool found = false;
+
+	while (etl_scan_next(&scan) != NULL)
+	{
+		const char *visible = etl_scan_text(&scan, Anum_pg_policy_polqual);
+		const char *allowed = etl_scan_text(&scan, Anum_pg_policy_polwithcheck);
+
+		found = (visible != NULL && prints_all_column_names(visible)) ||
+				(allowed != NULL && prints_all_column_names(allowed));
+	}
+	return found;
 }
 
 /* The catalogs whose rows are parts of another object, and the column that names that object. */
@@ -252,7 +273,7 @@ etl_dependents_begin(EtlRelationVisitor visit, void *context)
 {
 	EtlDependents *walk = palloc(sizeof(EtlDependents));
 
-	*walk = (EtlDependents){visit, context, etl_id_map_create()};
+	*walk = (EtlDependents){visit, context, etl_id_map_create(), .reached = etl_id_map_create()};
 	return walk;
 }
 
@@ -295,7 +316,7 @@ dependents_of(Oid class, Oid object)
 
 /*
  * Continues the walk at each object that depends directly on this one.  For a relation
- * with ETL_REACH_JOINS, those are only the views that print all of its column names.
+ * with ETL_REACH_JOINS, those are only the views and policies that print all of its column names.
  */
 static void
 visit_dependents(EtlDependents *walk, ObjectKey key, EtlReach reach)
@@ -314,15 +335,17 @@ visit_dependents(EtlDependents *walk, ObjectKey key, EtlReach reach)
 			bool renamed = key.class == NamespaceRelationId ||
 						   (key.class == TypeRelationId && class == TypeRelationId);
 
-			etl_dependents_visit(walk, class, object, renamed ? reach : ETL_REACH_CONTENTS);
+			follow(walk, class, object, renamed ? reach : ETL_REACH_CONTENTS);
 		}
 		else if (class == RewriteRelationId &&
 				 mark_seen(walk, (ObjectKey){class, object}, ETL_REACH_CONTENTS))
 		{
 			ObjectAddress view = whole_of_rule(object, true);
 
-			etl_dependents_visit(walk, view.classId, view.objectId, ETL_REACH_CONTENTS);
+			follow(walk, view.classId, view.objectId, ETL_REACH_CONTENTS);
 		}
+		else if (class == PolicyRelationId && policy_prints_all_column_names(object))
+			follow(walk, class, object, ETL_REACH_SELF);
 	}
 	list_free(dependents);
 }
@@ -339,9 +362,9 @@ visit_relation(EtlDependents *walk, Oid relid, EtlReach reach)
 	/* A composite type's attributes and their comments belong to a relation. */
 	if (OidIsValid(row_type) &&
 		(reach > ETL_REACH_SELF || get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE))
-		etl_dependents_visit(walk, TypeRelationId, row_type, reach);
+		follow(walk, TypeRelationId, row_type, reach);
 	else if (!OidIsValid(row_type))
-		etl_dependents_visit(walk, RelationRelationId, etl_table_owning(relid), ETL_REACH_SELF);
+		follow(walk, RelationRelationId, etl_table_owning(relid), ETL_REACH_SELF);
 
 	/* An index of a partition can be the one that makes its root's index valid. */
 	if (get_rel_relispartition(relid))
@@ -397,19 +420,19 @@ comes_with_another(Oid type)
 	return result;
 }
 
-/*
- * Reports each relation whose shape a change of the object can alter, including the object
- * itself.  It skips objects that this walk has already followed as far as "reach".
- */
-void
-etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
+/* Does what etl_dependents_visit() does.  "is_start" tells that no other object led here. */
+static void
+visit_object(EtlDependents *walk, Oid class, Oid object, EtlReach reach, bool is_start)
 {
 	ObjectAddress whole = etl_whole_of(class, object);
 	ObjectKey key = {whole.classId, whole.objectId};
+	bool is_part = key.class != class || key.object != object;
 
 	check_stack_depth();
-	if (key.class != class || key.object != object)
+	if (is_part)
 		reach = Min(reach, ETL_REACH_CONTENTS);
+	if (key.class == RelationRelationId && OidIsValid(key.object) && (is_part || !is_start))
+		*etl_id_map_slot(walk->reached, key.object) = walk;
 	if (!OidIsValid(key.class) || !OidIsValid(key.object) || !mark_seen(walk, key, reach))
 		return;
 	if (key.class == RelationRelationId)
@@ -420,7 +443,7 @@ etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
 
 	/* A range's definition names its multirange, though the dependency runs the other way. */
 	if (key.class == TypeRelationId && type_is_multirange(key.object))
-		etl_dependents_visit(walk, TypeRelationId, get_multirange_range(key.object),
+		follow(walk, TypeRelationId, get_multirange_range(key.object),
 							 ETL_REACH_SELF);
 	if (key.class == OperatorRelationId && walk->report_object != NULL)
 		report_operators(walk);
@@ -431,4 +454,27 @@ etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
 	if (reach > ETL_REACH_CONTENTS || key.class == TypeRelationId ||
 		key.class == ProcedureRelationId)
 		visit_dependents(walk, key, reach);
+}
+
+static void
+follow(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
+{
+	visit_object(walk, class, object, reach, false);
+}
+
+/*
+ * Reports each relation whose shape a change of the object can alter, including the object
+ * itself.  It skips objects that this walk has already followed as far as "reach".
+ */
+void
+etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach)
+{
+	visit_object(walk, class, object, reach, true);
+}
+
+/* Returns whether one of a relation's parts, or something that it uses, led the walk to it. */
+bool
+etl_dependents_led_to(const EtlDependents *walk, Oid relid)
+{
+	return etl_id_map_get(walk->reached, relid) != NULL;
 }

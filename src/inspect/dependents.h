@@ -32,5 +32,6 @@ extern EtlDependents *etl_dependents_begin(EtlRelationVisitor visit, void *conte
 
 extern void etl_dependents_report_objects(EtlDependents *walk, EtlObjectCallback report);
 extern void etl_dependents_visit(EtlDependents *walk, Oid class, Oid object, EtlReach reach);
+extern bool etl_dependents_led_to(const EtlDependents *walk, Oid relid);
 
 #endif

@@ -27,6 +27,7 @@ typedef struct EtlInspection
 	const EtlRelation *relation;
 	EtlShape *shape;
 	List *columns;	   /* fields by attribute number - 1; NULL where one was dropped */
+	int nknown;		   /* so many of those came with the shape, and are not read again */
 	bool may_wait;	   /* for the locks that printing an expression takes */
 	bool has_defaults; /* some column has a default, or is a generated or identity column */
 
@@ -60,6 +61,7 @@ typedef struct EtlText
 } EtlText;
 
 /* relation.c */
+extern List *etl_columns_by_number(const EtlShape *shape);
 extern void etl_sort_constraints(EtlShape *shape);
 
 /* identity.c */

@@ -129,7 +129,25 @@ etl_relation_is_users(const EtlRelation *relation)
 		   !OidIsValid(getExtensionOfObject(RelationRelationId, relation->relid));
 }
 
-/* Sets each column's default or generation expression from pg_attrdef. */
+/* Returns a shape's columns as EtlInspection holds them. */
+List *
+etl_columns_by_number(const EtlShape *shape)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, shape->root.children)
+	{
+		EtlField *column = lfirst(cell);
+
+		while (list_length(columns) + 1 < (int) column->source_id)
+			columns = lappend(columns, NULL);
+		columns = lappend(columns, column);
+	}
+	return columns;
+}
+
+/* Sets each new column's default or generation expression from pg_attrdef. */
 static void
 inspect_defaults(EtlInspection *inspection)
 {
@@ -139,19 +157,22 @@ inspect_defaults(EtlInspection *inspection)
 	ListCell *cell;
 
 	/* A domain's default does not reach a column that is generated. */
-	foreach(cell, inspection->shape->root.children)
+	for_each_from(cell, inspection->columns, inspection->nknown)
 	{
-		if (((EtlField *) lfirst(cell))->generation != ETL_NOT_GENERATED)
-			((EtlField *) lfirst(cell))->expression = NULL;
+		EtlField *column = lfirst(cell);
+
+		if (column != NULL && column->generation != ETL_NOT_GENERATED)
+			column->expression = NULL;
 	}
 	while ((row = etl_scan_next(&scan)) != NULL)
 	{
 		EtlField *column = etl_column(inspection, row->adnum);
 
-		if (column != NULL)
-			column->expression = etl_inspect_default(
-				inspection, etl_scan_text(&scan, Anum_pg_attrdef_adbin), row->oid, scan.tuple);
-		if (column != NULL && column->expression == NULL)
+		if (column == NULL || row->adnum <= inspection->nknown)
+			continue;
+		column->expression = etl_inspect_default(
+			inspection, etl_scan_text(&scan, Anum_pg_attrdef_adbin), row->oid, scan.tuple);
+		if (column->expression == NULL)
 			inspection->shape->has_plain_columns = false;
 	}
 }
@@ -278,6 +299,26 @@ etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 	etl_printing_end(&inspection);
 	etl_sort_constraints(inspection.shape);
 	return inspection.shape;
+}
+
+/*
+ * Adds to a table's recorded shape the columns that come after its last one, without waiting for a
+ * lock.  Returns false if they have more than a field can tell, and the shape is then of no use.
+ */
+bool
+etl_inspect_later_columns(const EtlRelation *relation, EtlShape *shape)
+{
+	EtlInspection inspection = {
+		.relation = relation, .shape = shape, .columns = etl_columns_by_number(shape)};
+	int nconstraints = list_length(shape->constraints);
+
+	inspection.nknown = list_length(inspection.columns);
+	etl_printing_begin(&inspection);
+	etl_inspect_attributes(&inspection, relation->relid, &shape->root);
+	if (inspection.has_defaults)
+		inspect_defaults(&inspection);
+	etl_printing_end(&inspection);
+	return shape->has_plain_columns && list_length(shape->constraints) == nconstraints;
 }
 
 /*

@@ -201,22 +201,41 @@ inspect_by_kind(EtlInspection *inspection, Form_pg_class row, Datum options)
 		etl_inspect_owned_sequences(inspection);
 }
 
-/* Returns a shape's columns as EtlInspection holds them. */
-static List *
-columns_by_number(const EtlShape *shape)
+/* Returns a copy of a relation's row of pg_class. */
+static HeapTuple
+class_row_of(const EtlRelation *relation)
 {
-	List *columns = NIL;
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation->relid));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %s", relation->subject);
+	return tuple;
+}
+
+static void
+inspect_access(EtlShape *shape, HeapTuple tuple)
+{
+	Datum acl = etl_cached_datum(RELOID, tuple, Anum_pg_class_relacl);
+
+	etl_inspect_access(shape, ((Form_pg_class) GETSTRUCT(tuple))->relowner,
+					   acl != (Datum) 0 ? DatumGetAclP(acl) : NULL, OBJECT_TABLE);
+}
+
+/* Replaces a shape's owner, and the privileges on the whole relation, with the present ones. */
+void
+etl_inspect_access_again(const EtlRelation *relation, EtlShape *shape)
+{
 	ListCell *cell;
 
-	foreach(cell, shape->root.children)
+	foreach(cell, shape->properties)
 	{
-		EtlField *column = lfirst(cell);
+		const EtlProperty *property = lfirst(cell);
 
-		while (list_length(columns) + 1 < (int) column->source_id)
-			columns = lappend(columns, NULL);
-		columns = lappend(columns, column);
+		if (property->field == NULL &&
+			(property->kind == &etl_owner_property || property->kind == &etl_privilege_property))
+			shape->properties = foreach_delete_current(shape->properties, cell);
 	}
-	return columns;
+	inspect_access(shape, class_row_of(relation));
 }
 
 /*
@@ -232,22 +251,15 @@ etl_inspect_properties(const EtlRelation *relation, EtlShape *shape, bool may_wa
 {
 	EtlInspection inspection = {.relation = relation,
 								.shape = shape,
-								.columns = columns_by_number(shape),
+								.columns = etl_columns_by_number(shape),
 								.may_wait = may_wait,
 								.skips_busy = etl_skip_busy_expressions && !may_wait};
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation->relid));
-	Form_pg_class row;
-	Datum acl;
+	HeapTuple tuple = class_row_of(relation);
+	Form_pg_class row = (Form_pg_class) GETSTRUCT(tuple);
 
 	Assert(shape->revision > 0);
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %s", relation->subject);
-	row = (Form_pg_class) GETSTRUCT(tuple);
-	acl = etl_cached_datum(RELOID, tuple, Anum_pg_class_relacl);
-
 	etl_printing_begin(&inspection);
-	etl_inspect_access(shape, row->relowner, acl != (Datum) 0 ? DatumGetAclP(acl) : NULL,
-					   OBJECT_TABLE);
+	inspect_access(shape, tuple);
 	inspect_by_kind(&inspection, row, etl_cached_datum(RELOID, tuple, Anum_pg_class_reloptions));
 	if (!shape->has_plain_columns)
 		etl_inspect_column_properties(&inspection);

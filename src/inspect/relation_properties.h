@@ -6,5 +6,6 @@
 #include "model/property.h"
 
 extern void etl_inspect_properties(const EtlRelation *relation, EtlShape *shape, bool may_wait);
+extern void etl_inspect_access_again(const EtlRelation *relation, EtlShape *shape);
 
 #endif

@@ -33,12 +33,9 @@ etl_scan_begin(Oid catalog, Oid index, Snapshot snapshot, EtlOidKey first, EtlOi
 	return scan;
 }
 
-/*
- * Begins a scan of a relation's pg_attribute rows, by attribute number.  It includes
- * dropped columns, but no system columns.
- */
+/* Is like etl_scan_attributes(), for the rows whose number is above "last". */
 EtlScan
-etl_scan_attributes(Oid relid, Snapshot snapshot)
+etl_scan_attributes_after(Oid relid, AttrNumber last, Snapshot snapshot)
 {
 	EtlScan scan = {.catalog = table_open(AttributeRelationId, AccessShareLock)};
 	ScanKeyData keys[2];
@@ -46,10 +43,20 @@ etl_scan_attributes(Oid relid, Snapshot snapshot)
 	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(relid));
 	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTGreaterStrategyNumber, F_INT2GT,
-				Int16GetDatum(0));
+				Int16GetDatum(last));
 	scan.scan = systable_beginscan(scan.catalog, AttributeRelidNumIndexId, true, snapshot,
 								   lengthof(keys), keys);
 	return scan;
+}
+
+/*
+ * Begins a scan of a relation's pg_attribute rows, by attribute number.  It includes
+ * dropped columns, but no system columns.
+ */
+EtlScan
+etl_scan_attributes(Oid relid, Snapshot snapshot)
+{
+	return etl_scan_attributes_after(relid, 0, snapshot);
 }
 
 /* Returns the fixed part of the next row.  After the last, it ends the scan and returns NULL. */

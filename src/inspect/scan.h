@@ -29,6 +29,7 @@ typedef struct EtlOidKey
 extern EtlScan etl_scan_begin(Oid catalog, Oid index, Snapshot snapshot, EtlOidKey first,
 							  EtlOidKey second);
 
+extern EtlScan etl_scan_attributes_after(Oid relid, AttrNumber last, Snapshot snapshot);
 extern EtlScan etl_scan_attributes(Oid relid, Snapshot snapshot);
 
 extern void *etl_scan_next(EtlScan *scan);

@@ -1,6 +1,7 @@
 /* Attributes and their types, to any depth, as fields. */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_type.h"
@@ -393,6 +394,16 @@ check_field_count(EtlInspection *inspection, Oid relid)
 				errdetail("The members of nested types count as fields."));
 }
 
+/* Returns the number after which to read attributes.  System columns can have privileges. */
+static AttrNumber
+last_known_attribute(const EtlInspection *inspection, const EtlField *parent)
+{
+	if (parent->depth > 0)
+		return 0;
+	return (AttrNumber) (inspection->nknown > 0 ? inspection->nknown
+												: FirstLowInvalidHeapAttributeNumber);
+}
+
 /*
  * Adds a field under "parent" for each attribute of "relid".  That is the inspected
  * relation if "parent" is the shape's root, and otherwise the relation of a composite
@@ -401,9 +412,7 @@ check_field_count(EtlInspection *inspection, Oid relid)
 void
 etl_inspect_attributes(EtlInspection *inspection, Oid relid, EtlField *parent)
 {
-	EtlScan scan = parent->depth > 0 ? etl_scan_attributes(relid, NULL)
-									 : etl_scan(AttributeRelationId, AttributeRelidNumIndexId,
-												Anum_pg_attribute_attrelid, relid);
+	EtlScan scan = etl_scan_attributes_after(relid, last_known_attribute(inspection, parent), NULL);
 	bool parent_altered = inspection->in_altered_attribute;
 	Form_pg_attribute attribute;
 

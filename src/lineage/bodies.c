@@ -19,6 +19,7 @@
 #include "lineage/lookup.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
+#include "model/map.h"
 #include "model/words.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -57,6 +58,9 @@ typedef struct Word
 #define CHANGE_SLOTS 1024
 #define FIRST_CAPACITY 1024
 
+/* Up to so many functions that changed are looked up one by one. */
+#define MAX_LISTED_CHANGES 32
+
 /* How much text an update may read under etl_limit_function_scans: about a millisecond's work. */
 #define MAX_LIMITED_SCAN_BYTES ((size_t) 256 * 1024)
 
@@ -69,6 +73,8 @@ typedef struct Changes
 	bool any;
 	bool all; /* the whole cache was reset */
 	bool slots[CHANGE_SLOTS];
+	int count;
+	uint32 hashes[MAX_LISTED_CHANGES]; /* all of them, unless "count" is greater */
 } Changes;
 
 /* This backend's index. */
@@ -76,6 +82,7 @@ static struct
 {
 	MemoryContext memory;
 	word_table_hash *table;
+	EtlIdMap *functions; /* the OID of each indexed function, by its hash */
 	Posting *postings;
 	size_t count;
 	size_t capacity;
@@ -92,9 +99,52 @@ bool etl_limit_function_scans;
 static void
 note_change(Datum argument, int cache, uint32 hash)
 {
-	body_index.changes.any = true;
-	body_index.changes.all |= hash == 0;
-	body_index.changes.slots[hash % CHANGE_SLOTS] = true;
+	Changes *changes = &body_index.changes;
+
+	changes->any = true;
+	changes->all |= hash == 0;
+	changes->slots[hash % CHANGE_SLOTS] = true;
+	if (changes->count < MAX_LISTED_CHANGES)
+		changes->hashes[changes->count] = hash;
+	changes->count = Min(changes->count, MAX_LISTED_CHANGES) + 1;
+}
+
+static uint32
+hash_function(Oid function)
+{
+	return GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function));
+}
+
+/*
+ * Returns the OIDs of the functions that changed, or NIL if there are many or one of them is new
+ * to the index.  The server gives different OIDs different hashes.
+ */
+static List *
+changed_functions(const Changes *changes)
+{
+	List *functions = NIL;
+
+	if (changes->all || changes->count > MAX_LISTED_CHANGES)
+		return NIL;
+	for (int i = 0; i < changes->count; i++)
+	{
+		const Oid *known = etl_id_map_get(body_index.functions, changes->hashes[i]);
+
+		if (known == NULL)
+			return NIL;
+		functions = list_append_unique_oid(functions, *known);
+	}
+	return functions;
+}
+
+static void
+remember_function(Oid function)
+{
+	void **slot = etl_id_map_slot(body_index.functions, hash_function(function));
+
+	if (*slot == NULL)
+		*slot = MemoryContextAlloc(body_index.memory, sizeof(Oid));
+	*(Oid *) *slot = function;
 }
 
 /*
@@ -104,9 +154,7 @@ note_change(Datum argument, int cache, uint32 hash)
 static bool
 may_have_changed(const Changes *changes, Oid function)
 {
-	return changes->all ||
-		   changes
-			   ->slots[GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function)) % CHANGE_SLOTS];
+	return changes->all || changes->slots[hash_function(function) % CHANGE_SLOTS];
 }
 
 /* Returns the FNV-1a hash of a word's first bytes, ignoring the case of ASCII letters. */
@@ -163,20 +211,23 @@ index_body(const char *body, Oid function)
 
 /*
  * Indexes the bodies of the users' functions that "changes" covers, as the snapshot sees
- * them.  With "only_superseded", it reads only rows that have been updated or deleted
- * since.  Under etl_limit_function_scans it raises ERRCODE_ETL_BUSY if there is too much
- * to read.
+ * them, or only that of the function "only" if that is valid.  With "only_superseded", it reads
+ * only rows that have been updated or deleted since.  Under etl_limit_function_scans it raises
+ * ERRCODE_ETL_BUSY if there is too much to read.
  */
 static void
-index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
+index_functions(const Changes *changes, Oid only, Snapshot snapshot, bool only_superseded)
 {
 	EtlScan scan = {.catalog = table_open(ProcedureRelationId, AccessShareLock)};
 	Form_pg_proc function;
 	ScanKeyData key;
 	size_t bytes = 0;
 
-	ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
-				ObjectIdGetDatum(FirstNormalObjectId));
+	if (OidIsValid(only))
+		ScanKeyInit(&key, Anum_pg_proc_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(only));
+	else
+		ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE,
+					ObjectIdGetDatum(FirstNormalObjectId));
 	scan.scan = systable_beginscan(scan.catalog, ProcedureOidIndexId, true, snapshot, 1, &key);
 	while ((function = etl_scan_next(&scan)) != NULL)
 	{
@@ -196,6 +247,7 @@ index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
 					errmsg("function bodies have yet to be read"));
 		}
 		index_body(body, function->oid);
+		remember_function(function->oid);
 		pfree(body);
 	}
 }
@@ -204,6 +256,8 @@ index_functions(const Changes *changes, Snapshot snapshot, bool only_superseded)
 static void
 reset_index(void)
 {
+	MemoryContext outer;
+
 	if (body_index.memory == NULL)
 	{
 		body_index.memory = AllocSetContextCreate(TopMemoryContext, "etlantic function words",
@@ -212,6 +266,9 @@ reset_index(void)
 	}
 	MemoryContextReset(body_index.memory);
 	body_index.table = word_table_create(body_index.memory, FIRST_CAPACITY, NULL);
+	outer = MemoryContextSwitchTo(body_index.memory);
+	body_index.functions = etl_id_map_create();
+	MemoryContextSwitchTo(outer);
 	body_index.count = 1;
 	body_index.capacity = FIRST_CAPACITY;
 	body_index.postings =
@@ -227,14 +284,21 @@ static void
 update_index(Snapshot snapshot)
 {
 	Changes changes = body_index.changes;
+	List *functions;
+	ListCell *cell;
 
 	changes.all |= !body_index.is_complete || body_index.count > body_index.limit;
 	body_index.changes = (Changes){0};
 	body_index.is_complete = body_index.is_deferred = false;
 	if (changes.all)
 		reset_index();
-	index_functions(&changes, NULL, false);
-	index_functions(&changes, snapshot, true);
+	if ((functions = changed_functions(&changes)) == NIL)
+		functions = list_make1_oid(InvalidOid);
+	foreach(cell, functions)
+	{
+		index_functions(&changes, lfirst_oid(cell), NULL, false);
+		index_functions(&changes, lfirst_oid(cell), snapshot, true);
+	}
 	if (changes.all)
 		body_index.limit = 2 * body_index.count + FIRST_CAPACITY;
 	body_index.is_complete = true;
