@@ -13,6 +13,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
+#include "inspect/catalog.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -36,12 +37,15 @@ may_hold_rows(Oid type)
 static bool
 may_use_row_type(Oid relid)
 {
-	EtlScan scan = etl_scan_begin(DependRelationId, DependDependerIndexId, NULL,
-								  (EtlOidKey){Anum_pg_depend_classid, RelationRelationId},
-								  (EtlOidKey){Anum_pg_depend_objid, relid});
 	bool found = false;
 	Form_pg_depend row;
+	EtlScan scan;
 
+	if (etl_has_only_builtin_columns(relid, 0, false))
+		return false;
+	scan = etl_scan_begin(DependRelationId, DependDependerIndexId, NULL,
+						  (EtlOidKey){Anum_pg_depend_classid, RelationRelationId},
+						  (EtlOidKey){Anum_pg_depend_objid, relid});
 	while ((row = etl_scan_next(&scan)) != NULL)
 		found |= row->refclassid == TypeRelationId && may_hold_rows(row->refobjid);
 	return found;

@@ -457,25 +457,19 @@ complete_changes(Comparison *c)
 			c->changes, etl_changes_of_moved_partitions(c->plan, c->target, c->head, c->object));
 }
 
-/* Observes a subject that was present in its latest version, and returns the changes since. */
-static List *
-changes_since(Comparison *c, EtlObservation *previous)
+/* Inspects the whole of a subject that its latest version has, and fills in the changes. */
+static void
+compare_whole(Comparison *c, EtlObservation *previous)
 {
-	c->observation = etl_observe_gains(c->plan, c->target, c->head, c->object, previous);
-	if (c->observation == previous)
-		return NIL;
-	if (c->observation == NULL)
-	{
-		EtlShape *shape = inspect_what_is_free(c->plan, c->object);
+	EtlShape *shape = inspect_what_is_free(c->plan, c->object);
 
-		c->text_source = continue_from(c->plan, c->object, previous, shape);
-		c->observation = etl_object_observe(c->object, shape);
-	}
+	c->text_source = continue_from(c->plan, c->object, previous, shape);
+	c->observation = etl_object_observe(c->object, shape);
 	c->changes = etl_diff(previous, c->observation)->changes;
 	if (only_follows_scratch(c))
-		return NIL;
-	c->knows_more = previous->shape->revision < c->observation->shape->revision;
-	return c->changes;
+		c->changes = NIL;
+	else
+		c->knows_more = previous->shape->revision < c->observation->shape->revision;
 }
 
 /* Finds the object that has the name, inspects it, and fills in the changes. */
@@ -495,12 +489,15 @@ compare(Comparison *c)
 	else
 	{
 		previous = etl_version_observation(c->head);
-		c->changes = changes_since(c, previous);
+		c->observation =
+			etl_observe_gains(c->plan, c->target, c->head, c->object, previous, &c->changes);
+		if (c->observation == NULL)
+			compare_whole(c, previous);
 	}
 	if (c->observation != NULL)
 	{
 		c->partition_edits =
-			etl_compare_partitions(c->plan, c->target, c->head, previous ? previous->shape : NULL,
+			etl_compare_partitions(c->plan, c->target, c->head, previous,
 								   c->object, c->observation->shape, &c->changes);
 		complete_changes(c);
 	}

@@ -25,12 +25,10 @@ forget_shared(void *context)
 		sharing_context = NULL;
 }
 
-/* Returns the slot for what has these bytes, among what the current memory context shares. */
+/* Returns the slot for what has this hash, among what the current memory context shares. */
 static void **
-shared_slot(char kind, EtlBytes bytes)
+shared_slot(char kind, EtlHash hash)
 {
-	EtlHash hash = etl_hash(bytes);
-
 	if (sharing_context != CurrentMemoryContext)
 	{
 		MemoryContextCallback *callback = palloc(sizeof(MemoryContextCallback));
@@ -43,15 +41,15 @@ shared_slot(char kind, EtlBytes bytes)
 	return etl_map_slot(shared, psprintf("%c%s", kind, etl_hex(hash.bytes, ETL_HASH_LENGTH)));
 }
 
-/* Returns a copy of the bytes, which other drafts may have too. */
+/* Returns a copy of the bytes, which other drafts may have too.  Their hash may be NULL. */
 static EtlBytes
-shared_copy(EtlBytes bytes)
+shared_copy(EtlBytes bytes, const EtlHash *hash)
 {
 	void **slot;
 
 	if (bytes.length < MIN_SHARED_BYTES)
 		return etl_bytes_copy(bytes);
-	slot = shared_slot('b', bytes);
+	slot = shared_slot('b', hash != NULL ? *hash : etl_hash(bytes));
 	if (*slot == NULL)
 		*slot = unconstify(char *, etl_bytes_copy(bytes).data);
 	return (EtlBytes){*slot, bytes.length};
@@ -68,7 +66,7 @@ share_labels(const EtlValue *value)
 		return;
 	initStringInfo(&labels);
 	etl_put_strings(&labels, value->type.labels);
-	slot = shared_slot('l', etl_bytes_of(&labels));
+	slot = shared_slot('l', etl_hash(etl_bytes_of(&labels)));
 	pfree(labels.data);
 	if (*slot == NULL)
 		*slot = value->type.labels;
@@ -111,7 +109,7 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 							 version->digest = observation->digest,
 							 version->provenance = etl_bytes_copy(observation->provenance),
 							 version->identity = etl_bytes_copy(observation->identity),
-							 shared_copy(observation->content)};
+							 shared_copy(observation->content, &observation->digest)};
 	}
 	if (changes != NIL)
 	{
@@ -119,7 +117,7 @@ etl_draft_create(const char *subject, const EtlVersion *head, EtlObservation *ob
 
 		initStringInfo(&encoded);
 		etl_changes_encode(&encoded, changes);
-		version->changes = shared_copy(etl_bytes_of(&encoded));
+		version->changes = shared_copy(etl_bytes_of(&encoded), NULL);
 		pfree(encoded.data);
 	}
 	draft->changes = etl_version_changes(version);

@@ -10,6 +10,7 @@
 #include "capture/gains.h"
 #include "capture/notes.h"
 #include "capture/triggers.h"
+#include "diff/diff.h"
 #include "inspect/relation_properties.h"
 #include "model/codec.h"
 #include "model/property.h"
@@ -24,13 +25,19 @@ history_is_up_to_date(const EtlPlan *plan, const EtlTarget *target)
 		   !etl_markers_exist() && !etl_triggers_were_altered(plan->settings);
 }
 
+static bool
+has_gained(const EtlTouch *touch, EtlGain gain)
+{
+	return (touch->gains & ETL_WORD_BIT(gain)) != 0;
+}
+
 /* Returns whether all that the transaction did to a relation, or below it, is an addition. */
 static bool
 has_only_gained(const EtlPlan *plan, const EtlTarget *target, const EtlTouch *touch)
 {
 	ListCell *cell;
 
-	if (plan->renames || (touch->gains & ETL_WORD_BIT(ETL_NO_MERE_GAIN)) != 0 ||
+	if (plan->renames || has_gained(touch, ETL_NO_MERE_GAIN) ||
 		etl_dependents_led_to(plan->dependents, touch->oid))
 		return false;
 	foreach(cell, target->partitions)
@@ -41,9 +48,12 @@ has_only_gained(const EtlPlan *plan, const EtlTarget *target, const EtlTouch *to
 	return true;
 }
 
-/* Adds a table's new columns to its shape, with new history ids.  Returns false if it cannot. */
+/*
+ * Adds a table's new columns to its shape, with new history ids, and appends their additions to
+ * "changes".  Returns false if it cannot.
+ */
 static bool
-add_columns(const EtlObject *object, EtlShape *shape)
+add_columns(const EtlObject *object, EtlShape *shape, List **changes)
 {
 	int nfields = list_length(shape->fields);
 	ListCell *cell;
@@ -51,20 +61,28 @@ add_columns(const EtlObject *object, EtlShape *shape)
 	if (object->kind != ETL_TABLE_SUBJECT || !etl_inspect_later_columns(object->relation, shape))
 		return false;
 	for_each_from(cell, shape->fields, nfields)
-		((EtlField *) lfirst(cell))->history_id = ++shape->last_history_id;
+	{
+		EtlField *field = lfirst(cell);
+
+		field->history_id = ++shape->last_history_id;
+		if (field->depth == 1)
+			*changes = lappend(*changes, etl_field_addition(field));
+	}
 	return true;
 }
 
 /*
- * Returns what a whole inspection of the object would give, or NULL if that takes one.  "recorded"
- * is the observation of "head", the subject's latest version, and is returned if the relation
- * gained only partitions.
+ * Returns what a whole inspection of the object would give, and sets "changes" to those since
+ * "recorded", the observation of the latest version "head".  Returns NULL if that takes a whole
+ * inspection.
  */
 EtlObservation *
 etl_observe_gains(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
-				  const EtlObject *object, EtlObservation *recorded)
+				  const EtlObject *object, EtlObservation *recorded, List **changes)
 {
 	const EtlTouch *touch = etl_plan_touch(plan, object);
+	EtlObservation *observation;
+	List *additions = NIL;
 	EtlShape *shape;
 
 	if (object->relation == NULL || object->kind == ETL_SEQUENCE_SUBJECT || touch == NULL ||
@@ -82,9 +100,12 @@ etl_observe_gains(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head
 		recorded->shape = shape;
 		return recorded;
 	}
-	if ((touch->gains & ETL_WORD_BIT(ETL_GAINED_COLUMN)) != 0 && !add_columns(object, shape))
+	if (has_gained(touch, ETL_GAINED_COLUMN) && !add_columns(object, shape, &additions))
 		return NULL;
-	if ((touch->gains & ETL_WORD_BIT(ETL_GAINED_PRIVILEGE)) != 0)
+	if (has_gained(touch, ETL_GAINED_PRIVILEGE))
 		etl_inspect_access_again(object->relation, shape);
-	return etl_object_observe(object, shape);
+	observation = etl_object_observe(object, shape);
+	*changes = has_gained(touch, ETL_GAINED_PRIVILEGE) ? etl_diff(recorded, observation)->changes
+													   : additions;
+	return observation;
 }

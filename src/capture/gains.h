@@ -6,6 +6,6 @@
 
 extern EtlObservation *etl_observe_gains(EtlPlan *plan, const EtlTarget *target,
 										 const EtlVersion *head, const EtlObject *object,
-										 EtlObservation *recorded);
+										 EtlObservation *recorded, List **changes);
 
 #endif

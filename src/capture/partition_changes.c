@@ -496,7 +496,7 @@ edits_for_all(const Comparison *c)
 
 /*
  * Compares the partitions of a subject, if it has any, with those of its latest version.  "shape"
- * is its shape now, and "previous" is that of "head", or NULL if the subject was absent there.
+ * is its shape now, and "recorded" is what "head" has, or NULL if the subject was absent there.
  * "changes" has the changes between those two, and gains those of the partitions.
  *
  * Returns the edits that the next version has to store.  If there are edits but no changes, the
@@ -504,17 +504,19 @@ edits_for_all(const Comparison *c)
  */
 EtlBytes
 etl_compare_partitions(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
-					   const EtlShape *previous, const EtlObject *object, const EtlShape *shape,
+					   EtlObservation *recorded, const EtlObject *object, const EtlShape *shape,
 					   List **changes)
 {
+	const EtlShape *previous;
 	Comparison c;
 
 	if (object->relation == NULL || !etl_shape_is_partitioned(shape))
 		return (EtlBytes){NULL, 0};
 	c = begin_comparison(plan, target, object->relation);
 	c.reader = etl_partition_reader(c.root, shape, false);
-	if (previous == NULL)
+	if (recorded == NULL)
 		return edits_for_all(&c);
+	previous = etl_observation_shape(recorded);
 	if (previous->revision == shape->revision && etl_shape_is_partitioned(previous))
 		c.recorded = etl_partitions_of_version(head, plan->pending);
 	find_formers(&c);

@@ -10,7 +10,7 @@
 #include "capture/plan.h"
 
 extern EtlBytes etl_compare_partitions(EtlPlan *plan, const EtlTarget *target,
-									   const EtlVersion *head, const EtlShape *previous,
+									   const EtlVersion *head, EtlObservation *recorded,
 									   const EtlObject *object, const EtlShape *shape,
 									   List **changes);
 extern List *etl_partitions_lost(EtlPlan *plan, const EtlTarget *target, const EtlObject *object);

@@ -252,7 +252,7 @@ etl_release_matches(const List *drafts, List **remarks)
 		if (((EtlDraft *) lfirst(cell))->decision.action > first->decision.action)
 			first = lfirst(cell);
 	}
-	if (first->decision.action > ETL_REQUIRE_APPROVAL)
+	if (first->decision.action > ETL_REQUIRE_APPROVAL || !etl_releases_exist())
 		return NIL;
 	foreach(request, etl_releases_starting_at(first->version.subject, start_of(first)))
 	{

@@ -54,6 +54,7 @@ extern EtlRelation *etl_relation_open(Oid relid);
 extern bool etl_relation_kind_has_shape(char kind);
 extern bool etl_relation_is_users(const EtlRelation *relation);
 extern EtlShape *etl_inspect_shape(const EtlRelation *relation, bool may_wait);
+extern bool etl_has_only_builtin_columns(Oid relid, int last, bool and_no_default);
 extern bool etl_inspect_later_columns(const EtlRelation *relation, EtlShape *shape);
 extern EtlShape *etl_inspect_fields(const EtlRelation *relation);
 extern EtlObservation *etl_observe_relation(const EtlRelation *relation, EtlShape *shape);

@@ -11,6 +11,7 @@
 #include "inspect/inspection.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 bool etl_skip_busy_expressions;
@@ -302,6 +303,30 @@ etl_inspect_shape(const EtlRelation *relation, bool may_wait)
 }
 
 /*
+ * Returns true if a relation that this backend has locked is of no type, and its columns after
+ * number "last" have built-in types.  With "and_no_default" they must also have no default.
+ */
+bool
+etl_has_only_builtin_columns(Oid relid, int last, bool and_no_default)
+{
+	Relation relation;
+	bool result;
+
+	if (!etl_relation_is_locked_by_me(relid, AccessExclusiveLock) ||
+		(relation = RelationIdGetRelation(relid)) == NULL)
+		return false;
+	result = !OidIsValid(relation->rd_rel->reloftype);
+	for (int i = last; result && i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i);
+
+		result = column->atttypid < FirstGenbkiObjectId && !(and_no_default && column->atthasdef);
+	}
+	RelationClose(relation);
+	return result;
+}
+
+/*
  * Adds to a table's recorded shape the columns that come after its last one, without waiting for a
  * lock.  Returns false if they have more than a field can tell, and the shape is then of no use.
  */
@@ -311,13 +336,18 @@ etl_inspect_later_columns(const EtlRelation *relation, EtlShape *shape)
 	EtlInspection inspection = {
 		.relation = relation, .shape = shape, .columns = etl_columns_by_number(shape)};
 	int nconstraints = list_length(shape->constraints);
+	bool prints;
 
+	/* Ending lock waits takes a timer, which costs more than all the rest of a plain column. */
 	inspection.nknown = list_length(inspection.columns);
-	etl_printing_begin(&inspection);
+	prints = !etl_has_only_builtin_columns(relation->relid, inspection.nknown, true);
+	if (prints)
+		etl_printing_begin(&inspection);
 	etl_inspect_attributes(&inspection, relation->relid, &shape->root);
 	if (inspection.has_defaults)
 		inspect_defaults(&inspection);
-	etl_printing_end(&inspection);
+	if (prints)
+		etl_printing_end(&inspection);
 	return shape->has_plain_columns && list_length(shape->constraints) == nconstraints;
 }
 

@@ -201,6 +201,14 @@ etl_cursor_delete(EtlCursor *cursor)
 	etl_delete_at(RelationGetRelationName(cursor->record.table), &cursor->slot->tts_tid);
 }
 
+/* Returns whether the cursor's snapshot still sees its current row. */
+bool
+etl_cursor_row_is_visible(EtlCursor *cursor)
+{
+	Assert(!TTS_EMPTY(cursor->slot));
+	return table_tuple_satisfies_snapshot(cursor->record.table, cursor->slot, cursor->snapshot);
+}
+
 /* Returns the transaction that wrote the cursor's current row, even if the row is frozen. */
 TransactionId
 etl_cursor_xmin(EtlCursor *cursor)

@@ -110,6 +110,27 @@ plain_index_info(PlainIndexes *plain, Relation index)
 	return info;
 }
 
+/* Returns true if an index is known to be plain, and its predicate leaves out this row. */
+static bool
+surely_leaves_out(PlainIndexes *plain, Oid index, const Datum *values, const bool *nulls)
+{
+	const IndexInfo *info = etl_id_map_get(plain->infos, index);
+	const Node *predicate;
+	const NullTest *test;
+	int column;
+
+	if (info == NULL || info->ii_Predicate == NIL)
+		return false;
+	predicate = linitial(info->ii_Predicate);
+	test = IsA(predicate, NullTest) ? (const NullTest *) predicate : NULL;
+	column = ((const Var *) (test != NULL ? (const Node *) test->arg : predicate))->varattno - 1;
+	if (column < 0)
+		return false;
+	if (test != NULL)
+		return nulls[column] != (test->nulltesttype == IS_NULL);
+	return nulls[column] || !DatumGetBool(values[column]);
+}
+
 /* Returns the cached slot for a table's rows.  It has a copy of the descriptor, and so pins
  * nothing. */
 static TupleTableSlot *
@@ -196,16 +217,21 @@ etl_insert_index_entries(Relation table, const Datum *values, const bool *nulls,
 						 const ItemPointerData *place)
 {
 	List *indexes = RelationGetIndexList(table);
-	int count = list_length(indexes);
-	ResultRelInfo target = {
-		.type = T_ResultRelInfo, .ri_RelationDesc = table, .ri_NumIndices = count};
+	ResultRelInfo target = {.type = T_ResultRelInfo, .ri_RelationDesc = table};
 	int natts = RelationGetNumberOfAttributes(table);
 	bool all_plain = true;
 	TupleTableSlot *slot;
-	PlainIndexes *plain;
+	PlainIndexes *plain = etl_cached(&plain_cache, create_plain_indexes);
+	ListCell *cell;
+	int count;
 
 	Assert(CheckRelationLockedByMe(table, RowExclusiveLock, true));
-	if (count == 0)
+	foreach(cell, indexes)
+	{
+		if (surely_leaves_out(plain, lfirst_oid(cell), values, nulls))
+			indexes = foreach_delete_current(indexes, cell);
+	}
+	if ((target.ri_NumIndices = count = list_length(indexes)) == 0)
 		return;
 
 	/* This is ExecOpenIndices(), without building every IndexInfo anew. */

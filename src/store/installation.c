@@ -22,6 +22,9 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+/* Invalidating this table empties the caches of every connection. */
+#define SIGNAL_TABLE "setting_log"
+
 typedef struct Installation
 {
 	Oid namespace;
@@ -29,12 +32,14 @@ typedef struct Installation
 	Oid role_type;
 	uint32 stamp;
 	const char *version; /* of the installed SQL */
-	List *tables;
 	EtlMap *relations; /* those that were asked for, by name */
+	List *tables;	   /* the OIDs of their tables, from which all that is cached has come */
+	bool is_looking;   /* for a relation whose table is not yet in that list */
 } Installation;
 
 static uint64 generation = 1;
 static EtlCache installation_cache;
+static EtlCache tables_cache;
 static uint32 schema_name_hash;
 
 /* Empties the caches when one of our tables is invalidated. */
@@ -45,7 +50,8 @@ on_relation_change(Datum argument, Oid relid)
 
 	/* While the list is out of date, any relation may be one of ours. */
 	if (!OidIsValid(relid) || installation_cache.generation != generation ||
-		(installation != NULL && list_member_oid(installation->tables, relid)))
+		(installation != NULL &&
+		 (installation->is_looking || list_member_oid(installation->tables, relid))))
 		generation++;
 }
 
@@ -123,9 +129,7 @@ load_installation(void)
 {
 	Oid extension = get_extension_oid("etlantic", true);
 	Installation *installation;
-	Form_pg_depend member;
 	Oid namespace;
-	EtlScan scan;
 
 	schema_name_hash = GetSysCacheHashValue1(NAMESPACENAME, CStringGetDatum(ETL_SCHEMA));
 	namespace = get_namespace_oid(ETL_SCHEMA, true);
@@ -141,16 +145,7 @@ load_installation(void)
 		GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(namespace));
 	installation->role_type = find_type("role", namespace);
 	installation->stamp = hash_combine(etl_database_identity(), murmurhash32(extension));
-	scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
-						  (EtlOidKey){Anum_pg_depend_refclassid, NamespaceRelationId},
-						  (EtlOidKey){Anum_pg_depend_refobjid, namespace});
-	while ((member = etl_scan_next(&scan)) != NULL)
-	{
-		if (member->classid == RelationRelationId &&
-			get_rel_relkind(member->objid) == RELKIND_RELATION)
-			installation->tables = lappend_oid(installation->tables, member->objid);
-	}
-	list_sort(installation->tables, compare_names);
+	installation->tables = list_make1_oid(get_relname_relid(SIGNAL_TABLE, namespace));
 	return installation;
 }
 
@@ -234,11 +229,30 @@ etl_store_stamp(void)
 	return require_installation()->stamp;
 }
 
+static void *
+load_tables(void)
+{
+	EtlScan scan = etl_scan_begin(DependRelationId, DependReferenceIndexId, NULL,
+								  (EtlOidKey){Anum_pg_depend_refclassid, NamespaceRelationId},
+								  (EtlOidKey){Anum_pg_depend_refobjid, etl_store_namespace()});
+	List *tables = NIL;
+	Form_pg_depend member;
+
+	while ((member = etl_scan_next(&scan)) != NULL)
+	{
+		if (member->classid == RelationRelationId &&
+			get_rel_relkind(member->objid) == RELKIND_RELATION)
+			tables = lappend_oid(tables, member->objid);
+	}
+	list_sort(tables, compare_names);
+	return tables;
+}
+
 /* Returns the OIDs of our tables, in the order of their names. */
 List *
 etl_store_tables(void)
 {
-	return require_installation()->tables;
+	return etl_cached(&tables_cache, load_tables);
 }
 
 /*
@@ -248,7 +262,7 @@ etl_store_tables(void)
 EtlStoreRelation *
 etl_store_lookup(const char *name)
 {
-	const Installation *installation = require_installation();
+	Installation *installation = unconstify(Installation *, require_installation());
 	EtlStoreRelation *relation = etl_map_get(installation->relations, name);
 	MemoryContext memory;
 	Oid relid;
@@ -256,16 +270,19 @@ etl_store_lookup(const char *name)
 
 	if (relation != NULL)
 		return relation;
+	installation->is_looking = true;
 	relid = get_relname_relid(name, installation->namespace);
+	indexed = IndexGetRelation(relid, true);
+	installation->is_looking = false;
 	if (!OidIsValid(relid))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation \"" ETL_SCHEMA ".%s\" does not exist", name),
 				errhint("Run ALTER EXTENSION etlantic UPDATE, or undo what renamed it."));
-	indexed = IndexGetRelation(relid, true);
 	memory = GetMemoryChunkContext(installation->relations);
 	relation = MemoryContextAlloc(memory, sizeof(EtlStoreRelation));
 	*relation = (EtlStoreRelation){relid, OidIsValid(indexed) ? indexed : relid};
 	*etl_map_slot(installation->relations, MemoryContextStrdup(memory, name)) = relation;
+	installation->tables = list_append_unique_oid(installation->tables, relation->table);
 	return relation;
 }
 
@@ -280,6 +297,6 @@ etl_store_relation(const char *name)
 void
 etl_store_changed(void)
 {
-	CacheInvalidateRelcacheByRelid(etl_store_relation("setting_log"));
+	CacheInvalidateRelcacheByRelid(etl_store_relation(SIGNAL_TABLE));
 	CommandCounterIncrement();
 }

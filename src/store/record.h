@@ -90,6 +90,7 @@ extern void etl_where_number(EtlCursor *cursor, StrategyNumber strategy, int64 v
 extern EtlRecord *etl_cursor_next(EtlCursor *cursor);
 extern void etl_cursor_close(EtlCursor *cursor);
 
+extern bool etl_cursor_row_is_visible(EtlCursor *cursor);
 extern TransactionId etl_cursor_xmin(EtlCursor *cursor);
 
 extern bool etl_cursor_finds(EtlCursor *cursor);

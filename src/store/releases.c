@@ -3,9 +3,12 @@
 
 #include "access/stratnum.h"
 #include "miscadmin.h"
+#include "store/installation.h"
 #include "store/releases.h"
 #include "store/signing.h"
 #include "utils/timestamp.h"
+
+static EtlCache presence_cache;
 
 /* Signs, stores and audits a submission of a release. */
 void
@@ -30,6 +33,7 @@ etl_release_store(const char *request, const List *steps)
 		etl_set_texts(record, "consumers", step->consumers);
 		etl_evidence_append(record);
 	}
+	etl_store_changed();
 	etl_audit("submit", NULL, 0, request, NULL);
 }
 
@@ -77,6 +81,19 @@ etl_release_steps(const char *request)
 	}
 	list_sort(steps, compare_steps);
 	return steps;
+}
+
+static void *
+find_any_release(void)
+{
+	return etl_cursor_finds(etl_cursor("release_log_start")) ? &presence_cache : NULL;
+}
+
+/* Returns whether any release was submitted.  Each commit asks, so the answer is cached. */
+bool
+etl_releases_exist(void)
+{
+	return etl_cached(&presence_cache, find_any_release) != NULL;
 }
 
 /* Returns the ids of the releases that have a step from this state of a subject. */

@@ -23,6 +23,7 @@ typedef struct EtlReleaseStep
 
 extern void etl_release_store(const char *request, const List *steps);
 extern List *etl_release_steps(const char *request);
+extern bool etl_releases_exist(void);
 extern List *etl_releases_starting_at(const char *subject, const EtlHash *digest);
 extern EtlMap *etl_release_progress(int64 approval);
 extern bool etl_step_is_used(EtlMap *progress, const EtlReleaseStep *step);

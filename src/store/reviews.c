@@ -7,11 +7,14 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "store/installation.h"
 #include "store/reviews.h"
 #include "store/signing.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
+
+static EtlCache reopening_cache;
 
 /* Returns the status that a row of review_log gives its version. */
 static EtlVersionStatus
@@ -131,6 +134,12 @@ with_baseline(EtlOpenDrift drift, const EtlVersion *head)
 	return drift;
 }
 
+static void *
+find_any_reopening(void)
+{
+	return etl_cursor_finds(etl_cursor("review_log_reopened")) ? &reopening_cache : NULL;
+}
+
 /*
  * Returns where a subject's open versions begin, by what is stored.  This is for writers.
  * "head" is the latest version, or NULL.  The cost does not grow with the history.
@@ -146,6 +155,8 @@ etl_recorded_open_drift(const EtlVersion *head)
 		return drift;
 	drift.first_open = first_open_from(head, head->open_from, false);
 	drift.first_gated = first_open_from(head, head->gated_from, true);
+	if (etl_cached(&reopening_cache, find_any_reopening) == NULL)
+		return with_baseline(drift, head);
 
 	cursor = etl_cursor("review_log_reopened");
 	etl_where_text(cursor, head->subject);
@@ -211,6 +222,8 @@ etl_review_append(const EtlVersion *version, const EtlReview *review)
 	etl_set_text(record, "note", review->note);
 	etl_set_text(record, "link", review->link);
 	etl_evidence_append(record);
+	if (etl_state_is_open(review->status.state))
+		etl_store_changed();
 }
 
 /*

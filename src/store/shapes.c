@@ -46,13 +46,20 @@ has_chunk_tables(void)
 	return get_attnum(etl_store_relation("shapes"), "groups") != InvalidAttrNumber;
 }
 
+/* Returns whether a shape is stored, and will stay so until the transaction ends. */
 static bool
-is_stored(const EtlHash *digest)
+can_reuse(const EtlHash *digest)
 {
 	EtlCursor *cursor = etl_cursor("shapes_digest");
+	bool stays;
 
+	/* A new shape needs no lock.  One that was found may have gone before we had the lock. */
 	etl_where_hash(cursor, digest);
-	return etl_cursor_finds(cursor);
+	if (etl_cursor_next(cursor) == NULL)
+		return false;
+	stays = try_reuse_lock(ShareLock) && etl_cursor_row_is_visible(cursor);
+	etl_cursor_close(cursor);
+	return stays;
 }
 
 /*
@@ -72,10 +79,7 @@ etl_shape_store(const EtlObservation *observation)
 		last_stored.length = content.length;
 		memcpy(last_stored.content, content.data, content.length);
 	}
-
-	/* A new shape needs no lock.  One that was found may have gone before we had the lock. */
-	if (is_stored(&observation->digest) && try_reuse_lock(ShareLock) &&
-		is_stored(&observation->digest))
+	if (can_reuse(&observation->digest))
 		return;
 	if (content.length > MAX_WHOLE_LENGTH && has_chunk_tables())
 	{

@@ -16,17 +16,21 @@
 bool etl_wrote_evidence;
 
 /*
- * Locks the lowest free lane until the transaction ends, and returns it.  A transaction that
- * has a lane gets it again, unless a lower one has become free.
+ * Locks a lane until the transaction ends, and returns it: the first one if that is free, else the
+ * one that this connection last had in its place, or else the lowest free one.
  */
 static int32
 take_lane(void)
 {
-	int32 lane = 0;
+	static int32 own = 1;
 
-	while (!etl_try_lock(ETL_LOCK_LANE, lane))
-		lane++;
-	return lane;
+	if (etl_try_lock(ETL_LOCK_LANE, 0))
+		return 0;
+	if (etl_try_lock(ETL_LOCK_LANE, own))
+		return own;
+	for (own = 1; !etl_try_lock(ETL_LOCK_LANE, own);)
+		own++;
+	return own;
 }
 
 /* Opens a backward scan of the index that has the name of the record's table and this suffix. */
@@ -41,12 +45,11 @@ backward_in(const EtlRecord *record, const char *index_suffix)
 }
 
 /*
- * Returns the next id of the record's table.  The caller holds ETL_LOCK_NEXT_ID.  A sequence
- * would change what lastval() gives the user.  The dirty snapshot also sees the rows of
- * transactions that are still open.
+ * Returns the highest id of the record's table if that is at least "least", and else 0.  The dirty
+ * snapshot also sees the rows of transactions that are still open.
  */
 static int64
-next_id(const EtlRecord *record)
+last_id_from(const EtlRecord *record, int64 least)
 {
 	EtlCursor *cursor = backward_in(record, "_pkey");
 	SnapshotData dirty;
@@ -55,12 +58,31 @@ next_id(const EtlRecord *record)
 
 	InitDirtySnapshot(dirty);
 	cursor->snapshot = &dirty;
+	etl_where_number(cursor, BTGreaterEqualStrategyNumber, least);
 	if ((last = etl_cursor_next(cursor)) != NULL)
 	{
 		id = etl_number_of(last, "id");
 		etl_cursor_close(cursor);
 	}
-	return id + 1;
+	return id;
+}
+
+/*
+ * Returns the next id of the record's table.  The caller holds ETL_LOCK_NEXT_ID.  A sequence
+ * would change what lastval() gives the user.
+ *
+ * An index scan reads every entry of a page that matches, so it starts at the id that we gave last.
+ */
+static int64
+next_id(const EtlRecord *record)
+{
+	static int64 guesses[64];
+	int64 *guess = &guesses[RelationGetRelid(record->table) % lengthof(guesses)];
+	int64 last = last_id_from(record, *guess);
+
+	if (last == 0 && *guess > 0)
+		last = last_id_from(record, 0);
+	return *guess = last + 1;
 }
 
 /* Sets the columns "actor" and "actor_role" of a new row. */
