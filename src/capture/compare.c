@@ -496,9 +496,8 @@ compare(Comparison *c)
 	}
 	if (c->observation != NULL)
 	{
-		c->partition_edits =
-			etl_compare_partitions(c->plan, c->target, c->head, previous,
-								   c->object, c->observation->shape, &c->changes);
+		c->partition_edits = etl_compare_partitions(c->plan, c->target, c->head, previous,
+													c->object, c->observation->shape, &c->changes);
 		complete_changes(c);
 	}
 	if (c->target->needs_temporary && c->observation != NULL)

@@ -39,7 +39,7 @@ typedef struct EtlTouch
 	List *rewritten;		 /* the attribute numbers of columns whose values USING replaced */
 	bool with_scratch;		 /* dropped by a statement that named only scratch relations */
 	bool had_rows; /* it, or a partition of it, may have had rows or values when dropped */
-	uint32 gains;			 /* a bit for the EtlGain of each of its notes */
+	uint32 gains;  /* a bit for the EtlGain of each of its notes */
 	bool created;
 	bool detached;
 	bool located; /* its names are in the plan, with this attribution */

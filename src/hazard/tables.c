@@ -179,8 +179,7 @@ etl_table_is_far_below(Oid relid, int64 bytes)
 	Oid toast;
 
 	if (bytes <= OVERHEAD_BYTES || get_rel_relkind(relid) != RELKIND_RELATION ||
-		!etl_relation_is_locked_by_me(relid, AccessShareLock) ||
-		etl_copied_table_bytes(relid) > 0)
+		!etl_relation_is_locked_by_me(relid, AccessShareLock) || etl_copied_table_bytes(relid) > 0)
 		return false;
 	relation = relation_open(relid, NoLock);
 	total = bytes_of_rows(relation);

@@ -443,8 +443,7 @@ visit_object(EtlDependents *walk, Oid class, Oid object, EtlReach reach, bool is
 
 	/* A range's definition names its multirange, though the dependency runs the other way. */
 	if (key.class == TypeRelationId && type_is_multirange(key.object))
-		follow(walk, TypeRelationId, get_multirange_range(key.object),
-							 ETL_REACH_SELF);
+		follow(walk, TypeRelationId, get_multirange_range(key.object), ETL_REACH_SELF);
 	if (key.class == OperatorRelationId && walk->report_object != NULL)
 		report_operators(walk);
 	if (reach == ETL_REACH_SELF)

@@ -32,9 +32,9 @@ typedef struct Installation
 	Oid role_type;
 	uint32 stamp;
 	const char *version; /* of the installed SQL */
-	EtlMap *relations; /* those that were asked for, by name */
-	List *tables;	   /* the OIDs of their tables, from which all that is cached has come */
-	bool is_looking;   /* for a relation whose table is not yet in that list */
+	EtlMap *relations;	 /* those that were asked for, by name */
+	List *tables;		 /* the OIDs of their tables, from which all that is cached has come */
+	bool is_looking;	 /* for a relation whose table is not yet in that list */
 } Installation;
 
 static uint64 generation = 1;
