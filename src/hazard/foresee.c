@@ -11,6 +11,7 @@
 #include "commands/tablespace.h"
 #include "compat.h"
 #include "hazard/foresee.h"
+#include "hazard/sizes.h"
 #include "hazard/tables.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"

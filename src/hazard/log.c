@@ -8,6 +8,7 @@
 
 #include "access/xact.h"
 #include "hazard/log.h"
+#include "hazard/sizes.h"
 #include "hazard/tables.h"
 #include "inspect/catalog.h"
 #include "model/map.h"

@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
+#include "hazard/sizes.h"
 #include "hazard/tables.h"
 #include "hazard/work.h"
 #include "inspect/catalog.h"
