@@ -5,6 +5,9 @@ CREATE OR REPLACE FUNCTION etlantic.sink_state(sink text, OUT status text, OUT r
                                        OUT proposal bigint)
     AS 'MODULE_PATHNAME', 'etl_sink_standing' LANGUAGE c STABLE STRICT;
 
+CREATE OR REPLACE FUNCTION etlantic.sink_lag(sink text, OUT lag interval, OUT applied_at timestamptz)
+    AS 'MODULE_PATHNAME', 'etl_sink_lag_row' LANGUAGE c STABLE STRICT;
+
 CREATE OR REPLACE FUNCTION etlantic.sink_mapping(sink text)
     RETURNS TABLE ("position" integer, source_column text, sink_column text, relation oid)
     AS 'MODULE_PATHNAME', 'etl_sink_mapping' LANGUAGE c STABLE STRICT ROWS 20;
@@ -20,9 +23,11 @@ SELECT s.subject, s.sink, t.status, t.position, s.version, t.source_version, t.r
           AND ARRAY[c.relnamespace::regnamespace::text, quote_ident(c.relname)]
               = ARRAY(SELECT quote_ident(unnest(parse_ident(coalesce(s.shadow, s.sink))))))
            AS rows_copied,
-       s.expected_rows AS rows_expected, etlantic.subject_kind(s.subject) AS subject_kind
+       s.expected_rows AS rows_expected, etlantic.subject_kind(s.subject) AS subject_kind,
+       l.lag, l.applied_at
 FROM (SELECT DISTINCT ON (sink) * FROM etlantic.sink_log ORDER BY sink, id DESC) s
      CROSS JOIN etlantic.sink_state(s.sink) t
+     LEFT JOIN etlantic.sink_lag(s.sink) l ON true
      LEFT JOIN etlantic.sink_streams m ON m.name = s.stream
 WHERE NOT s.removed AND t.status IS NOT NULL
 ORDER BY s.sink;

@@ -86,6 +86,9 @@ $$;
 CREATE OR REPLACE FUNCTION etlantic.guard_slots() RETURNS boolean
     AS 'MODULE_PATHNAME', 'etl_guard_slots' LANGUAGE c;
 
+CREATE OR REPLACE FUNCTION etlantic.wal_bound_advice(max_wal bigint) RETURNS text
+    AS 'MODULE_PATHNAME', 'etl_wal_bound_advice' LANGUAGE c STABLE STRICT;
+
 CREATE OR REPLACE FUNCTION etlantic.drop_slots(name text, prefix text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -120,6 +123,21 @@ CREATE OR REPLACE FUNCTION etl_sink_unsubscribe(name text) RETURNS void
 COMMENT ON FUNCTION etl_sink_unsubscribe IS
     'Drops a subscription of sinks, and its slots; the tables and rows stay';
 
+-- Which lock a process waits for, and who has it.  A query shows only as in pg_stat_activity.
+CREATE OR REPLACE FUNCTION etlantic.lock_wait(process integer) RETURNS text
+    LANGUAGE sql STRICT
+BEGIN ATOMIC
+    SELECT format('waits for %s, which %s holds%s',
+                  coalesce('table ' || (pg_identify_object('pg_class'::regclass, l.relation, 0)).identity,
+                           'a lock'),
+                  CASE WHEN holder = 0 THEN 'a prepared transaction' ELSE 'process ' || holder END,
+                  ' for ' || quote_literal(left(nullif(a.query, '<insufficient privilege>'), 200)))
+    FROM pg_locks l CROSS JOIN unnest(pg_blocking_pids(l.pid)) holder
+         LEFT JOIN pg_stat_activity a ON a.pid = holder
+    WHERE l.pid = process AND NOT l.granted
+    ORDER BY a.xact_start LIMIT 1;
+END;
+
 -- Rows of etl_status().
 CREATE OR REPLACE FUNCTION etlantic.replication_status(has_worker boolean)
     RETURNS TABLE (item text, ok boolean, detail text)
@@ -129,34 +147,46 @@ BEGIN ATOMIC
            format('It is %s; publishing needs logical.', current_setting('wal_level'))
     WHERE EXISTS (SELECT FROM etlantic.sink_publications)
     UNION ALL
-    SELECT 'replication_slots', free > 0, format('%s are free; each paused table needs one.', free)
+    SELECT 'replication_slots', free > 0, format('%s are free; a backfill needs one, and so do the tables that pause together.', free)
     FROM (SELECT current_setting('max_replication_slots')::int - count(*)
           FROM pg_replication_slots) s (free)
     WHERE EXISTS (SELECT FROM etlantic.sink_publications)
     UNION ALL
-    SELECT 'wal_guard', guarded,
-           CASE WHEN guarded THEN 'An idle slot is dropped once it keeps more than max_wal.'
-                ELSE 'No background worker is free for it: raise max_worker_processes.' END
-    FROM etlantic.guard_slots() guarded
+    SELECT 'wal_guard', guarded AND advice IS NULL,
+           CASE WHEN NOT guarded THEN 'No background worker is free for it: raise max_worker_processes.'
+                WHEN advice IS NOT NULL THEN 'A restart would leave the slots unguarded. ' || advice
+                ELSE 'An idle slot is dropped once it keeps more than max_wal.' END
+    FROM etlantic.guard_slots() guarded,
+         etlantic.wal_bound_advice((SELECT min(max_wal) FROM etlantic.sink_publications)) advice
     WHERE EXISTS (SELECT FROM etlantic.sink_publications)
     UNION ALL
-    SELECT 'sink_worker', has_worker,
+    SELECT 'sink_worker', has_worker OR is_synced,
            CASE WHEN has_worker THEN 'It syncs the sinks.'
+                WHEN is_synced THEN 'None runs, but etl_sink_sync() is being called.'
                 ELSE 'None runs: preload etlantic, or CALL etl_sink_sync() every minute.' END
+    FROM (SELECT EXISTS (SELECT FROM etlantic.sink_streams
+                         WHERE synced_at > clock_timestamp() - interval '3 minutes')) s (is_synced)
     WHERE EXISTS (SELECT FROM etlantic.sink_feeds) AND NOT pg_is_in_recovery()
     UNION ALL
-    SELECT 'subscription ' || name, error IS NULL, coalesce(error, 'The source answers.')
-    FROM etlantic.sink_feeds
+    SELECT 'subscription ' || name, error IS NULL AND clashes IS NULL,
+           coalesce(error,
+                    'It leaves out ' || clashes || ', because another sink has the name here. '
+                        || 'Subscribe again with the option "schemas".',
+                    'The source answers.')
+    FROM etlantic.sink_feeds, LATERAL (SELECT nullif(array_to_string(left_out, ', '), '')) l (clashes)
     UNION ALL
-    SELECT 'apply_worker ' || s.name, w.pid IS NOT NULL AND NOT s.failing,
+    SELECT 'apply_worker ' || s.name, (w.pid IS NOT NULL OR s.active) AND NOT s.failing,
            CASE WHEN s.failing THEN 'It fails, as on a row that is refused here: see the log.'
                 WHEN w.pid IS NOT NULL THEN 'It runs.'
+                WHEN s.active THEN 'It is about to start.'
                 ELSE 'None runs: see the log, and max_logical_replication_workers.' END
     FROM etlantic.sink_streams s LEFT JOIN pg_stat_subscription w ON w.subname = s.name
     WHERE s.state = 'flowing' AND s.feed IN (SELECT name FROM etlantic.sink_feeds)
       AND NOT pg_is_in_recovery()
     UNION ALL
     SELECT 'sink ' || s.sink, false, s.reason
-    FROM etlantic.sinks s JOIN etlantic.sink_proposals p ON p.id = s.proposal
-    WHERE s.subscription IS NOT NULL AND s.status = 'paused' AND p.error IS NOT NULL;
+    FROM etlantic.sinks s LEFT JOIN etlantic.sink_proposals p ON p.id = s.proposal
+    WHERE s.subscription IS NOT NULL
+      AND (s.status = 'behind'
+           OR s.status = 'paused' AND (p.id IS NULL OR p.error IS NOT NULL OR s.slot IS NULL));
 END;

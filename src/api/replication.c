@@ -191,6 +191,19 @@ etl_guard_slots(PG_FUNCTION_ARGS)
 }
 
 /*
+ * etlantic.wal_bound_advice(max_wal) returns NULL if slots keep no more than that after a
+ * restart, and else what to do.
+ */
+PG_FUNCTION_INFO_V1(etl_wal_bound_advice);
+Datum
+etl_wal_bound_advice(PG_FUNCTION_ARGS)
+{
+	if (etl_wal_is_bounded_after_restart(PG_GETARG_INT64(0)))
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(ETL_WAL_BOUND_HINT));
+}
+
+/*
  * The TRUNCATE trigger on each partition of a published table.  It announces that rows went
  * which the stream does not carry.
  */

@@ -21,6 +21,7 @@
 #include "utils/jsonb.h"
 #include "utils/pg_lsn.h"
 #include "utils/rls.h"
+#include "utils/timestamp.h"
 
 /*
  * etl_sink_add(subject, sink, options) makes a table follow a subject, and creates the table if
@@ -223,6 +224,28 @@ etl_sink_standing(PG_FUNCTION_ARGS)
 	/* From the same state as the status, which can be newer than the query's snapshot. */
 	proposal = sink->pending != 0 ? sink->pending : sink->resync;
 	etl_rows_add(row, Int64GetDatum(proposal), proposal == 0);
+	return etl_row_datum(row);
+}
+
+/*
+ * etlantic.sink_lag(sink), for the view etlantic.sinks.  Returns how far the sink's stream is
+ * behind, and the time up to which it has the source's commits; or NULL if it has no stream.
+ */
+PG_FUNCTION_INFO_V1(etl_sink_lag_row);
+Datum
+etl_sink_lag_row(PG_FUNCTION_ARGS)
+{
+	const EtlSink *sink = readable_sink(fcinfo);
+	EtlRows *row = etl_row_begin(fcinfo);
+	EtlLag lag;
+
+	if (sink == NULL || !etl_sink_lag(sink, &lag))
+		PG_RETURN_NULL();
+	etl_rows_add(row,
+				 DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(lag.measured_at),
+									 TimestampTzGetDatum(lag.applied_at)),
+				 false);
+	etl_rows_add(row, TimestampTzGetDatum(lag.applied_at), false);
 	return etl_row_datum(row);
 }
 

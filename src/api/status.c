@@ -59,7 +59,10 @@ etl_capture_status(PG_FUNCTION_ARGS)
 
 	add_item(rows, "version", mismatch == NULL,
 			 mismatch == NULL ? ETL_VERSION : psprintf("%s; run " ETL_UPDATE_COMMAND, mismatch));
-	add_item(rows, "capture", problem == NULL, problem != NULL ? problem : "on");
+	if (!settings->watching && etl_subscriptions() != NIL)
+		add_item(rows, "capture", true, "not watching, which a destination need not");
+	else
+		add_item(rows, "capture", problem == NULL, problem != NULL ? problem : "on");
 	add_item(rows, "key", etl_key_is_usable(),
 			 etl_key_is_usable() ? psprintf("signing with key %d", etl_key_current())
 								 : "there is none; call etl_watch()");

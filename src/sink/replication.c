@@ -91,6 +91,21 @@ etl_replication_load_error(void)
 	return functions != NULL ? NULL : etl_try_subtransaction(load_library, NULL);
 }
 
+/* Sets the lag of the sink's stream.  Returns false if it has no stream, or that cannot be told. */
+bool
+etl_sink_lag(const EtlSink *sink, EtlLag *lag)
+{
+	const EtlStream *stream =
+		sink->replica.stream != NULL ? etl_stream_find(sink->replica.stream) : NULL;
+	const EtlSubscription *subscription =
+		stream != NULL ? etl_subscription_find(stream->subscription) : NULL;
+
+	if (subscription == NULL || etl_replication_load_error() != NULL)
+		return false;
+	*lag = etl_replication()->stream_lag(subscription, stream);
+	return true;
+}
+
 /*
  * Returns whether etlantic is in shared_preload_libraries.  Only then is it in an apply worker
  * before the first row, as excluding and renaming columns need.

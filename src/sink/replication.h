@@ -32,6 +32,15 @@ typedef struct EtlSubscriptionSync
 	bool needs_another_sync; /* one has failed, or has a held stream or streams to merge */
 } EtlSubscriptionSync;
 
+/* How far a stream is behind its source. */
+typedef struct EtlLag
+{
+	TimestampTz measured_at;
+	TimestampTz applied_at; /* what the source had committed by then is known or taken to be here */
+	const char *cause;		/* NULL unless that is more than "max_lag" ago */
+	bool has_worker;
+} EtlLag;
+
 /* sink_replication/library.c names the function behind each member. */
 typedef struct EtlReplicationFunctions
 {
@@ -53,7 +62,7 @@ typedef struct EtlReplicationFunctions
 	void (*sync_subscriptions)(const List *subscriptions, EtlSubscriptionSync *work);
 	void (*decide)(EtlSink *sink, EtlProposal *proposal, EtlProposalChoice choice);
 	void (*resync)(EtlSink *sink, EtlProposal *proposal);
-	bool (*has_worker)(const EtlStream *stream);
+	EtlLag (*stream_lag)(const EtlSubscription *subscription, const EtlStream *stream);
 
 	/* In a stream's apply worker. */
 	void (*install_apply_hooks)(void);
@@ -62,6 +71,7 @@ typedef struct EtlReplicationFunctions
 
 extern const EtlReplicationFunctions *etl_replication(void);
 extern const ErrorData *etl_replication_load_error(void);
+extern bool etl_sink_lag(const EtlSink *sink, EtlLag *lag);
 extern bool etl_is_preloaded(void);
 extern bool etl_is_stream_worker(void);
 extern void etl_replication_init(void);

@@ -126,10 +126,7 @@ working_table_status(const EtlSink *sink)
 	return status.kind == ETL_SINK_LIVE ? columns_status(sink) : status;
 }
 
-/*
- * Returns the status of a replicated sink.  It is only as fresh as the stream, and the last
- * sync with the source.
- */
+/* Returns the status of a replicated sink, from its apply worker and the last sync. */
 static EtlSinkStatus
 replica_status(const EtlSink *sink)
 {
@@ -137,6 +134,7 @@ replica_status(const EtlSink *sink)
 	const EtlSubscription *subscription = etl_subscription_find(replica->subscription);
 	const EtlStream *stream = etl_stream_find(replica->stream);
 	const char *hint = "See etl_status(), and " SYNC_HINT;
+	EtlLag lag = {0};
 
 	if (sink->pending != 0)
 		return proposal_status(etl_proposal_find(sink->pending));
@@ -152,6 +150,8 @@ replica_status(const EtlSink *sink)
 							   "library \"" ETL_REPLICATION_LIBRARY "\" cannot be loaded", hint};
 	if (subscription == NULL || subscription->error != NULL)
 		return (EtlSinkStatus){ETL_SINK_BEHIND, "the last look at the source failed", hint};
+	if (etl_sink_table_problem(sink) != NULL)
+		return (EtlSinkStatus){ETL_SINK_PAUSED, etl_sink_table_problem(sink), hint};
 	if (replica->choices != NIL || stream == NULL || stream->state == ETL_STREAM_COPYING ||
 		stream->state == ETL_STREAM_HELD)
 		return (EtlSinkStatus){ETL_SINK_BEHIND, "its stream is about to start", hint};
@@ -159,10 +159,17 @@ replica_status(const EtlSink *sink)
 		return (EtlSinkStatus){ETL_SINK_BEHIND,
 							   "its apply worker fails, and the server's log says why", hint};
 
+	if (etl_sink_lag(sink, &lag) && lag.cause != NULL)
+		return (EtlSinkStatus){ETL_SINK_BEHIND,
+							   psprintf("it lags by %ld s, which is past max_lag: %s",
+										(long) ((lag.measured_at - lag.applied_at) / USECS_PER_SEC),
+										lag.cause),
+							   hint};
+
 	/* A standby cannot see its primary's workers. */
 	if (stream->state == ETL_STREAM_STARTING ||
 		(stream->state == ETL_STREAM_FLOWING && !RecoveryInProgress() && !stream->active &&
-		 !etl_replication()->has_worker(stream)))
+		 !lag.has_worker))
 		return (EtlSinkStatus){ETL_SINK_BEHIND, "its stream is not being read", hint};
 	return (EtlSinkStatus){ETL_SINK_LIVE};
 }

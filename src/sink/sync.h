@@ -21,6 +21,8 @@ extern void etl_sink_worker_task(const char *name);
 extern void etl_sync_sinks(EtlSync *sync);
 
 /* worker.c */
+extern int etl_sink_naptime; /* in milliseconds */
+
 extern void etl_sink_worker_init(void);
 extern void etl_start_sink_helper(void);
 extern bool etl_sink_worker_runs(void);

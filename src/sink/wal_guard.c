@@ -2,8 +2,8 @@
  * The WAL guard, a background worker that drops idle slots once they keep too much WAL.
  *
  * It needs neither preloading nor a destination, and lasts as long as its database has slots of
- * ours.  The postmaster starts it again after a crash.  After a restart, the first backend that
- * commits with this library loaded does.
+ * ours.  The postmaster starts it again after a crash.  After a restart the sink launcher does,
+ * or without preloading the first backend that commits with this library loaded.
  */
 #include "postgres.h"
 
@@ -17,6 +17,7 @@
 #include "server/subtransaction.h"
 #include "server/worker.h"
 #include "sink/owner.h"
+#include "sink/replication.h"
 #include "sink/wal_guard.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -38,24 +39,44 @@
 extern PGDLLEXPORT void etl_wal_guard_main(Datum argument);
 
 /*
- * Returns whether the database has a slot that is named as a stream's.  It reads no catalog, so
- * any process can ask at any time.
+ * Returns the OIDs of the databases that have a slot named as a stream's.  It reads no catalog,
+ * so any process can ask at any time.
  */
-static bool
-has_slots(Oid database)
+static List *
+databases_with_slots(void)
 {
-	bool found = false;
+	List *databases = NIL;
 
 	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
-	for (int i = 0; i < max_replication_slots && !found; i++)
+	for (int i = 0; i < max_replication_slots; i++)
 	{
 		const ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
 
-		found = slot->in_use && slot->data.database == database &&
-				etl_is_stream_name(NameStr(slot->data.name));
+		if (slot->in_use && SlotIsLogical(slot) && etl_is_stream_name(NameStr(slot->data.name)))
+			databases = list_append_unique_oid(databases, slot->data.database);
 	}
 	LWLockRelease(ReplicationSlotControlLock);
+	return databases;
+}
+
+static bool
+has_slots(Oid database)
+{
+	List *databases = databases_with_slots();
+	bool found = list_member_oid(databases, database);
+
+	list_free(databases);
 	return found;
+}
+
+static bool
+register_guard(Oid database)
+{
+	BackgroundWorker worker = etl_describe_worker("etlantic WAL guard", "etl_wal_guard_main");
+
+	worker.bgw_restart_time = RESTART_SECONDS;
+	worker.bgw_main_arg = ObjectIdGetDatum(database);
+	return RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
 /*
@@ -65,16 +86,37 @@ has_slots(Oid database)
 bool
 etl_start_wal_guard(void)
 {
-	BackgroundWorker worker;
-
 	if (RecoveryInProgress() || !has_slots(MyDatabaseId) ||
 		!etl_try_session_lock(ETL_LOCK_WAL_GUARD, 0))
 		return true;
 	etl_session_unlock(ETL_LOCK_WAL_GUARD, 0);
-	worker = etl_describe_worker("etlantic WAL guard", "etl_wal_guard_main");
-	worker.bgw_restart_time = RESTART_SECONDS;
-	worker.bgw_main_arg = ObjectIdGetDatum(MyDatabaseId);
-	return RegisterDynamicBackgroundWorker(&worker, NULL);
+	return register_guard(MyDatabaseId);
+}
+
+/* Starts a guard for each database that has slots of ours, as the server starts. */
+void
+etl_start_wal_guards(void)
+{
+	ListCell *cell;
+
+	foreach(cell, databases_with_slots())
+	{
+		if (!register_guard(lfirst_oid(cell)))
+			ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+					errmsg("no background worker is free for etlantic's WAL guard"),
+					errhint("Raise max_worker_processes."));
+	}
+}
+
+/*
+ * Returns whether a slot keeps no more than so many bytes after a restart, even if no session
+ * ever loads this library.
+ */
+bool
+etl_wal_is_bounded_after_restart(int64 max_wal)
+{
+	return etl_is_preloaded() ||
+		   (max_slot_wal_keep_size_mb >= 0 && max_slot_wal_keep_size_mb <= max_wal / 1024 / 1024);
 }
 
 /* Starts a missing guard when a client's transaction commits, and looks at most once a second. */

@@ -18,6 +18,7 @@
 #include "postmaster/interrupt.h"
 #include "server/worker.h"
 #include "sink/sync.h"
+#include "sink/wal_guard.h"
 #include "storage/dsm.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -41,7 +42,7 @@ typedef struct WorkerTask
 	bool has_sinks;
 } WorkerTask;
 
-static int naptime = 5000;
+int etl_sink_naptime = 5000;
 
 extern PGDLLEXPORT void etl_sink_launcher_main(Datum argument);
 extern PGDLLEXPORT void etl_sink_worker_main(Datum argument);
@@ -57,7 +58,7 @@ etl_sink_worker_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	DefineCustomIntVariable("etlantic.sink_naptime", "Time between two syncs of all sinks.",
-							"Zero turns the background sync off.", &naptime, naptime, 0, INT_MAX,
+							"Zero turns the background sync off.", &etl_sink_naptime, etl_sink_naptime, 0, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 	launcher.bgw_restart_time = RESTART_SECONDS;
 	if (!IsBinaryUpgrade)
@@ -258,11 +259,11 @@ nap(void)
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
 		}
-		left = naptime - TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
-		if (naptime > 0 && left <= 0)
+		left = etl_sink_naptime - TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+		if (etl_sink_naptime > 0 && left <= 0)
 			return;
-		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (naptime > 0 ? WL_TIMEOUT : 0),
-				  naptime > 0 ? left : -1, PG_WAIT_EXTENSION);
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (etl_sink_naptime > 0 ? WL_TIMEOUT : 0),
+				  etl_sink_naptime > 0 ? left : -1, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 	}
 }
@@ -279,10 +280,11 @@ etl_sink_launcher_main(Datum argument)
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	MemoryContextSwitchTo(TopMemoryContext);
+	etl_start_wal_guards();
 	segment = dsm_create(sizeof(WorkerTask), 0);
 	for (int round = 0;; round = (round + 1) % ROUNDS_IN_CYCLE)
 	{
-		List *databases = naptime > 0 ? list_databases() : NIL;
+		List *databases = etl_sink_naptime > 0 ? list_databases() : NIL;
 		List *again = NIL;
 		ListCell *cell;
 
@@ -303,5 +305,5 @@ etl_sink_launcher_main(Datum argument)
 bool
 etl_sink_worker_runs(void)
 {
-	return etl_is_preloaded() && naptime > 0;
+	return etl_is_preloaded() && etl_sink_naptime > 0;
 }

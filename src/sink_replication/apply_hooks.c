@@ -1,15 +1,13 @@
 /*
- * Two hooks in a stream's apply worker: one rewrites messages, and one notices a row that
- * fails.
+ * Reading and rewriting the messages of a stream's apply worker.
  *
  * PostgreSQL matches columns by name, and fails on one that the table lacks.  A publication's
  * column list is no way round that: it cannot rename, cannot apply to rows that are already
  * held, and makes the source's own statements fail.  So the worker's receive function is
- * wrapped, and applies "exclude" and "rename" to each message.
+ * wrapped, and applies "exclude", "rename" and "schemas" to each message.
  *
- * On an error the worker would log it, exit, and meet the same row again.  The log is the one
- * place where an extension hears of that, and the wrapper knows whose row it was, so the log
- * hook pauses that table.
+ * The wrapper also knows whose row is being applied.  So it can blame an error on one table, and
+ * notice an update that found no row, which PostgreSQL skips.
  */
 #include "postgres.h"
 
@@ -17,17 +15,19 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "model/map.h"
+#include "pgstat.h"
 #include "port/pg_bswap.h"
 #include "replication/logicalproto.h"
 #include "replication/logicalworker.h"
 #include "replication/walreceiver.h"
 #include "replication/worker_internal.h"
-#include "sink/follow.h"
 #include "sink/naming.h"
 #include "sink_replication/apply.h"
+#include "sink_replication/pause.h"
 #include "sink_replication/replica.h"
 #include "sink_replication/stream.h"
 #include "store/announcements.h"
+#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -41,15 +41,19 @@
 /* What the last Relation message said of one of the source's tables. */
 typedef struct Table
 {
-	char *subject;
+	char *sink;			 /* its name, or NULL if this stream loads none from the table */
+	Oid relid;			 /* the sink's */
 	Bitmapset *left_out; /* the positions of its excluded columns */
 } Table;
 
-static emit_log_hook_type previous_hook;
 static WalReceiverFunctionsType wrapped_functions;
 static walrcv_receive_fn original_receive;
+static walrcv_startstreaming_fn original_start_streaming;
 static EtlIdMap *tables;		   /* by the source's OID */
 static const Table *current_table; /* whose message is being applied, or NULL */
+
+/* While that message is an update, the count of the table's updates before it; else -1. */
+static int64 updates_before = -1;
 
 /* Has the last message that described a table. */
 static MemoryContext scratch;
@@ -164,85 +168,57 @@ map_row(StringInfo message, const Bitmapset *left_out)
 	message->len = kept;
 }
 
-/*
- * Returns whether an error says nothing about the row, so that the next worker may well get
- * past it.
- */
-static bool
-is_transient(int sqlstate)
+static const char *
+current_sink(void)
 {
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
-
-	return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
-		   category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR ||
-		   sqlstate == ERRCODE_LOCK_NOT_AVAILABLE;
+	return current_table != NULL ? current_table->sink : NULL;
 }
 
-/* Pauses a sink for a row that failed, with the error in its proposal. */
-static void
-hold(EtlSink *sink, void *error)
+/* Returns a number that each update of the table in this transaction raises. */
+static int64
+count_updates(const Table *table)
 {
-	EtlProposal *proposal;
-
-	if (sink->pending != 0 && !etl_replica_waits_because(sink, ETL_REASON_FAILED_ROW))
-	{
-		etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
-		sink->pending = 0;
-	}
-	proposal = etl_replica_proposal(sink, NULL);
-	proposal->reason = ETL_REASON_FAILED_ROW;
-	proposal->error = etl_describe_error(error);
-	etl_replica_pause(sink, proposal, ETL_REPLICA_HELD);
-}
-
-/*
- * The log hook.  If the worker is exiting for an error in a table's row, it pauses that table
- * and does not return.  Outside a transaction, an error is logged only by the handler that is
- * about to exit.
- */
-static void
-on_log(ErrorData *message)
-{
-	const char *table = current_table != NULL ? current_table->subject : NULL;
-	ErrorData *error;
-
-	if (message->elevel != ERROR || table == NULL || IsTransactionOrTransactionBlock() ||
-		is_transient(message->sqlerrcode))
-	{
-		if (previous_hook != NULL)
-			previous_hook(message);
-		return;
-	}
-	emit_log_hook = previous_hook;
-	MemoryContextSwitchTo(TopMemoryContext);
-	error = CopyErrorData();
-	EmitErrorReport();
-	FlushErrorState();
-
-	/* Whoever has a lock that we need may be waiting for us to exit. */
-	InterruptHoldoffCount = 0;
-	etl_stop_stream(table, hold, error);
+	return DatumGetInt64(
+		DirectFunctionCall1(pg_stat_get_xact_tuples_updated, ObjectIdGetDatum(table->relid)));
 }
 
 static void
-remember_table(Oid id, const char *subject, const Bitmapset *left_out)
+store_missing_row(EtlSink *sink, void *argument)
 {
+	etl_replica_require_resync(sink, etl_replica_proposal(sink, NULL),
+							   "the source updated a row that is missing here",
+							   sink->options.auto_resync);
+}
+
+/* Ends the message that was being applied.  If it was an update that missed, its sink pauses. */
+static void
+end_message(void)
+{
+	if (updates_before >= 0 && count_updates(current_table) == updates_before)
+		etl_pause_sink(current_table->sink, store_missing_row, NULL);
+	updates_before = -1;
+	current_table = NULL;
+}
+
+static void
+remember_table(Oid id, const EtlSink *sink, const Bitmapset *left_out)
+{
+	bool is_member = sink != NULL && etl_same_text(sink->replica.stream, MySubscription->name);
+	Oid relid = is_member ? etl_relation_by_subject(sink->name) : InvalidOid;
 	MemoryContext outer = MemoryContextSwitchTo(ApplyContext);
 	Table **table = (Table **) etl_id_map_slot(tables, id);
 
 	if (*table == NULL)
-		*table = palloc(sizeof(Table));
-	else
-	{
-		pfree((*table)->subject);
-		bms_free((*table)->left_out);
-	}
-	**table = (Table){pstrdup(subject), bms_copy(left_out)};
+		*table = palloc0(sizeof(Table));
+	if ((*table)->sink != NULL)
+		pfree((*table)->sink);
+	bms_free((*table)->left_out);
+	**table = (Table){is_member ? pstrdup(sink->name) : NULL, relid, bms_copy(left_out)};
 	MemoryContextSwitchTo(outer);
 }
 
 /*
- * Replaces a Relation message with one that has the sink's columns.  The source describes a
+ * Replaces a Relation message with one that has the sink's names.  The source describes a
  * table again after each DDL statement, and so after its announcement. Inside the replicated
  * transaction, the sink is as the announcements so far have left it. Mapping needs a
  * transaction too, because it may convert names to this database's encoding.
@@ -251,11 +227,12 @@ static void
 map_relation_message(StringInfo message)
 {
 	Oid id = pq_getmsgint(message, sizeof(Oid));
+	int head_bytes = message->cursor;
 	const char *schema = pq_getmsgrawstring(message);
 	const char *name = pq_getmsgrawstring(message);
 	MemoryContext outer = CurrentMemoryContext;
 	bool in_transaction = IsTransactionState();
-	const char *subject;
+	const EtlSink *sink;
 	StringInfoData out;
 
 	if (!in_transaction)
@@ -263,11 +240,15 @@ map_relation_message(StringInfo message)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	MemoryContextSwitchTo(scratch);
 	MemoryContextReset(scratch);
-	subject = etl_subject_name(schema, name);
-	pq_getmsgbyte(message); /* the replica identity */
+	sink = etl_worker_sink(etl_subject_name(schema, name));
+	if (sink != NULL)
+		schema = linitial(etl_subject_parts(sink->name));
 	initStringInfo(&out);
-	appendBinaryStringInfo(&out, message->data, message->cursor);
-	remember_table(id, subject, map_columns(message, etl_sink_find(subject), &out));
+	appendBinaryStringInfo(&out, message->data, head_bytes);
+	appendBinaryStringInfo(&out, schema, (int) strlen(schema) + 1);
+	appendBinaryStringInfo(&out, name, (int) strlen(name) + 1);
+	pq_sendbyte(&out, pq_getmsgbyte(message)); /* the replica identity */
+	remember_table(id, sink, map_columns(message, sink, &out));
 	*message = out;
 	PopActiveSnapshot();
 	if (!in_transaction)
@@ -275,11 +256,16 @@ map_relation_message(StringInfo message)
 	MemoryContextSwitchTo(outer);
 }
 
-/* Applies the sink's options to one message, and notes which table it is about. */
-static void
+/*
+ * Applies the sink's options to one message, and notes which table it is about.  Returns false
+ * for a row of a sink that is about to pause, whose table may not fit it.
+ */
+static bool
 map_message(StringInfo message)
 {
-	switch (pq_getmsgbyte(message))
+	int type = pq_getmsgbyte(message);
+
+	switch (type)
 	{
 		case LOGICAL_REP_MSG_RELATION:
 			map_relation_message(message);
@@ -288,8 +274,12 @@ map_message(StringInfo message)
 		case LOGICAL_REP_MSG_UPDATE:
 		case LOGICAL_REP_MSG_DELETE:
 			current_table = etl_id_map_get(tables, pq_getmsgint(message, sizeof(Oid)));
+			if (current_sink() != NULL && etl_sink_is_pausing(current_sink()))
+				return false;
 			if (current_table != NULL && current_table->left_out != NULL)
 				map_row(message, current_table->left_out);
+			if (type == LOGICAL_REP_MSG_UPDATE && current_sink() != NULL && pgstat_track_counts)
+				updates_before = count_updates(current_table);
 			break;
 		case LOGICAL_REP_MSG_TRUNCATE:
 			/* Blame a failed TRUNCATE on its first table, which follows the count and the flags.
@@ -303,6 +293,7 @@ map_message(StringInfo message)
 		default:
 			break;
 	}
+	return true;
 }
 
 /* Takes the place of walrcv_receive: returns what that does, with data messages mapped. */
@@ -312,18 +303,38 @@ receive(WalReceiverConn *connection, char **buffer, pgsocket *socket)
 	StringInfoData message;
 	int length;
 
-	current_table = NULL;
-	length = original_receive(connection, buffer, socket);
-	if (length <= DATA_HEADER_BYTES || **buffer != DATA_MESSAGE)
-		return length;
-	message = (StringInfoData){.data = *buffer, .len = length, .cursor = DATA_HEADER_BYTES};
-	map_message(&message);
+	do
+	{
+		end_message();
+		CHECK_FOR_INTERRUPTS();
+		length = original_receive(connection, buffer, socket);
+		if (length <= DATA_HEADER_BYTES || **buffer != DATA_MESSAGE)
+			return length;
+		message = (StringInfoData){.data = *buffer, .len = length, .cursor = DATA_HEADER_BYTES};
+	} while (!map_message(&message));
 	*buffer = message.data;
 	return message.len;
 }
 
 /*
- * Sets both hooks.  Call it once, in a stream's apply worker, before that connects to the
+ * Takes the place of walrcv_startstreaming, and gives it the slot's real name.  That is done only
+ * here, so a stream that needs receive() starts only where it is in place.
+ */
+static bool
+start_streaming(WalReceiverConn *connection, const WalRcvStreamOptions *options)
+{
+	WalRcvStreamOptions real = *options;
+
+	if (WalReceiverFunctions->walrcv_receive != receive)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("another library has replaced the receive function of subscription \"%s\"",
+					   MySubscription->name));
+	real.slotname = MySubscription->name;
+	return original_start_streaming(connection, &real);
+}
+
+/*
+ * Sets the hooks.  Call it once, in a stream's apply worker, before that connects to the
  * source.
  */
 void
@@ -333,7 +344,7 @@ etl_install_apply_hooks(void)
 
 	Assert(IsLogicalWorker() && tables == NULL);
 	if (WalReceiverFunctions == NULL)
-		return;
+		elog(ERROR, "the apply worker has not loaded its client library");
 	outer = MemoryContextSwitchTo(ApplyContext);
 
 	tables = etl_id_map_create();
@@ -343,7 +354,8 @@ etl_install_apply_hooks(void)
 	wrapped_functions = *WalReceiverFunctions;
 	original_receive = wrapped_functions.walrcv_receive;
 	wrapped_functions.walrcv_receive = receive;
+	original_start_streaming = wrapped_functions.walrcv_startstreaming;
+	wrapped_functions.walrcv_startstreaming = start_streaming;
 	WalReceiverFunctions = &wrapped_functions;
-	previous_hook = emit_log_hook;
-	emit_log_hook = on_log;
+	etl_pause_on_row_errors(current_sink);
 }

@@ -83,42 +83,24 @@ create_slot(void *argument)
 	etl_remote_query(0, "SET LOCAL lock_timeout = '2s'; SAVEPOINT unlocked");
 }
 
-/* Returns a reason if the connection's role may not read the table, or NULL. */
-static const char *
-permission_problem(const Backfill *backfill)
-{
-	etl_remote_query(0, "ROLLBACK TO unlocked");
-	if (etl_remote_query(1, psprintf("SELECT 1 FROM etlantic.published_tables p "
-									 "JOIN pg_class c ON c.oid = p.relation "
-									 "WHERE subject = %s AND NOT ("
-									 "has_table_privilege(c.oid, 'SELECT') AND "
-									 "has_schema_privilege(c.relnamespace, 'USAGE'))",
-									 quote_literal_cstr(backfill->name))) == NIL)
-		return NULL;
-	return "the connection's role may not read the table";
-}
-
 /*
  * Locks the table at the source, and reads its announcement.  DDL since the snapshot can make a
- * table look empty to it, or unlike its announcement.  Such a table, and one that is busy,
- * waits for the next backfill.
+ * table look empty to it, or unlike its announcement.  Such a table waits for the next
+ * backfill, as does one that is busy or that the connection's role may not read.
  */
 static void
-lock_unchanged(Backfill *backfill)
+lock_unchanged(Backfill *backfill, const char *subject)
 {
-	const char *table = etl_table_sql(backfill->name);
+	const char *table = etl_table_sql(subject);
 	const List *row;
 	List *rows;
 
 	etl_remote_query(0, "ROLLBACK TO unlocked");
 	if (etl_remote_try(psprintf("LOCK TABLE %s IN ACCESS SHARE MODE", table), 0, NULL) != NULL)
-	{
-		backfill->failure = permission_problem(backfill);
 		return;
-	}
 	rows = etl_remote_query(3, psprintf("SELECT * FROM etlantic.unchanged_table('%s', %s)",
 										backfill->subscription->publication,
-										quote_literal_cstr(backfill->name)));
+										quote_literal_cstr(subject)));
 	if (rows == NIL)
 		return;
 	row = linitial(rows);
@@ -136,9 +118,12 @@ static void
 look_at_source(void *argument)
 {
 	Backfill *backfill = argument;
+	const EtlSink *sink = etl_sink_find(backfill->name);
 
+	if (sink == NULL)
+		return;
 	backfill->source_failed = true;
-	lock_unchanged(backfill);
+	lock_unchanged(backfill, sink->subject);
 	backfill->source_failed = false;
 }
 
@@ -270,7 +255,7 @@ prepare_table(void *argument)
 		etl_shadow_build(sink, step, sink->shadow);
 		sink->kept = kept;
 	}
-	raise_problem(etl_replica_table_problem(etl_sink_working_table(sink), step->after));
+	raise_problem(etl_replica_table_problem(sink, step->after));
 	sink->replica.expected_rows = backfill->expected_rows;
 	etl_sink_store(sink, NULL);
 	backfill->prepared = true;

@@ -158,18 +158,25 @@ keyless_problem(Oid relid, const EtlShape *shape)
 			   : NULL;
 }
 
+/* Returns whether the stream's messages have to be rewritten for a sink with this projection. */
+bool
+etl_replica_needs_mapping(const EtlSink *sink, const EtlProjection *projection)
+{
+	return strcmp(sink->name, sink->subject) != 0 || needs_mapping(projection);
+}
+
 /*
- * Returns why the stream could not apply the projection's rows to the named table as it is now,
- * or NULL if it could.
+ * Returns why the stream could not apply the projection's rows to the sink's table, or its shadow,
+ * as it is now; or NULL if it could.
  */
 const char *
-etl_replica_table_problem(const char *table, const EtlProjection *projection)
+etl_replica_table_problem(const EtlSink *sink, const EtlProjection *projection)
 {
-	Oid relid = etl_relation_by_subject(table);
+	Oid relid = etl_relation_by_subject(etl_sink_working_table(sink));
 	Oid key;
 
-	if (!etl_is_preloaded() && needs_mapping(projection))
-		return "it leaves out or renames a column, which needs etlantic in "
+	if (!etl_is_preloaded() && etl_replica_needs_mapping(sink, projection))
+		return "it leaves out a column or has other names, which needs etlantic in "
 			   "shared_preload_libraries";
 	if (projection->key != NIL || get_primary_key_attnos(relid, false, &key) != NULL)
 		return NULL;

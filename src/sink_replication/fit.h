@@ -25,6 +25,7 @@ typedef struct EtlResyncNeed
 extern const char *etl_key_problem(const EtlStep *step);
 extern EtlResyncNeed etl_resync_need(const EtlStep *step);
 extern const char *etl_reject_step(EtlSink *sink, EtlStep *step, const EtlTable *table);
-extern const char *etl_replica_table_problem(const char *table, const EtlProjection *projection);
+extern bool etl_replica_needs_mapping(const EtlSink *sink, const EtlProjection *projection);
+extern const char *etl_replica_table_problem(const EtlSink *sink, const EtlProjection *projection);
 
 #endif

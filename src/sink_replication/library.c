@@ -8,10 +8,10 @@
 #include "model/version.h"
 #include "sink_replication/announce.h"
 #include "sink_replication/apply.h"
+#include "sink_replication/lag.h"
 #include "sink_replication/partitions.h"
 #include "sink_replication/publish.h"
 #include "sink_replication/replica.h"
-#include "sink_replication/stream.h"
 #include "sink_replication/subscribe.h"
 
 PG_MODULE_MAGIC;
@@ -37,7 +37,7 @@ etl_replication_functions(void)
 		.sync_subscriptions = etl_sync_subscriptions,
 		.decide = etl_replica_decide,
 		.resync = etl_replica_resync,
-		.has_worker = etl_stream_has_worker,
+		.stream_lag = etl_stream_lag,
 		.install_apply_hooks = etl_install_apply_hooks,
 		.receive_row = etl_receive_row,
 	};

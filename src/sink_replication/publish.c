@@ -8,6 +8,7 @@
 #include "catalog/pg_publication.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
+#include "sink/wal_guard.h"
 #include "sink_replication/announce.h"
 #include "sink_replication/partitions.h"
 #include "sink_replication/publish.h"
@@ -31,6 +32,25 @@ warn_of_other_subscribers(void)
 				errhint("Create the extension at its subscribers, which then ignore them."));
 }
 
+/* A publication that exists can still be changed, because refusing that would bound nothing. */
+static void
+require_bounded_wal(const char *name, int64 max_wal)
+{
+	int level = ERROR;
+	ListCell *cell;
+
+	if (etl_wal_is_bounded_after_restart(max_wal))
+		return;
+	foreach(cell, etl_publications())
+	{
+		if (strcmp(((EtlPublication *) lfirst(cell))->name, name) == 0)
+			level = WARNING;
+	}
+	ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("after a restart, nothing would keep the slots of \"%s\" within max_wal", name),
+			errhint(ETL_WAL_BOUND_HINT));
+}
+
 /*
  * Stores a new or changed publication, and announces its tables.  "max_wal" is in bytes.  The
  * caller holds the administration lock.
@@ -45,6 +65,7 @@ etl_publish(const EtlPublication *publication, int64 max_wal)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("publishing needs etl_watch(), and wal_level = logical"));
 
+	require_bounded_wal(name, max_wal);
 	warn_of_other_subscribers();
 
 	etl_publication_store(publication, max_wal);

@@ -15,6 +15,7 @@
 #include "sink/resync.h"
 #include "sink_replication/apply.h"
 #include "sink_replication/fit.h"
+#include "sink_replication/pause.h"
 #include "sink_replication/replica.h"
 #include "sink_replication/stream.h"
 #include "store/installation.h"
@@ -43,7 +44,7 @@ run_ddl(Attempt *attempt, const EtlTable *table)
 
 	attempt->decision.before = table->digest;
 	attempt->decision.after = etl_sink_run_ddl(&attempt->sink, table, &attempt->ddl);
-	if ((problem = etl_replica_table_problem(attempt->sink.name, attempt->step->after)) != NULL)
+	if ((problem = etl_replica_table_problem(&attempt->sink, attempt->step->after)) != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s", problem));
 	if (attempt->choice != ETL_CHOICE_NONE && !attempt->step->announced->closes_gate)
 		attempt->decision.decider = attempt->sink.requester;
@@ -167,34 +168,43 @@ record_loss(EtlSink *sink, void *announcement)
 
 /*
  * Takes the announced table's sink through the change, if it belongs to this stream.  If it
- * cannot, it stops the stream and does not return.
+ * cannot, it has the sink pause, and returns false: what it allocated is then still needed.
  */
-static void
+static bool
 apply_announcement(EtlAnnouncement *announcement)
 {
-	Attempt attempt;
+	Attempt *attempt = palloc(sizeof(Attempt));
 	int64 proposal;
-	EtlSink *sink = etl_sink_find(announcement->subject);
+	EtlSink *sink = etl_worker_sink(announcement->subject);
 
-	if (sink == NULL || !etl_same_text(sink->replica.stream, MySubscription->name))
-		return;
+	if (sink == NULL || !etl_same_text(sink->replica.stream, MySubscription->name) ||
+		etl_sink_is_pausing(sink->name))
+		return true;
 	/* Until the update nothing can be stored.  The worker fails, and the next one tries again. */
 	etl_require_current_version();
 	if (announcement->number == ETL_UNNUMBERED)
-		etl_stop_stream(sink->name, record_loss, announcement);
+	{
+		etl_pause_sink(sink->name, record_loss, announcement);
+		return false;
+	}
 	etl_sink_lock(sink->name);
 	sink = etl_sink_find(sink->name);
 	if (sink == NULL || !etl_same_text(sink->replica.stream, MySubscription->name) ||
 		announcement->number <= sink->version)
-		return;
+		return true;
 	if (announcement->number != sink->version + 1)
 		announcement->resync = "an earlier change was not announced here";
-	attempt = (Attempt){.sink = *sink,
+	*attempt = (Attempt){.sink = *sink,
 						.step = etl_replica_step(sink, announcement),
 						.choice = etl_replica_choice(sink, announcement->number, &proposal)};
-	if ((attempt.error = etl_try_subtransaction(attempt_step, &attempt)) != NULL || !attempt.done)
-		etl_stop_stream(sink->name, record_pause, &attempt);
-	finish_step(&attempt);
+	attempt->error = etl_try_subtransaction(attempt_step, attempt);
+	if (attempt->error != NULL || !attempt->done)
+	{
+		etl_pause_sink(sink->name, record_pause, attempt);
+		return false;
+	}
+	finish_step(attempt);
+	return true;
 }
 
 /*
@@ -230,7 +240,7 @@ stop_at_barrier(const char *publication, int64 barrier)
 
 /*
  * Acts on a row of etlantic.announcements, in a stream's apply worker.  If a sink has to pause,
- * it undoes the transaction and ends the process.
+ * the transaction will not commit.
  */
 void
 etl_receive_row(Relation table, TupleTableSlot *slot)
@@ -238,6 +248,7 @@ etl_receive_row(Relation table, TupleTableSlot *slot)
 	MemoryContext memory;
 	MemoryContext outer;
 	EtlAnnouncementRow row;
+	bool is_done = true;
 
 	Assert(IsLogicalWorker());
 
@@ -249,7 +260,8 @@ etl_receive_row(Relation table, TupleTableSlot *slot)
 	if (row.announcement == NULL)
 		stop_at_barrier(row.publication, row.barrier);
 	else
-		apply_announcement(row.announcement);
+		is_done = apply_announcement(row.announcement);
 	MemoryContextSwitchTo(outer);
-	MemoryContextDelete(memory);
+	if (is_done)
+		MemoryContextDelete(memory);
 }

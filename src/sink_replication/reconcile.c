@@ -2,8 +2,8 @@
  * Keeping one sink for each published table, and taking each stream to its next state.
  *
  * Nothing is lost or applied twice, because a table changes streams only where both stand still
- * at one position.  So a paused table's slot is a copy of the slot of a stream that has
- * stopped.
+ * at one position.  So the tables that one transaction pauses share a copy of the slot of
+ * the stream that has stopped before it.
  *
  * A round is one transaction.  All that it does at the source is safe to do again, and a slot
  * that no stream came to own is dropped by the next.
@@ -22,32 +22,69 @@
 #include "store/signing.h"
 #include "utils/builtins.h"
 
-/* Stores a sink that waits for its backfill, unless the name is another sink's. */
-static void
-add_sink(EtlStreamSet *set, const char *name)
+/*
+ * How many of the source's slots stay free, for its other users.  A hold lasts until a person
+ * decides, so it also leaves one for the backfills and releases that end holds.
+ */
+#define SLOTS_LEFT_FREE 1
+#define SLOTS_LEFT_BY_HOLDS 2
+
+/*
+ * Stores a sink of the source's table that waits for its backfill.  Returns false if its name is
+ * another sink's.
+ */
+static bool
+add_sink(EtlStreamSet *set, const char *subject)
 {
+	const char *name = etl_subscription_sink_name(set->subscription, subject);
 	EtlSink sink = {
 		.name = name,
-		.subject = name,
-		.options = etl_subscription_options(set->subscription, name),
+		.subject = subject,
+		.options = etl_subscription_options(set->subscription, subject),
 		.owner = etl_role(GetUserId()),
 		.replica = {.subscription = set->subscription->name, .phase = ETL_REPLICA_AWAITS_BACKFILL}};
 
 	if (etl_sink_find(name) == NULL)
 		etl_sink_lock(name);
 	if (etl_sink_find(name) != NULL)
-	{
-		if (set->round->retry)
-			ereport(WARNING, errcode(ERRCODE_DUPLICATE_OBJECT),
-					errmsg("subscription \"%s\" leaves out %s, which is another sink here",
-						   set->subscription->name, name));
-		return;
-	}
+		return false;
 	sink.requester = (EtlActor){sink.owner, sink.owner};
 	etl_sink_store(&sink, NULL);
-	etl_audit("sink_added", name, 0, NULL,
+	etl_audit("sink_added", subject, 0, NULL,
 			  etl_detail("sink", name, "feed", sink.replica.subscription, NULL));
 	set->round->changed = true;
+	return true;
+}
+
+/* Stores which tables the subscription leaves out, if that is news. */
+static void
+record_left_out(const EtlStreamSet *set, List *subjects)
+{
+	EtlSubscription subscription = *set->subscription;
+
+	if (strcmp(etl_join(subjects, ", "), etl_join(subscription.left_out, ", ")) == 0)
+		return;
+	if (subjects != NIL)
+		ereport(WARNING, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("subscription \"%s\" leaves out %s, because another sink has the name here",
+					   subscription.name, etl_join(subjects, ", ")),
+				errhint("Subscribe again with the option \"schemas\"."));
+	subscription.left_out = subjects;
+	etl_subscription_store(&subscription);
+}
+
+/* Returns whether the source has a slot for a backfill, or one that runs has taken it. */
+static bool
+has_slot_for_backfill(const EtlStreamSet *set)
+{
+	ListCell *cell;
+
+	foreach(cell, set->streams)
+	{
+		if (((EtlStream *) lfirst(cell))->state == ETL_STREAM_COPYING)
+			return true;
+	}
+	return set->free_slots > (set->streams != NIL ? SLOTS_LEFT_FREE : 0);
 }
 
 /*
@@ -57,6 +94,8 @@ add_sink(EtlStreamSet *set, const char *name)
 static void
 reconcile_unfilled_sink(EtlStreamSet *set, EtlSink *sink, bool exists, const char *obstacle)
 {
+	if (exists && obstacle == NULL && !has_slot_for_backfill(set))
+		obstacle = "it has no replication slot to spare for the backfill";
 	if (exists && obstacle == NULL)
 		set->round->to_backfill = etl_append_text(set->round->to_backfill, sink->name);
 	if ((etl_same_text(obstacle, sink->replica.note) && (exists || sink->resync != 0)) ||
@@ -75,13 +114,17 @@ static void
 reconcile_sinks(EtlStreamSet *set)
 {
 	EtlMap *sinks = etl_map_create(list_length(set->sinks));
+	List *left_out = NIL;
 	ListCell *cell;
 
 	foreach(cell, set->sinks)
-		*etl_map_slot(sinks, ((EtlSink *) lfirst(cell))->name) = lfirst(cell);
+		*etl_map_slot(sinks, ((EtlSink *) lfirst(cell))->subject) = lfirst(cell);
 	foreach(cell,
-			etl_remote_query(4, psprintf("SELECT subject, relation IS NOT NULL, obstacle, missed "
+			etl_remote_query(5, psprintf("SELECT subject, relation IS NOT NULL, obstacle, missed, "
+										 "has_table_privilege(c.oid, 'SELECT') AND "
+										 "has_schema_privilege(c.relnamespace, 'USAGE') "
 										 "FROM etlantic.published_tables "
+										 "LEFT JOIN pg_class c ON c.oid = relation "
 										 "WHERE publication = '%s' ORDER BY 1",
 										 set->subscription->publication)))
 	{
@@ -91,9 +134,15 @@ reconcile_sinks(EtlStreamSet *set)
 		EtlSink *sink = etl_map_get(sinks, name);
 
 		if (sink == NULL && exists && !etl_subject_is_uri(name))
-			add_sink(set, name);
+		{
+			if (!add_sink(set, name))
+				left_out = etl_append_text(left_out, name);
+		}
 		else if (sink != NULL && sink->replica.phase == ETL_REPLICA_AWAITS_BACKFILL)
-			reconcile_unfilled_sink(set, sink, exists, lthird(row));
+			reconcile_unfilled_sink(set, sink, exists,
+									lthird(row) == NULL && etl_same_text(llast(row), "f")
+										? "the connection's role may not read the table"
+										: lthird(row));
 
 		/* The stream may be failing on rows that come before the late announcement. */
 		else if (sink != NULL && sink->replica.stream != NULL &&
@@ -102,34 +151,71 @@ reconcile_sinks(EtlStreamSet *set)
 				set, sink,
 				lthird(row) != NULL ? lthird(row) : "it changed while nothing announced it");
 	}
+	record_left_out(set, left_out);
+}
+
+/* Returns the stream's members that are in this phase. */
+static List *
+members_in(const EtlStreamSet *set, const EtlStream *stream, EtlReplicaPhase phase)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, etl_stream_members(set, stream))
+	{
+		if (((EtlSink *) lfirst(cell))->replica.phase == phase)
+			members = lappend(members, lfirst(cell));
+	}
+	return members;
 }
 
 /*
- * Moves a paused sink from a stream that has stopped to a held stream of its own, whose slot is
- * a copy.
+ * Moves sinks from a stream that stands still to a new, held one, whose slot is a copy.  Returns
+ * NULL, or why the source has no slot for that if so many must stay free.
  */
-static void
-split_off(EtlStreamSet *set, const EtlStream *parent, EtlSink *sink)
+static const char *
+split_off(EtlStreamSet *set, const EtlStream *parent, const List *sinks, int slots_left_free)
 {
 	EtlStream *hold = etl_stream_create(set->subscription, ETL_STREAM_HELD);
-	const char *error =
+	const char *error;
+	ListCell *cell;
+
+	Assert(parent->state == ETL_STREAM_STOPPED || parent->state == ETL_STREAM_HELD);
+	if (set->free_slots <= slots_left_free)
+		return psprintf("%d are free, and %d must stay so", set->free_slots, slots_left_free);
+	error =
 		etl_remote_try(psprintf("SELECT FROM pg_copy_logical_replication_slot('%s', '%s', false)",
 								parent->name, hold->name),
 					   0, NULL);
-
-	Assert(parent->state == ETL_STREAM_STOPPED);
 	if (error != NULL)
-	{
-		etl_require_member_resync(
-			set, sink, psprintf("the source has no slot to hold its rows in: %s", error));
-		return;
-	}
+		return error;
+	set->free_slots--;
 	hold->start = etl_stream_position(parent);
 	hold->retained = parent->retained;
 	hold->allowance = parent->allowance;
+	hold->synced_at = parent->synced_at;
+	hold->marks = parent->marks;
 	etl_stream_store(hold);
-	etl_move_member(set, sink, hold);
+	foreach(cell, sinks)
+		etl_move_member(set, lfirst(cell), hold);
 	etl_stream_configure(set->subscription, hold, etl_stream_members(set, hold));
+	return NULL;
+}
+
+/* Gives the sinks that have paused in a stopped stream one hold, if it has others too. */
+static void
+hold_paused_members(EtlStreamSet *set, const EtlStream *stream)
+{
+	const List *paused = members_in(set, stream, ETL_REPLICA_HELD);
+	const char *error;
+	ListCell *cell;
+
+	if (paused == NIL || members_in(set, stream, ETL_REPLICA_FLOWING) == NIL ||
+		(error = split_off(set, stream, paused, SLOTS_LEFT_BY_HOLDS)) == NULL)
+		return;
+	foreach(cell, paused)
+		etl_require_member_resync(
+			set, lfirst(cell), psprintf("the source has no slot to hold its rows in: %s", error));
 }
 
 /* Returns why only a resync can keep the sink equal to its source, or NULL. */
@@ -150,7 +236,7 @@ resync_reason(const EtlStreamSet *set, const EtlStream *stream, const EtlSink *s
 		return problem;
 	if (stream->state != ETL_STREAM_COPYING && !etl_stream_applies_to(stream, sink))
 		return "its subscription no longer has its table";
-	return etl_replica_table_problem(sink->name, etl_project(sink->replica.schema, &sink->options));
+	return etl_replica_table_problem(sink, etl_project(sink->replica.schema, &sink->options));
 }
 
 /*
@@ -231,11 +317,10 @@ gate_has_opened(const EtlStreamSet *set, const EtlSink *sink)
 }
 
 /*
- * Starts a held stream again if its sink has been decided on, is due another try, or its gate
- * at the source has opened.
+ * Lets a held sink flow again if it is due another try, or its gate at the source has opened.
  */
 static void
-resume_held_stream(EtlStreamSet *set, EtlStream *stream, EtlSink *sink)
+resume_member(EtlStreamSet *set, EtlSink *sink)
 {
 	if (may_try_again(set, sink) && etl_lock_member(set, sink) && may_try_again(set, sink))
 	{
@@ -244,7 +329,25 @@ resume_held_stream(EtlStreamSet *set, EtlStream *stream, EtlSink *sink)
 	}
 	if (gate_has_opened(set, sink) && etl_lock_member(set, sink) && gate_has_opened(set, sink))
 		etl_replica_resume_after_gate(sink);
-	if (sink->replica.phase == ETL_REPLICA_FLOWING)
+}
+
+/*
+ * Starts a held stream again once all its sinks may flow.  If only some may, they get a stream
+ * of their own, or wait until the source has a slot for one.
+ */
+static void
+resume_held_stream(EtlStreamSet *set, EtlStream *stream)
+{
+	const List *released;
+	ListCell *cell;
+
+	foreach(cell, etl_stream_members(set, stream))
+		resume_member(set, lfirst(cell));
+	if ((released = members_in(set, stream, ETL_REPLICA_FLOWING)) == NIL)
+		return;
+	if (members_in(set, stream, ETL_REPLICA_HELD) != NIL)
+		split_off(set, stream, released, SLOTS_LEFT_FREE);
+	else
 		etl_set_stream_state(set, stream, ETL_STREAM_STARTING);
 }
 
@@ -280,7 +383,6 @@ static void
 reconcile_stream(EtlStreamSet *set, EtlStream *stream)
 {
 	List *members;
-	ListCell *cell;
 
 	etl_record_slot_state(stream, etl_slot_of(set, stream));
 	if (stream->state == ETL_STREAM_COPYING &&
@@ -302,14 +404,7 @@ reconcile_stream(EtlStreamSet *set, EtlStream *stream)
 	drop_unfit_members(set, stream);
 	close_failed_row_proposals(set, stream);
 	if (stream->state == ETL_STREAM_STOPPED)
-	{
-		foreach(cell, etl_stream_members(set, stream))
-		{
-			if (((EtlSink *) lfirst(cell))->replica.phase == ETL_REPLICA_HELD &&
-				list_length(etl_stream_members(set, stream)) > 1)
-				split_off(set, stream, lfirst(cell));
-		}
-	}
+		hold_paused_members(set, stream);
 	if ((members = etl_stream_members(set, stream)) == NIL)
 	{
 		etl_set_stream_state(set, stream, ETL_STREAM_RETIRED);
@@ -325,12 +420,12 @@ reconcile_stream(EtlStreamSet *set, EtlStream *stream)
 		case ETL_STREAM_STOPPED:
 			stream->start = etl_stream_position(stream);
 			etl_set_stream_state(set, stream,
-								 ((EtlSink *) linitial(members))->replica.phase == ETL_REPLICA_HELD
+								 members_in(set, stream, ETL_REPLICA_HELD) != NIL
 									 ? ETL_STREAM_HELD
 									 : ETL_STREAM_STARTING);
 			break;
 		case ETL_STREAM_HELD:
-			resume_held_stream(set, stream, linitial(members));
+			resume_held_stream(set, stream);
 			break;
 		case ETL_STREAM_STARTING:
 			start_stream(set, stream);

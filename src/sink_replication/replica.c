@@ -55,6 +55,23 @@ etl_replica_choice(const EtlSink *sink, int32 number, int64 *proposal)
 	return ETL_CHOICE_NONE;
 }
 
+/* Returns whether a person has made this choice for an announcement that is still to come. */
+bool
+etl_replica_has_choice(const EtlSink *sink, EtlProposalChoice choice)
+{
+	ListCell *cell;
+
+	foreach(cell, sink->replica.choices)
+	{
+		int32 number;
+		int64 proposal;
+
+		if (parse_choice(lfirst(cell), &number, &proposal) == choice)
+			return true;
+	}
+	return false;
+}
+
 /* Forgets the choices for all announcements but those numbered "first" to "last". */
 static void
 keep_choices(EtlSink *sink, int32 first, int32 last)

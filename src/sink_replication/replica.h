@@ -13,6 +13,7 @@
 #define ETL_REASON_CLOSED_GATE "its gate at the source is closed"
 
 extern EtlProposalChoice etl_replica_choice(const EtlSink *sink, int32 number, int64 *proposal);
+extern bool etl_replica_has_choice(const EtlSink *sink, EtlProposalChoice choice);
 extern EtlStep *etl_replica_step(const EtlSink *sink, const EtlAnnouncement *announcement);
 extern void etl_replica_take_step(EtlSink *sink, const EtlStep *step);
 extern bool etl_replica_waits_because(const EtlSink *sink, const char *reason);

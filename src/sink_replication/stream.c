@@ -1,4 +1,4 @@
-/* Configuring, starting and stopping the subscriptions that read streams. */
+/* Configuring, starting and watching the subscriptions that read streams. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -7,16 +7,16 @@
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "sink/owner.h"
-#include "sink/sync.h"
+#include "sink_replication/fit.h"
 #include "sink_replication/publication.h"
+#include "sink_replication/replica.h"
 #include "sink_replication/stream.h"
-#include "storage/ipc.h"
 #include "storage/lwlock.h"
+#include "storage/proc.h"
 #include "store/announcements.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_lsn.h"
-#include "utils/snapmgr.h"
 
 /* The random end of a stream's name.  The eight digits before it are etl_slot_prefix()'s. */
 #define STREAM_ID_BYTES ((ETL_STREAM_NAME_DIGITS - 8) / 2)
@@ -47,8 +47,29 @@ publication_list(const EtlSubscription *subscription, const List *sinks)
 
 	foreach(cell, sinks)
 		names = etl_append_text(names, etl_table_publication(subscription->publication,
-															 ((EtlSink *) lfirst(cell))->name));
+															 ((EtlSink *) lfirst(cell))->subject));
 	return etl_join(names, ", ");
+}
+
+/*
+ * Returns the slot's name as the subscription of a stream with these sinks has it.  A choice that
+ * is still to be carried out may be a rejection, which excludes or renames.
+ */
+static const char *
+slot_name(const EtlStream *stream, const List *sinks)
+{
+	ListCell *cell;
+
+	foreach(cell, sinks)
+	{
+		const EtlSink *sink = lfirst(cell);
+
+		if (etl_is_preloaded() &&
+			(etl_replica_has_choice(sink, ETL_CHOICE_REJECT) ||
+			 etl_replica_needs_mapping(sink, etl_project(sink->replica.schema, &sink->options))))
+			return psprintf("%s" ETL_HOOKED_SLOT_SUFFIX, stream->name);
+	}
+	return stream->name;
 }
 
 /*
@@ -59,12 +80,13 @@ bool
 etl_stream_lists(const EtlSubscription *subscription, const EtlStream *stream, const List *sinks)
 {
 	Oid oid = get_subscription_oid(stream->name, true);
+	const Subscription *reader = OidIsValid(oid) ? GetSubscription(oid, false) : NULL;
 	List *names = NIL;
 	ListCell *cell;
 
-	if (!OidIsValid(oid))
+	if (reader == NULL || !etl_same_text(reader->slotname, slot_name(stream, sinks)))
 		return false;
-	foreach(cell, GetSubscription(oid, false)->publications)
+	foreach(cell, reader->publications)
 		names = lappend(names, strVal(lfirst(cell)));
 	return strcmp(etl_join(names, ", "), publication_list(subscription, sinks)) == 0;
 }
@@ -84,8 +106,10 @@ etl_stream_configure(const EtlSubscription *subscription, const EtlStream *strea
 	if (!OidIsValid(get_subscription_oid(stream->name, true)))
 		etl_create_pg_subscription(
 			stream->name, etl_connection_subscription(subscription)->conninfo, subscription, true);
-	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s SET PUBLICATION %s WITH (refresh = off)",
-									stream->name, publication_list(subscription, sinks))));
+	etl_execute(list_make2(psprintf("ALTER SUBSCRIPTION %s SET PUBLICATION %s WITH (refresh = off)",
+									stream->name, publication_list(subscription, sinks)),
+						   psprintf("ALTER SUBSCRIPTION %s SET (slot_name = '%s')", stream->name,
+									slot_name(stream, sinks))));
 	oid = get_subscription_oid(stream->name, false);
 	RemoveSubscriptionRel(oid, InvalidOid);
 	CommandCounterIncrement();
@@ -105,17 +129,39 @@ etl_stream_applies_to(const EtlStream *stream, const EtlSink *sink)
 								   etl_relation_by_subject(sink->name), &lsn) == SUBREL_STATE_READY;
 }
 
-/* Returns whether an apply worker runs for the stream now. */
-bool
-etl_stream_has_worker(const EtlStream *stream)
+/*
+ * Returns what the stream's apply worker is doing now.  The worker takes no lock to change any of
+ * it, so its transaction is read before the time of the message that began that.
+ */
+EtlApplyWorker
+etl_stream_worker(const EtlStream *stream)
 {
 	Oid subscription = get_subscription_oid(stream->name, true);
-	bool has_worker;
+	const volatile LogicalRepWorker *worker;
+	EtlApplyWorker state = {0};
 
 	LWLockAcquire(LogicalRepWorkerLock, LW_SHARED);
-	has_worker = logicalrep_worker_find(subscription, InvalidOid, true) != NULL;
+	if ((worker = logicalrep_worker_find(subscription, InvalidOid, true)) != NULL)
+	{
+		const volatile PGPROC *process = worker->proc;
+		const LOCK *lock = process->waitLock;
+
+		state.pid = process->pid;
+		state.waits_for_lock = lock != NULL;
+		if (lock != NULL && lock->tag.locktag_type == LOCKTAG_RELATION)
+			state.awaited_table = lock->tag.locktag_field2;
+		state.is_applying = lock != NULL || TransactionIdIsValid(process->xid);
+		pg_read_barrier();
+		state.received = worker->last_lsn;
+		state.heard_at = worker->last_recv_time;
+	}
 	LWLockRelease(LogicalRepWorkerLock);
-	return has_worker;
+	if (TIMESTAMP_IS_NOBEGIN(state.heard_at))
+	{
+		state.heard_at = 0;
+		state.is_applying = false;
+	}
+	return state;
 }
 
 static char *
@@ -155,59 +201,32 @@ etl_stream_enable(const EtlStream *stream)
 	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s ENABLE", stream->name)));
 }
 
-/* Locks and returns this apply worker's stream, or NULL if it has been removed. */
-static EtlStream *
-lock_own_stream(void)
-{
-	const EtlStream *stream = etl_stream_find(MySubscription->name);
-	const EtlSubscription *subscription =
-		stream != NULL ? etl_subscription_find(stream->subscription) : NULL;
-
-	if (subscription == NULL)
-		return NULL;
-	etl_lock_streams(subscription->publication);
-	return etl_stream_find(MySubscription->name);
-}
-
 /*
- * Undoes the replicated transaction, has "pause" store why the named sink cannot take it, stops
- * the stream just before it, and ends the apply worker, much as disable_on_error does.  The
- * current memory context must outlast the transaction.
- *
- * If the pause cannot be stored, the worker ends with that error, and the next one meets the
- * same transaction.
+ * Returns the sink that this apply worker's subscription has for the source's table, or NULL.  A
+ * stream gains tables only while it has no worker, so their names are read once.
  */
-void
-etl_stop_stream(const char *name, void (*pause)(EtlSink *sink, void *argument), void *argument)
+EtlSink *
+etl_worker_sink(const char *subject)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	EtlStream *stream;
-	EtlSink *sink;
+	static EtlMap *names;
+	const char *name;
 
-	Assert(MySubscription != NULL);
-	error_context_stack = NULL;
-	replorigin_session_origin = InvalidRepOriginId;
-	AbortOutOfAnyTransaction();
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	MemoryContextSwitchTo(memory);
-	stream = lock_own_stream();
-	etl_sink_lock(name);
-	sink = etl_sink_find(name);
-	if (stream != NULL && stream->state == ETL_STREAM_FLOWING && sink != NULL &&
-		etl_same_text(sink->replica.stream, stream->name))
+	if (names == NULL)
 	{
-		pause(sink, argument);
-		stream->state = ETL_STREAM_STOPPED;
-		stream->barrier = 0;
-		etl_stream_store(stream);
-		DisableSubscription(MySubscription->oid);
-		ereport(LOG, errmsg("etlantic pauses sink %s", name));
+		const EtlStream *stream = etl_stream_find(MySubscription->name);
+		const List *sinks =
+			stream != NULL ? etl_subscription_sinks(&(EtlSubscription){stream->subscription}) : NIL;
+		MemoryContext outer = MemoryContextSwitchTo(ApplyContext);
+		ListCell *cell;
+
+		names = etl_map_create(list_length(sinks));
+		foreach(cell, sinks)
+		{
+			const EtlSink *sink = lfirst(cell);
+
+			*etl_map_slot(names, pstrdup(sink->subject)) = pstrdup(sink->name);
+		}
+		MemoryContextSwitchTo(outer);
 	}
-	else if (stream != NULL && stream->state != ETL_STREAM_FLOWING)
-		DisableSubscription(MySubscription->oid); /* someone enabled it by hand */
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-	etl_start_sink_helper();
-	proc_exit(0);
+	return (name = etl_map_get(names, subject)) != NULL ? etl_sink_find(name) : NULL;
 }

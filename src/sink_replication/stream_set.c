@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "pgstat.h"
+#include "sink_replication/lag.h"
 #include "sink_replication/remote.h"
 #include "sink_replication/replica.h"
 #include "sink_replication/stream_set.h"
@@ -125,6 +126,9 @@ etl_read_slots(EtlStreamSet *set)
 				psprintf("SELECT pg_drop_replication_slot(%s)", quote_literal_cstr(slot->name)), 1,
 				NULL);
 	}
+	set->free_slots = pg_strtoint32(linitial((List *) linitial(etl_remote_query(
+		1, "SELECT current_setting('max_replication_slots')::int - count(*) "
+		   "FROM pg_replication_slots"))));
 }
 
 /* Returns the stream's slot, or NULL if it is gone or has lost its WAL. */
@@ -162,14 +166,14 @@ etl_record_slot_state(EtlStream *stream, const EtlSlot *slot)
 	XLogRecPtr applied = OidIsValid(subscription) ? etl_stream_position(stream) : stream->applied;
 	int64 errors = count_errors(subscription);
 	bool failing;
+	bool is_news;
 
 	if (slot == NULL)
 		return;
 	failing = slot->confirmed == stream->confirmed && errors > stream->errors;
-	if (stream->active == slot->active && stream->retained == slot->retained &&
-		stream->allowance == slot->allowance && stream->confirmed == slot->confirmed &&
-		stream->applied >= applied && stream->failing == failing)
-		return;
+	is_news = stream->active != slot->active || stream->retained != slot->retained ||
+			  stream->allowance != slot->allowance || stream->confirmed != slot->confirmed ||
+			  stream->applied < applied || stream->failing != failing;
 	if (!failing)
 		stream->errors = errors;
 	stream->failing = failing;
@@ -178,5 +182,6 @@ etl_record_slot_state(EtlStream *stream, const EtlSlot *slot)
 	stream->active = slot->active;
 	stream->retained = slot->retained;
 	stream->allowance = slot->allowance;
-	etl_stream_store(stream);
+	if (etl_mark_stream(stream, slot->confirmed + slot->lag) || is_news)
+		etl_stream_store(stream);
 }

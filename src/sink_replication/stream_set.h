@@ -32,6 +32,7 @@ typedef struct EtlStreamSet
 	List *sinks;
 	List *streams;
 	List *slots;
+	int free_slots; /* at the source */
 } EtlStreamSet;
 
 /* stream_set.c */

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/catalog.h"
 #include "commands/subscriptioncmds.h"
 #include "common/hashfn.h"
 #include "model/json.h"
@@ -16,6 +17,8 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+
+#define MAX_LAG_DAYS 20
 
 /* Returns the subscription's sinks in the order of their names, without locking them. */
 List *
@@ -131,6 +134,8 @@ common_options(const EtlSubscription *subscription)
 
 	json_object_object_del(document.value, "publication");
 	json_object_object_del(document.value, "tables");
+	json_object_object_del(document.value, "schemas");
+	json_object_object_del(document.value, "max_lag");
 	return etl_sink_options_parse(etl_json_text(&document));
 }
 
@@ -179,6 +184,55 @@ etl_subscription_options(const EtlSubscription *subscription, const char *subjec
 	return options;
 }
 
+/* Returns the option "max_lag" in milliseconds, or raises an error if it is no such time. */
+int
+etl_subscription_max_lag(const EtlSubscription *subscription)
+{
+	EtlJson document = parse(subscription->options);
+	const char *text = etl_json_get_string(&document, "max_lag");
+	int seconds = SECS_PER_MINUTE;
+
+	if (text != NULL && (!parse_int(text, &seconds, GUC_UNIT_S, NULL) || seconds < 1 ||
+						 seconds > MAX_LAG_DAYS * SECS_PER_DAY))
+		etl_json_error(&document, "max_lag must be a time from 1 s to %d days, such as \"5min\"",
+					   MAX_LAG_DAYS);
+	return seconds * 1000;
+}
+
+/* Returns the name of a new sink for the source's table, by the option "schemas". */
+const char *
+etl_subscription_sink_name(const EtlSubscription *subscription, const char *subject)
+{
+	EtlJson document = parse(subscription->options);
+	EtlJson schemas = etl_json_member(&document, "schemas");
+	const List *parts = etl_subject_parts(subject);
+	const char *schema =
+		schemas.value != NULL ? etl_json_get_string(&schemas, linitial(parts)) : NULL;
+
+	return schema != NULL ? etl_subject_name(schema, llast(parts)) : subject;
+}
+
+/* Checks the option "schemas", and returns whether it has an entry. */
+static bool
+check_schemas(const EtlJson *document)
+{
+	EtlJson schemas = etl_json_member(document, "schemas");
+	bool has_entry = false;
+
+	for (EtlJsonMembers m = etl_json_members(&schemas); etl_json_next(&m);)
+	{
+		const char *name = etl_json_string(&m.member);
+
+		if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+			etl_json_error(&m.member, "a schema's name must have 1 to %d bytes", NAMEDATALEN - 1);
+		if (IsReservedName(name) || strcmp(name, "information_schema") == 0 ||
+			strcmp(name, "etlantic") == 0 || strcmp(name, "etlantic_redacted") == 0)
+			etl_json_error(&m.member, "schema \"%s\" cannot have sinks", name);
+		has_entry = true;
+	}
+	return has_entry;
+}
+
 static List *
 named_columns(EtlSinkOptions options)
 {
@@ -194,6 +248,8 @@ etl_subscription_set_options(EtlSubscription *subscription, const char *json)
 {
 	static const char *const keys[] = {"publication",
 									   "tables",
+									   "schemas",
+									   "max_lag",
 									   "exclude",
 									   "rename",
 									   "auto_apply",
@@ -214,7 +270,9 @@ etl_subscription_set_options(EtlSubscription *subscription, const char *json)
 	if ((subscription->publication = etl_json_get_string(&document, "publication")) == NULL)
 		subscription->publication = subscription->name;
 	etl_require_replication_name(subscription->publication);
-	maps_columns = named_columns(common_options(subscription)) != NIL;
+	etl_subscription_max_lag(subscription);
+	maps_columns = check_schemas(&document);
+	maps_columns |= named_columns(common_options(subscription)) != NIL;
 	tables = etl_json_member(&document, "tables");
 	for (EtlJsonMembers m = etl_json_members(&tables); etl_json_next(&m);)
 	{
@@ -223,7 +281,7 @@ etl_subscription_set_options(EtlSubscription *subscription, const char *json)
 	}
 	if (maps_columns && !etl_is_preloaded())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("this server cannot exclude or rename replicated columns"),
+				errmsg("this server cannot exclude or rename what it replicates"),
 				errdetail(ETL_OBJECTION_PRELOAD));
 }
 

@@ -12,6 +12,12 @@ static const char *const state_words[] = {"copying", "starting",   "flowing", "s
 										  "held",	 "at_barrier", "retired"};
 static const EtlVocabulary states = ETL_VOCABULARY("stream state", state_words);
 
+static uint32
+lock_key(const char *publication)
+{
+	return hash_bytes((const unsigned char *) publication, (int) strlen(publication));
+}
+
 /*
  * Takes the lock that orders all changes to the subscriptions and streams of one publication,
  * until the transaction ends.  It comes before any sink's lock.
@@ -19,8 +25,21 @@ static const EtlVocabulary states = ETL_VOCABULARY("stream state", state_words);
 void
 etl_lock_streams(const char *publication)
 {
-	etl_lock(ETL_LOCK_STREAMS,
-			 hash_bytes((const unsigned char *) publication, (int) strlen(publication)));
+	etl_lock(ETL_LOCK_STREAMS, lock_key(publication));
+}
+
+/* Takes the lock of etl_lock_streams() if it is free, and returns whether it was. */
+bool
+etl_try_lock_streams(const char *publication)
+{
+	return etl_try_lock(ETL_LOCK_STREAMS, lock_key(publication));
+}
+
+/* Streams run before the update from 0.1.0, whose tables lack their last columns. */
+static bool
+has_all_columns(void)
+{
+	return etl_version_mismatch() == NULL;
 }
 
 /*
@@ -70,6 +89,8 @@ read_subscription(EtlRecord *record)
 		(EtlSubscription){etl_text_of(record, "name"), etl_text_of(record, "publication"),
 						  etl_jsonb_of(record, "options"), etl_number_of(record, "database"),
 						  etl_text_of(record, "error")};
+	if (has_all_columns())
+		subscription->left_out = etl_texts_of(record, "left_out");
 	return subscription;
 }
 
@@ -114,7 +135,43 @@ etl_subscription_store(const EtlSubscription *subscription)
 	etl_set_jsonb(record, "options", subscription->options);
 	etl_set_number(record, "database", subscription->database);
 	etl_set_text(record, "error", subscription->error);
+	if (has_all_columns())
+		etl_set_texts(record, "left_out", subscription->left_out);
 	etl_record_insert(record);
+}
+
+/* A mark is stored as a text of two numbers. */
+static List *
+read_marks(EtlRecord *record)
+{
+	List *marks = NIL;
+	ListCell *cell;
+
+	foreach(cell, etl_texts_of(record, "marks"))
+	{
+		EtlMark *mark = palloc(sizeof(EtlMark));
+		char *rest;
+
+		mark->position = strtou64(lfirst(cell), &rest, 10);
+		mark->time = strtoi64(rest, NULL, 10);
+		marks = lappend(marks, mark);
+	}
+	return marks;
+}
+
+static void
+set_marks(EtlRecord *record, const List *marks)
+{
+	List *texts = NIL;
+	ListCell *cell;
+
+	foreach(cell, marks)
+	{
+		const EtlMark *mark = lfirst(cell);
+
+		texts = lappend(texts, psprintf(UINT64_FORMAT " " INT64_FORMAT, mark->position, mark->time));
+	}
+	etl_set_texts(record, "marks", texts);
 }
 
 static void *
@@ -134,6 +191,11 @@ read_stream(EtlRecord *record)
 						  etl_number_of(record, "confirmed"),
 						  etl_number_of(record, "errors"),
 						  etl_bool_of(record, "failing")};
+	if (has_all_columns())
+	{
+		stream->synced_at = etl_number_of(record, "synced_at");
+		stream->marks = read_marks(record);
+	}
 	return stream;
 }
 
@@ -198,6 +260,11 @@ etl_stream_store(const EtlStream *stream)
 	etl_set_number(record, "confirmed", (int64) stream->confirmed);
 	etl_set_number(record, "errors", stream->errors);
 	etl_set_bool(record, "failing", stream->failing);
+	if (has_all_columns())
+	{
+		etl_set_optional_number(record, "synced_at", stream->synced_at);
+		set_marks(record, stream->marks);
+	}
 	etl_record_insert(record);
 }
 

@@ -10,6 +10,7 @@
 #define ETL_STORE_SINK_STREAMS_H
 
 #include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
 /* The hexadecimal digits that end a stream's name. */
@@ -23,6 +24,7 @@ typedef struct EtlSubscription
 	const char *options; /* JSON, as they were given */
 	int64 database; /* the identity of the one that subscribed: a copy must not touch its slots */
 	const char *error; /* of the last look at the source */
+	List *left_out;	   /* the published tables whose names other sinks have */
 } EtlSubscription;
 
 typedef enum EtlStreamState
@@ -31,10 +33,17 @@ typedef enum EtlStreamState
 	ETL_STREAM_STARTING, /* to be enabled */
 	ETL_STREAM_FLOWING,
 	ETL_STREAM_STOPPED, /* just before a transaction that one of its tables cannot take */
-	ETL_STREAM_HELD,	/* the same, once that table is its only one */
+	ETL_STREAM_HELD,	/* the same, once it has no other tables */
 	ETL_STREAM_AT_BARRIER,
 	ETL_STREAM_RETIRED /* to be dropped */
 } EtlStreamState;
+
+/* Where the source's WAL ended at a time of this server's. */
+typedef struct EtlMark
+{
+	XLogRecPtr position;
+	TimestampTz time;
+} EtlMark;
 
 /* A row of sink_streams.  Sizes are in bytes. */
 typedef struct EtlStream
@@ -53,9 +62,12 @@ typedef struct EtlStream
 	XLogRecPtr confirmed;
 	int64 errors; /* of its worker, when that last advanced */
 	bool failing;
+	TimestampTz synced_at; /* the time of that look, or 0 */
+	List *marks;		   /* those that it had not passed, oldest first */
 } EtlStream;
 
 extern void etl_lock_streams(const char *publication);
+extern bool etl_try_lock_streams(const char *publication);
 extern List *etl_subscriptions(void);
 extern EtlSubscription *etl_subscription_find(const char *name);
 extern void etl_subscription_delete(const EtlSubscription *subscription);

@@ -173,6 +173,12 @@ etl_sink_names(void)
 	return names;
 }
 
+static uint32
+lock_key(const char *name)
+{
+	return hash_bytes((const unsigned char *) name, (int) strlen(name));
+}
+
 /*
  * Takes the lock that orders all work on one sink, until the transaction ends.  Read the sink
  * again after taking it.
@@ -180,7 +186,14 @@ etl_sink_names(void)
 void
 etl_sink_lock(const char *name)
 {
-	etl_lock(ETL_LOCK_SINK, hash_bytes((const unsigned char *) name, (int) strlen(name)));
+	etl_lock(ETL_LOCK_SINK, lock_key(name));
+}
+
+/* Takes the lock of etl_sink_lock() if it is free, and returns whether it was. */
+bool
+etl_try_sink_lock(const char *name)
+{
+	return etl_try_lock(ETL_LOCK_SINK, lock_key(name));
 }
 
 /*

@@ -91,6 +91,7 @@ extern EtlSink *etl_sink_before_resync(const char *name);
 extern EtlSink *etl_sink_of_shadow(const char *shadow);
 extern List *etl_sink_names(void);
 extern void etl_sink_lock(const char *name);
+extern bool etl_try_sink_lock(const char *name);
 extern void etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision);
 extern bool etl_sink_change_was_decided(const char *sink, const EtlHash *before,
 										const EtlHash *after, const EtlPolicy *policy);

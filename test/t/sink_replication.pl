@@ -154,8 +154,8 @@ equal('app.b', 'a resync mends it');
 
 sql($source, 'BEGIN; CREATE TABLE app.closed (id int PRIMARY KEY); REVOKE ALL ON app.closed FROM copier; COMMIT');
 paused('app.closed', 'may not read', 'a table that the role cannot read says so');
-sql($source, 'DROP TABLE app.closed');
-sql($destination, q{SELECT etl_sink_remove('app.closed')});
+sql($source, 'INSERT INTO app.closed VALUES (1); GRANT SELECT ON app.closed TO copier');
+equal('app.closed', 'and is copied once it can, with no decision');
 
 sql($destination, 'CREATE TABLE app.mine (id int); INSERT INTO app.mine VALUES (5)');
 sql($source, 'CREATE TABLE app.mine (id int PRIMARY KEY, w text); INSERT INTO app.mine VALUES (6)');
@@ -191,7 +191,8 @@ my $slot = sql($source, 'SELECT slot_name FROM pg_replication_slots');
 sql($source, "SELECT pg_copy_logical_replication_slot('$slot', left('$slot', -10) || '0000000000')");
 sql($destination, 'CALL etl_sink_sync()');
 ok($source->poll_query_until('postgres', 'SELECT count(*) = 1 FROM pg_replication_slots'), 'an orphaned slot is dropped');
-like(sql($destination, 'SELECT item FROM etl_status() WHERE NOT ok'), qr/sink_worker/, 'etl_status() names the missing worker');
+like(sql($destination, q{SELECT ok, detail FROM etl_status() WHERE item = 'sink_worker'}), qr/^t\|None runs/,
+	'etl_status() accepts regular syncs in place of the worker');
 
 my $dump = $destination->basedir . '/dump.sql';
 $destination->run_log([ 'pg_dump', '--no-subscriptions', '--file', $dump, 'postgres' ]);

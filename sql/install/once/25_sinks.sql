@@ -75,7 +75,8 @@ CREATE TABLE etlantic.sink_feeds (
     publication text NOT NULL,
     options     jsonb NOT NULL,
     database    bigint NOT NULL,
-    error       text
+    error       text,
+    left_out    text[]
 );
 CALL etlantic.adopt_table('sink_feeds', $$(SELECT etlantic.holds('read', '*'))$$);
 
@@ -91,6 +92,8 @@ CREATE TABLE etlantic.sink_streams (
     applied   pg_lsn NOT NULL,
     confirmed pg_lsn NOT NULL,
     errors    bigint NOT NULL,
-    failing   boolean NOT NULL
+    failing   boolean NOT NULL,
+    synced_at timestamptz,
+    marks     text[]
 );
 CALL etlantic.adopt_table('sink_streams', 'name IN (SELECT stream FROM etlantic.sink_log)');
