@@ -7,8 +7,7 @@ use PostgreSQL::Test::Utils qw(slurp_file);
 use ReplicationTest qw(start_pair subscribe sql error await equal paused decide one_stream);
 use Test::More;
 
-my ($source, $destination) =
-  start_pair("shared_preload_libraries = 'etlantic'", 'etlantic.sink_naptime = 0', 'log_min_messages = log');
+my ($source, $destination) = start_pair("shared_preload_libraries = 'etlantic'", 'etlantic.sink_naptime = 0');
 my @tables = map { "t$_" } 1 .. 12;
 my $slots = 'SELECT count(*) FROM pg_replication_slots';
 
@@ -51,6 +50,7 @@ sql($destination, 'SELECT etl_sink_apply(proposal) FROM etlantic.sinks WHERE pro
 equal("public.$_", "$_ gets its rows") for 't2', 't12';
 one_stream('all rejoin');
 
+reconfigure($destination, 'log_min_messages = log');
 sql($destination, 'ALTER TABLE t1 ADD CONSTRAINT small CHECK (id < 10)');
 sql($source, 'BEGIN; INSERT INTO t1 VALUES (10); INSERT INTO other VALUES (2); COMMIT');
 eventually($destination, 'postgres', 'SELECT count(*) FROM other', 2, 'a refused row stalls no other table, whatever is logged');
@@ -70,7 +70,7 @@ equal("public.$_", "$_ has its rows") for @tables;
 one_stream('in one stream');
 
 $log_start = -s $destination->logfile;
-reconfigure($destination, "shared_preload_libraries = ''");
+reconfigure($destination, "shared_preload_libraries = ''", 'log_min_messages = warning');
 sql($source, 'INSERT INTO other VALUES (4, 1, 2)');
 $destination->wait_for_log(qr/_preload" does not exist/, $log_start);
 is(sql($destination, 'SELECT count(*) FROM other'), 3, 'a worker that could not rename columns applies nothing');
