@@ -356,6 +356,8 @@ is_harmless(const char *key, const char *value)
 		strcmp(key, "lsn") == 0 || strcmp(key, "position") == 0)
 		return value[strspn(value, "0123456789ABCDEFT:+-./ ")] == '\0' ||
 			   pg_str_endswith(value, "infinity");
+	if (strcmp(key, "lag") == 0)
+		return value[strspn(value, "0123456789 days:.+-@hourminecPDTHMS")] == '\0';
 	if (content_of(key) != LABEL)
 		return false;
 	for (size_t i = 0; i < lengthof(vocabularies); i++)

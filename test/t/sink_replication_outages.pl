@@ -95,7 +95,8 @@ is(sql($destination, 'SELECT DISTINCT retained_wal > 5e6, wal_left > 0 FROM etla
 sql($source, q{COMMIT PREPARED 'long'});
 $_->restart for $source, $destination;
 $source->poll_query_until('postgres', 'SELECT bool_or(active) FROM pg_replication_slots');
-is(sql($source, q{SELECT ok FROM etl_status() WHERE item = 'wal_guard'}), 't', 'etl_status() starts the guard');
+like(sql($source, q{SELECT ok, detail FROM etl_status() WHERE item = 'wal_guard'}), qr/^f\|A restart would leave/,
+	'etl_status() starts the guard, and says that nothing else did');
 write_wal_until_slots(1, 'after both restart, the source alone drops a hold that keeps too much');
 sql($source, q{SELECT etl_sink_publish('p', '{public.*}')});
 paused('public.held', 'more WAL than allowed', 'which turns into a required resync');
