@@ -58,8 +58,9 @@ etl_sink_worker_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	DefineCustomIntVariable("etlantic.sink_naptime", "Time between two syncs of all sinks.",
-							"Zero turns the background sync off.", &etl_sink_naptime, etl_sink_naptime, 0, INT_MAX,
-							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+							"Zero turns the background sync off.", &etl_sink_naptime,
+							etl_sink_naptime, 0, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL,
+							NULL);
 	launcher.bgw_restart_time = RESTART_SECONDS;
 	if (!IsBinaryUpgrade)
 		RegisterBackgroundWorker(&launcher);
@@ -262,7 +263,8 @@ nap(void)
 		left = etl_sink_naptime - TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
 		if (etl_sink_naptime > 0 && left <= 0)
 			return;
-		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (etl_sink_naptime > 0 ? WL_TIMEOUT : 0),
+		WaitLatch(MyLatch,
+				  WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (etl_sink_naptime > 0 ? WL_TIMEOUT : 0),
 				  etl_sink_naptime > 0 ? left : -1, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 	}

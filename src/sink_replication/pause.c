@@ -249,7 +249,7 @@ note_error(void *argument)
  * returns NULL unless a row is being applied.
  */
 void
-etl_pause_on_row_errors(const char *(*sink_of_row)(void))
+etl_pause_on_row_errors(const char *(*sink_of_row)(void) )
 {
 	static ErrorContextCallback context = {.callback = note_error};
 	ErrorContextCallback **outermost = &error_context_stack;

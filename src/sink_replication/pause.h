@@ -15,6 +15,6 @@ typedef void (*EtlStorePause)(EtlSink *sink, void *argument);
 
 extern void etl_pause_sink(const char *name, EtlStorePause store, void *argument);
 extern bool etl_sink_is_pausing(const char *name);
-extern void etl_pause_on_row_errors(const char *(*sink_of_row)(void));
+extern void etl_pause_on_row_errors(const char *(*sink_of_row)(void) );
 
 #endif

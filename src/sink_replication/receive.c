@@ -195,8 +195,8 @@ apply_announcement(EtlAnnouncement *announcement)
 	if (announcement->number != sink->version + 1)
 		announcement->resync = "an earlier change was not announced here";
 	*attempt = (Attempt){.sink = *sink,
-						.step = etl_replica_step(sink, announcement),
-						.choice = etl_replica_choice(sink, announcement->number, &proposal)};
+						 .step = etl_replica_step(sink, announcement),
+						 .choice = etl_replica_choice(sink, announcement->number, &proposal)};
 	attempt->error = etl_try_subtransaction(attempt_step, attempt);
 	if (attempt->error != NULL || !attempt->done)
 	{

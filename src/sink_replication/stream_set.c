@@ -126,9 +126,9 @@ etl_read_slots(EtlStreamSet *set)
 				psprintf("SELECT pg_drop_replication_slot(%s)", quote_literal_cstr(slot->name)), 1,
 				NULL);
 	}
-	set->free_slots = pg_strtoint32(linitial((List *) linitial(etl_remote_query(
-		1, "SELECT current_setting('max_replication_slots')::int - count(*) "
-		   "FROM pg_replication_slots"))));
+	set->free_slots = pg_strtoint32(linitial((List *) linitial(
+		etl_remote_query(1, "SELECT current_setting('max_replication_slots')::int - count(*) "
+							"FROM pg_replication_slots"))));
 }
 
 /* Returns the stream's slot, or NULL if it is gone or has lost its WAL. */

@@ -20,7 +20,8 @@ extern const char *etl_slot_prefix(const EtlSubscription *subscription);
 extern EtlSinkOptions etl_subscription_options(const EtlSubscription *subscription,
 											   const char *subject);
 extern int etl_subscription_max_lag(const EtlSubscription *subscription);
-extern const char *etl_subscription_sink_name(const EtlSubscription *subscription, const char *subject);
+extern const char *etl_subscription_sink_name(const EtlSubscription *subscription,
+											  const char *subject);
 extern void etl_subscription_set_options(EtlSubscription *subscription, const char *json);
 extern void etl_subscription_warn_of_unknown_columns(const EtlSubscription *subscription,
 													 const List *announcements);

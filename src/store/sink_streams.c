@@ -169,7 +169,8 @@ set_marks(EtlRecord *record, const List *marks)
 	{
 		const EtlMark *mark = lfirst(cell);
 
-		texts = lappend(texts, psprintf(UINT64_FORMAT " " INT64_FORMAT, mark->position, mark->time));
+		texts =
+			lappend(texts, psprintf(UINT64_FORMAT " " INT64_FORMAT, mark->position, mark->time));
 	}
 	etl_set_texts(record, "marks", texts);
 }
