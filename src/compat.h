@@ -9,6 +9,9 @@
 /* Before that, an apply worker does it as the subscription's owner. */
 #define ETL_APPLIES_ROWS_AS_TABLE_OWNER (PG_VERSION_NUM >= 160000)
 
+/* Whether the range table of a view's stored query starts with two unused entries. */
+#define ETL_VIEWS_HAVE_OLD_AND_NEW (PG_VERSION_NUM < 160000)
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif

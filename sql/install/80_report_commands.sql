@@ -283,8 +283,14 @@ CREATE OR REPLACE FUNCTION etlantic.pending_decision(OUT refused boolean, OUT bl
                                            OUT remarks text[])
     AS 'MODULE_PATHNAME', 'etl_pending_clearance' LANGUAGE c;
 
--- Records a table of another server from its rows of information_schema.columns.  Without rows
--- the table is gone, which an outside subject can only show by losing its fields.
+-- Records the subjects of another PostgreSQL server.  One without an observation is gone.
+CREATE OR REPLACE FUNCTION etlantic.record_source(prefix text, names text[],
+        observations @extschema@.schema_observation[], baselines text[])
+    RETURNS TABLE (subject text, version integer, problem text)
+    AS 'MODULE_PATHNAME', 'etl_record_source_subjects' LANGUAGE c STRICT;
+
+-- Records a table of another server as release 0.1.0 did, from its rows of
+-- information_schema.columns.  Without rows the table is gone, and loses its fields.
 CREATE OR REPLACE FUNCTION etlantic.record_table(name text, columns text)
     RETURNS TABLE (subject text, kind text, path text, before text, after text, impact text,
                    breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,

@@ -209,23 +209,15 @@ former_holder(const Comparison *c, EtlObservation *previous)
  * has to learn of it here.  Returns the grave changes that are not structural, which stay out of
  * the note because that is part of a request's id.
  */
-static List *
-add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservation *previous)
+List *
+etl_note_losses(EtlChange *rename, const List *changes)
 {
-	EtlShape *recorded = etl_observation_shape(previous);
-	EtlShape *shape = inspect_renamed(c, moved, recorded);
-	List *changes;
 	List *others = NIL;
 	List *lost = NIL;
 	List *broken = NIL;
 	List *notes = NIL;
 	ListCell *cell;
 
-	count_rewrites(shape, etl_plan_touch(c->plan, moved));
-	etl_continue_history(recorded, shape);
-	changes = list_concat(etl_diff_shapes(recorded, shape),
-						  etl_partitions_lost(c->plan, c->target, moved));
-	etl_classify_in_database(c->plan, c->target, c->head, moved, changes);
 	foreach(cell, changes)
 	{
 		EtlChange *change = lfirst(cell);
@@ -250,6 +242,22 @@ add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservat
 	if (notes != NIL)
 		rename->note = etl_join(notes, " ");
 	return others;
+}
+
+/* Does that for an object that this transaction renamed. */
+static List *
+add_losses(Comparison *c, EtlChange *rename, const EtlObject *moved, EtlObservation *previous)
+{
+	EtlShape *recorded = etl_observation_shape(previous);
+	EtlShape *shape = inspect_renamed(c, moved, recorded);
+	List *changes;
+
+	count_rewrites(shape, etl_plan_touch(c->plan, moved));
+	etl_continue_history(recorded, shape);
+	changes = list_concat(etl_diff_shapes(recorded, shape),
+						  etl_partitions_lost(c->plan, c->target, moved));
+	etl_classify_in_database(c->plan, c->target, c->head, moved, changes);
+	return etl_note_losses(rename, changes);
 }
 
 /* Returns the change by which a subject ends and nothing is lost. */

@@ -32,13 +32,28 @@ changes_since(const EtlVersion *head, EtlObservation *observation)
 	return etl_diff(etl_version_observation(head), observation)->changes;
 }
 
+/* Judges and stores the draft of an outside subject, whose lock the caller holds. */
+void
+etl_record_outside_draft(EtlDraft *draft)
+{
+	const EtlPolicy *policy = etl_policy_in_force();
+
+	/* Nobody owns it, so only grants let a role see it. */
+	draft->version.owner = etl_role(etl_store_owner());
+	etl_judge_draft(draft, policy);
+	etl_check_approvals(list_make1(draft), policy);
+	etl_record_draft(draft);
+	etl_store_shape_and_impact(draft);
+	etl_spend_approvals(draft);
+	etl_warn_of_drift(list_make1(draft));
+}
+
 /* Judges and stores the next version if there are changes.  Returns the latest version. */
 static const EtlVersion *
 record_if_changed(const char *subject, EtlObservation *observation, EtlRecordContext context)
 {
 	const EtlVersion *head = etl_version_latest(subject);
 	EtlActor actor = etl_actor(GetUserId());
-	const EtlPolicy *policy;
 	EtlDraft *draft;
 	List *changes;
 
@@ -50,18 +65,9 @@ record_if_changed(const char *subject, EtlObservation *observation, EtlRecordCon
 	head = etl_version_latest(subject);
 	if ((changes = changes_since(head, observation)) == NIL)
 		return head;
-	policy = etl_policy_in_force();
 	draft = etl_draft_create(subject, head, observation, changes, context.mode, &actor);
 	draft->version.context = context.json;
-
-	/* Nobody owns it, so only grants let a role see it. */
-	draft->version.owner = etl_role(etl_store_owner());
-	etl_judge_draft(draft, policy);
-	etl_check_approvals(list_make1(draft), policy);
-	etl_record_draft(draft);
-	etl_store_shape_and_impact(draft);
-	etl_spend_approvals(draft);
-	etl_warn_of_drift(list_make1(draft));
+	etl_record_outside_draft(draft);
 	return &draft->version;
 }
 

@@ -2,7 +2,7 @@
 #ifndef ETL_CAPTURE_OUTSIDE_H
 #define ETL_CAPTURE_OUTSIDE_H
 
-#include "store/versions.h"
+#include "capture/draft.h"
 
 /* What the caller of etl_schema_record() says of an observation. */
 typedef struct EtlRecordContext
@@ -12,6 +12,7 @@ typedef struct EtlRecordContext
 	const char *run; /* may be NULL */
 } EtlRecordContext;
 
+extern void etl_record_outside_draft(EtlDraft *draft);
 extern const EtlVersion *etl_record_outside(const char *subject, EtlObservation *observation,
 											EtlRecordContext context);
 

@@ -191,3 +191,26 @@ etl_partition_has_expired(EtlPlan *plan, const char *root, Oid parent,
 		return false;
 	return end < earliest_end(plan, root, parent, partition->parent);
 }
+
+/*
+ * Returns the same from the bounds alone, for a partition whose parent is partitioned by time.
+ * "kept" has the partitions that its root still has.
+ */
+bool
+etl_time_partition_has_expired(const EtlPartition *partition, const List *kept)
+{
+	TimestampTz end = end_of_bound(partition->bound, TIMESTAMPTZOID);
+	ListCell *cell;
+
+	if (end > GetCurrentTimestamp())
+		return false;
+	foreach(cell, kept)
+	{
+		const EtlPartition *other = lfirst(cell);
+
+		if (etl_same_text(other->parent, partition->parent) &&
+			end_of_bound(other->bound, TIMESTAMPTZOID) <= end)
+			return false;
+	}
+	return true;
+}

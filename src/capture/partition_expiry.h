@@ -5,6 +5,7 @@
 #include "capture/plan.h"
 #include "model/partition.h"
 
+extern bool etl_time_partition_has_expired(const EtlPartition *partition, const List *kept);
 extern bool etl_partition_has_expired(EtlPlan *plan, const char *root, Oid parent,
 									  const EtlPartition *partition);
 

@@ -30,9 +30,8 @@ extern int run_sink_list(void), run_sink_sync(void), run_sink_apply(void);
 extern int run_sink_reject(void), run_sink_resync(void), run_sink_swap(void);
 extern bool sync_sinks(void);
 
-/* monitor.c and source.c */
+/* monitor.c */
 extern int run_monitor(void);
-extern bool observe_source(json_object *changes);
 
 /* migration.c and snapshot.c */
 extern int check_migration(void), check_snapshot(void), write_snapshot(void);

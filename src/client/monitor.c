@@ -12,6 +12,7 @@
 #include "client/findings.h"
 #include "client/options.h"
 #include "client/page.h"
+#include "client/source.h"
 #include "client/terminal.h"
 
 #define MAX_POLL_MS 500
@@ -85,9 +86,12 @@ deliver_notification(json_object *notification)
 	return status == 0;
 }
 
-/* Writes a round's changes, and its notifications unless --exec takes them. */
+/*
+ * Writes a round's changes, and its notifications unless --exec takes them.  Only a round that
+ * looked at everything says that there are none.
+ */
 static void
-print_round(json_object *result)
+print_round(json_object *result, bool is_complete)
 {
 	static const Column columns[] = {{"id", STYLE_PROSE, "notification"},
 									 {"notified_at", STYLE_PROSE, "time"},
@@ -100,7 +104,7 @@ print_round(json_object *result)
 
 	if (!page_begin("Monitor", result, changes))
 		return;
-	if (length_of(changes) > 0 || options.every == NULL)
+	if (length_of(changes) > 0 || (options.every == NULL && is_complete))
 		page_changes(changes);
 	if (options.exec == NULL)
 		page_table(member(result, "notifications"), columns);
@@ -121,7 +125,7 @@ reconcile(json_object *changes)
 		add_shared(changes, change);
 	json_object_put(found);
 	if (options.source != NULL)
-		ok &= observe_source(changes);
+		ok &= observe_postgresql(changes);
 	if (!same_text(PQparameterStatus(database, "in_hot_standby"), "on"))
 		ok &= sync_sinks();
 	return ok;
@@ -137,6 +141,7 @@ run_round(bool reconciles)
 	json_object *result = json_object_new_object();
 	json_object *changes = put(result, "changes", json_object_new_array());
 	json_object *news = NULL;
+	int warnings = incomplete_warnings;
 	bool ok = !reconciles || reconcile(changes);
 	int status;
 
@@ -147,7 +152,7 @@ run_round(bool reconciles)
 	put(result, "notifications", news != NULL ? news : json_object_new_array());
 	if (length_of(changes) > 0 || (options.exec == NULL && length_of(news) > 0) ||
 		(options.every == NULL && ok))
-		print_round(result);
+		print_round(result, ok && warnings == incomplete_warnings);
 	for (size_t i = 0; i < length_of(news) && !interrupted; i++)
 	{
 		if (options.exec != NULL && !deliver_notification(item_at(news, i)))

@@ -118,7 +118,7 @@ cache_remove(const char *name)
 	(void) unlinkat(cache_folder(), name, 0);
 }
 
-/* Removes abandoned drafts, entries that were long unused, and the oldest if there are too many. */
+/* Removes abandoned drafts, entries that were long unused, and the oldest of too many large. */
 static void
 prune_cache(void)
 {
@@ -141,7 +141,7 @@ prune_cache(void)
 		age = time(NULL) - status.st_mtime;
 		if (age > (is_draft ? MAX_DRAFT_SECONDS : MAX_UNUSED_SECONDS))
 			cache_remove(entry->d_name);
-		else if (!is_draft && ++count > 0 && age > longest)
+		else if (!is_draft && status.st_size > BLCKSZ && ++count > 0 && age > longest)
 		{
 			longest = age;
 			strlcpy(oldest, entry->d_name, sizeof(oldest));

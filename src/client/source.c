@@ -1,160 +1,65 @@
-/* monitor --source: the tables of a server that has no extension, as outside subjects. */
+/* What the kinds of source have in common. */
 #include "postgres_fe.h"
 
-#include "client/actions.h"
 #include "client/database.h"
 #include "client/options.h"
+#include "client/source.h"
 #include "client/terminal.h"
 
-/* The parts of a name are quoted as in any subject. */
-#define PART(name)                                                                                 \
-	"CASE WHEN " name " ~ '^[a-z_][a-z0-9_]*$' THEN " name "::text"                                \
-	" ELSE '\"' || replace(" name ", '\"', '\"\"') || '\"' END"
+#define CHANGES_OF_VERSIONS                                                                        \
+	"SELECT c.subject, c.kind, c.path, c.before, c.after, c.impact, c.breaks_readers,"             \
+	" c.breaks_writers, c.risks, c.confidence, c.note, c.remediation"                              \
+	" FROM pg_catalog.json_to_recordset($1) v (subject text, version integer), LATERAL (SELECT *"  \
+	"  FROM etlantic.changes WHERE subject = v.subject AND version = v.version OFFSET 0) c"
 
-/*
- * information_schema hides the columns that a role has no privilege on, and that
- * must not look like their removal.  So the catalog counts them.
- */
-#define SOURCE_TABLES                                                                                          \
-	"WITH shown AS MATERIALIZED (SELECT table_schema, table_name, count(*) AS count,"                          \
-	"   json_agg(c ORDER BY ordinal_position)::text AS columns FROM information_schema.columns c"              \
-	"  WHERE table_schema NOT IN ('pg_catalog', 'information_schema') GROUP BY 1, 2)"                          \
-	" SELECT " PART("n.nspname") " || '.' || " PART(                                                           \
-		"r.relname") " AS name, s.columns,"                                                                    \
-					 "  coalesce(s.count, 0) < (SELECT count(*) FROM pg_attribute"                             \
-					 "    WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped) AS hidden"               \
-					 " FROM pg_class r JOIN pg_namespace n ON n.oid = r.relnamespace"                          \
-					 "  LEFT JOIN shown s ON s.table_schema = n.nspname AND s.table_name = r.relname"          \
-					 " WHERE r.relkind IN ('r', 'p', 'v', 'f') AND NOT r.relispartition"                       \
-					 "  AND r.relpersistence <> 't' AND n.nspname NOT IN ('pg_catalog', 'information_schema')" \
-					 "  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass"            \
-					 "    AND objid = r.oid AND deptype = 'e') ORDER BY 1"
-
-/* Those that the source has, and those that it had; $3 is the start of their subjects. */
-#define CHOSEN_NAMES                                                                               \
-	"SELECT name FROM (SELECT pg_catalog.json_array_elements_text($1) COLLATE \"C\""               \
-	"  UNION SELECT substr(subject, length($3) + 1) FROM etlantic.subjects"                        \
-	"  WHERE starts_with(subject, $3)"                                                             \
-	"    AND substr(subject, length($3) + 1) ~ '^([a-z0-9_]+|(\"[^\"]*\")+)\\.([a-z0-9_]+$|\")')"  \
-	" n (name) WHERE etlantic.matches(name, (SELECT etlantic.patterns($2))) ORDER BY 1"
-
-/*
- * Returns what the source's subjects start with: --source-name, or a URI without user or
- * password.
- */
-static char *
-subject_prefix(PGconn *source)
+/* Returns what the source's subjects start with: --source-name, or else "usual". */
+char *
+source_prefix(const char *usual)
 {
-	const char *host = PQhost(source);
-	const char *name = options.source_name;
-	bool is_socket = host[0] == '/' || host[0] == '@';
+	const char *name = or_else(options.source_name, usual);
 
-	if (name != NULL && strstr(name, "://") == NULL)
+	if (strstr(name, "://") == NULL)
 		fail("--source-name must be a URI, such as rds://billing");
-	if (name != NULL)
-		return psprintf("%s%s", name, name[strlen(name) - 1] == '/' ? "" : "/");
-	return psprintf(!is_socket && strchr(host, ':') != NULL ? "postgresql://[%s]:%s/%s/"
-															: "postgresql://%s:%s/%s/",
-					is_socket ? "localhost" : host, PQport(source), PQdb(source));
+	return psprintf("%s%s", name, name[strlen(name) - 1] == '/' ? "" : "/");
 }
 
 /*
- * Returns the source's tables and their columns, or NULL after reporting an error.  It
- * fixes the settings first, so that a default prints the same for every role and on every
- * day.
+ * Takes or releases the turn to observe a source.  Without it, a slow monitor could record what it
+ * read before another's round, and so seem to undo a change.
  */
-static json_object *
-read_tables(PGconn *source)
+bool
+try_source_lock(const char *prefix, bool takes)
 {
-	json_object *tables = NULL;
-
-	if (try_query_on(source, NULL, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_PARAMS) &&
-		try_query_on(source, NULL,
-					 "SELECT pg_catalog.set_config(name, value, true) FROM (VALUES"
-					 " ('search_path', 'pg_catalog'), ('TimeZone', 'UTC'), ('DateStyle', 'ISO'),"
-					 " ('IntervalStyle', 'postgres'), ('lock_timeout', '30s'), ('jit', 'off'))"
-					 " s (name, value)",
-					 NO_PARAMS))
-		try_query_on(source, &tables, ROWS(SOURCE_TABLES), NO_PARAMS);
-	return tables;
+	return try_query(NULL,
+					 takes ? "SELECT pg_catalog.pg_advisory_lock(pg_catalog.hashtextextended($1, 0))"
+						   : "SELECT pg_catalog.pg_advisory_unlock(pg_catalog.hashtextextended($1, 0))",
+					 PARAMS(prefix));
 }
 
-/*
- * Records one table, or that it is gone if "table" is NULL, and appends its changes.  Each
- * has its own transaction, so that a failure holds up no other.  Returns false after
- * reporting an error.
- */
-static bool
-record_table(json_object *changes, const char *prefix, const char *name, json_object *table)
+/* Appends the changes of some versions, each of which has a "subject" and a "version". */
+bool
+append_changes(json_object *changes, json_object *versions)
 {
-	char *subject = psprintf("%s%s", prefix, name);
 	json_object *rows = NULL;
-	bool ok = true;
+	bool ok = length_of(versions) == 0 ||
+			  try_query(&rows, ROWS(CHANGES_OF_VERSIONS), PARAMS(json_text(versions)));
 
-	if (is_true(table, "hidden"))
-		complain("warning", "%s is not observed: the source's role may not see all its columns",
-				 subject);
-	else
-		ok = try_query(&rows, ROWS("SELECT * FROM etlantic.record_table($1, $2)"),
-					   PARAMS(subject, text_of(table, "columns")));
 	foreach_item(row, rows)
 		add_shared(changes, row);
 	json_object_put(rows);
-	free(subject);
 	return ok;
 }
 
-/*
- * Records each table that the source has or had and that the patterns match.  Returns
- * false if any failed.
- */
-static bool
-record_tables(json_object *changes, const char *prefix, json_object *tables)
+/* Says what was not looked at.  The round then does not say that there are no changes. */
+void
+warn_of_source(const char *format, ...)
 {
-	json_object *by_name = json_object_new_object();
-	json_object *names = json_object_new_array();
-	json_object *chosen;
-	bool ok;
+	char text[MAXPGPATH * 2];
+	va_list arguments;
 
-	foreach_item(table, tables)
-	{
-		put(by_name, text_of(table, "name"), json_object_get(table));
-		add_shared(names, member(table, "name"));
-	}
-	ok = try_query(&chosen, ROWS(CHOSEN_NAMES),
-				   PARAMS(json_text(names), subjects_parameter(), prefix));
-	for (size_t i = 0; i < length_of(chosen) && PQstatus(database) == CONNECTION_OK; i++)
-	{
-		const char *name = text_of(item_at(chosen, i), "name");
-
-		progress("recording table %zu of %zu", i + 1, length_of(chosen));
-		ok &= record_table(changes, prefix, name, member(by_name, name));
-	}
-	json_object_put(chosen);
-	json_object_put(names);
-	json_object_put(by_name);
-	return ok;
-}
-
-/*
- * Records the tables of --source, and appends their changes.  Returns false after
- * reporting an error.
- */
-bool
-observe_source(json_object *changes)
-{
-	PGconn *source = open_connection(options.source, "--source", false);
-	json_object *tables;
-	char *prefix;
-	bool ok;
-
-	if (source == NULL)
-		return false;
-	prefix = subject_prefix(source);
-	tables = read_tables(source);
-	PQfinish(source);
-	ok = tables != NULL && record_tables(changes, prefix, tables);
-	json_object_put(tables);
-	free(prefix);
-	return ok;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	complain("warning", "%s", text);
+	incomplete_warnings++;
 }

@@ -64,6 +64,7 @@ extern void etl_pin_printing_settings(void);
 extern bool etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest);
 
 /* identity.c */
+extern const uint32 *etl_source_identity;
 extern uint32 etl_database_identity(void);
 extern uint64 etl_scope_of_relation(Oid relid);
 extern Oid etl_relation_of_scope(uint64 scope);

@@ -342,6 +342,18 @@ etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition)
 }
 
 /*
+ * Returns what identifies a stored tree, which may be NULL.  That is its text, unless it is a
+ * source's: then it was parsed from today's names, and ends in a hash of the source's own tree.
+ */
+const char *
+etl_tree_identity(const char *tree)
+{
+	if (tree == NULL)
+		return "";
+	return etl_source_identity != NULL && strchr(tree, ' ') != NULL ? strrchr(tree, ' ') : tree;
+}
+
+/*
  * Returns a definition id for something that keeps its OID when it is replaced, such as a
  * view's query.  It is 52 bits of the tree's hash, which a JSON reader that has only
  * doubles keeps exactly.

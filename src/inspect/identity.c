@@ -15,6 +15,9 @@
 #include "miscadmin.h"
 #include "model/map.h"
 
+/* While the catalogs are those of a source, this is its identity. */
+const uint32 *etl_source_identity;
+
 /*
  * Returns a hash of the cluster's system identifier and this database's OID.  It differs
  * in a restored dump and in a copy made by CREATE DATABASE, but not on a standby or other
@@ -25,6 +28,8 @@ etl_database_identity(void)
 {
 	uint64 key[] = {GetSystemIdentifier(), MyDatabaseId};
 
+	if (etl_source_identity != NULL)
+		return *etl_source_identity;
 	return hash_bytes((const unsigned char *) key, sizeof(key));
 }
 

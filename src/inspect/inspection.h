@@ -85,6 +85,7 @@ extern void etl_text_add(EtlText *text, const char *words);
 extern void etl_text_add_column(EtlText *text, AttrNumber attnum);
 extern void etl_text_add_node(EtlText *text, Node *node);
 extern EtlExpression etl_text_end(EtlText *text, uint64 definition_id, HeapTuple definition);
+extern const char *etl_tree_identity(const char *tree);
 extern uint64 etl_definition_id_of_tree(const char *tree);
 extern struct Query *etl_query_as_restored(struct Query *query);
 

@@ -237,7 +237,7 @@ inspect_domain(EtlInspection *inspection, EtlField *field, HeapTuple tuple, Oid 
 		const char *source = TextDatumGetCString(tree);
 
 		field->expression =
-			etl_inspect_default(inspection, source, etl_definition_id_of_tree(source), tuple);
+			etl_inspect_default(inspection, source, etl_definition_id_of_tree(etl_tree_identity(source)), tuple);
 	}
 }
 
