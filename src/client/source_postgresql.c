@@ -43,11 +43,12 @@
 #define CHOSEN_NAMES                                                                               \
 	"SELECT name, h.context IS NOT NULL AS is_old, h.name IS NULL AS is_new"                       \
 	" FROM (SELECT pg_catalog.json_object_keys($2) COLLATE \"C\") n (name) FULL JOIN"              \
-	"  (SELECT DISTINCT ON (subject) substr(subject, length($1) + 1), context"                     \
+	"  (SELECT DISTINCT ON (subject) substr(subject, length($1) + 1), context, mode"                     \
 	"   FROM etlantic.version_log WHERE " UNDER_PREFIX " ORDER BY subject, version DESC)"          \
-	"  h (name, context) USING (name)"                                                             \
+	"  h (name, context, mode) USING (name)"                                                             \
 	" WHERE etlantic.matches(name, (SELECT etlantic.patterns($3))) AND (n.name IS NOT NULL OR"     \
-	"  regexp_replace(name, '\"[^\"]*\"', 'q', 'g') ~ '^\\w+(\\.operator:|[.:][^/]+$)')"           \
+	"  h.mode IN ('monitor', 'baseline') AND" \
+	"  regexp_replace(name, '\"[^\"]*\"', 'q', 'g') ~ '^(\\w+\\.operator:|[^/]+$)')"           \
 	" ORDER BY name"
 
 /* Returns the usual start of its subjects' names: a URI without user or password. */

@@ -167,9 +167,12 @@ static Node *
 analyze_in_function(const char *sql, SQLFunctionParseInfoPtr arguments, Node *statement)
 {
 	ParseState *parser = parser_of(sql);
+	Query *query;
 
 	sql_fn_parser_setup(parser, arguments);
-	return (Node *) transformStmt(parser, statement);
+	query = transformStmt(parser, statement);
+	free_parsestate(parser);
+	return (Node *) query;
 }
 
 /* A body is one RETURN, or a list that holds the list of the statements of BEGIN ATOMIC. */

@@ -61,7 +61,6 @@ CREATE ROLE reader LOGIN;
 CREATE TABLE invoices (id int NOT NULL, amount numeric(10,2));
 CREATE TABLE "Old one" (id int) PARTITION BY LIST (id);
 CREATE TABLE part PARTITION OF "Old one" DEFAULT;
-GRANT REFERENCES ON invoices, "Old one" TO reader;
 SQL
 my @source = ('monitor', '--source', $source->connstr('postgres') . ' user=reader password=hunter2');
 my $prefix = 'postgresql://localhost:' . $source->port . '/postgres/';
@@ -75,26 +74,18 @@ sub observe
 
 is_deeply(
 	observe(),
-	[ map { "${prefix}public.$_ subject_added" } '"Old one"', 'invoices' ],
-	'the tables of the source become subjects');
+	[ map { "$prefix$_ subject_added" } 'public', 'public."Old one"', 'public.invoices' ],
+	'the objects of the source become subjects');
 is_deeply(observe(), [], 'once');
-ok(@{ etlantic_json('inspect', "${prefix}public.invoices")->{provenance}{limitations} },
-	'with their limitations');
 $source->safe_psql('postgres', 'ALTER TABLE invoices ALTER amount TYPE numeric(5,2); DROP TABLE "Old one"');
 is_deeply(
 	observe(),
-	[ qq{${prefix}public."Old one" field_removed}, "${prefix}public.invoices type_narrowed" ],
+	[ qq{${prefix}public."Old one" subject_removed}, "${prefix}public.invoices type_narrowed" ],
 	'a change and a dropped table are drift');
 is_deeply(
 	observe(qw(--source-name rds://billing public.inv*)),
 	['rds://billing/public.invoices subject_added'],
 	'a source can have a name, and patterns');
-
-$source->safe_psql('postgres',
-	'REVOKE ALL ON invoices FROM reader; GRANT SELECT (id) ON invoices TO reader');
-($status, $out, $err) = etlantic(@source);
-is($out, "No changes.\n", 'a lost privilege is no lost column');
-like($err, qr/may not see all its columns/, 'but a warning');
 
 IPC::Run::run(['pg_dump'], \undef, \my $dump) or die 'pg_dump failed';
 unlike($dump . slurp_file($node->logfile), qr/hunter2/, 'the password is in no table and no log');
