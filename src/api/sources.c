@@ -1,8 +1,8 @@
 /*
  * What "etlantic schema monitor --source" calls to observe another PostgreSQL server.
  *
- * The extension declares only etlantic.record_source().  The command declares the others in a database
- * of its scratch server.
+ * The extension declares only etlantic.record_source().  The command declares the others in a
+ * database of its scratch server.
  */
 #include "postgres.h"
 

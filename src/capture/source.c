@@ -110,10 +110,12 @@ is_partitioned_by_time(const EtlShape *root, const EtlPartition *partition)
 			: NULL;
 
 	return column != NULL &&
-		   (column->type.kind == ETL_TYPE_DATE || column->type.kind == ETL_TYPE_TIMESTAMP || column->type.kind == ETL_TYPE_TIMESTAMPTZ);
+		   (column->type.kind == ETL_TYPE_DATE || column->type.kind == ETL_TYPE_TIMESTAMP ||
+			column->type.kind == ETL_TYPE_TIMESTAMPTZ);
 }
 
-/* The catalogs do not tell whether a partition had rows, only whether it expired or still exists. */
+/* The catalogs do not tell whether a partition had rows, only whether it expired or still exists.
+ */
 static void
 classify_lost_partitions(const Comparison *c)
 {
@@ -124,8 +126,9 @@ classify_lost_partitions(const Comparison *c)
 	foreach(cell, c->changes)
 	{
 		EtlChange *change = lfirst(cell);
-		const EtlPartition *lost =
-			change->kind == ETL_PARTITION_REMOVED ? etl_map_get(before, change->before->name) : NULL;
+		const EtlPartition *lost = change->kind == ETL_PARTITION_REMOVED
+									   ? etl_map_get(before, change->before->name)
+									   : NULL;
 		const EtlSourceRecord *table;
 		bool exists;
 
@@ -194,10 +197,10 @@ compare_absent(Comparison *c)
 	}
 	rename = etl_subject_change(ETL_SUBJECT_RENAMED, c->record->subject, successor->subject);
 	c->link = successor->subject;
-	c->changes = lcons(
-		rename,
-		etl_note_losses(rename,
-						etl_diff(c->previous, continued(successor, NULL, c->previous))->changes));
+	c->changes =
+		lcons(rename,
+			  etl_note_losses(
+				  rename, etl_diff(c->previous, continued(successor, NULL, c->previous))->changes));
 }
 
 /* A name that returns also gets the changes from the last shape that it had. */

@@ -30,10 +30,11 @@ source_prefix(const char *usual)
 bool
 try_source_lock(const char *prefix, bool takes)
 {
-	return try_query(NULL,
-					 takes ? "SELECT pg_catalog.pg_advisory_lock(pg_catalog.hashtextextended($1, 0))"
-						   : "SELECT pg_catalog.pg_advisory_unlock(pg_catalog.hashtextextended($1, 0))",
-					 PARAMS(prefix));
+	return try_query(
+		NULL,
+		takes ? "SELECT pg_catalog.pg_advisory_lock(pg_catalog.hashtextextended($1, 0))"
+			  : "SELECT pg_catalog.pg_advisory_unlock(pg_catalog.hashtextextended($1, 0))",
+		PARAMS(prefix));
 }
 
 /* Appends the changes of some versions, each of which has a "subject" and a "version". */

@@ -231,8 +231,8 @@ static bool
 read_snapshot(Reading *reading)
 {
 	bool ok = begin_reading(reading) &&
-			  try_query_on(reading->source, NULL, "SET LOCAL lock_timeout = '" TREE_LOCK_TIMEOUT "'",
-						   NO_PARAMS) &&
+			  try_query_on(reading->source, NULL,
+						   "SET LOCAL lock_timeout = '" TREE_LOCK_TIMEOUT "'", NO_PARAMS) &&
 			  try_query_on(reading->source, NULL, "SAVEPOINT unlocked", NO_PARAMS);
 
 	appendPQExpBufferChar(&reading->catalogs->rows, '{');

@@ -27,7 +27,7 @@
 	" RETURNS TABLE (name text, observation text, problem text)"                                   \
 	" AS 'etlantic', 'etl_source_subjects' LANGUAGE c STRICT"
 
-#define UNDER_PREFIX "subject >= $1 AND subject < $1 || pg_catalog.chr(127)"
+#define UNDER_PREFIX "pg_catalog.starts_with(subject, $1)"
 
 /* A removal whose grace is over needs a round, though nothing has changed. */
 #define HISTORY_STAMP                                                                              \
@@ -37,18 +37,18 @@
 
 /*
  * The names that the source has ($2) or had, and that the patterns match.  A name with a slash is
- * another source's, unless it is an operator's.  Each says whether release 0.1.0 recorded its latest
- * version, which gave it a context.
+ * another source's, unless it is an operator's.  Each says whether release 0.1.0 recorded its
+ * latest version, which gave it a context.
  */
 #define CHOSEN_NAMES                                                                               \
 	"SELECT name, h.context IS NOT NULL AS is_old, h.name IS NULL AS is_new"                       \
 	" FROM (SELECT pg_catalog.json_object_keys($2) COLLATE \"C\") n (name) FULL JOIN"              \
-	"  (SELECT DISTINCT ON (subject) substr(subject, length($1) + 1), context, mode"                     \
+	"  (SELECT DISTINCT ON (subject) substr(subject, length($1) + 1), context, mode"               \
 	"   FROM etlantic.version_log WHERE " UNDER_PREFIX " ORDER BY subject, version DESC)"          \
-	"  h (name, context, mode) USING (name)"                                                             \
+	"  h (name, context, mode) USING (name)"                                                       \
 	" WHERE etlantic.matches(name, (SELECT etlantic.patterns($3))) AND (n.name IS NOT NULL OR"     \
-	"  h.mode IN ('monitor', 'baseline') AND" \
-	"  regexp_replace(name, '\"[^\"]*\"', 'q', 'g') ~ '^(\\w+\\.operator:|[^/]+$)')"           \
+	"  h.mode IN ('monitor', 'baseline') AND"                                                      \
+	"  regexp_replace(name, '\"[^\"]*\"', 'q', 'g') ~ '^(\\w+\\.operator:|[^/]+$)')"               \
 	" ORDER BY name"
 
 /* Returns the usual start of its subjects' names: a URI without user or password. */
@@ -119,7 +119,8 @@ inspect_catalogs(const SourceCatalogs *catalogs)
 	return rows;
 }
 
-/* Returns the "observation" or "problem" of each subject by name, and appends the other problems. */
+/* Returns the "observation" or "problem" of each subject by name, and appends the other problems.
+ */
 static json_object *
 subjects_in(const PGresult *rows, json_object *details)
 {

@@ -129,18 +129,12 @@ static const char *const derived_columns[][3] = {
  * pg_get_expr() needs.
  */
 static const char *const trees[][3] = {
-	{"adbin", NULL, "adrelid"},
-	{"conbin", NULL, "conrelid"},
-	{"ev_action", "pg_get_ruledef(oid)"},
-	{"ev_qual", "pg_get_ruledef(oid)"},
-	{"indexprs", NULL, "indrelid"},
-	{"indpred", NULL, "indrelid"},
-	{"partexprs", NULL, "partrelid"},
-	{"polqual", NULL, "polrelid"},
-	{"polwithcheck", NULL, "polrelid"},
-	{"prosqlbody", "pg_get_function_sqlbody(oid)"},
-	{"prqual", NULL, "prrelid"},
-	{"stxexprs", NULL, "stxrelid"},
+	{"adbin", NULL, "adrelid"},			  {"conbin", NULL, "conrelid"},
+	{"ev_action", "pg_get_ruledef(oid)"}, {"ev_qual", "pg_get_ruledef(oid)"},
+	{"indexprs", NULL, "indrelid"},		  {"indpred", NULL, "indrelid"},
+	{"partexprs", NULL, "partrelid"},	  {"polqual", NULL, "polrelid"},
+	{"polwithcheck", NULL, "polrelid"},	  {"prosqlbody", "pg_get_function_sqlbody(oid)"},
+	{"prqual", NULL, "prrelid"},		  {"stxexprs", NULL, "stxrelid"},
 	{"tgqual", "pg_get_triggerdef(oid)"},
 };
 

@@ -15,16 +15,17 @@
 	" ELSE '\"' || replace(" name ", '\"', '\"\"') || '\"' END"
 #define TABLE_NAME PART("n.nspname") " || '.' || " PART("r.relname")
 
-/* information_schema hides the columns that a role has no privilege on, so the catalog counts them. */
-#define SOURCE_TABLES                                                                              \
-	"WITH shown AS MATERIALIZED (SELECT table_schema, table_name, count(*) AS count,"              \
-	"  json_agg(c ORDER BY ordinal_position)::text AS columns FROM information_schema.columns c"   \
-	"  WHERE table_schema NOT IN ('pg_catalog', 'information_schema') GROUP BY 1, 2)"              \
-	" SELECT coalesce(json_object_agg(" TABLE_NAME ", json_build_object('columns', s.columns,"     \
-	"  'hidden', coalesce(s.count, 0) < (SELECT count(*) FROM pg_attribute"                        \
-	"    WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped))), '{}')"                     \
-	" FROM pg_class r JOIN pg_namespace n ON n.oid = r.relnamespace"                               \
-	"  LEFT JOIN shown s ON s.table_schema = n.nspname AND s.table_name = r.relname"               \
+/* information_schema hides the columns that a role has no privilege on, so the catalog counts them.
+ */
+#define SOURCE_TABLES                                                                               \
+	"WITH shown AS MATERIALIZED (SELECT table_schema, table_name, count(*) AS count,"               \
+	"  json_agg(c ORDER BY ordinal_position)::text AS columns FROM information_schema.columns c"    \
+	"  WHERE table_schema NOT IN ('pg_catalog', 'information_schema') GROUP BY 1, 2)"               \
+	" SELECT coalesce(json_object_agg(" TABLE_NAME ", json_build_object('columns', s.columns,"      \
+	"  'hidden', coalesce(s.count, 0) < (SELECT count(*) FROM pg_attribute"                         \
+	"    WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped))), '{}')"                      \
+	" FROM pg_class r JOIN pg_namespace n ON n.oid = r.relnamespace"                                \
+	"  LEFT JOIN shown s ON s.table_schema = n.nspname AND s.table_name = r.relname"                \
 	" WHERE r.relkind IN ('r', 'p', 'v', 'f') AND NOT r.relispartition AND r.relpersistence <> 't'" \
 	"  AND n.nspname NOT IN ('pg_catalog', 'information_schema')"
 

@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "inspect/definition.h"
+#include "inspect/inspection.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -141,7 +142,7 @@ parsed_body_sql(const EtlDefinition *definition, const char *tree)
 	ListCell *cell;
 
 	if (definition->by_oid)
-		return nodeToString(body);
+		return etl_source_identity != NULL ? etl_tree_identity(tree) : nodeToString(body);
 	if (IsA(body, Query))
 		return statement_sql((Query *) body);
 	initStringInfo(&out);

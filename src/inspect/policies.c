@@ -51,8 +51,8 @@ add_policy(EtlInspection *inspection, const EtlScan *scan, Form_pg_policy row)
 						 etl_row_expression_sql(inspection, stringToNode(check), false));
 	etl_property_set(policy, "comment", GetComment(row->oid, PolicyRelationId, 0));
 	policy->id = row->oid;
-	policy->definition_id = etl_definition_id_of_tree(
-		psprintf("%s %s %s", nodeToString(roles), etl_tree_identity(using), etl_tree_identity(check)));
+	policy->definition_id = etl_definition_id_of_tree(psprintf(
+		"%s %s %s", nodeToString(roles), etl_tree_identity(using), etl_tree_identity(check)));
 	policy->predates_transaction = !etl_written_by_us(scan->tuple);
 }
 

@@ -229,8 +229,8 @@ insert_rows(const Catalog *catalog, List *with_trees)
 		if (inserted.trees == NULL)
 			heap_freetuple(inserted.tuple);
 		else
-			with_trees = lappend(with_trees, memcpy(palloc(sizeof(inserted)), &inserted,
-													sizeof(inserted)));
+			with_trees =
+				lappend(with_trees, memcpy(palloc(sizeof(inserted)), &inserted, sizeof(inserted)));
 	}
 	CatalogCloseIndexes(indexes);
 	table_close(relation, NoLock);

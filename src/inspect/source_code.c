@@ -34,9 +34,9 @@ static void
 refuse_call(FmgrHookEventType event, FmgrInfo *function, Datum *state)
 {
 	if (event == FHET_START)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("this would run the source's function \"%s\"",
-					   get_func_name(function->fn_oid)));
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("this would run the source's function \"%s\"", get_func_name(function->fn_oid)));
 }
 
 /* Makes it an error to call any function that is not compiled into the server. */

@@ -254,10 +254,10 @@ parse_over_relation(ParseState *parser, const EtlRow *row, const char *column)
 		const char *column;
 		const char *relation;
 		bool is_list;
-	} known[] = {{"indexprs", "indrelid", true},   {"indpred", "indrelid"},
-				 {"partexprs", "partrelid", true}, {"stxexprs", "stxrelid", true},
-				 {"polqual", "polrelid"},		   {"polwithcheck", "polrelid"},
-				 {"prqual", "prrelid"}};
+	} known[] = {
+		{"indexprs", "indrelid", true}, {"indpred", "indrelid"}, {"partexprs", "partrelid", true},
+		{"stxexprs", "stxrelid", true}, {"polqual", "polrelid"}, {"polwithcheck", "polrelid"},
+		{"prqual", "prrelid"}};
 
 	for (size_t i = 0; i < lengthof(known); i++)
 	{

@@ -48,11 +48,11 @@ parse_tree(void *argument)
 	if (text[digits] != ' ')
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("%s", text + digits + (text[digits] != '\0')));
-	tree->stored = psprintf(
-		"%s %.*s",
-		nodeToString(etl_parse_source_sql(&row, get_attname(row.class, tree->column, false),
-										  text + digits + 1)),
-		digits, text);
+	tree->stored =
+		psprintf("%s %.*s",
+				 nodeToString(etl_parse_source_sql(
+					 &row, get_attname(row.class, tree->column, false), text + digits + 1)),
+				 digits, text);
 }
 
 static void
@@ -152,8 +152,8 @@ etl_parse_source_trees(const List *rows)
 
 		store_tree(tree);
 		if (tree->problem != NULL)
-			problems = lappend(problems, psprintf("In %s: %s.", get_rel_name(tree->row->catalog),
-												  tree->problem));
+			problems = lappend(
+				problems, psprintf("In %s: %s.", get_rel_name(tree->row->catalog), tree->problem));
 	}
 	return problems;
 }

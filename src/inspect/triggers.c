@@ -216,7 +216,8 @@ add_rule(EtlInspection *inspection, const EtlScan *scan, Form_pg_rewrite row)
 	etl_property_set(rule, "state", state_words(row->ev_enabled));
 	etl_property_set(rule, "comment", GetComment(row->oid, RewriteRelationId, 0));
 	rule->id = row->oid;
-	rule->definition_id = etl_definition_id_of_tree(psprintf("%s %s", etl_tree_identity(condition), etl_tree_identity(actions)));
+	rule->definition_id = etl_definition_id_of_tree(
+		psprintf("%s %s", etl_tree_identity(condition), etl_tree_identity(actions)));
 	rule->predates_transaction = !etl_written_by_us(scan->tuple);
 }
 

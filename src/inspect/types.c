@@ -236,8 +236,8 @@ inspect_domain(EtlInspection *inspection, EtlField *field, HeapTuple tuple, Oid 
 	{
 		const char *source = TextDatumGetCString(tree);
 
-		field->expression =
-			etl_inspect_default(inspection, source, etl_definition_id_of_tree(etl_tree_identity(source)), tuple);
+		field->expression = etl_inspect_default(
+			inspection, source, etl_definition_id_of_tree(etl_tree_identity(source)), tuple);
 	}
 }
 

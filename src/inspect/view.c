@@ -74,6 +74,7 @@ etl_inspect_view_query(EtlInspection *inspection)
 	etl_print(&body, print_query, (Node *) query);
 
 	inspection->shape->query = palloc(sizeof(EtlExpression));
-	*inspection->shape->query = etl_text_end(&body, etl_definition_id_of_tree(etl_tree_identity(tree)), rule);
+	*inspection->shape->query =
+		etl_text_end(&body, etl_definition_id_of_tree(etl_tree_identity(tree)), rule);
 	ReleaseSysCache(rule);
 }

@@ -182,8 +182,7 @@ etl_version_whole_observation(const EtlVersion *version)
 	EtlObservation *observation = etl_version_observation(version);
 	const EtlRecordedPartitions *recorded;
 
-	if (observation != NULL &&
-		(recorded = etl_partitions_of_version(version, NIL)) != NULL &&
+	if (observation != NULL && (recorded = etl_partitions_of_version(version, NIL)) != NULL &&
 		etl_shape_is_partitioned(etl_observation_shape(observation)))
 		etl_observation_set_partitions(observation, etl_recorded_partitions(recorded));
 	return observation;
