@@ -27,6 +27,7 @@ my %BAD = (
 	oid => [qw(0 4294967295)],
 	regclass => [ 0, 4294967295, q{'pg_authid'}, q{'t_pkey'} ],
 	schema_observation => [],
+	'schema_observation[]' => [ q{'{}'}, q{'{{NULL},{NULL}}'} ],
 	text => [ q{''}, q{'"'}, q{'@'}, q{'a.b.c.d@-1'}, q{'%s''; --'}, q{repeat('é', 5000)} ],
 	'text[]' => [ q{'{}'}, q{'{NULL}'}, q{'{public.t,NULL}'}, q{'{{a},{b}}'}, q{'[5:5]={"\""}'} ],
 	'timestamp with time zone' => [ q{'infinity'}, q{'-infinity'} ]);
