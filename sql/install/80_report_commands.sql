@@ -284,7 +284,7 @@ CREATE OR REPLACE FUNCTION etlantic.pending_decision(OUT refused boolean, OUT bl
     AS 'MODULE_PATHNAME', 'etl_pending_clearance' LANGUAGE c;
 
 -- Records the subjects of another PostgreSQL server.  One without an observation is gone.
-CREATE OR REPLACE FUNCTION etlantic.record_source(prefix text, names text[],
+CREATE OR REPLACE FUNCTION etlantic.record_source(source_prefix text, source_names text[],
         observations schema_observation[], baselines text[])
     RETURNS TABLE (subject text, version integer, problem text)
     AS 'MODULE_PATHNAME', 'etl_record_source_subjects' LANGUAGE c STRICT;

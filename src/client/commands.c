@@ -6,6 +6,7 @@
 #include "client/actions.h"
 #include "client/commands.h"
 #include "client/options.h"
+#include "client/store.h"
 #include "client/terminal.h"
 #include "client/values.h"
 
@@ -125,11 +126,16 @@ static const Command commands[] = {
 	 "  --every INTERVAL   go on until interrupted, and outlast lost connections\n"
 	 "  --exec COMMAND     give each notification to a shell command, as JSON on its input\n"
 	 "  --cursor FILE      keep the last delivered id here, and start after it\n"
-	 "  --source URI       also record the tables of a server that has no extension\n"
-	 "  --source-name URI  what its subjects start with (default postgresql://HOST:PORT/DB)\n\n"
+	 "  --source URI       also record a PostgreSQL server without the extension, a schema\n"
+	 "                     registry, or a folder of Delta, Iceberg and Parquet tables\n"
+	 "  --source-name URI  what its subjects start with (default: the source's URI)\n\n"
 	 "Examples:\n"
 	 "  etlantic schema monitor --every 1min --cursor last-id --exec ./page-on-call\n"
-	 "  etlantic schema monitor --source service=billing --source-name rds://billing\n"},
+	 "  etlantic schema monitor --source service=billing --store history/\n"
+	 "  etlantic schema monitor --source https://registry.example.com --source-name kafka://\n"},
+	{NULL, "psql", run_psql, 0, ANY, "", "run psql in a store",
+	 "--store FOLDER [-- ARGUMENT...]\n\n"
+	 "Examples:\n  etlantic psql --store history/ -- -f policy.sql\n"},
 	{NULL, "status", run_status, 0, 0, "", "say whether capture works",
 	 "\n\nExamples:\n  etlantic status -d postgresql://ci@db.example.com/shop\n"},
 	{NULL, "verify", run_verify, 0, 0, " seal ", "check the signatures of the history",
@@ -233,6 +239,7 @@ print_help(const Command *command)
 		"  -d, --dbname DB      a name, connection string or URI; PG* variables, service\n"
 		"                       files and password files work as they do for psql\n"
 		"  -h, --host HOST   -p, --port PORT   -U, --username NAME   -w, --no-password\n"
+		"  --store FOLDER       a folder that holds the history, in place of a database\n"
 		"  --scratch URI        a server to use in place of a private one, for files and copies\n"
 		"  -V, --version     --help\n\n"
 		"Exit status: 0 clear, 1 refused or drift at --fail-on or above, 2 error.\n");

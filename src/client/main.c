@@ -7,6 +7,7 @@
 #include "client/options.h"
 #include "client/page.h"
 #include "client/scratch.h"
+#include "client/store.h"
 
 /*
  * Returns true if the command is given only files, and no database to read them in.  One that
@@ -39,6 +40,9 @@ main(int argc, char **argv)
 	command = take_command();
 	if (command != NULL && !options.help)
 		check_usage(command);
+	if (command != NULL && !options.help && !options.version && options.store != NULL)
+		options.dbname = open_store(options.store, same_text(command->name, "monitor") ||
+													   same_text(command->name, "record"));
 
 	if (options.version)
 		puts("etlantic " ETL_VERSION);
@@ -47,7 +51,7 @@ main(int argc, char **argv)
 		print_help(command);
 		status = options.help ? EXIT_CLEAR : EXIT_ERROR;
 	}
-	else if (same_text(command->name, "plan"))
+	else if (same_text(command->name, "plan") || same_text(command->name, "psql"))
 		status = command->run();
 	else if (runs_on_scratch_server(command))
 	{

@@ -111,6 +111,29 @@ print_round(json_object *result, bool is_complete)
 	page_end();
 }
 
+static bool
+has_scheme(const char *source, const char *scheme)
+{
+	return pg_strncasecmp(source, scheme, strlen(scheme)) == 0;
+}
+
+/* A folder is written with a slash, so that a stray one cannot stand in for a database. */
+static bool
+observe_source(const char *source, json_object *changes)
+{
+	const char *mark = source + strcspn(source, ":=/");
+
+	if (has_scheme(source, "http://") || has_scheme(source, "https://"))
+		return observe_registry(source, changes);
+	if (has_scheme(source, "file:///"))
+		return observe_folder(source + strlen("file://"), changes);
+	if (*mark == '/' || strcmp(source, ".") == 0)
+		return observe_folder(source, changes);
+	if (strncmp(mark, "://", 3) == 0 && !has_scheme(source, "postgres"))
+		fail("--source takes a PostgreSQL connection, a registry's URL or a local folder");
+	return observe_postgresql(changes);
+}
+
 /*
  * Runs etl_schema_monitor(), observes --source and syncs the sinks, and appends the
  * changes found.  Each part runs even if one before it failed; it then returns false.
@@ -125,7 +148,7 @@ reconcile(json_object *changes)
 		add_shared(changes, change);
 	json_object_put(found);
 	if (options.source != NULL)
-		ok &= observe_postgresql(changes);
+		ok &= observe_source(options.source, changes);
 	if (!same_text(PQparameterStatus(database, "in_hot_standby"), "on"))
 		ok &= sync_sinks();
 	return ok;

@@ -8,7 +8,8 @@
 #include "client/values.h"
 #include "getopt_long.h"
 
-#define COMMON_OPTIONS " dbname host port username no-password scratch format fail-on help version "
+#define COMMON_OPTIONS                                                                             \
+	" dbname host port username no-password store scratch format fail-on help version "
 #define FIRST_LONG_ONLY 256
 
 Options options;
@@ -25,6 +26,7 @@ static const struct
 	{"port", &options.port, required_argument, 'p'},
 	{"username", &options.username, required_argument, 'U'},
 	{"no-password", &options.no_password, no_argument, 'w'},
+	{"store", &options.store, required_argument},
 	{"scratch", &options.scratch, required_argument},
 	{"format", &options.format_name, required_argument, 'f'},
 	{"fail-on", &options.fail_on_name, required_argument},

@@ -19,7 +19,7 @@ typedef enum Format
 typedef struct Options
 {
 	const char *dbname, *host, *port, *username, *no_password;
-	const char *scratch, *in_place, *single_transaction, *last_with_data, *submit;
+	const char *store, *scratch, *in_place, *single_transaction, *last_with_data, *submit;
 	const char *no_owner, *no_privileges, *from, *to, *allow_data_loss;
 	const char *format_name, *fail_on_name, *help, *version;
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;

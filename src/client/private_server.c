@@ -50,7 +50,7 @@ private_server_is_installed(void)
 }
 
 /* Returns the path of a program that lies beside the server's. */
-static char *
+char *
 beside_server(const char *name)
 {
 	char *path = pg_strdup(postgres);
@@ -147,7 +147,7 @@ default_folder(void)
 }
 
 /* Returns TMPDIR if a socket's path can start with it and the server can write there. */
-static const char *
+const char *
 temporary_folder(void)
 {
 	const char *wanted = getenv("TMPDIR");
@@ -209,16 +209,23 @@ start_program(const char *const *arguments)
 	_exit(EXIT_ERROR);
 }
 
+/* Reports each line of a log as a detail. */
+void
+report_server_log(const char *path)
+{
+	FILE *log = fdopen(open(path, O_RDONLY | O_NOFOLLOW), "r");
+	char line[1024];
+
+	while (log != NULL && fgets(line, sizeof(line), log) != NULL)
+		complain("detail", "%.*s", (int) strcspn(line, "\n"), line);
+}
+
 /* Reports an error with the server's log, and exits. */
 static void
 fail_with_log(const char *message)
 {
-	FILE *log = fdopen(open(log_path, O_RDONLY | O_NOFOLLOW), "r");
-	char line[1024];
-
 	complain("error", "%s", message);
-	while (log != NULL && fgets(line, sizeof(line), log) != NULL)
-		complain("detail", "%.*s", (int) strcspn(line, "\n"), line);
+	report_server_log(log_path);
 	complain("hint", "--scratch URI uses a server of yours instead.");
 	exit(EXIT_ERROR);
 }
@@ -258,10 +265,10 @@ private_server_connect(const char *dbname, const char *user)
 }
 
 /* Returns true once the postmaster's file says that it takes connections, as pg_ctl finds out. */
-static bool
-is_ready(void)
+bool
+server_is_ready(const char *data)
 {
-	char *path = path_in(data_folder, "postmaster.pid");
+	char *path = path_in(data, "postmaster.pid");
 	int file = open(path, O_RDONLY | O_NOFOLLOW);
 	char text[MAXPGPATH] = "";
 
@@ -309,7 +316,7 @@ try_start(void)
 												"--checkpoint_flush_after=0",
 												"--bgwriter_flush_after=0",
 												NULL});
-	while (!is_ready())
+	while (!server_is_ready(data_folder))
 	{
 		if (interrupted)
 			fail("interrupted");

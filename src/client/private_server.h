@@ -18,4 +18,10 @@ extern bool private_server_start(const char *state, bool with_tcp);
 extern void private_server_save(const char *state);
 extern PGconn *private_server_connect(const char *dbname, const char *user);
 
+/* For the server of a store too.  Call private_server_is_installed() first. */
+extern char *beside_server(const char *name);
+extern const char *temporary_folder(void);
+extern bool server_is_ready(const char *data);
+extern void report_server_log(const char *path);
+
 #endif

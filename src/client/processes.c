@@ -46,14 +46,35 @@ redirect(int descriptor, const char *path, int flags)
 }
 
 /* Lets go of the command's streams and connection, whose other ends wait for them to close. */
-static void
-detach(void)
+void
+detach_streams(void)
 {
 	redirect(STDIN_FILENO, DEVNULL, O_RDONLY);
 	redirect(STDOUT_FILENO, DEVNULL, O_WRONLY);
 	redirect(STDERR_FILENO, DEVNULL, O_WRONLY);
 	if (PQsocket(database) >= 0)
 		close(PQsocket(database));
+}
+
+/* Looks up the account that drop_privileges() needs. */
+void
+find_unprivileged_user(void)
+{
+	const struct passwd *account;
+
+	if (geteuid() != 0)
+		return;
+	if ((account = getpwnam(UNPRIVILEGED_USER)) == NULL || account->pw_uid == 0)
+		fail("there is no user \"" UNPRIVILEGED_USER "\" to run a server");
+	unprivileged_user = account->pw_uid;
+	unprivileged_group = account->pw_gid;
+}
+
+/* If this process is root's, gives a file to that account.  Returns false if it could not. */
+bool
+give_to_unprivileged_user(const char *path)
+{
+	return geteuid() != 0 || lchown(path, unprivileged_user, unprivileged_group) == 0;
 }
 
 /* If this process is root's, makes it an unprivileged user's for good.  Ends it if that fails. */
@@ -77,7 +98,7 @@ run_cleaner(int from_command, int from_children, void (*clean)(void))
 		signal(ignored[i], SIG_IGN);
 	if (setpgid(0, 0) != 0)
 		_exit(EXIT_ERROR);
-	detach();
+	detach_streams();
 	while (read(from_command, &byte, 1) < 0 && errno == EINTR)
 		;
 
@@ -113,7 +134,8 @@ signal_at_parents_end(int signal_number)
 #endif
 }
 
-static pid_t
+/* Is fork(), but exits if that fails. */
+pid_t
 fork_or_fail(void)
 {
 	pid_t child;
@@ -135,15 +157,7 @@ start_cleaner(void (*clean)(void))
 	int from_children[2];
 
 	Assert(cleaner == 0);
-	if (geteuid() == 0)
-	{
-		const struct passwd *account = getpwnam(UNPRIVILEGED_USER);
-
-		if (account == NULL || account->pw_uid == 0)
-			fail("there is no user \"" UNPRIVILEGED_USER "\" to run the scratch server");
-		unprivileged_user = account->pw_uid;
-		unprivileged_group = account->pw_gid;
-	}
+	find_unprivileged_user();
 	if (pipe(from_command) != 0 || pipe(from_children) != 0)
 		fail("could not create a pipe: %m");
 	command = getpid();
@@ -184,7 +198,7 @@ fork_unprivileged(void)
 		_exit(EXIT_ERROR);
 	close(command_pipe);
 	(void) fcntl(children_pipe, F_SETFD, 0);
-	detach();
+	detach_streams();
 	environ = environment_without_pg();
 	return 0;
 }

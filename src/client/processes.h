@@ -20,7 +20,11 @@ extern char **environ;
 #endif
 
 extern void start_cleaner(void (*clean)(void));
+extern void find_unprivileged_user(void);
+extern bool give_to_unprivileged_user(const char *path);
 extern void drop_privileges(void);
+extern void detach_streams(void);
+extern pid_t fork_or_fail(void);
 extern pid_t fork_unprivileged(void);
 extern int wait_for_child(pid_t child);
 extern void redirect(int descriptor, const char *path, int flags);

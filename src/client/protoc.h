@@ -5,5 +5,6 @@
 #include "client/client.h"
 
 extern bool compile_proto(const char *path, PQExpBuffer descriptors);
+extern bool compile_proto_text(const char *text, json_object *imports, PQExpBuffer descriptors);
 
 #endif

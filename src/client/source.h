@@ -17,6 +17,23 @@ extern void warn_of_source(const char *format, ...) pg_attribute_printf(1, 2);
 
 /* The kinds, each of which appends the changes that it records. */
 extern bool observe_postgresql(json_object *changes);
+extern bool observe_registry(const char *url, json_object *changes);
+extern bool observe_folder(const char *folder, json_object *changes);
+
+/* A schema as etl_schema_parse() takes it, and what the history says of where it was seen. */
+typedef struct SourceDocument
+{
+	PQExpBuffer contents;
+	const char *format;
+	const char *object;
+	const char *mode;
+	json_object *revision;
+} SourceDocument;
+
+/* source_documents.c */
+extern json_object *choose_documents(const char *prefix, json_object *names, const char *mode);
+extern bool record_document(json_object *row, const SourceDocument *document, json_object *changes);
+extern bool record_removal(const char *prefix, json_object *row, json_object *changes);
 
 /* source_upgrade.c */
 extern bool continue_old_history(PGconn *source, const char *prefix, json_object *chosen,

@@ -537,11 +537,15 @@ etl_read_avro(EtlReading *reading)
 		etl_map_create(8), NIL, "", etl_budget_for(reading)};
 	bool is_protocol;
 	EtlJson json;
+	List *references;
+	ListCell *cell;
 
 	reading->document = etl_avro_schema_text(reading->document);
 	etl_reading_require_text(reading);
 	reading->document = without_comments(reading->document);
-	json = etl_reading_unwrap_registry(reading);
+	json = etl_reading_unwrap_registry(reading, &references);
+	foreach(cell, references)
+		collect_definitions(&avro, lfirst(cell), "");
 
 	is_protocol = json_object_object_get_ex(json.value, "protocol", NULL) &&
 				  !json_object_object_get_ex(json.value, "type", NULL);

@@ -5,6 +5,8 @@
 #include "formats/json_document.h"
 #include "formats/schema_parts.h"
 
+#define MAX_REFERENCES 1000
+
 /*
  * Returns true if the value is an object whose member "key" is this string.  Never raises an
  * error.
@@ -43,18 +45,38 @@ etl_json_embedded(const EtlJson *string, const char *what)
 
 /*
  * Parses the document as JSON and returns it.  If it is a schema registry's answer, which has
- * the schema as a string in "schema", returns that schema parsed instead.
+ * the schema as a string in "schema", returns that schema parsed instead.  "references" then gets
+ * an EtlJson for each of the answer's references that has a "schema" too, with its name as the key.
  */
 EtlJson
-etl_reading_unwrap_registry(const EtlReading *reading)
+etl_reading_unwrap_registry(const EtlReading *reading, List **references)
 {
 	EtlJson json = etl_reading_json(reading);
 	EtlJson text = {.parent = &json, .key = "schema"};
+	EtlJson listed;
 
+	*references = NIL;
 	json_object_object_get_ex(json.value, text.key, &text.value);
 	if (!etl_json_is(&text, json_type_string) ||
 		json_object_object_get_ex(json.value, "type", NULL))
 		return json;
+	listed = etl_json_member(&json, "references");
+	for (int i = 0; etl_json_is(&listed, json_type_array) && i < etl_json_length(&listed); i++)
+	{
+		EtlJson reference = etl_json_item(&listed, i);
+		EtlJson schema = etl_json_member(&reference, "schema");
+		EtlJson name;
+
+		if (schema.value == NULL)
+			continue;
+		if (list_length(*references) == MAX_REFERENCES)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("a registry's answer has more than %d references", MAX_REFERENCES));
+		name = etl_json_require(&reference, "name");
+		*references =
+			lappend(*references,
+					etl_json_keep(etl_json_embedded(&schema, pstrdup(etl_json_string(&name)))));
+	}
 	return etl_json_embedded(&text, psprintf("%s schema in a registry's answer", reading->format));
 }
 

@@ -10,7 +10,7 @@
 extern bool etl_json_member_equals(const EtlJson *object, const char *key, const char *word);
 extern EtlJson *etl_json_keep(EtlJson json);
 extern EtlJson etl_json_embedded(const EtlJson *string, const char *what);
-extern EtlJson etl_reading_unwrap_registry(const EtlReading *reading);
+extern EtlJson etl_reading_unwrap_registry(const EtlReading *reading, List **references);
 
 /* Gives a field the type and children that "json" describes, for etl_read_root(). */
 typedef void (*EtlRootReader)(void *state, EtlField *field, const EtlJson *json);

@@ -441,9 +441,10 @@ require_content(const EtlReading *reading, const EtlJsonSchema *reader)
 void
 etl_read_jsonschema(EtlReading *reading)
 {
+	List *references;
 	EtlJsonSchema reader = {.schema = etl_reading_add_schema(
 								reading, NULL, ETL_ALL_FACETS & ~ETL_FACET(ETL_FACET_DEFAULTS)),
-							.root = etl_reading_unwrap_registry(reading),
+							.root = etl_reading_unwrap_registry(reading, &references),
 							.targets = etl_map_create(8),
 							.budget = etl_budget_for(reading)};
 	const char *draft = etl_json_is(&reader.root, json_type_boolean)
@@ -451,6 +452,7 @@ etl_read_jsonschema(EtlReading *reading)
 							: etl_json_get_string(&reader.root, "$schema");
 	const EtlJson *json = pick_schema(reading, &reader.root);
 
+	reader.references = references;
 	reader.id_keyword = draft != NULL && strstr(draft, "/draft-04/") != NULL ? "id" : "$id";
 	reader.ref_stands_alone = draft != NULL && strstr(draft, "/draft-0") != NULL;
 	etl_read_root(reader.schema, read_root_type, &reader, json);

@@ -108,6 +108,7 @@ typedef struct EtlJsonSchema
 {
 	EtlParsedSchema *schema;
 	EtlJson root;
+	List *references; /* EtlJson: the other documents that a registry gave, by their key */
 	const char *id_keyword;
 	bool ref_stands_alone; /* as it does up to draft 7 */
 	EtlMap *targets;	   /* EtlRefTarget, by the text of the reference */

@@ -122,6 +122,24 @@ index_schemas(EtlJsonSchema *reader, const EtlJson *json, const char *uri)
 }
 
 /*
+ * Indexes a document that a registry gave with the root, as if it were bundled in that.  Its name
+ * is its id if it has none, and leads to it in any case.
+ */
+static void
+index_reference(EtlJsonSchema *reader, EtlJson *document)
+{
+	const char *base = base_uri(reader, &reader->root);
+
+	document->parent = &reader->root;
+	if (etl_json_is(document, json_type_object) && !string_member(document, reader->id_keyword))
+		json_object_object_add(document->value, reader->id_keyword,
+							   json_object_new_string(etl_to_utf8(document->key)));
+	index_schemas(reader, document, base);
+	index_anchor(reader, resolve_uri(base, document->key), "", document);
+	index_anchor(reader, document->key, "", document);
+}
+
+/*
  * Returns the schema with this URI and anchor, or NULL.  The anchor "" means the schema that
  * has the URI as its id.  The first call builds the index.
  */
@@ -130,8 +148,12 @@ find_identified(EtlJsonSchema *reader, const char *uri, const char *anchor)
 {
 	if (reader->identified == NULL)
 	{
+		ListCell *cell;
+
 		reader->identified = etl_map_create(8);
 		index_schemas(reader, &reader->root, "");
+		foreach(cell, reader->references)
+			index_reference(reader, lfirst(cell));
 	}
 	return etl_map_get(reader->identified, psprintf("%s#%s", uri, anchor));
 }
@@ -206,8 +228,15 @@ find_target(EtlJsonSchema *reader, const EtlJson *ref, const char *text, bool is
 	if (!is_plain || !is_pointer)
 	{
 		uri = resolve_uri(base_uri(reader, ref->parent), text);
-		if ((document = find_identified(reader, uri, "")) == NULL)
+		document = find_identified(reader, uri, "");
+
+		/* A registry knows a reference by its text, whatever the base is. */
+		if (document == NULL && reader->references != NIL)
+			document = find_identified(reader, resolve_uri("", text), "");
+		if (document == NULL)
 			return target;
+		if (reader->references != NIL)
+			uri = base_uri(reader, document);
 	}
 	target->json = is_pointer ? etl_follow_pointer(document, fragment)
 							  : find_identified(reader, uri, fragment);
