@@ -6,13 +6,18 @@
 #error "etlantic needs PostgreSQL 15 or later"
 #endif
 
+/* The major version that this is built for. */
+#define ETL_MAJOR_VERSION PG_MAJORVERSION_NUM
+
+#define ETL_HAS_MAINTAIN_PRIVILEGE (PG_VERSION_NUM >= 170000)
+
 /* Before that, an apply worker does it as the subscription's owner. */
 #define ETL_APPLIES_ROWS_AS_TABLE_OWNER (PG_VERSION_NUM >= 160000)
 
 /* Whether the range table of a view's stored query starts with two unused entries. */
 #define ETL_VIEWS_HAVE_OLD_AND_NEW (PG_VERSION_NUM < 160000)
 
-#if PG_VERSION_NUM >= 160000
+#if PG_VERSION_NUM >= 160000 && !defined(FRONTEND)
 #include "varatt.h"
 #endif
 

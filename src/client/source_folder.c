@@ -133,10 +133,11 @@ search_entry(Search *search, const Folder *folder, const char *path)
 static void
 search_folder(Search *search, const Folder *folder)
 {
-	DIR *listing = opendir(folder->path);
+	DIR *listing;
 	const struct dirent *entry;
 
 	progress("searching %s", folder->path);
+	listing = opendir(folder->path);
 	while (listing != NULL && !interrupted && (errno = 0, entry = readdir(listing)) != NULL)
 	{
 		char *path = path_in(folder->path, entry->d_name);

@@ -16,6 +16,7 @@
 #include "client/source.h"
 #include "client/source_catalogs.h"
 #include "client/terminal.h"
+#include "compat.h"
 #include "fe_utils/string_utils.h"
 
 #define OLDEST_SOURCE 13
@@ -70,10 +71,10 @@ check_version(PGconn *source)
 
 	if (major < OLDEST_SOURCE)
 		complain("error", "the source must be PostgreSQL %d or later", OLDEST_SOURCE);
-	else if (major > PG_MAJORVERSION_NUM)
+	else if (major > ETL_MAJOR_VERSION)
 		warn_of_source("the source is PostgreSQL %d, and this command is built for %d: options that"
 					   " only the newer has are not observed",
-					   major, PG_MAJORVERSION_NUM);
+					   major, ETL_MAJOR_VERSION);
 	return major >= OLDEST_SOURCE;
 }
 
@@ -87,7 +88,7 @@ entry_of_round(const char *prefix, const char *stamp)
 
 	if (!try_query(&history, HISTORY_STAMP, PARAMS(prefix)))
 		return NULL;
-	description = psprintf("%s %s\n%s\n%s\n%s\n%s", ETL_VERSION, PG_MAJORVERSION, prefix,
+	description = psprintf("%s %d\n%s\n%s\n%s\n%s", ETL_VERSION, ETL_MAJOR_VERSION, prefix,
 						   subjects_parameter(), stamp, json_text(history));
 	name = cache_name("round", description);
 	free(description);

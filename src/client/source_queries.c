@@ -2,6 +2,7 @@
 #include "postgres_fe.h"
 
 #include "client/source_queries.h"
+#include "compat.h"
 
 /* Temporary objects are no subjects, and would move the stamp all the time. */
 #define TEMPORARY_RELATIONS "(SELECT oid FROM pg_class WHERE relpersistence = 't')"
@@ -170,8 +171,8 @@ append_stamp_query(PQExpBuffer out, const SourceCatalog *catalog)
 static void
 append_value(PQExpBuffer out, const char *column, const char *type)
 {
-	/* The privilege MAINTAIN came with version 17. */
-	if (strcmp(type, "_aclitem") == 0 && PG_MAJORVERSION_NUM < 17)
+	/* A newer source may have granted MAINTAIN, whose letter is "m". */
+	if (strcmp(type, "_aclitem") == 0 && !ETL_HAS_MAINTAIN_PRIVILEGE)
 		appendPQExpBuffer(out, "regexp_replace(%s::text, '(=[a-zA-Z*]*)m[*]?/', '\\1/', 'g')",
 						  column);
 	else if (strcmp(type, "pg_node_tree") == 0)

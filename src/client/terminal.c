@@ -105,18 +105,24 @@ progress_clear(void)
 	shows_progress = false;
 }
 
-/* Replaces the progress line on standard error, if that is a terminal.  The text is not escaped. */
+/* Replaces the progress line on standard error, if that is a terminal. */
 void
 progress(const char *format, ...)
 {
+	char message[MAX_MESSAGE_BYTES];
+	PQExpBufferData line;
 	va_list arguments;
 
 	if (!is_terminal(stderr))
 		return;
 	progress_clear();
 	va_start(arguments, format);
-	vfprintf(stderr, format, arguments);
+	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
+	initPQExpBuffer(&line);
+	append_visible(&line, message);
+	fputs(line.data, stderr);
+	termPQExpBuffer(&line);
 	shows_progress = true;
 }
 

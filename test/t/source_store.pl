@@ -46,8 +46,10 @@ like(outcome('history', @store), qr/^2 .*is no store/s, 'reading makes no store'
 like(outcome(@source, '--store', $parent), qr/^2 .*new or empty folder/s, 'nor is a folder in use made one');
 like(outcome(@source, @store, '--dbname=x'), qr/^2 .*takes the place of --dbname/s, 'there is one database');
 
-local @ENV{qw(PGHOST PGPORT PGOPTIONS)} = ($source->host, $source->port, '-c default_transaction_read_only=on');
-like(outcome(@source, @store), qr/^0 .*subject_added/s, 'the first round makes it, whatever the PG* variables say');
+{
+	local @ENV{qw(PGHOST PGPORT PGOPTIONS)} = ($source->host, $source->port, '-c default_transaction_read_only=on');
+	like(outcome(@source, @store), qr/^0 .*subject_added/s, 'the first round makes it, whatever the PG* variables say');
+}
 ok(!-e "$folder/data/postmaster.pid", 'its server has stopped when the command returns');
 is((stat $folder)[2] & oct 77, 0, 'it is private');
 
