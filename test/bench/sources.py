@@ -27,8 +27,8 @@ def run():
     history.execute("CREATE EXTENSION etlantic CASCADE", "SELECT etl_watch()")
 
     def monitor(changes):
-        output = subprocess.check_output(["etlantic", "monitor", "-d", connection(history), "-f", "json",
-                                          "--source", connection(source), "public.t*"])
+        output = subprocess.check_output(["etlantic", "monitor", "-d", connection(history), "-f",
+                                          "json", "--source", connection(source), "public.t*"])
         expect("changes of a round", len(json.loads(output)["changes"]), changes)
 
     def unchanged():

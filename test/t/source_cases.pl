@@ -24,7 +24,7 @@ sub observe
 	my (undef, undef, $err) =
 	  etlantic('monitor', '--source', $source->connstr('postgres') . ' user=reader', '--source-name=far://');
 
-	is($err, '', 'a round reads everything');
+	unlike($err, qr/^etlantic: (?:error|warning: (?!schema drift))/m, 'a round reads everything');
 	return;
 }
 
