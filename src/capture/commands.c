@@ -18,16 +18,10 @@
 #include "catalog/pg_shdepend.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
-#include "executor/executor.h"
-#include "funcapi.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
-#include "tcop/deparse_utility.h"
+#include "server/collected_commands.h"
 #include "utils/acl.h"
-#include "utils/fmgroids.h"
-
-/* The column of pg_event_trigger_ddl_commands() that holds the CollectedCommand. */
-#define COMMAND_COLUMN 9
 
 /* Returns the catalog of the objects in a GRANT, or InvalidOid if they are never subjects. */
 static Oid
@@ -132,28 +126,10 @@ note_command(const CollectedCommand *command)
 void
 etl_note_collected_commands(void)
 {
-	ReturnSetInfo result = {.type = T_ReturnSetInfo,
-							.econtext = CreateStandaloneExprContext(),
-							.allowedModes = SFRM_Materialize};
-	LOCAL_FCINFO(fcinfo, 0);
-	TupleTableSlot *slot;
-	FmgrInfo function;
+	ListCell *cell;
 
-	fmgr_info(F_PG_EVENT_TRIGGER_DDL_COMMANDS, &function);
-	InitFunctionCallInfoData(*fcinfo, &function, 0, InvalidOid, NULL, (Node *) &result);
-	FunctionCallInvoke(fcinfo);
-
-	slot = MakeSingleTupleTableSlot(result.setDesc, &TTSOpsMinimalTuple);
-	while (tuplestore_gettupleslot(result.setResult, true, false, slot))
-	{
-		bool isnull;
-
-		note_command(
-			(CollectedCommand *) DatumGetPointer(slot_getattr(slot, COMMAND_COLUMN, &isnull)));
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	tuplestore_end(result.setResult);
-	FreeExprContext(result.econtext, true);
+	foreach(cell, etl_collected_commands())
+		note_command(lfirst(cell));
 }
 
 /* Notes the objects whose privileges or policies name one of these RoleSpecs. */

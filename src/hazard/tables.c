@@ -91,3 +91,25 @@ etl_blocking_lock(Oid relid)
 	}
 	return strongest;
 }
+
+/* Returns the names of those new columns that are NOT NULL and have no value for the old rows. */
+List *
+etl_required_columns(Oid relid, const List *new_columns)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, new_columns)
+	{
+		HeapTuple tuple = SearchSysCacheAttNum(relid, (int16) lfirst_int(cell));
+		Form_pg_attribute row;
+
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		row = (Form_pg_attribute) GETSTRUCT(tuple);
+		if (row->attnotnull && !row->atthasmissing)
+			names = lappend(names, pstrdup(NameStr(row->attname)));
+		ReleaseSysCache(tuple);
+	}
+	return names;
+}

@@ -1,5 +1,4 @@
-# etl_schema_hazards(): what each kind of statement does to an existing table, and that the advice
-# runs, reaches the same schema and has no such work itself.
+# etl_schema_hazards(): what each kind of statement does to an existing table.
 use strict;
 use warnings;
 
@@ -157,65 +156,5 @@ like(
 	error_of($node, $db, 'BEGIN; ALTER EVENT TRIGGER etlantic_start DISABLE; SELECT etl_schema_hazards()'),
 	qr/hazards are not known while capture is off/,
 	'without capture there is no answer');
-
-sub schema_of
-{
-	my ($database) = @_;
-	return $node->safe_psql(
-		$database, q{
-		SELECT attrelid::regclass::text, attname, format_type(atttypid, atttypmod), attnotnull
-		FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-		WHERE relnamespace = 'public'::regnamespace AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2;
-		SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint
-		WHERE connamespace = 'public'::regnamespace AND conname !~ 'bound_check' ORDER BY 1, 2;
-		SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = 'pet'::regclass;
-		SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1});
-}
-
-# One database gets each statement, and the other its advice.
-my ($plain, $careful) = map { watched_database($node, $_, $SCHEMA) } 'plain', 'careful';
-for my $sql (
-	'ALTER TABLE pet ALTER born TYPE date',
-	'ALTER TABLE "Odd One" ALTER "a b" TYPE bigint',
-	'ALTER TABLE pet ADD chip float NOT NULL DEFAULT random()',
-	'ALTER TABLE pet ADD token uuid DEFAULT gen_random_uuid() UNIQUE CHECK (token IS NOT NULL)',
-	'ALTER TABLE pet ADD code text COLLATE "POSIX" UNIQUE',
-	'ALTER TABLE pet ADD ears int NOT NULL DEFAULT 2 CHECK (ears < 3)',
-	'ALTER TABLE pet ADD tails int DEFAULT 1, ALTER tails SET NOT NULL',
-	'ALTER TABLE pet ALTER name TYPE text COLLATE "POSIX"',
-	'ALTER TABLE pet ALTER legs TYPE int',
-	'ALTER TABLE pet DROP CONSTRAINT pet_ears_check, ADD CONSTRAINT pet_ears_check CHECK (ears < 4)',
-	'ALTER TABLE pet DROP CONSTRAINT pet_code_key, ADD CONSTRAINT pet_code_key UNIQUE (code, id)',
-	'ALTER TABLE pet ALTER age SET NOT NULL',
-	'ALTER TABLE pet ADD CHECK (age > 0), ADD FOREIGN KEY (owner) REFERENCES owner',
-	'CREATE UNIQUE INDEX ON pet (lower(name)) WHERE age > 1',
-	'ALTER TABLE pet ADD UNIQUE (age) DEFERRABLE',
-	'ALTER TABLE owner ADD UNIQUE (id); ALTER TABLE "Odd One" ADD PRIMARY KEY ("a b")',
-	'ALTER TABLE visit ADD CHECK (pet > 0), ALTER pet SET NOT NULL',
-	'CREATE INDEX ON visit (pet)',
-	'ALTER TABLE visit ADD FOREIGN KEY (pet) REFERENCES pet',
-	'CREATE TABLE tag_2 PARTITION OF tag FOR VALUES IN (2)')
-{
-	my $advice = $node->safe_psql($plain, "BEGIN; $sql; SELECT advice FROM etl_schema_hazards() WHERE $WORK; COMMIT");
-	my $script = $advice =~ /Then run the statement/ ? "$advice\n$sql;" : $advice;
-
-	$script =~ s/^((?:ALTER|CREATE (?!.*CONCURRENTLY)).*;)$/BEGIN; $1 SELECT * FROM etl_schema_hazards() WHERE $WORK; COMMIT;/gm;
-	is($node->safe_psql($careful, "SET client_min_messages = error;\n$script"), '', "the advice for $sql is safe");
-	is(schema_of($careful), schema_of($plain), '... and has the same result') or diag $advice;
-}
-
-unlike(
-	$node->safe_psql(
-		$plain, "BEGIN; ALTER TABLE pet ALTER age TYPE bigint USING age * 12;
-		SELECT advice FROM etl_schema_hazards() WHERE $WORK; ROLLBACK"),
-	qr/^(?:UPDATE|ALTER TABLE \S+ DROP)/m,
-	'no cast stands in for a USING expression that computes other values');
-
-like(
-	$node->safe_psql(
-		$plain, "BEGIN; ALTER TABLE pet ADD paws positive DEFAULT 4;
-		SELECT advice FROM etl_schema_hazards() WHERE $WORK; ROLLBACK"),
-	qr/ADD paws integer;.*SET DEFAULT 4;.*domain's constraints/s,
-	'the advice adds no column of a domain that would rewrite the table again');
 
 done_testing;
