@@ -164,10 +164,13 @@ subtest 'dry runs' => sub {
 	my $retype = 'ALTER TABLE big ALTER m TYPE text';
 	like(errors("BEGIN; $_; $retype; COMMIT"), qr/\A[^\n]*ERROR:  a dry run cannot commit/, "$_ defers, and forbids")
 	  for 'SET LOCAL etlantic.dry_run = on', 'SELECT etlantic.forbid_commit()';
-	like(
-		errors("BEGIN; SET LOCAL etlantic.dry_run = on; $retype; RESET etlantic.dry_run; COMMIT"),
-		qr/refuses this change/,
-		'without the setting, the commit is judged');
+	like(errors("BEGIN; SET LOCAL etlantic.dry_run = on; CREATE TABLE a (); $_; COMMIT"), qr/a dry run cannot commit/, "also after $_")
+	  for 'RESET ALL', 'SAVEPOINT s; SET etlantic.dry_run = off; RELEASE s', 'SET LOCAL etlantic.dry_run = off; SAVEPOINT s; ROLLBACK TO s';
+	is(errors("BEGIN; CREATE TABLE b (); SAVEPOINT s; SET LOCAL etlantic.dry_run = on; $retype; $_ ROLLBACK TO s; DROP TABLE b; COMMIT"),
+		'', 'a savepoint can hold one')
+	  for '', 'RESET ALL;';
+	is(errors('SET etlantic.dry_run = on; BEGIN; SET LOCAL etlantic.dry_run = off; CREATE TABLE c (); COMMIT'),
+		'', 'a transaction that starts by switching it off is none');
 	is(errors('BEGIN; SET LOCAL etlantic.dry_run = on; CREATE TABLE a (); ROLLBACK; CREATE TABLE a ()'),
 		'', 'it ends with the transaction');
 };
