@@ -2,10 +2,16 @@
 #include "postgres.h"
 
 #include "capture/release_steps.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "compat.h"
+#include "inspect/scan.h"
+#include "lineage/results.h"
 #include "miscadmin.h"
 #include "server/call.h"
 #include "store/rights.h"
 #include "store/signing.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 
 static List *
@@ -26,14 +32,36 @@ etl_release_id(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(etl_release_request(steps_arg(fcinfo))));
 }
 
+static bool
+may_read(const char *subject)
+{
+	return etl_has_right(GetUserId(), ETL_RIGHT_READ, subject);
+}
+
+/* Returns whether the caller may create a schema, or lasting objects in one. */
+static bool
+may_create_subjects(void)
+{
+	EtlScan scan =
+		etl_scan_begin(NamespaceRelationId, InvalidOid, NULL, (EtlOidKey){0}, (EtlOidKey){0});
+	bool result = DatumGetBool(DirectFunctionCall2(
+		has_database_privilege_id, ObjectIdGetDatum(MyDatabaseId), CStringGetTextDatum("CREATE")));
+	Form_pg_namespace row;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+		result |= !isAnyTempNamespace(row->oid) &&
+				  etl_schema_aclcheck(row->oid, GetUserId(), ACL_CREATE) == ACLCHECK_OK;
+	return result;
+}
+
 /*
- * Raises an error unless the caller may read each subject that exists or once did.  For a release
- * of new subjects only, it takes the right on some pattern.
+ * Raises an error unless the caller may read one of the subjects.  It need not be all: dropping
+ * one's own table takes others' views along.  Whoever can create subjects may submit new ones.
  */
 static void
 require_right_to_submit(const List *steps)
 {
-	bool any_known = false;
+	const char *known = NULL;
 	ListCell *cell;
 
 	foreach(cell, steps)
@@ -42,11 +70,34 @@ require_right_to_submit(const List *steps)
 
 		if (!etl_subject_has_history(subject))
 			continue;
-		etl_require_right(ETL_RIGHT_READ, subject);
-		any_known = true;
+		if (may_read(subject))
+			return;
+		known = subject;
 	}
-	if (!any_known)
+	if (known != NULL)
+		etl_require_right(ETL_RIGHT_READ, known);
+	else if (!may_create_subjects())
 		etl_require_some_right(ETL_RIGHT_READ);
+}
+
+/* Adds those that a step affects here.  The submitter sees the list, so it may get pseudonyms. */
+static void
+add_consumers(EtlReleaseStep *step)
+{
+	List *names = list_copy(step->consumers);
+	bool is_readable = may_read(step->subject);
+	ListCell *cell;
+
+	foreach(cell, etl_step_affected_now(step))
+	{
+		const EtlConsequence *consequence = lfirst(cell);
+
+		if (is_readable || consequence->source == NULL)
+			names = etl_append_text(names, etl_reach_stored_name(consequence));
+		else
+			names = etl_append_text(names, etl_reach_pseudonym(consequence));
+	}
+	step->consumers = etl_sorted_set(names);
 }
 
 /* Warns of a subject that is in none of the states that the release has for it. */
@@ -69,7 +120,7 @@ warn_of_other_state(const List *steps)
 	{
 		const char *subject = ((EtlReleaseStep *) lfirst(cell))->subject;
 
-		if (etl_map_add(fitting, subject))
+		if (etl_map_add(fitting, subject) && may_read(subject))
 			ereport(WARNING, errmsg("%s is not as it was where the release was checked", subject),
 					errdetail("Its steps pass only from a state that was checked, with the same "
 							  "owner and privileges."),
@@ -90,12 +141,7 @@ etl_schema_submit(PG_FUNCTION_ARGS)
 	etl_prepare_to_write("etl_schema_submit");
 	warn_of_other_state(steps);
 	foreach(cell, steps)
-	{
-		EtlReleaseStep *step = lfirst(cell);
-
-		step->consumers =
-			etl_sorted_set(list_concat(step->consumers, etl_step_consumers_now(step)));
-	}
+		add_consumers(lfirst(cell));
 	etl_release_store(request, steps);
 	PG_RETURN_TEXT_P(cstring_to_text(request));
 }

@@ -32,9 +32,9 @@ typedef struct EtlDraft
 	EtlOpenDrift open_drift; /* the subject's, before this version */
 	EtlEvaluation *evaluation;
 	EtlDecision decision;
-	struct EtlAssessment *assessment;	   /* NULL if lineage was not asked */
-	List *approvals;					   /* those that storing it uses up */
-	const struct EtlReleaseMatch *release; /* likewise, the steps of a release */
+	struct EtlAssessment *assessment; /* NULL if lineage was not asked */
+	List *approvals;				  /* those that storing it uses up */
+	List *releases;					  /* likewise, the EtlReleaseMatches of a release */
 } EtlDraft;
 
 /* Returns the state in which a version with this action starts, if nobody has approved it. */

@@ -49,6 +49,30 @@ state_of(const EtlVersion *version)
 }
 
 /*
+ * Returns the affected consumers that every reader of the subject may see.  The others' pseudonyms
+ * hold in one database only, so submitting adds those.
+ */
+static List *
+public_consumers(const EtlDraft *draft)
+{
+	List *names = NIL;
+	ListCell *cell;
+	ListCell *item;
+
+	foreach(cell, draft->evaluation->findings)
+	{
+		foreach(item, ((EtlFinding *) lfirst(cell))->affected)
+		{
+			const EtlConsequence *consequence = lfirst(item);
+
+			if (consequence->guards == NIL)
+				names = etl_append_text(names, consequence->consumer);
+		}
+	}
+	return names;
+}
+
+/*
  * Returns the open transaction's steps as a JSON array.  "plan" is its dry run.  Tables that only
  * have a hazard come first, so that a release ends with a change wherever it can.
  */
@@ -60,7 +84,6 @@ etl_release_steps_json(const EtlPlan *plan)
 	List *tables = NIL;
 	StringInfoData out;
 	ListCell *cell;
-	ListCell *item;
 
 	foreach(cell, etl_hazards(WORK_HAZARDS, 0))
 	{
@@ -88,14 +111,11 @@ etl_release_steps_json(const EtlPlan *plan)
 	{
 		const EtlDraft *draft = lfirst(cell);
 		const char *subject = draft->version.subject;
-		List *consumers = NIL;
 
-		foreach(item, draft->evaluation->findings)
-			consumers = list_concat(consumers, ((EtlFinding *) lfirst(item))->consumers);
 		put_step(
 			&out, subject, state_of(draft->head), draft->observation,
 			list_concat(etl_evaluation_changes(draft->evaluation), etl_map_get(hazards, subject)),
-			consumers);
+			public_consumers(draft));
 	}
 	appendStringInfoChar(&out, ']');
 	return out.data;
@@ -275,12 +295,12 @@ etl_release_request(const List *steps)
 	return etl_hex(hash.bytes, ETL_REQUEST_DIGITS / 2);
 }
 
-/* Returns the stored names of the consumers that a step would affect in this database today. */
+/* Returns an EtlConsequence for each consumer that a step would affect in this database today. */
 List *
-etl_step_consumers_now(const EtlReleaseStep *step)
+etl_step_affected_now(const EtlReleaseStep *step)
 {
 	EtlChangeSet set = {.subject = step->subject};
-	List *names = NIL;
+	List *affected = NIL;
 	ListCell *cell;
 
 	foreach(cell, step->changes)
@@ -294,7 +314,7 @@ etl_step_consumers_now(const EtlReleaseStep *step)
 					  ->consequences)
 	{
 		if (((EtlConsequence *) lfirst(cell))->verdict == ETL_AFFECTED)
-			names = etl_append_text(names, etl_reach_stored_name(lfirst(cell)));
+			affected = lappend(affected, lfirst(cell));
 	}
-	return names;
+	return affected;
 }

@@ -18,6 +18,6 @@ extern char *etl_release_steps_json(const EtlPlan *plan);
 extern List *etl_release_steps_from_json(const EtlJson *json);
 extern const char *etl_release_request(const List *steps);
 extern bool etl_change_covers(const EtlChange *listed, const EtlChange *change);
-extern List *etl_step_consumers_now(const EtlReleaseStep *step);
+extern List *etl_step_affected_now(const EtlReleaseStep *step);
 
 #endif

@@ -5,8 +5,10 @@
 #include "capture/release_steps.h"
 #include "capture/releases.h"
 #include "diff/diff.h"
+#include "lineage/results.h"
 #include "miscadmin.h"
 #include "model/strip.h"
+#include "store/rights.h"
 #include "utils/timestamp.h"
 
 /* Two states can be the same with or without these, so only the list can allow them. */
@@ -172,38 +174,29 @@ allows_with_rename(const EtlReleaseMatch *match, const EtlDraft *old, const List
 }
 
 /*
- * Returns whether a consumer that the approver was not shown would be affected by some step.  It
+ * Returns a consumer that the approver was not shown and that some step would affect, or NULL.  It
  * looks only before the first step has passed, so that such a release does not start.
  */
-static bool
-has_new_consumer(const EtlReleaseMatch *match, EtlMap *progress)
+static const EtlConsequence *
+find_new_consumer(const EtlReleaseMatch *match, EtlMap *progress)
 {
-	EtlMap *listed = etl_map_create(list_length(match->approval->consumers));
+	List *listed = list_copy(match->approval->consumers);
+	List *affected = NIL;
 	ListCell *cell;
-	ListCell *item;
 
 	foreach(cell, match->steps)
 	{
 		if (etl_step_is_used(progress, lfirst(cell)))
-			return false;
+			return NULL;
 	}
-	foreach(cell, match->approval->consumers)
-		etl_map_add(listed, lfirst(cell));
 	foreach(cell, match->steps)
 	{
 		/* An approval that came before the submission has the list of that. */
 		if (!match->approval->knows_consumers)
-		{
-			foreach(item, ((EtlReleaseStep *) lfirst(cell))->consumers)
-				etl_map_add(listed, lfirst(item));
-		}
-		foreach(item, etl_step_consumers_now(lfirst(cell)))
-		{
-			if (etl_map_get(listed, lfirst(item)) == NULL)
-				return true;
-		}
+			listed = list_concat(listed, ((EtlReleaseStep *) lfirst(cell))->consumers);
+		affected = list_concat(affected, etl_step_affected_now(lfirst(cell)));
 	}
-	return false;
+	return etl_unlisted_consequence(listed, affected);
 }
 
 /* Sets the match's spans and returns NULL, or else returns why its approval does not fit. */
@@ -211,6 +204,7 @@ static const char *
 find_spans(EtlReleaseMatch *match)
 {
 	EtlMap *progress = etl_release_progress(match->approval->id);
+	const EtlConsequence *consumer;
 	ListCell *cell;
 	ListCell *item;
 
@@ -229,8 +223,14 @@ find_spans(EtlReleaseMatch *match)
 			return psprintf("does not list all that happens to %s",
 							((EtlDraft *) lfirst(cell))->version.subject);
 	}
-	return has_new_consumer(match, progress) ? "is void, because another consumer is now affected"
-											 : NULL;
+	if ((consumer = find_new_consumer(match, progress)) == NULL)
+		return NULL;
+
+	/* The step may be of a subject that this role neither changes now nor may read. */
+	return psprintf("is void, because %s is newly affected: submit and approve the release again",
+					consumer->source == NULL || etl_has_right_over(GetUserId(), ETL_RIGHT_READ, "*")
+						? consumer->consumer
+						: etl_reach_pseudonym(consumer));
 }
 
 /*

@@ -194,25 +194,23 @@ window_for(const EtlDraft *draft, const List *windows)
 static const char *
 new_consumer(const EtlApproval *approval, const EtlDraft *draft)
 {
-	EtlMap *listed = etl_map_create(list_length(approval->consumers));
+	List *affected = NIL;
+	const EtlConsequence *found = NULL;
 	ListCell *cell;
-	ListCell *item;
 
-	foreach(cell, approval->consumers)
-		etl_map_add(listed, lfirst(cell));
 	foreach(cell, etl_gated_findings(draft))
+		affected = list_concat(affected, ((EtlFinding *) lfirst(cell))->affected);
+	if (approval->knows_consumers)
+		found = etl_unlisted_consequence(approval->consumers, affected);
+	else
 	{
-		foreach(item, ((EtlFinding *) lfirst(cell))->affected)
+		foreach(cell, affected)
 		{
-			const EtlConsequence *reach = lfirst(item);
-
-			if (approval->knows_consumers
-					? etl_map_get(listed, etl_reach_stored_name(reach)) == NULL
-					: reach->written > approval->written)
-				return etl_reach_name(reach, etl_history_reader());
+			if (found == NULL && ((EtlConsequence *) lfirst(cell))->written > approval->written)
+				found = lfirst(cell);
 		}
 	}
-	return NULL;
+	return found != NULL ? etl_reach_name(found, etl_history_reader()) : NULL;
 }
 
 /* Returns why the approval does not count for this subject, or NULL if it does. */
@@ -399,6 +397,47 @@ approve_together(const List *drafts, const List *windows, const EtlPolicy *polic
 }
 
 /*
+ * Reserves the approvals of one release, as claim() does, and returns their matches.  "matches" may
+ * have those of other releases too.
+ */
+static List *
+claim_release(EtlRequest *request, const char *release, const List *matches,
+			  const EtlPolicy *policy)
+{
+	List *approvals = NIL;
+	List *claimed = NIL;
+	ListCell *cell;
+
+	foreach(cell, matches)
+	{
+		EtlApproval *approval = ((EtlReleaseMatch *) lfirst(cell))->approval;
+
+		if (strcmp(approval->request, release) == 0)
+			approvals = lappend(approvals, approval);
+	}
+	request->approved = 0;
+	approvals = claim(request, approvals, policy);
+	foreach(cell, matches)
+	{
+		if (list_member_ptr(approvals, ((EtlReleaseMatch *) lfirst(cell))->approval))
+			claimed = lappend(claimed, lfirst(cell));
+	}
+	return claimed;
+}
+
+/* Returns the approvals of a transaction's own request, which a release makes needless. */
+static List *
+claim_own_request(const List *drafts, const EtlPolicy *policy)
+{
+	EtlRequest request = {.drafts = gated_drafts(drafts, true)};
+
+	if (request.drafts == NIL)
+		return NIL;
+	request.id = ((EtlDraft *) linitial(request.drafts))->version.request;
+	return claim(&request, etl_approvals_of(request.id), policy);
+}
+
+/*
  * Accepts the drafts, gated or not, if they are a part of a release whose approval counts.
  * Otherwise returns the sentences that say why approvals of releases do not.
  */
@@ -406,6 +445,7 @@ static List *
 approve_as_release(const List *drafts, const EtlPolicy *policy)
 {
 	EtlRequest request = {NULL};
+	List *matches;
 	ListCell *cell;
 	ListCell *item;
 
@@ -419,13 +459,17 @@ approve_as_release(const List *drafts, const EtlPolicy *policy)
 	}
 	if (request.drafts == NIL || etl_version_mismatch() != NULL)
 		return NIL;
-	foreach(cell, etl_release_matches(request.drafts, &request.remarks))
+	matches = etl_release_matches(request.drafts, &request.remarks);
+	foreach(cell, matches)
 	{
+		EtlDraft *first = linitial(request.drafts);
 		const EtlReleaseMatch *match = lfirst(cell);
 
-		request.approved = 0;
-		if (claim(&request, list_make1(match->approval), policy) == NIL)
+		first->releases = claim_release(&request, match->approval->request, matches, policy);
+		if (first->releases == NIL)
 			continue;
+		first->approvals = claim_own_request(request.drafts, policy);
+		match = linitial(first->releases);
 		foreach(item, request.drafts)
 		{
 			EtlVersion *version = &((EtlDraft *) lfirst(item))->version;
@@ -435,10 +479,9 @@ approve_as_release(const List *drafts, const EtlPolicy *policy)
 				accept(lfirst(item), match->approval->id);
 			version->grace_until = 0;
 		}
-		((EtlDraft *) linitial(request.drafts))->release = match;
 		return NIL;
 	}
-	return request.remarks;
+	return etl_distinct(request.remarks);
 }
 
 /*
@@ -473,6 +516,6 @@ etl_spend_approvals(const EtlDraft *draft)
 
 	foreach(cell, draft->approvals)
 		etl_approval_use(((EtlApproval *) lfirst(cell))->id);
-	if (draft->release != NULL)
-		etl_release_spend(draft->release);
+	foreach(cell, draft->releases)
+		etl_release_spend(lfirst(cell));
 }

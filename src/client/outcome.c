@@ -93,7 +93,10 @@ outcome_add_transaction(json_object *outcome, json_object *transaction)
 	foreach_item(step, member(transaction, "steps"))
 		add_shared(member(outcome, "steps"), step);
 	foreach_item(remark, member(transaction, "remarks"))
-		add_shared(member(outcome, "remarks"), remark);
+	{
+		if (!lists(member(outcome, "remarks"), json_object_get_string(remark)))
+			add_shared(member(outcome, "remarks"), remark);
+	}
 
 	if (text_of(outcome, "request") == NULL || (refused && !is_true(outcome, "refused")))
 		put_text(outcome, "request", request);

@@ -5,11 +5,13 @@
 #include "miscadmin.h"
 #include "model/map.h"
 #include "server/call.h"
+#include "store/copied_tables.h"
 #include "store/impacts.h"
 #include "store/keys.h"
 #include "utils/memutils.h"
 
 #define HIDDEN "(hidden)"
+#define PSEUDONYM_PREFIX "(hidden "
 #define PSEUDONYM_BYTES 8
 
 /* Keeps a stored row far below the size that a jsonb can have. */
@@ -34,26 +36,61 @@ is_visible(const EtlConsequence *consequence, EtlHistoryReader *reader)
 }
 
 /*
- * Returns the consumer's name if every reader of the subject may see it, and otherwise a
- * pseudonym.  The pseudonym is stable, so that an approval can tell a new consumer from
- * those it knew.  It is made with the signing key, so that nobody can test guesses;
- * without a usable key it is just "(hidden)".
+ * Returns a consumer's pseudonym.  That is stable, so that an approval can tell a new consumer from
+ * those it knew.  It is made with the signing key, so that nobody can test guesses; without a
+ * usable key it is just "(hidden)".
  */
 const char *
-etl_reach_stored_name(const EtlConsequence *consequence)
+etl_reach_pseudonym(const EtlConsequence *consequence)
 {
-	const char *message;
+	const char *message = psprintf("pseudonym of %s in %s", consequence->consumer,
+								   consequence->source ? consequence->source : "");
 	EtlHash hash;
 
-	if (consequence->guards == NIL)
-		return consequence->consumer;
-	message = psprintf("pseudonym of %s in %s", consequence->consumer,
-					   consequence->source ? consequence->source : "");
 	if (!etl_key_is_usable() ||
 		!etl_key_sign(etl_key_current(),
 					  DatumGetByteaP(etl_bytea((EtlBytes){message, strlen(message)})), &hash))
 		return HIDDEN;
-	return psprintf("(hidden %s)", etl_hex(hash.bytes, PSEUDONYM_BYTES));
+	return psprintf(PSEUDONYM_PREFIX "%s)", etl_hex(hash.bytes, PSEUDONYM_BYTES));
+}
+
+/* Returns the consumer's name if every reader of the subject may see it, and else its pseudonym. */
+const char *
+etl_reach_stored_name(const EtlConsequence *consequence)
+{
+	return consequence->guards == NIL ? consequence->consumer : etl_reach_pseudonym(consequence);
+}
+
+/*
+ * Returns a consequence whose consumer is not among these names and pseudonyms, or NULL.  A scratch
+ * copy has another key than its original, so there the pseudonyms can only be counted.
+ */
+const EtlConsequence *
+etl_unlisted_consequence(const List *names, const List *consequences)
+{
+	EtlMap *listed = etl_map_create(list_length(names));
+	int spare_pseudonyms = 0;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (etl_map_add(listed, lfirst(cell)) &&
+			strncmp(lfirst(cell), PSEUDONYM_PREFIX, strlen(PSEUDONYM_PREFIX)) == 0 &&
+			etl_has_copied_tables())
+			spare_pseudonyms++;
+	}
+	foreach(cell, consequences)
+	{
+		const EtlConsequence *consequence = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (consequence->guards == NIL && etl_map_get(listed, consequence->consumer) != NULL)
+			continue;
+		if (etl_map_add(listed, etl_reach_pseudonym(consequence)) &&
+			(consequence->guards == NIL || --spare_pseudonyms < 0))
+			return consequence;
+	}
+	return NULL;
 }
 
 /* Returns the consumer's name if this reader may see it, and otherwise its pseudonym. */

@@ -10,6 +10,8 @@
 #include "lineage/impact.h"
 #include "store/rights.h"
 
+extern const char *etl_reach_pseudonym(const EtlConsequence *consequence);
+extern const EtlConsequence *etl_unlisted_consequence(const List *names, const List *consequences);
 extern const char *etl_reach_stored_name(const EtlConsequence *consequence);
 extern const char *etl_reach_name(const EtlConsequence *consequence, EtlHistoryReader *reader);
 extern List *etl_visible_consequences(const List *consequences);
