@@ -6,6 +6,7 @@
 #include "capture/hooks.h"
 #include "capture/no_commit.h"
 #include "capture/notes.h"
+#include "capture/scratch_copy.h"
 #include "exchange/feed.h"
 #include "fmgr.h"
 #include "hazard/hazard.h"
@@ -40,4 +41,5 @@ _PG_init(void)
 	etl_replication_init();
 	etl_wal_guard_init();
 	etl_no_commit_init();
+	etl_scratch_copy_init();
 }

@@ -9,6 +9,7 @@
 #include "capture/scratch_copy.h"
 #include "commands/dbcommands.h"
 #include "executor/spi.h"
+#include "hazard/omitted_rows.h"
 #include "miscadmin.h"
 #include "store/approvals.h"
 #include "store/installation.h"
@@ -24,6 +25,9 @@
 /* The copy's own id, and the id of the copy that a session was meant to connect to. */
 #define ID_SETTING "etlantic_copy.id"
 #define MARKER_SETTING "etlantic_copy.marker"
+
+/* On a scratch server, the migration's role has this setting with the copy's id. */
+#define OWN_MARKER_SETTING "etlantic_copy.own_marker"
 
 static char *copy_id;
 
@@ -187,4 +191,20 @@ etl_scratch_copy_ddl_started(void)
 		RegisterXactCallback(on_transaction, NULL);
 		registered = true;
 	}
+}
+
+/*
+ * Beside the marker, a checked command's sessions ask to be read-only, which guards the rows and
+ * roles of any server that they stray to.  A scratch server loads this library as each of them
+ * starts, and so takes that back.
+ */
+void
+etl_scratch_copy_init(void)
+{
+	const char *marker = GetConfigOption(MARKER_SETTING, true, false);
+	const char *own = GetConfigOption(OWN_MARKER_SETTING, true, false);
+
+	etl_rows_are_omitted = own != NULL;
+	if (own != NULL && etl_same_text(marker, own))
+		SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_CLIENT);
 }

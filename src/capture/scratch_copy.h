@@ -6,15 +6,16 @@
  * have done.  The copy has few rows, so the command also gives it this table, which no other
  * database has:
  *
- *     etlantic.copied_tables (relation oid PRIMARY KEY, bytes bigint)
+ *     etlantic.copied_tables (relation oid PRIMARY KEY, bytes bigint, lacks_rows boolean)
  *
  * It lists the tables and materialized views that have rows in the original, with their
- * pg_table_size() there.  Whatever asks whether a table has rows, or for its size, must look there
- * first if etl_is_scratch_copy().
+ * pg_table_size() there, and whether those rows were left out.  Whatever asks whether a table has
+ * rows, or for its size, must look there first if etl_is_scratch_copy().
  */
 #ifndef ETL_CAPTURE_SCRATCH_COPY_H
 #define ETL_CAPTURE_SCRATCH_COPY_H
 
+extern void etl_scratch_copy_init(void);
 extern bool etl_is_scratch_copy(void);
 extern void etl_scratch_copy_ddl_started(void);
 

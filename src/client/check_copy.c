@@ -144,23 +144,24 @@ variables_of(const Copy *copy)
 	appendPQExpBufferStr(url,
 						 PQsslInUse(copy->superuser) ? "?sslmode=require" : "?sslmode=disable");
 	{
-		const char *variables[] = {"PGHOST",
-								   host,
-								   "PGPORT",
-								   port,
-								   "PGDATABASE",
-								   copy->dbname,
-								   "PGUSER",
-								   copy->role,
-								   "PGPASSWORD",
-								   scratch_password(),
-								   "DATABASE_URL",
-								   url->data,
-								   "PGOPTIONS",
-								   psprintf("%s%s-c etlantic_copy.marker=%s",
-											or_else(getenv("PGOPTIONS"), ""),
-											getenv("PGOPTIONS") != NULL ? " " : "", copy->id),
-								   NULL};
+		const char *variables[] = {
+			"PGHOST",
+			host,
+			"PGPORT",
+			port,
+			"PGDATABASE",
+			copy->dbname,
+			"PGUSER",
+			copy->role,
+			"PGPASSWORD",
+			scratch_password(),
+			"DATABASE_URL",
+			url->data,
+			"PGOPTIONS",
+			psprintf("%s%s-c etlantic_copy.marker=%s -c default_transaction_read_only=on",
+					 or_else(getenv("PGOPTIONS"), ""), getenv("PGOPTIONS") != NULL ? " " : "",
+					 copy->id),
+			NULL};
 
 		return memcpy(pg_malloc(sizeof(variables)), variables, sizeof(variables));
 	}
@@ -184,17 +185,21 @@ run_command(Check *check)
 {
 	int64 sessions = count_sessions(check->copy.superuser);
 	int status = run_with_variables(options.command, variables_of(&check->copy));
+	bool has_connected = count_sessions(check->copy.superuser) > sessions;
 
 	if (WIFSIGNALED(status))
-		fail("%s was ended by signal %d", options.command[0], WTERMSIG(status));
-	if (status != 0)
-		fail("%s failed with status %d", options.command[0], WEXITSTATUS(status));
-	if (count_sessions(check->copy.superuser) == sessions)
+		complain("error", "%s was ended by signal %d", options.command[0], WTERMSIG(status));
+	else if (status != 0)
+		complain("error", "%s failed with status %d", options.command[0], WEXITSTATUS(status));
+	if (!has_connected)
 	{
-		complain("error", "%s never connected to the copy", options.command[0]);
-		complain("hint", "Have it connect by DATABASE_URL or the PG* variables.");
-		exit(EXIT_ERROR);
+		complain(status != 0 ? "detail" : "error", "%s never connected to the copy",
+				 options.command[0]);
+		complain("hint", "Have it connect by DATABASE_URL or the PG* variables. Its sessions on "
+						 "any other server are read-only.");
 	}
+	if (status != 0 || !has_connected)
+		exit(EXIT_ERROR);
 	collect_transactions(check, NULL);
 	check->may_have_missed = true;
 }

@@ -21,13 +21,16 @@
 #define BATCH_STATEMENTS 200
 
 /* What the copy takes over from the database and the session, and what tells it from another. */
-#define FACTS                                                                                      \
-	ROW("SELECT datname AS name, oid, extract(epoch FROM pg_postmaster_start_time()) AS started,"  \
-		" pg_encoding_to_char(encoding) AS encoding, pg_get_userbyid(datdba) AS owner,"            \
-		" session_user AS login, has_database_privilege(oid, 'CREATE') AS creates_schemas,"        \
-		" (SELECT rolsuper FROM pg_roles WHERE rolname = session_user) AS superuser,"              \
-		" etlantic.holds('read', '*') AS reads_all,"                                               \
-		" (SELECT md5(string_agg(subject, ' ' ORDER BY subject)) FROM etlantic.former_partitions)" \
+#define FACTS                                                                                       \
+	ROW("SELECT datname AS name, oid, extract(epoch FROM pg_postmaster_start_time()) AS started,"   \
+		" pg_encoding_to_char(encoding) AS encoding, pg_get_userbyid(datdba) AS owner,"             \
+		" session_user AS login, has_database_privilege(oid, 'CREATE') AS creates_schemas,"         \
+		" (SELECT rolsuper FROM pg_roles WHERE rolname = session_user) AS superuser,"               \
+		" etlantic.holds('read', '*') AS reads_all,"                                                \
+		" (SELECT json_agg(json_build_object('name', spcname, 'is_default', t.oid = dattablespace," \
+		"   'is_usable', has_tablespace_privilege(t.oid, 'CREATE')) ORDER BY spcname)"              \
+		"  FROM pg_tablespace t WHERE spcname <> 'pg_global') AS tablespaces,"                      \
+		" (SELECT md5(string_agg(subject, ' ' ORDER BY subject)) FROM etlantic.former_partitions)"  \
 		"  AS former_partitions FROM pg_database WHERE datname = current_database()")
 
 /* The settings that bear on what a migration does, as the session began with them. */
@@ -96,9 +99,12 @@ read_stamp(void)
 	return json_text(query(sql, NO_PARAMS));
 }
 
-/* Returns the script of pg_dump --schema-only.  The password is not on its command line. */
+/*
+ * Returns the script of pg_dump --schema-only, with or without tablespaces.  The
+ * password is not on its command line.
+ */
 const char *
-dump_schema(PGconn *connection)
+dump_schema(PGconn *connection, bool with_tablespaces)
 {
 	const char *pg_dump = or_else(find_program("pg_dump"), "pg_dump");
 	PQExpBuffer target = createPQExpBuffer();
@@ -116,10 +122,10 @@ dump_schema(PGconn *connection)
 	}
 	setenv("PGPASSWORD", PQpass(connection), 1);
 	progress("reading the schema");
-	dump = output_of((const char *[]){pg_dump, "--schema-only", "--encoding=UTF8", "--no-password",
-									  "--no-subscriptions", "--no-tablespaces",
-									  "--no-security-labels", "--lock-wait-timeout",
-									  json_text(wait), "--dbname", target->data, NULL});
+	dump = output_of((const char *[]){
+		pg_dump, "--schema-only", "--encoding=UTF8", "--no-password", "--no-subscriptions",
+		"--no-security-labels", "--lock-wait-timeout", json_text(wait), "--dbname", target->data,
+		with_tablespaces ? NULL : "--no-tablespaces", NULL});
 
 	/* The scratch server must not be offered this password. */
 	setenv("PGPASSWORD", own_password, 1);
@@ -227,19 +233,46 @@ refresh_views(PGconn *connection)
 			NO_PARAMS));
 }
 
+/*
+ * Gives a private server the original's tablespaces, inside its own folder.  They are a part of a
+ * table's state, which a release must have right.  Returns the name of the database's own.
+ */
+static const char *
+create_tablespaces(const Copy *copy)
+{
+	const char *own = "pg_default";
+
+	foreach_item(tablespace, scratch_is_private() ? member(copy->facts, "tablespaces") : NULL)
+	{
+		const char *name = text_of(tablespace, "name");
+
+		if (strcmp(name, "pg_default") != 0)
+		{
+			execute_on(scratch_server(), "SET allow_in_place_tablespaces = on", NO_PARAMS);
+			execute_format(scratch_server(), "CREATE TABLESPACE %I LOCATION ''", PARAMS(name));
+		}
+		if (is_true(tablespace, "is_usable"))
+			execute_format(scratch_server(), "GRANT CREATE ON TABLESPACE %I TO PUBLIC",
+						   PARAMS(name));
+		if (is_true(tablespace, "is_default"))
+			own = name;
+	}
+	return own;
+}
+
 /* Makes the copy's database, with the original's schema, and watches it under that one's policy. */
 static void
 build_copy(Copy *copy)
 {
-	const char *dump = dump_schema(database);
+	const char *dump = dump_schema(database, scratch_is_private());
 	json_object *watch = member(copy->facts, "watch");
 
 	create_roles(copy);
-	execute_format(
-		scratch_server(),
-		"CREATE DATABASE %I OWNER %I TEMPLATE template0 ENCODING %L LOCALE 'C' STRATEGY file_copy",
-		PARAMS(copy->dbname, owner_in_copy(copy, text_of(copy->facts, "owner")),
-			   text_of(copy->facts, "encoding")));
+	execute_format(scratch_server(),
+				   "CREATE DATABASE %I OWNER %I TEMPLATE template0 ENCODING %L LOCALE 'C'"
+				   " TABLESPACE %I STRATEGY file_copy",
+				   PARAMS(copy->dbname, owner_in_copy(copy, text_of(copy->facts, "owner")),
+						  text_of(copy->facts, "encoding"), create_tablespaces(copy)));
 	execute_format(scratch_server(), "REVOKE CONNECT ON DATABASE %I FROM PUBLIC",
 				   PARAMS(copy->dbname));
 	execute_format(scratch_server(),
@@ -252,10 +285,10 @@ build_copy(Copy *copy)
 	/* The original's own event triggers have no business with these. */
 	execute_on(copy->superuser, "SET session_replication_role = replica", NO_PARAMS);
 	refresh_views(copy->superuser);
-	execute_on(
-		copy->superuser,
-		"CREATE TABLE etlantic.copied_tables (relation oid PRIMARY KEY, bytes bigint NOT NULL)",
-		NO_PARAMS);
+	execute_on(copy->superuser,
+			   "CREATE TABLE etlantic.copied_tables"
+			   " (relation oid PRIMARY KEY, bytes bigint NOT NULL, lacks_rows boolean NOT NULL)",
+			   NO_PARAMS);
 	execute_on(copy->superuser, "GRANT SELECT ON etlantic.copied_tables TO PUBLIC", NO_PARAMS);
 	execute_on(copy->superuser, "ALTER EXTENSION etlantic ADD TABLE etlantic.copied_tables",
 			   NO_PARAMS);
@@ -286,6 +319,17 @@ set_defaults(const Copy *copy, json_object *settings)
 		execute_format(scratch_server(), "ALTER DATABASE %I SET %I FROM CURRENT",
 					   PARAMS(copy->dbname, name));
 	}
+
+	/* See etl_scratch_copy_init(), which also needs the library from a session's start. */
+	execute_on(scratch_server(),
+			   "SELECT pg_catalog.set_config(name, concat_ws(',',"
+			   " nullif(current_setting(name), ''), 'etlantic'), true)"
+			   " FROM (VALUES ('session_preload_libraries')) s (name)",
+			   NO_PARAMS);
+	execute_format(scratch_server(), "ALTER ROLE %I SET session_preload_libraries FROM CURRENT",
+				   PARAMS(copy->role));
+	execute_format(scratch_server(), "ALTER ROLE %I SET etlantic_copy.own_marker = %L",
+				   PARAMS(copy->role, copy->id));
 	execute_on(scratch_server(), "COMMIT", NO_PARAMS);
 }
 
@@ -328,7 +372,7 @@ make_copy(bool is_trusted)
 	pin_settings(copy.superuser);
 	execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_PARAMS);
 	copy_table_rows(&copy, with_data);
-	copy_table_sizes(&copy);
+	copy_table_sizes(&copy, with_data);
 	copy_grounds_of_decisions(&copy);
 	execute("COMMIT", NO_PARAMS);
 	admit_migration(&copy);

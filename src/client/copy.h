@@ -20,7 +20,7 @@ typedef struct Copy
 	bool is_trusted;	/* the migration is the user's own command, and not a file */
 } Copy;
 
-extern const char *dump_schema(PGconn *connection);
+extern const char *dump_schema(PGconn *connection, bool with_tablespaces);
 extern Copy make_copy(bool is_trusted);
 
 #endif

@@ -40,12 +40,18 @@
 		"    AND objid = a.oid WHERE adrelid = t.oid))"                                            \
 		"  FROM json_to_recordset($1) t (oid oid))")
 
-/* A table whose rows were all deleted, and that was not vacuumed since, counts as having some. */
+/*
+ * A table whose rows were all deleted, and that was not vacuumed since, counts as having some.  The
+ * JSON $1 has the OIDs of --with-data.
+ */
 #define SIZES                                                                                      \
-	ROWS("SELECT " NAME_OF_C " AS name, pg_table_size(c.oid) AS bytes FROM pg_class c"             \
-		 " WHERE CASE WHEN c.relkind IN ('r', 'm') AND c.relpersistence <> 't'"                    \
-		 "  AND c.relnamespace NOT IN ('pg_catalog'::regnamespace, 'etlantic'::regnamespace,"      \
-		 "   'information_schema'::regnamespace) THEN pg_relation_size(c.oid) > 0 END")
+	ROWS(                                                                                          \
+		"SELECT " NAME_OF_C " AS name, pg_table_size(c.oid) AS bytes,"                             \
+		" coalesce(pg_partition_root(c.oid), c.oid) IN (SELECT json_array_elements_text($1)::oid)" \
+		"  AS is_copied FROM pg_class c"                                                           \
+		" WHERE CASE WHEN c.relkind IN ('r', 'm') AND c.relpersistence <> 't'"                     \
+		"  AND c.relnamespace NOT IN ('pg_catalog'::regnamespace, 'etlantic'::regnamespace,"       \
+		"   'information_schema'::regnamespace) THEN pg_relation_size(c.oid) > 0 END")
 
 #define REMOVED "subject IN (SELECT subject FROM etlantic.subjects WHERE NOT present)"
 
@@ -175,13 +181,14 @@ copy_table_rows(const Copy *copy, json_object *with_data)
 
 /* Fills etlantic.copied_tables, which capture/scratch_copy.h describes. */
 void
-copy_table_sizes(const Copy *copy)
+copy_table_sizes(const Copy *copy, json_object *with_data)
 {
 	execute_on(copy->superuser,
-			   "INSERT INTO etlantic.copied_tables SELECT to_regclass(name), bytes"
-			   " FROM json_to_recordset($1) s (name text, bytes bigint)"
+			   "INSERT INTO etlantic.copied_tables SELECT to_regclass(name), bytes,"
+			   " NOT is_copied AND pg_relation_size(to_regclass(name)) = 0"
+			   " FROM json_to_recordset($1) s (name text, bytes bigint, is_copied boolean)"
 			   " WHERE to_regclass(name) IS NOT NULL",
-			   PARAMS(json_text(query(SIZES, NO_PARAMS))));
+			   PARAMS(json_text(query(SIZES, PARAMS(json_text(with_data))))));
 }
 
 /*
@@ -200,15 +207,22 @@ copy_removed_subjects(const Copy *copy)
 	copy_our_rows(copy, "{shape_groups, shape_chunks}", "true");
 }
 
-/* Gives the copy the original's grants.  A superuser there has every right, which counts for
- * approvals. */
+/*
+ * Gives the copy the original's grants, which count for approvals.  A superuser has every right.  A
+ * role that sees few grants still knows that an approver may review what a stored request has.
+ */
 static void
 copy_grants(const Copy *copy)
 {
 	json_object *grants =
 		query(ROWS("SELECT role, \"right\", subjects FROM etlantic.grants UNION ALL"
-				   " SELECT rolname::text, 'admin', '*' FROM pg_roles WHERE rolsuper"),
-			  NO_PARAMS);
+				   " SELECT rolname::text, 'admin', '*' FROM pg_roles WHERE rolsuper UNION"
+				   " SELECT a.actor_role, 'review', r.subject FROM etlantic.approvals a"
+				   " JOIN (SELECT request, subject FROM etlantic.release_log"
+				   "  UNION SELECT request, subject FROM etlantic.refusal_log) r USING (request)"
+				   " WHERE NOT $1 AND a.status = 'unused' AND a.consumers IS NOT NULL"
+				   "  AND a.actor_role IN (SELECT rolname FROM pg_roles)"),
+			  PARAMS(is_true(copy->facts, "reads_all") ? "true" : "false"));
 
 	execute_on(copy->superuser,
 			   "SELECT @ext@.etl_grant(role, \"right\", subjects)"

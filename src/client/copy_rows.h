@@ -6,7 +6,7 @@
 
 extern json_object *tables_with_data(void);
 extern void copy_table_rows(const Copy *copy, json_object *with_data);
-extern void copy_table_sizes(const Copy *copy);
+extern void copy_table_sizes(const Copy *copy, json_object *with_data);
 extern void copy_removed_subjects(const Copy *copy);
 extern void copy_grounds_of_decisions(const Copy *copy);
 

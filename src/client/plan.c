@@ -125,7 +125,7 @@ read_uri(Side *side, const char *option)
 		read_database(side, side->connection = connection, "*");
 		return;
 	}
-	read_sql(side, psprintf("the dump of %s", PQdb(connection)), dump_schema(connection));
+	read_sql(side, psprintf("the dump of %s", PQdb(connection)), dump_schema(connection, false));
 	PQfinish(connection);
 }
 

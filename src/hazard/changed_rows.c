@@ -1,10 +1,11 @@
-/* The hooks that see rows change.  In a transaction that has run no DDL, each tests one flag. */
+/* The hooks that see rows change.  In a transaction that has run no DDL, each tests only flags. */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "hazard/changed_rows.h"
 #include "hazard/log.h"
+#include "hazard/omitted_rows.h"
 #include "parser/parsetree.h"
 #include "tcop/utility.h"
 
@@ -27,6 +28,8 @@ count_query(const QueryDesc *query)
 	/* The executor does not count the rows that a WITH clause changes. */
 	if (plan->hasModifyingCTE)
 		rows = Max(rows, 1);
+	if (rows == 0 && etl_rows_are_omitted)
+		rows = etl_guess_changed_rows(plan);
 	if (rows == 0)
 		return;
 	foreach(cell, plan->resultRelations)
@@ -38,8 +41,16 @@ count_query(const QueryDesc *query)
 static void
 on_executor_end(QueryDesc *query)
 {
+	const PlannedStmt *plan = query->plannedstmt;
+	ListCell *cell;
+
 	if (etl_count_changed_rows && etl_log_has_locks())
 		count_query(query);
+	if (etl_rows_are_omitted && (query->operation == CMD_DELETE || plan->hasModifyingCTE))
+	{
+		foreach(cell, plan->resultRelations)
+			etl_note_deletion(rt_fetch(lfirst_int(cell), plan->rtable)->relid);
+	}
 	(previous_executor_end != NULL ? previous_executor_end : standard_ExecutorEnd)(query);
 }
 

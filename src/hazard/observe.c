@@ -20,6 +20,7 @@
 #include "hazard/changed_rows.h"
 #include "hazard/foresee.h"
 #include "hazard/log.h"
+#include "hazard/omitted_rows.h"
 #include "inspect/dependents.h"
 #include "inspect/scan.h"
 #include "miscadmin.h"
@@ -307,6 +308,8 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 
 	if (previous_hook != NULL)
 		previous_hook(access, class, object, column, argument);
+	if (access == OAT_TRUNCATE && etl_rows_are_omitted)
+		etl_note_deletion(object);
 	if (open_statements == NIL || proc_exit_inprogress ||
 		(access != OAT_POST_CREATE && access != OAT_POST_ALTER && access != OAT_DROP))
 		return;

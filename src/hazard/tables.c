@@ -1,6 +1,7 @@
 /* Facts about one table. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/partition.h"
 #include "compat.h"
@@ -8,6 +9,7 @@
 #include "inspect/catalog.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 /*
  * Returns whether a relation is a table that other sessions may be writing to: one that is not

@@ -3,7 +3,6 @@
 #define ETL_HAZARD_TABLES_H
 
 #include "nodes/pg_list.h"
-#include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
 extern bool etl_table_can_have_hazards(Oid relid);

@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
+#include "hazard/omitted_rows.h"
 #include "hazard/sizes.h"
 #include "hazard/tables.h"
 #include "hazard/work.h"
@@ -11,6 +12,7 @@
 #include "inspect/scan.h"
 #include "pgstat.h"
 #include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 /* Returns how often this session has scanned a table or index, since it last reported that. */
@@ -104,27 +106,6 @@ scans_to_build(const List *indexes)
 	return scans;
 }
 
-/* Returns whether the statement added a NOT NULL column that has no value for the old rows. */
-static bool
-added_required_column(const EtlTableWork *table)
-{
-	bool found = false;
-	ListCell *cell;
-
-	foreach(cell, table->added_columns)
-	{
-		HeapTuple tuple = SearchSysCacheAttNum(table->relid, (int16) lfirst_int(cell));
-		Form_pg_attribute row;
-
-		if (!HeapTupleIsValid(tuple))
-			continue;
-		row = (Form_pg_attribute) GETSTRUCT(tuple);
-		found |= row->attnotnull && !row->atthasmissing;
-		ReleaseSysCache(tuple);
-	}
-	return found;
-}
-
 /*
  * Returns whether the server scanned a table for a check.  It often proves that it need not, so a
  * reason alone is not enough; nor is a scan alone, which a user's function may have made.  Where
@@ -143,7 +124,8 @@ was_validated(const EtlTableWork *table)
 	return scans > scans_to_build(table->indexes) &&
 		   (table->new_constraints != NIL || table->validated_constraints != NIL ||
 			table->not_null_columns != NIL || table->is_attached || table->is_default_partition ||
-			table->uses_altered_domain || added_required_column(table));
+			table->uses_altered_domain ||
+			etl_required_columns(table->relid, table->added_columns) != NIL);
 }
 
 /* Returns a mask of the hazards that the statement gave a table, whatever the lock was. */
@@ -165,11 +147,11 @@ finished_work(const EtlTableWork *table)
 }
 
 /* One hazard, and the tables that count for it. */
-typedef struct Group
+typedef struct HazardGroup
 {
 	EtlHazard hazard; /* first, so that a group can stand for it */
 	List *tables;
-} Group;
+} HazardGroup;
 
 /* Adds a table's work of one kind to the hazard of its root, which it creates if need be. */
 static List *
@@ -178,7 +160,7 @@ add_to_group(List *groups, const EtlStatementWork *statement, EtlTableWork *tabl
 {
 	Oid root =
 		etl_hazard_root(OidIsValid(table->future_parent) ? table->future_parent : table->relid);
-	Group *group = NULL;
+	HazardGroup *group = NULL;
 	ListCell *cell;
 
 	foreach(cell, groups)
@@ -189,8 +171,9 @@ add_to_group(List *groups, const EtlStatementWork *statement, EtlTableWork *tabl
 	}
 	if (group == NULL)
 	{
-		group = palloc(sizeof(Group));
-		*group = (Group){{kind, statement->id, root, etl_relation_describe(root, NULL)->subject}};
+		group = palloc(sizeof(HazardGroup));
+		*group =
+			(HazardGroup){{kind, statement->id, root, etl_relation_describe(root, NULL)->subject}};
 		groups = lappend(groups, group);
 	}
 	if (table->bytes < 0)
@@ -233,6 +216,25 @@ etl_coming_hazards(const EtlStatementWork *statement)
 	return group_work(statement, false);
 }
 
+/* In a scratch copy, fails as the original would if a scan finds a new column without values. */
+static void
+check_omitted_rows(const HazardGroup *group)
+{
+	ListCell *cell;
+	ListCell *name;
+
+	foreach(cell, group->hazard.kind == ETL_VALIDATION_SCAN ? group->tables : NIL)
+	{
+		const EtlTableWork *table = lfirst(cell);
+
+		foreach(name, etl_required_columns(table->relid, table->added_columns))
+		{
+			if (get_attgenerated(table->relid, get_attnum(table->relid, lfirst(name))) == '\0')
+				etl_refuse_nulls_in_omitted_rows(table->relid, lfirst(name));
+		}
+	}
+}
+
 /* Returns the hazards of a statement that has done its work. */
 List *
 etl_finished_hazards(const EtlStatementWork *statement)
@@ -242,8 +244,10 @@ etl_finished_hazards(const EtlStatementWork *statement)
 
 	foreach(cell, groups)
 	{
-		Group *group = lfirst(cell);
+		HazardGroup *group = lfirst(cell);
 
+		if (etl_rows_are_omitted)
+			check_omitted_rows(group);
 		group->hazard.advice = etl_advice(statement, group->hazard.kind, group->tables);
 	}
 	return groups;

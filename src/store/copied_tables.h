@@ -6,6 +6,7 @@
 #define ETL_STORE_COPIED_TABLES_H
 
 extern bool etl_has_copied_tables(void);
+extern bool etl_copied_table_lacks_rows(Oid relid);
 extern int64 etl_copied_table_bytes(Oid relid);
 
 #endif

@@ -112,6 +112,10 @@ for my $case (
 	[ 0, sprintf $needs, 'SELECT count(*) = 0 FROM orders' ],
 	[ 0, sprintf $needs, q{SELECT bytes > 0 FROM etlantic.copied_tables WHERE relation = 'orders'::regclass} ],
 	[ 0, sprintf $needs, 'SELECT count(*) = 0 FROM pg_user_mappings' ],
+	[ 2, 'ALTER TABLE orders ADD must int NOT NULL', qr/m\.sql:1: column "must" .* would contain null values/ ],
+	[ 0, 'ALTER TABLE m ADD must int NOT NULL; ALTER TABLE orders ADD must int NOT NULL DEFAULT 1' ],
+	[ 0, 'DELETE FROM orders; ALTER TABLE orders ADD must int NOT NULL' ],
+	[ 0, 'TRUNCATE orders; ALTER TABLE orders ADD must int NOT NULL' ],
 	[ 2, "SELECT 1;\n\\i other.sql", qr/m\.sql:2: psql's command \\i is not run/ ],
 	[ 2, "SELECT 1 \\g |true", qr/is not run/ ],
 	[ 2, q{SELECT as_owner('COPY (SELECT) TO PROGRAM ''true''')}, qr/42501/ ],
@@ -127,6 +131,16 @@ is(status(migration(sprintf $needs, 'SELECT count(*) = 1 FROM orders'), qw(--wit
 	0, '--with-data brings rows');
 is(status(migration(''), '--with-data=nothing.*'), 2, 'and must match');
 
+for my $case (
+	[ 1, 'UPDATE orders SET note = NULL' ], [ 1, 'INSERT INTO m SELECT id, id, id FROM orders' ],
+	[ 0, 'UPDATE orders SET note = NULL WHERE id = 1' ], [ 0, 'UPDATE m SET b = 1' ],
+	[ 0, q{DELETE FROM schema_migrations WHERE version = '2'} ])
+{
+	$result = etlantic_json(migration("BEGIN; ALTER TABLE m ADD x int; $case->[1]; COMMIT"));
+	is(scalar(grep { $_->{hazard} eq 'work_under_lock' } @{ $result->{hazards} }),
+		$case->[0], "the rows that the original has decide on the work of: $case->[1]");
+}
+
 my @psql = qw(schema check -- psql -Xq -v ON_ERROR_STOP=1);
 my ($status, $out, $err) = etlantic('--format=json', @psql, '-f', write_file('m.sql', $release), '-c', 'SELECT 1');
 is($status, 1, 'a command is checked') or diag $err;
@@ -138,8 +152,12 @@ like((etlantic(qw(check -- true)))[2], qr/never connected to the copy/, 'a comma
 is(status('--scratch', $node->connstr('postgres'), @psql, '-c', 'DROP TABLE m'), 1, 'a command runs on --scratch too');
 is(status(qw(check -- false)), 2, 'and succeed');
 like((etlantic(@psql, '-c', 'ALTER EVENT TRIGGER etlantic_start DISABLE'))[2], qr/switched capture off/, 'and be seen');
-($status, undef, $err) = etlantic(@psql, $node->connstr('postgres'), '-c', 'CREATE TABLE leak ()');
-like("$status $err", qr/^2 .*is not the copy/s, 'the real database refuses a command that strays');
+my @strays = ('CREATE TABLE leak ()', 'TRUNCATE orders', 'DELETE FROM orders', 'CREATE ROLE leak', 'CREATE DATABASE leak');
+($status, undef, $err) = etlantic(qw(schema check -- psql -X), $node->connstr('postgres'), map { ('-c', $_) } @strays);
+like("$status $err", qr/^2 (?:.*in a read-only transaction){5}.*never connected/s, 'a command that strays can write nothing');
+($status, undef, $err) = etlantic(@psql, $node->connstr('postgres'), '-c', 'BEGIN READ WRITE; CREATE TABLE leak ()');
+like("$status $err", qr/^2 .*is not the copy/s, 'and if it insists, the real database refuses its DDL');
+is(status(@psql, '-c', 'DISCARD ALL', '-c', 'TRUNCATE orders'), 0, 'in the copy it can write');
 etlantic('--format=sarif', @psql, '-c', 'DROP TABLE m');
 is(sql($state), $before, 'no check left a trace');
 

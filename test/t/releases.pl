@@ -11,7 +11,7 @@ CREATE ROLE app LOGIN; CREATE ROLE reviewer LOGIN; CREATE ROLE narrow LOGIN; CRE
 GRANT USAGE ON SCHEMA "Ext" TO PUBLIC; GRANT CREATE ON SCHEMA public TO app; GRANT pg_read_all_data TO app;
 SET ROLE app;
 SELECT format('CREATE TABLE %s (id int, a int, b int, c text); INSERT INTO %1$s VALUES (1, 1, 1, ''x'')', name)
-FROM unnest('{one, two, merged, moved, forged, cycle, shown, other, large}'::text[]) name \gexec
+FROM unnest('{one, two, merged, moved, forged, cycle, shown, other, large, twice, split, placed, base}'::text[]) name \gexec
 INSERT INTO large SELECT n, 1, 1, repeat('x', 1000) FROM generate_series(1, 70000) n;
 RESET ROLE
 SQL
@@ -83,7 +83,7 @@ like(approve($id), qr/public.one .*field_removed.*field_renamed.*Approval \d+ le
 like((etlantic(qw(schema approve -U reviewer), 'f' x 32, '--expires=1 ms'))[2], qr/warning.*no refusal or release/,
 	'and warns of an id that it does not know');
 is(status_of($id), 'approved', 'it is approved');
-ok(!etlantic_json(qw(schema check --migration), write_file('m.sql', "SET ROLE app; $release"))->{refused}, 'the check then passes');
+ok(!etlantic_json(migration($release))->{refused}, 'the check then passes, also for a role that sees no grants');
 like(deploy($_), $REFUSED, "not on that approval: $_")
   for 'ALTER TABLE one DROP c', 'ALTER TABLE one DROP b', 'ALTER TABLE one DROP a, DROP c',
   'ALTER TABLE one DROP a, ADD z int', "BEGIN; $statements[0] ALTER TABLE other DROP a; COMMIT";
@@ -101,15 +101,58 @@ approved('ALTER TABLE cycle RENAME a TO x; ALTER TABLE cycle RENAME x TO a; ALTE
 is(deploy('ALTER TABLE cycle RENAME a TO x; ALTER TABLE cycle RENAME x TO a'), '', 'a subject may return to a state');
 like(deploy('ALTER TABLE cycle RENAME a TO x'), qr/$REFUSED.*has no unused step/s, 'but each step passes once');
 
+# However often it was approved, it passes once.
+$release = 'ALTER TABLE twice RENAME a TO x; ALTER TABLE twice RENAME x TO a';
+my $result_of_twice = etlantic_json(migration($release), '--submit');
+approve($_) for @$result_of_twice{qw(release release request)};
+is(deploy($release) . status_of($result_of_twice->{release}), 'used', 'a deploy uses up all approvals of its release');
+like(deploy($release), $REFUSED, 'and those of its transactions');
+
+$id = etlantic_json(migration('ALTER TABLE twice DROP a'), '--submit')->{release};
+etlantic(qw(schema approve -U reviewer --risks compatibility_breaking), $id);
+like(deploy('ALTER TABLE twice DROP a'), qr/approved, but not for: data_destructive/, 'an approval may be for some risks');
+etlantic(qw(schema approve -U reviewer --risks data_destructive), $id);
+is(deploy('ALTER TABLE twice DROP a'), '', 'and another for the rest');
+
+$id = approved('BEGIN; ALTER TABLE twice DROP b; ALTER TABLE split DROP b; COMMIT');
+is(deploy('ALTER TABLE split DROP b; ALTER TABLE twice DROP b') . status_of($id), 'used', 'a deploy may split subjects apart');
+approved('ALTER TABLE split ALTER a TYPE smallint');
+like(deploy('ALTER TABLE split ALTER a TYPE smallint USING 0'), $REFUSED, 'other values are another change');
+
+sql('SET allow_in_place_tablespaces = on; CREATE TABLESPACE fast LOCATION \'\'; GRANT CREATE ON TABLESPACE fast TO app;
+	ALTER TABLE placed SET TABLESPACE fast');
+$release = 'ALTER TABLE placed DROP a; CREATE INDEX ON placed (b) TABLESPACE fast; ALTER TABLE placed DROP c';
+$id = approved($release);
+is(deploy($release) . status_of($id), 'used', 'the copy has the tablespaces');
+ok(etlantic_json(migration('CREATE TABLE unheard_of ()'), '--submit')->{submitted}, 'a role may submit what it can create');
+
 # Consumers.
 $release = 'ALTER TABLE shown DROP c CASCADE; ALTER TABLE shown DROP a;';
 $id = approved($release);
 deploy('CREATE VIEW late AS SELECT a FROM shown');
-like(deploy($release), qr/$REFUSED.*shown.*is void/s, 'a release with a new consumer does not start');
+like(deploy($release), qr/$REFUSED.*shown.*is void, because public.late/s, 'a release with a new consumer does not start');
 $release = 'ALTER TABLE shown DROP c; ALTER TABLE shown DROP a CASCADE;';
 $id = approved($release);
 like(sql("SELECT consumers FROM etlantic.requests WHERE request = '$id'"), qr/public.late/, 'a new one lists it');
 is(deploy($release), '', 'and passes');
+
+# Consumers that the submitter may not see: another role's view, and a board that reads that.
+sql(q{CREATE VIEW theirs AS SELECT a FROM base});
+my $board = q{SELECT etl_lineage_load('{"consumers": [{"name": "%1$s",
+	"reads": [{"subject": "public.theirs", "fields": ["a"]}]}]}', 'manual', '%1$s')};
+sql(sprintf $board, 'secret_board');
+$release = 'ALTER TABLE base DROP a CASCADE';
+$id = approved($release);
+like(sql("SELECT consumers FROM etlantic.requests WHERE request = '$id'"),
+	qr/\A(?!.*secret).*hidden.*public.theirs/, "an owner submits what takes others' views along, and learns no name");
+my @as_superuser = (qw(schema check --migration), write_file('m.sql', $release));
+$result = etlantic_json(@as_superuser);
+is($result->{release}, $id, 'the id does not depend on who checks');
+ok(!$result->{refused}, 'and the copy does not take a hidden consumer for a new one');
+sql(sprintf $board, 'secret_report');
+ok(etlantic_json(@as_superuser)->{refused}, 'unless there is one more');
+like(deploy($release), qr/\A(?!.*secret).*is void/s, 'which voids the release');
+is(approved($release) . deploy($release), $id, 'until it is submitted and approved again');
 
 # A release is untrusted input.
 $result = etlantic_json(migration('ALTER TABLE forged DROP a'));
