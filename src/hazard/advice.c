@@ -99,6 +99,7 @@ advise_on_new_constraint(EtlAdvice *advice, Oid oid)
 	Form_pg_constraint constraint = etl_advice_constraint(oid);
 	Form_pg_constraint parent =
 		constraint != NULL ? etl_advice_constraint(constraint->conparentid) : NULL;
+	const char *name;
 	Oid table;
 
 	/* A key that refers to a partitioned table has a row for each of that one's partitions. */
@@ -107,16 +108,27 @@ advise_on_new_constraint(EtlAdvice *advice, Oid oid)
 	table = constraint->contype == CONSTRAINT_CHECK && !constraint->conislocal
 				? altered_table(advice, constraint->conrelid)
 				: constraint->conrelid;
-	if (changes_type(advice) || drop_clause(advice, NameStr(constraint->conname))[0] != '\0')
-		advice->drops =
-			lappend(advice->drops, psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s;",
-											etl_advice_relation(table),
-											quote_identifier(NameStr(constraint->conname))));
+	while (parent != NULL && OidIsValid(parent->conparentid))
+		parent = etl_advice_constraint(parent->conparentid);
+
+	/* A partition's foreign key can only be dropped with that of its root. */
+	name = parent != NULL ? NameStr(parent->conname) : NameStr(constraint->conname);
+	if (changes_type(advice) || drop_clause(advice, name)[0] != '\0')
+		advice->drops = lappend(
+			advice->drops, psprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s;",
+									etl_advice_relation(parent != NULL ? parent->conrelid : table),
+									quote_identifier(name)));
 	etl_advise(advice, "%s",
 			   etl_advice_add_then_validate(etl_advice_relation(table),
 											quote_identifier(NameStr(constraint->conname)),
 											etl_advice_constraint_sql(oid)));
-	advice->repeats_statement |= parent != NULL;
+
+	/* The root's key adopts those of the partitions, without a scan. */
+	if (parent != NULL)
+		advice->last_steps = lappend(
+			advice->last_steps,
+			psprintf("ALTER TABLE %s ADD CONSTRAINT %s %s;", etl_advice_relation(parent->conrelid),
+					 quote_identifier(name), etl_advice_constraint_sql(parent->oid)));
 }
 
 /* Returns a check that proves a partition's bound, or NULL if it has none. */
@@ -224,8 +236,7 @@ advise_on_rewrite(EtlAdvice *advice, const EtlTableWork *table)
 	advice->steps = list_concat(advice->drops, advice->steps);
 }
 
-/* Returns the steps that add and retype columns as the statement did, which was without a rewrite.
- */
+/* Returns the steps that add and retype columns as a statement without a rewrite did. */
 static List *
 column_steps(const EtlAdvice *advice)
 {
@@ -268,7 +279,9 @@ add_first_steps(EtlAdvice *advice, const List *tables)
 		 ((const EtlTableWork *) linitial(tables))->relid != advice->target))
 	{
 		advice->steps = list_make1(pstrdup(
-			"-- Drop the constraints and indexes that use the column, and change its type. Then add the constraints as NOT VALID and validate them, and build the indexes concurrently."));
+			"-- Drop the constraints and indexes that use the column, and change its type.\n"
+			"-- Then add the constraints as NOT VALID and validate them, and build the indexes "
+			"concurrently."));
 		advice->repeats_statement = false;
 		return;
 	}
@@ -319,6 +332,7 @@ etl_advice(const EtlStatementWork *statement, EtlHazardKind kind, const List *ta
 				advise_on_index(&advice, table->relid, lfirst_oid(index));
 		}
 	}
+	advice.steps = list_concat(advice.steps, advice.last_steps);
 	if (kind != ETL_TABLE_REWRITE && advice.steps != NIL)
 		add_first_steps(&advice, tables);
 	AtEOXact_GUC(true, guc_level);

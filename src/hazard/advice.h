@@ -18,6 +18,7 @@ typedef struct EtlAdvice
 	Oid target;	 /* the table that ALTER TABLE names; InvalidOid for another statement */
 	List *drops; /* the steps that first remove what the statement creates anew */
 	List *steps;
+	List *last_steps;		/* those that need the steps of all partitions */
 	bool repeats_statement; /* the steps only prepare for the statement, which is then quick */
 } EtlAdvice;
 
