@@ -80,26 +80,6 @@ require_right_to_submit(const List *steps)
 		etl_require_some_right(ETL_RIGHT_READ);
 }
 
-/* Adds those that a step affects here.  The submitter sees the list, so it may get pseudonyms. */
-static void
-add_consumers(EtlReleaseStep *step)
-{
-	List *names = list_copy(step->consumers);
-	bool is_readable = may_read(step->subject);
-	ListCell *cell;
-
-	foreach(cell, etl_step_affected_now(step))
-	{
-		const EtlConsequence *consequence = lfirst(cell);
-
-		if (is_readable || consequence->source == NULL)
-			names = etl_append_text(names, etl_reach_stored_name(consequence));
-		else
-			names = etl_append_text(names, etl_reach_pseudonym(consequence));
-	}
-	step->consumers = etl_sorted_set(names);
-}
-
 /* Warns of a subject that is in none of the states that the release has for it. */
 static void
 warn_of_other_state(const List *steps)
@@ -141,7 +121,12 @@ etl_schema_submit(PG_FUNCTION_ARGS)
 	etl_prepare_to_write("etl_schema_submit");
 	warn_of_other_state(steps);
 	foreach(cell, steps)
-		add_consumers(lfirst(cell));
+	{
+		EtlReleaseStep *step = lfirst(cell);
+
+		/* The submitter sees this list. */
+		step->consumers = etl_names_to_show(step->subject, etl_step_affected_now(step), NULL);
+	}
 	etl_release_store(request, steps);
 	PG_RETURN_TEXT_P(cstring_to_text(request));
 }

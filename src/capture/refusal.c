@@ -109,11 +109,15 @@ describe(const EtlRequest *request, const List *refusals, const char *not_stored
 
 	foreach(cell, request->drafts)
 	{
+		const EtlDraft *draft = lfirst(cell);
 		ListCell *finding;
 
-		changes = describe_changes(changes, lfirst(cell));
-		foreach(finding, etl_gated_findings(lfirst(cell)))
-			consumers = list_concat(consumers, ((EtlFinding *) lfirst(finding))->consumers);
+		changes = describe_changes(changes, draft);
+		foreach(finding, etl_gated_findings(draft))
+			consumers =
+				list_concat(consumers, etl_names_to_show(draft->version.subject,
+														 ((EtlFinding *) lfirst(finding))->affected,
+														 etl_history_reader()));
 	}
 	foreach(cell, refusals)
 		blockers = list_concat(blockers, ((EtlRefusal *) lfirst(cell))->blockers);

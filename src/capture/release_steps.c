@@ -31,14 +31,13 @@ put_state(StringInfo out, const char *key, EtlObservation *observation)
 
 static void
 put_step(StringInfo out, const char *subject, EtlObservation *before, EtlObservation *after,
-		 List *changes, List *consumers)
+		 List *changes)
 {
 	etl_json_open(out, NULL, '{');
 	etl_json_put_string(out, "subject", subject);
 	put_state(out, "before", before);
 	put_state(out, "after", after);
 	etl_json_put_string(out, "changes", etl_change_set_json(&(EtlChangeSet){.changes = changes}));
-	etl_json_put_strings(out, "consumers", etl_sorted_set(consumers));
 	appendStringInfoChar(out, '}');
 }
 
@@ -46,30 +45,6 @@ static EtlObservation *
 state_of(const EtlVersion *version)
 {
 	return etl_version_is_present(version) ? etl_version_observation(version) : NULL;
-}
-
-/*
- * Returns the affected consumers that every reader of the subject may see.  The others' pseudonyms
- * hold in one database only, so submitting adds those.
- */
-static List *
-public_consumers(const EtlDraft *draft)
-{
-	List *names = NIL;
-	ListCell *cell;
-	ListCell *item;
-
-	foreach(cell, draft->evaluation->findings)
-	{
-		foreach(item, ((EtlFinding *) lfirst(cell))->affected)
-		{
-			const EtlConsequence *consequence = lfirst(item);
-
-			if (consequence->guards == NIL)
-				names = etl_append_text(names, consequence->consumer);
-		}
-	}
-	return names;
 }
 
 /*
@@ -105,7 +80,7 @@ etl_release_steps_json(const EtlPlan *plan)
 
 		if (etl_map_get(drafted, lfirst(cell)) == NULL &&
 			(state = state_of(etl_version_latest(lfirst(cell)))) != NULL)
-			put_step(&out, lfirst(cell), state, state, etl_map_get(hazards, lfirst(cell)), NIL);
+			put_step(&out, lfirst(cell), state, state, etl_map_get(hazards, lfirst(cell)));
 	}
 	foreach(cell, plan->drafts)
 	{
@@ -114,8 +89,7 @@ etl_release_steps_json(const EtlPlan *plan)
 
 		put_step(
 			&out, subject, state_of(draft->head), draft->observation,
-			list_concat(etl_evaluation_changes(draft->evaluation), etl_map_get(hazards, subject)),
-			public_consumers(draft));
+			list_concat(etl_evaluation_changes(draft->evaluation), etl_map_get(hazards, subject)));
 	}
 	appendStringInfoChar(&out, ']');
 	return out.data;
@@ -223,7 +197,7 @@ changes_with_rename(const EtlJson *steps, int index, EtlObservation *before, con
 static EtlReleaseStep *
 read_step(const EtlJson *steps, int index)
 {
-	static const char *const keys[] = {"subject", "before", "after", "changes", "consumers", NULL};
+	static const char *const keys[] = {"subject", "before", "after", "changes", NULL};
 	EtlReleaseStep *step = palloc0(sizeof(EtlReleaseStep));
 	EtlJson json = etl_json_item(steps, index);
 	EtlObservation *before;
@@ -234,7 +208,6 @@ read_step(const EtlJson *steps, int index)
 	etl_json_allow_keys(&json, keys);
 	step->number = index + 1;
 	step->subject = etl_subject_canonical(etl_json_need_string(&json, "subject"));
-	step->consumers = etl_sorted_set(etl_json_get_strings(&json, "consumers"));
 	before = read_state(&json, "before", &step->before);
 	after = read_state(&json, "after", &step->after);
 	stated = read_stated_changes(&json);
@@ -286,7 +259,6 @@ etl_release_request(const List *steps)
 		etl_put_string(&out, step->subject);
 		etl_put_hash(&out, &step->before);
 		etl_put_hash(&out, &step->after);
-		etl_put_strings(&out, step->consumers);
 		etl_put_uint(&out, list_length(step->changes));
 		foreach(item, step->changes)
 			etl_change_put_identity(&out, lfirst(item));

@@ -180,7 +180,6 @@ allows_with_rename(const EtlReleaseMatch *match, const EtlDraft *old, const List
 static const EtlConsequence *
 find_new_consumer(const EtlReleaseMatch *match, EtlMap *progress)
 {
-	List *listed = list_copy(match->approval->consumers);
 	List *affected = NIL;
 	ListCell *cell;
 
@@ -190,13 +189,8 @@ find_new_consumer(const EtlReleaseMatch *match, EtlMap *progress)
 			return NULL;
 	}
 	foreach(cell, match->steps)
-	{
-		/* An approval that came before the submission has the list of that. */
-		if (!match->approval->knows_consumers)
-			listed = list_concat(listed, ((EtlReleaseStep *) lfirst(cell))->consumers);
 		affected = list_concat(affected, etl_step_affected_now(lfirst(cell)));
-	}
-	return etl_unlisted_consequence(listed, affected);
+	return etl_unapproved_consequence(match->approval, affected);
 }
 
 /* Sets the match's spans and returns NULL, or else returns why its approval does not fit. */

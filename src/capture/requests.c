@@ -195,21 +195,12 @@ static const char *
 new_consumer(const EtlApproval *approval, const EtlDraft *draft)
 {
 	List *affected = NIL;
-	const EtlConsequence *found = NULL;
+	const EtlConsequence *found;
 	ListCell *cell;
 
 	foreach(cell, etl_gated_findings(draft))
 		affected = list_concat(affected, ((EtlFinding *) lfirst(cell))->affected);
-	if (approval->knows_consumers)
-		found = etl_unlisted_consequence(approval->consumers, affected);
-	else
-	{
-		foreach(cell, affected)
-		{
-			if (found == NULL && ((EtlConsequence *) lfirst(cell))->written > approval->written)
-				found = lfirst(cell);
-		}
-	}
+	found = etl_unapproved_consequence(approval, affected);
 	return found != NULL ? etl_reach_name(found, etl_history_reader()) : NULL;
 }
 

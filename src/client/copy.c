@@ -99,10 +99,7 @@ read_stamp(void)
 	return json_text(query(sql, NO_PARAMS));
 }
 
-/*
- * Returns the script of pg_dump --schema-only, with or without tablespaces.  The
- * password is not on its command line.
- */
+/* Returns the script of pg_dump --schema-only.  The password is not on its command line. */
 const char *
 dump_schema(PGconn *connection, bool with_tablespaces)
 {
@@ -305,8 +302,7 @@ build_copy(Copy *copy)
 					  text_of(watch, "profile"), text_of(watch, "environment")));
 }
 
-/* Gives later sessions of the copy the original's settings, and makes the server treat it as a
- * copy. */
+/* Gives later sessions the original's settings, and makes the server treat it as a copy. */
 static void
 set_defaults(const Copy *copy, json_object *settings)
 {

@@ -62,11 +62,35 @@ etl_reach_stored_name(const EtlConsequence *consequence)
 }
 
 /*
+ * Returns the names of a subject's consumers for a reader, or with NULL the stored ones.  If the
+ * current role may not read the subject, those that were loaded get pseudonyms.
+ */
+List *
+etl_names_to_show(const char *subject, const List *consequences, EtlHistoryReader *reader)
+{
+	bool is_readable = consequences == NIL || etl_has_right(GetUserId(), ETL_RIGHT_READ, subject);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, consequences)
+	{
+		const EtlConsequence *consequence = lfirst(cell);
+
+		if (!is_readable && consequence->source != NULL)
+			names = etl_append_text(names, etl_reach_pseudonym(consequence));
+		else
+			names = etl_append_text(names, reader != NULL ? etl_reach_name(consequence, reader)
+														  : etl_reach_stored_name(consequence));
+	}
+	return etl_sorted_set(names);
+}
+
+/*
  * Returns a consequence whose consumer is not among these names and pseudonyms, or NULL.  A scratch
  * copy has another key than its original, so there the pseudonyms can only be counted.
  */
-const EtlConsequence *
-etl_unlisted_consequence(const List *names, const List *consequences)
+static const EtlConsequence *
+find_unlisted(const List *names, const List *consequences)
 {
 	EtlMap *listed = etl_map_create(list_length(names));
 	int spare_pseudonyms = 0;
@@ -82,13 +106,33 @@ etl_unlisted_consequence(const List *names, const List *consequences)
 	foreach(cell, consequences)
 	{
 		const EtlConsequence *consequence = lfirst(cell);
+		bool may_be_hidden = consequence->guards != NIL || consequence->source != NULL;
 
 		CHECK_FOR_INTERRUPTS();
 		if (consequence->guards == NIL && etl_map_get(listed, consequence->consumer) != NULL)
 			continue;
 		if (etl_map_add(listed, etl_reach_pseudonym(consequence)) &&
-			(consequence->guards == NIL || --spare_pseudonyms < 0))
+			(!may_be_hidden || --spare_pseudonyms < 0))
 			return consequence;
+	}
+	return NULL;
+}
+
+/*
+ * Returns a consequence whose consumer the approver cannot have known of, or NULL.  An approval
+ * that came before any refusal or submission lists none, and knows those that are older than it.
+ */
+const EtlConsequence *
+etl_unapproved_consequence(const EtlApproval *approval, const List *consequences)
+{
+	ListCell *cell;
+
+	if (approval->knows_consumers)
+		return find_unlisted(approval->consumers, consequences);
+	foreach(cell, consequences)
+	{
+		if (((EtlConsequence *) lfirst(cell))->written > approval->written)
+			return lfirst(cell);
 	}
 	return NULL;
 }

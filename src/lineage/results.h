@@ -8,10 +8,14 @@
 #define ETL_RESULTS_H
 
 #include "lineage/impact.h"
+#include "store/approvals.h"
 #include "store/rights.h"
 
 extern const char *etl_reach_pseudonym(const EtlConsequence *consequence);
-extern const EtlConsequence *etl_unlisted_consequence(const List *names, const List *consequences);
+extern List *etl_names_to_show(const char *subject, const List *consequences,
+							   EtlHistoryReader *reader);
+extern const EtlConsequence *etl_unapproved_consequence(const EtlApproval *approval,
+														const List *consequences);
 extern const char *etl_reach_stored_name(const EtlConsequence *consequence);
 extern const char *etl_reach_name(const EtlConsequence *consequence, EtlHistoryReader *reader);
 extern List *etl_visible_consequences(const List *consequences);

@@ -17,8 +17,8 @@ typedef struct EtlReleaseStep
 	const char *subject;
 	EtlHash before; /* digests; all zeros while the subject is absent */
 	EtlHash after;
-	List *changes; /* hazards are among them */
-	List *consumers;
+	List *changes;	 /* hazards are among them */
+	List *consumers; /* as the submission found them */
 } EtlReleaseStep;
 
 extern void etl_release_store(const char *request, const List *steps);

@@ -11,7 +11,7 @@ CREATE ROLE app LOGIN; CREATE ROLE reviewer LOGIN; CREATE ROLE narrow LOGIN; CRE
 GRANT USAGE ON SCHEMA "Ext" TO PUBLIC; GRANT CREATE ON SCHEMA public TO app; GRANT pg_read_all_data TO app;
 SET ROLE app;
 SELECT format('CREATE TABLE %s (id int, a int, b int, c text); INSERT INTO %1$s VALUES (1, 1, 1, ''x'')', name)
-FROM unnest('{one, two, merged, moved, forged, cycle, shown, other, large, twice, split, placed, base}'::text[]) name \gexec
+FROM unnest('{one, two, merged, moved, forged, cycle, shown, other, large, twice, split, placed, base, early}'::text[]) name \gexec
 INSERT INTO large SELECT n, 1, 1, repeat('x', 1000) FROM generate_series(1, 70000) n;
 RESET ROLE
 SQL
@@ -135,6 +135,17 @@ $release = 'ALTER TABLE shown DROP c; ALTER TABLE shown DROP a CASCADE;';
 $id = approved($release);
 like(sql("SELECT consumers FROM etlantic.requests WHERE request = '$id'"), qr/public.late/, 'a new one lists it');
 is(deploy($release), '', 'and passes');
+
+# An approval may come before the submission, which then cannot widen it.
+$release = 'ALTER TABLE early DROP a CASCADE';
+approve(etlantic_json(migration($release))->{release});
+sql(q{SELECT etl_lineage_load('consumers: [{name: later, reads: [public.early]}]', 'manual', 'later')});
+etlantic(migration($release), '--submit');
+like(deploy($release), qr/is void, because/, 'a consumer that is newer than such an approval voids it');
+$release = 'ALTER TABLE early DROP b; ALTER TABLE early DROP c';
+approve(etlantic_json(migration($release))->{release});
+etlantic(migration($release), '--submit');
+is(deploy($release), '', 'an older one does not');
 
 # Consumers that the submitter may not see: another role's view, and a board that reads that.
 sql(q{CREATE VIEW theirs AS SELECT a FROM base});
