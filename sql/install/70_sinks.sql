@@ -21,7 +21,7 @@ SELECT s.subject, s.sink, t.status, t.position, s.version, t.source_version, t.r
         JOIN pg_class c ON c.oid = p.relid AND p.datname = current_database()
         WHERE s.phase = 'wanted' AND p.command = 'COPY FROM'
           AND ARRAY[c.relnamespace::regnamespace::text, quote_ident(c.relname)]
-              = ARRAY(SELECT quote_ident(unnest(parse_ident(coalesce(s.shadow, s.sink))))))
+              = ARRAY(SELECT quote_ident(unnest(parse_ident(coalesce(s.shadow, s.sink), false)))))
            AS rows_copied,
        s.expected_rows AS rows_expected, etlantic.subject_kind(s.subject) AS subject_kind,
        l.lag, l.applied_at
@@ -35,7 +35,8 @@ COMMENT ON VIEW etlantic.sinks IS 'One row for each sink, as it stands now';
 
 CREATE OR REPLACE VIEW etlantic.sink_columns WITH (security_invoker) AS
 SELECT s.subject, s.sink, m.position, m.source_column, m.sink_column,
-       format_type(a.atttypid, a.atttypmod) AS type, a.attgenerated <> '' AS computed,
+       format_type(a.atttypid, a.atttypmod) AS type,
+       CASE WHEN m.relation = 0 THEN false ELSE a.attgenerated <> '' END AS computed,
        s.subject_kind
 FROM etlantic.sinks s
      CROSS JOIN etlantic.sink_mapping(s.sink) m
@@ -90,3 +91,13 @@ COMMENT ON FUNCTION etl_sink_resync IS 'Starts to rebuild a sink, and names its 
 CREATE OR REPLACE FUNCTION etl_sink_swap(sink text, allow_empty boolean DEFAULT false) RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_sink_swap IS 'Puts a filled shadow table in its sink''s place';
+
+CREATE OR REPLACE FUNCTION etl_sink_begin(id bigint, OUT number integer, OUT statement text,
+                                          OUT earlier_attempt text)
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_begin IS
+    'Gives the next statement of an outside sink''s due proposal, and records that it is about to run';
+
+CREATE OR REPLACE FUNCTION etl_sink_end(id bigint, number integer, error text DEFAULT NULL) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_end IS 'Records that a statement of a due proposal has run, or why it failed';

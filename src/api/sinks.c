@@ -8,6 +8,8 @@
 #include "miscadmin.h"
 #include "server/call.h"
 #include "sink/decisions.h"
+#include "sink/due.h"
+#include "sink/follow.h"
 #include "sink/manage.h"
 #include "sink/properties.h"
 #include "sink/status.h"
@@ -81,9 +83,12 @@ etl_sink_sync(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Checks that the caller may decide the proposal of the first argument, and locks its sink. */
+/*
+ * Checks that the caller may decide the proposal of the first argument, and that it has this
+ * status, and locks its sink.
+ */
 static EtlPendingProposal
-proposal_arg(FunctionCallInfo fcinfo, const char *function)
+proposal_arg(FunctionCallInfo fcinfo, const char *function, EtlProposalStatus status)
 {
 	const EtlProposal *proposal;
 
@@ -95,7 +100,7 @@ proposal_arg(FunctionCallInfo fcinfo, const char *function)
 	if (!etl_has_right(GetUserId(), ETL_RIGHT_REVIEW, proposal->subject))
 		etl_require_right_discreetly(ETL_RIGHT_REVIEW, proposal->sink);
 	etl_prepare_to_write(function);
-	return etl_lock_pending_proposal(proposal);
+	return etl_lock_proposal(proposal, status);
 }
 
 /* etl_sink_apply(id, drop_columns) accepts a pending proposal, and resumes its sink. */
@@ -103,7 +108,7 @@ PG_FUNCTION_INFO_V1(etl_sink_apply);
 Datum
 etl_sink_apply(PG_FUNCTION_ARGS)
 {
-	EtlPendingProposal pending = proposal_arg(fcinfo, "etl_sink_apply");
+	EtlPendingProposal pending = proposal_arg(fcinfo, "etl_sink_apply", ETL_PROPOSAL_PENDING);
 
 	etl_require_arg(fcinfo, 1, "drop_columns");
 	etl_decide_proposal(pending, PG_GETARG_BOOL(1) ? ETL_CHOICE_APPLY_AND_DROP : ETL_CHOICE_APPLY);
@@ -115,7 +120,8 @@ PG_FUNCTION_INFO_V1(etl_sink_reject);
 Datum
 etl_sink_reject(PG_FUNCTION_ARGS)
 {
-	etl_decide_proposal(proposal_arg(fcinfo, "etl_sink_reject"), ETL_CHOICE_REJECT);
+	etl_decide_proposal(proposal_arg(fcinfo, "etl_sink_reject", ETL_PROPOSAL_PENDING),
+						ETL_CHOICE_REJECT);
 	PG_RETURN_VOID();
 }
 
@@ -127,11 +133,45 @@ PG_FUNCTION_INFO_V1(etl_sink_resync);
 Datum
 etl_sink_resync(PG_FUNCTION_ARGS)
 {
-	const char *shadow = etl_request_resync(proposal_arg(fcinfo, "etl_sink_resync"));
+	const char *shadow =
+		etl_request_resync(proposal_arg(fcinfo, "etl_sink_resync", ETL_PROPOSAL_PENDING));
 
 	if (shadow == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(shadow));
+}
+
+/*
+ * etl_sink_begin(id) records that a due proposal's next statement is about to run.  Returns its
+ * number, its text, and what is known of an earlier attempt at it.
+ */
+PG_FUNCTION_INFO_V1(etl_sink_begin);
+Datum
+etl_sink_begin(PG_FUNCTION_ARGS)
+{
+	EtlProposal *proposal = proposal_arg(fcinfo, "etl_sink_begin", ETL_PROPOSAL_DUE).proposal;
+	EtlRows *row = etl_row_begin(fcinfo);
+
+	/* The statement runs elsewhere, and so outlasts a crash that would undo this record. */
+	ForceSyncCommit();
+	etl_rows_add_int(row, proposal->ran + 1);
+	etl_rows_add_text(row, psprintf("%s;", (char *) linitial(proposal->statements)));
+	etl_rows_add_text(row, etl_begin_statement(proposal));
+	return etl_row_datum(row);
+}
+
+/* etl_sink_end(id, number, error) records that a due statement has run, or why it failed. */
+PG_FUNCTION_INFO_V1(etl_sink_end);
+Datum
+etl_sink_end(PG_FUNCTION_ARGS)
+{
+	EtlPendingProposal due = proposal_arg(fcinfo, "etl_sink_end", ETL_PROPOSAL_DUE);
+
+	etl_require_arg(fcinfo, 1, "number");
+	if (etl_end_statement(due.sink, due.proposal, PG_GETARG_INT32(1),
+						  etl_optional_text_arg(fcinfo, 2)))
+		etl_sink_advance_all(due.sink);
+	PG_RETURN_VOID();
 }
 
 /* Swapping replaces every row, so it takes a role that could do so by hand, or a reviewer. */

@@ -147,8 +147,14 @@ static const Command commands[] = {
 	 "\n\nExamples:\n  etlantic seal > today.seal\n"},
 	{"sink", "list", run_sink_list, 0, 0, "", "show sinks, and the proposals that wait",
 	 "\n\nExamples:\n  etlantic sink list --format json\n"},
-	{"sink", "sync", run_sink_sync, 0, 0, "", "apply safe changes, and propose the others",
-	 "\n\nExamples:\n  etlantic sink sync\n"},
+	{"sink", "sync", run_sink_sync, 0, ANY, " exec ", "apply safe changes, and propose the others",
+	 "[--exec COMMAND [SINK...]]\n\n"
+	 "  --exec COMMAND  give each statement that is due for an outside sink to a shell\n"
+	 "                  command, on its input; a SINK may be a pattern\n\n"
+	 "Examples:\n  etlantic sink sync\n"
+	 "  etlantic sink sync --exec 'duckdb -bail warehouse.db' 'duckdb://*'\n"},
+	{"sink", "ran", run_sink_ran, 2, 2, "", "record that a due statement has run",
+	 "ID NUMBER\n\nExamples:\n  etlantic sink ran 7 1\n"},
 	{"sink", "apply", run_sink_apply, 1, 1, " drop-columns ", "run a proposal's DDL",
 	 "ID\n\n"
 	 "  --drop-columns  also drop the columns that the source lost\n\n"

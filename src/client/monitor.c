@@ -12,6 +12,7 @@
 #include "client/findings.h"
 #include "client/options.h"
 #include "client/page.h"
+#include "client/processes.h"
 #include "client/source.h"
 #include "client/terminal.h"
 
@@ -59,31 +60,17 @@ start_cursor(void)
 static bool
 deliver_notification(json_object *notification)
 {
-	struct sigaction ignore = {.sa_handler = SIG_IGN};
-	struct sigaction usual;
 	PQExpBufferData line;
-	FILE *pipe;
-	int status;
+	const char *failure;
 
-	flush_output();
-	if ((pipe = popen(options.exec, "w")) == NULL) /* NOLINT(cert-env33-c) */
-		fail("could not start the command of --exec: %m");
 	initPQExpBuffer(&line);
 	append_json(&line, json_text(notification));
-	sigaction(SIGPIPE, &ignore, &usual);
-	fprintf(pipe, "%s\n", line.data);
-	status = pclose(pipe);
-	sigaction(SIGPIPE, &usual, NULL);
+	failure = pipe_to_command(options.exec, line.data);
 	termPQExpBuffer(&line);
-	if (status != 0)
-	{
-		char *reason = wait_result_to_str(status);
-
+	if (failure != NULL)
 		complain("error", "notification %s was not delivered: %s", text_of(notification, "id"),
-				 reason);
-		free(reason);
-	}
-	return status == 0;
+				 failure);
+	return failure == NULL;
 }
 
 /*

@@ -329,3 +329,28 @@ find_program(const char *name)
 	folder[strcspn(folder, "\n")] = '\0';
 	return access(path_in(folder, name), X_OK) == 0 ? path_in(folder, name) : NULL;
 }
+
+/*
+ * Gives a text and a newline to a user's shell command, only as input.  Returns NULL, or how the
+ * command failed; that text lasts until the next call.
+ */
+const char *
+pipe_to_command(const char *command, const char *text)
+{
+	static char *failure;
+	struct sigaction ignore = {.sa_handler = SIG_IGN};
+	struct sigaction usual;
+	FILE *pipe;
+	int status;
+
+	flush_output();
+	if ((pipe = popen(command, "w")) == NULL) /* NOLINT(cert-env33-c) */
+		fail("could not start the command of --exec: %m");
+	sigaction(SIGPIPE, &ignore, &usual);
+	fprintf(pipe, "%s\n", text);
+	status = pclose(pipe);
+	sigaction(SIGPIPE, &usual, NULL);
+	free(failure);
+	failure = status != 0 ? wait_result_to_str(status) : NULL;
+	return failure;
+}

@@ -32,6 +32,7 @@ extern char **environment_without_pg(void);
 extern const char *find_program(const char *name);
 extern int append_output(PQExpBuffer output, const char *const *arguments);
 extern char *output_of(const char *const *arguments);
+extern const char *pipe_to_command(const char *command, const char *text);
 extern int run_with_variables(char *const *arguments, const char *const *variables);
 
 #endif

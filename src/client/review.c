@@ -1,4 +1,4 @@
-/* A reviewer's commands: decisions on drift and sinks, and the health of the history. */
+/* A reviewer's commands: decisions on drift, and the health of the history. */
 #include "postgres_fe.h"
 
 #include "client/actions.h"
@@ -6,11 +6,6 @@
 #include "client/findings.h"
 #include "client/options.h"
 #include "client/page.h"
-
-#define PROPOSAL ROW("SELECT * FROM etlantic.sink_proposals WHERE id = $1")
-#define SINKS(views) ROWS("SELECT * FROM " views ".sinks ORDER BY sink")
-#define PENDING(views)                                                                             \
-	ROWS("SELECT * FROM " views ".sink_proposals WHERE status = 'pending' ORDER BY id")
 
 /* Writes a page of one line, or "result" as JSON, and returns EXIT_CLEAR. */
 static int
@@ -95,121 +90,4 @@ run_status(void)
 		page_end();
 	}
 	return status_of(problems);
-}
-
-static void
-page_proposal(json_object *proposal)
-{
-	page_line("Proposal %s for %s: %s. %s", text_of(proposal, "id"), text_of(proposal, "sink"),
-			  text_of(proposal, "status"), or_else(text_of(proposal, "reason"), ""));
-	if (text_of(proposal, "ddl") != NULL)
-		page_code("sql", text_of(proposal, "ddl"));
-}
-
-/* Runs "sink list": shows the sinks and their pending proposals. */
-int
-run_sink_list(void)
-{
-	static const Column columns[] = {{"sink", STYLE_NAME},
-									 {"subject", STYLE_NAME},
-									 {"status", STYLE_WORD},
-									 {"position"},
-									 {"proposal"},
-									 {"shadow", STYLE_NAME},
-									 {NULL}};
-	json_object *result = json_object_new_object();
-	bool masked = reads_masked();
-	json_object *sinks =
-		put(result, "sinks", query(masked ? SINKS(MASKED) : SINKS("etlantic"), NO_PARAMS));
-	json_object *pending =
-		put(result, "proposals", query(masked ? PENDING(MASKED) : PENDING("etlantic"), NO_PARAMS));
-	json_object *problems = json_object_new_array();
-
-	foreach_item(proposal, pending)
-		add_problem(problems, "sink_pending", text_of(proposal, "sink"),
-					psprintf("Proposal %s waits for a decision.", text_of(proposal, "id")), false);
-	if (page_begin("Sinks", result, problems))
-	{
-		page_table(sinks, columns);
-		if (length_of(sinks) == 0)
-			page_line("No sinks.");
-		foreach_item(proposal, pending)
-			page_proposal(proposal);
-		page_end();
-	}
-	return EXIT_CLEAR;
-}
-
-/*
- * Syncs all sinks.  Returns false after an error, or a warning by which the procedure
- * tells of a sink that failed.
- */
-bool
-sync_sinks(void)
-{
-	incomplete_warnings = 0;
-	return try_query(NULL, "CALL @ext@.etl_sink_sync()", NO_PARAMS) && incomplete_warnings == 0;
-}
-
-/* Runs "sink sync", and then lists the sinks. */
-int
-run_sink_sync(void)
-{
-	return sync_sinks() ? run_sink_list() : EXIT_ERROR;
-}
-
-/* Shows the proposal that the operand names, and the shadow table unless that is NULL. */
-static int
-report_decision(const char *shadow)
-{
-	json_object *proposal = query(PROPOSAL, PARAMS(options.operands[0]));
-
-	if (page_begin("Sink decision", proposal, NULL))
-	{
-		page_proposal(proposal);
-		if (shadow != NULL)
-			page_line("The shadow table is %s.", shadow);
-		page_end();
-	}
-	return EXIT_CLEAR;
-}
-
-/* Runs "sink apply": executes a proposal's DDL, and shows the proposal. */
-int
-run_sink_apply(void)
-{
-	execute("SELECT @ext@.etl_sink_apply($1, $2)",
-			PARAMS(options.operands[0], options.drop_columns ? "true" : "false"));
-	return report_decision(NULL);
-}
-
-/* Runs "sink reject": rejects a proposal, and shows it. */
-int
-run_sink_reject(void)
-{
-	execute("SELECT @ext@.etl_sink_reject($1)", PARAMS(options.operands[0]));
-	return report_decision(NULL);
-}
-
-/* Runs "sink resync": starts a shadow table for a proposal, and names it. */
-int
-run_sink_resync(void)
-{
-	return report_decision(json_object_get_string(query(
-		"SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
-}
-
-/* Runs "sink swap": puts a sink's shadow table in its place, and shows the sink's status. */
-int
-run_sink_swap(void)
-{
-	json_object *sink;
-
-	execute("SELECT @ext@.etl_sink_swap($1, $2)",
-			PARAMS(options.operands[0], options.allow_empty ? "true" : "false"));
-	sink = query(ROW("SELECT * FROM etlantic.sinks"
-					 " WHERE etlantic.matches(sink, etlantic.patterns($1))"),
-				 PARAMS(subjects_parameter()));
-	return report_line("Sink swap", sink,
-					   psprintf("%s is %s.", options.operands[0], text_of(sink, "status")));
 }

@@ -3,6 +3,7 @@
 
 #include "diff/lattice.h"
 #include "parser/parse_coerce.h"
+#include "sink/outside_table.h"
 #include "sink/writer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -154,6 +155,48 @@ write_type(EtlWriter *writer, const EtlField *old, const EtlField *column, const
 	return true;
 }
 
+/*
+ * Does the same for an outside sink, whose columns have the source's logical types.  Its old rows
+ * can only be converted there, so where the source's may differ by now, a person decides.
+ */
+static bool
+write_outside_type(EtlWriter *writer, const EtlField *old, const EtlField *column,
+				   const EtlField *present)
+{
+	const EtlSinkOptions *options = &writer->step->options;
+	EtlField *new = etl_outside_column(column, options);
+	bool in_step = old != NULL && etl_type_keeps_values(present, etl_outside_column(old, options));
+	bool holds = etl_type_keeps_values(new, present);
+	bool is_wider = etl_type_keeps_values(present, new);
+
+	if (old != NULL && has_new_spelling(writer, old, column))
+	{
+		etl_require_resync(writer, psprintf("old rows have other labels or names in column %s",
+											quote_identifier(column->name)));
+		return false;
+	}
+
+	/* A wider column keeps the rows that it has, as after a rejected change. */
+	if (holds && (is_wider || !in_step))
+		return false;
+	if (!is_wider)
+	{
+		etl_require_decision(writer,
+							 "the sink's column %s is of type %s, and the source's needs %s",
+							 quote_identifier(column->name), etl_type_text(&present->type),
+							 etl_type_text(&new->type));
+		if (!holds)
+			copy_converted(writer, column, NULL, "be converted by the sink's engine");
+	}
+	if (is_wider && etl_constant_value(etl_field_default(column)) != NULL)
+		new->expression = present->expression;
+	etl_write_operation(writer, ETL_PHASE_ALTER,
+						(EtlOperation){ETL_OP_SET_TYPE,
+									   .old_column = etl_column_named(present, column->name),
+									   .column = new});
+	return true;
+}
+
 /* The shape's text has the table's schema taken off its names. */
 static EtlExpression *
 own_default(const EtlWriter *writer, const EtlField *present)
@@ -186,7 +229,8 @@ write_default(EtlWriter *writer, const EtlField *old, const EtlField *column,
 		return;
 
 	/* A default that did not come from the source is the owner's. */
-	if (own != NULL && (had == NULL || etl_constant_value(own) == NULL))
+	if (own != NULL && !etl_sink_is_outside(writer->sink) &&
+		(had == NULL || etl_constant_value(own) == NULL))
 	{
 		if (retyped)
 			etl_write_default(writer, ETL_PHASE_FINISH, renamed, own_default(writer, present));
@@ -211,9 +255,13 @@ void
 etl_alter_column(EtlWriter *writer, const EtlField *old, const EtlField *column,
 				 const EtlField *present)
 {
+	bool retyped;
+
 	if (etl_is_computed(present) && old != NULL && etl_is_computed(old) && !etl_is_computed(column))
 		etl_write_ordinary(writer, present);
-	write_default(writer, old, column, present, write_type(writer, old, column, present));
+	retyped = etl_sink_is_outside(writer->sink) ? write_outside_type(writer, old, column, present)
+												: write_type(writer, old, column, present);
+	write_default(writer, old, column, present, retyped);
 	if (present->nullability == ETL_NOT_NULL && column->nullability == ETL_NULLABLE &&
 		!list_member_ptr(writer->step->after->key, column) &&
 		(old != NULL ? old->nullability != ETL_NULLABLE

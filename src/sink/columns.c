@@ -4,6 +4,7 @@
 #include "diff/lattice.h"
 #include "sink/locale.h"
 #include "sink/naming.h"
+#include "sink/outside_table.h"
 #include "sink/writer.h"
 
 /* A column that stays wider than the source's, or has a collation, gives other results. */
@@ -77,6 +78,8 @@ bare_column(EtlWriter *writer, const EtlField *column, EtlColumnType *type)
 {
 	EtlField *bare;
 
+	if (etl_sink_is_outside(writer->sink))
+		return etl_outside_column(column, &writer->step->options);
 	etl_write_new_type(writer, column, type);
 	bare = etl_column_of_type(column->name, type);
 	if ((bare->expression = computation(writer, column)) != NULL)

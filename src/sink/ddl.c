@@ -11,6 +11,7 @@
 #include "catalog/namespace.h"
 #include "sink/locale.h"
 #include "sink/naming.h"
+#include "sink/outside_table.h"
 #include "sink/writer.h"
 #include "utils/builtins.h"
 
@@ -18,15 +19,52 @@ static EtlWriter
 begin_writing(const EtlSink *sink, const EtlStep *step, const EtlShape *shape)
 {
 	const char *name = etl_sink_working_table(sink);
-	const EtlTableChange *change = etl_change_of_table(name, shape);
+	EtlWriter writer = {.sink = sink, .step = step, .result.kept = list_copy(sink->kept)};
 
-	return (EtlWriter){.sink = sink,
-					   .step = step,
-					   .schema = change->after->schema,
-					   .namespace = get_namespace_oid(change->after->schema, false),
-					   .table_sql = etl_table_sql(name),
-					   .change = change,
-					   .result.kept = list_copy(sink->kept)};
+	if (etl_sink_is_outside(sink))
+		return writer;
+	writer.change = etl_change_of_table(name, shape);
+	writer.schema = writer.change->after->schema;
+	writer.namespace = get_namespace_oid(writer.schema, false);
+	writer.table_sql = etl_table_sql(name);
+	return writer;
+}
+
+/*
+ * Returns what has been written in an outside sink's dialect, and notes the table's shape after it.
+ * It requires a resync if the engine cannot alter the table so.
+ */
+static List *
+outside_statements_of(EtlWriter *writer)
+{
+	EtlObservation *table = writer->table->observation;
+	List *steps = NIL;
+	ListCell *cell;
+
+	for (int phase = ETL_PHASE_RELEASE; phase <= ETL_PHASE_FINISH; phase++)
+	{
+		EtlObservation *next = etl_outside_table_after(table, writer->phases[phase]);
+
+		if (etl_observation_shape(next)->root.children == NIL)
+			etl_require_resync(writer, "none of the sink's columns would be left");
+		steps = list_concat(steps,
+							etl_outside_steps(etl_sink_working_table(writer->sink), table, next));
+		table = next;
+	}
+	foreach(cell, steps)
+	{
+		const EtlDdlStep *step = lfirst(cell);
+		const char *note = step->needs_rebuild ? llast(step->notes) : NULL;
+
+		if (note != NULL)
+			etl_require_resync(writer, psprintf("%c%.*s", pg_ascii_tolower(note[0]),
+												(int) strlen(note) - 2, note + 1));
+		else if (step->destroys_data && writer->alteration == ETL_KEEP_COLUMNS)
+			etl_require_decision(writer,
+								 "a column's new type may not hold all of its values there");
+	}
+	writer->result.outside_table = table;
+	return writer->result.needs_resync ? NIL : etl_outside_statements(steps);
 }
 
 /* Returns what has been written as whole statements, in the order in which they run. */
@@ -65,6 +103,17 @@ etl_sink_create_ddl(const EtlSink *sink, const EtlStep *step)
 	Assert(step->after != NULL);
 	foreach(cell, step->after->shape->root.children)
 		shape->root.children = lappend(shape->root.children, etl_new_column(&writer, lfirst(cell)));
+	if (etl_sink_is_outside(sink))
+	{
+		writer.result.outside_table =
+			etl_outside_table(sink->name, shape->root.children, step->after);
+		writer.result.statements = etl_outside_statements(
+			etl_outside_steps(etl_sink_working_table(sink), NULL, writer.result.outside_table));
+		if (writer.result.statements == NIL)
+			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					errmsg("sink %s would have no columns", sink->name));
+		return writer.result;
+	}
 	shape->constraints = step->after->shape->constraints;
 	etl_write_operation(&writer, ETL_PHASE_ADD, (EtlOperation){ETL_OP_CREATE_TABLE});
 	writer.result.statements = statements_of(&writer);
@@ -361,7 +410,8 @@ etl_sink_alter_ddl(const EtlSink *sink, const EtlStep *step, const EtlTable *tab
 		(step->announced != NULL || etl_key_changes(step, writer.match, table)))
 		write_new_key(&writer);
 	if (!writer.result.needs_resync)
-		writer.result.statements = statements_of(&writer);
+		writer.result.statements =
+			etl_sink_is_outside(sink) ? outside_statements_of(&writer) : statements_of(&writer);
 	return writer.result;
 }
 

@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "sink/decisions.h"
+#include "sink/due.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
 #include "sink/rejection.h"
@@ -43,22 +44,27 @@ step_of(const EtlPendingProposal *pending)
 
 /*
  * Stores and audits a decision, and moves the sink past its step.  The versions that queued up
- * behind the decision are taken at once.
+ * behind the decision are taken at once.  "due" is the DDL that an outside sink has to wait for.
  */
 static void
 finish_decision(const EtlPendingProposal *pending, EtlProposalStatus status, const EtlStep *step,
-				const EtlSinkDecision *decision)
+				const EtlSinkDecision *decision, List *due)
 {
 	EtlProposal *proposal = pending->proposal;
 
 	proposal->status = status;
 	proposal->error = NULL;
 	proposal->decider = etl_actor(GetUserId()).login;
-	etl_proposal_store(proposal);
 	etl_audit(
 		psprintf("sink_%s", etl_proposal_statuses.words[status]), proposal->subject,
 		proposal->to_version, NULL,
 		etl_detail("sink", proposal->sink, "proposal", psprintf(INT64_FORMAT, proposal->id), NULL));
+	if (due != NIL)
+	{
+		etl_make_due(pending->sink, proposal, due);
+		return;
+	}
+	etl_proposal_store(proposal);
 	etl_sink_finish_step(pending->sink, step, decision);
 	etl_sink_advance_all(pending->sink);
 }
@@ -78,7 +84,7 @@ apply(EtlPendingProposal pending, bool drop_columns)
 	EtlSinkDdl ddl;
 
 	saved_role = etl_switch_to_sink_owner(sink);
-	table = etl_table_open(etl_sink_working_table(sink));
+	table = etl_working_table_open(sink);
 	ddl = etl_sink_proposed_ddl(sink, step, table);
 	if (ddl.needs_resync)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -96,7 +102,8 @@ apply(EtlPendingProposal pending, bool drop_columns)
 	etl_restore_role(saved_role);
 
 	pending.proposal->ddl = etl_script(ddl.statements);
-	finish_decision(&pending, ETL_PROPOSAL_APPLIED, step, sink->shadow == NULL ? &decision : NULL);
+	finish_decision(&pending, ETL_PROPOSAL_APPLIED, step, sink->shadow == NULL ? &decision : NULL,
+					etl_sink_is_outside(sink) ? ddl.statements : NIL);
 }
 
 /*
@@ -108,8 +115,8 @@ reject(EtlPendingProposal pending)
 {
 	EtlStep *step = step_of(&pending);
 	EtlSavedRole saved_role = etl_switch_to_sink_owner(pending.sink);
-	const char *obstacle = etl_keep_old_shape(pending.sink, step,
-											  etl_table_open(etl_sink_working_table(pending.sink)));
+	const char *obstacle =
+		etl_keep_old_shape(pending.sink, step, etl_working_table_open(pending.sink));
 
 	if (obstacle != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -119,15 +126,15 @@ reject(EtlPendingProposal pending)
 								  ? "Resync the sink."
 								  : "Apply the proposal, or resync the sink."));
 	etl_restore_role(saved_role);
-	finish_decision(&pending, ETL_PROPOSAL_REJECTED, step, NULL);
+	finish_decision(&pending, ETL_PROPOSAL_REJECTED, step, NULL, NIL);
 }
 
 /*
  * Takes the lock of the proposal's sink, and returns both as they are then.  Raises an error
- * unless the proposal is still pending.
+ * unless the proposal still has that status.
  */
 EtlPendingProposal
-etl_lock_pending_proposal(const EtlProposal *found)
+etl_lock_proposal(const EtlProposal *found, EtlProposalStatus status)
 {
 	EtlProposal *proposal;
 	EtlSink *sink;
@@ -135,10 +142,11 @@ etl_lock_pending_proposal(const EtlProposal *found)
 	etl_sink_lock(found->sink);
 	proposal = etl_proposal_find(found->id);
 	sink = etl_sink_find(proposal->sink);
-	if (proposal->status != ETL_PROPOSAL_PENDING || sink == NULL)
+	if (proposal->status != status || sink == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("proposal " INT64_FORMAT " is %s, and not pending", proposal->id,
-					   etl_proposal_statuses.words[proposal->status]));
+				errmsg("proposal " INT64_FORMAT " is %s, and not %s", proposal->id,
+					   etl_proposal_statuses.words[proposal->status],
+					   etl_proposal_statuses.words[status]));
 	return (EtlPendingProposal){sink, proposal};
 }
 
@@ -170,9 +178,14 @@ etl_request_resync(EtlPendingProposal pending)
 		etl_replication()->resync(pending.sink, pending.proposal);
 		return NULL;
 	}
+	if (etl_sink_has_due_ddl(pending.sink))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("sink %s has DDL that is due", pending.sink->name),
+				errhint("Run etlantic sink sync --exec first."));
 	pending.sink->requester = etl_actor(GetUserId());
 	etl_resync_begin(pending.sink, &pending.sink->requester.login);
-	return etl_table_sql(pending.sink->shadow);
+	return etl_sink_is_outside(pending.sink) ? pending.sink->shadow
+											 : etl_table_sql(pending.sink->shadow);
 }
 
 /*
@@ -191,5 +204,8 @@ etl_swap_in_shadow(const char *name, bool allow_empty)
 				errmsg("sink %s has no shadow table", name),
 				errhint("etl_sink_resync() makes one."));
 	etl_check_sink_gate(sink->shadow);
-	etl_resync_swap(etl_sink_require(name), allow_empty);
+	if (etl_sink_is_outside(sink))
+		etl_outside_swap(etl_sink_require(name));
+	else
+		etl_resync_swap(etl_sink_require(name), allow_empty);
 }

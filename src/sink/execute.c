@@ -18,7 +18,7 @@ etl_require_read_committed(const char *what)
 
 /*
  * Runs the DDL as the current role, updates the sink in memory, and returns the table's new
- * digest.  The caller holds the sink's lock.
+ * digest.  The caller holds the sink's lock.  An outside sink's DDL is for the caller to make due.
  */
 EtlHash
 etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
@@ -26,10 +26,16 @@ etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
 	const EtlTable *after;
 
 	Assert(InSecurityRestrictedOperation());
+	sink->kept = ddl->kept;
+	if (etl_sink_is_outside(sink))
+	{
+		if (ddl->outside_table != NULL)
+			sink->outside_table = ddl->outside_table;
+		return table->digest;
+	}
 	if (ddl->reads_source)
 		etl_require_read_committed("a backfill");
 	etl_table_execute(table, ddl->statements);
-	sink->kept = ddl->kept;
 	after = etl_table_open(table->relation->subject);
 	if (etl_hash_equal(&sink->built, &table->observation->fingerprint))
 		sink->built = after->observation->fingerprint;

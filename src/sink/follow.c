@@ -6,6 +6,7 @@
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "server/subtransaction.h"
+#include "sink/due.h"
 #include "sink/follow.h"
 #include "sink/resync.h"
 
@@ -28,7 +29,7 @@ attempt_step(void *argument)
 	Attempt *attempt = argument;
 	EtlSink *sink = &attempt->sink;
 	EtlSavedRole saved_role = etl_switch_to_sink_owner(sink);
-	const EtlTable *table = etl_table_open(etl_sink_working_table(sink));
+	const EtlTable *table = etl_working_table_open(sink);
 	EtlSinkDdl *ddl = &attempt->ddl;
 
 	*ddl = etl_sink_proposed_ddl(sink, attempt->step, table);
@@ -204,7 +205,7 @@ etl_sink_advance(EtlSink *sink)
 	EtlProposal *proposal;
 	Attempt attempt;
 
-	if (step == NULL)
+	if (step == NULL || etl_sink_has_due_ddl(sink))
 		return false;
 	proposal = proposal_for(sink, step);
 	attempt = (Attempt){.sink = *sink, .step = step, .may_run = !proposal->refused};
@@ -217,6 +218,12 @@ etl_sink_advance(EtlSink *sink)
 		return false;
 	}
 	*sink = attempt.sink;
+	if (etl_sink_is_outside(sink) && attempt.ddl.statements != NIL)
+	{
+		proposal->reason = NULL;
+		etl_make_due(sink, proposal, attempt.ddl.statements);
+		return false;
+	}
 	if (proposal->id != 0 || !etl_step_is_trivial(step, &attempt.ddl))
 	{
 		proposal->status = ETL_PROPOSAL_AUTO_APPLIED;
@@ -244,7 +251,7 @@ etl_sink_fail(EtlSink *sink, const ErrorData *error)
 {
 	Attempt attempt = {.sink = *sink, .step = next_step(sink)};
 
-	if (attempt.step == NULL)
+	if (attempt.step == NULL || etl_sink_has_due_ddl(sink))
 		return;
 	etl_try_subtransaction(attempt_step, &attempt);
 	pause_at(sink, attempt.step, proposal_for(sink, attempt.step), &attempt.ddl, error);
@@ -260,7 +267,8 @@ etl_sink_has_work(const EtlSink *sink, bool retry)
 	const EtlVersion *head = etl_version_latest(sink->subject);
 	const EtlProposal *proposal;
 
-	if (sink->replica.subscription != NULL || head == NULL || head->version <= sink->version)
+	if (sink->replica.subscription != NULL || head == NULL || head->version <= sink->version ||
+		etl_sink_has_due_ddl(sink))
 		return false;
 	if (sink->pending == 0 || retry || (proposal = etl_proposal_find(sink->pending)) == NULL)
 		return true;

@@ -5,9 +5,11 @@
 #include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
+#include "sink/due.h"
 #include "sink/follow.h"
 #include "sink/manage.h"
 #include "sink/naming.h"
+#include "sink/outside_table.h"
 #include "sink/resync.h"
 #include "store/settings.h"
 #include "store/signing.h"
@@ -23,9 +25,14 @@ etl_resolve_sink_table(const char *text)
 	List *parts = etl_subject_is_uri(name) ? NIL : etl_subject_parts(name);
 	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(name), NULL);
 
+	if (etl_subject_is_uri(name))
+	{
+		etl_outside_dialect(name);
+		return name;
+	}
 	if (parts == NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
-				errmsg("a sink must be a table in this database, and %s is not", name));
+				errmsg("%s is not the name of a table", name));
 	if (isAnyTempNamespace(get_namespace_oid(linitial(parts), true)) ||
 		strcmp(linitial(parts), "pg_temp") == 0 ||
 		(table != NULL && etl_relation_kind_has_shape(table->kind) &&
@@ -128,13 +135,15 @@ adopt_table(EtlSink *sink, const EtlStep *step)
 	return ddl;
 }
 
+/* Returns the DDL that creates the table, and runs it unless the sink is outside. */
 static EtlSinkDdl
 create_table(const EtlSink *sink, const EtlStep *step)
 {
 	EtlSavedRole saved_role = etl_switch_role(GetUserId(), &sink->options);
 	EtlSinkDdl ddl = etl_sink_create_ddl(sink, step);
 
-	etl_execute(ddl.statements);
+	if (!etl_sink_is_outside(sink))
+		etl_execute(ddl.statements);
 	etl_restore_role(saved_role);
 	return ddl;
 }
@@ -165,10 +174,21 @@ etl_add_sink(const char *subject, const char *name, const EtlSinkOptions *option
 
 	ddl = OidIsValid(etl_relation_by_subject(sink.name)) ? adopt_table(&sink, &step)
 														 : create_table(&sink, &step);
-	table = etl_relation_open(etl_relation_by_subject(sink.name));
-	sink.relation = etl_scope_of_relation(table->relid);
-	sink.owner = etl_role(table->owner);
+	table =
+		etl_sink_is_outside(&sink) ? NULL : etl_relation_open(etl_relation_by_subject(sink.name));
+	sink.relation = table != NULL ? etl_scope_of_relation(table->relid) : 0;
+	sink.owner = etl_role(table != NULL ? table->owner : GetUserId());
+	sink.outside_table = ddl.outside_table;
 	etl_sink_finish_step(&sink, &step, NULL);
+	if (table == NULL)
+		etl_make_due(&sink,
+					 &(EtlProposal){.sink = sink.name,
+									.subject = sink.subject,
+									.from_version = sink.version,
+									.to_version = sink.version,
+									.after = etl_projected_schema(step.after),
+									.decider = sink.requester.login},
+					 ddl.statements);
 	etl_audit("sink_added", sink.subject, sink.version, NULL,
 			  etl_detail("sink", sink.name, "ddl", etl_script(ddl.statements), NULL));
 }

@@ -62,6 +62,8 @@ etl_write_backfill(EtlWriter *writer, const EtlField *column, const EtlColumnTyp
 	EtlColumnType present;
 	const char *obstacle;
 
+	if (etl_sink_is_outside(writer->sink))
+		return "the sink is outside this database";
 	if (live == NULL)
 		return writer->step->after->is_local ? "the source no longer has the column"
 											 : "the source is outside this database";
@@ -242,7 +244,7 @@ is_filled_alike(const EtlField *column, const EtlField *present)
 static bool
 may_have_values(const EtlWriter *writer, const EtlField *present)
 {
-	return present->generation != ETL_NOT_GENERATED ||
+	return present->generation != ETL_NOT_GENERATED || etl_sink_is_outside(writer->sink) ||
 		   check_enable_rls(writer->table->relation->relid, InvalidOid, true) == RLS_ENABLED ||
 		   etl_query_texts(psprintf("SELECT 1 FROM %s WHERE num_nulls(%s) = 0 LIMIT 1",
 									writer->table_sql, quote_identifier(present->name)),
@@ -258,7 +260,6 @@ etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *pr
 {
 	EtlColumnType wanted = etl_wanted_type(writer, column);
 	EtlColumnType has = etl_column_type(present, false);
-	Oid type = etl_element_type_of(writer->table->relation->relid, present->name);
 	const char *name = quote_identifier(column->name);
 	const char *constant;
 
@@ -274,7 +275,8 @@ etl_adopt_namesake(EtlWriter *writer, const EtlField *column, const EtlField *pr
 		if (etl_column_type_is_enum(&wanted))
 			wanted = has;
 		if (etl_column_type_is_enum(&wanted))
-			wanted.name = format_type_be_qualified(type);
+			wanted.name = format_type_be_qualified(
+				etl_element_type_of(writer->table->relation->relid, present->name));
 		if ((constant = etl_fill_old_rows(writer, column, &wanted).constant) != NULL)
 			etl_write_sql(writer, ETL_PHASE_FILL, "%s = %s", name,
 						  etl_postgresql_literal(constant));

@@ -76,6 +76,8 @@ etl_sink_table_problem(const EtlSink *sink)
 	const EtlRelation *table = describe_table(sink->name);
 	const EtlRelation *shadow;
 
+	if (etl_sink_is_outside(sink))
+		return NULL;
 	if (table == NULL)
 		return psprintf("table %s does not exist", sink->name);
 	if (etl_scope_of_relation(table->relid) != sink->relation && table->owner != sink->owner.oid)
@@ -91,7 +93,8 @@ etl_sink_table_problem(const EtlSink *sink)
 
 /*
  * Switches to the owner of the sink's table, and notes that table and owner in the sink.
- * Raises any problem that etl_sink_table_problem() finds.
+ * Raises any problem that etl_sink_table_problem() finds.  Nothing is run on an outside sink,
+ * so there the role stays.
  */
 EtlSavedRole
 etl_switch_to_sink_owner(EtlSink *sink)
@@ -99,6 +102,8 @@ etl_switch_to_sink_owner(EtlSink *sink)
 	const EtlRelation *table = describe_table(sink->name);
 	const char *problem = etl_sink_table_problem(sink);
 
+	if (etl_sink_is_outside(sink))
+		return etl_switch_role(GetUserId(), &sink->options);
 	if (problem != NULL || table == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s", problem != NULL ? problem : "the sink's table was just replaced"));
@@ -137,6 +142,19 @@ etl_table_open(const char *name)
 	table->shape = etl_observation_shape(table->observation);
 	object = etl_object_describe(RelationRelationId, relation->relid, NULL);
 	table->digest = etl_object_observe(object, etl_object_inspect(object, true))->digest;
+	return table;
+}
+
+/* Does the same for the sink's working table.  Of an outside one it returns the stored shape. */
+EtlTable *
+etl_working_table_open(const EtlSink *sink)
+{
+	EtlTable *table;
+
+	if (!etl_sink_is_outside(sink))
+		return etl_table_open(etl_sink_working_table(sink));
+	table = palloc(sizeof(EtlTable));
+	*table = (EtlTable){NULL, sink->outside_table, etl_observation_shape(sink->outside_table)};
 	return table;
 }
 

@@ -24,7 +24,7 @@ typedef struct EtlSavedRole
 /* A table that etl_table_open() has locked, and its shape at that moment. */
 typedef struct EtlTable
 {
-	const EtlRelation *relation;
+	const EtlRelation *relation; /* NULL for an outside sink's */
 	EtlObservation *observation;
 	const EtlShape *shape; /* like the observation, it lacks the properties */
 	EtlHash digest;		   /* as capture would record it, so with the properties */
@@ -35,6 +35,7 @@ extern void etl_restore_role(EtlSavedRole saved_role);
 extern const char *etl_sink_table_problem(const EtlSink *sink);
 extern EtlSavedRole etl_switch_to_sink_owner(EtlSink *sink);
 extern EtlTable *etl_table_open(const char *name);
+extern EtlTable *etl_working_table_open(const EtlSink *sink);
 extern bool etl_has_rows(Oid relid);
 extern List *etl_query_texts(const char *query, const List *parameters);
 extern void etl_execute(const List *statements);

@@ -73,8 +73,9 @@ choose_names(EtlProjection *projection, const EtlSinkOptions *options)
 	return names;
 }
 
-static EtlField *
-copy_field(EtlShape *shape, EtlField *parent, const EtlField *from, const char *name)
+/* Adds a copy of a field to a shape: its type, nullability and ids, and the fields inside it. */
+EtlField *
+etl_copy_field(EtlShape *shape, EtlField *parent, const EtlField *from, const char *name)
 {
 	EtlField *field = etl_shape_add_field(shape, parent, name);
 	ListCell *cell;
@@ -89,7 +90,7 @@ copy_field(EtlShape *shape, EtlField *parent, const EtlField *from, const char *
 	field->history_id = from->history_id;
 	field->rewrites = from->rewrites;
 	foreach(cell, from->children)
-		copy_field(shape, field, lfirst(cell), ((EtlField *) lfirst(cell))->name);
+		etl_copy_field(shape, field, lfirst(cell), ((EtlField *) lfirst(cell))->name);
 	return field;
 }
 
@@ -172,7 +173,7 @@ etl_project(EtlObservation *source, const EtlSinkOptions *options)
 	copies = palloc0(sizeof(EtlField *) * list_length(from->fields));
 	foreach(cell, projection->origins)
 		copies[((EtlField *) lfirst(cell))->index] =
-			copy_field(shape, &shape->root, lfirst(cell), names[foreach_current_index(cell)]);
+			etl_copy_field(shape, &shape->root, lfirst(cell), names[foreach_current_index(cell)]);
 	foreach(cell, projection->origins)
 		copy_expression(copies, lfirst(cell));
 	if (translate_fields(copies, etl_shape_key(from), &projection->key) && projection->key != NIL)

@@ -39,6 +39,8 @@ etl_origin(const EtlProjection *projection, const EtlField *column)
 }
 
 extern List *etl_shape_key(const EtlShape *shape);
+extern EtlField *etl_copy_field(EtlShape *shape, EtlField *parent, const EtlField *from,
+								const char *name);
 extern EtlProjection *etl_project(EtlObservation *source, const EtlSinkOptions *options);
 extern void etl_sink_exclude(EtlSinkOptions *options, const char *column);
 extern void etl_sink_rename(EtlSinkOptions *options, const char *from, const char *to);

@@ -46,7 +46,7 @@ key_obstacle(const EtlStep *step, const EtlMatch *match, const EtlTable *table)
  */
 static const char *
 column_obstacle(const EtlStep *step, const EtlField *old, const EtlField *column,
-				const EtlField *present)
+				const EtlField *present, bool is_outside)
 {
 	const char *name = quote_identifier(old->name);
 	EtlColumnType wanted = etl_sink_type(column, &step->options);
@@ -55,9 +55,11 @@ column_obstacle(const EtlStep *step, const EtlField *old, const EtlField *column
 	if (present == NULL)
 		return psprintf("The sink has no column %s.", name);
 	has = etl_column_type(present, false);
-	if (!etl_column_type_holds(&has, &wanted))
+	if (is_outside ? !etl_type_keeps_values(column, present)
+				   : !etl_column_type_holds(&has, &wanted))
 		return psprintf("Column %s, of type %s, cannot hold every value of %s.", name,
-						present->physical_type, etl_type_text(&column->type));
+						is_outside ? etl_type_text(&present->type) : present->physical_type,
+						etl_type_text(&column->type));
 	if (present->nullability == ETL_NOT_NULL && column->nullability == ETL_NULLABLE &&
 		old->nullability != ETL_NULLABLE)
 		return psprintf("Column %s is NOT NULL, and the source's no longer is.", name);
@@ -97,7 +99,8 @@ etl_keep_old_shape(EtlSink *sink, EtlStep *step, const EtlTable *table)
 			etl_sink_exclude(&step->options, etl_origin(step->after, column)->name);
 			continue;
 		}
-		if (column != NULL && (obstacle = column_obstacle(step, old, column, present)) != NULL)
+		if (column != NULL && (obstacle = column_obstacle(step, old, column, present,
+														  etl_sink_is_outside(sink))) != NULL)
 			return obstacle;
 		if (column != NULL && strcmp(old->name, column->name) != 0)
 			etl_sink_rename(&step->options, etl_origin(step->after, column)->name, old->name);

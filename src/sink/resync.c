@@ -11,7 +11,9 @@
 #include "ddl/dialect.h"
 #include "miscadmin.h"
 #include "sink/ddl.h"
+#include "sink/due.h"
 #include "sink/naming.h"
+#include "sink/outside_table.h"
 #include "sink/properties.h"
 #include "sink/resync.h"
 #include "store/announcements.h"
@@ -96,8 +98,8 @@ drop_shadow(const char *name)
 }
 
 /*
- * Returns whether the sink has a shadow table with rows.  One that is empty stays so until the
- * transaction ends.
+ * Returns whether the sink has a shadow table that may have rows.  One that is empty stays so until
+ * the transaction ends.
  */
 bool
 etl_shadow_is_in_use(EtlSink *sink)
@@ -105,8 +107,8 @@ etl_shadow_is_in_use(EtlSink *sink)
 	EtlSavedRole saved_role;
 	bool has_rows;
 
-	if (sink->shadow == NULL)
-		return false;
+	if (sink->shadow == NULL || etl_sink_is_outside(sink))
+		return sink->shadow != NULL;
 	saved_role = etl_switch_to_sink_owner(sink);
 	etl_execute(list_make1(psprintf("LOCK TABLE %s IN SHARE MODE", etl_table_sql(sink->shadow))));
 	has_rows = etl_has_rows(etl_table_open(sink->shadow)->relation->relid);
@@ -123,9 +125,11 @@ etl_resync_loss(const EtlSink *sink, const EtlStep *step)
 {
 	const EtlRelation *table = etl_relation_describe(etl_relation_by_subject(sink->name), NULL);
 	const EtlMatch *match;
+	const EtlShape *shape;
 	ListCell *cell;
 
-	if (table == NULL || step->before == NULL || step->after == NULL)
+	if ((table == NULL && sink->outside_table == NULL) || step->before == NULL ||
+		step->after == NULL)
 		return NULL;
 	if (step->announced != NULL && step->announced->lost_rows &&
 		step->options.on_partition_drop != ETL_ON_DROP_FOLLOW)
@@ -133,7 +137,9 @@ etl_resync_loss(const EtlSink *sink, const EtlStep *step)
 	if (step->announced != NULL && etl_sink_keeps_rows(sink->name))
 		return "the rows that were kept when the source lost a partition";
 	match = etl_match_shapes(step->before->shape, step->after->shape);
-	foreach(cell, etl_inspect_shape(table, true)->root.children)
+	shape =
+		table != NULL ? etl_inspect_shape(table, true) : etl_observation_shape(sink->outside_table);
+	foreach(cell, shape->root.children)
 	{
 		const EtlField *present = lfirst(cell);
 		const EtlField *old = etl_field_child(&step->before->shape->root, present->name);
@@ -182,6 +188,22 @@ etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier)
 	return list_concat(statements, ddl.statements);
 }
 
+/* Does the same for an outside sink, and returns the SQL that is due. */
+static List *
+build_outside_shadow(EtlSink *sink, const EtlStep *step, const char *earlier)
+{
+	List *drop = earlier != NULL ? etl_outside_steps(earlier, sink->outside_table, NULL) : NIL;
+	EtlSavedRole saved_role = etl_switch_to_sink_owner(sink);
+	EtlSinkDdl ddl;
+
+	sink->shadow = psprintf("%s" ETL_SHADOW_SUFFIX, sink->name);
+	sink->kept = NIL;
+	ddl = etl_sink_create_ddl(sink, step);
+	sink->outside_table = ddl.outside_table;
+	etl_restore_role(saved_role);
+	return list_concat(etl_outside_statements(drop), ddl.statements);
+}
+
 /*
  * Makes an empty shadow table in the subject's latest shape, in place of any earlier one, and
  * stores the sink.  Its pending proposal becomes the resync's.  "decider" is NULL if nobody asked.
@@ -208,7 +230,8 @@ etl_resync_begin(EtlSink *sink, const EtlRole *decider)
 		abandon_resync(sink);
 	step = etl_step_to(sink, target);
 
-	statements = etl_shadow_build(sink, step, earlier);
+	statements = etl_sink_is_outside(sink) ? build_outside_shadow(sink, step, earlier)
+										   : etl_shadow_build(sink, step, earlier);
 
 	proposal = etl_proposal_find(sink->resync = sink->pending);
 	proposal->reason = psprintf("shadow table %s waits to be filled and swapped in", sink->shadow);
@@ -217,6 +240,8 @@ etl_resync_begin(EtlSink *sink, const EtlRole *decider)
 	proposal->ddl = etl_script(statements);
 	etl_proposal_store(proposal);
 	etl_sink_finish_step(sink, step, NULL);
+	if (etl_sink_is_outside(sink))
+		etl_make_due(sink, proposal, statements);
 	etl_audit("sink_resync_started", sink->subject, target->version, NULL,
 			  etl_detail("sink", sink->name, "proposal", psprintf(INT64_FORMAT, proposal->id),
 						 "shadow", sink->shadow, NULL));
@@ -314,13 +339,33 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 }
 
 /*
+ * Makes the DDL due that puts an outside sink's shadow table in its place.  The old table is
+ * dropped last, so no statement that is run again can drop the new one.
+ */
+void
+etl_outside_swap(EtlSink *sink)
+{
+	const char *aside = psprintf("%s__etl_old", sink->name);
+	EtlObservation *table = sink->outside_table;
+	List *steps = etl_outside_rename_steps(sink->name, aside, table);
+
+	steps = list_concat(steps, etl_outside_rename_steps(sink->shadow, sink->name, table));
+	steps = list_concat(steps, etl_outside_steps(aside, table, NULL));
+	sink->shadow = NULL;
+	etl_make_due(sink, etl_proposal_find(sink->resync), etl_outside_statements(steps));
+	etl_audit(
+		"sink_resynced", sink->subject, 0, NULL,
+		etl_detail("sink", sink->name, "proposal", psprintf(INT64_FORMAT, sink->resync), NULL));
+}
+
+/*
  * Stores the sink as removed, closes its proposals and drops its shadow table.  Its own table
  * stays.
  */
 void
 etl_remove_sink(EtlSink *sink)
 {
-	if (sink->shadow != NULL && etl_sink_table_problem(sink) == NULL)
+	if (sink->shadow != NULL && !etl_sink_is_outside(sink) && etl_sink_table_problem(sink) == NULL)
 	{
 		EtlSavedRole saved_role = etl_switch_to_sink_owner(sink);
 

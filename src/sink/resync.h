@@ -15,6 +15,7 @@ extern List *etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *ea
 extern const char *etl_resync_loss(const EtlSink *sink, const EtlStep *step);
 extern void etl_resync_begin(EtlSink *sink, const EtlRole *decider);
 extern void etl_resync_swap(EtlSink *sink, bool allow_empty);
+extern void etl_outside_swap(EtlSink *sink);
 extern void etl_remove_sink(EtlSink *sink);
 
 #endif

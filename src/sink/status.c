@@ -11,6 +11,7 @@
 #include "capture/worker.h"
 #include "miscadmin.h"
 #include "model/errcodes.h"
+#include "sink/due.h"
 #include "sink/follow.h"
 #include "sink/replication.h"
 #include "sink/status.h"
@@ -120,10 +121,17 @@ working_table_status(const EtlSink *sink)
 		return (EtlSinkStatus){
 			ETL_SINK_PAUSED, psprintf("the gate of %s is closed", sink->subject),
 			"Correct the source, or have a reviewer run etl_schema_acknowledge()."};
+	if (proposal != NULL && proposal->status == ETL_PROPOSAL_DUE)
+		return (EtlSinkStatus){ETL_SINK_BEHIND,
+							   psprintf("proposal " INT64_FORMAT " is due%s%s", proposal->id,
+										proposal->error != NULL ? ": " : "",
+										proposal->error != NULL ? proposal->error : ""),
+							   "Run etlantic sink sync --exec COMMAND."};
 	if (proposal != NULL && etl_pending_step(sink, proposal) != NULL)
 		return proposal_status(proposal);
 	status = outstanding_versions(sink, head->version);
-	return status.kind == ETL_SINK_LIVE ? columns_status(sink) : status;
+	return status.kind == ETL_SINK_LIVE && !etl_sink_is_outside(sink) ? columns_status(sink)
+																	  : status;
 }
 
 /* Returns the status of a replicated sink, from its apply worker and the last sync. */
@@ -335,7 +343,7 @@ catch_up_for_job(EtlSink *sink, const char *name)
 	int64 pending = sink->pending;
 
 	if (status.labels_until != 0 && etl_can_record() && sink->options.auto_apply &&
-		!sink->options.enums_as_text)
+		!sink->options.enums_as_text && !etl_sink_is_outside(sink))
 		sink = commit_labels(sink, status.labels_until);
 
 	/* The gate's error would undo all work, but trying again may get past a failure. */
@@ -344,7 +352,9 @@ catch_up_for_job(EtlSink *sink, const char *name)
 	{
 		sink = catch_up(sink, status);
 		status = working_table_status(sink);
-		if (sink->pending != pending && sink->pending != 0)
+		if (sink->pending != pending && etl_sink_has_due_ddl(sink))
+			status.reason = "it has DDL to run";
+		else if (sink->pending != pending && sink->pending != 0)
 			status = (EtlSinkStatus){ETL_SINK_PAUSED, cause_of(etl_proposal_find(sink->pending)),
 									 "To get its proposal, " SYNC_HINT};
 		else if (sink->shadow != NULL && !had_shadow)

@@ -146,6 +146,8 @@ etl_sink_value(const EtlWriter *writer, const EtlField *column, const EtlColumnT
 {
 	if (!etl_becomes_json(type))
 		return etl_column_constant(type, value);
+	if (etl_sink_is_outside(writer->sink))
+		return NULL;
 	if (column->type.kind == ETL_TYPE_LIST && etl_same_text(value, "{}"))
 		return "[]";
 	return writer->step->after->is_local ? NULL : etl_column_constant(type, value);
@@ -162,8 +164,9 @@ etl_sink_default(const EtlWriter *writer, const EtlField *column, const EtlColum
 	const char *value = etl_constant_value(expression);
 	StringInfoData json;
 
-	if (value == NULL || !etl_becomes_json(type) || column->type.kind != ETL_TYPE_UNION ||
-		expression->printed[0] != '\'' || value[0] == '[' || value[0] == '{')
+	if (value == NULL || etl_sink_is_outside(writer->sink) || !etl_becomes_json(type) ||
+		column->type.kind != ETL_TYPE_UNION || expression->printed[0] != '\'' || value[0] == '[' ||
+		value[0] == '{')
 		return etl_sink_value(writer, column, type, value);
 	initStringInfo(&json);
 	escape_json(&json, value);

@@ -93,6 +93,7 @@ latest_state(const char *name, bool without_shadow)
 	sink->parts = etl_texts_of(record, "parts");
 	sink->naming = etl_texts_of(record, "naming");
 	sink->replica = read_replica(record);
+	sink->outside_table = etl_sink_is_outside(sink) ? sink->replica.schema : NULL;
 	etl_cursor_close(cursor);
 	return sink->removed ? NULL : sink;
 }
@@ -231,6 +232,8 @@ etl_sink_store(const EtlSink *sink, const EtlSinkDecision *decision)
 	}
 	if (sink->replica.subscription != NULL)
 		set_replica(record, &sink->replica);
+	if (sink->outside_table != NULL)
+		etl_set_datum(record, "schema", BYTEAOID, etl_observation_datum(sink->outside_table));
 	if (decision != NULL)
 	{
 		etl_set_hash(record, "decided_from", &decision->before);

@@ -64,6 +64,9 @@ typedef struct EtlSink
 	List *naming; /* statements that give the shadow's indexes and sequences the sink's names */
 
 	EtlReplica replica;
+
+	/* An outside sink's working table, as it is once all due DDL has run. */
+	EtlObservation *outside_table;
 } EtlSink;
 
 /* What a step did to the sink's table, as digests.  One that applied by itself has no decider. */
@@ -74,6 +77,13 @@ typedef struct EtlSinkDecision
 	int32 version; /* of the subject; 0 if another server has that */
 	EtlActor decider;
 } EtlSinkDecision;
+
+/* Returns whether the sink is a table of another engine, which only the user's client reaches. */
+static inline bool
+etl_sink_is_outside(const EtlSink *sink)
+{
+	return etl_subject_is_uri(sink->name);
+}
 
 /*
  * Returns the name of the table that follows the subject: the shadow during a resync, and else

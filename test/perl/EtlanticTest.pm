@@ -9,7 +9,7 @@ use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-our @EXPORT_OK = qw(new_node start_node shared_path watched_database problems error_of);
+our @EXPORT_OK = qw(new_node start_node shared_path watched_database problems error_of engines_python);
 
 my $SETTINGS = dirname(__FILE__) . '/../scripts/server.conf';
 
@@ -83,6 +83,14 @@ sub error_of
 	  $node->psql($database, $sql, extra_params => [ '-U', $role // 'postgres' ]);
 
 	return $errors;
+}
+
+# The Python that test/scripts/install-engines made, or undef where it is absent.
+sub engines_python
+{
+	my ($python) = grep { -x } map { "$_/engines/bin/python" } grep { defined } $ENV{ETLANTIC_CACHE},
+	  '/var/cache/etlantic', ($ENV{XDG_CACHE_HOME} // (getpwuid $<)[7] . '/.cache') . '/etlantic';
+	return $python;
 }
 
 1;

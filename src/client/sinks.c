@@ -1,0 +1,215 @@
+/* The commands of the group "sink". */
+#include "postgres_fe.h"
+
+#include "client/actions.h"
+#include "client/database.h"
+#include "client/findings.h"
+#include "client/options.h"
+#include "client/page.h"
+#include "client/processes.h"
+#include "client/terminal.h"
+
+#define SINK_LOCK "pg_catalog.hashtext('etlantic sink sync'), pg_catalog.hashtext($1)"
+#define PROPOSAL ROW("SELECT * FROM etlantic.sink_proposals WHERE id = $1")
+#define SINKS(views) ROWS("SELECT * FROM " views ".sinks ORDER BY sink")
+#define PENDING(views)                                                                             \
+	ROWS("SELECT * FROM " views ".sink_proposals WHERE status IN ('pending', 'due') ORDER BY id")
+
+static void
+page_proposal(json_object *proposal)
+{
+	page_line("Proposal %s for %s: %s. %s", text_of(proposal, "id"), text_of(proposal, "sink"),
+			  text_of(proposal, "status"), or_else(text_of(proposal, "reason"), ""));
+	if (text_of(proposal, "error") != NULL)
+		page_line("Error: %s.", text_of(proposal, "error"));
+	if (text_of(proposal, "ddl") != NULL)
+		page_code("sql", text_of(proposal, "ddl"));
+}
+
+/* Runs "sink list": shows the sinks and their pending proposals. */
+int
+run_sink_list(void)
+{
+	static const Column columns[] = {{"sink", STYLE_NAME},
+									 {"subject", STYLE_NAME},
+									 {"status", STYLE_WORD},
+									 {"position"},
+									 {"proposal"},
+									 {"shadow", STYLE_NAME},
+									 {NULL}};
+	json_object *result = json_object_new_object();
+	bool masked = reads_masked();
+	json_object *sinks =
+		put(result, "sinks", query(masked ? SINKS(MASKED) : SINKS("etlantic"), NO_PARAMS));
+	json_object *pending =
+		put(result, "proposals", query(masked ? PENDING(MASKED) : PENDING("etlantic"), NO_PARAMS));
+	json_object *problems = json_object_new_array();
+
+	foreach_item(proposal, pending)
+		add_problem(problems, "sink_pending", text_of(proposal, "sink"),
+					psprintf("Proposal %s waits for %s.", text_of(proposal, "id"),
+							 same_text(text_of(proposal, "status"), "due") ? "its DDL to be run"
+																		   : "a decision"),
+					false);
+	if (page_begin("Sinks", result, problems))
+	{
+		page_table(sinks, columns);
+		if (length_of(sinks) == 0)
+			page_line("No sinks.");
+		foreach_item(proposal, pending)
+			page_proposal(proposal);
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
+/*
+ * Syncs all sinks.  Returns false after an error, or a warning by which the procedure
+ * tells of a sink that failed.
+ */
+bool
+sync_sinks(void)
+{
+	incomplete_warnings = 0;
+	return try_query(NULL, "CALL @ext@.etl_sink_sync()", NO_PARAMS) && incomplete_warnings == 0;
+}
+
+/* Gives a due proposal's next statement to the user's command, and returns whether it ran. */
+static bool
+run_statement(const char *sink, const char *id)
+{
+	json_object *next = query(ROW("SELECT * FROM @ext@.etl_sink_begin($1)"), PARAMS(id));
+	const char *number = text_of(next, "number");
+	const char *failure;
+
+	if (text_of(next, "earlier_attempt") != NULL)
+		complain("warning", "running statement %s of proposal %s again: %s", number, id,
+				 text_of(next, "earlier_attempt"));
+	setenv("ETLANTIC_SINK", sink, 1);
+
+	/* Standard output is for our own result. */
+	failure = pipe_to_command(psprintf("exec >&2\n%s", options.exec), text_of(next, "statement"));
+	execute("SELECT @ext@.etl_sink_end($1, $2, $3)", PARAMS(id, number, failure));
+	if (failure != NULL)
+		complain("error",
+				 "statement %s of proposal %s for %s is still due: %s; if it did run, use "
+				 "\"etlantic sink ran %s %s\"",
+				 number, id, sink, failure, id, number);
+	return failure == NULL;
+}
+
+/*
+ * Runs all that is or becomes due for one sink, and returns false if something is left.  A lock of
+ * the session keeps a second command from running the same statements.
+ */
+static bool
+run_due_ddl(const char *sink)
+{
+	json_object *due;
+	bool ok = true;
+
+	if (!json_object_get_boolean(
+			query("SELECT pg_catalog.to_json(pg_catalog.pg_try_advisory_lock(" SINK_LOCK "))",
+				  PARAMS(sink))))
+	{
+		complain("error", "another command is running the DDL of %s", sink);
+		return false;
+	}
+	while (ok && !interrupted &&
+		   length_of(due = query(ROWS("SELECT id FROM etlantic.sink_proposals"
+									  " WHERE sink = $1 AND status = 'due'"),
+								 PARAMS(sink))) > 0)
+		ok = run_statement(sink, text_of(json_object_array_get_idx(due, 0), "id"));
+	execute("SELECT pg_catalog.pg_advisory_unlock(" SINK_LOCK ")", PARAMS(sink));
+	return ok && !interrupted;
+}
+
+/* Runs "sink sync", with --exec also the outside sinks' DDL, and then lists the sinks. */
+int
+run_sink_sync(void)
+{
+	bool ok;
+
+	if (options.noperands > 0 && options.exec == NULL)
+		fail("sinks can be named only with --exec");
+	ok = sync_sinks();
+	if (options.exec != NULL)
+	{
+		json_object *sinks =
+			query(ROWS("SELECT DISTINCT sink FROM etlantic.sink_proposals WHERE status = 'due'"
+					   " AND etlantic.matches(sink, etlantic.patterns($1)) ORDER BY sink"),
+				  PARAMS(subjects_parameter()));
+
+		foreach_item(sink, sinks)
+			ok &= run_due_ddl(text_of(sink, "sink"));
+	}
+	return ok ? run_sink_list() : EXIT_ERROR;
+}
+
+/* Shows the proposal that the operand names, and the shadow table unless that is NULL. */
+static int
+report_decision(const char *shadow)
+{
+	json_object *proposal = query(PROPOSAL, PARAMS(options.operands[0]));
+
+	if (page_begin("Sink decision", proposal, NULL))
+	{
+		page_proposal(proposal);
+		if (shadow != NULL)
+			page_line("The shadow table is %s.", shadow);
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
+/* Runs "sink apply": executes a proposal's DDL, and shows the proposal. */
+int
+run_sink_apply(void)
+{
+	execute("SELECT @ext@.etl_sink_apply($1, $2)",
+			PARAMS(options.operands[0], options.drop_columns ? "true" : "false"));
+	return report_decision(NULL);
+}
+
+/* Runs "sink reject": rejects a proposal, and shows it. */
+int
+run_sink_reject(void)
+{
+	execute("SELECT @ext@.etl_sink_reject($1)", PARAMS(options.operands[0]));
+	return report_decision(NULL);
+}
+
+/* Runs "sink ran": records that a due statement has run by other means, and shows its proposal. */
+int
+run_sink_ran(void)
+{
+	execute("SELECT @ext@.etl_sink_end($1, $2)", PARAMS(options.operands[0], options.operands[1]));
+	return report_decision(NULL);
+}
+
+/* Runs "sink resync": starts a shadow table for a proposal, and names it. */
+int
+run_sink_resync(void)
+{
+	return report_decision(json_object_get_string(query(
+		"SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
+}
+
+/* Runs "sink swap": puts a sink's shadow table in its place, and shows the sink's status. */
+int
+run_sink_swap(void)
+{
+	json_object *sink;
+
+	execute("SELECT @ext@.etl_sink_swap($1, $2)",
+			PARAMS(options.operands[0], options.allow_empty ? "true" : "false"));
+	sink = query(ROW("SELECT * FROM etlantic.sinks"
+					 " WHERE etlantic.matches(sink, etlantic.patterns($1))"),
+				 PARAMS(subjects_parameter()));
+	if (page_begin("Sink swap", sink, NULL))
+	{
+		page_line("%s is %s.", options.operands[0], text_of(sink, "status"));
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
