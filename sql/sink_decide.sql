@@ -92,14 +92,14 @@ SELECT etl_sink_reject(t.pending('dw.c'));
 SELECT etl_sink_apply(t.pending('dw.c'));
 
 -- Nothing goes by CASCADE.  DDL that fails pauses that sink, says why, and is tried again.
-CREATE VIEW dw.v AS SELECT fine FROM dw.b;
+CREATE FUNCTION dw.f() RETURNS bigint RETURN (SELECT max(fine) FROM dw.b);
 ALTER TABLE b ALTER fine TYPE bigint;
 ALTER TABLE c ADD more int;
 CALL etl_sink_sync();
 SELECT t.latest('dw.b');
 SELECT t.status('dw.b'), t.status('dw.c');
 SELECT etl_schema_gate('dw.b');
-DROP VIEW dw.v;
+DROP FUNCTION dw.f;
 SELECT etl_schema_gate('dw.b');
 SELECT t.latest('dw.b');
 CREATE VIEW dw.v AS SELECT fine FROM dw.b;
@@ -169,9 +169,9 @@ ALTER TABLE k ADD fresh int DEFAULT 9;
 SELECT etl_schema_gate('dw.k__etl_shadow');
 INSERT INTO dw.k__etl_shadow (id, region, label, fresh) SELECT id, region, label, fresh FROM k;
 SELECT count(*), t.status('dw.k') FROM dw.k_view;
-CREATE MATERIALIZED VIEW dw.frozen AS SELECT id FROM dw.k;
+CREATE TABLE dw.pointer (id int REFERENCES dw.k);
 SELECT etl_sink_swap('dw.k');
-DROP MATERIALIZED VIEW dw.frozen;
+DROP TABLE dw.pointer;
 SELECT etl_sink_swap('dw.k');
 SELECT etl_schema_gate('dw.k');
 SELECT status FROM etlantic.sink_proposals WHERE sink = 'dw.k' ORDER BY id;

@@ -199,19 +199,53 @@ BEGIN ATOMIC
     ORDER BY stage, statement COLLATE "C";
 END;
 
+-- The views that use one of the columns, and those on them.  A materialized view cannot be pointed
+-- at another table, so those of a table that is replaced are all in the way.
+CREATE OR REPLACE FUNCTION etlantic.views_in_the_way(sink regclass, columns text[], is_replaced boolean)
+    RETURNS SETOF regclass LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    WITH RECURSIVE found (relation) AS (
+        SELECT sink::oid
+        UNION
+        SELECT v.oid
+        FROM found f
+             JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = f.relation
+             JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+             JOIN pg_class v ON v.oid = r.ev_class
+        WHERE v.relkind IN ('v', 'm') AND v.relpersistence <> 't'
+          AND (f.relation <> sink OR (is_replaced AND v.relkind = 'm') OR d.refobjsubid IN (
+                   SELECT attnum FROM pg_attribute WHERE attrelid = sink AND attname = ANY (columns))))
+    SELECT relation::regclass FROM found WHERE relation <> sink ORDER BY relation DESC;
+END;
+
+-- The functions and operators, other than built-in ones, that a view calls.
+CREATE OR REPLACE FUNCTION etlantic.view_calls(relation regclass) RETURNS SETOF text
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT pg_describe_object(d.refclassid, d.refobjid, 0)
+    FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+    WHERE r.ev_class = relation AND d.refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass);
+END;
+
 -- Reading a constant of a type that contains a domain runs the domain's checks, which can be any
--- role's code.  So a view that uses such a type is defined again by its own owner.
+-- role's code.  So a view whose definition has such a type is defined again by its own owner.
+CREATE OR REPLACE FUNCTION etlantic.has_checked_types(relation regclass) RETURNS boolean
+    LANGUAGE sql STABLE STRICT
+    RETURN EXISTS (
+        SELECT FROM pg_depend part
+                    JOIN pg_depend d ON (d.classid, d.objid) = (part.classid, part.objid)
+                    JOIN pg_type t ON d.refclassid = 'pg_type'::regclass AND t.oid = d.refobjid
+                    LEFT JOIN pg_type e ON e.oid = t.typelem
+        WHERE part.refclassid = 'pg_class'::regclass AND part.refobjid = relation
+          AND part.deptype IN ('a', 'i') AND coalesce(e.typtype, t.typtype) NOT IN ('b', 'e'));
+
+-- Points the sink's views at the table that has its name by then.
 CREATE OR REPLACE FUNCTION etlantic.sink_views(sink regclass) RETURNS TABLE (statement text, role oid)
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     SELECT format('CREATE OR REPLACE VIEW %s%s AS %s', v.oid::regclass,
                   ' WITH ' || etlantic.options_sql(v.reloptions), pg_get_viewdef(v.oid)),
-           CASE WHEN pg_has_role(v.relowner, 'USAGE') AND EXISTS (
-                    SELECT FROM pg_depend d JOIN pg_type t ON t.oid = d.refobjid
-                                LEFT JOIN pg_type e ON e.oid = t.typelem
-                    WHERE d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-                      AND d.refclassid = 'pg_type'::regclass
-                      AND coalesce(e.typtype, t.typtype) NOT IN ('b', 'e'))
+           CASE WHEN pg_has_role(v.relowner, 'USAGE') AND etlantic.has_checked_types(v.oid)
                 THEN v.relowner ELSE quote_ident(current_user)::regrole::oid END
     FROM pg_class v JOIN pg_rewrite r ON r.ev_class = v.oid AND r.ev_type = '1'
     WHERE v.relkind = 'v' AND r.oid IN (
@@ -222,7 +256,7 @@ BEGIN ATOMIC
 END;
 
 -- What else points at the sink, to be run once the shadow has its name.  Anything that is not
--- here, such as a materialized view or another table's foreign key, makes the swap fail.
+-- here, such as another table's foreign key, makes the swap fail.
 CREATE OR REPLACE FUNCTION etlantic.sink_dependents(sink regclass, shadow text) RETURNS SETOF text
     LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC

@@ -35,6 +35,7 @@ write_conversion(EtlWriter *writer, const EtlField *column, const EtlField *pres
 
 	if (etl_is_computed(present) && etl_is_computed(column))
 		new->generation = present->generation;
+	writer->result.retyped = lappend(writer->result.retyped, unconstify(EtlField *, present));
 	etl_write_operation(writer, ETL_PHASE_ALTER,
 						(EtlOperation){ETL_OP_SET_TYPE, .old_column = present, .column = new,
 									   .conversion = conversion(writer, present, type)});

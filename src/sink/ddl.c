@@ -88,6 +88,8 @@ statements_of(EtlWriter *writer)
 			statements = etl_append_text(statements, etl_backfill_statement(writer));
 		else
 			statements = list_concat(statements, etl_combined_statements(parts));
+		if (phase == ETL_PHASE_RENAME)
+			writer->result.last_rename = list_length(statements);
 	}
 	return statements;
 }

@@ -22,10 +22,12 @@ typedef enum EtlAlteration
 typedef struct EtlSinkDdl
 {
 	List *statements;
-	List *kept;					   /* EtlSink.kept, after them */
-	const char *pause_reason;	   /* why a person has to decide; NULL if it is safe */
-	bool needs_resync;			   /* then there are no statements */
-	bool reads_source;			   /* one of them is a backfill */
+	List *kept;				  /* EtlSink.kept, after them */
+	const char *pause_reason; /* why a person has to decide; NULL if it is safe */
+	bool needs_resync;		  /* then there are no statements */
+	List *retyped;			  /* the table's EtlFields that get another type */
+	int last_rename;		  /* the number of the last statement that renames a column, or 0 */
+	bool reads_source;		  /* one of them is a backfill */
 	EtlObservation *outside_table; /* EtlSink.outside_table, after them */
 } EtlSinkDdl;
 

@@ -4,6 +4,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "sink/ddl.h"
+#include "sink/views.h"
 
 /* Raises an error about "what" unless each statement sees all that has committed. */
 void
@@ -14,6 +15,20 @@ etl_require_read_committed(const char *what)
 				errmsg("%s needs the isolation level READ COMMITTED", what),
 				errdetail("At a higher level it would miss what has committed since the "
 						  "transaction began."));
+}
+
+/* Runs the statements.  The views in their way are read once the columns have their new names. */
+static void
+run_statements(const EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
+{
+	List *enums = etl_own_enums(table);
+	List *views;
+
+	etl_execute(list_truncate(list_copy(ddl->statements), ddl->last_rename));
+	views = etl_drop_views(sink, table->relation->relid, ddl->retyped, false);
+	etl_execute(list_copy_tail(ddl->statements, ddl->last_rename));
+	etl_make_views_again(sink, views);
+	etl_drop_unused_enums(enums);
 }
 
 /*
@@ -35,7 +50,7 @@ etl_sink_run_ddl(EtlSink *sink, const EtlTable *table, const EtlSinkDdl *ddl)
 	}
 	if (ddl->reads_source)
 		etl_require_read_committed("a backfill");
-	etl_table_execute(table, ddl->statements);
+	run_statements(sink, table, ddl);
 	after = etl_table_open(table->relation->subject);
 	if (etl_hash_equal(&sink->built, &table->observation->fingerprint))
 		sink->built = after->observation->fingerprint;

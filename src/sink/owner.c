@@ -225,8 +225,9 @@ etl_is_own_enum(Oid type)
 		   etl_same_text(GetComment(type, TypeRelationId, 0), ETL_SINK_TYPE_COMMENT);
 }
 
-static List *
-own_enums(const EtlTable *table)
+/* Returns the OIDs of the enums that a sink made for the table's columns. */
+List *
+etl_own_enums(const EtlTable *table)
 {
 	List *types = NIL;
 	ListCell *cell;
@@ -256,17 +257,12 @@ is_used(Oid type)
 	return used;
 }
 
-/*
- * Runs statements that change the table, and then drops those of the sink's own enums that they
- * left unused.
- */
+/* Drops those of the enums that nothing uses any more. */
 void
-etl_table_execute(const EtlTable *table, const List *statements)
+etl_drop_unused_enums(const List *enums)
 {
-	List *enums = own_enums(table);
 	ListCell *cell;
 
-	etl_execute(statements);
 	foreach(cell, enums)
 	{
 		Oid type = lfirst_oid(cell);

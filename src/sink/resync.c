@@ -16,9 +16,11 @@
 #include "sink/outside_table.h"
 #include "sink/properties.h"
 #include "sink/resync.h"
+#include "sink/views.h"
 #include "store/announcements.h"
 #include "store/signing.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 static const char *
 scratch_name(const EtlTable *table)
@@ -58,9 +60,13 @@ void
 etl_drop_table(const char *name)
 {
 	EtlOperation drop = {ETL_OP_DROP_TABLE, etl_change_of_table(name, NULL)};
+	List *enums;
 
-	if (OidIsValid(etl_relation_by_subject(name)))
-		etl_table_execute(etl_table_open(name), etl_combined_statements(list_make1(&drop)));
+	if (!OidIsValid(etl_relation_by_subject(name)))
+		return;
+	enums = etl_own_enums(etl_table_open(name));
+	etl_execute(etl_combined_statements(list_make1(&drop)));
+	etl_drop_unused_enums(enums);
 }
 
 /*
@@ -258,18 +264,82 @@ rename_table(const char *table, const char *name)
 }
 
 /*
- * Gives the shadow the sink's name, and drops the old table.  Views follow a renamed table, so
- * they are read before the renames and defined again after.
+ * Gives the old table's columns the names that they have in the shadow, so that its views take
+ * them on.
  */
 static void
-exchange(const EtlSink *sink, const EtlTable *old)
+rename_old_columns(const EtlSink *sink, const EtlTable *old)
 {
-	EtlSwapPlan plan = etl_plan_swap(sink);
-	const char *aside = etl_subject_name(old->relation->schema, scratch_name(old));
+	const EtlSink *earlier = etl_sink_before_resync(sink->name);
+	const EtlProjection *before = etl_project(etl_followed_schema(earlier), &earlier->options);
+	const EtlTableChange *change = etl_change_of_table(sink->name, old->shape);
+	List *renames = NIL;
+	const EtlMatch *match;
+	ListCell *cell;
 
+	if (before == NULL)
+		return;
+	match = etl_match_shapes(before->shape,
+							 etl_project(etl_followed_schema(sink), &sink->options)->shape);
+	foreach(cell, before->shape->root.children)
+	{
+		const EtlField *column = etl_successor(match, lfirst(cell));
+		const EtlField *present =
+			etl_field_child(&old->shape->root, ((EtlField *) lfirst(cell))->name);
+		EtlOperation *rename = palloc(sizeof(EtlOperation));
+
+		*rename = (EtlOperation){ETL_OP_RENAME_COLUMN, change, present, column};
+		if (column != NULL && present != NULL &&
+			etl_field_child(&old->shape->root, column->name) == NULL)
+			renames = lappend(renames, rename);
+	}
+	etl_execute(etl_combined_statements(renames));
+}
+
+/* Returns the old table's columns that have another type in the shadow. */
+static List *
+retyped_columns(const EtlTable *old, Oid shadow)
+{
+	Oid relids[] = {old->relation->relid, shadow};
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, old->shape->root.children)
+	{
+		AttrNumber numbers[2] = {(AttrNumber) ((EtlField *) lfirst(cell))->source_id};
+		Oid types[2];
+		int32 modifiers[2];
+		Oid collations[2];
+
+		numbers[1] = get_attnum(shadow, get_attname(relids[0], numbers[0], false));
+		if (numbers[1] == InvalidAttrNumber)
+			continue;
+		for (int i = 0; i < 2; i++)
+			get_atttypetypmodcoll(relids[i], numbers[i], &types[i], &modifiers[i], &collations[i]);
+		if (types[0] != types[1] || modifiers[0] != modifiers[1] || collations[0] != collations[1])
+			columns = lappend(columns, lfirst(cell));
+	}
+	return columns;
+}
+
+/*
+ * Gives the shadow the sink's name, and drops the old table.  Views follow a renamed table, so
+ * they are read before the renames and defined again after: in place, unless their types change.
+ */
+static void
+exchange(const EtlSink *sink, const EtlTable *old, Oid shadow)
+{
+	const char *aside = etl_subject_name(old->relation->schema, scratch_name(old));
+	EtlSwapPlan plan;
+	List *views;
+
+	rename_old_columns(sink, old);
+	views = etl_drop_views(sink, old->relation->relid, retyped_columns(old, shadow), true);
+	plan = etl_plan_swap(sink);
 	rename_table(sink->name, aside);
 	rename_table(sink->shadow, sink->name);
 	etl_redefine_dependents(sink, &plan);
+	etl_make_views_again(sink, views);
 	etl_drop_table(aside);
 	etl_restore_names(&plan);
 }
@@ -318,7 +388,7 @@ etl_resync_swap(EtlSink *sink, bool allow_empty)
 	if (sink->replica.subscription == NULL)
 		require_complete_shadow(sink);
 	etl_shadow_copy_properties(sink);
-	exchange(sink, old);
+	exchange(sink, old, shadow->relation->relid);
 	table = etl_table_open(sink->name);
 	etl_restore_role(saved_role);
 

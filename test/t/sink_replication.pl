@@ -137,11 +137,11 @@ paused('app.b', 'it is gone', 'a swapped table pauses');
 decide('resync', 'app.b');
 equal('app.b', 'until a resync');
 
-sql($destination, 'CREATE VIEW in_the_way AS SELECT id FROM app.b');
+sql($destination, 'CREATE FUNCTION in_the_way() RETURNS bigint RETURN (SELECT max(id) FROM app.b)');
 sql($source, 'ALTER TABLE app.b ALTER id TYPE bigint; INSERT INTO app.b VALUES (1e12, 10); INSERT INTO app.a (id) VALUES (109)');
-paused('app.b', 'used by a view', 'DDL that fails pauses that sink, and says why');
+paused('app.b', 'in_the_way', 'DDL that fails pauses that sink, and says why');
 equal('app.a', 'alone');
-sql($destination, q{SELECT etl_watch(profile => 'development'); DROP VIEW in_the_way});
+sql($destination, q{SELECT etl_watch(profile => 'development'); DROP FUNCTION in_the_way});
 equal('app.b', 'and is tried again');
 
 sql($source, q{
