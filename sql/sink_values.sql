@@ -237,3 +237,10 @@ ALTER TABLE terms ADD notice interval day to second(2), ALTER body TYPE jsonb, A
 CALL etl_sink_sync();
 SELECT t.latest('dw.terms');
 SELECT t.columns('dw.terms');
+
+-- json and jsonb have other values.
+CREATE TABLE event (id int PRIMARY KEY, body json);
+SELECT etl_sink_add('event', 'dw.event');
+ALTER TABLE event ALTER body TYPE jsonb;
+SELECT etl_schema_gate('dw.event');
+SELECT t.columns('dw.event');

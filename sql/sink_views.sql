@@ -45,8 +45,8 @@ ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO reader;
 ALTER DEFAULT PRIVILEGES FOR ROLE analyst GRANT ALL ON TABLES TO PUBLIC;
 SELECT 'dw.untouched'::regclass::oid AS untouched \gset
 CREATE VIEW t.changes AS
-SELECT subject, kind, path FROM etlantic.changes c JOIN etlantic.versions v USING (subject, version)
-WHERE subject ~ '^(dw|mart)\.' AND subject <> 'dw.a' AND v.recorded_at > current_setting('t.since')::timestamptz
+SELECT subject, kind, path FROM etlantic.changes
+WHERE subject ~ '^(dw|mart)\.' AND subject <> 'dw.a' AND observed_at > current_setting('t.since')::timestamptz
 ORDER BY 1, 2, 3;
 
 -- A widening makes them again, and nothing but the type changes in them.

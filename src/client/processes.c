@@ -14,6 +14,7 @@
 #include "client/database.h"
 #include "client/files.h"
 #include "client/options.h"
+#include "client/page.h"
 #include "client/processes.h"
 #include "client/terminal.h"
 

@@ -24,7 +24,9 @@ type_name_is_taken(const char *name, void *context)
 	Naming *naming = context;
 	Oid namespace = naming->writer->namespace;
 
-	if (etl_lists_name(naming->writer->new_types, name))
+	/* A replicated sink has its name before it has its table. */
+	if (etl_lists_name(naming->writer->new_types, name) ||
+		etl_sink_find(etl_subject_name(naming->writer->schema, name)) != NULL)
 		return true;
 	naming->took_its_name = OidIsValid(naming->leaving) &&
 							GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),

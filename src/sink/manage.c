@@ -10,6 +10,7 @@
 #include "sink/manage.h"
 #include "sink/naming.h"
 #include "sink/outside_table.h"
+#include "sink/own_names.h"
 #include "sink/resync.h"
 #include "store/settings.h"
 #include "store/signing.h"
@@ -143,7 +144,10 @@ create_table(const EtlSink *sink, const EtlStep *step)
 	EtlSinkDdl ddl = etl_sink_create_ddl(sink, step);
 
 	if (!etl_sink_is_outside(sink))
+	{
+		etl_free_table_name(sink->name);
 		etl_execute(ddl.statements);
+	}
 	etl_restore_role(saved_role);
 	return ddl;
 }

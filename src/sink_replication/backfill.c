@@ -12,6 +12,7 @@
 #include "server/subtransaction.h"
 #include "sink/follow.h"
 #include "sink/naming.h"
+#include "sink/own_names.h"
 #include "sink/resync.h"
 #include "sink/source.h"
 #include "sink_replication/fit.h"
@@ -155,6 +156,7 @@ create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
 	sink->kept = NIL;
 	if (!OidIsValid(get_namespace_oid(schema, true)))
 		etl_execute(list_make1(psprintf("CREATE SCHEMA %s", quote_identifier(schema))));
+	etl_free_table_name(sink->name);
 	etl_execute(etl_sink_create_ddl(sink, step).statements);
 	sink->options = step->options;
 	sink->replica.schema = backfill->announcement->schema;

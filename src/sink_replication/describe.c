@@ -34,7 +34,10 @@ any_is_computed(const List *columns)
 	return false;
 }
 
-/* The columns that identify a row in the stream; NIL if it takes them all, or none will do. */
+/*
+ * The columns that identify a row in the stream; NIL if it takes them all, or none will do.  Periods
+ * that do not overlap are never equal, so a temporal key does as a plain one.
+ */
 static List *
 identifying_columns(const EtlRelation *table, const EtlShape *shape)
 {
@@ -43,8 +46,7 @@ identifying_columns(const EtlRelation *table, const EtlShape *shape)
 	if (table->replica_identity == REPLICA_IDENTITY_INDEX ||
 		table->replica_identity == REPLICA_IDENTITY_NOTHING)
 		key = etl_shape_constraint(shape, ETL_REPLICA_IDENTITY);
-	if (key == NULL || strstr(key->body.logical, " DEFERRABLE") != NULL ||
-		strstr(key->body.logical, " PERIOD") != NULL)
+	if (key == NULL || strstr(key->body.logical, " DEFERRABLE") != NULL)
 		return NIL;
 	return key->body.fields;
 }

@@ -1,0 +1,7 @@
+/* The names that sinks make up for their enums and keys give way to the names of tables. */
+#ifndef ETL_SINK_OWN_NAMES_H
+#define ETL_SINK_OWN_NAMES_H
+
+extern void etl_free_table_name(const char *table);
+
+#endif
