@@ -6,8 +6,8 @@ SET client_min_messages = error;
 -- Standing decisions, which the policy counts as those of the role that added the sink.
 CREATE TABLE a (id int PRIMARY KEY, old int NOT NULL, name text, n bigint);
 INSERT INTO a VALUES (1, 2, 'one', 3);
-SELECT FROM etl_sink_add('a', 'dw.pauses'), etl_sink_add('a', 'dw.keeps', '{"on_column_drop": "keep"}'),
-            etl_sink_add('a', 'dw.drops', '{"on_column_drop": "drop", "on_rename": "follow"}');
+SELECT etl_sink_add('a', 'dw.pauses'), etl_sink_add('a', 'dw.keeps', '{"on_column_drop": "keep"}'),
+       etl_sink_add('a', 'dw.drops', '{"on_column_drop": "drop", "on_rename": "follow"}');
 INSERT INTO dw.keeps TABLE a;
 CREATE VIEW t.sinks AS SELECT sink, status, t.columns(sink::regclass) FROM etlantic.sinks WHERE subject = 'public.a';
 ALTER TABLE a DROP old;
@@ -31,8 +31,10 @@ CREATE TABLE invoice (id int PRIMARY KEY, status stage, pkey stage);
 SELECT etl_sink_add('invoice', 'dw.invoice');
 SELECT FROM etl_watch(profile => 'production');
 SET client_min_messages = warning;
+\set VERBOSITY terse
 SELECT etl_sink_add('a', 'dw.invoice_status');
 SELECT etl_sink_add('a', 'dw.invoice_pkey');
+SET client_min_messages = error;
 ALTER TYPE stage ADD VALUE 'paid';
 CALL etl_sink_sync();
 SELECT sink, status FROM etlantic.sinks WHERE sink LIKE 'dw.invoice%';

@@ -144,10 +144,7 @@ create_table(const EtlSink *sink, const EtlStep *step)
 	EtlSinkDdl ddl = etl_sink_create_ddl(sink, step);
 
 	if (!etl_sink_is_outside(sink))
-	{
-		etl_free_table_name(sink->name);
 		etl_execute(ddl.statements);
-	}
 	etl_restore_role(saved_role);
 	return ddl;
 }
@@ -176,6 +173,7 @@ etl_add_sink(const char *subject, const char *name, const EtlSinkOptions *option
 	warn_of_unknown_columns("exclude", sink.options.exclude, &sink, step.after->source);
 	warn_of_unknown_columns("rename", sink.options.rename_from, &sink, step.after->source);
 
+	etl_free_sink_name(&sink, GetUserId());
 	ddl = OidIsValid(etl_relation_by_subject(sink.name)) ? adopt_table(&sink, &step)
 														 : create_table(&sink, &step);
 	table =

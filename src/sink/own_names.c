@@ -5,6 +5,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "ddl/postgresql.h"
+#include "miscadmin.h"
 #include "sink/naming.h"
 #include "sink/own_names.h"
 #include "sink/owner.h"
@@ -39,12 +40,9 @@ key_renaming(Oid index, const char *name)
 	return linitial(etl_combined_statements(list_make1(&rename)));
 }
 
-/*
- * Gives another name to a sink's enum or primary key that has the name of a table which is about to
- * be created, and warns of that.  Any other object keeps its name.
- */
-void
-etl_free_table_name(const char *table)
+/* Renames one enum or key of a sink that has the table's name, and returns whether there was one. */
+static bool
+rename_namesake(const char *table)
 {
 	List *parts = etl_subject_parts(table);
 	const char *name = llast(parts);
@@ -57,11 +55,23 @@ etl_free_table_name(const char *table)
 									: key_renaming(get_relname_relid(name, namespace), other);
 
 	if (statement == NULL)
-		return;
+		return false;
 	etl_execute(etl_append_text(NIL, statement));
 	ereport(WARNING, errmsg("another sink's %s is renamed to %s, because sink %s needs its name",
 							is_enum ? "enum" : "primary key", quote_identifier(other), table));
+	return true;
+}
 
-	/* An enum and an index can have the same name. */
-	etl_free_table_name(table);
+/*
+ * Renames, as the role, any enum and primary key of another sink that has the name of this one's
+ * table, and warns of that.  Any other object keeps its name.
+ */
+void
+etl_free_sink_name(const EtlSink *sink, Oid role)
+{
+	EtlSavedRole saved_role = etl_switch_role(role, &sink->options);
+
+	while (!etl_sink_is_outside(sink) && rename_namesake(sink->name))
+		CHECK_FOR_INTERRUPTS();
+	etl_restore_role(saved_role);
 }

@@ -2,6 +2,8 @@
 #ifndef ETL_SINK_OWN_NAMES_H
 #define ETL_SINK_OWN_NAMES_H
 
-extern void etl_free_table_name(const char *table);
+#include "store/sinks.h"
+
+extern void etl_free_sink_name(const EtlSink *sink, Oid role);
 
 #endif

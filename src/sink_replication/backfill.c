@@ -156,7 +156,6 @@ create_table(const Backfill *backfill, EtlSink *sink, const EtlStep *step)
 	sink->kept = NIL;
 	if (!OidIsValid(get_namespace_oid(schema, true)))
 		etl_execute(list_make1(psprintf("CREATE SCHEMA %s", quote_identifier(schema))));
-	etl_free_table_name(sink->name);
 	etl_execute(etl_sink_create_ddl(sink, step).statements);
 	sink->options = step->options;
 	sink->replica.schema = backfill->announcement->schema;
@@ -216,9 +215,9 @@ prepare_table(void *argument)
 {
 	Backfill *backfill = argument;
 	EtlSink *sink = lock_sink_to_backfill(backfill);
-	bool exists = OidIsValid(etl_relation_by_subject(backfill->name));
 	const EtlRelation *table;
 	const EtlStep *step;
+	bool exists;
 
 	if (sink == NULL)
 		return;
@@ -227,6 +226,8 @@ prepare_table(void *argument)
 	if (step->before == NULL && step->after->clash != NULL)
 		raise_problem(
 			psprintf("option \"rename\" gives two columns the name \"%s\"", step->after->clash));
+	etl_free_sink_name(sink, etl_connection_subscription(backfill->subscription)->owner);
+	exists = OidIsValid(etl_relation_by_subject(sink->name));
 	if (!exists)
 		create_table(backfill, sink, step);
 	table = etl_relation_open(etl_relation_by_subject(sink->name));
