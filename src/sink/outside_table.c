@@ -142,7 +142,8 @@ EtlObservation *
 etl_outside_table_after(EtlObservation *table, const List *operations)
 {
 	EtlProvenance provenance = etl_observation_provenance(table);
-	EtlShape *shape = etl_observation_shape(etl_observation_from_datum(etl_observation_datum(table)));
+	EtlShape *shape =
+		etl_observation_shape(etl_observation_from_datum(etl_observation_datum(table)));
 	ListCell *cell;
 
 	foreach(cell, operations)

@@ -40,7 +40,8 @@ key_renaming(Oid index, const char *name)
 	return linitial(etl_combined_statements(list_make1(&rename)));
 }
 
-/* Renames one enum or key of a sink that has the table's name, and returns whether there was one. */
+/* Renames one enum or key of a sink that has the table's name, and returns whether there was one.
+ */
 static bool
 rename_namesake(const char *table)
 {

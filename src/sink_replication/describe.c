@@ -35,7 +35,7 @@ any_is_computed(const List *columns)
 }
 
 /*
- * The columns that identify a row in the stream; NIL if it takes them all, or none will do.  Periods
+ * The columns that identify a row in the stream; NIL if it takes them all, or none will do. Periods
  * that do not overlap are never equal, so a temporal key does as a plain one.
  */
 static List *

@@ -207,6 +207,7 @@ is(problems($node, 'postgres'), '', 'the history is sound');
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = -1');
 $standby->start;
 check_calls($standby, '\set proposal 1',
 	map { [ postgres => $_->[1], '25006' ] } grep { ref } @writes, @removals);
