@@ -50,6 +50,13 @@ CREATE OR REPLACE FUNCTION etl_schema_check(subject text)
 COMMENT ON FUNCTION etl_schema_check IS
     'How a subject differs from its contract, its baseline and its previous version';
 
+-- The same rows, with no audit event.
+CREATE OR REPLACE FUNCTION etlantic.checked_changes(subject text)
+    RETURNS TABLE (kind text, path text, before text, after text, impact drift_impact,
+                   breaks_readers boolean, breaks_writers boolean, risks text[], confidence text,
+                   note text, remediation text, basis text, verdict text)
+    AS 'MODULE_PATHNAME', 'etl_checked_changes' LANGUAGE c ROWS 5;
+
 CREATE OR REPLACE FUNCTION etl_schema_incompatibilities(subject text, candidate schema_observation,
                                              mode text DEFAULT 'backward')
     RETURNS TABLE (version integer, direction text, path text, problem text)

@@ -46,7 +46,7 @@ CREATE OR REPLACE FUNCTION etlantic.field_facts(name text, latest integer, has_c
     LANGUAGE sql
 BEGIN ATOMIC
     WITH earlier AS (SELECT version FROM etlantic.history WHERE subject = name AND version = latest - 1),
-    broken AS (SELECT c.path FROM etl_schema_check(name) c
+    broken AS (SELECT c.path FROM etlantic.checked_changes(name) c
                WHERE has_contract AND c.verdict = 'violated')
     SELECT to_jsonb(f) FROM (
         SELECT path, d.definition AS declared, p.definition AS previous, o.definition AS observed,

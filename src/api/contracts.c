@@ -6,6 +6,7 @@
 #include "capture/reference.h"
 #include "formats/reader.h"
 #include "server/call.h"
+#include "store/audit_counts.h"
 #include "store/rights.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
@@ -59,6 +60,7 @@ etl_contract_export(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("%s is not a table or view", reference.subject),
 				errdetail("A contract describes fields, and this kind of subject has none."));
+	etl_audit_counted("contract_exported", reference.subject, etl_latest_number(reference.subject));
 	PG_RETURN_TEXT_P(cstring_to_text(
 		etl_odcs_export(reference.subject, schema,
 						contract != NULL && contract->version ? contract->version : "1.0.0")));
@@ -85,10 +87,9 @@ etl_contract_status(PG_FUNCTION_ARGS)
 											  contract->promise, etl_version_observation(head)))]));
 }
 
-/* Returns how a subject now differs from its contract, its baseline and its previous version. */
-PG_FUNCTION_INFO_V1(etl_schema_check);
-Datum
-etl_schema_check(PG_FUNCTION_ARGS)
+/* Gives the rows of etl_schema_check(), and returns their subject. */
+static const char *
+emit_check(FunctionCallInfo fcinfo)
 {
 	const char *subject = etl_reference_subject(etl_text_arg(fcinfo, 0, "subject"));
 	EtlRows *rows = etl_rows_begin(fcinfo);
@@ -104,6 +105,26 @@ etl_schema_check(PG_FUNCTION_ARGS)
 		etl_rows_add_text(rows, checked->verdict);
 		etl_rows_emit(rows);
 	}
+	return subject;
+}
+
+/* Returns how a subject now differs from its contract, its baseline and its previous version. */
+PG_FUNCTION_INFO_V1(etl_schema_check);
+Datum
+etl_schema_check(PG_FUNCTION_ARGS)
+{
+	const char *subject = emit_check(fcinfo);
+
+	etl_audit_counted("schema_checked", subject, etl_latest_number(subject));
+	return (Datum) 0;
+}
+
+/* etlantic.checked_changes(subject) returns the same for a report, which leaves no audit event. */
+PG_FUNCTION_INFO_V1(etl_checked_changes);
+Datum
+etl_checked_changes(PG_FUNCTION_ARGS)
+{
+	emit_check(fcinfo);
 	return (Datum) 0;
 }
 

@@ -19,9 +19,18 @@
 static EtlRecordContext
 read_context(Datum jsonb)
 {
-	static const char *const keys[] = {
-		"mode",		"workspace",	   "pipeline", "plan",			 "run",
-		"artifact", "source_revision", "sampling", "classification", NULL};
+	static const char *const keys[] = {"mode",
+									   "workspace",
+									   "pipeline",
+									   "plan",
+									   "run",
+									   "artifact",
+									   "source_revision",
+									   "sampling",
+									   "classification",
+									   "contract",
+									   "environment",
+									   NULL};
 	const char *text = DatumGetCString(DirectFunctionCall1(jsonb_out, jsonb));
 	EtlJson json = etl_json_parse_text(text, "context", ERRCODE_INVALID_PARAMETER_VALUE);
 	EtlJson mode = etl_json_member(&json, "mode");
@@ -39,6 +48,9 @@ read_context(Datum jsonb)
 													   : etl_json_string(&run);
 	if (context.run != NULL && strlen(context.run) > MAX_RUN_BYTES)
 		etl_json_error(&run, "is longer than %d bytes", MAX_RUN_BYTES);
+	context.environment = etl_json_get_string(&json, "environment");
+	if (context.environment != NULL && *context.environment == '\0')
+		etl_json_error(&json, "the environment is empty");
 	return context;
 }
 

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "model/errcodes.h"
 #include "server/call.h"
+#include "store/audit_counts.h"
 #include "store/rights.h"
 
 static void
@@ -135,6 +136,7 @@ etl_schema_monitor(PG_FUNCTION_ARGS)
 		emit_version(rows, patterns, etl_plan_head(plan, target->subject));
 		subjects = etl_append_text(subjects, target->subject);
 	}
+	etl_audit_counted("schema_monitored", NULL, 0);
 	if (etl_can_record())
 		etl_monitor_at_commit(subjects, etl_any_pattern_matches(patterns, "*"));
 	return (Datum) 0;

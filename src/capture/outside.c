@@ -8,9 +8,13 @@
 #include "capture/warnings.h"
 #include "diff/diff.h"
 #include "miscadmin.h"
+#include "store/audit_counts.h"
+#include "store/contracts.h"
 #include "store/installation.h"
 #include "store/locks.h"
 #include "store/run_blocks.h"
+#include "store/runs.h"
+#include "store/settings.h"
 
 /* Returns the observation without its history ids, which may come from any database's history. */
 static EtlObservation *
@@ -48,14 +52,40 @@ etl_record_outside_draft(EtlDraft *draft)
 	etl_warn_of_drift(list_make1(draft));
 }
 
-/* Judges and stores the next version if there are changes.  Returns the latest version. */
+/*
+ * Returns a subject's environment.  It keeps the first that has a name, so that a job in staging
+ * cannot record over production.  Raises an error if the caller names another; "given" may be NULL.
+ */
+static const char *
+environment_of(const EtlVersion *head, const char *given)
+{
+	const char *own = head != NULL && strcmp(head->environment, ETL_DEFAULT_ENVIRONMENT) != 0
+						  ? head->environment
+						  : etl_settings()->environment;
+
+	if (given != NULL && head != NULL && strcmp(given, own) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s belongs to the environment \"%s\", not to \"%s\"", head->subject, own,
+					   given),
+				errhint("Give each environment a subject of its own."));
+	return given != NULL ? given : own;
+}
+
+/*
+ * Judges and stores the next version if there are changes, and then sets "changed".  Returns the
+ * latest version.
+ */
 static const EtlVersion *
-record_if_changed(const char *subject, EtlObservation *observation, EtlRecordContext context)
+record_if_changed(const char *subject, EtlObservation *observation, EtlRecordContext context,
+				  bool *changed)
 {
 	const EtlVersion *head = etl_version_latest(subject);
 	EtlActor actor = etl_actor(GetUserId());
 	EtlDraft *draft;
 	List *changes;
+	const char *environment;
+
+	environment_of(head, context.environment);
 
 	/* Loads that only confirm the shape may run long, and must not queue behind each other. */
 	if (head != NULL && etl_hash_equal(&head->digest, &observation->digest) &&
@@ -63,11 +93,14 @@ record_if_changed(const char *subject, EtlObservation *observation, EtlRecordCon
 		return head;
 	etl_lock_subject(subject);
 	head = etl_version_latest(subject);
+	environment = environment_of(head, context.environment);
 	if ((changes = changes_since(head, observation)) == NIL)
 		return head;
 	draft = etl_draft_create(subject, head, observation, changes, context.mode, &actor);
 	draft->version.context = context.json;
+	draft->version.environment = environment;
 	etl_record_outside_draft(draft);
+	*changed = true;
 	return &draft->version;
 }
 
@@ -96,11 +129,25 @@ block_run_if_due(const EtlVersion *head, const char *run)
 const EtlVersion *
 etl_record_outside(const char *subject, EtlObservation *observation, EtlRecordContext context)
 {
+	bool changed = false;
 	const EtlVersion *version =
-		record_if_changed(subject, without_history(subject, observation), context);
+		record_if_changed(subject, without_history(subject, observation), context, &changed);
 
 	Assert(etl_subject_is_uri(subject));
+	etl_audit_counted("schema_recorded", subject, version->version);
 	if (context.run != NULL)
+	{
+		const EtlContract *contract = etl_contract_in_force(subject);
+		EtlRunEntry entry = {.run = context.run,
+							 .version = version,
+							 .changed = changed,
+							 .context = context.json,
+							 .provenance = etl_provenance_json(observation)};
+
+		if (contract != NULL)
+			entry.declared = contract->promise->fingerprint;
+		etl_run_append(&entry);
 		block_run_if_due(version, context.run);
+	}
 	return version;
 }

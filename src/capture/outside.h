@@ -9,7 +9,8 @@ typedef struct EtlRecordContext
 {
 	const char *json; /* all of it; NULL if it is empty */
 	EtlMode mode;
-	const char *run; /* may be NULL */
+	const char *run;		 /* may be NULL */
+	const char *environment; /* may be NULL */
 } EtlRecordContext;
 
 extern void etl_record_outside_draft(EtlDraft *draft);

@@ -13,6 +13,9 @@
 extern int run_inspect(void), run_diff(void), run_impact(void), run_check(void);
 extern int run_history(void), run_propose(void);
 
+/* pipeline.c */
+extern int run_record(void), run_gate(void), run_report(void);
+
 /* export.c */
 extern int run_export(void);
 

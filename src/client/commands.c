@@ -93,6 +93,22 @@ static const Command commands[] = {
 	 "Examples:\n"
 	 "  etlantic schema history orders --limit 5\n"
 	 "  etlantic schema history --format html > report.html\n"},
+	{"schema", "record", run_record, 2, 2, " run context ",
+	 "record the schema of an outside subject",
+	 "SUBJECT SCHEMA\n\n"
+	 "SUBJECT is a URI, and SCHEMA a reference or a file, written [FORMAT:]PATH[#OBJECT].\n"
+	 "Drift makes this fail only with --fail-on: ask the gate whether to go on.\n\n"
+	 "  --run ID        the pipeline's run, for its report\n"
+	 "  --context JSON  more about it, such as its pipeline, mode or environment\n\n"
+	 "Examples:\n"
+	 "  etlantic schema record s3://lake/orders orders.parquet --run 2027-01-31\n"},
+	{NULL, "gate", run_gate, 1, 1, " run ", "fail while a subject's gate is closed",
+	 "SUBJECT\n\n"
+	 "  --run ID  also fail while this run is blocked\n\n"
+	 "Examples:\n"
+	 "  etlantic gate s3://lake/orders --run 2027-01-31 && ./load-orders\n"},
+	{NULL, "report", run_report, 1, 1, "", "show what a pipeline's run recorded",
+	 "RUN\n\nExamples:\n  etlantic report 2027-01-31 --format markdown\n"},
 	{"schema", "acknowledge", run_acknowledge, 1, 1, " state note link ",
 	 "set the state of a version's drift",
 	 "REFERENCE\n\n"

@@ -17,6 +17,7 @@
 #define POLL_MS 200
 #define POLLS_PER_SECOND (1000 / POLL_MS)
 
+char last_sqlstate[6];
 PGconn *database;
 volatile sig_atomic_t interrupted;
 bool notices_are_muted;
@@ -389,7 +390,9 @@ try_query_on(PGconn *connection, json_object **value, const char *sql, int npara
 	if (!(ok = succeeded(result)))
 	{
 		report_result(connection, result, NULL);
-		if (same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), UNDEFINED_FUNCTION))
+		strlcpy(last_sqlstate, or_else(PQresultErrorField(result, PG_DIAG_SQLSTATE), ""),
+				sizeof(last_sqlstate));
+		if (same_text(last_sqlstate, UNDEFINED_FUNCTION))
 			complain("hint", "If the extension is older than this command, run "
 							 "ALTER EXTENSION etlantic UPDATE.");
 	}

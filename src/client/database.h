@@ -36,6 +36,9 @@ extern bool notices_are_muted;
 /* Counts the server's warnings other than those of drift: they say that it left work undone. */
 extern int incomplete_warnings;
 
+/* The SQLSTATE of the last try_query() that failed; empty if it had none. */
+extern char last_sqlstate[6];
+
 extern PGconn *open_connection(const char *conninfo, const char *what, bool is_main);
 extern PGconn *require_connection(PGconn *connection);
 extern void catch_interrupts(void);

@@ -50,6 +50,8 @@ static const struct
 	{"lock-timeout", &options.lock_timeout, required_argument},
 	{"allow-untried", &options.allow_untried, no_argument},
 	{"as", &options.as, required_argument},
+	{"run", &options.run, required_argument},
+	{"context", &options.context, required_argument},
 	{"limit", &options.limit, required_argument},
 	{"state", &options.state, required_argument},
 	{"note", &options.note, required_argument},

@@ -25,6 +25,7 @@ typedef struct Options
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;
 	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;
 	const char *every, *exec, *cursor, *source, *source_name, *as;
+	const char *run, *context;
 
 	const char *program; /* the command's own name, as it was called */
 	Format format;

@@ -55,6 +55,7 @@ extern EtlObservation *etl_observation_from_bytes(EtlBytes bytes);
 #define ETL_GETARG_OBSERVATION(n) etl_observation_from_datum(PG_GETARG_DATUM(n))
 
 /* observation_json.c */
+extern char *etl_provenance_json(const EtlObservation *observation);
 extern char *etl_observation_json(EtlObservation *observation);
 extern EtlObservation *etl_observation_from_json(const EtlJson *json);
 

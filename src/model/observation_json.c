@@ -163,12 +163,30 @@ write_partitions(StringInfo out, const EtlObservation *observation)
 	appendStringInfoChar(out, ']');
 }
 
+/* Returns an observation's provenance as a JSON object. */
+char *
+etl_provenance_json(const EtlObservation *observation)
+{
+	EtlProvenance provenance = etl_observation_provenance(observation);
+	StringInfoData out;
+
+	initStringInfo(&out);
+	etl_json_open(&out, NULL, '{');
+	etl_json_put_string(&out, "inspector", provenance.inspector);
+	etl_json_put_string(&out, "inspector_version", provenance.inspector_version);
+	etl_json_put_string(&out, "method", provenance.method);
+	etl_json_put_string(&out, "confidence", etl_confidences.words[provenance.confidence]);
+	etl_json_put_strings(&out, "limitations", provenance.limitations);
+	etl_json_put_string(&out, "source_revision", provenance.source_revision);
+	appendStringInfoChar(&out, '}');
+	return out.data;
+}
+
 /* Returns the canonical JSON of an observation, which is the text form of schema_observation. */
 char *
 etl_observation_json(EtlObservation *observation)
 {
 	const EtlShape *shape = etl_observation_shape(observation);
-	EtlProvenance provenance = etl_observation_provenance(observation);
 	StringInfoData out;
 
 	initStringInfo(&out);
@@ -180,14 +198,7 @@ etl_observation_json(EtlObservation *observation)
 	etl_json_put_string(&out, "fingerprint", etl_hash_text(&observation->fingerprint));
 	etl_json_put_string(&out, "digest", etl_hash_text(&observation->digest));
 
-	etl_json_open(&out, "provenance", '{');
-	etl_json_put_string(&out, "inspector", provenance.inspector);
-	etl_json_put_string(&out, "inspector_version", provenance.inspector_version);
-	etl_json_put_string(&out, "method", provenance.method);
-	etl_json_put_string(&out, "confidence", etl_confidences.words[provenance.confidence]);
-	etl_json_put_strings(&out, "limitations", provenance.limitations);
-	etl_json_put_string(&out, "source_revision", provenance.source_revision);
-	appendStringInfoChar(&out, '}');
+	etl_json_put_raw(&out, "provenance", etl_provenance_json(observation));
 
 	write_scope(&out, "scope", shape->source_scope);
 	write_scope(&out, "history_scope", shape->history_scope);

@@ -34,7 +34,8 @@ typedef enum EtlLockKind
 	ETL_LOCK_CAPTURE_WANTED, /* held while a commit polls for the exclusive capture lock */
 	ETL_LOCK_NOTIFICATIONS,	 /* makes their ids rise in the order of commits */
 	ETL_LOCK_APPENDER,		 /* held by the worker that appends what commits deferred */
-	ETL_LOCK_DEFERRING		 /* shared by the transactions that count on that worker */
+	ETL_LOCK_DEFERRING,		 /* shared by the transactions that count on that worker */
+	ETL_LOCK_AUDIT_COUNTS	 /* only ever tried */
 } EtlLockKind;
 
 /* Set during capture at commit, when etl_lock_own_relation() must not wait. */

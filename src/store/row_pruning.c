@@ -2,17 +2,19 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "store/audit_counts.h"
 #include "store/checkpoints.h"
 #include "store/locks.h"
 #include "store/partitions.h"
 #include "store/row_pruning.h"
+#include "store/runs.h"
 #include "store/signature.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 /* Each has the columns "subject" and "version". */
-static const char *const tables[] = {"audit_log", "impact_log", "notification_log", "review_log",
-									 ETL_PARTITION_EVIDENCE};
+static const char *const tables[] = {"audit_log",  "impact_log",		   "notification_log",
+									 "review_log", ETL_PARTITION_EVIDENCE, ETL_RUN_EVIDENCE};
 
 typedef struct Walk
 {
@@ -61,8 +63,8 @@ overrides_reopening(EtlRecord *review)
 }
 
 /*
- * Returns true if a row is old, and concerns nothing but a version of a forgotten subject, or if it
- * has a partition that no stored version has.
+ * Returns true if a row is old, and concerns nothing but a version of a forgotten subject, or is
+ * a run's; or if it has a partition that no stored version has.
  */
 static bool
 is_obsolete(const Walk *walk, EtlRecord *record)
@@ -74,6 +76,9 @@ is_obsolete(const Walk *walk, EtlRecord *record)
 	if (strcmp(walk->table, ETL_PARTITION_EVIDENCE) == 0)
 		return etl_pattern_matches(walk->pattern, etl_subject_unquoted(subject)) &&
 			   etl_partition_row_is_obsolete(record);
+	if (strcmp(walk->table, ETL_RUN_EVIDENCE) == 0)
+		return etl_pattern_matches(walk->pattern, etl_subject_unquoted(subject)) &&
+			   etl_number_of(record, "recorded_at") <= walk->cutoff;
 	last = subject != NULL ? etl_map_get(walk->forgotten, subject) : NULL;
 	if (last == NULL || version == 0 || version > *last ||
 		etl_number_of(record, "recorded_at") > walk->cutoff)
@@ -106,6 +111,8 @@ consider_row(Walk *walk, EtlCursor *cursor)
 		etl_row_check(record, &walk->previous.signature) == ETL_ROW_VALID)
 	{
 		etl_cursor_delete(cursor);
+		if (strcmp(walk->table, "audit_log") == 0)
+			etl_audit_counts_remove(row.id);
 		walk->run[walk->length++] = row;
 	}
 	else
@@ -115,8 +122,8 @@ consider_row(Walk *walk, EtlCursor *cursor)
 
 /*
  * Prunes the rows from before "cutoff" that only concern forgotten versions of the subjects that a
- * pattern matches, and their partitions that no stored version has.  "last_fed" gives the highest
- * id of a table that may go.  The caller holds ETL_LOCK_PRUNING.
+ * pattern matches, their old runs, and their partitions that no stored version has.  "last_fed"
+ * gives the highest id of a table that may go.  The caller holds ETL_LOCK_PRUNING.
  */
 void
 etl_prune_forgotten_rows(const char *pattern, TimestampTz cutoff,
@@ -134,7 +141,8 @@ etl_prune_forgotten_rows(const char *pattern, TimestampTz cutoff,
 	{
 		EtlCursor *cursor;
 
-		if (walk->forgotten == NULL && strcmp(tables[i], ETL_PARTITION_EVIDENCE) != 0)
+		if (walk->forgotten == NULL && strcmp(tables[i], ETL_PARTITION_EVIDENCE) != 0 &&
+			strcmp(tables[i], ETL_RUN_EVIDENCE) != 0)
 			continue;
 		cursor = etl_cursor(psprintf("%s_chain", tables[i]));
 		walk->table = tables[i];

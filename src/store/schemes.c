@@ -68,6 +68,7 @@ static const SchemePart parts[] = {
 	{2, "release_log", "request step subject before after changes consumers"},
 	{2, "release_use_log", "approval subject step"},
 	{2, "sink_proposal_log", "decider statements ran"},
+	{2, "run_log", "run subject version changed declared previous observed context provenance"},
 };
 
 static EtlCache layout_cache;

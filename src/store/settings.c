@@ -21,8 +21,9 @@ load_settings(void)
 	EtlCursor *cursor = etl_cursor("setting_log_pkey");
 	EtlRecord *record;
 
-	*settings = (EtlSettings){
-		.include = list_make1("*"), .profile = "development", .environment = "default"};
+	*settings = (EtlSettings){.include = list_make1("*"),
+							  .profile = "development",
+							  .environment = ETL_DEFAULT_ENVIRONMENT};
 	cursor->backward = true;
 	if ((record = etl_cursor_next(cursor)) == NULL)
 		return settings;

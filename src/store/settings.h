@@ -4,6 +4,8 @@
 
 #include "store/policies.h"
 
+#define ETL_DEFAULT_ENVIRONMENT "default"
+
 typedef struct EtlSettings
 {
 	bool stored; /* false until the first etl_watch(), as in a schema-only copy */

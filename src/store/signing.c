@@ -187,8 +187,11 @@ etl_prepare_to_write(const char *function)
 	etl_key_ensure();
 }
 
-/* Appends an audit event.  All but the event may be NULL or 0.  "detail" is a JSON object. */
-void
+/*
+ * Appends an audit event, and returns its id.  All but the event may be NULL or 0.  "detail" is a
+ * JSON object.
+ */
+int64
 etl_audit(const char *event, const char *subject, int32 version, const char *request,
 		  const char *detail)
 {
@@ -199,7 +202,7 @@ etl_audit(const char *event, const char *subject, int32 version, const char *req
 	etl_set_optional_number(record, "version", version);
 	etl_set_text(record, "request", request);
 	etl_set_jsonb(record, "detail", detail);
-	etl_evidence_append(record);
+	return etl_evidence_append(record);
 }
 
 /*

@@ -23,8 +23,8 @@ extern int64 etl_evidence_append_after(EtlRecord *record, const EtlHash *previou
 									   EtlHash *signature);
 extern int64 etl_evidence_append(EtlRecord *record);
 extern void etl_prepare_to_write(const char *function);
-extern void etl_audit(const char *event, const char *subject, int32 version, const char *request,
-					  const char *detail);
+extern int64 etl_audit(const char *event, const char *subject, int32 version, const char *request,
+					   const char *detail);
 extern const char *etl_detail(const char *key, ...);
 
 #endif

@@ -89,7 +89,7 @@ for my $case (
 	[ 'schema monitor', 0, qr/No changes/, { changes => [], notifications => [] } ],
 	[ 'status', 0, qr/development/, sql_rows('SELECT * FROM etl_status()') ],
 	[ 'verify', 0, qr/sound/, [] ],
-	[ 'seal', 0, qr/[0-9a-f]{32}/, sql_rows('SELECT etl_history_seal() AS seal')->[0] ],
+	[ 'seal', 0, qr/[0-9a-f]{32}/ ],
 	[ 'schema acknowledge quiet', 0, qr/acknowledged: 1/, { versions => 1 } ],
 	[ 'schema approve 0123456789abcdef0123456789abcdef', 0, qr/commit once/ ],
 	[ 'sink sync', 0, qr/No sinks/, { sinks => [], proposals => [] } ])
@@ -106,6 +106,7 @@ for my $case (
 		elsif ($format ne 'sarif') { like($out, $says, 'it says what matters') }
 	}
 }
+is(etlantic_json('seal')->{seal}, sql('SELECT etl_history_seal()'), 'seal gives the SQL result');
 is_deeply(
 	etlantic_json(qw(approve 0123456789abcdef0123456789abcdef --note why)),
 	sql_rows(q{SELECT * FROM etlantic.approvals WHERE note = 'why'})->[0],

@@ -117,6 +117,7 @@ my @reads = (
 	(   map { [ redacted => "etlantic_redacted.$_" ] } q{etl_schema('t')}, q{etl_changes('t@1', 't')},
 		q{etl_schema_impact('t@1', 't')}, q{etl_schema_check('t')}, q{etl_schema_propose('t')},
 		q{etl_contract_export('t')}),
+	[ stranger => q{etl_run_report('r1')} ],
 	(   map { [ stranger => $_ ] } $shape, q{etl_schema_inspect('t')}, qq{etl_schema_fields($shape)},
 		qq{etl_schema_fingerprint($shape)}, qq{etl_schema_digest($shape)}, qq{etl_changes($drop)},
 		qq{etl_overall_impact($drop)}, qq{etl_policy_evaluate($drop)},
@@ -306,7 +307,10 @@ is(join("\n", outcomes_like($with_history, $secret)), '', 'no helper tells a str
 unlike($notices, $secret, 'nor does a notice');
 like(join("\n", values %$for_reader), qr/\Q$_/, "the same calls tell a reader $_")
   for 'secret_column', 'secret_job', 'secret reason', 'secret_field', 'kafka://secret';
-is(join("\n", map { outcomes_like($_, qr/^wrote/) } $with_history, $for_reader), '', 'no helper writes');
+is( join("\n",
+		outcomes_like($with_history, qr/^wrote/),
+		grep { !/^[\w.(']*etl_(schema_check|contract_export)\b/ } outcomes_like($for_reader, qr/^wrote/)),
+	'', 'no helper writes, but for the audit events of a masked check or export');
 is(sql($slots), $slots_before, 'or drops a slot');
 is(join("\n", map { outcomes_like($_, qr/^\w+ XX000/) } $with_history, $for_reader),
 	'', 'none ends in an internal error');

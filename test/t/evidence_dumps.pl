@@ -40,7 +40,8 @@ $target->safe_psql('postgres',
 	'CREATE ROLE bob; CREATE ROLE backup; CREATE ROLE reader; CREATE ROLE "Alice, ""née"" = x"');
 
 my $seal = $source->safe_psql($db, 'SELECT etl_history_seal()');
-my $history = q{SELECT * FROM etlantic.history ORDER BY id; SELECT * FROM etlantic.audit ORDER BY id;
+my $history = q{SELECT * FROM etlantic.history ORDER BY id;
+	SELECT to_jsonb(a) - 'last_occurred_at' FROM etlantic.audit a ORDER BY id;
 	SELECT * FROM etlantic.changes ORDER BY 1, 2, 5, 6; SELECT * FROM etlantic.grants ORDER BY 1, 2, 3};
 my $seen = 'SELECT count(*) FROM etlantic.history';
 
