@@ -25,7 +25,8 @@ description:
   usage: "a # in quotes" # beside quotes
   limitations: a#b
     and a second line # beside two lines
-base: &base {required: true} # beside an anchor
+base: &base {required: true} # LOST with a key that only holds an anchor
+tenant: &tenant shop # beside an anchor
 schema:
   # above a table
   - name: orders # beside a table
@@ -70,6 +71,7 @@ list: # beside2
   # above2
   - "%1$s" # beside3
 # above3
-schema: [{name: orders}]$$, a || b) contract,
+schema: [{name: orders}]
+apiVersion: v3.9.0$$, a || b) contract,
      revised(contract) commented,
      revised(regexp_replace(contract, '# (above|beside)\d', '', 'g')) plain;

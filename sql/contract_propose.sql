@@ -162,3 +162,23 @@ ROLLBACK;
 DROP TABLE plain;
 SELECT p #>> '{changes,0,kind}', p ? 'adapter' FROM etl_schema_propose('plain') p;
 SELECT etl_contract_export('plain@latest');
+
+-- An outside subject's adapter reads its sink, or else a table that is named after it.
+CREATE FUNCTION record(subject text, fields text) RETURNS integer LANGUAGE sql
+    RETURN (etl_schema_record(subject, etl_schema_parse('{"type": "record", "name": "r", "fields": [' || fields || ']}', 'avro'))).version;
+SELECT record(subject, '{"name": "a", "type": "int"}, {"name": "b", "type": "long", "default": 7},
+    {"name": "e", "type": {"type": "enum", "name": "e", "symbols": ["x"]}}, {"name": "m", "type": {"type": "map", "values": "int"}},
+    {"name": "s", "type": {"type": "record", "name": "s", "fields": [{"name": "n", "type": "int"}]}}')
+FROM unnest('{kafka://clicks,s3://lake/a-b/}'::text[]) subject;
+SELECT etl_sink_add('kafka://clicks', 'public.loaded');
+INSERT INTO loaded VALUES (1, 2, 'x', '{}', '{"n": 3}');
+SELECT record(subject, '{"name": "c", "aliases": ["a"], "type": "long"},
+    {"name": "e", "type": {"type": "enum", "name": "e", "symbols": ["x", "y"]}},
+    {"name": "s", "type": {"type": "record", "name": "s", "fields": [{"name": "n", "type": "long"}]}}')
+FROM unnest('{kafka://clicks,s3://lake/a-b/}'::text[]) subject;
+SELECT p #>> '{adapter,view}', p #>> '{notes,0}' FROM etl_schema_propose('s3://lake/a-b/') p;
+CALL etl_sink_sync();
+SELECT etl_sink_apply(proposal, drop_columns => true) FROM etlantic.sinks WHERE sink = 'public.loaded';
+SELECT p #>> '{adapter,sql}', jsonb_pretty(p -> 'notes') FROM etl_schema_propose('kafka://clicks') p;
+SELECT a ->> 'sql', a ->> 'test', a ->> 'register' FROM jsonb_extract_path(etl_schema_propose('kafka://clicks'), 'adapter') a \gexec
+TABLE loaded_v1;

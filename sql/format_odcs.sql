@@ -114,7 +114,7 @@ SELECT odcs(repeat('- ', 1000000));
 SELECT odcs(repeat(E'%TAG !a! b\n', 100000) || '---');
 SELECT odcs('a: ' || repeat('{<<: ', 90) || '{' || string_agg('k' || n || ': 1', ', ') || repeat('}', 91))
 FROM generate_series(1, 12000) n;
-SELECT fields('deep: ' || repeat('[', 900) || repeat(']', 900) ||
+SELECT fields('tags: ' || repeat('[', 900) || repeat(']', 900) ||
               E'\nschema: [{name: t, properties: [{name: 5%TAG}]}]');
 \set VERBOSITY terse
 SELECT odcs('schema: [' || repeat('{name: a, properties: [', 300) || repeat(']}', 300) || ']');

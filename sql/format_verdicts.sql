@@ -130,3 +130,28 @@ FROM unnest('{arrow,parquet}'::text[]) format;
 SELECT tolerance, fields(etl_schema_parse('{schema: [{name: t, properties: [{name: a, logicalType: string, quality: '
     '[{metric: invalidValues, arguments: {validValues: [x]}, ' || tolerance || '}]}]}]}', 'odcs'))
 FROM unnest(ARRAY['mustBeBetween: [0, 9]', 'mustBeBetween: [0, 0]', 'mustBeGreaterOrEqualTo: 0', 'mustBe: 0']) tolerance;
+
+-- An empty union has no values.
+SELECT avro('[]', '["int", "string"]'), avro('["int", "string"]', '[]'), avro('"null"', '[]');
+
+-- JSON Schema: a dynamic reference leads to the outermost anchor.
+\set list '"list": {"$id": "list", "type": "array", "items": {"$dynamicRef": "#item"}, "$defs": {"any": {"$dynamicAnchor": "item"}}}'
+SELECT within('jsonschema', '{"$ref": "list", "$defs": {"own": {"$dynamicAnchor": "item", "type": "%s"}, ' || :'list' || '}}', old, new)
+FROM (VALUES ('number', 'integer'), ('integer', 'number')) pairs (old, new);
+
+-- If that depends on the way, nothing is decided.
+SELECT within('jsonschema', '{"$ref": "mid", "$defs": {"mid": {"$id": "mid", "$ref": "list", '
+    '"$defs": {"own": {"$dynamicAnchor": "item", "type": "%s"}}}, ' || :'list' || '}}', 'number', new)
+FROM unnest('{number,integer}'::text[]) new;
+
+-- Under another id, a relative reference names another document.
+SELECT within('jsonschema', '{"$id": "https://example.com/%s/a", "properties": {"f": {"$ref": "b"}}}', 'v1', 'v2');
+
+-- Draft 7 ignores an id beside a reference, and the keywords of later drafts.
+SELECT within('jsonschema', '{"$schema": "http://json-schema.org/draft-07/schema#", "properties": {"f": {"$id": "x/", "$ref": "b"}}, '
+    '"definitions": {"near": {"$id": "b", "type": "%s"}, "far": {"$id": "x/b"}}}', 'number', 'integer');
+SELECT within('jsonschema', '{"$schema": "https://json-schema.org/%s/schema", "dependentRequired": {"a": ["b"]}}', 'draft-07', 'draft/2020-12');
+
+-- A root with definitions is a schema if it refers to one, or asserts anything.
+SELECT within('jsonschema', '{"$ref": "#/$defs/a", "$defs": {"a": {"maximum": %s}}}', '9', '5');
+SELECT js('{"const": 1e308}', '{"multipleOf": 0.123456789}') ^@ 'fails';

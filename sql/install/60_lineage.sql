@@ -26,7 +26,7 @@ CREATE OR REPLACE FUNCTION etl_schema_impact(changes change_set)
                    via text[], verdict text, severity text, reason text, kind text, owner text,
                    source text)
     AS 'MODULE_PATHNAME' LANGUAGE c STRICT ROWS 20;
-COMMENT ON FUNCTION etl_schema_impact IS
+COMMENT ON FUNCTION etl_schema_impact(change_set) IS
     'The consumers that each change reaches, column by column, and those that it does not';
 
 -- The join leaves out a prepared transaction's result if another version took its number.
@@ -39,3 +39,30 @@ FROM etlantic.impact_log JOIN etlantic.version_log USING (subject, version, reco
          consumer text, consumer_kind text, path text, consumer_path text, depth integer, via text[],
          verdict text, severity text, reason text, kind text, owner text, source text);
 COMMENT ON VIEW etlantic.impacts IS 'The impact of each change, as it was when it was decided';
+
+CREATE OR REPLACE FUNCTION etlantic.versions_between(baseline text, candidate text)
+    RETURNS TABLE (subject text, first integer, last integer)
+    AS 'MODULE_PATHNAME', 'etl_versions_between' LANGUAGE c STABLE STRICT ROWS 1;
+
+-- Lineage no longer knows what a recorded change destroyed.  It answers only where nothing is stored.
+CREATE OR REPLACE FUNCTION etl_schema_impact(baseline text, candidate text)
+    RETURNS TABLE (consumer text, consumer_kind text, path text, consumer_path text, depth integer,
+                   via text[], verdict text, severity text, reason text, kind text, owner text,
+                   source text)
+    LANGUAGE sql STRICT ROWS 20
+BEGIN ATOMIC
+    WITH stored AS (
+        SELECT i.consumer, i.consumer_kind, i.path, i.consumer_path, i.depth, i.via, i.verdict,
+               i.severity, i.reason, i.kind, i.owner, i.source
+        FROM etlantic.versions_between(baseline, candidate) v,
+             LATERAL (SELECT * FROM etlantic.impacts
+                      WHERE subject = v.subject AND version BETWEEN v.first AND v.last OFFSET 0) i
+        ORDER BY i.version, i.path COLLATE "C", i.kind, i.depth, i.consumer COLLATE "C", i.consumer_path COLLATE "C")
+    SELECT * FROM stored
+    UNION ALL
+    SELECT * FROM etl_schema_impact(etl_schema_diff(baseline, candidate)) live
+    WHERE (live.kind, coalesce(live.path, '')) NOT IN (SELECT s.kind, coalesce(s.path, '') FROM stored s)
+       OR live.consumer = '(hidden)';
+END;
+COMMENT ON FUNCTION etl_schema_impact(text, text) IS
+    'The consumers that the changes between two references reach; for recorded versions, as it was then';

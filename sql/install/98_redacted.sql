@@ -7,14 +7,23 @@ CREATE OR REPLACE FUNCTION etlantic.redacted_of(source text, subject text) RETUR
     AS 'MODULE_PATHNAME', 'etl_redacted_of' LANGUAGE c STABLE STRICT ROWS 10;
 
 -- For the command: each consumer that the changes between two references reach, by the change's
--- place.  The path is there so that the consumers of a classified field are masked.
+-- place.  The path is there so that the consumers of a classified field are masked.  A stored
+-- result whose change a later one overtook counts for what became of its field.
 CREATE OR REPLACE FUNCTION etlantic.unmasked_reach(text[], integer) RETURNS SETOF jsonb
     LANGUAGE sql
 BEGIN ATOMIC
-    SELECT jsonb_build_object('item', o.item, 'path', l.changes -> o.item -> 'path', 'consumer', consumer)
-    FROM (SELECT jsonb_agg(to_jsonb(c) || jsonb_build_object('subject', d::jsonb -> 'subject')) AS changes
-          FROM etl_schema_diff($1[1], $1[2]) d, etl_changes(d) c) l,
-         etlantic.consumers_of(l.changes) o, unnest(o.consumers) consumer;
+    WITH changes AS (
+        SELECT c.ordinality - 1 AS item, c.kind, c.path,
+               to_jsonb(c) || jsonb_build_object('subject', d::jsonb -> 'subject') AS whole
+        FROM etl_schema_diff($1[1], $1[2]) d, etl_changes(d) WITH ORDINALITY c)
+    SELECT jsonb_build_object('item', c.item, 'path', c.path, 'consumer', i.consumer)
+    FROM changes c JOIN etl_schema_impact($1[1], $1[2]) i ON coalesce(i.path, '') = coalesce(c.path, '')
+    WHERE i.verdict <> 'unaffected'
+      AND (i.kind = c.kind OR (i.kind, coalesce(i.path, '')) NOT IN (SELECT kind, coalesce(path, '') FROM changes))
+    UNION
+    SELECT jsonb_build_object('item', c.item, 'path', c.path, 'consumer', consumer)
+    FROM changes c, etlantic.consumers_of(jsonb_build_array(c.whole)) o, unnest(o.consumers) consumer
+    WHERE c.kind IN ('privilege_lost', 'privilege_revoked');
 END;
 
 -- For the command's inspect.
@@ -80,13 +89,13 @@ BEGIN
         FROM (VALUES
             ('etl_schema', '{reference}'::text[], 'etl_schema($1[1])::jsonb', 'jsonb'),
             ('etl_changes', '{baseline,candidate}', 'etl_changes(etl_schema_diff($1[1], $1[2]))', NULL),
-            ('etl_schema_impact', '{baseline,candidate}',
-             'etl_schema_impact(etl_schema_diff($1[1], $1[2]))', NULL),
+            ('etl_schema_impact', '{baseline,candidate}', 'etl_schema_impact($1[1], $1[2])', NULL),
             ('etl_schema_check', '{subject}', 'etl_schema_check($1[1])', NULL),
             ('etl_schema_propose', '{subject}', 'etl_schema_propose($1[1])', 'jsonb'),
             ('etl_contract_export', '{reference}', 'etl_contract_export($1[1])', 'text')
         ) f (name, arguments, call, scalar)
         JOIN pg_proc p ON proname = name AND pronamespace = 'etlantic'::regnamespace
+        WHERE (name, pronargs) <> ('etl_schema_impact', 1)
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE FUNCTION etlantic.%I(text[], integer) RETURNS SETOF jsonb '

@@ -71,3 +71,37 @@ etl_recorded_changes(PG_FUNCTION_ARGS)
 
 	return etl_change_set_datum(etl_version_changes(etl_reference_readable_version(&reference)));
 }
+
+/* Returns the number of the version that a reference names, or 0 for a time before the first. */
+static int32
+number_at(const EtlReference *reference)
+{
+	if (reference->selector != ETL_AT_TIME ||
+		!etl_subject_came_after(reference->subject, reference->time))
+		return etl_reference_readable_version(reference)->version;
+	etl_require_right(ETL_RIGHT_READ, reference->subject);
+	return 0;
+}
+
+/*
+ * etlantic.versions_between(baseline, candidate) returns the subject, and the first and last of the
+ * versions that lead from one reference to the other.  It returns no row unless the baseline is a
+ * recorded version, and the candidate is a version or the live schema of the same subject.
+ */
+PG_FUNCTION_INFO_V1(etl_versions_between);
+Datum
+etl_versions_between(PG_FUNCTION_ARGS)
+{
+	EtlReference from = etl_reference_parse(etl_text_arg(fcinfo, 0, "baseline"));
+	EtlReference to = etl_reference_parse(etl_text_arg(fcinfo, 1, "candidate"));
+	EtlRows *rows = etl_rows_begin(fcinfo);
+
+	if (strcmp(from.subject, to.subject) != 0 || from.selector == ETL_AT_LIVE ||
+		from.selector == ETL_AT_CONTRACT || to.selector == ETL_AT_CONTRACT)
+		return (Datum) 0;
+	etl_rows_add_text(rows, from.subject);
+	etl_rows_add_int(rows, number_at(&from) + 1);
+	etl_rows_add_int(rows, to.selector == ETL_AT_LIVE ? PG_INT32_MAX : number_at(&to));
+	etl_rows_emit(rows);
+	return (Datum) 0;
+}

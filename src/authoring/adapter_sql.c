@@ -12,7 +12,9 @@
 #include "ddl/expression.h"
 #include "ddl/postgresql.h"
 #include "formats/odcs.h"
+#include "inspect/catalog.h"
 #include "miscadmin.h"
+#include "store/sinks.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -25,6 +27,7 @@ typedef struct Writer
 	Oid namespace;
 	const char *table; /* as SQL */
 	const char *view;  /* its bare name */
+	bool is_outside;   /* the table has the subject's nested fields as jsonb, as a sink does */
 	bool *differs;	   /* by older field: its type, or something inside it */
 	const char **types;
 	StringInfoData statements;
@@ -40,6 +43,12 @@ is_builtin(const EtlField *field)
 	EtlType holder;
 
 	return etl_postgresql_holder(&field->type, &holder);
+}
+
+static bool
+is_kept_as_json(const Writer *writer, const EtlField *field)
+{
+	return writer->is_outside && etl_postgresql_stand_in(field) == ETL_TYPE_JSON;
 }
 
 static Oid
@@ -120,6 +129,8 @@ choose_type(Writer *writer, const EtlField *old)
 
 	if (name != NULL)
 		return name;
+	if (is_kept_as_json(writer, old))
+		return "jsonb";
 	if (old->type.kind == ETL_TYPE_ENUM || old->type.kind == ETL_TYPE_STRUCT)
 		return create_type(writer, old);
 	if (old->type.kind == ETL_TYPE_LIST)
@@ -216,6 +227,15 @@ restore(Writer *writer, const EtlField *old, const char *source)
 		return stand_in(writer, old, "is gone");
 	if (!writer->differs[old->index])
 		return source;
+	if (is_kept_as_json(writer, old) && is_kept_as_json(writer, now))
+	{
+		writer->notes =
+			lappend(writer->notes, psprintf("%s is jsonb: the view undoes no change inside it.",
+											etl_field_path(old)));
+		return source;
+	}
+	if (is_kept_as_json(writer, old) && now->type.kind != ETL_TYPE_JSON)
+		return stand_in(writer, old, "has another structure");
 	if (kind == ETL_TYPE_STRUCT && now->type.kind == kind)
 		return restore_struct(writer, old, source);
 	if (kind == ETL_TYPE_LIST && now->type.kind == kind)
@@ -344,6 +364,39 @@ write_test(const Writer *writer, const char *reference, const char *view)
 }
 
 /*
+ * Returns the schema and name of the table that has an outside subject's rows: a sink with the
+ * subject's columns, or else one that is named after the end of the URI.  Adds a note on that.
+ */
+static List *
+table_of_outside(const char *subject, List **notes)
+{
+	List *path = fetch_search_path(false);
+	char *name = pstrdup(subject);
+	char *end = name + strlen(name);
+	ListCell *cell;
+
+	foreach(cell, etl_sink_names())
+	{
+		const EtlSink *sink = etl_sink_find(lfirst(cell));
+
+		if (sink == NULL || strcmp(sink->subject, subject) != 0 || sink->options.exclude != NIL ||
+			sink->options.rename_from != NIL || !OidIsValid(etl_relation_by_subject(sink->name)))
+			continue;
+		*notes = lappend(
+			*notes, psprintf("The view reads the sink %s, which must have followed the change.",
+							 sink->name));
+		return etl_subject_parts(sink->name);
+	}
+	while (end > name && end[-1] == '/')
+		*--end = '\0';
+	name = strrchr(name, '/') != NULL ? strrchr(name, '/') + 1 : name;
+	*notes = etl_append_text(
+		*notes,
+		"The subject has no sink with its columns. Have the view and the test read the table that holds its rows.");
+	return list_make2(path != NIL ? get_namespace_name(linitial_oid(path)) : "public", name);
+}
+
+/*
  * Writes a view that presents a subject in an older shape, and a query that tests it.  "comparison"
  * is from that shape, which is a version or, for 0, the contract.
  */
@@ -351,11 +404,15 @@ EtlAdapterSql
 etl_adapter_sql(const char *subject, int32 version, const EtlComparison *comparison)
 {
 	const EtlShape *older = comparison->match->before;
-	List *parts = etl_subject_parts(subject);
+	bool is_outside = etl_subject_is_uri(subject);
+	List *notes = NIL;
+	List *parts = is_outside ? table_of_outside(subject, &notes) : etl_subject_parts(subject);
 	Writer writer = {.match = comparison->match,
 					 .schema = linitial(parts),
-					 .namespace = get_namespace_oid(linitial(parts), false),
+					 .namespace = get_namespace_oid(linitial(parts), is_outside),
 					 .table = quote_qualified_identifier(linitial(parts), llast(parts)),
+					 .is_outside = is_outside,
+					 .notes = notes,
 					 .differs = find_differences(comparison),
 					 .types = palloc0(sizeof(char *) * list_length(older->fields))};
 	const char *label = version > 0 ? psprintf("%d", version) : "contract";

@@ -403,11 +403,10 @@ put_adapter(Proposal *proposal)
 			 psprintf("No adapter is proposed, as %s presents the older shape.", registered));
 		return;
 	}
-	if (etl_subject_is_uri(proposal->subject))
-	{
-		note(proposal, "No adapter is proposed, as the subject is outside this database.");
+
+	/* Its SQL can hold a part of the URI, which masking would not know. */
+	if (etl_output_is_masked && etl_subject_is_uri(proposal->subject))
 		return;
-	}
 	sql = etl_adapter_sql(proposal->subject, proposal->older_version,
 						  is_contract ? proposal->comparison
 									  : etl_compare(proposal->older, proposal->live));

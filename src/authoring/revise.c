@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "authoring/writing.h"
+#include "formats/formats.h"
 #include "formats/odcs.h"
 #include "formats/reader.h"
 #include "formats/yaml.h"
@@ -371,10 +372,13 @@ plan_edits(const EtlComparison *comparison)
 static int
 position_of(const EtlContract *contract, EtlBytes document)
 {
+	EtlReading reading = {"odcs", document, .every_table = true, .was_accepted = true};
 	int position = -1;
 	ListCell *cell;
 
-	foreach(cell, etl_read_document(document, "odcs", NULL, true))
+	etl_reading_require_text(&reading);
+	etl_read_odcs(&reading);
+	foreach(cell, reading.schemas)
 	{
 		EtlParsedSchema *schema = lfirst(cell);
 		const EtlObservation *read;
@@ -410,14 +414,30 @@ may_read_all(const List *subjects, TimestampTz registered_at)
 }
 
 /* An alias shares its anchor's value, and editing one place must not change the other. */
-static EtlJsonValue *
+static EtlJson
 parse_unshared(EtlBytes document)
 {
 	EtlJson shared = etl_yaml_parse(document, "odcs document", ETL_BAD_DOCUMENT);
 	const char *utf8 = json_object_to_json_string_ext(shared.value, JSON_C_TO_STRING_PLAIN);
 
 	etl_check_allocated(utf8 != NULL);
-	return etl_json_parse((EtlBytes){utf8, strlen(utf8)}, "odcs document", ETL_BAD_DOCUMENT).value;
+	return etl_json_parse((EtlBytes){utf8, strlen(utf8)}, "odcs document", ETL_BAD_DOCUMENT);
+}
+
+/* The next text has no anchors, so it could not be registered with the keys that held them. */
+static void
+remove_anchor_keys(const EtlJson *contract, EtlBytes document, List **notes)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_odcs_anchor_keys(contract, document))
+	{
+		json_object_object_del(contract->value, etl_to_utf8(lfirst(cell)));
+		if (!etl_output_is_masked)
+			*notes = lappend(*notes, psprintf("The key \"%s\" is left out: the standard lacks it, "
+											  "and anchors are written out.",
+											  (char *) lfirst(cell)));
+	}
 }
 
 /*
@@ -432,7 +452,8 @@ etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison, co
 	List *subjects;
 	EtlBytes document = etl_contract_document(contract, &subjects);
 	int position = position_of(contract, document);
-	EtlJsonValue *tree = parse_unshared(document);
+	EtlJson root = parse_unshared(document);
+	EtlJsonValue *tree = root.value;
 	EtlJsonValue *objects = member(tree, "schema", json_type_array);
 	Editor editor = plan_edits(comparison);
 	bool hides_others = length_of(objects) > 1 &&
@@ -445,6 +466,7 @@ etl_odcs_revise(const EtlContract *contract, const EtlComparison *comparison, co
 	revise_members(&editor, json_object_array_get_idx(objects, position),
 				   &comparison->match->before->root);
 	set_text(tree, "version", version);
+	remove_anchor_keys(&root, document, notes);
 	if (hides_others)
 	{
 		for (int i = length_of(objects) - 1; i >= 0; i--)

@@ -45,6 +45,11 @@
 	"(SELECT coalesce(pg_catalog.json_agg(r), '[]') FROM etlantic.redacted('" source               \
 	"', ARRAY[$2]) r)"
 
+/* The consumers of each change between two references, for put_consumers(). */
+#define REACH(source)                                                                              \
+	ROWS("SELECT r -> 'item' AS item, pg_catalog.jsonb_agg(DISTINCT r -> 'consumer') AS consumers" \
+		 " FROM " source " r GROUP BY 1")
+
 #define PRESENT_SCHEMAS " FROM etlantic.present_schemas(etlantic.patterns($1))"
 
 /*
@@ -149,11 +154,8 @@ compare_masked(const char *baseline, const char *candidate, json_object **change
 		*impacts = query(ROWS("SELECT * FROM " MASKED ".etl_schema_impact($1, $2)"),
 						 PARAMS(baseline, candidate));
 	if (impacts != NULL || options.format != FORMAT_JSON)
-		put_consumers(*changes,
-					  query(ROWS("SELECT r -> 'item' AS item,"
-								 " pg_catalog.jsonb_agg(DISTINCT r -> 'consumer') AS consumers"
-								 " FROM etlantic.redacted('reach', ARRAY[$1, $2]) r GROUP BY 1"),
-							PARAMS(baseline, candidate)));
+		put_consumers(*changes, query(REACH("etlantic.redacted('reach', ARRAY[$1, $2])"),
+									  PARAMS(baseline, candidate)));
 }
 
 /* Returns the changes from all that one file of SQL makes to all that another does. */
@@ -182,6 +184,7 @@ compare_operands(json_object **changes, json_object **impacts)
 	Operand baseline = read_operand(options.operands[0]);
 	Operand candidate = read_operand(options.operands[1]);
 	const Operand *file = candidate.reference == NULL ? &candidate : &baseline;
+	bool is_of_references = file->reference != NULL && !options.no_owner && !options.no_privileges;
 	json_object *set;
 
 	if (impacts == NULL && is_whole_sql_file(&baseline) && is_whole_sql_file(&candidate))
@@ -195,12 +198,12 @@ compare_operands(json_object **changes, json_object **impacts)
 		*changes = compare_patterns(baseline.reference, candidate.reference);
 		return;
 	}
-	if (file->reference != NULL && reads_masked() && !options.no_owner && !options.no_privileges)
+	if (is_of_references && reads_masked())
 	{
 		compare_masked(baseline.reference, candidate.reference, changes, impacts);
 		return;
 	}
-	if (file->reference != NULL && !options.no_owner && !options.no_privileges)
+	if (is_of_references)
 		set = query("SELECT @ext@.etl_schema_diff($1::text, $2::text)",
 					PARAMS(baseline.reference, candidate.reference));
 	else
@@ -213,8 +216,19 @@ compare_operands(json_object **changes, json_object **impacts)
 	foreach_item(change, options.format == FORMAT_SARIF && file->path != NULL ? *changes : NULL)
 		(same_text(file->format, SQL_FORMAT) ? locate_in_sql : locate_change)(change, file->path,
 																			  file->contents->data);
-	if (impacts != NULL)
+	if (impacts != NULL && is_of_references)
+	{
+		*impacts = query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1, $2)"),
+						 PARAMS(baseline.reference, candidate.reference));
+		put_consumers(*changes, query(REACH("etlantic.unmasked_reach(ARRAY[$1, $2], 0)"),
+									  PARAMS(baseline.reference, candidate.reference)));
+	}
+	else if (impacts != NULL)
+	{
 		*impacts = query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1)"), PARAMS(json_text(set)));
+		if (!add_consumers(*changes))
+			exit(EXIT_ERROR);
+	}
 }
 
 /* Runs "diff": reports the changes between two schemas. */
@@ -246,8 +260,6 @@ run_impact(void)
 	json_object *reaching = json_object_new_array();
 
 	compare_operands(&changes, &rows);
-	if (!add_consumers(changes))
-		return EXIT_ERROR;
 	foreach_item(change, changes)
 	{
 		if (member(change, "consumers") != NULL)

@@ -9,6 +9,8 @@
 /* The most integers that are looked up one by one in an "enum". */
 #define MAX_RANGE 1000
 
+#define MAX_QUOTIENT_ERROR 1e-6
+
 /* The upper end of a range of numbers.  A lower end is that of the negated numbers. */
 typedef struct Bound
 {
@@ -54,15 +56,19 @@ within_bound(const EtlValueSet *set, const char *keyword, EtlJsonValue *limit)
 	return bound.value < most || (bound.value == most && (bound.is_exclusive || *keyword != 'e'));
 }
 
-/* Decimal fractions are not exact in binary, so the quotient may be off by its last digits. */
+/*
+ * Decimal fractions are not exact in binary, so the quotient may be off by its last digits.  One
+ * that is so large that those hide its fraction proves nothing.
+ */
 static bool
 is_multiple(long double number, long double factor)
 {
 	long double quotient = fabsl(number / factor);
+	long double error = quotient * 4 * LDBL_EPSILON;
 
 	if (number == floorl(number) && factor == floorl(factor))
 		return fmodl(number, factor) == 0;
-	return fabsl(quotient - rintl(quotient)) <= quotient * 4 * LDBL_EPSILON;
+	return error < MAX_QUOTIENT_ERROR && fabsl(quotient - rintl(quotient)) <= error;
 }
 
 static bool

@@ -364,7 +364,8 @@ read_branches(Avro *avro, EtlField *field, const EtlJson *json)
 
 /*
  * Reads an Avro union.  A null branch makes the field nullable.  If only one other branch
- * remains, the field takes its type; if more do, the field becomes a union.
+ * remains, the field takes its type; if more do, the field becomes a union.  So does an
+ * empty one, which has no values.
  */
 static void
 read_union(Avro *avro, EtlField *field, const EtlJson *json)
@@ -372,8 +373,6 @@ read_union(Avro *avro, EtlField *field, const EtlJson *json)
 	EtlJson only = {0};
 	int others = 0;
 
-	if (etl_json_length(json) == 0)
-		etl_json_error(json, "a union needs at least one type");
 	for (int i = 0; i < etl_json_length(json); i++)
 	{
 		EtlJson branch = etl_json_item(json, i);
@@ -388,7 +387,7 @@ read_union(Avro *avro, EtlField *field, const EtlJson *json)
 		others += !is_null;
 	}
 	etl_budget_charge(&avro->budget, json, etl_json_length(json));
-	if (others > 1)
+	if (others > 1 || etl_json_length(json) == 0)
 		read_branches(avro, field, json);
 	else
 		read_type(avro, field, &only);

@@ -408,30 +408,48 @@ pick_schema(const EtlReading *reading, const EtlJson *root)
 	return found;
 }
 
+static bool
+has_member(const EtlJson *object, bool (*is_wanted)(const char *word))
+{
+	for (EtlJsonMembers m = etl_json_members(object); etl_json_next(&m);)
+	{
+		if (is_wanted(m.member.key))
+			return true;
+	}
+	return false;
+}
+
 /*
- * Raises an error if the document gave only one field "value" of no type.  Any JSON object is a
- * valid schema, but one with members of which none is a keyword was probably passed by mistake.
+ * Raises an error if the root says nothing of a value.  Any JSON object is a valid schema, but one
+ * that only has definitions, or members of which none is a keyword, was probably passed by mistake.
  */
 static void
 require_content(const EtlReading *reading, const EtlJsonSchema *reader)
 {
+	const EtlJson *root = &reader->root;
 	const EtlField *first = linitial(reader->schema->shape->fields);
 
-	if (first->type.kind != ETL_TYPE_ANY || strcmp(first->name, "value") != 0 ||
-		list_length(reader->schema->shape->fields) > 1 || reading->object != NULL ||
-		json_object_object_get_ex(reader->root.value, "properties", NULL))
+	if (first->type.kind != ETL_TYPE_ANY || reading->object != NULL ||
+		!etl_json_is(root, json_type_object) || json_object_object_length(root->value) == 0 ||
+		has_member(root, etl_is_assertion_keyword))
 		return;
-	if (definition_names(&reader->root) != NIL)
-		etl_reading_reject_object(reading, definition_names(&reader->root));
-	if (!etl_json_is(&reader->root, json_type_object) ||
-		json_object_object_length(reader->root.value) == 0)
-		return;
-	for (EtlJsonMembers m = etl_json_members(&reader->root); etl_json_next(&m);)
-	{
-		if (etl_is_schema_keyword(m.member.key))
-			return;
-	}
-	etl_json_error(&reader->root, "it states no type, properties or items");
+	if (definition_names(root) != NIL)
+		etl_reading_reject_object(reading, definition_names(root));
+	if (!has_member(root, etl_is_schema_keyword))
+		etl_json_error(root, "it states no type, properties or items");
+}
+
+/* Returns the number or year of the draft that the root names, or PG_INT32_MAX. */
+static int
+draft_of(const EtlJson *root)
+{
+	const char *uri =
+		etl_json_is(root, json_type_boolean) ? NULL : etl_json_get_string(root, "$schema");
+	const char *word = uri != NULL ? strstr(uri, "/draft") : NULL;
+
+	if (word == NULL || word[6] == '\0' || !isdigit((unsigned char) word[7]))
+		return PG_INT32_MAX;
+	return (int) Min(strtol(word + 7, NULL, 10), PG_INT32_MAX);
 }
 
 /*
@@ -447,14 +465,13 @@ etl_read_jsonschema(EtlReading *reading)
 							.root = etl_reading_unwrap_registry(reading, &references),
 							.targets = etl_map_create(8),
 							.budget = etl_budget_for(reading)};
-	const char *draft = etl_json_is(&reader.root, json_type_boolean)
-							? NULL
-							: etl_json_get_string(&reader.root, "$schema");
 	const EtlJson *json = pick_schema(reading, &reader.root);
 
 	reader.references = references;
-	reader.id_keyword = draft != NULL && strstr(draft, "/draft-04/") != NULL ? "id" : "$id";
-	reader.ref_stands_alone = draft != NULL && strstr(draft, "/draft-0") != NULL;
+	reader.start = json;
+	reader.draft = draft_of(&reader.root);
+	reader.id_keyword = reader.draft == 4 ? "id" : "$id";
+	reader.ref_stands_alone = reader.draft <= 7;
 	etl_read_root(reader.schema, read_root_type, &reader, json);
 	if (reader.schema->shape->fields != NIL)
 		require_content(reading, &reader);

@@ -108,11 +108,14 @@ typedef struct EtlJsonSchema
 {
 	EtlParsedSchema *schema;
 	EtlJson root;
-	List *references; /* EtlJson: the other documents that a registry gave, by their key */
+	List *references;	  /* EtlJson: the other documents that a registry gave, by their key */
+	const EtlJson *start; /* the schema that is being read */
+	int draft;			  /* its number or year; PG_INT32_MAX if the document names none */
 	const char *id_keyword;
 	bool ref_stands_alone; /* as it does up to draft 7 */
 	EtlMap *targets;	   /* EtlRefTarget, by the text of the reference */
 	EtlMap *identified;	   /* schemas by URI and by anchor; made when first needed */
+	EtlMap *dynamic;	   /* lists of schemas by dynamic anchor; made with that */
 	bool has_unstated_size;
 	bool allows_missing_targets; /* a reference to nothing counts as one to another document */
 	const char *root_path;		 /* of the field that stands for the whole value */
@@ -124,6 +127,7 @@ typedef struct EtlJsonSchema
 typedef struct EtlRefTarget
 {
 	const EtlJson *json; /* NULL if it lies in another document */
+	const char *uri;	 /* tells such targets apart */
 	const char *name;
 	bool is_open; /* its facts are being gathered */
 } EtlRefTarget;
@@ -146,6 +150,7 @@ extern void etl_facts_unite(EtlFacts *a, const EtlFacts *b);
 extern void etl_facts_add_conditional(EtlFacts *a, const EtlFacts *b);
 
 /* jsonschema_assertions.c */
+extern bool etl_is_assertion_keyword(const char *word);
 extern bool etl_is_schema_keyword(const char *word);
 extern void etl_keep_assertions(EtlJsonSchema *reader, const EtlJson *json);
 

@@ -29,6 +29,7 @@ typedef struct Keyword
 {
 	const char *word;
 	Holds holds;
+	int since; /* earlier drafts ignore it */
 } Keyword;
 
 /* In the order of strcmp(). */
@@ -36,24 +37,24 @@ static const Keyword keywords[] = {{"additionalItems", HOLDS_SCHEMAS},
 								   {"additionalProperties", HOLDS_SCHEMAS},
 								   {"allOf", HOLDS_SCHEMAS},
 								   {"anyOf", HOLDS_SCHEMAS},
-								   {"const"},
-								   {"contains", HOLDS_SCHEMAS},
+								   {"const", HOLDS_VALUE, 6},
+								   {"contains", HOLDS_SCHEMAS, 6},
 								   {"dependencies", HOLDS_NAMED_SCHEMAS},
-								   {"dependentRequired"},
-								   {"dependentSchemas", HOLDS_NAMED_SCHEMAS},
-								   {"else", HOLDS_SCHEMAS},
+								   {"dependentRequired", HOLDS_VALUE, 2019},
+								   {"dependentSchemas", HOLDS_NAMED_SCHEMAS, 2019},
+								   {"else", HOLDS_SCHEMAS, 7},
 								   {"enum", HOLDS_SET},
 								   {"exclusiveMaximum"},
 								   {"exclusiveMinimum"},
 								   {"format"},
-								   {"if", HOLDS_SCHEMAS},
+								   {"if", HOLDS_SCHEMAS, 7},
 								   {"items", HOLDS_SCHEMAS},
-								   {"maxContains"},
+								   {"maxContains", HOLDS_VALUE, 2019},
 								   {"maxItems"},
 								   {"maxLength"},
 								   {"maxProperties"},
 								   {"maximum"},
-								   {"minContains"},
+								   {"minContains", HOLDS_VALUE, 2019},
 								   {"minItems"},
 								   {"minLength"},
 								   {"minProperties"},
@@ -63,14 +64,14 @@ static const Keyword keywords[] = {{"additionalItems", HOLDS_SCHEMAS},
 								   {"oneOf", HOLDS_SCHEMAS},
 								   {"pattern"},
 								   {"patternProperties", HOLDS_NAMED_SCHEMAS},
-								   {"prefixItems", HOLDS_SCHEMAS},
+								   {"prefixItems", HOLDS_SCHEMAS, 2020},
 								   {"properties", HOLDS_NAMED_SCHEMAS},
-								   {"propertyNames", HOLDS_SCHEMAS},
+								   {"propertyNames", HOLDS_SCHEMAS, 6},
 								   {"required", HOLDS_SET},
-								   {"then", HOLDS_SCHEMAS},
+								   {"then", HOLDS_SCHEMAS, 7},
 								   {"type", HOLDS_SET},
-								   {"unevaluatedItems", HOLDS_SCHEMAS},
-								   {"unevaluatedProperties", HOLDS_SCHEMAS},
+								   {"unevaluatedItems", HOLDS_SCHEMAS, 2019},
+								   {"unevaluatedProperties", HOLDS_SCHEMAS, 2019},
 								   {"uniqueItems"}};
 
 typedef struct Writer
@@ -93,6 +94,13 @@ static const Keyword *
 find_keyword(const char *word)
 {
 	return bsearch(word, keywords, lengthof(keywords), sizeof(Keyword), compare_words);
+}
+
+/* Returns whether a member of a schema can limit its values. */
+bool
+etl_is_assertion_keyword(const char *word)
+{
+	return strcmp(word, "$ref") == 0 || find_keyword(word) != NULL;
 }
 
 /* Returns whether a member's name shows that its object is meant as a JSON Schema. */
@@ -138,7 +146,7 @@ write_references(Writer *writer, const EtlJson *json)
 		if (target->json != NULL)
 			etl_json_put_raw(&writer->out, NULL, position_of(writer, target->json));
 		else
-			etl_json_put_string(&writer->out, NULL, etl_json_string(&ref));
+			etl_json_put_string(&writer->out, NULL, target->uri);
 	}
 	if (found)
 		appendStringInfoChar(&writer->out, ']');
@@ -195,7 +203,7 @@ write_keyword(Writer *writer, const Keyword *keyword, const EtlJson *member)
 {
 	const char *word = current_word(member);
 
-	if (word == NULL)
+	if (word == NULL || writer->reader->draft < keyword->since)
 		return;
 	if (keyword->holds == HOLDS_SCHEMAS)
 		write_schema(writer, word, member);

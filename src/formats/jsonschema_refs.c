@@ -19,6 +19,15 @@ string_member(const EtlJson *json, const char *key)
 	return etl_json_is(&member, json_type_string) ? etl_json_string(&member) : NULL;
 }
 
+/* Returns a schema's id, or NULL.  Up to draft 7, a "$ref" hides an id below the root. */
+static const char *
+id_of(const EtlJsonSchema *reader, const EtlJson *json)
+{
+	if (reader->ref_stands_alone && json->parent != NULL && string_member(json, "$ref") != NULL)
+		return NULL;
+	return string_member(json, reader->id_keyword);
+}
+
 /* Returns the URI, without a fragment, that a reference names relative to "base" (RFC 3986). */
 static const char *
 resolve_uri(const char *base, const char *reference)
@@ -53,7 +62,7 @@ static const char *
 base_uri(EtlJsonSchema *reader, const EtlJson *json)
 {
 	const char *base = json->parent != NULL ? base_uri(reader, json->parent) : "";
-	const char *id = string_member(json, reader->id_keyword);
+	const char *id = id_of(reader, json);
 
 	if (id == NULL)
 		return base;
@@ -70,7 +79,7 @@ is_in_bundled_schema(const EtlJsonSchema *reader, const EtlJson *json)
 {
 	for (; json->parent != NULL; json = json->parent)
 	{
-		if (string_member(json, reader->id_keyword) != NULL)
+		if (id_of(reader, json) != NULL)
 			return true;
 	}
 	return false;
@@ -90,6 +99,16 @@ index_anchor(EtlJsonSchema *reader, const char *uri, const char *anchor, const E
 		*slot = unconstify(EtlJson *, json);
 }
 
+/* Returns the name under which a schema takes dynamic references, "" in draft 2019-09, or NULL. */
+static const char *
+dynamic_anchor(const EtlJson *json)
+{
+	EtlJsonValue *is_recursive = NULL;
+
+	json_object_object_get_ex(json->value, "$recursiveAnchor", &is_recursive);
+	return json_object_get_boolean(is_recursive) ? "" : string_member(json, "$dynamicAnchor");
+}
+
 /*
  * Indexes the root and each schema within "json" that has an id or an anchor.  "uri" is the
  * base URI around "json".
@@ -97,7 +116,7 @@ index_anchor(EtlJsonSchema *reader, const char *uri, const char *anchor, const E
 static void
 index_schemas(EtlJsonSchema *reader, const EtlJson *json, const char *uri)
 {
-	const char *id = string_member(json, reader->id_keyword);
+	const char *id = id_of(reader, json);
 
 	check_stack_depth();
 	if (etl_json_is(json, json_type_array))
@@ -114,6 +133,12 @@ index_schemas(EtlJsonSchema *reader, const EtlJson *json, const char *uri)
 		index_anchor(reader, uri, strchr(id, '#') + 1, json);
 	index_anchor(reader, uri, string_member(json, "$anchor"), json);
 	index_anchor(reader, uri, string_member(json, "$dynamicAnchor"), json);
+	if (dynamic_anchor(json) != NULL)
+	{
+		void **slot = etl_map_slot(reader->dynamic, dynamic_anchor(json));
+
+		*slot = lappend(*slot, unconstify(EtlJson *, json));
+	}
 	for (EtlJsonMembers m = etl_json_members(json); etl_json_next(&m);)
 	{
 		if (etl_json_is(&m.member, json_type_object) || etl_json_is(&m.member, json_type_array))
@@ -151,6 +176,7 @@ find_identified(EtlJsonSchema *reader, const char *uri, const char *anchor)
 		ListCell *cell;
 
 		reader->identified = etl_map_create(8);
+		reader->dynamic = etl_map_create(8);
 		index_schemas(reader, &reader->root, "");
 		foreach(cell, reader->references)
 			index_reference(reader, lfirst(cell));
@@ -212,6 +238,29 @@ etl_follow_pointer(const EtlJson *from, const char *pointer)
 }
 
 /*
+ * Moves the target of a dynamic reference to the outermost schema with the same anchor.  If the
+ * schema that is being read has none, which one that is depends on the way to the reference.  Then
+ * the target counts as another document, which is the same only if all of this one is.
+ */
+static void
+resolve_dynamically(EtlJsonSchema *reader, EtlRefTarget *target, const char *anchor)
+{
+	const EtlJson *outermost = find_identified(reader, base_uri(reader, reader->start), anchor);
+
+	if (outermost != NULL && etl_same_text(dynamic_anchor(outermost), anchor))
+		target->json = outermost;
+	else if (list_length(etl_map_get(reader->dynamic, anchor)) > 1)
+	{
+		const char *text = etl_json_text(&reader->root);
+		EtlHash hash = etl_hash((EtlBytes){text, strlen(text)});
+
+		etl_budget_charge(&reader->budget, target->json, strlen(text));
+		target->json = NULL;
+		target->uri = psprintf("%s %s", target->uri, etl_hash_text(&hash));
+	}
+}
+
+/*
  * Looks up what a reference leads to, and returns a new target.  "is_plain" says that its text
  * is only a fragment of the root document.  A missing place within the document is an error.
  */
@@ -225,9 +274,11 @@ find_target(EtlJsonSchema *reader, const EtlJson *ref, const char *text, bool is
 	const EtlJson *document = &reader->root;
 	const char *uri = NULL;
 
+	target->uri = text;
 	if (!is_plain || !is_pointer)
 	{
 		uri = resolve_uri(base_uri(reader, ref->parent), text);
+		target->uri = psprintf("%s%s", uri, hash != NULL ? hash : "");
 		document = find_identified(reader, uri, "");
 
 		/* A registry knows a reference by its text, whatever the base is. */
@@ -244,20 +295,25 @@ find_target(EtlJsonSchema *reader, const EtlJson *ref, const char *text, bool is
 		return target;
 	if (target->json == NULL)
 		etl_json_error(ref, "the document has nothing at \"%s\"", text);
-	target->name = target->json->parent != NULL ? target->json->key : NULL;
+	if (strcmp(ref->key, "$ref") != 0 && etl_same_text(dynamic_anchor(target->json), fragment))
+		resolve_dynamically(reader, target, fragment);
+	if (target->json != NULL && target->json->parent != NULL)
+		target->name = target->json->key;
 	return target;
 }
 
 /*
- * Returns the target of a "$ref", whose "json" is NULL if it lies in another document.  The
- * same text under the same base URI always gives the same target.
+ * Returns the target of a reference, whose "json" is NULL if it lies in another document.  The
+ * same keyword and text under the same base URI always give the same target.
  */
 EtlRefTarget *
 etl_resolve_ref(EtlJsonSchema *reader, const EtlJson *ref)
 {
 	const char *text = etl_json_string(ref);
-	bool is_plain = *text == '#' && !is_in_bundled_schema(reader, ref->parent);
-	const char *key = is_plain ? text : psprintf("%s %s", base_uri(reader, ref->parent), text);
+	bool is_plain =
+		*text == '#' && strcmp(ref->key, "$ref") == 0 && !is_in_bundled_schema(reader, ref->parent);
+	const char *key =
+		is_plain ? text : psprintf("%s %s %s", ref->key, base_uri(reader, ref->parent), text);
 	void **slot = etl_map_slot(reader->targets, key);
 
 	etl_budget_charge(&reader->budget, ref, strlen(key));

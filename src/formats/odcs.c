@@ -427,9 +427,10 @@ etl_read_odcs(EtlReading *reading)
 	bool is_3_0 = standard != NULL && strstr(standard, "3.0") != NULL;
 	EtlOdcsReferences references = {etl_odcs_tables(&contract)};
 	bool names_no_server = etl_json_member(&contract, "servers").value == NULL;
+	List *tables = etl_choose_tables(reading, list_copy(references.tables));
 	ListCell *cell;
 
-	foreach(cell, etl_choose_tables(reading, list_copy(references.tables)))
+	foreach(cell, tables)
 	{
 		const EtlOdcsTable *table = lfirst(cell);
 		EtlParsedSchema *schema = etl_reading_add_table(reading, &table->names, ETL_ALL_FACETS);
@@ -454,6 +455,7 @@ etl_read_odcs(EtlReading *reading)
 		read_properties(&builder, root, &table->json);
 		keep_promises_about_rows(&builder, root, &table->json);
 		add_constraints(&builder);
-		etl_odcs_check_keys(&contract, table);
 	}
+	if (!reading->was_accepted)
+		etl_odcs_check_keys(&contract, reading->document, tables);
 }

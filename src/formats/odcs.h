@@ -46,7 +46,8 @@ typedef struct EtlOdcsReferences
 } EtlOdcsReferences;
 
 /* odcs_keys.c */
-extern void etl_odcs_check_keys(const EtlJson *contract, const EtlOdcsTable *table);
+extern void etl_odcs_check_keys(const EtlJson *contract, EtlBytes text, const List *tables);
+extern List *etl_odcs_anchor_keys(const EtlJson *contract, EtlBytes text);
 
 /* odcs_relationships.c */
 extern bool etl_odcs_read_relationships(EtlOdcsReferences *references, const EtlOdcsTable *table,

@@ -32,6 +32,7 @@ typedef struct EtlReading
 	const char *object; /* which schema the user asked for; may be NULL */
 	bool every_table;	/* give each table of the document, and not just one schema */
 	List *schemas;
+	bool was_accepted; /* it is stored, maybe by a release that took what is now an error */
 } EtlReading;
 
 typedef void (*EtlReader)(EtlReading *reading);

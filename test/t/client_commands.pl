@@ -73,7 +73,7 @@ for my $case (
 	],
 	[
 		'schema impact orders@1 orders', 1,
-		qr/critical/, sql_rows("SELECT * FROM etl_schema_impact($diff)")
+		qr/critical/, sql_rows(q{SELECT * FROM etl_schema_impact('orders@1', 'orders')})
 	],
 	[
 		'schema check orders', 1, qr/field_removed/,
@@ -131,6 +131,18 @@ is((etlantic(qw(check --fail-on never)))[0], 0, '--fail-on never passes');
 is_deeply(etlantic_json(qw(acknowledge orders --note seen)), { versions => 1 }, 'acknowledge');
 is((etlantic('check'))[0], 0, 'acknowledged drift passes');
 sql('ALTER TABLE quiet DROP id');
+sql('CREATE TABLE felled (id int, a int); CREATE VIEW leaf AS SELECT a FROM felled');
+sql("ALTER TABLE felled $_") for 'RENAME a TO b', 'DROP b CASCADE', 'ADD c int';
+for my $pair ([ 2, 3 ], [ 1, 4 ], [ 2, 'latest' ])
+{
+	my @references = map { "felled\@$_" } @$pair;
+	my ($code, $page) = etlantic('impact', @references);
+
+	like("$code $page", qr/^1 .*critical +affected +public.leaf .*: 1 of/s, "impact @references names a view that was dropped");
+}
+is_deeply([ map { (etlantic('impact', @$_))[0] } [qw(felled@2 felled)], [qw(felled@3 felled)] ], [ 1, 0 ],
+	'up to the live schema too, but not from a later version');
+sql('DROP TABLE felled');
 is((etlantic(qw(impact quiet@1 quiet)))[0], 0, 'a break that reaches nobody passes impact');
 
 sql('DROP TABLE quiet; CREATE TABLE fresh ()');

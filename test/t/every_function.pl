@@ -110,6 +110,7 @@ my @reads = (
 		q{etl_schema_ddl('t@1', 't')}, q{etl_version_ddl('t@2')},
 		q{etl_contract_export('t@1')}, qq{etl_schema_compatible('t', $shape)},
 		qq{etl_schema_incompatibilities('t', $shape, 'full')}, qq{etl_schema_impact($drop)},
+		q{etl_schema_impact('t@1', 't')},
 		q{etl_schema_gate('t')}, q{etl_schema_gate('copy')}, 'etl_schema_monitor()',
 		'etl_policy()', 'etl_history_seal()', 'etl_history_verify()',
 		q{etl_schema_check('unlogged')}, q{etl_origin_schema('other', 'public.far')}),
