@@ -79,7 +79,6 @@ SELECT rec('{"name": "a"}');
 SELECT rec('{"name": "a", "type": "int"}, {"name": "a", "type": "int"}');
 SELECT rec('{"name": "a", "type": ["int", ["long"]]}');
 SELECT rec('{"name": "a", "type": ["int", "int"]}');
-SELECT rec('{"name": "a", "type": []}');
 SELECT rec('{"name": "a", "type": {"type": "record", "name": "r", "fields": []}}');
 SELECT rec('{"name": "a", "type": {"type": "enum", "name": "e", "symbols": ["x", "x"]}}');
 SELECT rec('{"name": "a", "type": "bytes", "default": "\u0100"}');

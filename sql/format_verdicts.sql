@@ -155,3 +155,35 @@ SELECT within('jsonschema', '{"$schema": "https://json-schema.org/%s/schema", "d
 -- A root with definitions is a schema if it refers to one, or asserts anything.
 SELECT within('jsonschema', '{"$ref": "#/$defs/a", "$defs": {"a": {"maximum": %s}}}', '9', '5');
 SELECT js('{"const": 1e308}', '{"multipleOf": 0.123456789}') ^@ 'fails';
+
+-- Whether listed values match a pattern is not decided.  A decimal's bytes are no text.
+SELECT js('{"type": "string", "enum": ["ab"]}', '{"type": "string", "pattern": "^a"}');
+SELECT avro('{"type": "bytes", "logicalType": "decimal", "precision": 9}', '"string"');
+
+-- Iceberg and Delta read old files only through the promotions that each lists.
+SELECT within('iceberg', '{"type": "struct", "fields": [{"id": 1, "name": "a", "type": "%s", "required": false}]}', old, new)
+FROM (VALUES ('int', 'long'), ('float', 'double'), ('decimal(9,2)', 'decimal(12,2)'), ('date', 'timestamp_ns'), ('unknown', 'uuid'),
+             ('int', 'double'), ('int', 'decimal(20,0)'), ('decimal(9,2)', 'decimal(12,3)'), ('timestamp', 'timestamp_ns'),
+             ('fixed[4]', 'binary'), ('uuid', 'unknown')) pairs (old, new);
+SELECT within('delta', '{"metaData": {"id": "t", "schemaString": "{\"type\": \"struct\", \"fields\": [{\"name\": \"a\", '
+    '\"type\": \"%s\", \"nullable\": true}]}"}}', old, new)
+FROM (VALUES ('byte', 'long'), ('integer', 'double'), ('decimal(9,2)', 'decimal(12,3)'), ('long', 'decimal(20,0)'),
+             ('date', 'timestamp_ntz'), ('short', 'float')) pairs (old, new);
+SELECT within('iceberg', '{"type": "struct", "fields": [{"id": 1, "name": "a", "type": "int", "required": false, "initial-default": %s}]}', '1', '2');
+
+-- A batch of nulls leaves the known types in the history, so that the next batch is held to them.
+CREATE FUNCTION record_batch(subject text, batch schema_observation) RETURNS text LANGUAGE sql
+    RETURN (SELECT concat_ws(' ', version, impact, action) FROM etl_schema_record(subject, batch));
+SELECT record_batch('batch://nulls', etl_schema_parse(batch, 'polars')) FROM unnest(ARRAY[
+    '{"a": "Int64", "s": "Struct({''x'': Int8})", "l": "List(String)"}', '{"a": "Null", "s": "Null", "l": "List(Null)"}',
+    '{"a": "Null", "s": "Null", "l": "Null", "new": "Null"}', '{"a": "String", "s": "Null", "l": "Null", "new": "Int8"}']) batch;
+SELECT fields(etl_schema('batch://nulls@latest'));
+
+-- What was inferred breaks no contract that the values keep, and limits no sink.
+SELECT etl_contract_register('{schema: [{name: t, properties: [{name: inferred, physicalType: "decimal(6,2)"},
+    {name: sparse, logicalType: number}]}]}', subject => 'batch://decimals');
+SELECT record_batch('batch://decimals', etl_schema_parse(pg_read_binary_file(:'folder' || 'pandas_narrow.parquet'), 'parquet'));
+SELECT verdict, path FROM etl_schema_check('batch://decimals');
+SELECT etl_sink_add('batch://decimals', 'public.decimals');
+SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'decimals'::regclass AND attname = 'inferred';
+SELECT record_batch('batch://decimals', etl_schema_parse(pg_read_binary_file(:'folder' || 'pandas_wide.parquet'), 'parquet'));

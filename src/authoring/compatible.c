@@ -42,11 +42,8 @@ report_problems(EtlIncompatibilityCallback report, void *argument, int32 version
 	if (strcmp(format, "avro") == 0 &&
 		strcmp(etl_observation_provenance(writer).inspector, "avro") == 0)
 		rules = ETL_AVRO_RULES;
-
-	/* Iceberg and Delta find a column by its id; a client of PostgreSQL has only its name. */
-	if (rules == ETL_GENERAL_RULES && read->source_scope != 0 &&
-		read->source_scope == written->source_scope && strcmp(format, "postgresql") != 0)
-		rules = ETL_RULES_BY_ID;
+	if (rules == ETL_GENERAL_RULES)
+		rules = etl_table_format_rules(writer, reader);
 	problems = etl_read_problems(written, read, rules);
 	foreach(cell, problems)
 	{

@@ -36,6 +36,12 @@ changes_since(const EtlVersion *head, EtlObservation *observation)
 	return etl_diff(etl_version_observation(head), observation)->changes;
 }
 
+static EtlObservation *
+with_known_types(const EtlVersion *head, EtlObservation *given)
+{
+	return etl_keep_known_types(etl_version_observation(head), given);
+}
+
 /* Judges and stores the draft of an outside subject, whose lock the caller holds. */
 void
 etl_record_outside_draft(EtlDraft *draft)
@@ -76,10 +82,11 @@ environment_of(const EtlVersion *head, const char *given)
  * latest version.
  */
 static const EtlVersion *
-record_if_changed(const char *subject, EtlObservation *observation, EtlRecordContext context,
+record_if_changed(const char *subject, EtlObservation *given, EtlRecordContext context,
 				  bool *changed)
 {
 	const EtlVersion *head = etl_version_latest(subject);
+	EtlObservation *observation = with_known_types(head, given);
 	EtlActor actor = etl_actor(GetUserId());
 	EtlDraft *draft;
 	List *changes;
@@ -94,6 +101,7 @@ record_if_changed(const char *subject, EtlObservation *observation, EtlRecordCon
 	etl_lock_subject(subject);
 	head = etl_version_latest(subject);
 	environment = environment_of(head, context.environment);
+	observation = with_known_types(head, given);
 	if ((changes = changes_since(head, observation)) == NIL)
 		return head;
 	draft = etl_draft_create(subject, head, observation, changes, context.mode, &actor);

@@ -186,6 +186,8 @@ read_file_operand(const char *argument)
 
 	if (strcmp(operand.path, "-") != 0 && stat(operand.path, &status) != 0)
 		fail("could not open \"%s\": %m", operand.path);
+	if (operand.format == NULL && is_delta_checkpoint(operand.path))
+		operand.format = "delta";
 	if (S_ISDIR(status.st_mode))
 	{
 		operand.is_folder = true;

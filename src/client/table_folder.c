@@ -39,16 +39,25 @@ is_commit(const char *name)
 	return strcmp(name + DELTA_VERSION_DIGITS, ".json") == 0;
 }
 
+/* Returns whether a file is named as a Delta checkpoint is. */
+bool
+is_delta_checkpoint(const char *path)
+{
+	const char *name = strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
+
+	return strspn(name, DIGITS) == DELTA_VERSION_DIGITS &&
+		   strncmp(name + DELTA_VERSION_DIGITS, CHECKPOINT, strlen(CHECKPOINT)) == 0 &&
+		   (ends_with(name, ".parquet") || ends_with(name, ".json"));
+}
+
 /* Chooses commits and checkpoints.  Compacted logs only repeat commits. */
 static int
 is_delta_file(const struct dirent *entry)
 {
 	const char *name = entry->d_name;
 
-	return strspn(name, DIGITS) == DELTA_VERSION_DIGITS &&
-		   (is_commit(name) ||
-			(strncmp(name + DELTA_VERSION_DIGITS, CHECKPOINT, strlen(CHECKPOINT)) == 0 &&
-			 (ends_with(name, ".parquet") || ends_with(name, ".json"))));
+	return (strspn(name, DIGITS) == DELTA_VERSION_DIGITS && is_commit(name)) ||
+		   is_delta_checkpoint(name);
 }
 
 /* Chooses v3.metadata.json and 00003-UUID.metadata.json, compressed or not. */

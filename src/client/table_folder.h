@@ -4,6 +4,7 @@
 
 #include "client/values.h"
 
+extern bool is_delta_checkpoint(const char *path);
 extern const char *table_folder_format(const char *folder);
 extern bool read_table_folder(const char *folder, const char *format, bool with_history,
 							  PQExpBuffer document);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "contract/promises.h"
+#include "diff/diff.h"
 #include "diff/lattice.h"
 #include "formats/odcs.h"
 #include "formats/sql_types.h"
@@ -93,7 +94,8 @@ judge_untyped(const EtlField *promised, const EtlField *actual, const char *fami
 	if (is_word(bare_name(physical), bare_name(actual->physical_type)) ||
 		(is_word(physical, "enum") && actual->type.kind == ETL_TYPE_ENUM))
 		return ETL_TYPE_KEPT;
-	if (family_named(family) == 0 || actual->type.kind == ETL_TYPE_ANY)
+	if (family_named(family) == 0 || actual->type.kind == ETL_TYPE_ANY ||
+		actual->type.kind == ETL_TYPE_NULL)
 		return ETL_TYPE_UNSEEN;
 	if (is_among(&actual->type, family_named(family)))
 		return physical == NULL || is_word(physical, family) || is_word(physical, "struct")
@@ -171,7 +173,8 @@ etl_judge_type(const EtlField *promised, const EtlField *actual, bool promises_s
 	if (promised->children != NIL && !etl_types_nest_alike(&type, found) &&
 		hides_members(promised, found, promises_sql))
 		return ETL_TYPE_HIDES_MEMBERS;
-	if (found->kind == ETL_TYPE_ANY)
+	if (found->kind == ETL_TYPE_ANY ||
+		(etl_inferred_type_fits(actual, &type) && (found->kind == ETL_TYPE_NULL || type.size > 0)))
 		return ETL_TYPE_UNSEEN;
 	if (type.kind == ETL_TYPE_ENUM)
 		return can_hold_labels(promised, actual, promises_sql) ? ETL_TYPE_KEPT : ETL_TYPE_BROKEN;

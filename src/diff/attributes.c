@@ -164,6 +164,22 @@ refuses_values(const EtlField *field)
 	return field->generation != ETL_NOT_GENERATED && field->generation != ETL_IDENTITY_BY_DEFAULT;
 }
 
+/* Iceberg forbids this change, because rows that are older than the field would read differently.
+ */
+static void
+diff_initial_default(EtlDiffState *state, const EtlField *a, const EtlField *b)
+{
+	const char *before = etl_field_detail(a, ETL_ICEBERG_INITIAL_DEFAULT);
+	const char *after = etl_field_detail(b, ETL_ICEBERG_INITIAL_DEFAULT);
+
+	if (before != NULL && after != NULL && strcmp(before, after) != 0 &&
+		etl_type_equal(&a->type, &b->type) && !etl_field_replaced(state->match, a, b))
+		report(state, true, ETL_DEFAULT_CHANGED, a,
+			   etl_value_of_expression(etl_expression(before, before)),
+			   etl_value_of_expression(etl_expression(after, after)))
+			->note = "The initial default changed, so old rows have another value.";
+}
+
 static void
 diff_default_and_generation(EtlDiffState *state, const EtlField *a, const EtlField *b)
 {
@@ -179,6 +195,7 @@ diff_default_and_generation(EtlDiffState *state, const EtlField *a, const EtlFie
 						etl_value_of_expression(etl_field_default(b)));
 		change->breaks_writers = needs_value;
 	}
+	diff_initial_default(state, a, b);
 	if (a->generation != b->generation ||
 		expression_changed(state, a, generating_expression(a), generating_expression(b)))
 	{

@@ -221,6 +221,9 @@ etl_avro_misreads(const EtlField *written, const EtlField *read)
 	const EtlType *from = &written->type;
 	const EtlType *to = &read->type;
 
+	if ((from->kind == ETL_TYPE_DECIMAL && to->kind == ETL_TYPE_STRING) ||
+		(from->kind == ETL_TYPE_STRING && to->kind == ETL_TYPE_DECIMAL))
+		return true;
 	if (!has_logical_type(written) || !has_logical_type(read))
 		return false;
 	if (from->kind == ETL_TYPE_DECIMAL && to->kind == ETL_TYPE_DECIMAL)

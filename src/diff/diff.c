@@ -219,12 +219,9 @@ diff_query(EtlDiffState *state, const EtlExpression *a, const EtlExpression *b)
 		etl_diff_report(state, change);
 }
 
-/*
- * Returns the list of changes between two shapes.  Unlike etl_diff(), it may be empty although
- * their digests differ.  The changes share strings and lists with the shapes.
- */
+/* Does the work of etl_diff_shapes(), for a caller that knows more of the shapes' format. */
 List *
-etl_diff_shapes(const EtlShape *before, const EtlShape *after)
+etl_diff_shapes_by(const EtlShape *before, const EtlShape *after, EtlFormatRules rules)
 {
 	EtlDiffState state = {.match = etl_match_shapes(before, after)};
 
@@ -234,8 +231,18 @@ etl_diff_shapes(const EtlShape *before, const EtlShape *after)
 	diff_query(&state, before->query, after->query);
 	etl_diff_properties(&state);
 	etl_diff_annotations(&state, &before->root, &after->root);
-	etl_diff_by_format_rules(&state);
+	etl_diff_by_format_rules(&state, rules);
 	if (state.changes == NIL && state.echo != NULL)
 		etl_diff_report(&state, state.echo);
 	return state.changes;
+}
+
+/*
+ * Returns the list of changes between two shapes.  Unlike etl_diff(), it may be empty although
+ * their digests differ.  The changes share strings and lists with the shapes.
+ */
+List *
+etl_diff_shapes(const EtlShape *before, const EtlShape *after)
+{
+	return etl_diff_shapes_by(before, after, etl_shared_rules(before, after));
 }

@@ -18,6 +18,10 @@ extern EtlChangeSet *etl_diff(EtlObservation *baseline, EtlObservation *candidat
 extern List *etl_diff_shapes(const EtlShape *before, const EtlShape *after);
 extern EtlChange *etl_field_addition(const EtlField *field);
 
+/* batches.c */
+extern bool etl_inferred_type_fits(const EtlField *field, const EtlType *type);
+extern EtlObservation *etl_keep_known_types(EtlObservation *previous, EtlObservation *batch);
+
 /* attributes.c */
 extern EtlChange *etl_type_change(const EtlField *before, const EtlField *after);
 extern const char *etl_field_definition(const EtlField *field);

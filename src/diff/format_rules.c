@@ -1,6 +1,6 @@
 /*
- * Brings the changes between two schemas of Avro, JSON Schema or Protobuf in line with what their
- * format says of them.
+ * Brings the changes between two schemas of Avro, JSON Schema, Protobuf, Iceberg or Delta in line
+ * with what their format says of them.
  *
  * Where the new schema cannot read old data, a change is at least conditional.  It is breaking if
  * the old schema cannot read new data either, or values would be misread.  A change of type that
@@ -59,6 +59,13 @@ typedef struct Places
 	EtlMap *within;
 } Places;
 
+/* Such a problem makes its change unknown, and shows nothing that breaks. */
+static bool
+is_about_unread_text(const EtlReadProblem *problem)
+{
+	return problem->kind == ETL_DATA_UNDECIDED && etl_same_text(problem->keyword, "pattern");
+}
+
 static Places
 places_of(const List *problems)
 {
@@ -71,7 +78,7 @@ places_of(const List *problems)
 		char *path = pstrdup(problem->written_path);
 
 		CHECK_FOR_INTERRUPTS();
-		if (problem->kind == ETL_DATA_AT_RISK)
+		if (problem->kind == ETL_DATA_AT_RISK || is_about_unread_text(problem))
 			continue;
 		*etl_map_slot(places.at, problem->written_path) = problem;
 		for (; etl_map_get(places.within, path) == NULL; cut_to_parent(path))
@@ -312,11 +319,10 @@ report_relaxed_keywords(EtlDiffState *state, const List *problems)
 
 /* Applies the rules of the two shapes' format, if it has its own.  Call it after all else. */
 void
-etl_diff_by_format_rules(EtlDiffState *state)
+etl_diff_by_format_rules(EtlDiffState *state, EtlFormatRules rules)
 {
 	const EtlShape *before = state->match->before;
 	const EtlShape *after = state->match->after;
-	EtlFormatRules rules = etl_shared_rules(before, after);
 	List *backward;
 
 	if (rules == ETL_GENERAL_RULES)
@@ -324,7 +330,7 @@ etl_diff_by_format_rules(EtlDiffState *state)
 	if (rules == ETL_PROTOBUF_RULES)
 		lower_protobuf_changes(state);
 	backward = etl_read_problems(before, after, rules);
-	if (etl_overall_impact_of(state->changes) > ETL_CONDITIONAL)
+	if (!etl_is_table_format(rules) && etl_overall_impact_of(state->changes) > ETL_CONDITIONAL)
 		lower_allowed_changes(state, backward);
 	if (backward != NIL)
 		report_problems(state, backward,

@@ -39,8 +39,10 @@ reorders_the_top(const List *changes)
 static List *
 diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape *shapes[2])
 {
+	EtlFormatRules rules = etl_table_format_rules(baseline, candidate);
+
 	/* A decoded shape may have been given new ids, which its bytes lack. */
-	if (baseline->shape == NULL && candidate->shape == NULL)
+	if (baseline->shape == NULL && candidate->shape == NULL && rules == ETL_GENERAL_RULES)
 	{
 		etl_shapes_decode_abridged(baseline, candidate, shapes);
 
@@ -55,7 +57,8 @@ diff_observations(EtlObservation *baseline, EtlObservation *candidate, EtlShape 
 	}
 	shapes[0] = etl_observation_shape(baseline);
 	shapes[1] = etl_observation_shape(candidate);
-	return etl_diff_shapes(shapes[0], shapes[1]);
+	return rules == ETL_GENERAL_RULES ? etl_diff_shapes(shapes[0], shapes[1])
+									  : etl_diff_shapes_by(shapes[0], shapes[1], rules);
 }
 
 /* Returns the changes to the partitions.  There are none unless both sides state them. */

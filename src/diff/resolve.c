@@ -44,8 +44,7 @@ source_of(const EtlResolution *state, const EtlField *field, EtlMap *by_name, Et
 	ListCell *alias;
 
 	/* Data from before Delta's column mapping has names, and no ids. */
-	if (state->rules == ETL_RULES_BY_ID && field->source_id != 0 &&
-		(source == NULL || source->source_id != 0))
+	if (state->by_id && field->source_id != 0 && (source == NULL || source->source_id != 0))
 		source = etl_id_map_get(by_id, field->source_id);
 	foreach(alias, field->aliases)
 		source = source != NULL ? source : etl_map_get(by_name, lfirst(alias));
@@ -56,7 +55,7 @@ static void
 resolve_members(EtlResolution *state, const EtlField *written, const EtlField *read)
 {
 	EtlMap *by_name = etl_map_create(list_length(written->children));
-	EtlIdMap *by_id = state->rules == ETL_RULES_BY_ID ? etl_id_map_create() : NULL;
+	EtlIdMap *by_id = state->by_id ? etl_id_map_create() : NULL;
 	ListCell *cell;
 
 	foreach(cell, written->children)
@@ -135,11 +134,13 @@ resolve_avro(EtlResolution *state, const EtlField *written, const EtlField *read
 }
 
 static bool
-type_is_readable(const EtlField *written, const EtlField *read)
+type_is_readable(EtlFormatRules rules, const EtlField *written, const EtlField *read)
 {
 	const EtlType *from = &written->type;
 	const EtlType *to = &read->type;
 
+	if (etl_is_table_format(rules))
+		return etl_table_format_reads(rules, from, to);
 	if (from->kind == ETL_TYPE_ENUM && to->kind == ETL_TYPE_ENUM)
 		return knows_every_label(written, read);
 	return etl_field_type_relation(written, read) <= ETL_TYPES_WIDER ||
@@ -179,8 +180,12 @@ resolve_value(EtlResolution *state, const EtlField *written, const EtlField *rea
 	else if (state->rules == ETL_AVRO_RULES)
 		resolve_avro(state, written, read);
 	else if (read->type.kind == ETL_TYPE_UNION ? !some_branch_reads(state, written, read)
-											   : !type_is_readable(written, read))
-		add_type_problem(state, ETL_DATA_REFUSED, written, read);
+											   : !type_is_readable(state->rules, written, read))
+		add_type_problem(state,
+						 etl_type_relation(&written->type, &read->type) == ETL_TYPES_UNKNOWN
+							 ? ETL_DATA_UNDECIDED
+							 : ETL_DATA_REFUSED,
+						 written, read);
 	else
 		resolve_children(state, written, read);
 }
@@ -229,7 +234,10 @@ etl_shared_rules(const EtlShape *a, const EtlShape *b)
 List *
 etl_read_problems(const EtlShape *written, const EtlShape *read, EtlFormatRules rules)
 {
-	EtlResolution state = {rules, etl_id_map_create()};
+	EtlResolution state = {.rules = rules,
+						   .by_id = etl_is_table_format(rules) && read->source_scope != 0 &&
+									read->source_scope == written->source_scope,
+						   .records = etl_id_map_create()};
 
 	if (rules == ETL_JSONSCHEMA_RULES)
 		return etl_inclusion_problems(etl_field_detail(&written->root, ETL_JSONSCHEMA_ASSERTIONS),

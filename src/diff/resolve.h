@@ -12,11 +12,19 @@
 typedef enum EtlFormatRules
 {
 	ETL_GENERAL_RULES, /* the type lattice, with fields found by name */
-	ETL_RULES_BY_ID,   /* the same, with fields found by id where both have one */
+	ETL_ICEBERG_RULES,
+	ETL_DELTA_RULES,
 	ETL_AVRO_RULES,
 	ETL_JSONSCHEMA_RULES,
 	ETL_PROTOBUF_RULES
 } EtlFormatRules;
+
+/* Returns whether these are the rules of Iceberg or Delta. */
+static inline bool
+etl_is_table_format(EtlFormatRules rules)
+{
+	return rules == ETL_ICEBERG_RULES || rules == ETL_DELTA_RULES;
+}
 
 typedef enum EtlProblemKind
 {
@@ -52,6 +60,7 @@ etl_problem_stops_reader(const EtlReadProblem *problem, bool writer_is_older)
 typedef struct EtlResolution
 {
 	EtlFormatRules rules;
+	bool by_id;		   /* fields are found by id where both have one */
 	EtlIdMap *records; /* the pairs of structs that were reached, which ends recursion */
 	List *problems;
 	size_t path_bytes;
@@ -67,6 +76,11 @@ extern bool etl_reach_pair(EtlResolution *state, const EtlField *written, const 
 extern EtlFormatRules etl_shared_rules(const EtlShape *a, const EtlShape *b);
 extern List *etl_read_problems(const EtlShape *written, const EtlShape *read, EtlFormatRules rules);
 extern bool etl_field_can_be_absent(const EtlField *field);
+
+/* table_formats.c */
+extern EtlFormatRules etl_table_format_rules(const EtlObservation *a, const EtlObservation *b);
+extern bool etl_table_format_reads(EtlFormatRules rules, const EtlType *written,
+								   const EtlType *read);
 
 /* avro_types.c */
 extern bool etl_is_avro_shape(const EtlShape *shape);

@@ -3,6 +3,7 @@
 #define ETL_DIFF_STATE_H
 
 #include "diff/diff.h"
+#include "diff/resolve.h"
 
 typedef struct EtlDiffState
 {
@@ -39,7 +40,11 @@ extern void etl_diff_attributes(EtlDiffState *state, const EtlField *a, const Et
 extern void etl_diff_annotations(EtlDiffState *state, const EtlField *a, const EtlField *b);
 
 /* format_rules.c */
-extern void etl_diff_by_format_rules(EtlDiffState *state);
+extern void etl_diff_by_format_rules(EtlDiffState *state, EtlFormatRules rules);
+
+/* diff.c */
+extern List *etl_diff_shapes_by(const EtlShape *before, const EtlShape *after,
+								EtlFormatRules rules);
 
 /* constraints.c */
 extern void etl_diff_constraints(EtlDiffState *state);

@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "diff/match.h"
 #include "miscadmin.h"
+#include "model/format_details.h"
 #include "sink/naming.h"
 #include "sink/projection.h"
 
@@ -73,7 +74,10 @@ choose_names(EtlProjection *projection, const EtlSinkOptions *options)
 	return names;
 }
 
-/* Adds a copy of a field to a shape: its type, nullability and ids, and the fields inside it. */
+/*
+ * Adds a copy of a field to a shape: its type, nullability and ids, and the fields inside it.  A
+ * decimal whose size was inferred gets no limit, which would round the values of the next batch.
+ */
 EtlField *
 etl_copy_field(EtlShape *shape, EtlField *parent, const EtlField *from, const char *name)
 {
@@ -81,7 +85,9 @@ etl_copy_field(EtlShape *shape, EtlField *parent, const EtlField *from, const ch
 	ListCell *cell;
 
 	check_stack_depth();
-	field->type = from->type;
+	field->type = etl_field_detail(from, ETL_INFERRED_PRECISION) != NULL
+					  ? etl_type(ETL_TYPE_DECIMAL)
+					  : from->type;
 	field->nullability = from->nullability;
 	field->physical_type = from->physical_type;
 	field->aliases = from->aliases;

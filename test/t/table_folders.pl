@@ -104,6 +104,8 @@ like(fields(delta('9.checkpoint.parquet' => substr $whole, 0, 900)),
 is(fields(delta('0.json' => commit('old'), '1.json' => commit('new')) . '#0'),
 	'old', 'an earlier schema can be picked');
 is(fields('delta:test/data/delta/zstd.parquet'), $stored, 'a checkpoint is an operand itself');
+is(fields(delta('9.checkpoint.parquet' => $whole) . '/_delta_log/' . '0' x 19 . '9.checkpoint.parquet'),
+	$stored, 'and its name tells the format');
 
 sub metadata
 {
