@@ -390,7 +390,7 @@ etl_column_collation(const EtlField *column)
 static bool
 may_lose_values(const EtlTableChange *change, const EtlField *old, const EtlField *new)
 {
-	if (!change->dialect->is_postgresql && new->type.kind == ETL_TYPE_DECIMAL &&new->type.size < 0)
+	if (!change->dialect->is_postgresql && new->type.kind == ETL_TYPE_DECIMAL && new->type.size < 0)
 		return !etl_type_keeps_values(old, &(EtlField){.type = etl_type_decimal(38, 9)});
 	return !etl_type_keeps_values(old, new);
 }
@@ -434,7 +434,7 @@ alter_column(Plan *plan, const EtlField *old, const EtlField *new)
 		state->expression = unconstify(EtlExpression *, etl_field_default(new));
 	}
 	if (old->nullability != new->nullability &&
-		old->nullability != ETL_NULLABILITY_UNSTATED &&new->nullability != ETL_NULLABILITY_UNSTATED)
+		old->nullability != ETL_NULLABILITY_UNSTATED && new->nullability != ETL_NULLABILITY_UNSTATED)
 	{
 		state = advance(plan, ETL_OP_SET_NULLABILITY, state, new);
 		state->nullability = new->nullability;

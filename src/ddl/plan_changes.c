@@ -117,7 +117,7 @@ add_item(Order *order, EtlItem *new)
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (new->state == WAITING &&new->parent != NULL && !add_item(order, new->parent) &&
+	if (new->state == WAITING && new->parent != NULL && !add_item(order, new->parent) &&
 		etl_survivor(new->parent) == NULL)
 		return false;
 	if (new->state == BEING_ORDERED)
@@ -167,7 +167,7 @@ write_item(EtlPlanner *planner, EtlItem *new)
 	const EtlItemClass *class = new->class;
 
 	etl_begin_item(planner, new);
-	if (new->has_stub &&new->state == ORDERED)
+	if (new->has_stub && new->state == ORDERED)
 	{
 		class->write_stub(planner, new);
 		new->state = STUBBED;

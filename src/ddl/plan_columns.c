@@ -314,7 +314,7 @@ alter_unstated_type(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 	EtlTableChange change = *new->source->change;
 
 	change.caller_makes_types = false;
-	if (!new->side->states_objects &&new->target == NULL && !new->source->is_context &&
+	if (!new->side->states_objects && new->target == NULL && !new->source->is_context &&
 		etl_item_is_table(new->parent) && !etl_source_is_partial(new->source) &&
 		etl_column_type_changes(&change, old->field, new->field))
 		etl_postgresql_alter_named_type(&planner->writer, old->field, new->field);
@@ -471,7 +471,7 @@ default_changes(const EtlItem *column)
 		return false;
 	old = etl_item_part(column->other, ETL_ITEM_DEFAULT);
 	new = etl_item_part(column, ETL_ITEM_DEFAULT);
-	return (old == NULL) != (new == NULL) || (new != NULL &&new->fate != ETL_KEPT) ||
+	return (old == NULL) != (new == NULL) || (new != NULL && new->fate != ETL_KEPT) ||
 		   (etl_source_is_partial(column->source) && default_changes(column->origin));
 }
 
@@ -493,7 +493,7 @@ write_default(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 	if (new->is_inline || (old != NULL && new->fate == ETL_KEPT &&
 						   !(of_partition && default_changes(new->parent->origin))))
 		return;
-	if (!new->side->states_objects &&new->source->table.shape->revision == 0)
+	if (!new->side->states_objects && new->source->table.shape->revision == 0)
 		etl_postgresql_create_sequence(&planner->writer, new->field->expression);
 	sql = expression_sql(planner, new);
 	etl_write(planner, new->parent,

@@ -431,7 +431,7 @@ etl_pair_items(EtlPlanner *planner)
 	{
 		EtlItem *new = lfirst(cell);
 
-		if (new->source == NULL &&new->other != NULL)
+		if (new->source == NULL && new->other != NULL)
 			keep_schema(new->other, new);
 		settle_access(planner, new);
 		settle_sequence_owner(new);

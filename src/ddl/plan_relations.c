@@ -291,7 +291,7 @@ const EtlItemClass etl_parent_class = {
 	ETL_ITEM_PARENT, "PARENT", .create = "ALTER TABLE {@subject} INHERIT {@target}",
 	.drop = "ALTER TABLE {@subject} NO INHERIT {@target}", .compare = compare_parents};
 
-const EtlItemClass etl_of_type_class = {ETL_ITEM_PARENT, "TYPE",
+const EtlItemClass etl_of_type_class = {ETL_ITEM_PARENT, "ROW TYPE",
 										.create = "ALTER TABLE {@subject} OF {@target}",
 										.drop = "ALTER TABLE {@subject} NOT OF"};
 

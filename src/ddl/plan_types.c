@@ -139,7 +139,7 @@ rename_members(EtlPlanner *planner, const EtlItem *type, const Members *members,
 static EtlItem *
 predecessor_in_use(const EtlItem *new)
 {
-	return new->other != NULL &&new->other->drops_late &&new->other->class == new->class
+	return new->other != NULL && new->other->drops_late && new->other->class == new->class
 			   ? new->other
 			   : NULL;
 }

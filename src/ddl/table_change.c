@@ -179,7 +179,7 @@ etl_type_keeps_values(const EtlField *old, const EtlField *new)
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (new->type.kind == ETL_TYPE_STRING &&new->type.size == ETL_UNBOUNDED)
+	if (new->type.kind == ETL_TYPE_STRING && new->type.size == ETL_UNBOUNDED)
 		return true;
 	if (old->type.kind == ETL_TYPE_ENUM && new->type.kind == ETL_TYPE_ENUM)
 		return etl_labels_outside(old->type.labels, new->type.labels) == NIL;
