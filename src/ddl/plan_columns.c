@@ -4,6 +4,7 @@
 #include "commands/defrem.h"
 #include "ddl/plan_item.h"
 #include "ddl/postgresql.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #define ALTER_COLUMN "ALTER TABLE {@subject} ALTER COLUMN {@name} "
@@ -133,6 +134,41 @@ collated_type(EtlPlanner *planner, const EtlItem *column)
 	return psprintf("%s%s", type, etl_postgresql_collation(&planner->writer, column->field));
 }
 
+/* How the members of two composite types compare, at any depth. */
+typedef enum Members
+{
+	IN_SAME_PLACES,
+	OTHER_MEMBERS,
+	IN_OTHER_PLACES
+} Members;
+
+static Members
+compare_members(const EtlField *old, const EtlField *new)
+{
+	Members result = IN_SAME_PLACES;
+	ListCell *cell;
+
+	check_stack_depth();
+	old = innermost(old);
+	new = innermost(new);
+	if (old->type.kind != ETL_TYPE_STRUCT || new->type.kind != ETL_TYPE_STRUCT)
+		return result;
+	if (list_length(old->children) != list_length(new->children))
+		result = OTHER_MEMBERS;
+	foreach(cell, old->children)
+	{
+		const EtlField *member = lfirst(cell);
+		const EtlField *namesake = etl_field_child(new, member->name);
+		Members found = OTHER_MEMBERS;
+
+		if (namesake != NULL)
+			found = namesake->position == member->position ? compare_members(member, namesake)
+														   : IN_OTHER_PLACES;
+		result = Max(result, found);
+	}
+	return result;
+}
+
 /* Returns an expression for an old column's value in its new type, or NULL if none is needed. */
 const char *
 etl_column_conversion(EtlPlanner *planner, const EtlItem *old)
@@ -140,17 +176,22 @@ etl_column_conversion(EtlPlanner *planner, const EtlItem *old)
 	const EtlItem *new = old->other;
 	const char *name = quote_identifier(old->name);
 	const char *type = etl_column_type_sql(planner, new);
+	Members members;
 
-	if (innermost(old->field)->type.kind == ETL_TYPE_STRUCT &&
-		innermost(new->field)->type.kind == ETL_TYPE_STRUCT && !is_array(old->field) &&
-		new->field->type.kind == ETL_TYPE_STRUCT && old->field->type.kind == ETL_TYPE_STRUCT)
+	if (!old->is_converted && !has_other_type(old, new))
+		return NULL;
+
+	/* A cast by way of text goes by position, and JSON by name. */
+	members = compare_members(old->field, new->field);
+	if (members != IN_SAME_PLACES && old->field->type.kind == ETL_TYPE_STRUCT &&
+		new->field->type.kind == ETL_TYPE_STRUCT)
 		return psprintf("jsonb_populate_record(NULL::%s, to_jsonb(%s))", type, name);
-	if (old->is_converted && !has_other_type(old, new))
+	if (members == IN_OTHER_PLACES)
+		etl_cannot_plan(old, "It is an array of a type whose attributes change their places.");
+	if (!has_other_type(old, new))
 		return etl_types_are_akin(&old->field->type, &new->field->type)
 				   ? psprintf("%s::%s", name, type)
 				   : psprintf("%s::text::%s", name, type);
-	if (!has_other_type(old, new))
-		return NULL;
 	return etl_postgresql_conversion(name, old->field, new->field, type);
 }
 

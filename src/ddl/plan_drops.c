@@ -35,6 +35,14 @@ whole_of(const Stage *stage, EtlItem *old)
 
 static bool add_drop(Stage *stage, EtlItem *old);
 
+/* Returns whether a dependency may be ignored in a circle.  A column must follow its parent's. */
+static bool
+gives_way(const EtlNeed *dependent)
+{
+	return (dependent->flags & (ETL_NEED_IS_GUESS | ETL_NEED_OF_ORDER)) != 0 &&
+		   !etl_item_is(dependent->item, ETL_ITEM_COLUMN);
+}
+
 /* Orders what depends on an item or on its parts, from outside it or from within. */
 static bool
 add_dependents(Stage *stage, EtlItem *old, EtlItem *whole)
@@ -47,7 +55,7 @@ add_dependents(Stage *stage, EtlItem *old, EtlItem *whole)
 
 		if (!is_in(stage, need->item) || etl_item_is_within(need->item, whole) ||
 			add_drop(stage, whole_of(stage, need->item)) || add_drop(stage, need->item) ||
-			(need->flags & (ETL_NEED_IS_GUESS | ETL_NEED_OF_ORDER)) != 0)
+			gives_way(need))
 			continue;
 		if (!stage->may_cascade)
 			return false;

@@ -122,9 +122,12 @@ displace(EtlItem *old, bool blocks)
 	if (etl_item_is(old, ETL_ITEM_GENERATION) && (old->other != NULL || is_going(old->parent)))
 		displace(old->parent, true);
 
-	/* The partitions of a table that is made again get its rows through it. */
+	/* The partitions of a table that is made again get its rows through it, unless they leave. */
 	foreach(cell, old->source->item == old && old->other != NULL ? old->source->partitions : NIL)
-		displace(((EtlSource *) lfirst(cell))->item, false);
+	{
+		if (etl_source_is_partial(lfirst(cell)))
+			displace(((EtlSource *) lfirst(cell))->item, false);
+	}
 	foreach(cell, old->parts)
 	{
 		if (!keeps_parts || ((EtlItem *) lfirst(cell))->other != NULL)
@@ -140,6 +143,19 @@ displace(EtlItem *old, bool blocks)
 			continue;
 		displace_dependent(need->item, old);
 	}
+}
+
+/* Has an item dropped in the first stage, with its parts. */
+static void
+hurry(EtlItem *old)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	displace(old, true);
+	old->cannot_wait = true;
+	foreach(cell, old->parts)
+		hurry(lfirst(cell));
 }
 
 /* Returns whether a part that goes while its parent stays is dropped in the first stage. */
@@ -199,6 +215,23 @@ has_wanted_name(EtlMap *wanted, const EtlItem *old)
 		   (etl_item_is(old, ETL_ITEM_FUNCTION) && etl_map_get(wanted, function_name_key(old)));
 }
 
+/* Returns whether an item that goes may stay until the last stage, whatever depends on it. */
+static bool
+may_stay(const EtlPlanner *planner, const EtlItem *old)
+{
+	if (old->cannot_wait)
+		return false;
+	if (!old->is_displaced || etl_item_holds_data(old) || etl_item_is(old, ETL_ITEM_SCHEMA))
+		return true;
+	if (old->blocks)
+		return false;
+
+	/* An index that is made again serves queries until its successor is built. */
+	return goes_with_data(old) || (old->class == &etl_index_class && old->other != NULL &&
+								   old->constraint->kind == ETL_INDEX &&
+								   etl_is_online(planner, old) && !etl_item_is_partitioned(old));
+}
+
 /* Returns whether an item that goes is dropped in the last stage. */
 static bool
 can_wait(const EtlPlanner *planner, EtlItem *old)
@@ -209,11 +242,7 @@ can_wait(const EtlPlanner *planner, EtlItem *old)
 	if (old->state != UNSEEN)
 		return old->drops_late;
 	old->state = BEING_SEEN;
-	old->drops_late = !old->is_displaced || etl_item_holds_data(old) ||
-					  etl_item_is(old, ETL_ITEM_SCHEMA) || (!old->blocks && goes_with_data(old)) ||
-					  (!old->blocks && old->class == &etl_index_class && old->other != NULL &&
-					   old->constraint->kind == ETL_INDEX && etl_is_online(planner, old) &&
-					   !etl_item_is_partitioned(old));
+	old->drops_late = may_stay(planner, old);
 	foreach(cell, old->drops_late ? NIL : old->dependents)
 	{
 		const EtlNeed *need = lfirst(cell);
@@ -254,14 +283,18 @@ find_losses(EtlItem *old)
 		old->loses_data = !etl_source_is_partial(old->source) && loses_values(old);
 	else if (etl_item_is(old, ETL_ITEM_COLUMN) && etl_source_is_partial(old->source))
 		return;
+	else if (old->class == &etl_attachment_class)
+		old->loses_data = old->parent->other == NULL && old->parent->loses_data;
 	else if (old->other == NULL)
 		old->loses_data = etl_item_holds_data(old) || strcmp(old->noun, "SERVER") == 0;
 	if (old->loses_data && old->parent != NULL && old->parent->fate == ETL_MADE_AGAIN)
 		old->parent->loses_data = true;
-	while (root->source != NULL && root->source->item == root && root->source->partitioned != NULL)
+	while (root->source != NULL && root->source->item == root && etl_source_is_partial(root->source))
 		root = root->source->partitioned->item;
 	if (root != old && root->fate == ETL_MADE_AGAIN)
 		old->loses_data = root->loses_data;
+	else if (root != old && old->fate == ETL_MADE_AGAIN)
+		etl_cannot_plan(old, "It would have to be made again, while its table stays.");
 }
 
 /* Returns whether the new side has anything under the name that an old item has. */
@@ -383,6 +416,44 @@ compare_pairs(EtlPlanner *planner)
 	}
 }
 
+/* Makes tables again that cannot come to inherit as they should.  Their heirs may follow. */
+static void
+settle_inheritance(const EtlPlanner *planner)
+{
+	ListCell *cell;
+
+	for (bool has_changed = true; has_changed;)
+	{
+		has_changed = false;
+		foreach(cell, planner->new.sources)
+		{
+			const EtlItem *new = ((EtlSource *) lfirst(cell))->item;
+
+			if (etl_survivor(new) == NULL || etl_inheritance_is_reachable(new))
+				continue;
+			displace(new->other, false);
+			has_changed = true;
+		}
+	}
+}
+
+static void
+make_way_for_links(const EtlPlanner *planner)
+{
+	ListCell *x;
+	ListCell *y;
+
+	foreach(x, planner->old.sources)
+	{
+		const EtlItem *table = ((EtlSource *) lfirst(x))->item;
+
+		if (!etl_item_is_table(table))
+			continue;
+		foreach(y, etl_in_way_of_links(table))
+			hurry(lfirst(y));
+	}
+}
+
 /* Displaces what has a name that is wanted.  That can make more names wanted, so it looks twice. */
 static void
 free_names(EtlPlanner *planner)
@@ -428,6 +499,8 @@ etl_decide_fates(EtlPlanner *planner)
 				 old->source->other != NULL && old->source->other->translation != NULL)
 			make_way_for_translation(old->source);
 	}
+	settle_inheritance(planner);
+	make_way_for_links(planner);
 	free_names(planner);
 	foreach(cell, planner->old.items)
 	{

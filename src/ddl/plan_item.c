@@ -251,6 +251,8 @@ etl_item_qualified(const EtlItem *item)
 	const EtlItem *schema = etl_item_schema(item);
 	const char *name = item->name;
 
+	if (name == NULL)
+		elog(ERROR, "the %s has no name", etl_item_label(item));
 	if (strcmp(item->noun, "OPERATOR") != 0)
 		name = quote_identifier(name);
 	return schema != NULL ? psprintf("%s.%s", quote_identifier(schema->name), name) : name;

@@ -229,6 +229,7 @@ struct EtlItem
 	bool is_converted; /* its type is made again under the same name */
 	bool is_displaced; /* it cannot simply stay until the last stage */
 	bool blocks;	   /* for more than its name */
+	bool cannot_wait;  /* it goes in the first stage, even if that destroys data */
 	bool gives_up_name;
 	bool drops_late;
 	bool loses_data;
@@ -349,6 +350,7 @@ extern const EtlItemClass etl_schema_class, etl_extension_class, etl_function_cl
 /* plan_types.c */
 extern const EtlItemClass etl_enum_class, etl_composite_class, etl_domain_class,
 	etl_domain_default_class, etl_domain_check_class, etl_other_type_class;
+extern const EtlSqlToken *etl_multirange_name(const EtlItem *type);
 
 /* plan_sequences.c */
 extern const EtlItemClass etl_sequence_class, etl_identity_class, etl_ownership_class;
@@ -380,6 +382,10 @@ extern const char *etl_partition_key_sql(EtlPlanner *planner, const EtlItem *tab
 extern const EtlItemClass etl_table_class, etl_partition_class, etl_view_class,
 	etl_materialized_view_class, etl_rows_class, etl_refresh_class, etl_parent_class,
 	etl_of_type_class, etl_attachment_class;
+
+/* plan_links.c */
+extern List *etl_in_way_of_links(const EtlItem *old);
+extern bool etl_inheritance_is_reachable(const EtlItem *new);
 
 /* plan_behavior.c */
 extern const EtlItemClass etl_trigger_class, etl_trigger_copy_class, etl_rule_class,

@@ -82,18 +82,13 @@ register_item(EtlItem *item)
 {
 	EtlItemKind kind = item->class->kind;
 	const EtlItem *schema = etl_item_schema(item);
-	const char *options =
-		item->class == &etl_other_type_class ? etl_item_get(item, "options") : NULL;
-	const EtlSqlToken *token;
+	const EtlSqlToken *multirange = etl_multirange_name(item);
 
 	if (schema == NULL || item->name == NULL || (item->parent != NULL && kind != ETL_ITEM_IDENTITY))
 		return;
 	register_name(item, schema->name, item->name);
-	if (options == NULL)
-		return;
-	token = etl_sql_tokens(etl_sql_find(options, "MULTIRANGE_TYPE_NAME"));
-	if (token[1].kind != ETL_SQL_END && token[2].kind != ETL_SQL_END && etl_sql_is(token + 3, "."))
-		register_name(item, token[2].text, token[4].text);
+	if (multirange != NULL)
+		register_name(item, multirange->text, multirange[2].text);
 }
 
 static List *
@@ -401,6 +396,20 @@ supports(const EtlItem *index, const List *names)
 	return true;
 }
 
+/* The server gives a foreign key a part for each partition of the table that it refers to. */
+static void
+order_after_partitions(EtlItem *key, const EtlSource *table)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, table->partitions)
+	{
+		etl_order_after(key, ((EtlSource *) lfirst(cell))->item);
+		order_after_partitions(key, lfirst(cell));
+	}
+}
+
 static void
 find_for_foreign_key(EtlItem *key)
 {
@@ -418,6 +427,8 @@ find_for_foreign_key(EtlItem *key)
 	if (table == NULL)
 		return;
 	add_need(key, table, 0);
+	if (!key->side->is_new)
+		order_after_partitions(key, table->source);
 	for (; token->kind != ETL_SQL_END && !etl_sql_is(token, ")"); token++)
 	{
 		long number = *token[-1].start == '$' ? strtol(token->text, NULL, 10) : 0;

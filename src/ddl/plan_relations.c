@@ -3,6 +3,7 @@
 
 #include "ddl/plan_item.h"
 #include "ddl/postgresql.h"
+#include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "utils/builtins.h"
 
@@ -227,6 +228,24 @@ const EtlItemClass etl_partition_class = {ETL_ITEM_PARTITION,			"TABLE",
 										  .space = ETL_AMONG_RELATIONS, .settings = TABLE_SETTINGS,
 										  .compare = compare_tables,	.write = write_table};
 
+/* The rows of a foreign partition stay on their server, so a copy would add them there again. */
+static void
+refuse_foreign_partitions(const EtlItem *table, const EtlSource *level)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, level->partitions)
+	{
+		const EtlSource *partition = lfirst(cell);
+
+		if (partition->kind == ETL_FOREIGN_TABLE_SUBJECT && !partition->is_whole)
+			etl_cannot_plan(table, "It has to be made again, and its partition %s is foreign.",
+							partition->table.subject);
+		refuse_foreign_partitions(table, partition);
+	}
+}
+
 /* Fills a table that is made again from the old one, which has a spare name by now. */
 static void
 write_rows(EtlPlanner *planner, EtlItem *old_rows, EtlItem *rows)
@@ -236,9 +255,9 @@ write_rows(EtlPlanner *planner, EtlItem *old_rows, EtlItem *rows)
 	List *values = NIL;
 	ListCell *cell;
 
-	if (table->fate != ETL_MADE_AGAIN || table->source->partitioned != NULL ||
-		!etl_item_holds_data(table))
+	if (table->fate != ETL_MADE_AGAIN || !etl_item_holds_data(table))
 		return;
+	refuse_foreign_partitions(table, table->other->source);
 	foreach(cell, columns_of(table))
 	{
 		const EtlItem *column = lfirst(cell);
@@ -252,6 +271,10 @@ write_rows(EtlPlanner *planner, EtlItem *old_rows, EtlItem *rows)
 	}
 	if (names == NIL)
 		return;
+
+	/* The policies would hide rows from the copy. */
+	if (etl_item_get(etl_item_part(table->other, ETL_ITEM_ROW_SECURITY), "forced") != NULL)
+		etl_write(planner, table->other, ALTER_IT "NO FORCE ROW LEVEL SECURITY", NULL);
 	etl_ddl_note(&planner->writer, "The table is made again, as no ALTER can do this to it.");
 	etl_ddl_emit(&planner->writer,
 				 "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s%s",

@@ -281,13 +281,28 @@ choose_sources(EtlPlanner *planner)
 	planner->new.sources = chosen;
 }
 
-/* Returns whether a partition is detached or attached, which a new bound or parent also needs. */
+/* Returns the text of a table's partition key, or NULL. */
+static const char *
+partition_key_of(const EtlSource *source)
+{
+	const EtlConstraint *key = etl_shape_constraint(source->table.shape, ETL_PARTITION_KEY);
+
+	return key != NULL ? etl_expression_text(&key->body) : NULL;
+}
+
+/* Returns whether a partition is detached or attached, which a new bound, parent or key needs. */
 static bool
 moves(const EtlSource *old, const EtlSource *new)
 {
 	if (old->partitioned == NULL || new->partitioned == NULL)
 		return old->partitioned != new->partitioned;
-	return old->partitioned->other != new->partitioned || strcmp(old->bound, new->bound) != 0;
+	if (old->partitioned->other != new->partitioned || strcmp(old->bound, new->bound) != 0)
+		return true;
+
+	/* In one table the key cannot change, though its columns may be renamed. */
+	return !etl_same_text(partition_key_of(old), partition_key_of(new)) &&
+		   (old->table.shape->source_scope == 0 ||
+			old->table.shape->source_scope != new->table.shape->source_scope);
 }
 
 /*

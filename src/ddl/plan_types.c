@@ -444,13 +444,45 @@ write_shell_type(EtlPlanner *planner, EtlItem *new)
 	etl_write(planner, new, "CREATE {@object}", NULL);
 }
 
+/* Returns the tokens of the qualified name of a range's multirange, or NULL for another type. */
+const EtlSqlToken *
+etl_multirange_name(const EtlItem *type)
+{
+	const char *options =
+		type->class == &etl_other_type_class ? etl_item_get(type, "options") : NULL;
+	const EtlSqlToken *token;
+
+	if (options == NULL)
+		return NULL;
+	token = etl_sql_tokens(etl_sql_find(options, "MULTIRANGE_TYPE_NAME"));
+	return token[1].kind != ETL_SQL_END && token[2].kind != ETL_SQL_END &&
+				   etl_sql_is(token + 3, ".")
+			   ? token + 2
+			   : NULL;
+}
+
+static void
+rename_multirange(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+{
+	const EtlSqlToken *before = etl_multirange_name(old);
+	const EtlSqlToken *after = etl_multirange_name(new);
+
+	if (before != NULL && after != NULL && strcmp(before[2].text, after[2].text) != 0)
+		etl_ddl_emit(&planner->writer, "ALTER TYPE %s RENAME TO %s",
+					 quote_qualified_identifier(after->text, before[2].text),
+					 quote_identifier(after[2].text));
+}
+
 static void
 write_other_type(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 {
 	const char *form = etl_expand(planner, new, "{form}", NULL);
 
 	if (old != NULL)
+	{
+		rename_multirange(planner, old, new);
 		return;
+	}
 	if (predecessor_in_use(new) != NULL)
 		etl_cannot_plan(new, "A %s type cannot be made again while a table uses it.", form);
 	if (strcmp(form, "shell") == 0)
