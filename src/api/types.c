@@ -8,18 +8,40 @@
 #include "model/strip.h"
 #include "server/call.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #define OBSERVATION "schema_observation"
 #define CHANGE_SET "change_set"
 #define BAD_TEXT ERRCODE_INVALID_TEXT_REPRESENTATION
 
+/* Input and output of an array call these for each element, so they leave only their result. */
+static MemoryContext
+enter_work_context(void)
+{
+	return MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "etlantic I/O", ALLOCSET_DEFAULT_SIZES));
+}
+
+/* Returns a copy of a value in the caller's context.  "length" is that of its type. */
+static Datum
+leave_work_context(MemoryContext caller, Datum value, int length)
+{
+	MemoryContext work = MemoryContextSwitchTo(caller);
+
+	value = datumCopy(value, false, length);
+	MemoryContextDelete(work);
+	return value;
+}
+
 static Datum
 observation_from_text(const char *text, int sqlstate)
 {
+	MemoryContext caller = enter_work_context();
 	EtlJson json = etl_json_parse_text(text, OBSERVATION, sqlstate);
 
-	return etl_observation_datum(etl_observation_from_json(&json));
+	return leave_work_context(caller, etl_observation_datum(etl_observation_from_json(&json)), -1);
 }
 
 static Datum
@@ -70,11 +92,12 @@ PG_FUNCTION_INFO_V1(etl_observation_out);
 Datum
 etl_observation_out(PG_FUNCTION_ARGS)
 {
+	MemoryContext caller = enter_work_context();
 	EtlObservation *observation = ETL_GETARG_OBSERVATION(0);
 
 	if (etl_secret_replacement != NULL)
 		observation = etl_observation_without_secrets(observation, etl_secret_replacement);
-	PG_RETURN_CSTRING(etl_observation_json(observation));
+	return leave_work_context(caller, CStringGetDatum(etl_observation_json(observation)), -2);
 }
 
 /* Reads a schema_observation from its binary form, which must be canonical. */

@@ -22,13 +22,20 @@
 #define PLAN_OPTIONS (options.single_transaction ? "true" : "false"), STRIPPING
 
 /* The local subjects that a pattern selects, and those of which it cannot tell. */
-#define SELECTED                                                                                   \
-	ROW("SELECT coalesce(pg_catalog.array_agg(observation ORDER BY subject COLLATE \"C\")"         \
-		" FILTER (WHERE observation IS NOT NULL), '{}')::pg_catalog.text AS observations,"         \
+#define SELECTED(pattern) \
+	"SELECT coalesce(pg_catalog.array_agg(observation ORDER BY subject COLLATE \"C\")"         \
+		" FILTER (WHERE observation IS NOT NULL), '{}') AS observations,"         \
 		" coalesce(pg_catalog.array_agg(subject) FILTER (WHERE observation IS NULL),"              \
-		" '{}')::pg_catalog.text AS unstated"                                                      \
-		" FROM etlantic.selected_schemas(etlantic.patterns(ARRAY[$1]))"                            \
-		" WHERE subject COLLATE \"C\" !~ '^[A-Za-z0-9+.-]+://'")
+		" '{}') AS unstated"                                                      \
+		" FROM etlantic.selected_schemas(etlantic.patterns(ARRAY[" pattern "]))" \
+		" WHERE " pattern " IS NOT NULL AND subject COLLATE \"C\" !~ '^[A-Za-z0-9+.-]+://'"
+
+/* A side whose observations are NULL is what $13 selects here, so it need not travel as text. */
+#define PLAN_OF_SETS \
+	ROWS("SELECT step.* FROM (" SELECTED("$13::pg_catalog.text") ") here," \
+		 " @ext@.etl_schema_ddl(coalesce($1, here.observations), coalesce($2, here.observations)," \
+		 " 'postgresql', $3, $4, $5, $6, $7, $8," \
+		 " $9::pg_catalog.text[] || $10::pg_catalog.text[] || here.unstated, $11, $12) step")
 
 typedef enum SideKind
 {
@@ -50,6 +57,7 @@ typedef struct Side
 	const char *patterns;
 	const char *unstated;
 	const char *subject; /* of its only observation */
+	const char *local_pattern; /* instead of observations, in the database that plans */
 	bool is_loaded;		 /* it ran in the scratch server */
 } Side;
 
@@ -93,14 +101,19 @@ side_of(const char *text)
 }
 
 static void
-read_database(Side *side, PGconn *connection, const char *pattern)
+read_database(Side *side, PGconn *connection)
 {
-	json_object *row;
+	PGresult *result;
 
 	execute_on(connection, "SET jit = off", NO_PARAMS);
-	row = query_on(connection, SELECTED, PARAMS(pattern));
-	side->observations = text_of(row, "observations");
-	side->unstated = text_of(row, "unstated");
+	result = send_statement(connection, SELECTED("$1::pg_catalog.text"), PARAMS("*"));
+	if (!succeeded(result))
+	{
+		report_result(connection, result, NULL);
+		exit(EXIT_ERROR);
+	}
+	side->observations = PQgetvalue(result, 0, 0);
+	side->unstated = PQgetvalue(result, 0, 1);
 }
 
 static void
@@ -108,7 +121,7 @@ read_sql(Side *side, const char *path, const char *text)
 {
 	PGconn *connection = load_sql(path, text);
 
-	read_database(side, connection, "*");
+	read_database(side, connection);
 	side->is_loaded = true;
 	PQfinish(connection);
 }
@@ -122,7 +135,7 @@ read_uri(Side *side, const char *option)
 	if (query_on(connection, "SELECT 1 FROM pg_catalog.pg_extension WHERE extname = 'etlantic'",
 				 NO_PARAMS) != NULL)
 	{
-		read_database(side, side->connection = connection, "*");
+		side->connection = connection;
 		return;
 	}
 	read_sql(side, psprintf("the dump of %s", PQdb(connection)), dump_schema(connection, false));
@@ -154,9 +167,13 @@ read_side(Side *side)
 		read_folder(side);
 	else if (side->kind == SIDE_DATABASE)
 	{
-		read_database(side, database, side->text);
+		side->local_pattern = side->text;
 		side->patterns = array_of(pnstrdup(side->text, strcspn(side->text, "@")));
 	}
+	else if (side->connection == database)
+		side->local_pattern = "*";
+	else if (side->connection != NULL)
+		read_database(side, side->connection);
 	else if (side->observations == NULL)
 	{
 		if (side->kind == SIDE_REFERENCE)
@@ -241,11 +258,11 @@ steps_between(Side *from, Side *to)
 			PARAMS(from->observations, to->observations, PLAN_OPTIONS));
 	if (from->kind == SIDE_DATABASE || from->connection != NULL)
 		runner = PQuser(from->connection != NULL ? from->connection : database);
-	return query(PLAN("$1::@ext@.schema_observation[], $2::@ext@.schema_observation[]",
-					  ", $6, $7, $8, $9::pg_catalog.text[] || $10::pg_catalog.text[], $11, $12"),
+	return query(PLAN_OF_SETS,
 				 PARAMS(from->observations, to->observations, PLAN_OPTIONS, subjects_of(from, to),
 						from->patterns, to->patterns, from->unstated, to->unstated,
-						from->is_loaded || to->is_loaded ? scratch_role() : NULL, runner));
+						from->is_loaded || to->is_loaded ? scratch_role() : NULL, runner,
+ or_else(from->local_pattern, to->local_pattern)));
 }
 
 /* Appends a step as comments.  psql also ends a comment at a carriage return. */
