@@ -3,6 +3,9 @@
 
 #include "authoring/migration.h"
 #include "capture/reference.h"
+#include "inspect/catalog.h"
+#include "miscadmin.h"
+#include "model/property.h"
 #include "server/call.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -35,6 +38,14 @@ flag_arg(FunctionCallInfo fcinfo, int n, const char *name)
 	return PG_GETARG_BOOL(n);
 }
 
+static const char *
+local_role(Oid role)
+{
+	const char *name = GetUserNameFromId(role, true);
+
+	return name != NULL ? etl_name_sql(name) : NULL;
+}
+
 /* Returns a request with the four options that all these functions have after two arguments. */
 static EtlPlanRequest
 request_of(FunctionCallInfo fcinfo)
@@ -42,7 +53,8 @@ request_of(FunctionCallInfo fcinfo)
 	return (EtlPlanRequest){.dialect = etl_ddl_dialect(etl_text_arg(fcinfo, 2, "dialect")),
 							.single_transaction = flag_arg(fcinfo, 3, "single_transaction"),
 							.without_owners = flag_arg(fcinfo, 4, "no_owner"),
-							.without_privileges = flag_arg(fcinfo, 5, "no_privileges")};
+							.without_privileges = flag_arg(fcinfo, 5, "no_privileges"),
+.local_database = etl_database_identity(), .local_role = local_role};
 }
 
 /* Returns the texts in an argument that is an array or NULL. */

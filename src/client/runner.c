@@ -151,6 +151,10 @@ prepare_new_owner(const Runner *runner, const Statement *statement, const char *
 
 	if (!acts_as(runner->connection, owner))
 		make_role(runner, statement, owner);
+
+	/* A schema's new owner needs no loan, and would lose its own CREATE when that is taken back. */
+	if (STARTS(statement, "ALTER SCHEMA "))
+		return NULL;
 	loans = query_on(runner->connection, LOANS_OF_CREATE, PARAMS(owner));
 	foreach_item(loan, loans)
 		PQclear(send_statement(runner->connection, text_of(loan, "lend"), NO_PARAMS));

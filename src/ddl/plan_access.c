@@ -73,15 +73,6 @@ sort_of(const char *word)
 	return NULL;
 }
 
-/* Returns what a role of the candidate is called when the plan runs; NULL for NULL. */
-const char *
-etl_planned_role(const EtlPlanner *planner, const char *role)
-{
-	const char *name = role != NULL ? etl_map_get(planner->role_names, role) : NULL;
-
-	return name != NULL ? name : role;
-}
-
 /* Returns the entry that is like a model, and adds a blank one if there is none. */
 static Grant *
 entry(Grants *grants, Grant model)
@@ -281,7 +272,7 @@ grants_of(EtlPlanner *planner, const EtlItem *old, const EtlItem *new, const Sor
 	}
 	foreach(cell, new->grants)
 		add_property(planner, &grants, model, lfirst(cell), AFTER,
-					 new->other == NULL || new->grants != new->other->grants);
+					 etl_item_is_candidate(new) && (new->other == NULL || new->grants != new->other->grants));
 	return grants;
 }
 
@@ -339,6 +330,121 @@ needs_owner(const EtlItem *old, const EtlItem *new)
 	return old == NULL || (old->owner != NULL && strcmp(old->owner, new->owner) != 0);
 }
 
+/* The server's words for the members of an extension, and those of GRANT. */
+static const struct
+{
+	const char *described;
+	const char *noun;
+} member_nouns[] = {{"table ", "TABLE"},
+					{"view ", "TABLE"},
+					{"materialized view ", "TABLE"},
+					{"foreign table ", "TABLE"},
+					{"sequence ", "SEQUENCE"},
+					{"function ", "FUNCTION"},
+					{"aggregate ", "FUNCTION"},
+					{"procedure ", "PROCEDURE"},
+					{"type ", "TYPE"},
+					{"schema ", "SCHEMA"},
+					{"language ", "LANGUAGE"},
+					{"foreign-data wrapper ", "FOREIGN DATA WRAPPER"},
+					{"server ", "FOREIGN SERVER"}};
+
+/* Returns a blank grant on the member that a property names, as "view column v.total". */
+static Grant
+grant_on_member(const EtlItem *extension, const EtlProperty *property)
+{
+	const char *member = etl_property_get(property, "on");
+
+	for (size_t i = 0; member != NULL && i < lengthof(member_nouns); i++)
+	{
+		const EtlSqlToken *first;
+		const EtlSqlToken *last;
+
+		if (strncmp(member, member_nouns[i].described, strlen(member_nouns[i].described)) != 0)
+			continue;
+		first = etl_sql_tokens(member + strlen(member_nouns[i].described));
+		if (!etl_sql_is(first, "column"))
+			return (Grant){"", psprintf("%s %s", member_nouns[i].noun, first->start)};
+		for (last = ++first; last[1].kind != ETL_SQL_END;)
+			last++;
+		if (last > first + 1)
+			return (Grant){"", psprintf("TABLE %.*s", (int) (last[-2].end - first->start), first->start),
+						   last->start};
+	}
+	etl_cannot_plan(extension, "It has privileges on an unknown sort of member.");
+}
+
+/* What a side has revoked counts as had on the other one, so two equal revocations cancel out. */
+static void
+add_member_grants(EtlPlanner *planner, Grants *grants, const EtlItem *extension, int when)
+{
+	ListCell *cell;
+
+	foreach(cell, extension->source->table.shape->properties)
+	{
+		const EtlProperty *property = lfirst(cell);
+		bool is_grant = property->kind == &etl_member_privilege_property;
+
+		if (is_grant || property->kind == &etl_member_revocation_property)
+			add_property(planner, grants, grant_on_member(extension, property), property,
+						 is_grant ? when : AFTER - when, etl_item_is_candidate(extension));
+	}
+}
+
+/* The members' names are relative to the extension's schema. */
+static void
+write_member_grants(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+{
+	Grants grants = {0};
+
+	if (old != NULL)
+		add_member_grants(planner, &grants, old, BEFORE);
+	add_member_grants(planner, &grants, new, AFTER);
+	planner->writer.next.search_path = etl_sql_unquote(etl_item_get(new, "schema"));
+	write_revokes(planner, &grants);
+	write_grants(planner, &grants);
+}
+
+/* What is to be granted on a table or column when its row security is in place. */
+typedef struct LateGrants
+{
+	const EtlItem *item;
+	Grants grants;
+} LateGrants;
+
+/* Writes an item's grants now, unless they would show rows that a later step hides. */
+static void
+write_or_postpone_grants(EtlPlanner *planner, const EtlItem *new, const Grants *grants)
+{
+	LateGrants *late;
+
+	if (grants->list == NIL || new->source == NULL ||
+		etl_item_part(new->source->item, ETL_ITEM_ROW_SECURITY) == NULL)
+	{
+		write_grants(planner, grants);
+		return;
+	}
+	late = palloc(sizeof(LateGrants));
+	*late = (LateGrants){new, *grants};
+	planner->late_grants = lappend(planner->late_grants, late);
+}
+
+/* Writes the grants that have waited for policies and row security. */
+void
+etl_write_late_grants(EtlPlanner *planner)
+{
+	ListCell *cell;
+
+	foreach(cell, planner->late_grants)
+	{
+		const LateGrants *late = lfirst(cell);
+
+		etl_begin_item(planner, late->item);
+		write_grants(planner, &late->grants);
+	}
+	planner->late_grants = NIL;
+}
+
 /* Gives an item its owner and privileges.  "old" is NULL if it has just been created. */
 void
 etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
@@ -350,6 +456,8 @@ etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 	Grants grants = {0};
 	ListCell *cell;
 
+	if (etl_item_is(new, ETL_ITEM_EXTENSION) && !planner->request->without_privileges)
+		write_member_grants(planner, old, new);
 	if (has_grants)
 		grants = grants_of(planner, old, new, sort);
 	if (has_grants && etl_item_is(new, ETL_ITEM_COLUMN))
@@ -367,7 +475,7 @@ etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 	write_revokes(planner, &grants);
 	if (needs_owner(old, new))
 		etl_write(planner, new, "ALTER {@object} OWNER TO {@value}", new->owner);
-	write_grants(planner, &grants);
+	write_or_postpone_grants(planner, new, &grants);
 	if (sort != NULL && new->states_grants &&
 		!etl_same_text(old != NULL ? old->revoked : NULL, new->revoked))
 		write_own_privileges(planner, old, new, sort);
@@ -391,13 +499,13 @@ add_defaults(EtlPlanner *planner, Grants *grants, const EtlItem *item, const cha
 
 		if (role == NULL || sort == NULL || sort->plural == NULL)
 			etl_cannot_plan(item, "One of them has no role, or is on an unknown sort of object.");
-		if (item->side->is_new)
+		if (etl_item_is_candidate(item))
 			role = etl_planned_role(planner, role);
 		model = (Grant){psprintf("ALTER DEFAULT PRIVILEGES FOR ROLE %s%s ", role, scope),
 						sort->plural, .grantee = role};
 		if (!as_built_in)
 		{
-			add_property(planner, grants, model, lfirst(cell), when, item->side->is_new);
+			add_property(planner, grants, model, lfirst(cell), when, etl_item_is_candidate(item));
 			continue;
 		}
 

@@ -109,6 +109,62 @@ compare_policies(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 	return etl_compare_property(planner, old, new);
 }
 
+/* Returns whether an item is a restrictive policy. */
+bool
+etl_policy_is_restrictive(const EtlItem *item)
+{
+	return etl_item_is(item, ETL_ITEM_POLICY) &&
+		   etl_same_text(etl_item_get(item, "as"), "RESTRICTIVE");
+}
+
+static bool
+gains_restrictive_policy(const EtlItem *table)
+{
+	ListCell *cell;
+
+	if (table == NULL)
+		return false;
+	foreach(cell, table->parts)
+	{
+		if (etl_policy_is_restrictive(lfirst(cell)) && etl_survivor(lfirst(cell)) == NULL)
+			return true;
+	}
+	return false;
+}
+
+/* Between a restrictive policy and its successor, a guard keeps its roles from all rows. */
+static void
+drop_policy(EtlPlanner *planner, EtlItem *old)
+{
+	if (!planner->request->single_transaction && !old->drops_late &&
+		etl_policy_is_restrictive(old) && gains_restrictive_policy(old->parent->other))
+	{
+		old->guard = etl_spare_name(planner, "guard");
+		planner->guarded_policies = lappend(planner->guarded_policies, old);
+		etl_ddl_note(&planner->writer, "This hides the rows until the new policies are there.");
+		etl_write(planner, old,
+				  "CREATE POLICY {@value} ON {@subject} AS RESTRICTIVE TO {roles} USING (false)",
+				  old->guard);
+	}
+	etl_write_usual_drop(planner, old);
+}
+
+/* Drops the guards, when all policies have been made. */
+void
+etl_drop_policy_guards(EtlPlanner *planner)
+{
+	ListCell *cell;
+
+	foreach(cell, planner->guarded_policies)
+	{
+		const EtlItem *old = lfirst(cell);
+
+		etl_begin_item(planner, old->parent->other);
+		etl_write(planner, old, "DROP POLICY {@value} ON {@subject}", old->guard);
+	}
+	planner->guarded_policies = NIL;
+}
+
 #define POLICY_CLAUSES "TO {roles}[ USING ({using})][ WITH CHECK ({check})]"
 
 const EtlItemClass etl_policy_class = {ETL_ITEM_POLICY,
@@ -120,7 +176,7 @@ const EtlItemClass etl_policy_class = {ETL_ITEM_POLICY,
 									   .replace = "ALTER {@object} " POLICY_CLAUSES,
 									   .is_relative = true,
 									   .blocks_retyping = true,
-									   .compare = compare_policies};
+									   .compare = compare_policies, .write_drop = drop_policy};
 
 static void
 end_row_security(EtlPlanner *planner, EtlItem *old)

@@ -179,6 +179,14 @@ write_item(EtlPlanner *planner, EtlItem *new)
 	etl_write_access(planner, old, new);
 }
 
+/* Writes what had to wait until all policies and row security are in place. */
+static void
+open_access(EtlPlanner *planner)
+{
+	etl_drop_policy_guards(planner);
+	etl_write_late_grants(planner);
+}
+
 /* Creates and alters the schemas, or else all other items. */
 void
 etl_write_changes(EtlPlanner *planner, bool of_schemas)
@@ -204,8 +212,12 @@ etl_write_changes(EtlPlanner *planner, bool of_schemas)
 		EtlItem *new = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
+		if (new->class->kind > ETL_ITEM_ROW_SECURITY)
+			open_access(planner);
 		write_item(planner, new);
 		if (of_schemas)
 			new->position = -1;
 	}
+	if (!of_schemas)
+		open_access(planner);
 }

@@ -400,6 +400,11 @@ compare_constraints(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 	if (!etl_same_text(etl_item_value(old, &etl_constraint_property, "no_inherit"),
 					   etl_item_value(new, &etl_constraint_property, "no_inherit")))
 		return ETL_MADE_AGAIN;
+
+	/* Two tables change one by one, and a logged one may not refer to an unlogged one meanwhile. */
+	if (old->target != NULL && old->target != old->parent && etl_persistence_changes(old->target) &&
+		etl_persistence_changes(old->parent))
+		return ETL_MADE_AGAIN;
 	if (!body_differs(old, new))
 		return ETL_KEPT;
 	a.printed = without_flags(a.printed);

@@ -127,6 +127,17 @@ follows_loss(const Stage *stage, const EtlItem *old)
 	return false;
 }
 
+/* Writes DROP and an item's identity. */
+void
+etl_write_usual_drop(EtlPlanner *planner, const EtlItem *old)
+{
+	if (old->cascades)
+		etl_ddl_note(&planner->writer, "It is in a circle with others that are dropped too.");
+	etl_write(planner, old, "DROP {@noun} {@if_exists}{@identity}{@value}",
+			  old->cascades ? " CASCADE" : "");
+	planner->has_cascaded |= old->cascades;
+}
+
 static void
 write_drop(EtlPlanner *planner, EtlItem *old)
 {
@@ -135,13 +146,7 @@ write_drop(EtlPlanner *planner, EtlItem *old)
 	if (class->write_drop != NULL)
 		class->write_drop(planner, old);
 	else if (class->drop == NULL)
-	{
-		if (old->cascades)
-			etl_ddl_note(&planner->writer, "It is in a circle with others that are dropped too.");
-		etl_write(planner, old, "DROP {@noun} {@if_exists}{@identity}{@value}",
-				  old->cascades ? " CASCADE" : "");
-		planner->has_cascaded |= old->cascades;
-	}
+		etl_write_usual_drop(planner, old);
 	else if (*class->drop != '\0')
 		etl_write(planner, old, class->drop, NULL);
 }

@@ -394,6 +394,16 @@ order_inherited_column(EtlItem *column)
 		etl_order_after(column, column->origin);
 }
 
+/* The server gives an identity its column's new type, which its old bounds may not fit. */
+static void
+order_retyped_column(const EtlItem *old)
+{
+	EtlItem *identity = etl_survivor(etl_item_part(old, ETL_ITEM_IDENTITY));
+
+	if (identity != NULL)
+		etl_order_after(old->other, identity);
+}
+
 static void
 compare_pairs(EtlPlanner *planner)
 {
@@ -509,7 +519,10 @@ etl_decide_fates(EtlPlanner *planner)
 		if (is_going(old))
 			can_wait(planner, old);
 		else if (old->is_retyped && etl_item_is(old, ETL_ITEM_COLUMN))
+		{
 			check_retyping(old);
+			order_retyped_column(old);
+		}
 		if (old->source != NULL && old->source->is_context)
 			check_context(old);
 		find_losses(old);

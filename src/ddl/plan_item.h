@@ -234,6 +234,7 @@ struct EtlItem
 	bool drops_late;
 	bool loses_data;
 	bool cascades;
+	const char *guard; /* of a policy: the name of one that hides all rows in its stead */
 
 	/* Of a new item. */
 	bool is_inline; /* its parent's statement has made it */
@@ -256,6 +257,8 @@ struct EtlPlanner
 	List *role_defaults;	/* the baseline's default privileges for the whole database */
 	EtlMap *role_names;		/* what the candidate's roles are called when the plan runs */
 	EtlMap *reserved_names; /* those of either side that look like spare ones */
+	List *late_grants;		/* they wait for the row security of their tables */
+	List *guarded_policies; /* old ones that have a guard */
 	int spare_names;
 	bool makes_functions;
 	bool has_cascaded;
@@ -273,6 +276,13 @@ static inline bool
 etl_item_is(const EtlItem *item, EtlItemKind kind)
 {
 	return item != NULL && item->class->kind == kind;
+}
+
+/* Returns whether an item is the candidate's own, and no copy of what stays as it is. */
+static inline bool
+etl_item_is_candidate(const EtlItem *item)
+{
+	return item->side->is_new && (item->source == NULL || !item->source->is_context);
 }
 
 /* Returns whether an item is a table, a foreign table or a partition. */
@@ -339,8 +349,13 @@ extern void etl_write_descriptions(EtlPlanner *planner, const EtlItem *old, cons
 
 /* plan_access.c */
 extern const EtlItemClass etl_default_privileges_class;
-extern const char *etl_planned_role(const EtlPlanner *planner, const char *role);
 extern void etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *new);
+extern void etl_write_late_grants(EtlPlanner *planner);
+
+/* plan_roles.c */
+extern void etl_find_role_names(EtlPlanner *planner);
+extern const char *etl_planned_role(const EtlPlanner *planner, const char *role);
+extern void etl_settle_roles(const EtlPlanner *planner, EtlItem *new);
 
 /* plan_objects.c */
 extern const EtlItemClass etl_schema_class, etl_extension_class, etl_function_class,
@@ -382,6 +397,7 @@ extern const char *etl_partition_key_sql(EtlPlanner *planner, const EtlItem *tab
 extern const EtlItemClass etl_table_class, etl_partition_class, etl_view_class,
 	etl_materialized_view_class, etl_rows_class, etl_refresh_class, etl_parent_class,
 	etl_of_type_class, etl_attachment_class;
+extern bool etl_persistence_changes(const EtlItem *table);
 
 /* plan_links.c */
 extern List *etl_in_way_of_links(const EtlItem *old);
@@ -390,6 +406,8 @@ extern bool etl_inheritance_is_reachable(const EtlItem *new);
 /* plan_behavior.c */
 extern const EtlItemClass etl_trigger_class, etl_trigger_copy_class, etl_rule_class,
 	etl_policy_class, etl_row_security_class, etl_statistics_class;
+extern bool etl_policy_is_restrictive(const EtlItem *item);
+extern void etl_drop_policy_guards(EtlPlanner *planner);
 
 /* The passes, in their order: plan_sources.c, plan_items.c, plan_needs.c and so on. */
 extern void etl_pair_sources(EtlPlanner *planner);
@@ -401,6 +419,7 @@ extern void etl_find_needs(EtlSide *side);
 extern void etl_pair_items(EtlPlanner *planner);
 extern void etl_order_after(EtlItem *item, EtlItem *earlier);
 extern void etl_decide_fates(EtlPlanner *planner);
+extern void etl_write_usual_drop(EtlPlanner *planner, const EtlItem *old);
 extern void etl_write_drops(EtlPlanner *planner, bool late);
 extern void etl_write_renames(EtlPlanner *planner, bool of_schemas);
 extern void etl_write_changes(EtlPlanner *planner, bool of_schemas);

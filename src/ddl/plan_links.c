@@ -105,7 +105,7 @@ namesake_in(EtlItem *table, const EtlItem *part)
 	ListCell *cell;
 
 	if (etl_item_is(part, ETL_ITEM_COLUMN))
-		return etl_item_column(table, part->name);
+		return etl_item_column(table, part->field->name);
 	foreach(cell, table->parts)
 	{
 		const EtlItem *other = lfirst(cell);
@@ -141,6 +141,25 @@ ends_up_inherited(const EtlItem *part)
 	return false;
 }
 
+/* Returns whether a new column changes its type while two parents have it, which none can do. */
+static bool
+is_retyped_in_two_parents(const EtlItem *column)
+{
+	int parents = 0;
+	ListCell *cell;
+
+	if (column->other == NULL || !column->other->is_retyped)
+		return false;
+	foreach(cell, column->other->parent->parts)
+	{
+		const EtlItem *link = lfirst(cell);
+
+		parents += link->class == &etl_parent_class && link->target != NULL &&
+				   etl_survivor(link) != NULL && namesake_in(link->target, column->other) != NULL;
+	}
+	return parents > 1;
+}
+
 /*
  * Returns whether ALTER TABLE can make a table define by itself just the columns and checks that it
  * should.  NO INHERIT and INHERIT make them all its own, and no statement undoes that.
@@ -160,6 +179,8 @@ etl_inheritance_is_reachable(const EtlItem *new)
 
 		if (!etl_item_is(part, ETL_ITEM_COLUMN) && !etl_item_is(part, ETL_ITEM_CHECK))
 			continue;
+		if (is_retyped_in_two_parents(part))
+			return false;
 		if (is_only_inherited(part) ? !ends_up_inherited(part)
 									: etl_survivor(part) != NULL && ends_up_inherited(part))
 			return false;

@@ -426,6 +426,7 @@ find_for_foreign_key(EtlItem *key)
 	table = etl_sql_is(++token, "SELF") ? key->parent : item_named(key, token->start, NULL);
 	if (table == NULL)
 		return;
+	key->target = table;
 	add_need(key, table, 0);
 	if (!key->side->is_new)
 		order_after_partitions(key, table->source);
@@ -571,6 +572,22 @@ find_for_inherited_index(EtlItem *copy)
 	}
 }
 
+/* A new permissive policy must not show rows before the restrictive ones hide them. */
+static void
+find_for_policy(EtlItem *policy)
+{
+	ListCell *cell;
+
+	scan_property(policy, policy->property, policy->parent);
+	if (!policy->side->is_new || etl_policy_is_restrictive(policy))
+		return;
+	foreach(cell, policy->parent->parts)
+	{
+		if (etl_policy_is_restrictive(lfirst(cell)))
+			etl_order_after(policy, lfirst(cell));
+	}
+}
+
 static void
 find_for_item(EtlItem *item)
 {
@@ -631,10 +648,12 @@ find_for_item(EtlItem *item)
 		case ETL_ITEM_PUBLISHED:
 			find_for_published(item);
 			break;
+		case ETL_ITEM_POLICY:
+			find_for_policy(item);
+			break;
 		case ETL_ITEM_OWNERSHIP:
 		case ETL_ITEM_TRIGGER:
 		case ETL_ITEM_RULE:
-		case ETL_ITEM_POLICY:
 		case ETL_ITEM_STATISTICS:
 			add_need(item, item->target, 0);
 			scan_property(item, item->property, item->source->item);

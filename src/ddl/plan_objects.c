@@ -3,6 +3,7 @@
 
 #include "common/keywords.h"
 #include "ddl/plan_item.h"
+#include "ddl/postgresql.h"
 #include "utils/builtins.h"
 
 #define DEPENDS_ON                                                                                 \
@@ -312,11 +313,26 @@ write_other(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 		etl_ddl_emit(&planner->writer, "%s", (char *) lfirst(cell));
 }
 
+/* User mappings are not recorded, so they are looked up.  CASCADE could take more than those. */
+static void
+drop_other(EtlPlanner *planner, EtlItem *old)
+{
+	if (is_a(old, "SERVER"))
+		etl_ddl_emit(&planner->writer, "DO %s",
+					 etl_dollar_quote(psprintf(
+						 "DECLARE mapping record; BEGIN FOR mapping IN SELECT usename, srvname"
+						 " FROM pg_catalog.pg_user_mappings WHERE srvname = %s LOOP EXECUTE format("
+						 "'DROP USER MAPPING FOR %%I SERVER %%I', mapping.usename, mapping.srvname);"
+						 " END LOOP; END",
+						 etl_postgresql_literal(old->name))));
+	etl_write_usual_drop(planner, old);
+}
+
 const EtlItemClass etl_other_class = {
 	ETL_ITEM_OTHER, .space = ETL_AMONG_ITS_KIND,
 	.settings = ETL_SETTINGS({&etl_definition_property, "options",
 							  "ALTER {@object} OPTIONS ({@value})", NULL, ETL_FOREIGN_OPTIONS}),
-	.compare = compare_others, .write = write_other};
+	.compare = compare_others, .write = write_other, .write_drop = drop_other};
 
 const EtlItemClass etl_event_trigger_class = {ETL_ITEM_EVENT_TRIGGER, "EVENT TRIGGER",
 											  .space = ETL_AMONG_ITS_KIND, .write = write_other};

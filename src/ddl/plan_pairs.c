@@ -307,84 +307,6 @@ pair_sequences(EtlPlanner *planner)
 	}
 }
 
-/* Returns a key for a role's OID in one database, or NULL if the property has none. */
-static const char *
-role_key(const EtlShape *shape, const EtlProperty *property, const char **name)
-{
-	bool is_owner = property->kind == &etl_owner_property;
-	const EtlProperty *owner;
-
-	if ((!is_owner && property->kind != &etl_privilege_property) || property->definition_id == 0 ||
-		(owner = etl_shape_property(shape, &etl_owner_property)) == NULL || owner->id == 0 ||
-		(*name = etl_property_get(property, is_owner ? "role" : "grantee")) == NULL)
-		return NULL;
-	return psprintf("%u " UINT64_FORMAT, owner->id, property->definition_id);
-}
-
-/* Finds the roles that have been renamed.  No plan renames one, so they keep the baseline's name.
- */
-static void
-find_role_names(EtlPlanner *planner)
-{
-	const EtlPlanRequest *request = planner->request;
-	EtlMap *by_oid = etl_map_create(8);
-	ListCell *x;
-	ListCell *y;
-
-	planner->role_names = etl_map_create(4);
-	if (request->stand_in != NULL)
-		*etl_map_slot(planner->role_names, etl_name_sql(request->stand_in)) =
-			request->runner != NULL ? pstrdup(etl_name_sql(request->runner)) : "CURRENT_USER";
-	foreach(x, list_concat_copy(planner->old.sources, planner->new.sources))
-	{
-		const EtlShape *shape = ((EtlSource *) lfirst(x))->table.shape;
-
-		foreach(y, shape->properties)
-		{
-			const char *name;
-			const char *key = role_key(shape, lfirst(y), &name);
-
-			if (key == NULL)
-				continue;
-			if (foreach_current_index(x) < list_length(planner->old.sources))
-				*etl_map_slot(by_oid, key) = pstrdup(name);
-			else if (etl_map_get(by_oid, key) != NULL &&
-					 strcmp(etl_map_get(by_oid, key), name) != 0)
-				*etl_map_slot(planner->role_names, name) = etl_map_get(by_oid, key);
-		}
-	}
-}
-
-/* Gives a new item the old one's owner and privileges where its own are unstated or not wanted. */
-static void
-settle_access(EtlPlanner *planner, EtlItem *new)
-{
-	const EtlPlanRequest *request = planner->request;
-	const EtlItem *old = new->other;
-	const char *stand_in = request->stand_in != NULL ? etl_name_sql(request->stand_in) : NULL;
-
-	if (request->without_owners || new->owner == NULL || etl_same_text(new->owner, stand_in))
-		new->owner = old != NULL && !etl_same_text(old->owner, stand_in) ? old->owner : NULL;
-	else
-		new->owner = etl_planned_role(planner, new->owner);
-	if (request->without_privileges || !new->states_grants)
-	{
-		new->grants = old != NULL ? old->grants : NIL;
-		new->revoked = old != NULL ? old->revoked : NULL;
-		new->states_grants = old != NULL && old->states_grants;
-	}
-}
-
-/* A sequence must have the owner of its table before a column can own it. */
-static void
-settle_sequence_owner(EtlItem *new)
-{
-	const EtlItem *ownership = etl_item_part(new, ETL_ITEM_OWNERSHIP);
-
-	if (ownership != NULL && ownership->target->parent->owner != NULL)
-		new->owner = ownership->target->parent->owner;
-}
-
 /* A schema that the new side knows only by its name stays as it is. */
 static void
 keep_schema(EtlItem *old, EtlItem *new)
@@ -426,15 +348,14 @@ etl_pair_items(EtlPlanner *planner)
 		pair_parts(new->other, new);
 	}
 	pair_sequences(planner);
-	find_role_names(planner);
+	etl_find_role_names(planner);
 	foreach(cell, planner->new.items)
 	{
 		EtlItem *new = lfirst(cell);
 
 		if (new->source == NULL && new->other != NULL)
 			keep_schema(new->other, new);
-		settle_access(planner, new);
-		settle_sequence_owner(new);
+		etl_settle_roles(planner, new);
 	}
 	foreach(cell, items_of_kind(&planner->old, ETL_ITEM_DEFAULT_PRIVILEGES))
 	{

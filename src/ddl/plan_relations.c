@@ -39,6 +39,13 @@ is_unlogged(const EtlItem *table)
 	return etl_same_text(detail(table, "postgresql.persistence"), "unlogged");
 }
 
+/* Returns whether a table of either side becomes logged or unlogged. */
+bool
+etl_persistence_changes(const EtlItem *table)
+{
+	return table->other != NULL && is_unlogged(table) != is_unlogged(table->other);
+}
+
 static List *
 columns_of(const EtlItem *relation)
 {
@@ -212,7 +219,7 @@ write_table(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 		write_translation(planner, new);
 	else if (old == NULL)
 		create_table(planner, new);
-	else if (is_unlogged(old) != is_unlogged(new))
+	else if (etl_persistence_changes(new))
 		etl_write(planner, new, ALTER_IT "SET {@value}", is_unlogged(new) ? "UNLOGGED" : "LOGGED");
 	end_clustering(planner, old, new);
 }

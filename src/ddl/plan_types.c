@@ -461,6 +461,26 @@ etl_multirange_name(const EtlItem *type)
 			   : NULL;
 }
 
+/* Returns a range's options with the name of its multirange left out, as that can be changed. */
+static const char *
+options_without_multirange(const EtlItem *type)
+{
+	const char *options = etl_item_get(type, "options");
+	const EtlSqlToken *name = etl_multirange_name(type);
+
+	return psprintf("%.*s%s", (int) (name[2].start - options), options, name[2].end);
+}
+
+static EtlFate
+compare_other_types(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+{
+	if (etl_multirange_name(old) != NULL && etl_multirange_name(new) != NULL &&
+		!etl_item_is_rebound(old) &&
+		strcmp(options_without_multirange(old), options_without_multirange(new)) == 0)
+		return ETL_KEPT;
+	return etl_compare_property(planner, old, new);
+}
+
 static void
 rename_multirange(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 {
@@ -494,5 +514,5 @@ write_other_type(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 
 /* A range, a base type or a shell. */
 const EtlItemClass etl_other_type_class = {ETL_ITEM_TYPE, "TYPE", .space = ETL_AMONG_RELATIONS,
-										   .write = write_other_type,
+										   .compare = compare_other_types, .write = write_other_type,
 										   .write_stub = write_shell_type};

@@ -34,6 +34,13 @@ typedef struct EtlPlanRequest
 	/* A role that stands for whoever runs the plan, and that one's name.  Either may be NULL. */
 	const char *stand_in;
 	const char *runner;
+
+	/*
+	 * The identity of the database that plans, and what it calls a role now as SQL; NULL for a role
+	 * that is gone.  Without the function, a role that only the candidate has keeps its name.
+	 */
+	uint32 local_database;
+	const char *(*local_role)(Oid role);
 } EtlPlanRequest;
 
 extern List *etl_plan_steps(const EtlPlanRequest *request, bool *touches_dependents);
