@@ -54,7 +54,8 @@ request_of(FunctionCallInfo fcinfo)
 							.single_transaction = flag_arg(fcinfo, 3, "single_transaction"),
 							.without_owners = flag_arg(fcinfo, 4, "no_owner"),
 							.without_privileges = flag_arg(fcinfo, 5, "no_privileges"),
-.local_database = etl_database_identity(), .local_role = local_role};
+							.local_database = etl_database_identity(),
+							.local_role = local_role};
 }
 
 /* Returns the texts in an argument that is an array or NULL. */

@@ -22,20 +22,21 @@
 #define PLAN_OPTIONS (options.single_transaction ? "true" : "false"), STRIPPING
 
 /* The local subjects that a pattern selects, and those of which it cannot tell. */
-#define SELECTED(pattern) \
-	"SELECT coalesce(pg_catalog.array_agg(observation ORDER BY subject COLLATE \"C\")"         \
-		" FILTER (WHERE observation IS NOT NULL), '{}') AS observations,"         \
-		" coalesce(pg_catalog.array_agg(subject) FILTER (WHERE observation IS NULL),"              \
-		" '{}') AS unstated"                                                      \
-		" FROM etlantic.selected_schemas(etlantic.patterns(ARRAY[" pattern "]))" \
-		" WHERE " pattern " IS NOT NULL AND subject COLLATE \"C\" !~ '^[A-Za-z0-9+.-]+://'"
+#define SELECTED(pattern)                                                                          \
+	"SELECT coalesce(pg_catalog.array_agg(observation ORDER BY subject COLLATE \"C\")"             \
+	" FILTER (WHERE observation IS NOT NULL), '{}') AS observations,"                              \
+	" coalesce(pg_catalog.array_agg(subject) FILTER (WHERE observation IS NULL),"                  \
+	" '{}') AS unstated"                                                                           \
+	" FROM etlantic.selected_schemas(etlantic.patterns(ARRAY[" pattern "]))"                       \
+	" WHERE " pattern " IS NOT NULL AND subject COLLATE \"C\" !~ '^[A-Za-z0-9+.-]+://'"
 
 /* A side whose observations are NULL is what $13 selects here, so it need not travel as text. */
-#define PLAN_OF_SETS \
-	ROWS("SELECT step.* FROM (" SELECTED("$13::pg_catalog.text") ") here," \
-		 " @ext@.etl_schema_ddl(coalesce($1, here.observations), coalesce($2, here.observations)," \
-		 " 'postgresql', $3, $4, $5, $6, $7, $8," \
-		 " $9::pg_catalog.text[] || $10::pg_catalog.text[] || here.unstated, $11, $12) step")
+#define PLAN_OF_SETS                                                                                                      \
+	ROWS("SELECT step.* FROM (" SELECTED(                                                                                 \
+		"$13::pg_catalog.text") ") here,"                                                                                 \
+								" @ext@.etl_schema_ddl(coalesce($1, here.observations), coalesce($2, here.observations)," \
+								" 'postgresql', $3, $4, $5, $6, $7, $8,"                                                  \
+								" $9::pg_catalog.text[] || $10::pg_catalog.text[] || here.unstated, $11, $12) step")
 
 typedef enum SideKind
 {
@@ -56,9 +57,9 @@ typedef struct Side
 	const char *observations; /* this and the next two are arrays */
 	const char *patterns;
 	const char *unstated;
-	const char *subject; /* of its only observation */
+	const char *subject;	   /* of its only observation */
 	const char *local_pattern; /* instead of observations, in the database that plans */
-	bool is_loaded;		 /* it ran in the scratch server */
+	bool is_loaded;			   /* it ran in the scratch server */
 } Side;
 
 /* Returns whether a folder has snapshot files, and is no Delta table. */
@@ -262,7 +263,7 @@ steps_between(Side *from, Side *to)
 				 PARAMS(from->observations, to->observations, PLAN_OPTIONS, subjects_of(from, to),
 						from->patterns, to->patterns, from->unstated, to->unstated,
 						from->is_loaded || to->is_loaded ? scratch_role() : NULL, runner,
- or_else(from->local_pattern, to->local_pattern)));
+						or_else(from->local_pattern, to->local_pattern)));
 }
 
 /* Appends a step as comments.  psql also ends a comment at a carriage return. */

@@ -274,11 +274,12 @@ modify_column(EtlDdlWriter *writer, const EtlOperation *operation)
 
 /* Returns whether a column's type is one of those that a primary key limits. */
 static bool
-is_limited_by_key(const EtlOperation *operation, const EtlField *old, const EtlField *new)
+is_limited_by_key(const EtlOperation *operation, const EtlField *old, const EtlField *wanted)
 {
-	EtlOperation comparison = {operation->kind, operation->change, old, new};
+	EtlOperation comparison = {operation->kind, operation->change, old, wanted};
 
-	return strcmp(etl_old_type_name(&comparison), type_name(etl_ddl_writer(operation), new)) != 0;
+	return strcmp(etl_old_type_name(&comparison), type_name(etl_ddl_writer(operation), wanted)) !=
+		   0;
 }
 
 static void

@@ -123,10 +123,10 @@ extern EtlTableChange *etl_table_change(const struct EtlDdlDialect *dialect,
 extern bool etl_change_states(const EtlTableChange *change, EtlFacet facet);
 extern bool etl_change_has_one_source(const EtlTableChange *change);
 extern bool etl_expressions_alike(const EtlTableChange *change, const EtlExpression *old,
-								  const EtlExpression *new);
+								  const EtlExpression *wanted);
 extern bool etl_column_type_changes(const EtlTableChange *change, const EtlField *old,
-									const EtlField *new);
-extern bool etl_type_keeps_values(const EtlField *old, const EtlField *new);
+									const EtlField *wanted);
+extern bool etl_type_keeps_values(const EtlField *old, const EtlField *wanted);
 
 /* operations.c */
 extern bool etl_is_created_with_table(const EtlConstraint *constraint);

@@ -149,14 +149,14 @@ pair_constraints(const EtlTableChange *change, Constraints *constraints, bool by
 		CHECK_FOR_INTERRUPTS();
 		foreach(y, constraints->added)
 		{
-			EtlConstraint *new = lfirst(y);
+			EtlConstraint *wanted = lfirst(y);
 
-			if (old->kind != new->kind || (by_name && !etl_same_text(old->name, new->name)) ||
-				!etl_expressions_alike(change, &old->body, &new->body))
+			if (old->kind != wanted->kind || (by_name && !etl_same_text(old->name, wanted->name)) ||
+				!etl_expressions_alike(change, &old->body, &wanted->body))
 				continue;
-			if (!by_name && old->name != NULL &&
-				new->name != NULL &&etl_change_has_one_source(change))
-				constraints->renamed = lappend(lappend(constraints->renamed, old), new);
+			if (!by_name && old->name != NULL && wanted->name != NULL &&
+				etl_change_has_one_source(change))
+				constraints->renamed = lappend(lappend(constraints->renamed, old), wanted);
 			constraints->added = foreach_delete_current(constraints->added, y);
 			constraints->dropped = foreach_delete_current(constraints->dropped, x);
 			break;
@@ -170,7 +170,7 @@ typedef struct Rename
 	const char *from;
 	const char *to;
 	const void *old;
-	const void *new;
+	const void *wanted;
 } Rename;
 
 typedef void (*AddRename)(Plan *plan, const Rename *rename, const char *to);
@@ -224,11 +224,11 @@ static void
 add_column_rename(Plan *plan, const Rename *rename, const char *to)
 {
 	EtlField *old = copy_of(rename->old);
-	EtlField *new = copy_of(rename->new);
+	EtlField *wanted = copy_of(rename->wanted);
 
 	old->name = rename->from;
-	new->name = to;
-	add(plan, (EtlOperation){ETL_OP_RENAME_COLUMN, .old_column = old, .column = new});
+	wanted->name = to;
+	add(plan, (EtlOperation){ETL_OP_RENAME_COLUMN, .old_column = old, .column = wanted});
 }
 
 static void
@@ -241,14 +241,14 @@ rename_columns(Plan *plan)
 
 	foreach(cell, match->after->root.children)
 	{
-		const EtlField *new = lfirst(cell);
-		const EtlField *old = etl_predecessor(match, new);
+		const EtlField *wanted = lfirst(cell);
+		const EtlField *old = etl_predecessor(match, wanted);
 
-		etl_map_add(taken, new->name);
-		if (old == NULL || strcmp(old->name, new->name) == 0)
+		etl_map_add(taken, wanted->name);
+		if (old == NULL || strcmp(old->name, wanted->name) == 0)
 			continue;
 		etl_map_add(taken, old->name);
-		renames = append_rename(renames, (Rename){old->name, new->name, old, new});
+		renames = append_rename(renames, (Rename){old->name, wanted->name, old, wanted});
 	}
 	order_renames(plan, renames, taken, add_column_rename);
 }
@@ -268,7 +268,7 @@ add_constraint_rename(Plan *plan, const Rename *rename, const char *to)
 {
 	add(plan, (EtlOperation){ETL_OP_RENAME_CONSTRAINT,
 							 .old_constraint = constraint_named(rename->old, rename->from),
-							 .constraint = constraint_named(rename->new, to)});
+							 .constraint = constraint_named(rename->wanted, to)});
 }
 
 static void
@@ -280,11 +280,11 @@ rename_constraints(Plan *plan, const List *pairs)
 	for (int i = 0; i < list_length(pairs); i += 2)
 	{
 		const EtlConstraint *old = list_nth(pairs, i);
-		const EtlConstraint *new = list_nth(pairs, i + 1);
+		const EtlConstraint *wanted = list_nth(pairs, i + 1);
 
 		etl_map_add(taken, old->name);
-		etl_map_add(taken, new->name);
-		renames = append_rename(renames, (Rename){old->name, new->name, old, new});
+		etl_map_add(taken, wanted->name);
+		renames = append_rename(renames, (Rename){old->name, wanted->name, old, wanted});
 	}
 	order_renames(plan, renames, taken, add_constraint_rename);
 }
@@ -315,22 +315,22 @@ add_columns(Plan *plan, bool computed)
 
 	foreach(cell, match->after->root.children)
 	{
-		const EtlField *new = lfirst(cell);
+		const EtlField *wanted = lfirst(cell);
 
 		/* Only where the engine computes a column does it have to wait for the others. */
-		if (etl_predecessor(match, new) == NULL &&
-			(etl_is_computed(new) && plan->change->dialect->is_postgresql) == computed)
-			add(plan, (EtlOperation){ETL_OP_ADD_COLUMN, .column = new});
+		if (etl_predecessor(match, wanted) == NULL &&
+			(etl_is_computed(wanted) && plan->change->dialect->is_postgresql) == computed)
+			add(plan, (EtlOperation){ETL_OP_ADD_COLUMN, .column = wanted});
 	}
 }
 
 /* Returns whether the old column stops being generated before anything else is done to it. */
 static bool
-loses_generation(const EtlTableChange *change, const EtlField *old, const EtlField *new)
+loses_generation(const EtlTableChange *change, const EtlField *old, const EtlField *wanted)
 {
 	return etl_change_states(change, ETL_FACET_DEFAULTS) && old->generation != ETL_NOT_GENERATED &&
-		   (etl_is_identity(old) != etl_is_identity(new) ||
-			etl_is_computed(old) != etl_is_computed(new));
+		   (etl_is_identity(old) != etl_is_identity(wanted) ||
+			etl_is_computed(old) != etl_is_computed(wanted));
 }
 
 static EtlField *
@@ -353,26 +353,26 @@ drop_generations(Plan *plan)
 	foreach(cell, match->before->root.children)
 	{
 		const EtlField *old = lfirst(cell);
-		const EtlField *new = etl_successor(match, old);
+		const EtlField *wanted = etl_successor(match, old);
 		EtlField *plain;
 
-		if (new == NULL || !loses_generation(plan->change, old, new))
+		if (wanted == NULL || !loses_generation(plan->change, old, wanted))
 			continue;
 		plain = without_generation(old);
-		plain->index = new->index;
+		plain->index = wanted->index;
 		add(plan, (EtlOperation){ETL_OP_SET_GENERATION, .old_column = old, .column = plain});
 	}
 }
 
 /* Adds an operation on a column, and returns its new state for the caller to fill in. */
 static EtlField *
-advance(Plan *plan, EtlOperationKind kind, const EtlField *state, const EtlField *new)
+advance(Plan *plan, EtlOperationKind kind, const EtlField *state, const EtlField *wanted)
 {
 	EtlField *old = copy_of(state);
 	EtlField *next = copy_of(state);
 
-	old->index = etl_predecessor(plan->change->match, new)->index;
-	next->index = new->index;
+	old->index = etl_predecessor(plan->change->match, wanted)->index;
+	next->index = wanted->index;
 	add(plan, (EtlOperation){kind, .old_column = old, .column = next});
 	return next;
 }
@@ -388,65 +388,69 @@ etl_column_collation(const EtlField *column)
 
 /* Other engines have no decimal without a limit, and the smallest that stands in is (38,9). */
 static bool
-may_lose_values(const EtlTableChange *change, const EtlField *old, const EtlField *new)
+may_lose_values(const EtlTableChange *change, const EtlField *old, const EtlField *wanted)
 {
-	if (!change->dialect->is_postgresql && new->type.kind == ETL_TYPE_DECIMAL && new->type.size < 0)
+	if (!change->dialect->is_postgresql && wanted->type.kind == ETL_TYPE_DECIMAL &&
+		wanted->type.size < 0)
 		return !etl_type_keeps_values(old, &(EtlField){.type = etl_type_decimal(38, 9)});
-	return !etl_type_keeps_values(old, new);
+	return !etl_type_keeps_values(old, wanted);
 }
 
 /* Alters what both sides state.  The column keeps the rest, as some engines have it restated. */
 static void
-alter_column(Plan *plan, const EtlField *old, const EtlField *new)
+alter_column(Plan *plan, const EtlField *old, const EtlField *wanted)
 {
 	const EtlTableChange *change = plan->change;
 	bool has_one_source = etl_change_has_one_source(change);
 	bool has_defaults = etl_change_states(change, ETL_FACET_DEFAULTS);
 	bool has_collations = has_one_source && etl_change_states(change, ETL_FACET_COLLATIONS);
-	bool is_retyped = etl_column_type_changes(change, old, new);
-	EtlField *state = loses_generation(change, old, new) ? without_generation(old) : copy_of(old);
+	bool is_retyped = etl_column_type_changes(change, old, wanted);
+	EtlField *state =
+		loses_generation(change, old, wanted) ? without_generation(old) : copy_of(old);
 	bool has_new_default =
 		has_defaults && state->generation == ETL_NOT_GENERATED &&
-		!etl_expressions_alike(change, state->expression, etl_field_default(new));
+		!etl_expressions_alike(change, state->expression, etl_field_default(wanted));
 
-	state->name = new->name;
+	state->name = wanted->name;
 	if (is_retyped)
 	{
-		state = advance(plan, ETL_OP_SET_TYPE, state, new);
+		state = advance(plan, ETL_OP_SET_TYPE, state, wanted);
 		((EtlOperation *) llast(plan->operations))->destroys_data =
-			may_lose_values(change, old, new);
-		state->type = new->type;
-		state->physical_type = new->physical_type;
-		state->children = new->children;
+			may_lose_values(change, old, wanted);
+		state->type = wanted->type;
+		state->physical_type = wanted->physical_type;
+		state->children = wanted->children;
 		if (has_collations)
-			state->collation = new->collation;
+			state->collation = wanted->collation;
 	}
-	else if (has_collations && !etl_same_text(etl_column_collation(old), etl_column_collation(new)))
+	else if (has_collations &&
+			 !etl_same_text(etl_column_collation(old), etl_column_collation(wanted)))
 	{
-		state = advance(plan, ETL_OP_SET_COLLATION, state, new);
-		state->children = new->children;
-		state->collation = new->collation;
+		state = advance(plan, ETL_OP_SET_COLLATION, state, wanted);
+		state->children = wanted->children;
+		state->collation = wanted->collation;
 	}
 	if (has_new_default)
 	{
 		if (!is_retyped)
-			state = advance(plan, ETL_OP_SET_DEFAULT, state, new);
-		state->expression = unconstify(EtlExpression *, etl_field_default(new));
+			state = advance(plan, ETL_OP_SET_DEFAULT, state, wanted);
+		state->expression = unconstify(EtlExpression *, etl_field_default(wanted));
 	}
-	if (old->nullability != new->nullability &&
-		old->nullability != ETL_NULLABILITY_UNSTATED && new->nullability != ETL_NULLABILITY_UNSTATED)
+	if (old->nullability != wanted->nullability && old->nullability != ETL_NULLABILITY_UNSTATED &&
+		wanted->nullability != ETL_NULLABILITY_UNSTATED)
 	{
-		state = advance(plan, ETL_OP_SET_NULLABILITY, state, new);
-		state->nullability = new->nullability;
+		state = advance(plan, ETL_OP_SET_NULLABILITY, state, wanted);
+		state->nullability = wanted->nullability;
 	}
-	if (has_defaults && state->generation != new->generation)
+	if (has_defaults && state->generation != wanted->generation)
 	{
-		state = advance(plan, ETL_OP_SET_GENERATION, state, new);
-		state->generation = new->generation;
-		state->expression = new->expression;
+		state = advance(plan, ETL_OP_SET_GENERATION, state, wanted);
+		state->generation = wanted->generation;
+		state->expression = wanted->expression;
 	}
-	if (!etl_same_text(old->comment, new->comment) && (new->comment != NULL || has_one_source))
-		advance(plan, ETL_OP_COMMENT_COLUMN, state, new)->comment = new->comment;
+	if (!etl_same_text(old->comment, wanted->comment) &&
+		(wanted->comment != NULL || has_one_source))
+		advance(plan, ETL_OP_COMMENT_COLUMN, state, wanted)->comment = wanted->comment;
 }
 
 static void

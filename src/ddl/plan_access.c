@@ -227,10 +227,10 @@ write_grants(EtlPlanner *planner, const Grants *grants)
 
 /* Adds what an object may have as soon as it is created, when the old defaults still apply. */
 static void
-add_initial_grants(EtlPlanner *planner, Grants *grants, Grant model, const EtlItem *new,
+add_initial_grants(EtlPlanner *planner, Grants *grants, Grant model, const EtlItem *wanted,
 				   const Sort *sort)
 {
-	const EtlItem *schema = etl_item_schema(new);
+	const EtlItem *schema = etl_item_schema(wanted);
 	const EtlItem *defaults =
 		etl_item_part(schema != NULL ? schema->other : NULL, ETL_ITEM_DEFAULT_PRIVILEGES);
 	List *properties =
@@ -255,24 +255,25 @@ add_initial_grants(EtlPlanner *planner, Grants *grants, Grant model, const EtlIt
 
 /* Returns the grants of an item on both sides.  "old" is NULL if it has just been created. */
 static Grants
-grants_of(EtlPlanner *planner, const EtlItem *old, const EtlItem *new, const Sort *sort)
+grants_of(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted, const Sort *sort)
 {
-	Grant model = {"", etl_expand(planner, new, sort->target, NULL)};
+	Grant model = {"", etl_expand(planner, wanted, sort->target, NULL)};
 	Grants grants = {0};
 	ListCell *cell;
 
-	if (etl_item_is(new, ETL_ITEM_COLUMN))
-		model.column = quote_identifier(new->name);
+	if (etl_item_is(wanted, ETL_ITEM_COLUMN))
+		model.column = quote_identifier(wanted->name);
 	if (old == NULL)
-		add_initial_grants(planner, &grants, model, new, sort);
+		add_initial_grants(planner, &grants, model, wanted, sort);
 	else
 	{
 		foreach(cell, old->grants)
 			add_property(planner, &grants, model, lfirst(cell), BEFORE, false);
 	}
-	foreach(cell, new->grants)
+	foreach(cell, wanted->grants)
 		add_property(planner, &grants, model, lfirst(cell), AFTER,
-					 etl_item_is_candidate(new) && (new->other == NULL || new->grants != new->other->grants));
+					 etl_item_is_candidate(wanted) &&
+						 (wanted->other == NULL || wanted->grants != wanted->other->grants));
 	return grants;
 }
 
@@ -305,12 +306,13 @@ heed_revokes_on_table(EtlPlanner *planner, const Grants *grants, const EtlItem *
 
 /* Writes what the owner gives up or takes back. */
 static void
-write_own_privileges(EtlPlanner *planner, const EtlItem *old, const EtlItem *new, const Sort *sort)
+write_own_privileges(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted,
+					 const Sort *sort)
 {
-	const char *owner = new->owner != NULL ? new->owner : "CURRENT_USER";
-	Grant grant = {"", etl_expand(planner, new, sort->target, NULL), .grantee = owner};
+	const char *owner = wanted->owner != NULL ? wanted->owner : "CURRENT_USER";
+	Grant grant = {"", etl_expand(planner, wanted, sort->target, NULL), .grantee = owner};
 	uint32 before = etl_privileges_from_text(old != NULL ? old->revoked : NULL);
-	uint32 after = etl_privileges_from_text(new->revoked);
+	uint32 after = etl_privileges_from_text(wanted->revoked);
 
 	write_statement(planner, &grant, "REVOKE", after & ~before, "");
 	if ((before & ~after) != 0)
@@ -320,14 +322,14 @@ write_own_privileges(EtlPlanner *planner, const EtlItem *old, const EtlItem *new
 
 /* Returns whether the item's owner has to be set.  That of a column's sequence is its table's. */
 static bool
-needs_owner(const EtlItem *old, const EtlItem *new)
+needs_owner(const EtlItem *old, const EtlItem *wanted)
 {
-	if (new->owner == NULL || etl_item_is(new, ETL_ITEM_IDENTITY) ||
-		etl_item_is(new, ETL_ITEM_COLUMN))
+	if (wanted->owner == NULL || etl_item_is(wanted, ETL_ITEM_IDENTITY) ||
+		etl_item_is(wanted, ETL_ITEM_COLUMN))
 		return false;
 	if (old != NULL && etl_survivor(etl_item_part(old, ETL_ITEM_OWNERSHIP)) != NULL)
 		return false;
-	return old == NULL || (old->owner != NULL && strcmp(old->owner, new->owner) != 0);
+	return old == NULL || (old->owner != NULL && strcmp(old->owner, wanted->owner) != 0);
 }
 
 /* The server's words for the members of an extension, and those of GRANT. */
@@ -368,8 +370,9 @@ grant_on_member(const EtlItem *extension, const EtlProperty *property)
 		for (last = ++first; last[1].kind != ETL_SQL_END;)
 			last++;
 		if (last > first + 1)
-			return (Grant){"", psprintf("TABLE %.*s", (int) (last[-2].end - first->start), first->start),
-						   last->start};
+			return (Grant){
+				"", psprintf("TABLE %.*s", (int) (last[-2].end - first->start), first->start),
+				last->start};
 	}
 	etl_cannot_plan(extension, "It has privileges on an unknown sort of member.");
 }
@@ -393,14 +396,14 @@ add_member_grants(EtlPlanner *planner, Grants *grants, const EtlItem *extension,
 
 /* The members' names are relative to the extension's schema. */
 static void
-write_member_grants(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+write_member_grants(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
 	Grants grants = {0};
 
 	if (old != NULL)
 		add_member_grants(planner, &grants, old, BEFORE);
-	add_member_grants(planner, &grants, new, AFTER);
-	planner->writer.next.search_path = etl_sql_unquote(etl_item_get(new, "schema"));
+	add_member_grants(planner, &grants, wanted, AFTER);
+	planner->writer.next.search_path = etl_sql_unquote(etl_item_get(wanted, "schema"));
 	write_revokes(planner, &grants);
 	write_grants(planner, &grants);
 }
@@ -414,18 +417,18 @@ typedef struct LateGrants
 
 /* Writes an item's grants now, unless they would show rows that a later step hides. */
 static void
-write_or_postpone_grants(EtlPlanner *planner, const EtlItem *new, const Grants *grants)
+write_or_postpone_grants(EtlPlanner *planner, const EtlItem *wanted, const Grants *grants)
 {
 	LateGrants *late;
 
-	if (grants->list == NIL || new->source == NULL ||
-		etl_item_part(new->source->item, ETL_ITEM_ROW_SECURITY) == NULL)
+	if (grants->list == NIL || wanted->source == NULL ||
+		etl_item_part(wanted->source->item, ETL_ITEM_ROW_SECURITY) == NULL)
 	{
 		write_grants(planner, grants);
 		return;
 	}
 	late = palloc(sizeof(LateGrants));
-	*late = (LateGrants){new, *grants};
+	*late = (LateGrants){wanted, *grants};
 	planner->late_grants = lappend(planner->late_grants, late);
 }
 
@@ -447,38 +450,39 @@ etl_write_late_grants(EtlPlanner *planner)
 
 /* Gives an item its owner and privileges.  "old" is NULL if it has just been created. */
 void
-etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
-	const Sort *sort = sort_of(new->noun);
-	bool has_grants = sort != NULL && new->states_grants &&
-					  (old == NULL ? new->grants != NIL || sort->plural != NULL || sort->of_public
-								   : new->grants != NIL || old->grants != NIL);
+	const Sort *sort = sort_of(wanted->noun);
+	bool has_grants =
+		sort != NULL && wanted->states_grants &&
+		(old == NULL ? wanted->grants != NIL || sort->plural != NULL || sort->of_public
+					 : wanted->grants != NIL || old->grants != NIL);
 	Grants grants = {0};
 	ListCell *cell;
 
-	if (etl_item_is(new, ETL_ITEM_EXTENSION) && !planner->request->without_privileges)
-		write_member_grants(planner, old, new);
+	if (etl_item_is(wanted, ETL_ITEM_EXTENSION) && !planner->request->without_privileges)
+		write_member_grants(planner, old, wanted);
 	if (has_grants)
-		grants = grants_of(planner, old, new, sort);
-	if (has_grants && etl_item_is(new, ETL_ITEM_COLUMN))
-		heed_revokes_on_table(planner, &grants, new->parent);
+		grants = grants_of(planner, old, wanted, sort);
+	if (has_grants && etl_item_is(wanted, ETL_ITEM_COLUMN))
+		heed_revokes_on_table(planner, &grants, wanted->parent);
 
 	/* What the new owner had merges with its own privileges, which must stay. */
 	foreach(cell, grants.list)
 	{
 		Grant *grant = lfirst(cell);
 
-		if (etl_same_text(grant->grantee, new->owner) && grant->column == NULL &&
+		if (etl_same_text(grant->grantee, wanted->owner) && grant->column == NULL &&
 			grant->grantor == NULL)
 			grant->privileges[BEFORE] &= grant->privileges[AFTER];
 	}
 	write_revokes(planner, &grants);
-	if (needs_owner(old, new))
-		etl_write(planner, new, "ALTER {@object} OWNER TO {@value}", new->owner);
-	write_or_postpone_grants(planner, new, &grants);
-	if (sort != NULL && new->states_grants &&
-		!etl_same_text(old != NULL ? old->revoked : NULL, new->revoked))
-		write_own_privileges(planner, old, new, sort);
+	if (needs_owner(old, wanted))
+		etl_write(planner, wanted, "ALTER {@object} OWNER TO {@value}", wanted->owner);
+	write_or_postpone_grants(planner, wanted, &grants);
+	if (sort != NULL && wanted->states_grants &&
+		!etl_same_text(old != NULL ? old->revoked : NULL, wanted->revoked))
+		write_own_privileges(planner, old, wanted, sort);
 }
 
 /*
@@ -525,9 +529,9 @@ add_defaults(EtlPlanner *planner, Grants *grants, const EtlItem *item, const cha
 
 /* Either item may be NULL, if a role has the built-in defaults on that side. */
 static void
-write_default_privileges(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_default_privileges(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const EtlItem *either = new != NULL ? new : old;
+	const EtlItem *either = wanted != NULL ? wanted : old;
 	const char *scope =
 		either->parent != NULL ? etl_expand(planner, either, " IN SCHEMA {@parent}", NULL) : "";
 	Grants grants = {0};
@@ -535,9 +539,9 @@ write_default_privileges(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 	if (!either->states_grants)
 		return;
 	if (old != NULL || either->parent == NULL)
-		add_defaults(planner, &grants, old != NULL ? old : new, scope, BEFORE, old == NULL);
-	if (new != NULL || either->parent == NULL)
-		add_defaults(planner, &grants, either, scope, AFTER, new == NULL);
+		add_defaults(planner, &grants, old != NULL ? old : wanted, scope, BEFORE, old == NULL);
+	if (wanted != NULL || either->parent == NULL)
+		add_defaults(planner, &grants, either, scope, AFTER, wanted == NULL);
 	write_revokes(planner, &grants);
 	write_grants(planner, &grants);
 }

@@ -12,30 +12,31 @@
 
 /* A trigger or rule that is created or replaced is enabled.  A copy has its parent's state. */
 static void
-write_state(EtlPlanner *planner, const EtlItem *old, const EtlItem *new, const char *initial)
+write_state(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted, const char *initial)
 {
-	bool is_kept = old != NULL && (new->fate == ETL_KEPT || etl_item_is(new, ETL_ITEM_RULE));
+	bool is_kept = old != NULL && (wanted->fate == ETL_KEPT || etl_item_is(wanted, ETL_ITEM_RULE));
 
-	if (!etl_same_text(is_kept ? etl_item_get(old, "state") : initial, etl_item_get(new, "state")))
-		etl_write(planner, new, "ALTER TABLE {@subject} {state} {@noun} {@name}", NULL);
+	if (!etl_same_text(is_kept ? etl_item_get(old, "state") : initial,
+					   etl_item_get(wanted, "state")))
+		etl_write(planner, wanted, "ALTER TABLE {@subject} {state} {@noun} {@name}", NULL);
 }
 
 static void
-write_with_state(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_with_state(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	etl_write_definition(planner, old, new);
-	write_state(planner, old, new, "ENABLE");
+	etl_write_definition(planner, old, wanted);
+	write_state(planner, old, wanted, "ENABLE");
 }
 
 /* A constraint trigger cannot be replaced. */
 static EtlFate
-compare_triggers(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_triggers(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	EtlFate fate = etl_compare_property(planner, old, new);
+	EtlFate fate = etl_compare_property(planner, old, wanted);
 
 	return fate == ETL_REPLACED &&
 				   (etl_item_get(old, "deferral") != NULL ||
-					etl_item_get(new, "deferral") != NULL || etl_item_is_partitioned(new))
+					etl_item_get(wanted, "deferral") != NULL || etl_item_is_partitioned(wanted))
 			   ? ETL_MADE_AGAIN
 			   : fate;
 }
@@ -56,17 +57,17 @@ const EtlItemClass etl_trigger_class = {
 	.write = write_with_state};
 
 static EtlFate
-compare_copies(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_copies(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	return etl_same_text(etl_item_get(old->target, "state"), etl_item_get(new->target, "state"))
+	return etl_same_text(etl_item_get(old->target, "state"), etl_item_get(wanted->target, "state"))
 			   ? ETL_KEPT
 			   : ETL_REPLACED;
 }
 
 static void
-write_trigger_copy(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_trigger_copy(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	write_state(planner, old, new, etl_item_get(new->target, "state"));
+	write_state(planner, old, wanted, etl_item_get(wanted->target, "state"));
 }
 
 static void
@@ -99,14 +100,14 @@ const EtlItemClass etl_rule_class = {ETL_ITEM_RULE,
 
 /* ALTER POLICY can neither change what a policy is for, nor take an expression away. */
 static EtlFate
-compare_policies(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_policies(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (!etl_same_text(etl_item_get(old, "as"), etl_item_get(new, "as")) ||
-		!etl_same_text(etl_item_get(old, "command"), etl_item_get(new, "command")) ||
-		(etl_item_get(old, "using") != NULL && etl_item_get(new, "using") == NULL) ||
-		(etl_item_get(old, "check") != NULL && etl_item_get(new, "check") == NULL))
+	if (!etl_same_text(etl_item_get(old, "as"), etl_item_get(wanted, "as")) ||
+		!etl_same_text(etl_item_get(old, "command"), etl_item_get(wanted, "command")) ||
+		(etl_item_get(old, "using") != NULL && etl_item_get(wanted, "using") == NULL) ||
+		(etl_item_get(old, "check") != NULL && etl_item_get(wanted, "check") == NULL))
 		return ETL_MADE_AGAIN;
-	return etl_compare_property(planner, old, new);
+	return etl_compare_property(planner, old, wanted);
 }
 
 /* Returns whether an item is a restrictive policy. */
@@ -176,7 +177,8 @@ const EtlItemClass etl_policy_class = {ETL_ITEM_POLICY,
 									   .replace = "ALTER {@object} " POLICY_CLAUSES,
 									   .is_relative = true,
 									   .blocks_retyping = true,
-									   .compare = compare_policies, .write_drop = drop_policy};
+									   .compare = compare_policies,
+									   .write_drop = drop_policy};
 
 static void
 end_row_security(EtlPlanner *planner, EtlItem *old)
@@ -184,7 +186,7 @@ end_row_security(EtlPlanner *planner, EtlItem *old)
 	EtlItem without = *old;
 
 	without.properties = NIL;
-	etl_write_settings(planner, old, &without, old->class->settings);
+	etl_write_settings(planner, old, &without, old->item_class->settings);
 }
 
 const EtlItemClass etl_row_security_class = {

@@ -19,15 +19,15 @@ typedef struct Order
 	const EtlItem *circle; /* where the last circle closed */
 } Order;
 
-static bool add_item(Order *order, EtlItem *new);
+static bool add_item(Order *order, EtlItem *wanted);
 
 static void
-append(Order *order, EtlItem *new, int state)
+append(Order *order, EtlItem *wanted, int state)
 {
-	if (new->state != STUBBED)
-		new->position = list_length(order->items);
-	new->state = state;
-	order->items = lappend(order->items, new);
+	if (wanted->state != STUBBED)
+		wanted->position = list_length(order->items);
+	wanted->state = state;
+	order->items = lappend(order->items, wanted);
 }
 
 /*
@@ -35,11 +35,11 @@ append(Order *order, EtlItem *new, int state)
  * Returns false if that cannot be, because of a circle.  What exists already never holds it up.
  */
 static bool
-add_needs(Order *order, const EtlItem *new, const EtlItem *whole, bool of_body)
+add_needs(Order *order, const EtlItem *wanted, const EtlItem *whole, bool of_body)
 {
 	ListCell *cell;
 
-	foreach(cell, new->needs)
+	foreach(cell, wanted->needs)
 	{
 		const EtlNeed *need = lfirst(cell);
 
@@ -53,11 +53,11 @@ add_needs(Order *order, const EtlItem *new, const EtlItem *whole, bool of_body)
 
 /* Orders what the parts need that come with a new table or column.  A default can come later. */
 static bool
-add_needs_of_parts(Order *order, const EtlItem *new, const EtlItem *whole)
+add_needs_of_parts(Order *order, const EtlItem *wanted, const EtlItem *whole)
 {
 	ListCell *cell;
 
-	foreach(cell, new->parts)
+	foreach(cell, wanted->parts)
 	{
 		const EtlItem *part = lfirst(cell);
 
@@ -72,12 +72,12 @@ add_needs_of_parts(Order *order, const EtlItem *new, const EtlItem *whole)
 }
 
 static void
-append_with_columns(Order *order, EtlItem *new)
+append_with_columns(Order *order, EtlItem *wanted)
 {
 	ListCell *cell;
 
-	append(order, new, ORDERED);
-	foreach(cell, etl_survivor(new) == NULL ? new->parts : NIL)
+	append(order, wanted, ORDERED);
+	foreach(cell, etl_survivor(wanted) == NULL ? wanted->parts : NIL)
 	{
 		EtlItem *part = lfirst(cell);
 
@@ -110,44 +110,45 @@ add_refreshes_below(Order *order, EtlItem *view)
 
 /* Orders an item after what it needs, and returns false if one of those is waiting for it. */
 static bool
-add_item(Order *order, EtlItem *new)
+add_item(Order *order, EtlItem *wanted)
 {
-	bool is_created = etl_survivor(new) == NULL;
+	bool is_created = etl_survivor(wanted) == NULL;
 	bool is_ready;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (new->state == WAITING && new->parent != NULL && !add_item(order, new->parent) &&
-		etl_survivor(new->parent) == NULL)
+	if (wanted->state == WAITING && wanted->parent != NULL && !add_item(order, wanted->parent) &&
+		etl_survivor(wanted->parent) == NULL)
 		return false;
-	if (new->state == BEING_ORDERED)
-		order->circle = new;
-	if (new->state != WAITING)
-		return new->state != BEING_ORDERED;
-	new->state = BEING_ORDERED;
-	if (etl_item_is(new, ETL_ITEM_REFRESH) && new->parent != NULL)
-		add_refreshes_below(order, new->parent);
-	is_ready =
-		add_needs(order, new, new, false) && (!is_created || add_needs_of_parts(order, new, new));
-	if (is_ready && add_needs(order, new, new, true))
-		append_with_columns(order, new);
-	else if (is_ready && is_created && new->class->write_stub != NULL)
+	if (wanted->state == BEING_ORDERED)
+		order->circle = wanted;
+	if (wanted->state != WAITING)
+		return wanted->state != BEING_ORDERED;
+	wanted->state = BEING_ORDERED;
+	if (etl_item_is(wanted, ETL_ITEM_REFRESH) && wanted->parent != NULL)
+		add_refreshes_below(order, wanted->parent);
+	is_ready = add_needs(order, wanted, wanted, false) &&
+			   (!is_created || add_needs_of_parts(order, wanted, wanted));
+	if (is_ready && add_needs(order, wanted, wanted, true))
+		append_with_columns(order, wanted);
+	else if (is_ready && is_created && wanted->item_class->write_stub != NULL)
 	{
-		new->has_stub = true;
-		append(order, new, STUBBED);
-		order->stubbed = lappend(order->stubbed, new);
+		wanted->has_stub = true;
+		append(order, wanted, STUBBED);
+		order->stubbed = lappend(order->stubbed, wanted);
 	}
 	else
-		new->state = WAITING;
-	return new->state != WAITING;
+		wanted->state = WAITING;
+	return wanted->state != WAITING;
 }
 
 /* Orders an item while nothing else is being ordered, and completes the stubs that this made. */
 static void
-add_root(Order *order, EtlItem *new)
+add_root(Order *order, EtlItem *wanted)
 {
-	if (!add_item(order, new))
-		etl_cannot_plan(new, "It needs the %s, which needs itself.", etl_item_label(order->circle));
+	if (!add_item(order, wanted))
+		etl_cannot_plan(wanted, "It needs the %s, which needs itself.",
+						etl_item_label(order->circle));
 	while (order->stubbed != NIL)
 	{
 		EtlItem *stubbed = llast(order->stubbed);
@@ -161,22 +162,22 @@ add_root(Order *order, EtlItem *new)
 }
 
 static void
-write_item(EtlPlanner *planner, EtlItem *new)
+write_item(EtlPlanner *planner, EtlItem *wanted)
 {
-	EtlItem *old = etl_survivor(new);
-	const EtlItemClass *class = new->class;
+	EtlItem *old = etl_survivor(wanted);
+	const EtlItemClass *item_class = wanted->item_class;
 
-	etl_begin_item(planner, new);
-	if (new->has_stub && new->state == ORDERED)
+	etl_begin_item(planner, wanted);
+	if (wanted->has_stub && wanted->state == ORDERED)
 	{
-		class->write_stub(planner, new);
-		new->state = STUBBED;
+		item_class->write_stub(planner, wanted);
+		wanted->state = STUBBED;
 		return;
 	}
-	(class->write != NULL ? class->write : etl_write_definition)(planner, old, new);
-	etl_write_settings(planner, old, new, class->settings);
-	etl_write_descriptions(planner, old, new);
-	etl_write_access(planner, old, new);
+	(item_class->write != NULL ? item_class->write : etl_write_definition)(planner, old, wanted);
+	etl_write_settings(planner, old, wanted, item_class->settings);
+	etl_write_descriptions(planner, old, wanted);
+	etl_write_access(planner, old, wanted);
 }
 
 /* Writes what had to wait until all policies and row security are in place. */
@@ -195,12 +196,12 @@ etl_write_changes(EtlPlanner *planner, bool of_schemas)
 	Order order = {0};
 	ListCell *cell;
 
-	foreach(cell, planner->new.items)
+	foreach(cell, planner->wanted.items)
 	{
-		EtlItem *new = lfirst(cell);
+		EtlItem *wanted = lfirst(cell);
 
-		if (etl_item_is(new, ETL_ITEM_SCHEMA) == of_schemas)
-			by_kind[new->class->kind] = lappend(by_kind[new->class->kind], new);
+		if (etl_item_is(wanted, ETL_ITEM_SCHEMA) == of_schemas)
+			by_kind[wanted->item_class->kind] = lappend(by_kind[wanted->item_class->kind], wanted);
 	}
 	for (int kind = 0; kind < ETL_ITEM_KINDS; kind++)
 	{
@@ -209,14 +210,14 @@ etl_write_changes(EtlPlanner *planner, bool of_schemas)
 	}
 	foreach(cell, order.items)
 	{
-		EtlItem *new = lfirst(cell);
+		EtlItem *wanted = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (new->class->kind > ETL_ITEM_ROW_SECURITY)
+		if (wanted->item_class->kind > ETL_ITEM_ROW_SECURITY)
 			open_access(planner);
-		write_item(planner, new);
+		write_item(planner, wanted);
 		if (of_schemas)
-			new->position = -1;
+			wanted->position = -1;
 	}
 	if (!of_schemas)
 		open_access(planner);

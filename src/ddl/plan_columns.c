@@ -33,36 +33,36 @@ after_type_name(const char *physical_type)
 }
 
 static bool
-collation_differs(const EtlItem *old, const EtlItem *new)
+collation_differs(const EtlItem *old, const EtlItem *wanted)
 {
 	const EtlField *a = innermost(old->field);
-	const EtlField *b = innermost(new->field);
+	const EtlField *b = innermost(wanted->field);
 
 	if (a->collation_id != 0 && a->collation_id == b->collation_id &&
-		old->source->table.shape->source_scope == new->source->table.shape->source_scope)
+		old->source->table.shape->source_scope == wanted->source->table.shape->source_scope)
 		return false;
 	return !etl_same_text(a->collation, b->collation);
 }
 
 /* Returns whether a column has another type on the new side, and not just another name for it. */
 static bool
-has_other_type(const EtlItem *old, const EtlItem *new)
+has_other_type(const EtlItem *old, const EtlItem *wanted)
 {
 	const char *a = old->field->physical_type;
-	const char *b = new->field->physical_type;
+	const char *b = wanted->field->physical_type;
 
-	if (old->target != NULL && new->target != NULL)
-		return old->target->other != new->target ||
+	if (old->target != NULL && wanted->target != NULL)
+		return old->target->other != wanted->target ||
 			   strcmp(after_type_name(a), after_type_name(b)) != 0;
 	return !etl_same_text(a, b);
 }
 
 /* Returns whether the type or the collation of a column has to be changed. */
 bool
-etl_column_type_differs(const EtlItem *old, const EtlItem *new)
+etl_column_type_differs(const EtlItem *old, const EtlItem *wanted)
 {
-	return !etl_source_is_partial(new->source) &&
-		   (has_other_type(old, new) || collation_differs(old, new));
+	return !etl_source_is_partial(wanted->source) &&
+		   (has_other_type(old, wanted) || collation_differs(old, wanted));
 }
 
 /* Returns whether the server converts an old column to its new type by itself, as numbers are. */
@@ -143,22 +143,22 @@ typedef enum Members
 } Members;
 
 static Members
-compare_members(const EtlField *old, const EtlField *new)
+compare_members(const EtlField *old, const EtlField *wanted)
 {
 	Members result = IN_SAME_PLACES;
 	ListCell *cell;
 
 	check_stack_depth();
 	old = innermost(old);
-	new = innermost(new);
-	if (old->type.kind != ETL_TYPE_STRUCT || new->type.kind != ETL_TYPE_STRUCT)
+	wanted = innermost(wanted);
+	if (old->type.kind != ETL_TYPE_STRUCT || wanted->type.kind != ETL_TYPE_STRUCT)
 		return result;
-	if (list_length(old->children) != list_length(new->children))
+	if (list_length(old->children) != list_length(wanted->children))
 		result = OTHER_MEMBERS;
 	foreach(cell, old->children)
 	{
 		const EtlField *member = lfirst(cell);
-		const EtlField *namesake = etl_field_child(new, member->name);
+		const EtlField *namesake = etl_field_child(wanted, member->name);
 		Members found = OTHER_MEMBERS;
 
 		if (namesake != NULL)
@@ -173,26 +173,26 @@ compare_members(const EtlField *old, const EtlField *new)
 const char *
 etl_column_conversion(EtlPlanner *planner, const EtlItem *old)
 {
-	const EtlItem *new = old->other;
+	const EtlItem *wanted = old->other;
 	const char *name = quote_identifier(old->name);
-	const char *type = etl_column_type_sql(planner, new);
+	const char *type = etl_column_type_sql(planner, wanted);
 	Members members;
 
-	if (!old->is_converted && !has_other_type(old, new))
+	if (!old->is_converted && !has_other_type(old, wanted))
 		return NULL;
 
 	/* A cast by way of text goes by position, and JSON by name. */
-	members = compare_members(old->field, new->field);
+	members = compare_members(old->field, wanted->field);
 	if (members != IN_SAME_PLACES && old->field->type.kind == ETL_TYPE_STRUCT &&
-		new->field->type.kind == ETL_TYPE_STRUCT)
+		wanted->field->type.kind == ETL_TYPE_STRUCT)
 		return psprintf("jsonb_populate_record(NULL::%s, to_jsonb(%s))", type, name);
 	if (members == IN_OTHER_PLACES)
 		etl_cannot_plan(old, "It is an array of a type whose attributes change their places.");
-	if (!has_other_type(old, new))
-		return etl_types_are_akin(&old->field->type, &new->field->type)
+	if (!has_other_type(old, wanted))
+		return etl_types_are_akin(&old->field->type, &wanted->field->type)
 				   ? psprintf("%s::%s", name, type)
 				   : psprintf("%s::text::%s", name, type);
-	return etl_postgresql_conversion(name, old->field, new->field, type);
+	return etl_postgresql_conversion(name, old->field, wanted->field, type);
 }
 
 /* Creates the types and the sequence that a column names, if no side of the plan states them. */
@@ -335,40 +335,40 @@ add_column(EtlPlanner *planner, EtlItem *column)
 
 /* A label that the new type lacks makes the conversion fail, so nothing is lost. */
 static void
-change_type(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+change_type(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const char *using;
+	const char *using_clause;
 	const char *type;
 
-	etl_prepare_column(planner, new);
-	using = etl_is_computed(new->field) ? NULL : etl_column_conversion(planner, old);
-	type = collated_type(planner, new);
-	etl_write(planner, new, ALTER_COLUMN "TYPE {@value}",
-			  using != NULL ? psprintf("%s USING %s", type, using) : type)
+	etl_prepare_column(planner, wanted);
+	using_clause = etl_is_computed(wanted->field) ? NULL : etl_column_conversion(planner, old);
+	type = collated_type(planner, wanted);
+	etl_write(planner, wanted, ALTER_COLUMN "TYPE {@value}",
+			  using_clause != NULL ? psprintf("%s USING %s", type, using_clause) : type)
 		->destroys_data = old->loses_data;
 }
 
 /* Where no side states the column's named type, a change inside that is made from here. */
 static void
-alter_unstated_type(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+alter_unstated_type(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
-	EtlTableChange change = *new->source->change;
+	EtlTableChange change = *wanted->source->change;
 
 	change.caller_makes_types = false;
-	if (!new->side->states_objects && new->target == NULL && !new->source->is_context &&
-		etl_item_is_table(new->parent) && !etl_source_is_partial(new->source) &&
-		etl_column_type_changes(&change, old->field, new->field))
-		etl_postgresql_alter_named_type(&planner->writer, old->field, new->field);
+	if (!wanted->side->states_objects && wanted->target == NULL && !wanted->source->is_context &&
+		etl_item_is_table(wanted->parent) && !etl_source_is_partial(wanted->source) &&
+		etl_column_type_changes(&change, old->field, wanted->field))
+		etl_postgresql_alter_named_type(&planner->writer, old->field, wanted->field);
 }
 
 /* Writes what version 18 knows of a NOT NULL.  "old" is NULL if that has just been set. */
 static void
-describe_not_null(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+describe_not_null(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
 	const EtlProperty *a = etl_item_property(old, &etl_not_null_property);
-	const EtlProperty *b = etl_item_property(new, &etl_not_null_property);
-	EtlItem unnamed = *new;
-	const char *name = not_null_name(new);
+	const EtlProperty *b = etl_item_property(wanted, &etl_not_null_property);
+	EtlItem unnamed = *wanted;
+	const char *name = not_null_name(wanted);
 	const char *present;
 
 	if (a == NULL && b == NULL)
@@ -381,30 +381,31 @@ describe_not_null(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 		etl_ddl_emit_alter(&planner->writer, "ALTER CONSTRAINT %s %sINHERIT", name,
 						   etl_property_get(b, "no_inherit") != NULL ? "NO " : "");
 	if (!etl_same_text(etl_property_get(a, "comment"), etl_property_get(b, "comment")))
-		etl_ddl_emit(
-			&planner->writer, "COMMENT ON CONSTRAINT %s ON %s", name,
-			etl_expand(planner, new, "{@subject} IS {@literal}", etl_property_get(b, "comment")));
+		etl_ddl_emit(&planner->writer, "COMMENT ON CONSTRAINT %s ON %s", name,
+					 etl_expand(planner, wanted, "{@subject} IS {@literal}",
+								etl_property_get(b, "comment")));
 }
 
 static void
-write_nullability(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+write_nullability(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
-	bool is_reached = new->origin != NULL && (old == NULL || etl_column_follows(new));
-	bool was = old != NULL ? is_not_null(old) : new->is_inline &&is_not_null(new);
+	bool is_reached = wanted->origin != NULL && (old == NULL || etl_column_follows(wanted));
+	bool was = old != NULL ? is_not_null(old) : wanted->is_inline && is_not_null(wanted);
 
 	/* What a parent gains reaches its children, but what it loses only its partitions. */
-	if (is_reached && old != NULL && etl_source_is_partial(new->source) && is_not_null(old->origin))
+	if (is_reached && old != NULL && etl_source_is_partial(wanted->source) &&
+		is_not_null(old->origin))
 		was = false;
-	if (is_reached && is_not_null(new->origin))
+	if (is_reached && is_not_null(wanted->origin))
 		was = true;
-	if (old == NULL && etl_source_is_partial(new->source) && !is_not_null(new))
+	if (old == NULL && etl_source_is_partial(wanted->source) && !is_not_null(wanted))
 		return;
-	if (!was && is_not_null(new))
-		etl_write_not_null(planner, new->parent, new->name);
-	else if (was && !is_not_null(new))
-		etl_write(planner, new, ALTER_ONLY_COLUMN "DROP NOT NULL", NULL);
-	if (is_not_null(new))
-		describe_not_null(planner, is_not_null(old) ? old : NULL, new);
+	if (!was && is_not_null(wanted))
+		etl_write_not_null(planner, wanted->parent, wanted->name);
+	else if (was && !is_not_null(wanted))
+		etl_write(planner, wanted, ALTER_ONLY_COLUMN "DROP NOT NULL", NULL);
+	if (is_not_null(wanted))
+		describe_not_null(planner, is_not_null(old) ? old : NULL, wanted);
 }
 
 /* Version 15 has no SET STORAGE DEFAULT. */
@@ -434,38 +435,38 @@ stored_as(const EtlItem *column, const char *key)
 
 /* A new type resets both settings, and a new column has its parent's. */
 static void
-write_storage(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+write_storage(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
 	const EtlItem *model = old != NULL && !old->is_retyped ? old : NULL;
-	const char *storage = stored_as(new, "storage");
-	const char *compression = stored_as(new, "compression");
+	const char *storage = stored_as(wanted, "storage");
+	const char *compression = stored_as(wanted, "compression");
 
-	if (etl_survivor(new->parent) == NULL)
-		model = new->origin;
+	if (etl_survivor(wanted->parent) == NULL)
+		model = wanted->origin;
 	if (!etl_same_text(stored_as(model, "storage"), storage))
-		etl_write(planner, new, ALTER_ONLY_COLUMN "SET STORAGE {@value}",
-				  storage != NULL ? storage : usual_storage(new));
+		etl_write(planner, wanted, ALTER_ONLY_COLUMN "SET STORAGE {@value}",
+				  storage != NULL ? storage : usual_storage(wanted));
 	if (!etl_same_text(stored_as(model, "compression"), compression))
-		etl_write(planner, new, ALTER_ONLY_COLUMN "SET COMPRESSION {@value}",
+		etl_write(planner, wanted, ALTER_ONLY_COLUMN "SET COMPRESSION {@value}",
 				  compression != NULL ? compression : "DEFAULT");
 }
 
 static void
-write_column(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_column(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (old == NULL && !new->is_inline && !comes_by_itself(new))
-		add_column(planner, new);
+	if (old == NULL && !wanted->is_inline && !comes_by_itself(wanted))
+		add_column(planner, wanted);
 	else if (old != NULL && !old->is_retyped)
-		alter_unstated_type(planner, old, new);
-	else if (old != NULL && !etl_column_follows(new))
-		change_type(planner, old, new);
-	if (old == NULL && !etl_source_is_partial(new->source) &&
-		etl_item_part(new->origin, ETL_ITEM_DEFAULT) != NULL &&
-		etl_item_part(new, ETL_ITEM_DEFAULT) == NULL)
-		etl_write(planner, new, ALTER_ONLY_COLUMN "DROP DEFAULT", NULL);
-	if (etl_item_is_table(new->parent))
-		write_nullability(planner, old, new);
-	write_storage(planner, old, new);
+		alter_unstated_type(planner, old, wanted);
+	else if (old != NULL && !etl_column_follows(wanted))
+		change_type(planner, old, wanted);
+	if (old == NULL && !etl_source_is_partial(wanted->source) &&
+		etl_item_part(wanted->origin, ETL_ITEM_DEFAULT) != NULL &&
+		etl_item_part(wanted, ETL_ITEM_DEFAULT) == NULL)
+		etl_write(planner, wanted, ALTER_ONLY_COLUMN "DROP DEFAULT", NULL);
+	if (etl_item_is_table(wanted->parent))
+		write_nullability(planner, old, wanted);
+	write_storage(planner, old, wanted);
 }
 
 /* Each table that inherits drops its own column, as it may be to keep it. */
@@ -478,9 +479,9 @@ drop_column(EtlPlanner *planner, EtlItem *old)
 }
 
 static EtlFate
-compare_columns(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_columns(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	old->is_retyped = etl_item_is_table(old->parent) && etl_column_type_differs(old, new);
+	old->is_retyped = etl_item_is_table(old->parent) && etl_column_type_differs(old, wanted);
 	return ETL_KEPT;
 }
 
@@ -506,38 +507,38 @@ static bool
 default_changes(const EtlItem *column)
 {
 	const EtlItem *old;
-	const EtlItem *new;
+	const EtlItem *wanted;
 
 	if (column == NULL)
 		return false;
 	old = etl_item_part(column->other, ETL_ITEM_DEFAULT);
-	new = etl_item_part(column, ETL_ITEM_DEFAULT);
-	return (old == NULL) != (new == NULL) || (new != NULL && new->fate != ETL_KEPT) ||
+	wanted = etl_item_part(column, ETL_ITEM_DEFAULT);
+	return (old == NULL) != (wanted == NULL) || (wanted != NULL && wanted->fate != ETL_KEPT) ||
 		   (etl_source_is_partial(column->source) && default_changes(column->origin));
 }
 
 static EtlFate
-compare_defaults(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_defaults(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	return etl_expression_differs(old, old->field->expression, new->field->expression)
+	return etl_expression_differs(old, old->field->expression, wanted->field->expression)
 			   ? ETL_REPLACED
 			   : ETL_KEPT;
 }
 
 /* A partition says with the default NULL that it has none. */
 static void
-write_default(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_default(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	bool of_partition = etl_source_is_partial(new->source);
+	bool of_partition = etl_source_is_partial(wanted->source);
 	const char *sql;
 
-	if (new->is_inline || (old != NULL && new->fate == ETL_KEPT &&
-						   !(of_partition && default_changes(new->parent->origin))))
+	if (wanted->is_inline || (old != NULL && wanted->fate == ETL_KEPT &&
+							  !(of_partition && default_changes(wanted->parent->origin))))
 		return;
-	if (!new->side->states_objects && new->source->table.shape->revision == 0)
-		etl_postgresql_create_sequence(&planner->writer, new->field->expression);
-	sql = expression_sql(planner, new);
-	etl_write(planner, new->parent,
+	if (!wanted->side->states_objects && wanted->source->table.shape->revision == 0)
+		etl_postgresql_create_sequence(&planner->writer, wanted->field->expression);
+	sql = expression_sql(planner, wanted);
+	etl_write(planner, wanted->parent,
 			  of_partition && strcmp(sql, "NULL") == 0 ? ALTER_ONLY_COLUMN "DROP DEFAULT"
 													   : ALTER_ONLY_COLUMN "SET DEFAULT {@value}",
 			  sql);

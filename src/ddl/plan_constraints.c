@@ -96,7 +96,7 @@ with_key_property(const char *part, const EtlProperty *property)
 	const char *head = BEFORE(part, "DESC", "NULLS", "WITH");
 	const EtlSqlToken *token = etl_sql_tokens(head);
 	const char *collation = etl_property_get(property, "collation");
-	const char *class = etl_property_get(property, "operator_class");
+	const char *item_class = etl_property_get(property, "operator_class");
 	const char *options =
 		property->kind == &etl_index_key_property ? etl_property_get(property, "options") : NULL;
 
@@ -105,11 +105,11 @@ with_key_property(const char *part, const EtlProperty *property)
 		token++;
 	if (etl_sql_is(token + 1, "COLLATE"))
 		token += etl_sql_is(token + 3, ".") ? 4 : 2;
-	if (class == NULL && token->kind != ETL_SQL_END && token[1].kind != ETL_SQL_END)
-		class = token[1].start;
+	if (item_class == NULL && token->kind != ETL_SQL_END && token[1].kind != ETL_SQL_END)
+		item_class = token[1].start;
 	return psprintf("%.*s%s%s%s%s%s%s", (int) (token->end - head), head,
-					collation ? " COLLATE " : "", collation ? collation : "", class ? " " : "",
-					class ? class : "", options ? psprintf(" (%s)", options) : "",
+					collation ? " COLLATE " : "", collation ? collation : "", item_class ? " " : "",
+					item_class ? item_class : "", options ? psprintf(" (%s)", options) : "",
 					part + strlen(head));
 }
 
@@ -231,21 +231,21 @@ create_index(EtlPlanner *planner, const EtlItem *item)
 
 /* Writes the statistics targets of an index's expressions. */
 static void
-write_key_statistics(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+write_key_statistics(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
 	if (etl_item_property(old, &etl_index_key_property) == NULL &&
-		etl_item_property(new, &etl_index_key_property) == NULL)
+		etl_item_property(wanted, &etl_index_key_property) == NULL)
 		return;
 	for (int position = 1; position <= INDEX_MAX_KEYS; position++)
 	{
 		const char *before =
 			etl_property_get(key_property(old, &etl_index_key_property, position), "statistics");
 		const char *after =
-			etl_property_get(key_property(new, &etl_index_key_property, position), "statistics");
+			etl_property_get(key_property(wanted, &etl_index_key_property, position), "statistics");
 
 		if (!etl_same_text(before, after))
 			etl_ddl_emit(&planner->writer, "ALTER INDEX %s ALTER COLUMN %d SET STATISTICS %s",
-						 etl_item_qualified(new), position, after != NULL ? after : "-1");
+						 etl_item_qualified(wanted), position, after != NULL ? after : "-1");
 	}
 }
 
@@ -257,11 +257,11 @@ comes_with_attachment(const EtlItem *item)
 }
 
 static void
-write_index(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_index(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (old == NULL && !comes_with_attachment(new))
-		create_index(planner, new);
-	write_key_statistics(planner, old, new);
+	if (old == NULL && !comes_with_attachment(wanted))
+		create_index(planner, wanted);
+	write_key_statistics(planner, old, wanted);
 }
 
 static void
@@ -275,28 +275,28 @@ drop_index(EtlPlanner *planner, EtlItem *old)
 
 /* On a table in use the index is built first, if USING INDEX can then take it. */
 static void
-write_key(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_key(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const EtlConstraint *key = new->constraint;
-	bool can_take_index = key->kind != ETL_EXCLUSION && !etl_item_is_partitioned(new) &&
+	const EtlConstraint *key = wanted->constraint;
+	bool can_take_index = key->kind != ETL_EXCLUSION && !etl_item_is_partitioned(wanted) &&
 						  *etl_sql_find(key->body.printed, "PERIOD") == '\0';
-	bool has_index = old != NULL && old->class != new->class;
+	bool has_index = old != NULL && old->item_class != wanted->item_class;
 
-	if (old == NULL && (new->is_inline || comes_with_attachment(new)))
+	if (old == NULL && (wanted->is_inline || comes_with_attachment(wanted)))
 		return;
-	if (old == NULL && can_take_index && etl_is_online(planner, new))
+	if (old == NULL && can_take_index && etl_is_online(planner, wanted))
 	{
-		create_index(planner, new);
+		create_index(planner, wanted);
 		has_index = true;
 	}
 	if (has_index)
-		etl_write(planner, new, ADD_CONSTRAINT,
+		etl_write(planner, wanted, ADD_CONSTRAINT,
 				  psprintf("%s USING INDEX %s%s",
 						   key->kind == ETL_PRIMARY_KEY ? "PRIMARY KEY" : "UNIQUE",
-						   quote_identifier(new->name), flags_of(new)));
+						   quote_identifier(wanted->name), flags_of(wanted)));
 	else if (old == NULL)
-		etl_write(planner, new, ADD_CONSTRAINT, etl_constraint_definition(planner, new));
-	write_key_statistics(planner, old, new);
+		etl_write(planner, wanted, ADD_CONSTRAINT, etl_constraint_definition(planner, wanted));
+	write_key_statistics(planner, old, wanted);
 }
 
 /* Release 0.1.0 did not record whether a unique key is a constraint or an index. */
@@ -313,35 +313,35 @@ drop_key(EtlPlanner *planner, EtlItem *old)
 }
 
 static bool
-body_differs(const EtlItem *old, const EtlItem *new)
+body_differs(const EtlItem *old, const EtlItem *wanted)
 {
-	return old->constraint->kind != new->constraint->kind ||
-		   etl_expression_differs(old, &old->constraint->body, &new->constraint->body);
+	return old->constraint->kind != wanted->constraint->kind ||
+		   etl_expression_differs(old, &old->constraint->body, &wanted->constraint->body);
 }
 
 static EtlFate
-compare_indexes(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_indexes(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	static const char *const keys[] = {"operator_class", "options", "collation"};
 	const EtlPropertyKind *kind = &etl_index_key_property;
 
-	if (body_differs(old, new))
+	if (body_differs(old, wanted))
 		return ETL_MADE_AGAIN;
-	if (old->source->table.shape->revision == 0 || new->source->table.shape->revision == 0)
+	if (old->source->table.shape->revision == 0 || wanted->source->table.shape->revision == 0)
 		return ETL_KEPT;
-	if ((old->class != new->class &&
-		 (old->class == &etl_key_class || etl_item_is_partitioned(new))) ||
+	if ((old->item_class != wanted->item_class &&
+		 (old->item_class == &etl_key_class || etl_item_is_partitioned(wanted))) ||
 		(etl_item_value(old, &etl_index_property, "incomplete") == NULL) !=
-			(etl_item_value(new, &etl_index_property, "incomplete") == NULL))
+			(etl_item_value(wanted, &etl_index_property, "incomplete") == NULL))
 		return ETL_MADE_AGAIN;
-	if (etl_item_property(old, kind) == NULL && etl_item_property(new, kind) == NULL)
+	if (etl_item_property(old, kind) == NULL && etl_item_property(wanted, kind) == NULL)
 		return ETL_KEPT;
 	for (int position = 1; position <= INDEX_MAX_KEYS; position++)
 	{
 		for (size_t i = 0; i < lengthof(keys); i++)
 		{
 			if (etl_attribute_differs(old, key_property(old, kind, position),
-									  key_property(new, kind, position), keys[i]))
+									  key_property(wanted, kind, position), keys[i]))
 				return ETL_MADE_AGAIN;
 		}
 	}
@@ -390,27 +390,27 @@ is_valid(const EtlItem *item)
 
 /* A constraint can be validated in place, and a foreign key can be deferred otherwise. */
 static EtlFate
-compare_constraints(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_constraints(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	EtlExpression a = old->constraint->body;
-	EtlExpression b = new->constraint->body;
+	EtlExpression b = wanted->constraint->body;
 	const char *before = flags_of(old);
-	const char *after = flags_of(new);
+	const char *after = flags_of(wanted);
 
 	if (!etl_same_text(etl_item_value(old, &etl_constraint_property, "no_inherit"),
-					   etl_item_value(new, &etl_constraint_property, "no_inherit")))
+					   etl_item_value(wanted, &etl_constraint_property, "no_inherit")))
 		return ETL_MADE_AGAIN;
 
 	/* Two tables change one by one, and a logged one may not refer to an unlogged one meanwhile. */
 	if (old->target != NULL && old->target != old->parent && etl_persistence_changes(old->target) &&
 		etl_persistence_changes(old->parent))
 		return ETL_MADE_AGAIN;
-	if (!body_differs(old, new))
+	if (!body_differs(old, wanted))
 		return ETL_KEPT;
 	a.printed = without_flags(a.printed);
 	b.printed = without_flags(b.printed);
 	if (etl_expression_differs(old, &a, &b) || strstr(before, "ENFORCED") != NULL ||
-		strstr(after, "ENFORCED") != NULL || (is_valid(old) && !is_valid(new)))
+		strstr(after, "ENFORCED") != NULL || (is_valid(old) && !is_valid(wanted)))
 		return ETL_MADE_AGAIN;
 	return ETL_REPLACED;
 }
@@ -434,27 +434,27 @@ follows_parent(const EtlItem *check)
 
 /* Before version 18, a partitioned table's foreign key cannot be added as NOT VALID. */
 static void
-write_constraint(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_constraint(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	bool is_foreign = etl_item_is(new, ETL_ITEM_FOREIGN_KEY);
-	bool validates = is_valid(new) && old != NULL && !is_valid(old);
+	bool is_foreign = etl_item_is(wanted, ETL_ITEM_FOREIGN_KEY);
+	bool validates = is_valid(wanted) && old != NULL && !is_valid(old);
 
-	if (new->is_inline || follows_parent(new))
+	if (wanted->is_inline || follows_parent(wanted))
 		return;
 	if (old == NULL)
 	{
-		validates = is_valid(new) && etl_is_online(planner, new) &&
-					!(is_foreign && etl_item_is_partitioned(new));
-		etl_write(planner, new, validates ? ADD_CONSTRAINT " NOT VALID" : ADD_CONSTRAINT,
-				  etl_constraint_definition(planner, new));
+		validates = is_valid(wanted) && etl_is_online(planner, wanted) &&
+					!(is_foreign && etl_item_is_partitioned(wanted));
+		etl_write(planner, wanted, validates ? ADD_CONSTRAINT " NOT VALID" : ADD_CONSTRAINT,
+				  etl_constraint_definition(planner, wanted));
 	}
-	else if (new->fate == ETL_REPLACED &&
-			 strcmp(BEFORE(flags_of(old), "NOT"), BEFORE(flags_of(new), "NOT")) != 0)
-		etl_write(planner, new, "ALTER TABLE {@subject} ALTER CONSTRAINT {@name}{@value}",
-				  *BEFORE(flags_of(new), "NOT") != '\0' ? BEFORE(flags_of(new), "NOT")
-														: " NOT DEFERRABLE");
+	else if (wanted->fate == ETL_REPLACED &&
+			 strcmp(BEFORE(flags_of(old), "NOT"), BEFORE(flags_of(wanted), "NOT")) != 0)
+		etl_write(planner, wanted, "ALTER TABLE {@subject} ALTER CONSTRAINT {@name}{@value}",
+				  *BEFORE(flags_of(wanted), "NOT") != '\0' ? BEFORE(flags_of(wanted), "NOT")
+														   : " NOT DEFERRABLE");
 	if (validates)
-		etl_write(planner, new, "ALTER TABLE {@subject} VALIDATE CONSTRAINT {@name}", NULL);
+		etl_write(planner, wanted, "ALTER TABLE {@subject} VALIDATE CONSTRAINT {@name}", NULL);
 }
 
 static void
@@ -483,26 +483,27 @@ const EtlItemClass etl_foreign_key_class = {ETL_ITEM_FOREIGN_KEY,
 											.write = write_constraint};
 
 static EtlFate
-compare_replica_identities(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_replica_identities(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	return body_differs(old, new) || (old->target != NULL && old->target->other != new->target)
+	return body_differs(old, wanted) ||
+				   (old->target != NULL && old->target->other != wanted->target)
 			   ? ETL_REPLACED
 			   : ETL_KEPT;
 }
 
 static void
-write_replica_identity(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_replica_identity(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (old != NULL && new->fate == ETL_KEPT)
+	if (old != NULL && wanted->fate == ETL_KEPT)
 		return;
-	if (new->constraint->body.fields == NIL)
-		etl_write(planner, new, "ALTER TABLE {@subject} REPLICA IDENTITY {@value}",
-				  strstr(new->constraint->body.printed, "FULL") != NULL ? "FULL" : "NOTHING");
-	else if (new->target != NULL)
-		etl_write(planner, new, "ALTER TABLE {@subject} REPLICA IDENTITY USING INDEX {@value}",
-				  quote_identifier(new->target->name));
+	if (wanted->constraint->body.fields == NIL)
+		etl_write(planner, wanted, "ALTER TABLE {@subject} REPLICA IDENTITY {@value}",
+				  strstr(wanted->constraint->body.printed, "FULL") != NULL ? "FULL" : "NOTHING");
+	else if (wanted->target != NULL)
+		etl_write(planner, wanted, "ALTER TABLE {@subject} REPLICA IDENTITY USING INDEX {@value}",
+				  quote_identifier(wanted->target->name));
 	else
-		etl_cannot_plan(new, "No unique key has its columns.");
+		etl_cannot_plan(wanted, "No unique key has its columns.");
 }
 
 const EtlItemClass etl_replica_identity_class = {
@@ -512,11 +513,12 @@ const EtlItemClass etl_replica_identity_class = {
 
 /* The server has chosen a name for a partition's copy of an index, so that is looked up. */
 static void
-write_inherited_index(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_inherited_index(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const char *name = etl_postgresql_literal(new->name);
-	const char *parent = psprintf("%s.%s", quote_identifier(new->source->partitioned->name.schema),
-								  etl_expand(planner, new, "{parent}", NULL));
+	const char *name = etl_postgresql_literal(wanted->name);
+	const char *parent =
+		psprintf("%s.%s", quote_identifier(wanted->source->partitioned->name.schema),
+				 etl_expand(planner, wanted, "{parent}", NULL));
 
 	if (old == NULL)
 		etl_ddl_emit(
@@ -529,11 +531,11 @@ write_inherited_index(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 				" LOOP EXECUTE format('ALTER INDEX %%s RENAME TO %%I', copy, %s); END LOOP; END",
 				etl_postgresql_literal(planner->writer.table_sql), etl_postgresql_literal(parent),
 				name, name)));
-	write_key_statistics(planner, old, new);
+	write_key_statistics(planner, old, wanted);
 }
 
 static EtlFate
-compare_inherited_indexes(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_inherited_indexes(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	return ETL_KEPT;
 }

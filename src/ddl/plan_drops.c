@@ -141,14 +141,14 @@ etl_write_usual_drop(EtlPlanner *planner, const EtlItem *old)
 static void
 write_drop(EtlPlanner *planner, EtlItem *old)
 {
-	const EtlItemClass *class = old->class;
+	const EtlItemClass *item_class = old->item_class;
 
-	if (class->write_drop != NULL)
-		class->write_drop(planner, old);
-	else if (class->drop == NULL)
+	if (item_class->write_drop != NULL)
+		item_class->write_drop(planner, old);
+	else if (item_class->drop == NULL)
 		etl_write_usual_drop(planner, old);
-	else if (*class->drop != '\0')
-		etl_write(planner, old, class->drop, NULL);
+	else if (*item_class->drop != '\0')
+		etl_write(planner, old, item_class->drop, NULL);
 }
 
 /* Writes the drops of the first stage, or with "late" those of the last. */
@@ -167,7 +167,7 @@ etl_write_drops(EtlPlanner *planner, bool late)
 		old->state = WAITING;
 		has_lost_data |= late && old->loses_data;
 		if (is_in(&stage, old) && !is_in(&stage, old->parent))
-			by_kind[old->class->kind] = lappend(by_kind[old->class->kind], old);
+			by_kind[old->item_class->kind] = lappend(by_kind[old->item_class->kind], old);
 	}
 	for (int kind = ETL_ITEM_KINDS - 1; kind >= 0; kind--)
 	{

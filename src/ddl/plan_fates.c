@@ -72,7 +72,7 @@ make_way_for_retyping(EtlItem *old)
 		if ((need->flags & ETL_NEED_OF_ORDER) != 0 || etl_item_is(user, ETL_ITEM_OWNERSHIP) ||
 			(etl_item_is(user, ETL_ITEM_FUNCTION) && (need->flags & ETL_NEED_OF_BODY) == 0))
 			continue;
-		if (user->class->blocks_retyping ||
+		if (user->item_class->blocks_retyping ||
 			(is_column &&
 			 (is_going(user) || (etl_item_is(user, ETL_ITEM_FOREIGN_KEY) && !is_simple))))
 			displace(user, true);
@@ -139,7 +139,7 @@ displace(EtlItem *old, bool blocks)
 
 		if ((need->flags & ETL_NEED_OF_ORDER) != 0 ||
 			(keeps_parts && need->item->other == NULL && goes_with_data(need->item)) ||
-			(need->item->class == &etl_attachment_class && is_going(need->item->parent)))
+			(need->item->item_class == &etl_attachment_class && is_going(need->item->parent)))
 			continue;
 		displace_dependent(need->item, old);
 	}
@@ -184,35 +184,36 @@ function_name_key(const EtlItem *function)
 
 /* Returns the keys of the names that new items take, and do not have already. */
 static EtlMap *
-wanted_names(const EtlPlanner *planner)
+names_to_come(const EtlPlanner *planner)
 {
-	EtlMap *wanted = etl_map_create(8);
+	EtlMap *wanted_names = etl_map_create(8);
 	ListCell *cell;
 
-	foreach(cell, planner->new.items)
+	foreach(cell, planner->wanted.items)
 	{
-		const EtlItem *new = lfirst(cell);
+		const EtlItem *wanted = lfirst(cell);
 		const char *key;
 
-		if (etl_survivor(new) != NULL && !etl_item_is_renamed(new) &&
-			(new->parent == NULL || etl_survivor(new->source->item) == NULL ||
-			 !etl_item_is_renamed(new->source->item)))
+		if (etl_survivor(wanted) != NULL && !etl_item_is_renamed(wanted) &&
+			(wanted->parent == NULL || etl_survivor(wanted->source->item) == NULL ||
+			 !etl_item_is_renamed(wanted->source->item)))
 			continue;
-		if ((key = etl_item_key(new)) != NULL)
-			etl_map_add(wanted, key);
-		if (etl_item_is(new, ETL_ITEM_FUNCTION))
-			etl_map_add(wanted, function_name_key(new));
+		if ((key = etl_item_key(wanted)) != NULL)
+			etl_map_add(wanted_names, key);
+		if (etl_item_is(wanted, ETL_ITEM_FUNCTION))
+			etl_map_add(wanted_names, function_name_key(wanted));
 	}
-	return wanted;
+	return wanted_names;
 }
 
 static bool
-has_wanted_name(EtlMap *wanted, const EtlItem *old)
+has_wanted_name(EtlMap *wanted_names, const EtlItem *old)
 {
 	const char *key = etl_item_key(old);
 
-	return (key != NULL && etl_map_get(wanted, key) != NULL) ||
-		   (etl_item_is(old, ETL_ITEM_FUNCTION) && etl_map_get(wanted, function_name_key(old)));
+	return (key != NULL && etl_map_get(wanted_names, key) != NULL) ||
+		   (etl_item_is(old, ETL_ITEM_FUNCTION) &&
+			etl_map_get(wanted_names, function_name_key(old)));
 }
 
 /* Returns whether an item that goes may stay until the last stage, whatever depends on it. */
@@ -227,7 +228,7 @@ may_stay(const EtlPlanner *planner, const EtlItem *old)
 		return false;
 
 	/* An index that is made again serves queries until its successor is built. */
-	return goes_with_data(old) || (old->class == &etl_index_class && old->other != NULL &&
+	return goes_with_data(old) || (old->item_class == &etl_index_class && old->other != NULL &&
 								   old->constraint->kind == ETL_INDEX &&
 								   etl_is_online(planner, old) && !etl_item_is_partitioned(old));
 }
@@ -283,13 +284,14 @@ find_losses(EtlItem *old)
 		old->loses_data = !etl_source_is_partial(old->source) && loses_values(old);
 	else if (etl_item_is(old, ETL_ITEM_COLUMN) && etl_source_is_partial(old->source))
 		return;
-	else if (old->class == &etl_attachment_class)
+	else if (old->item_class == &etl_attachment_class)
 		old->loses_data = old->parent->other == NULL && old->parent->loses_data;
 	else if (old->other == NULL)
 		old->loses_data = etl_item_holds_data(old) || strcmp(old->noun, "SERVER") == 0;
 	if (old->loses_data && old->parent != NULL && old->parent->fate == ETL_MADE_AGAIN)
 		old->parent->loses_data = true;
-	while (root->source != NULL && root->source->item == root && etl_source_is_partial(root->source))
+	while (root->source != NULL && root->source->item == root &&
+		   etl_source_is_partial(root->source))
 		root = root->source->partitioned->item;
 	if (root != old && root->fate == ETL_MADE_AGAIN)
 		old->loses_data = root->loses_data;
@@ -371,7 +373,7 @@ make_way_for_translation(const EtlSource *old)
 		{
 			const EtlItem *item = ((EtlNeed *) lfirst(user))->item;
 
-			if (item->class->blocks_retyping && !etl_item_is(item, ETL_ITEM_GENERATION))
+			if (item->item_class->blocks_retyping && !etl_item_is(item, ETL_ITEM_GENERATION))
 				etl_cannot_plan(column, "The %s uses it, and is not part of the plan.",
 								etl_item_label(item));
 		}
@@ -409,20 +411,22 @@ compare_pairs(EtlPlanner *planner)
 {
 	ListCell *cell;
 
-	foreach(cell, planner->new.items)
+	foreach(cell, planner->wanted.items)
 	{
-		EtlItem *new = lfirst(cell);
-		EtlItem *old = new->other;
-		const EtlItemClass *class = new->class;
+		EtlItem *wanted = lfirst(cell);
+		EtlItem *old = wanted->other;
+		const EtlItemClass *item_class = wanted->item_class;
 
 		CHECK_FOR_INTERRUPTS();
-		if (old == NULL || new->source == NULL || old->source == NULL)
+		if (old == NULL || wanted->source == NULL || old->source == NULL)
 			continue;
-		if (class != old->class && !etl_item_is(new, ETL_ITEM_INDEX) && !etl_item_is_table(new))
-			new->fate = ETL_MADE_AGAIN;
-		else if (!old->source->is_context || etl_item_is(new, ETL_ITEM_SEQUENCE))
-			new->fate = (class->compare ? class->compare : etl_compare_property)(planner, old, new);
-		old->fate = new->fate;
+		if (item_class != old->item_class && !etl_item_is(wanted, ETL_ITEM_INDEX) &&
+			!etl_item_is_table(wanted))
+			wanted->fate = ETL_MADE_AGAIN;
+		else if (!old->source->is_context || etl_item_is(wanted, ETL_ITEM_SEQUENCE))
+			wanted->fate = (item_class->compare ? item_class->compare
+												: etl_compare_property)(planner, old, wanted);
+		old->fate = wanted->fate;
 	}
 }
 
@@ -435,13 +439,13 @@ settle_inheritance(const EtlPlanner *planner)
 	for (bool has_changed = true; has_changed;)
 	{
 		has_changed = false;
-		foreach(cell, planner->new.sources)
+		foreach(cell, planner->wanted.sources)
 		{
-			const EtlItem *new = ((EtlSource *) lfirst(cell))->item;
+			const EtlItem *wanted = ((EtlSource *) lfirst(cell))->item;
 
-			if (etl_survivor(new) == NULL || etl_inheritance_is_reachable(new))
+			if (etl_survivor(wanted) == NULL || etl_inheritance_is_reachable(wanted))
 				continue;
-			displace(new->other, false);
+			displace(wanted->other, false);
 			has_changed = true;
 		}
 	}
@@ -468,22 +472,22 @@ make_way_for_links(const EtlPlanner *planner)
 static void
 free_names(EtlPlanner *planner)
 {
-	EtlMap *wanted = wanted_names(planner);
+	EtlMap *wanted_names = names_to_come(planner);
 	ListCell *cell;
 
 	foreach(cell, planner->old.items)
 	{
 		EtlItem *old = lfirst(cell);
 
-		if (old->other == NULL && !old->is_displaced && has_wanted_name(wanted, old))
+		if (old->other == NULL && !old->is_displaced && has_wanted_name(wanted_names, old))
 			displace(old, false);
 	}
-	wanted = wanted_names(planner);
+	wanted_names = names_to_come(planner);
 	foreach(cell, planner->old.items)
 	{
 		EtlItem *old = lfirst(cell);
 
-		if (!is_going(old) || !has_wanted_name(wanted, old))
+		if (!is_going(old) || !has_wanted_name(wanted_names, old))
 			continue;
 		displace(old, false);
 		old->gives_up_name = true;
@@ -527,6 +531,6 @@ etl_decide_fates(EtlPlanner *planner)
 			check_context(old);
 		find_losses(old);
 	}
-	foreach(cell, list_concat_copy(planner->old.items, planner->new.items))
+	foreach(cell, list_concat_copy(planner->old.items, planner->wanted.items))
 		order_inherited_column(lfirst(cell));
 }

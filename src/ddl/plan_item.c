@@ -322,7 +322,7 @@ etl_item_arguments(const EtlItem *item, bool are_final)
 const char *
 etl_item_key(const EtlItem *item)
 {
-	EtlNameSpace space = item->class->space;
+	EtlNameSpace space = item->item_class->space;
 	const EtlItem *container = item->schema;
 
 	if (space == ETL_NAMELESS || (item->name == NULL && item->source->item != item))

@@ -146,14 +146,14 @@ typedef struct EtlItemClass
 	bool blocks_retyping; /* the server will not change the type of a column that it uses */
 
 	/* By default, the attributes of its property that are no settings are compared. */
-	EtlFate (*compare)(EtlPlanner *planner, EtlItem *old, EtlItem *new);
+	EtlFate (*compare)(EtlPlanner *planner, EtlItem *old, EtlItem *wanted);
 
 	/* These stand in for the templates.  "old" is NULL if the item is created. */
-	void (*write)(EtlPlanner *planner, EtlItem *old, EtlItem *new);
+	void (*write)(EtlPlanner *planner, EtlItem *old, EtlItem *wanted);
 	void (*write_drop)(EtlPlanner *planner, EtlItem *old);
 
 	/* Makes a placeholder that has none of the ETL_NEED_OF_BODY, to break a circle. */
-	void (*write_stub)(EtlPlanner *planner, EtlItem *new);
+	void (*write_stub)(EtlPlanner *planner, EtlItem *wanted);
 } EtlItemClass;
 
 typedef enum EtlNeedFlag
@@ -184,7 +184,7 @@ typedef struct EtlSide
 
 struct EtlItem
 {
-	const EtlItemClass *class;
+	const EtlItemClass *item_class;
 	const char *noun;
 	const char *identity;
 	EtlSide *side;
@@ -249,7 +249,7 @@ struct EtlPlanner
 {
 	const EtlPlanRequest *request;
 	EtlSide old;
-	EtlSide new;
+	EtlSide wanted;
 	EtlMap *excluded;
 
 	EtlDdlWriter writer;
@@ -275,7 +275,7 @@ etl_survivor(const EtlItem *item)
 static inline bool
 etl_item_is(const EtlItem *item, EtlItemKind kind)
 {
-	return item != NULL && item->class->kind == kind;
+	return item != NULL && item->item_class->kind == kind;
 }
 
 /* Returns whether an item is the candidate's own, and no copy of what stays as it is. */
@@ -334,28 +334,28 @@ extern const char *etl_item_key(const EtlItem *item);
 
 /* plan_template.c */
 extern void etl_begin_item(EtlPlanner *planner, const EtlItem *item);
-extern const char *etl_expand(EtlPlanner *planner, const EtlItem *item, const char *template,
+extern const char *etl_expand(EtlPlanner *planner, const EtlItem *item, const char *sql_template,
 							  const char *value);
-extern EtlDdlStep *etl_write(EtlPlanner *planner, const EtlItem *item, const char *template,
+extern EtlDdlStep *etl_write(EtlPlanner *planner, const EtlItem *item, const char *sql_template,
 							 const char *value);
 extern void etl_use_search_path(EtlPlanner *planner, const EtlItem *item);
 extern bool etl_is_online(const EtlPlanner *planner, const EtlItem *item);
 extern const char *etl_spare_name(EtlPlanner *planner, const char *purpose);
-extern EtlFate etl_compare_property(EtlPlanner *planner, EtlItem *old, EtlItem *new);
-extern void etl_write_definition(EtlPlanner *planner, EtlItem *old, EtlItem *new);
-extern void etl_write_settings(EtlPlanner *planner, const EtlItem *old, const EtlItem *new,
+extern EtlFate etl_compare_property(EtlPlanner *planner, EtlItem *old, EtlItem *wanted);
+extern void etl_write_definition(EtlPlanner *planner, EtlItem *old, EtlItem *wanted);
+extern void etl_write_settings(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted,
 							   const EtlSetting *settings);
-extern void etl_write_descriptions(EtlPlanner *planner, const EtlItem *old, const EtlItem *new);
+extern void etl_write_descriptions(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted);
 
 /* plan_access.c */
 extern const EtlItemClass etl_default_privileges_class;
-extern void etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *new);
+extern void etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted);
 extern void etl_write_late_grants(EtlPlanner *planner);
 
 /* plan_roles.c */
 extern void etl_find_role_names(EtlPlanner *planner);
 extern const char *etl_planned_role(const EtlPlanner *planner, const char *role);
-extern void etl_settle_roles(const EtlPlanner *planner, EtlItem *new);
+extern void etl_settle_roles(const EtlPlanner *planner, EtlItem *wanted);
 
 /* plan_objects.c */
 extern const EtlItemClass etl_schema_class, etl_extension_class, etl_function_class,
@@ -376,7 +376,7 @@ extern void etl_continue_sequence(EtlPlanner *planner, const EtlItem *sequence,
 
 /* plan_columns.c */
 extern const EtlItemClass etl_column_class, etl_default_class, etl_generation_class;
-extern bool etl_column_type_differs(const EtlItem *old, const EtlItem *new);
+extern bool etl_column_type_differs(const EtlItem *old, const EtlItem *wanted);
 extern bool etl_column_converts_simply(const EtlItem *old);
 extern bool etl_column_is_inherited(const EtlItem *column);
 extern bool etl_can_be_inline(const EtlItem *part, const EtlItem *whole);
@@ -401,7 +401,7 @@ extern bool etl_persistence_changes(const EtlItem *table);
 
 /* plan_links.c */
 extern List *etl_in_way_of_links(const EtlItem *old);
-extern bool etl_inheritance_is_reachable(const EtlItem *new);
+extern bool etl_inheritance_is_reachable(const EtlItem *wanted);
 
 /* plan_behavior.c */
 extern const EtlItemClass etl_trigger_class, etl_trigger_copy_class, etl_rule_class,

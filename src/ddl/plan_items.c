@@ -34,7 +34,7 @@ static const struct
 static const struct
 {
 	const EtlPropertyKind *kind;
-	const EtlItemClass *class;
+	const EtlItemClass *item_class;
 } part_properties[] = {
 	{&etl_trigger_property, &etl_trigger_class},
 	{&etl_rule_property, &etl_rule_class},
@@ -48,14 +48,14 @@ static const struct
 };
 
 static EtlItem *
-add_item(EtlSide *side, const EtlItemClass *class, const char *name)
+add_item(EtlSide *side, const EtlItemClass *item_class, const char *name)
 {
 	EtlItem *item = palloc0(sizeof(EtlItem));
 
 	CHECK_FOR_INTERRUPTS();
-	item->class = class;
-	item->noun = class->noun;
-	item->identity = class->identity != NULL ? class->identity : "{@qualified}";
+	item->item_class = item_class;
+	item->noun = item_class->noun;
+	item->identity = item_class->identity != NULL ? item_class->identity : "{@qualified}";
 	item->side = side;
 	item->name = name;
 	item->position = list_length(side->items);
@@ -64,9 +64,9 @@ add_item(EtlSide *side, const EtlItemClass *class, const char *name)
 }
 
 static EtlItem *
-add_part(EtlItem *parent, const EtlItemClass *class, const char *name)
+add_part(EtlItem *parent, const EtlItemClass *item_class, const char *name)
 {
-	EtlItem *item = add_item(parent->side, class, name);
+	EtlItem *item = add_item(parent->side, item_class, name);
 
 	item->source = parent->source;
 	item->parent = parent;
@@ -171,9 +171,9 @@ static void
 add_subject(EtlSide *side, EtlSource *source)
 {
 	const EtlPropertyKind *kind;
-	const EtlItemClass *class = class_of(source, &kind);
+	const EtlItemClass *item_class = class_of(source, &kind);
 	const EtlShape *shape = source->table.shape;
-	EtlItem *item = source->item = add_item(side, class, source->name.name);
+	EtlItem *item = source->item = add_item(side, item_class, source->name.name);
 
 	item->source = source;
 	item->property = kind != NULL ? etl_shape_property(shape, kind) : NULL;
@@ -181,11 +181,11 @@ add_subject(EtlSide *side, EtlSource *source)
 	item->states_grants = shape->revision > 0 && !source->lacks_properties;
 	if (source->kind == ETL_FOREIGN_TABLE_SUBJECT)
 		item->noun = "FOREIGN TABLE";
-	if (class == &etl_function_class && etl_same_text(etl_item_get(item, "kind"), "PROCEDURE"))
+	if (item_class == &etl_function_class && etl_same_text(etl_item_get(item, "kind"), "PROCEDURE"))
 		item->noun = "PROCEDURE";
-	if (class == &etl_aggregate_class && source->name.arguments == NIL)
+	if (item_class == &etl_aggregate_class && source->name.arguments == NIL)
 		item->identity = "{@qualified}(*)";
-	for (size_t i = 0; class == &etl_other_class && i < lengthof(other_objects); i++)
+	for (size_t i = 0; item_class == &etl_other_class && i < lengthof(other_objects); i++)
 	{
 		if (!etl_same_text(source->name.word, other_objects[i].word))
 			continue;
@@ -343,10 +343,10 @@ described_constraint(EtlItem *table, EtlMap *by_name, const EtlProperty *propert
 		return NULL;
 	if (property->kind == &etl_constraint_property)
 		item->comment = etl_property_get(property, "comment");
-	if (of_index && item->class == &etl_key_class && etl_property_get(property, "standalone"))
+	if (of_index && item->item_class == &etl_key_class && etl_property_get(property, "standalone"))
 	{
-		item->class = &etl_index_class;
-		item->noun = item->class->noun;
+		item->item_class = &etl_index_class;
+		item->noun = item->item_class->noun;
 		item->identity = "{@qualified}";
 	}
 	return item;
@@ -376,7 +376,7 @@ original_trigger(const EtlSource *partition, const char *name)
 static EtlItem *
 add_property_part(EtlItem *subject, const EtlProperty *property)
 {
-	const EtlItemClass *class = NULL;
+	const EtlItemClass *item_class = NULL;
 	const char *name = property->name;
 	EtlItem *original = NULL;
 	EtlItem *part;
@@ -384,21 +384,22 @@ add_property_part(EtlItem *subject, const EtlProperty *property)
 	for (size_t i = 0; i < lengthof(part_properties); i++)
 	{
 		if (part_properties[i].kind == property->kind)
-			class = part_properties[i].class;
+			item_class = part_properties[i].item_class;
 	}
-	if (class == NULL)
+	if (item_class == NULL)
 		return NULL;
-	if (class != &etl_domain_check_class)
-		name = class->kind != ETL_ITEM_PUBLISHED ? etl_sql_unquote(name) : NULL;
-	if (name == NULL && class->space != ETL_NAMELESS)
+	if (item_class != &etl_domain_check_class)
+		name = item_class->kind != ETL_ITEM_PUBLISHED ? etl_sql_unquote(name) : NULL;
+	if (name == NULL && item_class->space != ETL_NAMELESS)
 		etl_cannot_plan(subject, "Its observation has a %s without a name.", property->kind->word);
-	if (class == &etl_trigger_class && (original = original_trigger(subject->source, name)) != NULL)
-		class = &etl_trigger_copy_class;
-	part = add_part(subject, class, name);
+	if (item_class == &etl_trigger_class &&
+		(original = original_trigger(subject->source, name)) != NULL)
+		item_class = &etl_trigger_copy_class;
+	part = add_part(subject, item_class, name);
 	part->target = original;
 	part->target_sql = property->name;
 	define_by(part, property);
-	if (class == &etl_statistics_class)
+	if (item_class == &etl_statistics_class)
 	{
 		set_relative_name(part, property->name);
 		part->owner = etl_property_get(property, "owner");
@@ -407,7 +408,7 @@ add_property_part(EtlItem *subject, const EtlProperty *property)
 }
 
 static void
-add_links(EtlItem *table, const EtlItemClass *class, const char *names)
+add_links(EtlItem *table, const EtlItemClass *item_class, const char *names)
 {
 	ListCell *cell;
 
@@ -417,7 +418,7 @@ add_links(EtlItem *table, const EtlItemClass *class, const char *names)
 
 		if (!etl_sql_is(etl_sql_tokens(name) + 1, ".") && table->source->table.schema != NULL)
 			name = psprintf("%s.%s", etl_name_sql(table->source->table.schema), name);
-		add_part(table, class, NULL)->target_sql = name;
+		add_part(table, item_class, NULL)->target_sql = name;
 	}
 }
 
@@ -451,7 +452,7 @@ add_defined_items(Parts *parts, const EtlProperty *property)
 		add_links(subject, &etl_of_type_class, etl_property_get(property, "type"));
 	else if ((part = add_property_part(subject, property)) == NULL)
 		return false;
-	else if (part->class == &etl_inherited_index_class)
+	else if (part->item_class == &etl_inherited_index_class)
 		*etl_map_slot(parts->by_name, part->name) = part;
 	return true;
 }
@@ -466,7 +467,7 @@ described_item(const Parts *parts, const EtlProperty *property)
 	if (kind == &etl_constraint_property || kind == &etl_index_property ||
 		kind == &etl_index_key_property)
 		return described_constraint(subject, parts->by_name, property);
-	if (kind == &etl_default_privilege_property && subject->class == &etl_schema_class)
+	if (kind == &etl_default_privilege_property && subject->item_class == &etl_schema_class)
 		return etl_item_part(subject, ETL_ITEM_DEFAULT_PRIVILEGES);
 	if (property->field == NULL)
 		return subject;
@@ -533,18 +534,18 @@ add_parts(EtlItem *subject)
 			*etl_map_slot(parts.by_name, constraint->name != NULL ? constraint->name : "") =
 				add_constraint(subject, constraint);
 	}
-	if (subject->class == &etl_schema_class)
+	if (subject->item_class == &etl_schema_class)
 		add_part(subject, &etl_default_privileges_class, NULL);
 	add_properties(&parts);
 	foreach(cell, columns)
 		add_values(lfirst(cell));
 	if (source->partitioned != NULL)
 		add_part(subject, &etl_attachment_class, NULL)->target = source->partitioned->item;
-	if (subject->class == &etl_domain_class && etl_item_get(subject, "default") != NULL)
+	if (subject->item_class == &etl_domain_class && etl_item_get(subject, "default") != NULL)
 		add_part(subject, &etl_domain_default_class, NULL)->property = subject->property;
-	if (subject->class == &etl_materialized_view_class)
+	if (subject->item_class == &etl_materialized_view_class)
 		add_part(subject, &etl_refresh_class, NULL);
-	if (subject->class == &etl_table_class)
+	if (subject->item_class == &etl_table_class)
 		add_part(subject, &etl_rows_class, NULL);
 }
 

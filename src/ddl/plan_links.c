@@ -13,18 +13,18 @@ is_added_later(const EtlItem *link)
 
 /* Returns whether a table's columns have to match those of another table or type in the plan. */
 static bool
-must_match_columns(const EtlItem *new)
+must_match_columns(const EtlItem *wanted)
 {
 	ListCell *cell;
 
-	foreach(cell, new->parts)
+	foreach(cell, wanted->parts)
 	{
 		const EtlItem *link = lfirst(cell);
 
-		if (link->class != &etl_parent_class && is_added_later(link))
+		if (link->item_class != &etl_parent_class && is_added_later(link))
 			return true;
 	}
-	foreach(cell, new->dependents)
+	foreach(cell, wanted->dependents)
 	{
 		if (is_added_later(((EtlNeed *) lfirst(cell))->item))
 			return true;
@@ -37,17 +37,17 @@ must_match_columns(const EtlItem *new)
  * take their bounds, or a foreign key refers to them.
  */
 static bool
-must_detach_partitions(const EtlItem *new)
+must_detach_partitions(const EtlItem *wanted)
 {
 	ListCell *cell;
 
-	foreach(cell, new->source->partitions)
+	foreach(cell, wanted->source->partitions)
 	{
 		if (etl_survivor(etl_item_part(((EtlSource *) lfirst(cell))->item, ETL_ITEM_PARENT)) ==
 			NULL)
 			return true;
 	}
-	for (const EtlSource *level = new->source; level != NULL; level = level->partitioned)
+	for (const EtlSource *level = wanted->source; level != NULL; level = level->partitioned)
 	{
 		foreach(cell, level->item->dependents)
 		{
@@ -62,9 +62,9 @@ must_detach_partitions(const EtlItem *new)
 List *
 etl_in_way_of_links(const EtlItem *old)
 {
-	const EtlItem *new = etl_survivor(old);
+	const EtlItem *wanted = etl_survivor(old);
 	bool is_partial = etl_source_is_partial(old->source);
-	bool drops_columns = new != NULL && !is_partial && must_match_columns(new);
+	bool drops_columns = wanted != NULL && !is_partial && must_match_columns(wanted);
 	bool is_made_again = old->fate == ETL_MADE_AGAIN && !is_partial;
 	List *items = NIL;
 	ListCell *cell;
@@ -78,7 +78,7 @@ etl_in_way_of_links(const EtlItem *old)
 			 (part->origin == NULL || old->source->partitioned != NULL)))
 			items = lappend(items, part);
 	}
-	if (new == NULL || old->source->partitions == NIL || !must_detach_partitions(new))
+	if (wanted == NULL || old->source->partitions == NIL || !must_detach_partitions(wanted))
 		return items;
 	foreach(cell, old->source->partitions)
 	{
@@ -110,7 +110,7 @@ namesake_in(EtlItem *table, const EtlItem *part)
 	{
 		const EtlItem *other = lfirst(cell);
 
-		if (other->class == part->class && strcmp(other->name, part->name) == 0)
+		if (other->item_class == part->item_class && strcmp(other->name, part->name) == 0)
 			return other;
 	}
 	return NULL;
@@ -130,7 +130,7 @@ ends_up_inherited(const EtlItem *part)
 		const EtlItem *link = lfirst(cell);
 		const EtlItem *origin;
 
-		if (link->class != &etl_parent_class || etl_survivor(link) == NULL)
+		if (link->item_class != &etl_parent_class || etl_survivor(link) == NULL)
 			continue;
 		if (link->target == NULL)
 			return is_only_inherited(part);
@@ -154,7 +154,7 @@ is_retyped_in_two_parents(const EtlItem *column)
 	{
 		const EtlItem *link = lfirst(cell);
 
-		parents += link->class == &etl_parent_class && link->target != NULL &&
+		parents += link->item_class == &etl_parent_class && link->target != NULL &&
 				   etl_survivor(link) != NULL && namesake_in(link->target, column->other) != NULL;
 	}
 	return parents > 1;
@@ -165,15 +165,15 @@ is_retyped_in_two_parents(const EtlItem *column)
  * should.  NO INHERIT and INHERIT make them all its own, and no statement undoes that.
  */
 bool
-etl_inheritance_is_reachable(const EtlItem *new)
+etl_inheritance_is_reachable(const EtlItem *wanted)
 {
 	ListCell *cell;
 
-	if (new->source->is_context || new->source->table.shape->revision == 0 ||
-		new->source->lacks_properties ||
-		etl_shape_property(new->source->table.shape, &etl_parents_property) == NULL)
+	if (wanted->source->is_context || wanted->source->table.shape->revision == 0 ||
+		wanted->source->lacks_properties ||
+		etl_shape_property(wanted->source->table.shape, &etl_parents_property) == NULL)
 		return true;
-	foreach(cell, new->parts)
+	foreach(cell, wanted->parts)
 	{
 		const EtlItem *part = lfirst(cell);
 

@@ -15,22 +15,22 @@
 
 /* A side can have things in a schema without stating that schema itself. */
 static void
-write_schema(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_schema(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	ListCell *cell;
 
 	if (old != NULL)
 		return;
-	if (new->source != NULL)
+	if (wanted->source != NULL)
 	{
-		etl_write(planner, new, "CREATE SCHEMA {@name}", NULL);
+		etl_write(planner, wanted, "CREATE SCHEMA {@name}", NULL);
 		return;
 	}
 	foreach(cell, planner->old.sources)
 	{
 		if (((EtlSource *) lfirst(cell))->kind == ETL_SCHEMA_SUBJECT)
 		{
-			etl_write(planner, new, "CREATE SCHEMA IF NOT EXISTS {@name}", NULL);
+			etl_write(planner, wanted, "CREATE SCHEMA IF NOT EXISTS {@name}", NULL);
 			return;
 		}
 	}
@@ -108,36 +108,37 @@ write_routine(EtlPlanner *planner, const EtlItem *item, bool replaces, const cha
 }
 
 static void
-write_function(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_function(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const char *body = etl_item_get(new, "body");
+	const char *body = etl_item_get(wanted, "body");
 
-	if (old != NULL && new->fate == ETL_KEPT)
+	if (old != NULL && wanted->fate == ETL_KEPT)
 		return;
-	write_routine(
-		planner, new, old != NULL || new->has_stub, etl_expand(planner, new, "{language}", NULL),
-		body != NULL ? etl_expand(planner, new, "AS [{library}, ]{@value}", etl_dollar_quote(body))
-					 : etl_expand(planner, new, "{sql_body}", NULL));
+	write_routine(planner, wanted, old != NULL || wanted->has_stub,
+				  etl_expand(planner, wanted, "{language}", NULL),
+				  body != NULL ? etl_expand(planner, wanted, "AS [{library}, ]{@value}",
+											etl_dollar_quote(body))
+							   : etl_expand(planner, wanted, "{sql_body}", NULL));
 }
 
 /* A body in a string is not looked at until it runs.  An empty one fails if it is called. */
 static void
-write_function_stub(EtlPlanner *planner, EtlItem *new)
+write_function_stub(EtlPlanner *planner, EtlItem *wanted)
 {
-	if (etl_item_get(new, "sql_body") != NULL)
-		write_routine(planner, new, false, "sql", "AS ''");
+	if (etl_item_get(wanted, "sql_body") != NULL)
+		write_routine(planner, wanted, false, "sql", "AS ''");
 	else
-		write_function(planner, NULL, new);
+		write_function(planner, NULL, wanted);
 }
 
 /* Returns whether each input that has a name, or a default, still has it. */
 static bool
-keeps_inputs(const EtlItem *old, const EtlItem *new)
+keeps_inputs(const EtlItem *old, const EtlItem *wanted)
 {
 	EtlMap *kept = etl_map_create(8);
 	ListCell *cell;
 
-	for (const EtlItem *item = new; item != NULL; item = item == new ? old : NULL)
+	for (const EtlItem *item = wanted; item != NULL; item = item == wanted ? old : NULL)
 	{
 		foreach(cell, item->properties)
 		{
@@ -172,25 +173,25 @@ has_renamed_type(const EtlItem *old)
 }
 
 static EtlFate
-compare_functions(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_functions(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	static const char *const fixed[] = {"kind", "result", "outputs", "window", "variadic"};
 
-	if (etl_compare_property(planner, old, new) == ETL_KEPT)
+	if (etl_compare_property(planner, old, wanted) == ETL_KEPT)
 		return ETL_KEPT;
-	if (!etl_mentions_same_objects(old, old->property, new->property))
+	if (!etl_mentions_same_objects(old, old->property, wanted->property))
 	{
 		for (size_t i = 0; i < lengthof(fixed); i++)
 		{
-			if (!etl_same_text(etl_item_get(old, fixed[i]), etl_item_get(new, fixed[i])))
+			if (!etl_same_text(etl_item_get(old, fixed[i]), etl_item_get(wanted, fixed[i])))
 				return ETL_MADE_AGAIN;
 		}
 		if (has_renamed_type(old) ||
-			(new->class == &etl_aggregate_class &&
-			 !etl_same_text(etl_item_get(old, "arguments"), etl_item_get(new, "arguments"))))
+			(wanted->item_class == &etl_aggregate_class &&
+			 !etl_same_text(etl_item_get(old, "arguments"), etl_item_get(wanted, "arguments"))))
 			return ETL_MADE_AGAIN;
 	}
-	return keeps_inputs(old, new) ? ETL_REPLACED : ETL_MADE_AGAIN;
+	return keeps_inputs(old, wanted) ? ETL_REPLACED : ETL_MADE_AGAIN;
 }
 
 const EtlItemClass etl_function_class = {ETL_ITEM_FUNCTION,
@@ -232,41 +233,41 @@ is_a(const EtlItem *item, const char *noun)
 }
 
 static EtlFate
-compare_others(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_others(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (etl_item_get(old, "sql") == NULL || etl_item_get(new, "sql") == NULL)
-		etl_cannot_plan(new, "Its observation has no definition.");
-	if (etl_compare_property(planner, old, new) == ETL_KEPT)
+	if (etl_item_get(old, "sql") == NULL || etl_item_get(wanted, "sql") == NULL)
+		etl_cannot_plan(wanted, "Its observation has no definition.");
+	if (etl_compare_property(planner, old, wanted) == ETL_KEPT)
 		return ETL_KEPT;
-	if (is_a(new, "FOREIGN DATA WRAPPER"))
+	if (is_a(wanted, "FOREIGN DATA WRAPPER"))
 		return ETL_REPLACED;
-	if (is_a(new, "TEXT SEARCH CONFIGURATION") &&
-		etl_same_text(clause_after(old, "(", ";"), clause_after(new, "(", ";")))
+	if (is_a(wanted, "TEXT SEARCH CONFIGURATION") &&
+		etl_same_text(clause_after(old, "(", ";"), clause_after(wanted, "(", ";")))
 		return ETL_REPLACED;
-	if (!is_a(new, "SERVER"))
+	if (!is_a(wanted, "SERVER"))
 		return ETL_MADE_AGAIN;
-	if (!etl_same_text(clause_after(old, "WRAPPER", ";"), clause_after(new, "WRAPPER", ";")) ||
-		(clause_after(old, "TYPE", ";") == NULL) != (clause_after(new, "TYPE", ";") == NULL) ||
+	if (!etl_same_text(clause_after(old, "WRAPPER", ";"), clause_after(wanted, "WRAPPER", ";")) ||
+		(clause_after(old, "TYPE", ";") == NULL) != (clause_after(wanted, "TYPE", ";") == NULL) ||
 		!etl_same_text(etl_sql_unquote(clause_after(old, "TYPE", ";")),
-					   etl_sql_unquote(clause_after(new, "TYPE", ";"))))
-		etl_cannot_plan(new, "A server keeps its type and wrapper, and one that is made again "
-							 "would lack its options and user mappings.");
+					   etl_sql_unquote(clause_after(wanted, "TYPE", ";"))))
+		etl_cannot_plan(wanted, "A server keeps its type and wrapper, and one that is made again "
+								"would lack its options and user mappings.");
 	return ETL_REPLACED;
 }
 
 /* Takes each mapping that differs out of a text search configuration, and adds the new ones. */
 static void
-replace_mappings(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+replace_mappings(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
 	List *had = etl_sql_split(etl_item_get(old, "sql"), ";");
-	List *has = etl_sql_split(etl_item_get(new, "sql"), ";");
+	List *has = etl_sql_split(etl_item_get(wanted, "sql"), ";");
 	ListCell *cell;
 
 	for_each_from(cell, had, 1)
 	{
 		const EtlSqlToken *token = etl_sql_tokens(etl_sql_find(lfirst(cell), "FOR"));
 
-		etl_write(planner, new, "ALTER {@object} DROP MAPPING FOR {@value}",
+		etl_write(planner, wanted, "ALTER {@object} DROP MAPPING FOR {@value}",
 				  quote_identifier(token[1].text));
 	}
 	for_each_from(cell, has, 1)
@@ -274,42 +275,42 @@ replace_mappings(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 }
 
 static void
-replace_other(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+replace_other(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
-	if (is_a(new, "SERVER"))
+	if (is_a(wanted, "SERVER"))
 	{
-		const char *version = clause_after(new, "VERSION", "FOREIGN");
+		const char *version = clause_after(wanted, "VERSION", "FOREIGN");
 
-		etl_write(planner, new, "ALTER {@object} VERSION {@value}", version ? version : "NULL");
+		etl_write(planner, wanted, "ALTER {@object} VERSION {@value}", version ? version : "NULL");
 	}
-	else if (is_a(new, "FOREIGN DATA WRAPPER"))
+	else if (is_a(wanted, "FOREIGN DATA WRAPPER"))
 	{
-		const char *handler = clause_after(new, "HANDLER", "VALIDATOR");
-		const char *validator = clause_after(new, "VALIDATOR", ";");
+		const char *handler = clause_after(wanted, "HANDLER", "VALIDATOR");
+		const char *validator = clause_after(wanted, "VALIDATOR", ";");
 
-		etl_write(planner, new, "ALTER {@object} {@value}",
+		etl_write(planner, wanted, "ALTER {@object} {@value}",
 				  psprintf("%sHANDLER %s%sVALIDATOR %s", handler ? "" : "NO ",
 						   handler ? psprintf("%s ", handler) : "", validator ? "" : "NO ",
 						   validator ? validator : ""));
 	}
 	else
-		replace_mappings(planner, old, new);
+		replace_mappings(planner, old, wanted);
 }
 
 static void
-write_other(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_other(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	ListCell *cell;
 
 	if (old != NULL)
 	{
-		if (new->fate == ETL_REPLACED)
-			replace_other(planner, old, new);
+		if (wanted->fate == ETL_REPLACED)
+			replace_other(planner, old, wanted);
 		return;
 	}
-	if (is_a(new, "SERVER"))
+	if (is_a(wanted, "SERVER"))
 		etl_ddl_note(&planner->writer, "A server's options and user mappings are not recorded.");
-	foreach(cell, etl_sql_split(etl_expand(planner, new, "{sql}", NULL), ";"))
+	foreach(cell, etl_sql_split(etl_expand(planner, wanted, "{sql}", NULL), ";"))
 		etl_ddl_emit(&planner->writer, "%s", (char *) lfirst(cell));
 }
 
@@ -318,21 +319,25 @@ static void
 drop_other(EtlPlanner *planner, EtlItem *old)
 {
 	if (is_a(old, "SERVER"))
-		etl_ddl_emit(&planner->writer, "DO %s",
-					 etl_dollar_quote(psprintf(
-						 "DECLARE mapping record; BEGIN FOR mapping IN SELECT usename, srvname"
-						 " FROM pg_catalog.pg_user_mappings WHERE srvname = %s LOOP EXECUTE format("
-						 "'DROP USER MAPPING FOR %%I SERVER %%I', mapping.usename, mapping.srvname);"
-						 " END LOOP; END",
-						 etl_postgresql_literal(old->name))));
+		etl_ddl_emit(
+			&planner->writer, "DO %s",
+			etl_dollar_quote(psprintf(
+				"DECLARE mapping record; BEGIN FOR mapping IN SELECT usename, srvname"
+				" FROM pg_catalog.pg_user_mappings WHERE srvname = %s LOOP EXECUTE format("
+				"'DROP USER MAPPING FOR %%I SERVER %%I', mapping.usename, mapping.srvname);"
+				" END LOOP; END",
+				etl_postgresql_literal(old->name))));
 	etl_write_usual_drop(planner, old);
 }
 
 const EtlItemClass etl_other_class = {
-	ETL_ITEM_OTHER, .space = ETL_AMONG_ITS_KIND,
+	ETL_ITEM_OTHER,
+	.space = ETL_AMONG_ITS_KIND,
 	.settings = ETL_SETTINGS({&etl_definition_property, "options",
 							  "ALTER {@object} OPTIONS ({@value})", NULL, ETL_FOREIGN_OPTIONS}),
-	.compare = compare_others, .write = write_other, .write_drop = drop_other};
+	.compare = compare_others,
+	.write = write_other,
+	.write_drop = drop_other};
 
 const EtlItemClass etl_event_trigger_class = {ETL_ITEM_EVENT_TRIGGER, "EVENT TRIGGER",
 											  .space = ETL_AMONG_ITS_KIND, .write = write_other};

@@ -18,10 +18,10 @@ typedef enum Round
 typedef const char *(*KeyOf)(const EtlItem *item, Round round);
 
 static void
-pair(EtlItem *old, EtlItem *new)
+pair(EtlItem *old, EtlItem *wanted)
 {
-	old->other = new;
-	new->other = old;
+	old->other = wanted;
+	wanted->other = old;
 }
 
 static List *
@@ -112,13 +112,13 @@ id_key(const EtlItem *item)
 		match->before->source_scope != match->after->source_scope ||
 		!etl_property_ids_comparable(match))
 		return NULL;
-	return psprintf("%p " UINT64_FORMAT, item->class, id);
+	return psprintf("%p " UINT64_FORMAT, item->item_class, id);
 }
 
 static const char *
 part_key(const EtlItem *item, Round round)
 {
-	const void *sort = etl_item_is(item, ETL_ITEM_INDEX) ? &etl_index_class : item->class;
+	const void *sort = etl_item_is(item, ETL_ITEM_INDEX) ? &etl_index_class : item->item_class;
 	const char *name = item->name != NULL ? item->name : "";
 
 	if (etl_item_is(item, ETL_ITEM_COLUMN))
@@ -138,7 +138,7 @@ part_key(const EtlItem *item, Round round)
 		return id_key(item);
 	if (round == BY_NAME)
 		return psprintf("%p %s", sort, name);
-	if (item->class == &etl_trigger_copy_class)
+	if (item->item_class == &etl_trigger_copy_class)
 		return NULL;
 	return psprintf("%p %s %s", sort, round == BY_TEXT ? "" : etl_path_of_name(name),
 					item->constraint != NULL ? constraint_text(item)
@@ -147,22 +147,22 @@ part_key(const EtlItem *item, Round round)
 
 /* Returns whether two columns that have one name, but are known not to be one, stay apart. */
 static bool
-are_strangers(const EtlMatch *match, const EtlItem *old, const EtlItem *new)
+are_strangers(const EtlMatch *match, const EtlItem *old, const EtlItem *wanted)
 {
 	const EtlField *a = old->field;
-	const EtlField *b = new->field;
+	const EtlField *b = wanted->field;
 
 	return etl_item_is_table(old->parent) && etl_ids_comparable(match, a, b) &&
 		   (match->basis == ETL_BY_HISTORY_ID ? a->history_id != b->history_id
 											  : a->source_id != b->source_id) &&
-		   etl_column_type_differs(old, new) && !etl_type_keeps_values(a, b) &&
+		   etl_column_type_differs(old, wanted) && !etl_type_keeps_values(a, b) &&
 		   !etl_types_are_akin(&a->type, &b->type);
 }
 
 static void
-pair_columns(EtlItem *old, EtlItem *new)
+pair_columns(EtlItem *old, EtlItem *wanted)
 {
-	const EtlMatch *match = new->source->change->match;
+	const EtlMatch *match = wanted->source->change->match;
 	ListCell *cell;
 
 	foreach(cell, old->parts)
@@ -171,8 +171,8 @@ pair_columns(EtlItem *old, EtlItem *new)
 		const EtlField *field =
 			etl_item_is(column, ETL_ITEM_COLUMN) ? etl_successor(match, column->field) : NULL;
 
-		if (field != NULL && !are_strangers(match, column, etl_item_column(new, field->name)))
-			pair(column, etl_item_column(new, field->name));
+		if (field != NULL && !are_strangers(match, column, etl_item_column(wanted, field->name)))
+			pair(column, etl_item_column(wanted, field->name));
 	}
 }
 
@@ -196,11 +196,11 @@ column_from(EtlItem *partition, EtlItem *origin)
 
 /* A partition lists only the columns that it says something about, so the others are added. */
 static void
-pair_partition_columns(EtlItem *old, EtlItem *new)
+pair_partition_columns(EtlItem *old, EtlItem *wanted)
 {
 	ListCell *cell;
 
-	foreach(cell, list_concat_copy(old->parts, new->parts))
+	foreach(cell, list_concat_copy(old->parts, wanted->parts))
 	{
 		EtlItem *column = lfirst(cell);
 		EtlItem *origin = etl_item_is(column, ETL_ITEM_COLUMN) ? column->origin : NULL;
@@ -208,12 +208,12 @@ pair_partition_columns(EtlItem *old, EtlItem *new)
 
 		if (origin == NULL || origin->other == NULL || column->other != NULL)
 			continue;
-		if (column->parent == new)
+		if (column->parent == wanted)
 		{
 			pair(column_from(old, origin->other), column);
 			continue;
 		}
-		pair(column, column_from(new, origin->other));
+		pair(column, column_from(wanted, origin->other));
 		inherited = etl_item_part(origin->other, ETL_ITEM_DEFAULT);
 		if (inherited != NULL && etl_item_part(column, ETL_ITEM_DEFAULT) != NULL &&
 			etl_item_part(column->other, ETL_ITEM_DEFAULT) == NULL)
@@ -222,14 +222,14 @@ pair_partition_columns(EtlItem *old, EtlItem *new)
 }
 
 static void
-pair_parts(EtlItem *old, EtlItem *new)
+pair_parts(EtlItem *old, EtlItem *wanted)
 {
 	ListCell *cell;
 
-	if (old->parts == NIL || new->parts == NIL)
+	if (old->parts == NIL || wanted->parts == NIL)
 		return;
-	pair_by_keys(old->parts, new->parts, part_key);
-	foreach(cell, new->parts)
+	pair_by_keys(old->parts, wanted->parts, part_key);
+	foreach(cell, wanted->parts)
 	{
 		EtlItem *part = lfirst(cell);
 
@@ -290,7 +290,7 @@ pair_sequences(EtlPlanner *planner)
 	List *before = items_of_kind(&planner->old, ETL_ITEM_SEQUENCE);
 	ListCell *cell;
 
-	pair_by_keys(before, items_of_kind(&planner->new, ETL_ITEM_SEQUENCE), sequence_key);
+	pair_by_keys(before, items_of_kind(&planner->wanted, ETL_ITEM_SEQUENCE), sequence_key);
 	foreach(cell, before)
 	{
 		EtlItem *old = lfirst(cell);
@@ -309,12 +309,12 @@ pair_sequences(EtlPlanner *planner)
 
 /* A schema that the new side knows only by its name stays as it is. */
 static void
-keep_schema(EtlItem *old, EtlItem *new)
+keep_schema(EtlItem *old, EtlItem *wanted)
 {
 	EtlItem *defaults = etl_item_part(old, ETL_ITEM_DEFAULT_PRIVILEGES);
 
-	new->comment = old->comment;
-	new->properties = old->properties;
+	wanted->comment = old->comment;
+	wanted->properties = old->properties;
 	if (defaults != NULL)
 		defaults->states_grants = false;
 }
@@ -325,7 +325,7 @@ etl_pair_items(EtlPlanner *planner)
 {
 	ListCell *cell;
 
-	foreach(cell, planner->new.sources)
+	foreach(cell, planner->wanted.sources)
 	{
 		const EtlSource *source = lfirst(cell);
 
@@ -333,29 +333,29 @@ etl_pair_items(EtlPlanner *planner)
 			pair(source->other->item, source->item);
 	}
 	pair_by_keys(items_of_kind(&planner->old, ETL_ITEM_SCHEMA),
-				 items_of_kind(&planner->new, ETL_ITEM_SCHEMA), schema_key);
-	foreach(cell, planner->new.sources)
+				 items_of_kind(&planner->wanted, ETL_ITEM_SCHEMA), schema_key);
+	foreach(cell, planner->wanted.sources)
 	{
-		EtlItem *new = ((EtlSource *) lfirst(cell))->item;
+		EtlItem *wanted = ((EtlSource *) lfirst(cell))->item;
 
 		CHECK_FOR_INTERRUPTS();
-		if (new->other == NULL || new->source->other == NULL)
+		if (wanted->other == NULL || wanted->source->other == NULL)
 			continue;
-		if (etl_source_is_partial(new->source))
-			pair_partition_columns(new->other, new);
+		if (etl_source_is_partial(wanted->source))
+			pair_partition_columns(wanted->other, wanted);
 		else
-			pair_columns(new->other, new);
-		pair_parts(new->other, new);
+			pair_columns(wanted->other, wanted);
+		pair_parts(wanted->other, wanted);
 	}
 	pair_sequences(planner);
 	etl_find_role_names(planner);
-	foreach(cell, planner->new.items)
+	foreach(cell, planner->wanted.items)
 	{
-		EtlItem *new = lfirst(cell);
+		EtlItem *wanted = lfirst(cell);
 
-		if (new->source == NULL && new->other != NULL)
-			keep_schema(new->other, new);
-		etl_settle_roles(planner, new);
+		if (wanted->source == NULL && wanted->other != NULL)
+			keep_schema(wanted->other, wanted);
+		etl_settle_roles(planner, wanted);
 	}
 	foreach(cell, items_of_kind(&planner->old, ETL_ITEM_DEFAULT_PRIVILEGES))
 	{

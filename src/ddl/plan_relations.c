@@ -62,18 +62,18 @@ columns_of(const EtlItem *relation)
 
 /* No statement changes how a table is partitioned, or the server of a foreign one. */
 static EtlFate
-compare_tables(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_tables(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	const EtlConstraint *a = etl_shape_constraint(old->source->table.shape, ETL_PARTITION_KEY);
-	const EtlConstraint *b = etl_shape_constraint(new->source->table.shape, ETL_PARTITION_KEY);
+	const EtlConstraint *b = etl_shape_constraint(wanted->source->table.shape, ETL_PARTITION_KEY);
 	List *before = etl_shape_properties(old->source->table.shape, &etl_partition_key_property);
-	List *after = etl_shape_properties(new->source->table.shape, &etl_partition_key_property);
+	List *after = etl_shape_properties(wanted->source->table.shape, &etl_partition_key_property);
 	ListCell *x;
 	ListCell *y;
 
-	if (old->target != NULL && new->target != NULL
-			? old->target->other != new->target
-			: !etl_same_text(detail(old, "postgresql.server"), detail(new, "postgresql.server")))
+	if (old->target != NULL && wanted->target != NULL
+			? old->target->other != wanted->target
+			: !etl_same_text(detail(old, "postgresql.server"), detail(wanted, "postgresql.server")))
 		return ETL_MADE_AGAIN;
 	if (etl_expression_differs(old, a != NULL ? &a->body : NULL, b != NULL ? &b->body : NULL) ||
 		list_length(before) != list_length(after))
@@ -138,10 +138,10 @@ table_body(EtlPlanner *planner, EtlItem *table)
 		if (!etl_item_is(link, ETL_ITEM_PARENT))
 			continue;
 		link->is_inline = true;
-		if (link->class == &etl_attachment_class)
+		if (link->item_class == &etl_attachment_class)
 			return etl_expand(planner, link, " PARTITION OF {@target} {@value}",
 							  table->source->bound);
-		if (link->class == &etl_of_type_class)
+		if (link->item_class == &etl_of_type_class)
 			return etl_expand(planner, link, " OF {@target}{@value}",
 							  table_elements(planner, table, false));
 		parents = etl_append_text(parents, etl_expand(planner, link, "{@target}", NULL));
@@ -206,22 +206,23 @@ is_clustered(const EtlItem *table, bool must_survive)
 }
 
 static void
-end_clustering(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+end_clustering(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
-	if (old != NULL && is_clustered(old, true) && !is_clustered(new, false))
-		etl_write(planner, new, ALTER_IT "SET WITHOUT CLUSTER", NULL);
+	if (old != NULL && is_clustered(old, true) && !is_clustered(wanted, false))
+		etl_write(planner, wanted, ALTER_IT "SET WITHOUT CLUSTER", NULL);
 }
 
 static void
-write_table(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_table(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (new->source->translation != NULL)
-		write_translation(planner, new);
+	if (wanted->source->translation != NULL)
+		write_translation(planner, wanted);
 	else if (old == NULL)
-		create_table(planner, new);
-	else if (etl_persistence_changes(new))
-		etl_write(planner, new, ALTER_IT "SET {@value}", is_unlogged(new) ? "UNLOGGED" : "LOGGED");
-	end_clustering(planner, old, new);
+		create_table(planner, wanted);
+	else if (etl_persistence_changes(wanted))
+		etl_write(planner, wanted, ALTER_IT "SET {@value}",
+				  is_unlogged(wanted) ? "UNLOGGED" : "LOGGED");
+	end_clustering(planner, old, wanted);
 }
 
 const EtlItemClass etl_table_class = {ETL_ITEM_TABLE,
@@ -300,15 +301,15 @@ const EtlItemClass etl_rows_class = {ETL_ITEM_ROWS, "ROWS", .drop = "", .write =
 
 /* Parents have an order, so one that comes after a new one has to be inherited from again. */
 static EtlFate
-compare_parents(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_parents(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	ListCell *cell;
 
-	foreach(cell, new->parent->parts)
+	foreach(cell, wanted->parent->parts)
 	{
 		const EtlItem *earlier = lfirst(cell);
 
-		if (earlier == new)
+		if (earlier == wanted)
 			break;
 		if (etl_item_is(earlier, ETL_ITEM_PARENT) &&
 			(etl_survivor(earlier) == NULL || earlier->other->position > old->position))
@@ -326,17 +327,17 @@ const EtlItemClass etl_of_type_class = {ETL_ITEM_PARENT, "ROW TYPE",
 										.drop = "ALTER TABLE {@subject} NOT OF"};
 
 static EtlFate
-compare_attachments(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_attachments(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	return new->source->is_whole ? ETL_MADE_AGAIN : ETL_KEPT;
+	return wanted->source->is_whole ? ETL_MADE_AGAIN : ETL_KEPT;
 }
 
 static void
-write_attachment(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_attachment(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (old == NULL && !new->is_inline)
-		etl_write(planner, new, "ALTER TABLE {@target} ATTACH PARTITION {@subject} {@value}",
-				  new->source->bound);
+	if (old == NULL && !wanted->is_inline)
+		etl_write(planner, wanted, "ALTER TABLE {@target} ATTACH PARTITION {@subject} {@value}",
+				  wanted->source->bound);
 }
 
 const EtlItemClass etl_attachment_class = {
@@ -345,10 +346,10 @@ const EtlItemClass etl_attachment_class = {
 
 /* Returns whether a view's old columns are its first new ones, so that it can be replaced. */
 static bool
-keeps_columns(const EtlItem *old, const EtlItem *new, bool may_grow)
+keeps_columns(const EtlItem *old, const EtlItem *wanted, bool may_grow)
 {
 	List *before = columns_of(old);
-	List *after = columns_of(new);
+	List *after = columns_of(wanted);
 	ListCell *x;
 	ListCell *y;
 
@@ -363,14 +364,14 @@ keeps_columns(const EtlItem *old, const EtlItem *new, bool may_grow)
 }
 
 static EtlFate
-compare_views(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_views(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	bool is_plain = new->class == &etl_view_class;
+	bool is_plain = wanted->item_class == &etl_view_class;
 
-	if (!keeps_columns(old, new, is_plain))
+	if (!keeps_columns(old, wanted, is_plain))
 		return ETL_MADE_AGAIN;
 	if (!etl_expression_differs(old, old->source->table.shape->query,
-								new->source->table.shape->query))
+								wanted->source->table.shape->query))
 		return ETL_KEPT;
 	return is_plain ? ETL_REPLACED : ETL_MADE_AGAIN;
 }
@@ -404,19 +405,19 @@ create_view(EtlPlanner *planner, const EtlItem *view, bool replaces, const char 
 }
 
 static void
-write_view(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_view(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (old == NULL || new->fate == ETL_REPLACED)
-		create_view(planner, new, old != NULL || new->has_stub, query_of(new));
+	if (old == NULL || wanted->fate == ETL_REPLACED)
+		create_view(planner, wanted, old != NULL || wanted->has_stub, query_of(wanted));
 }
 
 static void
-write_view_stub(EtlPlanner *planner, EtlItem *new)
+write_view_stub(EtlPlanner *planner, EtlItem *wanted)
 {
 	List *columns = NIL;
 	ListCell *cell;
 
-	foreach(cell, columns_of(new))
+	foreach(cell, columns_of(wanted))
 	{
 		const EtlItem *column = lfirst(cell);
 
@@ -425,7 +426,7 @@ write_view_stub(EtlPlanner *planner, EtlItem *new)
 									  etl_postgresql_collation(&planner->writer, column->field),
 									  quote_identifier(column->name)));
 	}
-	etl_write(planner, new, "CREATE {@object} AS SELECT {@value}", etl_join(columns, ", "));
+	etl_write(planner, wanted, "CREATE {@object} AS SELECT {@value}", etl_join(columns, ", "));
 }
 
 const EtlItemClass etl_view_class = {ETL_ITEM_VIEW,
@@ -441,11 +442,11 @@ const EtlItemClass etl_view_class = {ETL_ITEM_VIEW,
 
 /* Its query runs as its owner, so it is filled only when all privileges are there. */
 static void
-write_materialized_view(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_materialized_view(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	if (old == NULL)
-		etl_write(planner, new, "CREATE {@object} AS\n{@value}\nWITH NO DATA", query_of(new));
-	end_clustering(planner, old, new);
+		etl_write(planner, wanted, "CREATE {@object} AS\n{@value}\nWITH NO DATA", query_of(wanted));
+	end_clustering(planner, old, wanted);
 }
 
 const EtlItemClass etl_materialized_view_class = {
@@ -471,12 +472,12 @@ was_left_empty(const EtlItem *view)
 }
 
 static void
-write_refresh(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_refresh(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const EtlItem *view = new->parent;
+	const EtlItem *view = wanted->parent;
 
 	if (old == NULL && !was_left_empty(view))
-		etl_write(planner, new, "REFRESH MATERIALIZED VIEW {@subject}", NULL);
+		etl_write(planner, wanted, "REFRESH MATERIALIZED VIEW {@subject}", NULL);
 }
 
 const EtlItemClass etl_refresh_class = {ETL_ITEM_REFRESH, "ROWS", .drop = "",

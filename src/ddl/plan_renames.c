@@ -33,7 +33,7 @@ follows_rename(const EtlItem *old)
 {
 	if (etl_item_is(old, ETL_ITEM_COLUMN))
 		return etl_column_follows(old);
-	return old->class == &etl_trigger_copy_class ||
+	return old->item_class == &etl_trigger_copy_class ||
 		   etl_item_value(old, &etl_constraint_property, "inherited") != NULL;
 }
 
@@ -47,7 +47,7 @@ begin_rename(Renamer *renamer, const EtlItem *old)
 static void
 set_name(Renamer *renamer, EtlItem *old, const char *name)
 {
-	const char *template = old->class->rename;
+	const char *sql_template = old->item_class->rename;
 
 	if (strcmp(old->noun, "OPERATOR") == 0 || strcmp(old->noun, "CAST") == 0 ||
 		strcmp(old->noun, "TRANSFORM") == 0 || strcmp(old->noun, "ACCESS METHOD") == 0 ||
@@ -55,7 +55,8 @@ set_name(Renamer *renamer, EtlItem *old, const char *name)
 		etl_cannot_plan(old, "It cannot be renamed, nor dropped before its successor is made.");
 	begin_rename(renamer, old);
 	if (!follows_rename(old))
-		etl_write(renamer->planner, old, template ? template : "ALTER {@object} RENAME TO {@value}",
+		etl_write(renamer->planner, old,
+				  sql_template ? sql_template : "ALTER {@object} RENAME TO {@value}",
 				  quote_identifier(name));
 	set_holder(renamer, old, NULL);
 	old->name = name;
@@ -99,9 +100,10 @@ holder_of(Renamer *renamer, const EtlItem *old, EtlItem *schema, const char *nam
 
 /* Gives an old item the schema and the name of its counterpart. */
 static void
-take_place(Renamer *renamer, EtlItem *old, const EtlItem *new)
+take_place(Renamer *renamer, EtlItem *old, const EtlItem *wanted)
 {
-	EtlItem *holder = holder_of(renamer, old, old->schema != NULL ? new->schema : NULL, new->name);
+	EtlItem *holder =
+		holder_of(renamer, old, old->schema != NULL ? wanted->schema : NULL, wanted->name);
 
 	if (holder != NULL && holder != old)
 	{
@@ -111,19 +113,19 @@ take_place(Renamer *renamer, EtlItem *old, const EtlItem *new)
 		else
 			rename_item(renamer, holder);
 	}
-	if (old->schema != NULL && new->schema != NULL &&
-		strcmp(old->schema->name, new->schema->name) != 0)
+	if (old->schema != NULL && wanted->schema != NULL &&
+		strcmp(old->schema->name, wanted->schema->name) != 0)
 	{
-		if (holder_of(renamer, old, new->schema, old->name) != NULL &&
-			!etl_same_text(old->name, new->name))
+		if (holder_of(renamer, old, wanted->schema, old->name) != NULL &&
+			!etl_same_text(old->name, wanted->name))
 			set_name(renamer, old, etl_spare_name(renamer->planner, "renaming"));
 		begin_rename(renamer, old);
 		etl_write(renamer->planner, old, "ALTER {@object} SET SCHEMA {@value}",
-				  quote_identifier(new->schema->name));
-		set_schema(renamer, old, new->schema);
+				  quote_identifier(wanted->schema->name));
+		set_schema(renamer, old, wanted->schema);
 	}
-	if (old->name != NULL && new->name != NULL && strcmp(old->name, new->name) != 0)
-		set_name(renamer, old, new->name);
+	if (old->name != NULL && wanted->name != NULL && strcmp(old->name, wanted->name) != 0)
+		set_name(renamer, old, wanted->name);
 }
 
 static void

@@ -86,7 +86,7 @@ etl_find_role_names(EtlPlanner *planner)
 	if (request->stand_in != NULL)
 		*etl_map_slot(planner->role_names, etl_name_sql(request->stand_in)) =
 			request->runner != NULL ? pstrdup(etl_name_sql(request->runner)) : "CURRENT_USER";
-	foreach(x, planner->new.sources)
+	foreach(x, planner->wanted.sources)
 	{
 		const EtlSource *source = lfirst(x);
 
@@ -118,57 +118,57 @@ etl_planned_role(const EtlPlanner *planner, const char *role)
 
 /* Gives a new item the old one's owner and privileges where its own are unstated or not wanted. */
 static void
-settle_access(const EtlPlanner *planner, EtlItem *new)
+settle_access(const EtlPlanner *planner, EtlItem *wanted)
 {
 	const EtlPlanRequest *request = planner->request;
-	const EtlItem *old = new->other;
+	const EtlItem *old = wanted->other;
 	const char *stand_in = request->stand_in != NULL ? etl_name_sql(request->stand_in) : NULL;
 
-	if (request->without_owners || new->owner == NULL || etl_same_text(new->owner, stand_in))
-		new->owner = old != NULL && !etl_same_text(old->owner, stand_in) ? old->owner : NULL;
-	else if (etl_item_is_candidate(new))
-		new->owner = etl_planned_role(planner, new->owner);
-	if (request->without_privileges || !new->states_grants)
+	if (request->without_owners || wanted->owner == NULL || etl_same_text(wanted->owner, stand_in))
+		wanted->owner = old != NULL && !etl_same_text(old->owner, stand_in) ? old->owner : NULL;
+	else if (etl_item_is_candidate(wanted))
+		wanted->owner = etl_planned_role(planner, wanted->owner);
+	if (request->without_privileges || !wanted->states_grants)
 	{
-		new->grants = old != NULL ? old->grants : NIL;
-		new->revoked = old != NULL ? old->revoked : NULL;
-		new->states_grants = old != NULL && old->states_grants;
+		wanted->grants = old != NULL ? old->grants : NIL;
+		wanted->revoked = old != NULL ? old->revoked : NULL;
+		wanted->states_grants = old != NULL && old->states_grants;
 	}
 }
 
 /* A policy that is known to be the same has the same roles, whatever they were called. */
 static void
-settle_policy_roles(const EtlPlanner *planner, EtlItem *new)
+settle_policy_roles(const EtlPlanner *planner, EtlItem *wanted)
 {
-	const EtlItem *old = new->other;
-	EtlProperty *policy = etl_property_create(new->property->kind, NULL, new->property->name);
-	List *roles = etl_sql_split(etl_item_get(new, "roles"), ",");
+	const EtlItem *old = wanted->other;
+	EtlProperty *policy = etl_property_create(wanted->property->kind, NULL, wanted->property->name);
+	List *roles = etl_sql_split(etl_item_get(wanted, "roles"), ",");
 	ListCell *cell;
 
 	foreach(cell, roles)
 		lfirst(cell) = unconstify(char *, etl_planned_role(planner, lfirst(cell)));
 	for (int i = 0; i < etl_attribute_count(policy->kind); i++)
-		policy->values[i] = new->property->values[i];
-	policy->id = new->property->id;
-	policy->definition_id = new->property->definition_id;
+		policy->values[i] = wanted->property->values[i];
+	policy->id = wanted->property->id;
+	policy->definition_id = wanted->property->definition_id;
 	if (old != NULL && etl_mentions_same_objects(old, old->property, policy))
 		etl_property_set(policy, "roles", etl_item_get(old, "roles"));
 	else if (roles != NIL)
 		etl_property_set(policy, "roles", etl_join(etl_sorted_set(roles), ", "));
-	new->property = policy;
+	wanted->property = policy;
 }
 
 /* Settles the owner, the privileges and the other roles of a new item, which must be paired. */
 void
-etl_settle_roles(const EtlPlanner *planner, EtlItem *new)
+etl_settle_roles(const EtlPlanner *planner, EtlItem *wanted)
 {
-	const EtlItem *ownership = etl_item_part(new, ETL_ITEM_OWNERSHIP);
+	const EtlItem *ownership = etl_item_part(wanted, ETL_ITEM_OWNERSHIP);
 
-	settle_access(planner, new);
-	if (etl_item_is(new, ETL_ITEM_POLICY) && etl_item_is_candidate(new))
-		settle_policy_roles(planner, new);
+	settle_access(planner, wanted);
+	if (etl_item_is(wanted, ETL_ITEM_POLICY) && etl_item_is_candidate(wanted))
+		settle_policy_roles(planner, wanted);
 
 	/* A sequence must have the owner of its table before a column can own it. */
 	if (ownership != NULL && ownership->target->parent->owner != NULL)
-		new->owner = ownership->target->parent->owner;
+		wanted->owner = ownership->target->parent->owner;
 }

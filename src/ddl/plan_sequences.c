@@ -64,11 +64,11 @@ etl_whole_sequence(const EtlProperty *owned)
 
 /* Returns the options that differ from those of "old", or from the usual ones if that is NULL. */
 static const char *
-options_sql(const EtlProperty *old, const EtlProperty *new, bool with_type)
+options_sql(const EtlProperty *old, const EtlProperty *wanted, bool with_type)
 {
-	const char *type = etl_property_get(new, "type");
+	const char *type = etl_property_get(wanted, "type");
 	bool is_retyped = !etl_same_text(old != NULL ? etl_property_get(old, "type") : "bigint", type);
-	bool cycles = etl_property_get(new, "cycle") != NULL;
+	bool cycles = etl_property_get(wanted, "cycle") != NULL;
 	StringInfoData out;
 
 	initStringInfo(&out);
@@ -77,11 +77,11 @@ options_sql(const EtlProperty *old, const EtlProperty *new, bool with_type)
 	for (size_t i = 0; i < lengthof(options); i++)
 	{
 		const char *key = options[i].key;
-		const char *value = etl_property_get(new, key);
+		const char *value = etl_property_get(wanted, key);
 
 		/* Another type can move the bounds. */
 		if (value != NULL && (!etl_same_text(value, old != NULL ? etl_property_get(old, key)
-																: usual_value(new, key)) ||
+																: usual_value(wanted, key)) ||
 							  (old != NULL && is_retyped && *key == 'm')))
 			appendStringInfo(&out, " %s %s", options[i].words, value);
 	}
@@ -95,10 +95,10 @@ options_sql(const EtlProperty *old, const EtlProperty *new, bool with_type)
  * new ones moves up to them.  One that has passed them is left to fail, as it would repeat values.
  */
 static void
-alter_sequence(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+alter_sequence(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
 	const EtlProperty *a = old->property;
-	const EtlProperty *b = new->property;
+	const EtlProperty *b = wanted->property;
 	const char *changed = options_sql(a, b, true);
 	bool ascends = number(b, "increment") > 0;
 	const char *first = ascends ? "minimum" : "maximum";
@@ -112,25 +112,26 @@ alter_sequence(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 		etl_ddl_emit(&planner->writer,
 					 "SELECT pg_catalog.setval(%s, " INT64_FORMAT ", false) FROM %s "
 					 "WHERE last_value %c " INT64_FORMAT,
-					 etl_postgresql_literal(etl_item_qualified(new)), number(b, first),
-					 etl_item_qualified(new), ascends ? '<' : '>', number(b, first));
-	etl_write(planner, new,
+					 etl_postgresql_literal(etl_item_qualified(wanted)), number(b, first),
+					 etl_item_qualified(wanted), ascends ? '<' : '>', number(b, first));
+	etl_write(planner, wanted,
 			  are_apart ? "ALTER {@object}{@value} RESTART" : "ALTER {@object}{@value}", changed);
 }
 
 static void
-write_sequence(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_sequence(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (new->property == NULL)
-		etl_cannot_plan(new, "Its observation has no definition.");
+	if (wanted->property == NULL)
+		etl_cannot_plan(wanted, "Its observation has no definition.");
 	if (old == NULL)
-		etl_write(planner, new, "CREATE {@object}{@value}", options_sql(NULL, new->property, true));
+		etl_write(planner, wanted, "CREATE {@object}{@value}",
+				  options_sql(NULL, wanted->property, true));
 	else if (old->property != NULL)
-		alter_sequence(planner, old, new);
+		alter_sequence(planner, old, wanted);
 }
 
 static EtlFate
-always_kept(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+always_kept(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	return ETL_KEPT;
 }
@@ -184,19 +185,19 @@ etl_identity_clause(EtlPlanner *planner, const EtlItem *identity)
 }
 
 static void
-write_identity(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_identity(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (old == NULL && !new->is_inline)
+	if (old == NULL && !wanted->is_inline)
 	{
-		etl_write(planner, new, "ALTER TABLE {@subject} ALTER COLUMN {@parent} ADD {@value}",
-				  etl_identity_clause(planner, new));
-		etl_continue_sequence(planner, new, new->parent);
+		etl_write(planner, wanted, "ALTER TABLE {@subject} ALTER COLUMN {@parent} ADD {@value}",
+				  etl_identity_clause(planner, wanted));
+		etl_continue_sequence(planner, wanted, wanted->parent);
 	}
-	if (old != NULL && old->field->generation != new->field->generation)
-		etl_write(planner, new, "ALTER TABLE {@subject} ALTER COLUMN {@parent} SET {@value}",
-				  identity_words(new));
-	if (old != NULL && old->property != NULL && new->property != NULL)
-		alter_sequence(planner, old, new);
+	if (old != NULL && old->field->generation != wanted->field->generation)
+		etl_write(planner, wanted, "ALTER TABLE {@subject} ALTER COLUMN {@parent} SET {@value}",
+				  identity_words(wanted));
+	if (old != NULL && old->property != NULL && wanted->property != NULL)
+		alter_sequence(planner, old, wanted);
 }
 
 const EtlItemClass etl_identity_class = {
@@ -209,19 +210,19 @@ const EtlItemClass etl_identity_class = {
 	.write = write_identity};
 
 static EtlFate
-compare_ownerships(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_ownerships(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	return old->target->other == new->target ? ETL_KEPT : ETL_MADE_AGAIN;
+	return old->target->other == wanted->target ? ETL_KEPT : ETL_MADE_AGAIN;
 }
 
 static void
-write_ownership(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_ownership(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	if (old != NULL)
 		return;
-	etl_write(planner, new, "ALTER SEQUENCE {@parent} OWNED BY {@target}", NULL);
-	if (new->parent->other == NULL && etl_survivor(new->target) != NULL)
-		etl_continue_sequence(planner, new->parent, new->target);
+	etl_write(planner, wanted, "ALTER SEQUENCE {@parent} OWNED BY {@target}", NULL);
+	if (wanted->parent->other == NULL && etl_survivor(wanted->target) != NULL)
+		etl_continue_sequence(planner, wanted->parent, wanted->target);
 }
 
 /* A sequence that goes anyway stays with its column until then. */

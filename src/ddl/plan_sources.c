@@ -139,18 +139,19 @@ pair_round(EtlPlanner *planner, Round round)
 		if (key != NULL)
 			*etl_map_slot(unpaired, key) = old;
 	}
-	foreach(cell, planner->new.sources)
+	foreach(cell, planner->wanted.sources)
 	{
-		EtlSource *new = lfirst(cell);
-		const char *key = new->other == NULL ? pairing_key(new, round) : NULL;
+		EtlSource *wanted = lfirst(cell);
+		const char *key = wanted->other == NULL ? pairing_key(wanted, round) : NULL;
 		EtlSource *old = key != NULL ? etl_map_get(unpaired, key) : NULL;
 
 		CHECK_FOR_INTERRUPTS();
 		if (old != NULL && old->other == NULL &&
-			(old->kind == new->kind || (is_relation(old) && !etl_is_from_postgresql(&new->table))))
+			(old->kind == wanted->kind ||
+			 (is_relation(old) && !etl_is_from_postgresql(&wanted->table))))
 		{
-			old->other = new;
-			new->other = old;
+			old->other = wanted;
+			wanted->other = old;
 		}
 	}
 }
@@ -203,7 +204,7 @@ is_chosen(const EtlPlanner *planner, const EtlSource *source, bool is_new)
 		etl_map_get(planner->excluded, root->table.subject) != NULL)
 		return false;
 	if (source->other == NULL && !would_have(is_new ? &request->baseline : &request->candidate,
-											 is_new ? &planner->old : &planner->new, source))
+											 is_new ? &planner->old : &planner->wanted, source))
 		return false;
 	return matches(request->subjects, source) ||
 		   (source->other != NULL && matches(request->subjects, source->other)) ||
@@ -214,18 +215,18 @@ is_chosen(const EtlPlanner *planner, const EtlSource *source, bool is_new)
 static EtlSource *
 keep(EtlSource *old)
 {
-	EtlSource *new = memcpy(palloc(sizeof(EtlSource)), old, sizeof(EtlSource));
+	EtlSource *wanted = memcpy(palloc(sizeof(EtlSource)), old, sizeof(EtlSource));
 
-	old->is_context = new->is_context = true;
-	old->other = new;
-	new->other = old;
-	new->partitions = NIL;
+	old->is_context = wanted->is_context = true;
+	old->other = wanted;
+	wanted->other = old;
+	wanted->partitions = NIL;
 	if (old->partitioned != NULL)
 	{
-		new->partitioned = old->partitioned->other;
-		new->partitioned->partitions = lappend(new->partitioned->partitions, new);
+		wanted->partitioned = old->partitioned->other;
+		wanted->partitioned->partitions = lappend(wanted->partitioned->partitions, wanted);
 	}
-	return new;
+	return wanted;
 }
 
 /* Leaves the new side with what is chosen of the candidate, and with the rest of the baseline. */
@@ -242,34 +243,35 @@ choose_sources(EtlPlanner *planner)
 		if (!is_chosen(planner, lfirst(cell), false))
 			kept = lappend(kept, lfirst(cell));
 	}
-	foreach(cell, planner->new.sources)
+	foreach(cell, planner->wanted.sources)
 	{
-		EtlSource *new = lfirst(cell);
+		EtlSource *wanted = lfirst(cell);
 
-		if (is_chosen(planner, new, true))
-			chosen = lappend(chosen, new);
-		else if (new->partitioned != NULL)
-			new->partitioned->partitions = list_delete_ptr(new->partitioned->partitions, new);
+		if (is_chosen(planner, wanted, true))
+			chosen = lappend(chosen, wanted);
+		else if (wanted->partitioned != NULL)
+			wanted->partitioned->partitions =
+				list_delete_ptr(wanted->partitioned->partitions, wanted);
 	}
 
 	/* A table that is made like a schema from outside keeps all that this cannot state. */
 	foreach(cell, chosen)
 	{
-		EtlSource *new = lfirst(cell);
-		EtlSource *old = new->other;
+		EtlSource *wanted = lfirst(cell);
+		EtlSource *old = wanted->other;
 		EtlTableChange *translation;
 
-		if (!dialect->is_postgresql || (etl_is_from_postgresql(&new->table) &&
+		if (!dialect->is_postgresql || (etl_is_from_postgresql(&wanted->table) &&
 										(old == NULL || etl_is_from_postgresql(&old->table))))
 			continue;
 		if (old != NULL && old->kind != ETL_TABLE_SUBJECT && old->kind != ETL_FOREIGN_TABLE_SUBJECT)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot alter %s as a table", old->table.subject),
 					errdetail("It is a view, and the candidate has no query."));
-		translation = etl_table_change(dialect, old != NULL ? &old->table : NULL, &new->table);
+		translation = etl_table_change(dialect, old != NULL ? &old->table : NULL, &wanted->table);
 		if (old != NULL)
-			lfirst(cell) = new = keep(old);
-		new->translation = translation;
+			lfirst(cell) = wanted = keep(old);
+		wanted->translation = translation;
 	}
 	foreach(cell, kept)
 	{
@@ -278,7 +280,7 @@ choose_sources(EtlPlanner *planner)
 		if (old->partitioned == NULL || old->partitioned->other != NULL)
 			chosen = lappend(chosen, keep(old));
 	}
-	planner->new.sources = chosen;
+	planner->wanted.sources = chosen;
 }
 
 /* Returns the text of a table's partition key, or NULL. */
@@ -292,17 +294,17 @@ partition_key_of(const EtlSource *source)
 
 /* Returns whether a partition is detached or attached, which a new bound, parent or key needs. */
 static bool
-moves(const EtlSource *old, const EtlSource *new)
+moves(const EtlSource *old, const EtlSource *wanted)
 {
-	if (old->partitioned == NULL || new->partitioned == NULL)
-		return old->partitioned != new->partitioned;
-	if (old->partitioned->other != new->partitioned || strcmp(old->bound, new->bound) != 0)
+	if (old->partitioned == NULL || wanted->partitioned == NULL)
+		return old->partitioned != wanted->partitioned;
+	if (old->partitioned->other != wanted->partitioned || strcmp(old->bound, wanted->bound) != 0)
 		return true;
 
 	/* In one table the key cannot change, though its columns may be renamed. */
-	return !etl_same_text(partition_key_of(old), partition_key_of(new)) &&
+	return !etl_same_text(partition_key_of(old), partition_key_of(wanted)) &&
 		   (old->table.shape->source_scope == 0 ||
-			old->table.shape->source_scope != new->table.shape->source_scope);
+			old->table.shape->source_scope != wanted->table.shape->source_scope);
 }
 
 /*
@@ -310,11 +312,11 @@ moves(const EtlSource *old, const EtlSource *new)
  * As the baseline, it cannot show that any of the candidate's are missing, but for new columns'.
  */
 static void
-complete_properties(const EtlSource *old, EtlSource *new)
+complete_properties(const EtlSource *old, EtlSource *wanted)
 {
-	EtlMatch *match = new->change->match;
-	bool from_old = new->table.shape->revision == 0;
-	EtlShape *shape = unconstify(EtlShape *, new->table.shape);
+	EtlMatch *match = wanted->change->match;
+	bool from_old = wanted->table.shape->revision == 0;
+	EtlShape *shape = unconstify(EtlShape *, wanted->table.shape);
 	List *properties = NIL;
 	ListCell *cell;
 
@@ -331,29 +333,29 @@ complete_properties(const EtlSource *old, EtlSource *new)
 	}
 	shape = memcpy(palloc(sizeof(EtlShape)), shape, sizeof(EtlShape));
 	shape->properties = properties;
-	new->table.shape = shape;
-	new->lacks_properties = !from_old;
+	wanted->table.shape = shape;
+	wanted->lacks_properties = !from_old;
 }
 
 static void
-match_pair(const EtlDdlDialect *dialect, EtlSource *old, EtlSource *new)
+match_pair(const EtlDdlDialect *dialect, EtlSource *old, EtlSource *wanted)
 {
-	if (old == NULL && new == NULL)
+	if (old == NULL && wanted == NULL)
 		elog(ERROR, "a pair of sources has neither side");
-	if (old != NULL && new != NULL && moves(old, new))
+	if (old != NULL && wanted != NULL && moves(old, wanted))
 	{
 		if (old->partitioned != NULL)
 			etl_make_partition_whole(old);
-		if (new->partitioned != NULL)
-			etl_make_partition_whole(new);
+		if (wanted->partitioned != NULL)
+			etl_make_partition_whole(wanted);
 	}
-	(new != NULL ? new : old)->change =
-		etl_table_change(dialect, old != NULL ? &old->table : NULL, new ? &new->table : NULL);
-	if (old == NULL || new == NULL)
+	(wanted != NULL ? wanted : old)->change =
+		etl_table_change(dialect, old != NULL ? &old->table : NULL, wanted ? &wanted->table : NULL);
+	if (old == NULL || wanted == NULL)
 		return;
-	old->change = new->change;
-	if ((old->table.shape->revision == 0) != (new->table.shape->revision == 0))
-		complete_properties(old, new);
+	old->change = wanted->change;
+	if ((old->table.shape->revision == 0) != (wanted->table.shape->revision == 0))
+		complete_properties(old, wanted);
 }
 
 /* Returns the observation whose name both sides of one subject have, or NULL if they keep theirs.
@@ -362,18 +364,18 @@ static const EtlDdlTable *
 common_title(const EtlPlanRequest *request)
 {
 	const EtlDdlTable *old;
-	const EtlDdlTable *new;
+	const EtlDdlTable *wanted;
 
 	if (!request->is_one_subject || request->baseline.observations == NIL ||
 		request->candidate.observations == NIL)
 		return NULL;
 	old = etl_ddl_table(linitial(request->baseline.observations));
-	new = etl_ddl_table(linitial(request->candidate.observations));
+	wanted = etl_ddl_table(linitial(request->candidate.observations));
 	if (old->subject == NULL)
-		return new;
-	if (old->schema != NULL && new->schema != NULL && etl_is_from_postgresql(new) &&
+		return wanted;
+	if (old->schema != NULL && wanted->schema != NULL && etl_is_from_postgresql(wanted) &&
 		etl_is_from_postgresql(old) &&
-		etl_match_shapes(old->shape, new->shape)->basis != ETL_BY_NAME_ONLY)
+		etl_match_shapes(old->shape, wanted->shape)->basis != ETL_BY_NAME_ONLY)
 		return NULL;
 	return old;
 }
@@ -390,11 +392,11 @@ etl_pair_sources(EtlPlanner *planner)
 	foreach(cell, request->excluded)
 		etl_map_add(planner->excluded, lfirst(cell));
 	add_sources(&planner->old, request->baseline.observations, title);
-	add_sources(&planner->new, request->candidate.observations, title);
+	add_sources(&planner->wanted, request->candidate.observations, title);
 	for (int round = BY_SOURCE; round <= BY_NAME; round++)
 		pair_round(planner, (Round) round);
 	choose_sources(planner);
-	foreach(cell, planner->new.sources)
+	foreach(cell, planner->wanted.sources)
 		match_pair(request->dialect, ((EtlSource *) lfirst(cell))->other, lfirst(cell));
 	foreach(cell, planner->old.sources)
 	{

@@ -86,14 +86,14 @@ placeholder(EtlPlanner *planner, const EtlItem *item, const char *word, const ch
  *   {?key}    nothing, but only if the attribute has a value; {!key} only if it has none
  */
 const char *
-etl_expand(EtlPlanner *planner, const EtlItem *item, const char *template, const char *value)
+etl_expand(EtlPlanner *planner, const EtlItem *item, const char *sql_template, const char *value)
 {
 	int optional_start = -1;
 	bool is_left_out = false;
 	StringInfoData out;
 
 	initStringInfo(&out);
-	for (const char *c = template; *c != '\0'; c++)
+	for (const char *c = sql_template; *c != '\0'; c++)
 	{
 		if (*c == '[')
 			optional_start = out.len;
@@ -123,9 +123,9 @@ etl_expand(EtlPlanner *planner, const EtlItem *item, const char *template, const
 
 /* Writes a template as a step, and returns that. */
 EtlDdlStep *
-etl_write(EtlPlanner *planner, const EtlItem *item, const char *template, const char *value)
+etl_write(EtlPlanner *planner, const EtlItem *item, const char *sql_template, const char *value)
 {
-	return etl_ddl_emit(&planner->writer, "%s", etl_expand(planner, item, template, value));
+	return etl_ddl_emit(&planner->writer, "%s", etl_expand(planner, item, sql_template, value));
 }
 
 /* Has the next step look for names in the schema that the item's texts leave out. */
@@ -159,7 +159,8 @@ etl_spare_name(EtlPlanner *planner, const char *purpose)
 static bool
 is_setting(const EtlItem *item, const char *key)
 {
-	for (const EtlSetting *setting = item->class->settings; setting && setting->kind; setting++)
+	for (const EtlSetting *setting = item->item_class->settings; setting && setting->kind;
+		 setting++)
 	{
 		if (setting->kind == item->property->kind && strcmp(setting->key, key) == 0)
 			return true;
@@ -169,33 +170,33 @@ is_setting(const EtlItem *item, const char *key)
 
 /* Compares the attributes of two items' properties that no statement of their own can change. */
 EtlFate
-etl_compare_property(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+etl_compare_property(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (old->property == NULL || new->property == NULL)
+	if (old->property == NULL || wanted->property == NULL)
 		return ETL_KEPT;
 	for (const EtlAttribute *attribute = old->property->kind->attributes; attribute->key != NULL;
 		 attribute++)
 	{
 		if (!is_setting(old, attribute->key) &&
-			etl_attribute_differs(old, old->property, new->property, attribute->key))
-			return new->class->replace != NULL ? ETL_REPLACED : ETL_MADE_AGAIN;
+			etl_attribute_differs(old, old->property, wanted->property, attribute->key))
+			return wanted->item_class->replace != NULL ? ETL_REPLACED : ETL_MADE_AGAIN;
 	}
 	return ETL_KEPT;
 }
 
 /* Creates or replaces an item by the templates of its class, if it needs either. */
 void
-etl_write_definition(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+etl_write_definition(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const char *template = old == NULL				   ? new->class->create
-						   : new->fate == ETL_REPLACED ? new->class->replace
-													   : NULL;
+	const char *sql_template = old == NULL					  ? wanted->item_class->create
+							   : wanted->fate == ETL_REPLACED ? wanted->item_class->replace
+															  : NULL;
 
-	if (template == NULL || new->is_inline)
+	if (sql_template == NULL || wanted->is_inline)
 		return;
-	if (new->class->is_relative)
-		etl_use_search_path(planner, new);
-	etl_write(planner, new, template, NULL);
+	if (wanted->item_class->is_relative)
+		etl_use_search_path(planner, wanted);
+	etl_write(planner, wanted, sql_template, NULL);
 }
 
 /* Returns the name in an option such as toast.fillfactor='70' or delimiter ','. */
@@ -264,24 +265,24 @@ write_list(EtlPlanner *planner, const EtlItem *item, const EtlSetting *setting, 
 
 /* Writes the settings that differ.  "old" is NULL for an item that has just been created. */
 void
-etl_write_settings(EtlPlanner *planner, const EtlItem *old, const EtlItem *new,
+etl_write_settings(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted,
 				   const EtlSetting *settings)
 {
 	for (const EtlSetting *setting = settings; setting != NULL && setting->kind != NULL; setting++)
 	{
 		const EtlProperty *a = etl_item_property(old, setting->kind);
-		const EtlProperty *b = etl_item_property(new, setting->kind);
+		const EtlProperty *b = etl_item_property(wanted, setting->kind);
 		const char *before = etl_property_get(a, setting->key);
 		const char *after = etl_property_get(b, setting->key);
 
 		if (etl_same_text(before, after) || !etl_attribute_differs(old, a, b, setting->key) ||
-			(setting->is_in_definition && (old == NULL || new->fate == ETL_REPLACED)))
+			(setting->is_in_definition && (old == NULL || wanted->fate == ETL_REPLACED)))
 			continue;
 		if (setting->form != ETL_ONE_VALUE)
-			write_list(planner, new, setting, etl_sql_split(before, ","),
+			write_list(planner, wanted, setting, etl_sql_split(before, ","),
 					   etl_sql_split(after, ","));
 		else if (after != NULL || setting->reset != NULL)
-			etl_write(planner, new, after != NULL ? setting->set : setting->reset, after);
+			etl_write(planner, wanted, after != NULL ? setting->set : setting->reset, after);
 	}
 }
 
@@ -306,13 +307,13 @@ label_from(const EtlItem *item, const char *provider)
 
 /* Writes the comment and the security labels that differ.  "old" may be NULL. */
 void
-etl_write_descriptions(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+etl_write_descriptions(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
-	List *properties = list_concat_copy(new->properties, old != NULL ? old->properties : NIL);
+	List *properties = list_concat_copy(wanted->properties, old != NULL ? old->properties : NIL);
 	ListCell *cell;
 
-	if (!etl_same_text(old != NULL ? old->comment : NULL, new->comment))
-		etl_write(planner, new, "COMMENT ON {@object} IS {@literal}", new->comment);
+	if (!etl_same_text(old != NULL ? old->comment : NULL, wanted->comment))
+		etl_write(planner, wanted, "COMMENT ON {@object} IS {@literal}", wanted->comment);
 	foreach(cell, properties)
 	{
 		const EtlProperty *property = lfirst(cell);
@@ -320,10 +321,10 @@ etl_write_descriptions(EtlPlanner *planner, const EtlItem *old, const EtlItem *n
 
 		if (property->kind != &etl_security_label_property || property->name == NULL)
 			continue;
-		label = label_from(new, property->name);
+		label = label_from(wanted, property->name);
 		if (!etl_same_text(label, label_from(old, property->name)) &&
-			(label == NULL || foreach_current_index(cell) < list_length(new->properties)))
+			(label == NULL || foreach_current_index(cell) < list_length(wanted->properties)))
 			etl_ddl_emit(&planner->writer, "SECURITY LABEL FOR %s ON %s", property->name,
-						 etl_expand(planner, new, "{@object} IS {@literal}", label));
+						 etl_expand(planner, wanted, "{@object} IS {@literal}", label));
 	}
 }

@@ -15,7 +15,7 @@
 typedef struct Member
 {
 	const EtlProperty *old;
-	const EtlProperty *new;
+	const EtlProperty *wanted;
 	int old_position;
 } Member;
 
@@ -50,7 +50,7 @@ member_sql(const EtlProperty *member)
 
 /* "old" is NULL for a type that has no counterpart. */
 static Members
-members_of(const EtlItem *old, const EtlItem *new, const EtlPropertyKind *kind)
+members_of(const EtlItem *old, const EtlItem *wanted, const EtlPropertyKind *kind)
 {
 	EtlMap *old_positions = positions_of(old);
 	EtlMap *by_name = etl_map_create(8);
@@ -59,14 +59,14 @@ members_of(const EtlItem *old, const EtlItem *new, const EtlPropertyKind *kind)
 	int last = 0;
 	ListCell *cell;
 
-	foreach(cell, etl_shape_properties(new->source->table.shape, kind))
+	foreach(cell, etl_shape_properties(wanted->source->table.shape, kind))
 	{
 		Member *member = palloc0(sizeof(Member));
 
-		member->new = lfirst(cell);
-		*etl_map_slot(by_name, member_sql(member->new)) = member;
+		member->wanted = lfirst(cell);
+		*etl_map_slot(by_name, member_sql(member->wanted)) = member;
 	}
-	foreach(cell, old != NULL ? etl_pair_properties(new->source->change->match) : NIL)
+	foreach(cell, old != NULL ? etl_pair_properties(wanted->source->change->match) : NIL)
 	{
 		const EtlPropertyPair *pair = lfirst(cell);
 		Member *member;
@@ -80,12 +80,12 @@ members_of(const EtlItem *old, const EtlItem *new, const EtlPropertyKind *kind)
 		if (pair->after == NULL)
 			members.gone = lappend(members.gone, member);
 	}
-	foreach(cell, etl_sql_split(etl_item_get(new, "order"), ","))
+	foreach(cell, etl_sql_split(etl_item_get(wanted, "order"), ","))
 	{
 		Member *member = etl_map_get(by_name, lfirst(cell));
 
-		if (member == NULL || member->new->name == NULL)
-			etl_cannot_plan(new, "Its observation lists a member that it does not describe.");
+		if (member == NULL || member->wanted->name == NULL)
+			etl_cannot_plan(wanted, "Its observation lists a member that it does not describe.");
 		members.wanted = lappend(members.wanted, member);
 		members.is_reordered |= member->old != NULL && member->old_position < last;
 		members.grows_inside |= member->old != NULL && has_new;
@@ -101,7 +101,7 @@ members_of(const EtlItem *old, const EtlItem *new, const EtlPropertyKind *kind)
  */
 static void
 rename_members(EtlPlanner *planner, const EtlItem *type, const Members *members,
-			   const char *template, const char *(*quote)(const char *) )
+			   const char *sql_template, const char *(*quote)(const char *) )
 {
 	List *all = list_concat_copy(members->gone, members->wanted);
 	EtlMap *taken = etl_map_create(8);
@@ -112,35 +112,37 @@ rename_members(EtlPlanner *planner, const EtlItem *type, const Members *members,
 	{
 		const Member *member = lfirst(cell);
 
-		etl_map_add(taken, member_sql(member->new));
+		etl_map_add(taken, member_sql(member->wanted));
 	}
 	foreach(cell, all)
 	{
 		const Member *member = lfirst(cell);
 		const char *name = member->old != NULL ? member_sql(member->old) : NULL;
 
-		if (name == NULL || (member->new != NULL &&strcmp(name, member_sql(member->new)) == 0))
+		if (name == NULL ||
+			(member->wanted != NULL && strcmp(name, member_sql(member->wanted)) == 0))
 			continue;
 		if (etl_map_get(taken, name) != NULL)
 		{
 			const char *spare = quote(etl_spare_name(planner, "renaming"));
 
-			etl_write(planner, type, template, psprintf("%s TO %s", name, spare));
+			etl_write(planner, type, sql_template, psprintf("%s TO %s", name, spare));
 			name = spare;
 		}
-		if (member->new != NULL)
-			renames = lappend(renames, psprintf("%s TO %s", name, member_sql(member->new)));
+		if (member->wanted != NULL)
+			renames = lappend(renames, psprintf("%s TO %s", name, member_sql(member->wanted)));
 	}
 	foreach(cell, renames)
-		etl_write(planner, type, template, lfirst(cell));
+		etl_write(planner, type, sql_template, lfirst(cell));
 }
 
 /* Returns the old type if its values are to be converted to those of the new one, or else NULL. */
 static EtlItem *
-predecessor_in_use(const EtlItem *new)
+predecessor_in_use(const EtlItem *wanted)
 {
-	return new->other != NULL && new->other->drops_late && new->other->class == new->class
-			   ? new->other
+	return wanted->other != NULL && wanted->other->drops_late &&
+				   wanted->other->item_class == wanted->item_class
+			   ? wanted->other
 			   : NULL;
 }
 
@@ -171,9 +173,9 @@ is_mentioned_with(const EtlItem *item, const char *literal)
 
 /* A new label cannot be used before it commits, unless the type is as new. */
 static EtlFate
-compare_enums(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_enums(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	Members members = members_of(old, new, &etl_enum_label_property);
+	Members members = members_of(old, wanted, &etl_enum_label_property);
 	ListCell *cell;
 
 	if (members.gone != NIL || members.is_reordered)
@@ -183,19 +185,19 @@ compare_enums(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 		const Member *member = lfirst(cell);
 
 		if (planner->request->single_transaction && member->old == NULL &&
-			is_mentioned_with(new, etl_sql_tokens(member_sql(member->new))->text))
+			is_mentioned_with(wanted, etl_sql_tokens(member_sql(member->wanted))->text))
 			return ETL_MADE_AGAIN;
 	}
 	return ETL_KEPT;
 }
 
 static void
-write_enum(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_enum(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	EtlItem *renamed = old != NULL ? old : predecessor_in_use(new);
-	Members members = members_of(renamed, new, &etl_enum_label_property);
+	EtlItem *renamed = old != NULL ? old : predecessor_in_use(wanted);
+	Members members = members_of(renamed, wanted, &etl_enum_label_property);
 	List *present = NIL;
-	List *wanted = NIL;
+	List *wanted_labels = NIL;
 	ListCell *cell;
 
 	if (renamed != NULL)
@@ -206,18 +208,18 @@ write_enum(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 		if (members.gone != NIL)
 			etl_ddl_note(&planner->writer,
 						 "Converting a column fails if a row has a label that this type lacks.");
-		etl_write(planner, new, "CREATE {@object} AS ENUM ([{order}])", NULL);
+		etl_write(planner, wanted, "CREATE {@object} AS ENUM ([{order}])", NULL);
 		return;
 	}
 	foreach(cell, members.wanted)
 	{
 		const Member *member = lfirst(cell);
 
-		wanted = etl_append_text(wanted, member->new->name);
+		wanted_labels = etl_append_text(wanted_labels, member->wanted->name);
 		if (member->old != NULL)
-			present = etl_append_text(present, member->new->name);
+			present = etl_append_text(present, member->wanted->name);
 	}
-	foreach(cell, etl_postgresql_add_labels(etl_item_qualified(new), present, wanted))
+	foreach(cell, etl_postgresql_add_labels(etl_item_qualified(wanted), present, wanted_labels))
 		etl_ddl_emit(&planner->writer, "%s", (char *) lfirst(cell))->transactional =
 			planner->request->single_transaction;
 }
@@ -248,15 +250,15 @@ static bool
 is_retyped(const EtlItem *old, const Member *member)
 {
 	return member->old != NULL &&
-		   (etl_attribute_differs(old, member->old, member->new, "type") ||
-			etl_attribute_differs(old, member->old, member->new, "collation"));
+		   (etl_attribute_differs(old, member->old, member->wanted, "type") ||
+			etl_attribute_differs(old, member->old, member->wanted, "collation"));
 }
 
 /* A type that tables hold keeps the order of its attributes, as they keep that of their columns. */
 static EtlFate
-compare_composites(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_composites(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	Members members = members_of(old, new, &etl_type_attribute_property);
+	Members members = members_of(old, wanted, &etl_type_attribute_property);
 	bool in_columns = is_stored(old, false);
 	ListCell *cell;
 
@@ -279,42 +281,42 @@ attribute_type(EtlPlanner *planner, const EtlItem *type, const EtlProperty *attr
 }
 
 static void
-alter_composite(EtlPlanner *planner, const EtlItem *old, const EtlItem *new, Members *members)
+alter_composite(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted, Members *members)
 {
 	ListCell *cell;
 
 	foreach(cell, members->gone)
-		etl_write(planner, new, "ALTER {@object} DROP ATTRIBUTE {@value} CASCADE",
+		etl_write(planner, wanted, "ALTER {@object} DROP ATTRIBUTE {@value} CASCADE",
 				  member_sql(((Member *) lfirst(cell))->old))
 			->destroys_data = is_stored(old, false) || is_stored(old, true);
 	members->gone = NIL;
-	rename_members(planner, new, members, "ALTER {@object} RENAME ATTRIBUTE {@value} CASCADE",
+	rename_members(planner, wanted, members, "ALTER {@object} RENAME ATTRIBUTE {@value} CASCADE",
 				   quote_identifier);
 	foreach(cell, members->wanted)
 	{
 		const Member *member = lfirst(cell);
-		const char *type = attribute_type(planner, new, member->new);
+		const char *type = attribute_type(planner, wanted, member->wanted);
 
 		if (member->old == NULL)
-			etl_write(planner, new, "ALTER {@object} ADD ATTRIBUTE {@value} CASCADE",
-					  psprintf("%s %s", member_sql(member->new), type));
+			etl_write(planner, wanted, "ALTER {@object} ADD ATTRIBUTE {@value} CASCADE",
+					  psprintf("%s %s", member_sql(member->wanted), type));
 		else if (is_retyped(old, member))
-			etl_write(planner, new, "ALTER {@object} ALTER ATTRIBUTE {@value} CASCADE",
-					  psprintf("%s TYPE %s", member_sql(member->new), type))
+			etl_write(planner, wanted, "ALTER {@object} ALTER ATTRIBUTE {@value} CASCADE",
+					  psprintf("%s TYPE %s", member_sql(member->wanted), type))
 				->destroys_data = is_stored(old, true);
 	}
 }
 
 static void
-write_composite(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_composite(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	EtlItem *renamed = old != NULL ? old : predecessor_in_use(new);
-	Members members = members_of(renamed, new, &etl_type_attribute_property);
+	EtlItem *renamed = old != NULL ? old : predecessor_in_use(wanted);
+	Members members = members_of(renamed, wanted, &etl_type_attribute_property);
 	List *attributes = NIL;
 	ListCell *cell;
 
 	if (old != NULL)
-		alter_composite(planner, old, new, &members);
+		alter_composite(planner, old, wanted, &members);
 	else
 	{
 		if (renamed != NULL)
@@ -322,21 +324,22 @@ write_composite(EtlPlanner *planner, EtlItem *old, EtlItem *new)
 						   quote_identifier);
 		foreach(cell, members.wanted)
 		{
-			const EtlProperty *attribute = ((Member *) lfirst(cell))->new;
+			const EtlProperty *attribute = ((Member *) lfirst(cell))->wanted;
 
 			attributes = lappend(attributes, psprintf("%s %s", member_sql(attribute),
-													  attribute_type(planner, new, attribute)));
+													  attribute_type(planner, wanted, attribute)));
 		}
-		etl_write(planner, new, "CREATE {@object} AS ({@value})", etl_join(attributes, ", "));
+		etl_write(planner, wanted, "CREATE {@object} AS ({@value})", etl_join(attributes, ", "));
 	}
 	foreach(cell, members.wanted)
 	{
 		const Member *member = lfirst(cell);
-		const char *comment = etl_property_get(member->new, "comment");
+		const char *comment = etl_property_get(member->wanted, "comment");
 
 		if (!etl_same_text(old != NULL ? etl_property_get(member->old, "comment") : NULL, comment))
-			etl_ddl_emit(&planner->writer, "COMMENT ON COLUMN %s.%s IS %s", etl_item_qualified(new),
-						 member_sql(member->new), etl_expand(planner, new, "{@literal}", comment));
+			etl_ddl_emit(&planner->writer, "COMMENT ON COLUMN %s.%s IS %s",
+						 etl_item_qualified(wanted), member_sql(member->wanted),
+						 etl_expand(planner, wanted, "{@literal}", comment));
 	}
 }
 
@@ -345,15 +348,15 @@ const EtlItemClass etl_composite_class = {ETL_ITEM_TYPE, "TYPE", .space = ETL_AM
 
 /* The id of the definition also covers the default, so a renamed base type is told by its item. */
 static EtlFate
-compare_domains(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_domains(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	const char *before = etl_expand(planner, old, "{base_type}[ COLLATE {collation}]", NULL);
-	const char *after = etl_expand(planner, new, "{base_type}[ COLLATE {collation}]", NULL);
+	const char *after = etl_expand(planner, wanted, "{base_type}[ COLLATE {collation}]", NULL);
 
-	if (etl_mentions_same_objects(old, old->property, new->property))
+	if (etl_mentions_same_objects(old, old->property, wanted->property))
 		return ETL_KEPT;
 	if (old->source->table.shape->source_scope != 0 &&
-		old->source->table.shape->source_scope == new->source->table.shape->source_scope)
+		old->source->table.shape->source_scope == wanted->source->table.shape->source_scope)
 		return ETL_KEPT;
 	return strcmp(before, after) != 0 || etl_item_is_rebound(old) ? ETL_MADE_AGAIN : ETL_KEPT;
 }
@@ -363,39 +366,39 @@ compare_domains(EtlPlanner *planner, EtlItem *old, EtlItem *new)
  * because a domain that was put aside may still have the usual one.  Earlier versions ignore it.
  */
 static void
-write_domain(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_domain(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	bool is_not_null = etl_item_get(new, "not_null") != NULL;
+	bool is_not_null = etl_item_get(wanted, "not_null") != NULL;
 	bool was_not_null = etl_item_get(old, "not_null") != NULL;
-	const char *comment = etl_item_get(new, "not_null_comment");
-	const char *name = etl_item_get(new, "not_null_name");
+	const char *comment = etl_item_get(wanted, "not_null_comment");
+	const char *name = etl_item_get(wanted, "not_null_name");
 	bool is_renamed = !etl_same_text(etl_item_get(old, "not_null_name"), name);
 
 	if (name == NULL)
-		name = quote_identifier(makeObjectName(new->name, NULL, "not_null"));
+		name = quote_identifier(makeObjectName(wanted->name, NULL, "not_null"));
 	if (old == NULL)
-		etl_write(planner, new, "CREATE {@object} AS {base_type}[ COLLATE {collation}]{@value}",
+		etl_write(planner, wanted, "CREATE {@object} AS {base_type}[ COLLATE {collation}]{@value}",
 				  is_not_null ? psprintf(" CONSTRAINT %s NOT NULL", name) : "");
 	if (was_not_null && (!is_not_null || is_renamed))
-		etl_write(planner, new, "ALTER {@object} DROP NOT NULL", NULL);
+		etl_write(planner, wanted, "ALTER {@object} DROP NOT NULL", NULL);
 	if (old != NULL && is_not_null && (!was_not_null || is_renamed))
-		etl_write(planner, new,
+		etl_write(planner, wanted,
 				  "ALTER {@object} [ADD CONSTRAINT {not_null_name}][{!not_null_name}SET] NOT NULL",
 				  NULL);
 	if (is_not_null &&
 		!etl_same_text(is_renamed ? NULL : etl_item_get(old, "not_null_comment"), comment))
 		etl_ddl_emit(&planner->writer, "COMMENT ON CONSTRAINT %s ON %s", name,
-					 etl_expand(planner, new, "{@object} IS {@literal}", comment));
+					 etl_expand(planner, wanted, "{@object} IS {@literal}", comment));
 }
 
 const EtlItemClass etl_domain_class = {ETL_ITEM_TYPE, "DOMAIN", .space = ETL_AMONG_RELATIONS,
 									   .compare = compare_domains, .write = write_domain};
 
 static EtlFate
-compare_domain_defaults(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_domain_defaults(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	return etl_attribute_differs(old, old->property, new->property, "default") ? ETL_REPLACED
-																			   : ETL_KEPT;
+	return etl_attribute_differs(old, old->property, wanted->property, "default") ? ETL_REPLACED
+																				  : ETL_KEPT;
 }
 
 const EtlItemClass etl_domain_default_class = {
@@ -407,25 +410,25 @@ const EtlItemClass etl_domain_default_class = {
 	.compare = compare_domain_defaults};
 
 static EtlFate
-compare_domain_checks(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_domain_checks(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	return etl_attribute_differs(old, old->property, new->property, "check") ||
+	return etl_attribute_differs(old, old->property, wanted->property, "check") ||
 				   (etl_item_get(old, "not_valid") == NULL &&
-					etl_item_get(new, "not_valid") != NULL)
+					etl_item_get(wanted, "not_valid") != NULL)
 			   ? ETL_MADE_AGAIN
 			   : ETL_KEPT;
 }
 
 static void
-write_domain_check(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_domain_check(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
 	if (old == NULL)
 		etl_write(
-			planner, new,
+			planner, wanted,
 			"ALTER DOMAIN {@parent} ADD CONSTRAINT {@name} CHECK ({check})[{?not_valid} NOT VALID]",
 			NULL);
-	else if (etl_item_get(old, "not_valid") != NULL && etl_item_get(new, "not_valid") == NULL)
-		etl_write(planner, new, "ALTER DOMAIN {@parent} VALIDATE CONSTRAINT {@name}", NULL);
+	else if (etl_item_get(old, "not_valid") != NULL && etl_item_get(wanted, "not_valid") == NULL)
+		etl_write(planner, wanted, "ALTER DOMAIN {@parent} VALIDATE CONSTRAINT {@name}", NULL);
 }
 
 const EtlItemClass etl_domain_check_class = {
@@ -439,9 +442,9 @@ const EtlItemClass etl_domain_check_class = {
 	.write = write_domain_check};
 
 static void
-write_shell_type(EtlPlanner *planner, EtlItem *new)
+write_shell_type(EtlPlanner *planner, EtlItem *wanted)
 {
-	etl_write(planner, new, "CREATE {@object}", NULL);
+	etl_write(planner, wanted, "CREATE {@object}", NULL);
 }
 
 /* Returns the tokens of the qualified name of a range's multirange, or NULL for another type. */
@@ -449,7 +452,7 @@ const EtlSqlToken *
 etl_multirange_name(const EtlItem *type)
 {
 	const char *options =
-		type->class == &etl_other_type_class ? etl_item_get(type, "options") : NULL;
+		type->item_class == &etl_other_type_class ? etl_item_get(type, "options") : NULL;
 	const EtlSqlToken *token;
 
 	if (options == NULL)
@@ -472,20 +475,20 @@ options_without_multirange(const EtlItem *type)
 }
 
 static EtlFate
-compare_other_types(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+compare_other_types(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	if (etl_multirange_name(old) != NULL && etl_multirange_name(new) != NULL &&
+	if (etl_multirange_name(old) != NULL && etl_multirange_name(wanted) != NULL &&
 		!etl_item_is_rebound(old) &&
-		strcmp(options_without_multirange(old), options_without_multirange(new)) == 0)
+		strcmp(options_without_multirange(old), options_without_multirange(wanted)) == 0)
 		return ETL_KEPT;
-	return etl_compare_property(planner, old, new);
+	return etl_compare_property(planner, old, wanted);
 }
 
 static void
-rename_multirange(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
+rename_multirange(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 {
 	const EtlSqlToken *before = etl_multirange_name(old);
-	const EtlSqlToken *after = etl_multirange_name(new);
+	const EtlSqlToken *after = etl_multirange_name(wanted);
 
 	if (before != NULL && after != NULL && strcmp(before[2].text, after[2].text) != 0)
 		etl_ddl_emit(&planner->writer, "ALTER TYPE %s RENAME TO %s",
@@ -494,25 +497,28 @@ rename_multirange(EtlPlanner *planner, const EtlItem *old, const EtlItem *new)
 }
 
 static void
-write_other_type(EtlPlanner *planner, EtlItem *old, EtlItem *new)
+write_other_type(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
-	const char *form = etl_expand(planner, new, "{form}", NULL);
+	const char *form = etl_expand(planner, wanted, "{form}", NULL);
 
 	if (old != NULL)
 	{
-		rename_multirange(planner, old, new);
+		rename_multirange(planner, old, wanted);
 		return;
 	}
-	if (predecessor_in_use(new) != NULL)
-		etl_cannot_plan(new, "A %s type cannot be made again while a table uses it.", form);
+	if (predecessor_in_use(wanted) != NULL)
+		etl_cannot_plan(wanted, "A %s type cannot be made again while a table uses it.", form);
 	if (strcmp(form, "shell") == 0)
-		write_shell_type(planner, new);
+		write_shell_type(planner, wanted);
 	else
-		etl_write(planner, new, "CREATE {@object} {@value}({options})",
+		etl_write(planner, wanted, "CREATE {@object} {@value}({options})",
 				  strcmp(form, "range") == 0 ? "AS RANGE " : "");
 }
 
 /* A range, a base type or a shell. */
-const EtlItemClass etl_other_type_class = {ETL_ITEM_TYPE, "TYPE", .space = ETL_AMONG_RELATIONS,
-										   .compare = compare_other_types, .write = write_other_type,
+const EtlItemClass etl_other_type_class = {ETL_ITEM_TYPE,
+										   "TYPE",
+										   .space = ETL_AMONG_RELATIONS,
+										   .compare = compare_other_types,
+										   .write = write_other_type,
 										   .write_stub = write_shell_type};

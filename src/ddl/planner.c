@@ -11,7 +11,7 @@ steps_for_tables(const EtlPlanner *planner)
 	List *stages[3] = {0};
 	ListCell *cell;
 
-	foreach(cell, list_concat_copy(planner->old.sources, planner->new.sources))
+	foreach(cell, list_concat_copy(planner->old.sources, planner->wanted.sources))
 	{
 		const EtlSource *source = lfirst(cell);
 		bool is_old = foreach_current_index(cell) < list_length(planner->old.sources);
@@ -30,7 +30,7 @@ reserve_names(EtlPlanner *planner)
 	ListCell *cell;
 
 	planner->reserved_names = etl_map_create(4);
-	foreach(cell, list_concat_copy(planner->old.items, planner->new.items))
+	foreach(cell, list_concat_copy(planner->old.items, planner->wanted.items))
 	{
 		const char *name = ((EtlItem *) lfirst(cell))->name;
 
@@ -49,7 +49,8 @@ may_touch_others(const EtlPlanner *planner)
 	{
 		const EtlItem *old = lfirst(cell);
 
-		if (old->is_retyped || (etl_survivor(old) == NULL && old->class->kind <= ETL_ITEM_INDEX) ||
+		if (old->is_retyped ||
+			(etl_survivor(old) == NULL && old->item_class->kind <= ETL_ITEM_INDEX) ||
 			(old->source != NULL && old->source->other != NULL &&
 			 old->source->other->translation != NULL))
 			return true;
@@ -67,7 +68,7 @@ check_steps(const EtlPlanner *planner, const List *steps)
 	bool is_translated = false;
 	ListCell *cell;
 
-	foreach(cell, planner->new.sources)
+	foreach(cell, planner->wanted.sources)
 		is_translated |= ((EtlSource *) lfirst(cell))->translation != NULL;
 	foreach(cell, steps)
 	{
@@ -103,11 +104,11 @@ setting(const EtlDdlStep *neighbour, const char *statement)
 List *
 etl_plan_steps(const EtlPlanRequest *request, bool *touches_dependents)
 {
-	EtlPlanner planner = {request, .new.is_new = true};
+	EtlPlanner planner = {request, .wanted.is_new = true};
 	List *steps;
 
-	planner.old.counterpart = &planner.new;
-	planner.new.counterpart = &planner.old;
+	planner.old.counterpart = &planner.wanted;
+	planner.wanted.counterpart = &planner.old;
 	planner.writer = (EtlDdlWriter){request->dialect, &planner.operation};
 	if (touches_dependents != NULL)
 		*touches_dependents = false;
@@ -115,9 +116,9 @@ etl_plan_steps(const EtlPlanRequest *request, bool *touches_dependents)
 	if (!request->dialect->is_postgresql)
 		return steps_for_tables(&planner);
 	etl_make_items(&planner.old);
-	etl_make_items(&planner.new);
+	etl_make_items(&planner.wanted);
 	etl_find_needs(&planner.old);
-	etl_find_needs(&planner.new);
+	etl_find_needs(&planner.wanted);
 	etl_pair_items(&planner);
 	etl_decide_fates(&planner);
 	reserve_names(&planner);

@@ -49,11 +49,11 @@ extern const char *etl_postgresql_define_column(EtlDdlWriter *writer, const EtlF
 extern const char *etl_postgresql_collation(EtlDdlWriter *writer, const EtlField *column);
 extern const char *etl_postgresql_own_expression(EtlDdlWriter *writer, const EtlField *column);
 extern const char *etl_postgresql_conversion(const char *name, const EtlField *old,
-											 const EtlField *new, const char *type_sql);
+											 const EtlField *wanted, const char *type_sql);
 extern void etl_postgresql_create_types(EtlDdlWriter *writer, const EtlField *field);
 extern void etl_postgresql_create_sequence(EtlDdlWriter *writer, const EtlExpression *expression);
 extern void etl_postgresql_alter_named_type(EtlDdlWriter *writer, const EtlField *old,
-											const EtlField *new);
+											const EtlField *wanted);
 extern void etl_postgresql_prepare_column(EtlDdlWriter *writer, const EtlField *column);
 extern void etl_postgresql_set_type(EtlDdlWriter *writer, const EtlOperation *operation);
 extern void etl_postgresql_set_default(EtlDdlWriter *writer, const EtlOperation *operation);

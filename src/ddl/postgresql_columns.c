@@ -320,23 +320,24 @@ etl_postgresql_prepare_column(EtlDdlWriter *writer, const EtlField *column)
 
 /* Alters a named type, or those inside it, as far as ADD VALUE can.  Says what else differs. */
 void
-etl_postgresql_alter_named_type(EtlDdlWriter *writer, const EtlField *old, const EtlField *new)
+etl_postgresql_alter_named_type(EtlDdlWriter *writer, const EtlField *old, const EtlField *wanted)
 {
 	const char *name;
 	ListCell *cell;
 
-	if (is_array(old) && is_array(new))
-		etl_postgresql_alter_named_type(writer, linitial(old->children), linitial(new->children));
-	else if (etl_type_relation(&old->type, &new->type) == ETL_TYPES_LABELS_ADDED &&
-			 (name = named_type(writer, new)) != NULL)
+	if (is_array(old) && is_array(wanted))
+		etl_postgresql_alter_named_type(writer, linitial(old->children),
+										linitial(wanted->children));
+	else if (etl_type_relation(&old->type, &wanted->type) == ETL_TYPES_LABELS_ADDED &&
+			 (name = named_type(writer, wanted)) != NULL)
 	{
 		/* A new label cannot be used before it has committed. */
-		foreach(cell, etl_postgresql_add_labels(name, old->type.labels, new->type.labels))
+		foreach(cell, etl_postgresql_add_labels(name, old->type.labels, wanted->type.labels))
 			etl_ddl_emit(writer, "%s", (char *) lfirst(cell))->transactional = false;
 	}
 	else
 		etl_ddl_omit(writer, "The type %s of %s has changed, which no change of a table can do.",
-					 new->physical_type, etl_field_path(new));
+					 wanted->physical_type, etl_field_path(wanted));
 }
 
 /*
@@ -344,18 +345,18 @@ etl_postgresql_alter_named_type(EtlDdlWriter *writer, const EtlField *old, const
  * assignment cast exists, which raises an error where an explicit one would cut a string short.
  */
 const char *
-etl_postgresql_conversion(const char *name, const EtlField *old, const EtlField *new,
+etl_postgresql_conversion(const char *name, const EtlField *old, const EtlField *wanted,
 						  const char *type_sql)
 {
-	bool of_arrays = is_array(old) && is_array(new);
+	bool of_arrays = is_array(old) && is_array(wanted);
 	const EtlField *from = of_arrays ? linitial(old->children) : old;
-	const EtlField *to = of_arrays ? linitial(new->children) : new;
+	const EtlField *to = of_arrays ? linitial(wanted->children) : wanted;
 	size_t length = strlen(type_sql);
 
 	if (etl_types_are_akin(&from->type, &to->type) || to->type.kind == ETL_TYPE_STRING ||
 		to->type.kind == ETL_TYPE_CHAR)
 		return NULL;
-	if (is_array(new) && !is_array(old) && etl_type_nesting(&old->type) == ETL_SCALAR &&
+	if (is_array(wanted) && !is_array(old) && etl_type_nesting(&old->type) == ETL_SCALAR &&
 		old->type.kind != ETL_TYPE_JSON && old->type.kind != ETL_TYPE_STRING)
 		return psprintf("CASE WHEN %s IS NOT NULL THEN ARRAY[%s]::text::%s END", name, name,
 						type_sql);
@@ -414,39 +415,39 @@ void
 etl_postgresql_set_type(EtlDdlWriter *writer, const EtlOperation *operation)
 {
 	const EtlField *old = operation->old_column;
-	const EtlField *new = operation->column;
-	const char *name = etl_ddl_name(writer, new->name);
+	const EtlField *wanted = operation->column;
+	const char *name = etl_ddl_name(writer, wanted->name);
 	bool is_retyped = operation->kind == ETL_OP_SET_TYPE;
-	bool has_new_default = old->expression != new->expression;
-	const char *type = etl_postgresql_column_type(etl_ddl_writer(operation), new);
-	const char *using = "";
+	bool has_new_default = old->expression != wanted->expression;
+	const char *type = etl_postgresql_column_type(etl_ddl_writer(operation), wanted);
+	const char *using_clause = "";
 	const char *value;
 	List *clauses = NIL;
 
 	if (is_retyped && operation->conversion == ETL_CONVERT_IF_NEEDED &&
 		strcmp(old_type_sql(operation), type) == 0 &&
-		etl_same_text(etl_column_collation(old), etl_column_collation(new)))
+		etl_same_text(etl_column_collation(old), etl_column_collation(wanted)))
 	{
 		if (etl_is_from_postgresql(writer->table) && etl_change_has_one_source(operation->change))
-			etl_postgresql_alter_named_type(writer, old, new);
+			etl_postgresql_alter_named_type(writer, old, wanted);
 		if (has_new_default)
 			etl_postgresql_set_default(writer, operation);
 		return;
 	}
 	if (is_retyped)
 	{
-		etl_postgresql_prepare_column(writer, new);
+		etl_postgresql_prepare_column(writer, wanted);
 		if ((value = conversion_of(operation, name, type)) != NULL)
-			using = psprintf(" USING %s", value);
+			using_clause = psprintf(" USING %s", value);
 	}
-	has_new_default |= *using != '\0';
+	has_new_default |= *using_clause != '\0';
 	if (has_new_default && etl_field_default(old) != NULL)
 		clauses = lappend(clauses, psprintf("ALTER COLUMN %s DROP DEFAULT", name));
-	type = etl_postgresql_column_type(writer, new);
+	type = etl_postgresql_column_type(writer, wanted);
 	clauses = lappend(clauses, psprintf("ALTER COLUMN %s TYPE %s%s%s", name, type,
-										etl_postgresql_collation(writer, new),
-										etl_is_computed(new) ? "" : using));
-	if (has_new_default && (value = default_sql(writer, new)) != NULL)
+										etl_postgresql_collation(writer, wanted),
+										etl_is_computed(wanted) ? "" : using_clause));
+	if (has_new_default && (value = default_sql(writer, wanted)) != NULL)
 		clauses = lappend(clauses, psprintf("ALTER COLUMN %s SET DEFAULT %s", name, value));
 	etl_ddl_emit_alter(writer, "%s", etl_join(clauses, ", "));
 }
@@ -456,23 +457,24 @@ void
 etl_postgresql_set_generation(EtlDdlWriter *writer, const EtlOperation *operation)
 {
 	const EtlField *old = operation->old_column;
-	const EtlField *new = operation->column;
-	const char *name = etl_ddl_name(writer, new->name);
+	const EtlField *wanted = operation->column;
+	const char *name = etl_ddl_name(writer, wanted->name);
 
-	if (new->generation == ETL_NOT_GENERATED)
+	if (wanted->generation == ETL_NOT_GENERATED)
 		etl_ddl_emit_alter(writer, "ALTER COLUMN %s DROP %s IF EXISTS", name,
 						   etl_is_identity(old) ? "IDENTITY" : "EXPRESSION");
-	else if (!etl_is_identity(new) || !can_be_identity(new))
-		omit_generation(writer, new);
+	else if (!etl_is_identity(wanted) || !can_be_identity(wanted))
+		omit_generation(writer, wanted);
 	else if (etl_is_identity(old))
-		etl_ddl_emit_alter(writer, "ALTER COLUMN %s SET %s", name, identity_words(new));
+		etl_ddl_emit_alter(writer, "ALTER COLUMN %s SET %s", name, identity_words(wanted));
 	else
 	{
-		etl_ddl_emit_alter(writer, "ALTER COLUMN %s ADD %s AS IDENTITY", name, identity_words(new));
+		etl_ddl_emit_alter(writer, "ALTER COLUMN %s ADD %s AS IDENTITY", name,
+						   identity_words(wanted));
 		etl_ddl_emit(writer,
 					 "SELECT setval(pg_get_serial_sequence(%s, %s), max(%s)) FROM %s "
 					 "HAVING max(%s) > 0",
-					 etl_postgresql_literal(writer->table_sql), etl_postgresql_literal(new->name),
-					 name, writer->table_sql, name);
+					 etl_postgresql_literal(writer->table_sql),
+					 etl_postgresql_literal(wanted->name), name, writer->table_sql, name);
 	}
 }

@@ -104,17 +104,17 @@ is_physical(const EtlTableChange *change)
  */
 bool
 etl_expressions_alike(const EtlTableChange *change, const EtlExpression *old,
-					  const EtlExpression *new)
+					  const EtlExpression *wanted)
 {
 	const EtlMatch *match = change->match;
 	ListCell *x;
 	ListCell *y;
 
-	if (old == NULL || new == NULL)
-		return old == new;
-	if (list_length(old->fields) != list_length(new->fields))
+	if (old == NULL || wanted == NULL)
+		return old == wanted;
+	if (list_length(old->fields) != list_length(wanted->fields))
 		return false;
-	forboth(x, old->fields, y, new->fields)
+	forboth(x, old->fields, y, wanted->fields)
 	{
 		if (etl_successor(match, lfirst(x)) != lfirst(y))
 			return false;
@@ -122,26 +122,27 @@ etl_expressions_alike(const EtlTableChange *change, const EtlExpression *old,
 
 	/* In the very same definition, only the names that it mentions can differ. */
 	if (match->basis != ETL_BY_NAME_ONLY && old->definition_id != 0 &&
-		old->definition_id == new->definition_id &&
+		old->definition_id == wanted->definition_id &&
 		match->before->source_scope == match->after->source_scope)
 		return true;
-	return strcmp(old->logical, new->logical) == 0 &&
-		   (!is_physical(change) || strcmp(old->printed, new->printed) == 0);
+	return strcmp(old->logical, wanted->logical) == 0 &&
+		   (!is_physical(change) || strcmp(old->printed, wanted->printed) == 0);
 }
 
 static bool
-logical_types_differ(const EtlField *old, const EtlField *new)
+logical_types_differ(const EtlField *old, const EtlField *wanted)
 {
-	EtlTypeRelation relation = etl_type_relation(&old->type, &new->type);
+	EtlTypeRelation relation = etl_type_relation(&old->type, &wanted->type);
 	ListCell *x;
 	ListCell *y;
 
 	check_stack_depth();
-	if (old->type.kind == ETL_TYPE_ANY || new->type.kind == ETL_TYPE_ANY)
+	if (old->type.kind == ETL_TYPE_ANY || wanted->type.kind == ETL_TYPE_ANY)
 		return false;
-	if (relation > ETL_TYPES_UNSTATED || list_length(old->children) != list_length(new->children))
+	if (relation > ETL_TYPES_UNSTATED ||
+		list_length(old->children) != list_length(wanted->children))
 		return true;
-	forboth(x, old->children, y, new->children)
+	forboth(x, old->children, y, wanted->children)
 	{
 		if (!etl_same_text(((EtlField *) lfirst(x))->name, ((EtlField *) lfirst(y))->name) ||
 			logical_types_differ(lfirst(x), lfirst(y)))
@@ -155,16 +156,16 @@ logical_types_differ(const EtlField *old, const EtlField *new)
  * a change inside a named type that the caller alters itself.
  */
 bool
-etl_column_type_changes(const EtlTableChange *change, const EtlField *old, const EtlField *new)
+etl_column_type_changes(const EtlTableChange *change, const EtlField *old, const EtlField *wanted)
 {
-	if (is_physical(change) && old->physical_type != NULL && new->physical_type != NULL)
+	if (is_physical(change) && old->physical_type != NULL && wanted->physical_type != NULL)
 	{
-		if (strcmp(old->physical_type, new->physical_type) != 0)
+		if (strcmp(old->physical_type, wanted->physical_type) != 0)
 			return true;
 		if (change->caller_makes_types)
 			return false;
 	}
-	return logical_types_differ(old, new);
+	return logical_types_differ(old, wanted);
 }
 
 /*
@@ -172,17 +173,17 @@ etl_column_type_changes(const EtlTableChange *change, const EtlField *old, const
  * Members are paired by name.
  */
 bool
-etl_type_keeps_values(const EtlField *old, const EtlField *new)
+etl_type_keeps_values(const EtlField *old, const EtlField *wanted)
 {
-	EtlTypeRelation relation = etl_type_relation(&old->type, &new->type);
+	EtlTypeRelation relation = etl_type_relation(&old->type, &wanted->type);
 	ListCell *cell;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (new->type.kind == ETL_TYPE_STRING && new->type.size == ETL_UNBOUNDED)
+	if (wanted->type.kind == ETL_TYPE_STRING && wanted->type.size == ETL_UNBOUNDED)
 		return true;
-	if (old->type.kind == ETL_TYPE_ENUM && new->type.kind == ETL_TYPE_ENUM)
-		return etl_labels_outside(old->type.labels, new->type.labels) == NIL;
+	if (old->type.kind == ETL_TYPE_ENUM && wanted->type.kind == ETL_TYPE_ENUM)
+		return etl_labels_outside(old->type.labels, wanted->type.labels) == NIL;
 	if (relation > ETL_TYPES_WIDER)
 		return false;
 	foreach(cell, old->children)
@@ -191,9 +192,9 @@ etl_type_keeps_values(const EtlField *old, const EtlField *new)
 		const EtlField *heir = NULL;
 
 		if (child->name != NULL)
-			heir = etl_field_child(new, child->name);
-		else if (child->position <= list_length(new->children))
-			heir = list_nth(new->children, child->position - 1);
+			heir = etl_field_child(wanted, child->name);
+		else if (child->position <= list_length(wanted->children))
+			heir = list_nth(wanted->children, child->position - 1);
 		if (heir == NULL || !etl_type_keeps_values(child, heir))
 			return false;
 	}
@@ -203,12 +204,12 @@ etl_type_keeps_values(const EtlField *old, const EtlField *new)
 static void
 unpair(EtlMatch *match, const EtlField *old)
 {
-	const EtlField *new = old != NULL ? etl_successor(match, old) : NULL;
+	const EtlField *wanted = old != NULL ? etl_successor(match, old) : NULL;
 
-	if (new == NULL)
+	if (wanted == NULL)
 		return;
 	match->successors[old->index] = NULL;
-	match->predecessors[new->index] = NULL;
+	match->predecessors[wanted->index] = NULL;
 }
 
 static uint32
@@ -228,32 +229,32 @@ pair_by_id(EtlMatch *match)
 		*etl_id_map_slot(columns, id_of(match, lfirst(cell))) = lfirst(cell);
 	foreach(cell, match->after->root.children)
 	{
-		const EtlField *new = lfirst(cell);
-		const EtlField *old = etl_id_map_get(columns, id_of(match, new));
+		const EtlField *wanted = lfirst(cell);
+		const EtlField *old = etl_id_map_get(columns, id_of(match, wanted));
 
-		if (old == NULL || !etl_ids_comparable(match, old, new))
+		if (old == NULL || !etl_ids_comparable(match, old, wanted))
 			continue;
 		unpair(match, old);
-		unpair(match, etl_predecessor(match, new));
-		match->successors[old->index] = new;
-		match->predecessors[new->index] = old;
+		unpair(match, etl_predecessor(match, wanted));
+		match->successors[old->index] = wanted;
+		match->predecessors[wanted->index] = old;
 	}
 }
 
 /* PostgreSQL can neither give a column an expression, nor change the type of one that it reads. */
 static bool
-must_be_made_again(const EtlTableChange *change, const EtlField *old, const EtlField *new)
+must_be_made_again(const EtlTableChange *change, const EtlField *old, const EtlField *wanted)
 {
 	ListCell *cell;
 
 	if (!change->dialect->is_postgresql || !etl_change_states(change, ETL_FACET_DEFAULTS))
 		return false;
-	if (!etl_is_computed(new))
+	if (!etl_is_computed(wanted))
 		return old->generation == ETL_GENERATED_VIRTUAL;
-	if (new->expression == NULL || !etl_is_from_postgresql(change->after))
+	if (wanted->expression == NULL || !etl_is_from_postgresql(change->after))
 		return false;
-	if (old->generation != new->generation ||
-		!etl_expressions_alike(change, old->expression, new->expression))
+	if (old->generation != wanted->generation ||
+		!etl_expressions_alike(change, old->expression, wanted->expression))
 		return true;
 	foreach(cell, old->expression->fields)
 	{
@@ -296,10 +297,10 @@ match_columns(EtlTableChange *change)
 	foreach(cell, match->before->fields)
 	{
 		const EtlField *old = lfirst(cell);
-		const EtlField *new = etl_successor(match, old);
+		const EtlField *wanted = etl_successor(match, old);
 
-		if (new != NULL && ((old->depth == 1) != (new->depth == 1) ||
-							(old->depth == 1 && must_be_made_again(change, old, new))))
+		if (wanted != NULL && ((old->depth == 1) != (wanted->depth == 1) ||
+							   (old->depth == 1 && must_be_made_again(change, old, wanted))))
 			unpair(match, old);
 	}
 }
