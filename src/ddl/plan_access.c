@@ -97,10 +97,11 @@ static Grant *
 add_property(EtlPlanner *planner, Grants *grants, Grant model, const EtlProperty *property,
 			 int when, bool is_candidate)
 {
+	bool is_revocation = property->kind == &etl_member_revocation_property;
 	Grant *grant;
 
 	model.grantee = etl_property_get(property, "grantee");
-	model.grantor = etl_property_get(property, "grantor");
+	model.grantor = is_revocation ? NULL : etl_property_get(property, "grantor");
 	if (model.grantee == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a privilege of %s has no grantee", planner->writer.table->subject));
@@ -113,7 +114,8 @@ add_property(EtlPlanner *planner, Grants *grants, Grant model, const EtlProperty
 		model.column = etl_property_get(property, "column");
 	grant = entry(grants, model);
 	grant->privileges[when] |= etl_privileges_from_text(etl_property_get(property, "privileges"));
-	grant->grantable[when] |= etl_privileges_from_text(etl_property_get(property, "grantable"));
+	if (!is_revocation)
+		grant->grantable[when] |= etl_privileges_from_text(etl_property_get(property, "grantable"));
 	return grant;
 }
 

@@ -169,6 +169,62 @@ compare_members(const EtlField *old, const EtlField *wanted)
 	return result;
 }
 
+/* A cast by way of text goes by position, and JSON by name. */
+static bool
+converts_by_name(const EtlField *old, const EtlField *wanted)
+{
+	return old->type.kind == ETL_TYPE_STRUCT && wanted->type.kind == ETL_TYPE_STRUCT &&
+		   compare_members(old, wanted) != IN_SAME_PLACES;
+}
+
+/* jsonb keeps one of two equal keys, and a conversion by name reads JSON's null as SQL's. */
+static bool
+changes_json(const EtlField *old, const EtlField *wanted, bool is_by_name)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	old = innermost(old);
+	wanted = innermost(wanted);
+	if (old->type.kind == ETL_TYPE_JSON)
+		return is_by_name ||
+			   (wanted->type.kind == ETL_TYPE_JSON && !etl_same_text(old->physical_type, "jsonb") &&
+				!etl_same_text(wanted->physical_type, "json") &&
+				!etl_same_text(old->physical_type, wanted->physical_type));
+	foreach(cell, old->type.kind == ETL_TYPE_STRUCT ? old->children : NIL)
+	{
+		const EtlField *member = lfirst(cell);
+		const EtlField *namesake = etl_field_child(wanted, member->name);
+
+		if (namesake != NULL && changes_json(member, namesake, is_by_name))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Returns whether an old column's new type may not keep its values.  A label that the new type
+ * lacks makes a conversion fail, so nothing is lost by that.
+ */
+bool
+etl_column_loses_values(const EtlItem *old)
+{
+	const EtlField *a = old->field;
+	const EtlField *b = old->other->field;
+
+	if (!old->is_retyped || !etl_item_holds_data(old->other))
+		return false;
+	if (changes_json(a, b, converts_by_name(a, b)))
+		return true;
+	while (a->type.kind == ETL_TYPE_LIST && b->type.kind == ETL_TYPE_LIST)
+	{
+		a = linitial(a->children);
+		b = linitial(b->children);
+	}
+	return (a->type.kind != ETL_TYPE_ENUM || b->type.kind != ETL_TYPE_ENUM) &&
+		   !etl_type_keeps_values(a, b);
+}
+
 /* Returns an expression for an old column's value in its new type, or NULL if none is needed. */
 const char *
 etl_column_conversion(EtlPlanner *planner, const EtlItem *old)
@@ -176,17 +232,12 @@ etl_column_conversion(EtlPlanner *planner, const EtlItem *old)
 	const EtlItem *wanted = old->other;
 	const char *name = quote_identifier(old->name);
 	const char *type = etl_column_type_sql(planner, wanted);
-	Members members;
 
 	if (!old->is_converted && !has_other_type(old, wanted))
 		return NULL;
-
-	/* A cast by way of text goes by position, and JSON by name. */
-	members = compare_members(old->field, wanted->field);
-	if (members != IN_SAME_PLACES && old->field->type.kind == ETL_TYPE_STRUCT &&
-		wanted->field->type.kind == ETL_TYPE_STRUCT)
+	if (converts_by_name(old->field, wanted->field))
 		return psprintf("jsonb_populate_record(NULL::%s, to_jsonb(%s))", type, name);
-	if (members == IN_OTHER_PLACES)
+	if (compare_members(old->field, wanted->field) == IN_OTHER_PLACES)
 		etl_cannot_plan(old, "It is an array of a type whose attributes change their places.");
 	if (!has_other_type(old, wanted))
 		return etl_types_are_akin(&old->field->type, &wanted->field->type)
@@ -333,7 +384,7 @@ add_column(EtlPlanner *planner, EtlItem *column)
 	etl_write(planner, column, "ALTER TABLE {@subject} ADD COLUMN {@value}", definition);
 }
 
-/* A label that the new type lacks makes the conversion fail, so nothing is lost. */
+/* The server gives an identity the type too, so its bounds must fit that first. */
 static void
 change_type(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
@@ -343,9 +394,11 @@ change_type(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 	etl_prepare_column(planner, wanted);
 	using_clause = etl_is_computed(wanted->field) ? NULL : etl_column_conversion(planner, old);
 	type = collated_type(planner, wanted);
+	planner->operation.destroys_data = old->loses_data;
+	etl_alter_identity(planner, old);
 	etl_write(planner, wanted, ALTER_COLUMN "TYPE {@value}",
-			  using_clause != NULL ? psprintf("%s USING %s", type, using_clause) : type)
-		->destroys_data = old->loses_data;
+			  using_clause != NULL ? psprintf("%s USING %s", type, using_clause) : type);
+	planner->operation.destroys_data = false;
 }
 
 /* Where no side states the column's named type, a change inside that is made from here. */

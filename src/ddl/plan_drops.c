@@ -157,7 +157,6 @@ etl_write_drops(EtlPlanner *planner, bool late)
 {
 	List *by_kind[ETL_ITEM_KINDS] = {0};
 	Stage stage = {late};
-	bool has_lost_data = false;
 	ListCell *cell;
 
 	foreach(cell, planner->old.items)
@@ -165,7 +164,6 @@ etl_write_drops(EtlPlanner *planner, bool late)
 		EtlItem *old = lfirst(cell);
 
 		old->state = WAITING;
-		has_lost_data |= late && old->loses_data;
 		if (is_in(&stage, old) && !is_in(&stage, old->parent))
 			by_kind[old->item_class->kind] = lappend(by_kind[old->item_class->kind], old);
 	}
@@ -185,10 +183,7 @@ etl_write_drops(EtlPlanner *planner, bool late)
 	{
 		EtlItem *old = lfirst(cell);
 
-		/* No item says which extension it uses. */
-		old->loses_data |=
-			late && (whole_of(&stage, old)->loses_data || follows_loss(&stage, old) ||
-					 (has_lost_data && etl_item_is(old, ETL_ITEM_EXTENSION)));
+		old->loses_data |= late && (whole_of(&stage, old)->loses_data || follows_loss(&stage, old));
 		etl_begin_item(planner, old);
 		planner->operation.destroys_data = old->loses_data;
 		write_drop(planner, old);

@@ -256,22 +256,11 @@ can_wait(const EtlPlanner *planner, EtlItem *old)
 	return old->drops_late;
 }
 
-/* A label that the new type lacks makes a conversion fail, so nothing is lost by that. */
+/* A server has its user mappings, and an extension may have tables. */
 static bool
-loses_values(const EtlItem *column)
+may_hold_unrecorded_data(const EtlItem *old)
 {
-	const EtlField *a = column->field;
-	const EtlField *b = column->other->field;
-
-	while (a->type.kind == ETL_TYPE_LIST && b->type.kind == ETL_TYPE_LIST)
-	{
-		a = linitial(a->children);
-		b = linitial(b->children);
-	}
-	if (!column->is_retyped || !etl_item_holds_data(column) ||
-		(a->type.kind == ETL_TYPE_ENUM && b->type.kind == ETL_TYPE_ENUM))
-		return false;
-	return !etl_type_keeps_values(a, b);
+	return strcmp(old->noun, "SERVER") == 0 || etl_item_is(old, ETL_ITEM_EXTENSION);
 }
 
 /* The rows of a table that is made again are copied, so only what its columns lose counts. */
@@ -281,13 +270,13 @@ find_losses(EtlItem *old)
 	EtlItem *root = old;
 
 	if (etl_item_is(old, ETL_ITEM_COLUMN) && old->other != NULL)
-		old->loses_data = !etl_source_is_partial(old->source) && loses_values(old);
+		old->loses_data = !etl_source_is_partial(old->source) && etl_column_loses_values(old);
 	else if (etl_item_is(old, ETL_ITEM_COLUMN) && etl_source_is_partial(old->source))
 		return;
 	else if (old->item_class == &etl_attachment_class)
 		old->loses_data = old->parent->other == NULL && old->parent->loses_data;
 	else if (old->other == NULL)
-		old->loses_data = etl_item_holds_data(old) || strcmp(old->noun, "SERVER") == 0;
+		old->loses_data = etl_item_holds_data(old) || may_hold_unrecorded_data(old);
 	if (old->loses_data && old->parent != NULL && old->parent->fate == ETL_MADE_AGAIN)
 		old->parent->loses_data = true;
 	while (root->source != NULL && root->source->item == root &&
@@ -394,16 +383,6 @@ order_inherited_column(EtlItem *column)
 		etl_order_after(column->origin, column);
 	else
 		etl_order_after(column, column->origin);
-}
-
-/* The server gives an identity its column's new type, which its old bounds may not fit. */
-static void
-order_retyped_column(const EtlItem *old)
-{
-	EtlItem *identity = etl_survivor(etl_item_part(old, ETL_ITEM_IDENTITY));
-
-	if (identity != NULL)
-		etl_order_after(old->other, identity);
 }
 
 static void
@@ -523,10 +502,7 @@ etl_decide_fates(EtlPlanner *planner)
 		if (is_going(old))
 			can_wait(planner, old);
 		else if (old->is_retyped && etl_item_is(old, ETL_ITEM_COLUMN))
-		{
 			check_retyping(old);
-			order_retyped_column(old);
-		}
 		if (old->source != NULL && old->source->is_context)
 			check_context(old);
 		find_losses(old);

@@ -342,3 +342,62 @@ etl_item_key(const EtlItem *item)
 		item->name != NULL ? quote_identifier(item->name) : "",
 		item->source != NULL && item->source->item == item ? etl_item_arguments(item, true) : "");
 }
+
+/* Returns whether a table is unlogged. */
+bool
+etl_item_is_unlogged(const EtlItem *table)
+{
+	return etl_same_text(
+		etl_field_detail(&table->source->table.shape->root, "postgresql.persistence"), "unlogged");
+}
+
+/* Returns whether a table of either side becomes logged or unlogged. */
+bool
+etl_persistence_changes(const EtlItem *table)
+{
+	return table->other != NULL &&
+		   etl_item_is_unlogged(table) != etl_item_is_unlogged(table->other);
+}
+
+static EtlNeed *
+need_of(EtlItem *item, int flags)
+{
+	EtlNeed *need = palloc(sizeof(EtlNeed));
+
+	*need = (EtlNeed){item, flags};
+	return need;
+}
+
+/* Records that an item needs another, which may be NULL. */
+void
+etl_add_need(EtlItem *item, EtlItem *used, int flags)
+{
+	const EtlNeed *last = used != NULL && used->dependents != NIL ? llast(used->dependents) : NULL;
+
+	if (used == NULL || used == item || (last && last->item == item && last->flags == flags))
+		return;
+	item->needs = lappend(item->needs, need_of(used, flags));
+	used->dependents = lappend(used->dependents, need_of(item, flags));
+}
+
+/* Adds a column by its name, and for a partition also the column that it comes from. */
+void
+etl_need_column(EtlItem *item, EtlItem *relation, const char *name, int flags)
+{
+	etl_add_need(item, etl_item_column(relation, name), flags);
+	if (etl_source_is_partial(relation->source))
+		etl_need_column(item, relation->source->partitioned->item, name, flags);
+}
+
+/* Adds all parts of one kind. */
+void
+etl_need_parts(EtlItem *item, const EtlItem *whole, EtlItemKind kind, int flags)
+{
+	ListCell *cell;
+
+	foreach(cell, whole->parts)
+	{
+		if (etl_item_is(lfirst(cell), kind))
+			etl_add_need(item, lfirst(cell), flags);
+	}
+}

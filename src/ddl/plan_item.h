@@ -292,6 +292,13 @@ etl_item_is_table(const EtlItem *item)
 	return etl_item_is(item, ETL_ITEM_TABLE) || etl_item_is(item, ETL_ITEM_PARTITION);
 }
 
+/* Returns whether an item, which may be NULL, is a table or a view of any sort. */
+static inline bool
+etl_item_is_relation(const EtlItem *item)
+{
+	return etl_item_is_table(item) || etl_item_is(item, ETL_ITEM_VIEW);
+}
+
 /* Returns whether a source is a partition that lists only what it does not inherit. */
 static inline bool
 etl_source_is_partial(const EtlSource *source)
@@ -331,6 +338,11 @@ extern bool etl_expression_differs(const EtlItem *old, const EtlExpression *a,
 extern const char *etl_item_qualified(const EtlItem *item);
 extern const char *etl_item_arguments(const EtlItem *item, bool are_final);
 extern const char *etl_item_key(const EtlItem *item);
+extern bool etl_item_is_unlogged(const EtlItem *table);
+extern bool etl_persistence_changes(const EtlItem *table);
+extern void etl_add_need(EtlItem *item, EtlItem *used, int flags);
+extern void etl_need_column(EtlItem *item, EtlItem *relation, const char *name, int flags);
+extern void etl_need_parts(EtlItem *item, const EtlItem *whole, EtlItemKind kind, int flags);
 
 /* plan_template.c */
 extern void etl_begin_item(EtlPlanner *planner, const EtlItem *item);
@@ -371,6 +383,7 @@ extern const EtlSqlToken *etl_multirange_name(const EtlItem *type);
 extern const EtlItemClass etl_sequence_class, etl_identity_class, etl_ownership_class;
 extern EtlProperty *etl_whole_sequence(const EtlProperty *owned);
 extern const char *etl_identity_clause(EtlPlanner *planner, const EtlItem *identity);
+extern void etl_alter_identity(EtlPlanner *planner, const EtlItem *column);
 extern void etl_continue_sequence(EtlPlanner *planner, const EtlItem *sequence,
 								  const EtlItem *column);
 
@@ -378,6 +391,7 @@ extern void etl_continue_sequence(EtlPlanner *planner, const EtlItem *sequence,
 extern const EtlItemClass etl_column_class, etl_default_class, etl_generation_class;
 extern bool etl_column_type_differs(const EtlItem *old, const EtlItem *wanted);
 extern bool etl_column_converts_simply(const EtlItem *old);
+extern bool etl_column_loses_values(const EtlItem *old);
 extern bool etl_column_is_inherited(const EtlItem *column);
 extern bool etl_can_be_inline(const EtlItem *part, const EtlItem *whole);
 extern const char *etl_column_type_sql(EtlPlanner *planner, const EtlItem *column);
@@ -397,7 +411,6 @@ extern const char *etl_partition_key_sql(EtlPlanner *planner, const EtlItem *tab
 extern const EtlItemClass etl_table_class, etl_partition_class, etl_view_class,
 	etl_materialized_view_class, etl_rows_class, etl_refresh_class, etl_parent_class,
 	etl_of_type_class, etl_attachment_class;
-extern bool etl_persistence_changes(const EtlItem *table);
 
 /* plan_links.c */
 extern List *etl_in_way_of_links(const EtlItem *old);

@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "ddl/plan_needs.h"
+#include "ddl/plan_mentions.h"
 #include "parser/scansup.h"
 
 static void

@@ -1,52 +1,9 @@
 /* What each sort of item needs. */
 #include "postgres.h"
 
-#include "ddl/plan_needs.h"
+#include "ddl/plan_mentions.h"
 #include "ddl/postgresql.h"
 #include "miscadmin.h"
-
-static EtlNeed *
-need_of(EtlItem *item, int flags)
-{
-	EtlNeed *need = palloc(sizeof(EtlNeed));
-
-	*need = (EtlNeed){item, flags};
-	return need;
-}
-
-/* Records that an item needs another, which may be NULL. */
-void
-etl_add_need(EtlItem *item, EtlItem *used, int flags)
-{
-	const EtlNeed *last = used != NULL && used->dependents != NIL ? llast(used->dependents) : NULL;
-
-	if (used == NULL || used == item || (last && last->item == item && last->flags == flags))
-		return;
-	item->needs = lappend(item->needs, need_of(used, flags));
-	used->dependents = lappend(used->dependents, need_of(item, flags));
-}
-
-/* Adds a column by its name, and for a partition also the column that it comes from. */
-void
-etl_need_column(EtlItem *item, EtlItem *relation, const char *name, int flags)
-{
-	etl_add_need(item, etl_item_column(relation, name), flags);
-	if (etl_source_is_partial(relation->source))
-		etl_need_column(item, relation->source->partitioned->item, name, flags);
-}
-
-/* Adds all parts of one kind. */
-void
-etl_need_parts(EtlItem *item, const EtlItem *whole, EtlItemKind kind, int flags)
-{
-	ListCell *cell;
-
-	foreach(cell, whole->parts)
-	{
-		if (etl_item_is(lfirst(cell), kind))
-			etl_add_need(item, lfirst(cell), flags);
-	}
-}
 
 static void
 need_subject(EtlItem *item, const char *word, const char *name)

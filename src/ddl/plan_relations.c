@@ -33,19 +33,6 @@ detail(const EtlItem *relation, const char *key)
 	return etl_field_detail(&relation->source->table.shape->root, key);
 }
 
-static bool
-is_unlogged(const EtlItem *table)
-{
-	return etl_same_text(detail(table, "postgresql.persistence"), "unlogged");
-}
-
-/* Returns whether a table of either side becomes logged or unlogged. */
-bool
-etl_persistence_changes(const EtlItem *table)
-{
-	return table->other != NULL && is_unlogged(table) != is_unlogged(table->other);
-}
-
 static List *
 columns_of(const EtlItem *relation)
 {
@@ -165,8 +152,9 @@ create_table(EtlPlanner *planner, EtlItem *table)
 		etl_prepare_column(planner, lfirst(cell));
 	body = table_body(planner, table);
 	key = etl_partition_key_sql(planner, table);
-	etl_ddl_emit(&planner->writer, "CREATE %s%s %s%s%s%s%s", is_unlogged(table) ? "UNLOGGED " : "",
-				 table->noun, etl_item_qualified(table), body, key,
+	etl_ddl_emit(&planner->writer, "CREATE %s%s %s%s%s%s%s",
+				 etl_item_is_unlogged(table) ? "UNLOGGED " : "", table->noun,
+				 etl_item_qualified(table), body, key,
 				 server != NULL ? psprintf(" SERVER %s", quote_identifier(server)) : "",
 				 options != NULL ? psprintf(" OPTIONS (%s)", options) : "");
 }
@@ -221,7 +209,7 @@ write_table(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 		create_table(planner, wanted);
 	else if (etl_persistence_changes(wanted))
 		etl_write(planner, wanted, ALTER_IT "SET {@value}",
-				  is_unlogged(wanted) ? "UNLOGGED" : "LOGGED");
+				  etl_item_is_unlogged(wanted) ? "UNLOGGED" : "LOGGED");
 	end_clustering(planner, old, wanted);
 }
 

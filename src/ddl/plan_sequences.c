@@ -184,6 +184,17 @@ etl_identity_clause(EtlPlanner *planner, const EtlItem *identity)
 					etl_item_qualified(identity), options_sql(NULL, identity->property, false));
 }
 
+/* Gives an old column's identity, if it keeps one, its new type and options. */
+void
+etl_alter_identity(EtlPlanner *planner, const EtlItem *column)
+{
+	const EtlItem *old = etl_item_part(column, ETL_ITEM_IDENTITY);
+	const EtlItem *wanted = etl_survivor(old);
+
+	if (wanted != NULL && old->property != NULL && wanted->property != NULL)
+		alter_sequence(planner, old, wanted);
+}
+
 static void
 write_identity(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 {
@@ -196,8 +207,8 @@ write_identity(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
 	if (old != NULL && old->field->generation != wanted->field->generation)
 		etl_write(planner, wanted, "ALTER TABLE {@subject} ALTER COLUMN {@parent} SET {@value}",
 				  identity_words(wanted));
-	if (old != NULL && old->property != NULL && wanted->property != NULL)
-		alter_sequence(planner, old, wanted);
+	if (old != NULL && (!old->parent->is_retyped || etl_column_follows(wanted->parent)))
+		etl_alter_identity(planner, old->parent);
 }
 
 const EtlItemClass etl_identity_class = {

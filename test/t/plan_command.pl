@@ -87,6 +87,24 @@ sql('ALTER TABLE plain ADD late int; CREATE VIEW needs_late AS SELECT late FROM 
 like((etlantic('plan', '--to', 'plain@previous'))[2], qr/column late of public.plain.*view public.needs_late/s,
 	'what cannot be planned is an error that names it');
 
+my $before_rename = now();
+sql('REVOKE SELECT ON v1, v3 FROM ann; ALTER ROLE ann RENAME TO anna');
+is((run_plan('--to', $before_rename))[0] . sql(q{SELECT has_table_privilege('anna', 'v1', 'SELECT')}),
+	't', 'a role that was renamed gets its privileges back');
+sql('ALTER ROLE anna RENAME TO ann');
+
+my $lossy = <<'SQL';
+CREATE TYPE pair AS (%s);
+CREATE TABLE t (document %s, pair pair, half %s, kept %s);
+SQL
+my @lossy = (
+	database('lossy_0', 'CREATE EXTENSION citext;'
+		  . sprintf($lossy, 'j jsonb, n int', 'json', 'numeric GENERATED ALWAYS AS (0.5) STORED', 'jsonb')),
+	database('lossy_1', sprintf($lossy, 'n bigint, j jsonb', 'jsonb', 'int', 'json')));
+$out = (etlantic('plan', '--from', $lossy[0], '--to', $lossy[1]))[1];
+like($out, qr/^-- .*$_/m, "$_ may lose data") for 'document TYPE', 'pair TYPE', 'half TYPE', 'DROP EXTENSION';
+like($out, qr/^ALTER .* kept TYPE/m, 'jsonb to json loses none');
+
 # Each schema is reached from the other one, and has its rows afterwards.
 my %pairs = (
 	circles => [
@@ -105,6 +123,15 @@ my %pairs = (
 		CREATE TYPE p AS (x bigint, e e);
 		CREATE TABLE t (e e DEFAULT 'a', d d, p p, es e[], s int GENERATED ALWAYS AS IDENTITY);
 		CREATE VIEW v AS SELECT e FROM t; INSERT INTO t VALUES ('c', 2, '(1,a)', '{a}')}
+	],
+	access => [
+		q{CREATE EXTENSION pg_buffercache; CREATE TABLE t (n bigint GENERATED ALWAYS AS IDENTITY (MAXVALUE 9999999999));
+		INSERT INTO t DEFAULT VALUES; ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+		CREATE POLICY p ON t AS RESTRICTIVE USING (n > 0)},
+		q{CREATE EXTENSION pg_buffercache; REVOKE SELECT ON pg_buffercache FROM pg_monitor;
+		GRANT SELECT (bufferid) ON pg_buffercache TO ann; CREATE TABLE t (n smallint GENERATED ALWAYS AS IDENTITY);
+		INSERT INTO t DEFAULT VALUES; ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+		CREATE POLICY p ON t AS RESTRICTIVE TO ann USING (n > 1); GRANT SELECT ON t TO ann}
 	],
 	partitions => [
 		q{CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1);

@@ -1,6 +1,6 @@
-/* What plan_needs.c and plan_mentions.c share. */
-#ifndef ETL_DDL_PLAN_NEEDS_H
-#define ETL_DDL_PLAN_NEEDS_H
+/* Finding the items that a text of SQL mentions. */
+#ifndef ETL_DDL_PLAN_MENTIONS_H
+#define ETL_DDL_PLAN_MENTIONS_H
 
 #include "ddl/plan_item.h"
 
@@ -15,19 +15,6 @@ typedef struct EtlTextScan
 	EtlMap *aliases;	/* lists of them, by what qualifies their columns */
 } EtlTextScan;
 
-/* Returns whether an item, which may be NULL, is a table or a view of any sort. */
-static inline bool
-etl_item_is_relation(const EtlItem *item)
-{
-	return etl_item_is_table(item) || etl_item_is(item, ETL_ITEM_VIEW);
-}
-
-/* plan_needs.c */
-extern void etl_add_need(EtlItem *item, EtlItem *used, int flags);
-extern void etl_need_column(EtlItem *item, EtlItem *relation, const char *name, int flags);
-extern void etl_need_parts(EtlItem *item, const EtlItem *whole, EtlItemKind kind, int flags);
-
-/* plan_mentions.c */
 extern void etl_register_names(EtlSide *side);
 extern EtlItem *etl_item_named(const EtlItem *user, const char *sql, const char *noun);
 extern void etl_need_text(EtlTextScan scan, const char *text, EtlItem *row);
