@@ -12,6 +12,7 @@
 #include "client/options.h"
 #include "client/page.h"
 #include "client/scratch.h"
+#include "client/source.h"
 #include "client/sql_schema.h"
 #include "client/terminal.h"
 #include "client/whole_database.h"
@@ -31,12 +32,12 @@
 	" WHERE " pattern " IS NOT NULL AND subject COLLATE \"C\" !~ '^[A-Za-z0-9+.-]+://'"
 
 /* A side whose observations are NULL is what $13 selects here, so it need not travel as text. */
-#define PLAN_OF_SETS                                                                                                      \
-	ROWS("SELECT step.* FROM (" SELECTED(                                                                                 \
-		"$13::pg_catalog.text") ") here,"                                                                                 \
-								" @ext@.etl_schema_ddl(coalesce($1, here.observations), coalesce($2, here.observations)," \
-								" 'postgresql', $3, $4, $5, $6, $7, $8,"                                                  \
-								" $9::pg_catalog.text[] || $10::pg_catalog.text[] || here.unstated, $11, $12) step")
+#define SELECTED_HERE SELECTED("$13::pg_catalog.text")
+#define PLAN_OF_SETS                                                                               \
+	ROWS("SELECT step.* FROM (" SELECTED_HERE ") here, @ext@.etl_schema_ddl("                      \
+		 "coalesce($1, here.observations), coalesce($2, here.observations),"                       \
+		 " 'postgresql', $3, $4, $5, $6, $7, $8,"                                                  \
+		 " $9::pg_catalog.text[] || $10::pg_catalog.text[] || here.unstated, $11, $12) step")
 
 typedef enum SideKind
 {
@@ -54,6 +55,7 @@ typedef struct Side
 	const char *text;
 	Operand operand;
 	PGconn *connection;		  /* of a URI whose database has the extension */
+	const char *user;		  /* of any URI */
 	const char *observations; /* this and the next two are arrays */
 	const char *patterns;
 	const char *unstated;
@@ -127,19 +129,24 @@ read_sql(Side *side, const char *path, const char *text)
 	PQfinish(connection);
 }
 
-/* A database without the extension is read through its dump. */
+/* A database without the extension is read from its catalogs, or else through its dump. */
 static void
 read_uri(Side *side, const char *option)
 {
 	PGconn *connection = require_connection(open_connection(side->text, option, false));
 
+	side->user = pg_strdup(PQuser(connection));
 	if (query_on(connection, "SELECT 1 FROM pg_catalog.pg_extension WHERE extname = 'etlantic'",
 				 NO_PARAMS) != NULL)
 	{
 		side->connection = connection;
 		return;
 	}
-	read_sql(side, psprintf("the dump of %s", PQdb(connection)), dump_schema(connection, false));
+	if (can_read_whole_source(connection))
+		side->observations = read_source_observations(connection);
+	else
+		read_sql(side, psprintf("the dump of %s", PQdb(connection)),
+				 dump_schema(connection, false));
 	PQfinish(connection);
 }
 
@@ -197,9 +204,10 @@ choose_database(const Side *from, const Side *to)
 		if (!use_database(other))
 			exit(EXIT_ERROR);
 	}
-	else if (!is_needed && (from->is_loaded || to->is_loaded || options.scratch != NULL ||
-							(options.dbname == NULL && options.host == NULL &&
-							 scratch_is_available() && !environment_names_database())))
+	else if (!is_needed &&
+			 (from->observations != NULL || to->observations != NULL || options.scratch != NULL ||
+			  (options.dbname == NULL && options.host == NULL && scratch_is_available() &&
+			   !environment_names_database())))
 		use_scratch_database();
 	else if (!connect_database())
 		exit(EXIT_ERROR);
@@ -241,7 +249,7 @@ live_reference(const char *reference)
 static json_object *
 steps_between(Side *from, Side *to)
 {
-	const char *runner = NULL;
+	const char *runner = from->kind == SIDE_DATABASE ? PQuser(database) : from->user;
 
 	if (options.from == NULL && to->kind == SIDE_REFERENCE)
 		*from = (Side){SIDE_REFERENCE, live_reference(to->text)};
@@ -257,8 +265,6 @@ steps_between(Side *from, Side *to)
 		return query(
 			PLAN("($1::@ext@.schema_observation[])[1], ($2::@ext@.schema_observation[])[1]", ""),
 			PARAMS(from->observations, to->observations, PLAN_OPTIONS));
-	if (from->kind == SIDE_DATABASE || from->connection != NULL)
-		runner = PQuser(from->connection != NULL ? from->connection : database);
 	return query(PLAN_OF_SETS,
 				 PARAMS(from->observations, to->observations, PLAN_OPTIONS, subjects_of(from, to),
 						from->patterns, to->patterns, from->unstated, to->unstated,

@@ -20,6 +20,10 @@ extern bool observe_postgresql(json_object *changes);
 extern bool observe_registry(const char *url, json_object *changes);
 extern bool observe_folder(const char *folder, json_object *changes);
 
+/* source_postgresql.c, for a command that reads a server and records nothing */
+extern bool can_read_whole_source(PGconn *source);
+extern const char *read_source_observations(PGconn *source);
+
 /* A schema as etl_schema_parse() takes it, and what the history says of where it was seen. */
 typedef struct SourceDocument
 {

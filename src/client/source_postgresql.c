@@ -289,6 +289,42 @@ observe_if_changed(PGconn *source, const char *prefix, json_object *changes)
 	return ok;
 }
 
+/* Returns whether read_source_observations() sees all that a server can hold. */
+bool
+can_read_whole_source(PGconn *source)
+{
+	int major = PQserverVersion(source) / 10000;
+
+	return scratch_is_private() && major >= OLDEST_SOURCE && major <= ETL_MAJOR_VERSION;
+}
+
+/* Returns all of a server's observations as an array for a query.  It exits after an error. */
+const char *
+read_source_observations(PGconn *source)
+{
+	PQExpBuffer observations = createPQExpBuffer();
+	SourceCatalogs catalogs;
+	PGresult *rows = read_source_catalogs(source, &catalogs) ? inspect_catalogs(&catalogs) : NULL;
+	json_object *details = json_object_new_array();
+	json_object *subjects = subjects_in(rows, details);
+	json_object *found = json_object_new_array();
+
+	appendPQExpBufferChar(observations, '{');
+	json_object_object_foreach(subjects, name, subject)
+	{
+		put_text(subject, "name", name);
+		json_object_array_add(found, json_object_get(subject));
+		if (member(subject, "observation") != NULL)
+			appendPGArray(observations, text_of(subject, "observation"));
+	}
+	appendPQExpBufferChar(observations, '}');
+	if (rows == NULL || !report_problems("", found, details))
+		exit(EXIT_ERROR);
+	free_source_catalogs(&catalogs);
+	PQclear(rows);
+	return observations->data;
+}
+
 /* Records the subjects of the server that --source names. */
 bool
 observe_postgresql(json_object *changes)

@@ -105,6 +105,15 @@ $out = (etlantic('plan', '--from', $lossy[0], '--to', $lossy[1]))[1];
 like($out, qr/^-- .*$_/m, "$_ may lose data") for 'document TYPE', 'pair TYPE', 'half TYPE', 'DROP EXTENSION';
 like($out, qr/^ALTER .* kept TYPE/m, 'jsonb to json loses none');
 
+# Only a superuser could restore this, and the role that reads it may read no table.
+sql('CREATE DATABASE bare_0; CREATE DATABASE bare_1; CREATE ROLE outsider LOGIN');
+$node->safe_psql(
+	'bare_1', sprintf($views, 'int') . q{CREATE EXTENSION citext; CREATE PUBLICATION "p,q" FOR TABLE orders;
+	CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w; CREATE FOREIGN TABLE "f.t" (c citext) SERVER s});
+($status, $out, $errors) = etlantic('plan', '--from', uri('bare_0'), '--to', uri('bare_1') . '?user=outsider');
+is($errors . run_script($out, 'bare_0') . schema_of('bare_0'),
+	schema_of('bare_1'), 'a database without the extension is a side');
+
 # Each schema is reached from the other one, and has its rows afterwards.
 my %pairs = (
 	circles => [
