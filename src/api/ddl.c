@@ -97,6 +97,19 @@ observations_arg(FunctionCallInfo fcinfo, int n)
 	return observations;
 }
 
+static bool
+is_of_this_database(const List *observations)
+{
+	ListCell *cell;
+
+	foreach(cell, observations)
+	{
+		if (OidIsValid(etl_relation_of_scope(etl_observation_shape(lfirst(cell))->source_scope)))
+			return true;
+	}
+	return false;
+}
+
 /*
  * etl_schema_ddl(baseline, candidate, ...) returns the steps that make the subject of one
  * observation into that of the other.  It reads no table, so it needs no right.
@@ -129,11 +142,13 @@ etl_schema_ddl_of_sets(PG_FUNCTION_ARGS)
 	request.baseline = (EtlPlanSide){observations_arg(fcinfo, 0), patterns_arg(fcinfo, 7)};
 	request.candidate = (EtlPlanSide){observations_arg(fcinfo, 1), patterns_arg(fcinfo, 8)};
 	request.subjects = patterns_arg(fcinfo, 6);
+	request.excluded = texts_arg(fcinfo, 9);
 
 	/* The other side may have this extension elsewhere, but its schema cannot go. */
-	request.excluded =
-		lappend(texts_arg(fcinfo, 9),
-				etl_path_of_name(get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid))));
+	if (is_of_this_database(request.baseline.observations))
+		request.excluded = lappend(
+			request.excluded,
+			etl_path_of_name(get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid))));
 	request.stand_in = etl_optional_text_arg(fcinfo, 10);
 	request.runner = etl_optional_text_arg(fcinfo, 11);
 	if (list_length(request.candidate.observations) == 1 && list_length(names) == 1 &&

@@ -107,6 +107,7 @@ like($out, qr/^ALTER .* kept TYPE/m, 'jsonb to json loses none');
 
 # Only a superuser could restore this, and the role that reads it may read no table.
 sql('CREATE DATABASE bare_0; CREATE DATABASE bare_1; CREATE ROLE outsider LOGIN');
+$node->safe_psql('bare_0', 'DROP SCHEMA public');
 $node->safe_psql(
 	'bare_1', sprintf($views, 'int') . q{CREATE EXTENSION citext; CREATE PUBLICATION "p,q" FOR TABLE orders;
 	CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w; CREATE FOREIGN TABLE "f.t" (c citext) SERVER s});
