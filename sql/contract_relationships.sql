@@ -72,6 +72,15 @@ SELECT verdicts('cargo');
 ALTER TABLE cargo ALTER tons TYPE bigint, ADD note text;
 SELECT contract_status FROM etlantic.subjects WHERE subject = 'public.cargo';
 SELECT etl_schema_propose('cargo') ->> 'action';
+SELECT etl_contract_register('{schema: [{name: staff, properties: [
+    {name: mail, logicalType: string, logicalTypeOptions: {format: email}},
+    {name: badge, logicalType: string, logicalTypeOptions: {format: uuid}},
+    {name: id, logicalType: string, logicalTypeOptions: {format: uuid}},
+    {name: age, physicalType: int, logicalType: integer, logicalTypeOptions: {format: u8}},
+    {name: pay, physicalType: int, logicalType: integer, logicalTypeOptions: {format: i64}},
+    {name: papers, logicalType: object, logicalTypeOptions: {required: [passport]}}]}]}');
+CREATE TABLE staff (mail text, badge text, id uuid, age int, pay int, papers jsonb);
+SELECT verdicts('staff');
 
 -- Misspelt keys
 SELECT etl_contract_register('{schema: [{name: t, properties: [{name: a, requried: true}]}]}');

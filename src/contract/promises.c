@@ -230,6 +230,9 @@ report_unchecked(EtlComparison *comparison, const EtlField *promised, const EtlF
 	bool has_values = etl_field_detail(promised, ETL_ODCS_VALID_VALUES) != NULL;
 	EtlJson rules = {0};
 
+	if (promised->type.kind == ETL_TYPE_UUID && promised->physical_type == NULL &&
+		etl_type_is_text(&actual->type))
+		names = etl_append_text(names, "format");
 	if (quality != NULL)
 		rules = etl_json_parse_text(quality, "quality rule", ETL_BAD_DOCUMENT);
 	for (int i = 0; i < etl_json_length(&rules); i++)

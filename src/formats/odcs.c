@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "diff/lattice.h"
 #include "formats/formats.h"
 #include "formats/odcs.h"
 #include "formats/schema_parts.h"
@@ -43,6 +44,49 @@ keep_quality_rules(EtlField *field, const EtlJson *element)
 		etl_field_set_detail(field, ETL_ODCS_QUALITY, etl_json_text(&rules));
 }
 
+/* If the format is one such as "i32", "u8" or "f64", sets *type and returns true. */
+static bool
+type_of_number_format(const char *format, EtlType *type)
+{
+	const char *word = format == NULL	? NULL
+					   : *format == 'i' ? "int"
+					   : *format == 'u' ? "uint"
+					   : *format == 'f' ? "float"
+										: NULL;
+
+	return word != NULL && isdigit((unsigned char) format[1]) &&
+		   etl_type_from_text(psprintf("%s%s", word, format + 1), type);
+}
+
+/* Returns whether an element's "format" limits its values more than the field's type does. */
+static bool
+format_limits_values(const EtlField *field, const EtlJson *element, const EtlJson *options)
+{
+	const char *format = etl_yaml_get_text(options, "format");
+	EtlType type;
+
+	if (type_of_number_format(format, &type))
+		return etl_type_relation(&field->type, &type) > ETL_TYPES_WIDER;
+	return format != NULL &&
+		   (field->type.kind == ETL_TYPE_STRING || field->type.kind == ETL_TYPE_CHAR) &&
+		   !etl_is_word(format, "password") &&
+		   etl_is_word(etl_yaml_get_text(element, "logicalType"), "string");
+}
+
+/* Returns whether the options require a member that is not among the field's properties. */
+static bool
+requires_unlisted_member(Builder *builder, EtlField *field, const EtlJson *options)
+{
+	ListCell *cell;
+
+	foreach(cell, etl_yaml_get_texts(options, "required"))
+	{
+		if (etl_members_find(&builder->members, field, lfirst(cell)) == NULL)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Stores the element's relationships, and the names of its promises that no schema can show.  The
  * field must have its type.
@@ -70,6 +114,10 @@ keep_promises_about_rows(Builder *builder, EtlField *field, const EtlJson *eleme
 			!(etl_json_is(&bound, json_type_boolean) && !etl_json_bool(&bound)))
 			keys = etl_append_text(keys, bounds[i]);
 	}
+	if (format_limits_values(field, element, &options))
+		keys = etl_append_text(keys, "format");
+	if (requires_unlisted_member(builder, field, &options))
+		keys = etl_append_text(keys, "required");
 	if (!etl_odcs_read_relationships(builder->references, builder->table, field, element))
 		keys = etl_append_text(keys, "relationships");
 	if (keys != NIL)
@@ -138,20 +186,6 @@ valid_values(const EtlJson *property, const EtlJson *options)
 	if (values == NIL && etl_json_is(&custom, json_type_array))
 		values = etl_yaml_texts(&custom);
 	return values != NIL ? etl_distinct(values) : NIL;
-}
-
-/* If the format is one such as "i32", "u8" or "f64", sets *type and returns true. */
-static bool
-type_of_number_format(const char *format, EtlType *type)
-{
-	const char *word = format == NULL	? NULL
-					   : *format == 'i' ? "int"
-					   : *format == 'u' ? "uint"
-					   : *format == 'f' ? "float"
-										: NULL;
-
-	return word != NULL && isdigit((unsigned char) format[1]) &&
-		   etl_type_from_text(psprintf("%s%s", word, format + 1), type);
 }
 
 /*

@@ -58,6 +58,7 @@ static const Section sections[] = {
 	{"servers", SERVER_KEYS, true},
 	{"team", TEAM_KEYS, true},
 	{"members", TEAM_KEYS, true},
+	{"authoritativeDefinitions", " description id type url ", true},
 	{"customProperties", " description id property value ", true},
 	{"price", " id priceAmount priceCurrency priceUnit ", true},
 	{"roles",
