@@ -120,6 +120,11 @@ guess_format(const Operand *operand)
 		return "iceberg";
 	text += strspn(text, "\xef\xbb\xbf");
 	document = parse_json(text, strlen(text));
+	if (text[strspn(text, " \t\r\n")] == '\0')
+		fail("\"%s\" is empty", operand->path);
+	if (document == NULL && suffix != NULL)
+		fail("\"%s\" is not valid JSON; name its format to see where, as in avro:%s", operand->path,
+			 operand->path);
 	format = format_of_json(document);
 	json_object_put(document);
 	if (format == NULL)
@@ -280,8 +285,10 @@ observe_operand(const Operand *operand)
 	if (!try_query(&observation, "SELECT @ext@.etl_schema_parse($1::pg_catalog.bytea, $2, $3)",
 				   PARAMS(document, operand->format, operand->object)))
 	{
-		complain("detail", "In file \"%s\", read as %s. Pick an object as PATH#OBJECT.",
-				 operand->path, operand->format);
+		complain("detail", "In file \"%s\", read as %s.%s", operand->path, operand->format,
+				 strstr(PQerrorMessage(database), "\"object\"") != NULL
+					 ? " Pick an object as PATH#OBJECT."
+					 : "");
 		exit(EXIT_ERROR);
 	}
 	free(document);

@@ -9,7 +9,7 @@ use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-our @EXPORT_OK = qw(new_node start_node shared_path watched_database problems error_of engines_python);
+our @EXPORT_OK = qw(new_node start_node shared_path watched_database problems error_of cached_program engines_python);
 
 my $SETTINGS = dirname(__FILE__) . '/../scripts/server.conf';
 
@@ -85,12 +85,15 @@ sub error_of
 	return $errors;
 }
 
-# The Python that test/scripts/install-engines made, or undef where it is absent.
-sub engines_python
+# A program that test/scripts/install-engines put in the cache, or undef where it is absent.
+sub cached_program
 {
-	my ($python) = grep { -x } map { "$_/engines/bin/python" } grep { defined } $ENV{ETLANTIC_CACHE},
+	my ($path) = @_;
+	my ($program) = grep { -x } map { "$_/$path" } grep { defined } $ENV{ETLANTIC_CACHE},
 	  '/var/cache/etlantic', ($ENV{XDG_CACHE_HOME} // (getpwuid $<)[7] . '/.cache') . '/etlantic';
-	return $python;
+	return $program;
 }
+
+sub engines_python { return cached_program('engines/bin/python') }
 
 1;

@@ -1,8 +1,9 @@
-# Protobuf is read, and judged by its wire rules.  Where buf is on the PATH, it gives a second opinion.
+# Protobuf is read, and judged by its wire rules.  Where buf is installed, it gives a second opinion.
 use strict;
 use warnings;
 
 use EtlanticCommand qw(watched_node etlantic etlantic_json sql sql_rows write_file);
+use EtlanticTest qw(cached_program);
 use File::Basename qw(dirname);
 use File::Path qw(make_path);
 use IPC::Run ();
@@ -135,12 +136,13 @@ ok($verdicts->[5]{forward}, 'an old reader does without a field whose number is 
 
 SKIP:
 {
+	my $buf = cached_program('buf/bin/buf');
 	my ($out, %refused);
 
-	skip 'buf is not on the PATH', 3 unless grep { -x "$_/buf" } split /:/, $ENV{PATH};
+	skip 'buf is absent; see test/scripts/install-engines', 3 unless $buf;
 	local $ENV{BUF_CACHE_DIR} = "$root/cache";
 	IPC::Run::run(
-		[ qw(buf breaking --error-format=json), "$root/new", '--against', "$root/old",
+		[ $buf, qw(breaking --error-format=json), "$root/new", '--against', "$root/old",
 			'--config', '{"version": "v2", "breaking": {"use": ["WIRE"]}}' ], '>', \$out);
 	$refused{ decode_json($_)->{path} =~ s/.*c(\d+)\.proto/$1/r } = 1 for split /\n/, $out;
 	cmp_ok(scalar keys %refused, '>', 50, 'buf refuses many pairs');
