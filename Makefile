@@ -112,7 +112,7 @@ test:
 
 soak:
 	@test/scripts/install-packages build test
-	@ETLANTIC_SOAK=1 TEST_TIMEOUT=3600 test/scripts/run-tests faults volume
+	@ETLANTIC_SOAK=1 TEST_TIMEOUT=3600 test/scripts/run-tests faults volume sink_replication_soak
 
 sanitize:
 	@test/scripts/install-packages build test sanitize

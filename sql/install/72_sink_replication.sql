@@ -123,6 +123,22 @@ CREATE OR REPLACE FUNCTION etl_sink_unsubscribe(name text) RETURNS void
 COMMENT ON FUNCTION etl_sink_unsubscribe IS
     'Drops a subscription of sinks, and its slots; the tables and rows stay';
 
+CREATE OR REPLACE FUNCTION etl_sink_verify(sink text)
+    RETURNS TABLE (difference text, first_key text[], last_key text[], rows bigint)
+    AS 'MODULE_PATHNAME' LANGUAGE c ROWS 10;
+COMMENT ON FUNCTION etl_sink_verify IS 'The ranges of keys in which a replicated sink differs from its source';
+
+CREATE OR REPLACE FUNCTION etl_sink_repair(sink text, delete_extra boolean DEFAULT false) RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_repair IS 'Copies again the rows in which a replicated sink differs';
+
+CREATE OR REPLACE FUNCTION etl_sink_recopy(sink text) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON FUNCTION etl_sink_recopy IS 'Starts to rebuild a sink, even a live one';
+
+CREATE OR REPLACE FUNCTION etlantic.note_local_write() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'etl_on_local_write' LANGUAGE c;
+
 -- Which lock a process waits for, and who has it.  A query shows only as in pg_stat_activity.
 CREATE OR REPLACE FUNCTION etlantic.lock_wait(process integer) RETURNS text
     LANGUAGE sql STRICT

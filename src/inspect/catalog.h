@@ -61,6 +61,7 @@ extern EtlObservation *etl_observe_relation(const EtlRelation *relation, EtlShap
 
 /* printing.c */
 extern void etl_pin_printing_settings(void);
+extern const char *etl_printing_settings_sql(void);
 extern bool etl_relation_is_locked_by_me(Oid relid, LOCKMODE weakest);
 
 /* identity.c */

@@ -66,6 +66,19 @@ etl_pin_printing_settings(void)
 	}
 }
 
+/* Returns a script that pins the same settings for a session at another server. */
+const char *
+etl_printing_settings_sql(void)
+{
+	StringInfoData script;
+
+	initStringInfo(&script);
+	for (size_t i = 0; i < lengthof(pinned_settings); i++)
+		appendStringInfo(&script, "SELECT FROM pg_catalog.set_config('%s', '%s', false);",
+						 pinned_settings[i].name, pinned_settings[i].value);
+	return script.data;
+}
+
 /* Pins the settings for the rest of the inspection, unless that is done already. */
 static void
 pin_settings(EtlInspection *inspection)

@@ -40,3 +40,34 @@ etl_try_subtransaction(void (*work)(void *argument), void *argument)
 		ReThrowError(error);
 	return error;
 }
+
+/*
+ * Runs "work" in a subtransaction, in the caller's memory context, and rolls that back.  So it
+ * keeps no lock, role or setting.
+ */
+void
+etl_run_and_undo(void (*work)(void *argument), void *argument)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(memory);
+	PG_TRY();
+	{
+		work(argument);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
+	if (error != NULL)
+		ReThrowError(error);
+}

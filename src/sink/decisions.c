@@ -189,6 +189,32 @@ etl_request_resync(EtlPendingProposal pending)
 }
 
 /*
+ * Starts to rebuild the named sink, through its open proposal or a new one.  Returns what
+ * etl_request_resync() does.
+ */
+const char *
+etl_request_recopy(const char *name)
+{
+	EtlProposal proposal = {.needs_resync = true, .reason = "a recopy was asked for"};
+	EtlSink *sink;
+
+	etl_sink_lock(name);
+	sink = etl_sink_require(name);
+	if (sink->replica.subscription != NULL && sink->replica.phase == ETL_REPLICA_AWAITS_BACKFILL)
+		return NULL;
+	if (sink->pending != 0 || sink->resync != 0)
+		return etl_request_resync((EtlPendingProposal){
+			sink, etl_proposal_find(sink->pending != 0 ? sink->pending : sink->resync)});
+	proposal.sink = sink->name;
+	proposal.subject = sink->subject;
+	proposal.from_version = proposal.to_version = sink->version;
+	etl_proposal_store(&proposal);
+	sink->pending = proposal.id;
+	etl_sink_store(sink, NULL);
+	return etl_request_resync((EtlPendingProposal){sink, etl_proposal_find(proposal.id)});
+}
+
+/*
  * Locks the named sink, brings its shadow table up to date, and puts that in its place.  Raises
  * an error if a job has no shadow to fill, or the shadow is paused.
  */

@@ -14,6 +14,7 @@ typedef struct EtlPendingProposal
 extern EtlPendingProposal etl_lock_proposal(const EtlProposal *found, EtlProposalStatus status);
 extern void etl_decide_proposal(EtlPendingProposal pending, EtlProposalChoice choice);
 extern const char *etl_request_resync(EtlPendingProposal pending);
+extern const char *etl_request_recopy(const char *name);
 extern void etl_swap_in_shadow(const char *name, bool allow_empty);
 
 #endif

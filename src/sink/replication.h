@@ -26,7 +26,7 @@ typedef struct EtlSubscriptionSync
 {
 	EtlTransact transact;
 	bool thorough;	   /* retries failed DDL, and has the source look for what it missed */
-	bool may_backfill; /* which can take hours */
+	bool may_backfill; /* or verify, which can take hours */
 
 	bool needs_backfill;	 /* and this sync was not allowed to run it */
 	bool needs_another_sync; /* one has failed, or has a held stream or streams to merge */
@@ -62,6 +62,8 @@ typedef struct EtlReplicationFunctions
 	void (*sync_subscriptions)(const List *subscriptions, EtlSubscriptionSync *work);
 	void (*decide)(EtlSink *sink, EtlProposal *proposal, EtlProposalChoice choice);
 	void (*resync)(EtlSink *sink, EtlProposal *proposal);
+	void (*verify)(const char *sink, EtlRows *rows);
+	int64 (*repair)(const char *sink, bool delete_extra);
 	EtlLag (*stream_lag)(const EtlSubscription *subscription, const EtlStream *stream);
 
 	/* In a stream's apply worker. */

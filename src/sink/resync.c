@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "sink/ddl.h"
 #include "sink/due.h"
+#include "sink/local_writes.h"
 #include "sink/naming.h"
 #include "sink/outside_table.h"
 #include "sink/properties.h"
@@ -444,6 +445,8 @@ etl_remove_sink(EtlSink *sink)
 	}
 	etl_proposal_close(sink->pending, ETL_PROPOSAL_SUPERSEDED);
 	etl_proposal_close(sink->resync, ETL_PROPOSAL_SUPERSEDED);
+	if (sink->replica.subscription != NULL)
+		etl_ignore_local_writes(sink);
 	sink->removed = true;
 	etl_sink_store(sink, NULL);
 	etl_audit("sink_removed", sink->subject, 0, NULL, etl_detail("sink", sink->name, NULL));

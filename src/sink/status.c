@@ -18,6 +18,7 @@
 #include "storage/lmgr.h"
 #include "store/reviews.h"
 #include "store/rights.h"
+#include "store/unverified_sinks.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
@@ -134,6 +135,23 @@ working_table_status(const EtlSink *sink)
 																	  : status;
 }
 
+/* Returns the status of a replicated sink whose stream is healthy. */
+static EtlSinkStatus
+rows_status(const EtlSink *sink)
+{
+	EtlUnverified state = etl_unverified(sink->name);
+
+	if (state.was_written)
+		return (EtlSinkStatus){ETL_SINK_BEHIND,
+							   "it was written to here, and has not been verified since",
+							   "To verify it, " SYNC_HINT, .awaits_verification = true};
+	if (state.finding != NULL)
+		return (EtlSinkStatus){ETL_SINK_BEHIND, state.finding,
+							   "etl_sink_verify() lists them, and a reviewer can run "
+							   "etl_sink_repair() or etl_sink_recopy()."};
+	return (EtlSinkStatus){ETL_SINK_LIVE};
+}
+
 /* Returns the status of a replicated sink, from its apply worker and the last sync. */
 static EtlSinkStatus
 replica_status(const EtlSink *sink)
@@ -179,7 +197,7 @@ replica_status(const EtlSink *sink)
 		(stream->state == ETL_STREAM_FLOWING && !RecoveryInProgress() && !stream->active &&
 		 !lag.has_worker))
 		return (EtlSinkStatus){ETL_SINK_BEHIND, "its stream is not being read", hint};
-	return (EtlSinkStatus){ETL_SINK_LIVE};
+	return rows_status(sink);
 }
 
 /* Returns the sink's status, with a reason and a hint unless it is live.  It changes nothing. */

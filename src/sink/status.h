@@ -20,6 +20,7 @@ typedef struct EtlSinkStatus
 	const char *reason;
 	const char *hint;
 	int32 labels_until; /* if ETL_SINK_BEHIND, the last version that adds a label to an enum */
+	bool awaits_verification; /* and nothing else keeps it from being live */
 } EtlSinkStatus;
 
 extern EtlSinkStatus etl_sink_status(const EtlSink *sink);

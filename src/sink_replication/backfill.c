@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "server/subtransaction.h"
 #include "sink/follow.h"
+#include "sink/local_writes.h"
 #include "sink/naming.h"
 #include "sink/own_names.h"
 #include "sink/resync.h"
@@ -21,7 +22,6 @@
 #include "sink_replication/replica.h"
 #include "store/installation.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 /* A long copy is not thrown away for one long reader. */
@@ -284,9 +284,7 @@ copy_rows(Backfill *backfill, EtlSink *sink, const EtlProjection *projection)
 		quoted = etl_append_text(quoted, quote_identifier(etl_origin(projection, column)->name));
 	}
 
-	/* Triggers and foreign keys behave as they do for the rows of the stream. */
-	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
+	etl_write_as_stream();
 	etl_execute(list_make1(psprintf("TRUNCATE %s", etl_table_sql(table->relation->subject))));
 	etl_remote_copy(
 		psprintf("COPY (SELECT %s FROM %s) TO STDOUT", etl_join(quoted, ", "), backfill->rows_sql),
@@ -302,6 +300,20 @@ swap(void *sink)
 	etl_resync_swap(&copy, true);
 }
 
+static void
+swap_patiently(EtlSink *sink)
+{
+	ErrorData *error;
+	int attempts = 0;
+
+	do
+		error = etl_try_subtransaction(swap, sink);
+	while (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE &&
+		   ++attempts < SWAP_ATTEMPTS);
+	if (error != NULL)
+		ReThrowError(error);
+}
+
 /*
  * Copies the rows, swaps in the shadow table if there is one, and makes the sink a member of
  * the new stream.
@@ -312,8 +324,6 @@ fill_table(void *argument)
 	Backfill *backfill = argument;
 	EtlSink *sink = lock_sink_to_backfill(backfill);
 	const EtlStep *step;
-	ErrorData *error;
-	int attempts = 0;
 
 	if (sink == NULL)
 		return;
@@ -329,14 +339,11 @@ fill_table(void *argument)
 		etl_proposal_close(sink->resync, ETL_PROPOSAL_RESYNCED);
 		sink->resync = 0;
 		etl_sink_store(sink, NULL);
-		return;
 	}
-	do
-		error = etl_try_subtransaction(swap, sink);
-	while (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE &&
-		   ++attempts < SWAP_ATTEMPTS);
-	if (error != NULL)
-		ReThrowError(error);
+	else
+		swap_patiently(sink);
+	etl_forget_local_writes(sink);
+	etl_notice_local_writes(sink);
 }
 
 static void

@@ -13,6 +13,7 @@
 #include "sink_replication/publish.h"
 #include "sink_replication/replica.h"
 #include "sink_replication/subscribe.h"
+#include "sink_replication/verify.h"
 
 PG_MODULE_MAGIC;
 
@@ -37,6 +38,8 @@ etl_replication_functions(void)
 		.sync_subscriptions = etl_sync_subscriptions,
 		.decide = etl_replica_decide,
 		.resync = etl_replica_resync,
+		.verify = etl_verify_sink,
+		.repair = etl_repair_sink,
 		.stream_lag = etl_stream_lag,
 		.install_apply_hooks = etl_install_apply_hooks,
 		.receive_row = etl_receive_row,

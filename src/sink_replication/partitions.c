@@ -19,7 +19,7 @@
 #include "inspect/scan.h"
 #include "miscadmin.h"
 #include "model/map.h"
-#include "parser/parse_func.h"
+#include "sink/internal_trigger.h"
 #include "sink_replication/partitions.h"
 #include "storage/lmgr.h"
 #include "store/installation.h"
@@ -50,44 +50,7 @@ etl_leaf_partitions(const EtlRelation *table)
 static Oid
 trigger_function(void)
 {
-	return LookupFuncName(list_make2(makeString(ETL_SCHEMA), makeString("announce_truncation")), 0,
-						  NULL, false);
-}
-
-static bool
-has_trigger(Oid relid, Oid function)
-{
-	EtlScan scan =
-		etl_scan(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid);
-	Form_pg_trigger trigger;
-	bool found = false;
-
-	while ((trigger = etl_scan_next(&scan)) != NULL)
-		found |= trigger->tgfoid == function;
-	return found;
-}
-
-/*
- * Gives a partition our TRUNCATE trigger, unless it has one.  The second dependency lets it go
- * with the extension.
- */
-static void
-add_trigger(Oid relid)
-{
-	ObjectAddress function = {ProcedureRelationId, trigger_function()};
-	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
-	ObjectAddress trigger;
-
-	if (has_trigger(relid, function.objectId))
-		return;
-	statement->trigname = "etlantic_truncation";
-	statement->timing = TRIGGER_TYPE_BEFORE;
-	statement->events = TRIGGER_TYPE_TRUNCATE;
-	trigger = CreateTriggerFiringOn(statement, NULL, relid, InvalidOid, InvalidOid, InvalidOid,
-									function.objectId, InvalidOid, NULL, true, false,
-									TRIGGER_FIRES_ALWAYS);
-	recordDependencyOn(&trigger, &function, DEPENDENCY_AUTO);
-	CommandCounterIncrement();
+	return etl_trigger_function("announce_truncation");
 }
 
 /*
@@ -141,7 +104,7 @@ etl_partition_moves(const char *name, const char *subject, const EtlRelation *ta
 		Oid relid = lfirst_oid(cell);
 
 		if (etl_id_map_get(unlisted, relid) != NULL &&
-			(!OidIsValid(function) || has_trigger(relid, function)))
+			(!OidIsValid(function) || OidIsValid(etl_find_trigger(relid, function))))
 			*etl_id_map_slot(unlisted, relid) = NULL;
 		else
 			moves.went = lappend_oid(moves.went, relid);
@@ -192,7 +155,8 @@ etl_store_moves(const char *name, const char *subject, const EtlPartitionMoves *
 		etl_published_partition_delete(name, subject, lfirst_oid(cell));
 	foreach(cell, moves->came)
 	{
-		add_trigger(lfirst_oid(cell));
+		etl_add_internal_trigger(lfirst_oid(cell), trigger_function(), TRIGGER_TYPE_TRUNCATE,
+								 TRIGGER_FIRES_ALWAYS);
 		etl_published_partition_add(name, subject, lfirst_oid(cell));
 	}
 }

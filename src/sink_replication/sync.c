@@ -1,13 +1,18 @@
-/* Syncing each subscription with its source: rounds over its streams, and backfills. */
+/* Syncing each subscription with its source: rounds over its streams, backfills and verifying. */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "sink/local_writes.h"
+#include "sink/owner.h"
+#include "sink/status.h"
 #include "sink_replication/reconcile.h"
 #include "sink_replication/remote.h"
 #include "sink_replication/subscribe.h"
+#include "sink_replication/verify.h"
 #include "storage/latch.h"
 #include "store/locks.h"
+#include "store/unverified_sinks.h"
 
 #define BARRIER_POLL_MS 50
 
@@ -18,6 +23,8 @@ typedef struct SourceSync
 	EtlSubscriptionSync *work;
 	const char *error;
 	bool has_backfill_lock;
+	bool has_verifying_lock;
+	List *to_verify; /* the names of sinks */
 } SourceSync;
 
 static void
@@ -77,16 +84,65 @@ reconcile_until_stable(const SourceSync *sync, bool retry)
 }
 
 static void
-release_backfill_lock(SourceSync *sync)
+release_locks(SourceSync *sync)
 {
 	if (sync->has_backfill_lock)
 		etl_session_unlock(ETL_LOCK_BACKFILL, etl_backfill_lock_key(sync->subscription));
-	sync->has_backfill_lock = false;
+	if (sync->has_verifying_lock)
+		etl_session_unlock(ETL_LOCK_VERIFYING, etl_backfill_lock_key(sync->subscription));
+	sync->has_backfill_lock = sync->has_verifying_lock = false;
 }
 
 /*
- * Connects to the source, reconciles the streams, and backfills the sinks that wait if this
- * process may.
+ * Lists the sinks that were written to here.  A table lacks the trigger that notices that if 0.1.0
+ * filled it.
+ */
+static void
+find_written_sinks(void *argument)
+{
+	SourceSync *sync = argument;
+	ListCell *cell;
+
+	foreach(cell, etl_subscription_sinks(sync->subscription))
+	{
+		const EtlSink *sink = lfirst(cell);
+
+		if (sync->work->thorough && sink->replica.stream != NULL &&
+			etl_sink_table_problem(sink) == NULL)
+			etl_notice_local_writes(sink);
+		if (etl_unverified(sink->name).was_written && etl_sink_status(sink).awaits_verification)
+			sync->to_verify = etl_append_text(sync->to_verify, sink->name);
+	}
+}
+
+/* Verifies the sinks that were written to here, if this process may.  A failure is only a warning.
+ */
+static void
+verify_written_sinks(SourceSync *sync)
+{
+	ListCell *cell;
+
+	transact(sync, find_written_sinks, sync);
+	sync->has_verifying_lock =
+		sync->to_verify != NIL &&
+		etl_try_session_lock(ETL_LOCK_VERIFYING, etl_backfill_lock_key(sync->subscription));
+	sync->work->needs_backfill |= sync->has_verifying_lock && !sync->work->may_backfill;
+	if (!sync->has_verifying_lock || !sync->work->may_backfill)
+		return;
+	foreach(cell, sync->to_verify)
+	{
+		const ErrorData *error = sync->work->transact(etl_verify_written_sink, lfirst(cell));
+
+		if (error != NULL)
+			ereport(WARNING, errcode(error->sqlerrcode),
+					errmsg("could not verify sink %s", (char *) lfirst(cell)),
+					errdetail("%s", error->message));
+	}
+}
+
+/*
+ * Connects to the source, reconciles the streams, and backfills or verifies the sinks that wait
+ * if this process may.
  */
 static void
 sync_subscription(SourceSync *sync)
@@ -108,10 +164,12 @@ sync_subscription(SourceSync *sync)
 	{
 		etl_backfill(sync->subscription, round.to_backfill, work->transact);
 		transact(sync, connect_to_source, sync);
-		release_backfill_lock(sync);
+		release_locks(sync);
 		round = reconcile_until_stable(sync, false);
 	}
 	work->needs_another_sync |= !round.is_single_stream;
+	release_locks(sync);
+	verify_written_sinks(sync);
 }
 
 static void
@@ -145,7 +203,7 @@ try_to_sync_subscription(SourceSync *sync)
 		ErrorData *error;
 
 		MemoryContextSwitchTo(memory);
-		release_backfill_lock(sync);
+		release_locks(sync);
 		etl_remote_close();
 		if (geterrcode() == ERRCODE_QUERY_CANCELED)
 			PG_RE_THROW();
@@ -158,7 +216,7 @@ try_to_sync_subscription(SourceSync *sync)
 				errdetail("%s", error->message));
 	}
 	PG_END_TRY();
-	release_backfill_lock(sync);
+	release_locks(sync);
 	etl_remote_close();
 	if (!etl_same_text(sync->error, sync->subscription->error))
 		transact(sync, store_error, sync);

@@ -24,6 +24,8 @@ typedef enum EtlLockKind
 	ETL_LOCK_APPROVAL,
 	ETL_LOCK_STREAMS,
 	ETL_LOCK_BACKFILL,
+	ETL_LOCK_VERIFYING,	 /* held by the sync that verifies a subscription's sinks */
+	ETL_LOCK_UNVERIFIED, /* to delete one sink's rows of unverified_sinks */
 	ETL_LOCK_HELPER,
 	ETL_LOCK_WAL_GUARD,
 	ETL_LOCK_SINK,

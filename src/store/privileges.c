@@ -36,7 +36,8 @@ static const char *const functions_of_right[] = {
 	[ETL_RIGHT_RECORD] = "etl_schema_record, etl_schema_parse, etl_lineage_load",
 	[ETL_RIGHT_REVIEW] =
 		"etl_schema_approve, etl_schema_approval_revoke, etl_schema_acknowledge, etl_sink_apply,"
-		"etl_sink_reject, etl_sink_resync, etl_sink_swap, etl_sink_begin, etl_sink_end",
+		"etl_sink_reject, etl_sink_resync, etl_sink_swap, etl_sink_begin, etl_sink_end,"
+		"etl_sink_verify, etl_sink_repair, etl_sink_recopy",
 	[ETL_RIGHT_ADMIN] =
 		"etl_grant, etl_revoke, etl_policy_set, etl_schema_approve_window, etl_contract_register,"
 		"etl_adapter_register, etl_adapter_remove, etl_classify, etl_declassify, etl_sink_add,"

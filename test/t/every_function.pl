@@ -84,7 +84,11 @@ my @writes = (
 	[ postgres => q{etlantic.publication_survey('near')} ],
 	[ postgres => q{etlantic.publication_barrier('near', 1)} ],
 	'ALTER TABLE t ADD e int;',
-	[ postgres => qq{etl_sink_subscribe('far', '$source')} ],
+	[ postgres => qq{etl_sink_subscribe('far', '$source', '{"max_lag": "1d"}')} ],
+	'CALL etl_sink_sync(); GRANT SELECT ON far TO review;',
+	[ review => q{etl_sink_verify('public.far')} ],
+	[ review => q{etl_sink_repair('public.far')} ],
+	[ review => q{etl_sink_recopy('public.far')} ],
 	'CALL etl_sink_sync();',
 	[ admin => q{etl_origin_create('main')} ],
 	[ admin => 'etl_history_export()' ],
@@ -214,11 +218,12 @@ $standby->start;
 check_calls($standby, '\set proposal 1',
 	map { [ postgres => $_->[1], '25006' ] } grep { ref } @writes, @removals);
 
-# The report has the time, and the status tells of workers only at the primary.
+# The report and a sink's lag have the time, and the status tells of workers only at the primary.
 sub answers
 {
 	my ($server) = @_;
-	my $script = join "\n", 'BEGIN READ ONLY;', (map { "SELECT $_->[1];" } @reads), @views;
+	my $script = join "\n", 'BEGIN READ ONLY;', (map { "SELECT $_->[1];" } @reads),
+	  map { s/TABLE (\w+\.sinks);/SELECT to_jsonb(s) - 'lag' - 'applied_at' FROM $1 s;/r } @views;
 
 	return [ grep { !/as of <time|(apply|sink)_worker/ } split /\n/, $server->safe_psql('postgres', $script) ];
 }

@@ -251,5 +251,6 @@ CALLS = BASELINES + FUNCTIONS + SINKS + EXCHANGE + VIEWS + MASKED + DDL + COMMAN
 # Patterns, with the reason.
 LEFT_OUT = {
     r"etl_sink_(un)?subscribe": "they wait for another server; see the benchmark `sinks`",
+    r"(etl_sink_|etlantic sink )(verify|repair|recopy)": "they read another server; see the benchmark `replication`",
     r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two are timed",
 }

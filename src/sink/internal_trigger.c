@@ -1,0 +1,66 @@
+/* Finding and creating our triggers on users' tables. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "inspect/scan.h"
+#include "sink/internal_trigger.h"
+#include "store/installation.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+/* Returns the OID of one of our trigger functions, whatever the current role may use. */
+Oid
+etl_trigger_function(const char *name)
+{
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+								   PointerGetDatum(buildoidvector(NULL, 0)),
+								   ObjectIdGetDatum(get_namespace_oid(ETL_SCHEMA, false)));
+
+	if (!OidIsValid(function))
+		elog(ERROR, "function " ETL_SCHEMA ".%s() does not exist", name);
+	return function;
+}
+
+/* Returns the table's trigger that calls the function, or InvalidOid. */
+Oid
+etl_find_trigger(Oid relid, Oid function)
+{
+	EtlScan scan =
+		etl_scan(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid);
+	Form_pg_trigger trigger;
+	Oid found = InvalidOid;
+
+	while ((trigger = etl_scan_next(&scan)) != NULL)
+	{
+		if (trigger->tgfoid == function)
+			found = trigger->oid;
+	}
+	return found;
+}
+
+/*
+ * Gives the table a trigger that calls the function before these events, unless it has one.
+ * "firing" is a value of pg_trigger.tgenabled.
+ */
+void
+etl_add_internal_trigger(Oid relid, Oid function, int16 events, char firing)
+{
+	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+	ObjectAddress trigger;
+
+	if (OidIsValid(etl_find_trigger(relid, function)))
+		return;
+	statement->trigname = psprintf("etlantic_%s", get_func_name(function));
+	statement->timing = TRIGGER_TYPE_BEFORE;
+	statement->events = events;
+	trigger = CreateTriggerFiringOn(statement, NULL, relid, InvalidOid, InvalidOid, InvalidOid,
+									function, InvalidOid, NULL, true, false, firing);
+	recordDependencyOn(&trigger, &(ObjectAddress){ProcedureRelationId, function}, DEPENDENCY_AUTO);
+	CommandCounterIncrement();
+}
