@@ -23,6 +23,7 @@ session s1
 setup { SET client_min_messages = error; SET application_name = s1; }
 step begin1 { BEGIN; }
 step add_value1 { ALTER TYPE mood ADD VALUE 'glad'; }
+step comment1 { COMMENT ON TYPE mood IS 'new'; }
 step index1 { CREATE INDEX one ON shop.b (id); }
 step alter_b1 { ALTER TABLE shop.b ADD x int; }
 step drop_b1 { DROP TABLE shop.b; }
@@ -69,7 +70,7 @@ permutation begin1 add_value1 prepare1 create2 commit_prepared1 gate check
 permutation begin1 index1 prepare1 index2 commit_prepared1 capture check
 permutation begin1 index1 prepare1 begin2 index2 prepare2 commit_prepared2 commit_prepared1 capture check
 permutation begin1 drop_b1 prepare1 rename_schema2 commit_prepared1 add_value1 check
-permutation begin2 rename_schema2 prepare2 rename_b1 rename_a1 commit_prepared2 add_value1 check
+permutation begin2 rename_schema2 prepare2 rename_b1 rename_a1 commit_prepared2 comment1 check
 
 # Maintenance of the history is not waited for, and the change keeps its author.
 permutation begin2 lock_history2 alter_b1 lock_audit2 commit2 capture check

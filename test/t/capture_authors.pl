@@ -45,7 +45,7 @@ $node->poll_query_until($db, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE w
 sql('SET ROLE bob; CREATE OR REPLACE FUNCTION tax() RETURNS int RETURN 2; CREATE SCHEMA more');
 is(history_of('public.tax()') . '; ' . history_of('more'), 'bob definition_changed; bob subject_added',
 	'another function and schema are recorded beside a slow commit');
-sql('SET ROLE bob; CREATE VIEW fees AS SELECT fee()');
+sql('SET ROLE bob; CREATE VIEW fees AS SELECT tax()');
 is(history_of('public.fees'), '', 'a view, which needs the lock for itself, is left to the appender');
 sql(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'});
 $slow->quit;
