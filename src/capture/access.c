@@ -11,12 +11,15 @@
 #include "capture/parents.h"
 #include "capture/recent.h"
 #include "capture/row_security.h"
+#include "capture/rows.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
-#include "inspect/scan.h"
+#include "inspect/object_row.h"
 #include "miscadmin.h"
+#include "model/object_properties.h"
+#include "model/partition.h"
 #include "model/property_forms.h"
 #include "model/property_privileges.h"
 #include "model/relation_properties.h"
@@ -220,6 +223,20 @@ classify_if_new(const Subject *subject)
 		make_compatible(lfirst(cell), NEW_SUBJECT_NOTE);
 }
 
+static bool
+only_changes_parallel_safety(const EtlChange *change)
+{
+	const EtlValue *sides[] = {change->before, change->after};
+
+	for (size_t i = 0; i < lengthof(sides); i++)
+	{
+		if (sides[i] == NULL || !etl_same_text(sides[i]->text, etl_function_property.word) ||
+			list_length(sides[i]->fields) > (etl_value_attribute(sides[i], "parallel") ? 2 : 0))
+			return false;
+	}
+	return true;
+}
+
 /* Returns whether a function or view may give other results after a change. */
 static bool
 changes_results(const EtlChange *change)
@@ -230,6 +247,7 @@ changes_results(const EtlChange *change)
 			/* The note says that the query only follows a rename. */
 			return change->note == NULL;
 		case ETL_BEHAVIOR_CHANGED:
+			return change->impact > ETL_INFORMATIONAL && !only_changes_parallel_safety(change);
 		case ETL_SECURITY_CHANGED:
 		case ETL_OWNER_CHANGED:
 			return change->impact > ETL_INFORMATIONAL;
@@ -319,6 +337,100 @@ classify_if_bypass(const Subject *subject)
 	}
 }
 
+static bool
+sets_search_path(const EtlValue *function)
+{
+	const char *settings = etl_value_attribute(function, "settings");
+
+	return settings != NULL && strstr(settings, "SET search_path TO ") != NULL;
+}
+
+/* Returns whether a function that runs as its owner now lets its caller choose what it names. */
+static bool
+loses_search_path(const Subject *subject, const EtlChange *change)
+{
+	const EtlRow *row;
+
+	if (!sets_search_path(change->before) || sets_search_path(change->after))
+		return false;
+	row = etl_row_need(ProcedureRelationId, subject->object->oid);
+	return ((Form_pg_proc) row->form)->prosecdef &&
+		   !etl_subject_is_new(subject->head, subject->role);
+}
+
+/* Returns whether a role exists, and the row security of a table with this owner binds it. */
+static bool
+is_filtered(Oid role, Oid owner)
+{
+	return OidIsValid(role) && !has_bypassrls_privilege(role) && !has_privs_of_role(role, owner);
+}
+
+/* Returns whether a guarded table now belongs to a role that used it under its policies. */
+static bool
+is_handed_to_reader(const Subject *subject, const EtlChange *change)
+{
+	const EtlObject *table = subject->object;
+	const EtlRow *before;
+	Oid owner;
+	Datum acl;
+
+	if (change->kind != ETL_OWNER_CHANGED || change->path != NULL ||
+		table->kind != ETL_TABLE_SUBJECT || etl_security_of(table->oid).forced ||
+		!etl_table_is_guarded(subject->plan, subject->role, table->oid) ||
+		(before = etl_row_find(table->class, table->oid, etl_plan_before(subject->plan))) == NULL)
+		return false;
+	owner = ((Form_pg_class) before->form)->relowner;
+	acl = etl_row_attribute(before, Anum_pg_class_relacl);
+	return acl != (Datum) 0 && is_filtered(table->owner, owner) &&
+		   aclmask(DatumGetAclP(acl), table->owner, owner, ETL_ROW_PRIVILEGES, ACLMASK_ANY) != 0;
+}
+
+/* Returns the partition that a path is of, or is in, or NULL.  A quoted name can have a ")". */
+static const EtlRelation *
+partition_at(EtlMap *by_path, const char *path)
+{
+	const EtlRelation *partition = NULL;
+
+	for (const char *end = path; partition == NULL && (end = strchr(end, ')')) != NULL;)
+		partition = etl_map_get(by_path, pnstrdup(path, ++end - path));
+	return partition;
+}
+
+/* A table's policies do not apply to those who name one of its partitions. */
+static void
+classify_grants_on_partitions(const Subject *subject, const List *touches)
+{
+	const EtlObject *root = subject->object;
+	EtlMap *by_path = etl_map_create(list_length(touches));
+	ListCell *cell;
+
+	foreach(cell, touches)
+	{
+		const EtlTouch *touch = lfirst(cell);
+		const EtlRelation *partition = etl_relation_describe(touch->oid, NULL);
+
+		if (partition != NULL && !touch->created && !etl_security_of(touch->oid).enabled)
+			*etl_map_slot(
+				by_path,
+				psprintf("partition(%s)", etl_partition_name(root->subject, partition->subject))) =
+				unconstify(EtlRelation *, partition);
+	}
+	foreach(cell, subject->changes)
+	{
+		EtlChange *change = lfirst(cell);
+		const EtlRelation *partition;
+		EtlGrantChange grant;
+
+		CHECK_FOR_INTERRUPTS();
+		if (change->path != NULL && etl_change_of_grant(change, &grant) && grant.gained &&
+			grant.role != NULL && (grant.privileges & ETL_ROW_PRIVILEGES) != 0 &&
+			(partition = partition_at(by_path, change->path)) != NULL &&
+			is_filtered(get_role_oid(grant.role, true), root->owner) &&
+			etl_relation_may_have_rows(partition->relid))
+			widen(change, "The table's row security does not apply to those who name a partition.");
+	}
+}
+
 /*
  * Corrects the impacts and risks of a subject's changes by what the database knows.  "head" is its
  * latest version, or NULL, and "object" is what it is now.
@@ -346,7 +458,13 @@ etl_classify_in_database(EtlPlan *plan, const EtlTarget *target, const EtlVersio
 				 etl_value_attribute(change->after, "tables") != NULL &&
 				 (note = etl_opening_by_parents(plan, subject.role, object->oid)) != NULL)
 			widen(change, note);
+		else if (loses_search_path(&subject, change))
+			widen(change, "It runs as its owner, and now with its caller's search path.");
+		else if (is_handed_to_reader(&subject, change))
+			widen(change, "Its row security applied to the new owner, and no longer does.");
 	}
+	if (target->partitions != NIL && etl_table_is_guarded(plan, subject.role, object->oid))
+		classify_grants_on_partitions(&subject, target->partitions);
 	if (object->kind != ETL_TABLE_SUBJECT)
 		classify_if_policy_uses(&subject);
 	if (changes != NIL && etl_may_bypass_row_security(object))

@@ -13,6 +13,7 @@
 #include "capture/recent.h"
 #include "capture/replacement.h"
 #include "capture/role_defaults.h"
+#include "capture/side_effects.h"
 #include "capture/temporary.h"
 #include "capture/unwatched.h"
 #include "common/hashfn.h"
@@ -458,6 +459,7 @@ complete_changes(Comparison *c)
 	etl_classify_refilled_columns(c->object, c->observation->shape, c->changes);
 	etl_classify_in_database(c->plan, c->target, c->head, c->object, c->changes);
 	c->changes = etl_add_losses(c->plan, c->target, c->head, c->object, c->changes);
+	c->changes = etl_add_side_effects(c->plan, c->target, c->head, c->object, c->changes);
 	if (c->target->opened_by != NIL)
 		c->changes = list_concat(c->changes, etl_changes_of_opening(c->target));
 	if (c->target->partitions != NIL)

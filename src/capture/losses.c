@@ -7,6 +7,7 @@
 #include "capture/row_security.h"
 #include "capture/rows.h"
 #include "capture/values.h"
+#include "catalog/dependency.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_proc.h"
@@ -256,6 +257,49 @@ add_columns_lost_while_detached(EtlPlan *plan, const EtlObject *root, const EtlT
 	return changes;
 }
 
+static bool
+is_computed(const EtlValue *column)
+{
+	return column != NULL && (column->generation == ETL_GENERATED_STORED ||
+							  column->generation == ETL_GENERATED_VIRTUAL);
+}
+
+static bool
+owns_sequence(Oid relid, int column)
+{
+	ListCell *cell;
+
+	foreach(cell, owned_sequences(relid, NULL))
+	{
+		if (((Form_pg_depend) lfirst(cell))->refobjsubid == column)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether a column lost its identity with a used sequence, and nothing fills it now. */
+static bool
+drops_used_identity(EtlPlan *plan, const EtlObject *table, const EtlChange *change)
+{
+	ListCell *cell;
+
+	if (change->kind != ETL_GENERATION_CHANGED || !plan->loses_values || !change->breaks_writers)
+		return false;
+	foreach(cell, owned_sequences(table->oid, etl_plan_before(plan)))
+	{
+		Form_pg_depend old = lfirst(cell);
+		const EtlTouch *touch =
+			etl_id_map_get(plan->touches, etl_id_pair(RelationRelationId, old->objid));
+		const char *column = get_attname(table->oid, (AttrNumber) old->refobjsubid, true);
+
+		if (old->deptype == DEPENDENCY_INTERNAL && touch != NULL && touch->had_rows &&
+			column != NULL && strcmp(etl_path_of_name(column), change->path) == 0 &&
+			!owns_sequence(table->oid, old->refobjsubid))
+			return true;
+	}
+	return false;
+}
+
 /* Corrects the changes of a present subject, and returns them with those that no shape shows. */
 List *
 etl_add_losses(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
@@ -274,8 +318,15 @@ etl_add_losses(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
 			etl_change_set_impact(change, ETL_BREAKING);
 			change->note = "The column's sequence was dropped.";
 		}
-		else if (etl_same_text(change->note, ETL_UNLOGGED_NOTE) &&
-				 is_being_built(target, head, object))
+		else if (drops_used_identity(plan, object, change))
+		{
+			change->risks |= ETL_RISK_DATA_DESTRUCTIVE;
+			change->note = "The column's sequence was used, and was dropped with its identity.";
+		}
+		else if ((change->kind == ETL_FIELD_REPLACED && is_computed(change->before) &&
+				  is_computed(change->after)) ||
+				 (etl_same_text(change->note, ETL_UNLOGGED_NOTE) &&
+				  is_being_built(target, head, object)))
 			change->risks &= ~ETL_RISK_DATA_DESTRUCTIVE;
 	}
 	if (target->left != NULL && target->left->before->kind == object->kind &&

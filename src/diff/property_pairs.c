@@ -1,4 +1,4 @@
-/* Which property of one shape is which of another: by id where that is known, and then by name. */
+/* Which property of one shape is which of another: by id, then by name, then by definition. */
 #include "postgres.h"
 
 #include "diff/properties.h"
@@ -9,7 +9,8 @@ typedef enum Round
 {
 	BY_ID_AND_NAME,
 	BY_ID,
-	BY_NAME
+	BY_NAME,
+	BY_DEFINITION /* only policies, whose names bear on nothing */
 } Round;
 
 /*
@@ -47,10 +48,32 @@ etl_object_was_made_again(const EtlMatch *match)
 	return a->source_scope >> 32 == b->source_scope >> 32;
 }
 
+static bool
+takes_part(const EtlProperty *property, Round round)
+{
+	if (round == BY_DEFINITION)
+		return property->kind == &etl_policy_property &&
+			   !etl_same_text(etl_property_get(property, "using"), ETL_UNPRINTED) &&
+			   !etl_same_text(etl_property_get(property, "check"), ETL_UNPRINTED);
+	return round == BY_NAME || property->id != 0;
+}
+
+static const char *
+definition_of(const EtlProperty *property)
+{
+	List *parts = NIL;
+
+	for (int i = 0; property->kind->attributes[i].key != NULL; i++)
+		parts = lappend(parts, etl_literal(property->values[i] != NULL ? property->values[i] : ""));
+	return etl_join(parts, " ");
+}
+
 /* Returns the key under which a property of the new shape, or its counterpart, is found. */
 static const char *
 key_of(const EtlProperty *property, const EtlField *field, Round round)
 {
+	if (round == BY_DEFINITION)
+		return definition_of(property);
 	return psprintf("%s %d %u %s", property->kind->word, field != NULL ? field->index : -1,
 					round != BY_NAME ? property->id : 0,
 					round != BY_ID && property->name != NULL ? property->name : "");
@@ -73,7 +96,7 @@ pair_round(const EtlMatch *match, List *pairs, List *new, Round round)
 	{
 		const EtlProperty *b = lfirst(cell);
 
-		if (b != NULL && (round == BY_NAME || b->id != 0))
+		if (b != NULL && takes_part(b, round))
 			*etl_map_slot(unpaired, key_of(b, b->field, round)) = cell;
 	}
 	foreach(cell, pairs)
@@ -82,7 +105,7 @@ pair_round(const EtlMatch *match, List *pairs, List *new, Round round)
 		ListCell *found;
 
 		CHECK_FOR_INTERRUPTS();
-		if (pair->after != NULL)
+		if (pair->after != NULL || !takes_part(pair->before, round))
 			continue;
 		found =
 			etl_map_get(unpaired, key_of(pair->before, new_field_of(match, pair->before), round));
@@ -122,7 +145,7 @@ etl_pair_properties(const EtlMatch *match)
 			pairs = append_pair(pairs, a, NULL);
 	}
 	for (int round = etl_property_ids_comparable(match) ? BY_ID_AND_NAME : BY_NAME;
-		 round <= BY_NAME; round++)
+		 round <= BY_DEFINITION; round++)
 		pair_round(match, pairs, new, (Round) round);
 	foreach(cell, new)
 	{

@@ -93,6 +93,13 @@ my @CASES = (
 	[   '... or refreshed', 'CREATE MATERIALIZED VIEW m AS SELECT 1 AS n;',
 		'BEGIN; DROP MATERIALIZED VIEW m; CREATE MATERIALIZED VIEW m AS SELECT 1 AS n WITH NO DATA;
 		 REFRESH MATERIALIZED VIEW m; COMMIT', 'passes' ],
+	[   'a used identity is dropped', 'CREATE TABLE box (id int GENERATED ALWAYS AS IDENTITY); INSERT INTO box DEFAULT VALUES;',
+		'ALTER TABLE box ALTER id DROP IDENTITY', 'generation_changed' ],
+	[   '... for a default', 'CREATE TABLE box (id int GENERATED ALWAYS AS IDENTITY); INSERT INTO box DEFAULT VALUES;',
+		q{BEGIN; CREATE SEQUENCE n START 2; ALTER TABLE box ALTER id DROP IDENTITY, ALTER id SET DEFAULT nextval('n'); COMMIT}, 'passes' ],
+	[   'a generated column gets another expression', "$BOX ALTER TABLE box ADD n int GENERATED ALWAYS AS (id) STORED;",
+		'ALTER TABLE box DROP n, ADD n int GENERATED ALWAYS AS (-id) STORED', 'passes' ],
+	[ '... or replaces values', $BOX, 'ALTER TABLE box DROP tag, ADD tag text GENERATED ALWAYS AS (NULL) STORED', 'field_replaced' ],
 	[ 'rows are no schema', $BOX, 'DELETE FROM box; TRUNCATE box', 'passes' ],
 
 	# Access.
@@ -116,6 +123,21 @@ my @CASES = (
 		CREATE FUNCTION may(wanted int) RETURNS bool LANGUAGE sql AS 'SELECT wanted = :schema.tenant()';
 		ALTER TABLE box ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON box USING (may(id));",
 		'CREATE OR REPLACE FUNCTION tenant() RETURNS int RETURN 2', 'definition_changed' ],
+	[ 'it only becomes safe in parallel', $HIDDEN, 'ALTER FUNCTION mine PARALLEL SAFE', 'passes' ],
+	[ '... and strict', $HIDDEN, 'ALTER FUNCTION mine PARALLEL SAFE STRICT', 'behavior_changed' ],
+	[ 'a policy only gets another name', $HIDDEN, 'BEGIN; DROP POLICY own ON box; CREATE POLICY p ON box USING (mine(tag)); COMMIT', 'passes' ],
+	[ '... and other rows', $HIDDEN, 'BEGIN; DROP POLICY own ON box; CREATE POLICY p ON box USING (true); COMMIT', 'policy_added' ],
+	[ 'a reader becomes the owner', "$HIDDEN GRANT SELECT ON box TO app;", 'GRANT CREATE ON SCHEMA :schema TO app; ALTER TABLE box OWNER TO app', 'owner_changed' ],
+	[ 'another role does', $HIDDEN, 'GRANT CREATE ON SCHEMA :schema TO app; ALTER TABLE box OWNER TO app', 'passes' ],
+	[ 'a role may name a partition', $YEARS, 'GRANT SELECT ON late TO reader', 'passes' ],
+	[   '... past row security', "$YEARS ALTER TABLE log ENABLE ROW LEVEL SECURITY;",
+		'GRANT SELECT ON ALL TABLES IN SCHEMA :schema TO reader', 'privilege_granted' ],
+	[ '... in a column', "$YEARS ALTER TABLE log ENABLE ROW LEVEL SECURITY;", 'GRANT SELECT (day) ON late TO reader', 'privilege_granted' ],
+	[   '... that has its own', "$YEARS ALTER TABLE log ENABLE ROW LEVEL SECURITY; ALTER TABLE late ENABLE ROW LEVEL SECURITY;",
+		'GRANT SELECT ON log, late TO reader', 'passes' ],
+	[   "a function takes its caller's search path", "CREATE $PEEK SECURITY DEFINER AS 'SELECT 1::text';",
+		q{CREATE OR REPLACE FUNCTION peek() RETURNS SETOF text LANGUAGE sql SECURITY DEFINER AS 'SELECT 1::text'}, 'behavior_changed' ],
+	[ '... and its rights', "CREATE $PEEK AS 'SELECT 1::text';", 'ALTER FUNCTION peek RESET search_path', 'passes' ],
 	[ 'a function runs as its owner', $ONE, 'ALTER FUNCTION one SECURITY DEFINER', 'security_changed' ],
 	[ 'a view no longer runs as its reader', "$BOX CREATE VIEW tags WITH (security_invoker) AS TABLE box;",
 		'ALTER VIEW tags RESET (security_invoker)', 'security_changed' ],
@@ -216,6 +238,22 @@ my @CASES = (
 	[ '... or set free', $SERIAL, 'ALTER SEQUENCE box_id_seq OWNED BY NONE', 'passes' ],
 	[ 'a function is dropped', $ONE, 'DROP FUNCTION one', 'subject_removed' ],
 	[ 'its body changes', $ONE, q{CREATE OR REPLACE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 2 - 1'}, 'passes' ],
+	[ 'another one makes its calls ambiguous', $ONE, 'CREATE FUNCTION one(n int = 1) RETURNS int RETURN n', 'ambiguous' ],
+	[   '... by a later default', $ONE,
+		'CREATE FUNCTION one(n int) RETURNS int RETURN n; CREATE OR REPLACE FUNCTION one(n int = 1) RETURNS int RETURN n', 'ambiguous' ],
+	[ '... or does not', $ONE, 'CREATE FUNCTION one(m int, n int = 1) RETURNS int RETURN n', 'passes' ],
+	[   '... or always did', "$ONE CREATE FUNCTION one(n int = 1) RETURNS int RETURN n;",
+		'CREATE OR REPLACE FUNCTION one(n int = 2) RETURNS int RETURN n', 'passes' ],
+	[ 'a table is published', $BOX, 'CREATE PUBLICATION :schema FOR TABLE box', 'passes' ],
+	[ '... without a key', $YEARS, 'CREATE PUBLICATION :schema FOR TABLE log', 'stops updates of' ],
+	[ '... for inserts', $YEARS, q{CREATE PUBLICATION :schema FOR TABLE log WITH (publish = 'insert')}, 'passes' ],
+	[   '... and later for more', "$YEARS CREATE PUBLICATION :schema FOR TABLE log WITH (publish = 'insert');",
+		q{ALTER PUBLICATION :schema SET (publish = 'insert, delete')}, 'stops updates of' ],
+	[   'a published table loses its replica identity', "$BOX CREATE PUBLICATION :schema FOR TABLE box;",
+		'ALTER TABLE box REPLICA IDENTITY FULL; ALTER TABLE box REPLICA IDENTITY NOTHING', 'identity_changed' ],
+	[   '... with its index', "$BOX CREATE UNIQUE INDEX i ON box (id); ALTER TABLE box REPLICA IDENTITY USING INDEX i;
+		CREATE PUBLICATION :schema FOR TABLE box;", 'DROP INDEX i', 'identity_changed' ],
+	[ 'another table does', $BOX, 'ALTER TABLE box REPLICA IDENTITY NOTHING', 'passes' ],
 	[ 'a sequence is dropped', 'CREATE SEQUENCE n;', 'DROP SEQUENCE n', 'subject_removed' ],
 	[ 'a column comes to own it', "$BOX CREATE SEQUENCE n;", 'ALTER SEQUENCE n OWNED BY box.id', 'passes' ],
 	[ 'a scratch column does', 'CREATE SEQUENCE n;', 'CREATE TABLE x__dbt_tmp (n int); ALTER SEQUENCE n OWNED BY x__dbt_tmp.n', 'subject_removed' ],
@@ -302,7 +340,7 @@ sub said
 	return error_of($node, 'postgres', in_schema('public', $script));
 }
 
-sql('CREATE ROLE owner; CREATE ROLE colleague IN ROLE owner; CREATE ROLE reader; CREATE ROLE web;
+sql('CREATE ROLE owner; CREATE ROLE colleague IN ROLE owner; CREATE ROLE reader; CREATE ROLE web; CREATE ROLE app ROLE owner;
 	CREATE ROLE anon IN ROLE web; GRANT CREATE ON DATABASE postgres TO owner; GRANT CREATE ON SCHEMA public TO owner');
 sql(join '', map { in_schema("s$_", "CREATE SCHEMA s$_; $CASES[$_][1]") } keys @CASES);
 sql(in_schema('public', "$BOX CREATE TABLE daily AS SELECT 1 AS n"));
