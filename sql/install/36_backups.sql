@@ -1,7 +1,7 @@
 -- How pg_dump gets the rows of our tables, and how a restore puts them back: see src/store/backup.h.
 
 -- pg_dump switches row security off.
-CREATE OR REPLACE FUNCTION etlantic.backup(keys boolean)
+CREATE OR REPLACE FUNCTION etlantic.backup(keys boolean, only_policy boolean DEFAULT false)
     RETURNS TABLE (table_name text, columns text[], texts text[])
     AS 'MODULE_PATHNAME', 'etl_backup' LANGUAGE c STABLE STRICT
     SET row_security = on SET search_path = pg_catalog, pg_temp SET jit = off;
@@ -9,13 +9,15 @@ CREATE OR REPLACE FUNCTION etlantic.backup(keys boolean)
 CREATE OR REPLACE FUNCTION etlantic.restore_row() RETURNS trigger
     AS 'MODULE_PATHNAME', 'etl_restore_row' LANGUAGE c;
 
--- pg_dump appends a table's condition to its query as it is.  Anyone can read these two tables, so
+-- pg_dump appends a table's condition to its query as it is.  Anyone can read these tables, so
 -- the constraint keeps a row from staying there while the trigger is disabled.
 DO $$
 DECLARE
     name text;
 BEGIN
-    FOREACH name IN ARRAY '{etlantic.backup_keys,etlantic.backup_rows}'::text[] LOOP
+    FOREACH name IN ARRAY
+        '{etlantic.backup_keys,etlantic.backup_rows,etlantic_redacted.backup_policy}'::text[]
+    LOOP
         CONTINUE WHEN to_regclass(name) IS NOT NULL;
         EXECUTE format($sql$
             CREATE TABLE %1$s (
@@ -32,8 +34,8 @@ BEGIN
                 ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER restore, REPLICA IDENTITY NOTHING;
         $sql$, name);
         PERFORM pg_extension_config_dump(name, format(
-            'WHERE false UNION ALL SELECT (r).* FROM (SELECT etlantic.backup(%L) AS r) AS dumped',
-            name = 'etlantic.backup_keys'));
+            'WHERE false UNION ALL SELECT (r).* FROM (SELECT etlantic.backup(%L, %L) AS r) AS dumped',
+            name = 'etlantic.backup_keys', name = 'etlantic_redacted.backup_policy'));
     END LOOP;
 END
 $$;

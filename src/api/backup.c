@@ -33,8 +33,8 @@ require_backup_columns(TupleDesc columns)
 }
 
 /*
- * etlantic.backup(keys) returns the rows that the current role's dump gets.  It gives one for each
- * call, so in a select list it needs neither memory nor a temporary file for the rest.
+ * etlantic.backup(keys, only_policy) returns the rows that the current role's dump gets.  It gives
+ * one for each call, so in a select list it needs neither memory nor a temporary file for the rest.
  */
 PG_FUNCTION_INFO_V1(etl_backup);
 Datum
@@ -54,7 +54,7 @@ etl_backup(PG_FUNCTION_ARGS)
 		get_call_result_type(fcinfo, NULL, &columns);
 		require_backup_columns(columns);
 		call->tuple_desc = BlessTupleDesc(columns);
-		call->user_fctx = etl_backup_begin(PG_GETARG_BOOL(0));
+		call->user_fctx = etl_backup_begin(PG_GETARG_BOOL(0), PG_GETARG_BOOL(1));
 		RegisterExprContextCallback(result->econtext, end_backup, PointerGetDatum(call->user_fctx));
 		MemoryContextSwitchTo(outer);
 	}
@@ -71,7 +71,7 @@ etl_backup(PG_FUNCTION_ARGS)
 }
 
 /*
- * The row trigger of backup_rows and backup_keys.  It puts a superuser's row into the table that
+ * The row trigger of the tables in a dump.  It puts a superuser's row into the table that
  * the row names, and discards what a subscription brings.  Either way its own table stays empty.
  */
 PG_FUNCTION_INFO_V1(etl_restore_row);

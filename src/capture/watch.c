@@ -133,8 +133,7 @@ etl_start_watching(EtlSettings settings)
 	if (!old->stored && etl_triggers()->exist)
 		ereport(WARNING, errmsg("this copy lacks the policy, grants and history of its original"),
 				errdetail("Capture starts anew, under the profile \"%s\".", settings.profile),
-				errhint("They are in a dump that has neither --schema-only nor "
-						"--exclude-table-data='etlantic.*'."));
+				errhint("They are in a dump of the whole database, without --schema-only."));
 	else if (old->watching && (!was_on || etl_triggers_were_altered(old)))
 		etl_audit("capture_switched_off", NULL, 0, NULL, NULL);
 

@@ -38,13 +38,6 @@ struct EtlBackup
 	const char *portal;
 };
 
-/*
- * These go whole or not at all.  A part could have a grant without its revocation, or the right
- * "redacted" without what is classified.
- */
-static const char *const configuration_tables[] = {"classification_log", "grant_log", "policy_log",
-												   "setting_log"};
-
 /* Returns true if the database has tables of its own, and the current role can read all of them. */
 static bool
 can_dump_database(void)
@@ -96,16 +89,15 @@ holds_secret(Oid table)
 	return false;
 }
 
-/* Returns true for one of the tables above, and for those that list what a source publishes. */
+/*
+ * Returns true for the policy's tables, and for those that list what a source publishes.  These go
+ * whole or not at all.  A part could have a grant without its revocation, or the right "redacted"
+ * without what is classified.
+ */
 static bool
 is_configuration(Oid table, const char *name)
 {
-	for (size_t i = 0; i < lengthof(configuration_tables); i++)
-	{
-		if (strcmp(name, configuration_tables[i]) == 0)
-			return true;
-	}
-	return check_enable_rls(table, InvalidOid, true) == RLS_NONE;
+	return etl_table_holds_policy(name) || check_enable_rls(table, InvalidOid, true) == RLS_NONE;
 }
 
 /*
@@ -114,7 +106,7 @@ is_configuration(Oid table, const char *name)
  * must be on and the search path safe.
  */
 EtlBackup *
-etl_backup_begin(bool keys)
+etl_backup_begin(bool keys, bool only_policy)
 {
 	EtlBackup *backup = palloc0(sizeof(EtlBackup));
 	ListCell *cell;
@@ -125,7 +117,8 @@ etl_backup_begin(bool keys)
 	{
 		Oid table = lfirst_oid(cell);
 
-		if (etl_table_is_backed_up(table) && holds_secret(table) == keys)
+		if (etl_table_is_backed_up(table) && holds_secret(table) == keys &&
+			(!only_policy || etl_table_holds_policy(get_rel_name(table))))
 			backup->tables = lappend_oid(backup->tables, table);
 	}
 	return backup;

@@ -1,14 +1,17 @@
 /* Putting the rows of a dump back into our tables. */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "executor/executor.h"
 #include "executor/spi.h"
 #include "rewrite/rewriteHandler.h"
 #include "store/backup.h"
+#include "store/locks.h"
 #include "store/record.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -27,7 +30,16 @@ typedef struct Texts
 static bool
 is_backup_table(const char *name)
 {
-	return strcmp(name, "backup_rows") == 0 || strcmp(name, "backup_keys") == 0;
+	return strcmp(name, "backup_rows") == 0 || strcmp(name, "backup_keys") == 0 ||
+		   strcmp(name, "backup_policy") == 0;
+}
+
+/* Returns true for the tables that a copy needs to enforce the same policy for the same people. */
+bool
+etl_table_holds_policy(const char *name)
+{
+	return etl_same_text(name, "classification_log") || etl_same_text(name, "grant_log") ||
+		   etl_same_text(name, "policy_log") || etl_same_text(name, "setting_log");
 }
 
 /*
@@ -91,6 +103,30 @@ set_to_default(EtlRecord *record, int position)
 }
 
 /*
+ * Returns whether a row of the policy is there already, since a dump can have it twice.  The lock
+ * makes one job of a parallel restore wait for the other's rows.
+ */
+static bool
+is_restored(EtlRecord *record, const char *table)
+{
+	EtlHash signature = etl_hash_of(record, "signature");
+	EtlCursor *cursor;
+	EtlRecord *stored;
+	bool found = false;
+
+	etl_lock(ETL_LOCK_ADMINISTRATION, 0);
+	cursor = etl_cursor(psprintf("%s_pkey", table));
+	etl_where_number(cursor, BTEqualStrategyNumber, etl_number_of(record, "id"));
+	while ((stored = etl_cursor_next(cursor)) != NULL)
+	{
+		EtlHash other = etl_hash_of(stored, "signature");
+
+		found |= etl_hash_equal(&signature, &other);
+	}
+	return found;
+}
+
+/*
  * Inserts a dumped row into its table, unseen by logical decoding.  The caller has checked that the
  * current role is a superuser, and resets the current memory context after each row.
  */
@@ -122,28 +158,40 @@ etl_backup_restore(const EtlBackupRow *row)
 			!TupleDescAttr(RelationGetDescr(record->table), i)->attisdropped)
 			set_to_default(record, i);
 	}
-	etl_record_insert(record);
+	if (!etl_table_holds_policy(row->table))
+		etl_record_insert(record);
+	else if (is_restored(record, row->table))
+		table_close(record->table, NoLock);
+	else
+	{
+		etl_record_insert(record);
+		etl_store_changed();
+	}
 }
 
 /*
- * Switches the triggers of backup_rows or backup_keys back on, after a statement that set all of
- * them.  A restore with --disable-triggers does that before and after each table's data.
+ * Switches the triggers of a table that stands in for ours back on, after a statement that set all
+ * of them.  A restore with --disable-triggers does that before and after each table's data.
  */
 void
 etl_keep_restore_trigger(const AlterTableStmt *alter)
 {
 	AlterTableType command = linitial_node(AlterTableCmd, alter->cmds)->subtype;
 	const char *name = alter->relation->relname;
+	Oid table;
 
 	if ((command != AT_DisableTrigAll && command != AT_EnableTrigAll) || !is_backup_table(name) ||
-		!etl_installed() ||
-		!list_member_oid(etl_store_tables(), RangeVarGetRelid(alter->relation, NoLock, true)))
+		!etl_installed())
+		return;
+	table = RangeVarGetRelid(alter->relation, NoLock, true);
+	if (getExtensionOfObject(RelationRelationId, table) != get_extension_oid("etlantic", false))
 		return;
 	SPI_connect();
-	if (SPI_execute(psprintf("ALTER TABLE " ETL_SCHEMA
-							 ".%s ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER restore",
-							 name),
-					false, 0) != SPI_OK_UTILITY)
+	if (SPI_execute(
+			psprintf(
+				"ALTER TABLE %s ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER restore",
+				quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), name)),
+			false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not enable the triggers of table \"%s\"", name);
 	SPI_finish();
 }

@@ -152,6 +152,17 @@ dump_as('alice', 'own_schema', qw(-t alice.* -t etlantic.*));
 like(slurp_file("$folder/own_schema"), qr/^version_log\t/m, 'a dump of some tables has its own history');
 unlike(slurp_file("$folder/own_schema"), qr/^(?:grant|policy|setting)_log\t|public[.]c\b/m, 'and no more');
 
+# A job that leaves out the data of our schema still saves the policy.
+my $rules = 'TABLE etlantic.grant_log; SELECT profile, revision FROM etlantic.policies';
+for my $role (qw(postgres app))
+{
+	copy_as($role, "lean_$role", '--exclude-table-data=etlantic.*');
+	is(sql("lean_$role", 'SELECT count(*) FROM etlantic.history'), 0, "a lean dump by $role has no history");
+	is(sql("lean_$role", $rules), sql('shop', $rules), '... but the grants and policies');
+	sql("lean_$role", 'SELECT etl_watch()');
+	like(error_of($node, "lean_$role", 'ALTER TABLE c DROP ssn', 'app'), qr/ERROR: .*refuses/, '... which are in force');
+}
+
 # Superusers
 dump_as('postgres', 'keyless', '--exclude-table-data=etlantic.backup_keys');
 unlike(slurp_file("$folder/keyless"), qr/$secret/, 'a superuser can leave the keys out');

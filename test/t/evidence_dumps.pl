@@ -147,20 +147,15 @@ restore('parallel', '--clean', '--single-transaction');
 check_copy('parallel');
 
 # Copies without the history
-dump_to('advised.sql', '-U', 'reader', '--exclude-table-data=etlantic.*');
 dump_to('bare.sql', '--schema-only');
-for my $copy ('advised', 'bare')
-{
-	load($copy, "$copy.sql");
-	is(error_of($target, $copy, 'DROP TABLE t CASCADE') =~ s/.*(NOTICE|DETAIL|drop cascades).*\n?//gr,
-		'', "$copy: DDL is undisturbed");
-	is($target->safe_psql($copy, "$seen; SELECT ok FROM etl_status() WHERE item = 'capture'"),
-		"0\nf", "$copy: it is inert");
-	like(error_of($target, $copy, 'SELECT etl_watch(); CREATE TABLE t ()'),
-		qr/WARNING.*lacks the policy.*"development"/s, "$copy: starting anew says what was lost");
-	is($target->safe_psql($copy, q{SELECT mode FROM etlantic.history WHERE subject = 'public.t'}),
-		'ddl', "$copy: until etl_watch()");
-}
+load('bare', 'bare.sql');
+is(error_of($target, 'bare', 'DROP TABLE t CASCADE') =~ s/.*(NOTICE|DETAIL|drop cascades).*\n?//gr,
+	'', 'bare: DDL is undisturbed');
+is($target->safe_psql('bare', "$seen; SELECT ok FROM etl_status() WHERE item = 'capture'"), "0\nf", 'bare: it is inert');
+like(error_of($target, 'bare', 'SELECT etl_watch(); CREATE TABLE t ()'),
+	qr/WARNING.*lacks the policy.*"development"/s, 'bare: starting anew says what was lost');
+is($target->safe_psql('bare', q{SELECT mode FROM etlantic.history WHERE subject = 'public.t'}),
+	'ddl', 'bare: until etl_watch()');
 
 # Copies without the key
 my ($key) = $source->safe_psql($db, 'SELECT secret FROM etlantic.signing_keys LIMIT 1') =~ /([0-9a-f]{64})/;

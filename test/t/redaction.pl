@@ -117,7 +117,7 @@ for my $relation (@relations)
 	my $seen = seen_by('assistant', "TABLE $relation");
 
 	unlike($seen, qr/$LEAK|ERROR/, "$relation shows nothing classified");
-	next if $relation !~ /^etlantic_redacted[.](.*)/;
+	next if $relation !~ /^etlantic_redacted[.](?!backup_policy)(.*)/;
 
 	my $original = "etlantic.$1";
 	$revealing++ if seen_by('reader', "TABLE $original") =~ $LEAK;
