@@ -389,6 +389,14 @@ is_nameless_type(const char *text)
 	return etl_type_from_text(text, &type) && type.name == NULL && type.labels == NIL;
 }
 
+/* Any digest can cover a secret, and so can the fingerprint of a function or a wrapper. */
+static bool
+may_cover_secret(const Masking *masking, const char *key)
+{
+	return strstr(key, "digest") != NULL ||
+		   (!etl_subject_is_uri(masking->subject) && strpbrk(masking->subject, "(:") != NULL);
+}
+
 static const char *
 masked_string(const Masking *masking, const char *key, Content content, const char *value,
 			  bool sensitive)
@@ -396,10 +404,12 @@ masked_string(const Masking *masking, const char *key, Content content, const ch
 	/* Stored changes hold secrets, whatever is classified. */
 	if (strcmp(key, "changes") == 0 && strncmp(value, "\\x", 2) == 0)
 		return ETL_WITHHELD;
+	if (is_hash(value) && (masking->mask->rules != NIL || may_cover_secret(masking, key)))
+		return etl_key_is_usable()
+				   ? psprintf("redacted:%s", keyed_digits(value, ETL_HASH_LENGTH / 2))
+				   : ETL_WITHHELD;
 	if (masking->mask->rules == NIL || is_harmless(key, value))
 		return value;
-	if (is_hash(value))
-		return psprintf("redacted:%s", keyed_digits(value, ETL_HASH_LENGTH / 2));
 
 	/* Bytes can hold anything, and one contract's document can tell of many subjects. */
 	if (strncmp(value, "\\x", 2) == 0 || strcmp(key, "document") == 0)
