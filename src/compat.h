@@ -97,4 +97,7 @@
 #define ETL_NOT_NULL_IS_A_CONSTRAINT (PG_VERSION_NUM >= 180000)
 #define ETL_CONSTRAINT_NOT_NULL 'n'
 
+/* Whether tables have the privilege MAINTAIN. */
+#define ETL_SERVER_HAS_MAINTAIN (PG_VERSION_NUM >= 170000)
+
 #endif

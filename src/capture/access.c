@@ -13,9 +13,9 @@
 #include "capture/row_security.h"
 #include "capture/rows.h"
 #include "catalog/objectaddress.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "inspect/object_lookup.h"
 #include "inspect/object_row.h"
 #include "miscadmin.h"
 #include "model/object_properties.h"
@@ -183,7 +183,7 @@ holds_only_new_objects(const Subject *subject, Oid schema)
 		   ages_in(subject, ProcedureRelationId, Anum_pg_proc_pronamespace, schema) != SOME_OLDER;
 }
 
-/* A role's default privileges bear on all of its objects, so they have no age of their own. */
+/* Privileges that are a subject by themselves bear on the whole database, and have no age. */
 static bool
 is_new(const Subject *subject, bool widens)
 {
@@ -191,7 +191,7 @@ is_new(const Subject *subject, bool widens)
 
 	if (!OidIsValid(subject->role))
 		return false;
-	if (object->class == AuthIdRelationId)
+	if (etl_class_is_only_privileges(object->class))
 		return widens && holds_only_new_objects(subject, InvalidOid);
 	if (etl_subject_is_new(subject->head, subject->role))
 		return !widens || object->class != RelationRelationId ||

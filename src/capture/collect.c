@@ -8,7 +8,6 @@
 #include "capture/partitions.h"
 #include "capture/temporary.h"
 #include "capture/unwatched.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_event_trigger.h"
 #include "inspect/object_lookup.h"
 #include "miscadmin.h"
@@ -95,7 +94,7 @@ add_touched_relation(Oid relid, void *plan)
 static void
 add_other_object(Oid class, Oid oid, void *plan)
 {
-	if (etl_class_holds_subjects(class) || class == AuthIdRelationId)
+	if (etl_class_holds_subjects(class) || etl_class_is_only_privileges(class))
 		add_touched_object(plan, class, oid);
 }
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "capture/commands.h"
 #include "capture/notes.h"
 #include "catalog/dependency.h"
@@ -12,6 +13,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_foreign_data_wrapper.h"
 #include "catalog/pg_foreign_server.h"
+#include "catalog/pg_init_privs.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
@@ -52,13 +54,15 @@ class_of_granted(ObjectType type)
 	}
 }
 
-/* Notes the extension that records an object's privileges, if the object is a member of one. */
+/* Notes the subject that records an object's privileges, if that is not the object itself. */
 static void
-note_extension_of(Oid class, Oid object)
+note_holder_of_privileges(Oid class, Oid object)
 {
 	Oid extension = creating_extension ? InvalidOid : getExtensionOfObject(class, object);
 
-	if (OidIsValid(extension) && extension != get_extension_oid("etlantic", true))
+	if (object < FirstNormalObjectId && object != PG_PUBLIC_NAMESPACE)
+		etl_note_object(InitPrivsRelationId, PG_CATALOG_NAMESPACE);
+	else if (OidIsValid(extension) && extension != get_extension_oid("etlantic", true))
 		etl_note_object(ExtensionRelationId, extension);
 }
 
@@ -76,7 +80,7 @@ note_grant(const InternalGrant *grant)
 			etl_note_grant(lfirst_oid(cell));
 		else
 			etl_note_object(class, lfirst_oid(cell));
-		note_extension_of(class, lfirst_oid(cell));
+		note_holder_of_privileges(class, lfirst_oid(cell));
 	}
 }
 
@@ -154,7 +158,7 @@ etl_note_objects_of_roles(const List *roles)
 			if (row->dbid != MyDatabaseId || row->deptype == SHARED_DEPENDENCY_OWNER)
 				continue;
 			etl_note_object(row->classid, row->objid);
-			note_extension_of(row->classid, row->objid);
+			note_holder_of_privileges(row->classid, row->objid);
 		}
 	}
 }

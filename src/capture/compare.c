@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "capture/access.h"
+#include "capture/built_ins.h"
 #include "capture/compare.h"
 #include "capture/gains.h"
 #include "capture/hazards.h"
@@ -12,7 +13,6 @@
 #include "capture/partitions.h"
 #include "capture/recent.h"
 #include "capture/replacement.h"
-#include "capture/role_defaults.h"
 #include "capture/side_effects.h"
 #include "capture/temporary.h"
 #include "capture/unwatched.h"
@@ -21,6 +21,7 @@
 #include "inspect/property_identity.h"
 #include "capture/rows.h"
 #include "lineage/impact.h"
+#include "model/object_names.h"
 #include "store/former_partitions.h"
 #include "utils/memutils.h"
 
@@ -380,8 +381,8 @@ changes_of_addition(Comparison *c)
 	shape = inspect_renamed(c, c->object, former != NULL ? etl_observation_shape(former) : NULL);
 	continue_from(c->plan, c->object, NULL, shape);
 	c->observation = etl_object_observe(c->object, shape);
-	if (etl_is_role_defaults(c->object->subject))
-		return lcons(added, etl_first_role_defaults(c->plan, c->object, shape));
+	if (etl_is_only_privileges(c->object->subject))
+		return lcons(added, etl_changes_from_built_in(c->plan, c->object, shape));
 	if (c->head != NULL && !etl_version_is_undo(c->head))
 		last = etl_version_observation(etl_version_get(c->head->subject, c->head->version - 1));
 	if (last == NULL)
@@ -490,8 +491,8 @@ compare(Comparison *c)
 	EtlObservation *previous = NULL;
 
 	c->object = holder_of(c->target);
-	if (c->object == NULL && was_present && etl_is_role_defaults(c->head->subject))
-		c->changes = etl_last_role_defaults(c->head);
+	if (c->object == NULL && was_present && etl_is_only_privileges(c->head->subject))
+		c->changes = etl_changes_to_built_in(c->head);
 	else if (!stays_a_subject(c) && !is_subject(c->plan, c->object))
 		c->changes = was_present ? changes_of_removal(c) : NIL;
 	else if (!was_present)

@@ -50,6 +50,7 @@ starts_with_kind_of_object(const char *argument)
 										"operator:",
 										"operator_class:",
 										"operator_family:",
+										"privileges:",
 										"publication:",
 										"schema:",
 										"server:",

@@ -16,6 +16,8 @@ typedef struct Grant
 	const char *grantor;
 	uint32 privileges[2];
 	uint32 grantable[2];
+	const char *except[2]; /* what an ALL lacks */
+	const char *search_path;
 	bool is_uncertain; /* who runs the plan decides whether a new object has the old privileges */
 } Grant;
 
@@ -114,8 +116,10 @@ add_property(EtlPlanner *planner, Grants *grants, Grant model, const EtlProperty
 		model.column = etl_property_get(property, "column");
 	grant = entry(grants, model);
 	grant->privileges[when] |= etl_privileges_from_text(etl_property_get(property, "privileges"));
-	if (!is_revocation)
-		grant->grantable[when] |= etl_privileges_from_text(etl_property_get(property, "grantable"));
+	if (is_revocation)
+		return grant;
+	grant->grantable[when] |= etl_privileges_from_text(etl_property_get(property, "grantable"));
+	grant->except[when] = etl_property_get(property, "except");
 	return grant;
 }
 
@@ -136,6 +140,8 @@ write_statement(EtlPlanner *planner, const Grant *grant, const char *verb, uint3
 	}
 	if (grant->grantor != NULL)
 		etl_ddl_emit(&planner->writer, "SET ROLE %s", grant->grantor);
+	if (grant->search_path != NULL)
+		planner->writer.next.search_path = grant->search_path;
 	etl_ddl_emit(&planner->writer, "%s%s %s ON %s %s %s%s", grant->prefix, verb,
 				 etl_join(words, ", "), grant->target, *verb == 'G' ? "TO" : "FROM", grant->grantee,
 				 ending);
@@ -189,11 +195,23 @@ write_grant(EtlPlanner *planner, const Grant *grant)
 	uint32 kept = grant->is_uncertain ? 0 : grant->privileges[BEFORE] & ~lost_privileges(grant);
 	uint32 with_option = gained(grant->grantable[BEFORE] & kept, grant->grantable[AFTER]);
 	uint32 plain = gained(kept, grant->privileges[AFTER]);
+	bool same_exception = etl_same_text(grant->except[BEFORE], grant->except[AFTER]);
 
+	/* Granting ALL again brings what it lacked. */
+	if (grant->except[BEFORE] != NULL && !same_exception)
+	{
+		plain = grant->privileges[AFTER];
+		with_option = grant->grantable[AFTER];
+	}
 	write_statement(
 		planner, grant, "GRANT",
 		plain == ETL_ALL_ON_TABLE && with_option != plain ? plain : plain & ~with_option, "");
 	write_statement(planner, grant, "GRANT", with_option, " WITH GRANT OPTION");
+	if (grant->except[AFTER] != NULL && (!same_exception || (plain | with_option) != 0))
+		write_statement(planner, grant,
+						strcmp(grant->except[AFTER], "MAINTAIN") == 0 ? "REVOKE"
+																	  : "REVOKE GRANT OPTION FOR",
+						ETL_MAINTAIN, "");
 }
 
 /* Grants what is to come.  A role passes on a privilege only after it has the option to. */
@@ -334,82 +352,6 @@ needs_owner(const EtlItem *old, const EtlItem *wanted)
 	return old == NULL || (old->owner != NULL && strcmp(old->owner, wanted->owner) != 0);
 }
 
-/* The server's words for the members of an extension, and those of GRANT. */
-static const struct
-{
-	const char *described;
-	const char *noun;
-} member_nouns[] = {{"table ", "TABLE"},
-					{"view ", "TABLE"},
-					{"materialized view ", "TABLE"},
-					{"foreign table ", "TABLE"},
-					{"sequence ", "SEQUENCE"},
-					{"function ", "FUNCTION"},
-					{"aggregate ", "FUNCTION"},
-					{"procedure ", "PROCEDURE"},
-					{"type ", "TYPE"},
-					{"schema ", "SCHEMA"},
-					{"language ", "LANGUAGE"},
-					{"foreign-data wrapper ", "FOREIGN DATA WRAPPER"},
-					{"server ", "FOREIGN SERVER"}};
-
-/* Returns a blank grant on the member that a property names, as "view column v.total". */
-static Grant
-grant_on_member(const EtlItem *extension, const EtlProperty *property)
-{
-	const char *member = etl_property_get(property, "on");
-
-	for (size_t i = 0; member != NULL && i < lengthof(member_nouns); i++)
-	{
-		const EtlSqlToken *first;
-		const EtlSqlToken *last;
-
-		if (strncmp(member, member_nouns[i].described, strlen(member_nouns[i].described)) != 0)
-			continue;
-		first = etl_sql_tokens(member + strlen(member_nouns[i].described));
-		if (!etl_sql_is(first, "column"))
-			return (Grant){"", psprintf("%s %s", member_nouns[i].noun, first->start)};
-		for (last = ++first; last[1].kind != ETL_SQL_END;)
-			last++;
-		if (last > first + 1)
-			return (Grant){
-				"", psprintf("TABLE %.*s", (int) (last[-2].end - first->start), first->start),
-				last->start};
-	}
-	etl_cannot_plan(extension, "It has privileges on an unknown sort of member.");
-}
-
-/* What a side has revoked counts as had on the other one, so two equal revocations cancel out. */
-static void
-add_member_grants(EtlPlanner *planner, Grants *grants, const EtlItem *extension, int when)
-{
-	ListCell *cell;
-
-	foreach(cell, extension->source->table.shape->properties)
-	{
-		const EtlProperty *property = lfirst(cell);
-		bool is_grant = property->kind == &etl_member_privilege_property;
-
-		if (is_grant || property->kind == &etl_member_revocation_property)
-			add_property(planner, grants, grant_on_member(extension, property), property,
-						 is_grant ? when : AFTER - when, etl_item_is_candidate(extension));
-	}
-}
-
-/* The members' names are relative to the extension's schema. */
-static void
-write_member_grants(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
-{
-	Grants grants = {0};
-
-	if (old != NULL)
-		add_member_grants(planner, &grants, old, BEFORE);
-	add_member_grants(planner, &grants, wanted, AFTER);
-	planner->writer.next.search_path = etl_sql_unquote(etl_item_get(wanted, "schema"));
-	write_revokes(planner, &grants);
-	write_grants(planner, &grants);
-}
-
 /* What is to be granted on a table or column when its row security is in place. */
 typedef struct LateGrants
 {
@@ -450,6 +392,39 @@ etl_write_late_grants(EtlPlanner *planner)
 	planner->late_grants = NIL;
 }
 
+/* Adds one side's privileges on members.  What it lists as revoked, the other side may have. */
+static void
+add_members(EtlPlanner *planner, Grants *grants, const EtlItem *item, const char *schema, int when)
+{
+	ListCell *cell;
+
+	foreach(cell, item->grants)
+	{
+		const EtlProperty *property = lfirst(cell);
+		Grant model = {"", .search_path = schema};
+
+		model.target = etl_member_target(item, property, &model.column);
+		add_property(planner, grants, model, property,
+					 property->kind == &etl_member_revocation_property ? !when : when,
+					 etl_item_is_candidate(item));
+	}
+}
+
+/* Writes the privileges on an extension's members or the server's own.  An item may be NULL. */
+static void
+write_member_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
+{
+	const char *schema = etl_sql_unquote(etl_item_get(wanted, "schema"));
+	Grants grants = {0};
+
+	if (old != NULL)
+		add_members(planner, &grants, old, schema, BEFORE);
+	if (wanted != NULL)
+		add_members(planner, &grants, wanted, schema, AFTER);
+	write_revokes(planner, &grants);
+	write_grants(planner, &grants);
+}
+
 /* Gives an item its owner and privileges.  "old" is NULL if it has just been created. */
 void
 etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
@@ -462,8 +437,9 @@ etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 	Grants grants = {0};
 	ListCell *cell;
 
-	if (etl_item_is(wanted, ETL_ITEM_EXTENSION) && !planner->request->without_privileges)
-		write_member_grants(planner, old, wanted);
+	if (wanted->states_grants && (old == NULL || old->grants != wanted->grants) &&
+		(etl_item_is(wanted, ETL_ITEM_EXTENSION) || etl_item_is(wanted, ETL_ITEM_CATALOG_PRIVILEGES)))
+		write_member_access(planner, old, wanted);
 	if (has_grants)
 		grants = grants_of(planner, old, wanted, sort);
 	if (has_grants && etl_item_is(wanted, ETL_ITEM_COLUMN))
@@ -558,3 +534,19 @@ drop_default_privileges(EtlPlanner *planner, EtlItem *old)
 const EtlItemClass etl_default_privileges_class = {
 	ETL_ITEM_DEFAULT_PRIVILEGES, "DEFAULT PRIVILEGES", .write = write_default_privileges,
 	.write_drop = drop_default_privileges};
+
+static void
+write_nothing(EtlPlanner *planner, EtlItem *old, EtlItem *wanted)
+{
+}
+
+static void
+restore_built_in(EtlPlanner *planner, EtlItem *old)
+{
+	if (!planner->request->without_privileges)
+		write_member_access(planner, old, NULL);
+}
+
+const EtlItemClass etl_catalog_privileges_class = {ETL_ITEM_CATALOG_PRIVILEGES, "PRIVILEGES",
+												   .write = write_nothing,
+												   .write_drop = restore_built_in};

@@ -85,6 +85,7 @@ typedef enum EtlItemKind
 	ETL_ITEM_PUBLISHED,
 	ETL_ITEM_REFRESH,
 	ETL_ITEM_DEFAULT_PRIVILEGES,
+	ETL_ITEM_CATALOG_PRIVILEGES,
 	ETL_ITEM_EVENT_TRIGGER
 } EtlItemKind;
 
@@ -360,7 +361,7 @@ extern void etl_write_settings(EtlPlanner *planner, const EtlItem *old, const Et
 extern void etl_write_descriptions(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted);
 
 /* plan_access.c */
-extern const EtlItemClass etl_default_privileges_class;
+extern const EtlItemClass etl_default_privileges_class, etl_catalog_privileges_class;
 extern void etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted);
 extern void etl_write_late_grants(EtlPlanner *planner);
 
@@ -368,6 +369,10 @@ extern void etl_write_late_grants(EtlPlanner *planner);
 extern void etl_find_role_names(EtlPlanner *planner);
 extern const char *etl_planned_role(const EtlPlanner *planner, const char *role);
 extern void etl_settle_roles(const EtlPlanner *planner, EtlItem *wanted);
+
+/* plan_members.c */
+extern const char *etl_member_target(const EtlItem *item, const EtlProperty *property,
+									 const char **column);
 
 /* plan_objects.c */
 extern const EtlItemClass etl_schema_class, etl_extension_class, etl_function_class,

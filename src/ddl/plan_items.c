@@ -158,6 +158,8 @@ class_of(const EtlSource *source, const EtlPropertyKind **kind)
 		case ETL_OTHER_SUBJECT:
 			if (etl_same_text(source->name.word, "default_privileges"))
 				return &etl_default_privileges_class;
+			if (etl_same_text(source->name.word, "privileges"))
+				return &etl_catalog_privileges_class;
 			*kind = &etl_definition_property;
 			return etl_same_text(source->name.word, "event_trigger") ? &etl_event_trigger_class
 																	 : &etl_other_class;
@@ -485,7 +487,8 @@ describe(EtlItem *item, EtlProperty *property)
 		item->owner = etl_property_get(property, "role");
 		item->revoked = etl_property_get(property, "revoked");
 	}
-	else if (property->kind->added == ETL_PRIVILEGE_GRANTED)
+	else if (property->kind->added == ETL_PRIVILEGE_GRANTED ||
+			 property->kind == &etl_member_revocation_property)
 		item->grants = lappend(item->grants, property);
 	else
 		item->properties = lappend(item->properties, property);

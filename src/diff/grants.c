@@ -17,7 +17,8 @@
 typedef struct Rights
 {
 	uint32 privileges;
-	uint32 options; /* the privileges that have the grant option */
+	uint32 options;		/* the privileges that have the grant option */
+	const char *except; /* what an ALL lacks */
 } Rights;
 
 /* What one role holds on one thing, from all grantors. */
@@ -35,6 +36,8 @@ add_rights(Rights *rights, const EtlProperty *grant)
 {
 	rights->privileges |= etl_privileges_from_text(etl_property_get(grant, "privileges"));
 	rights->options |= etl_privileges_from_text(etl_property_get(grant, "grantable"));
+	if (etl_property_get(grant, "except") != NULL)
+		rights->except = etl_property_get(grant, "except");
 }
 
 /* Returns the privileges of "a" that "b" lacks.  ALL does not say whether it has MAINTAIN. */
@@ -54,7 +57,7 @@ static bool
 is_about_rights(const char *key)
 {
 	return strcmp(key, "privileges") == 0 || strcmp(key, "grantable") == 0 ||
-		   strcmp(key, "grantor") == 0;
+		   strcmp(key, "except") == 0 || strcmp(key, "grantor") == 0;
 }
 
 /*
@@ -168,6 +171,7 @@ report(EtlDiffState *state, EtlChangeKind kind, const Holding *holding, Rights r
 	memcpy(shown->values, sample->values, sizeof(char *) * etl_attribute_count(sample->kind));
 	etl_property_set(shown, "privileges", etl_privileges_text(rights.privileges));
 	etl_property_set(shown, "grantable", etl_privileges_text(rights.options));
+	etl_property_set(shown, "except", NULL);
 	etl_property_set(shown, "grantor", NULL);
 	change = etl_diff_report(
 		state,
@@ -208,6 +212,24 @@ owner_of(const EtlShape *shape)
 	return etl_property_get(etl_shape_property(shape, &etl_owner_property), "role");
 }
 
+/*
+ * Reports that a role with ALL gained or lost MAINTAIN.  That is informational, because an upgrade
+ * of the server to version 17 looks the same.
+ */
+static void
+diff_exceptions(EtlDiffState *state, const Holding *holding)
+{
+	const char *role = etl_property_get(holding->sample, "grantee");
+	const char *sides[] = {holding->before.except, holding->after.except};
+
+	if (etl_same_text(sides[0], sides[1]))
+		return;
+	for (size_t i = 0; i < lengthof(sides); i++)
+		sides[i] = sides[i] != NULL ? psprintf("ALL but %s for %s", sides[i], role)
+									: psprintf("ALL for %s", role);
+	etl_diff_report(state, etl_subject_change(ETL_OPTION_CHANGED, sides[0], sides[1]));
+}
+
 static void
 diff_holding(EtlDiffState *state, const Holding *holding)
 {
@@ -217,7 +239,10 @@ diff_holding(EtlDiffState *state, const Holding *holding)
 	Rights gained = difference(holding->after, holding->before);
 
 	if ((lost.privileges | lost.options | gained.privileges | gained.options) == 0)
+	{
+		diff_exceptions(state, holding);
 		return;
+	}
 
 	/* A new owner takes over the old one's entries, and its own merge with those. */
 	if (strcmp(holding->sample->kind->word, ETL_DEFAULT_PRIVILEGE_WORD) != 0 &&

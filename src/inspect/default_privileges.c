@@ -6,7 +6,6 @@
 #include "inspect/definition.h"
 #include "inspect/object.h"
 #include "inspect/privileges.h"
-#include "model/property_privileges.h"
 
 typedef struct Objects
 {
@@ -39,10 +38,8 @@ add_grants(EtlShape *shape, Oid role, const Objects *objects, const Acl *acl)
 		etl_property_set(property, "role", etl_role_sql(role));
 		etl_property_set(property, "objects", objects->sql);
 		etl_property_set(property, "grantee", grantee);
-		etl_property_set(property, "privileges",
-						 etl_privileges_text((uint32) ACLITEM_GET_PRIVS(*item)));
-		etl_property_set(property, "grantable",
-						 etl_privileges_text((uint32) ACLITEM_GET_GOPTIONS(*item)));
+		etl_set_granted(property, (uint32) ACLITEM_GET_PRIVS(*item),
+						(uint32) ACLITEM_GET_GOPTIONS(*item));
 		property->id = etl_property_id(role, etl_property_id(item->ai_grantee, objects->code));
 		property->definition_id = property->id;
 	}

@@ -64,9 +64,6 @@ extern void etl_define_publication(EtlDefinition *definition);
 /* other_definitions.c */
 extern void etl_define_other(EtlDefinition *definition);
 
-/* member_privileges.c */
-extern void etl_inspect_member_privileges(EtlShape *shape, const EtlRow *extension);
-
 /* default_privileges.c */
 extern void etl_inspect_default_privileges(EtlShape *shape, const EtlObject *object);
 

@@ -1,16 +1,23 @@
 /*
  * What was granted and revoked on an extension's members since its scripts ran.  The members are no
  * subjects, so these are properties of the extension.  As in pg_dump, they are the differences from
- * pg_init_privs.
+ * pg_init_privs.  The objects in pg_catalog and the built-in languages are read in the same way.
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_init_privs.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "inspect/definition.h"
+#include "inspect/member_privileges.h"
+#include "inspect/privileges.h"
 #include "model/property_privileges.h"
 #include "utils/lsyscache.h"
 
@@ -102,22 +109,23 @@ add_differences(EtlShape *shape, const Member *member, const Acl *acl)
 		uint32 lost = held_by(initial, role, false) & ~held_by(acl, role, false);
 
 		if ((gained | options) != 0)
-			etl_property_set(add_difference(shape, &etl_member_privilege_property, member, role,
-											gained | options),
-							 "grantable", etl_privileges_text(options));
+			etl_set_granted(add_difference(shape, &etl_member_privilege_property, member, role,
+										   gained | options),
+							gained | options, options);
 		for (; lost != 0; lost &= lost - 1)
 			add_difference(shape, &etl_member_revocation_property, member, role, lost & -lost);
 	}
 }
 
-/* Adds the differences of one list.  Names leave out the extension's schema, which can change. */
+/* Adds the differences of one list.  Names leave out the schema, as an extension can be moved. */
 static void
 inspect_list(EtlShape *shape, const char *schema, Member member, Datum acl)
 {
 	EtlInspection in_schema = {.relation = &(EtlRelation){.schema = schema}};
-	const char *identity = acl != (Datum) 0 ? getObjectIdentity(&member.address, true) : NULL;
+	const char *identity;
 
-	if (identity == NULL)
+	if (acl == (Datum) 0 || aclequal(DatumGetAclP(acl), initial_privileges(&member)) ||
+		(identity = getObjectIdentity(&member.address, true)) == NULL)
 		return;
 	member.sql = psprintf("%s %s", getObjectTypeDescription(&member.address, true),
 						  etl_without_own_schema(&in_schema, identity));
@@ -125,13 +133,14 @@ inspect_list(EtlShape *shape, const char *schema, Member member, Datum acl)
 }
 
 static void
-inspect_member(EtlShape *shape, const char *schema, const EtlRow *row)
+inspect_member(EtlShape *shape, const char *schema, const EtlRow *row, Snapshot snapshot)
 {
 	Oid oid = *(Oid *) row->form;
 	Member member = {{row->class, oid},
 					 get_object_type(row->class, oid),
 					 DatumGetObjectId(etl_row_attribute(row, get_object_attnum_owner(row->class)))};
-	ListCell *cell;
+	Form_pg_attribute column;
+	EtlScan scan;
 
 	if (row->class == RelationRelationId && member.type != OBJECT_SEQUENCE)
 		member.type = OBJECT_TABLE;
@@ -139,15 +148,13 @@ inspect_member(EtlShape *shape, const char *schema, const EtlRow *row)
 	if (member.type != OBJECT_TABLE)
 		return;
 	member.type = OBJECT_COLUMN;
-	foreach(cell, etl_rows_with(AttributeRelationId, AttributeRelidNumIndexId,
-								Anum_pg_attribute_attrelid, oid))
+	scan = etl_scan_begin(AttributeRelationId, AttributeRelidNumIndexId, snapshot,
+						  (EtlOidKey){Anum_pg_attribute_attrelid, oid}, (EtlOidKey){0});
+	while ((column = etl_scan_next(&scan)) != NULL)
 	{
-		Form_pg_attribute column = ((EtlRow *) lfirst(cell))->form;
-
 		member.address.objectSubId = column->attnum;
 		if (!column->attisdropped)
-			inspect_list(shape, schema, member,
-						 etl_row_attribute(lfirst(cell), Anum_pg_attribute_attacl));
+			inspect_list(shape, schema, member, etl_scan_datum(&scan, Anum_pg_attribute_attacl));
 	}
 }
 
@@ -170,6 +177,56 @@ etl_inspect_member_privileges(EtlShape *shape, const EtlRow *extension)
 			is_objectclass_supported(dependency->classid) &&
 			get_object_attnum_acl(dependency->classid) != InvalidAttrNumber &&
 			(row = etl_row_find(dependency->classid, dependency->objid, NULL)) != NULL)
-			inspect_member(shape, schema, row);
+			inspect_member(shape, schema, row, NULL);
 	}
+}
+
+/* Adds the properties for what came with the server, and is in pg_catalog or is a language. */
+static void
+inspect_catalog(EtlShape *shape, Snapshot snapshot)
+{
+	static const struct
+	{
+		Oid class;
+		AttrNumber schema;
+	} catalogs[] = {{NamespaceRelationId, Anum_pg_namespace_oid},
+					{RelationRelationId, Anum_pg_class_relnamespace},
+					{ProcedureRelationId, Anum_pg_proc_pronamespace},
+					{TypeRelationId, Anum_pg_type_typnamespace},
+					{LanguageRelationId}};
+
+	for (size_t i = 0; i < lengthof(catalogs); i++)
+	{
+		Oid class = catalogs[i].class;
+		EtlScan scan =
+			etl_scan_begin(class, InvalidOid, snapshot,
+						   (EtlOidKey){catalogs[i].schema, PG_CATALOG_NAMESPACE}, (EtlOidKey){0});
+		const Oid *oid;
+
+		while ((oid = etl_scan_next(&scan)) != NULL)
+		{
+			if (*oid < FirstNormalObjectId &&
+				(class == RelationRelationId
+					 ? ((Form_pg_class) oid)->relkind != RELKIND_INDEX
+					 : etl_scan_datum(&scan, get_object_attnum_acl(class)) != (Datum) 0))
+				inspect_member(shape, "pg_catalog", etl_row_of_scan(&scan), snapshot);
+		}
+	}
+}
+
+/* Adds the properties for the server's own objects.  The printing settings must be pinned. */
+void
+etl_inspect_catalog_privileges(EtlShape *shape)
+{
+	inspect_catalog(shape, NULL);
+}
+
+/* Returns whether any of those has other privileges than it came with.  A NULL snapshot is now. */
+bool
+etl_catalog_privileges_differ(Snapshot snapshot)
+{
+	EtlShape *shape = etl_shape_create();
+
+	inspect_catalog(shape, snapshot);
+	return shape->properties != NIL;
 }

@@ -17,6 +17,7 @@
 #include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "inspect/definition.h"
+#include "inspect/member_privileges.h"
 #include "inspect/object.h"
 #include "inspect/object_lookup.h"
 #include "inspect/privileges.h"
@@ -234,8 +235,8 @@ EtlShape *
 etl_inspect_other_object(const EtlObject *object, bool may_wait)
 {
 	EtlInspection printing = {.may_wait = may_wait};
-	bool is_role = object->class == AuthIdRelationId;
-	const EtlRow *row = is_role ? NULL : etl_row_need(object->class, object->oid);
+	bool has_no_row = etl_class_is_only_privileges(object->class);
+	const EtlRow *row = has_no_row ? NULL : etl_row_need(object->class, object->oid);
 	EtlDefinition definition;
 	EtlShape *shape;
 
@@ -244,11 +245,13 @@ etl_inspect_other_object(const EtlObject *object, bool may_wait)
 	definition = write_definition(object, row, false);
 	shape = definition.shape;
 	set_definition_ids(shape, write_definition(object, row, true).shape);
-	if (is_role || object->kind == ETL_SCHEMA_SUBJECT)
+	if (object->class == AuthIdRelationId || object->kind == ETL_SCHEMA_SUBJECT)
 		etl_inspect_default_privileges(shape, object);
 	if (object->kind == ETL_EXTENSION_SUBJECT)
 		etl_inspect_member_privileges(shape, row);
-	if (!is_role)
+	if (object->class == InitPrivsRelationId)
+		etl_inspect_catalog_privileges(shape);
+	if (!has_no_row)
 	{
 		define_dependencies(&definition);
 		inspect_access(shape, object, row);

@@ -32,6 +32,7 @@
 #include "catalog/pg_ts_parser.h"
 #include "catalog/pg_ts_template.h"
 #include "catalog/pg_type.h"
+#include "inspect/member_privileges.h"
 #include "inspect/object_lookup.h"
 #include "inspect/object_row.h"
 #include "utils/acl.h"
@@ -255,6 +256,18 @@ describe_default_privileges(Oid role, Snapshot snapshot)
 	return create_object(ETL_OTHER_SUBJECT, AuthIdRelationId, role, role, &name);
 }
 
+/* Returns the subject of the privileges on the server's own objects, if any of them was changed. */
+static EtlObject *
+describe_catalog_privileges(Snapshot snapshot)
+{
+	EtlName name = {.word = "privileges", .name = "pg_catalog"};
+
+	if (!etl_catalog_privileges_differ(snapshot))
+		return NULL;
+	return create_object(ETL_OTHER_SUBJECT, InitPrivsRelationId, PG_CATALOG_NAMESPACE,
+						 BOOTSTRAP_SUPERUSERID, &name);
+}
+
 /* Returns the object for a row of one of the catalogs, or NULL if it is no subject. */
 static EtlObject *
 describe_row(const Catalog *catalog, const EtlRow *row, Snapshot snapshot)
@@ -294,6 +307,8 @@ etl_describe_other_object(Oid class, Oid oid, Snapshot snapshot)
 
 	if (class == AuthIdRelationId)
 		return describe_default_privileges(oid, snapshot);
+	if (class == InitPrivsRelationId)
+		return describe_catalog_privileges(snapshot);
 	if (!etl_is_object_catalog(class) || (row = etl_row_find(class, oid, snapshot)) == NULL)
 		return NULL;
 	if (class != DefaultAclRelationId)
@@ -379,6 +394,8 @@ etl_find_other_object(const EtlName *name, const char *subject)
 
 	if (etl_same_text(name->word, ETL_DEFAULT_PRIVILEGES_WORD))
 		return describe_default_privileges(get_role_oid(name->name, true), NULL);
+	if (strcmp(subject, ETL_CATALOG_PRIVILEGES) == 0)
+		return describe_catalog_privileges(NULL);
 	if (catalog == NULL)
 		return NULL;
 	foreach(cell, rows_named(catalog, name))
@@ -431,6 +448,8 @@ etl_other_objects(void)
 		if ((object = describe_default_privileges(lfirst_oid(cell), NULL)) != NULL)
 			objects = lappend(objects, object);
 	}
+	if ((object = describe_catalog_privileges(NULL)) != NULL)
+		objects = lappend(objects, object);
 	return objects;
 }
 
@@ -490,7 +509,7 @@ etl_other_object_is_users(const EtlObject *object)
 	const char *schema = linitial(etl_subject_parts(object->subject));
 	ListCell *cell;
 
-	if (object->class == AuthIdRelationId)
+	if (etl_class_is_only_privileges(object->class))
 		return true;
 	if (!is_users_oid(object->oid) || IsReservedName(schema) ||
 		strcmp(schema, "information_schema") == 0)

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "compat.h"
 #include "inspect/catalog.h"
 #include "inspect/privileges.h"
 #include "miscadmin.h"
@@ -59,6 +60,24 @@ etl_revoked_from_owner(Oid owner, const Acl *acl, ObjectType type)
 	return etl_privileges_text(revoked == ETL_MAINTAIN ? revoked : revoked & ~ETL_MAINTAIN);
 }
 
+static bool
+is_all_but_maintain(uint32 privileges)
+{
+	return ETL_SERVER_HAS_MAINTAIN && privileges == ETL_ALL_ON_TABLE;
+}
+
+/* Sets the attributes of a grant that say what it gives. */
+void
+etl_set_granted(EtlProperty *grant, uint32 privileges, uint32 grantable)
+{
+	etl_property_set(grant, "privileges", etl_privileges_text(privileges));
+	etl_property_set(grant, "grantable", etl_privileges_text(grantable));
+	etl_property_set(grant, "except",
+					 is_all_but_maintain(privileges)  ? "MAINTAIN"
+					 : is_all_but_maintain(grantable) ? "GRANT OPTION FOR MAINTAIN"
+													  : NULL);
+}
+
 /*
  * Adds a property for each entry of a list, and returns those.  "kind" must have the attributes of
  * etl_privilege_property.  "field" is the column that they belong to, or NULL.  A NULL list stands
@@ -88,8 +107,7 @@ etl_inspect_grants(EtlShape *shape, const EtlPropertyKind *kind, EtlField *field
 		grantee = etl_role_sql(item->ai_grantee);
 		property = etl_shape_add_property(shape, kind, field, grantee);
 		etl_property_set(property, "grantee", grantee);
-		etl_property_set(property, "privileges", etl_privileges_text(privileges));
-		etl_property_set(property, "grantable", etl_privileges_text(grantable));
+		etl_set_granted(property, privileges, grantable);
 		property->id = item->ai_grantee;
 		property->definition_id = item->ai_grantee;
 		if (item->ai_grantor != owner)

@@ -12,6 +12,7 @@
 #include "utils/array.h"
 
 extern const char *etl_role_sql(Oid role);
+extern void etl_set_granted(EtlProperty *grant, uint32 privileges, uint32 grantable);
 extern const char *etl_revoked_from_owner(Oid owner, const Acl *acl, ObjectType type);
 extern void etl_inspect_owner(EtlShape *shape, Oid owner);
 extern void etl_inspect_access(EtlShape *shape, Oid owner, const Acl *acl, ObjectType type);

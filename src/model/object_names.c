@@ -23,11 +23,19 @@ static const char *const words_in_schema[] = {"collation",
 											  "type",
 											  NULL};
 
-static const char *const words_in_database[] = {
-	"access_method", "cast",		"default_privileges",
-	"event_trigger", "extension",	"foreign_data_wrapper",
-	"language",		 "publication", "schema",
-	"server",		 "transform",	NULL};
+static const char *const words_in_database[] = {"access_method",
+												"cast",
+												"default_privileges",
+												"event_trigger",
+												"extension",
+												"foreign_data_wrapper",
+												"language",
+												"privileges",
+												"publication",
+												"schema",
+												"server",
+												"transform",
+												NULL};
 
 /* The types that SQL has its own words for.  The first spelling of each is the canonical one. */
 static const struct
@@ -72,6 +80,16 @@ etl_argument_type_name(const char *schema, const char *name)
 			return sql_types[i].spellings[0];
 	}
 	return etl_path_of_name(name);
+}
+
+/* Returns whether a subject is only privileges, which exists while they are not built-in ones. */
+bool
+etl_is_only_privileges(const char *subject)
+{
+	const char *const prefix = ETL_DEFAULT_PRIVILEGES_WORD ":";
+
+	return strncmp(subject, prefix, strlen(prefix)) == 0 ||
+		   strcmp(subject, ETL_CATALOG_PRIVILEGES) == 0;
 }
 
 /* Returns whether objects that have such a name are in a schema. */

@@ -13,6 +13,12 @@
 
 #include "nodes/pg_list.h"
 
+/* It starts the name of a role's default privileges for the whole database. */
+#define ETL_DEFAULT_PRIVILEGES_WORD "default_privileges"
+
+/* The subject that has what was granted and revoked on the server's own objects. */
+#define ETL_CATALOG_PRIVILEGES "privileges:pg_catalog"
+
 /* A name in its parts, which have no quotes. */
 typedef struct EtlName
 {
@@ -28,6 +34,7 @@ typedef const char *(*EtlTypeFinder)(const char *name);
 
 extern const char *etl_argument_type_name(const char *schema, const char *name);
 extern const char *etl_name_text(const EtlName *name);
+extern bool etl_is_only_privileges(const char *subject);
 extern bool etl_name_needs_schema(const EtlName *name);
 extern bool etl_object_name_parse(const char *text, EtlTypeFinder find_type, EtlName *name);
 

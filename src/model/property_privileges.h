@@ -3,7 +3,8 @@
  *
  * A set has the bits of PostgreSQL's AclMode.  The seven privileges that a table has in every major
  * version are written as ALL, with or without the MAINTAIN of version 17: a restore of an older
- * GRANT ALL gains that one, and pg_upgrade does not.
+ * GRANT ALL gains that one, and pg_upgrade does not.  Where the server has MAINTAIN and an ALL
+ * lacks it, the grant's attribute "except" says so.
  */
 #ifndef ETL_PROPERTY_PRIVILEGES_H
 #define ETL_PROPERTY_PRIVILEGES_H

@@ -18,7 +18,7 @@
  */
 #define ETL_GRANT_ATTRIBUTES                                                                       \
 	{"grantee", ETL_PRIVILEGE_GRANTED, ETL_ROLES}, {"privileges", ETL_PRIVILEGE_GRANTED},          \
-		{"grantable", ETL_PRIVILEGE_GRANTED},                                                      \
+		{"grantable", ETL_PRIVILEGE_GRANTED}, {"except", ETL_PRIVILEGE_GRANTED},                   \
 	{                                                                                              \
 		"grantor", ETL_REPRESENTATION_CHANGED, ETL_ROLES                                           \
 	}

@@ -5,11 +5,11 @@
 #include "postgres.h"
 
 #include "model/codec.h"
+#include "model/object_names.h"
+#include "model/object_properties.h"
 #include "model/partition.h"
 #include "model/property_forms.h"
 #include "model/strip.h"
-
-#define DEFAULT_PRIVILEGES_PREFIX "default_privileges:"
 
 static bool
 is_stripped(const EtlAttribute *attribute, EtlStripping stripping)
@@ -32,7 +32,8 @@ strip(EtlShape *shape, const void *argument)
 	{
 		EtlProperty *property = lfirst(cell);
 
-		if (stripping.no_privileges && property->kind->added == ETL_PRIVILEGE_GRANTED)
+		if (stripping.no_privileges && (property->kind->added == ETL_PRIVILEGE_GRANTED ||
+										property->kind == &etl_member_revocation_property))
 			continue;
 		for (int i = 0; property->kind->attributes[i].key != NULL; i++)
 		{
@@ -84,8 +85,7 @@ etl_observation_stripped(EtlObservation *observation, EtlStripping stripping)
 	if (observation == NULL || (!stripping.no_owner && !stripping.no_privileges))
 		return observation;
 	if (stripping.no_privileges && observation->subject != NULL &&
-		strncmp(observation->subject, DEFAULT_PRIVILEGES_PREFIX,
-				strlen(DEFAULT_PRIVILEGES_PREFIX)) == 0)
+		etl_is_only_privileges(observation->subject))
 		return NULL;
 	return edited(observation, strip, &stripping);
 }

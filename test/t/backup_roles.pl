@@ -194,8 +194,8 @@ is(error_of($node, 'shop', 'SELECT etlantic.backup(false) LIMIT 1', $_), '', "$_
 # A long history needs neither memory nor a temporary file.
 sql('shop', q{
 	INSERT INTO etlantic.former_partitions SELECT 'public.own' FROM generate_series(1, 40000);
-	GRANT SELECT ON pg_backend_memory_contexts TO PUBLIC;
-	GRANT EXECUTE ON FUNCTION pg_get_backend_memory_contexts TO PUBLIC});
+	GRANT SELECT ON pg_backend_memory_contexts TO app, reporter;
+	GRANT EXECUTE ON FUNCTION pg_get_backend_memory_contexts TO app, reporter});
 my $dumped = sql('shop', q{SELECT extcondition[array_position(extconfig, 'etlantic.backup_rows'::regclass::oid)]
 	FROM pg_extension WHERE extname = 'etlantic'});
 my $used = 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';

@@ -29,6 +29,8 @@ my %NAMES = (
 	SCHEMA => '{public|s1|s2}',
 	ROLE => '{ann|bob|cy|postgres}',
 	GRANTEE => '{%ROLE|PUBLIC}',
+	BUILTIN => '{SELECT ON pg_largeobject|SELECT (rolname) ON pg_authid|EXECUTE ON FUNCTION {pg_ls_dir|md5}(text)'
+	  . '|USAGE ON TYPE money|CREATE ON SCHEMA pg_catalog}',
 	COMMENT => q{{'one'|'two'|NULL}},
 	GRANTABLE => '{FUNCTION %FUNCTION|SEQUENCE %SEQUENCE|TYPE {mood|pair|amount|span}|SCHEMA %SCHEMA'
 	  . '|LANGUAGE script|FOREIGN SERVER far|FOREIGN DATA WRAPPER wrapper}',
