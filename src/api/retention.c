@@ -49,7 +49,7 @@ etl_history_prune(PG_FUNCTION_ARGS)
 	if (!dry_run)
 	{
 		etl_prepare_to_write("etl_history_prune");
-		etl_classify_renamed_fields();
+		etl_classify_renamed();
 		etl_lock(ETL_LOCK_PRUNING, 0);
 	}
 	total =

@@ -216,8 +216,8 @@ last_name_in(const char *path)
 }
 
 /*
- * Returns what a rule for fields must also cover because of a rename: the field's other name, or
- * the same fields under the subject's new name.  Its subjects are NULL if there is nothing.
+ * Returns what a rule must also cover because of a rename: the field's other name, or the same
+ * under the subject's new name.  Its subjects are NULL if there is nothing.
  */
 static EtlClassification
 extension_by(const Rule *rule, const EtlRename *rename)
@@ -232,6 +232,8 @@ extension_by(const Rule *rule, const EtlRename *rename)
 				   ? none
 				   : (EtlClassification){pstrdup(etl_subject_unquoted(rename->new_name)),
 										 rule->origin.fields};
+	if (rule->fields == NULL)
+		return none;
 	covers_old = etl_pattern_matches(rule->fields, fold(rename->path));
 	if (covers_old == etl_pattern_matches(rule->fields, fold(rename->new_name)))
 		return none;
@@ -239,7 +241,7 @@ extension_by(const Rule *rule, const EtlRename *rename)
 							   last_name_in(covers_old ? rename->new_name : rename->path)};
 }
 
-/* Appends rules until each classified field is covered under all the names that it has had. */
+/* Appends rules until all that is classified is covered under all the names that it has had. */
 static List *
 follow_renames(List *rules)
 {
@@ -250,15 +252,14 @@ follow_renames(List *rules)
 	{
 		const Rule *rule = list_nth(rules, i);
 
-		if (rule->fields == NULL)
-			continue;
 		foreach(cell, renames_of_statement())
 		{
 			EtlClassification more = extension_by(rule, lfirst(cell));
 
 			CHECK_FOR_INTERRUPTS();
 			if (more.subjects == NULL ||
-				!etl_map_add(derived, psprintf("%s\n%s", more.subjects, more.fields)))
+				!etl_map_add(derived, psprintf("%s\n%s", more.subjects,
+											   more.fields != NULL ? more.fields : "")))
 				continue;
 			rules = lappend(rules, create_rule(more));
 			((Rule *) llast(rules))->is_derived = true;
@@ -285,7 +286,7 @@ etl_mask_create(void)
  * this first, since it may remove the rename.
  */
 void
-etl_classify_renamed_fields(void)
+etl_classify_renamed(void)
 {
 	ListCell *cell;
 

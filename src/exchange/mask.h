@@ -18,7 +18,7 @@ typedef struct EtlMask EtlMask;
 
 extern EtlMask *etl_mask_create(void);
 
-extern void etl_classify_renamed_fields(void);
+extern void etl_classify_renamed(void);
 
 extern char *etl_mask_row(const EtlMask *mask, const char *row, const List *about);
 

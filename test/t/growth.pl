@@ -66,10 +66,12 @@ for my $sql (
 }
 is(query('tenant', 'SELECT window_role FROM etlantic.approvals'), 'app', 'an owner sees only the window that was used on its table');
 
-# A masked reader's pattern or condition is tried on every name, at most twice.
-cmp_ok(rows_read('assistant', q{SELECT * FROM etl_schema_history('{orders}')}), '<', 2.5 * $OTHERS, 'masked history');
+# A masked reader's pattern or condition is tried on every name, at most twice.  The versions are
+# read once, for their renames.
+my $limit = 2.5 * $OTHERS + query('postgres', 'SELECT count(*) FROM etlantic.history');
+cmp_ok(rows_read('assistant', q{SELECT * FROM etl_schema_history('{orders}')}), '<', $limit, 'masked history');
 cmp_ok(rows_read('assistant', q{SELECT * FROM etlantic_redacted.changes WHERE subject = 'public.orders'}),
-	'<', 2.5 * $OTHERS, 'a masked view of one subject');
+	'<', $limit, 'a masked view of one subject');
 cmp_ok(
 	rows_read('assistant', q{SELECT etlantic_redacted.etl_schema(subject || '@1') FROM etlantic_redacted.subjects}),
 	'<', 20 * $OTHERS, 'each pseudonym is found without a search');

@@ -166,6 +166,9 @@ sql(q{CREATE TABLE people (ssn text); SELECT etl_classify('public.people', 'ssn'
 	ALTER TABLE staff RENAME hidden_1 TO hidden_2; ALTER TABLE staff ALTER hidden_2 SET DEFAULT 'unseen'});
 my $staff = q{SET ROLE assistant; SELECT etlantic_redacted.etl_schema('staff'); TABLE etlantic_redacted.changes};
 unlike(sql($staff), qr/hidden|unseen/, 'a classified field stays masked under its new names');
+sql(q{CREATE TABLE payroll (hidden_3 text); SELECT etl_classify('public.payroll');
+	ALTER TABLE payroll RENAME TO unseen_1; ALTER TABLE unseen_1 RENAME TO unseen_2; ALTER TABLE unseen_2 ADD hidden_4 int});
+unlike(sql($staff), qr/hidden|unseen/, 'and so does a classified subject');
 
 # Impact.
 sub consumers
