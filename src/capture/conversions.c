@@ -9,6 +9,7 @@
 #include "catalog/pg_type.h"
 #include "inspect/scan.h"
 #include "nodes/makefuncs.h"
+#include "parser/parser.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -71,6 +72,23 @@ only_casts(const Node *expression, const char *column, const TypeName *target)
 		return false;
 	last = llast(((ColumnRef *) expression)->fields);
 	return IsA(last, String) && strcmp(strVal(last), column) == 0;
+}
+
+/*
+ * Returns whether USING only names the zone in which a timestamp becomes one with a time zone.
+ * Without it the server does the same, in the session's zone.
+ */
+static bool
+only_names_zone(Oid relid, const char *column, const ColumnDef *definition)
+{
+	const FuncCall *call = (const FuncCall *) definition->raw_default;
+
+	return IsA(call, FuncCall) && equal(call->funcname, SystemFuncName("timezone")) &&
+		   list_length(call->args) == 2 && IsA(linitial(call->args), A_Const) &&
+		   !((A_Const *) linitial(call->args))->isnull && IsA(lsecond(call->args), ColumnRef) &&
+		   only_casts(lsecond(call->args), column, definition->typeName) &&
+		   get_atttype(relid, get_attnum(relid, column)) == TIMESTAMPOID &&
+		   strcmp(strVal(llast(definition->typeName->names)), "timestamptz") == 0;
 }
 
 static bool
@@ -136,8 +154,10 @@ bool
 etl_conversion_replaces_values(const RangeVar *table, const AlterTableCmd *command)
 {
 	const ColumnDef *column = (ColumnDef *) command->def;
+	Oid relid = RangeVarGetRelid(table, NoLock, true);
 
 	return (column->raw_default != NULL &&
-			!only_casts(column->raw_default, command->name, column->typeName)) ||
-		   has_lossy_type(RangeVarGetRelid(table, NoLock, true), command->name);
+			!only_casts(column->raw_default, command->name, column->typeName) &&
+			!only_names_zone(relid, command->name, column)) ||
+		   has_lossy_type(relid, command->name);
 }

@@ -24,22 +24,39 @@
 #define STARTS_AGAIN_NOTE                                                                          \
 	"The sequence was used, and the one in its place gives the same values again."
 
+/* Returns whether a sequence stands where another one started. */
+static bool
+stands_at_start_of(EtlPlan *plan, Oid old, Oid new)
+{
+	EtlScan scan = etl_scan_begin(SequenceRelationId, SequenceRelidIndexId, etl_plan_before(plan),
+								  (EtlOidKey){Anum_pg_sequence_seqrelid, old}, (EtlOidKey){0});
+	Form_pg_sequence row;
+	bool result = false;
+
+	while ((row = etl_scan_next(&scan)) != NULL)
+		result = etl_sequence_will_give(new, row->seqstart);
+	return result;
+}
+
 /* Returns whether a used sequence was dropped, and another stands where that one started. */
 static bool
 starts_again(EtlPlan *plan, Oid old, Oid new)
 {
 	const EtlTouch *touch = etl_id_map_get(plan->touches, etl_id_pair(RelationRelationId, old));
-	Form_pg_sequence row;
-	bool result = false;
-	EtlScan scan;
 
-	if (touch == NULL || !touch->had_rows)
-		return false;
-	scan = etl_scan_begin(SequenceRelationId, SequenceRelidIndexId, etl_plan_before(plan),
-						  (EtlOidKey){Anum_pg_sequence_seqrelid, old}, (EtlOidKey){0});
-	while ((row = etl_scan_next(&scan)) != NULL)
-		result = etl_sequence_will_give(new, row->seqstart);
-	return result;
+	return touch != NULL && touch->had_rows && stands_at_start_of(plan, old, new);
+}
+
+/* Returns whether an identity starts again in a table with rows, whose serial's sequence stays. */
+static bool
+identity_starts_again(EtlPlan *plan, Form_pg_depend old, Form_pg_depend new)
+{
+	return old->deptype == DEPENDENCY_AUTO &&
+		   new->deptype ==
+			   DEPENDENCY_INTERNAL &&etl_row_find(RelationRelationId, new->objid,
+												  etl_plan_before(plan)) ==
+			   NULL &&stands_at_start_of(plan, old->objid, new->objid) &&
+		   etl_relation_may_have_rows(new->refobjid);
 }
 
 /* Returns the pg_depend rows of the sequences that a table's columns own.  NULL is now. */
@@ -82,7 +99,9 @@ add_restarted_columns(EtlPlan *plan, Oid relid, List *changes)
 			Form_pg_depend old = lfirst(item);
 			EtlChange *change;
 
-			if (old->refobjsubid != new->refobjsubid || !starts_again(plan, old->objid, new->objid))
+			if (old->refobjsubid != new->refobjsubid ||
+				!(starts_again(plan, old->objid, new->objid) ||
+				  identity_starts_again(plan, old, new)))
 				continue;
 			change = etl_change_create(
 				ETL_SEQUENCE_CHANGED,
@@ -305,12 +324,15 @@ List *
 etl_add_losses(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
 			   const EtlObject *object, List *changes)
 {
+	bool may_restart = plan->loses_values;
 	EtlChange *change;
 	ListCell *cell;
 
 	foreach(cell, changes)
 	{
 		change = lfirst(cell);
+		may_restart |= change->kind == ETL_GENERATION_CHANGED &&
+					   target->attribution.cause == ETL_CAUSE_TRANSACTION;
 		if (object->kind == ETL_TYPE_SUBJECT && alters_attribute(change))
 			classify_attribute(object, change);
 		else if (drops_sequence(plan, object->oid, change))
@@ -334,7 +356,7 @@ etl_add_losses(EtlPlan *plan, const EtlTarget *target, const EtlVersion *head,
 		changes = lappend(changes, change);
 	foreach(cell, object->relation != NULL ? target->partitions : NIL)
 		changes = add_columns_lost_while_detached(plan, object, lfirst(cell), changes);
-	if (plan->loses_values && object->kind == ETL_TABLE_SUBJECT)
+	if (may_restart && object->kind == ETL_TABLE_SUBJECT)
 		changes = add_restarted_columns(plan, object->oid, changes);
 	return changes;
 }

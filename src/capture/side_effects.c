@@ -11,11 +11,14 @@
 #include "inspect/object_row.h"
 #include "inspect/partitions.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/catcache.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #define NO_IDENTITY_NOTE                                                                           \
-	"A published table without a replica identity refuses every UPDATE or DELETE."
+	"A published table refuses every UPDATE or DELETE unless it has a replica identity, which "    \
+	"the column list covers and which covers the row filter."
 
 static EtlChange *
 breaking_change(const char *what, const char *note)
@@ -73,20 +76,26 @@ add_ambiguous_calls(EtlPlan *plan, Oid role, const EtlVersion *head, Oid oid, Li
 	return changes;
 }
 
-static bool
-has_replica_identity(Form_pg_class table, Snapshot snapshot)
+/* Returns the columns of the index that is a table's replica identity, or NULL if none is. */
+static Bitmapset *
+identity_columns(Form_pg_class table, Snapshot snapshot)
 {
-	bool found = table->relreplident == REPLICA_IDENTITY_FULL;
 	EtlScan scan = etl_scan_begin(IndexRelationId, IndexIndrelidIndexId, snapshot,
 								  (EtlOidKey){Anum_pg_index_indrelid, table->oid}, (EtlOidKey){0});
+	Bitmapset *columns = NULL;
 	Form_pg_index index;
 
 	while ((index = etl_scan_next(&scan)) != NULL)
-		found |= index->indisvalid && index->indimmediate &&
-				 (table->relreplident == REPLICA_IDENTITY_DEFAULT
-					  ? index->indisprimary
-					  : table->relreplident == REPLICA_IDENTITY_INDEX && index->indisreplident);
-	return found;
+	{
+		if (!index->indisvalid || !index->indimmediate ||
+			!(table->relreplident == REPLICA_IDENTITY_DEFAULT
+				  ? index->indisprimary
+				  : table->relreplident == REPLICA_IDENTITY_INDEX && index->indisreplident))
+			continue;
+		for (int i = 0; i < index->indnkeyatts; i++)
+			columns = bms_add_member(columns, index->indkey.values[i]);
+	}
+	return columns;
 }
 
 static bool
@@ -119,6 +128,73 @@ lists(Oid publication, Oid relid, Snapshot snapshot)
 			 lists(publication, etl_partition_parent(relid, snapshot), snapshot)));
 }
 
+/* Returns the row of pg_publication_rel that has a table's column list and filter, or NULL. */
+static const EtlRow *
+entry_of(Form_pg_publication publication, Oid relid, Snapshot snapshot)
+{
+	const EtlRow *table = etl_row_find(RelationRelationId, relid, snapshot);
+	const EtlRow *entry = NULL;
+	EtlScan scan;
+
+	check_stack_depth();
+	if (table != NULL && publication->pubviaroot && ((Form_pg_class) table->form)->relispartition &&
+		(entry = entry_of(publication, etl_partition_parent(relid, snapshot), snapshot)) != NULL)
+		return entry;
+	scan = etl_scan_begin(PublicationRelRelationId, PublicationRelPrrelidPrpubidIndexId, snapshot,
+						  (EtlOidKey){Anum_pg_publication_rel_prrelid, relid},
+						  (EtlOidKey){Anum_pg_publication_rel_prpubid, publication->oid});
+	while (etl_scan_next(&scan) != NULL)
+		entry = etl_row_of_scan(&scan);
+	return entry;
+}
+
+/* Adds a column that an entry names to a set, by its number in the table or partition "relid". */
+static Bitmapset *
+add_column(Bitmapset *columns, const EtlRow *entry, AttrNumber column, Oid relid)
+{
+	const char *name = get_attname(((Form_pg_publication_rel) entry->form)->prrelid, column, true);
+
+	return bms_add_member(columns, name != NULL ? Max(get_attnum(relid, name), 0) : 0);
+}
+
+/* Returns whether an entry's list lacks a column of the identity, or its filter reads another. */
+static bool
+misses_identity(const EtlRow *entry, Form_pg_class table, const Bitmapset *identity)
+{
+	const int2vector *list =
+		(int2vector *) DatumGetPointer(etl_row_attribute(entry, Anum_pg_publication_rel_prattrs));
+	const char *filter = etl_row_text(entry, "prqual");
+	Bitmapset *listed = NULL;
+	Bitmapset *read = NULL;
+	ListCell *cell;
+
+	if (table->relreplident == REPLICA_IDENTITY_FULL)
+		return list != NULL;
+	if (list != NULL)
+		list = (int2vector *) PG_DETOAST_DATUM(PointerGetDatum(list));
+	for (int i = 0; list != NULL && i < list->dim1; i++)
+		listed = add_column(listed, entry, list->values[i], table->oid);
+	foreach(cell, filter != NULL ? pull_var_clause(stringToNode(filter), 0) : NIL)
+		read = add_column(read, entry, lfirst_node(Var, cell)->varattno, table->oid);
+	return (list != NULL && !bms_is_subset(identity, listed)) || !bms_is_subset(read, identity);
+}
+
+/* Returns whether a publication has a table in a way that its replica identity cannot serve. */
+static bool
+cannot_publish(Form_pg_publication publication, Form_pg_class table, Snapshot snapshot)
+{
+	const Bitmapset *identity;
+	const EtlRow *entry;
+
+	if (!publication->puballtables && !lists(publication->oid, table->oid, snapshot))
+		return false;
+	identity = identity_columns(table, snapshot);
+	if (identity == NULL && table->relreplident != REPLICA_IDENTITY_FULL)
+		return true;
+	entry = entry_of(publication, table->oid, snapshot);
+	return entry != NULL && misses_identity(entry, table, identity);
+}
+
 /* Returns whether a table's updates or deletes are published, and so fail.  NULL is now. */
 static bool
 refuses_updates(Oid relid, Snapshot snapshot)
@@ -130,13 +206,13 @@ refuses_updates(Oid relid, Snapshot snapshot)
 	EtlScan scan;
 
 	if (table == NULL || table->relkind != RELKIND_RELATION ||
-		table->relpersistence != RELPERSISTENCE_PERMANENT || has_replica_identity(table, snapshot))
+		table->relpersistence != RELPERSISTENCE_PERMANENT)
 		return false;
 	scan =
 		etl_scan_begin(PublicationRelationId, InvalidOid, snapshot, (EtlOidKey){0}, (EtlOidKey){0});
 	while ((publication = etl_scan_next(&scan)) != NULL)
 		found |= (publication->pubupdate || publication->pubdelete) &&
-				 (publication->puballtables || lists(publication->oid, relid, snapshot));
+				 cannot_publish(publication, table, snapshot);
 	return found;
 }
 
