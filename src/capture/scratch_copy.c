@@ -195,11 +195,10 @@ etl_scratch_copy_ddl_started(void)
 
 /*
  * Beside the marker, a checked command's sessions ask to be read-only, which guards the rows and
- * roles of any server that they stray to.  A scratch server loads this library as each of them
- * starts, and so takes that back.
+ * roles of any server that they stray to.  In their own copy, this takes that back.
  */
-void
-etl_scratch_copy_init(void)
+static void
+admit_session(void)
 {
 	const char *marker = GetConfigOption(MARKER_SETTING, true, false);
 	const char *own = GetConfigOption(OWN_MARKER_SETTING, true, false);
@@ -207,4 +206,27 @@ etl_scratch_copy_init(void)
 	etl_rows_are_omitted = own != NULL;
 	if (own != NULL && etl_same_text(marker, own))
 		SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_CLIENT);
+}
+
+/* A session's first transaction is the one that logs it in and applies its settings. */
+static void
+on_first_commit(XactEvent event, void *argument)
+{
+	static bool was_called;
+
+	if (event == XACT_EVENT_PRE_COMMIT && !was_called)
+	{
+		was_called = true;
+		admit_session();
+	}
+}
+
+/* A scratch server loads this library as each session of a migration starts, if not before. */
+void
+etl_scratch_copy_init(void)
+{
+	if (process_shared_preload_libraries_in_progress)
+		RegisterXactCallback(on_first_commit, NULL);
+	else
+		admit_session();
 }

@@ -160,6 +160,9 @@ like("$status $err", qr/^2 .*is not the copy/s, 'and if it insists, the real dat
 is(status(@psql, '-c', 'DISCARD ALL', '-c', 'TRUNCATE orders'), 0, 'in the copy it can write');
 etlantic('--format=sarif', @psql, '-c', 'DROP TABLE m');
 is(sql($state), $before, 'no check left a trace');
+$node->append_conf('postgresql.conf', 'shared_preload_libraries = etlantic');
+$node->restart;
+is(status('--scratch', $node->connstr('postgres'), @psql, '-c', 'TRUNCATE orders'), 0, 'a command can write on a server that preloads the library');
 
 like(deploy(q{SET ROLE app; SET etlantic_copy.id = 'x'; DROP TABLE m}), qr/refuses/,
 	'an ordinary role cannot make a database a copy');
