@@ -8,6 +8,7 @@
 
 #include "inspect/catalog.h"
 #include "model/change.h"
+#include "store/proposals.h"
 
 /* A row of etl_schema_check(). */
 typedef struct EtlCheckedChange
@@ -31,5 +32,8 @@ extern List *etl_check_subject(const char *subject);
 extern void etl_find_incompatibilities(const char *subject, EtlObservation *candidate, int mode,
 									   EtlIncompatibilityCallback report, void *argument);
 extern char *etl_propose(const char *subject);
+extern int64 etl_add_stored_proposal(const char *subject, const char *json);
+extern void etl_decide_stored_proposal(const EtlStoredProposal *proposal, bool accept,
+									   const char *note);
 
 #endif

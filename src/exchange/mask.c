@@ -504,7 +504,11 @@ put_value(Masking *masking, const char *label, const EtlJson *value, const EtlJs
 	bool is_column = member->parent->parent == NULL;
 
 	check_stack_depth();
-	if (etl_json_is(value, json_type_object))
+
+	/* A stored proposal is anyone's text, and may hold functions' bodies. */
+	if (is_column && etl_json_is(value, json_type_object) && strcmp(member->key, "proposal") == 0)
+		etl_json_put_string(out, label, ETL_WITHHELD);
+	else if (etl_json_is(value, json_type_object))
 		put_object(masking, label, value, sensitive);
 	else if (etl_json_is(value, json_type_array))
 	{

@@ -8,7 +8,8 @@
 #include "store/locks.h"
 #include "store/signing.h"
 
-static const char *const right_words[] = {"read", "record", "review", "admin", "redacted"};
+static const char *const right_words[] = {"read",  "record",   "review",
+										  "admin", "redacted", "propose"};
 
 const EtlVocabulary etl_rights = ETL_VOCABULARY("right", right_words);
 
@@ -44,6 +45,22 @@ load_grants(void)
 	return grants;
 }
 
+static bool
+is_masked(EtlRight right)
+{
+	return right == ETL_RIGHT_REDACTED || right == ETL_RIGHT_PROPOSE;
+}
+
+/* Returns whether a grant of one right also gives the other. */
+bool
+etl_right_includes(EtlRight right, EtlRight other)
+{
+	return right == other || right == ETL_RIGHT_ADMIN ||
+		   (other == ETL_RIGHT_READ && (!is_masked(right) || etl_output_is_masked)) ||
+		   (other == ETL_RIGHT_REDACTED && right == ETL_RIGHT_PROPOSE) ||
+		   (other == ETL_RIGHT_PROPOSE && right == ETL_RIGHT_REVIEW);
+}
+
 /*
  * Returns the patterns over which grants give a role this right, or one that includes it.
  * For a superuser that is "*".
@@ -60,16 +77,13 @@ etl_granted_patterns(Oid role, EtlRight right)
 	{
 		const EtlGrant *grant = lfirst(cell);
 
-		if ((grant->right == right || grant->right == ETL_RIGHT_ADMIN ||
-			 (right == ETL_RIGHT_READ &&
-			  (grant->right != ETL_RIGHT_REDACTED || etl_output_is_masked))) &&
-			etl_role_includes(&grant->grantee, role))
+		if (etl_right_includes(grant->right, right) && etl_role_includes(&grant->grantee, role))
 			patterns = lappend(patterns, pstrdup(grant->subjects));
 	}
 	return patterns;
 }
 
-/* Returns true if a role has a grant of the right "redacted" itself, over any pattern. */
+/* Returns true if a role has a grant of the right "redacted" or "propose", over any pattern. */
 bool
 etl_has_redacted_grant(Oid role)
 {
@@ -79,7 +93,7 @@ etl_has_redacted_grant(Oid role)
 	{
 		const EtlGrant *grant = lfirst(cell);
 
-		if (grant->right == ETL_RIGHT_REDACTED && etl_role_includes(&grant->grantee, role))
+		if (is_masked(grant->right) && etl_role_includes(&grant->grantee, role))
 			return true;
 	}
 	return false;

@@ -14,7 +14,8 @@ typedef enum EtlRight
 	ETL_RIGHT_RECORD,
 	ETL_RIGHT_REVIEW,
 	ETL_RIGHT_ADMIN,
-	ETL_RIGHT_REDACTED
+	ETL_RIGHT_REDACTED,
+	ETL_RIGHT_PROPOSE
 } EtlRight;
 
 extern const EtlVocabulary etl_rights;
@@ -29,6 +30,7 @@ typedef struct EtlGrant
 /* Only while this is set, by src/exchange/redacted.c, does "redacted" include "read". */
 extern bool etl_output_is_masked;
 
+extern bool etl_right_includes(EtlRight right, EtlRight other);
 extern List *etl_granted_patterns(Oid role, EtlRight right);
 extern bool etl_has_redacted_grant(Oid role);
 extern void etl_grant_add(const EtlGrant *grant);

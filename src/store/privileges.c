@@ -37,14 +37,15 @@ static const char *const functions_of_right[] = {
 	[ETL_RIGHT_REVIEW] =
 		"etl_schema_approve, etl_schema_approval_revoke, etl_schema_acknowledge, etl_sink_apply,"
 		"etl_sink_reject, etl_sink_resync, etl_sink_swap, etl_sink_begin, etl_sink_end,"
-		"etl_sink_verify, etl_sink_repair, etl_sink_recopy",
+		"etl_sink_verify, etl_sink_repair, etl_sink_recopy, etl_proposal_decide",
 	[ETL_RIGHT_ADMIN] =
 		"etl_grant, etl_revoke, etl_policy_set, etl_schema_approve_window, etl_contract_register,"
 		"etl_adapter_register, etl_adapter_remove, etl_classify, etl_declassify, etl_sink_add,"
 		"etl_sink_remove, etl_sink_sync, etl_origin_create, etl_origin_add, etl_origin_retry,"
 		"etl_origin_remove, etl_history_export, etl_history_import, etl_history_prune,"
 		"etl_feed_sync",
-	[ETL_RIGHT_REDACTED] = "etl_schema_history, etl_history_report"};
+	[ETL_RIGHT_REDACTED] = "etl_schema_history, etl_history_report",
+	[ETL_RIGHT_PROPOSE] = "etl_proposal_add"};
 
 /* The GRANT statements that a grantee needs. */
 typedef struct Missing
@@ -121,13 +122,6 @@ need_functions(Missing *missing, Oid schema, EtlRight right)
 		need_function(missing, schema, lfirst(cell));
 }
 
-static bool
-right_includes(EtlRight right, EtlRight other)
-{
-	return right == other || right == ETL_RIGHT_ADMIN ||
-		   (other == ETL_RIGHT_READ && right != ETL_RIGHT_REDACTED);
-}
-
 /* Returns true for a role that can log in, but not to this database. */
 static bool
 cannot_connect(Oid role)
@@ -151,14 +145,11 @@ etl_grant_privileges(const EtlGrant *grant, Oid extension_schema)
 
 	need_schema(&missing, extension_schema);
 	need_schema(&missing, etl_store_namespace());
-	if (grant->right == ETL_RIGHT_REDACTED)
-	{
+	if (!etl_right_includes(grant->right, ETL_RIGHT_READ))
 		need_schema(&missing, get_namespace_oid(REDACTED_SCHEMA, false));
-		need_functions(&missing, extension_schema, ETL_RIGHT_REDACTED);
-	}
-	for (EtlRight other = ETL_RIGHT_READ; other <= ETL_RIGHT_ADMIN; other++)
+	for (EtlRight other = ETL_RIGHT_READ; other <= ETL_RIGHT_PROPOSE; other++)
 	{
-		if (right_includes(grant->right, other))
+		if (etl_right_includes(grant->right, other))
 			need_functions(&missing, extension_schema, other);
 	}
 	if (cannot_connect(grant->grantee.oid))

@@ -65,6 +65,8 @@ static const SchemePart parts[] = {
 	{2, NULL, ETL_SCHEME_COLUMN},
 	{2, "checkpoint_log", "absent_since pruned_table pruned_lane pruned_id"},
 	{2, "partition_log", "subject version name content"},
+	{2, "proposal_decision_log", "proposal accepted note"},
+	{2, "proposal_log", "subject kind proposal contract_revision"},
 	{2, "release_log", "request step subject before after changes consumers"},
 	{2, "release_use_log", "approval subject step"},
 	{2, "sink_proposal_log", "decider statements ran"},

@@ -26,7 +26,8 @@ my $drop = q{'{"subject": "public.t", "changes": [{"kind": "field_removed", "pat
 
 # Each role has the right of its name, on everything. "stranger" has none.
 my %next_lower = (
-	read => 'redacted',
+	propose => 'read',
+	read => 'propose',
 	record => 'review',
 	review => 'record',
 	admin => 'review',
@@ -36,7 +37,7 @@ CREATE EXTENSION etlantic CASCADE;
 CREATE ROLE stranger;
 SELECT etl_watch();
 SELECT format('CREATE ROLE %1\$I; SELECT etl_grant(%1\$L, %1\$L)', r)
-FROM unnest('{redacted,read,record,review,admin}'::text[]) r \\gexec
+FROM unnest('{redacted,propose,read,record,review,admin}'::text[]) r \\gexec
 GRANT CREATE ON SCHEMA public TO PUBLIC;
 CREATE SCHEMA trap AUTHORIZATION stranger;
 GRANT USAGE ON SCHEMA trap TO PUBLIC;
@@ -56,6 +57,8 @@ my @writes = (
 	[ admin => q{etl_revoke('read', 'review', 'x.*')} ],
 	[ admin => q{etl_policy_set('own', '{"default": "warn"}')} ],
 	[ admin => qq{etl_contract_register($avro, 'avro', subject => 'public.t')} ],
+	[ propose => q{etl_proposal_add('t', '{"migration": "DROP TABLE t"}')} ],
+	[ review => 'etl_proposal_decide(1, false)' ],
 	[ admin => q{etl_adapter_register('t', 't_before')} ],
 	[ admin => q{etl_adapter_remove('t', 't_before')} ],
 	[ admin => q{etl_classify('*', 'b')} ],
