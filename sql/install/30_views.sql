@@ -172,10 +172,10 @@ COMMENT ON VIEW etlantic.notifications IS 'The feed for alerts; ids rise in the 
 CREATE OR REPLACE VIEW etlantic.audit WITH (security_invoker) AS
 SELECT id, recorded_at AS occurred_at, etlantic.role_name(actor) AS actor,
        etlantic.role_name(actor_role) AS actor_role, event, subject, version, request, detail,
-       etlantic.subject_kind(subject, version, recorded_at) AS subject_kind,
        coalesce((SELECT sum(c.times)::bigint FROM etlantic.audit_counts c WHERE c.event = a.id), 1) AS times,
        coalesce((SELECT max(c.last_at) FROM etlantic.audit_counts c WHERE c.event = a.id), recorded_at)
-           AS last_occurred_at
+           AS last_occurred_at,
+       etlantic.subject_kind(subject, version, recorded_at) AS subject_kind
 FROM etlantic.audit_log a;
 COMMENT ON VIEW etlantic.audit IS 'Administration, approvals and reviews, as they happened';
 

@@ -16,6 +16,6 @@ SELECT p.id, p.subject, p.kind,
        CASE WHEN d.id IS NULL THEN 'pending' WHEN d.accepted THEN 'accepted' ELSE 'rejected' END AS status,
        p.proposal, p.recorded_at AS proposed_at, etlantic.role_name(p.actor) AS actor,
        etlantic.role_name(p.actor_role) AS actor_role, etlantic.role_name(d.actor) AS decided_by,
-       d.recorded_at AS decided_at, d.note
+       d.recorded_at AS decided_at, d.note, etlantic.subject_kind(p.subject) AS subject_kind
 FROM etlantic.proposal_log p LEFT JOIN etlantic.proposal_decision_log d ON d.proposal = p.id;
 COMMENT ON VIEW etlantic.proposals IS 'Stored proposals, with their authors and what was decided';

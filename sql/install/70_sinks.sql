@@ -23,8 +23,8 @@ SELECT s.subject, s.sink, t.status, t.position, s.version, t.source_version, t.r
           AND ARRAY[c.relnamespace::regnamespace::text, quote_ident(c.relname)]
               = ARRAY(SELECT quote_ident(unnest(parse_ident(coalesce(s.shadow, s.sink), false)))))
            AS rows_copied,
-       s.expected_rows AS rows_expected, etlantic.subject_kind(s.subject) AS subject_kind,
-       l.lag, l.applied_at
+       s.expected_rows AS rows_expected, l.lag, l.applied_at,
+       etlantic.subject_kind(s.subject) AS subject_kind
 FROM (SELECT DISTINCT ON (sink) * FROM etlantic.sink_log ORDER BY sink, id DESC) s
      CROSS JOIN etlantic.sink_state(s.sink) t
      LEFT JOIN etlantic.sink_lag(s.sink) l ON true

@@ -46,8 +46,8 @@ sql('SET ROLE bob; CREATE OR REPLACE FUNCTION tax() RETURNS int RETURN 2; CREATE
 is(history_of('public.tax()') . '; ' . history_of('more'), 'bob definition_changed; bob subject_added',
 	'another function and schema are recorded beside a slow commit');
 sql('SET ROLE bob; CREATE VIEW fees AS SELECT tax()');
-is(history_of('public.fees'), '', 'a view, which needs the lock for itself, is left to the appender');
-sql(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'});
+is(sql(q{SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'}),
+	't', 'a view, which needs the lock for itself, commits while the slow commit still waits');
 $slow->quit;
 $node->poll_query_until($db, 'SELECT NOT EXISTS (TABLE etlantic.markers)') or die 'markers are left';
 is(join('; ', map { history_of($_) } qw{public.fee() sales public.fees}),

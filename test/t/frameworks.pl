@@ -143,7 +143,7 @@ print(*sorted({str(step[1].schema) for step in compare_metadata(context, sqlalch
 PYTHON
 	};
 
-	is($dropped->(''), "None etlantic\n", 'autogenerate would drop every table that has no model');
+	is($dropped->(''), "None etlantic etlantic_redacted\n", 'autogenerate would drop every table that has no model');
 	is($dropped->('include_name=include_name'), "None\n", 'but not ours, with the filter');
 }
 

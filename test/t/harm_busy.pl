@@ -93,7 +93,7 @@ $committer->query_safe('COMMIT');
 is(marked(), '', 'a new view is printed ahead of those who wait for its table');
 $rival->query_safe('COMMIT');
 
-$committer->query_safe('BEGIN; ALTER TABLE t3 ADD second int NOT NULL CHECK (second > 0)');
+$committer->query_safe('SET client_min_messages = error; BEGIN; ALTER TABLE t3 ADD second int NOT NULL CHECK (second > 0)');
 $rival->query_safe('BEGIN; LOCK pg_description');
 start_waiting($committer, 'COMMIT');
 $rival->query_safe('SELECT pg_sleep(0.1); COMMIT');

@@ -91,7 +91,7 @@ my @CASES = (
 	[ '... beside the old sequence', $SERIAL, 'ALTER TABLE box ALTER id DROP DEFAULT, ALTER id ADD GENERATED ALWAYS AS IDENTITY', 'sequence_changed' ],
 	[ '... and goes on', $SERIAL, 'ALTER TABLE box ALTER id DROP DEFAULT, ALTER id ADD GENERATED ALWAYS AS IDENTITY (START 2)', 'passes' ],
 	[   'a timestamp is given its zone', 'CREATE TABLE box AS SELECT localtimestamp AS t;',
-		q{ALTER TABLE box ALTER t TYPE timestamp with time zone USING t AT TIME ZONE 'UTC'}, 'passes' ],
+		q{ALTER TABLE box ALTER t TYPE timestamp with time zone USING t AT TIME ZONE 'UTC'}, 'type_changed' ],
 	[   '... though it had one', 'CREATE TABLE box AS SELECT now() AS t;',
 		q{ALTER TABLE box ALTER t TYPE timestamptz USING t AT TIME ZONE 'Asia/Tokyo'}, 'field_replaced' ],
 	[   'a materialized view comes back unreadable', 'CREATE MATERIALIZED VIEW m AS SELECT 1 AS n;',

@@ -150,7 +150,7 @@ is(sql(qq{SELECT count(*) > 0, count(*) FILTER (WHERE t::text ~ 'hunter2') FROM 
   for qw(refusals sink_proposals);
 my @readings = (
 	(   map { "SELECT etlantic.redacted('$_')" } split /\n/,
-		sql(q{SELECT relname FROM pg_class WHERE relnamespace = 'etlantic_redacted'::regnamespace})),
+		sql(q{SELECT viewname FROM pg_views WHERE schemaname = 'etlantic_redacted'})),
 	(map { "SELECT etlantic_redacted.etl_schema('$_')" } qw{fee(int) old events remote}),
 	q{SELECT * FROM etlantic_redacted.etl_changes('fee(int)@1', 'fee(int)')},
 	q{SELECT * FROM etlantic_redacted.etl_schema_check('remote')},

@@ -50,6 +50,10 @@ NEW_PROPOSAL = ("CREATE TABLE source_%(n)s (LIKE bare INCLUDING INDEXES)",
 RESYNC = "SELECT etl_sink_resync(%(proposal)s)"
 NEW_FUNCTION = "CREATE FUNCTION f_%(n)s() RETURNS int LANGUAGE sql AS 'SELECT 1'"
 REQUEST = "SELECT md5(%(n)s::text) AS request"
+MIGRATION = "SELECT etl_proposal_add('orders', '{\"migration\": \"SELECT 1\"}') AS id"
+OUTSIDE_SINK = ("SELECT etl_sink_add('bare', 'duckdb://dw/sink_%(n)s')",
+                "SELECT max(id) AS proposal FROM etlantic.sink_proposals")
+BEGIN_STATEMENT = "SELECT number FROM etl_sink_begin(%(proposal)s)"
 
 
 def admin(text: str, growth: dict[str, int], *before: str, **options) -> Call:
@@ -78,6 +82,12 @@ FUNCTIONS = [
     Call("SELECT count(*) FROM given, etl_schema_fields(new)", SHAPE),
     Call("SELECT etl_schema_diff(old, new) FROM given", SHAPE),
     Call("SELECT etl_schema_diff('orders@1', 'orders')", LIVE),
+    Call("SELECT count(*) FROM etl_database_diff('*@' || now())", PRESENT | SHAPE),
+    Call("SELECT etl_schema_strip(new, true, true) IS NULL FROM given", SHAPE),
+    Call("SELECT etl_line_diff(contract, replace(contract, 'total', 'sum')) FROM given", SHAPE),
+    Call("SELECT count(*) FROM given, etl_schema_ddl(old, new)", SHAPE),
+    Call("SELECT count(*) FROM etl_version_ddl('orders@latest', true)", SCHEMA),
+    Call("SELECT etl_schema_render(new, 'jsonschema') FROM given", SHAPE),
     Call("SELECT count(*), max(etl_overall_impact(most_removed)) FROM given", SHAPE),
     Call("SELECT count(*) FROM given, etl_changes(most_removed)", SHAPE),
     Call("SELECT etl_schema_parse(contract, 'odcs') IS NULL FROM given", SHAPE),
@@ -103,6 +113,11 @@ FUNCTIONS = [
     admin("SELECT etl_schema_acknowledge('orders')", SCHEMA | grows(linear="open_versions")),
     Call("SELECT count(*) FROM etl_schema_pending()", LINEAGE | POLICY,
          before=("ALTER TABLE orders DROP note",)),
+    Call("SELECT count(*) FROM etl_schema_hazards()", LIVE,
+         before=("ALTER TABLE bare ALTER spare TYPE bigint",)),
+    admin(MIGRATION, ALONE),
+    admin("SELECT etl_proposal_decide(%(id)s, false)", ALONE, MIGRATION),
+    admin("SELECT etl_schema_submit('[{\"subject\": \"public.orders\"}]')", SCHEMA),
     Call("SELECT * FROM etl_schema_history('{orders}', 1)", SCHEMA),
     Call("SELECT * FROM etl_schema_history('{other.*}', 10)", grows("versions", "tables")),
     Call("SELECT * FROM etl_schema_history(versions => 10)", grows("tables versions")),
@@ -141,6 +156,8 @@ SINKS = [
     admin(RESYNC, SCHEMA, PROPOSAL),
     admin("SELECT etl_sink_swap('dw.items')", SCHEMA, PROPOSAL, RESYNC),
     admin("SELECT etl_schema_gate('other.t0_copy')", ALONE),
+    admin(BEGIN_STATEMENT, SCHEMA, *OUTSIDE_SINK),
+    admin("SELECT etl_sink_end(%(proposal)s, %(number)s)", SCHEMA, *OUTSIDE_SINK, BEGIN_STATEMENT),
     admin("CALL etl_sink_sync()", PRESENT | SHAPE, commits=True),
     admin("SELECT etl_sink_publish('p', '{public.items}')", ALONE | SHAPE),
     admin("SELECT etl_sink_publish('p', '{other.*}'), etl_sink_unpublish('p')",
@@ -171,7 +188,7 @@ EXCHANGE = [
 VIEWS = [
     *(Call(view(f"etlantic.{name}", condition), growth)
       for name in ("versions history changes fields decisions reviews refusals notifications"
-                   " impacts audit checkpoints").split()
+                   " impacts audit checkpoints proposals").split()
       for condition, growth in ((ORDERS, PAST), ("", EVERYTHING))),
     *(Call(view(f"etlantic.{name}", condition), growth)
       for name in "subjects contracts adapters lineage".split()
@@ -184,7 +201,7 @@ VIEWS = [
     Call(view("etlantic.drift"), PRESENT),
     Call(view("etlantic.notifications", "WHERE id > %(last)s"), ALONE,
          before=("SELECT max(id) - 1 AS last FROM etlantic.notifications",)),
-    Call(view("etlantic.approvals"), PRESENT),
+    *(Call(view(f"etlantic.{name}"), PRESENT) for name in ("approvals", "requests")),
     *(admin(view(f"etlantic.{name}"), ALONE | POLICY)
       for name in "policies grants classifications lineage_sources".split()),
 ]
@@ -222,7 +239,10 @@ COMMANDS = [
     Call("etlantic schema check orders", SCHEMA),
     Call("etlantic schema check", PRESENT),
     admin("etlantic schema check --contract contract.yaml", SCHEMA),
-    Call("etlantic schema check --migration migration.sql", SCHEMA),
+    Call("etlantic schema check --migration migration.sql --in-place", SCHEMA),
+    Call("etlantic schema plan --from orders@1 --to orders", SCHEMA),
+    Call("etlantic schema export orders --as snowflake", SCHEMA),
+    Call("etlantic schema requests", PRESENT),
     Call("etlantic schema diff orders other.t0", SCHEMA),
     Call("etlantic schema diff contract.yaml other.t0 --format sarif", SHAPE),
     Call("etlantic schema impact orders other.t0", SCHEMA | grows(linear="consumers")),
@@ -252,5 +272,7 @@ CALLS = BASELINES + FUNCTIONS + SINKS + EXCHANGE + VIEWS + MASKED + DDL + COMMAN
 LEFT_OUT = {
     r"etl_sink_(un)?subscribe": "they wait for another server; see the benchmark `sinks`",
     r"(etl_sink_|etlantic sink )(verify|repair|recopy)": "they read another server; see the benchmark `replication`",
+    r"etlantic (schema submit|sink ran)": "each is one call of a function that is timed",
+    r"etlantic psql": "it only starts psql",
     r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two are timed",
 }
