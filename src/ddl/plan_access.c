@@ -438,7 +438,8 @@ etl_write_access(EtlPlanner *planner, const EtlItem *old, const EtlItem *wanted)
 	ListCell *cell;
 
 	if (wanted->states_grants && (old == NULL || old->grants != wanted->grants) &&
-		(etl_item_is(wanted, ETL_ITEM_EXTENSION) || etl_item_is(wanted, ETL_ITEM_CATALOG_PRIVILEGES)))
+		(etl_item_is(wanted, ETL_ITEM_EXTENSION) ||
+		 etl_item_is(wanted, ETL_ITEM_CATALOG_PRIVILEGES)))
 		write_member_access(planner, old, wanted);
 	if (has_grants)
 		grants = grants_of(planner, old, wanted, sort);
