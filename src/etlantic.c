@@ -10,6 +10,7 @@
 #include "exchange/feed.h"
 #include "fmgr.h"
 #include "hazard/hazard.h"
+#include "sink/local_writes.h"
 #include "sink/replication.h"
 #include "sink/sync.h"
 #include "sink/wal_guard.h"
@@ -39,6 +40,7 @@ _PG_init(void)
 	etl_commit_init();
 	etl_sink_worker_init();
 	etl_replication_init();
+	etl_local_writes_init();
 	etl_wal_guard_init();
 	etl_no_commit_init();
 	etl_scratch_copy_init();

@@ -36,8 +36,7 @@ etl_sink_verify(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* etl_sink_repair(sink, delete_extra) copies the rows that differ again, and returns their number.
- */
+/* etl_sink_repair(sink, delete_extra) copies the rows that differ again, and counts them. */
 PG_FUNCTION_INFO_V1(etl_sink_repair);
 Datum
 etl_sink_repair(PG_FUNCTION_ARGS)
@@ -49,8 +48,7 @@ etl_sink_repair(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(etl_replication()->repair(name, PG_GETARG_BOOL(1)));
 }
 
-/* etl_sink_recopy(sink) starts a resync, whether or not a proposal waits, and returns as that does.
- */
+/* etl_sink_recopy(sink) starts a resync even if no proposal waits, and returns as that does. */
 PG_FUNCTION_INFO_V1(etl_sink_recopy);
 Datum
 etl_sink_recopy(PG_FUNCTION_ARGS)

@@ -33,6 +33,7 @@ extern int run_verify(void), run_seal(void), run_status(void);
 /* sinks.c */
 extern int run_sink_list(void), run_sink_sync(void), run_sink_apply(void);
 extern int run_sink_reject(void), run_sink_resync(void), run_sink_swap(void), run_sink_ran(void);
+extern int run_sink_verify(void), run_sink_repair(void), run_sink_recopy(void);
 extern bool sync_sinks(void);
 
 /* monitor.c */

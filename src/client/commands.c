@@ -183,6 +183,15 @@ static const Command commands[] = {
 	 "SINK\n\n"
 	 "  --allow-empty  even if the shadow table has no rows\n\n"
 	 "Examples:\n  etlantic sink swap dw.orders\n"},
+	{"sink", "verify", run_sink_verify, 1, 1, "",
+	 "compare a replicated sink's rows with its source's",
+	 "SINK\n\nExamples:\n  etlantic sink verify sales.orders\n"},
+	{"sink", "repair", run_sink_repair, 1, 1, " delete-extra ", "copy the rows that differ again",
+	 "SINK\n\n"
+	 "  --delete-extra  also delete the rows that only the sink has\n\n"
+	 "Examples:\n  etlantic sink repair sales.orders\n"},
+	{"sink", "recopy", run_sink_recopy, 1, 1, "", "rebuild a sink, even a live one",
+	 "SINK\n\nExamples:\n  etlantic sink recopy sales.orders\n"},
 	{NULL},
 };
 

@@ -61,6 +61,7 @@ static const struct
 	{"seal", &options.seal, required_argument},
 	{"drop-columns", &options.drop_columns, no_argument},
 	{"allow-empty", &options.allow_empty, no_argument},
+	{"delete-extra", &options.delete_extra, no_argument},
 	{"every", &options.every, required_argument},
 	{"exec", &options.exec, required_argument},
 	{"cursor", &options.cursor, required_argument},

@@ -24,6 +24,7 @@ typedef struct Options
 	const char *format_name, *fail_on_name, *help, *version;
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;
 	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;
+	const char *delete_extra;
 	const char *every, *exec, *cursor, *source, *source_name, *as;
 	const char *run, *context;
 

@@ -167,6 +167,8 @@ explain_rule(json_object *rule, json_object *finding)
 		 "Set lock_timeout, so that other sessions do not queue behind a long wait."},
 		{"status_not_ok", "Something that capture needs is missing.",
 		 "Run \"etlantic status\", which says what to do."},
+		{"sink_differs", "A replicated sink's rows differ from its source's.",
+		 "Run \"etlantic sink repair\" or \"etlantic sink recopy\"."},
 		{"sink_pending", "A sink's proposal waits for a decision.",
 		 "Run \"etlantic sink list\", then apply, reject or resync it."},
 		{NULL, "The signed history does not verify.",

@@ -195,21 +195,68 @@ run_sink_resync(void)
 		"SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
 }
 
+/* Shows the status of the sink that the operand names. */
+static int
+report_sink(const char *title)
+{
+	json_object *sink = query(ROW("SELECT * FROM etlantic.sinks"
+								  " WHERE etlantic.matches(sink, etlantic.patterns($1))"),
+							  PARAMS(subjects_parameter()));
+
+	if (page_begin(title, sink, NULL))
+	{
+		page_line("%s is %s.", options.operands[0], text_of(sink, "status"));
+		if (text_of(sink, "reason") != NULL)
+			page_line("Cause: %s.", text_of(sink, "reason"));
+		page_end();
+	}
+	return EXIT_CLEAR;
+}
+
 /* Runs "sink swap": puts a sink's shadow table in its place, and shows the sink's status. */
 int
 run_sink_swap(void)
 {
-	json_object *sink;
-
 	execute("SELECT @ext@.etl_sink_swap($1, $2)",
 			PARAMS(options.operands[0], options.allow_empty ? "true" : "false"));
-	sink = query(ROW("SELECT * FROM etlantic.sinks"
-					 " WHERE etlantic.matches(sink, etlantic.patterns($1))"),
-				 PARAMS(subjects_parameter()));
-	if (page_begin("Sink swap", sink, NULL))
+	return report_sink("Sink swap");
+}
+
+/* Runs "sink verify": lists the ranges of keys in which a replicated sink differs. */
+int
+run_sink_verify(void)
+{
+	static const Column columns[] = {
+		{"difference", STYLE_WORD}, {"first_key"}, {"last_key"}, {"rows"}, {NULL}};
+	const char *sink = options.operands[0];
+	json_object *ranges = query(ROWS("SELECT * FROM @ext@.etl_sink_verify($1)"), PARAMS(sink));
+	json_object *problems = json_object_new_array();
+
+	if (length_of(ranges) > 0)
+		add_problem(problems, "sink_differs", sink, "Its rows differ from its source's.", true);
+	if (page_begin("Sink verification", ranges, problems))
 	{
-		page_line("%s is %s.", options.operands[0], text_of(sink, "status"));
+		page_table(ranges, columns);
+		if (length_of(ranges) == 0)
+			page_line("%s has the rows of its source.", sink);
 		page_end();
 	}
-	return EXIT_CLEAR;
+	return status_of(problems);
+}
+
+/* Runs "sink repair": copies the rows that differ again, and shows the sink's status. */
+int
+run_sink_repair(void)
+{
+	execute("SELECT @ext@.etl_sink_repair($1, $2)",
+			PARAMS(options.operands[0], options.delete_extra ? "true" : "false"));
+	return report_sink("Sink repair");
+}
+
+/* Runs "sink recopy": starts to rebuild a sink, and shows its status. */
+int
+run_sink_recopy(void)
+{
+	execute("SELECT @ext@.etl_sink_recopy($1)", PARAMS(options.operands[0]));
+	return report_sink("Sink recopy");
 }

@@ -15,6 +15,9 @@
 /* Joins why a resync is due, and what it would lose. */
 #define ETL_REASON_LOSS "%s; a resync would lose %s"
 
+/* What keeps a source from publishing a table follows this. */
+#define ETL_REASON_OBSTACLE "the source cannot publish it: "
+
 extern void etl_notify_of_proposal(const char *event, const EtlProposal *proposal, int32 version);
 extern const char *etl_describe_error(const ErrorData *error);
 extern bool etl_step_is_trivial(const EtlStep *step, const EtlSinkDdl *ddl);

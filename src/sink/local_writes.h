@@ -1,9 +1,8 @@
 /*
  * Noticing that a replicated sink is written to by anything but its stream.
  *
- * Its table has a trigger that does not fire with session_replication_role = replica, which is
- * how the stream, a backfill and a repair write.  The write goes ahead, and the sink is not live
- * again until it has been verified.
+ * A trigger on its table sees the statements that write rows, and a hook those that alter columns.
+ * The change goes ahead, and the sink is not live again until it has been verified.
  */
 #ifndef ETL_SINK_LOCAL_WRITES_H
 #define ETL_SINK_LOCAL_WRITES_H
@@ -11,6 +10,8 @@
 #include "commands/trigger.h"
 #include "sink/sink.h"
 
+extern void etl_local_writes_init(void);
+extern bool etl_may_miss_local_writes(const EtlSink *sink);
 extern void etl_notice_local_writes(const EtlSink *sink);
 extern void etl_ignore_local_writes(const EtlSink *sink);
 extern void etl_forget_local_writes(const EtlSink *sink);

@@ -20,6 +20,7 @@
 #include "sink/views.h"
 #include "store/announcements.h"
 #include "store/signing.h"
+#include "store/unverified_sinks.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -143,6 +144,8 @@ etl_resync_loss(const EtlSink *sink, const EtlStep *step)
 		return "the rows of a partition that the source has lost";
 	if (step->announced != NULL && etl_sink_keeps_rows(sink->name))
 		return "the rows that were kept when the source lost a partition";
+	if (step->announced != NULL && etl_sink_may_have_own_rows(sink->name))
+		return ETL_LOSS_OF_OWN_ROWS;
 	match = etl_match_shapes(step->before->shape, step->after->shape);
 	shape =
 		table != NULL ? etl_inspect_shape(table, true) : etl_observation_shape(sink->outside_table);

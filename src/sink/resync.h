@@ -9,6 +9,8 @@
 #include "sink/owner.h"
 #include "sink/step.h"
 
+#define ETL_LOSS_OF_OWN_ROWS "what was written to the sink here"
+
 extern void etl_drop_table(const char *name);
 extern bool etl_shadow_is_in_use(EtlSink *sink);
 extern List *etl_shadow_build(EtlSink *sink, const EtlStep *step, const char *earlier);

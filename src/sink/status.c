@@ -13,6 +13,7 @@
 #include "model/errcodes.h"
 #include "sink/due.h"
 #include "sink/follow.h"
+#include "sink/local_writes.h"
 #include "sink/replication.h"
 #include "sink/status.h"
 #include "storage/lmgr.h"
@@ -141,12 +142,21 @@ rows_status(const EtlSink *sink)
 {
 	EtlUnverified state = etl_unverified(sink->name);
 
-	if (state.was_written)
-		return (EtlSinkStatus){ETL_SINK_BEHIND,
-							   "it was written to here, and has not been verified since",
-							   "To verify it, " SYNC_HINT, .awaits_verification = true};
-	if (state.finding != NULL)
-		return (EtlSinkStatus){ETL_SINK_BEHIND, state.finding,
+	if (etl_scope_of_relation(etl_relation_by_subject(sink->name)) != sink->relation)
+		return (EtlSinkStatus){ETL_SINK_BEHIND, "another table has taken its name here",
+							   "To get its proposal, " SYNC_HINT};
+	if (state.was_written || etl_may_miss_local_writes(sink))
+	{
+		EtlSinkStatus status = columns_status(sink);
+
+		return status.kind != ETL_SINK_LIVE
+				   ? status
+				   : (EtlSinkStatus){ETL_SINK_BEHIND,
+									 "it was changed here, and has not been verified since",
+									 "To verify it, " SYNC_HINT, .awaits_verification = true};
+	}
+	if (state.finding.text != NULL)
+		return (EtlSinkStatus){ETL_SINK_BEHIND, state.finding.text,
 							   "etl_sink_verify() lists them, and a reviewer can run "
 							   "etl_sink_repair() or etl_sink_recopy()."};
 	return (EtlSinkStatus){ETL_SINK_LIVE};
@@ -165,9 +175,8 @@ replica_status(const EtlSink *sink)
 	if (sink->pending != 0)
 		return proposal_status(etl_proposal_find(sink->pending));
 	if (replica->phase == ETL_REPLICA_AWAITS_BACKFILL && replica->note != NULL)
-		return (EtlSinkStatus){ETL_SINK_PAUSED,
-							   psprintf("the source cannot publish it: %s", replica->note),
-							   "Correct the source's table."};
+		return (EtlSinkStatus){ETL_SINK_PAUSED, psprintf(ETL_REASON_OBSTACLE "%s", replica->note),
+							   "Correct that at the source. The backfill then starts by itself."};
 	if (replica->phase == ETL_REPLICA_AWAITS_BACKFILL)
 		return (EtlSinkStatus){sink->resync != 0 ? ETL_SINK_RESYNCING : ETL_SINK_BACKFILLING,
 							   "its rows are being copied, or are about to be", hint};

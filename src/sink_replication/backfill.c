@@ -21,6 +21,7 @@
 #include "sink_replication/remote.h"
 #include "sink_replication/replica.h"
 #include "store/installation.h"
+#include "store/unverified_sinks.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -292,12 +293,16 @@ copy_rows(Backfill *backfill, EtlSink *sink, const EtlProjection *projection)
 	etl_restore_role(saved_role);
 }
 
+/* The old table may have been written to during the copy.  The swap waits for all such writers. */
 static void
 swap(void *sink)
 {
 	EtlSink copy = *(EtlSink *) sink;
+	bool by_itself = copy.resync != 0 && etl_proposal_find(copy.resync)->decider.name == NULL;
 
 	etl_resync_swap(&copy, true);
+	if (by_itself && etl_sink_may_have_own_rows(copy.name))
+		raise_problem("it would lose " ETL_LOSS_OF_OWN_ROWS);
 }
 
 static void
@@ -342,8 +347,8 @@ fill_table(void *argument)
 	}
 	else
 		swap_patiently(sink);
-	etl_forget_local_writes(sink);
 	etl_notice_local_writes(sink);
+	etl_forget_local_writes(sink);
 }
 
 static void

@@ -5,6 +5,7 @@
 #include "catalog/pg_constraint.h"
 #include "inspect/scan.h"
 #include "sink/column_type.h"
+#include "sink/follow.h"
 #include "sink/naming.h"
 #include "sink/rejection.h"
 #include "sink/replication.h"
@@ -47,6 +48,8 @@ need_of(const EtlStep *step, bool is_rejected)
 	const EtlAnnouncement *announced = step->announced;
 	const char *column;
 
+	if (announced->resync != NULL && announced->schema == NULL)
+		return (EtlResyncNeed){psprintf(ETL_REASON_OBSTACLE "%s", announced->resync)};
 	if (announced->resync != NULL)
 		return (EtlResyncNeed){announced->resync};
 	if (etl_key_problem(step) != NULL)

@@ -23,7 +23,6 @@
 #include "sink_replication/partitions.h"
 #include "storage/lmgr.h"
 #include "store/installation.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -60,24 +59,7 @@ trigger_function(void)
 void
 etl_keep_truncate_trigger_enabled(Oid relid)
 {
-	Oid function = trigger_function();
-	EtlScan scan =
-		etl_scan(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relid);
-	Form_pg_trigger trigger;
-
-	while ((trigger = etl_scan_next(&scan)) != NULL)
-	{
-		HeapTuple copy;
-
-		if (trigger->tgfoid != function || trigger->tgenabled == TRIGGER_FIRES_ALWAYS)
-			continue;
-		copy = heap_copytuple(scan.tuple);
-		((Form_pg_trigger) GETSTRUCT(copy))->tgenabled = TRIGGER_FIRES_ALWAYS;
-		LockRelationOid(TriggerRelationId, RowExclusiveLock);
-		CatalogTupleUpdate(scan.catalog, &copy->t_self, copy);
-		CacheInvalidateRelcacheByRelid(relid);
-	}
-	CommandCounterIncrement();
+	etl_enable_internal_trigger(relid, trigger_function());
 }
 
 /*
@@ -104,7 +86,7 @@ etl_partition_moves(const char *name, const char *subject, const EtlRelation *ta
 		Oid relid = lfirst_oid(cell);
 
 		if (etl_id_map_get(unlisted, relid) != NULL &&
-			(!OidIsValid(function) || OidIsValid(etl_find_trigger(relid, function))))
+			(!OidIsValid(function) || OidIsValid(etl_find_trigger(relid, function).oid)))
 			*etl_id_map_slot(unlisted, relid) = NULL;
 		else
 			moves.went = lappend_oid(moves.went, relid);
@@ -155,8 +137,7 @@ etl_store_moves(const char *name, const char *subject, const EtlPartitionMoves *
 		etl_published_partition_delete(name, subject, lfirst_oid(cell));
 	foreach(cell, moves->came)
 	{
-		etl_add_internal_trigger(lfirst_oid(cell), trigger_function(), TRIGGER_TYPE_TRUNCATE,
-								 TRIGGER_FIRES_ALWAYS);
+		etl_add_internal_trigger(lfirst_oid(cell), trigger_function(), TRIGGER_TYPE_TRUNCATE);
 		etl_published_partition_add(name, subject, lfirst_oid(cell));
 	}
 }

@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "replication/logicalworker.h"
@@ -216,7 +218,7 @@ static void
 exit_after_commit(XactEvent event, void *argument)
 {
 	if (event == XACT_EVENT_COMMIT)
-		ProcDiePending = InterruptPending = true;
+		kill(MyProcPid, SIGTERM);
 }
 
 /*

@@ -1,5 +1,5 @@
 /*
- * Keeping one sink for each published table, and taking each stream to its next state.
+ * A round over a subscription, which takes each stream to its next state.
  *
  * Nothing is lost or applied twice, because a table changes streams only where both stand still
  * at one position.  So the tables that one transaction pauses share a copy of the slot of
@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "model/map.h"
 #include "server/subtransaction.h"
 #include "sink/follow.h"
 #include "sink_replication/fit.h"
@@ -19,140 +18,7 @@
 #include "sink_replication/replica.h"
 #include "sink_replication/stream_set.h"
 #include "store/locks.h"
-#include "store/signing.h"
 #include "utils/builtins.h"
-
-/*
- * How many of the source's slots stay free, for its other users.  A hold lasts until a person
- * decides, so it also leaves one for the backfills and releases that end holds.
- */
-#define SLOTS_LEFT_FREE 1
-#define SLOTS_LEFT_BY_HOLDS 2
-
-/*
- * Stores a sink of the source's table that waits for its backfill.  Returns false if its name is
- * another sink's.
- */
-static bool
-add_sink(EtlStreamSet *set, const char *subject)
-{
-	const char *name = etl_subscription_sink_name(set->subscription, subject);
-	EtlSink sink = {
-		.name = name,
-		.subject = subject,
-		.options = etl_subscription_options(set->subscription, subject),
-		.owner = etl_role(GetUserId()),
-		.replica = {.subscription = set->subscription->name, .phase = ETL_REPLICA_AWAITS_BACKFILL}};
-
-	if (etl_sink_find(name) == NULL)
-		etl_sink_lock(name);
-	if (etl_sink_find(name) != NULL)
-		return false;
-	sink.requester = (EtlActor){sink.owner, sink.owner};
-	etl_sink_store(&sink, NULL);
-	etl_audit("sink_added", subject, 0, NULL,
-			  etl_detail("sink", name, "feed", sink.replica.subscription, NULL));
-	set->round->changed = true;
-	return true;
-}
-
-/* Stores which tables the subscription leaves out, if that is news. */
-static void
-record_left_out(const EtlStreamSet *set, List *subjects)
-{
-	EtlSubscription subscription = *set->subscription;
-
-	if (strcmp(etl_join(subjects, ", "), etl_join(subscription.left_out, ", ")) == 0)
-		return;
-	if (subjects != NIL)
-		ereport(WARNING, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("subscription \"%s\" leaves out %s, because another sink has the name here",
-					   subscription.name, etl_join(subjects, ", ")),
-				errhint("Subscribe again with the option \"schemas\"."));
-	subscription.left_out = subjects;
-	etl_subscription_store(&subscription);
-}
-
-/* Returns whether the source has a slot for a backfill, or one that runs has taken it. */
-static bool
-has_slot_for_backfill(const EtlStreamSet *set)
-{
-	ListCell *cell;
-
-	foreach(cell, set->streams)
-	{
-		if (((EtlStream *) lfirst(cell))->state == ETL_STREAM_COPYING)
-			return true;
-	}
-	return set->free_slots > (set->streams != NIL ? SLOTS_LEFT_FREE : 0);
-}
-
-/*
- * Lists a sink for the next backfill if the source can publish its table.  Otherwise it notes
- * the obstacle, or removes a new sink whose table is gone.
- */
-static void
-reconcile_unfilled_sink(EtlStreamSet *set, EtlSink *sink, bool exists, const char *obstacle)
-{
-	if (exists && obstacle == NULL && !has_slot_for_backfill(set))
-		obstacle = "it has no replication slot to spare for the backfill";
-	if (exists && obstacle == NULL)
-		set->round->to_backfill = etl_append_text(set->round->to_backfill, sink->name);
-	if ((etl_same_text(obstacle, sink->replica.note) && (exists || sink->resync != 0)) ||
-		!etl_lock_member(set, sink) || sink->replica.phase != ETL_REPLICA_AWAITS_BACKFILL)
-		return;
-	sink->replica.note = obstacle;
-	sink->removed = !exists && sink->resync == 0;
-	etl_sink_store(sink, NULL);
-}
-
-/*
- * Adds a sink for each table that the source has begun to publish, and requires a resync of
- * those that missed a change.
- */
-static void
-reconcile_sinks(EtlStreamSet *set)
-{
-	EtlMap *sinks = etl_map_create(list_length(set->sinks));
-	List *left_out = NIL;
-	ListCell *cell;
-
-	foreach(cell, set->sinks)
-		*etl_map_slot(sinks, ((EtlSink *) lfirst(cell))->subject) = lfirst(cell);
-	foreach(cell,
-			etl_remote_query(5, psprintf("SELECT subject, relation IS NOT NULL, obstacle, missed, "
-										 "has_table_privilege(c.oid, 'SELECT') AND "
-										 "has_schema_privilege(c.relnamespace, 'USAGE') "
-										 "FROM etlantic.published_tables "
-										 "LEFT JOIN pg_class c ON c.oid = relation "
-										 "WHERE publication = '%s' ORDER BY 1",
-										 set->subscription->publication)))
-	{
-		const List *row = lfirst(cell);
-		const char *name = etl_subject_canonical(linitial(row));
-		bool exists = etl_same_text(lsecond(row), "t");
-		EtlSink *sink = etl_map_get(sinks, name);
-
-		if (sink == NULL && exists && !etl_subject_is_uri(name))
-		{
-			if (!add_sink(set, name))
-				left_out = etl_append_text(left_out, name);
-		}
-		else if (sink != NULL && sink->replica.phase == ETL_REPLICA_AWAITS_BACKFILL)
-			reconcile_unfilled_sink(set, sink, exists,
-									lthird(row) == NULL && etl_same_text(llast(row), "f")
-										? "the connection's role may not read the table"
-										: lthird(row));
-
-		/* The stream may be failing on rows that come before the late announcement. */
-		else if (sink != NULL && sink->replica.stream != NULL &&
-				 pg_strtoint32(lfourth(row)) > sink->version)
-			etl_require_member_resync(
-				set, sink,
-				lthird(row) != NULL ? lthird(row) : "it changed while nothing announced it");
-	}
-	record_left_out(set, left_out);
-}
 
 /* Returns the stream's members that are in this phase. */
 static List *
@@ -211,7 +77,7 @@ hold_paused_members(EtlStreamSet *set, const EtlStream *stream)
 	ListCell *cell;
 
 	if (paused == NIL || members_in(set, stream, ETL_REPLICA_FLOWING) == NIL ||
-		(error = split_off(set, stream, paused, SLOTS_LEFT_BY_HOLDS)) == NULL)
+		(error = split_off(set, stream, paused, ETL_SLOTS_LEFT_BY_HOLDS)) == NULL)
 		return;
 	foreach(cell, paused)
 		etl_require_member_resync(
@@ -346,7 +212,7 @@ resume_held_stream(EtlStreamSet *set, EtlStream *stream)
 	if ((released = members_in(set, stream, ETL_REPLICA_FLOWING)) == NIL)
 		return;
 	if (members_in(set, stream, ETL_REPLICA_HELD) != NIL)
-		split_off(set, stream, released, SLOTS_LEFT_FREE);
+		split_off(set, stream, released, ETL_SLOTS_LEFT_FREE);
 	else
 		etl_set_stream_state(set, stream, ETL_STREAM_STARTING);
 }
@@ -458,7 +324,7 @@ etl_reconcile_streams(void *argument)
 	set.streams = etl_streams(set.subscription->name);
 	set.sinks = etl_subscription_sinks(set.subscription);
 	etl_read_slots(&set);
-	reconcile_sinks(&set);
+	etl_reconcile_sinks(&set);
 	foreach(cell, set.streams)
 		reconcile_stream(&set, lfirst(cell));
 	if (!etl_merge_at_barrier(&set) && !round->changed && round->may_merge)

@@ -61,8 +61,7 @@ carried_columns(const EtlComparison *comparison, const EtlSide *side, const char
 	return texts;
 }
 
-/* Inserts or updates the rows, each a list of literals.  The owner's own columns keep their values.
- */
+/* Inserts or updates the rows, each a list of literals.  The owner's own columns stay. */
 static void
 write_rows(const EtlComparison *comparison, const List *rows)
 {

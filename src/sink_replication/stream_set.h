@@ -10,6 +10,13 @@
 #include "sink_replication/reconcile.h"
 #include "sink_replication/stream.h"
 
+/*
+ * How many of the source's slots stay free, for its other users.  A hold lasts until a person
+ * decides, so it also leaves one for the backfills and releases that end holds.
+ */
+#define ETL_SLOTS_LEFT_FREE 1
+#define ETL_SLOTS_LEFT_BY_HOLDS 2
+
 /* A row of the source's etlantic.sink_slots().  Sizes are in bytes. */
 typedef struct EtlSlot
 {
@@ -44,6 +51,9 @@ extern void etl_set_stream_state(EtlStreamSet *set, EtlStream *stream, EtlStream
 extern void etl_read_slots(EtlStreamSet *set);
 extern const EtlSlot *etl_slot_of(const EtlStreamSet *set, const EtlStream *stream);
 extern void etl_record_slot_state(EtlStream *stream, const EtlSlot *slot);
+
+/* reconcile_sinks.c */
+extern void etl_reconcile_sinks(EtlStreamSet *set);
 
 /* merge.c */
 extern bool etl_merge_at_barrier(EtlStreamSet *set);

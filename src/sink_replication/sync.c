@@ -107,16 +107,14 @@ find_written_sinks(void *argument)
 	{
 		const EtlSink *sink = lfirst(cell);
 
-		if (sync->work->thorough && sink->replica.stream != NULL &&
-			etl_sink_table_problem(sink) == NULL)
+		if (sink->replica.stream != NULL && etl_sink_table_problem(sink) == NULL)
 			etl_notice_local_writes(sink);
 		if (etl_unverified(sink->name).was_written && etl_sink_status(sink).awaits_verification)
 			sync->to_verify = etl_append_text(sync->to_verify, sink->name);
 	}
 }
 
-/* Verifies the sinks that were written to here, if this process may.  A failure is only a warning.
- */
+/* Verifies the sinks that were written to here, if this process may.  A failure only warns. */
 static void
 verify_written_sinks(SourceSync *sync)
 {

@@ -30,10 +30,10 @@ typedef struct Verification
 } Verification;
 
 /*
- * Returns the finding for so many rows of each EtlDifference, or NULL if there is none.  Extra rows
- * are none in a sink that was told to keep a lost partition's.
+ * Returns the finding for so many rows of each EtlDifference.  Extra rows are no fault in a sink
+ * that was told to keep a lost partition's.
  */
-const char *
+EtlRowFinding
 etl_describe_differences(const char *sink, const int64 *counts)
 {
 	List *parts = NIL;
@@ -43,8 +43,10 @@ etl_describe_differences(const char *sink, const int64 *counts)
 		if (counts[i] > 0 && !(i == ETL_ROW_EXTRA && etl_sink_keeps_rows(sink)))
 			parts = lappend(parts, psprintf(INT64_FORMAT " %s", counts[i], difference_words[i]));
 	}
-	return parts != NIL ? psprintf("its rows differ from the source's: %s", etl_join(parts, ", "))
-						: NULL;
+	if (parts == NIL)
+		return (EtlRowFinding){NULL};
+	return (EtlRowFinding){psprintf("its rows differ from the source's: %s", etl_join(parts, ", ")),
+						   counts[ETL_ROW_CHANGED] + counts[ETL_ROW_EXTRA] > 0};
 }
 
 static void
@@ -103,15 +105,15 @@ find_ranges(const EtlComparison *comparison, void *argument)
 	end_range(verification, &verification->of_destination);
 }
 
-/* Returns the finding or NULL, and stores that unless the transaction is read-only. */
-static const char *
+/* Returns the finding, and stores that unless the transaction is read-only. */
+static EtlRowFinding
 verify(const char *name, Oid reader, EtlRows *result)
 {
 	EtlUnverified before = etl_unverified(name);
 	Verification verification = {result, .scratch = AllocSetContextCreate(CurrentMemoryContext,
 																		  "etlantic range",
 																		  ALLOCSET_SMALL_SIZES)};
-	const char *finding;
+	EtlRowFinding finding;
 
 	etl_compare_sink(name, reader, find_ranges, &verification);
 	MemoryContextDelete(verification.scratch);
@@ -130,20 +132,20 @@ etl_verify_sink(const char *name, EtlRows *rows)
 
 /*
  * Verifies the named sink for a sync, because it was written to.  With the option "auto_resync",
- * one that differs is then resynced.
+ * one that only lacks rows is then resynced.
  */
 void
 etl_verify_written_sink(void *name)
 {
-	const char *finding = verify(name, InvalidOid, NULL);
+	EtlRowFinding finding = verify(name, InvalidOid, NULL);
 	EtlSink *sink;
 
-	if (finding == NULL || !etl_sink_require(name)->options.auto_resync ||
-		etl_sink_keeps_rows(name))
+	if (finding.text == NULL || finding.has_own_rows ||
+		!etl_sink_require(name)->options.auto_resync || etl_sink_keeps_rows(name))
 		return;
 	etl_prepare_to_write("etl_sink_sync");
 	etl_sink_lock(name);
 	sink = etl_sink_require(name);
 	if (sink->replica.phase == ETL_REPLICA_FLOWING)
-		etl_replica_require_resync(sink, etl_replica_proposal(sink, NULL), finding, true);
+		etl_replica_require_resync(sink, etl_replica_proposal(sink, NULL), finding.text, true);
 }

@@ -3,6 +3,7 @@
 #define ETL_SINK_REPLICATION_VERIFY_H
 
 #include "sink_replication/comparison.h"
+#include "store/unverified_sinks.h"
 
 typedef enum EtlDifference
 {
@@ -24,7 +25,7 @@ extern void etl_find_differences(const EtlComparison *comparison, EtlDifferenceR
 								 void *argument);
 
 /* verify.c */
-extern const char *etl_describe_differences(const char *sink, const int64 *counts);
+extern EtlRowFinding etl_describe_differences(const char *sink, const int64 *counts);
 extern void etl_verify_sink(const char *name, EtlRows *rows);
 extern void etl_verify_written_sink(void *name);
 

@@ -24,13 +24,14 @@ own_transaction(void)
 }
 
 static void
-insert_row(const char *sink, int64 writer, const char *finding)
+insert_row(const char *sink, int64 writer, EtlRowFinding finding)
 {
 	EtlRecord *record = etl_record_create("unverified_sinks");
 
 	etl_set_text(record, "sink", sink);
 	etl_set_number(record, "writer", writer);
-	etl_set_text(record, "finding", finding);
+	etl_set_text(record, "finding", finding.text);
+	etl_set_bool(record, "has_own_rows", finding.has_own_rows);
 	etl_record_insert(record);
 }
 
@@ -48,7 +49,8 @@ etl_unverified(const char *sink)
 	while ((record = etl_cursor_next(cursor)) != NULL)
 	{
 		if (!etl_is_null(record, "finding"))
-			state.finding = etl_text_of(record, "finding");
+			state.finding = (EtlRowFinding){etl_text_of(record, "finding"),
+											etl_bool_of(record, "has_own_rows")};
 		else
 		{
 			*etl_id_map_slot(state.writers, etl_number_of(record, "writer")) = state.writers;
@@ -66,20 +68,20 @@ etl_store_local_write(const char *sink)
 
 	etl_where_number(cursor, BTEqualStrategyNumber, own_transaction());
 	if (!etl_cursor_finds(cursor))
-		insert_row(sink, own_transaction(), NULL);
+		insert_row(sink, own_transaction(), (EtlRowFinding){NULL});
 }
 
 /*
- * Stores a verification's finding, which is NULL if the rows are right.  "before" is the state
- * when it began, so later writes stay unverified.
+ * Stores a verification's finding.  "before" is the state when it began, so later writes stay
+ * unverified.
  */
 void
-etl_store_verification(const char *sink, const EtlUnverified *before, const char *finding)
+etl_store_verification(const char *sink, const EtlUnverified *before, EtlRowFinding finding)
 {
 	EtlCursor *cursor;
 	EtlRecord *record;
 
-	if (!before->was_written && etl_same_text(before->finding, finding))
+	if (!before->was_written && etl_same_text(before->finding.text, finding.text))
 		return;
 	etl_lock(ETL_LOCK_UNVERIFIED, hash_bytes((const unsigned char *) sink, (int) strlen(sink)));
 	cursor = rows_of(sink);
@@ -89,6 +91,15 @@ etl_store_verification(const char *sink, const EtlUnverified *before, const char
 			etl_id_map_get(before->writers, etl_number_of(record, "writer")) != NULL)
 			etl_cursor_delete(cursor);
 	}
-	if (finding != NULL)
+	if (finding.text != NULL)
 		insert_row(sink, 0, finding);
+}
+
+/* Returns whether the sink has, or may have, rows or values that its source does not. */
+bool
+etl_sink_may_have_own_rows(const char *sink)
+{
+	EtlUnverified state = etl_unverified(sink);
+
+	return state.was_written || state.finding.has_own_rows;
 }

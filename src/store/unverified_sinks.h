@@ -10,17 +10,25 @@
 
 #include "model/map.h"
 
+/* What a verification found. */
+typedef struct EtlRowFinding
+{
+	const char *text;  /* NULL if the rows are right */
+	bool has_own_rows; /* which the source lacks, or has with other values */
+} EtlRowFinding;
+
 /* A sink's rows of the table, as they were at one time. */
 typedef struct EtlUnverified
 {
 	bool was_written;
-	EtlIdMap *writers;	 /* their transaction ids */
-	const char *finding; /* the differences that the last verification found, or NULL */
+	EtlIdMap *writers;	   /* their transaction ids */
+	EtlRowFinding finding; /* of the last verification */
 } EtlUnverified;
 
 extern EtlUnverified etl_unverified(const char *sink);
 extern void etl_store_local_write(const char *sink);
 extern void etl_store_verification(const char *sink, const EtlUnverified *before,
-								   const char *finding);
+								   EtlRowFinding finding);
+extern bool etl_sink_may_have_own_rows(const char *sink);
 
 #endif

@@ -133,7 +133,7 @@ equal('app.b', 'until a resync');
 sql($source, q{
 	CREATE TABLE fresh (LIKE app.b INCLUDING ALL); INSERT INTO fresh VALUES (9, 9); GRANT SELECT ON fresh TO copier;
 	BEGIN; DROP TABLE app.b; ALTER TABLE fresh RENAME TO b; ALTER TABLE b SET SCHEMA app; COMMIT});
-paused('app.b', 'it is gone', 'a swapped table pauses');
+paused('app.b', 'publishes it again, but as another table', 'a swapped table pauses, and is not said to be gone');
 decide('resync', 'app.b');
 equal('app.b', 'until a resync');
 

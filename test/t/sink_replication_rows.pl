@@ -11,9 +11,7 @@ my ($source, $destination) = start_pair("shared_preload_libraries = 'etlantic'",
 
 sub verify { return sql($destination, "SELECT * FROM etl_sink_verify('$_[0]') ORDER BY 1, 2") }
 sub status { return "SELECT status, reason FROM etlantic.sinks WHERE sink = 'public.$_[0]';" }
-
-# No trigger sees this, as none would see a damaged page.
-sub damage { return sql($destination, "SET session_replication_role = replica; $_[0]") }
+sub damage { return sql($destination, $_[0]) }
 
 sql($source, q{
 	CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (a bool, b text);
@@ -62,7 +60,7 @@ equal('public.big', 'the rows are equal again', 'id, n', 'number, n');
 is(sql($destination, q{UPDATE big SET own = 'x' WHERE number = 5; BEGIN; DELETE FROM big; ROLLBACK;} . status('big')),
 	'live|', "writing the owner's columns, or rolling back, leaves a sink live");
 sql($destination, 'DELETE FROM big WHERE number = 7');
-like(error($destination, q{SELECT etl_schema_gate('big')}), qr/is behind.*written to here/s,
+like(error($destination, q{SELECT etl_schema_gate('big')}), qr/is behind.*changed here/s,
 	'a row that is deleted here closes the gate at once');
 await($destination, status('big') . 'SELECT item FROM etl_status() WHERE NOT ok',
 	"behind|its rows differ from the source's: 1 missing\nsink public.big", 'the next sync finds out what differs');
