@@ -29,6 +29,13 @@ CREATE TABLE binary_seeds (name, input) AS
 CREATE TABLE known_protobuf AS
     SELECT etl_schema_parse(input, 'protobuf', '*') AS protobuf FROM binary_seeds WHERE name = 'protobuf';
 
+\set avro_pairs `/usr/bin/python3 "$TEST_DATA"/../fixtures/random_schemas.py avro 1 100`
+\set jsonschema_pairs `/usr/bin/python3 "$TEST_DATA"/../fixtures/random_schemas.py jsonschema 1 100`
+CREATE TABLE pair_seeds (name, input) AS
+    SELECT name, convert_to(concat(pair::json -> 'old', E'\n', pair::json -> 'new'), 'UTF8')
+    FROM (VALUES ('avro_pair', :'avro_pairs'), ('jsonschema_pair', :'jsonschema_pairs')) p (name, pairs),
+         string_to_table(pairs, E'\n') pair;
+
 CREATE TABLE targets (name text, query text, samples text);
 INSERT INTO targets
 SELECT format, format('SELECT use(etl_schema_parse($1, %L))', format), coalesce(samples, format)
@@ -47,6 +54,11 @@ INSERT INTO targets VALUES
     ('reference', 'SELECT etl_schema(utf8($1))'),
     ('policy', 'SELECT etl_policy_evaluate(changes, utf8($1)::jsonb) FROM known'),
     ('bundle', 'SELECT etl_history_import($1)');
+-- A format's own rules need two of its schemas, which a line break parts.
+INSERT INTO targets
+SELECT format || '_pair', format($$SELECT concat(etl_schema_diff(a, b), etl_schema_diff(b, a))
+    FROM etl_schema_parse(split_part(utf8($1), E'\n', 1), %1$L) a, etl_schema_parse(split_part(utf8($1), E'\n', 2), %1$L) b$$, format)
+FROM unnest('{avro,jsonschema}'::text[]) format;
 INSERT INTO targets
 SELECT 'lineage_' || format, format('SELECT load(utf8($1), %L)', format), format
 FROM unnest('{dbt,openlineage,manual}'::text[]) format;
@@ -58,6 +70,7 @@ CREATE VIEW seeds (name, input) AS
     UNION ALL SELECT 'change_set_text', convert_to((changes::jsonb - 'fingerprint')::text, 'UTF8') FROM known
     UNION ALL SELECT 'change_set_binary', etlantic.change_set_send(changes) FROM known
     UNION ALL TABLE binary_seeds
+    UNION ALL TABLE pair_seeds
     UNION ALL SELECT 'reference', unnest('{orders@1,\"a@b\".c@baseline,kafka://clicks@2027-01-31 12:00+00}'::bytea[])
     UNION ALL SELECT 'policy', convert_to(etl_policy()::text, 'UTF8')
     UNION ALL SELECT 'policy', '{"rules": [{"subject": ["a.*"], "severity": "low", "action": "warn", "grace": "1 h"}]}'
