@@ -69,6 +69,10 @@ run_gate(void)
 
 	if (!is_open && strcmp(last_sqlstate, GATE_CLOSED) != 0)
 		return EXIT_ERROR;
+
+	/* The server only warns of a URI that was never recorded, such as a misspelt one. */
+	if (is_open && incomplete_warnings > 0)
+		fail("the gate of %s could not be judged", subject);
 	if (!is_open)
 		add_problem(problems, "gate_closed", subject, line, true);
 	put_text(result, "subject", subject);

@@ -72,6 +72,7 @@ is_deeply(
 is((etlantic('report', 'wednesday', "--format=$_"))[0], 0, "it is written as $_") for qw(markdown sarif html);
 like((etlantic('report', 'wednesday', '-U', 'stranger'))[2], qr/nothing that you may read/, 'a stranger sees none of it');
 is((etlantic('gate', $subject, '-U', 'stranger'))[0], 2, 'a gate that cannot be asked is an error, and not closed');
+is((etlantic('gate', 's3://lake/odrers'))[0], 2, 'nor does a misspelt subject pass');
 is((etlantic('record', $subject, $wide, '--context', $_))[0], 2, "the context $_ is refused") for '[]', '{', '{"rnu": 1}';
 
 sub record_in
