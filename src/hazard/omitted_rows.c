@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "hazard/omitted_rows.h"
+#include "nodes/parsenodes.h"
 #include "store/copied_tables.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
