@@ -371,12 +371,12 @@ make_way_for_translation(const EtlSource *old)
 
 /*
  * A column that a child also defines itself is added there before its parent gets it, and a
- * child's is dropped after its parent's.
+ * child's is dropped after its parent's, unless it goes with its table.
  */
 static void
 order_inherited_column(EtlItem *column)
 {
-	if (column->origin == NULL)
+	if (column->origin == NULL || (!column->side->is_new && column->parent->other == NULL))
 		return;
 	if (!column->side->is_new || (column->other == NULL && column->origin->other == NULL &&
 								  etl_survivor(column->link) && !etl_column_is_inherited(column)))

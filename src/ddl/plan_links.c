@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "ddl/plan_item.h"
+#include "miscadmin.h"
 
 /* Returns whether the plan attaches a table that exists, or gives it a parent or a type. */
 static bool
@@ -27,6 +28,25 @@ must_match_columns(const EtlItem *wanted)
 	foreach(cell, wanted->dependents)
 	{
 		if (is_added_later(((EtlNeed *) lfirst(cell))->item))
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the plan creates a table that would inherit all of this one's columns. */
+static bool
+gains_heir(const EtlItem *wanted)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	foreach(cell, wanted->dependents)
+	{
+		const EtlItem *link = ((EtlNeed *) lfirst(cell))->item;
+
+		if (link->item_class == &etl_parent_class && link->target == wanted &&
+			(etl_survivor(link->parent) == NULL || gains_heir(link->parent)))
 			return true;
 	}
 	return false;
@@ -65,6 +85,7 @@ etl_in_way_of_links(const EtlItem *old)
 	const EtlItem *wanted = etl_survivor(old);
 	bool is_partial = etl_source_is_partial(old->source);
 	bool drops_columns = wanted != NULL && !is_partial && must_match_columns(wanted);
+	bool passes_columns_on = wanted != NULL && gains_heir(wanted);
 	bool is_made_again = old->fate == ETL_MADE_AGAIN && !is_partial;
 	List *items = NIL;
 	ListCell *cell;
@@ -72,9 +93,11 @@ etl_in_way_of_links(const EtlItem *old)
 	foreach(cell, old->parts)
 	{
 		EtlItem *part = lfirst(cell);
+		bool is_lost_column = etl_item_is(part, ETL_ITEM_COLUMN) && part->other == NULL;
 
 		if ((is_made_again && etl_item_is(part, ETL_ITEM_PARENT)) ||
-			(drops_columns && etl_item_is(part, ETL_ITEM_COLUMN) && part->other == NULL &&
+			(is_lost_column && passes_columns_on) ||
+			(is_lost_column && drops_columns &&
 			 (part->origin == NULL || old->source->partitioned != NULL)))
 			items = lappend(items, part);
 	}

@@ -143,6 +143,11 @@ my %pairs = (
 		INSERT INTO t DEFAULT VALUES; ALTER TABLE t ENABLE ROW LEVEL SECURITY;
 		CREATE POLICY p ON t AS RESTRICTIVE TO ann USING (n > 1); GRANT SELECT ON t TO ann}
 	],
+	heirs => [
+		q{CREATE TABLE t (n int, gone int); INSERT INTO t VALUES (1); CREATE TABLE child (m int) INHERITS (t)},
+		q{CREATE TABLE t (n int); INSERT INTO t VALUES (1); CREATE TABLE child (m int) INHERITS (t);
+		CREATE TABLE second (k int) INHERITS (child); CREATE TABLE third (l int) INHERITS (second)}
+	],
 	partitions => [
 		q{CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1);
 		CREATE TABLE p (n int, m int) PARTITION BY LIST (n); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
