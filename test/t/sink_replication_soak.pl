@@ -57,7 +57,10 @@ sub change_shape
 
 sub lose_rows
 {
-	return pick('TRUNCATE ' . pick(@TABLES) . ';',
+	return pick(('TRUNCATE ' . pick(@TABLES) . ';') x 2,
+		'ALTER TABLE a DROP CONSTRAINT a_pkey; DELETE FROM a WHERE id % 4 = 0; ALTER TABLE a ADD PRIMARY KEY (id);',
+		'CREATE TABLE new_b (LIKE b INCLUDING ALL); INSERT INTO new_b SELECT * FROM b WHERE id % 4 <> 0;'
+		  . 'DROP TABLE b; ALTER TABLE new_b RENAME TO b;',
 		'DROP TABLE first_part; CREATE TABLE first_part PARTITION OF parted FOR VALUES FROM (MINVALUE) TO (0);');
 }
 
@@ -105,7 +108,8 @@ sub meddle
 {
 	my $table = pick(@TABLES);
 	my $statement = pick("DELETE FROM $table WHERE id % 7 = 0", "UPDATE $table SET n = -1 WHERE id % 7 = 1",
-		"SELECT etl_sink_recopy('$table')", "SELECT etl_sink_repair('$table')");
+		"ALTER TABLE $table ALTER n TYPE int USING n + 1", "INSERT INTO b (id) VALUES (-2)",
+		"SELECT etl_sink_recopy('$table')", "SELECT etl_sink_repair('$table')", "SELECT etl_sink_repair('$table', true)");
 
 	note "$statement " . error($destination, $statement);
 	return;
