@@ -31,11 +31,13 @@
 #define etl_walrcv_check_conninfo(info) walrcv_check_conninfo(info, false)
 #define etl_schema_aclcheck(oid, role, mode) object_aclcheck(NamespaceRelationId, oid, role, mode)
 #define etl_type_ownercheck(oid, role) object_ownercheck(TypeRelationId, oid, role)
+#define etl_forget_worker_start(subscription) ApplyLauncherForgetWorkerStartTime(subscription)
 #else
 #define etl_parse_type(text, type, typmod) parseTypeString(text, type, typmod, false)
 #define etl_walrcv_check_conninfo(info) walrcv_check_conninfo(info)
 #define etl_schema_aclcheck(oid, role, mode) pg_namespace_aclcheck(oid, role, mode)
 #define etl_type_ownercheck(oid, role) pg_type_ownercheck(oid, role)
+#define etl_forget_worker_start(subscription) ((void) 0)
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -3,8 +3,8 @@
  *
  * When the library is preloaded, a launcher syncs the databases in turn, each with a
  * short-lived worker.  So it needs two worker slots however many there are, and never stands in
- * the way of DROP DATABASE.  Most rounds skip the databases that had no sinks, and the sinks
- * that are paused.
+ * the way of DROP DATABASE.  Most rounds skip the databases that had no sinks and have no
+ * subscription, and the sinks that are paused.
  *
  * A helper is started on demand for one database, for a backfill or a stream that has stopped.
  */
@@ -13,6 +13,7 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_subscription.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
@@ -181,16 +182,35 @@ etl_sink_helper_main(Datum argument)
 	proc_exit(0);
 }
 
+/* Returns the database in a row of pg_database, unless it is closed or a template. */
+static Oid
+database_to_sync(HeapTuple tuple)
+{
+	Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+
+	/* A template cannot be copied while anyone is connected to it. */
+	return database->datallowconn && !database->datistemplate && !database_is_invalid_form(database)
+			   ? database->oid
+			   : InvalidOid;
+}
+
 /*
- * Returns the OIDs of the databases to sync.  It leaves templates out, because one cannot be
- * copied while anyone is connected to it.
+ * Returns the database in a row of pg_subscription, if that may hold the connection string of a
+ * subscription of ours.  Such a row has no slot.
  */
+static Oid
+subscribing_database(HeapTuple tuple)
+{
+	return heap_attisnull(tuple, Anum_pg_subscription_subslotname, NULL)
+			   ? ((Form_pg_subscription) GETSTRUCT(tuple))->subdbid
+			   : InvalidOid;
+}
+
+/* Adds to the list the databases that the function finds in the rows of a shared catalog. */
 static List *
-list_databases(void)
+add_databases(List *databases, Oid relid, Oid (*database_of)(HeapTuple tuple))
 {
 	MemoryContext memory = CurrentMemoryContext;
-	List *databases = NIL;
-	Form_pg_database database;
 	TableScanDesc scan;
 	Relation catalog;
 	HeapTuple tuple;
@@ -198,14 +218,12 @@ list_databases(void)
 	StartTransactionCommand();
 	GetTransactionSnapshot();
 	MemoryContextSwitchTo(memory);
-	catalog = table_open(DatabaseRelationId, AccessShareLock);
+	catalog = table_open(relid, AccessShareLock);
 	scan = table_beginscan_catalog(catalog, 0, NULL);
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
-		database = (Form_pg_database) GETSTRUCT(tuple);
-		if (database->datallowconn && !database->datistemplate &&
-			!database_is_invalid_form(database))
-			databases = lappend_oid(databases, database->oid);
+		if (OidIsValid(database_of(tuple)))
+			databases = lappend_oid(databases, database_of(tuple));
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -286,10 +304,12 @@ etl_sink_launcher_main(Datum argument)
 	segment = dsm_create(sizeof(WorkerTask), 0);
 	for (int round = 0;; round = (round + 1) % ROUNDS_IN_CYCLE)
 	{
-		List *databases = etl_sink_naptime > 0 ? list_databases() : NIL;
+		List *databases =
+			etl_sink_naptime > 0 ? add_databases(NIL, DatabaseRelationId, database_to_sync) : NIL;
 		List *again = NIL;
 		ListCell *cell;
 
+		active = add_databases(active, SubscriptionRelationId, subscribing_database);
 		foreach(cell, databases)
 		{
 			if ((round == 0 || list_member_oid(active, lfirst_oid(cell))) &&

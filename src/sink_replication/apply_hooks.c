@@ -43,6 +43,7 @@ typedef struct Table
 {
 	char *sink;			 /* its name, or NULL if this stream loads none from the table */
 	Oid relid;			 /* the sink's */
+	bool has_left;		 /* its sink has left this stream, which carries it until the next sync */
 	Bitmapset *left_out; /* the positions of its excluded columns */
 } Table;
 
@@ -213,7 +214,8 @@ remember_table(Oid id, const EtlSink *sink, const Bitmapset *left_out)
 	if ((*table)->sink != NULL)
 		pfree((*table)->sink);
 	bms_free((*table)->left_out);
-	**table = (Table){is_member ? pstrdup(sink->name) : NULL, relid, bms_copy(left_out)};
+	**table = (Table){is_member ? pstrdup(sink->name) : NULL, relid, sink != NULL && !is_member,
+					  bms_copy(left_out)};
 	MemoryContextSwitchTo(outer);
 }
 
@@ -256,9 +258,46 @@ map_relation_message(StringInfo message)
 	MemoryContextSwitchTo(outer);
 }
 
+/* Returns whether the table's sink has left or is about to pause.  Its rows may then not fit it. */
+static bool
+is_skipped(const Table *table)
+{
+	return table != NULL &&
+		   (table->has_left || (table->sink != NULL && etl_sink_is_pausing(table->sink)));
+}
+
+/*
+ * Removes the skipped tables from the rest of a Truncate message, in place, and returns whether any
+ * other is left.  A failure is blamed on the first of those, which the retry then omits.
+ */
+static bool
+map_truncation(StringInfo message)
+{
+	char *count_place = message->data + message->cursor;
+	uint32 count = 0;
+	int kept;
+
+	pq_getmsgbytes(message, sizeof(count) + 1); /* and the flags */
+	kept = message->cursor;
+	while (message->cursor < message->len)
+	{
+		int from = message->cursor;
+		const Table *table = etl_id_map_get(tables, pq_getmsgint(message, sizeof(Oid)));
+
+		if (is_skipped(table))
+			continue;
+		keep(message, from, &kept);
+		if (count++ == 0)
+			current_table = table;
+	}
+	message->len = kept;
+	memcpy(count_place, &(uint32){pg_hton32(count)}, sizeof(count));
+	return count > 0;
+}
+
 /*
  * Applies the sink's options to one message, and notes which table it is about.  Returns false
- * for a row of a sink that is about to pause, whose table may not fit it.
+ * if it is to be skipped.
  */
 static bool
 map_message(StringInfo message)
@@ -274,7 +313,7 @@ map_message(StringInfo message)
 		case LOGICAL_REP_MSG_UPDATE:
 		case LOGICAL_REP_MSG_DELETE:
 			current_table = etl_id_map_get(tables, pq_getmsgint(message, sizeof(Oid)));
-			if (current_sink() != NULL && etl_sink_is_pausing(current_sink()))
+			if (is_skipped(current_table))
 				return false;
 			if (current_table != NULL && current_table->left_out != NULL)
 				map_row(message, current_table->left_out);
@@ -282,11 +321,7 @@ map_message(StringInfo message)
 				updates_before = count_updates(current_table);
 			break;
 		case LOGICAL_REP_MSG_TRUNCATE:
-			/* Blame a failed TRUNCATE on its first table, which follows the count and the flags.
-			 * The retry omits that table. */
-			pq_getmsgbytes(message, sizeof(int32) + 1);
-			current_table = etl_id_map_get(tables, pq_getmsgint(message, sizeof(Oid)));
-			break;
+			return map_truncation(message);
 		case LOGICAL_REP_MSG_STREAM_START:
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("subscription \"%s\" needs streaming = off", MySubscription->name));

@@ -4,6 +4,7 @@
 #include "access/xact.h"
 #include "catalog/pg_subscription_rel.h"
 #include "nodes/value.h"
+#include "replication/logicallauncher.h"
 #include "replication/origin.h"
 #include "replication/worker_internal.h"
 #include "sink/owner.h"
@@ -199,6 +200,9 @@ etl_stream_enable(const EtlStream *stream)
 		DirectFunctionCall2(pg_replication_origin_advance, CStringGetTextDatum(origin_of(stream)),
 							LSNGetDatum(stream->start));
 	etl_execute(list_make1(psprintf("ALTER SUBSCRIPTION %s ENABLE", stream->name)));
+
+	/* Its last worker did not fail, so the next need not wait for wal_retrieve_retry_interval. */
+	etl_forget_worker_start(get_subscription_oid(stream->name, false));
 }
 
 /*

@@ -37,7 +37,8 @@ await($destination, 'SELECT DISTINCT status FROM etlantic.sinks', 'live', 'all t
 
 my $log_start = -s $destination->logfile;
 sql($source, 'BEGIN;'
-	  . for_all('INSERT INTO % VALUES (1); ALTER TABLE % DROP old; ALTER TABLE % ADD new int; INSERT INTO % VALUES (2, 2, 2)')
+	  . for_all('INSERT INTO % VALUES (1); ALTER TABLE % DROP old; ALTER TABLE % ADD new int; INSERT INTO other VALUES (1);'
+		  . 'TRUNCATE %, other; INSERT INTO % VALUES (2, 2, 2)')
 	  . 'INSERT INTO other VALUES (1); COMMIT');
 eventually($destination, 'postgres', 'SELECT id FROM other', 1, 'an untouched table flows past twelve that pause');
 is(sql($destination, q{SELECT count(*), count(DISTINCT slot) FROM etlantic.sinks WHERE status = 'paused'}) . sql($source, $slots),
@@ -49,6 +50,12 @@ is(sql($destination, 'SELECT count(*) FROM t2'), 0, 'while the rest stay held');
 sql($destination, 'SELECT etl_sink_apply(proposal) FROM etlantic.sinks WHERE proposal IS NOT NULL');
 equal("public.$_", "$_ gets its rows") for 't2', 't12';
 one_stream('all rejoin');
+
+sql($destination, q{SELECT etl_sink_recopy('t1')});
+sql($source, 'ALTER TABLE t1 ADD later int; TRUNCATE t1; INSERT INTO t1 VALUES (1); UPDATE other SET a = 5');
+eventually($destination, 'postgres', 'SELECT b FROM other', 5, 'a table that awaits its recopy stalls no other');
+equal('public.t1', 'and gets its rows by that');
+one_stream('before it rejoins');
 
 reconfigure($destination, 'log_min_messages = log');
 sql($destination, 'ALTER TABLE t1 ADD CONSTRAINT small CHECK (id < 10)');
