@@ -318,6 +318,7 @@ describe_side(const EtlComparison *comparison, EtlSide *side, EtlMap *columns, E
 			  bool is_fast)
 {
 	const EtlProjection *projection = comparison->projection;
+	EtlMap *value_of = etl_map_create(0);
 	List *values = NIL;
 	List *key_values = NIL;
 	List *key_columns = NIL;
@@ -339,13 +340,14 @@ describe_side(const EtlComparison *comparison, EtlSide *side, EtlMap *columns, E
 									 ? psprintf("CASE WHEN %s IS NOT NULL THEN concat(%s)::%s END",
 												column->sql, column->sql, target->type)
 									 : column->sql);
+		*etl_map_slot(value_of, field->name) = llast(values);
 	}
 	foreach(cell, projection->key)
 	{
 		const EtlField *field = lfirst(cell);
 		const Column *column = etl_map_get(
 			columns, side->is_source ? etl_origin(projection, field)->name : field->name);
-		const char *value = list_nth(values, field->position - 1);
+		const char *value = etl_map_get(value_of, field->name);
 
 		key_values = lappend(key_values, psprintf("concat(%s) COLLATE \"C\"", value));
 		key_columns = etl_append_text(key_columns, column->sql);

@@ -10,6 +10,7 @@ from sinks import TABLE, wait_for
 ROWS = int(os.environ.get("ETLANTIC_ROWS", 1_000_000))
 ROUNDS = 3
 TABLES = [f"t{number}" for number in range(12)]
+PRELOAD = "shared_preload_libraries = etlantic"
 
 # PostgreSQL's defaults, where the test servers have others.
 DEFAULTS = ("max_replication_slots = 10", "max_worker_processes = 8", "max_slot_wal_keep_size = -1")
@@ -17,10 +18,11 @@ DEFAULTS = ("max_replication_slots = 10", "max_worker_processes = 8", "max_slot_
 
 def publish(*statements: str) -> tuple[Server, Server]:
     """Two servers that are set up as the manual says, before the destination subscribes."""
-    source, destination = (Server("shared_preload_libraries = etlantic", *DEFAULTS) for _ in range(2))
+    source, destination = (Server(PRELOAD, *DEFAULTS) for _ in range(2))
     source.execute(*statements)
     for server in (source, destination):
-        server.execute("CREATE EXTENSION etlantic CASCADE", "SELECT etl_watch(profile => 'production')")
+        server.execute("CREATE EXTENSION etlantic CASCADE",
+                       "SELECT etl_watch(profile => 'production')")
     source.execute("SELECT etl_sink_publish('p', '{public.*}')")
     return source, destination
 
@@ -38,7 +40,7 @@ def release_delay() -> float:
     source, destination = publish(*(f"CREATE TABLE {table} (id int PRIMARY KEY, old int)"
                                     for table in [*TABLES, "other"]))
     subscribe(source, destination)
-    source.execute("SELECT etl_schema_approve_window('postgres', 'public.*', '1 hour', 'a release')",
+    source.execute("SELECT etl_schema_approve_window('postgres', 'public.*', '1 hour', 'release')",
                    "BEGIN", *(f"ALTER TABLE {table} DROP old" for table in TABLES), "COMMIT",
                    "INSERT INTO other VALUES (1)")
     delay = wait_for(destination, "SELECT EXISTS (SELECT FROM other)")

@@ -16,7 +16,11 @@ sub subscribe
 	return sql($destination, sprintf q{SELECT etl_sink_subscribe('p', '%s user=copier', '%s')}, conninfo(), $options);
 }
 
-sub command { return run_command([ qw(etlantic sink), @_, '-d', $destination->connstr('postgres') ]) }
+sub command
+{
+	my @words = @_;
+	return run_command([ qw(etlantic sink), @words, '-d', $destination->connstr('postgres') ]);
+}
 
 sql($source, q{
 	CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 2, 3), (4, 5, 6);

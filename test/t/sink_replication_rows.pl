@@ -9,9 +9,9 @@ use Test::More;
 
 my ($source, $destination) = start_pair("shared_preload_libraries = 'etlantic'", 'etlantic.sink_naptime = 0');
 
-sub verify { return sql($destination, "SELECT * FROM etl_sink_verify('$_[0]') ORDER BY 1, 2") }
-sub status { return "SELECT status, reason FROM etlantic.sinks WHERE sink = 'public.$_[0]';" }
-sub damage { return sql($destination, $_[0]) }
+sub verify { my ($sink) = @_; return sql($destination, "SELECT * FROM etl_sink_verify('$sink') ORDER BY 1, 2") }
+sub status { my ($table) = @_; return "SELECT status, reason FROM etlantic.sinks WHERE sink = 'public.$table';" }
+sub damage { my ($statements) = @_; return sql($destination, $statements) }
 
 sql($source, q{
 	CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (a bool, b text);

@@ -26,7 +26,7 @@ await($destination, 'SELECT DISTINCT status FROM etlantic.sinks', 'live', 'all t
 my %columns = map { $_ => [] } @TABLES;    # besides id and n
 my ($serial, $verified, $kept_rows, @faults) = (0, 0, 0);
 
-sub pick { return $_[ rand @_ ] }
+sub pick { my @choices = @_; return $choices[ rand @choices ] }
 
 sub write_rows
 {

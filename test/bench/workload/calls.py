@@ -271,7 +271,8 @@ CALLS = BASELINES + FUNCTIONS + SINKS + EXCHANGE + VIEWS + MASKED + DDL + COMMAN
 # Patterns, with the reason.
 LEFT_OUT = {
     r"etl_sink_(un)?subscribe": "they wait for another server; see the benchmark `sinks`",
-    r"(etl_sink_|etlantic sink )(verify|repair|recopy)": "they read another server; see the benchmark `replication`",
+    r"(etl_sink_|etlantic sink )(verify|repair|recopy)":
+        "they read another server; see the benchmark `replication`",
     r"etlantic (schema submit|sink ran)": "each is one call of a function that is timed",
     r"etlantic psql": "it only starts psql",
     r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two are timed",
