@@ -168,7 +168,9 @@ sub readings
 	{
 		my $rows = read_all($node, 'postgres',
 			{ map { $_ => $views->{$_} =~ s/:filled/$filled/gr } grep { /^(?:$schemas{$role})/ } keys %$views }, $role);
-		$readings{"$_ as $role"} = $rows->{$_} for keys %$rows;
+
+		# The monitor leaves an audit event even if it finds nothing.
+		$readings{"$_ as $role"} = [ grep { !/"event": "schema_monitored"/ } @{ $rows->{$_} } ] for keys %$rows;
 	}
 	return \%readings;
 }
