@@ -88,7 +88,7 @@ uninstall-replication:
 $(CLIENT_OBJS): override CPPFLAGS += -I$(includedir) -I$(includedir)/internal
 build/etlantic: $(CLIENT_OBJS) $(ROOT)src/client
 	$(CC) $(CFLAGS) $(CLIENT_OBJS) $(LDFLAGS) $(LDFLAGS_EX) -L$(pkglibdir) \
-		-lpgfeutils -lpgcommon -lpgport $(libpq) -lcurl -ljson-c -lm -o $@
+		-lpgfeutils -lpgcommon -lpgport $(libpq) -lcurl -lcrypto -ljson-c -lm -o $@
 -include $(CLIENT_OBJS:.o=.d)
 
 all: build/etlantic

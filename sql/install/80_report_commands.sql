@@ -311,3 +311,20 @@ BEGIN
     WHERE c.subject = name AND c.version = latest AND latest IS DISTINCT FROM known;
 END
 $$;
+
+-- The consumers that a notification's change affects.  A refusal keeps only their names, so their
+-- owners are those of today.
+CREATE OR REPLACE FUNCTION etlantic.notified_consumers(event text, subject text, version integer, request text)
+    RETURNS TABLE (name text, owner text) LANGUAGE sql STABLE ROWS 5
+BEGIN ATOMIC
+    SELECT i.consumer, i.owner FROM etlantic.impacts i
+    WHERE $1 <> 'schema_refused' AND i.subject = $2 AND i.version = $3 AND i.verdict <> 'unaffected'
+    UNION
+    SELECT c.name, known.owner
+    FROM (SELECT unnest(r.consumers) AS name FROM etlantic.refusals r
+          WHERE $1 = 'schema_refused' AND r.subject = $2 AND r.request = $4) c
+         LEFT JOIN (SELECT l.consumer, l.owner FROM etlantic.lineage l
+                    UNION
+                    SELECT format('%s.%I', relnamespace::regnamespace, relname), pg_get_userbyid(relowner)
+                    FROM pg_class WHERE relkind IN ('v', 'm')) known ON known.consumer = c.name;
+END;

@@ -136,12 +136,13 @@ static const Command commands[] = {
 	 "  --note TEXT         why\n\n"
 	 "Examples:\n"
 	 "  etlantic schema approve 660b3256d407bc2c9cc9db2102c2a506 --expires '2 hours'\n"},
-	{"schema", "monitor", run_monitor, 0, ANY, " every exec cursor source source-name ",
+	{"schema", "monitor", run_monitor, 0, ANY, " every exec cursor notify source source-name ",
 	 "reconcile, sync sinks and deliver notifications",
 	 "[--source URI [PATTERN...]]\n\n"
 	 "  --every INTERVAL   go on until interrupted, and outlast lost connections\n"
 	 "  --exec COMMAND     give each notification to a shell command, as JSON on its input\n"
 	 "  --cursor FILE      keep the last delivered id here, and start after it\n"
+	 "  --notify FILE      send notifications to the webhooks, Slack and e-mail in this file\n"
 	 "  --source URI       also record a PostgreSQL server without the extension, a schema\n"
 	 "                     registry, or a folder of Delta, Iceberg and Parquet tables\n"
 	 "  --source-name URI  what its subjects start with (default: the source's URI)\n\n"

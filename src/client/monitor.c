@@ -1,8 +1,6 @@
 /* monitor: reconcile, sync sinks and deliver notifications, once or for ever. */
 #include "postgres_fe.h"
 
-#include <poll.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "client/actions.h"
@@ -10,6 +8,7 @@
 #include "client/database.h"
 #include "client/files.h"
 #include "client/findings.h"
+#include "client/notifier.h"
 #include "client/options.h"
 #include "client/page.h"
 #include "client/processes.h"
@@ -155,6 +154,7 @@ run_round(bool reconciles)
 	bool ok = !reconciles || reconcile(changes);
 	int status;
 
+	wake_routes();
 	if (options.format != FORMAT_JSON)
 		ok &= add_consumers(changes);
 	ok &= try_query(&news, ROWS("SELECT * FROM etlantic.notifications WHERE id > $1 ORDER BY id"),
@@ -177,16 +177,6 @@ run_round(bool reconciles)
 	return status;
 }
 
-/* Returns a monotonic time in milliseconds. */
-static double
-milliseconds(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double) time.tv_sec * 1e3 + (double) time.tv_nsec / 1e6;
-}
-
 /*
  * Delivers notifications as they arrive, until the deadline or an interrupt.  It returns
  * sooner if the connection is lost.
@@ -196,7 +186,6 @@ listen_until(double deadline)
 {
 	while (!interrupted && milliseconds() < deadline)
 	{
-		struct pollfd socket = {PQsocket(database), POLLIN};
 		bool is_woken = false;
 
 		if (PQstatus(database) != CONNECTION_OK)
@@ -205,7 +194,8 @@ listen_until(double deadline)
 			is_woken = true;
 		if (is_woken)
 			run_round(false);
-		else if (poll(&socket, 1, (int) Min(Max(deadline - milliseconds(), 1), MAX_POLL_MS)) > 0)
+		else if (notify_until_readable(PQsocket(database),
+									   (int) Min(Max(deadline - milliseconds(), 1), MAX_POLL_MS)))
 			PQconsumeInput(database);
 	}
 }
@@ -221,8 +211,14 @@ run_monitor(void)
 	if (options.every != NULL && options.format == FORMAT_HTML)
 		fail("--every writes a stream, which cannot be HTML");
 	start_cursor();
+	if (options.notify != NULL)
+		start_routes(options.notify);
 	if (options.every == NULL)
-		return run_round(true);
+	{
+		int status = run_round(true);
+
+		return drain_routes() ? status : EXIT_ERROR;
+	}
 
 	period = json_object_get_double(
 		query("SELECT extract(epoch FROM $1::interval) * 1000", PARAMS(options.every)));
@@ -238,5 +234,6 @@ run_monitor(void)
 		}
 		listen_until(milliseconds() + period);
 	}
+	stop_routes();
 	return EXIT_CLEAR;
 }

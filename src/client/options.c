@@ -65,6 +65,7 @@ static const struct
 	{"every", &options.every, required_argument},
 	{"exec", &options.exec, required_argument},
 	{"cursor", &options.cursor, required_argument},
+	{"notify", &options.notify, required_argument},
 	{"source", &options.source, required_argument},
 	{"source-name", &options.source_name, required_argument},
 };

@@ -25,7 +25,7 @@ typedef struct Options
 	const char *all, *out, *against, *migration, *contract, *schema, *lock_timeout, *allow_untried;
 	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;
 	const char *delete_extra;
-	const char *every, *exec, *cursor, *source, *source_name, *as;
+	const char *every, *exec, *cursor, *notify, *source, *source_name, *as;
 	const char *run, *context;
 
 	const char *program; /* the command's own name, as it was called */

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pwd.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/prctl.h>
@@ -133,6 +134,16 @@ signal_at_parents_end(int signal_number)
 #ifdef PR_SET_PDEATHSIG
 	prctl(PR_SET_PDEATHSIG, signal_number);
 #endif
+}
+
+/* Returns a monotonic time in milliseconds. */
+double
+milliseconds(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double) time.tv_sec * 1e3 + (double) time.tv_nsec / 1e6;
 }
 
 /* Is fork(), but exits if that fails. */

@@ -24,6 +24,7 @@ extern void find_unprivileged_user(void);
 extern bool give_to_unprivileged_user(const char *path);
 extern void drop_privileges(void);
 extern void detach_streams(void);
+extern double milliseconds(void);
 extern pid_t fork_or_fail(void);
 extern pid_t fork_unprivileged(void);
 extern int wait_for_child(pid_t child);
