@@ -14,7 +14,7 @@ SOURCES := $(sort $(shell cd $(ROOT) && find src/ -name '*.c' ! -path 'src/clien
 REPLICATION_SOURCES := $(sort $(shell cd $(ROOT) && find src/sink_replication -name '*.c'))
 REPLICATION_OBJS := $(REPLICATION_SOURCES:src/%.c=build/obj/%.o)
 CLIENT_SOURCES := $(sort $(shell cd $(ROOT) && find src/client -name '*.c'))
-CLIENT_OBJS := $(CLIENT_SOURCES:src/%.c=build/obj/%.o)
+CLIENT_OBJS := $(CLIENT_SOURCES:src/%.c=build/obj/%.o) build/obj/web_files.o
 
 # A script is its parts in the order of their names.  An update runs the files of sql/install and
 # sql/install/new, and has files of its own in place of those in sql/install/once.
@@ -88,7 +88,18 @@ uninstall-replication:
 $(CLIENT_OBJS): override CPPFLAGS += -I$(includedir) -I$(includedir)/internal
 build/etlantic: $(CLIENT_OBJS) $(ROOT)src/client
 	$(CC) $(CFLAGS) $(CLIENT_OBJS) $(LDFLAGS) $(LDFLAGS_EX) -L$(pkglibdir) \
-		-lpgfeutils -lpgcommon -lpgport $(libpq) -lcurl -lcrypto -ljson-c -lm -o $@
+		-lpgfeutils -lpgcommon -lpgport $(libpq) -lcurl -lmicrohttpd -lcrypto -ljson-c -lm -pthread -o $@
+
+# The web app is part of the command, as an array of bytes for each file.
+WEB_FILES := $(sort $(wildcard $(ROOT)src/client/web/*))
+build/web_files.c: $(WEB_FILES) $(ROOT)src/client/web
+	@mkdir -p $(@D)
+	{ echo '#include "client/serve/web_files.h"'; echo 'const WebFile web_files[] = {'; \
+	for file in $(WEB_FILES); do echo "{\"$${file##*/}\", (const unsigned char[]){"; \
+		od -An -v -tu1 $$file | sed 's/[0-9][0-9]*/&,/g'; echo '0}},'; done; echo '{0}};'; } > $@
+build/obj/web_files.o: build/web_files.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -c -o $@ $<
 -include $(CLIENT_OBJS:.o=.d)
 
 all: build/etlantic

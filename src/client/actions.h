@@ -36,6 +36,13 @@ extern int run_sink_reject(void), run_sink_resync(void), run_sink_swap(void), ru
 extern int run_sink_verify(void), run_sink_repair(void), run_sink_recopy(void);
 extern bool sync_sinks(void);
 
+/* call.c */
+extern int run_call(void);
+extern void print_operations(void);
+
+/* serve/serve.c */
+extern int run_serve(void);
+
 /* monitor.c */
 extern int run_monitor(void);
 

@@ -150,6 +150,23 @@ static const Command commands[] = {
 	 "  etlantic schema monitor --every 1min --cursor last-id --exec ./page-on-call\n"
 	 "  etlantic schema monitor --source service=billing --store history/\n"
 	 "  etlantic schema monitor --source https://registry.example.com --source-name kafka://\n"},
+	{NULL, "serve", run_serve, 0, 0, " listen origin tls-cert tls-key notify ",
+	 "serve the web app and the HTTP API",
+	 "\n\n"
+	 "Prints the URL, and runs until it is interrupted. Callers log in as PostgreSQL roles.\n\n"
+	 "  --listen [HOST:]PORT  default 127.0.0.1:8432; port 0 takes any that is free\n"
+	 "  --tls-cert FILE, --tls-key FILE  speak HTTPS, with these PEM files\n"
+	 "  --origin URL          the https:// URL of a proxy in front of this server\n"
+	 "  --notify FILE         send notifications to the webhooks, Slack and e-mail in this file\n\n"
+	 "Examples:\n"
+	 "  etlantic serve -d shop\n"
+	 "  etlantic serve --listen 0.0.0.0:8432 --tls-cert cert.pem --tls-key key.pem\n"},
+	{NULL, "call", run_call, 1, ANY, "", "print the JSON of any operation of the HTTP API",
+	 "OPERATION [NAME=VALUE...]\n\n"
+	 "Examples:\n"
+	 "  etlantic call subjects search=order kind=table\n"
+	 "  etlantic call proposal_decide id=7 accept=true\n\n"
+	 "Operations:\n"},
 	{NULL, "psql", run_psql, 0, ANY, "", "run psql in a store",
 	 "--store FOLDER [-- ARGUMENT...]\n\n"
 	 "Examples:\n  etlantic psql --store history/ -- -f policy.sql\n"},
@@ -263,6 +280,8 @@ print_help(const Command *command)
 	else
 		printf("%s: %s.\n\nUsage:\n  etlantic %s%s%s", command->name, command->summary,
 			   full_name(command), command->help[0] != '\n' ? " " : "", command->help);
+	if (command != NULL && command->run == run_call)
+		print_operations();
 	printf(
 		"\nOptions of every command:\n"
 		"  -f, --format FORMAT  text (default), json, markdown, sarif or html\n"

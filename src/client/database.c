@@ -21,9 +21,10 @@ char last_sqlstate[6];
 PGconn *database;
 volatile sig_atomic_t interrupted;
 bool notices_are_muted;
+bool follows_routes;
 int incomplete_warnings;
 
-static char *extension_schema;
+char *extension_schema;
 
 /* Appends two hexadecimal digits for each byte. */
 void
@@ -41,18 +42,20 @@ append_hex(PQExpBuffer out, const char *bytes, size_t length)
 	out->data[out->len] = '\0';
 }
 
-/* Returns that many random bytes, which are fit for a password, in hexadecimal. */
+/* Returns that many random bytes, which are fit for a password, in hexadecimal.  The caller frees
+ * them. */
 char *
 random_hex(size_t length)
 {
-	PQExpBuffer text = createPQExpBuffer();
+	PQExpBufferData text;
 	char bytes[32];
 
 	Assert(length <= sizeof(bytes));
 	if (getentropy(bytes, length) != 0)
 		fail("could not get random bytes: %m");
-	append_hex(text, bytes, length);
-	return text->data;
+	initPQExpBuffer(&text);
+	append_hex(&text, bytes, length);
+	return text.data;
 }
 
 /* Reports the first line of a message at "level", and the others as details.  It may be NULL. */
@@ -99,13 +102,21 @@ report_result(PGconn *connection, const PGresult *result, const char *place)
 		complain_by_line("error", PQerrorMessage(connection));
 }
 
+/* Returns whether a notice is a warning other than one of drift. */
+bool
+leaves_work_undone(const PGresult *notice)
+{
+	return same_text(PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING") &&
+		   !same_text(PQresultErrorField(notice, PG_DIAG_SQLSTATE), DRIFT_WARNING);
+}
+
 /* Counts and reports the server's warnings, and drops its other notices. */
 static void
 receive_notice(void *argument, const PGresult *result)
 {
 	if (!same_text(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING"))
 		return;
-	incomplete_warnings += !same_text(PQresultErrorField(result, PG_DIAG_SQLSTATE), DRIFT_WARNING);
+	incomplete_warnings += leaves_work_undone(result);
 	if (!notices_are_muted)
 		report_fields("warning", result, NULL);
 }
@@ -137,6 +148,13 @@ is_safe_to_quote(const char *conninfo)
 	return true;
 }
 
+/* Returns whether the command runs until it is interrupted. */
+static bool
+is_lasting(void)
+{
+	return options.every != NULL || follows_routes;
+}
+
 static void
 note_interrupt(int signal_number)
 {
@@ -163,7 +181,7 @@ open_connection(const char *conninfo, const char *what, bool is_main)
 								NULL};
 
 	/* A server that does not answer must not stall a monitor. */
-	const char *timeout = options.every && !getenv("PGCONNECT_TIMEOUT") ? "30" : NULL;
+	const char *timeout = is_lasting() && !getenv("PGCONNECT_TIMEOUT") ? "30" : NULL;
 	PGconn *connection;
 
 	if (conninfo != NULL && !is_safe_to_quote(conninfo))
@@ -300,7 +318,7 @@ cancel_and_exit(PGconn *connection)
 	if (cancel != NULL)
 		PQcancel(cancel, reason, sizeof(reason));
 	PQfreeCancel(cancel);
-	if (options.every != NULL)
+	if (is_lasting())
 		exit(EXIT_CLEAR);
 	fail("interrupted");
 }
@@ -366,24 +384,13 @@ succeeded(const PGresult *result)
 }
 
 /*
- * Runs a statement, and returns false after reporting an error.  If "value" is given, it
- * gets the JSON in the result's first cell, or NULL.
+ * Frees a result, and returns false after reporting its error.  If "value" is given, it gets the
+ * JSON in the result's first cell, or NULL.
  */
 bool
-try_query_on(PGconn *connection, json_object **value, const char *sql, int nparams,
-			 const char *const *params)
+take_result(PGconn *connection, PGresult *result, json_object **value)
 {
-	PQExpBufferData text;
-	const char *mark;
-	PGresult *result;
 	bool ok;
-
-	initPQExpBuffer(&text);
-	for (; (mark = strstr(sql, EXTENSION_MARK)) != NULL; sql = mark + strlen(EXTENSION_MARK))
-		appendPQExpBuffer(&text, "%.*s%s", (int) (mark - sql), sql, extension_schema);
-	appendPQExpBufferStr(&text, sql);
-	result = send_statement(connection, text.data, nparams, params);
-	termPQExpBuffer(&text);
 
 	if (value != NULL)
 		*value = NULL;
@@ -401,6 +408,24 @@ try_query_on(PGconn *connection, json_object **value, const char *sql, int npara
 		fail("could not read the server's answer as JSON");
 	PQclear(result);
 	return ok;
+}
+
+/* Runs a statement, and is then take_result(). */
+bool
+try_query_on(PGconn *connection, json_object **value, const char *sql, int nparams,
+			 const char *const *params)
+{
+	PQExpBufferData text;
+	const char *mark;
+	PGresult *result;
+
+	initPQExpBuffer(&text);
+	for (; (mark = strstr(sql, EXTENSION_MARK)) != NULL; sql = mark + strlen(EXTENSION_MARK))
+		appendPQExpBuffer(&text, "%.*s%s", (int) (mark - sql), sql, extension_schema);
+	appendPQExpBufferStr(&text, sql);
+	result = send_statement(connection, text.data, nparams, params);
+	termPQExpBuffer(&text);
+	return take_result(connection, result, value);
 }
 
 /* Runs a statement, and returns the JSON in its first cell, or NULL.  It exits after an error. */

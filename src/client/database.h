@@ -25,6 +25,7 @@
 
 /* The database that has the extension. */
 extern PGconn *database;
+extern char *extension_schema; /* quoted where it needs to be */
 
 /* The schema that a role reads if its only right is "redacted". */
 #define MASKED "etlantic_redacted"
@@ -32,9 +33,11 @@ extern bool reads_masked(void);
 
 extern volatile sig_atomic_t interrupted; /* by SIGINT or SIGTERM */
 extern bool notices_are_muted;
+extern bool follows_routes; /* this is the process that sends the notifications of "serve" */
 
 /* Counts the server's warnings other than those of drift: they say that it left work undone. */
 extern int incomplete_warnings;
+extern bool leaves_work_undone(const PGresult *notice);
 
 /* The SQLSTATE of the last try_query() that failed; empty if it had none. */
 extern char last_sqlstate[6];
@@ -52,6 +55,7 @@ extern PGresult *await_result(PGconn *connection);
 extern bool succeeded(const PGresult *result);
 extern void report_result(PGconn *connection, const PGresult *result, const char *place);
 
+extern bool take_result(PGconn *connection, PGresult *result, json_object **value);
 extern bool try_query_on(PGconn *connection, json_object **value, const char *sql, int nparams,
 						 const char *const *params);
 #define try_query(...) try_query_on(database, __VA_ARGS__)

@@ -16,7 +16,10 @@
 
 #define FIRST_PAUSE_MS 500
 #define MAX_PAUSE_MS 300000
-#define DRAIN_POLL_MS 500
+#define POLL_MS 500
+
+/* A standby has no LISTEN, and a lost connection must be made again. */
+#define RECHECK_MS 5000
 
 /* A run without --every gives up on a route after this many failures in a row. */
 #define ATTEMPTS_IN_ONE_RUN 3
@@ -284,10 +287,34 @@ drain_routes(void)
 			is_complete &= !has_work(sender) && !sender->may_have_more;
 		}
 		if (is_busy)
-			(void) notify_until_readable(-1, DRAIN_POLL_MS);
+			(void) notify_until_readable(-1, POLL_MS);
 	} while (is_busy && !interrupted);
 	stop_routes();
 	return is_complete;
+}
+
+/* Connects, and delivers until an interrupt or until the parent process has gone. */
+void
+follow_routes(pid_t parent)
+{
+	double recheck_at = 0;
+
+	follows_routes = true;
+	while (!interrupted && getppid() == parent)
+	{
+		if (milliseconds() >= recheck_at)
+		{
+			if (PQstatus(database) != CONNECTION_OK && connect_database())
+				PQclear(send_statement(database, "LISTEN etlantic", NO_PARAMS));
+			wake_routes();
+			recheck_at = milliseconds() + RECHECK_MS;
+		}
+		for (PGnotify *signal; (signal = PQnotifies(database)) != NULL; PQfreemem(signal))
+			wake_routes();
+		if (notify_until_readable(PQsocket(database), POLL_MS))
+			PQconsumeInput(database);
+	}
+	stop_routes();
 }
 
 /* Ends the attempts that still run.  The next start repeats them. */

@@ -15,6 +15,7 @@ extern void start_routes(const char *path);
 extern void wake_routes(void);
 extern bool notify_until_readable(int socket, int timeout_ms);
 extern bool drain_routes(void);
+extern void follow_routes(pid_t parent);
 extern void stop_routes(void);
 
 #endif

@@ -26,7 +26,7 @@ typedef struct Options
 	const char *limit, *state, *note, *link, *risks, *expires, *seal, *drop_columns, *allow_empty;
 	const char *delete_extra;
 	const char *every, *exec, *cursor, *notify, *source, *source_name, *as;
-	const char *run, *context;
+	const char *run, *context, *listen, *origin, *tls_cert, *tls_key;
 
 	const char *program; /* the command's own name, as it was called */
 	Format format;

@@ -3,6 +3,7 @@
 
 #include "client/actions.h"
 #include "client/changes.h"
+#include "client/call.h"
 #include "client/database.h"
 #include "client/findings.h"
 #include "client/operand.h"
@@ -137,7 +138,7 @@ run_report(void)
 									   {"sink", STYLE_NAME},
 									   {"status", STYLE_WORD},
 									   {NULL}};
-	json_object *report = query("SELECT @ext@.etl_run_report($1)", PARAMS(options.operands[0]));
+	json_object *report = CALL("report", "run", options.operands[0]);
 	json_object *entries = member(report, "subjects");
 	json_object *changes = gather(entries, "changes");
 

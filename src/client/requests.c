@@ -2,14 +2,12 @@
 #include "postgres_fe.h"
 
 #include "client/actions.h"
+#include "client/call.h"
 #include "client/database.h"
 #include "client/files.h"
 #include "client/options.h"
 #include "client/page.h"
 #include "client/terminal.h"
-
-#define OPEN_REQUESTS(views)                                                                       \
-	ROWS("SELECT * FROM " views ".requests WHERE status <> 'used' ORDER BY requested_at")
 
 /* Writes a row of etlantic.requests, with its changes. */
 static void
@@ -35,16 +33,14 @@ page_request(json_object *request)
 static json_object *
 find_request(const char *id)
 {
-	return item_at(query(ROWS("SELECT * FROM etlantic.requests WHERE request = $1"), PARAMS(id)),
-				   0);
+	return item_at(CALL("requests", "request", id), 0);
 }
 
 /* Runs "requests": lists the refusals and releases whose approval has not been used. */
 int
 run_requests(void)
 {
-	json_object *requests =
-		query(reads_masked() ? OPEN_REQUESTS(MASKED) : OPEN_REQUESTS("etlantic"), NO_PARAMS);
+	json_object *requests = CALL("requests");
 
 	if (page_begin("Requests", requests, NULL))
 	{
@@ -97,25 +93,28 @@ run_submit(void)
 int
 run_approve(void)
 {
-	json_object *id = query("SELECT @ext@.etl_schema_approve($1,"
-							" pg_catalog.regexp_split_to_array($2::text, ' *, *'), $3, $4)",
-							PARAMS(options.operands[0], options.risks,
-								   or_else(options.expires, "24 hours"), options.note));
-	json_object *approval =
-		query(ROW("SELECT * FROM etlantic.approvals WHERE id = $1"), PARAMS(json_text(id)));
-	json_object *request = find_request(text_of(approval, "request"));
+	json_object *arguments = json_object_new_object();
+	json_object *approval;
+	json_object *request;
 
+	put_text(arguments, "request", options.operands[0]);
+	put_text(arguments, "expires", options.expires);
+	put_text(arguments, "note", options.note);
+	if (options.risks != NULL)
+		put(arguments, "risks",
+			query("SELECT pg_catalog.to_json(pg_catalog.regexp_split_to_array($1, ' *, *'))",
+				  PARAMS(options.risks)));
+	approval = call("approve", arguments);
+	request = find_request(text_of(approval, "request"));
 	if (request == NULL)
 		complain("warning",
 				 "this database has no refusal or release %s, so its changes cannot be shown",
 				 text_of(approval, "request"));
-	else
-		put(approval, "changes", json_object_get(member(request, "changes")));
 	if (page_begin("Approval", approval, NULL))
 	{
 		if (request != NULL)
 			page_request(request);
-		page_line("Approval %s lets request %s commit once, until %s.", json_text(id),
+		page_line("Approval %s lets request %s commit once, until %s.", text_of(approval, "id"),
 				  text_of(approval, "request"), text_of(approval, "expires_at"));
 		page_end();
 	}

@@ -2,7 +2,7 @@
 #include "postgres_fe.h"
 
 #include "client/actions.h"
-#include "client/database.h"
+#include "client/call.h"
 #include "client/findings.h"
 #include "client/options.h"
 #include "client/page.h"
@@ -24,9 +24,8 @@ int
 run_acknowledge(void)
 {
 	const char *state = or_else(options.state, "acknowledged");
-	json_object *result =
-		query(ROW("SELECT @ext@.etl_schema_acknowledge($1, $2, $3, $4) AS versions"),
-			  PARAMS(options.operands[0], state, options.note, options.link));
+	json_object *result = CALL("acknowledge", "reference", options.operands[0], "state", state,
+							   "note", options.note, "link", options.link);
 
 	return report_line("Review", result,
 					   psprintf("Versions of %s that became %s: %s.", options.operands[0], state,
@@ -37,7 +36,7 @@ run_acknowledge(void)
 int
 run_seal(void)
 {
-	json_object *result = query(ROW("SELECT @ext@.etl_history_seal() AS seal"), NO_PARAMS);
+	json_object *result = CALL("seal");
 
 	if (page_begin("Seal", result, NULL))
 	{
@@ -53,8 +52,7 @@ run_verify(void)
 {
 	static const Column columns[] = {{"code"},	  {"evidence"}, {"id"}, {"subject", STYLE_NAME},
 									 {"version"}, {"detail"},	{NULL}};
-	json_object *rows =
-		query(ROWS("SELECT * FROM @ext@.etl_history_verify($1)"), PARAMS(options.seal));
+	json_object *rows = CALL("verify", "seal", options.seal);
 	json_object *problems = json_object_new_array();
 
 	foreach_item(row, rows)
@@ -75,7 +73,7 @@ int
 run_status(void)
 {
 	static const Column columns[] = {{"item"}, {"ok", STYLE_WORD}, {"detail"}, {NULL}};
-	json_object *rows = query(ROWS("SELECT * FROM @ext@.etl_status()"), NO_PARAMS);
+	json_object *rows = CALL("status");
 	json_object *problems = json_object_new_array();
 
 	foreach_item(row, rows)

@@ -3,6 +3,7 @@
 
 #include "client/actions.h"
 #include "client/blame.h"
+#include "client/call.h"
 #include "client/changes.h"
 #include "client/database.h"
 #include "client/definitions.h"
@@ -121,8 +122,7 @@ run_inspect(void)
 		Operand operand = read_operand(options.operands[0]);
 
 		masked = reads_masked() ? operand.reference : NULL;
-		result = masked != NULL ? query("SELECT " MASKED ".etl_schema($1)", PARAMS(masked))
-								: observe_operand(&operand);
+		result = masked != NULL ? CALL("inspect", "reference", masked) : observe_operand(&operand);
 		if (result == NULL)
 			fail(NO_SCHEMA, masked);
 	}
@@ -138,23 +138,20 @@ run_inspect(void)
 	return EXIT_CLEAR;
 }
 
-/*
- * Is compare_operands() for a role that reads masked.  A masked change set cannot be
- * handed back to the server, so each query takes the references.
- */
+/* Is compare_operands() for two references.  A masked change set cannot be handed back to the
+ * server. */
 static void
-compare_masked(const char *baseline, const char *candidate, json_object **changes,
-			   json_object **impacts)
+compare_references(const char *baseline, const char *candidate, json_object **changes,
+				   json_object **impacts)
 {
-	*changes = query(ROWS("SELECT (SELECT coalesce(" MASKED ".etl_schema($1), " MASKED
-						  ".etl_schema($2)) ->> 'subject') AS subject, *"
-						  " FROM " MASKED ".etl_changes($1, $2)"),
-					 PARAMS(baseline, candidate));
+	bool masked = reads_masked();
+
+	*changes = CALL("diff", "baseline", baseline, "candidate", candidate);
 	if (impacts != NULL)
-		*impacts = query(ROWS("SELECT * FROM " MASKED ".etl_schema_impact($1, $2)"),
-						 PARAMS(baseline, candidate));
-	if (impacts != NULL || options.format != FORMAT_JSON)
-		put_consumers(*changes, query(REACH("etlantic.redacted('reach', ARRAY[$1, $2])"),
+		*impacts = CALL("impact", "baseline", baseline, "candidate", candidate);
+	if (impacts != NULL || (masked && options.format != FORMAT_JSON))
+		put_consumers(*changes, query(masked ? REACH("etlantic.redacted('reach', ARRAY[$1, $2])")
+											 : REACH("etlantic.unmasked_reach(ARRAY[$1, $2], 0)"),
 									  PARAMS(baseline, candidate)));
 }
 
@@ -198,32 +195,21 @@ compare_operands(json_object **changes, json_object **impacts)
 		*changes = compare_patterns(baseline.reference, candidate.reference);
 		return;
 	}
-	if (is_of_references && reads_masked())
+	if (is_of_references)
 	{
-		compare_masked(baseline.reference, candidate.reference, changes, impacts);
+		compare_references(baseline.reference, candidate.reference, changes, impacts);
 		return;
 	}
-	if (is_of_references)
-		set = query("SELECT @ext@.etl_schema_diff($1::text, $2::text)",
-					PARAMS(baseline.reference, candidate.reference));
-	else
-		set = query("SELECT @ext@.etl_schema_diff(@ext@.etl_schema_strip($1, $3, $4),"
-					" @ext@.etl_schema_strip($2, $3, $4))",
-					PARAMS(json_text(observe_operand(&baseline)),
-						   json_text(observe_operand(&candidate)), STRIPPING));
+	set = query("SELECT @ext@.etl_schema_diff(@ext@.etl_schema_strip($1, $3, $4),"
+				" @ext@.etl_schema_strip($2, $3, $4))",
+				PARAMS(json_text(observe_operand(&baseline)),
+					   json_text(observe_operand(&candidate)), STRIPPING));
 	*changes = query(ROWS("SELECT $2::text AS subject, * FROM @ext@.etl_changes($1)"),
 					 PARAMS(json_text(set), text_of(set, "subject")));
 	foreach_item(change, options.format == FORMAT_SARIF && file->path != NULL ? *changes : NULL)
 		(same_text(file->format, SQL_FORMAT) ? locate_in_sql : locate_change)(change, file->path,
 																			  file->contents->data);
-	if (impacts != NULL && is_of_references)
-	{
-		*impacts = query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1, $2)"),
-						 PARAMS(baseline.reference, candidate.reference));
-		put_consumers(*changes, query(REACH("etlantic.unmasked_reach(ARRAY[$1, $2], 0)"),
-									  PARAMS(baseline.reference, candidate.reference)));
-	}
-	else if (impacts != NULL)
+	if (impacts != NULL)
 	{
 		*impacts = query(ROWS("SELECT * FROM @ext@.etl_schema_impact($1)"), PARAMS(json_text(set)));
 		if (!add_consumers(*changes))
@@ -416,6 +402,7 @@ run_history(void)
 									 {"action", STYLE_WORD},
 									 {"state", STYLE_WORD},
 									 {NULL}};
+	json_object *request;
 	json_object *versions;
 	json_object *rows;
 	json_object *changes = json_object_new_array();
@@ -429,8 +416,10 @@ run_history(void)
 		fputs(json_object_get_string(page), stdout);
 		return EXIT_CLEAR;
 	}
-	versions = query(ROWS("SELECT * FROM @ext@.etl_schema_history($1, $2)"),
-					 PARAMS(subjects_parameter(), or_else(options.limit, "100")));
+	request = json_object_new_object();
+	put(request, "subjects", operands_as_list());
+	put_text(request, "limit", options.limit);
+	versions = call("history", request);
 	rows = flatten_history(versions);
 	foreach_item(row, rows)
 	{
@@ -470,9 +459,7 @@ run_propose(void)
 									   {"owner", STYLE_NAME, "ask"},
 									   {"reason"},
 									   {NULL}};
-	json_object *proposal = query(reads_masked() ? "SELECT " MASKED ".etl_schema_propose($1)"
-												 : "SELECT @ext@.etl_schema_propose($1)",
-								  PARAMS(options.operands[0]));
+	json_object *proposal = CALL("propose", "subject", options.operands[0]);
 	json_object *changes = member(proposal, "changes");
 	json_object *adapter = member(proposal, "adapter");
 	json_object *migration = member(proposal, "migration");

@@ -2,6 +2,7 @@
 #include "postgres_fe.h"
 
 #include "client/actions.h"
+#include "client/call.h"
 #include "client/database.h"
 #include "client/findings.h"
 #include "client/options.h"
@@ -10,10 +11,6 @@
 #include "client/terminal.h"
 
 #define SINK_LOCK "pg_catalog.hashtext('etlantic sink sync'), pg_catalog.hashtext($1)"
-#define PROPOSAL ROW("SELECT * FROM etlantic.sink_proposals WHERE id = $1")
-#define SINKS(views) ROWS("SELECT * FROM " views ".sinks ORDER BY sink")
-#define PENDING(views)                                                                             \
-	ROWS("SELECT * FROM " views ".sink_proposals WHERE status IN ('pending', 'due') ORDER BY id")
 
 static void
 page_proposal(json_object *proposal)
@@ -38,11 +35,8 @@ run_sink_list(void)
 									 {"shadow", STYLE_NAME},
 									 {NULL}};
 	json_object *result = json_object_new_object();
-	bool masked = reads_masked();
-	json_object *sinks =
-		put(result, "sinks", query(masked ? SINKS(MASKED) : SINKS("etlantic"), NO_PARAMS));
-	json_object *pending =
-		put(result, "proposals", query(masked ? PENDING(MASKED) : PENDING("etlantic"), NO_PARAMS));
+	json_object *sinks = put(result, "sinks", CALL("sinks"));
+	json_object *pending = put(result, "proposals", CALL("sink_proposals"));
 	json_object *problems = json_object_new_array();
 
 	foreach_item(proposal, pending)
@@ -146,11 +140,11 @@ run_sink_sync(void)
 	return ok ? run_sink_list() : EXIT_ERROR;
 }
 
-/* Shows the proposal that the operand names, and the shadow table unless that is NULL. */
+/* Shows a proposal that was decided, and its shadow table if it has one. */
 static int
-report_decision(const char *shadow)
+report_decision(json_object *proposal)
 {
-	json_object *proposal = query(PROPOSAL, PARAMS(options.operands[0]));
+	const char *shadow = text_of(proposal, "shadow");
 
 	if (page_begin("Sink decision", proposal, NULL))
 	{
@@ -166,43 +160,36 @@ report_decision(const char *shadow)
 int
 run_sink_apply(void)
 {
-	execute("SELECT @ext@.etl_sink_apply($1, $2)",
-			PARAMS(options.operands[0], options.drop_columns ? "true" : "false"));
-	return report_decision(NULL);
+	return report_decision(CALL("sink_apply", "id", options.operands[0], "drop_columns",
+								options.drop_columns ? "true" : NULL));
 }
 
 /* Runs "sink reject": rejects a proposal, and shows it. */
 int
 run_sink_reject(void)
 {
-	execute("SELECT @ext@.etl_sink_reject($1)", PARAMS(options.operands[0]));
-	return report_decision(NULL);
+	return report_decision(CALL("sink_reject", "id", options.operands[0]));
 }
 
 /* Runs "sink ran": records that a due statement has run by other means, and shows its proposal. */
 int
 run_sink_ran(void)
 {
-	execute("SELECT @ext@.etl_sink_end($1, $2)", PARAMS(options.operands[0], options.operands[1]));
-	return report_decision(NULL);
+	return report_decision(
+		CALL("sink_ran", "id", options.operands[0], "number", options.operands[1]));
 }
 
 /* Runs "sink resync": starts a shadow table for a proposal, and names it. */
 int
 run_sink_resync(void)
 {
-	return report_decision(json_object_get_string(query(
-		"SELECT pg_catalog.to_json(@ext@.etl_sink_resync($1))", PARAMS(options.operands[0]))));
+	return report_decision(CALL("sink_resync", "id", options.operands[0]));
 }
 
 /* Shows the status of the sink that the operand names. */
 static int
-report_sink(const char *title)
+report_sink(const char *title, json_object *sink)
 {
-	json_object *sink = query(ROW("SELECT * FROM etlantic.sinks"
-								  " WHERE etlantic.matches(sink, etlantic.patterns($1))"),
-							  PARAMS(subjects_parameter()));
-
 	if (page_begin(title, sink, NULL))
 	{
 		page_line("%s is %s.", options.operands[0], text_of(sink, "status"));
@@ -217,9 +204,8 @@ report_sink(const char *title)
 int
 run_sink_swap(void)
 {
-	execute("SELECT @ext@.etl_sink_swap($1, $2)",
-			PARAMS(options.operands[0], options.allow_empty ? "true" : "false"));
-	return report_sink("Sink swap");
+	return report_sink("Sink swap", CALL("sink_swap", "sink", options.operands[0], "allow_empty",
+										 options.allow_empty ? "true" : NULL));
 }
 
 /* Runs "sink verify": lists the ranges of keys in which a replicated sink differs. */
@@ -229,7 +215,7 @@ run_sink_verify(void)
 	static const Column columns[] = {
 		{"difference", STYLE_WORD}, {"first_key"}, {"last_key"}, {"rows"}, {NULL}};
 	const char *sink = options.operands[0];
-	json_object *ranges = query(ROWS("SELECT * FROM @ext@.etl_sink_verify($1)"), PARAMS(sink));
+	json_object *ranges = CALL("sink_verify", "sink", sink);
 	json_object *problems = json_object_new_array();
 
 	if (length_of(ranges) > 0)
@@ -248,15 +234,13 @@ run_sink_verify(void)
 int
 run_sink_repair(void)
 {
-	execute("SELECT @ext@.etl_sink_repair($1, $2)",
-			PARAMS(options.operands[0], options.delete_extra ? "true" : "false"));
-	return report_sink("Sink repair");
+	return report_sink("Sink repair", CALL("sink_repair", "sink", options.operands[0],
+										   "delete_extra", options.delete_extra ? "true" : NULL));
 }
 
 /* Runs "sink recopy": starts to rebuild a sink, and shows its status. */
 int
 run_sink_recopy(void)
 {
-	execute("SELECT @ext@.etl_sink_recopy($1)", PARAMS(options.operands[0]));
-	return report_sink("Sink recopy");
+	return report_sink("Sink recopy", CALL("sink_recopy", "sink", options.operands[0]));
 }

@@ -2,6 +2,7 @@
 #include "postgres_fe.h"
 
 #include "client/values.h"
+#include "mb/pg_wchar.h"
 
 #define MAX_JSON_DEPTH 2000
 
@@ -20,6 +21,13 @@ parse_json(const char *text, size_t length)
 
 	json_tokener_free(tokener);
 	return value;
+}
+
+/* Returns how many bytes at the start of a text are UTF-8. */
+size_t
+valid_utf8_length(const char *text)
+{
+	return pg_encoding_verifymbstr(PG_UTF8, text, (int) strlen(text));
 }
 
 /* Returns a value as compact JSON.  The text belongs to the value. */

@@ -109,6 +109,7 @@ add_shared(json_object *array, json_object *item)
 }
 
 extern json_object *parse_json(const char *text, size_t length);
+extern size_t valid_utf8_length(const char *text);
 extern const char *json_text(json_object *value);
 
 /* The words for the impact of a change, mildest first. */

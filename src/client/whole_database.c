@@ -8,6 +8,7 @@
 
 #include <unistd.h>
 
+#include "client/call.h"
 #include "client/database.h"
 #include "client/files.h"
 #include "client/options.h"
@@ -73,8 +74,9 @@ starts_with_kind_of_object(const char *argument)
 json_object *
 compare_patterns(const char *baseline, const char *candidate)
 {
-	json_object *changes = query(ROWS("SELECT * FROM @ext@.etl_database_diff($1, $2, $3, $4)"),
-								 PARAMS(baseline, candidate, STRIPPING));
+	json_object *changes = CALL("database_diff", "baseline", baseline, "candidate", candidate,
+								"no_owner", options.no_owner ? "true" : NULL, "no_privileges",
+								options.no_privileges ? "true" : NULL);
 	bool was_muted = notices_are_muted;
 
 	notices_are_muted = true;
