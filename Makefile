@@ -123,7 +123,7 @@ test:
 
 soak:
 	@test/scripts/install-packages build test
-	@ETLANTIC_SOAK=1 TEST_TIMEOUT=3600 test/scripts/run-tests faults volume sink_replication_soak
+	@ETLANTIC_SOAK=1 TEST_TIMEOUT=3600 test/scripts/run-tests serve_http faults volume sink_replication_soak
 
 sanitize:
 	@test/scripts/install-packages build test sanitize

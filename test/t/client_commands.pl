@@ -109,7 +109,7 @@ for my $case (
 is(etlantic_json('seal')->{seal}, sql('SELECT etl_history_seal()'), 'seal gives the SQL result');
 is_deeply(
 	etlantic_json(qw(approve 0123456789abcdef0123456789abcdef --note why)),
-	sql_rows(q{SELECT * FROM etlantic.approvals WHERE note = 'why'})->[0],
+	sql_rows(q{SELECT *, NULL AS changes FROM etlantic.approvals WHERE note = 'why'})->[0],
 	'approve gives its row');
 is(sql('SELECT count(*) FROM etlantic.contracts'), 0, '--contract stored nothing');
 
@@ -186,10 +186,11 @@ is((etlantic(qw(sink list), "--format=$_"))[0], 0, "sink list as $_") for @FORMA
 for my $verb (qw(apply reject resync))
 {
 	my $id = shift(@$pending)->{id};
+	my $shadow = $verb eq 'resync' ? ", 'public.cc__etl_shadow' AS shadow" : '';
 
 	is_deeply(
 		etlantic_json('sink', $verb, $id),
-		sql_rows("SELECT * FROM etlantic.sink_proposals WHERE id = $id")->[0], "sink $verb");
+		sql_rows("SELECT * $shadow FROM etlantic.sink_proposals WHERE id = $id")->[0], "sink $verb");
 }
 is_deeply(
 	etlantic_json(qw(sink swap public.cc --allow-empty)),

@@ -157,6 +157,15 @@ like(await(all => qr/ 12$/), qr/ 9 10 11 12$/, 'nor does one of the database');
 $monitor->signal('TERM');
 $monitor->finish;
 
+$monitor = IPC::Run::start([ qw(etlantic serve --listen 0 --notify), $routes ], \undef, \$out, \$err);
+sql('ALTER TABLE sales.orders DROP more');
+like(await(all => qr/ 13$/), qr/ 12 13$/, 'serve sends them too');
+$node->restart;
+sql('ALTER TABLE sales.orders DROP before_the_routes');
+like(await(all => qr/ 14$/), qr/ 13 14$/, 'also after a restart of the database');
+$monitor->signal('TERM');
+ok($monitor->finish, 'and ends cleanly');
+
 my $restored = PostgreSQL::Test::Cluster->new('restored');
 $restored->init_from_backup($node, 'before');
 $restored->start;
@@ -175,12 +184,13 @@ $routes = write_file(
 	'tls.json',
 	encode_json(
 		{   state => "$folder/elsewhere",
-			routes => [ map { { %secure, name => $_->[0], to => "$_->[0]\@example.com", @$_[ 1 .. $#$_ ] } }
-				  ['untrusted'], [ 'trusted', ca_file => $pem[0] ] ] }));
+			routes => [
+				+{ %secure, name => 'untrusted', to => 'untrusted@example.com' },
+				+{ %secure, name => 'trusted', to => 'trusted@example.com', ca_file => $pem[0] } ] }));
 send_waiting();
 sql('ALTER TABLE sales.orders DROP g');
 like((send_waiting())[2], qr/"untrusted": .*certificate/, 'a certificate is checked');
-is(ids('trusted') . '|' . ids('untrusted'), '13|', 'against the authority that a route names');
+is(ids('trusted') . '|' . ids('untrusted'), '15|', 'against the authority that a route names');
 ok(-e "$folder/elsewhere", 'the state can be kept elsewhere');
 
 for (

@@ -274,6 +274,7 @@ LEFT_OUT = {
     r"(etl_sink_|etlantic sink )(verify|repair|recopy)":
         "they read another server; see the benchmark `replication`",
     r"etlantic (schema submit|sink ran)": "each is one call of a function that is timed",
+    r"etlantic (serve|call)": "see the benchmark `serve`",
     r"etlantic psql": "it only starts psql",
     r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two are timed",
 }
