@@ -2,7 +2,7 @@ PG_CONFIG ?= pg_config
 
 # These goals set the machine up and build in a folder of their own, so they work before
 # PostgreSQL is installed. docs/development.md describes them.
-SCRIPTED_GOALS = test demo bench lint format soak upstream neighbours pg-upgrade \
+SCRIPTED_GOALS = test demo demo-app bench lint format soak upstream neighbours pg-upgrade \
 	clickhouse sanitize cassert fuzz dist deb check-packages
 
 ifneq ($(filter-out $(SCRIPTED_GOALS),$(or $(MAKECMDGOALS),all)),)
@@ -169,6 +169,11 @@ check-packages:
 demo:
 	@test/scripts/install-packages build
 	@test/scripts/with-server psql --quiet --file=test/demo.sql
+	@echo 'To open the web app on this data, run "make demo-app".'
+
+demo-app:
+	@test/scripts/install-packages build
+	@test/scripts/with-server sh -c 'psql --file=test/demo.sql >/dev/null 2>&1 && etlantic serve --listen 0'
 
 bench:
 	@test/scripts/install-packages build bench
