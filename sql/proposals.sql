@@ -65,9 +65,13 @@ RESET SESSION AUTHORIZATION;
 SELECT event, actor, detail FROM etlantic.audit WHERE event ~ '^proposal' ORDER BY id;
 
 -- A classified subject is proposed for by its pseudonym, and its name does not come back.
-SELECT FROM etl_grant('agent', 'propose', 'hr.*'), etl_classify('hr.*');
+SELECT FROM etl_grant('agent', 'redacted', 'hr.*'), etl_classify('hr.*');
 SET SESSION AUTHORIZATION agent;
 SELECT subject AS pseudonym FROM etlantic_redacted.subjects WHERE subject ~ '^redacted' AND subject_kind = 'table' \gset
+SELECT etl_proposal_add(:'pseudonym', '{"adapter": "SELECT 1"}');
+RESET SESSION AUTHORIZATION;
+SELECT FROM etl_grant('agent', 'propose', 'hr.*');
+SET SESSION AUTHORIZATION agent;
 SELECT etl_proposal_add(:'pseudonym', '{"adapter": "SELECT 1"}');
 SELECT etl_proposal_add('hr.pay', '{"adapter": "SELECT 1"}');
 SELECT etl_proposal_add('redacted://000000000000', '{"adapter": "SELECT 1"}');

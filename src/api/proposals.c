@@ -9,7 +9,10 @@
 #include "store/rights.h"
 #include "utils/jsonb.h"
 
-/* Returns the subject that a name stands for.  Who may not read it gives its masked name. */
+/*
+ * Returns the subject that a name stands for.  Who may not read it gives its masked name, and no
+ * error tells the real one.
+ */
 static const char *
 proposed_subject(const char *name)
 {
@@ -23,6 +26,8 @@ proposed_subject(const char *name)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("pseudonym \"%s\" names no subject", name),
 				errhint("Pseudonyms change when the signing key is rotated."));
+	if (strcmp(unmasked, subject) != 0 && !etl_has_right(GetUserId(), ETL_RIGHT_PROPOSE, unmasked))
+		etl_require_right_discreetly(ETL_RIGHT_PROPOSE, unmasked);
 	return unmasked;
 }
 

@@ -157,7 +157,10 @@ fill_queue(Sender *sender)
 	sender->next = 0;
 	if (try_query(&sender->queue, next_sql,
 				  PARAMS(json_text(position), json_text(sender->route->filter))))
+	{
 		sender->may_have_more = length_of(sender->queue) > 0;
+		sender->failures = 0;
+	}
 	else
 		note_failure(sender);
 }

@@ -6,6 +6,7 @@ use EtlanticCommand qw(watched_node etlantic sql write_file);
 use EtlanticServe;
 use IO::Socket::INET;
 use IPC::Run ();
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 local $SIG{PIPE} = 'IGNORE';
@@ -55,6 +56,7 @@ is($server->request($server->{token}, $session)->{json}{role}, 'postgres', "the 
 
 unlink $node->data_dir . '/pg_hba.conf';
 $node->append_conf('pg_hba.conf', "local all postgres trust\nlocal all all scram-sha-256");
+$node->append_conf('postgresql.conf', 'log_connections = on');
 $node->restart;
 is($server->request($ann, $session)->{json}{role}, 'ann', 'a password that was checked admits its role');
 is(status($_, $session), 401, "but '$_' does not") for 'ann:wrong', 'ann:', 'postgres:right:one', 'nobody:x', '0' x 64, '';
@@ -78,6 +80,35 @@ is(join(' ', map { status($_, $session) } @tokens[ 0, 1, 20 ]), '401 200 200', '
 
 is(join('', map { status("bob:guess$_", $session) } 1 .. 11), '401' x 10 . '429', 'guessing is stopped');
 is(login('bob', 'new')->{status} . status($ann, $session), '429200', 'for that role alone, whatever the password');
+
+# Sends one request on many connections at once, and gives the statuses in rising order.
+sub at_once
+{
+	my ($count, $request) = @_;
+	my @sockets = map { open_socket() } 1 .. $count;
+
+	print {$_} "$request\r\n\r\n" for @sockets;
+	return join '', sort map { (readline($_) =~ /^HTTP\S+ (\d+)/)[0] } @sockets;
+}
+
+sub reload_with
+{
+	my ($setting, $value) = @_;
+
+	sql("ALTER SYSTEM SET $setting = $value");
+	$node->reload;
+	$node->poll_query_until('postgres', "SELECT setting = '$value' FROM pg_settings WHERE name = '$setting'") or die 'no reload';
+	return;
+}
+
+is(at_once(40, "GET $session HTTP/1.0\r\nAuthorization: Bearer eve:guess"), '401' x 10 . '429' x 30, 'guesses at the same time count too');
+
+# While each new connection takes a second, all of these checks overlap.
+reload_with(pre_auth_delay => 1);
+my $log_start = -s $node->logfile;
+is(at_once(40, 'GET /healthz HTTP/1.0'), '200' x 40, 'many may check the health at once');
+cmp_ok(scalar(() = substr(slurp_file($node->logfile), $log_start) =~ /connection received/g), '<', 20, "without using up the database's connections");
+reload_with(pre_auth_delay => 0);
 
 # Other sites.
 my $acknowledge = '/api/v1/acknowledge';
@@ -164,7 +195,7 @@ for ([ [qw(--listen 0.0.0.0:0)], 'unencrypted' ], [ [qw(--listen x)], 'takes POR
 
 	like("$status $err", qr/^2 .*$_->[1]/, "@{ $_->[0] } is refused");
 }
-$server = EtlanticServe->start(qw(--origin https://schema.example.com/));
+$server = EtlanticServe->start(qw(--origin https://schema.example.com:443/));
 is($server->{token}, undef, 'behind a proxy there is no token');
 like(raw("GET / HTTP/1.1\r\nHost: schema.example.com\r\nOrigin: https://schema.example.com\r\n\r\n"), qr/^HTTP\S+ 200/, "and the proxy's name is ours");
 $server->stop;

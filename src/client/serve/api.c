@@ -52,6 +52,18 @@ refuse_password(Exchange *exchange)
 		   "not ask this role for its password");
 }
 
+/* Returns whether a role has failed to log in too often, and then refuses. */
+static bool
+is_locked_out(Exchange *exchange, const Login *login, bool has_failed)
+{
+	if (may_try_password(exchange->address, login->role, has_failed))
+		return false;
+	refuse(exchange, 429, INVALID_LOGIN, "too many logins have failed; wait for a minute");
+	exchange->header_name = "Retry-After";
+	exchange->header_value = CppAsString2(FAILURE_WINDOW_SECONDS);
+	return true;
+}
+
 /* Returns a login's session, or NULL after refusing.  "token" is that of its login session, or
  * NULL. */
 static Session *
@@ -60,14 +72,18 @@ admit(Exchange *exchange, const Login *login, const char *token)
 	Session *session = NULL;
 	Admission admission;
 
-	if (token == NULL && has_failed_too_often(exchange->address, login->role))
+	if (token == NULL && is_locked_out(exchange, login, false))
+		return NULL;
+	admission = take_session(login, &session);
+
+	/* Other guesses may have failed meanwhile.  Then nothing is told of this one, right or not. */
+	if (token == NULL && is_locked_out(exchange, login, admission == LOGIN_REFUSED))
 	{
-		refuse(exchange, 429, INVALID_LOGIN, "too many logins have failed; wait for a minute");
-		exchange->header_name = "Retry-After";
-		exchange->header_value = CppAsString2(FAILURE_WINDOW_SECONDS);
+		if (admission == ADMITTED)
+			return_session(session);
 		return NULL;
 	}
-	if ((admission = take_session(login, &session)) == ADMITTED)
+	if (admission == ADMITTED)
 		return session;
 	if (admission == DATABASE_UNAVAILABLE)
 		refuse(exchange, 503, "08001",
@@ -76,8 +92,6 @@ admit(Exchange *exchange, const Login *login, const char *token)
 	{
 		if (token != NULL)
 			end_login_session(token);
-		else
-			note_failed_login(exchange->address, login->role);
 		refuse_password(exchange);
 	}
 	return NULL;

@@ -205,25 +205,26 @@ failures_of(const char *address, const char *role)
 	return counter;
 }
 
-/* Returns whether a password must not even be tried for now. */
+/*
+ * Returns whether a caller may still try passwords, and if so counts one that "has_failed".  It is
+ * one step, so that the limits also hold for guesses that are made at the same time.
+ */
 bool
-has_failed_too_often(const char *address, const char *role)
+may_try_password(const char *address, const char *role, bool has_failed)
 {
-	bool too_often;
+	Failures *of_role;
+	Failures *of_address;
+	bool may;
 
 	pthread_mutex_lock(&mutex);
-	too_often = failures_of(address, role)->count >= MAX_FAILURES_OF_A_ROLE ||
-				failures_of(address, "")->count >= MAX_FAILURES_OF_AN_ADDRESS;
+	of_role = failures_of(address, role);
+	of_address = failures_of(address, "");
+	may = of_role->count < MAX_FAILURES_OF_A_ROLE && of_address->count < MAX_FAILURES_OF_AN_ADDRESS;
+	if (may && has_failed)
+	{
+		of_role->count++;
+		of_address->count++;
+	}
 	pthread_mutex_unlock(&mutex);
-	return too_often;
-}
-
-/* Counts a password that the server refused. */
-void
-note_failed_login(const char *address, const char *role)
-{
-	pthread_mutex_lock(&mutex);
-	failures_of(address, role)->count++;
-	failures_of(address, "")->count++;
-	pthread_mutex_unlock(&mutex);
+	return may;
 }

@@ -22,7 +22,6 @@ extern bool find_login_session(const char *token, Login *login);
 extern void end_login_session(const char *token);
 extern int expire_login_sessions(void);
 
-extern bool has_failed_too_often(const char *address, const char *role);
-extern void note_failed_login(const char *address, const char *role);
+extern bool may_try_password(const char *address, const char *role, bool has_failed);
 
 #endif

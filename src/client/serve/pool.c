@@ -79,16 +79,32 @@ settings_of(const Login *login)
 	return keys;
 }
 
-/* Returns whether the database's server accepts connections. */
+/*
+ * Returns whether the database's server accepts connections.  Anyone may ask, and a ping takes one
+ * of those connections.  So only one runs at a time, and those who waited share its answer.
+ */
 bool
 database_answers(void)
 {
+	static pthread_mutex_t ping_mutex = PTHREAD_MUTEX_INITIALIZER;
 	static const Login own;
-	const char **keys = settings_of(&own);
-	PGPing ping = PQpingParams(keys, keys + nsettings + 1, false);
+	static double answered_at;
+	static PGPing ping;
+	double asked_at = milliseconds();
+	bool answers;
 
-	free(keys);
-	return ping == PQPING_OK;
+	pthread_mutex_lock(&ping_mutex);
+	if (answered_at <= asked_at)
+	{
+		const char **keys = settings_of(&own);
+
+		ping = PQpingParams(keys, keys + nsettings + 1, false);
+		answered_at = milliseconds();
+		free(keys);
+	}
+	answers = ping == PQPING_OK;
+	pthread_mutex_unlock(&ping_mutex);
+	return answers;
 }
 
 static PGresult *
@@ -238,6 +254,10 @@ take_session(const Login *login, Session **session)
 		slot->login = *login;
 		slot->socket = PQsocket(slot->session.connection);
 		slot->opened_at = milliseconds();
+
+		/* An interrupt could not end this connection while it was being made. */
+		if (is_stopping)
+			admission = DATABASE_UNAVAILABLE;
 		pthread_mutex_unlock(&mutex);
 	}
 	if (admission != ADMITTED)

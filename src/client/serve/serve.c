@@ -97,6 +97,7 @@ static const char *
 origin_of_proxy(void)
 {
 	const char *scheme = "https://";
+	const char *default_port = ":443";
 	const char *name;
 	size_t length;
 
@@ -107,6 +108,9 @@ origin_of_proxy(void)
 	length = strcspn(name, "/?#@");
 	if (length == 0 || (name[length] != '\0' && strcmp(name + length, "/") != 0))
 		fail("--origin takes the URL of a proxy, with https:// and without a path");
+	if (length > strlen(default_port) &&
+		strncmp(name + length - strlen(default_port), default_port, strlen(default_port)) == 0)
+		length -= strlen(default_port);
 	return pnstrdup(options.origin, strlen(scheme) + length);
 }
 
