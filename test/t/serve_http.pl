@@ -138,12 +138,16 @@ for (
 	[ $acknowledge, { reference => [] }, '400 22023 .*must be a text' ],
 	[ $acknowledge, { reference => "orders\0\@1" }, '400 22023 .*must be a text' ],
 	(map { [ $acknowledge, $_, '400 22P02' ] } '{', '[]', '{} x', "{}\0", qq{{"note": "\xff"}}, '{"a":' . '[' x 1000),
+	(map { [ '/api/v1/proposal_add', qq{{"subject": "orders", "proposal": {"migration": "x", "n": $_}}}, '400 22023 .*64 bits' ] } '9' x 30, '-' . '9' x 30),
 	[ '/api/v1/sink_apply', { id => 99 }, '404' ])
 {
 	my ($path, $body, $expected) = @$_;
 
 	like(outcome($ann, $path, $body), qr/^$expected/, "$path: $expected");
 }
+is(status($ann, $acknowledge, qq{\xef\xbb\xbf{"reference": "orders"}}), 200, 'a body may have a byte order mark');
+is(status($ann, '/api/v1/history?' . 'subjects=a&' x 999 . 'limit=1'), 200, 'a URL may have 1,000 parameters');
+is(join(' ', map { status($ann, $session, undef, Padding => 'x' x $_) } 65_000, 65_300, 65_600), '200 200 431', 'headers have a limit, and an answer up to it');
 like(raw("POST $acknowledge HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000\r\n\r\n"), qr/^HTTP\S+ 413/, 'a body has a limit');
 my $chunks = 9;
 like(outcome($ann, $acknowledge, sub { $chunks-- > 0 ? ' ' x 1e6 : undef }), qr/^413 54000/, 'also in chunks');

@@ -3,6 +3,7 @@
 
 #include <openssl/evp.h>
 
+#include "client/files.h"
 #include "client/serve/exchange.h"
 #include "client/serve/logins.h"
 
@@ -127,6 +128,41 @@ admit_caller(Exchange *exchange)
 	return session;
 }
 
+/* Returns the body without a byte order mark, which a file that is sent may have. */
+static const char *
+body_text(const Exchange *exchange)
+{
+	const char *text = exchange->body.data;
+	size_t mark = strlen(BYTE_ORDER_MARK);
+
+	return strncmp(text, BYTE_ORDER_MARK, mark) == 0 ? text + mark : text;
+}
+
+static int
+count_of(const char *part, const char *text)
+{
+	int count = 0;
+
+	for (; (text = strstr(text, part)) != NULL; text++)
+		count++;
+	return count;
+}
+
+/* The parser turns an integer beyond 64 bits into the nearest that fits, and does not say so. */
+static bool
+has_clamped_integer(const Exchange *exchange, json_object *body)
+{
+	static const char *const bounds[] = {"18446744073709551615", "-9223372036854775808"};
+	const char *parsed = json_text(body);
+
+	for (size_t i = 0; i < lengthof(bounds); i++)
+	{
+		if (count_of(bounds[i], parsed) > count_of(bounds[i], exchange->body.data))
+			return true;
+	}
+	return false;
+}
+
 /* Returns the body's object, or NULL after refusing.  No form on another site can send this type.
  */
 static json_object *
@@ -145,7 +181,8 @@ read_body(Exchange *exchange)
 	}
 	tokener = json_tokener_new_ex(MAX_BODY_DEPTH);
 	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-	body = json_tokener_parse_ex(tokener, exchange->body.data, (int) exchange->body.len + 1);
+	body =
+		json_tokener_parse_ex(tokener, body_text(exchange), (int) strlen(body_text(exchange)) + 1);
 	if (!json_object_is_type(body, json_type_object) ||
 		valid_utf8_length(exchange->body.data) != exchange->body.len)
 	{
@@ -203,12 +240,14 @@ read_request(Exchange *exchange, const Operation *operation)
 		return NULL;
 	if (operation->body != NULL)
 	{
-		json_object *whole = request;
-
-		put(request = json_object_new_object(), operation->body, whole);
+		json_object_put(request);
+		put_text(request = json_object_new_object(), operation->body, body_text(exchange));
 	}
 	if (operation->changes && operation->body == NULL && length_of(exchange->query) > 0)
 		problem = pg_strdup("the parameters of a POST belong in its body");
+	else if (operation->changes && has_clamped_integer(exchange, request))
+		problem = pg_strdup(
+			"the body has an integer beyond 64 bits; give it, or the object that has it, as a text");
 	else if ((problem = complete_request(exchange, operation, request)) == NULL)
 		return request;
 	refuse(exchange, 400, INVALID_PARAMETER, problem);

@@ -12,11 +12,14 @@
 #define MAX_CONNECTIONS 200
 #define MAX_BODY_MB 8
 #define MAX_LOGIN_BODY_BYTES 32768
-#define MAX_HEADER_BYTES 65536
+#define MAX_HEADER_KB 64
 #define IDLE_SECONDS 30U
 
 /* This many more are accepted, only to be told that the server is full. */
 #define SPARE_CONNECTIONS 50
+
+/* It holds a request's headers, an entry for each parameter, and the response's headers. */
+#define CONNECTION_MEMORY_BYTES ((size_t) 256 << 10)
 
 #define FORBIDDEN "42501"
 #define TOO_LARGE "54000"
@@ -109,6 +112,10 @@ check_headers(Request *request, struct MHD_Connection *connection)
 		exchange->header_name = "Connection";
 		exchange->header_value = "close";
 	}
+	else if (MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+				 ->header_size > (size_t) MAX_HEADER_KB << 10)
+		refuse(exchange, 431, TOO_LARGE,
+			   "the URL and the headers may have " CppAsString2(MAX_HEADER_KB) " kB");
 	else if (!is_own_host(host))
 		refuse(exchange, 421, FORBIDDEN, "this is not the server's name; give that with --origin");
 	else if (is_from_other_site(connection, exchange->path, host))
@@ -255,7 +262,7 @@ start_daemon(const DaemonSettings *given)
 		0, NULL, NULL, handle_request, NULL, MHD_OPTION_LISTEN_SOCKET, settings.socket,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned int) (MAX_CONNECTIONS + SPARE_CONNECTIONS),
 		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-		(size_t) MAX_HEADER_BYTES, MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
+		CONNECTION_MEMORY_BYTES, MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
 		MHD_OPTION_NOTIFY_CONNECTION, count_connection, NULL, MHD_OPTION_ARRAY, tls,
 		MHD_OPTION_END);
 	if (http_daemon == NULL)
