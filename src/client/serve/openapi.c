@@ -36,7 +36,7 @@ static const char *const type_schemas[] = {[PARAMETER_TEXT] = TEXT,
 										   [PARAMETER_INTEGER] = "{\"type\": \"integer\"}",
 										   [PARAMETER_BOOLEAN] = "{\"type\": \"boolean\"}",
 										   [PARAMETER_LIST] =
-											   "{\"type\": \"array\", \"items\": " TEXT "}",
+											   ("{\"type\": \"array\", \"items\": " TEXT "}"),
 										   [PARAMETER_JSON] = OBJECT};
 
 static json_object *
