@@ -67,6 +67,7 @@ typedef struct Sender
 
 static Routes routes;
 static Sender *senders;
+static pid_t parent_of_attempts;
 static struct pollfd *descriptors; /* one for each sender, and one for the caller's socket */
 
 /* Each route's position by its name, as the state file has it. */
@@ -181,11 +182,27 @@ run_attempt(const Route *route, json_object *notification)
 	_exit(failure == NULL ? EXIT_CLEAR : EXIT_ERROR);
 }
 
+/* An error, or an interrupt during a query, ends the command without stop_routes(). */
+static void
+kill_attempts_at_exit(void)
+{
+	for (int i = 0; i < routes.count && getpid() == parent_of_attempts; i++)
+	{
+		if (senders[i].child != 0)
+			kill(senders[i].child, SIGKILL);
+	}
+}
+
 static void
 start_attempt(Sender *sender)
 {
 	int ends[2];
 
+	if (parent_of_attempts == 0)
+	{
+		parent_of_attempts = getpid();
+		atexit(kill_attempts_at_exit);
+	}
 	if (pipe(ends) != 0)
 		fail("could not create a pipe: %m");
 	if ((sender->child = fork_or_fail()) == 0)

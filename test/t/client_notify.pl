@@ -142,8 +142,14 @@ sql('ALTER TABLE sales.orders DROP c');
 like(await(sales => qr/ 9$/), qr/ 8 9$/, 'neither a failing nor a hanging receiver holds up another route');
 unlink "$folder/all.down";
 like(await(all => qr/ 9$/), qr/ 7 8 9$/, 'a receiver that is back gets what it missed');
+my $locker = $node->background_psql('postgres');
+$locker->query_safe('BEGIN; LOCK etlantic.notification_log');
+sql('NOTIFY etlantic');
+$node->poll_query_until('postgres', 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted') or die 'no wait';
 $monitor->signal('TERM');
-ok($monitor->finish, 'a signal ends the monitor while an attempt hangs');
+ok($monitor->finish, 'a signal ends the monitor while an attempt hangs and a query waits');
+unlike($err, qr/"mail": .*time/i, 'and that attempt ends with it');
+$locker->quit;
 
 unlink "$folder/mail.hang", "$folder/mail.down";
 sql('ALTER TABLE sales.orders DROP d');
