@@ -27,6 +27,23 @@ const char required_parameter[] = "required";
 #define NAMED_SINK "SELECT * FROM etlantic.sinks WHERE etlantic.matches(sink, etlantic.patterns(ARRAY[$1]))"
 #define SINK_PROPOSAL "SELECT * FROM etlantic.sink_proposals WHERE id = $1"
 
+/* A row for each subject in "drift".  Its consumers are looked up only for the rows of the page. */
+#define DRIFT_BY_SUBJECT(drift) \
+	"SELECT s.*, etlantic.reference(s.subject) AS reference, count(*) OVER () AS subject_count," \
+	" ARRAY(SELECT DISTINCT consumer FROM @views@.impacts i WHERE i.subject = s.subject" \
+	" AND i.version = ANY (s.versions) AND verdict <> 'unaffected' AND consumer <> s.subject ORDER BY 1) AS consumers" \
+	" FROM (SELECT d.subject, array_agg(DISTINCT version ORDER BY version) AS versions," \
+	" max(impact_rank) AS impact_rank, bool_or(risks && '{data_destructive,access_widened}') AS risky," \
+	" json_agg(d.* ORDER BY impact_rank DESC, version DESC, path, kind) AS changes FROM " drift " d GROUP BY 1) s" \
+	" ORDER BY impact_rank DESC, risky DESC NULLS LAST, subject"
+
+/* The view looks at every subject.  This looks only at those that have ever had an open version. */
+#define DRIFT_OF_SUSPECTS \
+	"(SELECT d.* FROM (SELECT subject FROM etlantic.version_log WHERE state IN ('observed', 'reviewed')" \
+	" OR grace_until IS NOT NULL UNION SELECT subject FROM etlantic.review_log" \
+	" WHERE state IN ('observed', 'reviewed')) o," \
+	" LATERAL (SELECT * FROM etlantic.drift WHERE subject = o.subject OFFSET 0) d)"
+
 const Operation operations[] = {
 	/* The database, and its health. */
 	{"session", "The caller's role and database", RESULT_ROW, {{NULL}},
@@ -56,6 +73,17 @@ const Operation operations[] = {
 	 " WHERE s IS NOT NULL"},
 	{"history", "Versions with their changes, newest first", RESULT_PAGE, {SUBJECTS},
 	 "SELECT * FROM @ext@.etl_schema_history($1, (coalesce($2, 100) + $3)::integer)"},
+	{"timeline", "A subject's versions with their changes, decisions and reviews, newest first",
+	 RESULT_PAGE, {SUBJECT},
+	 "SELECT h.*, etlantic.reference(h.subject) AS reference, d.rule, d.reason, d.profile, d.approved_by,"
+	 " a.note AS approval_note, coalesce(c.list, '[]') AS changes, coalesce(r.list, '[]') AS reviews"
+	 " FROM @views@.history h"
+	 " LEFT JOIN (SELECT * FROM @views@.decisions WHERE subject = $1) d USING (version)"
+	 " LEFT JOIN (SELECT version, json_agg(c.* ORDER BY impact_rank DESC, path, kind) AS list"
+	 " FROM @views@.changes c WHERE subject = $1 GROUP BY 1) c USING (version)"
+	 " LEFT JOIN (SELECT version, json_agg(r.* ORDER BY reviewed_at, id) AS list"
+	 " FROM @views@.reviews r WHERE subject = $1 GROUP BY 1) r USING (version)"
+	 " LEFT JOIN @views@.approvals a ON a.id = d.approval WHERE h.subject = $1 ORDER BY version DESC"},
 	{"changes", "A subject's recorded changes, newest first", RESULT_PAGE, {SUBJECT, ONLY_VERSION},
 	 "SELECT * FROM @views@.changes WHERE subject = $1 AND " IS("version", "$2")
 	 " ORDER BY version DESC, impact_rank DESC, path, kind, before, after"},
@@ -95,6 +123,8 @@ const Operation operations[] = {
 	{"drift", "The changes that are still open, worst first", RESULT_PAGE, {ONLY_SUBJECT},
 	 "SELECT * FROM @views@.drift WHERE " IS("subject", "$1")
 	 " ORDER BY impact_rank DESC, subject, version, path, kind, before, after"},
+	{"drift_by_subject", "Each subject that has open drift, with its changes and consumers, worst first",
+	 RESULT_PAGE, {{NULL}}, DRIFT_BY_SUBJECT(DRIFT_OF_SUSPECTS), DRIFT_BY_SUBJECT("@views@.drift")},
 	{"acknowledge", "Sets the state of a version's drift", RESULT_ROW,
 	 {REFERENCE,
 	  {"state", PARAMETER_TEXT, "One of reviewed, acknowledged, accepted, incorporated and resolved.", "acknowledged"},

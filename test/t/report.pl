@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use Browser;
 use EtlanticCommand qw(watched_node etlantic etlantic_json sql write_file check_sarif @FORMATS);
 use Encode qw(decode_utf8);
 use File::Basename qw(basename dirname);
@@ -111,9 +112,7 @@ sub measure
 
 	IPC::Run::run(
 		[
-			qw(chromium --headless --disable-gpu --disable-quic --no-first-run --disable-sync),
-			qw(--disable-background-networking --disable-component-update),
-			$> == 0 ? '--no-sandbox' : (),
+			Browser::command(),
 			'--allow-file-access-from-files', "--user-data-dir=$probe.$family", '--dump-dom',
 			"file://$probe"
 		],
@@ -129,7 +128,7 @@ SKIP:
 	my @families = ('DejaVu Sans Mono', 'Noto Sans Mono', 'DejaVu Serif');
 
 	skip 'the browser runs only with the system\'s server', scalar @families
-	  if `pg_config --bindir` !~ m{/usr/lib/postgresql/};
+	  unless Browser::is_wanted();
 	write_file('report.html', (etlantic(qw(history --format html)))[1]);
 
 	# The report forbids scripts, so a page around it takes the measurements.
