@@ -8,8 +8,9 @@ CREATE OR REPLACE FUNCTION etl_schema_submit(steps jsonb) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION etl_schema_submit IS 'Stores a checked release as a request, and gives its id';
 
+-- NOT MATERIALIZED lets a condition on "request" reach the indexes.
 CREATE OR REPLACE VIEW etlantic.requests WITH (security_invoker) AS
-WITH parts AS (
+WITH parts AS NOT MATERIALIZED (
     SELECT *, rank() OVER (PARTITION BY request ORDER BY recorded_at DESC) = 1 AS is_latest
     FROM (SELECT id, request, 'refusal' AS origin, recorded_at, actor, subject, changes, consumers,
                  action <> 'require_approval' AS blocked

@@ -1,6 +1,6 @@
 -- The HTML report, which has no script.  All text from the database passes through etlantic.html().
 
-CREATE OR REPLACE FUNCTION etlantic.html(value text, characters integer DEFAULT 200) RETURNS text
+CREATE OR REPLACE FUNCTION etlantic.html(value text, characters integer DEFAULT 10000) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN regexp_replace(
         replace(replace(replace(replace(translate(left(value, characters), E'\n\t', '  '),
@@ -21,7 +21,7 @@ CREATE OR REPLACE FUNCTION etlantic.html_tone(word text) RETURNS text
         WHEN word IN ('breaking', 'violated', 'critical', 'high', 'refused', 'quarantine',
                       'gate_closed', 'block_step', 'block_run') THEN 'bad'
         WHEN word IN ('conditionally_compatible', 'unknown', 'unverifiable', 'medium', 'warn',
-                      'notify', 'require_approval', 'observed', 'reviewed') THEN 'doubtful'
+                      'notify', 'require_approval', 'hazard', 'waiting', 'observed', 'reviewed') THEN 'doubtful'
         WHEN word IN ('compatible', 'holds', 'approved', 'acknowledged', 'accepted', 'incorporated',
                       'resolved') THEN 'good'
         ELSE 'plain' END;
@@ -40,55 +40,81 @@ CREATE OR REPLACE FUNCTION etlantic.html_more(total bigint, shown bigint, what t
     RETURN CASE WHEN total > shown
                 THEN format('<p class="more">%s not shown: %s</p>', what, total - shown) ELSE '' END;
 
--- One line of a box in the graph, cut to some characters.  It states its own width, so that it fits
--- whatever font the browser has.  A character of three bytes or more, as in Chinese, counts double.
-CREATE OR REPLACE FUNCTION etlantic.html_label(value text, class text, y integer, characters integer,
-                                               character_width numeric) RETURNS text
+-- Some items of a long list, behind a summary that opens them.  It is empty if there are none.
+CREATE OR REPLACE FUNCTION etlantic.html_fold(what text, items bigint, content text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
-BEGIN ATOMIC
-    SELECT format('<text class="%s" x="10" y="%s" textLength="%s" lengthAdjust="spacingAndGlyphs">%s</text>',
-                  etlantic.html(class), y,
-                  least(180, character_width * (count(*) + count(*) FILTER (WHERE octet_length(c) > 2))),
-                  etlantic.html(value, characters))
-    FROM string_to_table(left(value, characters + 1), NULL) c;
-END;
+    RETURN CASE WHEN items > 0
+                THEN format('<details><summary>%s: %s</summary>%s</details>', what, items, content) ELSE '' END;
 
--- The first lines of a diff, or NULL if the texts have one line each or do not differ.
+-- A diff of lines, or NULL if the texts do not differ.
 CREATE OR REPLACE FUNCTION etlantic.html_diff(before text, after text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT '<pre class="diff">'
-           || string_agg(CASE WHEN n <= 40 THEN format('<span class="%s">%s</span>',
+           || string_agg(format('<span class="%s">%s</span>',
                   CASE left(line, 1) WHEN '+' THEN 'good' WHEN '-' THEN 'bad' ELSE 'plain' END,
-                  etlantic.html(line)) END, E'\n' ORDER BY n)
-           || '</pre>' || etlantic.html_more(count(*), 40, 'Lines')
-    FROM string_to_table(rtrim(etl_line_diff(before, after), E'\n'), E'\n') WITH ORDINALITY l (line, n)
-    WHERE strpos(before || after, E'\n') > 0;
+                  etlantic.html(line, length(line))), E'\n' ORDER BY n) || '</pre>'
+    FROM string_to_table(rtrim(etl_line_diff(before, after), E'\n'), E'\n') WITH ORDINALITY l (line, n);
+END;
+
+-- Changes, worst first.  A side that is missing is named, so that a dropped default is not read as a new one.
+CREATE OR REPLACE FUNCTION etlantic.report_changes(changes jsonb, with_subjects boolean) RETURNS text
+    LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH items AS (
+        SELECT row_number() OVER (ORDER BY etlantic.impact_rank(impact) DESC, path) AS n,
+               '<li>' || concat_ws(' ',
+                   etlantic.html_badge(CASE kind WHEN 'hazard' THEN kind ELSE impact END),
+                   '<b>' || etlantic.html(replace(CASE kind WHEN 'hazard' THEN after ELSE kind END, '_', ' ')) || '</b>',
+                   etlantic.html_code(nullif(path, before)),
+                   CASE WHEN with_subjects THEN 'in ' || etlantic.html_code(subject) END,
+                   coalesce(CASE WHEN kind = 'definition_changed' THEN etlantic.html_diff(before, after) END,
+                       '<span class="soft">' || CASE
+                           WHEN kind = 'hazard' THEN etlantic.html(note)
+                           WHEN before IS NULL AND (after IS NULL OR kind LIKE '%added') THEN etlantic.html(after)
+                           WHEN after IS NULL AND kind LIKE '%removed' THEN 'was ' || etlantic.html(before)
+                           ELSE coalesce(etlantic.html(before), '<em>none</em>') || ' &rarr; '
+                                || coalesce(etlantic.html(after), '<em>none</em>') END || '</span>')) || '</li>' AS item
+        FROM jsonb_to_recordset(changes) c (subject text, kind text, path text, before text, after text,
+                                            impact text, note text))
+    SELECT '<ul>' || string_agg(item, '' ORDER BY n) FILTER (WHERE n <= 10) || '</ul>'
+           || etlantic.html_fold('More changes', count(*) - 10,
+                                 '<ul>' || string_agg(item, '' ORDER BY n) FILTER (WHERE n > 10) || '</ul>')
+    FROM items;
+END;
+
+-- The consumers that one version reached, as a tree that grows downwards, so that no name is cut.
+CREATE OR REPLACE FUNCTION etlantic.report_graph(boxes jsonb) RETURNS text
+    LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    SELECT format('<details%s><summary>Consumers reached: %s</summary><ul class="graph">%s</ul></details>',
+               CASE WHEN count(*) <= 24 THEN ' open' END, count(*),
+               string_agg(format('<li style="--depth: %s"><div class="%s">%s %s <span class="soft">%s. %s</span></div></li>',
+                   least(depth, 6), etlantic.html_tone(severity), etlantic.html_code(consumer),
+                   etlantic.html_badge(CASE verdict WHEN 'affected' THEN severity ELSE verdict END),
+                   etlantic.html(concat_ws(', owned by ', replace(consumer_kind, '_', ' '), owner)),
+                   etlantic.html(reason)), E'\n' ORDER BY place))
+    FROM jsonb_to_recordset(boxes) b (consumer text, consumer_kind text, owner text, verdict text, severity text,
+                                      reason text, depth integer, place bigint);
 END;
 
 CREATE OR REPLACE FUNCTION etlantic.report_timeline(facts jsonb, latest integer) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH lists AS (
-        SELECT version, '<ul>' || string_agg(format('<li><b class="%s">%s</b> %s %s</li>',
-                   etlantic.html_tone(impact), etlantic.html(replace(kind, '_', ' ')),
-                   etlantic.html_code(nullif(path, before)), coalesce(
-                   CASE WHEN kind = 'definition_changed' THEN etlantic.html_diff(before, after) END,
-                   '<span class="soft">'
-                   || nullif(concat_ws(' &rarr; ', etlantic.html(before, 60), etlantic.html(after, 60)), '')
-                   || '</span>')), '' ORDER BY impact_rank DESC, path)
-               || '</ul>' || etlantic.html_more(max(total), count(*), 'Changes') AS list
-        FROM jsonb_to_recordset(facts) c (is_change boolean, version integer, kind text, path text,
-                                          before text, after text, impact text, impact_rank integer,
-                                          total bigint)
-        WHERE is_change GROUP BY version)
+        SELECT (fact ->> 'version')::integer AS version,
+               jsonb_agg(fact) FILTER (WHERE fact ? 'is_change') AS changes,
+               jsonb_agg(fact) FILTER (WHERE fact ? 'is_box') AS boxes
+        FROM jsonb_array_elements(facts) fact GROUP BY 1)
     SELECT '<h3>Timeline</h3><ol class="timeline">'
-           || string_agg(format('<li class="%s"><b>Version %s</b> %s <div class="soft">%s %s</div>%s</li>',
-                  etlantic.html_tone(impact), version, etlantic.html_badge(state),
+           || string_agg(format('<li class="%s"><b>Version %s</b> %s <div class="soft">%s %s</div>%s%s</li>',
+                  etlantic.html_tone(impact), version,
+                  etlantic.html_badge(state, CASE WHEN state IN ('observed', 'reviewed') THEN 'open, ' ELSE '' END),
                   etlantic.html_time(observed_at),
-                  coalesce('by ' || etlantic.html(actor), 'found by the monitor'), list),
+                  coalesce('by ' || etlantic.html(actor), 'found by the monitor'),
+                  etlantic.report_changes(changes, false), etlantic.report_graph(boxes)),
                   E'\n' ORDER BY version DESC)
-           || '</ol>' || etlantic.html_more(latest, count(*), 'Earlier versions')
+           || '</ol>' || etlantic.html_more(latest, count(*), 'Settled versions')
     FROM jsonb_to_recordset(facts) h (is_version boolean, version integer, state text,
                                       observed_at timestamptz, actor text, impact text)
          LEFT JOIN lists USING (version)
@@ -104,47 +130,28 @@ CREATE OR REPLACE FUNCTION etlantic.report_definition(field jsonb) RETURNS text
 CREATE OR REPLACE FUNCTION etlantic.report_fields(facts jsonb, latest integer, has_contract boolean) RETURNS text
     LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT format('<h3>Fields</h3><table class="fields"><tr><th>Field</th><th>Declared%s</th>'
-                  '<th>Previous%s</th><th>Observed (version %s)</th></tr>',
-                  CASE WHEN NOT has_contract THEN ' (no contract)' END,
-                  ' (version ' || max(earlier) || ')', latest)
-           || string_agg(format(
-                  '<tr><th>%s</th><td class="%s">%s%s</td><td>%s</td><td class="%s">%s</td></tr>',
-                  etlantic.html_code(path), CASE WHEN violated THEN 'violated' END,
-                  etlantic.report_definition(declared),
-                  CASE WHEN violated THEN ' <small class="bad">violated</small>' END,
-                  etlantic.report_definition(previous), CASE WHEN changed THEN 'changed' END,
-                  etlantic.report_definition(observed)), E'\n' ORDER BY place, path)
-           || '</table>' || etlantic.html_more(max(total), count(*), 'Fields')
-    FROM jsonb_to_recordset(facts) f (is_field boolean, path text, declared jsonb, previous jsonb,
-                                      observed jsonb, place bigint, total bigint, violated boolean,
-                                      changed boolean, earlier integer)
-    WHERE is_field;
-END;
-
-CREATE OR REPLACE FUNCTION etlantic.report_graph(facts jsonb, name text) RETURNS text
-    LANGUAGE sql STABLE
-BEGIN ATOMIC
-    SELECT '<h3>Impact</h3><svg role="img" aria-label="The consumers that the change reached" '
-           || format('viewBox="-2 -2 %s %s" width="%1$s">', max(x) + 204, max(y) + 50)
-           || coalesce(string_agg('<path d="M' || from_x + 200 || ' ' || from_y + 23
-                                  || format('C%s %s %s %s %s %4$s"/>', from_x + 224, from_y + 23, x - 24,
-                                            y + 23, x), ''), '')
-           || string_agg(format('<g class="%s" transform="translate(%s %s)"><title>%s</title>'
-                                '<rect width="200" height="46" rx="6"/>%s%s</g>',
-                                etlantic.html_tone(severity), x, y,
-                                etlantic.html(concat_ws(': ', coalesce(consumer, name), reason), 400),
-                                etlantic.html_label(coalesce(consumer, name), 'name', 19, 23, 7.5),
-                                etlantic.html_label(caption, 'caption', 36, 30, 5.5)),
-                         E'\n')
-           || '</svg>' || etlantic.html_more(max(total), count(*) - 1, 'Consumers')
-    FROM jsonb_to_recordset(facts) b (is_box boolean, version integer, consumer text, consumer_kind text,
-                                      owner text, verdict text, severity text, reason text, x integer,
-                                      y integer, from_x integer, from_y integer, total bigint),
-         LATERAL (SELECT CASE WHEN consumer IS NULL THEN 'changed in version ' || version
-                         ELSE concat_ws(', ', CASE WHEN verdict = 'affected' THEN severity ELSE verdict END,
-                                        replace(consumer_kind, '_', ' '), owner) END) c (caption)
-    WHERE is_box;
+    WITH fields AS (
+        SELECT place, path, earlier,
+               NOT (violated OR changed) AND row_number() OVER (ORDER BY violated DESC, changed DESC, place) > 60 AS folded,
+               format('<tr><th>%s</th><td class="%s">%s%s</td><td>%s</td><td class="%s">%s%s</td></tr>',
+                      etlantic.html_code(path), CASE WHEN violated THEN 'violated' END,
+                      etlantic.report_definition(declared),
+                      CASE WHEN violated THEN ' <small class="bad">violated</small>' END,
+                      etlantic.report_definition(previous), CASE WHEN changed THEN 'changed' END,
+                      etlantic.report_definition(observed),
+                      CASE WHEN changed THEN ' <small class="doubtful">changed</small>' END) AS line
+        FROM jsonb_to_recordset(facts) f (is_field boolean, path text, declared jsonb, previous jsonb, observed jsonb,
+                                          place bigint, violated boolean, changed boolean, earlier integer)
+        WHERE is_field),
+    head AS (
+        SELECT format('<table class="fields"><tr><th>Field</th><th>Declared%s</th><th>Previous%s</th>'
+                      '<th>Observed (version %s)</th></tr>', CASE WHEN NOT has_contract THEN ' (no contract)' END,
+                      ' (version ' || max(earlier) || ')', latest) AS head
+        FROM fields)
+    SELECT '<h3>Fields</h3>' || head || string_agg(line, E'\n' ORDER BY place, path) FILTER (WHERE NOT folded) || '</table>'
+           || etlantic.html_fold('More fields', count(*) FILTER (WHERE folded),
+                  head || string_agg(line, E'\n' ORDER BY place, path) FILTER (WHERE folded) || '</table>')
+    FROM fields, head GROUP BY head;
 END;
 
 CREATE OR REPLACE FUNCTION etlantic.report_decisions(facts jsonb) RETURNS text
@@ -154,11 +161,48 @@ BEGIN ATOMIC
            '<th>Decision</th><th>By</th><th>Why</th></tr>'
            || string_agg(format('<tr><td>%s</td><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>',
                   etlantic.html_time(decided_at), version, etlantic.html_badge(action),
-                  etlantic.html(actor), etlantic.html(reason, 300)), E'\n' ORDER BY decided_at DESC)
+                  etlantic.html(actor), etlantic.html(reason)), E'\n' ORDER BY decided_at DESC)
            || '</table>' || etlantic.html_more(max(total), count(*), 'Earlier decisions')
     FROM jsonb_to_recordset(facts) d (is_decision boolean, decided_at timestamptz, version integer,
                                       action text, actor text, reason text, total bigint)
     WHERE is_decision;
+END;
+
+CREATE OR REPLACE FUNCTION etlantic.report_requests(patterns text[]) RETURNS text
+    LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT coalesce(string_agg(format(
+               '<aside class="doubtful"><h2>%s waits for approval</h2><div class="soft">%s by %s</div>%s%s'
+               '<p>A reviewer can run <code>etlantic schema approve %s</code></p></aside>',
+               CASE origin WHEN 'release' THEN 'A release' ELSE 'A refused change' END,
+               etlantic.html_time(requested_at), etlantic.html(requested_by), etlantic.report_changes(changes, true),
+               '<p>It reaches ' || etlantic.html_code(nullif(array_to_string(consumers, ', '), '')) || '.</p>',
+               etlantic.html(request)), E'\n' ORDER BY requested_at DESC, request), '')
+    FROM etlantic.waiting_requests(patterns);
+END;
+
+-- Verification reads the whole history, so only a report of all subjects runs it.  The status has the
+-- item "subjects" for a caller who may read them all, which verification needs.
+CREATE OR REPLACE FUNCTION etlantic.report_health(patterns text[]) RETURNS text
+    LANGUAGE sql
+BEGIN ATOMIC
+    WITH status AS MATERIALIZED (SELECT * FROM etl_status())
+    SELECT '<div class="health">'
+        || coalesce((SELECT string_agg(format('<p class="bad"><b>Changes may be missing.</b> %s: %s.</p>',
+                                              etlantic.html(item), etlantic.html(detail)), '') FROM status WHERE NOT ok),
+                    (SELECT CASE detail WHEN 'on' THEN '<p class="good">Capture is on.</p>'
+                                        ELSE '<p class="doubtful">Capture is off.</p>' END
+                     FROM status WHERE item = 'capture'))
+        || CASE WHEN NOT EXISTS (SELECT FROM status WHERE item = 'subjects')
+                THEN '<p class="doubtful">The history was not verified: that needs the right <code>read</code> on <code>*</code>.</p>'
+                WHEN '*' <> ALL (patterns)
+                THEN '<p class="doubtful">The history was not verified: only a report of all subjects does that.</p>'
+                ELSE (SELECT CASE count(*) WHEN 0 THEN '<p class="good">The history verifies.</p>' ELSE format(
+                          '<p class="bad"><b>The history does not verify, so this page may be forged or incomplete.</b> '
+                          '<code>etl_history_verify()</code> lists each problem. It finds %s, such as %s.</p>', count(*),
+                          etlantic.html_code(min(concat_ws(' ', code, 'in', evidence, 'for ' || subject)))) END
+                      FROM etl_history_verify()) END
+        || '</div>';
 END;
 
 CREATE OR REPLACE FUNCTION etlantic.report_head() RETURNS text
@@ -191,22 +235,29 @@ body { margin: 0 }
 .etlantic nav { display: flex; flex-wrap: wrap; gap: 6px; margin-top: 14px }
 .etlantic nav a { padding: 3px 10px; border: 1px solid var(--line); border-left: 4px solid var(--tone);
   border-radius: 5px; background: var(--card); color: var(--ink); text-decoration: none }
-.etlantic section { margin-top: 16px; padding: 16px 20px; border: 1px solid var(--line);
+.etlantic .health p { margin: 8px 0 0; padding: 4px 12px; border-left: 4px solid var(--tone); background: var(--card) }
+.etlantic summary { color: var(--soft); font-size: 12.5px; cursor: pointer }
+.etlantic section, .etlantic aside { margin-top: 16px; padding: 16px 20px; border: 1px solid var(--line);
   border-radius: 10px; background: var(--card) }
+.etlantic aside { border-left: 4px solid var(--tone) }
+.etlantic aside p { margin: 6px 0 0 }
 .etlantic .columns { display: flex; flex-wrap: wrap; gap: 0 32px }
 .etlantic .columns > div { flex: 5 1 420px; min-width: 0; overflow-x: auto }
-.etlantic .columns > div:first-child { flex: 2 1 320px }
-.etlantic table { width: 100%; border-collapse: collapse; overflow-wrap: break-word }
+.etlantic .columns > div:first-child { flex: 4 1 320px }
+.etlantic table { width: 100%; border-collapse: collapse }
+.etlantic .fields { table-layout: fixed }
 .etlantic th, .etlantic td { padding: 4px 8px; border-bottom: 1px solid var(--line); text-align: left;
   vertical-align: top }
 .etlantic tr:first-child th { color: var(--soft); font-size: 12px }
-.etlantic .decisions td:nth-child(4) { min-width: 7em }
+.etlantic .decisions :is(th, td):not(:last-child) { overflow-wrap: break-word }
+.etlantic .decisions td:nth-child(4) { min-width: 7em; overflow-wrap: anywhere }
 .etlantic .changed { background: #e8a70026 }
 .etlantic .violated { background: #e5484d1f }
 .etlantic .bad { --tone: var(--bad) } .etlantic .doubtful { --tone: var(--doubtful) }
 .etlantic .good { --tone: var(--good) } .etlantic .plain { --tone: var(--soft) }
+.etlantic small { font-size: 12px }
 .etlantic b[class], .etlantic small, .etlantic .badge { color: var(--tone) }
-.etlantic .badge { padding: 1px 8px; border: 1px solid; border-radius: 10px; font-size: 11.5px;
+.etlantic .badge { padding: 1px 8px; border: 1px solid; border-radius: 10px; font-size: 12px;
   font-weight: 500; white-space: nowrap; vertical-align: 1px }
 .etlantic .soft, .etlantic .more { color: var(--soft); font-size: 12.5px }
 .etlantic ol, .etlantic ul { margin: 0; padding: 0; list-style: none }
@@ -214,11 +265,16 @@ body { margin: 0 }
   border-left: 2px solid var(--line) }
 .etlantic .timeline > li::before { content: ""; position: absolute; left: -7px; top: 4px; width: 12px;
   height: 12px; border-radius: 50%; background: var(--tone) }
-.etlantic svg { max-width: 100%; min-width: 440px }
-.etlantic path { fill: none; stroke: var(--soft); stroke-width: 1.3 }
-.etlantic rect { fill: var(--card); stroke: var(--tone); stroke-width: 1.5 }
-.etlantic text { fill: var(--ink); font: 12.5px ui-monospace, monospace }
-.etlantic text.caption { fill: var(--tone); font: 11px system-ui, sans-serif }
+.etlantic .graph li { position: relative; margin: 4px 0 0 calc(var(--depth) * 16px) }
+.etlantic .graph li::before { content: ""; position: absolute; top: -4px; left: -11px; width: 10px; height: 18px;
+  border: solid var(--soft); border-width: 0 0 1px 1px }
+.etlantic .graph div { padding: 3px 8px; border: 1px solid var(--tone); border-radius: 6px }
+@media (max-width: 600px) {
+  .etlantic section, .etlantic aside { padding: 12px }
+  .etlantic th, .etlantic td { padding: 4px 3px }
+  .etlantic .badge { white-space: normal }
+  .etlantic .decisions tr { display: block; padding: 4px 0; border-bottom: 1px solid var(--line) }
+  .etlantic .decisions :is(th, td) { display: inline; border: 0 } }
 </style></head>
 $html$;
 
@@ -235,10 +291,11 @@ BEGIN ATOMIC
               WHERE NOT etlantic.reads_masked()) a (r),
              jsonb_populate_record(NULL::etlantic.subjects, r) s),
     shown AS (
-        SELECT *, row_number() OVER (
-            ORDER BY etlantic.impact_rank(drift) DESC NULLS LAST,
-                     contract_status IS NOT DISTINCT FROM 'violated' DESC, observed_at DESC, subject) AS n
-        FROM matching ORDER BY n LIMIT sections)
+        SELECT * FROM (SELECT *, row_number() OVER (
+                           ORDER BY etlantic.impact_rank(drift) DESC NULLS LAST, is_open DESC,
+                                    contract_status IS NOT DISTINCT FROM 'violated' DESC, observed_at DESC, subject) AS n
+                       FROM matching) ranked
+        WHERE n <= sections OR is_open OR contract_status = 'violated')
     SELECT etlantic.report_head() || '<body><main class="etlantic">'
         || (SELECT format(
                 '<header><div><h1>Schema history</h1><span class="soft">Database %s, as of %s UTC'
@@ -250,14 +307,18 @@ BEGIN ATOMIC
                 coalesce(sum(version), 0), count(*) FILTER (WHERE is_open),
                 count(*) FILTER (WHERE contract_status = 'violated'))
             FROM matching)
-        || coalesce('<nav>' || string_agg(format('<a class="%s" href="#subject-%s">%s</a>',
+        || etlantic.report_health(etlantic.patterns(subjects))
+        || etlantic.report_requests(etlantic.patterns(subjects))
+        || coalesce('<nav>' || string_agg(format('<a class="%s" href="#subject-%s">%s %s</a>',
                         etlantic.html_tone(coalesce(drift, contract_status, state)), n,
-                        etlantic.html_code(subject)), '' ORDER BY n) || '</nav>',
+                        etlantic.html_code(subject),
+                        '<small>' || etlantic.html(replace(coalesce(drift, contract_status), '_', ' ')) || '</small>'),
+                        '' ORDER BY n) || '</nav>',
                     '<p>No subject that you may read has a history.</p>')
-        || etlantic.html_more((SELECT count(*) FROM matching), count(*), 'Quieter subjects')
+        || etlantic.html_more((SELECT count(*) FROM matching), count(*), 'Settled subjects')
         || coalesce(string_agg(format(
                '<section id="subject-%s"><h2>%s %s</h2><div class="columns"><div>%s</div>'
-               '<div>%s%s%s</div></div></section>',
+               '<div>%s%s</div></div></section>',
                n, etlantic.html(subject),
                concat_ws(' ', etlantic.html_badge(nullif(subject_kind, 'table')),
                          etlantic.html_badge(drift, 'open drift: '),
@@ -266,7 +327,7 @@ BEGIN ATOMIC
                          etlantic.html_badge(CASE WHEN NOT present THEN 'removed' END)),
                etlantic.report_timeline(facts, version),
                etlantic.report_fields(facts, version, contract_status IS NOT NULL),
-               etlantic.report_graph(facts, subject), etlantic.report_decisions(facts)),
+               etlantic.report_decisions(facts)),
                E'\n' ORDER BY n), '')
         || E'</main></body></html>\n'
     FROM shown, LATERAL (

@@ -44,7 +44,7 @@ static const char *const functions_of_right[] = {
 		"etl_sink_remove, etl_sink_sync, etl_origin_create, etl_origin_add, etl_origin_retry,"
 		"etl_origin_remove, etl_history_export, etl_history_import, etl_history_prune,"
 		"etl_feed_sync",
-	[ETL_RIGHT_REDACTED] = "etl_schema_history, etl_history_report",
+	[ETL_RIGHT_REDACTED] = "etl_status, etl_schema_history, etl_history_report, etl_history_verify",
 	[ETL_RIGHT_PROPOSE] = "etl_proposal_add"};
 
 /* The GRANT statements that a grantee needs. */

@@ -211,7 +211,7 @@ like($report, qr/<h2>\Q$pay\E /, 'the report has a classified subject under its 
 like($report, qr/= 'York'/, 'what is not classified');
 like($report, qr{<code>string[(]10[)] = \[redacted\]</code>}, 'and the type of a classified field');
 is(scalar(() = $report =~ /$_/g), scalar(() = $clear_report =~ /$_/g), "the masked report has every $_")
-  for qw(<section <li <tr <rect <path);
+  for qw(<section <aside <li <tr --depth:);
 my $outline = 'SELECT version, impact, state, json_array_length(changes) FROM etl_schema_history()';
 is(seen_by('assistant', $outline), seen_by('reader', $outline), 'the masked history has every version');
 is(seen_by('assistant', "SELECT max(version) FROM etl_schema_history('{$pay}')"),

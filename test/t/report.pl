@@ -143,21 +143,52 @@ SKIP:
 			overflows => [ 0, 0 ],
 			hasOddHeading => 1,
 			versions => 4,
-			total => 'total|decimal(10,2) violated|decimal(10,2)|decimal(8,2)',
-			boxes => 6,
-			edges => 5,
+			total => 'total|decimal(10,2) violated|decimal(10,2)|decimal(8,2) changed',
+			boxes => 4,
+			steps => 2,
 			overlappingBoxes => 0,
-			spillingLabels => 0,
+			outOfSight => 0,
+			smallestText => 12,
 			reviewer => 'ana'
 		},
 		"the browser draws the report in $_") for @families;
 }
 
-sql(q{CREATE TABLE wide (); DO $$ BEGIN FOR n IN 1..100 LOOP
-	EXECUTE format('ALTER TABLE wide ADD c%s int', n); COMMIT; END LOOP; END $$});
-my $bounded = sql(q{SELECT etl_history_report('{wide}')});
-like($bounded, qr/Earlier versions not shown: 81.*c100.*Fields not shown: 40/s, 'lists are limited');
-like(sql(q{SELECT etl_history_report(sections => 2)}), qr/subjects not shown: 16/, 'and so are subjects');
+# What is open is never left out, however much has come since.
+sql(<<'SQL');
+SELECT count(etl_schema_acknowledge(etlantic.reference(subject))) FROM (SELECT DISTINCT subject FROM etlantic.drift) d;
+SELECT etl_watch(profile => 'shop');
+CREATE TABLE wide (first int DEFAULT 7, second int);
+ALTER TABLE wide ALTER first DROP DEFAULT, ALTER second TYPE smallint;
+ALTER TABLE orders ALTER total TYPE numeric(7,2);
+DO $$ BEGIN FOR n IN 1..100 LOOP
+	EXECUTE format('ALTER TABLE wide ADD c%s int', n); COMMIT; END LOOP; END $$;
+ALTER TABLE customers ADD later int;
+SQL
+my $page = sql(q{SELECT etl_history_report('{wide}')});
+like($page, qr/Version 2<.*open, observed.*type narrowed.*Settled versions not shown: 81/s, 'an open version stays');
+like($page, qr{default changed.*7 &rarr; <em>none</em>}, 'a dropped default reads as one');
+is(scalar(() = $page =~ /<tr><th><code>/g), 102, 'every field is there');
+like($page, qr/history was not verified/, 'a narrow report claims no verification');
+
+$page = sql(q{SELECT etl_history_report(versions => 1, sections => 0)});
+is_deeply([ sort $page =~ /<h2>(\S+) /g ], [qw(public.orders public.wide)], 'open subjects stay');
+like($page, qr/Settled subjects not shown: 16/, 'and the others are counted');
+like($page, qr/Capture is on.*The history verifies/, 'a sound history is shown as such');
+is(scalar(() = sql(q{SELECT etl_history_report('{orders}')}) =~ /board_report/g), 2, 'each version has its graph');
+
+$node->psql('postgres', 'ALTER TABLE customers DROP later, DROP email');
+my $request = sql(q{SELECT request FROM etlantic.requests WHERE status = 'waiting'});
+$page = sql(q{SELECT etl_history_report('{customers}', versions => 1)});
+like($page, qr{waits for approval.*field removed</b> <code>email.*etlantic schema approve $request}s, 'a refusal waits, with its change');
+like($page, qr/Moved to addresses/, 'an approval is not hidden by newer events');
+unlike(sql(q{SELECT etl_history_report('{orders}')}), qr/waits for approval/, 'the report of another subject lacks the refusal');
+
+sql(q{SET session_replication_role = replica; UPDATE etlantic.version_log SET application = 'forged' WHERE subject = 'public.orders'});
+sql(sql(q{SELECT format('ALTER EVENT TRIGGER %I DISABLE', min(evtname)) FROM pg_event_trigger}));
+$page = sql('SELECT etl_history_report()');
+like($page, qr/Changes may be missing.*switched off.*does not verify.*public\.orders/, 'a forged row, and capture being off, are shown');
+unlike($page, qr/Capture is on|The history verifies/, 'and nothing says otherwise');
 
 check_sarif();
 done_testing();
