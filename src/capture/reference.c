@@ -183,6 +183,11 @@ etl_pattern_resolve(const char *text)
 							  ? etl_pattern_canonical(name)
 							  : etl_subject_unquoted(etl_reference_subject(name));
 
+	/* Taken as part of a name, a misspelt time would match nothing, which reads as "no changes". */
+	if (!has_time && at != NULL && at > text && at[-1] == '*' && strpbrk(text, "\":(") == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid time in pattern \"%s\"", text),
+				errhint("After \"@\" write a time such as 2027-01-31 12:00+00."));
 	return has_time ? psprintf("%s@%s", pattern, timestamptz_to_str(parse_time(at + 1))) : pattern;
 }
 

@@ -242,7 +242,7 @@ read_field(const Scope *scope, const Item *item, const List *oneofs)
 		field->label = ETL_PROTO_REQUIRED;
 	if (oneof >= 0)
 		field->features.presence = ETL_PROTO_EXPLICIT;
-	if (oneof >= 0 && find_number(item, FIELD_PROTO3_OPTIONAL, 0) == 0)
+	if (oneof >= 0 && oneofs != NIL && find_number(item, FIELD_PROTO3_OPTIONAL, 0) == 0)
 		field->oneof = list_nth(oneofs, oneof);
 	return field;
 }

@@ -227,6 +227,7 @@ etl_catalog_privileges_differ(Snapshot snapshot)
 {
 	EtlShape *shape = etl_shape_create();
 
+	shape->revision = ETL_INSPECTOR_REVISION;
 	inspect_catalog(shape, snapshot);
 	return shape->properties != NIL;
 }

@@ -18,7 +18,7 @@ my $sink = 'duckdb://dw/orders';
 sub sql { return $node->safe_psql('postgres', shift) }
 sub error { return ($node->psql('postgres', shift))[2] }
 sub gate { return error(sprintf q{SELECT etl_schema_gate('%s')}, shift // $sink) }
-sub state { return sql("SELECT status, reason FROM etlantic.sinks WHERE sink = '$sink'") }
+sub standing { return sql("SELECT status, reason FROM etlantic.sinks WHERE sink = '$sink'") }
 sub decide { return error("SELECT etl_sink_$_[0] FROM etlantic.sinks WHERE sink = '$sink'") }
 
 sub latest
@@ -50,7 +50,7 @@ sql(q{
 sql(qq{SELECT etl_sink_add('orders', '$sink', '{"exclude": ["card"]}')});
 like(gate(), qr/is behind.*is due/s, 'the gate is closed until the table is made');
 is((sync())[0], 0, 'the command makes it');
-is(gate() . state(), 'live|', 'and the gate opens');
+is(gate() . standing(), 'live|', 'and the gate opens');
 duck(q{INSERT INTO dw.orders VALUES (1, 9.5, 'open', 'first')});
 
 sql(q{ALTER TYPE state ADD VALUE 'paid'});
@@ -65,23 +65,23 @@ is(latest('status, decided_by'), 'auto_applied|', 'in the name of nobody');
 
 sql(q{ALTER TABLE orders RENAME "it's; $(x)" TO tag; ALTER TABLE orders DROP note});
 sync();
-like(state(), qr/^paused.*field_renamed/, 'a rename pauses');
+like(standing(), qr/^paused.*field_renamed/, 'a rename pauses');
 decide('apply(proposal)');
-is(latest('status') . '|' . (state() =~ s/\|.*//r), 'due|behind', 'applying makes its DDL due');
+is(latest('status') . '|' . (standing() =~ s/\|.*//r), 'due|behind', 'applying makes its DDL due');
 sync();
 decide('apply(proposal)');
-is(state(), 'live|', 'a decision that needs no DDL takes effect at once');
+is(standing(), 'live|', 'a decision that needs no DDL takes effect at once');
 is(duck('SELECT note, tag FROM dw.orders WHERE id = 1'), "first|o'ld", 'the values are kept');
 
 sql(q{ALTER TABLE orders ADD note int DEFAULT 5; CALL etl_sink_sync()});
 decide('apply(proposal)');
 my ($status, $errors) = sync('false');
 is("$status " . latest('status'), '2 due', 'a command that fails leaves the proposal due');
-like(state(), qr/^behind.*statement 1 failed: child process exited with exit code 1/, 'with the cause');
+like(standing(), qr/^behind.*statement 1 failed: child process exited with exit code 1/, 'with the cause');
 sync('kill -KILL $$');
-like(state(), qr/^behind.*terminated by signal 9/, 'so does one that is killed');
+like(standing(), qr/^behind.*terminated by signal 9/, 'so does one that is killed');
 sync("$client; kill -KILL \$PPID");
-like(state(), qr/^behind.*statement 1 was started, and may or may not have run/, 'and so does our own death');
+like(standing(), qr/^behind.*statement 1 was started, and may or may not have run/, 'and so does our own death');
 $node->poll_query_until('postgres', q{SELECT count(*) = 0 FROM pg_locks WHERE locktype = 'advisory'});
 ($status, $errors) = sync();
 like($errors, qr/running statement 1 of proposal \d+ again: .*may or may not have run.*is still due/s,
@@ -95,12 +95,12 @@ is(duck(q{SELECT COLUMNS('note.*') FROM dw.orders WHERE id = 1}) . '|' . latest(
 	'first|5|applied|postgres', 'and nothing was lost');
 
 sql(q{ALTER TABLE orders RENAME total TO amount; CALL etl_sink_sync()});
-is(decide('reject(proposal)') . state(), 'live|', 'a rejection keeps the old shape');
+is(decide('reject(proposal)') . standing(), 'live|', 'a rejection keeps the old shape');
 is(sql(q{SELECT sink_column, computed FROM etlantic.sink_columns WHERE source_column = 'amount'}),
 	'total|f', 'and tells the job so');
 
 sql(q{ALTER TABLE orders ADD luck float8 DEFAULT random(); CALL etl_sink_sync()});
-like(state(), qr/old rows would be null in column luck, because the sink is outside/, 'nothing is backfilled');
+like(standing(), qr/old rows would be null in column luck, because the sink is outside/, 'nothing is backfilled');
 decide('reject(proposal)');
 
 sql(q{ALTER TABLE orders ALTER id TYPE bigint; CALL etl_sink_sync()});

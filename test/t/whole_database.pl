@@ -83,6 +83,7 @@ is(sql("SELECT etl_schema('newer\@$then') IS NULL"), 't', 'a subject that did no
 is(differences('diff', "newer\@$then", 'newer'), 'public.newer subject_added', 'and so is added');
 like(error_of($node, 'postgres', qq{SELECT * FROM "Ext".$_}), qr/ERROR/, "before watching, $_ is an error")
   for q{etl_schema('newer@2020-01-01 00:00')}, q{etl_database_diff('*@2020-01-01 00:00')};
+like(error_of($node, 'postgres', q{SELECT * FROM "Ext".etl_database_diff('*@yesterday')}), qr/invalid time/, 'and so is a misspelt time');
 is(differences(qw(diff --no-owner --no-privileges), "*\@$then", '*'), $since, 'the database since a time');
 is(differences(qw(check --no-owner --no-privileges --against), "$folder/all"), $since, 'and since a snapshot');
 like(differences(qw(check --no-owner --against), "$folder/all"),
