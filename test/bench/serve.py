@@ -1,5 +1,6 @@
-"""A subject's history over HTTP and through libpq, and the server's memory."""
+"""A subject's history over HTTP and through libpq, the server's memory, and the inbox."""
 import base64
+import json
 import multiprocessing
 import socket
 import subprocess
@@ -13,6 +14,8 @@ CALLERS = 50
 REQUESTS = 100_000
 QUERY = ("SELECT coalesce(json_agg(r.*), '[]')::text"
          " FROM (SELECT * FROM etl_schema_history('{orders}', 100)) r")
+MANY_TABLES = 50_000
+INBOX = ("drift_by_subject?limit=500", "requests", "sink_proposals", "proposals?status=pending")
 HISTORY = "/api/v1/history?subjects=orders"
 
 
@@ -79,6 +82,13 @@ def kilobytes(process):
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4
 
 
+def add_tables_with_drift(server):
+    for first in range(1000, MANY_TABLES, 500):
+        server.execute(";".join(f"CREATE TABLE t{n} (id int)" for n in range(first, first + 500)))
+    server.execute(*(f"ALTER TABLE t{n} RENAME id TO key" for n in range(0, MANY_TABLES, 500)),
+                   "VACUUM ANALYZE")
+
+
 def run():
     server = Server("max_connections = 100")
     server.execute("CREATE EXTENSION etlantic CASCADE", "SELECT etl_watch()",
@@ -117,3 +127,11 @@ def measure(server, process):
     microseconds(session, REQUESTS)
     yield Figure(f"memory gained over {REQUESTS:,} requests", kilobytes(process) - before, "kB",
                  at_most=256)
+
+    add_tables_with_drift(server)
+    callers = [HttpCaller(port, "/api/v1/" + path) for path in INBOX]
+    expect("subjects with open drift", len(json.loads(callers[0]())), 100)
+    rounds = alternate(callers, lambda caller: microseconds(caller, 1), seconds=3, warm_up=1,
+                       at_least=3)
+    yield Figure(f"the inbox's calls in turn, at {MANY_TABLES:,} tables",
+                 sum(map(rounds.median, callers)) / 1000, "ms", at_most=1000)

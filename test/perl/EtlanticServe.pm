@@ -9,6 +9,8 @@ use IPC::Run ();
 use JSON::PP qw(decode_json encode_json);
 use MIME::Base64 qw(encode_base64);
 
+my @processes;
+
 # Starts a server on a free port of loopback. The arguments are more options.
 sub start
 {
@@ -16,6 +18,7 @@ sub start
 	my $self = bless { out => '', err => '' }, $class;
 
 	$self->{process} = IPC::Run::start([ qw(etlantic serve --listen 0), @options ], \undef, \$self->{out}, \$self->{err});
+	push @processes, $self->{process};
 	$self->{process}->pump until $self->{out} =~ /\n/;
 	@$self{qw(url port token)} = $self->{out} =~ m{^(\w+://[\d.]+:(\d+))/(?:\#token=(\w+))?$};
 	$self->{client} = HTTP::Tiny->new(proxy => undef, http_proxy => undef, https_proxy => undef);
@@ -55,13 +58,11 @@ sub request
 	return $response;
 }
 
-sub DESTROY
+# A test that dies leaves no server behind.
+END
 {
-	my ($self) = @_;
-	local ($?, $@, $!) = ($?, $@, $!);
-
-	$self->{process}->kill_kill if $self->{process} && $self->{process}->pumpable;
-	return;
+	local $? = $?;
+	$_->kill_kill for grep { $_->pumpable } @processes;
 }
 
 1;

@@ -23,7 +23,7 @@ my @LOOKS = ([ 1280, 'light' ], [ 390, 'dark' ], [ 1280, 'dark' ], [ 390, 'light
 my $turn = 0;
 
 # Perl's last clean-up comes too late to end them, if the test dies.
-END { undef $_ for $browser, $server }
+END { undef $browser }
 
 # Checks the screen at both widths in both schemes. The keys that follow meet each of these in turn.
 sub is_readable
