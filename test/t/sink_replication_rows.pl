@@ -31,7 +31,10 @@ sql($source, q{
 	INSERT INTO listed VALUES ('{1,2}', 1), ('{}', 2); INSERT INTO events SELECT generate_series(1, 5);
 	ALTER DATABASE postgres SET TimeZone = 'Asia/Tokyo'; ALTER DATABASE postgres SET bytea_output = escape;
 	SELECT etl_sink_publish('p', '{public.*}')});
-sql($destination, q{CREATE TABLE words (w text COLLATE "und-x-icu" PRIMARY KEY)});
+
+# A server may be built without ICU.
+my $collation = sql($destination, q{SELECT coalesce(to_regcollation('"und-x-icu"'), '"POSIX"')});
+sql($destination, "CREATE TABLE words (w text COLLATE $collation PRIMARY KEY)");
 subscribe('p', '{"tables": {"public.big": {"exclude": ["secret"], "rename": {"id": "number"}}}}');
 await($destination, 'SELECT DISTINCT status FROM etlantic.sinks', 'live', 'all tables are live');
 is(sql($destination, q{SET DateStyle = German; SELECT * FROM etlantic.sinks, etl_sink_verify(sink)}), '',
