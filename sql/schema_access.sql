@@ -52,7 +52,7 @@ CREATE TABLE by_name (a int);
 :by_another CREATE TABLE by_all (a int); ALTER TABLE by_all OWNER TO postgres; COMMIT;
 GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER ON by_name TO regress_bi;
 GRANT ALL ON by_all TO regress_bi;
-SELECT harness.properties('by_name') UNION SELECT harness.properties('by_all');
+SELECT DISTINCT replace(p, '"except": "MAINTAIN", ', '') FROM unnest('{by_name,by_all}'::regclass[]) t, harness.properties(t) p;
 :given
 REVOKE ALL ON by_all FROM regress_bi;
 :news

@@ -56,7 +56,7 @@ ALTER TABLE a ALTER total TYPE numeric(12,2);
 SELECT etl_schema_gate('dw.a');
 TABLE t.changes;
 TABLE mart.third;
-SELECT relname, relowner::regrole, relacl, relispopulated FROM pg_class
+SELECT relname, relowner::regrole, replace(relacl::text, 'xtm', 'xt'), relispopulated FROM pg_class
 WHERE relnamespace = 'mart'::regnamespace ORDER BY 1;
 SELECT FROM etl_watch(profile => 'development');
 
