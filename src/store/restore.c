@@ -126,6 +126,13 @@ is_restored(EtlRecord *record, const char *table)
 	return found;
 }
 
+/* Here such a marker would name another object.  The monitor finds what it stood for. */
+static bool
+names_object_by_oid(EtlRecord *record, const char *table)
+{
+	return strcmp(table, "markers") == 0 && etl_number_of(record, "object") != InvalidOid;
+}
+
 /*
  * Inserts a dumped row into its table, unseen by logical decoding.  The caller has checked that the
  * current role is a superuser, and resets the current memory context after each row.
@@ -158,7 +165,9 @@ etl_backup_restore(const EtlBackupRow *row)
 			!TupleDescAttr(RelationGetDescr(record->table), i)->attisdropped)
 			set_to_default(record, i);
 	}
-	if (!etl_table_holds_policy(row->table))
+	if (names_object_by_oid(record, row->table))
+		table_close(record->table, NoLock);
+	else if (!etl_table_holds_policy(row->table))
 		etl_record_insert(record);
 	else if (is_restored(record, row->table))
 		table_close(record->table, NoLock);

@@ -50,8 +50,8 @@ sub contents
 	return [
 		split /\n/,
 		sql($database, q{
-			SELECT format('SELECT %L, count(*), md5(string_agg(r::text, %L ORDER BY r::text)) FROM etlantic.%1$I r',
-						  tablename, '')
+			SELECT format('SELECT %L, count(*), md5(string_agg(r::text, %L ORDER BY r::text)) FROM etlantic.%1$I r %3$s',
+						  tablename, '', CASE tablename WHEN 'markers' THEN 'WHERE object IS NULL' END)
 			FROM pg_tables WHERE schemaname = 'etlantic' AND tablename !~ '_keys$' ORDER BY 1 \gexec})
 	];
 }

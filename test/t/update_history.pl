@@ -295,6 +295,7 @@ sub check_release
 	my $restored = start_node($node->name . '_restored', @SETTINGS);
 	sql($restored, $roles =~ s/^CREATE ROLE postgres;//mr);
 	unlike(error_of($restored, 'postgres', $dump), qr/ERROR/, "the dump of $release restores");
+	is(sql($restored, 'SELECT count(object) FROM etlantic.markers'), 0, "without markers that have the original's OIDs");
 	check_unchanged($restored, \%copy, 'restored');
 	check_working($restored, \%copy, 'restored');
 	$restored->stop;
