@@ -43,6 +43,7 @@ sub copy_as
 }
 
 # A hash of each of our tables but the keys'. The catalogs list them, so later ones are covered.
+# A marker with an OID means nothing in a copy, and is not restored.
 sub contents
 {
 	my ($database) = @_;
