@@ -115,6 +115,8 @@ FUNCTIONS = [
          before=("ALTER TABLE orders DROP note",)),
     Call("SELECT count(*) FROM etl_schema_hazards()", LIVE,
          before=("ALTER TABLE bare ALTER spare TYPE bigint",)),
+    admin("SELECT etl_run_report('run %(n)s')", SCHEMA,
+          "SELECT etl_schema_record('kafka://orders', new, '{\"run\": \"run %(n)s\"}') FROM given"),
     admin(MIGRATION, ALONE),
     admin("SELECT etl_proposal_decide(%(id)s, false)", ALONE, MIGRATION),
     admin("SELECT etl_schema_submit('[{\"subject\": \"public.orders\"}]')", SCHEMA),
@@ -188,7 +190,7 @@ EXCHANGE = [
 VIEWS = [
     *(Call(view(f"etlantic.{name}", condition), growth)
       for name in ("versions history changes fields decisions reviews refusals notifications"
-                   " impacts audit checkpoints proposals").split()
+                   " impacts audit checkpoints proposals runs").split()
       for condition, growth in ((ORDERS, PAST), ("", EVERYTHING))),
     *(Call(view(f"etlantic.{name}", condition), growth)
       for name in "subjects contracts adapters lineage".split()
@@ -273,7 +275,7 @@ LEFT_OUT = {
     r"etl_sink_(un)?subscribe": "they wait for another server; see the benchmark `sinks`",
     r"(etl_sink_|etlantic sink )(verify|repair|recopy)":
         "they read another server; see the benchmark `replication`",
-    r"etlantic (schema submit|sink ran)": "each is one call of a function that is timed",
+    r"etlantic (schema (submit|record)|sink ran|gate|report)": "each wraps a timed function",
     r"etlantic (serve|call)": "see the benchmark `serve`",
     r"etlantic psql": "it only starts psql",
     r"etlantic_redacted\.(?!etl_).*": "one function masks every view, and two are timed",
